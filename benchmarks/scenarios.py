@@ -1,0 +1,194 @@
+"""Evaluations with a known truth, shared by the benchmarks and their quick versions in tests."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+
+import judgecal
+from benchmarks import real
+from judgecal.analysis.simulate import simulate
+
+FAIR = {"a": (0.9, 0.15), "b": (0.9, 0.15)}
+TILTED = {"a": (0.86, 0.12), "b": (0.92, 0.40)}
+MEDIOCRE = {"a": (0.75, 0.35), "b": (0.80, 0.40)}
+
+
+def separate(rng, outputs, n):
+    """`n` outputs of each agent, at random."""
+    return _from_each(rng, outputs, ["agent"], n)
+
+
+def same_tasks(rng, outputs, n):
+    """Every output on `n` tasks."""
+    return real.keep_tasks(rng, outputs, n).index
+
+
+def half_and_half(column, short=0):
+    """For each agent, half the labels where `column` is a pass and half where it is a fail."""
+    return lambda rng, outputs, n: _from_each(rng, outputs, ["agent", column], n // 2)[short:]
+
+
+def _from_each(rng, outputs, by, n):
+    groups = outputs.groupby(by).indices.values()
+    return np.concatenate([rng.choice(rows, min(n, len(rows)), replace=False) for rows in groups])
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """Two agents, `a` and `b`, graded by `judge` and perhaps by others."""
+
+    rates: tuple[float, float] = (0.6, 0.7)
+    judge: dict = field(default_factory=lambda: TILTED)
+    others: dict = field(default_factory=dict)
+    n_tasks: int = 500
+    n_runs: int = 1
+    n_labels: int = 60
+    choose: Callable = separate
+    label_noise: float = 0.0
+    lose_failures: float = 0.0
+    options: dict = field(default_factory=dict)
+
+    def outputs(self, rng):
+        judges = {"judge": self.judge, **self.others}
+        rates = dict(zip("ab", self.rates, strict=True))
+        outputs = simulate(rng, rates, judges, self.n_tasks, self.n_runs)
+        if self.lose_failures:
+            hard = (outputs["agent"] == "b") & (outputs["truth"] == 0)
+            lost = rng.random(len(outputs)) < np.where(hard, self.lose_failures, 0.02)
+            outputs.loc[lost, "judge"] = np.nan
+        wrong = rng.random(len(outputs)) < self.label_noise
+        outputs["truth"] = np.abs(outputs["truth"] - wrong)
+        return outputs
+
+    def draw(self, rng):
+        outputs, ids = self.outputs(rng), ["task", "agent", "run"]
+        labels = outputs.iloc[self.choose(rng, outputs, self.n_labels)]
+        verdicts = outputs.melt(ids, ["judge", *self.others], "judge_", "verdict")
+        return (
+            verdicts.rename(columns={"judge_": "judge"}),
+            labels[[*ids, "truth"]].rename(columns={"truth": "label"}),
+        )
+
+    def truth(self):
+        t = dict(zip("ab", self.rates, strict=True))
+        truth = {("rate", agent): t[agent] for agent in t} | {("gap", "a", "b"): t["b"] - t["a"]}
+        if self.lose_failures:
+            return truth
+        for agent, (s, f) in self.judge.items():
+            truth |= {("s", agent): s, ("f", agent): f}
+            truth["agreement", agent] = t[agent] * s + (1 - t[agent]) * (1 - f)
+        (s_a, f_a), (s_b, f_b), mean = self.judge["a"], self.judge["b"], sum(self.rates) / 2
+        return truth | {("tilt", "a", "b"): mean * (s_b - s_a) + (1 - mean) * (f_b - f_a)}
+
+    @property
+    def audited(self):
+        return "judge"
+
+
+@dataclass(frozen=True)
+class Real:
+    """A fully labelled data set as the population: tasks resampled, most labels hidden."""
+
+    name: str
+    audited: str
+    agents: tuple[str, ...] = ()
+    n_labels: int = 60
+    options: dict = field(default_factory=dict)
+
+    def draw(self, rng):
+        verdicts, labels = real.resample(rng, *_tables(self.name, self.agents))
+        return verdicts, real.keep_tasks(rng, labels, self.n_labels)
+
+    def truth(self):
+        whole = judgecal.audit(*_tables(self.name, self.agents), **self.options)
+        return {key[1:]: e.value for key, e in estimates(whole, self.audited) if key[0] == "judge"}
+
+
+@cache
+def _tables(name, agents):
+    tables = [real.read(name, table) for table in ("verdicts", "labels")]
+    return [table[table["agent"].isin(agents)] if agents else table for table in tables]
+
+
+def estimates(audit, judge):
+    """Every estimate whose coverage is checked, under (section, quantity, *agents)."""
+    for section, part in {"headline": audit, "judge": audit.judge(judge)}.items():
+        yield from (((section, "rate", a.agent), a.corrected) for a in part.agents)
+        yield from (((section, "gap", g.baseline, g.candidate), g.corrected) for g in part.gaps)
+    for agent in part.agents:
+        for name in ("s", "f", "agreement"):
+            yield ("judge", name, agent.agent), getattr(agent, name)
+    yield from ((("judge", "tilt", g.baseline, g.candidate), g.tilt) for g in part.gaps)
+
+
+def coverage(scenario, draws, seed=0):
+    """For each estimate: how often its interval held the truth, and its mean width.
+
+    An undefined rate or gap is a miss. An undefined s, f or tilt makes no claim, and is left out.
+    """
+    rng, truth, rows = np.random.default_rng(seed), scenario.truth(), []
+    for _ in range(draws):
+        audit = judgecal.audit(*scenario.draw(rng), **scenario.options)
+        for (section, *key), e in estimates(audit, scenario.audited):
+            if tuple(key) in truth and (e.low is not None or key[0] in ("rate", "gap")):
+                held = e.low is not None and e.low <= truth[tuple(key)] <= e.high
+                rows.append((key[0], section, " ".join(key[1:]), held, min(e.width, 2)))
+    table = pd.DataFrame(rows, columns=["quantity", "section", "of", "covered", "width"])
+    return table.groupby(["quantity", "section", "of"]).mean()
+
+
+def share_called(status, scenario, draws, seed=0):
+    """How often the audited judge gets this status."""
+    rng = np.random.default_rng(seed)
+    audits = (judgecal.audit(*scenario.draw(rng), **scenario.options) for _ in range(draws))
+    return np.mean([audit.judge(scenario.audited).status == status for audit in audits])
+
+
+both = partial(dict.fromkeys, "ab")
+by_verdict = partial(Simulated, (0.75, 0.8), choose=half_and_half("judge"))
+by_label = partial(Simulated, (0.7, 0.8), n_labels=100, choose=half_and_half("truth"))
+by_other = partial(Simulated, (0.75, 0.8), others={"other": FAIR}, choose=half_and_half("other"))
+
+SIMULATED = {
+    "a tilted judge": Simulated(),
+    "a tilted judge, same tasks labelled": Simulated(choose=same_tasks),
+    "25 labels, pass rates near 0.9": Simulated((0.88, 0.92), FAIR, n_labels=25),
+    "25 labels on the same tasks, near 0.9": Simulated(
+        (0.88, 0.92), FAIR, n_labels=25, choose=same_tasks
+    ),
+    "rare passes": Simulated((0.03, 0.08), both((0.85, 0.05))),
+    "a nearly perfect judge": Simulated(judge=both((0.99, 0.02))),
+    "errors on one side only, 5,000 tasks": Simulated(
+        judge={"a": (1, 0), "b": (1, 0.2)}, n_tasks=5000, choose=same_tasks
+    ),
+    "a useless judge": Simulated(judge=both((0.6, 0.6))),
+    "by verdict, declared": by_verdict(options={"labels_drawn": "by-verdict"}),
+    "by verdict, undeclared": by_verdict(),
+    "by another judge's verdict, declared": by_other(options={"drawn_by": "other"}),
+    "by another judge's verdict, undeclared": by_other(),
+    "by label, declared": by_label(options={"labels_drawn": "by-label"}),
+    "by label, undeclared": by_label(),
+    "by label, one short of even, mediocre judge": by_label(
+        MEDIOCRE, choose=half_and_half("truth", short=1)
+    ),
+    "5 runs a task, 12 tasks labelled": Simulated(
+        n_tasks=100, n_runs=5, n_labels=12, choose=same_tasks
+    ),
+    "verdicts lost on one agent's failures": Simulated(lose_failures=0.5),
+}
+REAL = {
+    "nq301, the two InstructGPT agents": Real(
+        "nq301", "text-davinci-003", ("instructgpt-fewshot", "instructgpt-zeroshot")
+    ),
+    "devai": Real("devai", "agent-as-a-judge-graybox"),
+}
+FAIR_JUDGES = {
+    f"{labels} labels, {noise:.0%} of them wrong": Simulated(
+        (0.45, 0.75), FAIR, n_labels=labels, choose=same_tasks, label_noise=noise
+    )
+    for labels in (60, 500)
+    for noise in (0.0, 0.1)
+}

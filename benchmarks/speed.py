@@ -1,0 +1,75 @@
+"""Speed and memory of the analyses, as ratios measured in one run.
+
+Usage: python -m benchmarks.speed [NAME…]. `against_cje` needs cje-eval.
+"""
+
+import sys
+import tempfile
+import timeit
+from pathlib import Path
+
+import numpy as np
+
+import judgecal
+from benchmarks import peers
+from benchmarks.process import measure, read_only
+from benchmarks.scenarios import Simulated, same_tasks
+
+
+def tables(n_rows, n_labels):
+    scenario = Simulated(n_tasks=n_rows // 2, n_labels=n_labels, choose=same_tasks)
+    return scenario.draw(np.random.default_rng(0))
+
+
+def seconds(call, repeats):
+    return min(timeit.repeat(call, number=1, repeat=repeats))
+
+
+def write(table, path):
+    """Save a table with its rows shuffled, and pass/fail in words."""
+    words = {1.0: "pass", 0.0: "fail"}
+    table.sample(frac=1, random_state=0).replace({"verdict": words, "label": words}).to_csv(
+        path, index=False
+    )
+    return path
+
+
+def small_call(folder):
+    verdicts, labels = tables(600, 60)
+    print(f"600 rows: {1000 * seconds(lambda: judgecal.audit(verdicts, labels), 50):.1f} ms a call")
+
+
+def against_cje(folder):
+    verdicts, labels = tables(40_000, 500)
+    records = peers.cje_records(peers.joined(verdicts, labels, "judge"))
+    calls = {
+        lambda: judgecal.audit(verdicts, labels): 10,
+        lambda: peers.cje_from_records(records): 1,
+    }
+    # Taking turns gives both the same share of a busy machine's quiet moments.
+    ours, theirs = np.min([[seconds(*call) for call in calls.items()] for _ in range(4)], axis=0)
+    print(f"40,000 rows: {ours:.3f} s; cje-eval {theirs:.1f} s; {theirs / ours:.0f} times as fast")
+
+
+def million_rows(folder):
+    figures = {}
+    for n_rows in (100_000, 1_000_000):
+        verdicts, labels = tables(n_rows, 1000)
+        paths = write(verdicts, folder / "verdicts.csv"), write(labels, folder / "labels.csv")
+        figures[n_rows] = measure("-m", "judgecal", "audit", *paths)
+    (time, memory, _), (small_time, small_memory, _) = figures[1_000_000], figures[100_000]
+    reading = read_only(paths[0])[0]
+    print(
+        f"1,000,000 rows: {time:.2f} s and {memory:.0f} MB; {time / reading:.1f} times read_csv; "
+        f"{time / small_time:.1f} times the time and {memory / small_memory:.1f} times the memory "
+        "of 100,000 rows"
+    )
+
+
+BENCHMARKS = [small_call, against_cje, million_rows]
+
+if __name__ == "__main__":
+    for benchmark in BENCHMARKS:
+        if benchmark.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                benchmark(Path(scratch))

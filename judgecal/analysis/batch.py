@@ -1,0 +1,154 @@
+"""Correct a batch of verdicts that has no labels, with an earlier audit's s and f."""
+
+import math
+from dataclasses import dataclass
+
+import pandas as pd
+
+from judgecal.analysis.arms import Arm, arm_of
+from judgecal.analysis.calibration import Calibration, CalibrationSource, Rates, read_calibration
+from judgecal.analysis.drawing import find_draw
+from judgecal.analysis.gaps import Gap, agents_and_pairs
+from judgecal.analysis.rescale import NO_TILT, SAME_ERRORS, rescale_gap, rescale_rate
+from judgecal.analysis.result import Result, frame
+from judgecal.messages import Notice, count, listing
+from judgecal.stats.estimate import Estimate, critical
+from judgecal.stats.inversion import difference, weighted_sum
+from judgecal.tables.grades import pick_one, read_grades
+from judgecal.tables.read import TableSource
+
+
+@dataclass(frozen=True)
+class BatchAgent:
+    """One agent. `borrowed` says that it was not audited, so s and f are other agents'."""
+
+    agent: str
+    n_judged: int
+    n_unscored: int
+    borrowed: bool
+    measured: Estimate
+    s: Estimate
+    f: Estimate
+    corrected: Estimate
+
+
+@dataclass(frozen=True)
+class BatchGap:
+    """Candidate minus baseline. With borrowed rates, `tilt_to_erase` would account for it all."""
+
+    baseline: str
+    candidate: str
+    measured: Estimate
+    corrected: Estimate
+    tilt_to_erase: float | None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class BatchCorrection(Result):
+    """A batch of verdicts, corrected. `status` is the judge's in the earlier audit."""
+
+    judge: str
+    status: str
+    confidence: float
+    agents: tuple[BatchAgent, ...]
+    gaps: tuple[BatchGap, ...]
+    assumptions: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+
+    def agents_frame(self) -> pd.DataFrame:
+        """A row for each agent."""
+        return frame(self.agents)
+
+    def gaps_frame(self) -> pd.DataFrame:
+        """A row for each pair."""
+        return frame(self.gaps)
+
+
+def correct_batch(
+    verdicts: TableSource,
+    source: CalibrationSource,
+    judge: str | None,
+    baseline: str | None,
+    confidence: float,
+) -> BatchCorrection:
+    """Correct each agent's rate and each gap."""
+    grades = read_grades(verdicts)
+    named = "judge" in grades.items.table
+    index = pick_one(grades.judges, judge, "judge") if named else 0
+    calibration = read_calibration(source, grades.judges[index] if named else judge, confidence)
+    agents, pairs = agents_and_pairs(grades, None, baseline)
+    draw = find_draw(grades, "random")
+    arms = [arm_of(grades, draw, index, agent) for agent in agents]
+    rows = tuple(_agent(arm, calibration, confidence) for arm in arms)
+    gaps = tuple(_gap(Gap(arms[a], arms[b]), calibration, confidence) for a, b in pairs)
+    warnings = list(grades.notices)
+    borrowed = [row.agent for row in rows if row.borrowed]
+    if borrowed:
+        message = f"Not audited, so s and f are borrowed from other agents: {listing(borrowed)}."
+        warnings.append(Notice("borrowed", message))
+    lost = sum(row.n_unscored for row in rows)
+    if lost:
+        message = f"{count(lost, 'output')} are unscored. The intervals let them go either way."
+        warnings.append(Notice("unscored", message))
+    return BatchCorrection(
+        judge=judge or grades.judges[index],
+        status=calibration.status,
+        confidence=confidence,
+        agents=rows,
+        gaps=gaps,
+        assumptions=(SAME_ERRORS, NO_TILT) if borrowed and gaps else (SAME_ERRORS,),
+        warnings=tuple(warnings),
+    )
+
+
+def _rates(arm: Arm, calibration: Calibration) -> Rates:
+    return calibration.rates.get(arm.name) or calibration.borrowed()
+
+
+def _with_unscored(estimate: Estimate, scored: float, floor: float) -> Estimate:
+    """Widen an estimate on the `scored` share of outputs, by letting the rest be anything."""
+    if estimate.value is None:
+        return estimate
+    low, high = estimate.limits
+    return Estimate(estimate.value, scored * low + (1 - scored) * floor, scored * high + 1 - scored)
+
+
+def _agent(arm: Arm, calibration: Calibration, confidence: float) -> BatchAgent:
+    measured, (s, f) = arm.measured.rate(confidence), _rates(arm, calibration)
+    n, n_judged = len(arm.items), len(arm.scored.items)
+    corrected = _with_unscored(rescale_rate(measured, s, f), n_judged / n, 0)
+    borrowed = arm.name not in calibration.rates
+    return BatchAgent(arm.name, n_judged, n - n_judged, borrowed, measured, s, f, corrected)
+
+
+def _gap(gap: Gap, calibration: Calibration, confidence: float) -> BatchGap:
+    measured, arms = gap.measured.interval(confidence), gap.scored
+    borrowed = any(arm.name not in calibration.rates for arm in arms)
+    if borrowed:
+        s, f = calibration.borrowed()
+        corrected = rescale_gap(measured, weighted_sum((1, s), (-1, f)))
+    else:
+        corrected = _gap_of_rates(gap, calibration, confidence)
+    scored = sum(len(arm.items) for arm in arms) / sum(len(arm.items) for arm in gap.whole)
+    corrected = _with_unscored(corrected, scored, -1)
+    erase = measured.value if borrowed else None
+    return BatchGap(gap.baseline.name, gap.candidate.name, measured, corrected, erase)
+
+
+def _gap_of_rates(gap: Gap, calibration: Calibration, confidence: float) -> Estimate:
+    """The difference of two corrected rates, which are correlated through their shared tasks."""
+    rates, scale = [], 1.0
+    for arm in gap.scored:
+        s, f = _rates(arm, calibration)
+        rate = rescale_rate(arm.measured.rate(confidence), s, f)
+        if rate.value is None:
+            return rate
+        # The rate's variance, in the judge's units, from its three inputs.
+        parts = (rate.value * s.width, (1 - rate.value) * f.width)
+        calibration_variance = (math.hypot(*parts) / 2 / critical(confidence)) ** 2
+        scale *= math.sqrt(arm.measured.spread.variance + calibration_variance)
+        rates.append(rate)
+    covariance = (
+        sum(arm.measured.spread.variance for arm in gap.scored) - gap.measured.spread.variance
+    ) / 2
+    return difference(rates[1], rates[0], covariance / scale)

@@ -1,0 +1,37 @@
+"""Checks on the settings that users pass."""
+
+from collections.abc import Sequence
+
+from judgecal.messages import InputError, listing, quoted
+
+
+def proportion(value: float | str, name: str, low: float = 0.0, high: float = 1.0) -> float:
+    """Read `0.06` or `6%` as a proportion between `low` and `high`."""
+    text = str(value).strip().replace("−", "-")
+    try:
+        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise InputError(f"{name} is {quoted(value)}. Write it as 0.06 or as 6%.") from None
+    if not low <= number <= high:
+        hint = f" Did you mean {text}%?" if low <= number / 100 <= high and "%" not in text else ""
+        raise InputError(f"{name} is {text}, and must lie between {low:g} and {high:g}.{hint}")
+    return number
+
+
+def confidence_level(value: float | str) -> float:
+    """Read a confidence level."""
+    return proportion(value, "--confidence", 0.5, 0.9999)
+
+
+def one_of(value: str | None, name: str, choices: Sequence[str]) -> None:
+    """Stop unless a setting is left out or is one of `choices`."""
+    if value is not None and value not in choices:
+        raise InputError(f"{name} is {quoted(value)}. Choose from {listing(choices, 30)}.")
+
+
+def passes_of(value: str, name: str) -> tuple[int, int]:
+    """Read a count such as `57/60`."""
+    top, _, bottom = (part.strip() for part in value.partition("/"))
+    if not (top.isdecimal() and bottom.isdecimal() and int(top) <= int(bottom) > 0):
+        raise InputError(f"{name} is {quoted(value)}. Write passes over trials, such as 57/60.")
+    return int(top), int(bottom)

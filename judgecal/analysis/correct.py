@@ -1,0 +1,142 @@
+"""Correct a number that someone reported, or a new batch, with s and f from elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from judgecal.analysis.batch import BatchCorrection, correct_batch
+from judgecal.analysis.calibration import CalibrationSource
+from judgecal.analysis.checks import confidence_level, passes_of, proportion
+from judgecal.analysis.rescale import NO_TILT, SAME_ERRORS, rescale_gap, rescale_rate
+from judgecal.analysis.result import Result, frame
+from judgecal.messages import InputError, Notice
+from judgecal.stats.estimate import Estimate, wilson
+from judgecal.stats.inversion import weighted_sum
+from judgecal.tables.read import TableSource
+
+Number = float | str
+EXACT = "it was given without counts or an interval"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Correction(Result):
+    """A reported gap or rate, corrected.
+
+    Attributes:
+        of: `gap` or `rate`.
+        tilt_to_erase: For a gap, the tilt that would account for all of it.
+    """
+
+    of: str
+    confidence: float
+    measured: Estimate
+    s: Estimate
+    f: Estimate
+    corrected: Estimate
+    tilt_to_erase: float | None
+    assumptions: tuple[str, ...]
+    warnings: tuple[Notice, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The result as one row."""
+        return frame([self])
+
+
+def correct(
+    verdicts: TableSource | None = None,
+    *,
+    gap: Number | None = None,
+    rate: Number | None = None,
+    interval: Sequence[Number] | None = None,
+    s: Number | None = None,
+    f: Number | None = None,
+    calibration: CalibrationSource | None = None,
+    judge: str | None = None,
+    baseline: str | None = None,
+    confidence: Number = 0.95,
+) -> Correction | BatchCorrection:
+    """Correct a reported gap or rate, or a batch of verdicts that has no labels.
+
+    Give either `gap` or `rate`, with `s` and `f`; or `verdicts`, with `calibration`.
+
+    Args:
+        verdicts: A new batch of verdicts: a path or a DataFrame.
+        gap: The reported gap, as `0.051` or `"5.1%"`.
+        rate: The reported pass rate, or its counts, as in `"412/500"`.
+        interval: The low and high limits that were reported with the gap or rate.
+        s: How often the judge passes what people pass, or its counts, as in `"57/60"`.
+        f: How often the judge passes what people fail, or its counts.
+        calibration: An earlier audit of the same judge: the result, or its JSON file.
+        judge: Which judge's verdicts to correct, if there are several.
+        baseline: Compare every agent with this one, instead of every pair.
+        confidence: The level of every interval, given or returned.
+
+    Raises:
+        InputError: If the inputs are incomplete, or cannot all be true.
+    """
+    level = confidence_level(confidence)
+    stated = any(value is not None for value in (gap, rate, interval, s, f))
+    if verdicts is not None and calibration is not None and not stated:
+        return correct_batch(verdicts, calibration, judge, baseline, level)
+    batch = any(value is not None for value in (verdicts, calibration, judge, baseline))
+    if batch or s is None or f is None or (gap is None) == (rate is None):
+        raise InputError(
+            "Give either --gap or --rate, with --s and --f; or give a verdict file, with "
+            "--calibration. For example: judgecal correct --gap 5.1% --s 57/60 --f 6/60"
+        )
+    if gap is not None:
+        measured = Estimate(proportion(gap, "--gap", -1), reason=EXACT)
+    else:
+        assert rate is not None
+        measured = _rate(rate, "--rate", level)
+    if interval is not None:
+        measured = _with_interval(measured, interval, -1 if rate is None else 0)
+    return _correct_number(
+        measured, rate is None, _rate(s, "--s", level), _rate(f, "--f", level), level
+    )
+
+
+def _correct_number(
+    measured: Estimate, is_gap: bool, s: Estimate, f: Estimate, confidence: float
+) -> Correction:
+    of = "gap" if is_gap else "rate"
+    slope = weighted_sum((1, s), (-1, f))
+    corrected = rescale_gap(measured, slope) if is_gap else rescale_rate(measured, s, f)
+    if corrected.value is None and slope.above(0):
+        raise InputError(f"{corrected.reason}. Check the three numbers.")
+    exact = [name for name, e in {f"the {of}": measured, "s": s, "f": f}.items() if e.low is None]
+    warnings = []
+    if len(exact) == 3 and corrected.value is not None:
+        corrected = Estimate(corrected.value, reason="no counts or interval were given")
+    elif exact and corrected.value is not None:
+        message = f"The interval is too narrow, since it takes {' and '.join(exact)} as exact."
+        warnings.append(Notice("taken_as_exact", message))
+    return Correction(
+        of=of,
+        confidence=confidence,
+        measured=measured,
+        s=s,
+        f=f,
+        corrected=corrected,
+        tilt_to_erase=measured.value if is_gap else None,
+        assumptions=(SAME_ERRORS, NO_TILT) if is_gap else (SAME_ERRORS,),
+        warnings=tuple(warnings),
+    )
+
+
+def _rate(value: Number, name: str, confidence: float) -> Estimate:
+    if isinstance(value, str) and "/" in value:
+        return wilson(*passes_of(value, name), confidence)
+    return Estimate(proportion(value, name), reason=EXACT)
+
+
+def _with_interval(measured: Estimate, interval: Sequence[Number], floor: float) -> Estimate:
+    limits = [proportion(limit, "--interval", floor) for limit in interval]
+    assert measured.value is not None
+    if len(limits) != 2 or not limits[0] <= measured.value <= limits[1] or limits[0] == limits[1]:
+        raise InputError(
+            f"--interval is {' '.join(map(str, interval))}. Give a low and a high limit that lie "
+            f"around the reported {measured.value:.1%}."
+        )
+    return Estimate(measured.value, limits[0], limits[1])

@@ -1,0 +1,143 @@
+"""How the labelled outputs were drawn, which decides the estimator."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from judgecal.analysis.checks import one_of
+from judgecal.messages import InputError, Notice, listing, quoted
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, sum_by
+from judgecal.stats.estimate import critical, jointly
+from judgecal.tables.grades import Grades, pick
+
+Drawn = Literal["random", "by-verdict", "by-label", "unclear"]
+DECLARABLE = ("random", "by-verdict", "by-label")
+UNSCORED = 3
+NEARLY_ALL = 0.9
+EVEN = 0.05 + 1e-9
+FALSE_ALARMS = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """One reading of how labels were drawn.
+
+    Attributes:
+        judge: The judge whose verdicts the draw followed, if any.
+        weight: For each item, one over its chance of being labelled. NaN if it had no chance.
+    """
+
+    how: Drawn
+    weight: Floats
+    judge: str | None = None
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What to tell the user about this reading."""
+        if self.how != "unclear":
+            return []
+        message = (
+            "It is unclear how the labels were drawn, so the intervals span every reading and no "
+            "judge can be trusted. Settle it with --labels-drawn random, by-verdict or by-label."
+        )
+        return [Notice("labels_drawn_unclear", message)]
+
+
+def verdict_group(score: Floats) -> Ints:
+    """0 where the judge leans to fail, 1 to neither side, 2 to pass, and 3 for unscored."""
+    return np.where(np.isnan(score), UNSCORED, np.sign(score - 0.5) + 1).astype(np.intp)
+
+
+def find_draw(grades: Grades, declared: str | None = None, drawn_by: str | None = None) -> Draw:
+    """Take the user's word for how labels were drawn, or else read it from the labels."""
+    one_of(declared, "--labels-drawn", DECLARABLE)
+    if drawn_by is not None and declared not in (None, "by-verdict"):
+        raise InputError(f"--drawn-by goes with --labels-drawn by-verdict, not with {declared}.")
+    labelled = ~np.isnan(grades.labels.mean)
+    alike = np.ones(len(labelled))
+    if drawn_by is not None:
+        return _by_verdict(grades, labelled, pick(grades.judges, drawn_by, "judge")[0])
+    if declared == "by-verdict":
+        return _by_verdict(grades, labelled, _only_even_judge(grades, labelled))
+    if declared == "by-label":
+        return Draw("by-label", alike)
+    if declared == "random" or _plainly_random(grades, labelled):
+        return Draw("random", alike)
+    return _infer(grades, labelled)
+
+
+def _infer(grades: Grades, labelled: Bools) -> Draw:
+    z = np.array([_skew(grades, labelled, score) for score in grades.verdicts.score])
+    differ = z.max() > critical(jointly(1 - FALSE_ALARMS, z.size))
+    uneven = _unevenness_by_judge(grades, labelled)
+    by_verdict = uneven.min() <= EVEN
+    by_label = _unevenness(grades, labelled, grades.labels.mean) <= EVEN
+    if not differ and not by_label:
+        return Draw("random", np.ones(len(labelled)))
+    if differ and by_label and not by_verdict:
+        return Draw("by-label", np.ones(len(labelled)))
+    likeliest = int(uneven.argmin() if by_verdict else (z**2).sum(axis=1).argmax())
+    clear = differ and by_verdict and not by_label
+    return _by_verdict(grades, labelled, likeliest, "by-verdict" if clear else "unclear")
+
+
+def _by_verdict(grades: Grades, labelled: Bools, judge: int, how: Drawn = "by-verdict") -> Draw:
+    group = verdict_group(grades.verdicts.score[judge])
+    stratum = grades.items.agent.codes * (UNSCORED + 1) + group
+    weight = divide(np.bincount(stratum).astype(float), sum_by(stratum, labelled))
+    return Draw(how, weight[stratum], grades.judges[judge])
+
+
+def _only_even_judge(grades: Grades, labelled: Bools) -> int:
+    even = np.flatnonzero(_unevenness_by_judge(grades, labelled) <= EVEN)
+    if len(grades.judges) > 1 and len(even) != 1:
+        raise InputError(
+            "Whose verdicts were the labels drawn by? Add --drawn-by with one of "
+            f"{listing(map(quoted, grades.judges), 30)}."
+        )
+    return int(even[0]) if len(even) else 0
+
+
+def _plainly_random(grades: Grades, labelled: Bools) -> bool:
+    """Whether next to all outputs are labelled, or the agents are labelled on the same tasks."""
+    if not labelled.any() or labelled.mean() >= NEARLY_ALL:
+        return True
+    items, n_tasks = grades.items, len(grades.items.task.names)
+    agent, task = items.agent.codes, items.task.codes
+
+    def agents_on_each_task(rows: Bools) -> Ints:
+        return np.bincount(np.unique(agent[rows] * n_tasks + task[rows]) % n_tasks, None, n_tasks)
+
+    have_labels = agents_on_each_task(labelled)
+    ran = agents_on_each_task((have_labels > 0)[task] & (sum_by(agent, labelled) > 0)[agent])
+    # With many agents, chance alone often puts two of them on a task, so ask for nearly all.
+    shared = (have_labels > 1) & (have_labels >= NEARLY_ALL * ran)
+    return bool(shared[task[labelled]].mean() >= NEARLY_ALL)
+
+
+def _unevenness(grades: Grades, labelled: Bools, values: Floats) -> float:
+    """How far from half and half the least even agent's labelled outputs are."""
+    shares = mean_by(grades.items.agent.codes[labelled], values[labelled])
+    shares = shares[~np.isnan(shares)]
+    return float(np.abs(shares - 0.5).max()) if len(shares) else 0.5
+
+
+def _unevenness_by_judge(grades: Grades, labelled: Bools) -> Floats:
+    return np.array([_unevenness(grades, labelled, score) for score in grades.verdicts.score])
+
+
+def _skew(grades: Grades, labelled: Bools, score: Floats) -> Floats:
+    """For each agent, a z score for whether verdicts on labelled outputs differ from the rest."""
+    z = np.zeros(len(grades.agents))
+    for agent in range(len(z)):
+        items = grades.items.of_agent(agent)
+        items = items[~np.isnan(score[items])]
+        if not len(items):
+            continue
+        drawn, verdict = (x[items] - x[items].mean() for x in (labelled, score))
+        terms = sum_by(grades.items.unit[items], drawn * verdict)
+        # The clustered variance is too small when a rare verdict is absent from the labels.
+        variance = max(terms @ terms, (drawn @ drawn) * (verdict @ verdict) / len(items))
+        z[agent] = abs(terms.sum()) / np.sqrt(variance) if variance > 1e-12 else 0.0
+    return z

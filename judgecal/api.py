@@ -1,0 +1,25 @@
+"""The public API. Every name here is also available as `judgecal.NAME`."""
+
+from judgecal.analysis.audit import audit
+from judgecal.analysis.audit_result import Audit
+from judgecal.analysis.batch import BatchCorrection
+from judgecal.analysis.correct import Correction, correct
+from judgecal.analysis.demo import Demo, demo
+from judgecal.analysis.result import Result
+from judgecal.messages import InputError
+from judgecal.report import views
+from judgecal.stats.estimate import Estimate
+
+__all__ = [
+    "Audit",
+    "BatchCorrection",
+    "Correction",
+    "Demo",
+    "Estimate",
+    "InputError",
+    "audit",
+    "correct",
+    "demo",
+]
+
+Result.views.update(text=views.as_text, page=views.as_page, notebook=views.as_notebook_cell)

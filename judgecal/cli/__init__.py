@@ -1,0 +1,54 @@
+"""The `judgecal` command. Each subcommand parses, calls the API, and shows the result."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from judgecal import __version__
+from judgecal.cli.audit import audit
+from judgecal.cli.correct import correct
+from judgecal.cli.demo import demo
+from judgecal.messages import InputError, printable
+
+
+class BadInput(click.ClickException):
+    """An error that the user can mend. It needs no traceback and no usage text."""
+
+    exit_code = 2
+
+
+class Commands(click.Group):
+    """Lists commands in the order of use, and turns input errors into exit code 2."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")
+        return super().main(*args, **kwargs)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise BadInput("\n".join(map(printable, str(error).split("\n")))) from None
+
+
+@click.group(
+    cls=Commands,
+    commands=[demo, audit, correct],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="judgecal")
+def main() -> None:
+    """Audit an LLM judge against human labels, agent by agent, and correct the gaps it reports.
+
+    \b
+    Example:
+      judgecal demo
+
+    Exit codes: 0 done; 2 bad input or usage.
+    """

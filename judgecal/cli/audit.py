@@ -1,0 +1,51 @@
+"""`judgecal audit`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import judgecal
+from judgecal.cli import options
+
+
+@click.command()
+@click.argument("verdicts", type=options.INPUT)
+@click.argument("labels", type=options.INPUT, required=False)
+@click.option("--judge", multiple=True, metavar="JUDGE", help="Audit only this judge. Repeatable.")
+@click.option("--agent", multiple=True, metavar="AGENT", help="Audit only this agent. Repeatable.")
+@options.baseline
+@options.labels_drawn
+@options.confidence
+@click.option(
+    "--min-s-minus-f",
+    default="0.5",
+    show_default=True,
+    metavar="SHARE",
+    help="The least s − f that a trusted judge must be shown to have.",
+)
+@click.option(
+    "--max-favour",
+    default="5%",
+    show_default=True,
+    metavar="SHARE",
+    help="The most that a trusted judge may favour an agent.",
+)
+@click.option("--disagreements", type=options.OUTPUT, help="Write every disagreement as a table.")
+@options.shows_result
+def audit(disagreements: Path | None, **arguments: Any) -> "judgecal.Audit":
+    """Check a judge against labels, and correct its gaps.
+
+    VERDICTS has the columns task, agent and verdict; LABELS has task, agent and label. One file
+    may hold both.
+
+    \b
+    Example:
+      judgecal audit verdicts.csv labels.csv --html report.html
+    """
+    from judgecal.tables.write import csv_text, write_text
+
+    result = judgecal.audit(**arguments)
+    if disagreements:
+        write_text(disagreements, csv_text(result.disagreements_frame()))
+    return result

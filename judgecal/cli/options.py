@@ -1,0 +1,95 @@
+"""Options that several commands share, and the showing of a result."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgecal.messages import InputError
+
+if TYPE_CHECKING:
+    from judgecal.analysis.result import Result
+
+Command = Callable[..., Any]
+INPUT = click.Path(path_type=Path, readable=False)
+OUTPUT = click.Path(path_type=Path, dir_okay=False, readable=False)
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one decorator."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+confidence = click.option(
+    "--confidence",
+    default="95%",
+    show_default=True,
+    metavar="LEVEL",
+    help="Level of the intervals.",
+)
+baseline = click.option(
+    "--baseline", metavar="AGENT", help="Compare each agent with this one, instead of every pair."
+)
+labels_drawn = together(
+    click.option(
+        "--labels-drawn",
+        type=click.Choice(["random", "by-verdict", "by-label"]),
+        help="How the labelled outputs were chosen. By default it is read from the data.",
+    ),
+    click.option(
+        "--drawn-by", metavar="JUDGE", help="The judge whose verdicts they were drawn by."
+    ),
+)
+
+
+def refuse_overwriting() -> None:
+    """Stop if a file that this command writes is also one that it reads, or writes twice."""
+    context = click.get_current_context()
+
+    def paths(kind: click.Path) -> Iterable[Path]:
+        for parameter in context.command.params:
+            value = context.params.get(str(parameter.name))
+            if parameter.type is kind and value:
+                yield from value if isinstance(value, tuple) else [value]
+
+    taken = list(paths(INPUT))
+    for path in paths(OUTPUT):
+        for other in taken:
+            both = path.exists() and other.exists()
+            if path.samefile(other) if both else path.resolve() == other.resolve():
+                raise InputError(
+                    f"{path} is used twice, and would be overwritten. Name another file."
+                )
+        taken.append(path)
+
+
+def shows_result(command: Callable[..., "Result"]) -> Command:
+    """Give a command `--json` and `--html`, and show the result that it returns."""
+
+    @click.option("--json", "json_file", type=OUTPUT, help="Write JSON; - for standard output.")
+    @click.option("--html", "html_file", type=OUTPUT, help="Write a self-contained page.")
+    @wraps(command)
+    def run(json_file: Path | None, html_file: Path | None, **arguments: Any) -> None:
+        from judgecal.report import views
+        from judgecal.tables.write import write_text
+
+        refuse_overwriting()
+        result = command(**arguments)
+        if html_file:
+            write_text(html_file, views.as_page(result))
+        if str(json_file) == "-":
+            click.echo(views.as_json(result), nl=False)
+            return
+        if json_file:
+            write_text(json_file, views.as_json(result))
+        views.show(result)
+
+    return run

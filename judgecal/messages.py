@@ -1,0 +1,43 @@
+"""What every layer tells the user: errors, notices, and the wording that they share."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class InputError(ValueError):
+    """The user's input cannot be used. The message gives the place, the value and the fix."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that a reader of a result should know. `code` is stable; `message` is prose."""
+
+    code: str
+    message: str
+
+
+def count(n: int, noun: str) -> str:
+    """Return '1 task' or '1,200 tasks'."""
+    return f"{n:,} {noun}" if n == 1 else f"{n:,} {noun}s"
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """Return 'a, b and c', with whatever is past `most` items as a count."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def quoted(value: object, most: int = 60) -> str:
+    """Return a user's value in quotes, cut short, with control characters spelled out."""
+    text = str(value)
+    return repr(text if len(text) <= most else text[:most] + "…")
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out."""
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

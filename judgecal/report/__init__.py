@@ -1,0 +1,1 @@
+"""Results in; terminal text, JSON and HTML out. Nothing here estimates anything."""

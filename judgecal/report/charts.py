@@ -1,0 +1,109 @@
+"""Charts as inline SVG. Series differ in shape as well as in colour."""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Sequence
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from judgecal.messages import printable
+from judgecal.report.document import Chart, Dots, Stack
+
+COLOURS = ("#b4530a", "#0b5cad", "#1b1f24", "#7a3e9d", "#1a7f5a", "#a11d4a")
+MARKERS = "osD^vP"
+WIDTH = 5.6
+LABEL_CHARACTERS = 24
+STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "judgecal",
+    "text.parse_math": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.spines.left": False,
+    "axes.edgecolor": "#8a929c",
+    "axes.axisbelow": True,
+    "grid.color": "#e3e6ea",
+}
+
+
+def svg(chart: Chart) -> str:
+    """Draw a chart. matplotlib escapes the text, and the browser sets it in its own fonts."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        axes = _dots(chart) if isinstance(chart, Dots) else _stack(chart)
+        figure = axes.get_figure(root=True)
+        assert figure is not None
+        figure.legend(loc="outside upper right", ncols=3, frameon=False, handletextpad=0.3)
+        buffer = io.StringIO()
+        blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        figure.savefig(buffer, format="svg", metadata=blank)
+    text = buffer.getvalue()
+    text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
+    return re.sub(r"<style.*?</style>", "", text, count=1, flags=re.DOTALL)
+
+
+def _wrapped(label: str) -> str:
+    lines = textwrap.wrap(printable(label), LABEL_CHARACTERS, break_on_hyphens=False)
+    return "\n".join(lines if len(lines) <= 4 else [*lines[:2], "…", lines[-1]])
+
+
+def _rows(labels: Sequence[str], axis: str, least_height: float) -> Axes:
+    """Axes with a row for each label, as tall as the longest label needs."""
+    wrapped = [_wrapped(label) for label in labels]
+    row = max([least_height, *(0.18 * (label.count("\n") + 1) + 0.1 for label in wrapped)])
+    axes = Figure(figsize=(WIDTH, 0.95 + row * len(labels)), layout="constrained").add_subplot()
+    axes.set_yticks(range(len(labels)), wrapped)
+    axes.set_ylim(len(labels) - 0.5, -0.5)
+    axes.tick_params(axis="y", length=0)
+    axes.locator_params(axis="x", nbins=5)
+    axes.grid(axis="x")
+    axes.set_xlabel(axis)
+    for stripe in range(0, len(labels), 2):
+        axes.axhspan(stripe - 0.5, stripe + 0.5, color="#f5f6f8", zorder=0, linewidth=0)
+    return axes
+
+
+def _dots(chart: Dots) -> Axes:
+    n, factor = len(chart.series), chart.units.factor
+    axes = _rows([label for label, _ in chart.rows], chart.axis, 0.14 + 0.11 * n)
+    if chart.line is not None:
+        axes.axvline(chart.line * factor, color="#57606a", linewidth=1)
+    for i, name in enumerate(chart.series):
+        shift = (i - (n - 1) / 2) * 0.7 / n
+        drawn = [(y + shift, row[i]) for y, (_, row) in enumerate(chart.rows)]
+        dots = [(y, e.value * factor) for y, e in drawn if e.value is not None]
+        bars = [(y, *(x * factor for x in e.limits)) for y, e in drawn if e.low is not None]
+        colour = COLOURS[(i if n > 1 else 1) % len(COLOURS)]
+        if bars:
+            axes.hlines(*zip(*bars, strict=True), color=colour, linewidth=1.6)
+        axes.plot(
+            [x for _, x in dots],
+            [y for y, _ in dots],
+            MARKERS[i % len(MARKERS)],
+            color=colour,
+            markerfacecolor="white" if i == 0 and n > 1 else colour,
+            markersize=5.5,
+            label=printable(name),
+        )
+    return axes
+
+
+def _stack(chart: Stack) -> Axes:
+    axes = _rows([row[0] for row in chart.rows], chart.axis, 0.4)
+    first = [part * chart.units.factor for _, part, _ in chart.rows]
+    second = [part * chart.units.factor for _, _, part in chart.rows]
+    rows = range(len(first))
+    start = [a if a * b > 0 else 0 for a, b in zip(first, second, strict=True)]
+    axes.use_sticky_edges = False
+    axes.barh(rows, first, 0.5, color=COLOURS[1], label=chart.parts[0])
+    hatched = {"color": "#fbe3cd", "edgecolor": COLOURS[0], "hatch": "///"}
+    axes.barh(rows, second, 0.5, start, label=chart.parts[1], **hatched)  # type: ignore[arg-type]
+    totals = [a + b for a, b in zip(first, second, strict=True)]
+    axes.plot(totals, rows, "D", color=COLOURS[2], markeredgecolor="white", label=chart.total)
+    axes.axvline(0, color="#57606a", linewidth=1)
+    return axes

@@ -1,0 +1,102 @@
+"""The reports of `correct`."""
+
+from judgecal.analysis.audit_result import GapHeadline
+from judgecal.analysis.batch import BatchCorrection
+from judgecal.analysis.correct import Correction
+from judgecal.messages import count
+from judgecal.report.audit_tables import pair_name, why_undefined
+from judgecal.report.audit_words import real_gap
+from judgecal.report.document import Dots, Finding, Grid, Report, Section
+from judgecal.report.units import PERCENT, PLAIN, POINTS, level
+
+SERIES = ("measured", "corrected")
+AUDIT_NEXT = "Label some of these outputs for each agent, and run:\njudgecal audit VERDICTS LABELS"
+
+
+def _erase(tilt: float | None) -> str:
+    return f" A tilt of {POINTS.size(tilt)} would erase the gap." if tilt else ""
+
+
+def correction_report(result: Correction, *, page: bool) -> Report:
+    """Lay out a corrected gap or rate."""
+    units = POINTS if result.of == "gap" else PERCENT
+    text = (
+        f"The reported {result.of} of {units.phrase(result.measured)} corrects to "
+        f"{units.phrase(result.corrected)}."
+    )
+    if result.corrected.value is None:
+        text = f"The reported {result.of} cannot be corrected: {result.corrected.reason}."
+    elif result.corrected.low is None:
+        text += " For an interval, give counts, as in --s 57/60, and --interval LOW HIGH."
+    axis = "gap, points" if result.of == "gap" else "pass rate, %"
+    row = (result.of, (result.measured, result.corrected))
+    chart = Dots("Reported and corrected", SERIES, [row], units, axis, 0)
+    brackets = f" Brackets hold {level(result.confidence)} intervals."
+    return Report(
+        title=f"Corrected {result.of}",
+        about=f"s is {PLAIN.cell(result.s)} and f is {PLAIN.cell(result.f)}."
+        + (brackets if result.corrected.low is not None else ""),
+        answer=[
+            Finding("Answer", text),
+            Finding("Assumes", " ".join(result.assumptions) + _erase(result.tilt_to_erase), "warn"),
+        ],
+        next_step=AUDIT_NEXT,
+        sections=[Section("", [chart])],
+        notes=[notice.message for notice in result.warnings],
+    )
+
+
+def batch_report(result: BatchCorrection, *, page: bool) -> Report:
+    """Lay out a corrected batch."""
+    if len(result.gaps) == 1:
+        [gap] = result.gaps
+        text = real_gap(GapHeadline(gap.baseline, gap.candidate, gap.corrected))
+        text += _erase(gap.tilt_to_erase)
+    else:
+        best = max(result.agents, key=lambda agent: agent.corrected.value or 0.0)
+        highest = "the highest corrected rate" if result.gaps else "a corrected rate"
+        text = f"{best.agent} has {highest}: {PERCENT.phrase(best.corrected)}."
+    grids = [_agents(result), *([_gaps(result)] if result.gaps else [])]
+    rows = [(agent.agent, (agent.measured, agent.corrected)) for agent in result.agents]
+    chart = Dots("Measured and corrected", SERIES, rows, PERCENT, "pass rate, %")
+    return Report(
+        title="Corrected batch",
+        about=f"{count(len(result.agents), 'agent')}, graded by {result.judge}, which the audit "
+        f"found {result.status}. Brackets hold {level(result.confidence)} intervals.",
+        answer=[Finding("Answer", text), Finding("Assumes", " ".join(result.assumptions), "warn")],
+        next_step=AUDIT_NEXT,
+        brief=grids,
+        sections=[Section("", [chart, *grids])],
+        notes=[notice.message for notice in result.warnings],
+    )
+
+
+def _agents(result: BatchCorrection) -> Grid:
+    rows = [
+        [
+            agent.agent,
+            "borrowed" if agent.borrowed else "its own",
+            f"{agent.n_judged:,}",
+            f"{agent.n_unscored:,}",
+            PERCENT.value(agent.measured),
+            *map(PLAIN.value, (agent.s, agent.f)),
+            PERCENT.cell(agent.corrected),
+        ]
+        for agent in result.agents
+    ]
+    columns = ["agent", "s and f", "judged", "unscored", "measured", "s", "f", "corrected"]
+    return Grid("Pass rates", columns, rows, 2, why_undefined(a.corrected for a in result.agents))
+
+
+def _gaps(result: BatchCorrection) -> Grid:
+    rows = [
+        [
+            pair_name(gap.baseline, gap.candidate),
+            *map(POINTS.cell, (gap.measured, gap.corrected)),
+            "" if gap.tilt_to_erase is None else POINTS.value(gap.tilt_to_erase),
+        ]
+        for gap in result.gaps
+    ]
+    shown = 4 if any(row[3] for row in rows) else 3
+    columns = ["gap", "measured", "corrected", "tilt that would erase it"][:shown]
+    return Grid("Gaps in points", columns, [row[:shown] for row in rows])

@@ -1,0 +1,95 @@
+"""A report, apart from its medium. The terminal and the page both draw these."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from judgecal.report.units import Units
+from judgecal.stats.estimate import Estimate
+
+Tone = Literal["good", "bad", "warn", "plain"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One part of the answer, in plain words, under a short tag."""
+
+    tag: str
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. Its first `n_text` columns hold text, and the rest figures.
+
+    A `searchable` one holds long prose, and gets a filter box on the page.
+    """
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    n_text: int = 1
+    note: str = ""
+    searchable: bool = False
+
+
+@dataclass(frozen=True)
+class Dots:
+    """A chart of estimates with their intervals: a row for each label, a marker for each series."""
+
+    title: str
+    series: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[Estimate]]]
+    units: Units
+    axis: str
+    line: float | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A chart of sums: a bar of two parts for each label, and a marker at their total."""
+
+    title: str
+    parts: tuple[str, str]
+    total: str
+    rows: Sequence[tuple[str, float, float]]
+    units: Units
+    axis: str
+    note: str = ""
+
+
+Chart = Dots | Stack
+Block = Grid | Chart
+
+
+@dataclass(frozen=True)
+class Section:
+    """Blocks under a heading. A `folded` section opens on a click."""
+
+    title: str
+    blocks: Sequence[Block]
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Report:
+    """An answer, then its evidence.
+
+    Attributes:
+        about: One line on the data.
+        next_step: What to do now. Any lines after the first are commands.
+        brief: The tables that the terminal shows.
+        sections: What the page shows. Without any, it shows `brief`.
+        terms: Words that the page explains.
+    """
+
+    title: str
+    about: str
+    answer: Sequence[Finding]
+    next_step: str = ""
+    brief: Sequence[Grid] = ()
+    sections: Sequence[Section] = ()
+    notes: Sequence[str] = ()
+    terms: Sequence[tuple[str, str]] = ()

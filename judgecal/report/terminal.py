@@ -1,0 +1,82 @@
+"""A report as terminal text. Users' text is never read as markup or as control codes."""
+
+import io
+from collections.abc import Iterable
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from judgecal.messages import printable
+from judgecal.report.document import Finding, Grid, Report
+
+STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "plain": "bold"}
+PIPED_WIDTH = 100
+
+
+def print_report(report: Report, console: Console | None = None) -> None:
+    """Print the answer, then the brief tables, the notes and the next step."""
+    console = console or Console()
+    if not console.is_terminal:
+        console.width = max(console.width, PIPED_WIDTH)
+    console.print(Text.assemble((printable(report.title), "bold"), ". ", printable(report.about)))
+    console.print()
+    console.print(_tagged(report.answer))
+    for grid in report.brief:
+        console.print()
+        console.print(_text(grid.title, "bold"))
+        for table in _tables(grid, console.width):
+            console.print(table)
+        if grid.note:
+            console.print(_text(grid.note, "dim"))
+    closing = [Finding("Note", note, "warn") for note in report.notes]
+    step, *commands = report.next_step.split("\n")
+    closing += [Finding("Next", step)] if step else []
+    if closing:
+        console.print()
+        console.print(_tagged(closing))
+    for command in commands:
+        console.print(_text(f"      {command}", "cyan"), soft_wrap=True)
+
+
+def report_text(report: Report) -> str:
+    """What `print_report` would print to a file."""
+    buffer = io.StringIO()
+    print_report(report, Console(file=buffer, force_jupyter=False, force_terminal=False))
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(printable(text), style, overflow="fold")
+
+
+def _tagged(findings: Iterable[Finding]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    for finding in findings:
+        table.add_row(_text(finding.tag, STYLES[finding.tone]), _text(finding.text))
+    return table
+
+
+def _tables(grid: Grid, width: int) -> Iterable[Table]:
+    """The grid as one table or, where its figures would wrap, as several with the same rows."""
+    widths = [
+        max(map(cell_len, column)) + 2 for column in zip(grid.columns, *grid.rows, strict=True)
+    ]
+    names = list(range(grid.n_text))
+    groups = [names.copy()]
+    for column in range(grid.n_text, len(widths)):
+        if groups[-1] != names and sum(widths[i] for i in [*groups[-1], column]) - 2 > width:
+            groups.append(names.copy())
+        groups[-1].append(column)
+    for group in groups:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for i in group:
+            figure = i >= grid.n_text
+            header = _text(grid.columns[i], "dim")
+            table.add_column(header, justify="right" if figure else "left", no_wrap=figure)
+        for row in grid.rows:
+            table.add_row(*(_text(row[i]) for i in group))
+        yield table

@@ -1,0 +1,56 @@
+"""Every result's report, and its three views."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from judgecal.analysis.audit_result import Audit
+from judgecal.analysis.batch import BatchCorrection
+from judgecal.analysis.correct import Correction
+from judgecal.analysis.demo import Demo
+from judgecal.analysis.result import Result
+from judgecal.report.audit import audit_report
+from judgecal.report.correct import batch_report, correction_report
+from judgecal.report.demo import demo_report
+from judgecal.report.document import Report
+from judgecal.report.terminal import print_report, report_text
+
+LAYOUTS: dict[type[Result], Callable[..., Report]] = {
+    Audit: audit_report,
+    Correction: correction_report,
+    BatchCorrection: batch_report,
+    Demo: demo_report,
+}
+
+
+def _report(result: Any, *, page: bool = False) -> Report:
+    return LAYOUTS[type(result)](result, page=page)
+
+
+def show(result: Result) -> None:
+    """Print a result to the terminal."""
+    print_report(_report(result))
+
+
+def as_text(result: Result) -> str:
+    """A result as plain text."""
+    return report_text(_report(result))
+
+
+def as_json(result: Result) -> str:
+    """A result as strict JSON."""
+    return json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
+
+
+def as_page(result: Result) -> str:
+    """A result as one HTML file."""
+    from judgecal.report.page import report_page
+
+    return report_page(_report(result, page=True))
+
+
+def as_notebook_cell(result: Result) -> str:
+    """A result as HTML for a notebook."""
+    from judgecal.report.page import report_frame
+
+    return report_frame(_report(result, page=True))

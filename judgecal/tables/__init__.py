@@ -1,0 +1,1 @@
+"""Users’ files in, the tables of docs/tables.md out."""

@@ -1,0 +1,62 @@
+"""Small tables, and checks that every result must pass."""
+
+import json
+from importlib.resources import files
+
+import jsonschema
+import pandas as pd
+from scipy import stats
+
+from tools.schemas import file_name
+
+WORDS = {"p": "pass", "f": "fail", "-": ""}
+
+
+def graded(**agents):
+    """A table from counts: a={"pp": 3, "f-": 2} is 3 rows that the judge and people pass, and 2
+    that the judge fails and nobody labelled."""
+    rows = [
+        (f"t{i:04d}", agent, WORDS[cell[0]], WORDS[cell[1]])
+        for agent, counts in agents.items()
+        for i, cell in enumerate(cell for cell, n in counts.items() for _ in range(n))
+    ]
+    return pd.DataFrame(rows, columns=["task", "agent", "verdict", "label"])
+
+
+def estimates_in(document):
+    if isinstance(document, dict):
+        if {"value", "low", "high"} <= document.keys():
+            yield document
+        document = list(document.values())
+    if isinstance(document, list):
+        for entry in document:
+            yield from estimates_in(entry)
+
+
+def checked(result):
+    """The result, once it is shown to be strict JSON that fits its schema, with sound limits."""
+    document = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    schema = json.loads(files("judgecal").joinpath("schemas", file_name(type(result))).read_text())
+    jsonschema.Draft202012Validator(schema).validate(document)
+    for e in estimates_in(document):
+        if e["low"] is not None:
+            assert e["low"] - 1e-9 <= e["value"] <= e["high"] + 1e-9, e
+            assert e["low"] < e["high"], e
+    assert repr(result)
+    return result
+
+
+def codes(result):
+    return [notice.code for notice in result.warnings]
+
+
+def words(text):
+    """Text with its line breaks and padding taken out."""
+    return " ".join(str(text).split())
+
+
+def assert_rate(share, draws, at_least=0.0, at_most=1.0):
+    """Fail if a simulated share is significantly past a target (binomial test at 1%)."""
+    hits = round(share * draws)
+    assert stats.binom.cdf(hits, draws, at_least) > 0.01, f"{share:.1%} is under {at_least:.0%}"
+    assert stats.binom.sf(hits - 1, draws, at_most) > 0.01, f"{share:.1%} is over {at_most:.0%}"

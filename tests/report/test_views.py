@@ -1,0 +1,54 @@
+import re
+from html.parser import HTMLParser
+
+import judgecal
+from tests.helpers import graded
+
+HOSTILE = "<img src=x onerror=alert(1)>[bold]$\\frac$\x1b[2J"
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.links = [], []
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("src", "href"))]
+
+
+def hostile_audit():
+    table = graded(**{HOSTILE: {"pp": 30, "pf": 30}, "b": {"pp": 30, "ff": 30}})
+    return judgecal.audit(table.assign(judge=HOSTILE, explanation="</script>" + HOSTILE))
+
+
+def test_users_text_stays_text_on_the_page():
+    page = Page(hostile_audit().to_html())
+    assert "img" not in page.tags
+    assert page.tags.count("script") == 1
+
+
+def test_users_text_stays_text_in_the_terminal():
+    text = repr(hostile_audit())
+    assert "\x1b" not in text
+    assert "[bold]" in text
+
+
+def test_the_page_is_self_contained_and_opens_with_the_answer():
+    text = hostile_audit().to_html()
+    page = Page(text)
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert page.tags.count("svg") >= 4
+    assert text.index("TILTED") < text.index("<svg")
+
+
+def test_a_notebook_gets_the_page_in_a_frame():
+    assert Page(judgecal.correct(gap=0.05, s=0.9, f=0.1)._repr_html_()).tags == ["div", "iframe"]
+
+
+def test_twelve_agents_and_four_judges_fit_about_one_screen(real):
+    lines = repr(judgecal.audit(*real("nq301"))).splitlines()
+    assert len(lines) <= 50
+    assert max(map(len, lines)) <= 100
+    assert re.search("TILTED +text-davinci-003 favours instructgpt-zeroshot", "\n".join(lines[:20]))

@@ -1,0 +1,1 @@
+"""Scripts that write the project's generated files."""
