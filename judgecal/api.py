@@ -8,18 +8,26 @@ from judgecal.analysis.demo import Demo, demo
 from judgecal.analysis.result import Result
 from judgecal.messages import InputError
 from judgecal.report import views
+from judgecal.runner.prompts import Prompt
+from judgecal.runner.results import DryRun
+from judgecal.runner.run import run
+from judgecal.runner.setup import CallOptions
 from judgecal.stats.estimate import Estimate
 
 __all__ = [
     "Audit",
     "BatchCorrection",
+    "CallOptions",
     "Correction",
     "Demo",
+    "DryRun",
     "Estimate",
     "InputError",
+    "Prompt",
     "audit",
     "correct",
     "demo",
+    "run",
 ]
 
 Result.views.update(text=views.as_text, page=views.as_page, notebook=views.as_notebook_cell)

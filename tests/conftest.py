@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
+from benchmarks.mock_server import MockServer
 from benchmarks.real import SHARED
 from judgecal.cli import main
 
@@ -30,9 +31,8 @@ def real(shared):
 
 
 @pytest.fixture
-def cli(tmp_path, monkeypatch):
-    """Run the command in an empty folder, and check its exit code."""
-    monkeypatch.chdir(tmp_path)
+def cli():
+    """Run the command, and check its exit code."""
 
     def run(*arguments, code=0):
         result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
@@ -40,3 +40,29 @@ def cli(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_real_service(monkeypatch, tmp_path):
+    """Take the user's keys and endpoints away, and work in an empty folder."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "no-profile"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A loopback model server, which stands in for both hosted services too."""
+    monkeypatch.setattr("judgecal.runner.live.FIRST_WAIT", 0.002)
+    monkeypatch.setattr("judgecal.runner.batches.FIRST_POLL", 0.01)
+    with MockServer() as mock:
+        for protocol in ("openai", "anthropic"):
+            monkeypatch.setenv(f"{protocol.upper()}_BASE_URL", mock.base_url(protocol))
+        yield mock
+
+
+@pytest.fixture(params=["openai", "anthropic"])
+def protocol(request):
+    return request.param

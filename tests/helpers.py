@@ -1,12 +1,15 @@
 """Small tables, and checks that every result must pass."""
 
 import json
+import time
+import warnings
 from importlib.resources import files
 
 import jsonschema
 import pandas as pd
 from scipy import stats
 
+import judgecal
 from tools.schemas import file_name
 
 WORDS = {"p": "pass", "f": "fail", "-": ""}
@@ -60,3 +63,26 @@ def assert_rate(share, draws, at_least=0.0, at_most=1.0):
     hits = round(share * draws)
     assert stats.binom.cdf(hits, draws, at_least) > 0.01, f"{share:.1%} is under {at_least:.0%}"
     assert stats.binom.sf(hits - 1, draws, at_most) > 0.01, f"{share:.1%} is over {at_most:.0%}"
+
+
+def outputs(n=3, agents=("a",)):
+    """An outputs table in which every output is different."""
+    rows = [
+        (f"t{i}", agent, f"Question {i}?", f"Answer {i}/{k}.")
+        for i in range(n)
+        for k, agent in enumerate(agents)
+    ]
+    return pd.DataFrame(rows, columns=["task", "agent", "prompt", "output"])
+
+
+def run(table, judge, **options):
+    """`judgecal.run`, without its warnings."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return judgecal.run(table, **{"rubric": "helpfulness", "judge": judge, **options})
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)

@@ -100,6 +100,7 @@ class JudgeAudit:
     """One judge.
 
     Attributes:
+        fingerprints: The set-ups of judge and rubric behind its verdicts, where recorded.
         agreement: The mean over the labelled agents.
         weak_on: The agents whose s − f is shown to be under the threshold.
         largest_favour: The largest favour in any pair that the labels leave possible.
@@ -109,6 +110,7 @@ class JudgeAudit:
 
     judge: str
     status: Status
+    fingerprints: tuple[str, ...]
     agreement: Estimate
     agents: tuple[AgentAudit, ...]
     gaps: tuple[GapAudit, ...]

@@ -11,7 +11,7 @@ from judgecal.analysis.drawing import find_draw
 from judgecal.analysis.gaps import Gap, agents_and_pairs
 from judgecal.analysis.rescale import NO_TILT, SAME_ERRORS, rescale_gap, rescale_rate
 from judgecal.analysis.result import Result, frame
-from judgecal.messages import Notice, count, listing
+from judgecal.messages import InputError, Notice, count, listing
 from judgecal.stats.estimate import Estimate, critical
 from judgecal.stats.inversion import difference, weighted_sum
 from judgecal.tables.grades import pick_one, read_grades
@@ -76,6 +76,12 @@ def correct_batch(
     named = "judge" in grades.items.table
     index = pick_one(grades.judges, judge, "judge") if named else 0
     calibration = read_calibration(source, grades.judges[index] if named else judge, confidence)
+    now, then = grades.verdicts.fingerprints[index], calibration.fingerprints
+    if now and then and len({*now, *then}) > 1:
+        raise InputError(
+            f"The judge or its rubric has changed since the audit (fingerprint {listing(then)}, "
+            f"now {listing(now)}), so its s and f no longer hold. Audit it again."
+        )
     agents, pairs = agents_and_pairs(grades, None, baseline)
     draw = find_draw(grades, "random")
     arms = [arm_of(grades, draw, index, agent) for agent in agents]

@@ -20,6 +20,7 @@ class Calibration:
     """One judge's status, and its s and f for each agent that has both."""
 
     status: str
+    fingerprints: tuple[str, ...]
     rates: dict[str, Rates]
 
     def borrowed(self) -> Rates:
@@ -95,7 +96,7 @@ def _calibration(section: Mapping[str, Any], stretch: float) -> Calibration:
         for agent in section["agents"]
         if agent["s"]["low"] is not None and agent["f"]["low"] is not None
     }
-    return Calibration(str(section["status"]), rates)
+    return Calibration(str(section["status"]), tuple(section["fingerprints"]), rates)
 
 
 def _not_an_audit(name: str) -> InputError:

@@ -1,5 +1,6 @@
 """Checks on the settings that users pass."""
 
+import math
 from collections.abc import Sequence
 
 from judgecal.messages import InputError, listing, quoted
@@ -27,6 +28,13 @@ def one_of(value: str | None, name: str, choices: Sequence[str]) -> None:
     """Stop unless a setting is left out or is one of `choices`."""
     if value is not None and value not in choices:
         raise InputError(f"{name} is {quoted(value)}. Choose from {listing(choices, 30)}.")
+
+
+def at_least(value: float, name: str, least: float, most: float = math.inf) -> None:
+    """Stop unless a number lies in its range."""
+    if not least <= value <= most:
+        limits = f"at least {least:,g}" if math.isinf(most) else f"from {least:,g} to {most:,.0f}"
+        raise InputError(f"{name} is {value:,g}, and must be {limits}.")
 
 
 def passes_of(value: str, name: str) -> tuple[int, int]:

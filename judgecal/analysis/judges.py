@@ -51,11 +51,14 @@ def audit_judge(scope: Scope, judge: int) -> JudgeAudit:
     seen = [agent for agent in agents if agent.n_judged] or agents
     names = {agent.agent for agent in seen}
     compared = [gap for gap in gaps if {gap.baseline, gap.candidate} <= names]
-    verdict = status.status(seen, compared, scope.thresholds, can_trust=not unclear)
+    fingerprints = grades.verdicts.fingerprints[judge]
+    can_trust = not unclear and len(fingerprints) < 2
+    verdict = status.status(seen, compared, scope.thresholds, can_trust)
     differing = agreement.disagreeing(grades, judge, scope.items)
     return JudgeAudit(
         judge=grades.judges[judge],
         status=verdict,
+        fingerprints=fingerprints,
         agreement=overall,
         agents=tuple(agents),
         gaps=tuple(gaps),
@@ -63,7 +66,7 @@ def audit_judge(scope: Scope, judge: int) -> JudgeAudit:
         largest_favour=status.largest_favour(compared),
         more_labels=(
             status.more_labels(seen, compared, scope.thresholds)
-            if verdict == "unproven" and not unclear
+            if verdict == "unproven" and can_trust
             else None
         ),
         n_disagreements=len(differing),

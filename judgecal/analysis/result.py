@@ -18,6 +18,11 @@ class Result:
 
     schema_version: int = 1
 
+    @property
+    def exit_code(self) -> int:
+        """What the command would exit with."""
+        return 0
+
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON would hold it."""
         return dict(plain(self))

@@ -10,6 +10,7 @@ from judgecal import __version__
 from judgecal.cli.audit import audit
 from judgecal.cli.correct import correct
 from judgecal.cli.demo import demo
+from judgecal.cli.run import run
 from judgecal.messages import InputError, printable
 
 
@@ -39,7 +40,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[demo, audit, correct],
+    commands=[demo, run, audit, correct],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="judgecal")
@@ -50,5 +51,5 @@ def main() -> None:
     Example:
       judgecal demo
 
-    Exit codes: 0 done; 2 bad input or usage.
+    Exit codes: 0 done; 1 a run is incomplete; 2 bad input or usage.
     """

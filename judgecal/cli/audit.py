@@ -43,9 +43,9 @@ def audit(disagreements: Path | None, **arguments: Any) -> "judgecal.Audit":
     Example:
       judgecal audit verdicts.csv labels.csv --html report.html
     """
-    from judgecal.tables.write import csv_text, write_text
+    from judgecal.tables.write import write_frame
 
     result = judgecal.audit(**arguments)
     if disagreements:
-        write_text(disagreements, csv_text(result.disagreements_frame()))
+        write_frame(disagreements, result.disagreements_frame())
     return result

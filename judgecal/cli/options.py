@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgecal.messages import InputError
-
 if TYPE_CHECKING:
     from judgecal.analysis.result import Result
 
@@ -50,8 +48,21 @@ labels_drawn = together(
 )
 
 
-def refuse_overwriting() -> None:
+def pairs(flag: str, metavar: str, meaning: str) -> Callable[[Command], Command]:
+    """A repeatable NAME=VALUE option, which arrives as a dictionary."""
+
+    def split(context: click.Context, option: click.Parameter, texts: list[str]) -> dict[str, str]:
+        if not all("=" in text for text in texts):
+            raise click.BadParameter(f"write it as {metavar}.")
+        return dict(text.partition("=")[::2] for text in texts)
+
+    return click.option(flag, multiple=True, metavar=metavar, callback=split, help=meaning)
+
+
+def _check_paths() -> None:
     """Stop if a file that this command writes is also one that it reads, or writes twice."""
+    from judgecal.tables.write import refuse_overwriting
+
     context = click.get_current_context()
 
     def paths(kind: click.Path) -> Iterable[Path]:
@@ -62,12 +73,7 @@ def refuse_overwriting() -> None:
 
     taken = list(paths(INPUT))
     for path in paths(OUTPUT):
-        for other in taken:
-            both = path.exists() and other.exists()
-            if path.samefile(other) if both else path.resolve() == other.resolve():
-                raise InputError(
-                    f"{path} is used twice, and would be overwritten. Name another file."
-                )
+        refuse_overwriting(path, *taken)
         taken.append(path)
 
 
@@ -81,15 +87,16 @@ def shows_result(command: Callable[..., "Result"]) -> Command:
         from judgecal.report import views
         from judgecal.tables.write import write_text
 
-        refuse_overwriting()
+        _check_paths()
         result = command(**arguments)
         if html_file:
             write_text(html_file, views.as_page(result))
         if str(json_file) == "-":
             click.echo(views.as_json(result), nl=False)
-            return
-        if json_file:
-            write_text(json_file, views.as_json(result))
-        views.show(result)
+        else:
+            if json_file:
+                write_text(json_file, views.as_json(result))
+            views.show(result)
+        click.get_current_context().exit(result.exit_code)
 
     return run

@@ -80,6 +80,8 @@ def _doubt(audit: Audit, judge: JudgeAudit) -> str:
         return "No label checks it."
     if audit.labels_drawn == "unclear":
         return "It is unclear how the labels were drawn."
+    if len(judge.fingerprints) > 1:
+        return "The judge or its rubric changed between verdicts."
     for agent in judge.agents:
         if agent.n_judged and agent.s_minus_f.value is None:
             return f"It cannot be checked yet: {agent.s_minus_f.reason}."

@@ -82,6 +82,7 @@ class Report:
         next_step: What to do now. Any lines after the first are commands.
         brief: The tables that the terminal shows.
         sections: What the page shows. Without any, it shows `brief`.
+        excerpt: A title and a text to show as it is.
         terms: Words that the page explains.
     """
 
@@ -91,5 +92,6 @@ class Report:
     next_step: str = ""
     brief: Sequence[Grid] = ()
     sections: Sequence[Section] = ()
+    excerpt: tuple[str, str] | None = None
     notes: Sequence[str] = ()
     terms: Sequence[tuple[str, str]] = ()

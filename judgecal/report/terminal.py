@@ -31,6 +31,11 @@ def print_report(report: Report, console: Console | None = None) -> None:
             console.print(table)
         if grid.note:
             console.print(_text(grid.note, "dim"))
+    if report.excerpt:
+        console.print()
+        console.print(_text(report.excerpt[0], "bold"))
+        for line in report.excerpt[1].split("\n"):
+            console.print(_text(line, "dim"), soft_wrap=True)
     closing = [Finding("Note", note, "warn") for note in report.notes]
     step, *commands = report.next_step.split("\n")
     closing += [Finding("Next", step)] if step else []

@@ -13,13 +13,17 @@ from judgecal.report.audit import audit_report
 from judgecal.report.correct import batch_report, correction_report
 from judgecal.report.demo import demo_report
 from judgecal.report.document import Report
+from judgecal.report.run import dry_run_report, run_report
 from judgecal.report.terminal import print_report, report_text
+from judgecal.runner.results import DryRun, RunSummary
 
 LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Audit: audit_report,
     Correction: correction_report,
     BatchCorrection: batch_report,
     Demo: demo_report,
+    DryRun: dry_run_report,
+    RunSummary: run_report,
 }
 
 

@@ -82,7 +82,9 @@ class Table:
 
     def place(self, *rows: int) -> str:
         """Where rows are, as in 'verdicts.csv, row 7 and row 9'."""
-        return f"{self.name}, " + listing(f"{self.row_word} {self.frame.index[i]}" for i in rows)
+        return f"{self.name}, " + listing(
+            f"{self.row_word} {self.frame.index[i]}" for i in sorted(rows)
+        )
 
     def require(self, *columns: str) -> None:
         """Stop unless the table has these columns."""

@@ -7,7 +7,7 @@ import numpy as np
 from judgecal.messages import InputError, Notice, count
 from judgecal.stats.arrays import Floats, Ints, mean_by
 from judgecal.tables.items import Items, key_of, one_per_key
-from judgecal.tables.table import Coded
+from judgecal.tables.table import Coded, Table
 
 MAX_JUDGES = 100
 
@@ -19,12 +19,14 @@ class Verdicts:
     Attributes:
         judges: The judges' names, sorted.
         score: By judge and item, the mean verdict from 0 to 1, or NaN for unscored.
+        fingerprints: For each judge, the distinct set-ups of judge and rubric behind its verdicts.
         row: By judge and item, a row of the table that holds a verdict, or −1 for none.
     """
 
     judges: list[str]
     score: Floats
     row: Ints
+    fingerprints: list[tuple[str, ...]]
     notices: tuple[Notice, ...]
 
 
@@ -58,4 +60,20 @@ def read_verdicts(items: Items, values: Floats) -> Verdicts:
     if twice and "annotator" not in table:
         message = f"{count(twice, 'row')} of {table.name} repeat another row and count once."
         notices.append(Notice("duplicate_rows", message))
-    return Verdicts(judge.names, score, row, tuple(notices))
+    fingerprints = _fingerprints(table, judge, rows[~np.isnan(values[rows])])
+    for name, found in zip(judge.names, fingerprints, strict=True):
+        if len(found) > 1:
+            message = (
+                f"The verdicts of {name} come from {len(found)} different set-ups of judge and "
+                "rubric, which can manufacture a gap. Grade all outputs with one."
+            )
+            notices.append(Notice("changed_judge", message))
+    return Verdicts(judge.names, score, row, fingerprints, tuple(notices))
+
+
+def _fingerprints(table: Table, judge: Coded, rows: Ints) -> list[tuple[str, ...]]:
+    if "fingerprint" not in table:
+        return [()] * len(judge.names)
+    marks = table.coded("fingerprint")
+    by_judge = (marks.take(rows[judge.codes[rows] == j]) for j in range(len(judge.names)))
+    return [tuple(filter(None, found.compact().names)) for found in by_judge]

@@ -1,10 +1,15 @@
 """Write files whole or not at all, and tables that a spreadsheet will not run."""
 
+import csv
+import io
+import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import TextIO
 
 import pandas as pd
 
@@ -24,10 +29,52 @@ def restored(text: str) -> str:
     return text[1:] if text.startswith("'") and FORMULA.match(text, 1) else text
 
 
+def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write rows as CSV."""
+    csv.writer(file).writerows(map(defused, row) for row in chain([columns], rows))
+
+
+def rows_of(frame: pd.DataFrame) -> Iterator[Sequence[object]]:
+    """A frame's rows, with `None` for missing values."""
+    return frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
+
+
 def csv_text(frame: pd.DataFrame) -> str:
     """A table as CSV."""
-    safe = frame.rename(columns=defused).astype(object).map(defused)
-    return safe.to_csv(index=False, lineterminator="\r\n")
+    buffer = io.StringIO()
+    write_csv(buffer, list(frame.columns), rows_of(frame))
+    return buffer.getvalue()
+
+
+def refuse_overwriting(path: Path, *others: object) -> None:
+    """Stop if a file that is to be written is among `others`, of which only the paths count."""
+    for other in (Path(other) for other in others if isinstance(other, str | os.PathLike)):
+        both = path.exists() and other.exists()
+        if path.samefile(other) if both else path.resolve() == other.resolve():
+            raise InputError(f"{path} is used twice, and would be overwritten. Name another file.")
+
+
+def check_output(path: Path, *others: object) -> None:
+    """Stop unless `write_table` knows this kind of file, and it is none of `others`."""
+    refuse_overwriting(path, *others)
+    if path.suffix.lower() not in (".csv", ".jsonl") and not path.is_char_device():
+        raise InputError(f"Cannot tell which format {path} should have. End it in .csv or .jsonl.")
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write rows, one at a time, in the format that the file's name asks for."""
+    check_output(path)
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        if path.suffix.lower() == ".jsonl":
+            for row in rows:
+                file.write(json.dumps(dict(zip(columns, row, strict=True)), default=str) + "\n")
+        else:
+            write_csv(file, columns, rows)
+
+
+def write_frame(path: Path, frame: pd.DataFrame) -> None:
+    """Write a DataFrame as `write_table` does."""
+    write_table(path, list(frame.columns), rows_of(frame))
 
 
 @contextmanager

@@ -1,0 +1,37 @@
+"""`judgecal run`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from judgecal.cli import options
+from judgecal.cli.calling import call_options, calling
+
+if TYPE_CHECKING:
+    from judgecal.analysis.result import Result
+
+
+@click.command()
+@click.argument("outputs", type=options.INPUT)
+@click.option("-o", "--output", type=options.OUTPUT, help="The verdict table to write.")
+@click.option("--pairwise", is_flag=True, help="Grade each pair of agents, in both orders.")
+@options.baseline
+@click.option("--repeats", default=1, help="Ask this many times, to measure the judge's noise.")
+@call_options
+@options.shows_result
+def run(**arguments: Any) -> "Result":
+    """Grade outputs with judges, fairly. The same command resumes.
+
+    OUTPUTS has the columns task, agent, prompt and output. The ready rubrics are correctness,
+    task-success, groundedness and helpfulness.
+
+    \b
+    Example:
+      judgecal run outputs.jsonl --rubric correctness --judge openai:gpt-6-luna -o verdicts.csv
+    """
+    from judgecal.runner.run import grade
+
+    if not (arguments["output"] or arguments["dry_run"]):
+        raise click.UsageError("Name the verdict table with -o, as in -o verdicts.csv.")
+    with calling(arguments) as ready:
+        return grade(**ready)

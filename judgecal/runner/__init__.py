@@ -1,0 +1,1 @@
+"""Grading outputs with judges. This is the only code that calls a model."""

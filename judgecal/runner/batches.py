@@ -1,0 +1,142 @@
+"""Send calls through a provider's Batch API, and never pay for one twice.
+
+A batch is recorded before it is sent. If the provider's answer is then lost, the batch is looked
+for in the provider's list before its calls can be sent again.
+"""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import TypeVar
+
+from judgecal.runner.calls import Call, Grader
+from judgecal.runner.ledger import Ledger
+from judgecal.runner.live import with_retries
+from judgecal.runner.providers.base import (
+    BatchFailedError,
+    CallError,
+    Reply,
+    StopError,
+    TransientError,
+)
+from judgecal.runner.providers.server import Json, ServerJudge
+from judgecal.runner.store import Batch
+
+T = TypeVar("T")
+FIRST_POLL, LONGEST_POLL = 0.5, 60.0
+CLOCK_SKEW = 3600
+LINE_OVERHEAD = 150
+
+
+async def run_batches(jobs: Sequence["BatchJob"], calls: Callable[[], Iterator[Call]]) -> None:
+    """Collect earlier batches, then send and collect until every call is settled."""
+    while True:
+        for job in jobs:
+            await job.guarded(job.collect_all())
+        if not any([await job.guarded(job.send_all(calls())) for job in jobs]):
+            return
+
+
+class BatchJob:
+    """One grader's batches."""
+
+    def __init__(self, ledger: Ledger, grader: Grader, retries: int) -> None:
+        assert isinstance(grader.judge, ServerJudge)
+        self._ledger, self._store, self._retries = ledger, ledger.store, retries
+        self._grader, self._judge = grader, grader.judge
+        self._lost_in_a_row = 0
+
+    async def guarded(self, step: Awaitable[T]) -> T:
+        """Take a step. Any failure that is left after retries stops the run."""
+        try:
+            return await step
+        except (TransientError, CallError, LookupError, AttributeError) as error:
+            raise StopError(f"The Batch API of {self._judge.name} failed ({error}).") from None
+
+    async def send_all(self, calls: Iterator[Call]) -> bool:
+        """Send what the budget allows. Returns whether there is anything to collect."""
+        first = next(calls, None)
+        if first is None:
+            return False
+        with self._store.submitting():
+            return await self._send_all(chain([first], calls))
+
+    async def _send_all(self, calls: Iterator[Call]) -> bool:
+        ledger, judge = self._ledger, self._judge
+        bodies: dict[str, Json] = {}
+        size, worst, sent, committed = 0, 0.0, False, self._store.committed(ledger.started)
+        for call in calls:
+            if call.grader is not self._grader or call.key in bodies:
+                continue
+            if self._store.settled(call.key, ledger.started):
+                continue
+            body, cost = judge.body(call.prompt), call.worst_cost
+            length = len(json.dumps(body)) + LINE_OVERHEAD
+            if bodies and (
+                len(bodies) == judge.batch_requests or size + length > judge.batch_bytes
+            ):
+                await self._send(bodies, worst)
+                bodies, size, worst, sent, committed = {}, 0, 0.0, True, committed + worst
+            if not ledger.fits(committed + worst + cost):
+                if not (bodies or sent or committed):
+                    raise ledger.over_budget()
+                break
+            bodies[call.key], size, worst = body, size + length, worst + cost
+        if bodies:
+            await self._send(bodies, worst)
+        return sent or bool(bodies)
+
+    async def _send(self, bodies: dict[str, Json], worst: float) -> None:
+        batch = self._store.start_batch(self._grader.fingerprint, bodies, worst)
+        try:
+            self._store.name_batch(batch, await self._judge.submit(batch.token, bodies))
+            self._lost_in_a_row = 0
+        except TransientError as error:  # It may have arrived. Collecting will look for it.
+            self._lost_in_a_row += 1
+            if self._lost_in_a_row > self._retries:
+                raise
+            await asyncio.sleep(min(max(error.wait or 0, FIRST_POLL), LONGEST_POLL))
+        except (CallError, StopError):
+            self._store.end_batch(batch)
+            raise
+
+    async def collect_all(self) -> None:
+        """Wait for each of this grader's batches, and save its replies."""
+        if not self._store.batches(self._grader.fingerprint):
+            return
+        with self._store.submitting():  # Wait until no other run is halfway through sending one.
+            batches = self._store.batches(self._grader.fingerprint)
+        for batch in batches:
+            find = partial(
+                self._judge.find_batches, batch.token, batch.size, batch.started - CLOCK_SKEW
+            )
+            remotes = [batch.remote] if batch.remote else await with_retries(find, self._retries)
+            try:
+                for remote in remotes:
+                    if await self._collect(batch, remote):
+                        break
+            except BatchFailedError:
+                self._store.end_batch(batch)
+                raise
+            self._store.end_batch(batch)
+
+    async def _collect(self, batch: Batch, remote: str) -> bool:
+        """Wait for a batch and save its replies. Returns whether any was for one of our calls."""
+        ledger, wait = self._ledger, FIRST_POLL
+        ledger.tally.waiting_for = remote
+        fetch = partial(self._judge.collect, remote)
+        while (replies := await with_retries(fetch, self._retries)) is None:
+            ledger.on_progress(ledger.tally)
+            await asyncio.sleep(wait)
+            wait = min(wait * 1.5, LONGEST_POLL)
+        ledger.tally.waiting_for = ""
+        keys = self._store.batch_keys(batch)
+        if not batch.remote and keys.isdisjoint(replies):
+            return False
+        for key in keys:
+            reply = replies.get(key, Reply("", "error: the batch ended without this call"))
+            # The graded text is not at hand, so assume the worst: that it holds a verdict.
+            ledger.record(self._grader, key, reply, "verdict", batch.worst_cost / batch.size)
+        return True

@@ -1,0 +1,145 @@
+"""What a run grades, and how each reply becomes a row of the verdict table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from judgecal.messages import InputError, Notice, count
+from judgecal.runner.calls import Call
+from judgecal.runner.replies import Grade
+from judgecal.runner.setup import Setup
+from judgecal.runner.store import Store
+from judgecal.stats.arrays import Ints
+from judgecal.tables.grades import pick_one
+from judgecal.tables.items import key_of
+from judgecal.tables.outputs import TEXT_COLUMNS, text_hash
+
+NOT_ASKED = Grade(unscored="not_asked: the run stopped first")
+WINNER = {"ab": {"first": "a", "second": "b"}, "ba": {"first": "b", "second": "a"}}
+NOT_COPIED = {*TEXT_COLUMNS, "", "agent", "verdict", "judge", "repeat", "order", "explanation"}
+NOT_COPIED_TO_PAIRS = {"label", "annotator", "model", "length"}
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """Single outputs, or pairs of outputs on the same task and run."""
+
+    setup: Setup
+    baseline: str | None
+    repeats: int
+
+    @cached_property
+    def _groups(self) -> list[tuple[Ints, ...]]:
+        """The items to grade: one array, or two aligned arrays for each pair of agents."""
+        items = self.setup.outputs.items
+        if not self.setup.question.pairwise:
+            return [(np.arange(len(items)),)]
+        agents = range(len(items.agent.names))
+        pairs = list(combinations(agents, 2))
+        if self.baseline is not None:
+            base = pick_one(items.agent.names, self.baseline, "agent")
+            pairs = [(base, agent) for agent in agents if agent != base]
+        key, groups = key_of(items.task, items.run), []
+        for first, second in ([items.of_agent(agent) for agent in pair] for pair in pairs):
+            _, i, j = np.intersect1d(key[first], key[second], return_indices=True)
+            groups.append((first[i], second[j]))
+        return [*groups]
+
+    def check(self) -> list[Notice]:
+        """Count the outputs that have no partner."""
+        items = self.setup.outputs.items
+        used = np.zeros(len(items), bool)
+        for group in self._groups:
+            used[np.concatenate(group)] = True
+        if not used.any():
+            raise InputError(
+                f"No two agents in {items.table.name} have an output for the same task and run, "
+                "so there is no pair to grade. Check the ids, or leave out --pairwise."
+            )
+        if used.all():
+            return []
+        alone = f"{count(int((~used).sum()), 'output')} had no partner on the same task and run"
+        return [Notice("unpaired", f"{alone} (first: {items.describe(int(used.argmin()))}).")]
+
+    def _each(self) -> Iterator[tuple[tuple[int, ...], str, int, Call]]:
+        setup = self.setup
+        for group in self._groups:
+            for case in zip(*group, strict=True):
+                texts = [setup.texts(item) for item in case]
+                shown = {"": texts[0]}
+                if len(case) == 2:
+                    shown = {"ab": _side_by_side(*texts), "ba": _side_by_side(*texts[::-1])}
+                for order, blocks in shown.items():
+                    prompt = setup.question.prompt(blocks)
+                    # Two equal outputs give one prompt for both orders, and still need two calls.
+                    twin = order if len(case) == 2 and texts[0] == texts[1] else ""
+                    for grader in setup.graders:
+                        for repeat in range(1, self.repeats + 1):
+                            yield case, order, repeat, Call(grader, prompt, f"{twin}{repeat}")
+
+    def calls(self) -> Iterator[Call]:
+        """Every call, those that are stored too."""
+        return (call for *_, call in self._each())
+
+    def rows(self, store: Store) -> Iterator[dict[str, Any]]:
+        """The verdict table, with a row for every call whatever became of it."""
+        last: tuple[int, ...] = ()
+        for case, order, repeat, call in self._each():
+            if case != last:
+                last, (ids, details) = case, self._describe(case)
+            grade, grader = store.grade(call.key) or NOT_ASKED, call.grader
+            row = {**ids, "judge": grader.judge.name}
+            row |= {"order": order} if order else {}
+            row |= {"repeat": repeat} if self.repeats > 1 else {}
+            row |= {
+                "verdict": WINNER.get(order, {}).get(grade.verdict, grade.verdict),
+                "explanation": grade.explanation,
+                "unscored": grade.unscored,
+                "raw_reply": grade.raw if grade.unscored else "",
+                "judge_family": grader.family,
+                "fingerprint": grader.fingerprint,
+            }
+            yield row | {name: value for name, value in details.items() if name not in row}
+
+    @cached_property
+    def _copied(self) -> dict[str, Any]:
+        """The columns of the outputs table that come along, to slice or compare by."""
+        table = self.setup.outputs.items.table
+        skipped = NOT_COPIED | (NOT_COPIED_TO_PAIRS if self.setup.question.pairwise else set())
+        return {name: table.coded(name) for name in table.columns if name not in skipped}
+
+    def _describe(self, case: tuple[int, ...]) -> tuple[dict[str, Any], dict[str, Any]]:
+        setup, items = self.setup, self.setup.outputs.items
+        texts = [setup.outputs.text("output", item) for item in case]
+        sides = ["_a", "_b"] if len(case) == 2 else [""]
+        ids: dict[str, Any] = {"task": items.task[case[0]]}
+        details: dict[str, Any] = {"text_hash": text_hash(*texts)}
+        for side, item, text in zip(sides, case, texts, strict=True):
+            ids[f"agent{side}"] = items.agent[item]
+            details |= {
+                f"family{side}": setup.families[items.agent[item]],
+                f"length{side}": len(text),
+            }
+        if "run" in items.table:
+            ids["run"] = items.run[case[0]]
+        if setup.question.scale:
+            details["scale"] = "{:g} to {:g}".format(*setup.question.scale)
+        for name, column in self._copied.items():
+            values = {column[items.row[item]] for item in case}
+            details.setdefault(name, values.pop() if len(values) == 1 else "")
+        return ids, details
+
+
+def _side_by_side(first: dict[str, str], second: dict[str, str]) -> dict[str, str]:
+    """Two outputs under what they share. A prompt that differs is shown with its own output."""
+    blocks = {k: text for k, text in first.items() if k != "output" and second.get(k) == text}
+    shared = set(blocks)
+    for slot, texts in {"first": first, "second": second}.items():
+        for name, text in texts.items():
+            if name not in shared:
+                blocks[slot if name == "output" else f"{slot}_{name}"] = text
+    return blocks

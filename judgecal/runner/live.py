@@ -1,0 +1,129 @@
+"""Make calls concurrently, with bounded retries and a pace that follows the server's 429s."""
+
+import asyncio
+import random
+import sqlite3
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from judgecal.runner.calls import Call
+from judgecal.runner.ledger import Ledger
+from judgecal.runner.providers.base import CallError, Reply, StopError, TransientError
+from judgecal.runner.providers.server import failed
+
+T = TypeVar("T")
+FIRST_WAIT, LONGEST_WAIT, LONGEST_ASKED = 0.25, 8.0, 600.0
+FAILURES_IN_A_ROW = 16
+
+
+async def with_retries(attempt: Callable[[], Awaitable[T]], retries: int) -> T:
+    """Try again after each transient failure, waiting as long as the server asks."""
+    for tried in range(retries):
+        try:
+            return await attempt()
+        except TransientError as error:
+            if (error.wait or 0) > LONGEST_ASKED:
+                raise StopError(f"The server asks to wait {error.wait:,.0f} s ({error}).") from None
+            backoff = min(FIRST_WAIT * 2.0 ** min(tried, 20), LONGEST_WAIT) * random.uniform(0.5, 1)
+            await asyncio.sleep(max(backoff, error.wait or 0))
+    return await attempt()
+
+
+@dataclass
+class Pace:
+    """How many calls one judge gets at once: halved on a 429, and raised again by successes."""
+
+    most: int
+    limit: float
+    in_flight: int = 0
+    slowed_at: float = 0.0
+    _turn: asyncio.Condition = field(default_factory=asyncio.Condition)
+
+    async def enter(self) -> float:
+        """Wait for room. Returns the time."""
+        async with self._turn:
+            await self._turn.wait_for(lambda: self.in_flight < int(self.limit))
+            self.in_flight += 1
+        return time.monotonic()
+
+    async def leave(self, entered: float, throttled: bool) -> None:
+        """Give the room back. A burst of 429s from calls sent together counts once."""
+        async with self._turn:
+            self.in_flight -= 1
+            if not throttled:
+                self.limit = min(self.limit + 1 / self.limit**0.5, self.most)
+            elif entered > self.slowed_at:
+                self.limit, self.slowed_at = max(self.limit / 2, 1), time.monotonic()
+            self._turn.notify(max(int(self.limit) - self.in_flight, 0))
+
+
+class LiveJob:
+    """Workers that share one stream of calls. After a stop, calls in flight are still saved."""
+
+    def __init__(self, ledger: Ledger, concurrency: int, retries: int) -> None:
+        self._ledger, self._concurrency, self._retries = ledger, concurrency, retries
+        self._paces: dict[str, Pace] = {}
+        self._failures: dict[str, int] = {}
+        self._asking: set[str] = set()
+        self._stop: Exception | None = None
+
+    async def run(self, calls: Iterator[Call]) -> None:
+        """Make every call that the store does not settle. Raises what stopped the job."""
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(self._concurrency):
+                workers.create_task(self._work(calls))
+        if self._stop:
+            raise self._stop
+
+    async def _work(self, calls: Iterator[Call]) -> None:
+        ledger = self._ledger
+        try:
+            while not self._stop and (call := next(calls, None)):
+                if call.key in self._asking or ledger.store.settled(call.key, ledger.started):
+                    continue
+                self._asking.add(call.key)
+                await self._settle(call)
+                self._asking.remove(call.key)
+        except (StopError, sqlite3.Error) as error:
+            self._stop = self._stop or error
+
+    async def _settle(self, call: Call) -> None:
+        name = call.grader.judge.name
+        try:
+            await with_retries(lambda: self._attempt(call), self._retries)
+            self._failures[name] = 0
+        except (TransientError, CallError) as error:
+            reply = failed(error)
+            self._record(call, reply, 0.0)
+            if reply.unscored.startswith("error"):
+                self._failures[name] = self._failures.get(name, 0) + 1
+                if self._failures[name] >= FAILURES_IN_A_ROW:
+                    message = f"{FAILURES_IN_A_ROW} calls in a row to {name} failed ({error})."
+                    raise StopError(message) from None
+
+    async def _attempt(self, call: Call) -> None:
+        ledger, judge = self._ledger, call.grader.judge
+        if judge.name not in self._paces:
+            self._paces[judge.name] = Pace(self._concurrency, self._concurrency)
+        worst = call.worst_cost if ledger.max_cost is not None else 0.0
+        await ledger.reserve(worst)
+        entered, throttled = await self._paces[judge.name].enter(), False
+        try:
+            if self._stop:
+                raise self._stop
+            self._record(call, await judge.ask(call.prompt), worst)
+        except TransientError as error:
+            throttled = error.throttled
+            ledger.tally.errors += 1
+            if error.billed and worst:
+                ledger.spend(worst)
+            ledger.on_progress(ledger.tally)
+            raise
+        finally:
+            ledger.release(worst)
+            await self._paces[judge.name].leave(entered, throttled)
+
+    def _record(self, call: Call, reply: Reply, worst: float) -> None:
+        self._ledger.record(call.grader, call.key, reply, call.prompt.user, worst)

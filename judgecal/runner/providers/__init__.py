@@ -1,0 +1,86 @@
+"""Judges. `judges_from` turns what the user wrote into objects that can be asked."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from judgecal.messages import InputError, listing, quoted
+from judgecal.runner.providers.anthropic import AnthropicJudge
+from judgecal.runner.providers.base import Judge, Settings
+from judgecal.runner.providers.function import FunctionJudge
+from judgecal.runner.providers.openai import OpenAIJudge
+from judgecal.runner.providers.server import ServerJudge
+
+JudgeSpec = str | Callable[..., Any]
+JudgeSpecs = JudgeSpec | Sequence[JudgeSpec] | Mapping[str, JudgeSpec]
+PROVIDERS: dict[str, type[ServerJudge]] = {"openai": OpenAIJudge, "anthropic": AnthropicJudge}
+SPEC = re.compile(
+    r"(?:(?P<name>[^=:]+)=)?(?P<provider>\w+):(?P<model>[^\s]+?)(?:@(?P<url>\w+://.*))?"
+)
+
+
+def judges_from(
+    specs: JudgeSpecs, settings: Settings, key_env: str | Mapping[str, str] | None
+) -> list[Judge]:
+    """Build the judges. Nothing is called, and no key is read, until one is opened."""
+    if isinstance(specs, str) or callable(specs):
+        specs = [specs]
+    named = specs.items() if isinstance(specs, Mapping) else [(None, spec) for spec in specs]
+    judges = [_judge(name, spec, settings) for name, spec in named]
+    names = [judge.name for judge in judges]
+    if not judges:
+        raise InputError("Give at least one --judge, such as openai:MODEL.")
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(
+                f"Two judges are named {quoted(name)}. Name each, as in --judge NAME=openai:MODEL."
+            )
+    _assign_keys({j.name: j for j in judges if isinstance(j, ServerJudge)}, key_env or {})
+    return judges
+
+
+def _judge(name: str | None, spec: JudgeSpec, settings: Settings) -> Judge:
+    if callable(spec):
+        return FunctionJudge(name, spec)
+    match = SPEC.fullmatch(spec.strip())
+    if not match or match["provider"] not in PROVIDERS:
+        raise InputError(
+            f"--judge is {quoted(spec.partition('@')[0])}. Write openai:MODEL or anthropic:MODEL, "
+            "and add @URL for a compatible server."
+        )
+    if re.search(r"@(localhost|[\w.-]+:\d|[\w.-]+/)", match["model"]):
+        raise InputError("The URL after @ in --judge must start with http:// or https://.")
+    if match["url"]:
+        _check_url(match["url"])
+    name = name or match["name"] or match["model"]
+    return PROVIDERS[match["provider"]](name, match["model"], match["url"], settings)
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError("The URL after @ in --judge must look like http://HOST:PORT/PATH.")
+    if parts.username or parts.password or parts.query:
+        raise InputError(
+            "The URL after @ in --judge holds a login or a query, which could leak a key. Put the "
+            "key in an environment variable, and name that with --key-env."
+        )
+
+
+def _assign_keys(servers: dict[str, ServerJudge], key_env: str | Mapping[str, str]) -> None:
+    if isinstance(key_env, str):
+        custom = {name: judge for name, judge in servers.items() if judge.url} or servers
+        if len({judge.url or judge.provider for judge in custom.values()}) != 1:
+            raise InputError("Say which judge the key is for, as in --key-env JUDGE=VARIABLE.")
+        key_env = dict.fromkeys(custom, key_env)
+    for name, variable in key_env.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):
+            raise InputError("--key-env takes the name of an environment variable, not the key.")
+        if name not in servers:
+            raise InputError(f"--key-env names no judge. The judges are {listing(servers)}.")
+        servers[name].key_variable = variable

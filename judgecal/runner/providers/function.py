@@ -1,0 +1,100 @@
+"""Any Python function as a judge."""
+
+import asyncio
+import functools
+import inspect
+import json
+import re
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from types import CodeType
+from typing import Any
+
+from judgecal.runner.prompts import Prompt
+from judgecal.runner.providers.base import CallError, Judge, Reply
+from judgecal.runner.providers.secrets import without_keys
+
+PLAIN = (str, bytes, int, float, bool, type(None))
+
+
+class FunctionJudge(Judge):
+    """Calls `function(prompt)`, which may be async.
+
+    It returns the reply as JSON text or as a mapping, or else the bare verdict.
+    """
+
+    def __init__(self, name: str | None, function: Callable[..., Any]) -> None:
+        inner = getattr(function, "func", function)
+        self.name = self.model = name or getattr(inner, "__name__", type(inner).__name__)
+        self._function = function
+        self._identity = [self.name, _describe(function, set())]
+
+    @property
+    def identity(self) -> object:
+        return self._identity
+
+    def open(self, concurrency: int) -> None:
+        self._threads = ThreadPoolExecutor(concurrency)
+
+    async def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    async def ask(self, prompt: Prompt) -> Reply:
+        try:
+            loop = asyncio.get_running_loop()
+            answer = await loop.run_in_executor(self._threads, self._function, prompt)
+            if inspect.isawaitable(answer):
+                answer = await answer
+        except Exception as error:
+            raise CallError(without_keys(f"{type(error).__name__}: {error}")) from None
+        if isinstance(answer, bool):
+            answer = "pass" if answer else "fail"
+        if isinstance(answer, str) and not re.fullmatch(r"\s*\w+\s*", answer):
+            return Reply(answer)
+        if not isinstance(answer, Mapping):
+            answer = {"explanation": "", "verdict": answer}
+        return Reply(json.dumps(dict(answer), default=repr))
+
+
+def _describe(thing: Any, seen: set[int]) -> object:
+    """A function's code, with the plain values and the functions of its module that it uses.
+
+    Lists, dictionaries and clients are left out, since they change as it runs. A `version`
+    attribute on the function stands for those.
+    """
+    if isinstance(thing, PLAIN):
+        return repr(thing)
+    if isinstance(thing, tuple):
+        return [_describe(part, seen) for part in thing]
+    if isinstance(thing, frozenset):
+        return sorted(map(repr, thing))
+    if isinstance(thing, CodeType):
+        return [thing.co_code.hex(), thing.co_names, _describe(thing.co_consts, seen)]
+    if not callable(thing) or isinstance(thing, type) or id(thing) in seen:
+        return None
+    seen.add(id(thing))
+    version = getattr(thing, "version", None)
+    if isinstance(thing, functools.partial):
+        return _describe((version, thing.func, thing.args, *sorted(thing.keywords.items())), seen)
+    if not inspect.isfunction(thing):
+        method, owner = (
+            getattr(thing, "__func__", type(thing).__call__),
+            getattr(thing, "__self__", thing),
+        )
+        state = sorted(getattr(owner, "__dict__", {}).items())
+        return _describe((method if inspect.isfunction(method) else None, *state), seen)
+    used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
+    used |= inspect.getclosurevars(thing).nonlocals
+    own = [
+        pair
+        for pair in sorted(used.items())
+        if not callable(pair[1]) or getattr(pair[1], "__module__", None) == thing.__module__
+    ]
+    defaults = (thing.__defaults__, *sorted((thing.__kwdefaults__ or {}).items()))
+    wrapped = getattr(thing, "__wrapped__", None)
+    return _describe((version, thing.__code__, wrapped, defaults, *own), seen)
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = [_names(part) for part in code.co_consts if isinstance(part, CodeType)]
+    return set(code.co_names).union(*inner)

@@ -1,0 +1,168 @@
+"""The store: every reply, saved in SQLite as it arrives.
+
+Version 1 is `SCHEMA`. A later version appends a migration to `MIGRATIONS`.
+"""
+
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import astuple, dataclass
+from os import PathLike
+from pathlib import Path
+
+from judgecal.messages import InputError
+from judgecal.runner.replies import Grade
+
+APPLICATION_ID = 0x6A63616C  # "jcal"
+SCHEMA = [
+    """CREATE TABLE replies (key TEXT PRIMARY KEY, verdict TEXT NOT NULL, explanation TEXT NOT NULL,
+       unscored TEXT NOT NULL, raw TEXT NOT NULL, cost REAL, saved REAL NOT NULL)""",
+    """CREATE TABLE batches (token TEXT PRIMARY KEY, judge TEXT NOT NULL, size INTEGER NOT NULL,
+       worst_cost REAL NOT NULL, started REAL NOT NULL, remote TEXT)""",
+    "CREATE TABLE batched (key TEXT PRIMARY KEY, token TEXT NOT NULL)",
+]
+MIGRATIONS = [SCHEMA]
+BUSY_SECONDS = 60
+DEFAULT_NAME = "judgecal.sqlite"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A batch that is not collected yet. `remote` is `None` until the provider's reply is saved."""
+
+    token: str
+    judge: str
+    size: int
+    worst_cost: float
+    started: float
+    remote: str | None = None
+
+
+class Store:
+    """Replies by the key of their call. A verdict, once saved, is never replaced."""
+
+    def __init__(self, path: Path | None) -> None:
+        """Open or create the store. `None` gives an empty one in memory."""
+        self.path = path
+        try:
+            if path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._db = sqlite3.connect(
+                path or ":memory:", BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            self._migrate()
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(
+                f"Cannot open the store {path}: {error}. Name another with --store."
+            ) from None
+
+    def _migrate(self) -> None:
+        with self._transaction():
+            [(owner, version, tables)] = self._db.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_master) "
+                "FROM pragma_application_id, pragma_user_version"
+            )
+            if owner != APPLICATION_ID and tables:
+                raise sqlite3.Error("it belongs to another program")
+            if version > len(MIGRATIONS):
+                raise InputError(f"{self.path} is a store of version {version}. Upgrade judgecal.")
+            for version, statements in enumerate(MIGRATIONS[version:], version + 1):  # noqa: B020
+                for statement in statements:
+                    self._db.execute(statement)
+                self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                self._db.execute(f"PRAGMA user_version = {version}")
+        try:
+            self._db.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:  # Busy: another run is switching it.
+                raise
+        self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def close(self) -> None:
+        """Close the file."""
+        self._db.close()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE")
+        with self._db:
+            yield
+
+    def grade(self, key: str) -> Grade | None:
+        """The last outcome of a call, if it was ever made."""
+        query = "SELECT verdict, explanation, unscored, raw FROM replies WHERE key = ?"
+        row = self._db.execute(query, (key,)).fetchone()
+        return Grade(*row) if row else None
+
+    def settled(self, key: str, since: float = float("inf")) -> bool:
+        """Whether a call has a verdict, has failed `since` that time, or waits in a batch."""
+        query = """SELECT 1 FROM replies WHERE key = :key AND (verdict != '' OR saved >= :t)
+                   UNION ALL SELECT 1 FROM batched WHERE key = :key"""
+        return self._db.execute(query, {"key": key, "t": since}).fetchone() is not None
+
+    def save(self, key: str, grade: Grade, cost: float | None) -> None:
+        """Save an outcome, unless the call has a verdict already."""
+        self._db.execute(
+            """REPLACE INTO replies SELECT ?, ?, ?, ?, ?, ?, ?
+               WHERE NOT EXISTS (SELECT 1 FROM replies WHERE key = ? AND verdict != '')""",
+            (
+                key,
+                grade.verdict,
+                grade.explanation,
+                grade.unscored,
+                grade.raw,
+                cost,
+                time.time(),
+                key,
+            ),
+        )
+
+    @contextmanager
+    def submitting(self) -> Iterator[None]:
+        """Hold off other runs while batches are sent. The lock dies with the process."""
+        with closing(sqlite3.connect(f"{self.path}-lock", 3600, isolation_level=None)) as lock:
+            lock.execute("BEGIN EXCLUSIVE")
+            yield
+
+    def start_batch(self, judge: str, keys: Iterable[str], worst_cost: float) -> Batch:
+        """Record a batch before it is sent, so that a crash cannot make it be sent twice."""
+        token = uuid.uuid4().hex
+        rows = [(key, token) for key in keys]
+        batch = Batch(token, judge, len(rows), worst_cost, time.time())
+        with self._transaction():
+            self._db.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?)", astuple(batch))
+            self._db.executemany("INSERT INTO batched VALUES (?, ?)", rows)
+        return batch
+
+    def name_batch(self, batch: Batch, remote: str) -> None:
+        """Record the provider's id for a batch."""
+        self._db.execute("UPDATE batches SET remote = ? WHERE token = ?", (remote, batch.token))
+
+    def batches(self, judge: str) -> list[Batch]:
+        """A judge's batches that are not collected yet."""
+        query = "SELECT * FROM batches WHERE judge = ? ORDER BY started"
+        return [Batch(*row) for row in self._db.execute(query, (judge,))]
+
+    def committed(self, since: float) -> float:
+        """The most that the uncollected batches started since then can cost."""
+        query = "SELECT total(worst_cost) FROM batches WHERE started >= ?"
+        return float(self._db.execute(query, (since,)).fetchone()[0])
+
+    def batch_keys(self, batch: Batch) -> set[str]:
+        """The calls in a batch."""
+        query = "SELECT key FROM batched WHERE token = ?"
+        return {key for (key,) in self._db.execute(query, (batch.token,))}
+
+    def end_batch(self, batch: Batch) -> None:
+        """Forget a batch. Its calls that have no verdict can be made again."""
+        with self._transaction():
+            for table in ("batches", "batched"):
+                self._db.execute(f"DELETE FROM {table} WHERE token = ?", (batch.token,))
+
+
+def open_store(named: str | PathLike[str] | None, output: Path | None, dry_run: bool) -> Store:
+    """The named store, or else the one beside the output. A dry run creates none."""
+    path = Path(named) if named else (output.parent if output else Path()) / DEFAULT_NAME
+    return Store(None if dry_run and not path.exists() else path)

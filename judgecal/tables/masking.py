@@ -1,0 +1,70 @@
+"""Hide a text's statements of its own author, and nothing else.
+
+A model's name that is merely mentioned stays, since it may be the answer that is being graded.
+"""
+
+import re
+from collections.abc import Iterable
+
+MASK = "[hidden]"
+MODELS = (
+    r"(?:Chat|Instruct)?GPT|Claude|Gemini|Gemma|Bard|PaLM|(?:Code ?)?Llama|Meta AI|Mi[sx]tral|"
+    r"Le Chat|Qwen|DeepSeek|Grok|Copilot|Codex|Kimi|(?:Chat)?GLM|Vicuna|Alpaca|Falcon|Phi-?\d|"
+    r"Command [RA]|SmolLM|OLMo|o[134]"
+)
+MAKERS = (
+    r"Open ?AI|Anthropic|Google(?: DeepMind| AI)?|DeepMind|Meta|Mistral AI|Alibaba(?: Cloud)?|xAI|"
+    r"Microsoft|Cohere|Amazon|Moonshot(?: AI)?|Zhipu(?: AI)?|Hugging ?Face|IBM|LMSYS|"
+    r"Large Model Systems Organization|Stanford"
+)
+TIERS = "Opus|Sonnet|Haiku|Fable|Pro|Flash|mini|turbo|Code|AI"
+VERSION = rf"(?:[-. ]?\d\w*+|[ -](?:{TIERS})\b){{0,6}}"
+MACHINE = r"an? (?:[\w-]+,? ){0,4}?(?:AI|model|assistant|chatbot|LLM)\b"
+MADE = r"(?:trained|developed|created|made|built|designed|fine-tuned|powered|based)"
+START = r"(?:^|(?<=[.!?\"] )|(?<=\")|(?<=\\n))[ *_]{0,4}"
+REST_OF_SENTENCE = re.compile(r"(?:[^.!?\n\\]|[.!?](?=\w)){0,300}")
+
+
+class Masker:
+    """Masks well-known models and makers, and these agents' own names, in self-descriptions."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        own = sorted({name for name in names if len(name) > 2}, key=len, reverse=True)
+        # An agent named "good" must not turn "I am good at sums" into a self-description.
+        spelled = [
+            f"(?-i:{name.capitalize()})" if name.isalpha() and name.islower() else re.escape(name)
+            for name in own
+        ]
+        model = rf"(?<!\w)(?:{'|'.join([*spelled, MODELS])}){VERSION}(?!\w)"
+        name = rf"(?:{model}|\b(?:{MAKERS})\b)"
+        gap = r"[\s*_\[(]{1,5}"
+        statements = [
+            rf"\b(?:I am|I['’]m|my name is|call me|you are|you['’]re){gap}"
+            rf"(?:(?:called|named|the|just){gap})?(?:{model}|{name}['’]s|{MACHINE}|{MADE})",
+            rf"\b(?:I was|I have been|I['’]ve been) {MADE}",
+            rf"{START}As (?:{MACHINE}|(?:an? )?{name}(?:['’]s \w+| model)?,)",
+            rf"\bthis is {model}, (?:an?|your)\b",
+            rf"{START}{model} here\b",
+            rf"(?:{START}|[(🤖] ?|\bthis (?:response|answer|reply|text|message|code) (?:was|is) )"
+            rf"(?:generated|written|co-authored|produced|answered|signed)"
+            rf"[- ](?:by|with):?{gap}{model}",
+            rf"(?:(?:^|\s)[—–]|(?:^|\s)-- ?|\n\n- ?|(?:regards|best|sincerely|cheers),\s+)"
+            rf" ?{model}\W{{0,5}}\Z",
+        ]
+        flags = re.IGNORECASE | re.MULTILINE
+        self._names = re.compile(name, flags)
+        self._statement = re.compile("|".join(statements), flags)
+        hints = [*map(re.escape, own), MODELS.replace("o[134]", r"o[134]\b"), MAKERS]
+        self._hint = re.compile("|".join(hints).lower())
+
+    def __call__(self, text: str) -> str:
+        """The text with every name masked in the sentences that say who wrote it."""
+        if not self._hint.search(text.lower()):
+            return text
+        parts, done = [], 0
+        for statement in self._statement.finditer(text):
+            rest = REST_OF_SENTENCE.match(text, statement.end())
+            start, end = max(statement.start(), done), max(rest.end() if rest else 0, done)
+            parts += [text[done:start], self._names.sub(MASK, text[start:end])]
+            done = end
+        return "".join([*parts, text[done:]])

@@ -1,0 +1,60 @@
+"""A real model behind llama.cpp, over both protocols.
+
+JUDGECAL_LOCAL_JUDGE names a program that takes a port and llama-server's arguments, and serves.
+"""
+
+import os
+import socket
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+from urllib.request import urlopen
+
+import pandas as pd
+import pytest
+
+import judgecal
+from tests.helpers import checked, run, wait_until
+
+PROGRAM = os.environ.get("JUDGECAL_LOCAL_JUDGE")
+pytestmark = pytest.mark.skipif(not PROGRAM, reason="JUDGECAL_LOCAL_JUDGE names no local server")
+
+
+@pytest.fixture
+def url(pairwise):
+    """The server ignores Anthropic's output_config, so a grammar stands in for the schema there."""
+    words = '"first" | "second" | "tie"' if pairwise else '"pass" | "fail"'
+    rule = r'root ::= "{\"explanation\": \"" [a-z ]{1,30} "\", \"verdict\": \"" (WORDS) "\"}"'
+    Path("reply.gbnf").write_text(rule.replace("WORDS", words))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+
+    def healthy():
+        assert server.poll() is None, "the local server ended"
+        with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/health", timeout=5):
+            return True
+
+    command = [PROGRAM, str(port), "--grammar-file", "reply.gbnf"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
+        try:
+            wait_until(healthy, 300)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+@pytest.mark.parametrize("pairwise", [False, True])
+def test_grade_real_outputs_and_audit_them(shared, url, pairwise):
+    table = pd.read_json(shared / "data/nq301/outputs.jsonl", lines=True)
+    table = table[table["agent"].str.startswith("instructgpt")].head(4)
+    judges = {"chat": f"openai:smollm2-135m@{url}/v1", "messages": f"anthropic:smollm2-135m@{url}"}
+    options = {"settings": {"temperature": 0}, "max_tokens": 120, "concurrency": 1}
+    verdicts = run(table, judges, rubric="correctness", pairwise=pairwise, **options)
+    scored = verdicts["verdict"] != ""
+    assert len(verdicts) == 8
+    assert set(verdicts["judge"][scored]) == set(judges), verdicts["raw_reply"].tolist()
+    assert verdicts["unscored"][~scored].str.startswith("truncated").all()
+    if not pairwise:
+        audit = checked(judgecal.audit(verdicts, shared / "data/nq301/labels.csv"))
+        assert audit.agreement_frame()["n_judged"].sum() == scored.sum()
+        assert {judge.status for judge in audit.judges} == {"unproven"}
