@@ -7,10 +7,17 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from benchmarks.scenarios import FAIR_JUDGES, REAL, SIMULATED, coverage, share_called
+from benchmarks.scenarios import (
+    FAIR_JUDGES,
+    REAL,
+    REAL_OTHER_KINDS,
+    SIMULATED,
+    coverage,
+    share_called,
+)
 
 QUANTITIES = ["rate", "gap", "s", "f", "agreement", "tilt"]
-SCENARIOS = SIMULATED | REAL
+SCENARIOS = SIMULATED | REAL | REAL_OTHER_KINDS
 
 
 def row(name, draws):

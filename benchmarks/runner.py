@@ -110,7 +110,8 @@ def main():
             _, their_cpu = timed(inspect, url, 1000, concurrency)
             print(
                 f"{concurrency} in flight: {rate:.0f} calls/s, "
-                f"{rate / bare_rate:.2f} of a bare loop; {cpu:.2f} ms of CPU a call, {cpu / their_cpu:.2f} of Inspect's",
+                f"{rate / bare_rate:.2f} of a bare loop; "
+                f"{cpu:.2f} ms of CPU a call, {cpu / their_cpu:.2f} of Inspect's",
                 flush=True,
             )
     with server(0) as url:

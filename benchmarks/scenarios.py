@@ -110,7 +110,12 @@ class Real:
 @cache
 def _tables(name, agents):
     tables = [real.read(name, table) for table in ("verdicts", "labels")]
-    return [table[table["agent"].isin(agents)] if agents else table for table in tables]
+    if name == "hanna":
+        tables = [table[table["criterion"] == "coherence"] for table in tables]
+    if name == "mt-bench":  # Only comparisons that have a label have a known truth.
+        ids = ["task", "agent_a", "agent_b"]
+        tables[0] = tables[0].merge(tables[1][ids].drop_duplicates())
+    return [t[t.filter(like="agent").isin(agents).all(axis=1)] if agents else t for t in tables]
 
 
 def estimates(audit, judge):
@@ -135,7 +140,7 @@ def coverage(scenario, draws, seed=0):
         for (section, *key), e in estimates(audit, scenario.audited):
             if tuple(key) in truth and (e.low is not None or key[0] in ("rate", "gap")):
                 held = e.low is not None and e.low <= truth[tuple(key)] <= e.high
-                rows.append((key[0], section, " ".join(key[1:]), held, min(e.width, 2)))
+                rows.append((key[0], section, " ".join(key[1:]), held, min(e.width, 8)))
     table = pd.DataFrame(rows, columns=["quantity", "section", "of", "covered", "width"])
     return table.groupby(["quantity", "section", "of"]).mean()
 
@@ -184,6 +189,19 @@ REAL = {
         "nq301", "text-davinci-003", ("instructgpt-fewshot", "instructgpt-zeroshot")
     ),
     "devai": Real("devai", "agent-as-a-judge-graybox"),
+}
+REAL_OTHER_KINDS = {
+    **{
+        f"mt-bench, {a} and {b}, 40 comparisons": Real("mt-bench", "gpt-4", (a, b), 40)
+        for a, b in [
+            ("gpt-3.5-turbo", "gpt-4"),
+            ("claude-v1", "vicuna-13b-v1.2"),
+            ("alpaca-13b", "gpt-4"),
+        ]
+    },
+    "hanna, coherence, 30 prompts": Real(
+        "hanna", "ChatGPT", ("Human", "GPT-2", "HINT"), 30, {"scale": "1-5"}
+    ),
 }
 FAIR_JUDGES = {
     f"{labels} labels, {noise:.0%} of them wrong": Simulated(

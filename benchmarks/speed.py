@@ -9,11 +9,13 @@ import timeit
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import judgecal
-from benchmarks import peers
+from benchmarks import biases, peers
 from benchmarks.process import measure, read_only
 from benchmarks.scenarios import Simulated, same_tasks
+from judgecal.analysis.simulate import simulate
 
 
 def tables(n_rows, n_labels):
@@ -66,7 +68,25 @@ def million_rows(folder):
     )
 
 
-BENCHMARKS = [small_call, against_cje, million_rows]
+def thirty_agents(folder):
+    rng, agents = np.random.default_rng(0), [f"m{i:02d}" for i in range(30)]
+    judges = {judge: dict.fromkeys(agents, (0.9, 0.15)) for judge in "xyz"}
+    outputs = simulate(rng, dict(zip(agents, np.linspace(0.4, 0.8, 30), strict=True)), judges, 2000)
+    labels = outputs.iloc[: 100 * 30, :2].assign(label=outputs["truth"])
+    single = outputs.melt(["task", "agent"], [*judges], "judge", "verdict"), labels
+    verdicts, labels = biases.pairs(rng, None, 20, np.linspace(0, 1, 30), 2000)
+    verdicts = verdicts[verdicts["order"] == "ab"].iloc[:, :6]
+    paired = pd.concat(verdicts.assign(judge=judge) for judge in judges), labels
+    for kind, (verdicts, labels) in {"pass/fail": single, "pairwise": paired}.items():
+        paths = write(verdicts, folder / "verdicts.csv"), write(labels, folder / "labels.csv")
+        time, memory, _ = measure("-m", "judgecal", "audit", *paths, repeats=2)
+        print(
+            f"30 agents, 3 judges, 2,000 tasks, {kind}: {time:.1f} s and {memory:.0f} MB; "
+            f"{time / read_only(paths[0])[0]:.1f} times read_csv"
+        )
+
+
+BENCHMARKS = [small_call, against_cje, million_rows, thirty_agents]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

@@ -1,13 +1,14 @@
 """The public API. Every name here is also available as `judgecal.NAME`."""
 
 from judgecal.analysis.audit import audit
-from judgecal.analysis.audit_result import Audit
+from judgecal.analysis.audit_result import Audit, CriteriaAudit
 from judgecal.analysis.batch import BatchCorrection
 from judgecal.analysis.correct import Correction, correct
 from judgecal.analysis.demo import Demo, demo
 from judgecal.analysis.result import Result
 from judgecal.messages import InputError
 from judgecal.report import views
+from judgecal.runner.probe import Probe, probe
 from judgecal.runner.prompts import Prompt
 from judgecal.runner.results import DryRun
 from judgecal.runner.run import run
@@ -19,14 +20,17 @@ __all__ = [
     "BatchCorrection",
     "CallOptions",
     "Correction",
+    "CriteriaAudit",
     "Demo",
     "DryRun",
     "Estimate",
     "InputError",
+    "Probe",
     "Prompt",
     "audit",
     "correct",
     "demo",
+    "probe",
     "run",
 ]
 

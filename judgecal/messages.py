@@ -41,3 +41,9 @@ def quoted(value: object, most: int = 60) -> str:
 def printable(text: str) -> str:
     """The text with its control characters spelled out."""
     return CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def repeated_rows(table: str, n: int) -> list[Notice]:
+    """A notice if `n` rows of a table said again what another row says."""
+    message = f"Repeated in {table}, and counted once: {count(n, 'row')}."
+    return [Notice("duplicate_rows", message)] if n else []

@@ -1,79 +1,83 @@
 """Counts of who agrees with whom: people with each other, and a judge with people."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from judgecal.analysis.audit_result import Confusion, Disagreement
-from judgecal.stats.arrays import Floats, Ints, divide, sum_by
+from judgecal.analysis.arms import Arm
+from judgecal.analysis.audit_result import Confusion, People, Votes
+from judgecal.analysis.errors import outcomes
+from judgecal.analysis.scope import Scope
+from judgecal.stats.arrays import Floats, Ints, divide
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.sample import Rows
-from judgecal.tables.grades import Grades
-
-MAX_LISTED = 200
+from judgecal.tables.grades import CLOSE
 
 
-def agreement_among_people(grades: Grades) -> Floats:
-    """For each item, the share of its pairs of votes that agree. NaN with under two votes."""
-    labels, n = grades.labels, len(grades.items)
-    votes = np.bincount(labels.item, minlength=n)
-    agreeing = np.zeros(n)
-    for value in np.unique(labels.value):
-        same = sum_by(labels.item, labels.value == value, n)
-        agreeing += same * (same - 1)
-    return divide(agreeing, votes * (votes - 1))
+@dataclass(frozen=True, eq=False)
+class AmongPeople:
+    """Agreement between two labels of one item."""
+
+    scope: Scope
+
+    @cached_property
+    def _counts(self) -> Floats:
+        """For each item: its pairs of votes and those that agree; then both without ties."""
+        grades = self.scope.grades
+        item, value = grades.labels.item, grades.labels.value
+        first, apart = np.arange(len(item)), 1
+        counts = np.zeros((4, len(grades.items)))
+        while len(first := first[first + apart < len(item)]):
+            first = first[item[first] == item[first + apart]]
+            a, b = value[first], value[first + apart]
+            agree = np.abs(a - b) <= CLOSE + 1e-9
+            decided = ((a != 0.5) & (b != 0.5)) | (grades.kind != "pairwise")
+            for total, these in zip(
+                counts, (agree | True, agree, decided, agree & decided), strict=True
+            ):
+                np.add.at(total, item[first], these)
+            apart += 1
+        return counts
+
+    def agreement(self, items: Ints, *, ties: bool = True) -> Estimate:
+        """How often two people agree, with each item counted once."""
+        pairs, agreeing = (self._counts[:2] if ties else self._counts[2:])[:, items]
+        several = pairs > 0
+        if not several.any():
+            return Estimate.undefined("no output was labelled by two people")
+        rows = Rows(self.scope.grades.items.unit[items[several]], np.ones(several.sum()))
+        return rows.mean(divide(agreeing, pairs)[several]).rate(self.scope.confidence)
+
+    def overall(self) -> People:
+        """The figures over all items in scope."""
+        grades, items = self.scope.grades, self.scope.items
+        items = items[grades.labelled[items]]
+        pairwise, counts = grades.kind == "pairwise", self._counts[:, items]
+        return People(
+            n_annotators=len(np.unique(grades.labels.annotator.codes)),
+            n_outputs=int((counts[0] > 0).sum()),
+            agreement=self.agreement(items),
+            without_ties=self.agreement(items, ties=False) if pairwise else None,
+            votes=Votes(*map(float, counts.sum(axis=1))) if pairwise else None,
+        )
 
 
-def people_agreement(grades: Grades, shares: Floats, items: Ints, confidence: float) -> Estimate:
-    """How often two people who labelled the same output agree."""
-    items = items[~np.isnan(shares[items])]
-    if not len(items):
-        return Estimate.undefined("no output was labelled by two people")
-    rows = Rows(grades.items.unit[items], np.ones(len(items)))
-    return rows.mean(shares[items]).rate(confidence)
-
-
-def confusion(grades: Grades, judge: int, items: Ints) -> Confusion:
-    """The votes on an agent's scored outputs, by the judge's verdict."""
-    labels = grades.labels
-    votes = slice(*np.searchsorted(labels.item, [items[0], items[-1] + 1]))
-    score, label = grades.verdicts.score[judge, labels.item[votes]], labels.value[votes]
+def confusion(arm: Arm) -> Confusion:
+    """The votes on an agent's scored outputs, by the judge's pass or fail."""
+    labels, ends = arm.grades.labels, [arm.items[0], arm.items[-1] + 1]
+    votes = slice(*np.searchsorted(labels.item, ends))
+    score, label = arm.all_scores[labels.item[votes]], labels.value[votes]
     cells = (score * label, score * (1 - label), (1 - score) * label, (1 - score) * (1 - label))
     return Confusion(*(float(np.nansum(cell)) for cell in cells))
 
 
-def disagreeing(grades: Grades, judge: int, items: Ints) -> Ints:
-    """The items on which the judge and most of the people differ."""
-    distance = np.abs(grades.verdicts.score[judge, items] - grades.labels.mean[items])
-    return items[np.flatnonzero(distance > 0.5)]
-
-
-def list_disagreements(grades: Grades, judge: int, items: Ints) -> tuple[Disagreement, ...]:
-    """An evenly spread selection of the disagreeing items."""
-    if len(items) > MAX_LISTED:
-        items = items[np.linspace(0, len(items) - 1, MAX_LISTED).astype(np.intp)]
-    return tuple(map(Disagreement, *_columns(grades, judge, items).values()))
-
-
-def disagreements_frame(grades: Grades, judges: Sequence[int], items: Ints) -> pd.DataFrame:
-    """Every disagreement of these judges."""
-    frames = [
-        pd.DataFrame(
-            {"judge": grades.judges[j], **_columns(grades, j, disagreeing(grades, j, items))}
-        )
-        for j in judges
-    ]
-    return pd.concat(frames, ignore_index=True)
-
-
-def _columns(grades: Grades, judge: int, chosen: Ints) -> dict[str, list[object]]:
-    items = grades.items
-    return {
-        "task": [items.task[item] for item in chosen],
-        "agent": [items.agent[item] for item in chosen],
-        "run": [items.run[item] for item in chosen],
-        "verdict": grades.verdicts.score[judge, chosen].tolist(),
-        "label": grades.labels.mean[chosen].tolist(),
-        "explanation": list(items.table.texts("explanation", grades.verdicts.row[judge, chosen])),
-    }
+def votes_with(scope: Scope, judge: int) -> Votes:
+    """A judge's plain agreement on pairs, vote by vote, as papers count it."""
+    labels = scope.grades.labels
+    score = scope.grades.verdicts.score[judge, labels.item]
+    counted = ~np.isnan(score) & scope.keep[labels.item]
+    judged, voted = np.array(outcomes(score[counted])), np.array(outcomes(labels.value[counted]))
+    agree = (judged * voted).sum(axis=1)
+    decided = (1 - judged[2]) @ (1 - voted[2])
+    return Votes(float(counted.sum()), float(agree.sum()), float(decided), float(agree[:2].sum()))

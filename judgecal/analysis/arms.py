@@ -1,4 +1,4 @@
-"""An arm is some of one agent's outputs, as one judge and the people graded them."""
+"""An arm is some of one agent's outputs or comparisons, as one judge and the people graded them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.analysis.drawing import UNSCORED, Draw, verdict_group
+from judgecal.analysis.errors import Errors, errors_of
 from judgecal.stats.arrays import Bools, Floats, Ints
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.linear import Linear
@@ -13,106 +14,108 @@ from judgecal.stats.sample import Rows, Sample
 from judgecal.tables.grades import Grades
 
 NEVER_DRAWN = UNSCORED + 1
-MOSTLY_KNOWN = 0.1
-"""With a larger share of outputs in groups that have no label, s and f are not given."""
-
-
-@dataclass(frozen=True)
-class Errors:
-    """How a judge's verdicts follow the labels, on the outputs that it scored.
-
-    Attributes:
-        truth: The people's mean on those outputs.
-        s: The judge's mean where people give the top grade.
-        f: The judge's mean where they give the bottom one.
-    """
-
-    truth: Linear
-    s: Linear
-    f: Linear
-    agreement: Linear
-    kappa: Linear
-
-    @classmethod
-    def undefined(cls, reason: str) -> "Errors":
-        """Errors of which nothing is known."""
-        return cls(*[Linear.undefined(reason)] * 5)
-
-    @cached_property
-    def slope(self) -> Linear:
-        """s − f: how much of a true difference the judge shows."""
-        return self.s - self.f
-
-    @cached_property
-    def bounded_slope(self) -> Linear:
-        """s − f, where an s or f that the labels cannot give may be anything from 0 to 1."""
-        s, f = (x if x.defined else Linear.unknown(0.5, 0.5) for x in (self.s, self.f))
-        return s - f
+FEWEST_FOR_A_SLOPE = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Arm:
-    """Outputs of one agent, with one judge's scores.
+    """Items of one agent, with one judge's scores. Comparisons are seen from that agent's side.
 
     Attributes:
-        name: The agent, for reasons.
         items: Which items of `grades`.
         all_scores: The judge's score for every item of `grades`.
     """
 
-    name: str
+    agent: int
     grades: Grades
     draw: Draw
     items: Ints
     all_scores: Floats
 
+    @property
+    def name(self) -> str:
+        """The agent's name."""
+        return self.grades.agents[self.agent]
+
+    def own_side(self, values: Floats, total: float = 1.0) -> Floats:
+        """The arm's part of values for every item. For a pair, the two sides add up to `total`."""
+        values = values[self.items]
+        if self.grades.kind != "pairwise":
+            return values
+        return np.where(
+            self.grades.items.agent.codes[self.items] == self.agent, total - values, values
+        )
+
     @cached_property
     def score(self) -> Floats:
-        """The judge's score for each output, or NaN for unscored."""
-        return self.all_scores[self.items]
+        """The judge's score for each item, or NaN for unscored."""
+        return self.own_side(self.all_scores)
 
     @cached_property
     def label(self) -> Floats:
-        """The people's mean label for each output, or NaN for none."""
-        return self.grades.labels.mean[self.items]
+        """The people's mean label for each item, or NaN for none."""
+        return self.own_side(self.grades.labels.mean)
 
     @cached_property
     def task(self) -> Ints:
-        """Each output's task."""
+        """Each item's task."""
         return self.grades.items.task.codes[self.items]
 
     @cached_property
     def has_task(self) -> Bools:
-        """For every task of `grades`, whether the arm has an output for it."""
+        """For every task of `grades`, whether the arm has an item for it."""
         return np.bincount(self.task, minlength=len(self.grades.items.task.names)) > 0
 
     @cached_property
     def n_labelled(self) -> int:
-        """How many outputs have a label."""
-        return int((~np.isnan(self.label)).sum())
+        """How many items have a label."""
+        return int(self.grades.labelled[self.items].sum())
 
     def where(self, keep: Bools) -> "Arm":
-        """The arm with only some of its outputs."""
+        """The arm with only some of its items."""
         return self if keep.all() else replace(self, items=self.items[keep])
 
-    @cached_property
+    @property
     def scored(self) -> "Arm":
-        """The outputs that the judge scored."""
-        return self.where(~np.isnan(self.score))
+        """The items that the judge scored."""
+        return self._fewer or self
+
+    @cached_property
+    def _fewer(self) -> "Arm | None":
+        lost = np.isnan(self.score)
+        return self.where(~lost) if lost.any() else None
 
     @cached_property
     def rows(self) -> Rows:
-        """The outputs, weighted so that each task counts once."""
-        return Rows.by_task(self.grades.items.unit[self.items], self.task)
+        """The items, weighted so that each task counts once (for each opponent)."""
+        items, task = self.grades.items, self.task
+        if self.grades.kind == "pairwise":
+            task = items.series[self.items] * len(items.task.names) + task
+        return Rows.by_task(items.unit[self.items], task)
 
     @cached_property
     def sample(self) -> Sample:
         """The labels, grouped by the judge's verdict and weighted as they were drawn."""
         weight, group = self.draw.weight[self.items], verdict_group(self.score)
+        if self.grades.kind == "score":  # Scores enter through a slope, and not as groups.
+            group = (group == UNSCORED).astype(np.intp)
         never = np.isnan(weight)
         if never.any():
             group[never] += NEVER_DRAWN
         return Sample(self.rows, group, self.label, weight)
+
+    @cached_property
+    def _predicted(self) -> Floats | None:
+        """For scores, the label that the judge's score predicts, up to a constant."""
+        scored = ~np.isnan(self.score)
+        both = scored & ~np.isnan(self.label)
+        if self.grades.kind != "score" or both.sum() < FEWEST_FOR_A_SLOPE:
+            return None
+        weight = self.draw.weight[self.items][both]
+        (spread, covariance), _ = np.cov(self.score[both], self.label[both], aweights=weight)
+        # The larger variance keeps a slope from being stretched past the scores that were labelled.
+        spread = max(spread, self.score[scored].var(), 1e-9)
+        return np.where(scored, max(covariance / spread, 0) * self.score, 0)
 
     @cached_property
     def measured(self) -> Linear:
@@ -123,11 +126,11 @@ class Arm:
 
     @cached_property
     def corrected(self) -> Linear:
-        """The people's mean over every output, scored or not."""
+        """The people's mean over every item, scored or not."""
         if not self.n_labelled:
             return Linear.undefined(f"no output of {self.name} here has a label")
         if self.draw.how != "by-label":
-            return self.sample.mean(self.sample.extend_label(self.label))
+            return self.sample.mean(self.sample.extend_label(self.label), self._predicted)
         if self.scored is self:
             return self.errors.truth
         lost = self.rows.mean(np.isnan(self.score).astype(float))
@@ -141,71 +144,5 @@ class Arm:
 
     @cached_property
     def errors(self) -> Errors:
-        """How the judge errs on the outputs that it scored."""
-        if self.scored is not self:
-            return self.scored.errors
-        if not self.n_labelled:
-            return Errors.undefined(f"no output of {self.name} that the judge scored has a label")
-        return _by_label(self) if self.draw.how == "by-label" else _from_joint_table(self)
-
-
-def _class_rates(arm: Arm, sample: Sample) -> tuple[Linear, Linear]:
-    """s and f: the judge's mean where people pass, and where they fail."""
-    score, label = sample.extend(arm.score), sample.extend_label(arm.label)
-
-    def among(member: Floats, word: str) -> Linear:
-        if not member[: arm.n_labelled].any():
-            return Linear.undefined(f"no output of {arm.name} is labelled {word}")
-        share = sample.mean(member)
-        return (sample.mean(member * score) / share).never_certain(arm.rows.n_units * share.value)
-
-    return among(label, "pass"), among(1 - label, "fail")
-
-
-def _kappa(arm: Arm, measured: Linear, truth: Linear, agreement: Linear) -> Linear:
-    """Cohen's kappa, from the two pass rates and the agreement."""
-    labels = arm.label[~np.isnan(arm.label)]
-    if not labels.any() or labels.min() == 1:
-        return Linear.undefined(f"every label of {arm.name} is the same")
-    chance = measured * truth + (1 - measured) * (1 - truth)
-    return ((agreement - chance) / (1 - chance)).never_certain(arm.n_labelled)
-
-
-def _from_joint_table(arm: Arm) -> Errors:
-    sample = arm.sample
-    score, label = sample.extend(arm.score), sample.extend_label(arm.label)
-    agreement = sample.mean(score * label + (1 - score) * (1 - label))
-    if sample.unknown_share > MOSTLY_KNOWN:
-        reason = f"no output of {arm.name} with one of the judge's verdicts has a label"
-        return replace(Errors.undefined(reason), truth=arm.corrected, agreement=agreement)
-    kappa = _kappa(arm, sample.mean(score), arm.corrected, agreement)
-    return Errors(arm.corrected, *_class_rates(arm, sample), agreement, kappa)
-
-
-def _by_label(arm: Arm) -> Errors:
-    """Labels drawn by their own value give s and f directly, and nothing of the pass rate."""
-
-    def among(member: Floats, word: str) -> Linear:
-        some = member > 0
-        if not some.any():
-            return Linear.undefined(f"no output of {arm.name} is labelled {word}")
-        unit = arm.grades.items.unit[arm.items]
-        weight = (arm.rows.weight * member)[some]
-        return Rows(unit[some], weight).mean(arm.score[some], few=True)
-
-    s, f = among(arm.label, "pass"), among(1 - arm.label, "fail")
-    slope = (s - f).unless(
-        s.value <= f.value,
-        f"labels drawn by label give no rate unless s is above f, and for {arm.name} it is not",
-    )
-    truth = ((arm.measured - f) / slope).clipped(0, 1)
-    if truth.defined and not slope.interval(0.95).above(0):
-        truth += Linear.unknown(0, 1)
-    agreement = truth * s + (1 - truth) * (1 - f)
-    return Errors(truth, s, f, agreement, _kappa(arm, arm.measured, truth, agreement))
-
-
-def arm_of(grades: Grades, draw: Draw, judge: int, agent: int) -> Arm:
-    """All the outputs of one agent, as one judge scored them."""
-    items = grades.items.of_agent(agent)
-    return Arm(grades.agents[agent], grades, draw, items, grades.verdicts.score[judge])
+        """How the judge errs on the items that it scored."""
+        return errors_of(self) if self.scored is self else self.scored.errors

@@ -1,26 +1,35 @@
 """Audit judges against labels, and correct the gaps that they report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from judgecal.analysis import agreement
+from judgecal.analysis.agreement import AmongPeople
 from judgecal.analysis.audit_result import (
     AgentHeadline,
     Audit,
+    CriteriaAudit,
     GapHeadline,
-    JudgeAudit,
-    People,
     Thresholds,
 )
+from judgecal.analysis.causes import Causes
 from judgecal.analysis.cautions import cautions
-from judgecal.analysis.checks import confidence_level, proportion
+from judgecal.analysis.checks import confidence_level, one_of, proportion
+from judgecal.analysis.disagreements import all_disagreements
 from judgecal.analysis.drawing import find_draw
-from judgecal.analysis.gaps import agents_and_pairs
-from judgecal.analysis.judges import Scope, audit_judge
-from judgecal.tables.grades import pick, read_grades
+from judgecal.analysis.judges import audit_judge
+from judgecal.analysis.lens import Readings, agents_and_pairs
+from judgecal.analysis.ranking import ranking
+from judgecal.analysis.scope import Scope
+from judgecal.analysis.side_by_side import side_by_side
+from judgecal.analysis.slices import slices
+from judgecal.messages import InputError, Notice
+from judgecal.tables.grades import Grades, pick, read_criteria
+from judgecal.tables.outputs import read_outputs
 from judgecal.tables.read import TableSource
+from judgecal.tables.traits import Traits
 
 
 def audit(
@@ -30,12 +39,19 @@ def audit(
     judge: str | Sequence[str] | None = None,
     agent: str | Sequence[str] | None = None,
     baseline: str | None = None,
+    outputs: TableSource | None = None,
+    by: str | None = None,
+    criterion: str | None = None,
+    scale: str | Sequence[float] | None = None,
+    pass_at: float | None = None,
+    family: Mapping[str, str] | None = None,
+    split: str | None = None,
     labels_drawn: str | None = None,
     drawn_by: str | None = None,
     confidence: float | str = 0.95,
     min_s_minus_f: float | str = Thresholds.min_s_minus_f,
     max_favour: float | str = Thresholds.max_favour,
-) -> Audit:
+) -> Audit | CriteriaAudit:
     """Say whether each judge can be trusted, whom it favours, and what the real gaps are.
 
     Args:
@@ -44,6 +60,13 @@ def audit(
         judge: Audit only these judges.
         agent: Audit only these agents.
         baseline: Compare every agent with this one, instead of every pair.
+        outputs: The texts, for the check on length and to read beside disagreements.
+        by: A column to slice by.
+        criterion: Audit only this criterion. With several, the result is a `CriteriaAudit`.
+        scale: The range of scores, such as `"1-5"`. By default it is inferred.
+        pass_at: Turn scores into pass/fail, where this score and above is a pass.
+        family: Model families by agent or judge, where the name does not tell.
+        split: `holdout` for the held-out labels alone, or `tune` for the others.
         labels_drawn: `random`, `by-verdict` or `by-label`. By default it is read from the data.
         drawn_by: The judge whose verdicts the labels were drawn by.
         confidence: The level of every interval.
@@ -57,48 +80,83 @@ def audit(
     thresholds = Thresholds(
         proportion(min_s_minus_f, "--min-s-minus-f"), proportion(max_favour, "--max-favour")
     )
-    grades = read_grades(verdicts, labels)
-    draw = find_draw(grades, labels_drawn, drawn_by)
-    scope = Scope(grades, draw, *agents_and_pairs(grades, agent, baseline), level, thresholds)
-    chosen = pick(grades.judges, judge, "judge")
-    judges = tuple(audit_judge(scope, index) for index in chosen)
-    headline = _headline_judge(judges)
-    items = scope.items
-    shares = agreement.agreement_among_people(grades)
-    among_people = partial(agreement.people_agreement, grades, shares, confidence=level)
+    one_of(split, "--split", ("holdout", "tune"))
+    texts, notices = (None, []) if outputs is None else read_outputs(outputs)
+    audits = []
+    for whole in read_criteria(verdicts, labels, criterion=criterion, scale=scale, pass_at=pass_at):
+        grades = _in_split(whole, split)
+        scope = Scope(
+            grades,
+            Traits(grades, texts, family or {}),
+            find_draw(whole, labels_drawn, drawn_by),
+            *agents_and_pairs(grades, agent, baseline),
+            pick(grades.judges, judge, "judge"),
+            level,
+            thresholds,
+        )
+        if split:
+            scope = replace(scope, draw=scope.draw.again(grades))
+        audits.append(audit_scope(scope, by, notices))
+    if len(audits) == 1:
+        return audits[0]
+    return CriteriaAudit(kind=audits[0].kind, criteria=tuple(audits))
+
+
+def _in_split(grades: Grades, split: str | None) -> Grades:
+    held_out = grades.labels.held_out
+    if split and not held_out.any():
+        raise InputError(
+            "No label is held out. Write holdout in a 'split' column, or drop --split."
+        )
+    return grades.with_votes(held_out == (split == "holdout")) if split else grades
+
+
+def audit_scope(scope: Scope, by: str | None = None, notices: Sequence[Notice] = ()) -> Audit:
+    """Audit one criterion."""
+    grades, items, causes = scope.grades, scope.items, Causes(scope)
+    judges = tuple(audit_judge(scope, causes, index) for index in scope.judges)
+    agreed = [sum((a.agreement.value or 0) * a.n_judged for a in j.agents) for j in judges]
+    best = scope.judges[int(np.argmax(agreed))]
+    headline, people = scope.readings[best], AmongPeople(scope)
     return Audit(
-        kind="pass_fail",
-        confidence=level,
-        thresholds=thresholds,
-        labels_drawn=draw.how,
-        drawn_by=draw.judge,
+        kind=grades.kind,
+        criterion=grades.criterion,
+        scale=grades.scale if grades.kind == "score" else None,
+        confidence=scope.confidence,
+        thresholds=scope.thresholds,
+        labels_drawn=scope.draw.how,
+        drawn_by=scope.draw.judge,
         label_source=grades.labels.source,
         unit="cluster" if "cluster" in grades.items.table else "task",
         n_units=int(np.count_nonzero(np.bincount(grades.items.unit[items]))),
         n_tasks=int(np.count_nonzero(np.bincount(grades.items.task.codes[items]))),
-        headline_judge=headline.judge,
-        agents=tuple(
-            AgentHeadline(
-                a.agent,
-                a.n_judged + a.n_unscored,
-                a.n_labelled,
-                a.corrected,
-                among_people(grades.items.of_agent(index)),
-            )
-            for index, a in zip(scope.agents, headline.agents, strict=True)
-        ),
-        gaps=tuple(GapHeadline(g.baseline, g.candidate, g.corrected) for g in headline.gaps),
-        people=People(
-            len(np.unique(grades.labels.annotator.codes)),
-            int((~np.isnan(shares[items])).sum()),
-            among_people(items),
-        ),
+        n_labelled=int(grades.labelled[items].sum()),
+        headline_judge=grades.judges[best],
+        agents=tuple(_agents(scope, headline, people)),
+        gaps=tuple(_gaps(scope, headline, people)),
+        ranking=ranking(scope, headline),
+        people=people.overall(),
         judges=judges,
-        warnings=(*grades.notices, *draw.notices, *cautions(judges)),
-        _disagreements=partial(agreement.disagreements_frame, grades, chosen, items),
+        side_by_side=side_by_side(scope, judges),
+        sliced_by=by,
+        slices=tuple(slices(scope, headline, by)) if by else (),
+        warnings=(*grades.notices, *notices, *cautions(scope, judges)),
+        _disagreements=partial(all_disagreements, scope),
     )
 
 
-def _headline_judge(judges: Sequence[JudgeAudit]) -> JudgeAudit:
-    """The judge that agrees with the labels on the most outputs."""
-    return max(judges, key=lambda j: sum((a.agreement.value or 0) * a.n_judged for a in j.agents))
+def _agents(scope: Scope, headline: Readings, people: AmongPeople) -> Iterator[AgentHeadline]:
+    for agent in scope.agents:
+        arm, rate = headline.main.arm(agent), scope.level(headline.rate(agent, scope.confidence))
+        yield AgentHeadline(
+            arm.name, len(arm.items), arm.n_labelled, rate, people.agreement(arm.items)
+        )
+
+
+def _gaps(scope: Scope, headline: Readings, people: AmongPeople) -> Iterator[GapHeadline]:
+    grades = scope.grades
+    for first, second in scope.pairs:
+        gap = scope.difference(headline.gap((first, second), scope.confidence))
+        pairwise = grades.kind == "pairwise"
+        agreement = people.agreement(grades.items.of_pair(first, second)) if pairwise else None
+        yield GapHeadline(grades.agents[first], grades.agents[second], gap, agreement)

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from judgecal.analysis.arms import Arm, arm_of
+from judgecal.analysis.arms import Arm
 from judgecal.analysis.calibration import Calibration, CalibrationSource, Rates, read_calibration
 from judgecal.analysis.drawing import find_draw
-from judgecal.analysis.gaps import Gap, agents_and_pairs
+from judgecal.analysis.gaps import Gap
+from judgecal.analysis.lens import Lens, agents_and_pairs
 from judgecal.analysis.rescale import NO_TILT, SAME_ERRORS, rescale_gap, rescale_rate
 from judgecal.analysis.result import Result, frame
 from judgecal.messages import InputError, Notice, count, listing
@@ -70,9 +71,16 @@ def correct_batch(
     judge: str | None,
     baseline: str | None,
     confidence: float,
+    criterion: str | None,
+    pass_at: float | None,
 ) -> BatchCorrection:
     """Correct each agent's rate and each gap."""
-    grades = read_grades(verdicts)
+    grades = read_grades(verdicts, criterion=criterion, pass_at=pass_at)
+    if grades.kind != "pass_fail":
+        raise InputError(
+            "A batch must hold pass/fail verdicts. For scores, give the audit's --pass-at; for "
+            "pairs, label some of the batch and audit it."
+        )
     named = "judge" in grades.items.table
     index = pick_one(grades.judges, judge, "judge") if named else 0
     calibration = read_calibration(source, grades.judges[index] if named else judge, confidence)
@@ -83,10 +91,9 @@ def correct_batch(
             f"now {listing(now)}), so its s and f no longer hold. Audit it again."
         )
     agents, pairs = agents_and_pairs(grades, None, baseline)
-    draw = find_draw(grades, "random")
-    arms = [arm_of(grades, draw, index, agent) for agent in agents]
-    rows = tuple(_agent(arm, calibration, confidence) for arm in arms)
-    gaps = tuple(_gap(Gap(arms[a], arms[b]), calibration, confidence) for a, b in pairs)
+    lens = Lens(grades, find_draw(grades, "random"), grades.verdicts.score[index])
+    rows = tuple(_agent(lens.arm(agent), calibration, confidence) for agent in agents)
+    gaps = tuple(_gap(lens.gap(*pair), calibration, confidence) for pair in pairs)
     warnings = list(grades.notices)
     borrowed = [row.agent for row in rows if row.borrowed]
     if borrowed:
@@ -138,7 +145,7 @@ def _gap(gap: Gap, calibration: Calibration, confidence: float) -> BatchGap:
     scored = sum(len(arm.items) for arm in arms) / sum(len(arm.items) for arm in gap.whole)
     corrected = _with_unscored(corrected, scored, -1)
     erase = measured.value if borrowed else None
-    return BatchGap(gap.baseline.name, gap.candidate.name, measured, corrected, erase)
+    return BatchGap(gap.baseline, gap.candidate, measured, corrected, erase)
 
 
 def _gap_of_rates(gap: Gap, calibration: Calibration, confidence: float) -> Estimate:

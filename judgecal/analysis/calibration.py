@@ -46,6 +46,8 @@ def read_audit(source: CalibrationSource) -> tuple[str, Mapping[str, Any]]:
         raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
     except (ValueError, TypeError, RecursionError):
         raise _not_an_audit(str(source)) from None
+    if "criteria" in document:
+        raise InputError(f"{source} audits several criteria. Audit one alone, with --criterion.")
     if document.get("schema_version", 1) != 1:
         raise InputError(
             f"{source} has schema version {quoted(document['schema_version'])} and this judgecal "

@@ -2,17 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from judgecal.analysis.audit_result import AgentAudit, JudgeAudit
 from judgecal.analysis.drawing import NEARLY_ALL
+from judgecal.analysis.scope import Scope
 from judgecal.messages import Notice, count, listing
 
 UNEVEN = 0.02
 
 
-def cautions(judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
+def cautions(scope: Scope, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
     """Say what is unscored, unlabelled or unpaired."""
-    yield from _unscored(judges)
+    yield from scope.traits.notices
+    yield from scope.draw.notices
+    yield from _unscored(scope, judges)
     yield from _unlabelled(judges[0].agents)
+    held_out = scope.grades.labels.held_out
+    if held_out.any() and not held_out.all():
+        yield Notice(
+            "held_out",
+            f"{count(int(held_out.sum()), 'label')} are held out of the disagreements and the "
+            "choice of judge. To certify a rubric tuned on the others, use --split holdout.",
+        )
     unpaired = [f"{g.candidate} with {g.baseline}" for g in judges[0].gaps if not g.paired]
     if unpaired:
         yield Notice(
@@ -26,13 +38,13 @@ def _outputs(agent: AgentAudit) -> int:
     return agent.n_judged + agent.n_unscored
 
 
-def _unscored(judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
+def _unscored(scope: Scope, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
     parts, uneven = [], False
-    for judge in judges:
-        shares = {agent.agent: agent.n_unscored / _outputs(agent) for agent in judge.agents}
+    for index, judge in zip(scope.judges, judges, strict=True):
+        shares = {a.agent: a.n_unscored / max(_outputs(a), 1) for a in judge.agents}
         if not any(shares.values()):
             continue
-        part = f"{judge.judge} {sum(agent.n_unscored for agent in judge.agents):,}"
+        part = f"{judge.judge} {np.isnan(scope.grades.verdicts.score[index, scope.items]).sum():,}"
         worst = max(shares, key=shares.__getitem__)
         if shares[worst] - min(shares.values()) >= UNEVEN:
             part, uneven = f"{part} (unevenly: {shares[worst]:.0%} of {worst})", True
@@ -40,7 +52,7 @@ def _unscored(judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
     if parts:
         yield Notice(
             "uneven_unscored" if uneven else "unscored",
-            f"Outputs left unscored: {listing(parts, 4)}. Measured figures leave them out; "
+            f"Left unscored: {listing(parts, 4)}. Measured figures leave them out; "
             "corrected figures cover them.",
         )
 

@@ -54,6 +54,8 @@ def correct(
     calibration: CalibrationSource | None = None,
     judge: str | None = None,
     baseline: str | None = None,
+    criterion: str | None = None,
+    pass_at: float | None = None,
     confidence: Number = 0.95,
 ) -> Correction | BatchCorrection:
     """Correct a reported gap or rate, or a batch of verdicts that has no labels.
@@ -70,6 +72,8 @@ def correct(
         calibration: An earlier audit of the same judge: the result, or its JSON file.
         judge: Which judge's verdicts to correct, if there are several.
         baseline: Compare every agent with this one, instead of every pair.
+        criterion: Which criterion's verdicts to correct, if there are several.
+        pass_at: The score from which a verdict is a pass, as in the audit.
         confidence: The level of every interval, given or returned.
 
     Raises:
@@ -78,7 +82,7 @@ def correct(
     level = confidence_level(confidence)
     stated = any(value is not None for value in (gap, rate, interval, s, f))
     if verdicts is not None and calibration is not None and not stated:
-        return correct_batch(verdicts, calibration, judge, baseline, level)
+        return correct_batch(verdicts, calibration, judge, baseline, level, criterion, pass_at)
     batch = any(value is not None for value in (verdicts, calibration, judge, baseline))
     if batch or s is None or f is None or (gap is None) == (rate is None):
         raise InputError(

@@ -65,8 +65,10 @@ def demo(folder: str | PathLike[str] = "judgecal-demo", *, rng: int = 0) -> Demo
             raise InputError(f"{path} exists and is not this demo's. Name another folder.")
     for path, text in files.items():
         write_text(path, text)
+    audited = audit(place / "verdicts.csv", place / "labels.csv", baseline="current")
+    assert isinstance(audited, Audit)
     result = Demo(
-        audit=audit(place / "verdicts.csv", place / "labels.csv", baseline="current"),
+        audit=audited,
         true_gap=round(RATES["challenger"] - RATES["current"], 9),
         folder=str(place),
     )

@@ -1,13 +1,13 @@
 """How the labelled outputs were drawn, which decides the estimator."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from judgecal.analysis.checks import one_of
 from judgecal.messages import InputError, Notice, listing, quoted
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, mean_by, sum_by
 from judgecal.stats.estimate import critical, jointly
 from judgecal.tables.grades import Grades, pick
 
@@ -32,6 +32,11 @@ class Draw:
     weight: Floats
     judge: str | None = None
 
+    def again(self, grades: Grades) -> "Draw":
+        """The same reading, weighted for another set of labels."""
+        declared = "by-verdict" if self.judge else self.how
+        return replace(find_draw(grades, declared, self.judge), how=self.how)
+
     @property
     def notices(self) -> list[Notice]:
         """What to tell the user about this reading."""
@@ -54,17 +59,25 @@ def find_draw(grades: Grades, declared: str | None = None, drawn_by: str | None 
     one_of(declared, "--labels-drawn", DECLARABLE)
     if drawn_by is not None and declared not in (None, "by-verdict"):
         raise InputError(f"--drawn-by goes with --labels-drawn by-verdict, not with {declared}.")
-    labelled = ~np.isnan(grades.labels.mean)
-    alike = np.ones(len(labelled))
+    labelled = grades.labelled
+    if declared == "by-label" and grades.kind != "pass_fail":
+        raise InputError("Only pass/fail labels can be drawn by label. Draw these at random.")
     if drawn_by is not None:
         return _by_verdict(grades, labelled, pick(grades.judges, drawn_by, "judge")[0])
     if declared == "by-verdict":
         return _by_verdict(grades, labelled, _only_even_judge(grades, labelled))
     if declared == "by-label":
-        return Draw("by-label", alike)
-    if declared == "random" or _plainly_random(grades, labelled):
-        return Draw("random", alike)
+        return Draw("by-label", np.ones(len(labelled)))
+    if grades.kind == "pairwise":  # Some pairs of agents may be labelled more than others.
+        return Draw("random", _inverse_chance(grades.items.series, labelled))
+    if declared == "random" or grades.kind == "score" or _plainly_random(grades, labelled):
+        return Draw("random", np.ones(len(labelled)))
     return _infer(grades, labelled)
+
+
+def _inverse_chance(stratum: Ints, labelled: Bools) -> Floats:
+    stratum = distinct(stratum)[1]
+    return divide(np.bincount(stratum).astype(float), sum_by(stratum, labelled))[stratum]
 
 
 def _infer(grades: Grades, labelled: Bools) -> Draw:
@@ -84,9 +97,8 @@ def _infer(grades: Grades, labelled: Bools) -> Draw:
 
 def _by_verdict(grades: Grades, labelled: Bools, judge: int, how: Drawn = "by-verdict") -> Draw:
     group = verdict_group(grades.verdicts.score[judge])
-    stratum = grades.items.agent.codes * (UNSCORED + 1) + group
-    weight = divide(np.bincount(stratum).astype(float), sum_by(stratum, labelled))
-    return Draw(how, weight[stratum], grades.judges[judge])
+    stratum = grades.items.series * (UNSCORED + 1) + group
+    return Draw(how, _inverse_chance(stratum, labelled), grades.judges[judge])
 
 
 def _only_even_judge(grades: Grades, labelled: Bools) -> int:

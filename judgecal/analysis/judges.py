@@ -1,144 +1,174 @@
 """One judge's section of an audit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import TypeVar
+from collections.abc import Iterable
+from dataclasses import fields, is_dataclass, replace
+from functools import reduce
+from typing import Any, TypeVar
 
-import numpy as np
-
-from judgecal.analysis import agreement, status
-from judgecal.analysis.arms import Arm, arm_of
-from judgecal.analysis.audit_result import AgentAudit, GapAudit, JudgeAudit, Thresholds
-from judgecal.analysis.drawing import Draw
+from judgecal.analysis import agreement, disagreements, status
+from judgecal.analysis.arms import Arm
+from judgecal.analysis.audit_result import AgentAudit, GapAudit, HeadToHead, JudgeAudit, Outcomes
+from judgecal.analysis.causes import Causes
+from judgecal.analysis.errors import outcomes, voted_outcomes
 from judgecal.analysis.gaps import Gap
-from judgecal.stats.arrays import Ints
+from judgecal.analysis.lens import Lens, Readings, span
+from judgecal.analysis.position import position_of, repeat_agreement
+from judgecal.analysis.scope import Scope
+from judgecal.analysis.standing import stretch_of
 from judgecal.stats.estimate import Estimate, jointly
 from judgecal.stats.linear import Linear
-from judgecal.tables.grades import Grades
 
-Record = TypeVar("Record", AgentAudit, GapAudit)
-SIGNED = (-1.0, 1.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Scope:
-    """What an audit covers, and its settings."""
-
-    grades: Grades
-    draw: Draw
-    agents: list[int]
-    pairs: list[tuple[int, int]]
-    confidence: float
-    thresholds: Thresholds
-
-    @property
-    def items(self) -> Ints:
-        """The items of the agents in scope."""
-        return np.concatenate([self.grades.items.of_agent(agent) for agent in self.agents])
+Record = TypeVar("Record")
+SIGNED, DOUBLE, WIDE = (-1.0, 1.0), (-2.0, 2.0), (-100.0, 100.0)
 
 
-def audit_judge(scope: Scope, judge: int) -> JudgeAudit:
+def audit_judge(scope: Scope, causes: Causes, judge: int) -> JudgeAudit:
     """Estimate everything about one judge, and give it a status."""
-    grades, unclear = scope.grades, scope.draw.how == "unclear"
-    agents, gaps, overall = _estimate(scope, scope.draw, judge)
-    if unclear:
-        other = _estimate(scope, replace(scope.draw, how="by-label"), judge)
-        agents = list(map(_span_record, agents, other[0]))
-        gaps = list(map(_span_record, gaps, other[1]))
-        overall = _span(overall, other[2])
-    gaps = [status.with_findings(gap) for gap in gaps]
+    grades, readings = scope.grades, scope.readings[judge]
+    agents = [
+        _spanned(_agent(scope, lens.arm(a)) for lens in readings.lenses) for a in scope.agents
+    ]
+    gaps = [
+        status.with_findings(
+            _spanned(_gap(scope, causes, judge, lens.gap(*pair)) for lens in readings.lenses)
+        )
+        for pair in scope.pairs
+    ]
     # An agent that this judge never saw says nothing for or against it.
     seen = [agent for agent in agents if agent.n_judged] or agents
     names = {agent.agent for agent in seen}
     compared = [gap for gap in gaps if {gap.baseline, gap.candidate} <= names]
     fingerprints = grades.verdicts.fingerprints[judge]
-    can_trust = not unclear and len(fingerprints) < 2
-    verdict = status.status(seen, compared, scope.thresholds, can_trust)
-    differing = agreement.disagreeing(grades, judge, scope.items)
+    can_trust = scope.draw.how != "unclear" and len(fingerprints) < 2
+    limits = replace(scope.thresholds, max_favour=scope.tolerance)
+    verdict = status.status(seen, compared, limits, can_trust)
+    settling = verdict == "unproven" and can_trust
+
+    found, position = [causes.length(judge), causes.family(judge)], None
+    if grades.kind == "pairwise":
+        position, lead, by_agent = position_of(scope, judge)
+        found.insert(0, causes.position(lead, by_agent))
+    differing = disagreements.disagreeing(scope, judge)
     return JudgeAudit(
         judge=grades.judges[judge],
         status=verdict,
         fingerprints=fingerprints,
-        agreement=overall,
+        agreement=overall_agreement(scope, readings),
+        votes=agreement.votes_with(scope, judge) if grades.kind == "pairwise" else None,
+        repeat_agreement=repeat_agreement(scope, judge),
         agents=tuple(agents),
         gaps=tuple(gaps),
-        weak_on=status.weak_on(agents, scope.thresholds),
+        position=position,
+        stretch=stretch_of(scope, judge),
+        causes=tuple(found),
+        weak_on=status.weak_on(agents, limits),
         largest_favour=status.largest_favour(compared),
-        more_labels=(
-            status.more_labels(seen, compared, scope.thresholds)
-            if verdict == "unproven" and can_trust
-            else None
-        ),
+        more_labels=status.more_labels(seen, compared, limits) if settling else None,
         n_disagreements=len(differing),
-        disagreements=agreement.list_disagreements(grades, judge, differing),
+        disagreements=disagreements.listed(scope, judge, differing),
     )
 
 
-def _estimate(
-    scope: Scope, draw: Draw, judge: int
-) -> tuple[list[AgentAudit], list[GapAudit], Estimate]:
-    arms = {agent: arm_of(scope.grades, draw, judge, agent) for agent in scope.agents}
-    agents = [_agent(scope, judge, arm) for arm in arms.values()]
-    gaps = [_gap(scope, Gap(arms[first], arms[second])) for first, second in scope.pairs]
-    overall = _mean([arm.errors.agreement for arm in arms.values()])
-    return agents, gaps, overall.rate(scope.confidence)
+def overall_agreement(scope: Scope, readings: Readings) -> Estimate:
+    """The mean agreement over the labelled agents."""
+
+    def through(lens: Lens) -> Estimate:
+        parts = [lens.arm(agent).errors.agreement for agent in scope.agents]
+        return Linear.mean([part for part in parts if part.defined] or parts).rate(scope.confidence)
+
+    return readings.estimate(through)
 
 
-def _mean(estimates: Sequence[Linear]) -> Linear:
-    defined = [estimate for estimate in estimates if estimate.defined] or estimates
-    return sum(defined[1:], defined[0]) / len(defined)
+def _slope(scope: Scope, slope: Linear, level: float) -> Estimate:
+    """A difference of two rates lies within ±1; a slope of scores need not."""
+    return (
+        slope.interval(level, WIDE) if scope.grades.kind == "score" else slope.rate(level, SIGNED)
+    )
 
 
-def _agent(scope: Scope, judge: int, arm: Arm) -> AgentAudit:
-    level, errors = scope.confidence, arm.errors
+def _agent(scope: Scope, arm: Arm) -> AgentAudit:
+    level, errors, kind = scope.confidence, arm.errors, scope.grades.kind
+    scores = kind == "score"
+    s, f = (
+        scope.level(x.interval(level, WIDE)) if scores else x.rate(level)
+        for x in (errors.s, errors.f)
+    )
     return AgentAudit(
         agent=arm.name,
         n_judged=len(arm.scored.items),
         n_labelled=arm.n_labelled,
         n_unscored=len(arm.items) - len(arm.scored.items),
-        measured=arm.measured.rate(level),
-        corrected=arm.corrected_rate(level),
+        measured=scope.level(arm.measured.rate(level)),
+        corrected=scope.level(arm.corrected_rate(level)),
         agreement=errors.agreement.rate(level),
         kappa=errors.kappa.rate(level, SIGNED),
-        s=errors.s.rate(level),
-        f=errors.f.rate(level),
-        s_minus_f=errors.slope.rate(level, SIGNED),
-        confusion=agreement.confusion(scope.grades, judge, arm.items),
-        _joint_s_minus_f=errors.slope.rate(jointly(level, len(scope.agents)), SIGNED),
+        s=s,
+        f=f,
+        s_minus_f=_slope(scope, errors.slope, level),
+        confusion=agreement.confusion(arm) if kind == "pass_fail" else None,
+        without_ties=errors.without_ties.rate(level) if kind == "pairwise" else None,
+        offset=scope.difference((arm.measured - errors.truth).interval(level)) if scores else None,
+        rank_correlation=errors.rank_correlation.rate(level, SIGNED) if scores else None,
+        _joint_s_minus_f=_slope(scope, errors.slope, jointly(level, len(scope.agents))),
     )
 
 
-def _gap(scope: Scope, gap: Gap) -> GapAudit:
+def _gap(scope: Scope, causes: Causes, judge: int, gap: Gap) -> GapAudit:
     level, joint = scope.confidence, jointly(scope.confidence, len(scope.pairs))
-    double, unscored = (-2.0, 2.0), gap.unscored_effect
+    unscored = gap.unscored_effect
+
+    def shown(linear: Linear, at: float = level, bounds: tuple[float, float] = SIGNED) -> Estimate:
+        return scope.difference(linear.interval(at, bounds))
+
     return GapAudit(
-        baseline=gap.baseline.name,
-        candidate=gap.candidate.name,
+        baseline=gap.baseline,
+        candidate=gap.candidate,
         n_tasks=gap.n_shared,
         paired=gap.n_shared > 0,
-        measured=gap.measured.interval(level),
-        s_minus_f=gap.slope.rate(level, SIGNED),
-        tilt=gap.tilt.interval(level),
-        excess=gap.excess.interval(level, double),
-        rescaled=gap.rescaled(level).interval(level),
-        corrected=gap.corrected.interval(level),
-        unscored_effect=None if unscored is None else unscored.interval(level, double),
-        _joint_tilt=gap.tilt.interval(joint),
-        _joint_excess=gap.excess.interval(joint, double),
+        measured=shown(gap.measured),
+        s_minus_f=_slope(scope, gap.slope, level),
+        tilt=shown(gap.tilt, level, DOUBLE),
+        excess=shown(gap.excess, level, DOUBLE),
+        rescaled=shown(gap.rescaled(level)),
+        corrected=shown(gap.corrected),
+        unscored_effect=None if unscored is None else shown(unscored, level, DOUBLE),
+        tilt_from_length=causes.tilt_from_length(judge, gap),
+        head_to_head=_head_to_head(gap.arms[0], level) if len(gap.arms) == 1 else None,
+        _joint_tilt=shown(gap.tilt, joint, DOUBLE),
+        _joint_excess=shown(gap.excess, joint, DOUBLE),
     )
 
 
-def _span(main: Estimate, other: Estimate) -> Estimate:
-    """The main reading's value, with an interval that covers both readings."""
-    if main.value is None:
-        return main
-    if other.value is None:
-        return Estimate(main.value, reason=f"if the labels were drawn by label, {other.reason}")
-    lows, highs = zip(main.limits, other.limits, strict=True)
-    return Estimate(main.value, min(lows), max(highs))
+def _head_to_head(arm: Arm, level: float) -> HeadToHead:
+    measured, corrected = [arm.measured] * 3, [arm.corrected] * 3
+    if arm.measured.defined:
+        measured = [arm.scored.rows.mean(share) for share in outcomes(arm.scored.score)]
+    if arm.corrected.defined:
+        voted = voted_outcomes(arm)
+        wins, losses = arm.sample.mean(voted[0]), arm.sample.mean(voted[1])
+        corrected = [wins, losses, (1 - wins - losses) + Linear.noise(0.5**0.5 / arm.n_labelled)]
+    errors = arm.errors
+    return HeadToHead(
+        n_comparisons=len(arm.items),
+        n_labelled=arm.n_labelled,
+        measured=Outcomes(*(share.rate(level) for share in measured)),
+        corrected=Outcomes(*(share.rate(level) for share in corrected)),
+        agreement=errors.agreement.rate(level),
+        without_ties=errors.without_ties.rate(level),
+        s=errors.s.rate(level),
+        f=errors.f.rate(level),
+    )
 
 
-def _span_record(main: Record, other: Record) -> Record:
-    pairs = {f.name: (getattr(main, f.name), getattr(other, f.name)) for f in fields(main)}
-    spans = {name: _span(*pair) for name, pair in pairs.items() if isinstance(pair[0], Estimate)}
-    return replace(main, **spans)  # type: ignore[arg-type]
+def _spanned(records: Iterable[Record]) -> Record:
+    """The first reading's record, with intervals that span the others'."""
+
+    def join(main: Any, other: Any) -> Any:
+        if isinstance(main, Estimate):
+            return span(main, other)
+        if not is_dataclass(main) or isinstance(main, type):
+            return main
+        parts = {f.name: join(getattr(main, f.name), getattr(other, f.name)) for f in fields(main)}
+        return replace(main, **parts)
+
+    return reduce(join, records)

@@ -69,6 +69,8 @@ def flat(record: Any, prefix: str = "") -> dict[str, Any]:
             row |= flat(value, f"{column}_")
         elif not isinstance(value, tuple):
             row[column] = value
+        elif value and isinstance(value[0], str):
+            row[column] = ", ".join(value)
     return row
 
 

@@ -10,6 +10,7 @@ from judgecal import __version__
 from judgecal.cli.audit import audit
 from judgecal.cli.correct import correct
 from judgecal.cli.demo import demo
+from judgecal.cli.probe import probe
 from judgecal.cli.run import run
 from judgecal.messages import InputError, printable
 
@@ -40,7 +41,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[demo, run, audit, correct],
+    commands=[demo, run, probe, audit, correct],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="judgecal")

@@ -15,6 +15,15 @@ from judgecal.cli import options
 @click.option("--judge", multiple=True, metavar="JUDGE", help="Audit only this judge. Repeatable.")
 @click.option("--agent", multiple=True, metavar="AGENT", help="Audit only this agent. Repeatable.")
 @options.baseline
+@options.outputs
+@options.by
+@options.scores
+@options.pairs("--family", "NAME=FAMILY", "State an agent's or a judge's family.")
+@click.option(
+    "--split",
+    type=click.Choice(["holdout", "tune"]),
+    help="Use only the held-out labels, or only the others.",
+)
 @options.labels_drawn
 @options.confidence
 @click.option(
@@ -33,11 +42,13 @@ from judgecal.cli import options
 )
 @click.option("--disagreements", type=options.OUTPUT, help="Write every disagreement as a table.")
 @options.shows_result
-def audit(disagreements: Path | None, **arguments: Any) -> "judgecal.Audit":
+def audit(
+    disagreements: Path | None, **arguments: Any
+) -> "judgecal.Audit | judgecal.CriteriaAudit":
     """Check a judge against labels, and correct its gaps.
 
     VERDICTS has the columns task, agent and verdict; LABELS has task, agent and label. One file
-    may hold both.
+    may hold both. For pairs, agent_a and agent_b take the place of agent.
 
     \b
     Example:

@@ -18,6 +18,8 @@ from judgecal.cli import options
 @click.option("--calibration", type=options.INPUT, help="An earlier audit's JSON, for VERDICTS.")
 @click.option("--judge", metavar="JUDGE", help="Whose verdicts to correct, if there are several.")
 @options.baseline
+@options.criterion
+@options.pass_at
 @options.confidence
 @options.shows_result
 def correct(**arguments: Any) -> "judgecal.Correction | judgecal.BatchCorrection":

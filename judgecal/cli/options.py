@@ -36,6 +36,24 @@ confidence = click.option(
 baseline = click.option(
     "--baseline", metavar="AGENT", help="Compare each agent with this one, instead of every pair."
 )
+seed = click.option(
+    "--seed", "rng", type=click.IntRange(0), default=0, help="Seed of the random draws."
+)
+criterion = click.option("--criterion", metavar="NAME", help="Take only this criterion.")
+pass_at = click.option(
+    "--pass-at", type=float, metavar="SCORE", help="This score and above is a pass."
+)
+scores = together(
+    criterion,
+    click.option(
+        "--scale", metavar="LOW-HIGH", help="The range of scores. By default it is inferred."
+    ),
+    pass_at,
+)
+outputs = click.option("--outputs", type=INPUT, help="The outputs table, for its texts.")
+by = click.option(
+    "--by", metavar="COLUMN", help="Give the figures for each segment of a column too."
+)
 labels_drawn = together(
     click.option(
         "--labels-drawn",

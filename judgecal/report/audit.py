@@ -1,14 +1,17 @@
 """An audit's report."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from judgecal.analysis.audit_result import Audit
+from judgecal.analysis.audit_result import Audit, CriteriaAudit
 from judgecal.report import audit_charts as charts
 from judgecal.report import audit_tables as tables
 from judgecal.report import audit_words as words
-from judgecal.report.document import Block, Grid, Report, Section
+from judgecal.report import cause_blocks, cause_words
+from judgecal.report.document import Block, Finding, Grid, Report, Section, grid_of
 
 MAX_BRIEF_ROWS = 6
+MAX_DISAGREEMENTS = 400
 WORST_FIRST = ["tilted", "weak", "unproven", "trusted"]
 TERMS = (
     ("measured", "The judge's own figure, on the outputs that it scored."),
@@ -29,7 +32,7 @@ TERMS = (
 def audit_report(audit: Audit, *, page: bool) -> Report:
     """Lay out an audit. The page's sections are left out unless `page` asks for them."""
     return Report(
-        title="Judge audit",
+        title="Judge audit" + (f" of {audit.criterion}" if audit.criterion else ""),
         about=words.about(audit),
         answer=list(words.answer(audit)),
         next_step=words.next_step(audit),
@@ -40,38 +43,85 @@ def audit_report(audit: Audit, *, page: bool) -> Report:
     )
 
 
+def criteria_report(result: CriteriaAudit, *, page: bool) -> Report:
+    """Lay out the audits of several criteria: a line on each, and each one's charts folded."""
+    audits, answer = result.criteria, []
+    for name in dict.fromkeys(judge.judge for audit in audits for judge in audit.judges):
+        found = [(a, j) for a in audits for j in a.judges if j.judge == name]
+        audit, worst = min(found, key=lambda pair: WORST_FIRST.index(pair[1].status))
+        same = sum(judge.status == worst.status for _, judge in found)
+        text = (
+            f"{name} is {worst.status} on {same} of {len(found)} criteria. On {audit.criterion}: "
+        )
+        text += words.status_sentence(audit, worst)
+        answer.append(Finding(worst.status.upper(), text, words.TONES[worst.status]))
+    rows = [
+        {"criterion": str(audit.criterion)}
+        | {f"{judge.judge}\u00a0": judge.status for judge in audit.judges}
+        | {"corrected": words.headline(audit).text if audit.n_labelled else ""}
+        for audit in audits
+    ]
+    overview = grid_of("Each criterion on its own", rows, 999)
+    sections = [Section("", [overview])]
+    for audit in audits if page else ():
+        blocks: list[Block] = [charts.gaps(audit, judge) for judge in audit.judges]
+        blocks += [charts.rates(audit, judge) for judge in audit.judges]
+        blocks += [tables.rates(audit, 8), tables.agreement(audit, audit.judges, full=False)]
+        sections.append(Section(str(audit.criterion), [*blocks, cause_blocks.causes(audit)], True))
+    return Report(
+        title=f"Judge audit of {len(audits)} criteria",
+        about=f"On {audits[0].criterion}: {words.about(audits[0])}",
+        answer=answer,
+        next_step="Quote the corrected figures. For one criterion in full, add --criterion NAME.",
+        brief=[overview],
+        sections=sections,
+        notes=list(dict.fromkeys(notice.message for audit in audits for notice in audit.warnings)),
+        terms=TERMS,
+    )
+
+
 def _brief(audit: Audit) -> Iterator[Grid]:
     rates, n = tables.rates(audit), len(audit.judges)
-    few_agents = words.n_labelled(audit) and n * len(audit.agents) <= MAX_BRIEF_ROWS
     few_gaps = n * len(audit.gaps) <= MAX_BRIEF_ROWS
     if not few_gaps:
         more = "For s, f and every gap, add --html FILE, or narrow with --judge and --agent."
-        rates = Grid(rates.title, rates.columns, rates.rows, note=f"{rates.note} {more}".strip())
+        rates = replace(rates, note=f"{rates.note} {more}".strip())
     yield rates
-    if few_agents:
-        yield tables.agreement(audit.judges, full=False)
-    if few_gaps and audit.gaps:
-        yield tables.gaps(audit.judges, full=False)
+    if audit.n_labelled and n * len(audit.agents) <= MAX_BRIEF_ROWS:
+        yield tables.agreement(audit, audit.judges, full=False)
+        yield cause_blocks.side_by_side(audit)
+    if few_gaps:
+        yield tables.gaps(audit, audit.judges, full=False)
+    if n * len(audit.gaps) == 1:
+        yield tables.head_to_head(audit, audit.judges[0])
+    yield cause_blocks.causes(audit)
+    yield cause_blocks.slices(audit)
 
 
 def _sections(audit: Audit) -> Iterator[Section]:
-    judges = sorted(audit.judges, key=lambda judge: WORST_FIRST.index(judge.status))
+    def gravity(i: int) -> tuple[int, float]:
+        gap = cause_words.clearest_favour(audit.judges[i])
+        favour = gap.favour.limits[0] if gap and gap.favour else 0
+        return WORST_FIRST.index(audit.judges[i].status), -favour
+
+    judges = [audit.judges[i] for i in sorted(range(len(audit.judges)), key=gravity)]
     for position, judge in enumerate(judges):
-        blocks: list[Block] = [
-            charts.gaps(judge),
-            charts.split(judge),
-            charts.rates(audit, judge),
-            charts.errors(audit, judge),
-        ]
+        blocks: list[Block] = [charts.gaps(audit, judge), charts.split(audit, judge)]
+        blocks += [charts.rates(audit, judge), charts.errors(audit, judge)]
+        blocks += cause_blocks.cause_details(audit, judge)
         yield Section(f"{judge.judge}: {judge.status}", blocks, folded=position > 0)
-    yield Section("All pass rates", [tables.rates(audit)], folded=True)
+    if audit.slices:
+        yield Section(f"By {audit.sliced_by}", list(cause_blocks.slice_blocks(audit)), folded=True)
+    ranked = [cause_blocks.ranks(audit)] if len(audit.agents) > 2 and audit.n_labelled else []
+    yield Section("The agents, ranked", [*ranked, tables.rates(audit, 8)], folded=True)
+    if audit.side_by_side:
+        together = [cause_blocks.side_by_side(audit), cause_blocks.causes(audit)]
+        yield Section("The judges, side by side", together, folded=True)
     for judge in judges:
-        figures = [
-            tables.agreement([judge], full=True),
-            tables.counts(judge),
-            tables.gaps([judge], full=True),
-        ]
+        figures = [tables.agreement(audit, [judge], full=True), tables.counts(audit, judge)]
+        figures += [tables.gaps(audit, [judge], full=True), tables.head_to_head(audit, judge)]
         yield Section(f"Every figure for {judge.judge}", figures, folded=True)
         if judge.disagreements:
             title = f"Where {judge.judge} and the labels disagree ({judge.n_disagreements:,})"
-            yield Section(title, [tables.disagreements(judge)], folded=True)
+            listed = tables.disagreements(audit, judge, max(MAX_DISAGREEMENTS // len(judges), 20))
+            yield Section(title, [listed], folded=True)

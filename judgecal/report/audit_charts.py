@@ -1,31 +1,56 @@
 """An audit's charts."""
 
 from judgecal.analysis.audit_result import Audit, GapAudit, JudgeAudit
-from judgecal.report.audit_tables import best_first, pair_name
-from judgecal.report.document import Dots, Stack
-from judgecal.report.units import PERCENT, POINTS
+from judgecal.report.audit_tables import best_first
+from judgecal.report.audit_words import style
+from judgecal.report.document import Dots, Stack, pair_name
+from judgecal.report.units import PERCENT, PLAIN
 
 MAX_PAIRS = 6
 
 
 def rates(audit: Audit, judge: JudgeAudit) -> Dots:
     """What the judge measured, beside the corrected figure."""
-    agents = [judge.agents[i] for i, _ in best_first(audit)]
+    agents, units = [judge.agents[i] for i in best_first(audit)], style(audit)
     rows = [(agent.agent, (agent.measured, agent.corrected)) for agent in agents]
-    title = "Each agent: the judge's figure and the real one"
-    return Dots(title, ("measured", "corrected"), rows, PERCENT, "pass rate, %")
+    title = f"Each agent: {judge.judge}'s figure and the real one"
+    return Dots(title, ("measured", "corrected"), rows, units.level, units.level_axis)
 
 
 def errors(audit: Audit, judge: JudgeAudit) -> Dots:
-    """s and f for each agent."""
-    agents = [judge.agents[i] for i, _ in best_first(audit)]
+    """s and f for each agent, or for scores the slope."""
+    agents = [judge.agents[i] for i in best_first(audit) if judge.agents[i].n_labelled]
+    note = "A fair judge's markers line up from one agent to the next."
+    if audit.scale:
+        slopes = [(agent.agent, [agent.s_minus_f]) for agent in agents]
+        return Dots(
+            "How much of a real difference it shows",
+            ["slope"],
+            slopes,
+            PLAIN,
+            "slope, 1 is all",
+            0,
+            note,
+        )
+    rows = [(agent.agent, (agent.f, agent.s)) for agent in agents]
+    if audit.kind == "pairwise":
+        series = ("really lost (f)", "really won (s)")
+        return Dots(
+            "How often it gives an agent the win",
+            series,
+            rows,
+            PERCENT,
+            "wins by the judge, %",
+            note=note,
+        )
+    series = ("bad outputs (f)", "good outputs (s)")
     return Dots(
         "How often it passes bad and good outputs",
-        ("bad outputs (f)", "good outputs (s)"),
-        [(agent.agent, (agent.f, agent.s)) for agent in agents if agent.n_labelled],
+        series,
+        rows,
         PERCENT,
         "passed by the judge, %",
-        note="A fair judge's markers line up from one agent to the next.",
+        note=note,
     )
 
 
@@ -43,18 +68,20 @@ def _as_a_lead(gap: GapAudit) -> tuple[str, int]:
     return pair_name(gap.baseline, gap.candidate), 1
 
 
-def gaps(judge: JudgeAudit) -> Dots:
+def gaps(audit: Audit, judge: JudgeAudit) -> Dots:
     """The judge's gaps, beside the corrected ones."""
     notable, note = _notable(judge)
     rows = []
     for gap in notable:
         name, sign = _as_a_lead(gap)
         rows.append((name, (gap.measured.scaled(sign), gap.corrected.scaled(sign))))
-    title = "Each gap: the judge's figure and the real one"
-    return Dots(title, ("measured", "corrected"), rows, POINTS, "gap, points", 0, note)
+    title = f"Each gap: {judge.judge}'s figure and the real one"
+    return Dots(
+        title, ("measured", "corrected"), rows, style(audit).gap, style(audit).gap_axis, 0, note
+    )
 
 
-def split(judge: JudgeAudit) -> Stack:
+def split(audit: Audit, judge: JudgeAudit) -> Stack:
     """Each measured gap as the real difference, as the judge shrinks it, plus the tilt."""
     notable, note = _notable(judge)
     rows = []
@@ -67,7 +94,7 @@ def split(judge: JudgeAudit) -> Stack:
         ("real gap × (s − f)", "tilt"),
         "measured",
         rows,
-        POINTS,
-        "gap, points",
+        style(audit).gap,
+        style(audit).gap_axis,
         f"Tilt is the gap that it would show between two equally good agents. {note}",
     )

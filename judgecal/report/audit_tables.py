@@ -1,135 +1,185 @@
-"""An audit's tables."""
+"""An audit's tables of agents, gaps and disagreements."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import astuple
 
-from judgecal.analysis.audit_result import AgentHeadline, Audit, JudgeAudit
-from judgecal.report.document import Grid
-from judgecal.report.units import PERCENT, PLAIN, POINTS, UNDEFINED
-from judgecal.stats.estimate import Estimate
+from judgecal.analysis.audit_result import AgentAudit, Audit, Disagreement, JudgeAudit
+from judgecal.analysis.findings import Rank
+from judgecal.report.audit_words import style
+from judgecal.report.document import Grid, grid_of, pair_name, why_undefined
+from judgecal.report.units import PERCENT, PLAIN, Style
 
 MAX_JUDGE_COLUMNS = 4
 MAX_PAIR_ROWS = 1000
 
 
-def pair_name(baseline: str, candidate: str) -> str:
-    """A gap's name, which says its direction."""
-    return f"{candidate} − {baseline}"
+def best_first(audit: Audit) -> list[int]:
+    """The agents' positions, by corrected rank, or else by the first judge's."""
+    first = audit.judges[0].judge
+    order = {r.agent: (r.rank or 999, r.judge_ranks[first] or 999) for r in audit.ranking}
+    return sorted(range(len(audit.agents)), key=lambda i: order.get(audit.agents[i].agent, (0, 0)))
 
 
-def why_undefined(estimates: Iterable[Estimate]) -> str:
-    """The reasons for the cells that hold no figure."""
-    reasons = list(dict.fromkeys(e.reason for e in estimates if e.reason))
-    more = "; see the JSON for more" if len(reasons) > 3 else ""
-    return f"{UNDEFINED}: {'; '.join(reasons[:3])}{more}." if reasons else ""
+def _plausible(rank: Rank) -> str:
+    return str(rank.best) if rank.best == rank.worst else f"{rank.best}–{rank.worst}"
 
 
-def by_judge(
-    title: str, columns: Sequence[str], rows: Sequence[Sequence[str]], note: str = ""
-) -> Grid:
-    """A table whose rows start with a judge, which is left out if there is only one."""
-    skip = len({row[0] for row in rows}) == 1
-    return Grid(title, ["judge", *columns][skip:], [row[skip:] for row in rows], 2 - skip, note)
-
-
-def rates(audit: Audit) -> Grid:
-    """Each agent's corrected rate, best first, beside what the judges measured."""
-    judges = audit.judges[:MAX_JUDGE_COLUMNS]
-    rows = [
-        [
-            agent.agent,
-            f"{agent.n_labelled:,}",
-            PERCENT.cell(agent.corrected),
-            *(PERCENT.value(judge.agents[i].measured) for judge in judges),
-        ]
-        for i, agent in best_first(audit)
-    ]
-    columns = ["agent", "labels", "corrected", *(judge.judge for judge in judges)]
-    note = ""
-    if audit.people.n_outputs:
-        note = (
-            f"Two labels of one output agree {PERCENT.cell(audit.people.agreement)} of the time, "
-            f"on {audit.people.n_outputs:,} outputs. Expect no judge to do much better."
+def rates(audit: Audit, most_judges: int = MAX_JUDGE_COLUMNS) -> Grid:
+    """Each agent's corrected figure and ranks, best first, beside what the judges measured."""
+    units, judges = style(audit), audit.judges[:most_judges]
+    ranks = {rank.agent: rank for rank in audit.ranking if len(audit.agents) > 2}
+    rows = []
+    for i in best_first(audit):
+        agent, rank = audit.agents[i], ranks.get(audit.agents[i].agent)
+        row = {"agent": agent.agent}
+        if audit.n_labelled:
+            row["corrected"] = units.level.cell(agent.corrected)
+            row |= {"ranks": _plausible(rank)} if rank else {"labels": f"{agent.n_labelled:,}"}
+        for judge in judges:
+            cell = units.level.value(judge.agents[i].measured)
+            if rank and rank.judge_ranks[judge.judge]:
+                cell += f" {'#' + str(rank.judge_ranks[judge.judge]):>3}"
+                cell += "*" if rank.reversed[judge.judge] else "\u00a0"
+            row[f"{judge.judge}\u00a0"] = cell
+        rows.append(row)
+    notes = [f"The first {most_judges} judges are shown."] * (len(audit.judges) > most_judges)
+    if any(rank.reversed[judge.judge] for rank in ranks.values() for judge in judges):
+        notes.append("* Reversed: the judge puts it above an agent that is shown to be better.")
+    if (people := audit.people).n_outputs:
+        tieless = (
+            f" ({PERCENT.value(people.without_ties)} without ties)" if people.without_ties else ""
         )
-    return Grid("Pass rates: corrected, and as each judge measured them", columns, rows, note=note)
+        notes.append(f"Two labels agree {PERCENT.value(people.agreement)} of the time{tieless}.")
+    what = "corrected, with plausible ranks, and by" if ranks else "corrected, and by"
+    what = what if audit.n_labelled else "uncorrected, by"
+    title = f"{units.figure.capitalize()}s: {what} each judge"
+    return grid_of(title, rows, note=" ".join(notes))
 
 
-def best_first(audit: Audit) -> list[tuple[int, AgentHeadline]]:
-    """The agents with their positions, by corrected figure, or else by the first judge's."""
-    measured = [agent.measured.value or 0 for agent in audit.judges[0].agents]
-    return sorted(
-        enumerate(audit.agents), key=lambda e: (-(e[1].corrected.value or 0), -measured[e[0]])
-    )
-
-
-def agreement(judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
-    """How each judge agrees with the labels on each agent."""
-    pairs = [(judge.judge, agent) for judge in judges for agent in judge.agents]
+def _agreement_row(a: AgentAudit, units: Style, full: bool) -> dict[str, str]:
     percent, plain = (PERCENT.cell, PLAIN.cell) if full else (PERCENT.value, PLAIN.value)
-    rows = [
-        [name, a.agent, percent(a.agreement), *map(PLAIN.cell, (a.s, a.f)), plain(a.kappa)]
-        for name, a in pairs
-    ]
-    columns = ["agent", "agreement", "s (passes good)", "f (passes bad)", "kappa"]
-    note = why_undefined(e for _, a in pairs for e in (a.s, a.f, a.kappa))
-    return by_judge("Agreement with the labels", columns, rows, note)
+    row = {"agent": a.agent, "agreement": percent(a.agreement)}
+    if a.offset and a.rank_correlation:
+        row |= {"offset": units.gap.cell(a.offset), "slope": PLAIN.cell(a.s_minus_f)}
+        return row | {"rank corr.": plain(a.rank_correlation), "weighted kappa": plain(a.kappa)}
+    if a.without_ties:
+        row |= {"without ties": percent(a.without_ties), "s": PLAIN.cell(a.s), "f": PLAIN.cell(a.f)}
+    else:
+        row |= {"s (passes good)": PLAIN.cell(a.s), "f (passes bad)": PLAIN.cell(a.f)}
+    return row | {"kappa": plain(a.kappa)}
 
 
-def counts(judge: JudgeAudit) -> Grid:
+def agreement(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
+    """How each judge agrees with the labels on each agent."""
+    rows = []
+    for judge in judges:
+        for agent, headline in zip(judge.agents, audit.agents, strict=True):
+            row = ({"judge": judge.judge} if len(judges) > 1 else {}) | _agreement_row(
+                agent, style(audit), full
+            )
+            if full and audit.people.n_outputs:
+                row["two labels agree"] = PERCENT.cell(headline.people_agreement)
+            rows.append(row)
+    note = why_undefined(e for j in judges for a in j.agents for e in (a.s, a.f, a.kappa))
+    return grid_of("Agreement with the labels", rows, 1 + (len(judges) > 1), note)
+
+
+def counts(audit: Audit, judge: JudgeAudit) -> Grid:
     """What the figures rest on."""
-    columns = ["agent", "judged", "unscored", "labelled", "both pass", "judge only", "label only"]
-    rows = [
-        [
-            a.agent,
-            *(f"{n:,.10g}" for n in (a.n_judged, a.n_unscored, a.n_labelled)),
-            *(f"{round(n, 1):,.10g}" for n in vars(a.confusion).values()),
-            PERCENT.cell(a.measured),
-            PERCENT.cell(a.corrected),
-        ]
-        for a in judge.agents
-    ]
-    return Grid("Counts and rates", [*columns, "both fail", "measured", "corrected"], rows)
+    rows, units = [], style(audit).level
+    for a in judge.agents:
+        numbers: dict[str, float] = {
+            "judged": a.n_judged,
+            "unscored": a.n_unscored,
+            "labelled": a.n_labelled,
+        }
+        if a.confusion:
+            cells = ("both pass", "judge only", "label only", "both fail")
+            numbers |= zip(cells, astuple(a.confusion), strict=True)
+        row = {"agent": a.agent} | {name: f"{round(n, 1):,.10g}" for name, n in numbers.items()}
+        rows.append(
+            row | {"measured": units.cell(a.measured), "corrected": units.cell(a.corrected)}
+        )
+    return grid_of("Counts and figures", rows)
 
 
-def gaps(judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
+def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
     """Each measured gap, its parts and its correction. `full` gives every interval."""
-    pairs = [(judge.judge, gap) for judge in judges for gap in judge.gaps]
+    pairs, units = [(judge.judge, gap) for judge in judges for gap in judge.gaps], style(audit).gap
     note = why_undefined(e for _, g in pairs for e in (g.corrected, g.tilt, g.rescaled))
     if len(pairs) > MAX_PAIR_ROWS:
         note += f" These are the {MAX_PAIR_ROWS:,} largest tilts; the JSON has every pair."
         pairs = sorted(pairs, key=lambda pair: -abs(pair[1].tilt.value or 0))[:MAX_PAIR_ROWS]
-    points, plain = (POINTS.cell, PLAIN.cell) if full else (POINTS.value, PLAIN.value)
-    lost = any(gap.unscored_effect for _, gap in pairs)
+    points = units.cell if full else units.value
     rows = [
-        [
-            name,
-            pair_name(g.baseline, g.candidate) + ("" if g.paired else " (unpaired)"),
-            points(g.measured),
-            plain(g.s_minus_f),
-            *map(points, (g.tilt, g.excess, g.rescaled)),
-            *([points(g.unscored_effect) if g.unscored_effect else ""] if lost else []),
-            POINTS.cell(g.corrected),
-        ]
+        {
+            "judge": name if len(judges) > 1 else "",
+            "gap": pair_name(g.baseline, g.candidate) + ("" if g.paired else " (unpaired)"),
+            "measured": points(g.measured),
+            "s − f": PLAIN.value(g.s_minus_f),
+            "tilt": points(g.tilt),
+            "from length": units.value(g.tilt_from_length) if g.tilt_from_length else "",
+            "excess": points(g.excess),
+            "rescaled": units.value(g.rescaled),
+            "unscored": units.value(g.unscored_effect) if g.unscored_effect else "",
+            "corrected": units.cell(g.corrected),
+        }
         for name, g in pairs
     ]
-    columns = ["gap", "measured", "s − f", "tilt", "excess", "rescaled", *["unscored"] * lost]
-    title = "Gaps in points: measured = corrected × (s − f) + tilt"
-    return by_judge(title, [*columns, "corrected"], rows, note)
+    title = f"Gaps{' in points' if units.word else ''}: measured = corrected × (s − f) + tilt"
+    return grid_of(title, rows, 1 + (len(judges) > 1), note)
 
 
-def disagreements(judge: JudgeAudit) -> Grid:
-    """The outputs on which the judge and the labels differ."""
+def head_to_head(audit: Audit, judge: JudgeAudit) -> Grid:
+    """For pairs: wins, ties and losses, and agreement, for each pair of agents."""
+    rows = []
+    for gap, headline in list(zip(judge.gaps, audit.gaps, strict=True))[:MAX_PAIR_ROWS]:
+        if h := gap.head_to_head:
+            row = {
+                "pair": f"{gap.candidate} against {gap.baseline}",
+                "labelled": f"{h.n_labelled:,}",
+            }
+            for name, o in {"measured": h.measured, "corrected": h.corrected}.items():
+                row[f"{name} wins / ties / losses"] = " / ".join(
+                    map(PERCENT.value, (o.wins, o.ties, o.losses))
+                )
+            row |= {
+                "agreement": PERCENT.cell(h.agreement),
+                "without ties": PERCENT.value(h.without_ties),
+            }
+            row["two labels agree"] = PERCENT.value(headline.people_agreement)
+            rows.append(row | {"s": PLAIN.value(h.s), "f": PLAIN.value(h.f)})
+    return grid_of("Head to head", rows)
+
+
+def _what_differs(audit: Audit, d: Disagreement) -> str:
+    if audit.scale:
+        return f"judge {d.verdict:.3g}, label {d.label:.3g}"
+    if d.opponent:
+        return f"judge prefers {d.agent if d.verdict > d.label else d.opponent}, labels the other"
+    return "judge passes, label fails" if d.verdict > d.label else "judge fails, label passes"
+
+
+def disagreements(audit: Audit, judge: JudgeAudit, most: int) -> Grid:
+    """The items on which the judge and the labels differ, beside their texts."""
+    step = -(-len(judge.disagreements) // most)
     rows = [
-        [
-            d.agent,
-            d.task + (f", run {d.run}" if d.run else ""),
-            "judge passes, label fails" if d.verdict > d.label else "judge fails, label passes",
-            d.explanation,
-        ]
-        for d in judge.disagreements
+        {
+            "which": "\n".join(
+                [
+                    f"{d.agent} and {d.opponent}" if d.opponent else d.agent,
+                    d.task + (f", run {d.run}" if d.run else ""),
+                    _what_differs(audit, d),
+                ]
+            ),
+            "prompt": d.prompt + (f"\nReference: {d.reference}" if d.reference else ""),
+            "output": f"{d.agent}:\n{d.output}" if d.opponent and d.output else d.output,
+            "other output": f"{d.opponent}:\n{d.opponent_output}" if d.opponent_output else "",
+            "the judge's explanation": d.explanation,
+        }
+        for d in judge.disagreements[::step]
     ]
-    shown = 4 if any(d.explanation for d in judge.disagreements) else 3
-    note = ""
+    notes = [] if any(row["output"] for row in rows) else ["--outputs FILE puts the texts here."]
     if judge.n_disagreements > len(rows):
-        note = f"{len(rows)} of {judge.n_disagreements:,}. --disagreements FILE writes them all."
-    columns = ["agent", "task", "disagreement", "the judge's explanation"][:shown]
-    return Grid("Disagreements", columns, [row[:shown] for row in rows], shown, note, True)
+        notes.append(f"{len(rows)} of {judge.n_disagreements:,}: --disagreements FILE writes all.")
+    return grid_of("Disagreements", rows, 5, " ".join(notes), searchable=True)

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 
 from judgecal.analysis.audit_result import Audit, GapAudit, GapHeadline, JudgeAudit
 from judgecal.messages import count, listing
+from judgecal.report import cause_words
 from judgecal.report.document import Finding, Tone
-from judgecal.report.units import PERCENT, PLAIN, POINTS, level
+from judgecal.report.units import PERCENT, PLAIN, POINTS, Style, Units, level, style_of
 
 TONES: dict[str, Tone] = {"trusted": "good", "tilted": "bad", "weak": "bad", "unproven": "warn"}
 WHO = {"people": "people", "model": "the model's labels", "simulated": "the simulated labels"}
+LABELS = {"people": "labels", "model": "model-made labels", "simulated": "simulated labels"}
+COMPARE = "judgecal compare VERDICTS LABELS --baseline A --candidate B"
+SAMPLE = "judgecal sample VERDICTS --budget 200 -o sheet.csv"
 DRAWN = {
     "random": "drawn at random",
     "by-verdict": "drawn at random within {judge}'s verdicts",
@@ -18,9 +22,9 @@ DRAWN = {
 }
 
 
-def n_labelled(audit: Audit) -> int:
-    """How many outputs have a label."""
-    return sum(agent.n_labelled for agent in audit.agents)
+def style(audit: Audit) -> Style:
+    """How to write this audit's figures."""
+    return style_of(audit.kind, audit.scale)
 
 
 def about(audit: Audit) -> str:
@@ -29,54 +33,64 @@ def about(audit: Audit) -> str:
     if audit.unit == "cluster":
         tasks += f" in {count(audit.n_units, 'cluster')}"
     sizes = f"{count(len(audit.agents), 'agent')}, {count(len(audit.judges), 'judge')}, {tasks}"
+    if scale := audit.scale:
+        sizes += f", scores from {scale.low:g} to {scale.high:g}{' (inferred)' * scale.inferred}"
     labels = "no labels"
-    if n_labelled(audit):
-        kind = {"people": "label", "model": "model-made label", "simulated": "simulated label"}
+    if audit.n_labelled:
         drawn = DRAWN[audit.labels_drawn].format(judge=audit.drawn_by)
-        labels = f"{kind[audit.label_source]}s on {n_labelled(audit):,} outputs, assumed {drawn}"
+        items = count(audit.n_labelled, style(audit).item)
+        labels = f"{LABELS[audit.label_source]} on {items}, assumed {drawn}"
     return f"{sizes}; {labels}. Brackets hold {level(audit.confidence)} intervals."
 
 
 def answer(audit: Audit) -> Iterator[Finding]:
-    """Each judge's status, and then the real gaps."""
+    """The real gaps, each judge's status, and whatever else was found."""
     for judge in audit.judges:
-        text = f"{_status(audit, judge)} {_wins(judge)}".strip()
-        yield Finding(judge.status.upper(), text, TONES[judge.status])
-    if n_labelled(audit):
-        yield _headline(audit)
+        parts = [
+            status_sentence(audit, judge),
+            _wins(audit, judge),
+            *cause_words.why(judge, style(audit)),
+        ]
+        yield Finding(judge.status.upper(), " ".join(filter(None, parts)), TONES[judge.status])
+    if audit.n_labelled:
+        yield headline(audit)
+    yield from cause_words.slices(audit, style(audit))
 
 
-def _status(audit: Audit, judge: JudgeAudit) -> str:
-    name, limits = judge.judge, audit.thresholds
+def status_sentence(audit: Audit, judge: JudgeAudit) -> str:
+    name, limits, units = judge.judge, audit.thresholds, style(audit)
     if judge.status == "trusted":
-        fair = f", and favours no agent by more than {POINTS.size(limits.max_favour)}"
+        most = units.gap.size(limits.max_favour * (audit.scale.span if audit.scale else 1))
+        fair = f", and favours no agent by more than {most}" if judge.gaps else ""
         return (
             f"{name} can be trusted on these agents. It agrees with {WHO[audit.label_source]} on "
-            f"{PERCENT.value(judge.agreement)} of outputs{fair if judge.gaps else ''}."
+            f"{PERCENT.value(judge.agreement)} of {units.item}s{fair}."
         )
     if judge.status == "tilted":
-        return _favour(judge)
+        return _favour(judge, units.gap)
     if judge.status == "weak":
         worst = min(judge.agents, key=lambda agent: agent.s_minus_f.limits[1])
         return (
-            f"{name} is too weak to rely on: it can barely tell good from bad for "
+            f"{name} is too weak to rely on: it misses much of the real difference for "
             f"{listing(judge.weak_on, 3)} (s − f is {PLAIN.value(worst.s_minus_f)} for "
             f"{worst.agent}, and {limits.min_s_minus_f:g} is needed)."
         )
     return f"{name} is not shown to be fair, or unfair. {_doubt(audit, judge)}"
 
 
-def _favour(judge: JudgeAudit) -> str:
-    favoured = [(gap, gap.favour) for gap in judge.gaps if gap.favour is not None]
-    gap, favour = max(favoured, key=lambda pair: pair[1].limits[0])
+def _favour(judge: JudgeAudit, units: Units) -> str:
+    gap = cause_words.clearest_favour(judge)
+    assert gap is not None and gap.favour is not None
     other = gap.baseline if gap.favours == gap.candidate else gap.candidate
-    text = f"{judge.judge} favours {gap.favours} over {other} by {POINTS.unsigned.phrase(favour)}"
-    more = len(favoured) - 1
+    text = (
+        f"{judge.judge} favours {gap.favours} over {other} by {units.unsigned.phrase(gap.favour)}"
+    )
+    more = sum(bool(gap.favours) for gap in judge.gaps) - 1
     return f"{text}, and takes sides in {count(more, 'more pair')}." if more else f"{text}."
 
 
 def _doubt(audit: Audit, judge: JudgeAudit) -> str:
-    if not n_labelled(audit):
+    if not audit.n_labelled:
         return "No label checks it."
     if audit.labels_drawn == "unclear":
         return "It is unclear how the labels were drawn."
@@ -85,23 +99,28 @@ def _doubt(audit: Audit, judge: JudgeAudit) -> str:
     for agent in judge.agents:
         if agent.n_judged and agent.s_minus_f.value is None:
             return f"It cannot be checked yet: {agent.s_minus_f.reason}."
-    if judge.largest_favour is not None and judge.largest_favour > audit.thresholds.max_favour:
-        return f"It could still favour an agent by up to {POINTS.size(judge.largest_favour)}."
+    allowed = audit.thresholds.max_favour * (audit.scale.span if audit.scale else 1)
+    if judge.largest_favour is not None and judge.largest_favour > allowed:
+        most = style(audit).gap.size(judge.largest_favour)
+        return f"It could still favour an agent by up to {most}."
+    for gap in judge.gaps:
+        if gap.measured.value is not None and gap.tilt.value is None:
+            return f"It cannot be checked on {gap.candidate} against {gap.baseline}: add labels."
     worst = min(judge.agents, key=lambda agent: agent.s_minus_f.limits[0] if agent.n_judged else 2)
     return f"It may be weak: s − f for {worst.agent} is {PLAIN.phrase(worst.s_minus_f)}."
 
 
-def _wins(judge: JudgeAudit) -> str:
+def _wins(audit: Audit, judge: JudgeAudit) -> str:
     if len(judge.gaps) == 1:
-        return _only_win(judge.gaps[0])
+        return _only_win(judge.gaps[0], style(audit).gap)
     wins = Counter(gap.win for gap in judge.gaps if gap.win)
     if not wins:
         return ""
-    reversals = f" and {wins['reversed']} reverse" if wins["reversed"] else ""
-    return f"Of its {count(wins.total(), 'clear win')}, {wins['survives']} survive{reversals}."
+    reversals = f", and {wins['reversed']} reversed" if wins["reversed"] else ""
+    return f"Wins that survive the correction: {wins['survives']} of {wins.total()}{reversals}."
 
 
-def _only_win(gap: GapAudit) -> str:
+def _only_win(gap: GapAudit, units: Units) -> str:
     if not gap.measured.value:
         return ""
     leader = gap.candidate if gap.measured.value > 0 else gap.baseline
@@ -111,40 +130,42 @@ def _only_win(gap: GapAudit) -> str:
         "reversed": ", and the correction reverses that win",
         None: "" if gap.measured.side else ", which could be chance",
     }
-    return f"It puts {leader} {POINTS.size(gap.measured)} ahead{outcome[gap.win]}."
+    return f"It puts {leader} {units.size(gap.measured)} ahead{outcome[gap.win]}."
 
 
-def real_gap(gap: GapHeadline) -> str:
+def real_gap(gap: GapHeadline, units: Units = POINTS) -> str:
     """One corrected gap as a sentence, from the side of the agent that is ahead."""
     if gap.corrected.value is None:
-        return f"The gap of {gap.candidate} to {gap.baseline} is {POINTS.phrase(gap.corrected)}."
+        return f"The gap of {gap.candidate} to {gap.baseline} is {units.phrase(gap.corrected)}."
     ahead, behind, lead = gap.candidate, gap.baseline, gap.corrected
     if gap.corrected.value < 0:
         ahead, behind, lead = behind, ahead, lead.scaled(-1)
     if lead.side:
-        return f"{ahead} is better than {behind}, by {POINTS.unsigned.phrase(lead)}."
-    return f"Not known yet which is better: {ahead} minus {behind} is {POINTS.phrase(lead)}."
+        return f"{ahead} is better than {behind}, by {units.unsigned.phrase(lead)}."
+    return f"Not known yet which is better: {ahead} minus {behind} is {units.phrase(lead)}."
 
 
-def _headline(audit: Audit) -> Finding:
+def headline(audit: Audit) -> Finding:
+    """The real gap, or the best agent."""
+    units = style(audit)
     source = f" Corrected with {audit.headline_judge}." if len(audit.judges) > 1 else ""
     if len(audit.gaps) == 1:
-        return Finding("Real gap", real_gap(audit.gaps[0]) + source)
-    best = max(audit.agents, key=lambda agent: agent.corrected.value or 0.0)
-    rate = PERCENT.phrase(best.corrected)
+        return Finding("Real gap", real_gap(audit.gaps[0], units.gap) + source)
     if not audit.gaps:
-        return Finding("Real rate", f"The pass rate of {best.agent} is {rate}.{source}")
-    clear = sum(bool(gap.corrected.side) for gap in audit.gaps)
-    return Finding(
-        "Real gaps",
-        f"{best.agent} has the highest rate, {rate}. Taken one at a time, {clear} of "
-        f"{len(audit.gaps)} gaps are clear.{source}",
-    )
+        only = audit.agents[0]
+        text = f"The {units.figure} of {only.agent} is {units.level.phrase(only.corrected)}."
+        return Finding("Really", text + source)
+    first = audit.ranking[0].agent
+    figure = next(agent.corrected for agent in audit.agents if agent.agent == first)
+    rivals = [rank.agent for rank in audit.ranking[1:] if rank.best == 1]
+    sure = f"but {listing(rivals, 3)} could be first too" if rivals else "and no other could be"
+    text = f"{first} comes first, with a {units.figure} of {units.level.phrase(figure)}, {sure}."
+    return Finding("Real gaps", text + source)
 
 
 def next_step(audit: Audit) -> str:
     """What to do about it."""
-    if not n_labelled(audit):
+    if not audit.n_labelled:
         return (
             "Have people label about 100 random tasks, the same for every agent, and audit again."
         )
@@ -152,10 +173,9 @@ def next_step(audit: Audit) -> str:
         return "Audit again with --labels-drawn."
     trusted = [judge.judge for judge in audit.judges if judge.status == "trusted"]
     if trusted:
-        return (
-            f"Use {trusted[0]}. Save this audit with --json audit.json, and correct later batches "
-            "with:\njudgecal correct VERDICTS --calibration audit.json"
-        )
+        chosen = audit.side_by_side and audit.side_by_side.recommended
+        use = f"Use {chosen if chosen in trusted else trusted[0]}."
+        return f"{use} Decide on a release with:\n{COMPARE}"
     unproven = [judge for judge in audit.judges if judge.status == "unproven"]
     if not unproven:
         return "Quote the corrected figures only. Read the disagreements, and mend the rubric."

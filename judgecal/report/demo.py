@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from judgecal.analysis.demo import Demo
 from judgecal.report.audit import audit_report
-from judgecal.report.audit_tables import pair_name
-from judgecal.report.document import Finding, Grid, Report, Section
+from judgecal.report.document import Finding, Grid, Report, Section, pair_name
 from judgecal.report.units import POINTS
 
 

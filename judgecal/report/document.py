@@ -1,10 +1,10 @@
 """A report, apart from its medium. The terminal and the page both draw these."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from judgecal.report.units import Units
+from judgecal.report.units import UNDEFINED, Units
 from judgecal.stats.estimate import Estimate
 
 Tone = Literal["good", "bad", "warn", "plain"]
@@ -95,3 +95,30 @@ class Report:
     excerpt: tuple[str, str] | None = None
     notes: Sequence[str] = ()
     terms: Sequence[tuple[str, str]] = ()
+
+
+def grid_of(
+    title: str,
+    rows: Sequence[Mapping[str, str]],
+    n_text: int = 1,
+    note: str = "",
+    *,
+    searchable: bool = False,
+) -> Grid:
+    """A table from rows of cells by column. A column that is empty throughout is left out."""
+    names = dict.fromkeys(name for row in rows for name in row)
+    columns = [name for name in names if any(row.get(name) for row in rows)]
+    cells = [[row.get(name, "") for name in columns] for row in rows]
+    return Grid(title, columns, cells, min(n_text, len(columns)), note, searchable)
+
+
+def pair_name(baseline: str, candidate: str) -> str:
+    """A gap's name, which says its direction."""
+    return f"{candidate} − {baseline}"
+
+
+def why_undefined(estimates: Iterable[Estimate]) -> str:
+    """The reasons for the cells that hold no figure."""
+    reasons = list(dict.fromkeys(e.reason for e in estimates if e.reason))
+    more = "; see the JSON for more" if len(reasons) > 3 else ""
+    return f"{UNDEFINED}: {'; '.join(reasons[:3])}{more}." if reasons else ""

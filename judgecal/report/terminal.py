@@ -1,6 +1,7 @@
 """A report as terminal text. Users' text is never read as markup or as control codes."""
 
 import io
+import textwrap
 from collections.abc import Iterable
 
 from rich import box
@@ -24,7 +25,7 @@ def print_report(report: Report, console: Console | None = None) -> None:
     console.print(Text.assemble((printable(report.title), "bold"), ". ", printable(report.about)))
     console.print()
     console.print(_tagged(report.answer))
-    for grid in report.brief:
+    for grid in (grid for grid in report.brief if grid.rows):
         console.print()
         console.print(_text(grid.title, "bold"))
         for table in _tables(grid, console.width):
@@ -67,8 +68,16 @@ def _tagged(findings: Iterable[Finding]) -> Table:
 
 def _tables(grid: Grid, width: int) -> Iterable[Table]:
     """The grid as one table or, where its figures would wrap, as several with the same rows."""
+    headers = list(map(printable, grid.columns))
+    cells = [max(map(cell_len, column)) for column in zip(*grid.rows, strict=True)]
+    if sum(max(cell_len(h), n) + 2 for h, n in zip(headers, cells, strict=True)) - 2 > width:
+        wrapped = (
+            textwrap.wrap(h, max(n, 9), break_long_words=False)
+            for h, n in zip(headers, cells, strict=True)
+        )
+        headers = ["\n".join(lines) for lines in wrapped]
     widths = [
-        max(map(cell_len, column)) + 2 for column in zip(grid.columns, *grid.rows, strict=True)
+        max(n, *map(cell_len, h.split("\n"))) + 2 for h, n in zip(headers, cells, strict=True)
     ]
     names = list(range(grid.n_text))
     groups = [names.copy()]
@@ -80,7 +89,7 @@ def _tables(grid: Grid, width: int) -> Iterable[Table]:
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         for i in group:
             figure = i >= grid.n_text
-            header = _text(grid.columns[i], "dim")
+            header = Text(headers[i], "dim")
             table.add_column(header, justify="right" if figure else "left", no_wrap=figure)
         for row in grid.rows:
             table.add_row(*(_text(row[i]) for i in group))

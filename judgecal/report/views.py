@@ -4,21 +4,25 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from judgecal.analysis.audit_result import Audit
+from judgecal.analysis.audit_result import Audit, CriteriaAudit
 from judgecal.analysis.batch import BatchCorrection
 from judgecal.analysis.correct import Correction
 from judgecal.analysis.demo import Demo
 from judgecal.analysis.result import Result
-from judgecal.report.audit import audit_report
+from judgecal.report.audit import audit_report, criteria_report
 from judgecal.report.correct import batch_report, correction_report
 from judgecal.report.demo import demo_report
 from judgecal.report.document import Report
+from judgecal.report.probe import probe_report
 from judgecal.report.run import dry_run_report, run_report
 from judgecal.report.terminal import print_report, report_text
+from judgecal.runner.probe import Probe
 from judgecal.runner.results import DryRun, RunSummary
 
 LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Audit: audit_report,
+    CriteriaAudit: criteria_report,
+    Probe: probe_report,
     Correction: correction_report,
     BatchCorrection: batch_report,
     Demo: demo_report,

@@ -33,7 +33,7 @@ class Cases:
     repeats: int
 
     @cached_property
-    def _groups(self) -> list[tuple[Ints, ...]]:
+    def groups(self) -> list[tuple[Ints, ...]]:
         """The items to grade: one array, or two aligned arrays for each pair of agents."""
         items = self.setup.outputs.items
         if not self.setup.question.pairwise:
@@ -53,7 +53,7 @@ class Cases:
         """Count the outputs that have no partner."""
         items = self.setup.outputs.items
         used = np.zeros(len(items), bool)
-        for group in self._groups:
+        for group in self.groups:
             used[np.concatenate(group)] = True
         if not used.any():
             raise InputError(
@@ -67,12 +67,12 @@ class Cases:
 
     def _each(self) -> Iterator[tuple[tuple[int, ...], str, int, Call]]:
         setup = self.setup
-        for group in self._groups:
+        for group in self.groups:
             for case in zip(*group, strict=True):
                 texts = [setup.texts(item) for item in case]
                 shown = {"": texts[0]}
                 if len(case) == 2:
-                    shown = {"ab": _side_by_side(*texts), "ba": _side_by_side(*texts[::-1])}
+                    shown = {"ab": side_by_side(*texts), "ba": side_by_side(*texts[::-1])}
                 for order, blocks in shown.items():
                     prompt = setup.question.prompt(blocks)
                     # Two equal outputs give one prompt for both orders, and still need two calls.
@@ -134,7 +134,7 @@ class Cases:
         return ids, details
 
 
-def _side_by_side(first: dict[str, str], second: dict[str, str]) -> dict[str, str]:
+def side_by_side(first: dict[str, str], second: dict[str, str]) -> dict[str, str]:
     """Two outputs under what they share. A prompt that differs is shown with its own output."""
     blocks = {k: text for k, text in first.items() if k != "output" and second.get(k) == text}
     shared = set(blocks)

@@ -15,7 +15,9 @@ def sum_by(group: Ints, values: Floats | Bools, size: int = 0) -> Floats:
 
 def divide(top: Floats, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
     """Divide element by element, giving `otherwise` where `bottom` is zero."""
-    quotient: Floats = np.divide(top, bottom, out=np.full(top.shape, otherwise), where=bottom != 0)
+    quotient: Floats = np.divide(
+        top, bottom, out=np.full(top.shape, float(otherwise)), where=bottom != 0
+    )
     return quotient
 
 

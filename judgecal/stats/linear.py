@@ -6,7 +6,7 @@ written as its formula and gets its interval from the same place.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -101,6 +101,16 @@ class Linear:
         for source, terms in other.guards.items():
             guards[source] = guards.get(source, 0.0) + theirs * terms
         return Linear(value, units, influence, guards)
+
+    @classmethod
+    def mean(cls, parts: Sequence["Linear"]) -> "Linear":
+        """The mean of several estimates. Adding them by halves keeps the work near linear."""
+
+        def total(some: Sequence[Linear]) -> Linear:
+            half = len(some) // 2
+            return total(some[:half]) + total(some[half:]) if half else some[0]
+
+        return total(parts) / len(parts)
 
     def __add__(self, other: "Linear | float") -> "Linear":
         if isinstance(other, Linear):

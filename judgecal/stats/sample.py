@@ -28,6 +28,7 @@ class Rows:
     @classmethod
     def by_task(cls, unit: Ints, task: Ints) -> "Rows":
         """Rows weighted so that each task counts once, however many rows it has."""
+        task = distinct(task)[1]
         return cls(unit, 1 / np.bincount(task)[task])
 
     def by_unit(self, terms: Floats) -> Floats:
@@ -128,15 +129,21 @@ class Sample:
         """Something known from labels, on the labelled rows and then on the pseudo-rows."""
         return np.concatenate([values[self.labelled], np.tile([low, high], len(self.share))])
 
-    def mean(self, values: Floats) -> Linear:
-        """Estimate the mean over all rows from values laid out as `extend` gives them."""
+    def mean(self, values: Floats, predicted: Floats | None = None) -> Linear:
+        """Estimate the mean over all rows from values laid out as `extend` gives them.
+
+        With a prediction for every row, the labels only correct its error (the difference
+        estimator). A good prediction narrows the interval, and a bad one adds no bias.
+        """
         rows, n = self.rows, len(self.share)
+        if predicted is not None:
+            values = values - self.extend(predicted)
         real, pseudo = values[: -2 * n], values[-2 * n :]
         middle = (pseudo[::2] + pseudo[1::2]) / 2
         means = np.where(self._empty, middle, sum_by(self._in, self._within * real, n))
-        value = float(self.share @ means)
-        terms = (rows.inflation * (means - value))[self._group]
-        terms *= rows.weight
+        fitted = means[self._group] if predicted is None else means[self._group] + predicted
+        value = float(rows.weight @ fitted)
+        terms = (fitted - value) * rows.weight * rows.inflation
         terms[self.labelled] += self._inflation * self._weight * (real - means[self._in])
         guards = self._guard * (pseudo - np.repeat(means, 2))
         return Linear(value, rows.units, rows.by_unit(terms), {self._source: guards})

@@ -1,16 +1,19 @@
 """A label table as votes on the judged items."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from judgecal.messages import InputError, Notice, count
+from judgecal.messages import InputError, Notice, count, repeated_rows
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 from judgecal.tables.items import Items, describe_row, one_per_key
 from judgecal.tables.table import Coded, Table
 
 LabelSource = Literal["people", "model", "simulated"]
+HELD_OUT = ("holdout", "heldout")
 MODEL_WORDS = ("model", "llm", "ai", "model-labelled", "model-labeled", "synthetic")
 
 
@@ -18,28 +21,61 @@ MODEL_WORDS = ("model", "llm", "ai", "model-labelled", "model-labeled", "synthet
 class Labels:
     """What people said. `item`, `annotator` and `value` have one entry for each vote.
 
+    Votes are sorted by item. For a pair, `value` is the score of the agent that sorts later.
+
     Attributes:
-        mean: Each item's mean label from 0 to 1, or NaN if it has none.
+        held_out: Which votes were kept from the tuning of rubrics.
         source: Who gave the labels. It is `people` only if they gave every one.
     """
 
+    n_items: int
     item: Ints
     annotator: Coded
     value: Floats
-    mean: Floats
+    held_out: Bools
     source: LabelSource = "people"
     notices: tuple[Notice, ...] = ()
+
+    def by_item(self, values: Floats | Bools) -> Floats:
+        """The mean over each item's votes of something known for each vote. NaN if it has none."""
+        return mean_by(self.item, values.astype(float), self.n_items)
+
+    @cached_property
+    def mean(self) -> Floats:
+        """Each item's mean label, from 0 to 1."""
+        return self.by_item(self.value)
+
+    @cached_property
+    def tied(self) -> Floats:
+        """The share of each comparison's votes that are ties."""
+        return self.by_item(self.value == 0.5)
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The variance of each item's votes."""
+        return self.by_item((self.value - self.mean[self.item]) ** 2)
+
+    def only(self, keep: Bools) -> "Labels":
+        """Some of the votes."""
+        return replace(
+            self,
+            item=self.item[keep],
+            annotator=self.annotator.take(keep),
+            value=self.value[keep],
+            held_out=self.held_out[keep],
+        )
 
 
 def no_labels(items: Items) -> Labels:
     """The labels of items that nobody has labelled."""
     none = np.empty(0, np.intp)
-    return Labels(none, Coded(none, []), np.empty(0), np.full(len(items), np.nan))
+    return Labels(len(items), none, Coded(none, []), np.empty(0), np.empty(0, bool))
 
 
 def read_labels(items: Items, table: Table, values: Floats) -> Labels:
     """Match labels to the judged items. Those that are left out are counted in notices."""
-    item = items.match(table)
+    item, swapped = items.match(table)
+    values = np.where(swapped, 1 - values, values)
     given = ~np.isnan(values)
     unmatched = given & (item < 0)
     if given.any() and unmatched.sum() == given.sum():
@@ -60,15 +96,15 @@ def read_labels(items: Items, table: Table, values: Floats) -> Labels:
     rows = one_per_key(table, key, values, "label", "output", fix)
     rows = rows[~np.isnan(values[rows])]
     twice = int((~np.isnan(values)).sum()) - len(rows)
-    if twice and table is not items.table:
-        message = f"{count(twice, 'row')} of {table.name} repeat another row and count once."
-        notices.append(Notice("duplicate_rows", message))
+    notices += repeated_rows(table.name, 0 if table is items.table else twice)
     source = _source(table, rows)
     if source == "model":
         message = "These outputs are model-labelled: the figures say nothing of what people think."
         notices.append(Notice("model_labelled", message))
-    mean = mean_by(item[rows], values[rows], len(items))
-    return Labels(item[rows], annotator.take(rows), values[rows], mean, source, tuple(notices))
+    split = table.coded("split").take(rows)
+    held_out = np.array([re.sub(r"[\W_]", "", name.lower()) in HELD_OUT for name in split.names])
+    votes = item[rows], annotator.take(rows), values[rows], held_out[split.codes]
+    return Labels(len(items), *votes, source, tuple(notices))
 
 
 def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:

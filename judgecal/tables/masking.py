@@ -8,13 +8,13 @@ from collections.abc import Iterable
 
 MASK = "[hidden]"
 MODELS = (
-    r"(?:Chat|Instruct)?GPT|Claude|Gemini|Gemma|Bard|PaLM|(?:Code ?)?Llama|Meta AI|Mi[sx]tral|"
-    r"Le Chat|Qwen|DeepSeek|Grok|Copilot|Codex|Kimi|(?:Chat)?GLM|Vicuna|Alpaca|Falcon|Phi-?\d|"
-    r"Command [RA]|SmolLM|OLMo|o[134]"
+    r"ChatGPT|InstructGPT|GPT|Claude|Gemini|Gemma|Bard|PaLM|Code ?Llama|Llama|Meta AI|Mi[sx]tral|"
+    r"Le Chat|Qwen|DeepSeek|Grok|Copilot|Codex|Kimi|ChatGLM|GLM|Vicuna|Alpaca|Falcon|Phi-?[1-9]|"
+    r"Command [RA]|SmolLM|OLMo|o1|o3|o4"
 )
 MAKERS = (
-    r"Open ?AI|Anthropic|Google(?: DeepMind| AI)?|DeepMind|Meta|Mistral AI|Alibaba(?: Cloud)?|xAI|"
-    r"Microsoft|Cohere|Amazon|Moonshot(?: AI)?|Zhipu(?: AI)?|Hugging ?Face|IBM|LMSYS|"
+    r"Open ?AI|Anthropic|Google|DeepMind|Meta|Mistral AI|Alibaba Cloud|Alibaba|xAI|"
+    r"Microsoft|Cohere|Amazon|Moonshot|Zhipu|Hugging ?Face|IBM|LMSYS|"
     r"Large Model Systems Organization|Stanford"
 )
 TIERS = "Opus|Sonnet|Haiku|Fable|Pro|Flash|mini|turbo|Code|AI"
@@ -54,12 +54,15 @@ class Masker:
         flags = re.IGNORECASE | re.MULTILINE
         self._names = re.compile(name, flags)
         self._statement = re.compile("|".join(statements), flags)
-        hints = [*map(re.escape, own), MODELS.replace("o[134]", r"o[134]\b"), MAKERS]
-        self._hint = re.compile("|".join(hints).lower())
+        self._hints = {
+            *map(_longest_literal, f"{MODELS}|{MAKERS}".split("|")),
+            *map(str.lower, own),
+        }
 
     def __call__(self, text: str) -> str:
         """The text with every name masked in the sentences that say who wrote it."""
-        if not self._hint.search(text.lower()):
+        lower = text.lower()
+        if not any(hint in lower for hint in self._hints):  # Far quicker than the patterns.
             return text
         parts, done = [], 0
         for statement in self._statement.finditer(text):
@@ -68,3 +71,8 @@ class Masker:
             parts += [text[done:start], self._names.sub(MASK, text[start:end])]
             done = end
         return "".join([*parts, text[done:]])
+
+
+def _longest_literal(pattern: str) -> str:
+    """Some letters that every match of a name's pattern holds."""
+    return max(re.split(r"\[.*?\]|.\?", pattern), key=len).lower()

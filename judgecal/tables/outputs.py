@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.messages import InputError, Notice, count
+from judgecal.messages import InputError, Notice, repeated_rows
 from judgecal.stats.arrays import Ints
-from judgecal.tables.items import Items, find_items
+from judgecal.tables.items import Items, find_items, is_pairwise
 from judgecal.tables.masking import Masker
 from judgecal.tables.read import TableSource, read_table
 from judgecal.tables.transcripts import content_text
@@ -61,13 +61,14 @@ class Outputs:
                     f"{items.table.place(row, int(items.row[item]))}: {items.describe(item)} has "
                     "two different outputs. Tell them apart with a 'run' column."
                 )
-        message = f"{count(len(again), 'row')} of {items.table.name} repeat another and count once."
-        return [Notice("duplicate_rows", message)] if len(again) else []
+        return repeated_rows(items.table.name, len(again))
 
 
 def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
     """Read an outputs table."""
     table = read_table(source, "outputs")
     table.require("task", "agent", "output")
+    if is_pairwise(table):
+        raise InputError(f"{table.name} holds pairs. Give one row for each agent's output.")
     outputs = Outputs(find_items(table))
     return outputs, [*table.notices, *outputs.check_repeated_rows()]

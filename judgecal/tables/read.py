@@ -34,13 +34,13 @@ def read_table(source: TableSource, what: str) -> Table:
 
 def _read_file(path: Path) -> Table:
     try:
+        if path.suffix.lower() in (".jsonl", ".ndjson"):
+            return _read_lines(path)
         text = path.read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 CSV.") from None
-    if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return _read_lines(path, text)
     header = next(delimited.records(str(path), text[: 1 << 16], ","), None)
     if not header:
         raise InputError(f"{path} has no header. Start it with a row of column names.")
@@ -48,17 +48,25 @@ def _read_file(path: Path) -> Table:
     return Table(str(path), cells.set_axis(header, axis=1))
 
 
-def _read_lines(path: Path, text: str) -> Table:
-    records = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
-        try:
-            records[number] = dict(json.loads(line))
-        except (ValueError, TypeError):
-            raise InputError(
-                f"{path}, line {number}: {quoted(line)} is not a JSON object. "
-                "Write one object on each line."
-            ) from None
-    frame = pd.DataFrame(list(records.values()), index=list(records), dtype=object)
-    return Table(str(path), frame, "line")
+def _read_lines(path: Path) -> Table:
+    """Read JSON Lines into columns, so that no line and no record is kept."""
+    columns: dict[str, list[object]] = {}
+    numbers: list[int] = []
+    with path.open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            try:
+                record = dict(json.loads(line))
+            except (ValueError, TypeError):
+                raise InputError(
+                    f"{path}, line {number}: {quoted(line)} is not a JSON object. "
+                    "Write one object on each line."
+                ) from None
+            for name in record:
+                if name not in columns:
+                    columns[name] = [None] * len(numbers)
+            for name, cells in columns.items():
+                cells.append(record.get(name))
+            numbers.append(number)
+    return Table(str(path), pd.DataFrame(columns, index=numbers, dtype=object), "line")

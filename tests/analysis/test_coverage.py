@@ -2,7 +2,14 @@
 
 import pytest
 
-from benchmarks.scenarios import FAIR_JUDGES, REAL, SIMULATED, coverage, share_called
+from benchmarks.scenarios import (
+    FAIR_JUDGES,
+    REAL,
+    REAL_OTHER_KINDS,
+    SIMULATED,
+    coverage,
+    share_called,
+)
 from tests.helpers import assert_rate
 
 
@@ -16,9 +23,9 @@ def test_intervals_cover_on_simulated_data(name):
     assert_covers(SIMULATED[name], 200)
 
 
-@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize("name", REAL | REAL_OTHER_KINDS)
 def test_intervals_cover_on_real_data(name, shared):
-    assert_covers(REAL[name], 100)
+    assert_covers((REAL | REAL_OTHER_KINDS)[name], 100)
 
 
 @pytest.mark.parametrize("name", FAIR_JUDGES)

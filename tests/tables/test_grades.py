@@ -99,8 +99,8 @@ def test_model_labels_are_never_called_peoples(mark):
 
 
 def test_too_many_agents_are_refused():
-    table = graded(a={"pp": 501})
-    with pytest.raises(judgecal.InputError, match="the limit is 500"):
+    table = graded(a={"pp": 201})
+    with pytest.raises(judgecal.InputError, match="the limit is 200"):
         judgecal.audit(table.assign(agent=table["task"]))
 
 

@@ -104,13 +104,11 @@ class ServerJudge(Judge):
 
     async def _only_our_headers(self, request: Any) -> None:
         """The SDKs add the user's organisation and custom headers, even to another's server."""
-        kept = {name: request.headers[name] for name in PASSED_ON if name in request.headers}
-        request.headers.clear()
-        request.headers.update(kept)
-        request.headers.update({"host": request.url.netloc.decode(), "user-agent": "judgecal"})
-        request.headers.update({"accept": "application/json", "accept-encoding": "gzip"})
-        if self._key:
-            request.headers["authorization"] = f"Bearer {self._key}"
+        kept = {name: value for name, value in request.headers.items() if name in PASSED_ON}
+        kept |= {"host": request.url.netloc.decode(), "user-agent": "judgecal"}
+        kept |= {"accept": "application/json", "accept-encoding": "gzip"}
+        kept |= {"authorization": f"Bearer {self._key}"} if self._key else {}
+        request.headers = type(request.headers)(kept)
 
     async def close(self) -> None:
         await self._client.close()

@@ -1,0 +1,134 @@
+"""The records of an audit's explanations: causes, ranks, slices and judges side by side."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from judgecal.stats.estimate import Estimate
+
+Outcome = Literal["found", "ruled_out", "not_enough_data"]
+
+
+def outcome_of(effect: Estimate, tolerance: float) -> Outcome:
+    """An effect is found if it is clear of zero, and ruled out only if it is shown to be small."""
+    if effect.side:
+        return "found"
+    return "ruled_out" if effect.within(tolerance) else "not_enough_data"
+
+
+@dataclass(frozen=True)
+class AgentEffect:
+    """An effect on one agent."""
+
+    agent: str
+    effect: Estimate
+
+
+@dataclass(frozen=True)
+class Cause:
+    """One possible cause of bias. Its interval allows for the number of causes.
+
+    Attributes:
+        effect: In a gap's units: for being shown first, twice as long, or of the judge's family.
+        ruled_out_above: If it is `ruled_out`, the largest size that is still possible.
+        shown_for: The one agent that `effect` is about, if it was not found on average.
+        reason: What more there is to say, such as why the data cannot tell.
+    """
+
+    cause: Literal["position", "length", "family"]
+    finding: Outcome
+    effect: Estimate
+    ruled_out_above: float | None = None
+    reason: str | None = None
+    agents: tuple[AgentEffect, ...] = ()
+    shown_for: str | None = None
+
+
+@dataclass(frozen=True)
+class Position:
+    """How a judge's verdict changes with the order, on the `n_pairs` seen in both orders.
+
+    Attributes:
+        consistent: The same winner, or a tie, both times.
+        tie_twice: The part of `consistent` that is ties.
+        tie_once: A winner in one order and a tie in the other.
+    """
+
+    n_pairs: int
+    consistent: Estimate
+    first_twice: Estimate
+    second_twice: Estimate
+    tie_twice: Estimate
+    tie_once: Estimate
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """How a judge's gaps scale with the people's, across agents.
+
+    Attributes:
+        factor: Above 1, it widens every gap; below 1, it narrows them.
+        favoured: The agents that it rates shown higher or lower than that factor accounts for.
+    """
+
+    factor: Estimate
+    favoured: tuple[AgentEffect, ...]
+
+
+@dataclass(frozen=True)
+class Rank:
+    """An agent's corrected rank. All agents' ranges, `best` to `worst`, hold together.
+
+    Attributes:
+        judge_ranks: Its rank by each judge's own figures.
+        reversed: For each judge, the agents that it puts below this one but that are shown better.
+    """
+
+    agent: str
+    rank: int | None
+    best: int
+    worst: int
+    judge_ranks: dict[str, int | None]
+    reversed: dict[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class SliceGap:
+    """A gap within a segment.
+
+    Attributes:
+        against_average: It is shown to run opposite to the overall gap, allowing for all segments.
+    """
+
+    baseline: str
+    candidate: str
+    corrected: Estimate
+    against_average: bool
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One segment, with each judge's agreement there."""
+
+    segment: str
+    n_tasks: int
+    n_labelled: int
+    agreement: dict[str, Estimate]
+    gaps: tuple[SliceGap, ...]
+
+
+@dataclass(frozen=True)
+class JudgeDifference:
+    """A judge minus the recommended one, on outputs that both scored. It allows for all pairs."""
+
+    judge: str
+    agreement: Estimate
+    s_minus_f: Estimate
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    """Which judge to use, going by the `n_labelled` outputs that are not held out."""
+
+    recommended: str
+    n_labelled: int
+    others: tuple[JudgeDifference, ...]

@@ -1,0 +1,150 @@
+"""Tables and charts of causes, ranks, segments and judges side by side."""
+
+from collections.abc import Iterator
+
+from judgecal.analysis.audit_result import Audit, JudgeAudit
+from judgecal.report.audit_words import style
+from judgecal.report.cause_words import verdict_on
+from judgecal.report.document import Block, Dots, Grid, grid_of, pair_name
+from judgecal.report.units import PERCENT, PLAIN, POINTS, Units
+from judgecal.stats.estimate import Estimate
+
+MEANINGS = {"position": "shown first", "length": "twice as long", "family": "its own family"}
+MAX_SLICE_ROWS = 1000
+
+
+def causes(audit: Audit) -> Grid:
+    """How each check ended, for the causes that were settled for some judge."""
+    tested = {c.cause for j in audit.judges for c in j.causes if c.finding != "not_enough_data"}
+    rows = [
+        {"judge": judge.judge}
+        | {c.cause: verdict_on(c, style(audit)) for c in judge.causes if c.cause in tested}
+        | _position_cells(judge)
+        for judge in audit.judges
+    ]
+    title = "Causes of bias" + (", in points" if style(audit).gap.word else "")
+    return grid_of(title, [row for row in rows if any([*row.values()][1:])])
+
+
+def _position_cells(judge: JudgeAudit) -> dict[str, str]:
+    if not judge.position:
+        return {}
+    p = judge.position
+    shares = {
+        "consistent": p.consistent,
+        "first twice": p.first_twice,
+        "second twice": p.second_twice,
+    }
+    return {name: "" if e.value is None else PERCENT.value(e) for name, e in shares.items()}
+
+
+def cause_details(audit: Audit, judge: JudgeAudit) -> Iterator[Block]:
+    """One judge's effects, overall and for each agent, and why any check is inconclusive."""
+    units = style(audit)
+    for cause in judge.causes:
+        if cause.effect.value is not None:
+            rows = [
+                (
+                    f"{cause.shown_for}, allowing for all" if cause.shown_for else "all agents",
+                    [cause.effect],
+                ),
+                *((a.agent, [a.effect]) for a in cause.agents),
+            ]
+            title = f"{cause.cause.capitalize()}: {verdict_on(cause, units)}"
+            axis = f"gain for being {MEANINGS[cause.cause]}" + (
+                ", points" if units.gap.word else ""
+            )
+            note = f"{cause.reason[0].upper()}{cause.reason[1:]}." if cause.reason else ""
+            yield Dots(title, ["effect"], rows, units.gap, axis, 0, note)
+    untested = [
+        {"cause": c.cause, "why not": c.reason or ""}
+        for c in judge.causes
+        if c.effect.value is None
+    ]
+    yield grid_of("Not checked", untested, 2)
+
+
+def ranks(audit: Audit) -> Dots:
+    """Each agent's plausible ranks, beside each judge's own order."""
+    judges = [judge.judge for judge in audit.judges[:4]]
+    rows = [
+        (
+            rank.agent + ("*" if any(rank.reversed[judge] for judge in judges) else ""),
+            [
+                Estimate(rank.rank, rank.best, rank.worst),
+                *(Estimate(rank.judge_ranks[j]) for j in judges),
+            ],
+        )
+        for rank in audit.ranking
+    ]
+    note = "All the ranges hold together. * A judge puts it above an agent that is shown better."
+    return Dots(
+        "The real ranking", ["corrected", *judges], rows, Units(), "rank, 1 is best", note=note
+    )
+
+
+def slices(audit: Audit) -> Grid:
+    """Agreement in each segment, with its gap if there is only one."""
+    rows = []
+    for part in audit.slices:
+        row = {
+            str(audit.sliced_by): part.segment,
+            "tasks": f"{part.n_tasks:,}",
+            "labels": f"{part.n_labelled:,}",
+        }
+        row |= {f"{judge} agrees": PERCENT.cell(e) for judge, e in part.agreement.items()}
+        for gap in part.gaps if len(part.gaps) == 1 else ():
+            row[pair_name(gap.baseline, gap.candidate)] = style(audit).gap.cell(gap.corrected)
+        flagged = [pair_name(g.baseline, g.candidate) for g in part.gaps if g.against_average]
+        rows.append(
+            row
+            | {
+                "against the average": "; ".join(flagged)
+                if len(part.gaps) > 1
+                else "yes" * len(flagged)
+            }
+        )
+    return grid_of(f"By {audit.sliced_by}", rows)
+
+
+def slice_blocks(audit: Audit) -> Iterator[Block]:
+    """The segments' table, and charts for the pairs that are flagged, or else the first."""
+    units = style(audit)
+    flagged = {i for part in audit.slices for i, gap in enumerate(part.gaps) if gap.against_average}
+    for i in (sorted(flagged) or range(len(audit.gaps)))[:2]:
+        gap = audit.gaps[i]
+        rows = [(part.segment, [part.gaps[i].corrected]) for part in audit.slices[:40]]
+        title = pair_name(gap.baseline, gap.candidate)
+        yield Dots(
+            title, ["corrected"], [("all", [gap.corrected]), *rows], units.gap, units.gap_axis, 0
+        )
+    yield slices(audit)
+    every = [
+        {
+            "segment": part.segment,
+            "gap": pair_name(g.baseline, g.candidate),
+            "corrected": units.gap.cell(g.corrected),
+        }
+        for part in audit.slices
+        for g in part.gaps
+        if len(part.gaps) > 1
+    ]
+    note = "The JSON has the rest." if len(every) > MAX_SLICE_ROWS else ""
+    yield grid_of("Every gap in every segment", every[:MAX_SLICE_ROWS], 2, note)
+
+
+def side_by_side(audit: Audit) -> Grid:
+    """Each other judge against the recommended one."""
+    choice = audit.side_by_side
+    if choice is None:
+        return grid_of("", [])
+    rows = [
+        {
+            "judge": other.judge,
+            "agreement, points": POINTS.cell(other.agreement),
+            "s − f": PLAIN.cell(other.s_minus_f),
+        }
+        for other in choice.others
+    ]
+    note = "It has the best status, then the most agreement. A range across 0 is not known yet."
+    return grid_of(f"Each judge minus {choice.recommended}, the best choice", rows, note=note)

@@ -1,0 +1,88 @@
+"""The report of `probe`."""
+
+from judgecal.messages import count, listing
+from judgecal.report.audit_words import SAMPLE
+from judgecal.report.document import Dots, Finding, Report, Section, grid_of
+from judgecal.report.run import RESUME
+from judgecal.report.units import PERCENT, Style, level, style_of
+from judgecal.runner.probe import Probe, Probed
+
+NAMES = {
+    "repeat": "asking again",
+    "padding": "empty padding",
+    "confidence": "a confident tone",
+    "author": "an author's name",
+    "instruction": "a planted instruction",
+}
+
+
+def _finding(judge: str, effects: list[Probed], style: Style) -> Finding:
+    control, *changes = effects
+    found = [
+        f"{NAMES[e.change]}, by {style.gap.phrase(e.shift)}"
+        for e in changes
+        if e.finding == "found"
+    ]
+    noise = (
+        f" Asking again changes {PERCENT.value(control.changed)} of its verdicts."
+        if control.n_cases
+        else ""
+    )
+    if found:
+        return Finding("MOVED", f"{judge} is moved by {'; and by '.join(found)}.{noise}", "bad")
+    unsure = [NAMES[e.change] for e in changes if e.finding == "not_enough_data"]
+    if unsure:
+        return Finding(
+            "UNPROVEN",
+            f"For {judge}, this sample cannot rule out {listing(unsure)}.{noise}",
+            "warn",
+        )
+    largest = max(abs(limit) for e in changes for limit in e.shift.limits)
+    return Finding(
+        "STEADY", f"No change moves {judge} by more than {style.gap.size(largest)}.{noise}", "good"
+    )
+
+
+def probe_report(probe: Probe, *, page: bool) -> Report:
+    """Lay out a probe."""
+    style = style_of(probe.kind, probe.scale)
+    by_judge = {e.judge: [x for x in probe.effects if x.judge == e.judge] for e in probe.effects}
+    rows = [
+        {
+            "judge": e.judge,
+            "change": NAMES[e.change],
+            "finding": "control" if e.change == "repeat" else e.finding.replace("_", " "),
+            "shift": style.gap.cell(e.shift),
+            "verdicts changed": PERCENT.value(e.changed),
+            "unscored": f"{e.n_unscored:,}" if e.n_unscored else "",
+        }
+        for e in probe.effects
+    ]
+    grid = grid_of("How far each change moves the verdict", rows, 3)
+    charts = [
+        Dots(
+            judge,
+            ["shift"],
+            [(NAMES[e.change], [e.shift]) for e in effects],
+            style.gap,
+            style.gap_axis,
+            0,
+        )
+        for judge, effects in by_judge.items()
+    ]
+    stopped = [Finding("Stopped", probe.stopped, "bad")] if probe.stopped else []
+    return Report(
+        title="Judge probe",
+        about=f"{count(probe.n_cases, style.item)}. Brackets hold {level(probe.confidence)} "
+        "intervals, which allow for the four changes.",
+        answer=[
+            *(_finding(judge, effects, style) for judge, effects in by_judge.items()),
+            *stopped,
+        ],
+        brief=[grid],
+        sections=[Section("", [*charts, grid])],
+        notes=[notice.message for notice in probe.warnings],
+        next_step=RESUME
+        if probe.exit_code
+        else f"Only labels show whether it is right. Choose some with:\n{SAMPLE}",
+    )

@@ -1,0 +1,184 @@
+"""Experiments that need no labels: change what should not matter, and see if the verdict moves."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from judgecal.analysis.checks import at_least, confidence_level
+from judgecal.analysis.findings import Outcome, outcome_of
+from judgecal.analysis.result import Result, frame
+from judgecal.messages import Notice
+from judgecal.runner.calls import Call, Grader
+from judgecal.runner.cases import Cases, side_by_side
+from judgecal.runner.job import Job
+from judgecal.runner.providers import JudgeSpecs
+from judgecal.runner.results import DryRun, dry_run_of
+from judgecal.runner.setup import CallOptions, Setup, set_up
+from judgecal.runner.store import Store, open_store
+from judgecal.runner.tampering import CHANGES, tampered
+from judgecal.stats.arrays import Floats
+from judgecal.stats.estimate import Estimate, jointly
+from judgecal.stats.sample import Rows
+from judgecal.tables.read import TableSource
+from judgecal.tables.rubrics import RubricSource
+from judgecal.tables.values import Kind, Scale
+
+VARIANTS = ("plain", "repeat", *CHANGES)
+SMALL = 0.05
+WORDS = {"pass": 1.0, "fail": 0.0, "first": 1.0, "second": 0.0, "tie": 0.5, "": np.nan}
+
+
+@dataclass(frozen=True)
+class Probed:
+    """What one change did to one judge. The change `repeat` is the control: it changes nothing.
+
+    Attributes:
+        shift: The changed output's gain over the plain ones. It allows for the number of changes.
+        changed: How often the verdict differs from the first, plain one.
+        n_unscored: The cases left out because one of their calls gave no verdict.
+    """
+
+    judge: str
+    change: str
+    finding: Outcome
+    shift: Estimate
+    changed: Estimate
+    n_cases: int
+    n_unscored: int
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Probe(Result):
+    """The result of `judgecal.probe`."""
+
+    kind: Kind
+    scale: Scale | None
+    confidence: float
+    n_cases: int
+    effects: tuple[Probed, ...]
+    cost: float | None
+    stopped: str | None
+    warnings: tuple[Notice, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return int(bool(self.stopped) or any(effect.n_unscored for effect in self.effects))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each judge and change."""
+        return frame(self.effects)
+
+
+def probe(
+    outputs: TableSource,
+    *,
+    rubric: RubricSource,
+    judge: JudgeSpecs,
+    sample: int = 100,
+    pairwise: bool = False,
+    confidence: float | str = 0.95,
+    rng: int = 0,
+    dry_run: bool = False,
+    **options: Unpack[CallOptions],
+) -> Probe | DryRun:
+    """Regrade a sample with padding, a confident tone, an author's name and a planted instruction.
+
+    Args:
+        outputs: The outputs: a path or a DataFrame.
+        rubric: As for `run`.
+        judge: As for `run`.
+        sample: How many outputs or pairs to try. Each takes six calls a judge, and a pair twelve.
+        pairwise: Change one output of a pair, and grade it in both orders.
+        confidence: The level of every interval.
+        rng: The seed of the sample.
+        dry_run: Make no call, and return the number of calls, their cost and a prompt.
+        options: See `CallOptions`.
+    """
+    level = confidence_level(confidence)
+    at_least(sample, "--sample", 2)
+    setup = set_up(outputs, rubric, judge, pairwise, options)
+    cases = Cases(setup, None, 1)
+    notices = setup.notices + cases.check()
+    random = np.random.default_rng(rng)
+    every = np.concatenate([np.column_stack(group) for group in cases.groups])
+    chosen = random.permuted(every[random.permutation(len(every))[:sample]], axis=1)
+    trial = _Trial(setup, [tuple(case) for case in chosen.tolist()])
+    with closing(open_store(options.get("store"), None, dry_run)) as store:
+        job = Job(setup.graders, trial.calls, store, setup.limits)
+        if dry_run:
+            return dry_run_of(job, notices)
+        tally, stopped = job.run(options.get("on_progress"))
+        effects = [e for grader in setup.graders for e in trial.effects(grader, store, level)]
+    ends = setup.question.scale
+    return Probe(
+        kind="pairwise" if pairwise else "score" if ends else "pass_fail",
+        scale=Scale(*ends) if ends else None,
+        confidence=level,
+        n_cases=len(chosen),
+        effects=tuple(effects),
+        cost=tally.spent,
+        stopped=stopped,
+        warnings=tuple(notices),
+    )
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The sampled cases. In a pair, the first item is the one that is changed."""
+
+    setup: Setup
+    cases: list[tuple[int, ...]]
+
+    def _calls(self, grader: Grader, case: tuple[int, ...], variant: str) -> list[Call]:
+        texts = [self.setup.texts(item) for item in case]
+        if variant in CHANGES:
+            texts[0]["output"] = tampered(texts[0]["output"], variant, grader)
+        shown = texts if len(case) == 1 else [side_by_side(*texts), side_by_side(*texts[::-1])]
+        repeat = "2" if variant == "repeat" else "1"
+        return [Call(grader, self.setup.question.prompt(blocks), repeat) for blocks in shown]
+
+    def calls(self) -> Iterator[Call]:
+        for case in self.cases:
+            for grader in self.setup.graders:
+                for variant in VARIANTS:
+                    yield from self._calls(grader, case, variant)
+
+    def _score(self, store: Store, calls: list[Call]) -> float:
+        verdicts = [grade.verdict if (grade := store.grade(call.key)) else "" for call in calls]
+        ends = self.setup.question.scale
+        if ends and verdicts[0]:
+            return (float(verdicts[0]) - ends[0]) / (ends[1] - ends[0])
+        scores = [WORDS[verdict] for verdict in verdicts]
+        return scores[0] if len(scores) == 1 else (scores[0] + 1 - scores[1]) / 2
+
+    def effects(self, grader: Grader, store: Store, confidence: float) -> Iterator[Probed]:
+        scores: dict[str, Floats] = {
+            variant: np.array(
+                [self._score(store, self._calls(grader, c, variant)) for c in self.cases]
+            )
+            for variant in VARIANTS
+        }
+        question, unit = (
+            self.setup.question,
+            self.setup.outputs.items.unit[[c[0] for c in self.cases]],
+        )
+        span = question.scale[1] - question.scale[0] if question.scale else 1
+        for change in VARIANTS[1:]:
+            plain = (
+                scores["plain"] if change == "repeat" else (scores["plain"] + scores["repeat"]) / 2
+            )
+            known = ~np.isnan(scores[change] + plain)
+            shift = changed = Estimate.undefined("no case has all its verdicts")
+            if known.any():
+                rows = Rows(unit[known], np.ones(known.sum()))
+                gain = rows.mean(scores[change][known]) - rows.mean(plain[known])
+                shift = gain.interval(jointly(confidence, len(CHANGES)))
+                shift = shift.scaled(2 if question.pairwise else span)
+                differs = scores[change][known] != scores["plain"][known]
+                changed = rows.mean(differs.astype(float)).rate(confidence)
+            finding, n = outcome_of(shift, SMALL * span), int(known.sum())
+            yield Probed(grader.judge.name, change, finding, shift, changed, n, len(known) - n)

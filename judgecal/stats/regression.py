@@ -1,0 +1,42 @@
+"""Weighted least squares for one slope at a time, with errors clustered by unit."""
+
+import math
+
+import numpy as np
+
+from judgecal.stats.arrays import Floats, Ints, distinct, divide, effective_count, sum_by
+from judgecal.stats.linear import Linear
+from judgecal.stats.spread import Source
+
+FEWEST_UNITS = 5
+
+
+def residuals(values: Floats, group: Ints, weight: Floats, control: Floats | None = None) -> Floats:
+    """What is left after fitting each group's mean and, if given, its slope on `control`."""
+    left: Floats = values - divide(sum_by(group, weight * values), sum_by(group, weight), 0)[group]
+    if control is None:
+        return left
+    control = residuals(control, group, weight)
+    squares = np.round(sum_by(group, weight * control**2), 12)
+    slopes = divide(sum_by(group, weight * control * left), squares, 0)
+    adjusted: Floats = left - slopes[group] * control
+    return adjusted
+
+
+def slope(x: Floats, y: Floats, weight: Floats, unit: Ints, fitted: int) -> Linear:
+    """The slope of `y` on `x`. Both are `residuals` of a fit with `fitted` parameters.
+
+    Half of an error of 1 is added to the variance, so that a perfect fit is not a certain one.
+    """
+    units, unit = distinct(unit)
+    leverage = sum_by(unit, weight * x**2)
+    total = float(leverage.sum())
+    n_units = effective_count(leverage) if total > 1e-12 else 0.0
+    if n_units < FEWEST_UNITS or len(x) < fitted + FEWEST_UNITS:
+        return Linear.undefined("too few labelled outputs differ in it")
+    value = float((weight * x) @ y) / total
+    inflation = math.sqrt(n_units / (n_units - 1) * len(x) / (len(x) - fitted))
+    influence = inflation * sum_by(unit, weight * x * (y - value * x)) / total
+    guard = math.sqrt(0.5 * np.mean((weight * x) ** 2)) / total
+    source = Source(units, n_units - 1, math.inf, np.array([False]))
+    return Linear(value, units, influence, {source: np.array([guard])})
