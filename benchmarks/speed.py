@@ -86,7 +86,15 @@ def thirty_agents(folder):
         )
 
 
-BENCHMARKS = [small_call, against_cje, million_rows, thirty_agents]
+def large_comparison(folder):
+    verdicts, _ = Simulated(n_tasks=100_000, n_runs=5).draw(np.random.default_rng(0))
+    time, memory, _ = measure(
+        "-m", "judgecal", "compare", write(verdicts, folder / "v.csv"), repeats=1
+    )
+    print(f"compare on 100,000 tasks × 5 runs: {time:.1f} s and {memory:.0f} MB")
+
+
+BENCHMARKS = [large_comparison, small_call, against_cje, million_rows, thirty_agents]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

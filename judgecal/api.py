@@ -3,8 +3,15 @@
 from judgecal.analysis.audit import audit
 from judgecal.analysis.audit_result import Audit, CriteriaAudit
 from judgecal.analysis.batch import BatchCorrection
+from judgecal.analysis.comparing.compare import compare
+from judgecal.analysis.comparing.comparison import Comparison
+from judgecal.analysis.comparing.counts import Counts, counts
 from judgecal.analysis.correct import Correction, correct
 from judgecal.analysis.demo import Demo, demo
+from judgecal.analysis.gating.gate import gate
+from judgecal.analysis.gating.record import Gate
+from judgecal.analysis.planning.designs import Plan
+from judgecal.analysis.planning.plan import plan
 from judgecal.analysis.result import Result
 from judgecal.messages import InputError
 from judgecal.report import views
@@ -19,19 +26,32 @@ __all__ = [
     "Audit",
     "BatchCorrection",
     "CallOptions",
+    "Comparison",
     "Correction",
+    "Counts",
     "CriteriaAudit",
     "Demo",
     "DryRun",
     "Estimate",
+    "Gate",
     "InputError",
+    "Plan",
     "Probe",
     "Prompt",
     "audit",
+    "compare",
     "correct",
+    "counts",
     "demo",
+    "gate",
+    "plan",
     "probe",
     "run",
 ]
 
-Result.views.update(text=views.as_text, page=views.as_page, notebook=views.as_notebook_cell)
+Result.views.update(
+    text=views.as_text,
+    markdown=views.as_markdown,
+    page=views.as_page,
+    notebook=views.as_notebook_cell,
+)

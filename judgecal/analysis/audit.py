@@ -19,6 +19,7 @@ from judgecal.analysis.cautions import cautions
 from judgecal.analysis.checks import confidence_level, one_of, proportion
 from judgecal.analysis.disagreements import all_disagreements
 from judgecal.analysis.drawing import find_draw
+from judgecal.analysis.headline import headline_of
 from judgecal.analysis.judges import audit_judge
 from judgecal.analysis.lens import Readings, agents_and_pairs
 from judgecal.analysis.ranking import ranking
@@ -115,9 +116,7 @@ def audit_scope(scope: Scope, by: str | None = None, notices: Sequence[Notice] =
     """Audit one criterion."""
     grades, items, causes = scope.grades, scope.items, Causes(scope)
     judges = tuple(audit_judge(scope, causes, index) for index in scope.judges)
-    agreed = [sum((a.agreement.value or 0) * a.n_judged for a in j.agents) for j in judges]
-    best = scope.judges[int(np.argmax(agreed))]
-    headline, people = scope.readings[best], AmongPeople(scope)
+    (headline, combined), people = headline_of(scope), AmongPeople(scope)
     return Audit(
         kind=grades.kind,
         criterion=grades.criterion,
@@ -131,7 +130,7 @@ def audit_scope(scope: Scope, by: str | None = None, notices: Sequence[Notice] =
         n_units=int(np.count_nonzero(np.bincount(grades.items.unit[items]))),
         n_tasks=int(np.count_nonzero(np.bincount(grades.items.task.codes[items]))),
         n_labelled=int(grades.labelled[items].sum()),
-        headline_judge=grades.judges[best],
+        headline_judges=combined,
         agents=tuple(_agents(scope, headline, people)),
         gaps=tuple(_gaps(scope, headline, people)),
         ranking=ranking(scope, headline),

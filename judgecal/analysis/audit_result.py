@@ -220,7 +220,7 @@ class Audit(Result):
     Attributes:
         drawn_by: The judge whose verdicts the draw of labels followed, if any.
         unit: What the intervals treat as independent.
-        headline_judge: The judge that `agents` and `gaps` come from.
+        headline_judges: The judges that `agents` and `gaps` come from.
     """
 
     kind: Kind
@@ -235,7 +235,7 @@ class Audit(Result):
     n_units: int
     n_tasks: int
     n_labelled: int
-    headline_judge: str
+    headline_judges: tuple[str, ...]
     agents: tuple[AgentHeadline, ...]
     gaps: tuple[GapHeadline, ...]
     ranking: tuple[Rank, ...]

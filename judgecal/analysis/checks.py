@@ -19,6 +19,13 @@ def proportion(value: float | str, name: str, low: float = 0.0, high: float = 1.
     return number
 
 
+def amount(value: float | str, name: str, whole: float, most: float | None = None) -> float:
+    """Read a size on a scale: `0.2` as it stands, or `5%` of the `whole`."""
+    if str(value).strip().endswith("%"):
+        return proportion(value, name, 0, 1 if most is None else most) * whole
+    return proportion(value, name, 0, whole if most is None else most)
+
+
 def confidence_level(value: float | str) -> float:
     """Read a confidence level."""
     return proportion(value, "--confidence", 0.5, 0.9999)

@@ -141,12 +141,16 @@ def _of_scores(arm: "Arm") -> Errors:
         x, y = x - first.value, y - second.value
         return first - second, sample.mean(x * x), sample.mean(y * y), sample.mean(x * y)
 
-    # Pseudo-rows at the ends of the scale would swamp a slope, so they lie where labels were seen.
-    score = sample.extend(arm.score)
+    # Pseudo-labels at the ends of the scale would swamp a slope, so they lie where labels were
+    # seen. They take the judge's most extreme scores, which a few labelled rows may well miss.
+    score = sample.extend_label(arm.score, float(arm.score.min()), float(arm.score.max()))
     centre, deviation = float(np.nanmean(arm.label)), float(np.nanstd(arm.label))
     label = sample.extend_label(arm.label, centre - deviation, centre + deviation)
     offset, judge_variance, label_variance, covariance = moments(score, label)
-    slope = (covariance / label_variance).never_certain(arm.n_labelled)
+    # The judge's variance is known from all rows. What the labelled ones lack of it is doubt too.
+    unseen = max(float(arm.score.var()) - judge_variance.value, 0) / label_variance.value
+    slope = covariance / label_variance + Linear.noise((unseen / arm.n_labelled) ** 0.5)
+    slope = slope.never_certain(arm.n_labelled)
     f = arm.measured - slope * arm.corrected
     within = sample.mean(sample.extend_label(labels.spread[arm.items], 0, 0))
     kappa = covariance * 2 / (judge_variance + label_variance + within + offset * offset)

@@ -1,16 +1,17 @@
 """What an audit covers, its settings, and the units of its figures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from judgecal.analysis.audit_result import Thresholds
-from judgecal.analysis.drawing import Draw
+from judgecal.analysis.drawing import Draw, find_draw
 from judgecal.analysis.lens import Lens, Pair, Readings
 from judgecal.stats.arrays import Bools, Ints
 from judgecal.stats.estimate import Estimate, jointly
-from judgecal.tables.grades import Grades
+from judgecal.tables.grades import Grades, pick
 from judgecal.tables.traits import Traits
 
 
@@ -63,3 +64,19 @@ class Scope:
     def difference(self, estimate: Estimate) -> Estimate:
         """A difference on the user's scale."""
         return estimate.scaled(self.grades.scale.span)
+
+
+def scope_of(
+    grades: Grades,
+    agents: list[int],
+    pairs: list[Pair],
+    judge: str | Sequence[str] | None,
+    labels_drawn: str | None,
+    drawn_by: str | None,
+    confidence: float,
+) -> Scope:
+    """A scope with the usual thresholds and no outputs."""
+    draw, judges = find_draw(grades, labels_drawn, drawn_by), pick(grades.judges, judge, "judge")
+    return Scope(
+        grades, Traits(grades, None, {}), draw, agents, pairs, judges, confidence, Thresholds()
+    )

@@ -8,8 +8,12 @@ import click
 
 from judgecal import __version__
 from judgecal.cli.audit import audit
+from judgecal.cli.compare import compare
 from judgecal.cli.correct import correct
+from judgecal.cli.counts import counts
 from judgecal.cli.demo import demo
+from judgecal.cli.gate import gate
+from judgecal.cli.plan import plan
 from judgecal.cli.probe import probe
 from judgecal.cli.run import run
 from judgecal.messages import InputError, printable
@@ -41,7 +45,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[demo, run, probe, audit, correct],
+    commands=[demo, run, probe, audit, correct, compare, counts, plan, gate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="judgecal")
@@ -52,5 +56,6 @@ def main() -> None:
     Example:
       judgecal demo
 
-    Exit codes: 0 done; 1 a run is incomplete; 2 bad input or usage.
+    Exit codes: 0 done; 1 a gate failed or a run is incomplete; 2 bad input or usage; 3 a gate is
+    undecided.
     """

@@ -10,9 +10,8 @@ from judgecal.cli import options
 
 
 @click.command()
-@click.argument("verdicts", type=options.INPUT)
-@click.argument("labels", type=options.INPUT, required=False)
-@click.option("--judge", multiple=True, metavar="JUDGE", help="Audit only this judge. Repeatable.")
+@options.verdicts_and_labels
+@options.judges
 @click.option("--agent", multiple=True, metavar="AGENT", help="Audit only this agent. Repeatable.")
 @options.baseline
 @options.outputs

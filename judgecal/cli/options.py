@@ -33,6 +33,12 @@ confidence = click.option(
     metavar="LEVEL",
     help="Level of the intervals.",
 )
+verdicts_and_labels = together(
+    click.argument("verdicts", type=INPUT), click.argument("labels", type=INPUT, required=False)
+)
+judges = click.option(
+    "--judge", multiple=True, metavar="JUDGE", help="Take only this judge. Repeatable."
+)
 baseline = click.option(
     "--baseline", metavar="AGENT", help="Compare each agent with this one, instead of every pair."
 )

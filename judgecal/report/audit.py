@@ -57,7 +57,7 @@ def criteria_report(result: CriteriaAudit, *, page: bool) -> Report:
         answer.append(Finding(worst.status.upper(), text, words.TONES[worst.status]))
     rows = [
         {"criterion": str(audit.criterion)}
-        | {f"{judge.judge}\u00a0": judge.status for judge in audit.judges}
+        | {f"{judge.judge} ": judge.status for judge in audit.judges}
         | {"corrected": words.headline(audit).text if audit.n_labelled else ""}
         for audit in audits
     ]

@@ -5,9 +5,9 @@ from dataclasses import astuple
 
 from judgecal.analysis.audit_result import AgentAudit, Audit, Disagreement, JudgeAudit
 from judgecal.analysis.findings import Rank
+from judgecal.analysis.units import PERCENT, PLAIN, Style
 from judgecal.report.audit_words import style
 from judgecal.report.document import Grid, grid_of, pair_name, why_undefined
-from judgecal.report.units import PERCENT, PLAIN, Style
 
 MAX_JUDGE_COLUMNS = 4
 MAX_PAIR_ROWS = 1000
@@ -38,9 +38,9 @@ def rates(audit: Audit, most_judges: int = MAX_JUDGE_COLUMNS) -> Grid:
         for judge in judges:
             cell = units.level.value(judge.agents[i].measured)
             if rank and rank.judge_ranks[judge.judge]:
-                cell += f" {'#' + str(rank.judge_ranks[judge.judge]):>3}"
-                cell += "*" if rank.reversed[judge.judge] else "\u00a0"
-            row[f"{judge.judge}\u00a0"] = cell
+                mark = "*" if rank.reversed[judge.judge] else ""
+                cell = f"{mark}{cell} {'#' + str(rank.judge_ranks[judge.judge]):>3}"
+            row[f"{judge.judge} "] = cell
         rows.append(row)
     notes = [f"The first {most_judges} judges are shown."] * (len(audit.judges) > most_judges)
     if any(rank.reversed[judge.judge] for rank in ranks.values() for judge in judges):

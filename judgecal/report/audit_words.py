@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from judgecal.analysis.audit_result import Audit, GapAudit, GapHeadline, JudgeAudit
+from judgecal.analysis.units import PERCENT, PLAIN, POINTS, Style, Units, level, style_of
 from judgecal.messages import count, listing
 from judgecal.report import cause_words
 from judgecal.report.document import Finding, Tone
-from judgecal.report.units import PERCENT, PLAIN, POINTS, Style, Units, level, style_of
 
 TONES: dict[str, Tone] = {"trusted": "good", "tilted": "bad", "weak": "bad", "unproven": "warn"}
 WHO = {"people": "people", "model": "the model's labels", "simulated": "the simulated labels"}
@@ -148,7 +148,7 @@ def real_gap(gap: GapHeadline, units: Units = POINTS) -> str:
 def headline(audit: Audit) -> Finding:
     """The real gap, or the best agent."""
     units = style(audit)
-    source = f" Corrected with {audit.headline_judge}." if len(audit.judges) > 1 else ""
+    source = f" Corrected with {listing(audit.headline_judges)}." if len(audit.judges) > 1 else ""
     if len(audit.gaps) == 1:
         return Finding("Real gap", real_gap(audit.gaps[0], units.gap) + source)
     if not audit.gaps:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from judgecal.analysis.audit_result import Audit, JudgeAudit
+from judgecal.analysis.units import PERCENT, PLAIN, POINTS, Units
 from judgecal.report.audit_words import style
 from judgecal.report.cause_words import verdict_on
 from judgecal.report.document import Block, Dots, Grid, grid_of, pair_name
-from judgecal.report.units import PERCENT, PLAIN, POINTS, Units
 from judgecal.stats.estimate import Estimate
 
 MEANINGS = {"position": "shown first", "length": "twice as long", "family": "its own family"}

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from judgecal.analysis.audit_result import Audit, GapAudit, JudgeAudit
 from judgecal.analysis.findings import Cause
+from judgecal.analysis.units import PERCENT, PLAIN, Style
 from judgecal.messages import listing
 from judgecal.report.document import Finding
-from judgecal.report.units import PERCENT, PLAIN, Style
 
 NOISY = 0.7
 

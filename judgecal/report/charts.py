@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from judgecal.messages import printable
-from judgecal.report.document import Chart, Dots, Stack
+from judgecal.report.document import Chart, Dots, Lines, Stack
 
 COLOURS = ("#b4530a", "#0b5cad", "#1b1f24", "#7a3e9d", "#1a7f5a", "#a11d4a")
 MARKERS = "osD^vP"
@@ -35,7 +35,7 @@ def svg(chart: Chart) -> str:
     """Draw a chart. matplotlib escapes the text, and the browser sets it in its own fonts."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        axes = _dots(chart) if isinstance(chart, Dots) else _stack(chart)
+        axes = _draw(chart)
         figure = axes.get_figure(root=True)
         assert figure is not None
         figure.legend(loc="outside upper right", ncols=3, frameon=False, handletextpad=0.3)
@@ -45,6 +45,22 @@ def svg(chart: Chart) -> str:
     text = buffer.getvalue()
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
     return re.sub(r"<style.*?</style>", "", text, count=1, flags=re.DOTALL)
+
+
+def _draw(chart: Chart) -> Axes:
+    if isinstance(chart, Lines):
+        return _lines(chart)
+    return _dots(chart) if isinstance(chart, Dots) else _stack(chart)
+
+
+def _lines(chart: Lines) -> Axes:
+    axes = Figure(figsize=(WIDTH, 3.6), layout="constrained").add_subplot()
+    for i, (name, x, y) in enumerate(chart.rows):
+        look = {"color": COLOURS[(i + 1) % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
+        axes.plot(x, y, label=name, markersize=4, markevery=3, **look)  # type: ignore[arg-type]
+    axes.set(xlabel=chart.x_axis, ylabel=chart.y_axis, ylim=(0, None))
+    axes.grid()
+    return axes
 
 
 def _wrapped(label: str) -> str:

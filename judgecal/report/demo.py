@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from judgecal.analysis.demo import Demo
+from judgecal.analysis.units import POINTS
 from judgecal.report.audit import audit_report
 from judgecal.report.document import Finding, Grid, Report, Section, pair_name
-from judgecal.report.units import POINTS
 
 
 def demo_report(demo: Demo, *, page: bool) -> Report:

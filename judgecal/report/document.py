@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from judgecal.report.units import UNDEFINED, Units
+from judgecal.analysis.units import UNDEFINED, Units
 from judgecal.stats.estimate import Estimate
 
 Tone = Literal["good", "bad", "warn", "plain"]
@@ -60,7 +60,18 @@ class Stack:
     note: str = ""
 
 
-Chart = Dots | Stack
+@dataclass(frozen=True)
+class Lines:
+    """A chart of curves. Each row is a name, its x values and its y values."""
+
+    title: str
+    rows: Sequence[tuple[str, Sequence[int], Sequence[float]]]
+    x_axis: str
+    y_axis: str
+    note: str = ""
+
+
+Chart = Dots | Stack | Lines
 Block = Grid | Chart
 
 
@@ -105,11 +116,21 @@ def grid_of(
     *,
     searchable: bool = False,
 ) -> Grid:
-    """A table from rows of cells by column. A column that is empty throughout is left out."""
+    """A table from rows of cells by column. A column that is empty throughout is left out.
+
+    A name from the user takes a trailing space, so that it cannot clash with one of ours.
+    """
     names = dict.fromkeys(name for row in rows for name in row)
     columns = [name for name in names if any(row.get(name) for row in rows)]
     cells = [[row.get(name, "") for name in columns] for row in rows]
-    return Grid(title, columns, cells, min(n_text, len(columns)), note, searchable)
+    return Grid(
+        title,
+        [name.strip() for name in columns],
+        cells,
+        min(n_text, len(columns)),
+        note,
+        searchable,
+    )
 
 
 def pair_name(baseline: str, candidate: str) -> str:

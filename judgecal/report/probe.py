@@ -1,10 +1,10 @@
 """The report of `probe`."""
 
+from judgecal.analysis.units import PERCENT, Style, level, style_of
 from judgecal.messages import count, listing
 from judgecal.report.audit_words import SAMPLE
 from judgecal.report.document import Dots, Finding, Report, Section, grid_of
 from judgecal.report.run import RESUME
-from judgecal.report.units import PERCENT, Style, level, style_of
 from judgecal.runner.probe import Probe, Probed
 
 NAMES = {

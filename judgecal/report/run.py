@@ -1,19 +1,12 @@
 """The reports of `run`."""
 
+from judgecal.analysis.units import PERCENT, dollars
 from judgecal.messages import count, listing
 from judgecal.report.document import Finding, Grid, Report
-from judgecal.report.units import PERCENT
 from judgecal.runner.results import DryRun, Graded, RunSummary
 
 RESUME = "Run the same command again. It asks only for what has no verdict yet."
 MAX_ROWS = 30
-
-
-def dollars(amount: float | None) -> str:
-    """An amount of money."""
-    if amount is None:
-        return "unknown"
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
 
 
 def dry_run_report(plan: DryRun, *, page: bool) -> Report:

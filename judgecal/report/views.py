@@ -6,13 +6,21 @@ from typing import Any
 
 from judgecal.analysis.audit_result import Audit, CriteriaAudit
 from judgecal.analysis.batch import BatchCorrection
+from judgecal.analysis.comparing.comparison import Comparison
+from judgecal.analysis.comparing.counts import Counts
 from judgecal.analysis.correct import Correction
 from judgecal.analysis.demo import Demo
+from judgecal.analysis.gating.record import Gate
+from judgecal.analysis.planning.designs import Plan
 from judgecal.analysis.result import Result
 from judgecal.report.audit import audit_report, criteria_report
+from judgecal.report.compare import comparison_report, counts_report
 from judgecal.report.correct import batch_report, correction_report
 from judgecal.report.demo import demo_report
 from judgecal.report.document import Report
+from judgecal.report.gate import gate_report
+from judgecal.report.markdown import report_markdown
+from judgecal.report.plan import plan_report
 from judgecal.report.probe import probe_report
 from judgecal.report.run import dry_run_report, run_report
 from judgecal.report.terminal import print_report, report_text
@@ -25,6 +33,10 @@ LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Probe: probe_report,
     Correction: correction_report,
     BatchCorrection: batch_report,
+    Comparison: comparison_report,
+    Counts: counts_report,
+    Plan: plan_report,
+    Gate: gate_report,
     Demo: demo_report,
     DryRun: dry_run_report,
     RunSummary: run_report,
@@ -43,6 +55,11 @@ def show(result: Result) -> None:
 def as_text(result: Result) -> str:
     """A result as plain text."""
     return report_text(_report(result))
+
+
+def as_markdown(result: Result) -> str:
+    """A result as Markdown."""
+    return report_markdown(_report(result))
 
 
 def as_json(result: Result) -> str:

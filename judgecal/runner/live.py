@@ -74,6 +74,8 @@ class LiveJob:
         async with asyncio.TaskGroup() as workers:
             for _ in range(self._concurrency):
                 workers.create_task(self._work(calls))
+                # Workers that start together stay in step, and leave the processor idle by turns.
+                await asyncio.sleep(0)
         if self._stop:
             raise self._stop
 

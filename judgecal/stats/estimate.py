@@ -23,7 +23,7 @@ class Estimate:
     @property
     def side(self) -> int:
         """1 if the interval lies above zero, −1 if it lies below, and otherwise 0."""
-        return self.above(0) - self.below(0)
+        return 1 if self.above(0) else -1 if self.below(0) else 0
 
     @property
     def limits(self) -> tuple[float, float]:

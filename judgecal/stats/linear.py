@@ -147,6 +147,13 @@ class Linear:
         t, error = critical(confidence, spread.dof), math.sqrt(spread.variance)
         return min(t * math.hypot(error, spread.slack), t * error + spread.slack)
 
+    def p_value(self) -> float:
+        """The two-sided p of zero: one minus the level at which `interval` just reaches it."""
+        spread, size = self.spread, abs(self.value)
+        error = max(math.sqrt(spread.variance), TINY)
+        t = max(size / math.hypot(error, spread.slack), (size - spread.slack) / error)
+        return 2 * float(special.stdtr(min(spread.dof, 1e9), -t))
+
     def interval(self, confidence: float, bounds: Bounds = (-1.0, 1.0)) -> Estimate:
         """The interval for a difference, cut to the values that are possible."""
         if self.reason is not None:

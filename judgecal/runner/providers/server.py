@@ -85,6 +85,7 @@ class ServerJudge(Judge):
             timeout=httpx2.Timeout(self.settings.timeout, connect=min(self.settings.timeout, 20)),
             http_client=http,
         )
+        self._endpoint = str(self._client.base_url).rstrip("/") + self.path  # Joined once.
 
     def _read_key(self) -> str:
         variable = self.key_variable or ("" if self.url else f"{self.provider.upper()}_API_KEY")
@@ -114,7 +115,7 @@ class ServerJudge(Judge):
         await self._client.close()
 
     async def ask(self, prompt: Prompt) -> Reply:
-        reply = self.reply_to(await self.post(self.path, self.body(prompt)))
+        reply = self.reply_to(await self.post(self._endpoint, self.body(prompt)))
         # Some servers cut a long prompt without saying so. Every word is at least one token.
         if reply.usage and 1000 <= reply.usage.input < 0.9 * len(prompt.split()):
             why = f"too_long: the server read only {reply.usage.input:,} tokens of the prompt"

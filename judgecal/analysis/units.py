@@ -104,3 +104,15 @@ def style_of(kind: str, scale: Scale | None = None) -> Style:
     if kind == "pairwise":
         return Style(PERCENT, POINTS, "win rate", "comparison", "wins minus losses, points")
     return Style(PERCENT, POINTS, "pass rate", "output", "gap, points")
+
+
+def dollars(amount: float | None) -> str:
+    """An amount of money."""
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def p_text(p: float) -> str:
+    """A p-value after its 'p', as in '= 0.289' or '< 0.001'."""
+    return "< 0.001" if p < 0.001 else f"= {p:.3g}"

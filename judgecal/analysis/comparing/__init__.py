@@ -1,0 +1,1 @@
+"""Two agents compared: over repeated runs, or from a few counts."""

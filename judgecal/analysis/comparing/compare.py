@@ -1,0 +1,231 @@
+"""Is the candidate better than the baseline, over repeated runs?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from judgecal.analysis.checks import amount, at_least, confidence_level
+from judgecal.analysis.comparing.comparison import Comparison, Conclusion, Loss, Metric, Segment
+from judgecal.analysis.comparing.duel import NO_TASK, Duel
+from judgecal.analysis.comparing.runs import RepeatedRuns
+from judgecal.analysis.comparing.sentence import sentence
+from judgecal.analysis.lens import Pair
+from judgecal.analysis.scope import scope_of
+from judgecal.analysis.slices import segments_of
+from judgecal.messages import InputError, Notice, count, listing, quoted
+from judgecal.stats.arrays import mean_by
+from judgecal.stats.estimate import Estimate, jointly
+from judgecal.stats.paired import ONE_UNIT
+from judgecal.tables.grades import Grades, pick_one, read_grades
+from judgecal.tables.read import TableSource
+from judgecal.tables.traits import numbers
+
+WORST = 5
+MAX_K = 1000
+
+
+def compare(
+    verdicts: TableSource,
+    labels: TableSource | None = None,
+    *,
+    baseline: str | None = None,
+    candidate: str | None = None,
+    judge: str | Sequence[str] | None = None,
+    margin: float | str | None = None,
+    k: int | Sequence[int] = (),
+    by: str | None = None,
+    metric: str | Sequence[str] = (),
+    criterion: str | None = None,
+    scale: str | Sequence[float] | None = None,
+    pass_at: float | None = None,
+    labels_drawn: str | None = None,
+    drawn_by: str | None = None,
+    confidence: float | str = 0.95,
+    rng: int = 0,
+) -> Comparison:
+    """Compare two agents task by task. With labels, the conclusion rests on the corrected gap.
+
+    Args:
+        verdicts: The verdicts: a path or a DataFrame.
+        labels: People's labels, if there are any.
+        baseline: The agent to beat. It may be left out if there are at most two agents.
+        candidate: The other agent.
+        judge: Use only these judges. The judge's view is their mean.
+        margin: The largest gap that still counts as `equivalent`.
+        k: The values of k for pass@k and pass^k. By default, up to the number of runs, or 10.
+        by: A column to slice by.
+        metric: Numeric columns, such as cost, to compare too.
+        criterion: As for `audit`; so are `scale`, `pass_at`, `labels_drawn` and `drawn_by`.
+        confidence: The level of every interval.
+        rng: The seed of the bootstrap.
+    """
+    level, ks = confidence_level(confidence), [k] if isinstance(k, int) else list(k)
+    for each in ks:
+        at_least(each, "--k", 1, MAX_K)
+    grades = read_grades(verdicts, labels, criterion=criterion, scale=scale, pass_at=pass_at)
+    pair = choose_pair(grades, baseline, candidate)
+    duel = duel_of(grades, pair, judge, labels_drawn, drawn_by, level)
+    scope, tasks, alone = duel.scope, duel.scored, pair[0] == pair[1]
+    allowed = None if margin is None else amount(margin, "--margin", grades.scale.span)
+    gap = scope.difference(duel.estimate(level))
+    measured = scope.difference(duel.measured(level))
+    bootstrap = measured
+    if tasks and not alone:
+        bootstrap = scope.difference(tasks.bootstrap(level, np.random.default_rng(rng)))
+    if alone:
+        gap = measured = bootstrap = Estimate.undefined("the two agents are the same one")
+    differences = duel.differences()
+    losses = np.argsort(differences, kind="stable")[: min(WORST, (differences < 0).sum())]
+    p_values, reasons = _tests(duel, alone)
+    runs = RepeatedRuns(duel, ks)
+    result = Comparison(
+        kind=grades.kind,
+        scale=grades.scale if grades.kind == "score" else None,
+        baseline=duel.gap.baseline,
+        candidate=duel.gap.candidate,
+        judges=tuple(grades.judges[j] for j in scope.judges),
+        confidence=level,
+        corrected=duel.headline is not None,
+        conclusion=_conclusion(gap, allowed),
+        sentence="",
+        gap=gap,
+        margin=allowed,
+        p_value=p_values["p_value"],
+        test=duel.test,
+        measured=measured,
+        bootstrap=bootstrap,
+        wilcoxon_p=p_values["wilcoxon_p"],
+        mcnemar_p=p_values["mcnemar_p"],
+        reasons=reasons,
+        n_tasks=len(tasks.unit) if tasks else 0,
+        n_units=tasks.n_units if tasks else 0,
+        better=int((differences > 0).sum()),
+        worse=int((differences < 0).sum()),
+        same=int((differences == 0).sum()),
+        worst_losses=tuple(
+            Loss(grades.items.task.names[t], float(differences[t] * grades.scale.span))
+            for t in losses
+        ),
+        agents=tuple(runs.agent(side) for side in range(1 if alone else len(duel.gap.whole))),
+        pass_at_k_gap={} if alone else runs.gaps(every=False),
+        pass_hat_k_gap={} if alone else runs.gaps(every=True),
+        segments=tuple(_segments(duel, by)) if by and not alone else (),
+        metrics=tuple(
+            metric_of(duel, m) for m in ([metric] if isinstance(metric, str) else metric)
+        ),
+        warnings=(*cautions(duel), *runs.notices),
+        _tasks=partial(_tasks_frame, duel),
+    )
+    return replace(result, sentence=sentence(result))
+
+
+def choose_pair(grades: Grades, baseline: str | None, candidate: str | None) -> Pair:
+    """The two agents. A name may be left out where there is no doubt."""
+    agents = grades.agents
+    if None in (baseline, candidate) and len(agents) > 2:
+        raise InputError(
+            f"Choose a --baseline and a --candidate from {listing(map(quoted, agents), 30)}."
+        )
+    if baseline is None:
+        baseline = next((agent for agent in agents if agent != candidate), agents[0])
+    if candidate is None:
+        candidate = next((agent for agent in agents if agent != baseline), agents[0])
+    return pick_one(agents, baseline, "agent"), pick_one(agents, candidate, "agent")
+
+
+def duel_of(
+    grades: Grades,
+    pair: Pair,
+    judge: str | Sequence[str] | None,
+    labels_drawn: str | None,
+    drawn_by: str | None,
+    confidence: float,
+) -> Duel:
+    """The duel of two agents that share a task."""
+    scope = scope_of(grades, sorted(set(pair)), [pair], judge, labels_drawn, drawn_by, confidence)
+    duel = Duel.of(scope, pair)
+    if not duel.gap.n_shared:
+        raise InputError(
+            f"{duel.gap.baseline} and {duel.gap.candidate} have no task in common, so nothing can "
+            "be paired. Check the task ids; `judgecal audit` gives an unpaired gap."
+        )
+    return duel
+
+
+def _conclusion(gap: Estimate, margin: float | None) -> Conclusion:
+    if gap.side:
+        return "better" if gap.side > 0 else "worse"
+    return "equivalent" if margin is not None and gap.within(margin) else "not_known_yet"
+
+
+def _tests(duel: Duel, alone: bool) -> tuple[dict[str, float | None], dict[str, str]]:
+    tasks, names = duel.scored, ("p_value", "wilcoxon_p", "mcnemar_p")
+    if alone or not tasks or tasks.n_units < 2:
+        reason = "there is one agent" if alone else ONE_UNIT if tasks else NO_TASK
+        return dict.fromkeys(names), dict.fromkeys(names, reason)
+    found = (duel.p_value, tasks.wilcoxon(), tasks.sign_test() if duel.one_run else None)
+    whys = ("the gap is undefined", "no task differs", "it takes one pass or fail for each task")
+    reasons = {name: why for name, p, why in zip(names, found, whys, strict=True) if p is None}
+    return dict(zip(names, found, strict=True)), reasons
+
+
+def _segments(duel: Duel, column: str) -> Iterator[Segment]:
+    scope = duel.scope
+    segments = segments_of(scope.traits, column, scope.keep)
+    for name, keep in segments.items():
+        part = duel.within(keep)
+        worse = part.estimate(jointly(scope.confidence, len(segments))).below(0)
+        yield Segment(
+            name, part.gap.n_shared, scope.difference(part.estimate(scope.confidence)), worse
+        )
+
+
+def metric_of(duel: Duel, column: str) -> Metric:
+    """The paired difference in a numeric column of the verdicts."""
+    items, column = duel.scope.grades.items, column.strip().lower()
+    if len(items.sides) == 2:
+        raise InputError(f"{quoted(column)} cannot be compared: a pair's row is about both agents.")
+    items.table.require(column)
+    means, tasks = duel.column(mean_by(items.of_row, numbers(items.table, column), len(items)))
+    if tasks is None:
+        return Metric(column, 0, None, None, Estimate.undefined("no task has it for both agents"))
+    both = ~np.isnan(means[0] + means[1])
+    first, second = (float(side[both].mean()) for side in means)
+    return Metric(column, len(tasks.unit), first, second, tasks.interval(duel.scope.confidence))
+
+
+def cautions(duel: Duel) -> Iterator[Notice]:
+    """What the comparison leaves out, or takes on trust."""
+    scope, gap = duel.scope, duel.gap
+    yield from scope.grades.notices
+    yield from scope.draw.notices
+    for arm in gap.arms:
+        if own := int(arm.has_task.sum()) - gap.n_shared:
+            yield Notice(
+                "unshared_tasks", f"Left out, as only {arm.name} ran them: {count(own, 'task')}."
+            )
+    lost = [
+        f"{n:,} of {a.name}"
+        for a in dict.fromkeys(gap.whole)
+        if (n := len(a.items) - len(a.scored.items))
+    ]
+    if lost:
+        yield Notice(
+            "unscored", f"Unscored runs: {listing(lost)}. The gap's interval allows for them."
+        )
+    if not duel.headline:
+        message = "The grader is unchecked: without labels for both agents, any tilt is in the gap."
+        yield Notice("unchecked_grader", message)
+
+
+def _tasks_frame(duel: Duel) -> pd.DataFrame:
+    grades, arms = duel.scope.grades, duel.gap.whole
+    table = pd.DataFrame({"task": grades.items.task.names})
+    for side, arm in zip(("baseline", "candidate")[-len(arms) :], arms, strict=True):
+        table[side] = grades.scale.low + grades.scale.span * duel.by_task(arm, arm.score)
+        table[f"{side}_runs"] = np.bincount(arm.task, minlength=len(table))
+    table["difference"] = grades.scale.span * duel.differences()
+    return table[arms[0].has_task].reset_index(drop=True)

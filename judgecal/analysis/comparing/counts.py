@@ -1,0 +1,144 @@
+"""What a few passes support."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from judgecal.analysis.checks import confidence_level, one_of, passes_of, proportion
+from judgecal.analysis.result import Result, frame
+from judgecal.messages import InputError
+from judgecal.stats.estimate import Estimate, wilson
+from judgecal.stats.exact import Count, barnard_p, stratified_p, upper_bound
+from judgecal.stats.power import smallest
+from judgecal.stats.sample import Rows
+
+Alternative = Literal["two-sided", "greater", "less"]
+CountSource = str | Count | Sequence[str | Count]
+MAX_TRIALS = 1_000_000
+MAX_STRATIFIED = 20_000
+MAX_BARNARD = 200
+
+
+@dataclass(frozen=True)
+class CountedArm:
+    """One arm. With several tasks, `rate` is the mean over tasks, and tasks are the units.
+
+    Attributes:
+        failure_upper_bound: The exact one-sided limit; with several tasks, on the share that fail.
+        chance_of_clean: The chance of no failure in as many units, at the stated `failure_rate`.
+    """
+
+    passes: int
+    trials: int
+    rate: Estimate
+    failure_upper_bound: float
+    chance_of_clean: float
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Counts(Result):
+    """The result of `judgecal.counts`. `greater` asks whether the first arm is the better.
+
+    Attributes:
+        fisher_p: Fisher's exact test; with several tasks, its stratified form.
+        smallest_p: The least that `fisher_p` could be with this many trials.
+        trials_to_clear: The fewest trials an arm with which Fisher's test can be significant.
+        reasons: For each p that is null, why.
+    """
+
+    confidence: float
+    alternative: Alternative
+    failure_rate: float
+    n_tasks: int
+    arms: tuple[CountedArm, ...]
+    fisher_p: float | None
+    barnard_p: float | None
+    smallest_p: float | None
+    trials_to_clear: int | None
+    reasons: dict[str, str]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each arm."""
+        return frame(self.arms)
+
+
+def counts(
+    first: CountSource,
+    second: CountSource | None = None,
+    *,
+    alternative: Alternative = "two-sided",
+    failure_rate: float | str = 0.01,
+    confidence: float | str = 0.95,
+) -> Counts:
+    """Intervals, bounds and exact tests from passes out of trials.
+
+    Args:
+        first: `"3/3"` or `(3, 3)`; for several tasks, `"3/3,2/3"` or a list.
+        second: The other arm, on the same tasks.
+        alternative: `two-sided`, or `greater` or `less` for the first arm against the second.
+        failure_rate: A rate at which to give the chance of seeing no failure.
+        confidence: The level of the intervals and bounds.
+    """
+    level, rate = confidence_level(confidence), proportion(failure_rate, "--failure-rate")
+    one_of(alternative, "--alternative", get_args(Alternative))
+    arms = [_read(arm) for arm in (first, second) if arm is not None]
+    if len(arms[0]) != len(arms[-1]):
+        raise InputError("The two arms have different numbers of tasks. Give a count for each.")
+    fisher = barnard = least = size = None
+    reasons = dict.fromkeys(["fisher_p", "barnard_p"], "there is one arm")
+    if len(arms) == 2:
+        fisher = stratified_p(arms[0], arms[1], alternative)
+        least = _smallest_p([n for _, n in arms[0]], [n for _, n in arms[1]], alternative)
+        size = smallest(lambda n: _smallest_p([n], [n], alternative) < 1 - level - 1e-12, 100)
+        reasons = {"barnard_p": f"it is given for one task, with up to {MAX_BARNARD} trials an arm"}
+        if len(arms[0]) == 1 and max(arms[0][0][1], arms[1][0][1]) <= MAX_BARNARD:
+            barnard, reasons = barnard_p(arms[0][0], arms[1][0], alternative), {}
+    return Counts(
+        confidence=level,
+        alternative=alternative,
+        failure_rate=rate,
+        n_tasks=len(arms[0]),
+        arms=tuple(_arm(arm, level, rate) for arm in arms),
+        fisher_p=fisher,
+        barnard_p=barnard,
+        smallest_p=least,
+        trials_to_clear=size,
+        reasons=reasons,
+    )
+
+
+def _read(source: CountSource) -> list[Count]:
+    parts = source.split(",") if isinstance(source, str) else list(source)
+    if all(isinstance(part, int | np.integer) for part in parts):
+        parts = ["/".join(map(str, parts))]
+    texts = [
+        part if isinstance(part, str) else "/".join(map(str, np.ravel(part))) for part in parts
+    ]
+    arm = [passes_of(text, "A count") for text in texts]
+    most = MAX_TRIALS if len(arm) == 1 else MAX_STRATIFIED
+    if sum(n for _, n in arm) > most:
+        raise InputError(f"An arm has over {most:,} trials, which is the limit. Use compare.")
+    return arm
+
+
+def _smallest_p(first: list[int], second: list[int], alternative: str) -> float:
+    """The p of a perfect split: one arm passes everything, and the other nothing."""
+    side = "two-sided" if alternative == "two-sided" else "greater"
+    return stratified_p([(n, n) for n in first], [(0, n) for n in second], side)
+
+
+def _arm(tasks: list[Count], confidence: float, failure_rate: float) -> CountedArm:
+    passes, trials = np.array(tasks).T
+    if len(tasks) == 1:
+        rate, failed, units = wilson(*tasks[0], confidence), tasks[0][1] - tasks[0][0], tasks[0][1]
+    else:
+        rows = Rows(np.arange(len(tasks)), np.ones(len(tasks)))
+        rate = rows.mean(passes / trials).rate(confidence)
+        failed, units = int((passes < trials).sum()), len(tasks)
+    bound = upper_bound(failed, units, confidence)
+    return CountedArm(
+        int(passes.sum()), int(trials.sum()), rate, bound, (1 - failure_rate) ** units
+    )

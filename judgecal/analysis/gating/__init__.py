@@ -1,0 +1,1 @@
+"""A policy, written beforehand, applied to verdicts."""

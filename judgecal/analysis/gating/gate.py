@@ -1,0 +1,193 @@
+"""May this release, or this judge, go ahead?"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from judgecal.analysis.arms import Arm
+from judgecal.analysis.checks import confidence_level
+from judgecal.analysis.comparing.compare import cautions, duel_of
+from judgecal.analysis.comparing.duel import Duel
+from judgecal.analysis.gating import rules
+from judgecal.analysis.gating.cases import Inventory, failure_bound, outcome
+from judgecal.analysis.gating.record import Decision, Gate, GateCounts, Ruling, decide
+from judgecal.analysis.lens import all_pairs
+from judgecal.analysis.scope import scope_of
+from judgecal.messages import InputError, Notice, count, listing
+from judgecal.tables.documents import read_document
+from judgecal.tables.grades import Grades, pick_one, read_grades
+from judgecal.tables.read import TableSource, read_table
+from judgecal.tables.table import Table
+
+PAIR_RULES = ("gap", "critical_tasks", "guardrails", "segments")
+EVENT = "The grader, or a label, fails an output of the candidate."
+
+
+def gate(
+    policy: str | PathLike[str] | Mapping[str, Any],
+    verdicts: TableSource,
+    labels: TableSource | None = None,
+) -> Gate:
+    """Apply a policy, and return the release record: pass, fail or undecided.
+
+    Args:
+        policy: A YAML or JSON file, or its contents. docs/gate.md describes it.
+        verdicts: The verdicts: a path or a DataFrame.
+        labels: People's labels, if there are any.
+    """
+    source = policy if isinstance(policy, Mapping) else Path(policy)
+    terms = read_document(source, "policy")
+    wanted, level = terms["rules"], confidence_level(terms.get("confidence", 0.95))
+    reading = {key: terms.get(key) for key in ("criterion", "scale", "pass_at")}
+    grades = read_grades(verdicts, labels, **reading)
+    inputs = {"policy": source, "verdicts": verdicts, "labels": labels}
+    inventory = None
+    if "inventory" in terms:
+        inputs["inventory"] = path = (
+            source.parent if isinstance(source, Path) else Path()
+        ) / terms["inventory"]
+        inventory = Inventory(read_table(path, "inventory"))
+        inventory.table.require("task")
+
+    named = _named_agents(grades, terms)
+    drawing = terms.get("judge"), terms.get("labels_drawn"), terms.get("drawn_by"), level
+    agents = sorted(named) or list(range(len(grades.agents)))
+    scope = scope_of(grades, agents, all_pairs(grades, agents), *drawing)
+    pair = (named[0], named[-1]) if named else (0, 0)
+    duel = duel_of(grades, pair, *drawing) if len(named) == 2 else Duel.of(scope, pair)
+    left_out = [n for n in cautions(duel) if n.code != "unchecked_grader"]
+    if inventory:
+        listed = inventory.listed(grades)
+        if extra := int((scope.keep & ~listed).sum()):
+            left_out.append(
+                Notice("not_in_inventory", f"Not in the inventory: {count(extra, 'output')}.")
+            )
+        duel = duel.within(listed)
+    arms = list(duel.gap.arms) if len(named) == 2 else [duel.view.arm(agent) for agent in agents]
+    if not all(len(arm.items) for arm in arms):
+        raise InputError("No task of the inventory has a verdict. Spell the ids alike in both.")
+
+    counts, unit = _counts(arms), "cluster" if "cluster" in grades.items.table else "task"
+    rulings, bound = list(_pair_rulings(duel, wanted, terms.get("exact_grader", False))), None
+    if "failure_bound" in wanted:
+        bound = failure_bound(arms[-1], inventory.absent_tasks(arms[-1]) if inventory else 0, level)
+        rulings.append(rules.bound_rule(bound, wanted["failure_bound"], unit))
+    if "judge" in wanted:
+        rulings += rules.judge_rules(scope)
+    if inventory:
+        rulings.append(_inventory_ruling(inventory, arms))
+        counts = replace(counts, unresolved=sum(len(inventory.unresolved(arm)) for arm in arms))
+    if any(len(grades.verdicts.fingerprints[judge]) > 1 for judge in scope.judges):
+        rulings.append(Ruling("same_judge", "undecided", "The judge changed between verdicts."))
+    if "planned" in terms:
+        rulings.append(rules.planned_rule(counts, terms["planned"]))
+    return Gate(
+        decision=_overall(rulings),
+        event=terms.get("event", EVENT),
+        unit="cluster" if unit == "cluster" else "task",
+        baseline=grades.agents[named[0]] if len(named) == 2 else None,
+        candidate=grades.agents[named[-1]] if named else None,
+        confidence=level,
+        rules=tuple(rulings),
+        counts=counts,
+        bound=bound,
+        assumptions=tuple(_assumptions(duel, counts, unit, terms, bool(bound and bound.n_missed))),
+        left_out=tuple(left_out),
+        hashes={name: _hash(thing) for name, thing in inputs.items() if thing is not None},
+        fingerprints={grades.judges[j]: grades.verdicts.fingerprints[j] for j in scope.judges},
+    )
+
+
+def _named_agents(grades: Grades, terms: Mapping[str, Any]) -> list[int]:
+    """The baseline, if there is one, and the candidate."""
+    names = [terms[key] for key in ("baseline", "candidate") if key in terms]
+    comparing = [rule for rule in PAIR_RULES if rule in terms["rules"]]
+    if (comparing or "baseline" in terms) and len(set(names)) < 2:
+        raise InputError("The policy compares two agents. Name a baseline and another candidate.")
+    if not names and "failure_bound" in terms["rules"]:
+        if len(grades.agents) > 1:
+            raise InputError(f"Name the policy's candidate, from {listing(grades.agents, 30)}.")
+        return [0]
+    return [pick_one(grades.agents, name, "agent") for name in names]
+
+
+def _pair_rulings(duel: Duel, wanted: Mapping[str, Any], exact_grader: bool) -> Iterator[Ruling]:
+    if "gap" in wanted:
+        yield rules.gap_rule(duel, wanted["gap"], exact_grader)
+    if "critical_tasks" in wanted:
+        yield rules.critical_rule(duel, wanted["critical_tasks"])
+    for column, rule in wanted.get("guardrails", {}).items():
+        yield rules.guardrail_rule(duel, column, rule)
+    if "segments" in wanted:
+        yield rules.segment_rule(duel, wanted["segments"], exact_grader)
+
+
+def _inventory_ruling(inventory: Inventory, arms: list[Arm]) -> Ruling:
+    tasks = inventory.table.ids("task")
+    open_ = [
+        f"{tasks[row]} of {arm.name}" for arm in arms for row in inventory.unresolved(arm).tolist()
+    ]
+    if open_:
+        return Ruling(
+            "inventory", "undecided", f"Missing or unscored: {listing(open_)}. Grade or label them."
+        )
+    return Ruling(
+        "inventory", "pass", f"All {count(len(inventory.table), 'case')} have an outcome."
+    )
+
+
+def _counts(arms: list[Arm]) -> GateCounts:
+    items, tasks = arms[0].grades.items, np.any([arm.has_task for arm in arms], axis=0)
+    every = np.unique(np.concatenate([arm.items for arm in arms]))
+    runs = np.unique([np.bincount(arm.task, minlength=len(tasks))[tasks] for arm in arms])
+    return GateCounts(
+        tasks=int(tasks.sum()),
+        units=len(np.unique(items.unit[every])),
+        runs=tuple(runs.tolist()),
+        outputs=len(every),
+        labels=int(arms[0].grades.labelled[every].sum()),
+        unscored=int(np.isnan(arms[0].all_scores[every]).sum()),
+        unresolved=sum(int(np.isnan(outcome(arm)).sum()) for arm in arms),
+    )
+
+
+def _overall(rulings: list[Ruling]) -> Decision:
+    if any(r.rule == "planned" and r.decision != "pass" for r in rulings):
+        return "undecided"
+    decisions = {ruling.decision for ruling in rulings}
+    return decide(decisions == {"pass"}, "fail" in decisions)
+
+
+def _assumptions(
+    duel: Duel, counts: GateCounts, unit: str, terms: Mapping[str, Any], misses: bool
+) -> Iterator[str]:
+    yield f"Each {unit} is an independent draw from the cases that will be met in use."
+    if counts.labels:
+        by_model = " A model made them, not people." * (duel.scope.grades.labels.source == "model")
+        yield f"The labels are right, and were drawn as '{duel.scope.draw.how}' says.{by_model}"
+    if "failure_bound" in terms["rules"] and not misses:
+        why = "no label shows otherwise" if counts.labels else "it is unchecked against labels"
+        yield f"The bound takes the grader to catch every failure: {why}."
+    if "planned" not in terms:
+        yield "The size of the data was fixed beforehand. The policy does not say so."
+
+
+def _hash(thing: object) -> str:
+    digest = hashlib.sha256()
+    if isinstance(thing, Mapping):
+        digest.update(json.dumps(thing, sort_keys=True, default=str).encode())
+    elif isinstance(thing, pd.DataFrame | Table):
+        frame = thing.frame if isinstance(thing, Table) else thing
+        digest.update(frame.to_csv(index=False).encode(errors="replace"))
+    else:
+        path = Path(str(thing))
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            digest.update(file.read_bytes() if file.is_file() else b"")
+    return digest.hexdigest()

@@ -1,0 +1,149 @@
+"""A policy's rules. Each passes only if the data show that it holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from judgecal.analysis.causes import Causes
+from judgecal.analysis.checks import amount, proportion
+from judgecal.analysis.comparing.compare import metric_of
+from judgecal.analysis.comparing.duel import Duel
+from judgecal.analysis.gating.cases import outcome
+from judgecal.analysis.gating.record import FailureBound, GateCounts, Ruling, decide
+from judgecal.analysis.judges import audit_judge
+from judgecal.analysis.scope import Scope
+from judgecal.analysis.slices import segments_of
+from judgecal.analysis.units import Units, level, style_of
+from judgecal.messages import count, listing
+from judgecal.stats.estimate import Estimate, jointly
+from judgecal.stats.paired import NO_SPREAD
+from judgecal.tables.traits import numbers
+
+UNCHECKED = (
+    "No labels correct the gap. Add labels for both agents, or, if the grader is a program that "
+    "does not err, set exact_grader: true."
+)
+
+
+def _units(duel: Duel) -> Units:
+    grades = duel.scope.grades
+    return style_of(grades.kind, grades.scale if grades.kind == "score" else None).gap
+
+
+def gap_rule(duel: Duel, rule: Mapping[str, Any], exact_grader: bool) -> Ruling:
+    """The gap is not worse than a margin."""
+    scope, units = duel.scope, _units(duel)
+    margin = amount(rule["margin"], "The gap's margin", scope.grades.scale.span)
+    gap = scope.difference(duel.estimate(scope.confidence))
+    if not (duel.headline or exact_grader):
+        return Ruling("gap", "undecided", UNCHECKED, gap)
+    detail = f"The gap is {units.phrase(gap)}, and must be shown above {units.value(-margin)}."
+    return Ruling("gap", decide(gap.above(-margin), gap.below(-margin)), detail, gap)
+
+
+def segment_rule(duel: Duel, rule: Mapping[str, Any], exact_grader: bool) -> Ruling:
+    """No segment is worse than a margin. A pass needs every one; a fail allows for their number."""
+    scope = duel.scope
+    margin = amount(rule["margin"], "The segments' margin", scope.grades.scale.span)
+    parts = {
+        name: duel.within(keep)
+        for name, keep in segments_of(scope.traits, rule["by"], scope.keep).items()
+    }
+    if not (duel.headline or exact_grader):
+        return Ruling("segments", "undecided", UNCHECKED)
+    joint = jointly(scope.confidence, len(parts))
+    worse = [
+        n for n, part in parts.items() if scope.difference(part.estimate(joint)).below(-margin)
+    ]
+    open_ = [
+        n
+        for n, p in parts.items()
+        if not scope.difference(p.estimate(scope.confidence)).above(-margin)
+    ]
+    size = _units(duel).size(margin)
+    detail = f"All {len(parts)} are shown to lose less than {size}."
+    if open_:
+        detail = (
+            f"{'Shown to' if worse else 'Could'} lose more than {size}: {listing(worse or open_)}."
+        )
+    return Ruling("segments", decide(not open_, bool(worse)), detail)
+
+
+def critical_rule(duel: Duel, tasks: Sequence[str]) -> Ruling:
+    """On no named task does the candidate do worse than the baseline. Labels overrule verdicts."""
+    position = {name: i for i, name in enumerate(duel.scope.grades.items.task.names)}
+    arms = duel.gap.arms
+
+    def leads(unresolved_as: float) -> list[float]:
+        fills = (1 - unresolved_as, unresolved_as)[-len(arms) :]
+        means = [
+            duel.by_task(a, np.nan_to_num(outcome(a), nan=x))
+            for a, x in zip(arms, fills, strict=True)
+        ]
+        lead = means[1] - means[0] if len(arms) == 2 else means[0] - 0.5
+        return [float(lead[position[task]]) if task in position else np.nan for task in tasks]
+
+    at_worst, at_best = leads(0), leads(1)
+    failing = [task for task, lead in zip(tasks, at_best, strict=True) if lead < -1e-9]
+    open_ = [task for task, lead in zip(tasks, at_worst, strict=True) if not lead >= -1e-9]
+    detail = f"None of {len(tasks)} newly fails."
+    if open_:
+        what = "Newly failing" if failing else "Missing or unscored"
+        detail = f"{what}: {listing(failing or open_, 20)}."
+    return Ruling("critical_tasks", decide(not open_, bool(failing)), detail)
+
+
+def guardrail_rule(duel: Duel, column: str, rule: Mapping[str, Any]) -> Ruling:
+    """A numeric column does not get worse by more than a margin (`10%` is of the baseline)."""
+    metric, name = metric_of(duel, column), f"guardrail {column}"
+    items, change = duel.scope.grades.items, metric.difference
+    known = np.zeros(len(items), bool)
+    known[items.of_row[~np.isnan(numbers(items.table, metric.column))]] = True
+    if lacking := sum(int((~known[arm.items]).sum()) for arm in duel.gap.whole):
+        return Ruling(
+            name, "undecided", f"The {column} of {count(lacking, 'run')} is empty.", change
+        )
+    margin = amount(rule["margin"], f"The margin of {column}", abs(metric.baseline or 0), np.inf)
+    harm = change.scaled(1 if rule["worse"] == "higher" else -1)
+    if harm.reason == NO_SPREAD:
+        harm = Estimate(harm.value, harm.value, harm.value)
+    limits = "" if change.low is None else f" ({change.low:+.4g} to {change.high:+.4g})"
+    detail = (
+        f"It changes by {change.value:+.4g}{limits}, and may get {rule['worse']} by {margin:.4g}."
+    )
+    return Ruling(name, decide(harm.limits[1] <= margin, harm.above(margin)), detail, change)
+
+
+def bound_rule(bound: FailureBound, target: float | str, unit: str) -> Ruling:
+    """The failure rate is shown to be under a target."""
+    most = proportion(target, "failure_bound")
+    detail = (
+        f"{bound.n_failed:,} of {count(bound.n_units, unit)} failed"
+        + (f", and {bound.n_unresolved:,} unresolved count as failed" if bound.n_unresolved else "")
+        + (", and labels show that the judge misses failures" if bound.n_missed else "")
+        + f", so the rate is at most {level(bound.upper)}. The target is {level(most)}."
+    )
+    return Ruling("failure_bound", decide(bound.upper <= most, bound.lower > most), detail)
+
+
+def judge_rules(scope: Scope) -> Iterator[Ruling]:
+    """Each judge is `trusted`."""
+    for judge in (audit_judge(scope, Causes(scope), index) for index in scope.judges):
+        decision = decide(judge.status == "trusted", judge.status in ("tilted", "weak"))
+        yield Ruling("judge", decision, f"{judge.judge} is {judge.status}.")
+
+
+def planned_rule(counts: GateCounts, planned: Mapping[str, int]) -> Ruling:
+    """The data are as large as planned. Adding more until a gate passes rewards luck."""
+    found = {"tasks": (counts.tasks,), "runs": counts.runs, "labels": (counts.labels,)}
+    off = [
+        f"{listing(found[name])} {name} and not {number}"
+        for name, number in planned.items()
+        if found[name] != (number,)
+    ]
+    if off:
+        return Ruling("planned", "undecided", f"There are {'; '.join(off)}. Keep to the plan.")
+    return Ruling(
+        "planned", "pass", f"As planned: {listing(f'{n:,} {k}' for k, n in planned.items())}."
+    )

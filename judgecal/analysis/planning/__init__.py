@@ -1,0 +1,1 @@
+"""How many tasks, runs and labels an experiment needs."""

@@ -1,0 +1,73 @@
+"""What a pilot run says of task difficulty and of luck."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from judgecal.analysis.comparing.compare import choose_pair, duel_of
+from judgecal.messages import InputError
+from judgecal.stats.arrays import sum_by
+from judgecal.stats.paired import Paired
+from judgecal.tables.grades import read_grades
+from judgecal.tables.read import TableSource
+
+FEWEST_TASKS = 5
+
+
+@dataclass(frozen=True)
+class Difficulty:
+    """The baseline's pass rate, and how its tasks differ.
+
+    Attributes:
+        correlation: Between two runs of one task: 0 if all tasks are alike, 1 if there is no luck.
+        gap_variance: Of the true gap, from task to task.
+        design_effect: How much clusters add to the variance of a gap.
+    """
+
+    rate: float
+    correlation: float
+    gap_variance: float = 0.0
+    design_effect: float = 1.0
+
+
+def difficulty_of(
+    pilot: TableSource, baseline: str | None, candidate: str | None, judge: str | None
+) -> Difficulty:
+    """Estimate it from a pilot's pass/fail verdicts, on one agent or two."""
+    grades = read_grades(pilot)
+    if grades.kind != "pass_fail":
+        raise InputError("A pilot must hold pass/fail verdicts. Otherwise state --rate.")
+    pair = choose_pair(
+        grades, baseline, candidate or (baseline if len(grades.agents) > 2 else None)
+    )
+    duel = duel_of(grades, pair, judge, "random", None, 0.95)
+    if not duel.scored or len(duel.scored.unit) < FEWEST_TASKS:
+        raise InputError(
+            f"A pilot needs verdicts on {FEWEST_TASKS} tasks or more. Or state --rate."
+        )
+    known, means, runs = ~np.isnan(duel.differences()), [], []
+    for arm in (arm.scored for arm in duel.gap.whole):
+        means.append(duel.by_task(arm, arm.score)[known])
+        runs.append(sum_by(arm.task, arm.score >= 0, len(known))[known])
+    rate = float(np.clip(means[0].mean(), 0.5 / runs[0].sum(), 1 - 0.5 / runs[0].sum()))
+    if not all((n > 1).any() for n in runs):
+        # With one run a task, all that two agents do not share is put down to luck.
+        shared = 0.0 if pair[0] == pair[1] else float(np.cov(means[0], means[1])[0, 1])
+        return Difficulty(
+            rate, max(shared, 0) / (rate * (1 - rate)), 0, _design_effect(duel.scored)
+        )
+    luck = [
+        float((m * (1 - m) * n / (n - 1 + (n == 1)))[n > 1].mean())
+        for m, n in zip(means, runs, strict=True)
+    ]
+    noise = sum(part * float((1 / n).mean()) for part, n in zip(luck, runs, strict=True))
+    between = max(float(duel.scored.differences.var(ddof=1)) - noise, 0.0)
+    correlation = max(1 - luck[0] / (rate * (1 - rate)), 0.0)
+    return Difficulty(rate, correlation, between, _design_effect(duel.scored))
+
+
+def _design_effect(tasks: Paired) -> float:
+    apart = Paired(tasks.differences, np.arange(len(tasks.unit)))
+    clustered, plain = (paired.interval(0.5) for paired in (tasks, apart))
+    known = clustered.low is not None and plain.low is not None
+    return max((clustered.width / plain.width) ** 2, 1.0) if known else 1.0

@@ -1,0 +1,27 @@
+"""One entry for all the plans."""
+
+from collections.abc import Callable
+from typing import Any
+
+from judgecal.analysis.checks import one_of
+from judgecal.analysis.planning.designs import Plan
+from judgecal.analysis.planning.experiments import plan_arms, plan_bound, plan_runs, plan_tasks
+
+PLANS: dict[str, Callable[..., Plan]] = {
+    "tasks": plan_tasks,
+    "runs": plan_runs,
+    "arms": plan_arms,
+    "bound": plan_bound,
+}
+
+
+def plan(what: str = "tasks", *pilot: Any, **options: Any) -> Plan:
+    """Plan an experiment before paying for it, as in `plan("bound", bound="1%")`.
+
+    Args:
+        what: The subcommand of `judgecal plan`.
+        pilot: Its files, if it takes any.
+        options: Its flags, with underscores for hyphens.
+    """
+    one_of(what, "The plan", list(PLANS))
+    return PLANS[what](*pilot, **options)

@@ -1,0 +1,100 @@
+"""`judgecal plan`."""
+
+from typing import Any
+
+import click
+
+import judgecal
+from judgecal.cli import options
+
+gap = click.option("--gap", required=True, help="The true gap to find, as 0.06 or 6%.")
+price = click.option("--price", type=float, metavar="USD", help="The cost of one run.")
+shared = options.together(
+    click.option(
+        "--power", default="80%", show_default=True, help="The wanted chance of finding it."
+    ),
+    price,
+    options.confidence,
+    options.shows_result,
+)
+
+
+@click.group()
+def plan() -> None:
+    """Size an experiment before paying for it.
+
+    \b
+    Example:
+      judgecal plan tasks --rate 60% --gap 6% --price 0.40
+    """
+
+
+@plan.command()
+@click.argument("pilot", type=options.INPUT, required=False)
+@gap
+@click.option("--rate", help="Without a pilot: the baseline's pass rate.")
+@click.option("--pass-hat-2", help="Its chance of passing a task twice, for the spread of tasks.")
+@click.option("--gap-spread", default="0", help="The gap's standard deviation from task to task.")
+@click.option("--tasks", type=int, help="Fix the number of tasks.")
+@click.option("--runs", type=int, help="Fix the runs of each task.")
+@click.option("--s", default="1", help="How often the judge passes good outputs.")
+@click.option("--f", default="0", help="How often the judge passes bad outputs.")
+@click.option("--baseline", metavar="AGENT", help="The pilot's baseline.")
+@click.option("--candidate", metavar="AGENT", help="The pilot's candidate.")
+@click.option("--judge", metavar="JUDGE", help="The pilot's judge.")
+@shared
+def tasks(**arguments: Any) -> "judgecal.Plan":
+    """The tasks × runs that a gap needs, or a design's power.
+
+    \b
+    Examples:
+      judgecal plan tasks pilot.csv --gap 6% --price 0.40 --html plan.html
+      judgecal plan tasks --rate 60.4% --pass-hat-2 49.1% --gap 6% --tasks 50 --runs 5
+    """
+    return judgecal.plan("tasks", **arguments)
+
+
+@plan.command()
+@gap
+@click.option("--sd", required=True, help="The standard deviation of a run's score.")
+@click.option("--runs", type=int, help="Fix the runs of each agent.")
+@shared
+def runs(**arguments: Any) -> "judgecal.Plan":
+    """Whole-benchmark runs, from their standard deviation.
+
+    \b
+    Example:
+      judgecal plan runs --sd 1.5% --gap 2%
+    """
+    return judgecal.plan("runs", **arguments)
+
+
+@plan.command()
+@gap
+@click.option("--rate", required=True, help="The baseline's pass rate.")
+@click.option("--runs", type=int, help="Fix the trials in each arm.")
+@shared
+def arms(**arguments: Any) -> "judgecal.Plan":
+    """Two small arms of independent trials, by Fisher's exact power.
+
+    \b
+    Example:
+      judgecal plan arms --rate 50% --gap 40% --runs 20 --price 3.55
+    """
+    return judgecal.plan("arms", **arguments)
+
+
+@plan.command()
+@click.option("--bound", required=True, help="The failure rate to rule out, as 1%.")
+@click.option("--f", default="0", help="The share of failures that the judge passes.")
+@price
+@options.confidence
+@options.shows_result
+def bound(**arguments: Any) -> "judgecal.Plan":
+    """The clean trials that put the failure rate under a bound.
+
+    \b
+    Example:
+      judgecal plan bound --bound 1%
+    """
+    return judgecal.plan("bound", **arguments)

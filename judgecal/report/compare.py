@@ -1,0 +1,178 @@
+"""The reports of `compare` and `counts`."""
+
+from judgecal.analysis.comparing.comparison import Comparison
+from judgecal.analysis.comparing.counts import CountedArm, Counts
+from judgecal.analysis.units import PERCENT, POINTS, Style, level, p_text, style_of
+from judgecal.messages import count, listing
+from judgecal.report.audit_words import SAMPLE
+from judgecal.report.document import (
+    Block,
+    Dots,
+    Finding,
+    Grid,
+    Report,
+    Section,
+    Tone,
+    grid_of,
+    why_undefined,
+)
+
+TONES: dict[str, Tone] = {
+    "better": "good",
+    "worse": "bad",
+    "equivalent": "good",
+    "not_known_yet": "warn",
+}
+GATE = "judgecal gate POLICY VERDICTS LABELS"
+PLAN = "judgecal plan tasks VERDICTS --gap 5%"
+
+
+def _p(p: float | None, reason: str | None) -> str:
+    return f"n/a: {reason}" if p is None else f"p {p_text(p)}"
+
+
+def _tests(c: Comparison, style: Style) -> Grid:
+    unit = "clusters" if c.n_units < c.n_tasks else "tasks"
+    sign = "exact sign test on clusters" if unit == "clusters" else "exact McNemar test"
+    rows = {
+        "mean paired difference": style.gap.cell(c.measured),
+        f"bootstrap over {unit}, 10,000 draws": style.gap.cell(c.bootstrap)
+        if c.bootstrap.low is not None
+        else f"n/a: {c.bootstrap.reason}",
+        f"Wilcoxon signed-rank test on {unit}": _p(c.wilcoxon_p, c.reasons.get("wilcoxon_p")),
+        sign: _p(c.mcnemar_p, c.reasons.get("mcnemar_p")),
+        "worst losses": listing(
+            f"{x.task} ({style.gap.value(x.difference)})" for x in c.worst_losses
+        ),
+    }
+    shown = [{"what": name, "result": text} for name, text in rows.items() if text]
+    return grid_of("The judge's view" + ", uncorrected" * c.corrected, shown, 2)
+
+
+def _repeated(c: Comparison) -> Grid:
+    rows = []
+    for k in c.agents[0].pass_at_k:
+        for name, every in {f"pass@{k}": False, f"pass^{k}": True}.items():
+            row = {"measure": name}
+            row |= {
+                f"{a.agent} ": PERCENT.cell((a.pass_hat_k if every else a.pass_at_k)[k])
+                for a in c.agents
+            }
+            gaps = c.pass_hat_k_gap if every else c.pass_at_k_gap
+            rows += [row | ({"gap": POINTS.cell(gaps[k])} if gaps else {})] * (
+                k != "1" or not every
+            )
+    rows.sort(key=lambda row: "^" in row["measure"])
+    note = why_undefined(e for agent in c.agents for e in agent.pass_at_k.values())
+    return grid_of(
+        "In the judge's view, any (pass@k) or all (pass^k) of k runs pass", rows, note=note
+    )
+
+
+def comparison_report(c: Comparison, *, page: bool) -> Report:
+    """Lay out a comparison."""
+    style, alone = style_of(c.kind, c.scale), c.baseline == c.candidate
+    segments = [
+        {
+            "segment": s.segment,
+            "tasks": f"{s.n_tasks:,}",
+            "gap": style.gap.cell(s.gap),
+            "shown worse": "yes" * s.worse,
+        }
+        for s in c.segments
+    ]
+    metrics = [
+        {
+            "column": m.column,
+            f"{c.baseline} ": "" if m.baseline is None else f"{m.baseline:.4g}",
+            f"{c.candidate} ": "" if m.candidate is None else f"{m.candidate:.4g}",
+            "difference": m.difference.reason
+            or "{:+.4g} ({:+.4g} to {:+.4g})".format(m.difference.value or 0, *m.difference.limits),
+        }
+        for m in c.metrics
+    ]
+    grids = [_repeated(c), grid_of("Segments", segments), grid_of("Other columns", metrics)]
+    grids = grids if alone else [_tests(c, style), *grids]
+    gaps = [("corrected", [c.gap])] * c.corrected + [
+        ("judge's view", [c.measured]),
+        ("bootstrap", [c.bootstrap]),
+    ]
+    gaps += [(s.segment, [s.gap]) for s in c.segments[:40]]
+    ks = [
+        (f"pass^{k}", [agent.pass_hat_k[k] for agent in c.agents]) for k in c.agents[0].pass_hat_k
+    ]
+    charts: list[Block] = [
+        Dots(
+            f"{c.candidate} − {c.baseline}",
+            ["gap"],
+            [] if alone else gaps,
+            style.gap,
+            style.gap_axis,
+            0,
+        ),
+        Dots("All of k runs pass", [agent.agent for agent in c.agents], ks, PERCENT, "tasks, %"),
+    ]
+    step = f"Write a policy before the next release, and hold it to that:\n{GATE}"
+    if c.conclusion == "not_known_yet":
+        step = f"See how many tasks and runs it would take:\n{PLAN}"
+    elif not c.corrected:
+        step = f"Check the grader before you quote this. Choose outputs to label with:\n{SAMPLE}"
+    tag = "Answer" if alone else c.conclusion.replace("_", " ").upper()
+    return Report(
+        title="Comparison",
+        about=f"Graded by {listing(c.judges)}. Brackets hold {level(c.confidence)} intervals.",
+        answer=[Finding(tag, c.sentence, "plain" if alone else TONES[c.conclusion])],
+        brief=grids,
+        sections=[Section("", [*charts, *grids])],
+        notes=[n.message for n in c.warnings if n.code != "unchecked_grader" or alone],
+        next_step=step,
+    )
+
+
+def _arm(arm: CountedArm, c: Counts) -> Finding:
+    unit = "runs" if c.n_tasks == 1 else "tasks"
+    text = (
+        f"The pass rate is {PERCENT.cell(arm.rate)}. With {level(c.confidence)} confidence, "
+        f"at most {level(arm.failure_upper_bound)} of {unit} fail."
+    )
+    if arm.passes == arm.trials:
+        chance, rate = PERCENT.value(arm.chance_of_clean), level(c.failure_rate)
+        text += f" A failure rate of {rate} would look this clean {chance} of the time."
+    return Finding(f"{arm.passes}/{arm.trials}", text)
+
+
+def counts_report(c: Counts, *, page: bool) -> Report:
+    """Lay out what some counts support."""
+    answer = [_arm(arm, c) for arm in c.arms]
+    if c.fisher_p is not None and c.smallest_p is not None:
+        clear, side = (
+            c.fisher_p < 1 - c.confidence - 1e-12,
+            "two" if c.alternative == "two-sided" else "one",
+        )
+        name = "Fisher's exact test" if c.n_tasks == 1 else "The exact test stratified by task"
+        text = f"{name} gives p {p_text(c.fisher_p)}"
+        text += "" if c.barnard_p is None else f", and Barnard's p {p_text(c.barnard_p)}"
+        text += f", {side}-sided. At this size the first could at best give"
+        text += f" p {p_text(c.smallest_p)}"
+        if c.smallest_p >= 1 - c.confidence - 1e-12:
+            text += f", so no outcome could be significant under {c.trials_to_clear} trials an arm"
+        answer.insert(
+            0,
+            Finding(
+                "DIFFERENT" if clear else "NOT KNOWN YET", f"{text}.", "good" if clear else "warn"
+            ),
+        )
+    rows = [(f"{arm.passes}/{arm.trials}", [arm.rate]) for arm in c.arms]
+    return Report(
+        title="Counts",
+        about=f"{count(c.n_tasks, 'task')}; trials are taken as independent. Brackets hold "
+        f"{level(c.confidence)} Wilson intervals.",
+        answer=answer,
+        sections=[Section("", [Dots("Pass rates", ["rate"], rows, PERCENT, "pass rate, %")])],
+        next_step="See how many trials it would take:\n"
+        + (
+            "judgecal plan arms --rate 50% --gap 30%"
+            if len(c.arms) == 2
+            else "judgecal plan bound --bound 1%"
+        ),
+    )

@@ -1,0 +1,51 @@
+"""A gate's release record."""
+
+from judgecal.analysis.gating.record import Gate
+from judgecal.analysis.units import level
+from judgecal.messages import count, listing
+from judgecal.report.document import Finding, Report, Tone, grid_of
+
+TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "undecided": "warn"}
+NEXT = {
+    "pass": "Keep the record with the release: --markdown FILE or --json FILE.",
+    "fail": "See where it loses:\njudgecal compare VERDICTS LABELS --baseline A --candidate B",
+    "undecided": "Resolve what is missing, or plan a new experiment; do not add data until it "
+    "passes:\njudgecal plan tasks VERDICTS --gap 5%",
+}
+
+
+def gate_report(gate: Gate, *, page: bool) -> Report:
+    """Lay out the decision, each rule, and the record."""
+    subject, n = gate.candidate or "The judge", gate.counts
+    holding = [r.rule for r in gate.rules if r.decision == gate.decision]
+    text = {
+        "pass": f"{subject} may go ahead: every rule holds.",
+        "fail": f"{subject} may not go ahead. It breaks: {listing(holding)}.",
+        "undecided": f"{subject} is not cleared. Undecided: {listing(holding)}.",
+    }[gate.decision]
+    record = {
+        "event": gate.event,
+        "unit": f"{gate.unit}, of which there are {n.units:,}",
+        "counts": f"{count(n.tasks, 'task')}; runs of each: {listing(n.runs)}; "
+        f"{count(n.outputs, 'output')}, "
+        f"{n.labels:,} labelled, {n.unscored:,} unscored, {n.unresolved:,} unresolved",
+        "assumptions": " ".join(gate.assumptions),
+        "left out": " ".join(notice.message for notice in gate.left_out) or "nothing",
+        **{
+            f"judge {j}": ", ".join(marks) or "no fingerprint recorded"
+            for j, marks in gate.fingerprints.items()
+        },
+        **{f"{name} SHA-256": digest for name, digest in gate.hashes.items()},
+    }
+    rules = [{"rule": r.rule, "decision": r.decision, "why": r.detail} for r in gate.rules]
+    against = f"{gate.candidate} against {gate.baseline}. " if gate.baseline else ""
+    return Report(
+        title="Release gate",
+        about=f"{against}At {level(gate.confidence)} confidence.",
+        answer=[Finding(gate.decision.upper(), text, TONES[gate.decision])],
+        brief=[
+            grid_of("Rules", rules, 3),
+            grid_of("Record", [{"item": key, "value": value} for key, value in record.items()], 2),
+        ],
+        next_step=NEXT[gate.decision],
+    )

@@ -1,0 +1,53 @@
+"""The report of `plan`."""
+
+from judgecal.analysis.planning.designs import Design, Plan
+from judgecal.analysis.units import POINTS, dollars, level
+from judgecal.report.audit_words import SAMPLE
+from judgecal.report.document import Finding, Lines, Report, Section, grid_of
+
+NEXT = {
+    "labels": f"Choose which outputs to label:\n{SAMPLE}",
+    "arms": "Fix the size now. When the runs are in:\njudgecal counts PASSES/RUNS PASSES/RUNS",
+}
+USUAL_NEXT = (
+    "Write the size into a policy now. When the runs are in:\njudgecal gate POLICY VERDICTS"
+)
+
+
+def _row(design: Design) -> dict[str, str]:
+    sizes = {"tasks": design.tasks, "runs": design.runs, "labels an agent": design.labels}
+    return {name: "" if n is None else f"{n:,}" for name, n in sizes.items()} | {
+        "power": "" if design.power is None else f"{design.power:.0%}",
+        "interval, points": ""
+        if design.half_width is None
+        else f"±{POINTS.unsigned.value(design.half_width)}",
+        "cost": "" if design.cost is None else dollars(design.cost),
+        "note": design.note or "",
+    }
+
+
+def plan_report(plan: Plan, *, page: bool) -> Report:
+    """Lay out a plan."""
+    rows = [_row(design) for design in (plan.design, *plan.alternatives) if design]
+    grid = grid_of("Designs", rows if plan.alternatives else [], 0)
+    curves = [
+        (curve.name, curve.sizes, [100 * value for value in curve.values]) for curve in plan.curves
+    ]
+    across, up = plan.axes or ("", "")
+    chart = Lines(
+        f"{up.capitalize()} by {across}",
+        curves,
+        across,
+        f"{up}, %" if up == "power" else f"{up}, points",
+    )
+    return Report(
+        title="Plan",
+        about=f"At {level(plan.confidence)} confidence.",
+        answer=[
+            Finding("Answer", plan.answer),
+            Finding("Assumes", " ".join(plan.assumptions), "warn"),
+        ],
+        brief=[grid],
+        sections=[Section("", [chart, grid])],
+        next_step=NEXT.get(plan.what, USUAL_NEXT),
+    )

@@ -1,0 +1,54 @@
+"""Exact bounds and tests for small counts."""
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from scipy import special
+
+Count = tuple[int, int]
+
+
+def upper_bound(events: int, n: int, confidence: float) -> float:
+    """The exact one-sided upper limit on a rate (Clopper and Pearson)."""
+    return 1.0 if events >= n else float(special.betaincinv(events + 1, n - events, confidence))
+
+
+def lower_bound(events: int, n: int, confidence: float) -> float:
+    """The exact one-sided lower limit."""
+    return 1 - upper_bound(n - events, n, confidence)
+
+
+def trials_for_bound(bound: float, confidence: float) -> int:
+    """The fewest trials that, with no failure, put the upper limit at or under `bound`."""
+    return math.ceil(math.log(1 - confidence) / math.log1p(-bound) - 1e-9)
+
+
+def stratified_p(first: Sequence[Count], second: Sequence[Count], alternative: str) -> float:
+    """The exact test of equal rates within each stratum (Birch, 1964). One stratum is Fisher's.
+
+    Given each stratum's margins, the first arm's passes are a sum of hypergeometric counts.
+    `greater` asks whether the first arm's rate is the higher.
+    """
+    from scipy import stats
+
+    strata = [
+        stats.hypergeom.pmf(np.arange(n + 1), n + m, x + y, n)
+        for (x, n), (y, m) in zip(first, second, strict=True)
+    ]
+    chances, seen = reduce(np.convolve, strata), sum(x for x, _ in first)
+    tails = {
+        "greater": chances[seen:],
+        "less": chances[: seen + 1],
+        "two-sided": chances[chances <= chances[seen] * (1 + 1e-7)],
+    }
+    return min(float(tails[alternative].sum()), 1.0)
+
+
+def barnard_p(first: Count, second: Count, alternative: str) -> float:
+    """Barnard's unconditional test."""
+    from scipy import stats
+
+    table = [[first[0], second[0]], [first[1] - first[0], second[1] - second[0]]]
+    return float(stats.barnard_exact(table, alternative).pvalue)  # type: ignore[arg-type]

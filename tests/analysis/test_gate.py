@@ -1,0 +1,149 @@
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+import judgecal
+from benchmarks import decisions
+from tests.helpers import assert_rate, checked, graded
+
+PAIR = {"baseline": "a", "candidate": "b"}
+SAME = graded(**dict.fromkeys("ab", {"pp": 300, "ff": 100}))
+
+
+def gate(table, rules, **policy):
+    return checked(judgecal.gate({"rules": rules, **policy}, table))
+
+
+@pytest.mark.parametrize(("lost", "code"), [(0, 0), (20, 3), (60, 1)])
+def test_exit_codes_and_the_record(cli, lost, code):
+    table = graded(a={"pp": 300, "ff": 100}, **{"b|<x>": {"pp": 300 - lost, "ff": 100 + lost}})
+    table.assign(fingerprint="j1-abc").to_csv("v.csv", index=False)
+    Path("p.yaml").write_text("baseline: a\ncandidate: b|<x>\nrules:\n  gap: {margin: 5%}\n")
+    cli(
+        "gate",
+        "p.yaml",
+        "v.csv",
+        "--json",
+        "r.json",
+        "--markdown",
+        "r.md",
+        "--html",
+        "r.html",
+        code=code,
+    )
+    record, text = json.loads(Path("r.json").read_text()), Path("r.md").read_text(encoding="utf-8")
+    assert record["hashes"]["verdicts"] == hashlib.sha256(Path("v.csv").read_bytes()).hexdigest()
+    assert record["hashes"]["policy"] in text
+    assert "j1-abc" in text
+    assert "<x>" not in text
+    assert bool(judgecal.gate("p.yaml", "v.csv")) == (code == 0)
+
+
+def test_a_gap_without_labels_is_undecided_unless_the_grader_is_exact():
+    table, rules = SAME.drop(columns="label"), {"gap": {"margin": 0.05}}
+    assert [gate(table, rules, exact_grader=x, **PAIR).decision for x in (False, True)] == [
+        "undecided",
+        "pass",
+    ]
+
+
+@pytest.mark.parametrize("name", decisions.WORSE)
+def test_a_candidate_worse_by_the_margin_rarely_passes(name):
+    assert_rate(decisions.false_passes(name, 200), 200, at_most=0.06)
+
+
+@pytest.mark.parametrize(
+    ("planned", "decision"),
+    [
+        ({"tasks": 400, "runs": 1, "labels": 800}, "pass"),
+        ({"tasks": 399}, "undecided"),
+        ({"labels": 801}, "undecided"),
+        ({"runs": 2}, "undecided"),
+    ],
+)
+def test_more_or_less_data_than_planned_is_undecided(planned, decision):
+    assert gate(SAME, {"gap": {"margin": 0.05}}, planned=planned, **PAIR).decision == decision
+
+
+@pytest.mark.parametrize(
+    ("task", "decision"),
+    [
+        ("t0000", "pass"),
+        ("t0001", "fail"),
+        ("t0002", "undecided"),
+        ("t0003", "pass"),
+        ("gone", "undecided"),
+    ],
+)
+def test_critical_tasks(task, decision):
+    table = graded(a={"p-": 3, "f-": 1}, b={"p-": 1, "pf": 1, "--": 1, "f-": 1})
+    assert gate(table, {"critical_tasks": [task]}, **PAIR).decision == decision
+
+
+@pytest.mark.parametrize(
+    ("cost", "decision"), [(10, "pass"), (10.5, "pass"), (12, "fail"), (None, "undecided")]
+)
+def test_guardrails(cost, decision):
+    rules = {"guardrails": {"cost": {"worse": "higher", "margin": "10%"}}}
+    assert gate(SAME.assign(cost=[10] * 400 + [cost] * 400), rules, **PAIR).decision == decision
+
+
+def test_a_segment_that_regresses_fails_and_a_small_one_is_undecided():
+    rules, topics = {"segments": {"by": "topic", "margin": 0.1}}, (["x"] * 300 + ["y"] * 100) * 2
+    table = graded(a={"ff": 300, "pp": 100}, b={"pp": 300, "ff": 100})
+    assert gate(table.assign(topic=topics), rules, **PAIR).decision == "fail"
+    assert gate(SAME.assign(topic=topics), rules, **PAIR).decision == "pass"
+    assert gate(SAME.assign(topic=SAME["task"] < "t0003"), rules, **PAIR).decision == "undecided"
+
+
+def test_the_failure_bound_counts_clusters_misses_and_unscored_cases():
+    rules, clean = {"failure_bound": "1%"}, graded(b={"p-": 300})
+    assert gate(clean, rules).bound.upper == approx(0.009936, abs=1e-6)
+    assert gate(clean, rules)
+    assert gate(clean.assign(cluster=clean.index // 3), rules).bound.upper == approx(
+        0.0295, abs=1e-4
+    )
+    assert gate(graded(b={"p-": 300, "--": 1}), rules).decision == "undecided"
+    assert gate(graded(b={"p-": 280, "f-": 20}), rules).decision == "fail"
+    missed = gate(graded(b={"p-": 9900, "pp": 95, "pf": 5}), rules)
+    assert missed.bound.upper > 0.1
+    assert not missed
+
+
+def test_a_missing_or_unscored_case_never_helps():
+    table, rules = graded(b={"p-": 1000}), {"failure_bound": "1%"}
+    table[["task"]].to_csv("cases.csv", index=False)
+    assert gate(table, rules, inventory="cases.csv")
+    for broken in (table[1:], table.assign(verdict=[""] + ["pass"] * 999)):
+        record = gate(broken, rules, inventory="cases.csv")
+        assert (record.decision, record.counts.unresolved, record.bound.n_units) == (
+            "undecided",
+            1,
+            1000,
+        )
+
+
+@pytest.mark.parametrize(
+    ("b", "decision"),
+    [({"pp": 300, "ff": 100}, "pass"), ({"pp": 300, "pf": 100}, "fail"), ({"pp": 2}, "undecided")],
+)
+def test_a_judge_can_be_gated(b, decision):
+    assert gate(graded(a={"pp": 300, "ff": 100}, b=b), {"judge": "trusted"}).decision == decision
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        ({"rules": {}}, "at least one rule"),
+        ({"rules": {"gaps": 1}}, "keys allowed here"),
+        ({"rules": {"gap": {"margin": 0.02}}}, "Name a baseline"),
+        ({"rules": {"gap": {"margin": 2}}, **PAIR}, "Did you mean 2%"),
+        ({"rules": {"critical_tasks": [7]}, **PAIR}, "Ids are text"),
+    ],
+)
+def test_a_bad_policy_is_refused(policy, message):
+    with pytest.raises(judgecal.InputError, match=message):
+        judgecal.gate(policy, SAME)
