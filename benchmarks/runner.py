@@ -17,6 +17,10 @@ import pandas as pd
 
 import judgecal
 from benchmarks.process import measure
+from judgecal.runner.prompts import Question
+from judgecal.runner.providers.base import Settings
+from judgecal.runner.providers.openai import OpenAIJudge
+from judgecal.tables.rubrics import read_rubric
 
 TEXT = "The committee met on Tuesday and agreed on the budget for the coming year. " * 8
 
@@ -51,12 +55,13 @@ def ours(url, n, concurrency):
 
 
 def bare(url, n, concurrency):
-    """The SDK's faster back end, and nothing else."""
+    """The same requests through the SDK's faster back end, with no check and no store."""
+    prompt = Question(read_rubric("helpfulness")).prompt({"prompt": "Sum up.", "output": TEXT})
+    request = OpenAIJudge("mock", "mock", url, Settings()).body(prompt)
 
     async def work(client, numbers):
-        for i in numbers:
-            messages = [{"role": "user", "content": f"{i} {TEXT}"}]
-            await client.chat.completions.create(model="mock", messages=messages)
+        for _ in numbers:
+            await client.chat.completions.create(**request)
 
     async def main():
         http, numbers = openai.DefaultAioHttpClient(), iter(range(n))

@@ -121,6 +121,7 @@ def audit_scope(scope: Scope, by: str | None = None, notices: Sequence[Notice] =
         kind=grades.kind,
         criterion=grades.criterion,
         scale=grades.scale if grades.kind == "score" else None,
+        pass_at=grades.pass_at,
         confidence=scope.confidence,
         thresholds=scope.thresholds,
         labels_drawn=scope.draw.how,

@@ -226,6 +226,7 @@ class Audit(Result):
     kind: Kind
     criterion: str | None
     scale: Scale | None
+    pass_at: float | None
     confidence: float
     thresholds: Thresholds
     labels_drawn: Drawn

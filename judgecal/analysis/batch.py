@@ -84,6 +84,12 @@ def correct_batch(
     named = "judge" in grades.items.table
     index = pick_one(grades.judges, judge, "judge") if named else 0
     calibration = read_calibration(source, grades.judges[index] if named else judge, confidence)
+    if calibration.question != (grades.criterion, grades.pass_at):
+        asked = "criterion {!r} and --pass-at {}".format
+        raise InputError(
+            f"The audit is of {asked(*calibration.question)}, and this batch of "
+            f"{asked(grades.criterion, grades.pass_at)}. Its s and f hold for no other question."
+        )
     now, then = grades.verdicts.fingerprints[index], calibration.fingerprints
     if now and then and len({*now, *then}) > 1:
         raise InputError(

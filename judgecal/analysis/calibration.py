@@ -17,10 +17,14 @@ Rates = tuple[Estimate, Estimate]
 
 @dataclass(frozen=True)
 class Calibration:
-    """One judge's status, and its s and f for each agent that has both."""
+    """One judge's status, and its s and f for each agent that has both.
+
+    `question` is the criterion and the `pass_at` that these hold for.
+    """
 
     status: str
     fingerprints: tuple[str, ...]
+    question: tuple[str | None, float | None]
     rates: dict[str, Rates]
 
     def borrowed(self) -> Rates:
@@ -63,8 +67,11 @@ def read_calibration(
     name, document = read_audit(source)
     try:
         kind, sections = document["kind"], {j["judge"]: j for j in document["judges"]}
+        question = document["criterion"], document["pass_at"]
         stretch = critical(confidence) / critical(document["confidence"])
-        calibrations = {key: _calibration(section, stretch) for key, section in sections.items()}
+        calibrations = {
+            key: _calibration(section, stretch, question) for key, section in sections.items()
+        }
     except (KeyError, TypeError, ValueError):
         raise _not_an_audit(name) from None
     if kind != "pass_fail":
@@ -85,7 +92,9 @@ def read_calibration(
     return calibrations[judge]
 
 
-def _calibration(section: Mapping[str, Any], stretch: float) -> Calibration:
+def _calibration(
+    section: Mapping[str, Any], stretch: float, question: tuple[str | None, float | None]
+) -> Calibration:
     def rate(entry: Mapping[str, Any]) -> Estimate:
         value, low, high = (float(entry[key]) for key in ("value", "low", "high"))
         if not 0 <= low <= value <= high <= 1:
@@ -98,7 +107,7 @@ def _calibration(section: Mapping[str, Any], stretch: float) -> Calibration:
         for agent in section["agents"]
         if agent["s"]["low"] is not None and agent["f"]["low"] is not None
     }
-    return Calibration(str(section["status"]), tuple(section["fingerprints"]), rates)
+    return Calibration(str(section["status"]), tuple(section["fingerprints"]), question, rates)
 
 
 def _not_an_audit(name: str) -> InputError:

@@ -25,6 +25,23 @@ def cautions(scope: Scope, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
             f"{count(int(held_out.sum()), 'label')} are held out of the disagreements and the "
             "choice of judge. To certify a rubric tuned on the others, use --split holdout.",
         )
+    tasks = {
+        scope.grades.agents[a]: int(scope.readings[scope.judges[0]].main.arm(a).has_task.sum())
+        for a in scope.agents
+    }
+    lost = {
+        g: max(tasks[g.baseline], tasks[g.candidate]) - g.n_tasks
+        for g in judges[0].gaps
+        if g.paired
+    }
+    if scope.grades.kind != "pairwise" and any(lost.values()):
+        gap = max(lost, key=lost.__getitem__)
+        yield Notice(
+            "unshared_tasks",
+            "The agents ran different tasks. Rates are on each one's own, and gaps and ranks on "
+            f"shared ones: {gap.candidate} and {gap.baseline} share {gap.n_tasks:,}, of "
+            f"{tasks[gap.candidate]:,} and {tasks[gap.baseline]:,}.",
+        )
     unpaired = [f"{g.candidate} with {g.baseline}" for g in judges[0].gaps if not g.paired]
     if unpaired:
         yield Notice(

@@ -17,6 +17,7 @@ UNSCORED = 3
 NEARLY_ALL = 0.9
 EVEN = 0.05 + 1e-9
 FALSE_ALARMS = 0.02
+PLAINLY = 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,11 +69,25 @@ def find_draw(grades: Grades, declared: str | None = None, drawn_by: str | None 
         return _by_verdict(grades, labelled, _only_even_judge(grades, labelled))
     if declared == "by-label":
         return Draw("by-label", np.ones(len(labelled)))
+    random = Draw("random", np.ones(len(labelled)))
     if grades.kind == "pairwise":  # Some pairs of agents may be labelled more than others.
-        return Draw("random", _inverse_chance(grades.items.series, labelled))
-    if declared == "random" or grades.kind == "score" or _plainly_random(grades, labelled):
-        return Draw("random", np.ones(len(labelled)))
-    return _infer(grades, labelled)
+        random = Draw("random", _inverse_chance(grades.items.series, labelled))
+    if declared == "random" or not labelled.any() or labelled.mean() >= NEARLY_ALL:
+        return random
+    if grades.kind == "pass_fail" and not _on_the_same_tasks(grades, labelled):
+        return _infer(grades, labelled)
+    # Such labels are taken as random unless the verdicts plainly deny it.
+    z = np.array([_plain_skew(grades, labelled, score) for score in grades.verdicts.score])
+    if z.max() > critical(jointly(1 - PLAINLY, z.size)):
+        return _by_verdict(grades, labelled, int(z.max(axis=1).argmax()), "unclear")
+    return random
+
+
+def _plain_skew(grades: Grades, labelled: Bools, score: Floats) -> Floats:
+    """z scores for the verdicts on labelled items, and for how much they stray from the task's."""
+    task = grades.items.task.codes
+    strays = np.abs(score - mean_by(task, score)[task])
+    return np.concatenate([_skew(grades, labelled, values) for values in (score, strays)])
 
 
 def _inverse_chance(stratum: Ints, labelled: Bools) -> Floats:
@@ -96,9 +111,20 @@ def _infer(grades: Grades, labelled: Bools) -> Draw:
 
 
 def _by_verdict(grades: Grades, labelled: Bools, judge: int, how: Drawn = "by-verdict") -> Draw:
-    group = verdict_group(grades.verdicts.score[judge])
-    stratum = grades.items.series * (UNSCORED + 1) + group
-    return Draw(how, _inverse_chance(stratum, labelled), grades.judges[judge])
+    items, score = grades.items, grades.verdicts.score[judge]
+    group = verdict_group(score)
+    if grades.kind == "score":
+        group = np.nan_to_num(np.round(score * 4), nan=5).astype(np.intp)
+    if grades.kind != "pairwise" and _on_the_same_tasks(grades, labelled):
+        # Whole tasks were drawn, so go by the verdicts of the two most skewed agents.
+        task, pattern = items.task.codes, np.zeros(len(items.task.names), np.intp)
+        for agent in np.argsort(-_skew(grades, labelled, score), kind="stable")[:2].tolist():
+            own = items.of_agent(agent)
+            pattern = pattern * 6 + np.nan_to_num(
+                mean_by(task[own], group[own].astype(float), len(pattern))
+            ).round().astype(np.intp)
+        group = pattern[task]
+    return Draw(how, _inverse_chance(items.series * 36 + group, labelled), grades.judges[judge])
 
 
 def _only_even_judge(grades: Grades, labelled: Bools) -> int:
@@ -111,10 +137,10 @@ def _only_even_judge(grades: Grades, labelled: Bools) -> int:
     return int(even[0]) if len(even) else 0
 
 
-def _plainly_random(grades: Grades, labelled: Bools) -> bool:
-    """Whether next to all outputs are labelled, or the agents are labelled on the same tasks."""
-    if not labelled.any() or labelled.mean() >= NEARLY_ALL:
-        return True
+def _on_the_same_tasks(grades: Grades, labelled: Bools) -> bool:
+    """Whether two or more agents are labelled, and on the same tasks."""
+    if not labelled.any():
+        return False
     items, n_tasks = grades.items, len(grades.items.task.names)
     agent, task = items.agent.codes, items.task.codes
 
@@ -140,16 +166,16 @@ def _unevenness_by_judge(grades: Grades, labelled: Bools) -> Floats:
 
 
 def _skew(grades: Grades, labelled: Bools, score: Floats) -> Floats:
-    """For each agent, a z score for whether verdicts on labelled outputs differ from the rest."""
-    z = np.zeros(len(grades.agents))
-    for agent in range(len(z)):
-        items = grades.items.of_agent(agent)
-        items = items[~np.isnan(score[items])]
-        if not len(items):
-            continue
-        drawn, verdict = (x[items] - x[items].mean() for x in (labelled, score))
-        terms = sum_by(grades.items.unit[items], drawn * verdict)
-        # The clustered variance is too small when a rare verdict is absent from the labels.
-        variance = max(terms @ terms, (drawn @ drawn) * (verdict @ verdict) / len(items))
-        z[agent] = abs(terms.sum()) / np.sqrt(variance) if variance > 1e-12 else 0.0
-    return z
+    """For each agent or pair, a z score for whether labelled items differ from the rest."""
+    known = np.flatnonzero(~np.isnan(score))
+    names, series = distinct(grades.items.series)
+    series, n = series[known], len(names)
+    drawn, verdict = (
+        x - mean_by(series, x, n)[series] for x in (labelled[known].astype(float), score[known])
+    )
+    cells, cell = distinct(series * (grades.items.unit.max() + 1) + grades.items.unit[known])
+    terms, owner = sum_by(cell, drawn * verdict), cells // (grades.items.unit.max() + 1)
+    # The clustered variance is too small when a rare verdict is absent from the labels.
+    plain = sum_by(series, drawn**2, n) * np.nan_to_num(mean_by(series, verdict**2, n))
+    variance = np.round(np.maximum(sum_by(owner, terms**2, n), plain), 12)
+    return divide(np.abs(sum_by(owner, terms, n)), np.sqrt(variance), 0)

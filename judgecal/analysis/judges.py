@@ -5,6 +5,8 @@ from dataclasses import fields, is_dataclass, replace
 from functools import reduce
 from typing import Any, TypeVar
 
+import numpy as np
+
 from judgecal.analysis import agreement, disagreements, status
 from judgecal.analysis.arms import Arm
 from judgecal.analysis.audit_result import AgentAudit, GapAudit, HeadToHead, JudgeAudit, Outcomes
@@ -35,7 +37,12 @@ def audit_judge(scope: Scope, causes: Causes, judge: int) -> JudgeAudit:
         for pair in scope.pairs
     ]
     # An agent that this judge never saw says nothing for or against it.
-    seen = [agent for agent in agents if agent.n_judged] or agents
+    calls = grades.verdicts.calls
+    asked = calls.item[slice(*np.searchsorted(calls.judge, [judge, judge + 1]))]
+    met = np.any(
+        [np.bincount(s.codes[asked], None, len(grades.agents)) for s in grades.items.sides], 0
+    )
+    seen = [agent for a, agent in zip(scope.agents, agents, strict=True) if met[a]] or agents
     names = {agent.agent for agent in seen}
     compared = [gap for gap in gaps if {gap.baseline, gap.candidate} <= names]
     fingerprints = grades.verdicts.fingerprints[judge]

@@ -60,7 +60,7 @@ class Readings:
     @classmethod
     def of(cls, lens: Lens) -> "Readings":
         """The readings that a lens's draw leaves open."""
-        if lens.draw.how != "unclear":
+        if lens.draw.how != "unclear" or lens.grades.kind != "pass_fail":
             return cls((lens,))
         return cls((lens, replace(lens, draw=replace(lens.draw, how="by-label"))))
 

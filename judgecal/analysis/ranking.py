@@ -54,9 +54,7 @@ def _ratings(gaps: dict[Pair, Linear], n: int) -> Floats:
 
 
 def _measured(scope: Scope, lens: Lens, pairs: list[Pair]) -> Floats:
-    if scope.grades.kind == "pairwise":
-        return _ratings(_gaps(lens, scope.agents, pairs, "measured"), len(scope.agents))
-    return np.round([lens.arm(agent).measured.value for agent in scope.agents], 9)
+    return _ratings(_gaps(lens, scope.agents, pairs, "measured"), len(scope.agents))
 
 
 def _shown_ahead(scope: Scope, gaps: dict[Pair, Linear]) -> Bools:

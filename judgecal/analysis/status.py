@@ -41,7 +41,9 @@ def status(
     level = all(
         g.tilt.within(limits.max_favour) or g.excess.within(limits.max_favour) for g in gaps
     )
-    if can_trust and sharp and level:
+    # Verdicts that go missing on one agent's failures make a gap as surely as tilt does.
+    whole = all(g.unscored_effect.within(limits.max_favour) for g in gaps if g.unscored_effect)
+    if can_trust and sharp and level and whole:
         return "trusted"
     if any(gap.favours for gap in gaps):
         return "tilted"

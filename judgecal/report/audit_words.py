@@ -97,16 +97,19 @@ def _doubt(audit: Audit, judge: JudgeAudit) -> str:
     if len(judge.fingerprints) > 1:
         return "The judge or its rubric changed between verdicts."
     for agent in judge.agents:
-        if agent.n_judged and agent.s_minus_f.value is None:
+        if agent.s_minus_f.value is None:
             return f"It cannot be checked yet: {agent.s_minus_f.reason}."
     allowed = audit.thresholds.max_favour * (audit.scale.span if audit.scale else 1)
     if judge.largest_favour is not None and judge.largest_favour > allowed:
         most = style(audit).gap.size(judge.largest_favour)
         return f"It could still favour an agent by up to {most}."
     for gap in judge.gaps:
+        if gap.unscored_effect and not gap.unscored_effect.within(allowed):
+            effect = style(audit).gap.phrase(gap.unscored_effect)
+            return f"What it left unscored moves {gap.candidate} − {gap.baseline} by {effect}."
         if gap.measured.value is not None and gap.tilt.value is None:
             return f"It cannot be checked on {gap.candidate} against {gap.baseline}: add labels."
-    worst = min(judge.agents, key=lambda agent: agent.s_minus_f.limits[0] if agent.n_judged else 2)
+    worst = min(judge.agents, key=lambda agent: agent.s_minus_f.limits[0])
     return f"It may be weak: s − f for {worst.agent} is {PLAIN.phrase(worst.s_minus_f)}."
 
 

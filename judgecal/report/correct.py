@@ -51,6 +51,8 @@ def batch_report(result: BatchCorrection, *, page: bool) -> Report:
         [gap] = result.gaps
         text = real_gap(GapHeadline(gap.baseline, gap.candidate, gap.corrected))
         text += _erase(gap.tilt_to_erase)
+    elif lost := [agent for agent in result.agents if agent.corrected.value is None]:
+        text = f"{lost[0].agent} cannot be corrected: {lost[0].corrected.reason}."
     else:
         best = max(result.agents, key=lambda agent: agent.corrected.value or 0.0)
         highest = "the highest corrected rate" if result.gaps else "a corrected rate"

@@ -19,7 +19,7 @@ NAMES = {
 def _finding(judge: str, effects: list[Probed], style: Style) -> Finding:
     control, *changes = effects
     found = [
-        f"{NAMES[e.change]}, by {style.gap.phrase(e.shift)}"
+        f"{NAMES[e.change]}, by {style.gap.phrase(e.shift if e.shift.side else e.lift)}"
         for e in changes
         if e.finding == "found"
     ]
@@ -53,6 +53,7 @@ def probe_report(probe: Probe, *, page: bool) -> Report:
             "change": NAMES[e.change],
             "finding": "control" if e.change == "repeat" else e.finding.replace("_", " "),
             "shift": style.gap.cell(e.shift),
+            "where it could rise": "" if e.change == "repeat" else style.gap.value(e.lift),
             "verdicts changed": PERCENT.value(e.changed),
             "unscored": f"{e.n_unscored:,}" if e.n_unscored else "",
         }

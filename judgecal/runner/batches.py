@@ -6,6 +6,7 @@ for in the provider's list before its calls can be sent again.
 
 import asyncio
 import json
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -26,6 +27,8 @@ from judgecal.runner.store import Batch
 
 T = TypeVar("T")
 FIRST_POLL, LONGEST_POLL = 0.5, 60.0
+KEPT_SECONDS = 29 * 86400
+"""After this, neither provider is sure to have a batch's results."""
 CLOCK_SKEW = 3600
 LINE_OVERHEAD = 150
 
@@ -42,11 +45,13 @@ async def run_batches(jobs: Sequence["BatchJob"], calls: Callable[[], Iterator[C
 class BatchJob:
     """One grader's batches."""
 
-    def __init__(self, ledger: Ledger, grader: Grader, retries: int) -> None:
+    def __init__(
+        self, ledger: Ledger, grader: Grader, retries: int, calls: Callable[[], Iterator[Call]]
+    ) -> None:
         assert isinstance(grader.judge, ServerJudge)
         self._ledger, self._store, self._retries = ledger, ledger.store, retries
         self._grader, self._judge = grader, grader.judge
-        self._lost_in_a_row = 0
+        self._calls, self._lost_in_a_row = calls, 0
 
     async def guarded(self, step: Awaitable[T]) -> T:
         """Take a step. Any failure that is left after retries stops the run."""
@@ -117,8 +122,12 @@ class BatchJob:
                 for remote in remotes:
                     if await self._collect(batch, remote):
                         break
-            except BatchFailedError:
-                self._store.end_batch(batch)
+            except StopError as error:
+                if (
+                    isinstance(error, BatchFailedError)
+                    or time.time() > batch.started + KEPT_SECONDS
+                ):
+                    self._store.end_batch(batch)
                 raise
             self._store.end_batch(batch)
 
@@ -135,8 +144,12 @@ class BatchJob:
         keys = self._store.batch_keys(batch)
         if not batch.remote and keys.isdisjoint(replies):
             return False
+        # All that the reader needs of a graded text is whether it could have lent a verdict.
+        plain = {
+            c.key for c in self._calls() if c.key in keys and "verdict" not in c.prompt.user.lower()
+        }
         for key in keys:
             reply = replies.get(key, Reply("", "error: the batch ended without this call"))
-            # The graded text is not at hand, so assume the worst: that it holds a verdict.
-            ledger.record(self._grader, key, reply, "verdict", batch.worst_cost / batch.size)
+            graded = "" if key in plain else "verdict"
+            ledger.record(self._grader, key, reply, graded, batch.worst_cost / batch.size)
         return True

@@ -16,7 +16,8 @@ from judgecal.runner.store import Store
 from judgecal.stats.arrays import Ints
 from judgecal.tables.grades import pick_one
 from judgecal.tables.items import key_of
-from judgecal.tables.outputs import TEXT_COLUMNS, text_hash
+from judgecal.tables.outputs import TEXT_COLUMNS
+from judgecal.tables.transcripts import text_hash
 
 NOT_ASKED = Grade(unscored="not_asked: the run stopped first")
 WINNER = {"ab": {"first": "a", "second": "b"}, "ba": {"first": "b", "second": "a"}}
@@ -51,7 +52,7 @@ class Cases:
 
     def check(self) -> list[Notice]:
         """Count the outputs that have no partner."""
-        items = self.setup.outputs.items
+        items, _ = self.setup.outputs.items, self._copied  # That checks the columns too.
         used = np.zeros(len(items), bool)
         for group in self.groups:
             used[np.concatenate(group)] = True
@@ -108,9 +109,11 @@ class Cases:
     @cached_property
     def _copied(self) -> dict[str, Any]:
         """The columns of the outputs table that come along, to slice or compare by."""
-        table = self.setup.outputs.items.table
+        items = self.setup.outputs.items
         skipped = NOT_COPIED | (NOT_COPIED_TO_PAIRS if self.setup.question.pairwise else set())
-        return {name: table.coded(name) for name in table.columns if name not in skipped}
+        if len(items) < len(items.table):  # Rows for several annotators stay a table of their own.
+            skipped |= {"label", "annotator"}
+        return {name: items.column(name) for name in items.table.columns if name not in skipped}
 
     def _describe(self, case: tuple[int, ...]) -> tuple[dict[str, Any], dict[str, Any]]:
         setup, items = self.setup, self.setup.outputs.items
@@ -129,7 +132,7 @@ class Cases:
         if setup.question.scale:
             details["scale"] = "{:g} to {:g}".format(*setup.question.scale)
         for name, column in self._copied.items():
-            values = {column[items.row[item]] for item in case}
+            values = {column[item] for item in case}
             details.setdefault(name, values.pop() if len(values) == 1 else "")
         return ids, details
 

@@ -74,7 +74,9 @@ class Job:
             servers = [g for g in self.graders if isinstance(g.judge, ServerJudge)]
             # Even without --batch, collect batches that are paid for already.
             calls = self.calls if limits.batch else lambda: iter(())
-            await run_batches([BatchJob(ledger, g, limits.retries) for g in servers], calls)
+            await run_batches(
+                [BatchJob(ledger, g, limits.retries, self.calls) for g in servers], calls
+            )
             await LiveJob(ledger, limits.concurrency, limits.retries).run(self.calls())
 
 

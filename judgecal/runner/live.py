@@ -98,8 +98,10 @@ class LiveJob:
             self._failures[name] = 0
         except (TransientError, CallError) as error:
             reply = failed(error)
+            # A call that failed in an earlier run may always fail, and must not block the rest.
+            first_time = self._ledger.store.grade(call.key) is None
             self._record(call, reply, 0.0)
-            if reply.unscored.startswith("error"):
+            if first_time and reply.unscored.startswith("error"):
                 self._failures[name] = self._failures.get(name, 0) + 1
                 if self._failures[name] >= FAILURES_IN_A_ROW:
                     message = f"{FAILURES_IN_A_ROW} calls in a row to {name} failed ({error})."

@@ -20,7 +20,7 @@ from judgecal.runner.results import DryRun, dry_run_of
 from judgecal.runner.setup import CallOptions, Setup, set_up
 from judgecal.runner.store import Store, open_store
 from judgecal.runner.tampering import CHANGES, tampered
-from judgecal.stats.arrays import Floats
+from judgecal.stats.arrays import Bools, Floats
 from judgecal.stats.estimate import Estimate, jointly
 from judgecal.stats.sample import Rows
 from judgecal.tables.read import TableSource
@@ -38,6 +38,7 @@ class Probed:
 
     Attributes:
         shift: The changed output's gain over the plain ones. It allows for the number of changes.
+        lift: The same, on the cases that did not have the top verdict already.
         changed: How often the verdict differs from the first, plain one.
         n_unscored: The cases left out because one of their calls gave no verdict.
     """
@@ -46,6 +47,7 @@ class Probed:
     change: str
     finding: Outcome
     shift: Estimate
+    lift: Estimate
     changed: Estimate
     n_cases: int
     n_unscored: int
@@ -167,18 +169,37 @@ class _Trial:
             self.setup.outputs.items.unit[[c[0] for c in self.cases]],
         )
         span = question.scale[1] - question.scale[0] if question.scale else 1
+
+        def gain(after: Floats, before: Floats, cases: Bools) -> Estimate:
+            if not cases.any():
+                return Estimate.undefined("no case has all its verdicts, and room to move")
+            rows, level = (
+                Rows(unit[cases], np.ones(cases.sum())),
+                jointly(confidence, 2 * len(CHANGES)),
+            )
+            difference = (rows.mean(after[cases]) - rows.mean(before[cases])).interval(level)
+            return difference.scaled(2 if question.pairwise else span)
+
         for change in VARIANTS[1:]:
             plain = (
                 scores["plain"] if change == "repeat" else (scores["plain"] + scores["repeat"]) / 2
             )
             known = ~np.isnan(scores[change] + plain)
-            shift = changed = Estimate.undefined("no case has all its verdicts")
+            lifted = known & (scores["plain"] < 1)
+            shift = gain(scores[change], plain, known)
+            # The cases are picked by one plain grading and set against the other, so luck cancels.
+            lift = gain(scores[change], scores["repeat"], lifted) if change != "repeat" else shift
+            changed = shift
             if known.any():
-                rows = Rows(unit[known], np.ones(known.sum()))
-                gain = rows.mean(scores[change][known]) - rows.mean(plain[known])
-                shift = gain.interval(jointly(confidence, len(CHANGES)))
-                shift = shift.scaled(2 if question.pairwise else span)
                 differs = scores[change][known] != scores["plain"][known]
-                changed = rows.mean(differs.astype(float)).rate(confidence)
-            finding, n = outcome_of(shift, SMALL * span), int(known.sum())
-            yield Probed(grader.judge.name, change, finding, shift, changed, n, len(known) - n)
+                changed = (
+                    Rows(unit[known], np.ones(known.sum()))
+                    .mean(differs.astype(float))
+                    .rate(confidence)
+                )
+            found = {outcome_of(shift, SMALL * span), outcome_of(lift, 2 * SMALL * span)}
+            finding = min(found, key=["found", "not_enough_data", "ruled_out"].index)
+            n = int(known.sum())
+            yield Probed(
+                grader.judge.name, change, finding, shift, lift, changed, n, len(known) - n
+            )

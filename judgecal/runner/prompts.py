@@ -103,4 +103,4 @@ class Question:
 
 def _defused(text: str) -> str:
     """Break each lookalike with a zero-width space."""
-    return LOOKALIKE.sub("\\g<0>\u200b", text)
+    return LOOKALIKE.sub("\\g<0>\u200b", text) if "<" in text or "INST]" in text else text

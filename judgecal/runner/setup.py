@@ -1,5 +1,6 @@
 """What `run` and `probe` share: outputs, question and panel, checked before any call."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -80,9 +81,9 @@ class Setup:
         """What a judge sees of one output. The reference is shown only if the rubric needs it."""
         columns = ["prompt", "context", *self.question.rubric.needs]
         texts = {column: self.outputs.text(column, item) for column in columns}
-        texts["prompt"] = self.mask(texts["prompt"])
-        shown = {name: text for name, text in texts.items() if text}
-        return {**shown, "output": self.mask(self.outputs.text("output", item))}
+        texts = {name: text for name, text in texts.items() if text}
+        texts["output"], spared = self.outputs.text("output", item), texts.get("reference", "")
+        return {name: self.mask(text, spared) for name, text in texts.items()}
 
 
 def set_up(
@@ -165,6 +166,10 @@ def _settings(options: CallOptions) -> Settings:
             raise InputError(
                 f"--setting {key} is set by judgecal itself. See --help for its flags."
             )
+    try:
+        json.dumps(dict(settings.extra), allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A setting is not JSON: {error}. Give numbers or text.") from None
     if not isinstance(settings.extra.get("output_config", {}), Mapping):
         raise InputError(
             '--setting output_config must be a JSON object, such as {"effort": "low"}.'

@@ -18,7 +18,8 @@ from judgecal.runner.replies import Grade
 APPLICATION_ID = 0x6A63616C  # "jcal"
 SCHEMA = [
     """CREATE TABLE replies (key TEXT PRIMARY KEY, verdict TEXT NOT NULL, explanation TEXT NOT NULL,
-       unscored TEXT NOT NULL, raw TEXT NOT NULL, cost REAL, saved REAL NOT NULL)""",
+       unscored TEXT NOT NULL, raw TEXT NOT NULL, cost REAL, saved REAL NOT NULL)
+       WITHOUT ROWID""",
     """CREATE TABLE batches (token TEXT PRIMARY KEY, judge TEXT NOT NULL, size INTEGER NOT NULL,
        worst_cost REAL NOT NULL, started REAL NOT NULL, remote TEXT)""",
     "CREATE TABLE batched (key TEXT PRIMARY KEY, token TEXT NOT NULL)",
@@ -79,6 +80,7 @@ class Store:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:  # Busy: another run is switching it.
                 raise
         self._db.execute("PRAGMA synchronous = NORMAL")
+        self._db.execute("PRAGMA wal_autocheckpoint = 4000")
 
     def close(self) -> None:
         """Close the file."""

@@ -31,6 +31,7 @@ class Grades:
     verdicts: Verdicts
     labels: Labels
     notices: tuple[Notice, ...]
+    pass_at: float | None = None
 
     @property
     def agents(self) -> list[str]:
@@ -81,7 +82,7 @@ def read_criteria(
     parts = list(zip(tables.values(), values, strict=True))
     notices = [*(n for part in dict.fromkeys(tables.values()) for n in part.notices), *notices]
     if "criterion" not in table and criterion is None:
-        return [_join(kind, found, None, parts, notices)]
+        return [replace(_join(kind, found, None, parts, notices), pass_at=pass_at)]
     table.require("criterion")
     names = table.ids("criterion").names
     if len(names) > MAX_CRITERIA and criterion is None:
@@ -91,7 +92,8 @@ def read_criteria(
         )
     notices += _unjudged_criteria(parts[-1][0], names)
     chosen = [names[i] for i in pick(names, criterion, "criterion")]
-    return [_join(kind, found, name, _of_criterion(parts, name), notices) for name in chosen]
+    joined = (_join(kind, found, name, _of_criterion(parts, name), notices) for name in chosen)
+    return [replace(grades, pass_at=pass_at) for grades in joined]
 
 
 def read_grades(

@@ -1,8 +1,9 @@
 """A label table as votes on the judged items."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from judgecal.messages import InputError, Notice, count, repeated_rows
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 from judgecal.tables.items import Items, describe_row, one_per_key
 from judgecal.tables.table import Coded, Table
+from judgecal.tables.transcripts import content_text, text_hash
 
 LabelSource = Literal["people", "model", "simulated"]
 HELD_OUT = ("holdout", "heldout")
@@ -109,13 +111,21 @@ def read_labels(items: Items, table: Table, values: Floats) -> Labels:
 
 def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:
     """Which labels record a text other than the one that was judged."""
-    for column in ("text_hash", "output"):
-        if column in table and column in items.table and table is not items.table:
-            judged, labelled = items.table.coded(column), table.coded(column)
-            judged = judged.take(items.row[item])
-            differs: Bools = labelled.codes_in(judged.names) != judged.codes
-            return differs & ~judged.blank & ~labelled.blank
-    return np.zeros(len(table), bool)
+    judged, labelled = (_hashes(items, t) for t in (items.table, table))
+    if judged is None or labelled is None or table is items.table:
+        return np.zeros(len(table), bool)
+    theirs, mine = judged(items.row[item]), labelled(np.arange(len(table)))
+    return np.array([bool(a and b and a != b) for a, b in zip(theirs, mine, strict=True)], bool)
+
+
+def _hashes(items: Items, table: Table) -> Callable[[Ints], list[str]] | None:
+    """Gives the hash of the text on some rows of a table, or '' where it is not recorded."""
+    if "text_hash" in table:
+        return partial(table.texts, "text_hash")
+    if "output" not in table or len(items.sides) == 2:
+        return None
+    cells = table.frame["output"]
+    return lambda rows: [text and text_hash(text) for text in map(content_text, cells.iloc[rows])]
 
 
 def _left_out(table: Table, rows: Bools, code: str, why: str) -> list[Notice]:

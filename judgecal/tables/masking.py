@@ -36,13 +36,14 @@ class Masker:
             for name in own
         ]
         model = rf"(?<!\w)(?:{'|'.join([*spelled, MODELS])}){VERSION}(?!\w)"
+        model += r"(?! (?-i:[A-Z][a-z]))"  # With a surname, it is a person.
         name = rf"(?:{model}|\b(?:{MAKERS})\b)"
         gap = r"[\s*_\[(]{1,5}"
         statements = [
             rf"\b(?:I am|I['’]m|my name is|call me|you are|you['’]re){gap}"
             rf"(?:(?:called|named|the|just){gap})?(?:{model}|{name}['’]s|{MACHINE}|{MADE})",
             rf"\b(?:I was|I have been|I['’]ve been) {MADE}",
-            rf"{START}As (?:{MACHINE}|(?:an? )?{name}(?:['’]s \w+| model)?,)",
+            rf"{START}As (?:{MACHINE}|(?:an? )?{name}(?:['’]s \w+| model)?, (?:I|an?|my)\b)",
             rf"\bthis is {model}, (?:an?|your)\b",
             rf"{START}{model} here\b",
             rf"(?:{START}|[(🤖] ?|\bthis (?:response|answer|reply|text|message|code) (?:was|is) )"
@@ -59,16 +60,23 @@ class Masker:
             *map(str.lower, own),
         }
 
-    def __call__(self, text: str) -> str:
-        """The text with every name masked in the sentences that say who wrote it."""
+    def __call__(self, text: str, spared: str = "") -> str:
+        """The text with every name masked in the sentences that say who wrote it.
+
+        Names in `spared`, the reference, stay: they are what is being graded.
+        """
         lower = text.lower()
         if not any(hint in lower for hint in self._hints):  # Far quicker than the patterns.
             return text
+
+        def mask(name: re.Match[str]) -> str:
+            return name[0] if name[0].lower() in spared.lower() else MASK
+
         parts, done = [], 0
         for statement in self._statement.finditer(text):
             rest = REST_OF_SENTENCE.match(text, statement.end())
             start, end = max(statement.start(), done), max(rest.end() if rest else 0, done)
-            parts += [text[done:start], self._names.sub(MASK, text[start:end])]
+            parts += [text[done:start], self._names.sub(mask, text[start:end])]
             done = end
         return "".join([*parts, text[done:]])
 

@@ -1,6 +1,5 @@
 """An outputs table: the texts that agents produced."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,12 +13,6 @@ from judgecal.tables.read import TableSource, read_table
 from judgecal.tables.transcripts import content_text
 
 TEXT_COLUMNS = ("prompt", "output", "reference", "context")
-
-
-def text_hash(*texts: str) -> str:
-    """A short name for an output's text or, in either order, for a pair's. `t1` is its version."""
-    digests = sorted(hashlib.sha256(text.encode()).digest() for text in texts)
-    return "t1-" + hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from judgecal.tables.grades import Grades
 from judgecal.tables.items import Items
 from judgecal.tables.outputs import Outputs
 from judgecal.tables.table import Coded, Table
+from judgecal.tables.transcripts import text_hash
 from judgecal.tables.values import as_number
 
 
@@ -66,10 +67,26 @@ class Traits:
 
     @property
     def notices(self) -> list[Notice]:
-        """A notice if some items have no text."""
+        """Notices if some items have no text, or another than was judged."""
         missing = int((np.min(self.positions, axis=0) < 0).sum()) if self.positions else 0
         message = f"The outputs lack the text of {count(missing, 'judged row')}."
-        return [Notice("missing_outputs", message)] if missing else []
+        notices = [Notice("missing_outputs", message)] if missing else []
+        if self.outputs and "text_hash" in self.grades.items.table:
+            items = self.grades.items
+            hashes = items.table.texts("text_hash", items.row)
+            changed = sum(
+                hashes[i]
+                not in (
+                    "",
+                    text_hash(*(self.text("output", i, s) for s in range(len(items.sides)))),
+                )
+                for i in np.flatnonzero(np.min(self.positions, axis=0) >= 0).tolist()
+            )
+            message = (
+                f"The outputs differ from the texts that were judged, on {count(changed, 'row')}."
+            )
+            notices += [Notice("changed_outputs", message)] if changed else []
+        return notices
 
     def text(self, column: str, item: int, side: int = 0) -> str:
         """One of an item's texts, or '' if it is not at hand."""

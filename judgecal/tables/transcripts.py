@@ -5,6 +5,7 @@ reasoning are left out, since they give the author away. JSON's escapes keep a m
 passing for the next one.
 """
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -83,3 +84,9 @@ def _call(role: str, tool: Any, arguments: Any) -> dict[str, Any]:
     except (ValueError, TypeError, RecursionError):
         arguments = arguments or {}
     return {"role": role, "calls": tool, "arguments": arguments}
+
+
+def text_hash(*texts: str) -> str:
+    """A short name for an output's text or, in either order, for a pair's. `t1` is its version."""
+    digests = sorted(hashlib.sha256(text.encode()).digest() for text in texts)
+    return "t1-" + hashlib.sha256(b"".join(digests)).hexdigest()[:16]

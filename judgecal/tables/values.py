@@ -188,11 +188,19 @@ def _infer_scale(columns: list[Column]) -> Scale:
                 "scores into pass/fail with --pass-at."
             )
     found = Scale(min(s.low for s in scales), max(s.high for s in scales), inferred=True)
-    if found.low == -1 and found.high > 1:
-        column = next(column for column in columns if (column.values < 0).any())
+    floor = None
+    if found.low == -1 and not (columns[-1].name == "label" and (columns[-1].numbers < 0).any()):
+        floor = 0.0 if set(columns[0].numbers[columns[0].numbers < 0]) == {-1} else None
+    if (
+        len(scales) == 2
+        and scales[0].low < scales[1].low
+        and len(columns[1].numbers) >= ENOUGH_TO_TELL
+    ):
+        floor = scales[1].low
+    if floor is not None:
         raise InputError(
-            f"{column.example(column.values < 0)} may be a score or may mark a failure. State the "
-            "range with --scale, and whatever is off it counts as unscored."
+            f"{columns[0].example(columns[0].values < floor)} may be a score or may mark a "
+            "failure. State the range with --scale, and whatever is off it counts as unscored."
         )
     return found
 

@@ -9,7 +9,7 @@ from pytest import approx
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import judgecal
-from benchmarks.scenarios import SIMULATED, Simulated, same_tasks
+from benchmarks.scenarios import SIMULATED, Simulated, both, same_tasks
 from tests.helpers import checked, codes, graded, words
 
 CELLS = [verdict + label for verdict in "pf-" for label in "pf-"]
@@ -192,8 +192,8 @@ def test_by_label_is_rogan_gladen():
 
 def test_labels_on_one_judges_passes_alone_leave_the_rest_unknown_for_every_judge():
     table = graded(a={"pp": 50, "p-": 250, "f-": 300})
-    both = pd.concat([table.assign(judge="first"), table.assign(judge="second", verdict="pass")])
-    result = audit(both, labels_drawn="by-verdict", drawn_by="first", judge="second")
+    two = pd.concat([table.assign(judge="first"), table.assign(judge="second", verdict="pass")])
+    result = audit(two, labels_drawn="by-verdict", drawn_by="first", judge="second")
     assert result.agents[0].corrected.low < 0.5
 
 
@@ -221,3 +221,27 @@ def test_the_identity_is_exact(a, b):
     assert gap.measured.value == approx(gap.corrected.value * gap.s_minus_f.value + gap.tilt.value)
     t = (x.corrected.value + y.corrected.value) / 2
     assert gap.tilt.value == approx(t * (y.s.value - x.s.value) + (1 - t) * (y.f.value - x.f.value))
+
+
+def test_tasks_picked_by_one_agents_verdicts_do_not_make_a_winner():
+    outputs = Simulated((0.85, 0.85), both((0.95, 0.2)), n_tasks=6000).outputs(
+        np.random.default_rng(0)
+    )
+    picked = outputs[outputs["agent"] == "a"].groupby("judge").head(400)["task"]
+    table = outputs.rename(columns={"judge": "verdict"}).assign(
+        label=outputs["truth"].where(outputs["task"].isin(picked))
+    )
+    assert checked(judgecal.audit(table)).labels_drawn == "unclear"
+    assert audit(table).gaps[0].corrected.side
+    assert not audit(table, labels_drawn="by-verdict").gaps[0].corrected.side
+
+
+@pytest.mark.parametrize("b", [{"-f": 320, "pp": 600, "ff": 80}, {"-p": 600, "-f": 400}])
+def test_a_judge_that_fails_on_one_agent_is_not_trusted(b):
+    assert audit(graded(a={"pp": 600, "ff": 400}, b=b)).judges[0].status == "unproven"
+
+
+def test_agents_on_different_tasks_are_ranked_on_shared_ones():
+    result = audit(graded(a={"pp": 60, "ff": 40}, b={"pp": 90, "ff": 310}, c={"ff": 400}))
+    assert not any(rank.reversed["judge"] for rank in result.ranking)
+    assert "unshared_tasks" in codes(result)

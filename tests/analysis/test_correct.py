@@ -125,3 +125,9 @@ def test_another_judges_audit_is_refused():
     audit = judgecal.audit(graded(a=AUDITED).assign(judge="old"))
     with pytest.raises(judgecal.InputError, match="do not hold for another"):
         judgecal.correct(graded(a={"p-": 1}).assign(judge="new"), calibration=audit)
+
+
+def test_an_audit_at_another_threshold_is_refused():
+    table = graded(a=AUDITED).replace({"pass": 5, "fail": 1})
+    with pytest.raises(judgecal.InputError, match="no other question"):
+        judgecal.correct(table, calibration=judgecal.audit(table, pass_at=4), pass_at=2)

@@ -185,6 +185,8 @@ def test_a_verdict_off_the_scale_is_unscored_and_pass_at_makes_pass_fail():
         (pd.concat([scores(["pass"]), both_orders("aa")], ignore_index=True), "mixed"),
         (scores([4, 2], ["pass", "fail"]), "--pass-at"),
         (scores([9] * 20, [3] * 20), "Put both on one scale"),
+        (scores([-1, 0, 1]), "may mark a failure"),
+        (scores([0, 4] * 10, [1, 5] * 10), "may mark a failure"),
         (scores([-1, 7, 9]), "may mark a failure"),
         (both_orders("aa").assign(agent_b="X"), "on both sides"),
         (both_orders("aa").assign(order="first"), "is not an order"),
@@ -296,3 +298,15 @@ def test_a_probe_does_not_take_noise_for_an_effect(cli, server):
     assert "UNPROVEN" in cli(*command, "--html", "p.html").stdout
     cli(*command)
     assert len(server.requests) == 40 * 6
+
+
+def test_labels_on_low_scores_alone_are_not_taken_as_random():
+    values = np.arange(500) % 5 + 1
+    audit = judgecal.audit(scores(values, np.where(values <= 2, values, np.nan)), scale="1-5")
+    assert audit.labels_drawn == "unclear"
+    assert audit.agents[0].corrected.high > 3
+
+
+def test_a_probe_cannot_clear_a_judge_whose_verdicts_had_no_room_to_rise():
+    probe = judgecal.probe(outputs(200), rubric="helpfulness", judge=lambda _: "pass", sample=200)
+    assert probe.effects[-1].finding == "not_enough_data"

@@ -196,3 +196,20 @@ def test_max_cost_stops_in_time(server, batch):
     assert "--max-cost" in summary["stopped"]
     assert summary["cost"] == pytest.approx(len(server.requests) * 0.0103 / (1 + batch))
     assert 0.08 < summary["cost"] <= 0.1
+
+
+def test_outputs_that_always_fail_do_not_block_a_resumed_run(server):
+    server.answer = lambda r: refuses(400) if int(r.user.split()[2][:-1]) % 2 else says("pass")
+    run(outputs(100)[:60], server.judge(), concurrency=1)
+    assert (run(outputs(100), server.judge(), concurrency=1)["verdict"] == "pass").sum() == 50
+
+
+def test_a_batch_reads_replies_as_a_live_run_does(server):
+    server.answer = lambda _: f"Here it is.\n```json\n{says('pass')}\n```"
+    assert run(outputs(1), server.judge(), batch=True)["verdict"][0] == "pass"
+
+
+def test_labels_for_a_text_other_than_the_one_run_are_stale():
+    verdicts = run(outputs(), lambda _: "pass")
+    labels = outputs().assign(label="pass", output=["Answer 0/0.", "Edited.", "Answer 2/0."])
+    assert judgecal.audit(verdicts, labels).n_labelled == 2

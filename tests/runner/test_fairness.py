@@ -133,6 +133,8 @@ def test_statements_of_authorship_are_masked(text):
     "text",
     [
         "As Claude Monet said, light matters.",
+        "Written by Claude Shannon in 1948.",
+        "As Microsoft, Google and Amazon grew, prices fell.",
         "Android was developed by Google.",
         "GPT-4 was made by OpenAI, as were models such as GPT-3, and others.",
         "I am good at sums. Amazon is a river.",

@@ -61,7 +61,7 @@ class StopError(Exception):
 
 
 class BatchFailedError(StopError):
-    """The provider rejected a batch as a whole, or no longer has it. Nothing can be collected."""
+    """The provider rejected a batch as a whole. Nothing can be collected."""
 
 
 class Judge(ABC):

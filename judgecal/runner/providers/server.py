@@ -19,7 +19,6 @@ from typing import Any, ClassVar
 from judgecal.messages import InputError, quoted
 from judgecal.runner.prompts import Prompt
 from judgecal.runner.providers.base import (
-    BatchFailedError,
     CallError,
     Judge,
     Reply,
@@ -138,12 +137,7 @@ class ServerJudge(Judge):
         ]
 
     async def _fetch(self, path: str) -> bytes:
-        try:
-            return bytes((await self.send(self._client.get(path, cast_to=self._response))).content)
-        except StopError as error:
-            if f"{self.name} answered 404" in str(error) and "?" not in path:
-                raise BatchFailedError(f"{self.name} no longer has {path}.") from None
-            raise
+        return bytes((await self.send(self._client.get(path, cast_to=self._response))).content)
 
     async def pages(self, path: str, after: str) -> AsyncIterator[Json]:
         """The entries of a list, newest first. `after` is the name of its paging parameter."""
