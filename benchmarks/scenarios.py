@@ -169,6 +169,10 @@ SIMULATED = {
     "errors on one side only, 5,000 tasks": Simulated(
         judge={"a": (1, 0), "b": (1, 0.2)}, n_tasks=5000, choose=same_tasks
     ),
+    "10 judges, of which 8 are noise": Simulated(
+        others={"other": FAIR} | {f"noise{i}": both((0.5, 0.5)) for i in range(8)},
+        choose=same_tasks,
+    ),
     "a useless judge": Simulated(judge=both((0.6, 0.6))),
     "by verdict, declared": by_verdict(options={"labels_drawn": "by-verdict"}),
     "by verdict, undeclared": by_verdict(),

@@ -13,6 +13,8 @@ from judgecal.analysis.gating.record import Gate
 from judgecal.analysis.planning.designs import Plan
 from judgecal.analysis.planning.plan import plan
 from judgecal.analysis.result import Result
+from judgecal.analysis.sampling import sample
+from judgecal.labelling.server import LabelPage, label
 from judgecal.messages import InputError
 from judgecal.report import views
 from judgecal.runner.probe import Probe, probe
@@ -35,6 +37,7 @@ __all__ = [
     "Estimate",
     "Gate",
     "InputError",
+    "LabelPage",
     "Plan",
     "Probe",
     "Prompt",
@@ -44,9 +47,11 @@ __all__ = [
     "counts",
     "demo",
     "gate",
+    "label",
     "plan",
     "probe",
     "run",
+    "sample",
 ]
 
 Result.views.update(

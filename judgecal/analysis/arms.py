@@ -24,6 +24,7 @@ class Arm:
     Attributes:
         items: Which items of `grades`.
         all_scores: The judge's score for every item of `grades`.
+        all_predictions: A model's prediction of every item's label, if there is one.
     """
 
     agent: int
@@ -31,6 +32,7 @@ class Arm:
     draw: Draw
     items: Ints
     all_scores: Floats
+    all_predictions: Floats | None = None
 
     @property
     def name(self) -> str:
@@ -102,14 +104,21 @@ class Arm:
         never = np.isnan(weight)
         if never.any():
             group[never] += NEVER_DRAWN
-        return Sample(self.rows, group, self.label, weight)
+        skips = self.grades.labels.skipped
+        return Sample(
+            self.rows, group, self.label, weight, np.isin(self.items, skips) if len(skips) else None
+        )
 
     @cached_property
     def _predicted(self) -> Floats | None:
-        """For scores, the label that the judge's score predicts, up to a constant."""
+        """The model's prediction; or for scores, the judge's own, up to a constant."""
+        if self.all_predictions is not None:
+            return self.own_side(self.all_predictions)
+        if self.grades.kind != "score":
+            return None
         scored = ~np.isnan(self.score)
         both = scored & ~np.isnan(self.label)
-        if self.grades.kind != "score" or both.sum() < FEWEST_FOR_A_SLOPE:
+        if both.sum() < FEWEST_FOR_A_SLOPE:
             return None
         weight = self.draw.weight[self.items][both]
         (spread, covariance), _ = np.cov(self.score[both], self.label[both], aweights=weight)
@@ -135,6 +144,12 @@ class Arm:
             return self.errors.truth
         lost = self.rows.mean(np.isnan(self.score).astype(float))
         return (1 - lost) * self.errors.truth + lost * Linear.unknown(0.5, 0.5)
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """On the labelled items, the part of the label that the judge does not account for."""
+        left = self.label if self._predicted is None else self.label - self._predicted
+        return self.sample.residuals(left[self.sample.labelled])
 
     def corrected_rate(self, confidence: float) -> Estimate:
         """`corrected` with its interval. By label it is a ratio, and not skewed like a count."""

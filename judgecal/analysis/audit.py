@@ -22,6 +22,7 @@ from judgecal.analysis.drawing import find_draw
 from judgecal.analysis.headline import headline_of
 from judgecal.analysis.judges import audit_judge
 from judgecal.analysis.lens import Readings, agents_and_pairs
+from judgecal.analysis.precision import precision_of
 from judgecal.analysis.ranking import ranking
 from judgecal.analysis.scope import Scope
 from judgecal.analysis.side_by_side import side_by_side
@@ -135,6 +136,7 @@ def audit_scope(scope: Scope, by: str | None = None, notices: Sequence[Notice] =
         agents=tuple(_agents(scope, headline, people)),
         gaps=tuple(_gaps(scope, headline, people)),
         ranking=ranking(scope, headline),
+        precision=precision_of(scope, headline),
         people=people.overall(),
         judges=judges,
         side_by_side=side_by_side(scope, judges),

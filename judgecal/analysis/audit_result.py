@@ -203,6 +203,23 @@ class GapHeadline:
 
 
 @dataclass(frozen=True)
+class Precision:
+    """What the labels bought, for a typical gap. Counts are for each agent, or pair of agents.
+
+    Attributes:
+        variance: Of one task's gap in the labels.
+        residual_variance: The part of that which the judges do not account for.
+        labels_saved: About how many more labels, in all, the same precision takes with no judge.
+    """
+
+    n_labelled: int
+    n_outputs: int
+    variance: float
+    residual_variance: float
+    labels_saved: int
+
+
+@dataclass(frozen=True)
 class People:
     """How well people agree with each other, on the `n_outputs` that several of them labelled."""
 
@@ -240,6 +257,7 @@ class Audit(Result):
     agents: tuple[AgentHeadline, ...]
     gaps: tuple[GapHeadline, ...]
     ranking: tuple[Rank, ...]
+    precision: Precision | None
     people: People
     judges: tuple[JudgeAudit, ...]
     side_by_side: SideBySide | None

@@ -49,7 +49,7 @@ def read_audit(source: CalibrationSource) -> tuple[str, Mapping[str, Any]]:
     except OSError as error:
         raise InputError(f"Cannot read {source}: {error.strerror}. Check the path.") from None
     except (ValueError, TypeError, RecursionError):
-        raise _not_an_audit(str(source)) from None
+        raise not_an_audit(str(source)) from None
     if "criteria" in document:
         raise InputError(f"{source} audits several criteria. Audit one alone, with --criterion.")
     if document.get("schema_version", 1) != 1:
@@ -73,7 +73,7 @@ def read_calibration(
             key: _calibration(section, stretch, question) for key, section in sections.items()
         }
     except (KeyError, TypeError, ValueError):
-        raise _not_an_audit(name) from None
+        raise not_an_audit(name) from None
     if kind != "pass_fail":
         raise InputError(f"{name} is an audit of {kind} verdicts. Give one of pass/fail verdicts.")
     if judge is None and len(sections) == 1:
@@ -110,5 +110,6 @@ def _calibration(
     return Calibration(str(section["status"]), tuple(section["fingerprints"]), question, rates)
 
 
-def _not_an_audit(name: str) -> InputError:
+def not_an_audit(name: str) -> InputError:
+    """The error for a file that lacks an audit's fields."""
     return InputError(f"{name} is not an audit. Write one with: judgecal audit … --json audit.json")

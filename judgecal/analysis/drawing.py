@@ -72,6 +72,8 @@ def find_draw(grades: Grades, declared: str | None = None, drawn_by: str | None 
     random = Draw("random", np.ones(len(labelled)))
     if grades.kind == "pairwise":  # Some pairs of agents may be labelled more than others.
         random = Draw("random", _inverse_chance(grades.items.series, labelled))
+    if grades.labels.draw_weight is not None:
+        return Draw("random", _recorded(grades, grades.labels.draw_weight))
     if declared == "random" or not labelled.any() or labelled.mean() >= NEARLY_ALL:
         return random
     if grades.kind == "pass_fail" and not _on_the_same_tasks(grades, labelled):
@@ -81,6 +83,14 @@ def find_draw(grades: Grades, declared: str | None = None, drawn_by: str | None 
     if z.max() > critical(jointly(1 - PLAINLY, z.size)):
         return _by_verdict(grades, labelled, int(z.max(axis=1).argmax()), "unclear")
     return random
+
+
+def _recorded(grades: Grades, weight: Floats) -> Floats:
+    """A sheet's weights, scaled so that each agent's or pair's labels stand for all its items."""
+    series = distinct(grades.items.series)[1]
+    scale = divide(np.bincount(series).astype(float), sum_by(series, weight * grades.labelled))
+    scaled: Floats = weight * scale[series]
+    return scaled
 
 
 def _plain_skew(grades: Grades, labelled: Bools, score: Floats) -> Floats:

@@ -4,10 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from judgecal.analysis.arms import Arm
 from judgecal.stats.linear import Linear
 
 Arms = tuple[Arm, ...]
+PAIRED_PRIOR = 0.5
+"""Of two unseen errors on the same tasks, this many are taken to cancel until labels say more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +55,21 @@ class Gap:
     @cached_property
     def corrected(self) -> Linear:
         """The people's gap over every item."""
-        return self._contrast(self.whole, lambda arm: arm.corrected)
+        gap = self._contrast(self.whole, lambda arm: arm.corrected)
+        if len(self.whole) == 1 or not gap.defined or self.whole[0].draw.how == "by-label":
+            return gap
+        return gap.with_guards(1 - self._shared_errors())
+
+    def _shared_errors(self) -> float:
+        """How far the judge errs alike on both agents, in the tasks that are labelled for both.
+
+        An error that the labels have not shown would cancel in the gap about as often.
+        """
+        tasks = [arm.task[arm.sample.labelled] for arm in self.whole]
+        _, i, j = np.intersect1d(tasks[0], tasks[1], return_indices=True)
+        first, second = (arm.residuals for arm in self.whole)
+        together = 2 * float(first[i] @ second[j]) + PAIRED_PRIOR * len(i) / max(map(len, tasks))
+        return max(together / (float(first @ first + second @ second) + 2), 0.0)
 
     @cached_property
     def measured(self) -> Linear:

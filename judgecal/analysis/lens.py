@@ -25,11 +25,12 @@ class Lens:
     draw: Draw
     score: Floats
     keep: Bools | None = None
+    predicted: Floats | None = None
     _arms: dict[int, Arm] = field(default_factory=dict, init=False)
 
     def _arm(self, agent: int, items: Ints) -> Arm:
         kept = items if self.keep is None else items[self.keep[items]]
-        return Arm(agent, self.grades, self.draw, kept, self.score)
+        return Arm(agent, self.grades, self.draw, kept, self.score, self.predicted)
 
     def arm(self, agent: int) -> Arm:
         """All of an agent's outputs, or all its comparisons."""

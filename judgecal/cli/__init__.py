@@ -13,9 +13,11 @@ from judgecal.cli.correct import correct
 from judgecal.cli.counts import counts
 from judgecal.cli.demo import demo
 from judgecal.cli.gate import gate
+from judgecal.cli.label import label
 from judgecal.cli.plan import plan
 from judgecal.cli.probe import probe
 from judgecal.cli.run import run
+from judgecal.cli.sample import sample
 from judgecal.messages import InputError, printable
 
 
@@ -45,7 +47,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[demo, run, probe, audit, correct, compare, counts, plan, gate],
+    commands=[demo, run, probe, sample, label, audit, correct, compare, counts, plan, gate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="judgecal")

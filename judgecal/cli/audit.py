@@ -12,7 +12,7 @@ from judgecal.cli import options
 @click.command()
 @options.verdicts_and_labels
 @options.judges
-@click.option("--agent", multiple=True, metavar="AGENT", help="Audit only this agent. Repeatable.")
+@options.agents
 @options.baseline
 @options.outputs
 @options.by

@@ -39,6 +39,9 @@ verdicts_and_labels = together(
 judges = click.option(
     "--judge", multiple=True, metavar="JUDGE", help="Take only this judge. Repeatable."
 )
+agents = click.option(
+    "--agent", multiple=True, metavar="AGENT", help="Take only this agent. Repeatable."
+)
 baseline = click.option(
     "--baseline", metavar="AGENT", help="Compare each agent with this one, instead of every pair."
 )

@@ -98,3 +98,28 @@ def bound(**arguments: Any) -> "judgecal.Plan":
       judgecal plan bound --bound 1%
     """
     return judgecal.plan("bound", **arguments)
+
+
+@plan.command()
+@click.argument("audit", type=options.INPUT, required=False)
+@click.option("--precision", help="The wanted half-width of a gap's interval. Default 5%.")
+@click.option("--s", help="Without an audit: how often the judge passes good outputs.")
+@click.option("--f", help="Without an audit: how often it passes bad outputs.")
+@click.option("--rate", default="50%", show_default=True, help="Without an audit: the pass rate.")
+@click.option("--tasks", type=int, help="The judged tasks. By default, the audit's.")
+@click.option(
+    "--budget", type=float, metavar="USD", help="Split this between labels and more tasks."
+)
+@click.option("--label-price", type=float, metavar="USD", help="The cost of one label.")
+@price
+@options.confidence
+@options.shows_result
+def labels(**arguments: Any) -> "judgecal.Plan":
+    """The labels that a precision, or a judge's status, needs.
+
+    \b
+    Examples:
+      judgecal plan labels audit.json --precision 4%
+      judgecal plan labels --s 0.9 --f 0.15 --budget 1000 --label-price 2 --price 0.10
+    """
+    return judgecal.plan("labels", **arguments)

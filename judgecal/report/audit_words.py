@@ -151,7 +151,14 @@ def real_gap(gap: GapHeadline, units: Units = POINTS) -> str:
 def headline(audit: Audit) -> Finding:
     """The real gap, or the best agent."""
     units = style(audit)
-    source = f" Corrected with {listing(audit.headline_judges)}." if len(audit.judges) > 1 else ""
+    used = audit.headline_judges
+    source = f" Corrected with {used[0] if len(used) == 1 else 'all the judges'}." * (
+        len(audit.judges) > 1
+    )
+    if audit.precision and audit.precision.labels_saved >= 10:
+        source += (
+            f" Judging saved about {float(f'{audit.precision.labels_saved:.2g}'):,.0f} labels."
+        )
     if len(audit.gaps) == 1:
         return Finding("Real gap", real_gap(audit.gaps[0], units.gap) + source)
     if not audit.gaps:
@@ -169,9 +176,7 @@ def headline(audit: Audit) -> Finding:
 def next_step(audit: Audit) -> str:
     """What to do about it."""
     if not audit.n_labelled:
-        return (
-            "Have people label about 100 random tasks, the same for every agent, and audit again."
-        )
+        return f"Choose outputs for people to label:\n{SAMPLE}"
     if audit.labels_drawn == "unclear":
         return "Audit again with --labels-drawn."
     trusted = [judge.judge for judge in audit.judges if judge.status == "trusted"]

@@ -1,7 +1,7 @@
 """The report of `plan`."""
 
 from judgecal.analysis.planning.designs import Design, Plan
-from judgecal.analysis.units import POINTS, dollars, level
+from judgecal.analysis.units import dollars, level
 from judgecal.report.audit_words import SAMPLE
 from judgecal.report.document import Finding, Lines, Report, Section, grid_of
 
@@ -14,13 +14,11 @@ USUAL_NEXT = (
 )
 
 
-def _row(design: Design) -> dict[str, str]:
+def _row(design: Design, factor: float) -> dict[str, str]:
     sizes = {"tasks": design.tasks, "runs": design.runs, "labels an agent": design.labels}
     return {name: "" if n is None else f"{n:,}" for name, n in sizes.items()} | {
         "power": "" if design.power is None else f"{design.power:.0%}",
-        "interval, points": ""
-        if design.half_width is None
-        else f"±{POINTS.unsigned.value(design.half_width)}",
+        "gap within": "" if design.half_width is None else f"±{factor * design.half_width:.3g}",
         "cost": "" if design.cost is None else dollars(design.cost),
         "note": design.note or "",
     }
@@ -28,17 +26,18 @@ def _row(design: Design) -> dict[str, str]:
 
 def plan_report(plan: Plan, *, page: bool) -> Report:
     """Lay out a plan."""
-    rows = [_row(design) for design in (plan.design, *plan.alternatives) if design]
+    rows = [_row(design, plan.factor) for design in (plan.design, *plan.alternatives) if design]
     grid = grid_of("Designs", rows if plan.alternatives else [], 0)
     curves = [
-        (curve.name, curve.sizes, [100 * value for value in curve.values]) for curve in plan.curves
+        (curve.name, curve.sizes, [plan.factor * value for value in curve.values])
+        for curve in plan.curves
     ]
     across, up = plan.axes or ("", "")
     chart = Lines(
         f"{up.capitalize()} by {across}",
         curves,
         across,
-        f"{up}, %" if up == "power" else f"{up}, points",
+        f"{up}, %" if up == "power" else up + ", points" * (plan.factor == 100),
     )
     return Report(
         title="Plan",

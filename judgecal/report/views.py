@@ -13,6 +13,7 @@ from judgecal.analysis.demo import Demo
 from judgecal.analysis.gating.record import Gate
 from judgecal.analysis.planning.designs import Plan
 from judgecal.analysis.result import Result
+from judgecal.analysis.sampling import SampleSummary
 from judgecal.report.audit import audit_report, criteria_report
 from judgecal.report.compare import comparison_report, counts_report
 from judgecal.report.correct import batch_report, correction_report
@@ -23,6 +24,7 @@ from judgecal.report.markdown import report_markdown
 from judgecal.report.plan import plan_report
 from judgecal.report.probe import probe_report
 from judgecal.report.run import dry_run_report, run_report
+from judgecal.report.sample import sample_report
 from judgecal.report.terminal import print_report, report_text
 from judgecal.runner.probe import Probe
 from judgecal.runner.results import DryRun, RunSummary
@@ -37,6 +39,7 @@ LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Counts: counts_report,
     Plan: plan_report,
     Gate: gate_report,
+    SampleSummary: sample_report,
     Demo: demo_report,
     DryRun: dry_run_report,
     RunSummary: run_report,

@@ -79,6 +79,13 @@ class Linear:
             return self + Linear.noise(math.sqrt(0.5) / n)
         return self
 
+    def with_guards(self, factor: float) -> "Linear":
+        """This, with the variance of its pseudo-rows multiplied. Unknowns stay as they are."""
+        root = math.sqrt(factor)
+        return replace(
+            self, guards={s: np.where(s.unknown, t, root * t) for s, t in self.guards.items()}
+        )
+
     def apply(self, value: float, slope: float) -> "Linear":
         """A function of this, given the function's value and its derivative here."""
         if not self.defined:

@@ -68,8 +68,18 @@ class Sample:
         unknown_share: The share of all rows that lie in a group with no label.
     """
 
-    def __init__(self, rows: Rows, group: Ints, label: Floats, draw_weight: Floats) -> None:
-        """`label` lies in [0, 1] or is NaN; `draw_weight` is one over its chance of being drawn."""
+    def __init__(
+        self,
+        rows: Rows,
+        group: Ints,
+        label: Floats,
+        draw_weight: Floats,
+        skipped: Bools | None = None,
+    ) -> None:
+        """`label` lies in [0, 1] or is NaN; `draw_weight` is one over its chance of being drawn.
+
+        Rows that were drawn and then `skipped` are unknown, as is the share that they stand for.
+        """
         self.rows, self._group = rows, group
         self.labelled = np.flatnonzero(~np.isnan(label))
         self.share = sum_by(group, rows.weight)
@@ -86,12 +96,18 @@ class Sample:
         self._inflation = _cluster_inflation(n_units, effective_count(self._weight))
         sizes = self._guard_sizes(unit, label[self.labelled]) * self._heaviest(draw_weight)
         self._guard = np.repeat(self.share * sizes, 2)
-        unknown = np.repeat(self._empty, 2)
+        self._skipped = np.zeros(len(self.share))
+        if skipped is not None and skipped.any():
+            lost = sum_by(
+                group[skipped], np.nan_to_num(rows.weight * draw_weight)[skipped], len(total)
+            )
+            self._skipped = self.share * divide(lost, lost + total, 0) * ~self._empty
+        unknown = np.concatenate([np.repeat(self._empty, 2), np.ones(len(total), bool)])
         self._source = Source(rows.units[seen], n_units - 1, rows.n_units - 1, unknown)
 
     def _guard_sizes(self, unit: Ints, label: Floats) -> Floats:
         n = len(self.share)
-        terms = self._within * (label - sum_by(self._in, self._within * label, n)[self._in])
+        terms = self._within * self.residuals(label)
         cell, cells = self._in + n * unit, n * (int(unit.max(initial=0)) + 1)
 
         def squares_by_unit(values: Floats) -> Floats:
@@ -120,6 +136,11 @@ class Sample:
         typical = sum_by(self._in, self._within * draw_weight[self.labelled], len(self.share))
         return divide(largest, typical, 1.0)
 
+    def residuals(self, values: Floats) -> Floats:
+        """Values on the labelled rows, less their group's mean."""
+        left: Floats = values - sum_by(self._in, self._within * values, len(self.share))[self._in]
+        return left
+
     def extend(self, values: Floats) -> Floats:
         """Something known on every row, on the labelled rows and then on the pseudo-rows."""
         means = divide(sum_by(self._group, self.rows.weight * values), self.share, 0.0)
@@ -145,7 +166,9 @@ class Sample:
         value = float(rows.weight @ fitted)
         terms = (fitted - value) * rows.weight * rows.inflation
         terms[self.labelled] += self._inflation * self._weight * (real - means[self._in])
-        guards = self._guard * (pseudo - np.repeat(means, 2))
+        away = pseudo - np.repeat(means, 2)
+        furthest = np.abs(away).reshape(n, 2).max(axis=1) * np.sign(away[1::2] - away[::2])
+        guards = np.concatenate([self._guard * away, self._skipped * furthest])
         return Linear(value, rows.units, rows.by_unit(terms), {self._source: guards})
 
 

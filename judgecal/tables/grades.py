@@ -11,6 +11,7 @@ from judgecal.stats.arrays import Bools, Floats
 from judgecal.tables.items import Items, find_items, is_pairwise
 from judgecal.tables.labels import Labels, no_labels, read_labels
 from judgecal.tables.read import TableSource, read_table
+from judgecal.tables.sheets import as_labels
 from judgecal.tables.table import Table
 from judgecal.tables.values import Kind, Scale, read_column, settle_kind
 from judgecal.tables.verdicts import Verdicts, read_verdicts
@@ -65,7 +66,7 @@ def read_criteria(
     table = read_table(verdicts, "verdicts")
     tables = {"verdict": table}
     if labels is not None or "label" in table:
-        tables["label"] = table if labels is None else read_table(labels, "labels")
+        tables["label"] = table if labels is None else as_labels(read_table(labels, "labels"))
     pairwise = is_pairwise(table)
     for name, part in tables.items():
         part.require("task", *(["agent_a", "agent_b"] if pairwise else ["agent"]), name)

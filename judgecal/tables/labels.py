@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Literal
 
@@ -13,6 +13,7 @@ from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 from judgecal.tables.items import Items, describe_row, one_per_key
 from judgecal.tables.table import Coded, Table
 from judgecal.tables.transcripts import content_text, text_hash
+from judgecal.tables.values import SKIP
 
 LabelSource = Literal["people", "model", "simulated"]
 HELD_OUT = ("holdout", "heldout")
@@ -27,6 +28,8 @@ class Labels:
 
     Attributes:
         held_out: Which votes were kept from the tuning of rubrics.
+        skipped: The items that someone was shown and could not label.
+        draw_weight: If a sheet records the draw: for each item, one over its chance of a label.
         source: Who gave the labels. It is `people` only if they gave every one.
     """
 
@@ -35,6 +38,8 @@ class Labels:
     annotator: Coded
     value: Floats
     held_out: Bools
+    skipped: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    draw_weight: Floats | None = None
     source: LabelSource = "people"
     notices: tuple[Notice, ...] = ()
 
@@ -106,7 +111,29 @@ def read_labels(items: Items, table: Table, values: Floats) -> Labels:
     split = table.coded("split").take(rows)
     held_out = np.array([re.sub(r"[\W_]", "", name.lower()) in HELD_OUT for name in split.names])
     votes = item[rows], annotator.take(rows), values[rows], held_out[split.codes]
-    return Labels(len(items), *votes, source, tuple(notices))
+    skips = table.coded("label")
+    skips_at = np.array([name.lower() == SKIP for name in skips.names])[skips.codes] & (item >= 0)
+    skipped = np.setdiff1d(item[skips_at], item[rows])
+    if len(skipped):
+        message = f"Skipped: {count(len(skipped), 'output')}. The intervals let them go either way."
+        notices.append(Notice("skipped_labels", message))
+    weight = _draw_weight(items, table, item, np.union1d(rows, np.flatnonzero(skips_at)))
+    return Labels(len(items), *votes, skipped, weight, source, tuple(notices))
+
+
+def _draw_weight(items: Items, table: Table, item: Ints, rows: Ints) -> Floats | None:
+    """Each stratum's tasks over those of them that were reached, times the runs stood for."""
+    if "draw_stratum" not in table or not len(rows):
+        return None
+    stratum, size, runs = (
+        table.frame[f"draw_{name}"].to_numpy(np.intp)[rows]
+        for name in ("stratum", "stratum_size", "weight")
+    )
+    reached = np.bincount(np.unique(items.task.codes[item[rows]] * 2 + stratum) % 2)
+    drawn = runs * size / reached[stratum]
+    weight = np.full(len(items), np.median(drawn))
+    weight[item[rows]] = drawn
+    return weight
 
 
 def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:

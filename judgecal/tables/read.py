@@ -9,6 +9,7 @@ import pandas as pd
 from judgecal.messages import InputError, quoted
 from judgecal.tables import delimited
 from judgecal.tables.table import Table, as_text
+from judgecal.tables.workbooks import read_workbook
 
 TableSource = str | PathLike[str] | pd.DataFrame | Table
 
@@ -36,6 +37,10 @@ def _read_file(path: Path) -> Table:
     try:
         if path.suffix.lower() in (".jsonl", ".ndjson"):
             return _read_lines(path)
+        if path.suffix.lower() == ".xlsx":
+            header, *rows = next(iter(read_workbook(path).values()))
+            frame = pd.DataFrame(rows, range(2, len(rows) + 2), list(map(as_text, header)), object)
+            return Table(str(path), frame)
         text = path.read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None

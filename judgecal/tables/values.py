@@ -21,6 +21,7 @@ PASS_FAIL = {
 }
 PAIRWISE = {"a": 0.0, "b": 1.0, "tie": 0.5, "flip": 0.5}
 """As the score of agent_b. A `flip` is a merged verdict whose two orders disagreed."""
+SKIP = "skip"
 USUAL_SCALES = [(0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100)]
 NEARLY_ALL = 0.99
 ENOUGH_TO_TELL = 20
@@ -89,7 +90,7 @@ def read_column(table: Table, name: str, pairwise: bool) -> Column:
     is_word = np.array([text in known for text in texts], bool)
     column = Column(table, name, values[coded.codes], is_word[coded.codes])
     for code in np.flatnonzero(np.isnan(values)):
-        if texts[code]:
+        if texts[code] and (name, texts[code]) != ("label", SKIP):
             raise _not_a_value(column, coded.codes == code, texts[code], pairwise)
     if not pairwise and is_word.any() and column.graded.any():
         raise _mixed(column, column.words, column, column.graded, "Keep one kind in a file.")

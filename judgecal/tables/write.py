@@ -14,6 +14,7 @@ from typing import TextIO
 import pandas as pd
 
 from judgecal.messages import InputError
+from judgecal.tables.workbooks import write_workbook
 
 FORMULA = re.compile(r"(?!-[\d.]+$)'*[=+\-@\t\r]")
 """Text that a spreadsheet would run, or that looks as if it had been defused already."""
@@ -57,13 +58,17 @@ def refuse_overwriting(path: Path, *others: object) -> None:
 def check_output(path: Path, *others: object) -> None:
     """Stop unless `write_table` knows this kind of file, and it is none of `others`."""
     refuse_overwriting(path, *others)
-    if path.suffix.lower() not in (".csv", ".jsonl") and not path.is_char_device():
-        raise InputError(f"Cannot tell which format {path} should have. End it in .csv or .jsonl.")
+    if path.suffix.lower() not in (".csv", ".jsonl", ".xlsx") and not path.is_char_device():
+        raise InputError(f"{path} names no format. End it in .csv, .jsonl or .xlsx.")
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write rows, one at a time, in the format that the file's name asks for."""
     check_output(path)
+    if path.suffix.lower() == ".xlsx":
+        with replacing(path) as scratch:
+            write_workbook(scratch, columns, rows)
+        return
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         if path.suffix.lower() == ".jsonl":
             for row in rows:

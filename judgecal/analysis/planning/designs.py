@@ -43,6 +43,7 @@ class Plan(Result):
     Attributes:
         design: The design that was asked about or that is needed, or null if none is enough.
         alternatives: Others that would do, or that show what the judge costs.
+        factor: What people multiply the curves' values and `half_width` by: 100 gives points.
         axes: What the curves' sizes and values are.
     """
 
@@ -53,6 +54,7 @@ class Plan(Result):
     alternatives: tuple[Design, ...] = ()
     axes: tuple[str, ...] = ()
     curves: tuple[Curve, ...] = ()
+    factor: float = 100
     assumptions: tuple[str, ...] = ()
 
     def to_frame(self) -> pd.DataFrame:

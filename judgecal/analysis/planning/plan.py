@@ -6,12 +6,14 @@ from typing import Any
 from judgecal.analysis.checks import one_of
 from judgecal.analysis.planning.designs import Plan
 from judgecal.analysis.planning.experiments import plan_arms, plan_bound, plan_runs, plan_tasks
+from judgecal.analysis.planning.labels import plan_labels
 
 PLANS: dict[str, Callable[..., Plan]] = {
     "tasks": plan_tasks,
     "runs": plan_runs,
     "arms": plan_arms,
     "bound": plan_bound,
+    "labels": plan_labels,
 }
 
 

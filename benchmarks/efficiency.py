@@ -1,0 +1,84 @@
+"""The squared error of all gaps against the fully labelled answer, with 60 labels an agent.
+
+Usage: python -m benchmarks.efficiency [DRAWS]. It needs cje-eval and ppi-python.
+"""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+import judgecal
+from benchmarks import peers, real
+from benchmarks.scenarios import separate
+from judgecal.tables.read import read_table
+from judgecal.tables.sheets import keys_of
+
+LABELS = 60
+
+
+@cache
+def population(name):
+    """The tasks on which every agent has a label; the best single judge; and the true gaps."""
+    verdicts, labels = real.read(name, "verdicts"), real.read(name, "labels")
+    whole = labels.groupby("task")["agent"].transform("size") == labels["agent"].nunique()
+    labels = labels[whole].reset_index(drop=True)
+    verdicts = verdicts[verdicts["task"].isin(labels["task"])]
+    best = max(judgecal.audit(verdicts, labels).judges, key=lambda judge: judge.agreement.value)
+    return verdicts, labels, best.judge, people_alone(labels)
+
+
+def people_alone(labels):
+    rates = (labels["label"] == "pass").groupby(labels["agent"]).mean()
+    return {(a, b): (rates[b] - rates[a],) for a, b in combinations(rates.index, 2)}
+
+
+def filled(sheet, labels):
+    """The sheet with the data set's labels written in, and the same labels as a plain table."""
+    known = labels.set_index(["task", "agent"])["label"].to_dict()
+    keys = keys_of(read_table(sheet, "sheet"))
+    words = [known[key.task, key.members[0][1]] for key in keys]
+    rows = [(k.task, m[1], word) for k, word in zip(keys, words, strict=True) for m in k.members]
+    return sheet.assign(label=words), pd.DataFrame(rows, columns=["task", "agent", "label"])
+
+
+def one_draw(name, seed):
+    verdicts, labels, judge, truth = population(name)
+    rng, budget = np.random.default_rng(seed), LABELS * labels["agent"].nunique()
+    apart = labels.iloc[separate(rng, labels, LABELS)]
+    sheet, ours = filled(judgecal.sample(verdicts, budget=budget, rng=rng), labels)
+    tools = {
+        "people alone, separate rows": people_alone(apart),
+        "ppi-python, separate rows": peers.ppi_separate(peers.joined(verdicts, apart, judge)),
+        "people alone, our sample": people_alone(ours),
+        "cje-eval, our sample": peers.cje_eval(peers.joined(verdicts, ours, judge)),
+        "ppi-python, our sample": peers.ppi_paired(peers.joined(verdicts, ours, judge)),
+        "judgecal": peers.ours(verdicts, sheet),
+    }
+    if (outputs := real.DATA / name / "outputs.jsonl").exists():
+        sheet, _ = filled(
+            judgecal.sample(verdicts, budget=budget, outputs=outputs, rng=rng), labels
+        )
+        tools["judgecal, identical outputs labelled once"] = peers.ours(verdicts, sheet)
+    return {
+        tool: np.mean([(gaps[p][0] - truth[p][0]) ** 2 for p in truth])
+        for tool, gaps in tools.items()
+    }
+
+
+def main(draws="200"):
+    with ProcessPoolExecutor() as pool:
+        for name in ("nq301", "devai"):
+            errors = pd.DataFrame(pool.map(partial(one_draw, name), range(int(draws)))).mean()
+            for tool, error in errors.items():
+                print(
+                    f"| {name} | {tool} | {1e4 * error:.1f} | {error / errors['judgecal']:.2f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

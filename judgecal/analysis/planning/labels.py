@@ -1,0 +1,210 @@
+"""How many labels a precision or a judge's status needs, and how to split a budget."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from judgecal.analysis.calibration import CalibrationSource, not_an_audit, read_audit
+from judgecal.analysis.checks import amount, at_least, confidence_level, proportion
+from judgecal.analysis.planning.designs import Design, Plan
+from judgecal.analysis.planning.experiments import MAX_TASKS, Number, curve, judge_rates
+from judgecal.analysis.units import Units, dollars, style_of
+from judgecal.messages import InputError, count
+from judgecal.stats.estimate import critical
+from judgecal.stats.power import smallest
+from judgecal.tables.values import Scale
+
+FEWEST = 10
+USUAL_PRECISION = "5%"
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The variance of one task's gap: `alone` in all, of which the judges leave `left`."""
+
+    alone: float
+    left: float
+    tasks: int | None
+    units: Units
+    assumed: str
+    span: float = 1.0
+    n_agents: int = 2
+    labelled: int = 0
+    unsettled: tuple[tuple[str, int | None], ...] = ()
+
+    def half_width(self, labels: int, tasks: int | None, confidence: float) -> float:
+        """Of the corrected gap's interval, with `Linear`'s floor for errors that were not seen."""
+        n = min(labels, tasks or labels)
+        labelled = math.hypot(self.left / n, 2 * (self.span / n) ** 2)
+        judged = max(self.alone - self.left, 0) / tasks if tasks else 0.0
+        return critical(confidence, max(n - 1, 1)) * math.sqrt(labelled + judged)
+
+
+def plan_labels(
+    audit: CalibrationSource | None = None,
+    *,
+    precision: Number | None = None,
+    s: Number | None = None,
+    f: Number | None = None,
+    rate: Number = 0.5,
+    tasks: int | None = None,
+    budget: float | None = None,
+    label_price: float | None = None,
+    price: float | None = None,
+    confidence: Number = 0.95,
+) -> Plan:
+    """The labels for each agent that a corrected gap needs, or the best use of a budget.
+
+    Args:
+        audit: A pilot audit: the result, or its JSON file.
+        precision: The wanted half-width of the gap's interval. Default 5%.
+        s: Without an audit: how often the judge passes good outputs.
+        f: Without an audit: how often it passes bad ones.
+        rate: Without an audit: the agents' pass rate.
+        tasks: The judged tasks. By default, the audit's.
+        budget: Money to split between labels and more judged tasks.
+        label_price: The cost of one label.
+        price: The cost of running and judging one output.
+        confidence: The level of the interval.
+    """
+    at = confidence_level(confidence)
+    if (audit is None) != (s is not None and f is not None):
+        raise InputError("Give either a pilot audit's JSON, or --s and --f.")
+    model = _stated(s or 0, f or 0, rate) if audit is None else _from_audit(audit)
+    tasks = model.tasks if tasks is None else tasks
+    at_least(tasks or FEWEST, "--tasks", FEWEST, MAX_TASKS)
+    at_least(min(label_price or 0, price or 0), "A price", 0)
+
+    def design(n: int, total: int | None, note: str | None = None) -> Design:
+        more = max(n - model.labelled, 0), max((total or 0) - (tasks or 0), 0)
+        cost = (
+            None
+            if label_price is None
+            else model.n_agents * (more[0] * label_price + more[1] * (price or 0))
+        )
+        return Design(total, None, n, None, model.half_width(n, total, at), cost, note)
+
+    if budget is not None:
+        if not label_price or not price or precision is not None:
+            raise InputError("--budget needs --label-price and --price, and takes no --precision.")
+        options = [
+            design(n, total)
+            for n, total in _affordable(model, tasks or 0, budget, label_price, price)
+        ]
+        chosen = min(options, key=lambda option: option.half_width or 0)
+        answer = f"The best use of {dollars(budget)} is {_shape(chosen, model)}."
+        others = [options[0], options[-1]]
+    else:
+        wanted = amount(
+            USUAL_PRECISION if precision is None else precision, "--precision", model.span
+        )
+        chosen, answer = _for_precision(model, tasks, wanted, at, design)
+        others = []
+    for judge, more in model.unsettled:
+        if more is not None:
+            n = model.labelled + more
+            others.append(
+                design(
+                    n,
+                    max(n, tasks or 0),
+                    f"would settle {judge}" + ", with more tasks" * (n > (tasks or n)),
+                )
+            )
+    around = (chosen.labels or FEWEST) if chosen else tasks or 1000
+    width = partial(model.half_width, tasks=chosen.tasks if chosen else tasks, confidence=at)
+    return Plan(
+        what="labels",
+        confidence=at,
+        answer=answer,
+        design=chosen,
+        alternatives=tuple(dict.fromkeys(other for other in others if other != chosen)),
+        axes=("labels for each agent", "half-width"),
+        curves=(curve("half-width", width, around, FEWEST),),
+        factor=model.units.factor,
+        assumptions=(model.assumed, "The same tasks are labelled for every agent, at random."),
+    )
+
+
+def _for_precision(
+    model: Labelling,
+    tasks: int | None,
+    wanted: float,
+    at: float,
+    design: Callable[[int, int | None], Design],
+) -> tuple[Design | None, str]:
+    n = smallest(
+        lambda n: n >= FEWEST and model.half_width(n, tasks, at) <= wanted, tasks or MAX_TASKS
+    )
+    if n is not None:
+        return design(n, tasks), f"It takes {_shape(design(n, tasks), model)}."
+    needed = smallest(lambda n: model.half_width(n, n, at) <= wanted, MAX_TASKS)
+    if needed is None or tasks is None:
+        return None, f"No feasible number of labels gives ±{model.units.size(wanted)}."
+    best = model.units.size(model.half_width(tasks, tasks, at))
+    return None, (
+        f"More labels cannot help: the tasks are too few. Labelling all {tasks:,} gives ±{best}, "
+        f"and ±{model.units.size(wanted)} takes at least {count(needed, 'task')}."
+    )
+
+
+def _shape(design: Design, model: Labelling) -> str:
+    among = f" among {count(design.tasks, 'judged task')}" if design.tasks else ""
+    had = f" ({model.labelled:,} are there)" if model.labelled else ""
+    width = model.units.size(design.half_width or 0)
+    return f"{count(design.labels or 0, 'label')} for each agent{had}{among}, for a gap of ±{width}"
+
+
+def _affordable(
+    model: Labelling, tasks: int, budget: float, label_price: float, price: float
+) -> list[tuple[int, int]]:
+    """(labels, tasks) that spend the budget, from the fewest labels to the most."""
+    money, least = budget / model.n_agents, max(model.labelled, FEWEST)
+    most = model.labelled + money / label_price
+    options = []
+    for n in np.unique(np.linspace(least, max(most, least), 2000).astype(int)).tolist():
+        rest = money - (n - model.labelled) * label_price
+        if rest >= 0 and n <= tasks + int(rest / price):
+            options.append((n, tasks + int(rest / price)))
+    if not options:
+        raise InputError(f"--budget buys fewer than {FEWEST} labels for each agent. Raise it.")
+    return options
+
+
+def _stated(s: Number, f: Number, rate: Number) -> Labelling:
+    (hits, slips), t = judge_rates(s, f), proportion(rate, "--rate", 0.001, 0.999)
+    # The variance of the label within the judge's passes, and within its fails.
+    groups = [(t * hits, (1 - t) * slips), (t * (1 - hits), (1 - t) * (1 - slips))]
+    left = sum(good * bad / (good + bad) for good, bad in groups)
+    assumed = f"Both agents pass {t:.0%}, and err independently; errors that they share need fewer."
+    return Labelling(2 * t * (1 - t), 2 * left, None, style_of("pass_fail").gap, assumed)
+
+
+def _from_audit(source: CalibrationSource) -> Labelling:
+    name, audit = read_audit(source)
+    try:
+        found, scale = audit["precision"], Scale(**audit["scale"]) if audit["scale"] else None
+        unsettled = [
+            (j["judge"], j["more_labels"]) for j in audit["judges"] if j["status"] == "unproven"
+        ]
+        n_series = len(audit["gaps" if audit["kind"] == "pairwise" else "agents"])
+    except (KeyError, TypeError):
+        raise not_an_audit(name) from None
+    if found is None:
+        raise InputError(
+            f"{name} has too few random labels to plan from. Give --s and --f instead."
+        )
+    each = " For pairs, read 'agent' as 'pair of agents'." * (audit["kind"] == "pairwise")
+    return Labelling(
+        found["variance"],
+        found["residual_variance"],
+        found["n_outputs"],
+        style_of(audit["kind"], scale).gap,
+        f"The judges do as well as in the pilot, whose gaps are averaged.{each}",
+        scale.span if scale else 1.0,
+        n_series,
+        found["n_labelled"],
+        tuple(unsettled),
+    )

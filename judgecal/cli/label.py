@@ -1,0 +1,39 @@
+"""`judgecal label`."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import click
+
+import judgecal
+from judgecal.cli import options
+from judgecal.messages import printable
+
+
+@click.command()
+@click.argument("sheet", type=options.INPUT)
+@click.option(
+    "-o", "--output", type=options.OUTPUT, help="The labels. Default: SHEET.labels.jsonl."
+)
+@click.option("--rubric", metavar="NAME|FILE", help="The rubric to show.")
+@click.option("--annotator", metavar="NAME", help="Who is labelling. The page asks if left out.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8377, show_default=True, help="0 is any."
+)
+@click.option("--browser/--no-browser", default=True, help="Open the page.")
+def label(**arguments: Any) -> None:
+    """Label a sheet, blind, in the browser. The same command resumes.
+
+    \b
+    Example:
+      judgecal label sheet.csv --rubric correctness
+    """
+    page = judgecal.label(**arguments)
+    labels = printable(str(page.labels))
+    click.echo(f"Label at {page.url}\nEach label is saved at once in {labels}. Ctrl-C stops.\n")
+    click.echo(f"Next  judgecal audit VERDICTS {labels}")
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(1)
+    page.stop()

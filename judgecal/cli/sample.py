@@ -1,0 +1,41 @@
+"""`judgecal sample`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import judgecal
+from judgecal.cli import options
+
+if TYPE_CHECKING:
+    from judgecal.analysis.result import Result
+
+
+@click.command()
+@click.argument("verdicts", type=options.INPUT)
+@click.option(
+    "--budget", type=int, required=True, help="The most labels to ask for, over all agents."
+)
+@click.option(
+    "-o", "--output", type=options.OUTPUT, required=True, help="The sheet: .csv or .xlsx."
+)
+@options.outputs
+@options.agents
+@click.option("--by", metavar="COLUMN", help="Cover the segments of this column evenly.")
+@click.option("--add-to", type=click.Path(), help="An earlier sheet, whose rows are kept.")
+@click.option("--holdout", default="0", metavar="SHARE", help="Keep this share from rubric tuning.")
+@click.option("--double", default="0", metavar="SHARE", help="Give this share to two people.")
+@options.scores
+@options.seed
+@options.shows_result
+def sample(**arguments: Any) -> "Result":
+    """Choose which outputs people should label.
+
+    With --outputs the sheet carries the texts, hides the agents, and lists identical outputs once.
+
+    \b
+    Example:
+      judgecal sample verdicts.csv --outputs outputs.jsonl --budget 200 -o sheet.csv
+    """
+    summary: Result = judgecal.sample(**arguments).attrs["sample"]
+    return summary
