@@ -5,6 +5,7 @@ Usage: python -m benchmarks.decisions [DRAWS]
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ import pandas as pd
 from scipy import optimize, special
 
 import judgecal
-from benchmarks.scenarios import TILTED, Simulated, both, same_tasks
+from benchmarks.scenarios import FAIR, TILTED, Simulated, both, same_tasks
 
 # Pass rate, pass^2, gap, tasks, runs, s, f. The first has tau-bench retail's spread of tasks.
 DESIGNS = [
@@ -62,6 +63,22 @@ def false_passes(name, draws):
     return np.mean([bool(judgecal.gate(policy, *pair)) for pair in tables])
 
 
+def widths(from_pilot, draws):
+    """The half-width that `plan labels` promises, and the mean that its design gives."""
+    rng, scenario = (
+        np.random.default_rng(0),
+        Simulated((0.6, 0.65), FAIR, n_tasks=2000, choose=same_tasks),
+    )
+    options = {"s": 0.9, "f": 0.15, "rate": 0.62, "tasks": 2000}
+    if from_pilot:
+        options = {"audit": judgecal.audit(*replace(scenario, n_labels=150).draw(rng))}
+    design = judgecal.plan("labels", precision=0.06, **options).design
+    audits = (
+        judgecal.audit(*replace(scenario, n_labels=design.labels).draw(rng)) for _ in range(draws)
+    )
+    return design.half_width, np.mean([audit.gaps[0].corrected.width / 2 for audit in audits])
+
+
 if __name__ == "__main__":
     draws = int(sys.argv[1]) if sys.argv[1:] else 2000
     with ProcessPoolExecutor() as pool:
@@ -73,3 +90,9 @@ if __name__ == "__main__":
             WORSE, pool.map(partial(false_passes, draws=draws), WORSE), strict=True
         ):
             print(f"| {name} | {share:.1%} |")
+    for from_pilot in (False, True):
+        print(
+            "| pilot: {} | promised ±{:.3f} | simulated ±{:.3f} |".format(
+                from_pilot, *widths(from_pilot, 200)
+            )
+        )

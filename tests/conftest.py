@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -66,3 +67,18 @@ def server(monkeypatch):
 @pytest.fixture(params=["openai", "anthropic"])
 def protocol(request):
     return request.param
+
+
+@pytest.fixture
+def browser():
+    """Headless Chromium, from the PATH."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium")
+    if not program:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
+            "chromium is not on the PATH"
+        )
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=quiet)

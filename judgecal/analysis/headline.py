@@ -37,10 +37,12 @@ def headline_of(scope: Scope) -> tuple[Readings, tuple[str, ...]]:
 
 def _combined(scope: Scope) -> Lens:
     grades, items = scope.grades, scope.items
-    scores = grades.verdicts.score[np.ix_(scope.judges, items)]
+    scores = grades.verdicts.score[scope.judges][:, items]
     predicted = np.full(len(grades.items), np.nan)
     label, weight, unit = (
-        x[items] for x in (grades.labels.mean, scope.draw.weight, grades.items.unit)
+        grades.labels.mean[items],
+        scope.draw.weight[items],
+        grades.items.unit[items],
     )
     predicted[items] = cross_fit(
         _signals(scope, scores), label, weight, unit, linear=grades.kind == "score"
@@ -55,7 +57,7 @@ def _signals(scope: Scope, scores: Floats) -> Floats:
     """Each verdict; how the task went for all agents; and the length."""
     items, lengths = scope.items, scope.traits.log_length
     columns = [*scores, *([] if lengths is None else [lengths[items]])]
-    filled = [np.nan_to_num(c, nan=np.nanmean(c)) for c in columns if not np.isnan(c).all()]
+    filled = [np.where(np.isnan(c), np.nanmean(c), c) for c in columns if not np.isnan(c).all()]
     if scope.grades.kind != "pairwise":
         task = scope.grades.items.task.codes[items]
         filled.append(mean_by(task, np.nan_to_num(scores, nan=0.5).mean(axis=0))[task])

@@ -44,8 +44,8 @@ def _variances(arms: tuple[Arm, ...]) -> tuple[float, float]:
 
     def terms(arm: Arm, values: Floats) -> Floats:
         weight = (arm.rows.weight * arm.draw.weight[arm.items])[arm.sample.labelled]
-        centred: Floats = values - np.average(values, weights=weight)
-        return (1 if arm is arms[0] else -1) * centred * weight / weight.sum()
+        shares: Floats = (1 if arm is arms[0] else -1) * weight / weight.sum()
+        return (values - float(np.average(values, weights=weight))) * shares
 
     labels = np.concatenate([terms(arm, arm.label[arm.sample.labelled]) for arm in arms])
     misses = np.concatenate([terms(arm, arm.residuals) for arm in arms])

@@ -179,13 +179,13 @@ class _Drawer:
         return np.split(items[order], np.flatnonzero(np.diff(task[order])) + 1)
 
     def _order(self, by: str | None) -> tuple[Ints, Bools]:
-        """The tasks in an order whose every start is a fair sample, and which have unscored items."""
+        """The tasks in an order whose every start is a fair sample; and which are unscored."""
         grades, rng = self.traits.grades, self.rng
         first, task = one_of_each(grades.items.task.codes[self.keep])
         item = np.flatnonzero(self.keep)[first]
         unit = distinct(grades.items.unit[item])[1]
         segment = self.traits.segments(by).codes[item] if by else np.zeros(len(item))
-        unscored = sum_by(task, np.isnan(grades.verdicts.score[:, self.keep]).any(axis=0)) > 0
+        unscored = np.isnan(sum_by(task, grades.verdicts.score[:, self.keep].sum(axis=0)))
         lined_up = np.lexsort(
             (rng.random(len(item)), rng.permutation(len(item))[unit], segment, unscored)
         )
@@ -217,9 +217,7 @@ class _Drawer:
             if len(rows) + len(new) > self.budget:
                 if rows:
                     break
-                raise InputError(
-                    f"--budget is {self.budget}, and one task takes {count(len(new), 'label')}. Raise it."
-                )
+                raise InputError(f"One task takes {count(len(new), 'label')}. Raise --budget.")
             rows += new
         if not rows:
             raise InputError("Every task is in the earlier sheet already. Judge more tasks first.")

@@ -23,7 +23,7 @@ JOURNAL_VERSION = 1
 
 
 class Session:
-    """Safe for several threads. The journal is only ever appended to, so an undo is an entry too."""
+    """Safe for several threads. The journal only grows, so an undo is an entry too."""
 
     def __init__(self, sheet: Table, journal: Path) -> None:
         if not is_sheet(sheet) or not ("output" in sheet or "first" in sheet):

@@ -20,7 +20,7 @@ def sample_report(drawn: SampleSummary, *, page: bool) -> Report:
     fill = f"Fill in the label column from the top down, with {drawn.allowed}, or skip."
     step = f"{fill} Then:\njudgecal audit VERDICTS {sheet}"
     if drawn.has_texts:
-        step = f"{fill} Or label in the browser:\njudgecal label {sheet}\njudgecal audit VERDICTS {sheet}"
+        step = f"{fill} Or label in the browser:\njudgecal label {sheet}"
     return Report(
         title="Sample",
         about=f"The sheet hides the verdicts{' and the agents' * drawn.has_texts}.",

@@ -38,8 +38,8 @@ def _read_file(path: Path) -> Table:
         if path.suffix.lower() in (".jsonl", ".ndjson"):
             return _read_lines(path)
         if path.suffix.lower() == ".xlsx":
-            header, *rows = next(iter(read_workbook(path).values()))
-            frame = pd.DataFrame(rows, range(2, len(rows) + 2), list(map(as_text, header)), object)
+            names, *rows = next(iter(read_workbook(path).values()))
+            frame = pd.DataFrame(rows, range(2, len(rows) + 2), list(map(as_text, names)), object)
             return Table(str(path), frame)
         text = path.read_bytes().decode("utf-8-sig")
     except OSError as error:

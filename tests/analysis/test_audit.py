@@ -10,6 +10,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 import judgecal
 from benchmarks.scenarios import SIMULATED, Simulated, both, same_tasks
+from judgecal.analysis.simulate import simulate
 from tests.helpers import checked, codes, graded, words
 
 CELLS = [verdict + label for verdict in "pf-" for label in "pf-"]
@@ -224,9 +225,8 @@ def test_the_identity_is_exact(a, b):
 
 
 def test_tasks_picked_by_one_agents_verdicts_do_not_make_a_winner():
-    outputs = Simulated((0.85, 0.85), both((0.95, 0.2)), n_tasks=6000).outputs(
-        np.random.default_rng(0)
-    )
+    judges = {"judge": both((0.95, 0.2))}
+    outputs = simulate(np.random.default_rng(0), both(0.85), judges, 6000, difficulty=1)
     picked = outputs[outputs["agent"] == "a"].groupby("judge").head(400)["task"]
     table = outputs.rename(columns={"judge": "verdict"}).assign(
         label=outputs["truth"].where(outputs["task"].isin(picked))

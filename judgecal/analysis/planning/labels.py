@@ -87,6 +87,7 @@ def plan_labels(
         )
         return Design(total, None, n, None, model.half_width(n, total, at), cost, note)
 
+    chosen: Design | None
     if budget is not None:
         if not label_price or not price or precision is not None:
             raise InputError("--budget needs --label-price and --price, and takes no --precision.")
