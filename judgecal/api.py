@@ -10,6 +10,7 @@ from judgecal.analysis.correct import Correction, correct
 from judgecal.analysis.demo import Demo, demo
 from judgecal.analysis.gating.gate import gate
 from judgecal.analysis.gating.record import Gate
+from judgecal.analysis.importing import import_logs
 from judgecal.analysis.planning.designs import Plan
 from judgecal.analysis.planning.plan import plan
 from judgecal.analysis.result import Result
@@ -23,6 +24,7 @@ from judgecal.runner.results import DryRun
 from judgecal.runner.run import run
 from judgecal.runner.setup import CallOptions
 from judgecal.stats.estimate import Estimate
+from judgecal.tables.sources import source
 
 __all__ = [
     "Audit",
@@ -47,11 +49,13 @@ __all__ = [
     "counts",
     "demo",
     "gate",
+    "import_logs",
     "label",
     "plan",
     "probe",
     "run",
     "sample",
+    "source",
 ]
 
 Result.views.update(

@@ -15,7 +15,7 @@ from judgecal.messages import InputError, Notice, count
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, one_of_each, sum_by
 from judgecal.tables.grades import pick, read_grades
 from judgecal.tables.masking import Masker
-from judgecal.tables.outputs import read_outputs
+from judgecal.tables.outputs import Outputs, read_outputs
 from judgecal.tables.read import TableSource, read_table
 from judgecal.tables.sheets import Key, encode_keys, is_sheet, keys_of
 from judgecal.tables.traits import Traits
@@ -94,6 +94,8 @@ def sample(
             raise InputError(f"{path} exists, and may hold labels. Name another, or --add-to it.")
     grades = read_grades(verdicts, criterion=criterion, scale=scale, pass_at=pass_at)
     texts, notices = (None, []) if outputs is None else read_outputs(outputs)
+    if texts is None and grades.kind != "pairwise" and "output" in grades.items.table:
+        texts = Outputs(grades.items)
     chosen = np.isin(np.arange(len(grades.agents)), pick(grades.agents, agent, "agent"))
     keep = np.all([chosen[side.codes] for side in grades.items.sides], axis=0)
     earlier, done = _earlier(add_to)

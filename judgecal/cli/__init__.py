@@ -13,6 +13,7 @@ from judgecal.cli.correct import correct
 from judgecal.cli.counts import counts
 from judgecal.cli.demo import demo
 from judgecal.cli.gate import gate
+from judgecal.cli.import_logs import import_logs
 from judgecal.cli.label import label
 from judgecal.cli.plan import plan
 from judgecal.cli.probe import probe
@@ -47,7 +48,20 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[demo, run, probe, sample, label, audit, correct, compare, counts, plan, gate],
+    commands=[
+        demo,
+        run,
+        probe,
+        sample,
+        label,
+        audit,
+        correct,
+        compare,
+        counts,
+        plan,
+        gate,
+        import_logs,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="judgecal")

@@ -40,6 +40,7 @@ from judgecal.cli import options
     help="The most that a trusted judge may favour an agent.",
 )
 @click.option("--disagreements", type=options.OUTPUT, help="Write every disagreement as a table.")
+@options.reads_tables
 @options.shows_result
 def audit(
     disagreements: Path | None, **arguments: Any

@@ -9,7 +9,7 @@ from judgecal.cli import options
 
 
 @click.command()
-@click.argument("verdicts", type=options.INPUT, required=False)
+@click.argument("verdicts", type=options.TABLE, required=False)
 @click.option("--gap", metavar="GAP", help="The reported gap, as 0.051 or 5.1%.")
 @click.option("--rate", metavar="RATE", help="The reported pass rate, as 82% or 410/500.")
 @click.option("--interval", nargs=2, metavar="LOW HIGH", help="The limits reported with it.")
@@ -21,6 +21,7 @@ from judgecal.cli import options
 @options.criterion
 @options.pass_at
 @options.confidence
+@options.reads_tables
 @options.shows_result
 def correct(**arguments: Any) -> "judgecal.Correction | judgecal.BatchCorrection":
     """Correct a reported gap or rate, or a batch with no labels.

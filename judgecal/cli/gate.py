@@ -13,6 +13,7 @@ from judgecal.cli import options
 @click.argument("policy", type=options.INPUT)
 @options.verdicts_and_labels
 @click.option("--markdown", type=options.OUTPUT, help="Write the release record as Markdown.")
+@options.reads_tables
 @options.shows_result
 def gate(markdown: Path | None, **arguments: Any) -> "judgecal.Gate":
     """Hold a release, or a judge, to a policy written beforehand.

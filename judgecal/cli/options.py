@@ -1,7 +1,7 @@
 """Options that several commands share, and the showing of a result."""
 
 from collections.abc import Callable, Iterable
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 INPUT = click.Path(path_type=Path, readable=False)
+TABLE = click.Path(path_type=Path, readable=False)
 OUTPUT = click.Path(path_type=Path, dir_okay=False, readable=False)
 
 
@@ -34,7 +35,7 @@ confidence = click.option(
     help="Level of the intervals.",
 )
 verdicts_and_labels = together(
-    click.argument("verdicts", type=INPUT), click.argument("labels", type=INPUT, required=False)
+    click.argument("verdicts", type=TABLE), click.argument("labels", type=TABLE, required=False)
 )
 judges = click.option(
     "--judge", multiple=True, metavar="JUDGE", help="Take only this judge. Repeatable."
@@ -59,7 +60,7 @@ scores = together(
     ),
     pass_at,
 )
-outputs = click.option("--outputs", type=INPUT, help="The outputs table, for its texts.")
+outputs = click.option("--outputs", type=TABLE, help="The outputs table, for its texts.")
 by = click.option(
     "--by", metavar="COLUMN", help="Give the figures for each segment of a column too."
 )
@@ -98,10 +99,43 @@ def _check_paths() -> None:
             if parameter.type is kind and value:
                 yield from value if isinstance(value, tuple) else [value]
 
-    taken = list(paths(INPUT))
+    taken = [*paths(INPUT), *paths(TABLE)]
     for path in paths(OUTPUT):
         refuse_overwriting(path, *taken)
         taken.append(path)
+
+
+def reads_tables(command: Command) -> Command:
+    """Give a command the options on how to read its tables, and apply them to each."""
+
+    @click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="ROLE=NAME",
+        help="Name a role's column. Repeatable.",
+    )
+    @click.option("--sheet", "sheet_name", metavar="NAME", help="The sheet of a workbook.")
+    @click.option("--encoding", help="For text that is neither Unicode nor Western European.")
+    @wraps(command)
+    def run(
+        columns: tuple[str, ...], sheet_name: str | None, encoding: str | None, **arguments: Any
+    ) -> Any:
+        from judgecal.tables.sources import source
+
+        roles: dict[str, list[str]] = {}
+        for role, _, name in (text.partition("=") for text in columns):
+            roles.setdefault(role, []).append(name)
+        read = partial(source, columns=roles, sheet=sheet_name, encoding=encoding)
+        for parameter in click.get_current_context().command.params:
+            name = str(parameter.name)
+            if parameter.type is TABLE and (given := arguments[name]):
+                arguments[name] = (
+                    tuple(map(read, given)) if isinstance(given, tuple) else read(given)
+                )
+        return command(**arguments)
+
+    return run
 
 
 def shows_result(command: Callable[..., "Result"]) -> Command:

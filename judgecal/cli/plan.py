@@ -30,7 +30,7 @@ def plan() -> None:
 
 
 @plan.command()
-@click.argument("pilot", type=options.INPUT, required=False)
+@click.argument("pilot", type=options.TABLE, required=False)
 @gap
 @click.option("--rate", help="Without a pilot: the baseline's pass rate.")
 @click.option("--pass-hat-2", help="Its chance of passing a task twice, for the spread of tasks.")
@@ -42,6 +42,7 @@ def plan() -> None:
 @click.option("--baseline", metavar="AGENT", help="The pilot's baseline.")
 @click.option("--candidate", metavar="AGENT", help="The pilot's candidate.")
 @click.option("--judge", metavar="JUDGE", help="The pilot's judge.")
+@options.reads_tables
 @shared
 def tasks(**arguments: Any) -> "judgecal.Plan":
     """The tasks × runs that a gap needs, or a design's power.

@@ -12,12 +12,13 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("outputs", type=options.INPUT)
+@click.argument("outputs", type=options.TABLE)
 @click.option("-o", "--output", type=options.OUTPUT, help="The verdict table to write.")
 @click.option("--pairwise", is_flag=True, help="Grade each pair of agents, in both orders.")
 @options.baseline
 @click.option("--repeats", default=1, help="Ask this many times, to measure the judge's noise.")
 @call_options
+@options.reads_tables
 @options.shows_result
 def run(**arguments: Any) -> "Result":
     """Grade outputs with judges, fairly. The same command resumes.

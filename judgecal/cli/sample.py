@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("verdicts", type=options.INPUT)
+@click.argument("verdicts", type=options.TABLE)
 @click.option(
     "--budget", type=int, required=True, help="The most labels to ask for, over all agents."
 )
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--double", default="0", metavar="SHARE", help="Give this share to two people.")
 @options.scores
 @options.seed
+@options.reads_tables
 @options.shows_result
 def sample(**arguments: Any) -> "Result":
     """Choose which outputs people should label.

@@ -111,10 +111,13 @@ def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
         note += f" These are the {MAX_PAIR_ROWS:,} largest tilts; the JSON has every pair."
         pairs = sorted(pairs, key=lambda pair: -abs(pair[1].tilt.value or 0))[:MAX_PAIR_ROWS]
     points = units.cell if full else units.value
+    only = len(audit.gaps) == 1 and pair_name(audit.gaps[0].baseline, audit.gaps[0].candidate)
     rows = [
         {
             "judge": name if len(judges) > 1 else "",
-            "gap": pair_name(g.baseline, g.candidate) + ("" if g.paired else " (unpaired)"),
+            "gap": ""
+            if only
+            else pair_name(g.baseline, g.candidate) + " (unpaired)" * (not g.paired),
             "measured": points(g.measured),
             "s − f": PLAIN.value(g.s_minus_f),
             "tilt": points(g.tilt),
@@ -126,8 +129,9 @@ def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
         }
         for name, g in pairs
     ]
-    title = f"Gaps{' in points' if units.word else ''}: measured = corrected × (s − f) + tilt"
-    return grid_of(title, rows, 1 + (len(judges) > 1), note)
+    title = f"{only or 'Gaps'}{', in points' if units.word else ''}"
+    note = f"measured = corrected × (s − f) + tilt. {note}".strip()
+    return grid_of(title, rows, (not only) + (len(judges) > 1), note)
 
 
 def head_to_head(audit: Audit, judge: JudgeAudit) -> Grid:

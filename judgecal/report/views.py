@@ -11,6 +11,7 @@ from judgecal.analysis.comparing.counts import Counts
 from judgecal.analysis.correct import Correction
 from judgecal.analysis.demo import Demo
 from judgecal.analysis.gating.record import Gate
+from judgecal.analysis.importing import ImportSummary
 from judgecal.analysis.planning.designs import Plan
 from judgecal.analysis.result import Result
 from judgecal.analysis.sampling import SampleSummary
@@ -20,6 +21,7 @@ from judgecal.report.correct import batch_report, correction_report
 from judgecal.report.demo import demo_report
 from judgecal.report.document import Report
 from judgecal.report.gate import gate_report
+from judgecal.report.importing import import_report
 from judgecal.report.markdown import report_markdown
 from judgecal.report.plan import plan_report
 from judgecal.report.probe import probe_report
@@ -40,6 +42,7 @@ LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Plan: plan_report,
     Gate: gate_report,
     SampleSummary: sample_report,
+    ImportSummary: import_report,
     Demo: demo_report,
     DryRun: dry_run_report,
     RunSummary: run_report,

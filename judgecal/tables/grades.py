@@ -69,7 +69,7 @@ def read_criteria(
         tables["label"] = table if labels is None else as_labels(read_table(labels, "labels"))
     pairwise = is_pairwise(table)
     for name, part in tables.items():
-        part.require("task", *(["agent_a", "agent_b"] if pairwise else ["agent"]), name)
+        part.require("task", *(["agent_a", "agent_b"] if pairwise else []), name)
         if is_pairwise(part) != pairwise:
             raise InputError(f"{part.name} has pairs and {table.name} has not. Give one kind.")
     columns = [read_column(part, name, pairwise) for name, part in tables.items()]

@@ -10,6 +10,7 @@ from judgecal.stats.arrays import Bools, Floats, Ints, one_of_each
 from judgecal.tables.table import Coded, Table
 
 MAX_AGENTS = 200
+ONLY_AGENT = "agent"
 SIDES = ("agent_a", "agent_b")
 
 
@@ -35,14 +36,17 @@ def is_pairwise(table: Table) -> bool:
 def ids_of(table: Table) -> Ids:
     """Read a table's ids."""
     columns = SIDES if is_pairwise(table) else ("agent",)
-    table.require("task", *columns)
+    table.require("task", *(SIDES if len(columns) == 2 else ()))
     if len(columns) == 2 and "agent" in table and any(table.coded(s).blank.any() for s in SIDES):
         single = table.coded("agent_a").blank | table.coded("agent_b").blank
         rows = table.place(int(single.argmax()), int(single.argmin()))
         raise InputError(
             f"Kinds are mixed. {rows}: one grades an output and one a pair. Split them."
         )
-    agents, swapped = [table.ids(column) for column in columns], np.zeros(len(table), bool)
+    agents, swapped = (
+        [table.ids(column, ONLY_AGENT) for column in columns],
+        np.zeros(len(table), bool),
+    )
     if len(agents) == 2:
         names = sorted({*agents[0].names, *agents[1].names})
         a, b = (side.codes_in(names) for side in agents)
@@ -141,7 +145,14 @@ class Items:
         if other is self.table:
             return self.of_row, self.swapped
         ids = ids_of(other)
-        item, several = self.find(ids.agents, ids.task, ids.run if "run" in other else None)
+        agents = ids.agents
+        if len(agents) == 1 and not ("agent" in other and "agent" in self.table):
+            # A table with no agent column is about the other table's only agent.
+            lacking, full = (self.table, agents[0]) if "agent" in other else (other, self.agent)
+            if len(full.names) > 1:
+                lacking.require("agent")
+            agents = [Coded(agents[0].codes, self.agent.names)]
+        item, several = self.find(agents, ids.task, ids.run if "run" in other else None)
         if several.any():
             row = int(several.argmax())
             raise InputError(

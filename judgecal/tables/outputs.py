@@ -60,7 +60,7 @@ class Outputs:
 def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
     """Read an outputs table."""
     table = read_table(source, "outputs")
-    table.require("task", "agent", "output")
+    table.require("task", "output")
     if is_pairwise(table):
         raise InputError(f"{table.name} holds pairs. Give one row for each agent's output.")
     outputs = Outputs(find_items(table))

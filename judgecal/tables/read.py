@@ -1,77 +1,141 @@
-"""The one way in for a table, from a file or a DataFrame."""
+"""The one way in for a table: a file of any format, another tool's log, a folder or a frame."""
 
-import json
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
-from judgecal.messages import InputError, quoted
-from judgecal.tables import delimited
-from judgecal.tables.table import Table, as_text
-from judgecal.tables.workbooks import read_workbook
+from judgecal.messages import InputError, Notice, count
+from judgecal.tables import grids, json_files, limits, logs
+from judgecal.tables.archives import open_archive
+from judgecal.tables.logs.log import Log
+from judgecal.tables.roles import with_roles
+from judgecal.tables.sources import Source
+from judgecal.tables.table import Table
 
-TableSource = str | PathLike[str] | pd.DataFrame | Table
+TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
+ENDINGS = (".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
+LISTINGS = ("logs.json", "listing.json", "eval-set.json")
+"""Inspect writes these beside its logs."""
 
 
-def read_table(source: TableSource, what: str) -> Table:
-    """Read a table. `what` says which one it is, such as `verdicts`, for messages."""
-    if isinstance(source, Table):
-        return source
-    if isinstance(source, pd.DataFrame):
-        table = Table(f"the {what} DataFrame", source, "index")
-    else:
-        table = _read_file(Path(source))
+def read_table(given: TableSource, what: str) -> Table:
+    """Read a table. `what` says which: `verdicts`, `labels`, `outputs`, `inventory` or `sheet`."""
+    if isinstance(given, Table):
+        return given
+    source = given if isinstance(given, Source) else Source(given)
+    if isinstance(source.data, pd.DataFrame):
+        return _finished(Table(f"the {what} DataFrame", source.data, "index"), source, what)
+    return table_from(str(source.data), read_files([Path(source.data)], source, what), source, what)
+
+
+def read_files(paths: list[Path], source: Source, what: str) -> list[Table | Log]:
+    """Each file, and each file in each folder, as the table or the log that it is."""
+    files = []
+    for path in paths:
+        inside = (
+            sorted(p for p in path.rglob("*") if p.suffix.lower() in ENDINGS)
+            if path.is_dir()
+            else [path]
+        )
+        files += [
+            p
+            for p in inside
+            if p == path or not (p.name in LISTINGS or p.name.startswith((".", "~")))
+        ]
+    if not files:
+        raise InputError(f"{paths[0]} holds no table or log. Check the folder.")
+    return [_read_file(file, source, what) for file in files]
+
+
+def table_from(name: str, parts: list[Table | Log], source: Source, what: str) -> Table:
+    """One table from what `read_files` gave."""
+    found = [part for part in parts if isinstance(part, Log)]
+    tables = [_finished(part, source, what) for part in parts if isinstance(part, Table)]
+    if found and tables:
+        raise InputError(
+            f"{name} mixes logs with other files, such as {tables[0].name}. Keep them apart."
+        )
+    if found:
+        log = logs.combine(name, found, source)
+        return _finished(log.table(what), source.without(*log.used_roles), what)
+    if len(tables) == 1:
+        return tables[0]
+    frames = []
+    for table in tables:  # A file with no agent of its own is one agent's.
+        named = {} if "agent" in table or "agent_a" in table else {"agent": Path(table.name).stem}
+        places = [f"{row} of {Path(table.name).name}" for row in table.frame.index]
+        frames.append(table.frame.astype(object).assign(**named).set_axis(places))
+    notices = [notice for table in tables for notice in table.notices]
+    notices.append(Notice("files", f"{name} holds {count(len(tables), 'table')}, read as one."))
+    return Table(name, pd.concat(frames), notices=tuple(notices))
+
+
+def _finished(table: Table, source: Source, what: str) -> Table:
+    if table.columns:
+        table = with_roles(table, source, what).without_empty_rows()
     if not len(table):
         raise InputError(f"{table.name} has no rows. Check that it is the {what} table.")
-    names = [as_text(name).lower() for name in table.columns]
-    for name in names:
-        if name and names.count(name) > 1:
-            raise InputError(f"{table.name} has two columns named {quoted(name)}. Rename one.")
-    if names != table.columns:
-        table = Table(table.name, table.frame.set_axis(names, axis=1), table.row_word)
-    return table.without_empty_rows()
+    return table
 
 
-def _read_file(path: Path) -> Table:
+def _read_file(path: Path, source: Source, what: str) -> Table | Log:
     try:
-        if path.suffix.lower() in (".jsonl", ".ndjson"):
-            return _read_lines(path)
-        if path.suffix.lower() == ".xlsx":
-            names, *rows = next(iter(read_workbook(path).values()))
-            frame = pd.DataFrame(rows, range(2, len(rows) + 2), list(map(as_text, names)), object)
-            return Table(str(path), frame)
-        text = path.read_bytes().decode("utf-8-sig")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a pipe or a device. Save the table to a file first.")
+        limits.refuse_past(path.stat().st_size, limits.FILE_BYTES, f"{path} has")
+        with path.open("rb") as file:
+            head = file.read(4096)
+        if head.startswith(b"PK\x03\x04"):
+            with open_archive(path) as archive:
+                return logs.from_archive(archive) or grids.read_workbook_grid(
+                    path, archive, source, what
+                )
+        if head.startswith(b"\xd0\xcf\x11\xe0"):
+            return grids.read_workbook_grid(path, None, source, what)
+        if head.startswith(b"PAR1"):
+            table = _read_parquet(path)
+        elif json_files.looks_like_json(head):
+            return _read_json(path, head)
+        else:
+            table = grids.read_text_grid(path, source)
+        return logs.from_table(table) or table
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 CSV.") from None
-    header = next(delimited.records(str(path), text[: 1 << 16], ","), None)
-    if not header:
-        raise InputError(f"{path} has no header. Start it with a row of column names.")
-    cells = delimited.read_cells(str(path), text, ",", len(header), 1)
-    return Table(str(path), cells.set_axis(header, axis=1))
+        raise InputError(
+            f"Cannot read {path}: {error.strerror or error}. Check the path."
+        ) from None
 
 
-def _read_lines(path: Path) -> Table:
-    """Read JSON Lines into columns, so that no line and no record is kept."""
-    columns: dict[str, list[object]] = {}
-    numbers: list[int] = []
-    with path.open(encoding="utf-8-sig") as lines:
-        for number, line in enumerate(lines, 1):
-            if not line.strip():
-                continue
-            try:
-                record = dict(json.loads(line))
-            except (ValueError, TypeError):
-                raise InputError(
-                    f"{path}, line {number}: {quoted(line)} is not a JSON object. "
-                    "Write one object on each line."
-                ) from None
-            for name in record:
-                if name not in columns:
-                    columns[name] = [None] * len(numbers)
-            for name, cells in columns.items():
-                cells.append(record.get(name))
-            numbers.append(number)
-    return Table(str(path), pd.DataFrame(columns, index=numbers, dtype=object), "line")
+def _read_json(path: Path, head: bytes) -> Table | Log:
+    name, values = str(path), json_files.read_json(path, head)
+    first, second = next(values), next(values, None)
+    records, row_word = chain([first], [second] if second else [], values), "line"
+    if second is None:
+        if log := logs.from_document(name, first[1]):
+            return log
+        if (rows := json_files.records_in(first[1])) is not None:
+            records, row_word, first = (
+                chain(enumerate(rows, 1)),
+                "item",
+                (1, rows[0] if rows else {}),
+            )
+    return logs.from_records(name, first[1], records) or json_files.table_of(
+        name, records, row_word
+    )
+
+
+def _read_parquet(path: Path) -> Table:
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(path)
+        about = file.metadata
+        unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
+        limits.refuse_past(unpacked, limits.FILE_BYTES, f"{path} unpacks to")
+        limits.refuse_past(about.num_rows * about.num_columns, limits.CELLS, f"{path} has", "cells")
+        frame = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    except pa.ArrowException as error:
+        raise InputError(f"{path} is cut off or damaged ({error}). Get it again.") from None
+    return Table(str(path), frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))

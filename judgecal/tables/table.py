@@ -1,5 +1,7 @@
 """A table that remembers where each of its rows came from."""
 
+import re
+import unicodedata
 from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,6 +14,10 @@ import pyarrow.compute as pc
 from judgecal.messages import InputError, Notice, listing, quoted
 from judgecal.stats.arrays import Bools, Ints, distinct, one_of_each
 from judgecal.tables.write import restored
+
+NUMBERED = ("task", "run", "repeat", "cluster")
+WHOLE = re.compile(r"(\d+([.,]0+)?)?")
+"""In such a column, if it holds nothing but whole numbers, a spreadsheet's 7.0 is 7."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +98,8 @@ class Table:
         if missing:
             raise InputError(
                 f"{self.name} has no {listing(map(repr, missing))} column. Its columns are "
-                f"{listing(map(quoted, self.columns), 12)}. Rename the one that holds the "
-                f"{missing[0]}, or add it."
+                f"{listing(map(quoted, self.columns), 12)}. Add it, or name the one that holds it "
+                f"with --column {missing[0]}=NAME."
             )
 
     def take(self, rows: Ints | Bools) -> "Table":
@@ -113,7 +119,7 @@ class Table:
         if column not in self:
             return Coded(np.zeros(len(self), np.intp), [default])
         if column not in self._coded:
-            self._coded[column] = _encode(self.frame[column])
+            self._coded[column] = _encode(self.frame[column], column in NUMBERED)
         return self._coded[column]
 
     def ids(self, column: str, default: str = "") -> Coded:
@@ -122,6 +128,15 @@ class Table:
         if column in self and coded.blank.any():
             row = int(coded.blank.argmax())
             raise InputError(f"{self.place(row)}: the {column} is empty. Fill it in on every row.")
+        folded = (
+            {name.casefold(): name for name in coded.names} if column in ("agent", "judge") else {}
+        )
+        for name in coded.names if 0 < len(folded) < len(coded.names) else ():
+            if (other := folded[name.casefold()]) != name:
+                raise InputError(
+                    f"{self.name} has the {column}s {quoted(name)} and {quoted(other)}. Spell them "
+                    "alike if they are one, or more unlike if they are two."
+                )
         return coded
 
     def texts(self, column: str, rows: Ints) -> list[str]:
@@ -142,7 +157,7 @@ def as_text(cell: object) -> str:
     return str(cell)
 
 
-def _encode(column: "pd.Series[str]") -> Coded:
+def _encode(column: "pd.Series[str]", numbered: bool) -> Coded:
     try:
         codes, cells = column.array.factorize()
     except TypeError:  # Lists and objects, from JSON, cannot be hashed.
@@ -153,6 +168,15 @@ def _encode(column: "pd.Series[str]") -> Coded:
         texts = pa.array([as_text(cell) for cell in np.asarray(cells, object)], pa.string())
     if pc.any(pc.starts_with(texts, "'")).as_py():
         texts = pa.array([restored(text) for text in texts.to_pylist()])
+    if pc.all(pc.string_is_ascii(texts)).as_py() is False:  # A Mac may spell é with two characters.
+        texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()])
+    if (
+        numbered
+        and len(texts)
+        and WHOLE.fullmatch(texts[0].as_py())
+        and pc.all(pc.match_substring_regex(texts, f"^{WHOLE.pattern}$")).as_py()
+    ):
+        texts = pc.replace_substring_regex(texts, r"[.,]0+$", "")
     if codes.min(initial=0) < 0:  # A missing value's code, −1, points to the last text.
         texts = pa.array([*texts.to_pylist(), ""])
     first, rank = one_of_each(pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.intp))

@@ -1,5 +1,6 @@
 """What else is known of the judged items: their texts, their lengths and who made them."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,17 +15,24 @@ from judgecal.tables.items import Items
 from judgecal.tables.outputs import Outputs
 from judgecal.tables.table import Coded, Table
 from judgecal.tables.transcripts import text_hash
-from judgecal.tables.values import as_number
+from judgecal.tables.values import NOTHING, as_number
+
+THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def numbers(table: Table, column: str) -> Floats:
     """A column of numbers, with NaN for empty cells."""
     coded = table.coded(column)
     values = np.array([as_number(text) for text in coded.names])
-    for code in np.flatnonzero(np.isnan(values)):
-        if coded.names[code]:
+    commas = [code for code, text in enumerate(coded.names) if "," in text]
+    doubtful = commas if all(THOUSANDS.fullmatch(coded.names[code]) for code in commas) else []
+    for code in [*np.flatnonzero(np.isnan(values)).tolist(), *doubtful]:
+        if coded.names[code].lower() not in NOTHING:
             place = table.place(int((coded.codes == code).argmax()))
-            raise InputError(f"{place}: the {column} {quoted(coded.names[code])} is not a number.")
+            raise InputError(
+                f"{place}: the {column} {quoted(coded.names[code])} is not a plain number. Write "
+                "it with no unit and no separator of thousands."
+            )
     return values[coded.codes]
 
 

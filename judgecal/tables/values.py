@@ -16,12 +16,38 @@ Kind = Literal["pass_fail", "pairwise", "score"]
 Ends = tuple[float, float]
 NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?"
 PASS_FAIL = {
-    **dict.fromkeys(["pass", "passed", "yes", "y", "true", "correct", "c"], 1.0),
-    **dict.fromkeys(["fail", "failed", "no", "n", "false", "incorrect", "i"], 0.0),
+    **dict.fromkeys(["pass", "passed", "yes", "y", "true", "correct", "c", "wahr", "vrai"], 1.0),
+    **dict.fromkeys(
+        ["fail", "failed", "no", "n", "false", "incorrect", "i", "falsch", "faux"], 0.0
+    ),
 }
-PAIRWISE = {"a": 0.0, "b": 1.0, "tie": 0.5, "flip": 0.5}
+PAIRWISE = {
+    "a": 0.0,
+    "b": 1.0,
+    "tie": 0.5,
+    "flip": 0.5,
+    "model_a": 0.0,
+    "model_b": 1.0,
+    "tie (bothbad)": 0.5,
+}
 """As the score of agent_b. A `flip` is a merged verdict whose two orders disagreed."""
 SKIP = "skip"
+NOTHING = {
+    "",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "<na>",
+    "-",
+    "–",
+    "—",
+    "error",
+    "unscored",
+}
+"""How programs and people write that there is no verdict."""
 USUAL_SCALES = [(0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100)]
 NEARLY_ALL = 0.99
 ENOUGH_TO_TELL = 20
@@ -73,6 +99,18 @@ def as_number(text: str) -> float:
     return float(text.replace(",", ".")) if re.fullmatch(NUMBER, text) else math.nan
 
 
+def vocabulary(table: Table, column: str) -> str:
+    """A word for how a column's verdicts are written, or '' if it holds something else."""
+    words = {name.lower() for name in table.coded(column).names} - NOTHING - {SKIP}
+    for name, known in {"pass": {"pass", "fail"}, "yes": PASS_FAIL, "pair": PAIRWISE}.items():
+        if words and words <= set(known):
+            return name
+    numbers = {as_number(word) for word in words}
+    if not words or any(map(math.isnan, numbers)):
+        return ""
+    return "binary" if numbers <= {0, 1} else "number"
+
+
 def read_scale(scale: str | Sequence[float]) -> Ends:
     """The ends of a scale, written as `1-5` or given as a pair."""
     text = scale if isinstance(scale, str) else " to ".join(map(str, scale))
@@ -90,7 +128,7 @@ def read_column(table: Table, name: str, pairwise: bool) -> Column:
     is_word = np.array([text in known for text in texts], bool)
     column = Column(table, name, values[coded.codes], is_word[coded.codes])
     for code in np.flatnonzero(np.isnan(values)):
-        if texts[code] and (name, texts[code]) != ("label", SKIP):
+        if texts[code] not in NOTHING and (name, texts[code]) != ("label", SKIP):
             raise _not_a_value(column, coded.codes == code, texts[code], pairwise)
     if not pairwise and is_word.any() and column.graded.any():
         raise _mixed(column, column.words, column, column.graded, "Keep one kind in a file.")

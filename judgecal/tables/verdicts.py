@@ -57,7 +57,7 @@ def read_verdicts(items: Items, values: Floats) -> Verdicts:
     order, repeat = _orders(items), table.coded("repeat")
     values = np.where(items.swapped, 1 - values, values) if pairwise else values
     key = key_of(Coded(judge.codes * len(items) + items.of_row, []), order, repeat)
-    apart = "an 'order', " if pairwise else "a "
+    apart = "an 'order', " if pairwise else "a " if "agent" in table else "an 'agent', "
     fix = f"Keep one, or tell them apart with {apart}'run', 'judge' or 'repeat' column."
     rows = one_per_key(table, key, values, "verdict", "pair" if pairwise else "output", fix)
     notices = repeated_rows(table.name, 0 if "annotator" in table else len(table) - len(rows))
@@ -92,6 +92,8 @@ def read_verdicts(items: Items, values: Floats) -> Verdicts:
 def _judges(table: Table, values: Floats) -> tuple[Coded, Bools]:
     """Each row's judge, and which rows have one. A row that only carries a label needs none."""
     judge = table.coded("judge", "judge")
+    if not judge.blank.any():
+        table.ids("judge", "judge")
     if judge.names == [""]:
         judge = Coded(judge.codes, ["judge"])
     blank = judge.blank

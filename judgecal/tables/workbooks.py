@@ -1,11 +1,16 @@
 """Spreadsheet workbooks."""
 
+import re
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from pathlib import Path
 
 from judgecal.messages import InputError
+from judgecal.tables import limits
+from judgecal.tables.archives import Archive
 
 LONGEST_CELL, MOST_ROWS = 32_767, 1_048_575
+FAR_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"')
 WIDE = ("prompt", "context", "reference", "output", "first", "second", "explanation")
 
 
@@ -34,10 +39,18 @@ def write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Sequence[o
                 )
 
 
-def read_workbook(path: Path) -> dict[str, list[list[object]]]:
-    """The cells of each sheet, from the first row and column."""
+def read_workbook(path: Path, archive: Archive | None) -> dict[str, list[list[object]]]:
+    """The cells of each sheet, from the first row and column. An .xls file is no `archive`."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    for name in archive.names if archive else ():
+        assert archive is not None
+        # One cell far out would make the reader lay out every cell up to it.
+        columns = rows = 0
+        for cell in FAR_CELL.finditer(archive.read(name)):
+            columns = max(columns, reduce(lambda n, letter: 26 * n + letter - 64, cell[1], 0))
+            rows = max(rows, int(cell[2]))
+        limits.refuse_past(columns * rows, limits.CELLS, f"A sheet of {path} spans", "cells")
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
@@ -47,4 +60,6 @@ def read_workbook(path: Path) -> dict[str, list[list[object]]]:
             for name, s in sheets.items()
         }
     except CalamineError as error:
-        raise InputError(f"{path} cannot be read as a workbook ({error}). Save it again.") from None
+        raise InputError(
+            f"{path} is no workbook or log that judgecal knows ({error}). Save it as CSV."
+        ) from None

@@ -14,6 +14,7 @@ from typing import TextIO
 import pandas as pd
 
 from judgecal.messages import InputError
+from judgecal.tables.sources import data_of
 from judgecal.tables.workbooks import write_workbook
 
 FORMULA = re.compile(r"(?!-[\d.]+$)'*[=+\-@\t\r]")
@@ -49,7 +50,9 @@ def csv_text(frame: pd.DataFrame) -> str:
 
 def refuse_overwriting(path: Path, *others: object) -> None:
     """Stop if a file that is to be written is among `others`, of which only the paths count."""
-    for other in (Path(other) for other in others if isinstance(other, str | os.PathLike)):
+    for other in (
+        Path(other) for other in map(data_of, others) if isinstance(other, str | os.PathLike)
+    ):
         both = path.exists() and other.exists()
         if path.samefile(other) if both else path.resolve() == other.resolve():
             raise InputError(f"{path} is used twice, and would be overwritten. Name another file.")

@@ -24,6 +24,7 @@ from judgecal.messages import InputError, Notice, count, listing
 from judgecal.tables.documents import read_document
 from judgecal.tables.grades import Grades, pick_one, read_grades
 from judgecal.tables.read import TableSource, read_table
+from judgecal.tables.sources import data_of
 from judgecal.tables.table import Table
 
 PAIR_RULES = ("gap", "critical_tasks", "guardrails", "segments")
@@ -100,7 +101,7 @@ def gate(
         bound=bound,
         assumptions=tuple(_assumptions(duel, counts, unit, terms, bool(bound and bound.n_missed))),
         left_out=tuple(left_out),
-        hashes={name: _hash(thing) for name, thing in inputs.items() if thing is not None},
+        hashes={name: _hash(data_of(thing)) for name, thing in inputs.items() if thing is not None},
         fingerprints={grades.judges[j]: grades.verdicts.fingerprints[j] for j in scope.judges},
     )
 

@@ -1,0 +1,95 @@
+"""Turn other tools' logs, or tables in any format, into our tables."""
+
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from judgecal.analysis.result import Result
+from judgecal.messages import InputError, Notice, listing
+from judgecal.tables import logs
+from judgecal.tables.logs.arena_hard import UNNAMED
+from judgecal.tables.logs.log import Log
+from judgecal.tables.read import read_files, table_from
+from judgecal.tables.sources import Place, Source
+from judgecal.tables.table import Table
+from judgecal.tables.write import check_output, write_frame
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ImportSummary(Result):
+    """What `import` read. `skipped` and `unscored` count rows by reason.
+
+    Attributes:
+        holds: Which of `verdict`, `label` and `output` the table has.
+        outputs: Where the outputs table was written, if it was.
+    """
+
+    tool: str
+    output: str | None
+    outputs: str | None
+    holds: tuple[str, ...]
+    n_read: int
+    n_used: int
+    skipped: dict[str, int]
+    unscored: dict[str, int]
+    account: str
+    warnings: tuple[Notice, ...]
+
+
+def import_logs(
+    *files: Place | Source,
+    output: str | PathLike[str] | None = None,
+    outputs: str | PathLike[str] | None = None,
+    baseline: str | None = None,
+) -> pd.DataFrame:
+    """Convert logs to one table. Its `attrs["import"]` says what was read, used and skipped.
+
+    Args:
+        files: Logs of one tool, tables, or folders of either.
+        output: Where to write the table too.
+        outputs: Where to write the texts, as an outputs table. Pairs have theirs nowhere else.
+        baseline: The name of the baseline, for an Arena-Hard log that lacks it.
+    """
+    if not files:
+        raise InputError("Name at least one log to import.")
+    sources = [file if isinstance(file, Source) else Source(file) for file in files]
+    paths, source = [Path(str(each.data)) for each in sources], sources[0]
+    for path in (Path(path) for path in (output, outputs) if path):
+        check_output(path, *paths)
+    parts, name = read_files(paths, source, "verdicts"), listing(paths, 2)
+    log = Log("Table", name)
+    if all(isinstance(part, Log) for part in parts):
+        log = logs.combine(name, [part for part in parts if isinstance(part, Log)], source)
+        # It is settled already, so reading it as a table changes nothing more.
+        parts, source = [replace(log, finish=None)], source.without(*log.used_roles)
+    table = table_from(name, parts, source, "verdicts")
+    table.require("task")
+    frame = _named(table, baseline)
+    if outputs:
+        write_frame(Path(outputs), _named(table_from(name, parts, source, "outputs"), baseline))
+    if output:
+        write_frame(Path(output), frame)
+    if baseline:
+        log.remarks = [remark for remark in log.remarks if UNNAMED not in remark]
+    frame.attrs["import"] = ImportSummary(
+        tool=log.tool,
+        output=str(output) if output else None,
+        outputs=str(outputs) if outputs else None,
+        holds=tuple(column for column in ("verdict", "label", "output") if column in table),
+        n_read=len(table) + log.skipped.total(),
+        n_used=len(table),
+        skipped=dict(log.skipped),
+        unscored=dict(log.unscored),
+        account=log.account if log.rows else f"{len(table):,} rows read and used.",
+        warnings=tuple(notice for notice in table.notices if notice.code != "imported"),
+    )
+    return frame
+
+
+def _named(table: Table, baseline: str | None) -> pd.DataFrame:
+    frame = table.frame.reset_index(drop=True)
+    return (
+        frame.replace({c: {UNNAMED: baseline} for c in ("agent", "agent_a")}) if baseline else frame
+    )

@@ -1,0 +1,62 @@
+"""A file or DataFrame together with the user's word on how to read it."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from judgecal.messages import InputError, listing, quoted
+
+ROLES = (
+    *("task", "agent", "agent_a", "agent_b", "run", "judge", "order", "verdict", "explanation"),
+    *("annotator", "label", "prompt", "output", "reference", "context", "model", "cluster"),
+    *("criterion", "repeat", "length", "split", "label_source"),
+)
+Place = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """What `judgecal.source` returns. It is accepted wherever a table is."""
+
+    data: Place | pd.DataFrame
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def without(self, *roles: str) -> "Source":
+        """The same source, once the names for these roles have been used up."""
+        return replace(self, columns={k: v for k, v in self.columns.items() if k not in roles})
+
+
+def source(
+    data: Place | pd.DataFrame,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Source:
+    """Say how to read a table, as `--column`, `--sheet` and `--encoding` do.
+
+    Args:
+        data: A path or a DataFrame.
+        columns: The column for each role, as in `{"task": "qid"}`. Several for `verdict`, `label`
+            or `agent` make a wide table long. In a log, `verdict` and `label` name scores.
+        sheet: The sheet of a workbook.
+        encoding: The encoding of a text file that is not Unicode or Western European.
+    """
+    roles = {
+        role.strip().lower(): (names,) if isinstance(names, str) else tuple(names)
+        for role, names in (columns or {}).items()
+    }
+    for role in roles.keys() - set(ROLES):
+        raise InputError(
+            f"--column takes ROLE=NAME, and {quoted(role)} is not among {listing(ROLES, 30)}."
+        )
+    return Source(data, roles, sheet, encoding)
+
+
+def data_of(thing: object) -> object:
+    """The path or DataFrame behind whatever was given as a table."""
+    return thing.data if isinstance(thing, Source) else thing
