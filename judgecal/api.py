@@ -1,12 +1,12 @@
 """The public API. Every name here is also available as `judgecal.NAME`."""
 
-from judgecal.analysis.audit import audit
-from judgecal.analysis.audit_result import Audit, CriteriaAudit
-from judgecal.analysis.batch import BatchCorrection
+from judgecal.analysis.auditing.audit import audit
+from judgecal.analysis.auditing.audit_result import Audit, CriteriaAudit
 from judgecal.analysis.comparing.compare import compare
 from judgecal.analysis.comparing.comparison import Comparison
 from judgecal.analysis.comparing.counts import Counts, counts
-from judgecal.analysis.correct import Correction, correct
+from judgecal.analysis.correcting.batch import BatchCorrection
+from judgecal.analysis.correcting.correct import Correction, correct
 from judgecal.analysis.demo import Demo, demo
 from judgecal.analysis.gating.gate import gate
 from judgecal.analysis.gating.record import Gate

@@ -6,6 +6,7 @@ import numpy as np
 
 from judgecal.analysis.demo import simulated_tables
 from judgecal.tables.write import csv_text
+from tools.reference import reference
 from tools.schemas import schemas
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -14,8 +15,10 @@ ROOT = Path(__file__).resolve().parents[1]
 def generated():
     """The text of every generated file, by its path."""
     yield from schemas()
-    for name, table in simulated_tables(np.random.default_rng(0), 150, 60).items():
-        example = table.drop(columns="explanation", errors="ignore")
+    yield "docs/reference.md", reference()
+    tables = simulated_tables(np.random.default_rng(0), 150, 60)
+    for name in ("verdicts", "labels"):
+        example = tables[name].drop(columns="explanation", errors="ignore")
         yield f"labels/simulated/{name}.csv", csv_text(example).replace("\r", "")
 
 

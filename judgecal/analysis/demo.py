@@ -7,31 +7,31 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.audit import audit
-from judgecal.analysis.audit_result import Audit
+from judgecal.analysis.auditing.audit import audit
+from judgecal.analysis.auditing.audit_result import Audit
 from judgecal.analysis.result import Result
 from judgecal.analysis.simulate import simulate
 from judgecal.messages import InputError
 from judgecal.tables.write import csv_text, write_text
 
 RATES = {"current": 0.74, "challenger": 0.66}
-JUDGES = {
-    "fair-judge": {"current": (0.98, 0.04), "challenger": (0.98, 0.04)},
-    "flattered-judge": {"current": (0.90, 0.10), "challenger": (0.96, 0.50)},
-}
-N_TASKS, N_LABELLED = 2000, 500
+WORDY = {"current": 0.1, "challenger": 0.75}
+"""How often each agent pads its answer. The flattered judge falls for that."""
+S_AND_F = {"fair-judge": (0.98, 0.04), "plain": (0.90, 0.08), "padded": (0.97, 0.65)}
+FIRST_SLOT = 0.35
+"""How often the judge of pairs takes whichever came first, without reading."""
+N_TASKS, N_LABELLED, N_PAIRS = 2000, 500, 400
 WORDS = {1.0: "pass", 0.0: "fail"}
-EXPLANATIONS = {
-    1.0: "Simulated: the answer seems to complete the task.",
-    0.0: "Simulated: the answer seems to miss part of the task.",
-}
+EXPLANATIONS = {1.0: "Simulated: the sum looks right.", 0.0: "Simulated: the sum looks wrong."}
+PADDING = "Let us go through this carefully, adding the units first and then the tens. The sum is "
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Demo(Result):
-    """An audit of simulated data, with the gap that the simulation was given."""
+    """Audits of simulated data, singly and in pairs, with the gap that the simulation was given."""
 
     audit: Audit
+    pairs: Audit
     true_gap: float
     folder: str
 
@@ -39,15 +39,43 @@ class Demo(Result):
 def simulated_tables(
     rng: np.random.Generator, n_tasks: int = N_TASKS, n_labelled: int = N_LABELLED
 ) -> dict[str, pd.DataFrame]:
-    """The demo's verdicts and labels."""
-    outputs = simulate(rng, RATES, JUDGES, n_tasks)
-    verdicts = outputs.melt(["task", "agent"], [*JUDGES], "judge", "verdict")
+    """The demo's tables, by name."""
+    judges = {name: dict.fromkeys(RATES, rates) for name, rates in S_AND_F.items()}
+    runs = simulate(rng, RATES, judges, n_tasks)
+    padded = rng.random(len(runs)) < runs["agent"].map(WORDY)
+    runs["flattered-judge"] = runs["padded"].where(padded, runs["plain"])
+    verdicts = runs.melt(["task", "agent"], ["fair-judge", "flattered-judge"], "judge", "verdict")
     verdicts["explanation"] = verdicts["verdict"].map(EXPLANATIONS)
     verdicts["verdict"] = verdicts["verdict"].map(WORDS)
-    tasks = rng.choice(outputs["task"].unique(), n_labelled, replace=False)
-    drawn = outputs[outputs["task"].isin(tasks)]
+    drawn = runs[runs["task"].isin(rng.choice(runs["task"].unique(), n_labelled, replace=False))]
     labels = drawn[["task", "agent"]].assign(annotator="simulated", label=drawn["truth"].map(WORDS))
-    return {"verdicts": verdicts, "labels": labels}
+
+    x, y = rng.integers(100, 450, (2, n_tasks)).repeat(len(RATES), axis=1)
+    answers = x + y + 10 * (1 - runs["truth"].astype(int))
+    outputs = runs[["task", "agent"]].assign(
+        prompt=[f"What is {a} + {b}?" for a, b in zip(x, y, strict=True)],
+        reference=x + y,
+        output=[
+            f"{PADDING if pad else 'It is '}{n}." for pad, n in zip(padded, answers, strict=True)
+        ],
+    )
+    return {"verdicts": verdicts, "labels": labels, "outputs": outputs, **_pairs(rng, runs)}
+
+
+def _pairs(rng: np.random.Generator, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    truth = runs.pivot_table("truth", "task", "agent")[:N_PAIRS]
+    ids = pd.DataFrame({"task": truth.index, "agent_a": "current", "agent_b": "challenger"})
+    better = np.array(["a", "tie", "b"])[(truth["challenger"] - truth["current"] + 1).astype(int)]
+    orders = [
+        ids.assign(
+            judge="pair-judge",
+            order=order,
+            verdict=np.where(rng.random(len(ids)) < FIRST_SLOT, order[0], better),
+        )
+        for order in ("ab", "ba")
+    ]
+    labels = ids.assign(annotator="simulated", label=better)[::2]
+    return {"pair-verdicts": pd.concat(orders), "pair-labels": labels}
 
 
 def demo(folder: str | PathLike[str] = "judgecal-demo", *, rng: int = 0) -> Demo:
@@ -57,20 +85,20 @@ def demo(folder: str | PathLike[str] = "judgecal-demo", *, rng: int = 0) -> Demo
         folder: Where to write. Tables that were changed there are never overwritten.
         rng: The simulation's seed.
     """
-    place = Path(folder)
-    tables = simulated_tables(np.random.default_rng(rng))
-    files = {place / f"{name}.csv": csv_text(table) for name, table in tables.items()}
-    for path, text in files.items():
-        if path.is_file() and path.read_bytes() != text.encode():
+    texts = {
+        name: csv_text(table)
+        for name, table in simulated_tables(np.random.default_rng(rng)).items()
+    }
+    paths = {name: Path(folder, f"{name}.csv") for name in texts}
+    for name, path in paths.items():
+        if path.is_file() and path.read_bytes() != texts[name].encode():
             raise InputError(f"{path} exists and is not this demo's. Name another folder.")
-    for path, text in files.items():
-        write_text(path, text)
-    audited = audit(place / "verdicts.csv", place / "labels.csv", baseline="current")
-    assert isinstance(audited, Audit)
-    result = Demo(
-        audit=audited,
-        true_gap=round(RATES["challenger"] - RATES["current"], 9),
-        folder=str(place),
-    )
-    write_text(place / "report.html", result.to_html())
+    for name, path in paths.items():
+        write_text(path, texts[name])
+    singly = audit(paths["verdicts"], paths["labels"], baseline="current", outputs=paths["outputs"])
+    pairs = audit(paths["pair-verdicts"], paths["pair-labels"], baseline="current")
+    assert isinstance(singly, Audit) and isinstance(pairs, Audit)
+    gap = round(RATES["challenger"] - RATES["current"], 9)
+    result = Demo(audit=singly, pairs=pairs, true_gap=gap, folder=str(folder))
+    write_text(Path(folder, "report.html"), result.to_html())
     return result

@@ -1,5 +1,6 @@
 """`judgecal label`."""
 
+import shlex
 import time
 from contextlib import suppress
 from typing import Any
@@ -32,7 +33,7 @@ def label(**arguments: Any) -> None:
     page = judgecal.label(**arguments)
     labels = printable(str(page.labels))
     click.echo(f"Label at {page.url}\nEach label is saved at once in {labels}. Ctrl-C stops.\n")
-    click.echo(f"Next  judgecal audit VERDICTS {labels}")
+    click.echo(f"Next  judgecal audit VERDICTS {shlex.quote(labels)}")
     with suppress(KeyboardInterrupt):
         while True:
             time.sleep(1)

@@ -105,6 +105,14 @@ def _check_paths() -> None:
         taken.append(path)
 
 
+def _files() -> dict[str, str]:
+    """The tables that this command read or wrote, to name them in its next step."""
+    given = click.get_current_context().params
+    names = {"VERDICTS": given.get("verdicts") or given.get("output") or given.get("pilot")}
+    names |= {name.upper(): given.get(name) for name in ("labels", "outputs", "policy")}
+    return {word: str(path) for word, path in names.items() if path}
+
+
 def reads_tables(command: Command) -> Command:
     """Give a command the options on how to read its tables, and apply them to each."""
 
@@ -150,14 +158,17 @@ def shows_result(command: Callable[..., "Result"]) -> Command:
 
         _check_paths()
         result = command(**arguments)
-        if html_file:
-            write_text(html_file, views.as_page(result))
+        files = _files()
+        if html_file:  # A page is sent to others, so it holds no folder's name.
+            write_text(
+                html_file, views.as_page(result, {k: Path(v).name for k, v in files.items()})
+            )
         if str(json_file) == "-":
             click.echo(views.as_json(result), nl=False)
         else:
             if json_file:
                 write_text(json_file, views.as_json(result))
-            views.show(result)
+            views.show(result, files)
         click.get_current_context().exit(result.exit_code)
 
     return run

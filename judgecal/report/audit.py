@@ -1,14 +1,16 @@
 """An audit's report."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
-from judgecal.analysis.audit_result import Audit, CriteriaAudit
+from judgecal.analysis.auditing.audit_result import Audit, CriteriaAudit
 from judgecal.report import audit_charts as charts
 from judgecal.report import audit_tables as tables
 from judgecal.report import audit_words as words
 from judgecal.report import cause_blocks, cause_words
 from judgecal.report.document import Block, Finding, Grid, Report, Section, grid_of
+from judgecal.report.next_steps import AUDIT
 
 MAX_BRIEF_ROWS = 6
 MAX_DISAGREEMENTS = 400
@@ -58,11 +60,12 @@ def criteria_report(result: CriteriaAudit, *, page: bool) -> Report:
     rows = [
         {"criterion": str(audit.criterion)}
         | {f"{judge.judge} ": judge.status for judge in audit.judges}
-        | {"corrected": words.headline(audit).text if audit.n_labelled else ""}
+        | {"really first": _first(audit)}
         for audit in audits
     ]
     overview = grid_of("Each criterion on its own", rows, 999)
-    sections = [Section("", [overview])]
+    chart = [charts.gaps(audits[0], judge) for judge in audits[0].judges[:2]] if page else []
+    sections = [Section("", [overview]), Section(f"On {audits[0].criterion}", chart)]
     for audit in audits if page else ():
         blocks: list[Block] = [charts.gaps(audit, judge) for judge in audit.judges]
         blocks += [charts.rates(audit, judge) for judge in audit.judges]
@@ -72,12 +75,21 @@ def criteria_report(result: CriteriaAudit, *, page: bool) -> Report:
         title=f"Judge audit of {len(audits)} criteria",
         about=f"On {audits[0].criterion}: {words.about(audits[0])}",
         answer=answer,
-        next_step="Quote the corrected figures. For one criterion in full, add --criterion NAME.",
+        next_step="Quote the corrected figures. For one criterion in full:\n"
+        f"{AUDIT} --criterion {shlex.quote(str(audits[0].criterion))}",
         brief=[overview],
         sections=sections,
         notes=list(dict.fromkeys(notice.message for audit in audits for notice in audit.warnings)),
         terms=TERMS,
     )
+
+
+def _first(audit: Audit) -> str:
+    """The best agent's corrected figure, and whether it is sure to be the best."""
+    agent = audit.agents[tables.best_first(audit)[0]]
+    rivals = sum(rank.best == 1 for rank in audit.ranking[1:])
+    text = f"{agent.agent}, {words.style(audit).level.cell(agent.corrected)}"
+    return (text + f"; {rivals} more could be" * bool(rivals)) * bool(audit.n_labelled)
 
 
 def _brief(audit: Audit) -> Iterator[Grid]:
@@ -108,7 +120,7 @@ def _sections(audit: Audit) -> Iterator[Section]:
     for position, judge in enumerate(judges):
         blocks: list[Block] = [charts.gaps(audit, judge), charts.split(audit, judge)]
         blocks += [charts.rates(audit, judge), charts.errors(audit, judge)]
-        blocks += cause_blocks.cause_details(audit, judge)
+        blocks += cause_blocks.cause_charts(audit, judge)
         yield Section(f"{judge.judge}: {judge.status}", blocks, folded=position > 0)
     if audit.slices:
         yield Section(f"By {audit.sliced_by}", list(cause_blocks.slice_blocks(audit)), folded=True)
@@ -120,6 +132,7 @@ def _sections(audit: Audit) -> Iterator[Section]:
     for judge in judges:
         figures = [tables.agreement(audit, [judge], full=True), tables.counts(audit, judge)]
         figures += [tables.gaps(audit, [judge], full=True), tables.head_to_head(audit, judge)]
+        figures.append(cause_blocks.cause_table(audit, judge))
         yield Section(f"Every figure for {judge.judge}", figures, folded=True)
         if judge.disagreements:
             title = f"Where {judge.judge} and the labels disagree ({judge.n_disagreements:,})"

@@ -1,6 +1,6 @@
 """An audit's charts."""
 
-from judgecal.analysis.audit_result import Audit, GapAudit, JudgeAudit
+from judgecal.analysis.auditing.audit_result import Audit, GapAudit, JudgeAudit
 from judgecal.analysis.units import PERCENT, PLAIN
 from judgecal.report.audit_tables import best_first
 from judgecal.report.audit_words import style
@@ -13,7 +13,7 @@ def rates(audit: Audit, judge: JudgeAudit) -> Dots:
     """What the judge measured, beside the corrected figure."""
     agents, units = [judge.agents[i] for i in best_first(audit)], style(audit)
     rows = [(agent.agent, (agent.measured, agent.corrected)) for agent in agents]
-    title = f"Each agent: {judge.judge}'s figure and the real one"
+    title = f"Each agent: by {judge.judge}, and corrected"
     return Dots(title, ("measured", "corrected"), rows, units.level, units.level_axis)
 
 
@@ -54,10 +54,15 @@ def errors(audit: Audit, judge: JudgeAudit) -> Dots:
     )
 
 
-def _notable(judge: JudgeAudit) -> tuple[list[GapAudit], str]:
-    """The pairs with a shown favour or else the largest tilt, and a note if there are more."""
-    gaps = sorted(judge.gaps, key=lambda gap: (not gap.favours, -abs(gap.tilt.value or 0)))
-    note = f"The {MAX_PAIRS} most tilted of {len(gaps)} pairs." if len(gaps) > MAX_PAIRS else ""
+def _bias(audit: Audit, gap: GapAudit) -> float | None:
+    """Tilt; but excess for pairs and scores, where people's own noise inflates tilt the most."""
+    return (gap.tilt if audit.kind == "pass_fail" else gap.excess).value
+
+
+def _notable(audit: Audit, judge: JudgeAudit) -> tuple[list[GapAudit], str]:
+    """The pairs with a shown favour or else the largest bias, and a note if there are more."""
+    gaps = sorted(judge.gaps, key=lambda gap: (not gap.favours, -abs(_bias(audit, gap) or 0)))
+    note = f"The {MAX_PAIRS} most biased of {len(gaps)} pairs." if len(gaps) > MAX_PAIRS else ""
     return gaps[:MAX_PAIRS], note
 
 
@@ -70,31 +75,28 @@ def _as_a_lead(gap: GapAudit) -> tuple[str, int]:
 
 def gaps(audit: Audit, judge: JudgeAudit) -> Dots:
     """The judge's gaps, beside the corrected ones."""
-    notable, note = _notable(judge)
+    notable, note = _notable(audit, judge)
     rows = []
     for gap in notable:
         name, sign = _as_a_lead(gap)
         rows.append((name, (gap.measured.scaled(sign), gap.corrected.scaled(sign))))
-    title = f"Each gap: {judge.judge}'s figure and the real one"
+    title = f"Each gap: by {judge.judge}, and corrected"
     return Dots(
         title, ("measured", "corrected"), rows, style(audit).gap, style(audit).gap_axis, 0, note
     )
 
 
 def split(audit: Audit, judge: JudgeAudit) -> Stack:
-    """Each measured gap as the real difference, as the judge shrinks it, plus the tilt."""
-    notable, note = _notable(judge)
-    rows = []
+    """Each measured gap as the real difference plus the judge's own contribution."""
+    notable, note = _notable(audit, judge)
+    rows, units = [], style(audit)
     for gap in notable:
-        if gap.measured.value is not None and gap.tilt.value is not None:
+        if gap.measured.value is not None and (bias := _bias(audit, gap)) is not None:
             name, sign = _as_a_lead(gap)
-            rows.append((name, sign * (gap.measured.value - gap.tilt.value), sign * gap.tilt.value))
-    return Stack(
-        "What its gaps are made of",
-        ("real gap × (s − f)", "tilt"),
-        "measured",
-        rows,
-        style(audit).gap,
-        style(audit).gap_axis,
-        f"Tilt is the gap that it would show between two equally good agents. {note}",
-    )
+            rows.append((name, sign * (gap.measured.value - bias), sign * bias))
+    parts, meaning = ("real gap", "excess"), "Excess is what the judge adds to the labels' gap."
+    if audit.kind == "pass_fail":
+        parts = ("real gap, shrunk", "tilt")
+        meaning = "Tilt is the gap that it would show between two equally good agents."
+    title = "What its gaps are made of"
+    return Stack(title, parts, "measured", rows, units.gap, units.gap_axis, f"{meaning} {note}")

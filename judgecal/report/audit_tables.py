@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import astuple
 
-from judgecal.analysis.audit_result import AgentAudit, Audit, Disagreement, JudgeAudit
-from judgecal.analysis.findings import Rank
+from judgecal.analysis.auditing.audit_result import AgentAudit, Audit, Disagreement, JudgeAudit
+from judgecal.analysis.auditing.findings import Rank
 from judgecal.analysis.units import PERCENT, PLAIN, Style
 from judgecal.report.audit_words import style
 from judgecal.report.document import Grid, grid_of, pair_name, why_undefined

@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from judgecal.analysis.audit_result import Audit, GapAudit, GapHeadline, JudgeAudit
+from judgecal.analysis.auditing.audit_result import Audit, GapAudit, GapHeadline, JudgeAudit
 from judgecal.analysis.units import PERCENT, PLAIN, POINTS, Style, Units, level, style_of
 from judgecal.messages import count, listing
 from judgecal.report import cause_words
 from judgecal.report.document import Finding, Tone
+from judgecal.report.next_steps import AUDIT, GATE, SAMPLE, between
 
 TONES: dict[str, Tone] = {"trusted": "good", "tilted": "bad", "weak": "bad", "unproven": "warn"}
 WHO = {"people": "people", "model": "the model's labels", "simulated": "the simulated labels"}
 LABELS = {"people": "labels", "model": "model-made labels", "simulated": "simulated labels"}
-COMPARE = "judgecal compare VERDICTS LABELS --baseline A --candidate B"
-SAMPLE = "judgecal sample VERDICTS --budget 200 -o sheet.csv"
 DRAWN = {
     "random": "drawn at random",
     "by-verdict": "drawn at random within {judge}'s verdicts",
@@ -45,6 +44,8 @@ def about(audit: Audit) -> str:
 
 def answer(audit: Audit) -> Iterator[Finding]:
     """The real gaps, each judge's status, and whatever else was found."""
+    if audit.n_labelled:
+        yield headline(audit)
     for judge in audit.judges:
         parts = [
             status_sentence(audit, judge),
@@ -52,8 +53,6 @@ def answer(audit: Audit) -> Iterator[Finding]:
             *cause_words.why(judge, style(audit)),
         ]
         yield Finding(judge.status.upper(), " ".join(filter(None, parts)), TONES[judge.status])
-    if audit.n_labelled:
-        yield headline(audit)
     yield from cause_words.slices(audit, style(audit))
 
 
@@ -70,10 +69,11 @@ def status_sentence(audit: Audit, judge: JudgeAudit) -> str:
         return _favour(judge, units.gap)
     if judge.status == "weak":
         worst = min(judge.agents, key=lambda agent: agent.s_minus_f.limits[1])
+        share = f"{max(worst.s_minus_f.value or 0, 0):.0%}"
         return (
-            f"{name} is too weak to rely on: it misses much of the real difference for "
-            f"{listing(judge.weak_on, 3)} (s − f is {PLAIN.value(worst.s_minus_f)} for "
-            f"{worst.agent}, and {limits.min_s_minus_f:g} is needed)."
+            f"{name} is too weak to rely on. It misses much of the real difference for "
+            f"{listing(judge.weak_on, 3)} (it shows {share} of it for "
+            f"{worst.agent}, and {limits.min_s_minus_f:.0%} is needed)."
         )
     return f"{name} is not shown to be fair, or unfair. {_doubt(audit, judge)}"
 
@@ -174,25 +174,30 @@ def headline(audit: Audit) -> Finding:
 
 
 def next_step(audit: Audit) -> str:
-    """What to do about it."""
+    """What to do about it, and the command for that."""
     if not audit.n_labelled:
         return f"Choose outputs for people to label:\n{SAMPLE}"
     if audit.labels_drawn == "unclear":
-        return "Audit again with --labels-drawn."
+        return f"Say how the labels were drawn, for example:\n{AUDIT} --labels-drawn by-verdict"
+    pair = (
+        (audit.gaps[0].baseline, audit.gaps[0].candidate) if len(audit.gaps) == 1 else (None, None)
+    )
+    decide = between("compare VERDICTS LABELS", *pair) if audit.gaps else GATE
     trusted = [judge.judge for judge in audit.judges if judge.status == "trusted"]
     if trusted:
         chosen = audit.side_by_side and audit.side_by_side.recommended
-        use = f"Use {chosen if chosen in trusted else trusted[0]}."
-        return f"{use} Decide on a release with:\n{COMPARE}"
+        return (
+            f"Use {chosen if chosen in trusted else trusted[0]}. To decide on a release:\n{decide}"
+        )
     unproven = [judge for judge in audit.judges if judge.status == "unproven"]
-    if not unproven:
-        return "Quote the corrected figures only. Read the disagreements, and mend the rubric."
-    judge = min(unproven, key=lambda judge: judge.more_labels or float("inf"))
-    if judge.more_labels is None:
-        return "Quote the corrected figures only, and label more outputs of every agent."
-    left = min(agent.n_outputs - agent.n_labelled for agent in audit.agents)
-    tasks = ", which takes more tasks" if judge.more_labels > left else ""
-    return (
-        f"Quote the corrected figures. About {judge.more_labels:,} more labels for each agent "
-        f"would settle {judge.judge}{tasks}."
-    )
+    judge = min(unproven, key=lambda judge: judge.more_labels or float("inf"), default=None)
+    advice = "Read the disagreements, and mend the rubric."
+    if judge and judge.more_labels:
+        left = min(agent.n_outputs - agent.n_labelled for agent in audit.agents)
+        advice = (
+            f"About {judge.more_labels:,} more labels for each agent would settle {judge.judge}"
+        )
+        advice += ", which takes more tasks." if judge.more_labels > left else "."
+    elif judge:
+        advice = "Label more outputs of every agent."
+    return f"Quote the corrected figures only. {advice} To decide on a release:\n{decide}"

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from judgecal.analysis.audit_result import Audit, JudgeAudit
+from judgecal.analysis.auditing.audit_result import Audit, JudgeAudit
 from judgecal.analysis.units import PERCENT, PLAIN, POINTS, Units
 from judgecal.report.audit_words import style
 from judgecal.report.cause_words import verdict_on
 from judgecal.report.document import Block, Dots, Grid, grid_of, pair_name
 from judgecal.stats.estimate import Estimate
 
-MEANINGS = {"position": "shown first", "length": "twice as long", "family": "its own family"}
+MEANINGS = {"length": "being twice as long", "family": "being of the judge's family"}
 MAX_SLICE_ROWS = 1000
 
 
@@ -38,30 +38,48 @@ def _position_cells(judge: JudgeAudit) -> dict[str, str]:
     return {name: "" if e.value is None else PERCENT.value(e) for name, e in shares.items()}
 
 
-def cause_details(audit: Audit, judge: JudgeAudit) -> Iterator[Block]:
-    """One judge's effects, overall and for each agent, and why any check is inconclusive."""
+def position(judge: JudgeAudit) -> Dots:
+    """What becomes of a verdict when the order is swapped."""
+    p, rows = judge.position, []
+    if p and p.first_twice.value is not None:
+        rows = [("same verdict", [p.consistent]), ("first slot twice", [p.first_twice])]
+        rows += [("second slot twice", [p.second_twice]), ("a tie only once", [p.tie_once])]
+    note = "Noise picks each slot twice equally often. A bias picks one more."
+    return Dots("When the order is swapped", ["share"], rows, PERCENT, "pairs, %", 0, note)
+
+
+def cause_charts(audit: Audit, judge: JudgeAudit) -> Iterator[Dots]:
+    """A chart for each cause that was found, overall and for each agent."""
     units = style(audit)
+    yield position(judge)
     for cause in judge.causes:
-        if cause.effect.value is not None:
-            rows = [
-                (
-                    f"{cause.shown_for}, allowing for all" if cause.shown_for else "all agents",
-                    [cause.effect],
-                ),
-                *((a.agent, [a.effect]) for a in cause.agents),
-            ]
-            title = f"{cause.cause.capitalize()}: {verdict_on(cause, units)}"
-            axis = f"gain for being {MEANINGS[cause.cause]}" + (
-                ", points" if units.gap.word else ""
+        if cause.finding == "found" and cause.cause != "position":
+            rows = [(agent.agent, [agent.effect]) for agent in cause.agents]
+            rows = rows if cause.shown_for else [("all agents", [cause.effect]), *rows]
+            axis = "gain beyond the labels" + (", points" if units.gap.word else "")
+            yield Dots(
+                f"What an output gains for {MEANINGS[cause.cause]}",
+                ["gain"],
+                rows,
+                units.gap,
+                axis,
+                0,
             )
-            note = f"{cause.reason[0].upper()}{cause.reason[1:]}." if cause.reason else ""
-            yield Dots(title, ["effect"], rows, units.gap, axis, 0, note)
-    untested = [
-        {"cause": c.cause, "why not": c.reason or ""}
+
+
+def cause_table(audit: Audit, judge: JudgeAudit) -> Grid:
+    """How every check ended, and why any is inconclusive."""
+    units = style(audit)
+    rows = [
+        {
+            "cause": c.cause,
+            "finding": verdict_on(c, units),
+            "remark": c.reason or "",
+            "effect": units.gap.cell(c.effect),
+        }
         for c in judge.causes
-        if c.effect.value is None
     ]
-    yield grid_of("Not checked", untested, 2)
+    return grid_of("Checks on the causes of bias", rows, 3)
 
 
 def ranks(audit: Audit) -> Dots:

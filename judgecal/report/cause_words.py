@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from judgecal.analysis.audit_result import Audit, GapAudit, JudgeAudit
-from judgecal.analysis.findings import Cause
+from judgecal.analysis.auditing.audit_result import Audit, GapAudit, JudgeAudit
+from judgecal.analysis.auditing.findings import Cause
 from judgecal.analysis.units import PERCENT, PLAIN, Style
 from judgecal.messages import listing
 from judgecal.report.document import Finding
@@ -54,14 +54,12 @@ def _found(cause: Cause, judge: JudgeAudit, style: Style) -> str:
         return f"It favours whichever is shown {'first' if side > 0 else 'second'}, by {size}."
     if cause.cause == "family":
         return f"It favours its own family, by {size}."
-    text = (
-        f"It {'rewards' if side > 0 else 'punishes'} length beyond the labels, by {size} a doubling"
-    )
-    text += f" for {cause.shown_for}" if cause.shown_for else ""
+    text = f"It {'rewards' if side > 0 else 'punishes'} length, by {size} for twice as long"
+    text += f" in {cause.shown_for}" if cause.shown_for else ""
     gap = clearest_favour(judge)
     if gap and gap.tilt_from_length and gap.tilt_from_length.side == gap.tilt.side:
         part, whole = style.gap.size(gap.tilt_from_length), style.gap.size(gap.tilt)
-        text += f", which accounts for {part} of that pair's tilt of {whole}"
+        text += f", which explains {part} of that tilt of {whole}"
     return text + "."
 
 

@@ -38,7 +38,17 @@ def svg(chart: Chart) -> str:
         axes = _draw(chart)
         figure = axes.get_figure(root=True)
         assert figure is not None
-        figure.legend(loc="outside upper right", ncols=3, frameon=False, handletextpad=0.3)
+        if (
+            isinstance(chart, Stack)
+            or len(chart.series if isinstance(chart, Dots) else chart.rows) > 1
+        ):
+            figure.legend(
+                loc="outside upper right",
+                ncols=3,
+                columnspacing=1,
+                frameon=False,
+                handletextpad=0.3,
+            )
         buffer = io.StringIO()
         blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         figure.savefig(buffer, format="svg", metadata=blank)
@@ -104,7 +114,7 @@ def _dots(chart: Dots) -> Axes:
             color=colour,
             markerfacecolor="white" if i == 0 and n > 1 else colour,
             markersize=5.5,
-            label=printable(name),
+            label=_wrapped(name).lstrip("_"),
         )
     return axes
 

@@ -4,7 +4,6 @@ from judgecal.analysis.comparing.comparison import Comparison
 from judgecal.analysis.comparing.counts import CountedArm, Counts
 from judgecal.analysis.units import PERCENT, POINTS, Style, level, p_text, style_of
 from judgecal.messages import count, listing
-from judgecal.report.audit_words import SAMPLE
 from judgecal.report.document import (
     Block,
     Dots,
@@ -16,6 +15,7 @@ from judgecal.report.document import (
     grid_of,
     why_undefined,
 )
+from judgecal.report.next_steps import GATE, SAMPLE, between
 
 TONES: dict[str, Tone] = {
     "better": "good",
@@ -23,8 +23,6 @@ TONES: dict[str, Tone] = {
     "equivalent": "good",
     "not_known_yet": "warn",
 }
-GATE = "judgecal gate POLICY VERDICTS LABELS"
-PLAN = "judgecal plan tasks VERDICTS --gap 5%"
 
 
 def _p(p: float | None, reason: str | None) -> str:
@@ -113,8 +111,9 @@ def comparison_report(c: Comparison, *, page: bool) -> Report:
         Dots("All of k runs pass", [agent.agent for agent in c.agents], ks, PERCENT, "tasks, %"),
     ]
     step = f"Write a policy before the next release, and hold it to that:\n{GATE}"
-    if c.conclusion == "not_known_yet":
-        step = f"See how many tasks and runs it would take:\n{PLAN}"
+    if c.conclusion == "not_known_yet" and c.kind == "pass_fail" and len(c.judges) == 1:
+        step = "See how many tasks and runs it would take:\n"
+        step += between("plan tasks VERDICTS --gap 5%", c.baseline, c.candidate)
     elif not c.corrected:
         step = f"Check the grader before you quote this. Choose outputs to label with:\n{SAMPLE}"
     tag = "Answer" if alone else c.conclusion.replace("_", " ").upper()

@@ -1,8 +1,8 @@
 """The reports of `correct`."""
 
-from judgecal.analysis.audit_result import GapHeadline
-from judgecal.analysis.batch import BatchCorrection
-from judgecal.analysis.correct import Correction
+from judgecal.analysis.auditing.audit_result import GapHeadline
+from judgecal.analysis.correcting.batch import BatchCorrection
+from judgecal.analysis.correcting.correct import Correction
 from judgecal.analysis.units import PERCENT, PLAIN, POINTS, level
 from judgecal.messages import count
 from judgecal.report.audit_words import real_gap

@@ -1,36 +1,57 @@
-"""The demo's report: an audit, with the known truth beside it."""
+"""The demo's report: an audit, with the known truth and a judge of pairs beside it."""
 
+import shlex
 from dataclasses import replace
 
 from judgecal.analysis.demo import Demo
 from judgecal.analysis.units import POINTS
+from judgecal.report import cause_blocks, cause_words
 from judgecal.report.audit import audit_report
-from judgecal.report.document import Finding, Grid, Report, Section, pair_name
+from judgecal.report.audit_tables import head_to_head
+from judgecal.report.audit_words import style
+from judgecal.report.document import Block, Finding, Report, Section, grid_of, pair_name
 
 
 def demo_report(demo: Demo, *, page: bool) -> Report:
     """Lay out the demo."""
     report = audit_report(demo.audit, page=page)
-    [gap] = demo.audit.gaps
-    name = pair_name(gap.baseline, gap.candidate)
+    [gap], [pair_judge] = demo.audit.gaps, demo.pairs.judges
+    name, true = pair_name(gap.baseline, gap.candidate), POINTS.value(demo.true_gap)
     rows = [
-        [
-            judge.judge,
-            POINTS.cell(g.measured),
-            POINTS.cell(g.corrected),
-            POINTS.value(demo.true_gap),
-        ]
-        for judge in demo.audit.judges
-        for g in judge.gaps
+        {
+            "judge": j.judge,
+            "measured": POINTS.cell(g.measured),
+            "corrected": POINTS.cell(g.corrected),
+            "truth": true,
+        }
+        for j in (*demo.audit.judges, pair_judge)
+        for g in j.gaps
     ]
-    truth = Grid(f"The gap {name}, in points", ["judge", "measured", "corrected", "truth"], rows)
-    known = f"The data are simulated, so we know: {name} is {POINTS.value(demo.true_gap)} points."
+    truth = grid_of(f"The gap {name}, in points", rows)
+    order = " ".join(
+        [
+            f"{pair_judge.judge} saw each pair in both orders.",
+            *cause_words.why(pair_judge, style(demo.pairs)),
+        ]
+    )
+    pairs: list[Block] = [cause_blocks.position(pair_judge), head_to_head(demo.pairs, pair_judge)]
+    files = (shlex.quote(f"{demo.folder}/{table}.csv") for table in ("verdicts", "labels"))
     return replace(
         report,
         title="Judge audit of simulated data",
-        answer=[*report.answer, Finding("Truth", known)],
+        answer=[
+            report.answer[0],
+            Finding("Truth", f"The data are simulated, so we know: {name} is {true} points."),
+            *report.answer[1:],
+            Finding("PAIRS", order, "bad"),
+        ],
         brief=[truth, *report.brief[1:2]],
-        sections=[*report.sections[:1], Section("", [truth]), *report.sections[1:]],
+        sections=[
+            *report.sections[:1],
+            Section("", [truth]),
+            Section("Pairs, in both orders", pairs),
+            *report.sections[1:],
+        ],
         next_step=f"Open {demo.folder}/report.html. Shape your own files like those beside it, "
-        f"and run:\njudgecal audit {demo.folder}/verdicts.csv {demo.folder}/labels.csv",
+        f"and run:\njudgecal audit {' '.join(files)}",
     )

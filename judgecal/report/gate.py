@@ -4,13 +4,14 @@ from judgecal.analysis.gating.record import Gate
 from judgecal.analysis.units import level
 from judgecal.messages import count, listing
 from judgecal.report.document import Finding, Report, Tone, grid_of
+from judgecal.report.next_steps import AUDIT, between
 
 TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "undecided": "warn"}
 NEXT = {
     "pass": "Keep the record with the release: --markdown FILE or --json FILE.",
-    "fail": "See where it loses:\njudgecal compare VERDICTS LABELS --baseline A --candidate B",
-    "undecided": "Resolve what is missing, or plan a new experiment; do not add data until it "
-    "passes:\njudgecal plan tasks VERDICTS --gap 5%",
+    "fail": "See what went wrong:",
+    "undecided": "Resolve what is missing, or plan anew. Do not add data until it passes. To see "
+    "where things stand:",
 }
 
 
@@ -38,6 +39,11 @@ def gate_report(gate: Gate, *, page: bool) -> Report:
         **{f"{name} SHA-256": digest for name, digest in gate.hashes.items()},
     }
     rules = [{"rule": r.rule, "decision": r.decision, "why": r.detail} for r in gate.rules]
+    look = (
+        between("compare VERDICTS LABELS", gate.baseline, gate.candidate)
+        if gate.baseline
+        else AUDIT
+    )
     against = f"{gate.candidate} against {gate.baseline}. " if gate.baseline else ""
     return Report(
         title="Release gate",
@@ -47,5 +53,5 @@ def gate_report(gate: Gate, *, page: bool) -> Report:
             grid_of("Rules", rules, 3),
             grid_of("Record", [{"item": key, "value": value} for key, value in record.items()], 2),
         ],
-        next_step=NEXT[gate.decision],
+        next_step=NEXT[gate.decision] + f"\n{look}" * (not gate),
     )

@@ -1,17 +1,19 @@
 """The report of `import`."""
 
+import shlex
+
 from judgecal.analysis.importing import ImportSummary
 from judgecal.messages import listing
 from judgecal.report.document import Finding, Report
+from judgecal.report.next_steps import SAMPLE
 
 
 def import_report(done: ImportSummary, *, page: bool) -> Report:
     """Lay out what was imported."""
-    table, texts = done.output or "TABLE", f" --outputs {done.outputs}" if done.outputs else ""
-    step = f"Choose what to label:\njudgecal sample {table}{texts} --budget 200 -o sheet.csv"
+    table, step = done.output or "The table", f"Choose outputs for people to label:\n{SAMPLE}"
     if "label" in done.holds:
         verdicts = "" if "verdict" in done.holds else "VERDICTS "
-        step = f"Audit the judge:\njudgecal audit {verdicts}{table}"
+        step = f"Audit the judge:\njudgecal audit {verdicts}{shlex.quote(table)}"
     return Report(
         title="Import",
         about=f"{table} holds {listing(f'{column}s' for column in done.holds) or 'no verdict'}.",

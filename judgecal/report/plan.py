@@ -2,16 +2,14 @@
 
 from judgecal.analysis.planning.designs import Design, Plan
 from judgecal.analysis.units import dollars, level
-from judgecal.report.audit_words import SAMPLE
 from judgecal.report.document import Finding, Lines, Report, Section, grid_of
+from judgecal.report.next_steps import GATE, SAMPLE
 
 NEXT = {
     "labels": f"Choose which outputs to label:\n{SAMPLE}",
     "arms": "Fix the size now. When the runs are in:\njudgecal counts PASSES/RUNS PASSES/RUNS",
 }
-USUAL_NEXT = (
-    "Write the size into a policy now. When the runs are in:\njudgecal gate POLICY VERDICTS"
-)
+USUAL_NEXT = f"Write the size into a policy now. When the runs are in:\n{GATE}"
 
 
 def _row(design: Design, factor: float) -> dict[str, str]:

@@ -2,8 +2,8 @@
 
 from judgecal.analysis.units import PERCENT, Style, level, style_of
 from judgecal.messages import count, listing
-from judgecal.report.audit_words import SAMPLE
 from judgecal.report.document import Dots, Finding, Report, Section, grid_of
+from judgecal.report.next_steps import SAMPLE
 from judgecal.report.run import RESUME
 from judgecal.runner.probe import Probe, Probed
 

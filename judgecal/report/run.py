@@ -3,6 +3,7 @@
 from judgecal.analysis.units import PERCENT, dollars
 from judgecal.messages import count, listing
 from judgecal.report.document import Finding, Grid, Report
+from judgecal.report.next_steps import SAMPLE
 from judgecal.runner.results import DryRun, Graded, RunSummary
 
 RESUME = "Run the same command again. It asks only for what has no verdict yet."
@@ -35,7 +36,7 @@ def dry_run_report(plan: DryRun, *, page: bool) -> Report:
         brief=[Grid("Calls", ["judge", "family", "calls", "typical cost", "at most"], rows, 2)],
         excerpt=("The first prompt", plan.prompt),
         notes=[notice.message for notice in plan.warnings],
-        next_step="Run it again without --dry-run. --max-cost sets a ceiling.",
+        next_step="Run the same judgecal command without --dry-run. --max-cost sets a ceiling.",
     )
 
 
@@ -67,7 +68,7 @@ def run_report(run: RunSummary, *, page: bool) -> Report:
     columns = ["judge", "agent", "judged", "unscored", "passed, uncorrected"][: len(rows[0])]
     more = f"And {len(run.graded) - MAX_ROWS:,} more." if len(run.graded) > MAX_ROWS else ""
     spent = "" if run.cost is None else f" for {dollars(run.cost)}"
-    check = f"Check the judge against labels:\njudgecal audit {run.output} LABELS"
+    check = f"Choose outputs for people to label, to check the judge:\n{SAMPLE}"
     longer = (
         " If replies were truncated, raise --max-tokens." if "truncated" in run.unscored else ""
     )

@@ -1,5 +1,7 @@
 """The report of `sample`."""
 
+import shlex
+
 from judgecal.analysis.sampling import SampleSummary
 from judgecal.messages import count
 from judgecal.report.document import Finding, Report
@@ -16,7 +18,7 @@ def sample_report(drawn: SampleSummary, *, page: bool) -> Report:
         "Kept from the earlier sheet": drawn.n_earlier,
     }
     text += "".join(f". {what}: {count(n, 'row')}" for what, n in extras.items() if n)
-    sheet = drawn.output or "SHEET"
+    sheet = shlex.quote(drawn.output or "SHEET")
     fill = f"Fill in the label column from the top down, with {drawn.allowed}, or skip."
     step = f"{fill} Then:\njudgecal audit VERDICTS {sheet}"
     if drawn.has_texts:

@@ -17,11 +17,17 @@ STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "plain
 PIPED_WIDTH = 100
 
 
-def print_report(report: Report, console: Console | None = None) -> None:
+def print_report(report: Report) -> None:
+    """Print in colour to a terminal, and as plain text to anything else."""
+    console = Console()
+    if console.is_terminal:
+        _print(report, console)
+    else:
+        print(report_text(report))
+
+
+def _print(report: Report, console: Console) -> None:
     """Print the answer, then the brief tables, the notes and the next step."""
-    console = console or Console()
-    if not console.is_terminal:
-        console.width = max(console.width, PIPED_WIDTH)
     console.print(Text.assemble((printable(report.title), "bold"), ". ", printable(report.about)))
     console.print()
     console.print(_tagged(report.answer))
@@ -48,9 +54,11 @@ def print_report(report: Report, console: Console | None = None) -> None:
 
 
 def report_text(report: Report) -> str:
-    """What `print_report` would print to a file."""
+    """The report as plain text."""
     buffer = io.StringIO()
-    print_report(report, Console(file=buffer, force_jupyter=False, force_terminal=False))
+    _print(
+        report, Console(file=buffer, width=PIPED_WIDTH, force_jupyter=False, force_terminal=False)
+    )
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 

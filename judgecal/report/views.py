@@ -1,14 +1,15 @@
 """Every result's report, and its three views."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from judgecal.analysis.audit_result import Audit, CriteriaAudit
-from judgecal.analysis.batch import BatchCorrection
+from judgecal.analysis.auditing.audit_result import Audit, CriteriaAudit
 from judgecal.analysis.comparing.comparison import Comparison
 from judgecal.analysis.comparing.counts import Counts
-from judgecal.analysis.correct import Correction
+from judgecal.analysis.correcting.batch import BatchCorrection
+from judgecal.analysis.correcting.correct import Correction
 from judgecal.analysis.demo import Demo
 from judgecal.analysis.gating.record import Gate
 from judgecal.analysis.importing import ImportSummary
@@ -23,6 +24,7 @@ from judgecal.report.document import Report
 from judgecal.report.gate import gate_report
 from judgecal.report.importing import import_report
 from judgecal.report.markdown import report_markdown
+from judgecal.report.next_steps import with_files
 from judgecal.report.plan import plan_report
 from judgecal.report.probe import probe_report
 from judgecal.report.run import dry_run_report, run_report
@@ -31,6 +33,8 @@ from judgecal.report.terminal import print_report, report_text
 from judgecal.runner.probe import Probe
 from judgecal.runner.results import DryRun, RunSummary
 
+Files = Mapping[str, str] | None
+"""The names of the user's files, by the capitals that stand for them in a next step."""
 LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Audit: audit_report,
     CriteriaAudit: criteria_report,
@@ -49,13 +53,14 @@ LAYOUTS: dict[type[Result], Callable[..., Report]] = {
 }
 
 
-def _report(result: Any, *, page: bool = False) -> Report:
-    return LAYOUTS[type(result)](result, page=page)
+def _report(result: Any, files: Files = None, *, page: bool = False) -> Report:
+    report = LAYOUTS[type(result)](result, page=page)
+    return replace(report, next_step=with_files(report.next_step, files or {}))
 
 
-def show(result: Result) -> None:
+def show(result: Result, files: Files = None) -> None:
     """Print a result to the terminal."""
-    print_report(_report(result))
+    print_report(_report(result, files))
 
 
 def as_text(result: Result) -> str:
@@ -73,11 +78,11 @@ def as_json(result: Result) -> str:
     return json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
 
 
-def as_page(result: Result) -> str:
+def as_page(result: Result, files: Files = None) -> str:
     """A result as one HTML file."""
     from judgecal.report.page import report_page
 
-    return report_page(_report(result, page=True))
+    return report_page(_report(result, files, page=True))
 
 
 def as_notebook_cell(result: Result) -> str:

@@ -8,8 +8,8 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
+from judgecal.analysis.auditing.findings import Outcome, outcome_of
 from judgecal.analysis.checks import at_least, confidence_level
-from judgecal.analysis.findings import Outcome, outcome_of
 from judgecal.analysis.result import Result, frame
 from judgecal.messages import Notice
 from judgecal.runner.calls import Call, Grader

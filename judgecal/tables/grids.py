@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -51,6 +52,7 @@ def read_text_grid(path: Path, source: Source) -> Table:
     """CSV, TSV and the like. The delimiter is the one that gives the best header."""
     from bs4 import UnicodeDammit
 
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # It warns even of an empty file.
     stated = [source.encoding] if source.encoding else []
     decoded = UnicodeDammit(path.read_bytes(), stated, user_encodings=["utf-8", "windows-1252"])
     text, name = decoded.unicode_markup or "", str(path)

@@ -1,5 +1,6 @@
 """A file or DataFrame together with the user's word on how to read it."""
 
+import codecs
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -54,6 +55,10 @@ def source(
         raise InputError(
             f"--column takes ROLE=NAME, and {quoted(role)} is not among {listing(ROLES, 30)}."
         )
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"--encoding is {quoted(encoding)}. Give a name such as cp1251.") from None
     return Source(data, roles, sheet, encoding)
 
 

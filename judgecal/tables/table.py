@@ -15,6 +15,7 @@ from judgecal.messages import InputError, Notice, listing, quoted
 from judgecal.stats.arrays import Bools, Ints, distinct, one_of_each
 from judgecal.tables.write import restored
 
+INVISIBLE = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
 NUMBERED = ("task", "run", "repeat", "cluster")
 WHOLE = re.compile(r"(\d+([.,]0+)?)?")
 """In such a column, if it holds nothing but whole numbers, a spreadsheet's 7.0 is 7."""
@@ -169,7 +170,9 @@ def _encode(column: "pd.Series[str]", numbered: bool) -> Coded:
     if pc.any(pc.starts_with(texts, "'")).as_py():
         texts = pa.array([restored(text) for text in texts.to_pylist()])
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:  # A Mac may spell é with two characters.
-        texts = pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()])
+        texts = pa.array(
+            [unicodedata.normalize("NFC", text).translate(INVISIBLE) for text in texts.to_pylist()]
+        )
     if (
         numbered
         and len(texts)

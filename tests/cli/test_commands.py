@@ -58,6 +58,7 @@ def test_bad_input_exits_2_and_loses_nothing(cli, table, arguments, message):
 def test_the_demo_shows_the_truth_and_leaves_files_to_imitate(cli):
     output = words(cli("demo").stdout)
     assert "simulated" in output
+    assert "favours whichever is shown first" in output
     assert "challenger − current is −8.0 points" in output
     assert "TILTED" in cli("audit", "judgecal-demo/verdicts.csv", "judgecal-demo/labels.csv").stdout
     assert Path("judgecal-demo/report.html").exists()
@@ -73,7 +74,8 @@ def test_the_demo_keeps_a_users_edits(cli):
 
 def test_the_demos_story_does_not_rest_on_its_seed():
     audits = [
-        judgecal.audit(*simulated_tables(np.random.default_rng(i)).values()) for i in range(20)
+        judgecal.audit(*[*simulated_tables(np.random.default_rng(i)).values()][:2])
+        for i in range(20)
     ]
     told = [[judge.status for judge in audit.judges] == ["trusted", "tilted"] for audit in audits]
     assert_rate(np.mean(told), 20, at_least=0.9)

@@ -76,6 +76,7 @@ def test_every_format_holds_awkward_outputs(name):
         lambda text: text.replace("pass", "C").replace("fail", "I").replace(",\n", "\n"),
         lambda text: text.replace("pass", "1.0").replace("fail", "0.0").replace("\n", "\r"),
         lambda text: text.replace("task,agent,verdict,label", "Question ID,Model,judge,Human"),
+        lambda text: text.replace(",b,", ",b\u200b,", 1),
         lambda text: text.replace("né", "ne\u0301"),
     ],
 )

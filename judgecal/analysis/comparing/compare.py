@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from judgecal.analysis.auditing.slices import segments_of
 from judgecal.analysis.checks import amount, at_least, confidence_level
 from judgecal.analysis.comparing.comparison import Comparison, Conclusion, Loss, Metric, Segment
 from judgecal.analysis.comparing.duel import NO_TASK, Duel
 from judgecal.analysis.comparing.runs import RepeatedRuns
 from judgecal.analysis.comparing.sentence import sentence
-from judgecal.analysis.lens import Pair
-from judgecal.analysis.scope import scope_of
-from judgecal.analysis.slices import segments_of
+from judgecal.analysis.estimating.lens import Pair
+from judgecal.analysis.estimating.scope import scope_of
 from judgecal.messages import InputError, Notice, count, listing, quoted
 from judgecal.stats.arrays import mean_by
 from judgecal.stats.estimate import Estimate, jointly

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.gaps import Gap
-from judgecal.analysis.headline import headline_of
-from judgecal.analysis.lens import Lens, Pair, Readings
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.gaps import Gap
+from judgecal.analysis.estimating.headline import headline_of
+from judgecal.analysis.estimating.lens import Lens, Pair, Readings
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.paired import Paired

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.analysis.arms import Arm
+from judgecal.analysis.estimating.arms import Arm
 from judgecal.analysis.gating.record import FailureBound
 from judgecal.messages import InputError
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, sum_by

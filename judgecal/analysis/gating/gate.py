@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.arms import Arm
 from judgecal.analysis.checks import confidence_level
 from judgecal.analysis.comparing.compare import cautions, duel_of
 from judgecal.analysis.comparing.duel import Duel
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.lens import all_pairs
+from judgecal.analysis.estimating.scope import scope_of
 from judgecal.analysis.gating import rules
 from judgecal.analysis.gating.cases import Inventory, failure_bound, outcome
 from judgecal.analysis.gating.record import Decision, Gate, GateCounts, Ruling, decide
-from judgecal.analysis.lens import all_pairs
-from judgecal.analysis.scope import scope_of
 from judgecal.messages import InputError, Notice, count, listing
 from judgecal.tables.documents import read_document
 from judgecal.tables.grades import Grades, pick_one, read_grades

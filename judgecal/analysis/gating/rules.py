@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.analysis.causes import Causes
+from judgecal.analysis.auditing.causes import Causes
+from judgecal.analysis.auditing.judges import audit_judge
+from judgecal.analysis.auditing.slices import segments_of
 from judgecal.analysis.checks import amount, proportion
 from judgecal.analysis.comparing.compare import metric_of
 from judgecal.analysis.comparing.duel import Duel
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.analysis.gating.cases import outcome
 from judgecal.analysis.gating.record import FailureBound, GateCounts, Ruling, decide
-from judgecal.analysis.judges import audit_judge
-from judgecal.analysis.scope import Scope
-from judgecal.analysis.slices import segments_of
 from judgecal.analysis.units import Units, level, style_of
 from judgecal.messages import count, listing
 from judgecal.stats.estimate import Estimate, jointly

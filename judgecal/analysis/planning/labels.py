@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from judgecal.analysis.calibration import CalibrationSource, not_an_audit, read_audit
 from judgecal.analysis.checks import amount, at_least, confidence_level, proportion
+from judgecal.analysis.correcting.calibration import CalibrationSource, not_an_audit, read_audit
 from judgecal.analysis.planning.designs import Design, Plan
 from judgecal.analysis.planning.experiments import MAX_TASKS, Number, curve, judge_rates
 from judgecal.analysis.units import Units, dollars, style_of

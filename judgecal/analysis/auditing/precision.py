@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.audit_result import Precision
-from judgecal.analysis.lens import Readings
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.auditing.audit_result import Precision
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.lens import Readings
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.arrays import Floats, distinct, sum_by
 
 MOST_PAIRS = 50

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgecal.analysis.audit_result import Audit
+from judgecal.analysis.auditing.audit_result import Audit
 from judgecal.messages import InputError, listing, quoted
 from judgecal.stats.estimate import Estimate, critical
 

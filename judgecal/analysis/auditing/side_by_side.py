@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.audit_result import JudgeAudit
-from judgecal.analysis.causes import Causes
-from judgecal.analysis.findings import JudgeDifference, SideBySide
-from judgecal.analysis.judges import audit_judge
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.auditing.audit_result import JudgeAudit
+from judgecal.analysis.auditing.causes import Causes
+from judgecal.analysis.auditing.findings import JudgeDifference, SideBySide
+from judgecal.analysis.auditing.judges import audit_judge
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.estimate import Estimate, jointly
 from judgecal.stats.linear import Linear
 

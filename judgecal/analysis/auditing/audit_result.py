@@ -6,8 +6,9 @@ from typing import Literal
 
 import pandas as pd
 
-from judgecal.analysis.drawing import Drawn
-from judgecal.analysis.findings import Cause, Position, Rank, SideBySide, Slice, Stretch
+from judgecal.analysis.auditing.findings import Cause, Position, Rank, SideBySide, Slice, Stretch
+from judgecal.analysis.estimating.drawing import Drawn
+from judgecal.analysis.estimating.scope import Thresholds
 from judgecal.analysis.result import Result, flat, frame
 from judgecal.messages import Notice
 from judgecal.stats.estimate import Estimate
@@ -16,14 +17,6 @@ from judgecal.tables.values import Kind, Scale
 
 Status = Literal["trusted", "tilted", "weak", "unproven"]
 Win = Literal["survives", "reversed", "not_shown"]
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """What a judge must be shown to meet in order to be `trusted`."""
-
-    min_s_minus_f: float = 0.5
-    max_favour: float = 0.05
 
 
 @dataclass(frozen=True)

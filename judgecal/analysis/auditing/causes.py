@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.findings import AgentEffect, Cause, outcome_of
-from judgecal.analysis.gaps import Gap
-from judgecal.analysis.length import LengthFit, fit_length
-from judgecal.analysis.scope import Scope
-from judgecal.analysis.standing import Kinship, checked_arms, family_effect
+from judgecal.analysis.auditing.findings import AgentEffect, Cause, outcome_of
+from judgecal.analysis.auditing.length import LengthFit, fit_length
+from judgecal.analysis.auditing.standing import Kinship, checked_arms, family_effect
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.gaps import Gap
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.estimate import Estimate, jointly
 from judgecal.stats.linear import Linear
 from judgecal.tables.families import related

@@ -7,9 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.drawing import Draw
-from judgecal.analysis.gaps import Gap
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.drawing import Draw
+from judgecal.analysis.estimating.gaps import Gap
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct
 from judgecal.stats.estimate import Estimate
 from judgecal.tables.grades import Grades, pick, pick_one

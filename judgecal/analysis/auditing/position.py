@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from judgecal.analysis.findings import AgentEffect, Position
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.auditing.findings import AgentEffect, Position
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.arrays import Bools, Floats, Ints, one_of_each
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.linear import Linear

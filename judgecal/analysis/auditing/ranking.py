@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from judgecal.analysis.findings import Rank
-from judgecal.analysis.lens import Lens, Pair, Readings, all_pairs
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.auditing.findings import Rank
+from judgecal.analysis.estimating.lens import Lens, Pair, Readings, all_pairs
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats import ranks
 from judgecal.stats.arrays import Bools, Floats
 from judgecal.stats.estimate import jointly

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.arms import Arm
+from judgecal.analysis.estimating.arms import Arm
 from judgecal.stats.linear import Linear
 
 Arms = tuple[Arm, ...]

@@ -7,16 +7,22 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from judgecal.analysis import agreement, disagreements, status
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.audit_result import AgentAudit, GapAudit, HeadToHead, JudgeAudit, Outcomes
-from judgecal.analysis.causes import Causes
-from judgecal.analysis.errors import outcomes, voted_outcomes
-from judgecal.analysis.gaps import Gap
-from judgecal.analysis.lens import Lens, Readings, span
-from judgecal.analysis.position import position_of, repeat_agreement
-from judgecal.analysis.scope import Scope
-from judgecal.analysis.standing import stretch_of
+from judgecal.analysis.auditing import agreement, disagreements, status
+from judgecal.analysis.auditing.audit_result import (
+    AgentAudit,
+    GapAudit,
+    HeadToHead,
+    JudgeAudit,
+    Outcomes,
+)
+from judgecal.analysis.auditing.causes import Causes
+from judgecal.analysis.auditing.position import position_of, repeat_agreement
+from judgecal.analysis.auditing.standing import stretch_of
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.errors import outcomes, voted_outcomes
+from judgecal.analysis.estimating.gaps import Gap
+from judgecal.analysis.estimating.lens import Lens, Readings, span
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.estimate import Estimate, jointly
 from judgecal.stats.linear import Linear
 

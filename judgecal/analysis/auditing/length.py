@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.lens import Lens
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.lens import Lens
 from judgecal.stats.arrays import Floats, Ints, distinct
 from judgecal.stats.linear import Linear
 from judgecal.stats.regression import residuals, slope

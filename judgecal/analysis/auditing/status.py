@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from judgecal.analysis.audit_result import AgentAudit, GapAudit, Status, Thresholds, Win
+from judgecal.analysis.auditing.audit_result import AgentAudit, GapAudit, Status, Win
+from judgecal.analysis.estimating.scope import Thresholds
 from judgecal.stats.estimate import Estimate
 
 FOR_POWER = 2.04

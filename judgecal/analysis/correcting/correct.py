@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from judgecal.analysis.batch import BatchCorrection, correct_batch
-from judgecal.analysis.calibration import CalibrationSource
 from judgecal.analysis.checks import confidence_level, passes_of, proportion
-from judgecal.analysis.rescale import NO_TILT, SAME_ERRORS, rescale_gap, rescale_rate
+from judgecal.analysis.correcting.batch import BatchCorrection, correct_batch
+from judgecal.analysis.correcting.calibration import CalibrationSource
+from judgecal.analysis.correcting.rescale import NO_TILT, SAME_ERRORS, rescale_gap, rescale_rate
 from judgecal.analysis.result import Result, frame
 from judgecal.messages import InputError, Notice
 from judgecal.stats.estimate import Estimate, wilson

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.findings import AgentEffect, Stretch
-from judgecal.analysis.length import LengthFit
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.auditing.findings import AgentEffect, Stretch
+from judgecal.analysis.auditing.length import LengthFit
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.estimate import Estimate, jointly
 from judgecal.stats.linear import Linear
 

@@ -6,27 +6,26 @@ from functools import partial
 
 import numpy as np
 
-from judgecal.analysis.agreement import AmongPeople
-from judgecal.analysis.audit_result import (
+from judgecal.analysis.auditing.agreement import AmongPeople
+from judgecal.analysis.auditing.audit_result import (
     AgentHeadline,
     Audit,
     CriteriaAudit,
     GapHeadline,
-    Thresholds,
 )
-from judgecal.analysis.causes import Causes
-from judgecal.analysis.cautions import cautions
+from judgecal.analysis.auditing.causes import Causes
+from judgecal.analysis.auditing.cautions import cautions
+from judgecal.analysis.auditing.disagreements import all_disagreements
+from judgecal.analysis.auditing.judges import audit_judge
+from judgecal.analysis.auditing.precision import precision_of
+from judgecal.analysis.auditing.ranking import ranking
+from judgecal.analysis.auditing.side_by_side import side_by_side
+from judgecal.analysis.auditing.slices import slices
 from judgecal.analysis.checks import confidence_level, one_of, proportion
-from judgecal.analysis.disagreements import all_disagreements
-from judgecal.analysis.drawing import find_draw
-from judgecal.analysis.headline import headline_of
-from judgecal.analysis.judges import audit_judge
-from judgecal.analysis.lens import Readings, agents_and_pairs
-from judgecal.analysis.precision import precision_of
-from judgecal.analysis.ranking import ranking
-from judgecal.analysis.scope import Scope
-from judgecal.analysis.side_by_side import side_by_side
-from judgecal.analysis.slices import slices
+from judgecal.analysis.estimating.drawing import find_draw
+from judgecal.analysis.estimating.headline import headline_of
+from judgecal.analysis.estimating.lens import Readings, agents_and_pairs
+from judgecal.analysis.estimating.scope import Scope, Thresholds
 from judgecal.messages import InputError, Notice
 from judgecal.tables.grades import Grades, pick, read_criteria
 from judgecal.tables.outputs import read_outputs

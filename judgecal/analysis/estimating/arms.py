@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.drawing import UNSCORED, Draw, verdict_group
-from judgecal.analysis.errors import Errors, errors_of
+from judgecal.analysis.estimating.drawing import UNSCORED, Draw, verdict_group
+from judgecal.analysis.estimating.errors import Errors, errors_of
 from judgecal.stats.arrays import Bools, Floats, Ints
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.linear import Linear

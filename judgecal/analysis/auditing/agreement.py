@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.audit_result import Confusion, People, Votes
-from judgecal.analysis.errors import outcomes
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.auditing.audit_result import Confusion, People, Votes
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.errors import outcomes
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.arrays import Floats, Ints, divide
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.sample import Rows

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.audit_result import Disagreement
+from judgecal.analysis.auditing.audit_result import Disagreement
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.analysis.result import public_fields
-from judgecal.analysis.scope import Scope
 from judgecal.stats.arrays import Ints
 
 MAX_LISTED = 200

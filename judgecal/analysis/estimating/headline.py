@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgecal.analysis.lens import Lens, Readings
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.estimating.lens import Lens, Readings
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.stats.arrays import Floats, mean_by
 from judgecal.stats.crossfit import cross_fit
 

@@ -6,13 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.audit_result import Thresholds
-from judgecal.analysis.drawing import Draw, find_draw
-from judgecal.analysis.lens import Lens, Pair, Readings
+from judgecal.analysis.estimating.drawing import Draw, find_draw
+from judgecal.analysis.estimating.lens import Lens, Pair, Readings
 from judgecal.stats.arrays import Bools, Ints
 from judgecal.stats.estimate import Estimate, jointly
 from judgecal.tables.grades import Grades, pick
 from judgecal.tables.traits import Traits
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """What a judge must be shown to meet in order to be `trusted`."""
+
+    min_s_minus_f: float = 0.5
+    max_favour: float = 0.05
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from judgecal.stats.sample import Rows
 from judgecal.tables.grades import CLOSE
 
 if TYPE_CHECKING:
-    from judgecal.analysis.arms import Arm
+    from judgecal.analysis.estimating.arms import Arm
 
 MOSTLY_KNOWN = 0.1
 """With a larger share of outputs in groups that have no label, s and f are not given."""

@@ -5,12 +5,17 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from judgecal.analysis.arms import Arm
-from judgecal.analysis.calibration import Calibration, CalibrationSource, Rates, read_calibration
-from judgecal.analysis.drawing import find_draw
-from judgecal.analysis.gaps import Gap
-from judgecal.analysis.lens import Lens, agents_and_pairs
-from judgecal.analysis.rescale import NO_TILT, SAME_ERRORS, rescale_gap, rescale_rate
+from judgecal.analysis.correcting.calibration import (
+    Calibration,
+    CalibrationSource,
+    Rates,
+    read_calibration,
+)
+from judgecal.analysis.correcting.rescale import NO_TILT, SAME_ERRORS, rescale_gap, rescale_rate
+from judgecal.analysis.estimating.arms import Arm
+from judgecal.analysis.estimating.drawing import find_draw
+from judgecal.analysis.estimating.gaps import Gap
+from judgecal.analysis.estimating.lens import Lens, agents_and_pairs
 from judgecal.analysis.result import Result, frame
 from judgecal.messages import InputError, Notice, count, listing
 from judgecal.stats.estimate import Estimate, critical

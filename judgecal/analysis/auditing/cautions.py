@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from judgecal.analysis.audit_result import AgentAudit, JudgeAudit
-from judgecal.analysis.drawing import NEARLY_ALL
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.auditing.audit_result import AgentAudit, JudgeAudit
+from judgecal.analysis.estimating.drawing import NEARLY_ALL
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.messages import Notice, count, listing
 
 UNEVEN = 0.02

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from judgecal.analysis.findings import Slice, SliceGap
-from judgecal.analysis.judges import overall_agreement
-from judgecal.analysis.lens import Readings
-from judgecal.analysis.scope import Scope
+from judgecal.analysis.auditing.findings import Slice, SliceGap
+from judgecal.analysis.auditing.judges import overall_agreement
+from judgecal.analysis.estimating.lens import Readings
+from judgecal.analysis.estimating.scope import Scope
 from judgecal.messages import InputError, quoted
 from judgecal.stats.arrays import Bools
 from judgecal.stats.estimate import jointly

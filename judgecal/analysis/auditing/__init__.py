@@ -1,0 +1,1 @@
+"""Judges audited against labels: agreement, status, causes, ranks and segments."""

@@ -1,0 +1,1 @@
+"""Corrections with an s and an f that come from elsewhere."""

@@ -1,0 +1,1 @@
+"""From verdicts and labels to corrected rates and gaps. Every analysis builds on this."""

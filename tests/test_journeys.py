@@ -1,0 +1,129 @@
+"""Every command and line of Python in the three journeys, run as a user would in an empty folder.
+
+JUDGECAL_INSTALLED names the bin folder of an installation to use, such as one from the wheel.
+"""
+
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from urllib.request import Request, urlopen
+
+import numpy as np
+import pytest
+
+from benchmarks.mock_server import says
+from judgecal.analysis.demo import simulated_tables
+from tools.generate import ROOT
+
+BIN = Path(os.environ.get("JUDGECAL_INSTALLED", Path(sys.executable).parent))
+
+
+def right_answer(texts):
+    def correct(slot):
+        return f" {texts['reference']}." in texts[slot]
+
+    if "output" in texts:
+        return "pass" if correct("output") else "fail"
+    return ["second", "tie", "first"][correct("first") - correct("second") + 1]
+
+
+def label_everything(url):
+    def post(action, **fields):
+        body = json.dumps({"annotator": "simulated", **fields}).encode()
+        with urlopen(Request(url + action, body, {"Content-Type": "application/json"})) as response:
+            return json.load(response)
+
+    view = post("next")
+    while view["key"]:
+        view = post("label", key=view["key"], label=right_answer(dict(view["texts"])))
+
+
+def run_command(line):
+    _, *arguments = shlex.split(line, comments=True)
+    labelling = arguments[0] == "label"
+    command = [BIN / "judgecal", *arguments, *["--port", "0"] * labelling]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        first = process.stdout.readline()
+        if labelling:
+            label_everything(re.search(r"http\S+", first)[0])
+            process.send_signal(signal.SIGINT)
+        output = first + process.stdout.read()
+    assert process.returncode == ("Exits with 1" in line), output
+    assert re.search(r"(?m)^Next ", output), output
+    assert "judgecal " in output.partition("\nNext ")[2], output
+    return output
+
+
+def run_cells(cells):
+    """Run Python cells in one process. Between two cells, whatever is being served is labelled."""
+    with subprocess.Popen(
+        [BIN / "python", "-uc", "\nprint(page.url); input()\n".join(cells)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        for _ in cells[1:]:
+            label_everything(process.stdout.readline().strip())
+            print(file=process.stdin, flush=True)
+        process.communicate(timeout=120)
+    assert process.returncode == 0
+
+
+def follow(page):
+    """Do all that a page says, and return what its commands printed."""
+    blocks = re.findall(r"(?s)```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))
+    printed = []
+    for language, text in blocks:
+        if language == "yaml":
+            Path("policy.yaml").write_text(text)
+        if language == "sh":
+            printed += [" ".join(run_command(line).split()) for line in text.splitlines()]
+    run_cells([text for language, text in blocks if language == "python"])
+    return printed
+
+
+@pytest.fixture(autouse=True)
+def a_judge_and_no_browser(server, monkeypatch):
+    blocks = re.compile(r"(?s)<(\w+)-\w+>\n(.*?)\n</")
+    server.keep, server.answer = False, lambda r: says(right_answer(dict(blocks.findall(r.user))))
+    monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+    monkeypatch.setenv("BROWSER", "true")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+
+
+def test_validate_a_judge():
+    printed = follow("validate-a-judge.md")
+    assert "judgecal sample verdicts.csv --outputs judgecal-demo/outputs.csv" in printed[2]
+    assert "current is better than challenger" in printed[5]
+    assert "current is better than challenger" in printed[-1]
+    assert "position" in printed[-1]
+
+
+def test_audit_a_log():
+    tables = simulated_tables(np.random.default_rng(0), 400, 1)
+    rows = tables["outputs"].merge(tables["verdicts"].query("judge == 'flattered-judge'"))
+    Path("logs").mkdir()
+    for agent, own in rows.groupby("agent"):
+        samples = [
+            {"id": r.task, "input": r.prompt, "target": str(r.reference)}
+            | {"output": {"completion": r.output}}
+            | {"scores": {"model_graded_qa": {"value": "C" if r.verdict == "pass" else "I"}}}
+            for r in own.itertuples()
+        ]
+        about = {"task": "sums", "model": agent, "model_roles": {"grader": {"model": "grader"}}}
+        log = {"version": 2, "status": "success", "eval": about, "samples": samples}
+        Path(f"logs/{agent}.json").write_text(json.dumps(log))
+    assert "favours challenger over current" in follow("audit-a-log.md")[-1]
+
+
+def test_correct_and_gate():
+    corrected, _, judged, labelled, gated = follow("correct-and-gate.md")
+    assert "corrects to +12.7 points" in corrected
+    assert "challenger is better than current: the judged gap is +9.5" in judged
+    assert "challenger is worse than current" in labelled
+    assert "may not go ahead" in gated
