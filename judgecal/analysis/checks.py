@@ -23,7 +23,10 @@ def amount(value: float | str, name: str, whole: float, most: float | None = Non
     """Read a size on a scale: `0.2` as it stands, or `5%` of the `whole`."""
     if str(value).strip().endswith("%"):
         return proportion(value, name, 0, 1 if most is None else most) * whole
-    return proportion(value, name, 0, whole if most is None else most)
+    size = proportion(value, name, 0, whole if most is None else most)
+    if most is None and size == whole:
+        raise InputError(f"{name} is {value}, which is the whole range. Did you mean {value}%?")
+    return size
 
 
 def confidence_level(value: float | str) -> float:

@@ -1,5 +1,6 @@
 """Choose which outputs people should label."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,7 +18,7 @@ from judgecal.tables.grades import pick, read_grades
 from judgecal.tables.masking import Masker
 from judgecal.tables.outputs import Outputs, read_outputs
 from judgecal.tables.read import TableSource, read_table
-from judgecal.tables.sheets import Key, encode_keys, is_sheet, keys_of
+from judgecal.tables.sheets import Key, encode_keys, is_sheet, journal_of, keys_of
 from judgecal.tables.traits import Traits
 from judgecal.tables.transcripts import text_hash
 from judgecal.tables.write import check_output, write_frame
@@ -106,6 +107,8 @@ def sample(
         sheet = pd.concat([earlier, sheet], ignore_index=True).fillna("")
     if path:
         write_frame(path, sheet)
+        if isinstance(add_to, str | PathLike):
+            _carry_journal(journal_of(add_to), journal_of(path))
     firsts = [key for key, _ in rows if key.copy == 1]
     ends = grades.scale
     allowed = {"pass_fail": "pass or fail", "score": f"a score from {ends.low:g} to {ends.high:g}"}
@@ -122,6 +125,12 @@ def sample(
         warnings=(*grades.notices, *notices),
     )
     return sheet
+
+
+def _carry_journal(earlier: Path, new: Path) -> None:
+    """The labelling page goes on where it stopped on the earlier sheet."""
+    if earlier.is_file() and not new.exists():
+        shutil.copyfile(earlier, new)
 
 
 def _earlier(source: TableSource | None) -> tuple[pd.DataFrame, set[str]]:

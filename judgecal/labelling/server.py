@@ -12,6 +12,7 @@ from judgecal.labelling.session import Session
 from judgecal.messages import InputError
 from judgecal.tables.read import read_table
 from judgecal.tables.rubrics import RubricSource, read_rubric
+from judgecal.tables.sheets import journal_of
 from judgecal.tables.table import as_text
 from judgecal.tables.write import refuse_overwriting
 
@@ -66,7 +67,7 @@ def label(
         def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
             pass
 
-    journal = Path(output) if output else Path(sheet).with_suffix(".labels.jsonl")
+    journal = Path(output) if output else journal_of(sheet)
     refuse_overwriting(journal, sheet)
     if journal.suffix != ".jsonl":
         raise InputError(f"The labels are written as JSON Lines. End {journal} in .jsonl.")

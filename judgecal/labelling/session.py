@@ -44,7 +44,10 @@ class Session:
             *(sheet.texts(name, every) for name in ("label", "annotator", "note")), strict=True
         )
         for row, (label, annotator, note) in enumerate(filled):
-            if label and row not in seen:  # So that the journal alone holds every label.
+            mended = not annotator and self._labels.get("sheet", {}).get(row, label) != label
+            if mended or (
+                label and row not in seen
+            ):  # So that the journal alone holds every label.
                 self._append(row, annotator or "sheet", label, note)
 
     def _replay(self) -> set[int]:

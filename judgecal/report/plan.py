@@ -37,6 +37,11 @@ def plan_report(plan: Plan, *, page: bool) -> Report:
         across,
         f"{up}, %" if up == "power" else up + ", points" * (plan.factor == 100),
     )
+    step = NEXT.get(plan.what, USUAL_NEXT)
+    if plan.design and plan.design.labels:
+        step = step.replace("--budget 200", "--budget N").replace(
+            "label:", f"label, with N at {plan.design.labels} times the number of agents:"
+        )
     return Report(
         title="Plan",
         about=f"At {level(plan.confidence)} confidence.",
@@ -46,5 +51,5 @@ def plan_report(plan: Plan, *, page: bool) -> Report:
         ],
         brief=[grid],
         sections=[Section("", [chart, grid])],
-        next_step=NEXT.get(plan.what, USUAL_NEXT),
+        next_step=step,
     )

@@ -28,7 +28,7 @@ def _header(rows: Rows, source: Source) -> tuple[tuple[int, int], int]:
     for row in rows[:SEARCHED_ROWS]:
         names = list(filter(None, map(as_text, row)))
         merits.append(
-            (sum(is_known(name, source) for name in names) * (len(names) > 1), len(names))
+            (sum(is_known(name, source) for name in set(names)) * (len(names) > 1), len(names))
         )
     # A row of data may hold a word such as 'model', so the first row with two known names wins.
     position = next((i for i, merit in enumerate(merits) if merit[0] > 1), None)

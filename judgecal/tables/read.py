@@ -1,22 +1,27 @@
 """The one way in for a table: a file of any format, another tool's log, a folder or a frame."""
 
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
+from os.path import commonpath
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from judgecal.messages import InputError, Notice, count
+from judgecal.messages import InputError, Notice, count, listing
 from judgecal.tables import grids, json_files, limits, logs
 from judgecal.tables.archives import open_archive
 from judgecal.tables.logs.log import Log
 from judgecal.tables.roles import with_roles
+from judgecal.tables.sheets import is_sheet
 from judgecal.tables.sources import Source
 from judgecal.tables.table import Table
 
 TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
-ENDINGS = (".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".parquet")
+ENDINGS = (".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".xls", ".parquet")
 LISTINGS = ("logs.json", "listing.json", "eval-set.json")
 """Inspect writes these beside its logs."""
 
@@ -33,21 +38,24 @@ def read_table(given: TableSource, what: str) -> Table:
 
 def read_files(paths: list[Path], source: Source, what: str) -> list[Table | Log]:
     """Each file, and each file in each folder, as the table or the log that it is."""
-    files = []
+    files: list[Path] = []
+    others: list[str] = []
     for path in paths:
-        inside = (
-            sorted(p for p in path.rglob("*") if p.suffix.lower() in ENDINGS)
-            if path.is_dir()
-            else [path]
-        )
-        files += [
-            p
-            for p in inside
-            if p == path or not (p.name in LISTINGS or p.name.startswith((".", "~")))
-        ]
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            hidden = file.name in LISTINGS or file.name.startswith((".", "~")) or file.is_dir()
+            if file == path or (file.suffix.lower() in ENDINGS and not hidden):
+                files.append(file)
+            elif not hidden:
+                others.append(file.name)
     if not files:
         raise InputError(f"{paths[0]} holds no table or log. Check the folder.")
-    return [_read_file(file, source, what) for file in files]
+    first, *rest = (_read_file(file, source, what) for file in files)
+    remark = f"Not read, as their endings are not a table's: {listing(others)}."
+    if others and isinstance(first, Log):
+        first.remarks.append(remark)
+    elif others and isinstance(first, Table):
+        first = replace(first, notices=(*first.notices, Notice("files_not_read", remark)))
+    return [first, *rest]
 
 
 def table_from(name: str, parts: list[Table | Log], source: Source, what: str) -> Table:
@@ -63,10 +71,20 @@ def table_from(name: str, parts: list[Table | Log], source: Source, what: str) -
         return _finished(log.table(what), source.without(*log.used_roles), what)
     if len(tables) == 1:
         return tables[0]
-    frames = []
-    for table in tables:  # A file with no agent of its own is one agent's.
-        named = {} if "agent" in table or "agent_a" in table else {"agent": Path(table.name).stem}
-        places = [f"{row} of {Path(table.name).name}" for row in table.frame.index]
+    frames, stems = [], [Path(table.name).stem for table in tables]
+    if len(set(stems)) < len(stems):
+        root = commonpath([Path(table.name).absolute().parent for table in tables])
+        stems = [
+            Path(t.name).absolute().relative_to(root).with_suffix("").as_posix() for t in tables
+        ]
+    for table, stem in zip(tables, stems, strict=True):
+        named: dict[str, Any] = {}
+        if not ("agent" in table or "agent_a" in table):
+            named["agent"] = stem  # A file with no agent of its own is one agent's.
+        if what == "labels" and is_sheet(table):  # Each person fills in a copy of the sheet.
+            people = table.texts("annotator", np.arange(len(table)))
+            named["annotator"] = [{"": stem, "second": f"{stem}, second"}.get(p, p) for p in people]
+        places = [f"{row} of {stem}{Path(table.name).suffix}" for row in table.frame.index]
         frames.append(table.frame.astype(object).assign(**named).set_axis(places))
     notices = [notice for table in tables for notice in table.notices]
     notices.append(Notice("files", f"{name} holds {count(len(tables), 'table')}, read as one."))

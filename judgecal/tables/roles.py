@@ -195,6 +195,9 @@ class _Mapper:
             )
         if len({kinds[column] for column in columns}) > 1 and not hinted:
             raise self._ask(main, columns, f"may or may not all hold {main}s")
+        flags = [c for c in columns if c not in named and kinds[c] in ("yes", "binary")]
+        if flags and self._has("task"):
+            raise self._ask(main, columns, f"may hold {main}s, or other facts")
         self.found |= {main: columns} if columns else {}
 
     def apply(self) -> Table:

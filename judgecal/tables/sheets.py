@@ -11,6 +11,8 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -87,6 +89,11 @@ def keys_of(table: Table) -> list[Key]:
     return keys
 
 
+def journal_of(sheet: str | PathLike[str]) -> Path:
+    """Where the labelling page keeps a sheet's labels, unless it is told otherwise."""
+    return Path(sheet).with_suffix(".labels.jsonl")
+
+
 def as_labels(table: Table) -> Table:
     """A label table with a row for each output. Any other table is returned as it is."""
     if not is_sheet(table):
@@ -99,6 +106,11 @@ def as_labels(table: Table) -> Table:
     labels, annotators, sources = (
         table.texts(name, every) for name in ("label", "annotator", "label_source")
     )
+    if not any(labels) and journal_of(table.name).is_file() and "time" not in table:
+        raise InputError(
+            f"{table.name} holds no label. Those from the labelling page are in "
+            f"{journal_of(table.name)}: give that file."
+        )
     rows, places = [], []
     for key, label, annotator, source, place in zip(
         keys, labels, annotators, sources, table.frame.index, strict=True

@@ -236,6 +236,8 @@ def _infer_scale(columns: list[Column]) -> Scale:
         and len(columns[1].numbers) >= ENOUGH_TO_TELL
     ):
         floor = scales[1].low
+    if found.low == 1 and (columns[0].values == 0).any():
+        floor = 1.0
     if floor is not None:
         raise InputError(
             f"{columns[0].example(columns[0].values < floor)} may be a score or may mark a "

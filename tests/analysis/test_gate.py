@@ -2,6 +2,8 @@ import hashlib
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -147,3 +149,59 @@ def test_a_judge_can_be_gated(b, decision):
 def test_a_bad_policy_is_refused(policy, message):
     with pytest.raises(judgecal.InputError, match=message):
         judgecal.gate(policy, SAME)
+
+
+@pytest.mark.parametrize(
+    ("usual", "tasks", "labels", "margin"),
+    [((5, 5, 5, 5, 1), 2000, 30, 0.2), ((3, 4, 5), 2000, 60, 0.15), ((3, 4, 5), 40, 0, 0.2)],
+)
+def test_rare_large_drops_in_scores_rarely_pass(usual, tasks, labels, margin):
+    rng, passes = np.random.default_rng(0), []
+    for _ in range(200):
+        old = rng.choice(usual, tasks)
+        new = np.where(rng.random(tasks) < margin / (np.mean(usual) - 1), 1, old)
+        table = pd.DataFrame(
+            {"task": np.tile(range(tasks), 2), "agent": np.repeat(["a", "b"], tasks)}
+        )
+        table["verdict"] = np.r_[old, old if labels else new]
+        if labels:
+            table["label"] = np.where(table["task"] < labels, np.r_[old, new], np.nan)
+        policy = {**PAIR, "scale": "1-5", "exact_grader": not labels, "labels_drawn": "random"}
+        passes.append(bool(judgecal.gate({**policy, "rules": {"gap": {"margin": margin}}}, table)))
+    assert np.mean(passes) <= 0.06
+
+
+def test_a_candidate_that_lacks_tasks_is_undecided():
+    table, rules = graded(a={"p-": 600}, b={"p-": 300}), {"gap": {"margin": "2%"}}
+    record = gate(table, rules, **PAIR, exact_grader=True, planned={"tasks": 600})
+    decisions = {rule.rule: rule.decision for rule in record.rules}
+    assert decisions == {"gap": "pass", "inventory": "undecided", "planned": "undecided"}
+
+
+@pytest.mark.parametrize(("margin", "decision"), [(0.001, "undecided"), (0.02, "pass")])
+def test_an_event_that_was_never_seen_may_still_be_rare(margin, decision):
+    rules = {"guardrails": {"leak": {"worse": "higher", "margin": margin}}}
+    assert gate(SAME.assign(leak=0), rules, **PAIR).decision == decision
+
+
+def test_the_bound_heeds_skips_and_misses_on_other_agents():
+    rules = {"failure_bound": "1%"}
+    missed = gate(graded(a={"pp": 50, "pf": 50, "p-": 300}, b={"p-": 400}), rules, candidate="b")
+    assert (missed.decision, missed.bound.upper) == ("undecided", 1)
+    assert "catch every failure" not in " ".join(missed.assumptions)
+    table = graded(b={"pp": 100, "p-": 300})
+    table.loc[:49, "label"] = "skip"
+    assert gate(table, rules).bound.n_unresolved == 50
+
+
+def test_labels_for_one_agent_can_disprove_an_exact_grader():
+    table = graded(a={"p-": 400}, b={"pp": 50, "pf": 50, "p-": 300})
+    record = gate(table, {"gap": {"margin": "2%"}}, **PAIR, exact_grader=True)
+    assert (record.decision, "50 labels" in record.rules[0].detail) == ("undecided", True)
+    assert judgecal.compare(table, margin="2%", k=np.int64(1)).conclusion == "not_known_yet"
+
+
+@pytest.mark.parametrize("rules", [{"gap": {"margin": 1}}, {"failure_bound": 1}])
+def test_a_margin_of_the_whole_range_is_refused(rules):
+    with pytest.raises(judgecal.InputError, match="Did you mean 1%"):
+        gate(SAME, rules, **PAIR)

@@ -113,4 +113,4 @@ def test_defusing_can_be_undone_and_leaves_no_formula(text):
 def test_written_formulas_come_back_as_they_were(tmp_path):
     (tmp_path / "t.csv").write_text(csv_text(pd.DataFrame({"task": ["=1+1", "-3"], "x": 1})))
     assert "'=1+1" in (tmp_path / "t.csv").read_text()
-    assert read_table(tmp_path / "t.csv", "verdicts").coded("task").names == ["-3", "=1+1"]
+    assert read_table(tmp_path / "t.csv", "outputs").coded("task").names == ["-3", "=1+1"]

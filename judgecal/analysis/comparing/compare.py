@@ -18,7 +18,7 @@ from judgecal.analysis.estimating.scope import scope_of
 from judgecal.messages import InputError, Notice, count, listing, quoted
 from judgecal.stats.arrays import mean_by
 from judgecal.stats.estimate import Estimate, jointly
-from judgecal.stats.paired import ONE_UNIT
+from judgecal.stats.paired import NO_SPREAD, ONE_UNIT, Paired
 from judgecal.tables.grades import Grades, pick_one, read_grades
 from judgecal.tables.read import TableSource
 from judgecal.tables.traits import numbers
@@ -62,7 +62,7 @@ def compare(
         confidence: The level of every interval.
         rng: The seed of the bootstrap.
     """
-    level, ks = confidence_level(confidence), [k] if isinstance(k, int) else list(k)
+    level, ks = confidence_level(confidence), np.atleast_1d(k).tolist()
     for each in ks:
         at_least(each, "--k", 1, MAX_K)
     grades = read_grades(verdicts, labels, criterion=criterion, scale=scale, pass_at=pass_at)
@@ -70,7 +70,8 @@ def compare(
     duel = duel_of(grades, pair, judge, labels_drawn, drawn_by, level)
     scope, tasks, alone = duel.scope, duel.scored, pair[0] == pair[1]
     allowed = None if margin is None else amount(margin, "--margin", grades.scale.span)
-    gap = scope.difference(duel.estimate(level))
+    gap = scope.difference(duel.estimate(level, rare=allowed is not None))
+    disputed = duel.n_contradicted and not duel.headline
     measured = scope.difference(duel.measured(level))
     bootstrap = measured
     if tasks and not alone:
@@ -89,7 +90,7 @@ def compare(
         judges=tuple(grades.judges[j] for j in scope.judges),
         confidence=level,
         corrected=duel.headline is not None,
-        conclusion=_conclusion(gap, allowed),
+        conclusion=_conclusion(gap, None if disputed else allowed),
         sentence="",
         gap=gap,
         margin=allowed,
@@ -194,7 +195,16 @@ def metric_of(duel: Duel, column: str) -> Metric:
         return Metric(column, 0, None, None, Estimate.undefined("no task has it for both agents"))
     both = ~np.isnan(means[0] + means[1])
     first, second = (float(side[both].mean()) for side in means)
-    return Metric(column, len(tasks.unit), first, second, tasks.interval(duel.scope.confidence))
+    level, values = duel.scope.confidence, np.concatenate([side[both] for side in means])
+    change, known = tasks.interval(level), numbers(items.table, column)
+    if change.reason == NO_SPREAD or np.isin(known[~np.isnan(known)], (0, 1)).all():
+        # Tasks that differ may be too rare to have been seen. They could differ by a whole value.
+        whole = float(max(np.abs(values).max(), np.ptp(values))) if values.any() else 1.0
+        whole = whole if change.reason == NO_SPREAD else 1.0
+        change = (
+            Paired(tasks.differences / whole, tasks.unit).interval_of_rates(level).scaled(whole)
+        )
+    return Metric(column, len(tasks.unit), first, second, change)
 
 
 def cautions(duel: Duel) -> Iterator[Notice]:
@@ -215,6 +225,15 @@ def cautions(duel: Duel) -> Iterator[Notice]:
     if lost:
         yield Notice(
             "unscored", f"Unscored runs: {listing(lost)}. The gap's interval allows for them."
+        )
+    if lost and len(scope.judges) > 1:
+        message = "A run is unscored unless every judge scored it. Choose judges with --judge."
+        yield Notice("unscored_by_some", message)
+    if not duel.headline and duel.n_contradicted:
+        yield Notice(
+            "labels_for_one_agent",
+            f"Only one agent has labels, and {duel.n_contradicted:,} of them differ from the "
+            "judge. Label the other agent too, so that the gap can be corrected.",
         )
     if not duel.headline:
         message = "The grader is unchecked: without labels for both agents, any tilt is in the gap."

@@ -124,22 +124,33 @@ class Duel:
         exact = self.one_run and not self.clustered
         return max((r.sign_test() if exact else r.t_test()) or 0.0 for r in self._readings)
 
-    def measured(self, confidence: float) -> Estimate:
-        """The judge's gap. Its interval lets unscored runs go either way."""
+    @cached_property
+    def n_contradicted(self) -> int:
+        """How many of the two agents' labels differ from the judge's verdict."""
+        return sum(int((np.abs(a.label - a.score) > 1e-9).sum()) for a in self.gap.whole)
+
+    def measured(self, confidence: float, *, rare: bool = False) -> Estimate:
+        """The judge's gap. Its interval lets unscored runs go either way.
+
+        With `rare`, scores too allow for large differences that are too rare to have been seen.
+        A claim that a gap is within a margin needs that.
+        """
         if not self.scored:
             return Estimate.undefined(NO_TASK)
         scores = self.scope.grades.kind == "score"
-        interval = Paired.interval if scores else Paired.interval_of_rates
+        interval = Paired.interval if scores and not rare else Paired.interval_of_rates
         main, *extremes = (interval(reading, confidence) for reading in self._readings)
         if main.low is None:
             return main
         limits = [x for e in (main, *extremes) for x in (e.value, e.low, e.high) if x is not None]
         return Estimate(main.value, max(min(limits), -1.0), min(max(limits), 1.0))
 
-    def estimate(self, confidence: float) -> Estimate:
+    def estimate(self, confidence: float, *, rare: bool = False) -> Estimate:
         """The corrected gap or else the judge's. It excludes zero only if the test does."""
         gap = (
-            self.headline.gap(self.pair, confidence) if self.headline else self.measured(confidence)
+            self.headline.gap(self.pair, confidence)
+            if self.headline
+            else self.measured(confidence, rare=rare)
         )
         if gap.side and (self.p_value or 0) >= 1 - confidence:
             return Estimate(gap.value, min(gap.limits[0], 0.0), max(gap.limits[1], 0.0))

@@ -126,6 +126,17 @@ class Arm:
         spread = max(spread, self.score[scored].var(), 1e-9)
         return np.where(scored, max(covariance / spread, 0) * self.score, 0)
 
+    def _labels_and_pseudo_rows(self) -> Floats:
+        """For scores, the pseudo-rows are the worst misses: the lowest label on the highest
+        prediction, and the other way round. Groups do that for the other kinds."""
+        values, scored = self.sample.extend_label(self.label), ~np.isnan(self.score)
+        if self.grades.kind == "score" and self._predicted is not None and scored.any():
+            predicted, first = self._predicted[scored], len(self.sample.labelled)
+            values[first : first + 2] += predicted.mean() - np.array(
+                [predicted.max(), predicted.min()]
+            )
+        return values
+
     @cached_property
     def measured(self) -> Linear:
         """The judge's mean over what it scored."""
@@ -139,7 +150,7 @@ class Arm:
         if not self.n_labelled:
             return Linear.undefined(f"no output of {self.name} here has a label")
         if self.draw.how != "by-label":
-            return self.sample.mean(self.sample.extend_label(self.label), self._predicted)
+            return self.sample.mean(self._labels_and_pseudo_rows(), self._predicted)
         if self.scored is self:
             return self.errors.truth
         lost = self.rows.mean(np.isnan(self.score).astype(float))

@@ -15,8 +15,14 @@ from judgecal.tables.table import Table
 
 
 def outcome(arm: Arm) -> Floats:
-    """Each item's label if it has one, and else its verdict. NaN is unresolved."""
-    return np.where(np.isnan(arm.label), arm.score, arm.label)
+    """Each item's label if it has one, and else its verdict. NaN is unresolved, as is a skip."""
+    verdict = np.where(np.isin(arm.items, arm.grades.labels.skipped), np.nan, arm.score)
+    return np.where(np.isnan(arm.label), verdict, arm.label)
+
+
+def misses_failures(arm: Arm) -> bool:
+    """Whether the arm's judge has passed an output, of any agent, that people failed."""
+    return bool(((arm.all_scores == 1) & (arm.grades.labels.mean < 1)).any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +67,12 @@ def failure_bound(arm: Arm, absent: int, confidence: float) -> FailureBound:
     unresolved = int((units(np.isnan(result)) & ~failed).sum()) + absent
     missed = units((arm.score == 1) & (arm.label < 1))
     upper = upper_bound(int(failed.sum()) + unresolved, n, confidence)
-    if missed.any():
+    checked = (arm.score == 1) & ~np.isnan(arm.label)
+    if misses_failures(arm) and not (
+        checked.any() and (failed.any() or arm.draw.how != "by-label")
+    ):
+        upper = 1.0  # Nothing limits how many of this agent's failures it misses.
+    elif misses_failures(arm):
         # The judge's own count and its misses each get half of the error rate.
         level, flagged = jointly(confidence, 2), units(~(arm.score >= 1))
         seen = upper_bound(int(flagged.sum()) + absent, n, level)
@@ -70,7 +81,6 @@ def failure_bound(arm: Arm, absent: int, confidence: float) -> FailureBound:
             caught = lower_bound(int((bad & ~missed).sum()), int(bad.sum()), level)
             upper = max(upper, seen / caught if caught else 1.0)
         if arm.draw.how != "by-label":
-            checked = (arm.score == 1) & ~np.isnan(arm.label)
             # Where only some of a unit's outputs have a label, the others may hide a miss too.
             depth = checked.sum() / ((arm.score == 1) & units(checked)[unit]).sum()
             misses = upper_bound(int(missed.sum()), int(units(checked).sum()), level) / depth

@@ -18,7 +18,7 @@ from judgecal.analysis.estimating.arms import Arm
 from judgecal.analysis.estimating.lens import all_pairs
 from judgecal.analysis.estimating.scope import scope_of
 from judgecal.analysis.gating import rules
-from judgecal.analysis.gating.cases import Inventory, failure_bound, outcome
+from judgecal.analysis.gating.cases import Inventory, failure_bound, misses_failures, outcome
 from judgecal.analysis.gating.record import Decision, Gate, GateCounts, Ruling, decide
 from judgecal.messages import InputError, Notice, count, listing
 from judgecal.tables.documents import read_document
@@ -79,16 +79,23 @@ def gate(
     rulings, bound = list(_pair_rulings(duel, wanted, terms.get("exact_grader", False))), None
     if "failure_bound" in wanted:
         bound = failure_bound(arms[-1], inventory.absent_tasks(arms[-1]) if inventory else 0, level)
-        rulings.append(rules.bound_rule(bound, wanted["failure_bound"], unit))
+        rulings.append(
+            rules.bound_rule(bound, wanted["failure_bound"], unit, misses_failures(arms[-1]))
+        )
     if "judge" in wanted:
         rulings += rules.judge_rules(scope)
     if inventory:
         rulings.append(_inventory_ruling(inventory, arms))
         counts = replace(counts, unresolved=sum(len(inventory.unresolved(arm)) for arm in arms))
+    elif len(named) == 2 and (lacking := int((arms[0].has_task & ~arms[-1].has_task).sum())):
+        detail = f"The candidate lacks {count(lacking, 'task')} of the baseline's. "
+        detail += "Run them, or list the cases that count in an inventory."
+        rulings.append(Ruling("inventory", "undecided", detail))
     if any(len(grades.verdicts.fingerprints[judge]) > 1 for judge in scope.judges):
         rulings.append(Ruling("same_judge", "undecided", "The judge changed between verdicts."))
     if "planned" in terms:
-        rulings.append(rules.planned_rule(counts, terms["planned"]))
+        sizes = [int(arm.has_task.sum()) for arm in arms]
+        rulings.append(rules.planned_rule(counts, sizes, terms["planned"]))
     return Gate(
         decision=_overall(rulings),
         event=terms.get("event", EVENT),
@@ -99,7 +106,7 @@ def gate(
         rules=tuple(rulings),
         counts=counts,
         bound=bound,
-        assumptions=tuple(_assumptions(duel, counts, unit, terms, bool(bound and bound.n_missed))),
+        assumptions=tuple(_assumptions(duel, counts, unit, terms, misses_failures(arms[-1]))),
         left_out=tuple(left_out),
         hashes={name: _hash(data_of(thing)) for name, thing in inputs.items() if thing is not None},
         fingerprints={grades.judges[j]: grades.verdicts.fingerprints[j] for j in scope.judges},

@@ -8,7 +8,7 @@ import numpy as np
 from judgecal.analysis.auditing.causes import Causes
 from judgecal.analysis.auditing.judges import audit_judge
 from judgecal.analysis.auditing.slices import segments_of
-from judgecal.analysis.checks import amount, proportion
+from judgecal.analysis.checks import amount
 from judgecal.analysis.comparing.compare import metric_of
 from judgecal.analysis.comparing.duel import Duel
 from judgecal.analysis.estimating.scope import Scope
@@ -16,14 +16,23 @@ from judgecal.analysis.gating.cases import outcome
 from judgecal.analysis.gating.record import FailureBound, GateCounts, Ruling, decide
 from judgecal.analysis.units import Units, level, style_of
 from judgecal.messages import count, listing
-from judgecal.stats.estimate import Estimate, jointly
-from judgecal.stats.paired import NO_SPREAD
+from judgecal.stats.estimate import jointly
 from judgecal.tables.traits import numbers
 
 UNCHECKED = (
     "No labels correct the gap. Add labels for both agents, or, if the grader is a program that "
     "does not err, set exact_grader: true."
 )
+
+
+def _unchecked(duel: Duel, exact_grader: bool) -> str | None:
+    """Why the gap cannot decide, if it cannot."""
+    if duel.headline or (exact_grader and not duel.n_contradicted):
+        return None
+    if exact_grader:
+        differ = count(duel.n_contradicted, "label")
+        return f"The grader is not exact: it differs from {differ}. Label both agents."
+    return UNCHECKED
 
 
 def _units(duel: Duel) -> Units:
@@ -35,9 +44,9 @@ def gap_rule(duel: Duel, rule: Mapping[str, Any], exact_grader: bool) -> Ruling:
     """The gap is not worse than a margin."""
     scope, units = duel.scope, _units(duel)
     margin = amount(rule["margin"], "The gap's margin", scope.grades.scale.span)
-    gap = scope.difference(duel.estimate(scope.confidence))
-    if not (duel.headline or exact_grader):
-        return Ruling("gap", "undecided", UNCHECKED, gap)
+    gap = scope.difference(duel.estimate(scope.confidence, rare=True))
+    if why := _unchecked(duel, exact_grader):
+        return Ruling("gap", "undecided", why, gap)
     detail = f"The gap is {units.phrase(gap)}, and must be shown above {units.value(-margin)}."
     return Ruling("gap", decide(gap.above(-margin), gap.below(-margin)), detail, gap)
 
@@ -50,8 +59,8 @@ def segment_rule(duel: Duel, rule: Mapping[str, Any], exact_grader: bool) -> Rul
         name: duel.within(keep)
         for name, keep in segments_of(scope.traits, rule["by"], scope.keep).items()
     }
-    if not (duel.headline or exact_grader):
-        return Ruling("segments", "undecided", UNCHECKED)
+    if why := _unchecked(duel, exact_grader):
+        return Ruling("segments", "undecided", why)
     joint = jointly(scope.confidence, len(parts))
     worse = [
         n for n, part in parts.items() if scope.difference(part.estimate(joint)).below(-margin)
@@ -59,7 +68,7 @@ def segment_rule(duel: Duel, rule: Mapping[str, Any], exact_grader: bool) -> Rul
     open_ = [
         n
         for n, p in parts.items()
-        if not scope.difference(p.estimate(scope.confidence)).above(-margin)
+        if not scope.difference(p.estimate(scope.confidence, rare=True)).above(-margin)
     ]
     size = _units(duel).size(margin)
     detail = f"All {len(parts)} are shown to lose less than {size}."
@@ -106,8 +115,6 @@ def guardrail_rule(duel: Duel, column: str, rule: Mapping[str, Any]) -> Ruling:
         )
     margin = amount(rule["margin"], f"The margin of {column}", abs(metric.baseline or 0), np.inf)
     harm = change.scaled(1 if rule["worse"] == "higher" else -1)
-    if harm.reason == NO_SPREAD:
-        harm = Estimate(harm.value, harm.value, harm.value)
     limits = "" if change.low is None else f" ({change.low:+.4g} to {change.high:+.4g})"
     detail = (
         f"It changes by {change.value:+.4g}{limits}, and may get {rule['worse']} by {margin:.4g}."
@@ -115,13 +122,14 @@ def guardrail_rule(duel: Duel, column: str, rule: Mapping[str, Any]) -> Ruling:
     return Ruling(name, decide(harm.limits[1] <= margin, harm.above(margin)), detail, change)
 
 
-def bound_rule(bound: FailureBound, target: float | str, unit: str) -> Ruling:
+def bound_rule(bound: FailureBound, target: float | str, unit: str, misses: bool) -> Ruling:
     """The failure rate is shown to be under a target."""
-    most = proportion(target, "failure_bound")
+    most, elsewhere = amount(target, "failure_bound", 1.0), misses and not bound.n_missed
     detail = (
         f"{bound.n_failed:,} of {count(bound.n_units, unit)} failed"
         + (f", and {bound.n_unresolved:,} unresolved count as failed" if bound.n_unresolved else "")
         + (", and labels show that the judge misses failures" if bound.n_missed else "")
+        + (", and the judge passes failures of other agents" if elsewhere else "")
         + f", so the rate is at most {level(bound.upper)}. The target is {level(most)}."
     )
     return Ruling("failure_bound", decide(bound.upper <= most, bound.lower > most), detail)
@@ -134,9 +142,9 @@ def judge_rules(scope: Scope) -> Iterator[Ruling]:
         yield Ruling("judge", decision, f"{judge.judge} is {judge.status}.")
 
 
-def planned_rule(counts: GateCounts, planned: Mapping[str, int]) -> Ruling:
+def planned_rule(counts: GateCounts, tasks: Sequence[int], planned: Mapping[str, int]) -> Ruling:
     """The data are as large as planned. Adding more until a gate passes rewards luck."""
-    found = {"tasks": (counts.tasks,), "runs": counts.runs, "labels": (counts.labels,)}
+    found = {"tasks": tuple(sorted(set(tasks))), "runs": counts.runs, "labels": (counts.labels,)}
     off = [
         f"{listing(found[name])} {name} and not {number}"
         for name, number in planned.items()

@@ -19,6 +19,7 @@ from judgecal.tables.values import Scale
 
 FEWEST = 10
 USUAL_PRECISION = "5%"
+UNLIMITED = "The judge grades far more tasks than people label. State how many with --tasks."
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,11 @@ def plan_labels(
         axes=("labels for each agent", "half-width"),
         curves=(curve("half-width", width, around, FEWEST),),
         factor=model.units.factor,
-        assumptions=(model.assumed, "The same tasks are labelled for every agent, at random."),
+        assumptions=(
+            model.assumed,
+            "The same tasks are labelled for every agent, at random.",
+            *([UNLIMITED] if chosen and chosen.tasks is None else []),
+        ),
     )
 
 

@@ -3,13 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import product
+from operator import itemgetter
 from typing import Any
 
 from judgecal.tables.archives import Archive
 from judgecal.tables.families import family_of
 from judgecal.tables.json_files import Record, parse
 from judgecal.tables.logs.log import OVERRIDES, Log, dig, short_hash
-from judgecal.tables.sources import ROLES, Source
+from judgecal.tables.roles import KNOWN, PERSON, plain_name
+from judgecal.tables.sources import Source
 
 NOT_A_GRADE = {"grader_failed": "grader failed", "scoring_failed": "scorer failed"} | dict.fromkeys(
     ["excluded", "zeroed"], "set by the operator"
@@ -39,7 +42,7 @@ def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
     """A row for each sample, epoch and score."""
     log, about = Log("Inspect", name, finish=_finish), header["eval"]
     if header.get("status") != "success":
-        log.remarks.append(f"{name} did not finish, so samples may be missing.")
+        log.remarks.append(f"{name} did not finish, so samples may be unscored or missing.")
     steps = [
         (step.get("solver"), step.get("params")) for step in dig(header, "plan", "steps") or []
     ]
@@ -53,7 +56,9 @@ def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
         "_setup": setup,
         "_eval": about.get("task_id"),
     }
+    ran = set()
     for sample in samples:
+        ran.add((str(sample["id"]), sample.get("epoch", 1)))
         if sample.get("invalidation"):
             log.skipped["invalidated"] += 1
             continue
@@ -63,13 +68,23 @@ def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
             for k, v in (sample.get("metadata") or {}).items()
             if isinstance(v, str | int | float) and len(str(v)) < 100
         }
-        extra = {
-            f"metadata_{k}" if k in ROLES and k != "cluster" else k: v for k, v in extra.items()
-        }
+        extra = {f"metadata.{k}" if _names_a_role(k) else k: v for k, v in extra.items()}
         texts = _texts(sample)
         for row in list(_scores(about, sample)) or [{"_score": None}]:
             log.add(f"{sample['id']} (epoch {ids['run']})", extra | ids | shared | row, **texts)
+    if header.get("status") != "success":
+        epochs = range(1, (dig(about, "config", "epochs") or 1) + 1)
+        for task, run in product(map(str, dig(about, "dataset", "sample_ids") or []), epochs):
+            if (task, run) not in ran:
+                ids = {"task": task, "agent": about["model"], "run": run}
+                log.add(f"{task} (epoch {run})", ids | shared | {"_score": None, "_absent": True})
     return log
+
+
+def _names_a_role(key: str) -> bool:
+    """Whether a data set's own field, such as its `label`, would be taken for one of ours."""
+    name = plain_name(key)
+    return name != "cluster" and (name in KNOWN or bool(PERSON.search(name)))
 
 
 def _texts(sample: Record) -> Record:
@@ -135,6 +150,9 @@ def _verdict(value: Any) -> Any:
 
 
 def _finish(log: Log, source: Source) -> None:
+    case = itemgetter("_eval", "_task", "agent", "task", "run")
+    retried = {case(row) for row in log.rows if "_absent" not in row}
+    log.rows[:] = [row for row in log.rows if "_absent" not in row or case(row) not in retried]
     scored = [row for row in log.rows if row["_score"]]
     likely = [row["_score"] for row in scored if row["_graded"]]
     chosen = log.choose("verdict", (row["_score"] for row in scored), source, likely)
@@ -155,7 +173,7 @@ def _finish(log: Log, source: Source) -> None:
             "verdict": "",
             "explanation": "",
         }
-        row["unscored"] = "sample or scorer raised an error"
+        row["unscored"] = "never ran" if "_absent" in row else "sample or scorer raised an error"
     log.keep(lambda row: row["_score"] in chosen or not chosen, "of other scorers")
     if any(row["verdict"] == 0.5 for row in log.rows):  # Partial credit makes them scores.
         for row in log.rows:

@@ -14,7 +14,7 @@ BY_MODEL = re.compile(
     r"(not-)?(llm-rubric|g-eval|factuality|model-graded|answer-relevance|context-|search-rubric)"
 )
 GRADER_FAILED = re.compile(
-    r"Could not extract JSON|API (call )?error|Error parsing output|No output|"
+    r"Could not extract JSON|API (call )?error:|Error parsing output|No output|"
     r"llm-rubric produced malformed"
 )
 ID_KEYS = ("task", "task_id", "id", "question_id")
@@ -39,8 +39,10 @@ def read(name: str, records: Records) -> Log:
         )
         task = next((str(value) for value in named if value is not None), None)
         prompt = result.get("promptId") or str(result.get("promptIdx"))
+        inputs = short_hash(variables or dig(result, "testCase", "description"))
         shared = {
-            "task": task or short_hash(variables or dig(result, "testCase", "description")),
+            "task": task or inputs,
+            "_inputs": inputs,
             "agent": dig(result, "provider", "label") or result["provider"]["id"],
             "model": result["provider"].get("id"),
             "cost": result.get("cost"),
@@ -52,7 +54,7 @@ def read(name: str, records: Records) -> Log:
             "prompt": dig(result, "prompt", "raw"),
             "output": dig(result, "response", "output"),
         }
-        failed = result.get("failureReason") == 2
+        failed = result.get("failureReason") == 2 or bool(result.get("error"))
         for row in list(_assertions(result)) or [{"_score": None, "_failed": failed}]:
             log.add(place, shared | row, **texts)
     return log
@@ -98,10 +100,13 @@ def _assertions(result: Record) -> Iterator[Record]:
 
 
 def _finish(log: Log, source: Source) -> None:
-    prompts, tests = defaultdict(set), defaultdict(set)
+    prompts, tests, inputs = defaultdict(set), defaultdict(set), defaultdict(set)
     for row in log.rows:
+        inputs[row["task"], row["_file"]].add(row["_inputs"])
         prompts[row["agent"]].add(row["_prompt"])
-    for row in log.rows:
+    kinds = {task for (task, _), found in inputs.items() if len(found) > 1}
+    for row in log.rows:  # A name that several tests share is a kind of task, and no id.
+        row["task"] += f" ({row['_inputs']})" if row["task"] in kinds else ""
         row["agent"] += f" (prompt {row['_prompt']})" if len(prompts[row["agent"]]) > 1 else ""
         tests[row["task"], row["agent"]].add((row["_file"], row["_test"]))
     if any(len(repeats) > 1 for repeats in tests.values()):
