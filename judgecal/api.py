@@ -14,7 +14,7 @@ from judgecal.analysis.importing import import_logs
 from judgecal.analysis.planning.designs import Plan
 from judgecal.analysis.planning.plan import plan
 from judgecal.analysis.result import Result
-from judgecal.analysis.sampling import sample
+from judgecal.analysis.sampling.sample import sample
 from judgecal.labelling.server import LabelPage, label
 from judgecal.messages import InputError
 from judgecal.report import views

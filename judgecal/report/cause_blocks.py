@@ -89,15 +89,17 @@ def ranks(audit: Audit) -> Dots:
         (
             rank.agent + ("*" if any(rank.reversed[judge] for judge in judges) else ""),
             [
+                *(Estimate(rank.judge_ranks[j]) for j in judges[:1]),
                 Estimate(rank.rank, rank.best, rank.worst),
-                *(Estimate(rank.judge_ranks[j]) for j in judges),
+                *(Estimate(rank.judge_ranks[j]) for j in judges[1:]),
             ],
         )
         for rank in audit.ranking
     ]
     note = "All the ranges hold together. * A judge puts it above an agent that is shown better."
+    series = [*judges[:1], "corrected", *judges[1:]]  # Second, to look as in the other charts.
     return Dots(
-        "The real ranking", ["corrected", *judges], rows, Units(), "rank, 1 is best", note=note
+        "The real ranking", series, rows, Units(), "rank, 1 is best", note=note, whole_numbers=True
     )
 
 

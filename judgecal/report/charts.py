@@ -97,6 +97,7 @@ def _rows(labels: Sequence[str], axis: str, least_height: float) -> Axes:
 def _dots(chart: Dots) -> Axes:
     n, factor = len(chart.series), chart.units.factor
     axes = _rows([label for label, _ in chart.rows], chart.axis, 0.14 + 0.11 * n)
+    axes.locator_params(axis="x", integer=chart.whole_numbers)
     if chart.line is not None:
         axes.axvline(chart.line * factor, color="#57606a", linewidth=1)
     for i, name in enumerate(chart.series):

@@ -45,6 +45,7 @@ class Dots:
     axis: str
     line: float | None = None
     note: str = ""
+    whole_numbers: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from judgecal.analysis.sampling import SampleSummary
+from judgecal.analysis.sampling.sample import SampleSummary
 from judgecal.messages import count
 from judgecal.report.document import Finding, Report
 

@@ -15,7 +15,7 @@ from judgecal.analysis.gating.record import Gate
 from judgecal.analysis.importing import ImportSummary
 from judgecal.analysis.planning.designs import Plan
 from judgecal.analysis.result import Result
-from judgecal.analysis.sampling import SampleSummary
+from judgecal.analysis.sampling.sample import SampleSummary
 from judgecal.report.audit import audit_report, criteria_report
 from judgecal.report.compare import comparison_report, counts_report
 from judgecal.report.correct import batch_report, correction_report

@@ -54,10 +54,6 @@ class Coded:
         found: Ints = np.array(at, np.intp)[self.codes]
         return found
 
-    def texts(self) -> np.ndarray:
-        """The text of every row."""
-        return np.array(self.names, dtype=object)[self.codes]
-
 
 @dataclass(frozen=True, eq=False)
 class Table:

@@ -52,3 +52,16 @@ def test_twelve_agents_and_four_judges_fit_about_one_screen(real):
     assert len(lines) <= 50
     assert max(map(len, lines)) <= 100
     assert re.search("TILTED +text-davinci-003 favours instructgpt-zeroshot", "\n".join(lines[:20]))
+
+
+def test_frames_hold_a_row_for_each_entry():
+    table = graded(a={"pp": 30, "pf": 30}, b={"pp": 30, "ff": 30}, c={"ff": 60})
+    table["topic"] = table["task"] < "t0020"
+    audit = judgecal.audit(table, by="topic")
+    assert list(audit.judges_frame()["status"]) == [audit.judges[0].status]
+    assert len(audit.tilt_frame()) == len(audit.ranking_frame()) == 3
+    assert len(audit.slices_frame()) == len(audit.slices) > 0
+    assert audit.causes_frame().empty
+    assert (
+        len(judgecal.compare(table, baseline="a", candidate="b", by="topic").segments_frame()) == 2
+    )

@@ -177,15 +177,18 @@ def _unevenness_by_judge(grades: Grades, labelled: Bools) -> Floats:
 
 def _skew(grades: Grades, labelled: Bools, score: Floats) -> Floats:
     """For each agent or pair, a z score for whether labelled items differ from the rest."""
-    known = np.flatnonzero(~np.isnan(score))
+    known = np.flatnonzero(~np.isnan(score)) if np.isnan(score).any() else slice(None)
     names, series = distinct(grades.items.series)
-    series, n = series[known], len(names)
-    drawn, verdict = (
-        x - mean_by(series, x, n)[series] for x in (labelled[known].astype(float), score[known])
-    )
-    cells, cell = distinct(series * (grades.items.unit.max() + 1) + grades.items.unit[known])
-    terms, owner = sum_by(cell, drawn * verdict), cells // (grades.items.unit.max() + 1)
+    series, unit, n = series[known], grades.items.unit[known], len(names)
+    sizes, drawn = np.bincount(series, minlength=n), np.flatnonzero(labelled[known])
+    share = divide(np.bincount(series[drawn], minlength=n).astype(float), sizes, 0)
+    verdict = score[known] - divide(sum_by(series, score[known], n), sizes, 0)[series]
+    terms, owner = (labelled[known] - share[series]) * verdict, series
+    units = grades.items.unit.max() + 1
+    cells, cell = distinct(series * units + unit)
+    if len(cells) < len(cell):
+        terms, owner = sum_by(cell, terms), cells // units
     # The clustered variance is too small when a rare verdict is absent from the labels.
-    plain = sum_by(series, drawn**2, n) * np.nan_to_num(mean_by(series, verdict**2, n))
+    plain = share * (1 - share) * sum_by(series, verdict**2, n)
     variance = np.round(np.maximum(sum_by(owner, terms**2, n), plain), 12)
-    return divide(np.abs(sum_by(owner, terms, n)), np.sqrt(variance), 0)
+    return divide(np.abs(sum_by(series[drawn], verdict[drawn], n)), np.sqrt(variance), 0)

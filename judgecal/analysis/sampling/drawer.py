@@ -1,27 +1,17 @@
-"""Choose which outputs people should label."""
+"""The random draw of tasks, within a budget of rows."""
 
-import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from judgecal.analysis.checks import at_least, proportion
-from judgecal.analysis.result import Result
-from judgecal.messages import InputError, Notice, count
+from judgecal.messages import InputError, count
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, one_of_each, sum_by
-from judgecal.tables.grades import pick, read_grades
 from judgecal.tables.masking import Masker
-from judgecal.tables.outputs import Outputs, read_outputs
-from judgecal.tables.read import TableSource, read_table
-from judgecal.tables.sheets import Key, encode_keys, is_sheet, journal_of, keys_of
+from judgecal.tables.sheets import Key
 from judgecal.tables.traits import Traits
 from judgecal.tables.transcripts import text_hash
-from judgecal.tables.write import check_output, write_frame
 
 GOLDEN = (5**0.5 - 1) / 2
 UNSCORED_TASKS = 5
@@ -30,151 +20,13 @@ FEWEST_TASKS_OF_PAIRS = 30
 Row = tuple[Key, dict[str, str]]
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class SampleSummary(Result):
-    """What `sample` drew.
-
-    Attributes:
-        n_rows: The new rows to label. They stand for `n_outputs` outputs or pairs.
-        has_texts: Whether the sheet carries the texts, and so hides the agents.
-    """
-
-    output: str | None
-    n_rows: int
-    n_outputs: int
-    n_tasks: int
-    n_held_out: int
-    n_double: int
-    n_earlier: int
-    has_texts: bool
-    allowed: str
-    warnings: tuple[Notice, ...]
-
-
-def sample(
-    verdicts: TableSource,
-    *,
-    budget: int,
-    outputs: TableSource | None = None,
-    output: str | PathLike[str] | None = None,
-    agent: str | Sequence[str] | None = None,
-    by: str | None = None,
-    add_to: TableSource | None = None,
-    holdout: float | str = 0.0,
-    double: float | str = 0.0,
-    criterion: str | None = None,
-    scale: str | Sequence[float] | None = None,
-    pass_at: float | None = None,
-    rng: int | np.random.Generator = 0,
-) -> pd.DataFrame:
-    """Draw a sheet to label: the same tasks for every agent, at random, with no verdict shown.
-
-    Fill in its `label` column and pass it to `audit`. Its `attrs["sample"]` says what was drawn.
-
-    Args:
-        verdicts: The verdicts: a path or a DataFrame.
-        budget: The most rows to label, over all agents.
-        outputs: The texts. The sheet then hides the agents, and lists identical outputs once.
-        output: Where to write the sheet too, as CSV or xlsx. An existing file is not replaced.
-        agent: Only these agents.
-        by: A column whose segments should be covered evenly.
-        add_to: An earlier sheet. Its rows are kept, and other tasks are drawn.
-        holdout: The share of tasks to keep from the tuning of rubrics.
-        double: The share of tasks to give to two people.
-        criterion: As for `audit`; so are `scale` and `pass_at`.
-        rng: The seed, or a generator.
-    """
-    at_least(budget, "--budget", 1)
-    shares = proportion(holdout, "--holdout"), proportion(double, "--double")
-    path = None if output is None else Path(output)
-    if path:
-        check_output(path, verdicts, outputs)
-        if path.exists() and not (
-            isinstance(add_to, str | PathLike) and path.resolve() == Path(add_to).resolve()
-        ):
-            raise InputError(f"{path} exists, and may hold labels. Name another, or --add-to it.")
-    grades = read_grades(verdicts, criterion=criterion, scale=scale, pass_at=pass_at)
-    texts, notices = (None, []) if outputs is None else read_outputs(outputs)
-    if texts is None and grades.kind != "pairwise" and "output" in grades.items.table:
-        texts = Outputs(grades.items)
-    chosen = np.isin(np.arange(len(grades.agents)), pick(grades.agents, agent, "agent"))
-    keep = np.all([chosen[side.codes] for side in grades.items.sides], axis=0)
-    earlier, done = _earlier(add_to)
-    drawer = _Drawer(Traits(grades, texts, {}), keep, budget, np.random.default_rng(rng))
-    rows = drawer.draw(by, done, *shares)
-    sheet = _sheet(rows, len(earlier))
-    if len(earlier):
-        sheet = pd.concat([earlier, sheet], ignore_index=True).fillna("")
-    if path:
-        write_frame(path, sheet)
-        if isinstance(add_to, str | PathLike):
-            _carry_journal(journal_of(add_to), journal_of(path))
-    firsts = [key for key, _ in rows if key.copy == 1]
-    ends = grades.scale
-    allowed = {"pass_fail": "pass or fail", "score": f"a score from {ends.low:g} to {ends.high:g}"}
-    sheet.attrs["sample"] = SampleSummary(
-        output=str(path) if path else None,
-        n_rows=len(rows),
-        n_outputs=sum(len(key.members) for key in firsts),
-        n_tasks=len({key.task for key in firsts}),
-        n_held_out=sum(key.held_out for key in firsts),
-        n_double=len(rows) - len(firsts),
-        n_earlier=len(earlier),
-        has_texts=texts is not None,
-        allowed=allowed.get(grades.kind, "first, second or tie" if texts else "a, b or tie"),
-        warnings=(*grades.notices, *notices),
-    )
-    return sheet
-
-
-def _carry_journal(earlier: Path, new: Path) -> None:
-    """The labelling page goes on where it stopped on the earlier sheet."""
-    if earlier.is_file() and not new.exists():
-        shutil.copyfile(earlier, new)
-
-
-def _earlier(source: TableSource | None) -> tuple[pd.DataFrame, set[str]]:
-    if source is None:
-        return pd.DataFrame(), set()
-    table = read_table(source, "sheet")
-    if not is_sheet(table) or "time" in table:
-        raise InputError(f"{table.name} is not a sheet. Give --add-to a file that `sample` wrote.")
-    cells = pd.DataFrame({name: table.texts(name, np.arange(len(table))) for name in table.columns})
-    return cells, {key.task for key in keys_of(table)}
-
-
-def _sheet(rows: list[Row], start: int) -> pd.DataFrame:
-    rows = sorted(rows, key=lambda row: row[0].copy)
-    records = [
-        {
-            "row": start + i,
-            **shown,
-            "label": "",
-            "annotator": "second" * (key.copy == 2),
-            "note": "",
-            "key": text,
-        }
-        for i, ((key, shown), text) in enumerate(
-            zip(rows, encode_keys([k for k, _ in rows]), strict=True), 1
-        )
-    ]
-    sheet = pd.DataFrame(records)
-    return sheet.drop(
-        columns=[
-            c
-            for c in ("prompt", "context", "reference", "run")
-            if c in sheet and not sheet[c].any()
-        ]
-    )
-
-
 def _spread_evenly(n: int, rng: np.random.Generator) -> Floats:
     """A uniform number for each of n places, such that those under any limit are evenly spread."""
     return (np.arange(n) * GOLDEN + rng.random()) % 1
 
 
 @dataclass(frozen=True, eq=False)
-class _Drawer:
+class Drawer:
     traits: Traits
     keep: Bools
     budget: int

@@ -1,0 +1,1 @@
+"""Which outputs people should label."""
