@@ -60,8 +60,8 @@ def test_frames_hold_a_row_for_each_entry():
     audit = judgecal.audit(table, by="topic")
     assert list(audit.judges_frame()["status"]) == [audit.judges[0].status]
     assert len(audit.tilt_frame()) == len(audit.ranking_frame()) == 3
-    assert len(audit.slices_frame()) == len(audit.slices) > 0
-    assert audit.causes_frame().empty
+    assert len(audit.slices_frame()) == 2 * 3  # Segments, and gaps in each.
+    assert set(audit.causes_frame()["judge"]) == {"judge"}
     assert (
         len(judgecal.compare(table, baseline="a", candidate="b", by="topic").segments_frame()) == 2
     )
