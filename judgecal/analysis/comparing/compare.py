@@ -190,14 +190,15 @@ def metric_of(duel: Duel, column: str) -> Metric:
     if len(items.sides) == 2:
         raise InputError(f"{quoted(column)} cannot be compared: a pair's row is about both agents.")
     items.table.require(column)
-    means, tasks = duel.column(mean_by(items.of_row, numbers(items.table, column), len(items)))
+    cells = numbers(items.table, column)
+    means, tasks = duel.column(mean_by(items.of_row, cells, len(items)))
     if tasks is None:
         return Metric(column, 0, None, None, Estimate.undefined("no task has it for both agents"))
     both = ~np.isnan(means[0] + means[1])
     first, second = (float(side[both].mean()) for side in means)
     level, values = duel.scope.confidence, np.concatenate([side[both] for side in means])
-    change, known = tasks.interval(level), numbers(items.table, column)
-    if change.reason == NO_SPREAD or np.isin(known[~np.isnan(known)], (0, 1)).all():
+    change = tasks.interval(level)
+    if change.reason == NO_SPREAD or np.isin(cells[~np.isnan(cells)], (0, 1)).all():
         # Tasks that differ may be too rare to have been seen. They could differ by a whole value.
         whole = float(max(np.abs(values).max(), np.ptp(values))) if values.any() else 1.0
         whole = whole if change.reason == NO_SPREAD else 1.0

@@ -53,8 +53,11 @@ class Inventory:
         return len(set(self.table.ids("task").names) - ran)
 
 
-def failure_bound(arm: Arm, absent: int, confidence: float) -> FailureBound:
-    """Exact limits on the share of units with a failure. `absent` units are missing altogether."""
+def failure_bound(arm: Arm, absent: int, fallible: bool, confidence: float) -> FailureBound:
+    """Exact limits on the share of units with a failure. `absent` units are missing altogether.
+
+    `fallible` says that the judge is known to miss failures.
+    """
     if arm.grades.kind != "pass_fail":
         raise InputError("failure_bound needs pass/fail verdicts. For scores, set pass_at.")
     unit = distinct(arm.grades.items.unit[arm.items])[1]
@@ -68,11 +71,10 @@ def failure_bound(arm: Arm, absent: int, confidence: float) -> FailureBound:
     missed = units((arm.score == 1) & (arm.label < 1))
     upper = upper_bound(int(failed.sum()) + unresolved, n, confidence)
     checked = (arm.score == 1) & ~np.isnan(arm.label)
-    if misses_failures(arm) and not (
-        checked.any() and (failed.any() or arm.draw.how != "by-label")
-    ):
+    measurable = checked.any() and (failed.any() or arm.draw.how != "by-label")
+    if fallible and not measurable:
         upper = 1.0  # Nothing limits how many of this agent's failures it misses.
-    elif misses_failures(arm):
+    elif fallible:
         # The judge's own count and its misses each get half of the error rate.
         level, flagged = jointly(confidence, 2), units(~(arm.score >= 1))
         seen = upper_bound(int(flagged.sum()) + absent, n, level)

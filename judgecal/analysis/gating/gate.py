@@ -77,11 +77,12 @@ def gate(
 
     counts, unit = _counts(arms), "cluster" if "cluster" in grades.items.table else "task"
     rulings, bound = list(_pair_rulings(duel, wanted, terms.get("exact_grader", False))), None
+    fallible = misses_failures(arms[-1])
     if "failure_bound" in wanted:
-        bound = failure_bound(arms[-1], inventory.absent_tasks(arms[-1]) if inventory else 0, level)
-        rulings.append(
-            rules.bound_rule(bound, wanted["failure_bound"], unit, misses_failures(arms[-1]))
+        bound = failure_bound(
+            arms[-1], inventory.absent_tasks(arms[-1]) if inventory else 0, fallible, level
         )
+        rulings.append(rules.bound_rule(bound, wanted["failure_bound"], unit, fallible))
     if "judge" in wanted:
         rulings += rules.judge_rules(scope)
     if inventory:
@@ -106,7 +107,7 @@ def gate(
         rules=tuple(rulings),
         counts=counts,
         bound=bound,
-        assumptions=tuple(_assumptions(duel, counts, unit, terms, misses_failures(arms[-1]))),
+        assumptions=tuple(_assumptions(duel, counts, unit, terms, fallible)),
         left_out=tuple(left_out),
         hashes={name: _hash(data_of(thing)) for name, thing in inputs.items() if thing is not None},
         fingerprints={grades.judges[j]: grades.verdicts.fingerprints[j] for j in scope.judges},
