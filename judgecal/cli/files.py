@@ -59,7 +59,7 @@ def _paths(*kinds: click.Path) -> Iterator[tuple[str, Path]]:
 
 def _implied_inputs(parameter: str) -> Iterator[object]:
     """What else the command reads, and the file of this parameter may therefore not be."""
-    from judgecal.io.sheets import journal_of
+    from judgecal.io.journal import journal_of
 
     given = click.get_current_context().params
     if "rubric" in given:

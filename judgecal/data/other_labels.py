@@ -9,10 +9,12 @@ from judgecal.data.labels import Labels
 from judgecal.data.lost_labels import LostLabels
 from judgecal.data.options import ValueOptions
 from judgecal.data.values import Values, cells_of, cut_at
+from judgecal.io.journal import journal_of
 from judgecal.io.read import read_table
 from judgecal.io.readings.columns import Column
 from judgecal.io.roles import renamed
-from judgecal.io.sheets import DRAWN, as_labels, journal_of
+from judgecal.io.sheet_labels import as_labels
+from judgecal.io.sheets import DRAWN
 from judgecal.io.table import Table
 from judgecal.io.words import EMPTY
 from judgecal.stats.arrays import Bools

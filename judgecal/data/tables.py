@@ -8,7 +8,7 @@ from pathlib import Path
 from judgecal.data.several_files import VerdictSources, as_one_table, named_sources
 from judgecal.io.read import TableSource, read_labels_table, read_sides, read_table
 from judgecal.io.replacing import same_file
-from judgecal.io.sheets import as_labels
+from judgecal.io.sheet_labels import as_labels
 from judgecal.io.sources import data_of
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Notice, listing, quoted

@@ -1,4 +1,4 @@
-"""Labelling sheets, and the journals of the labelling page, as label tables.
+"""The keys of a labelling sheet.
 
 Each row carries a `key` that says which outputs it stands for and how it was drawn. So a sheet can
 be renamed, re-sorted or left half done, and a spreadsheet may mangle its ids. The key is scrambled
@@ -13,23 +13,18 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
-from os import PathLike
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from judgecal.io.table import Table
-from judgecal.io.words import as_list
-from judgecal.messages import InputError, Notice, count
+from judgecal.messages import InputError
 
 VERSION = 2
 PREFIX = re.compile(r"s(\d+)-(?=[a-z2-7]{16})", re.IGNORECASE)
 DRAWN = "Drawn"
 """The column of `Drawn` in a label table. Users' columns are in lower case, so none clashes."""
 SALT = 5
-SLOTS = {"first": "a", "second": "b", "1": "a", "2": "b"}
 
 
 class Frame(NamedTuple):
@@ -121,58 +116,3 @@ def keys_of(table: Table) -> list[Key]:
                 "sheet that `judgecal sample` wrote."
             ) from None
     return keys
-
-
-def journal_of(sheet: str | PathLike[str]) -> Path:
-    """Where the labelling page keeps a sheet's labels, unless it is told otherwise."""
-    return Path(sheet).with_suffix(".labels.jsonl")
-
-
-def as_labels(table: Table) -> Table:
-    """A label table with a row for each output. Any other table is returned as it is."""
-    if not is_sheet(table):
-        return table
-    table.require("label")
-    if "time" in table:  # In a journal, an annotator's last word on a row stands.
-        events = table.frame.reset_index(drop=True).sort_values("time", kind="stable")
-        table = table.take(np.sort(events.drop_duplicates(["key", "annotator"], keep="last").index))
-    keys, every = keys_of(table), np.arange(len(table))
-    labels, annotators, sources, notes = (
-        table.texts(name, every) for name in ("label", "annotator", "label_source", "note")
-    )
-    if not any(labels) and journal_of(table.name).is_file() and "time" not in table:
-        raise InputError(
-            f"{table.name} holds no label. Those from the labelling page are in "
-            f"{journal_of(table.name)}: give that file."
-        )
-    categories = as_list(dict.fromkeys(name for key in keys for name in key.categories))
-    rows, places = [], []
-    for key, label, annotator, source, note, place in zip(
-        keys, labels, annotators, sources, notes, table.frame.index, strict=True
-    ):
-        for member, (run, *agents) in enumerate(key.members):
-            sides = ["agent"] if len(agents) == 1 else ["agent_a", "agent_b"]
-            row: dict[str, object] = {"task": key.task, **dict(zip(sides, agents, strict=True))}
-            row |= {"run": run} if run else {}
-            row |= {"criterion": key.criterion} if key.criterion else {}
-            row |= {
-                "annotator": annotator or ("second" if key.copy == 2 else ""),
-                "label": SLOTS.get(label.lower(), label) if len(agents) == 2 else label,
-                "label_source": source,
-                "note": note,
-                "split": "holdout" if key.held_out else "",
-                "text_hash": key.text_hash,
-                "label_scale": "{:g} to {:g}".format(*key.scale) if key.scale else "",
-                "label_categories": categories,
-                DRAWN: key.drawn(member),
-            }
-            rows.append(row)
-            places.append(place)
-    notices = [*table.notices]
-    if "time" not in table and 0 < (blank := labels.count("")) < len(labels):
-        message = (
-            f"Not labelled yet: {count(blank, 'row')} of {table.name}. That is safe if they were "
-            "not passed over for being hard. Write skip in those that were."
-        )
-        notices.append(Notice("half_done", message))
-    return Table(table.name, pd.DataFrame(rows, index=places), table.row_word, tuple(notices))

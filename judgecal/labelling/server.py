@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from judgecal.io import losses
 from judgecal.io.claims import claim
+from judgecal.io.journal import journal_of
 from judgecal.io.read import read_table
-from judgecal.io.sheets import journal_of
 from judgecal.io.table import as_text
 from judgecal.labelling.session import Session
 from judgecal.messages import InputError

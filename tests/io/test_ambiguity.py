@@ -8,8 +8,8 @@ import pytest
 
 import judgecal
 from judgecal.data.joining import read_dataset
+from judgecal.io.journal import journal_of
 from judgecal.io.read import read_table
-from judgecal.io.sheets import journal_of
 from judgecal.labelling.session import Session
 from tests.helpers import graded
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 from judgecal.io import losses
 from judgecal.io.claims import Claim, claim
+from judgecal.io.journal import journal_of
 from judgecal.io.read import TableSource, read_table
 from judgecal.io.replacing import same_file
-from judgecal.io.sheets import journal_of
 from judgecal.io.sources import data_of
 from judgecal.io.write import check_format
 from judgecal.messages import InputError
