@@ -18,6 +18,7 @@ from judgecal.cli import files, options
 @options.agents
 @options.baseline
 @options.outputs
+@options.earlier
 @options.by
 @options.values
 @options.family

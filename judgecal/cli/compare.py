@@ -13,6 +13,8 @@ from judgecal.cli import files, options
 @options.verdicts_and_labels
 @click.option("--baseline", metavar="AGENT", help="The agent to beat.")
 @click.option("--candidate", metavar="AGENT", help="The agent that may be better.")
+@options.earlier
+@options.outputs
 @options.judges
 @click.option("--margin", metavar="GAP", help="The largest gap that counts as equivalent, as 2%.")
 @click.option("--k", type=int, multiple=True, help="A k for pass@k and pass^k. Repeatable.")

@@ -12,6 +12,8 @@ from judgecal.cli.withdrawing import GateCommand
 @click.command(cls=GateCommand)
 @click.argument("policy", type=options.INPUT)
 @options.verdicts_and_labels
+@options.earlier
+@options.outputs
 @click.option("--markdown", type=options.OUTPUT, help="Write the release record as Markdown.")
 @options.reads_tables
 @options.shows_result

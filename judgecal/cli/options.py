@@ -108,6 +108,13 @@ values = together(
 """The flags of `ValueOptions`."""
 family = pairs("NAME=FAMILY", "State an agent's or a judge's family.", "--family")
 outputs = click.option("--outputs", type=TABLE, help="The outputs table, for its texts.")
+earlier = click.option(
+    "--earlier",
+    type=TABLE,
+    multiple=True,
+    metavar="FILE",
+    help="Labels on earlier outputs, which count where the text is the same. Repeatable.",
+)
 by = click.option(
     "--by", metavar="COLUMN", help="Give the figures for each segment of a column too."
 )

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     "-o", "--output", type=options.OUTPUT, required=True, help="The sheet: .csv or .xlsx."
 )
 @options.outputs
+@options.earlier
+@click.option("--baseline", metavar="AGENT", help="The agent to beat.")
+@click.option("--candidate", metavar="AGENT", help="Most labels go where it differs from that.")
 @options.agents
 @options.judges
 @click.option("--by", metavar="COLUMN", help="Cover the segments of this column evenly.")
@@ -35,9 +38,11 @@ def sample(**arguments: Any) -> "Result":
     """Choose which outputs people should label.
 
     With --outputs the sheet carries the texts, hides the agents, and lists identical outputs once.
+    With --earlier it reuses the labels of outputs that have not changed.
 
     \b
     Example:
       judgecal sample verdicts.csv --outputs outputs.jsonl --budget 200 -o sheet.csv
+      judgecal sample verdicts.csv --earlier sheet.csv --baseline v1 --budget 50 -o next.csv
     """
     return judgecal.sample(force=forced(), **arguments).summary

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from judgecal.data.dataset import Dataset
-from judgecal.data.items import Items
+from judgecal.data.items import Items, find_items, is_pairwise
 from judgecal.data.outputs import Outputs
+from judgecal.data.texts import text_hashes
 from judgecal.io.families import family_of, stated_family
 from judgecal.io.table import Coded, Table
 from judgecal.io.text_hashes import same_text
@@ -53,6 +54,17 @@ def find_outputs(items: Items, outputs: Outputs) -> list[Ints]:
             f"{outputs.items.describe(0)}; a verdict has {items.describe(0)}. Spell the ids alike."
         )
     return [position for position, _ in found]
+
+
+def with_texts(judged: Table, labelled: Table, outputs: Outputs | None) -> tuple[Table, Table]:
+    """Both tables, with the hash of each output's text among the verdicts if they have none."""
+    if outputs is None or is_pairwise(judged) or text_hashes(judged):
+        return judged, labelled
+    items = find_items(judged)
+    [position] = find_outputs(items, outputs)
+    hashes = np.array([outputs.text_hash(at) if at >= 0 else "" for at in position.tolist()])
+    hashed = replace(judged, frame=judged.frame.assign(text_hash=hashes[items.of_row]))
+    return hashed, hashed if labelled is judged else labelled
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,20 @@ from judgecal.data.labels import Labels
 from judgecal.data.verdicts import Verdicts
 from judgecal.messages import Notice
 from judgecal.stats.arrays import Bools, Floats, Ints
+from judgecal.stats.pooling import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    """Where labels came from, if some were given to earlier outputs.
+
+    Attributes:
+        own: The labels that were given to today's outputs.
+        panels: The earlier draws, as samples of today's tasks.
+    """
+
+    own: Labels
+    panels: tuple[Sample, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +42,7 @@ class Dataset:
     pass_at: float | None = None
     label_pass_at: float | None = None
     whole: "Dataset | None" = None
+    carried: Carried | None = None
 
     @property
     def agents(self) -> list[str]:

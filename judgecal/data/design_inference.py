@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from judgecal.checks import one_of, pick
+from judgecal.data.carried_design import carried_sampling
 from judgecal.data.dataset import Dataset
 from judgecal.data.designs import ByLabel, Sampling, SamplingDesign, SimpleRandom, Stratified
 from judgecal.data.options import LabelOptions
@@ -40,6 +41,8 @@ FEWEST_FOR_AN_EXACT_HALF = 40
 
 def find_sampling(data: Dataset, options: LabelOptions) -> Sampling:
     """Take the user's word for how labels were drawn, or else read it from the labels."""
+    if data.carried:
+        return _with_earlier(data, options)
     declared, drawn_by = options.get("labels_drawn"), options.get("drawn_by")
     one_of(declared, "`labels_drawn`", DECLARABLE)
     if drawn_by is not None and declared not in (None, "by-verdict"):
@@ -59,6 +62,18 @@ def find_sampling(data: Dataset, options: LabelOptions) -> Sampling:
     return replace(stated, known_from="user")
 
 
+def _with_earlier(data: Dataset, options: LabelOptions) -> Sampling:
+    """Today's labels are a draw of their own, but for those that complete an earlier one."""
+    assert data.carried is not None
+    own = data.carried.own
+    keep = data.labelled[own.item]
+    for panel in () if own.sheet else data.carried.panels:
+        keep &= panel.weight[data.items.task.codes[own.item]] == 0
+    own = own.only(keep)
+    today = find_sampling(replace(data, labels=own, carried=None), options)
+    return carried_sampling(data, today, np.union1d(own.item, own.skipped))
+
+
 def find_sampling_beside(
     found: Sampling, chosen: Bools, data: Dataset, options: LabelOptions
 ) -> Sampling:
@@ -74,6 +89,9 @@ def with_other_labels(sampling: Sampling, data: Dataset) -> Sampling:
     if (chosen := sampling.certain) is not None:
         drawn = replace(sampling, certain=None)
         return _with_certain(with_other_labels(drawn, _without_labels_on(chosen, data)), chosen)
+    if data.carried:
+        [design] = sampling.designs
+        return replace(sampling, designs=(replace(design, frame=design.frame | data.labelled),))
     if sampling.known_from == "sheet" and data.labels.sheet:
         return recorded_sampling(data, data.labels.sheet)
     designs = (design.of(data.labelled, design.stratum) for design in sampling.designs)

@@ -25,6 +25,7 @@ class SamplingDesign:
         strays: By agent or pair, how many of its tasks are outside the frame, where it is not
             known which.
         later_runs: By agent or pair, the share of its runs that were added after the draw.
+        by_text: Whether the chances depend on which texts have changed. Those are then a stratum.
         depends_on_label: Whether the chances depend on the label, and so are not known.
     """
 
@@ -33,6 +34,7 @@ class SamplingDesign:
     chance: Floats
     strays: Mapping[int, float] = field(default_factory=dict)
     later_runs: Mapping[int, float] = field(default_factory=dict)
+    by_text: bool = False
 
     depends_on_label: ClassVar[bool] = False
 
@@ -52,7 +54,8 @@ class SamplingDesign:
         """The same draw beside some items that were picked by hand, and stand for themselves."""
         stratum = np.where(chosen, self.stratum.max() + 1, self.stratum)
         chance = np.where(chosen, 1.0, self.chance)
-        return Stratified(self.frame | chosen, stratum, chance, self.strays, self.later_runs)
+        frame = self.frame | chosen
+        return Stratified(frame, stratum, chance, self.strays, self.later_runs, self.by_text)
 
 
 class SimpleRandom(SamplingDesign):

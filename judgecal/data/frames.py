@@ -5,14 +5,18 @@ their ids, which is enough to tell that a file has changed and, as a rule, which
 """
 
 import zlib
+from collections.abc import Collection
 
 import numpy as np
 
 from judgecal.data.items import Items
 from judgecal.io.sheets import Frame
 from judgecal.stats.arrays import Bools, Ints, distinct
+from judgecal.stats.exact import lower_bound
 
 MODULUS = 1 << 32
+STILL_THERE = 0.9
+"""The confidence of the lower limit on how much of a frame is left in a file that has changed."""
 
 
 def task_checksums(items: Items) -> Ints:
@@ -40,3 +44,18 @@ def locate(frame: Frame, items: Items, own: Ints, checksums: Ints) -> Bools | No
         if frame_of(checksums[order[: frame.size]]) == frame:
             return np.isin(task, order[: frame.size])
     return None
+
+
+def inside(
+    frame: Frame, still_there: Collection[bool], items: Items, own: Ints, checksums: Ints
+) -> tuple[Bools, float]:
+    """Which of some items are in a frame; and how many new tasks cannot be picked out.
+
+    That number is bounded from the share of the drawn tasks that is `still_there`.
+    """
+    found = locate(frame, items, own, checksums)
+    if found is not None:
+        return found, 0.0
+    n_there = sum(still_there)
+    n_left = max(frame.size * lower_bound(n_there, len(still_there), STILL_THERE), n_there)
+    return np.ones(len(own), bool), max(len(np.unique(items.task.codes[own])) - n_left, 0.0)

@@ -2,22 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from judgecal.checks import pick, pick_one
+from judgecal.data.carrying import Carrying
+from judgecal.data.covariates import with_texts
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import SIDES, Items, find_items, is_pairwise
-from judgecal.data.labels import read_labels
+from judgecal.data.labels import Labels, read_labels
 from judgecal.data.lost_labels import LostLabels
-from judgecal.data.options import ValueOptions
+from judgecal.data.options import LabelOptions, ValueOptions
 from judgecal.data.other_labels import labels_elsewhere, other_places
 from judgecal.data.outcomes import Outcome
 from judgecal.data.outcomes.cells import Cells
+from judgecal.data.outputs import Outputs, read_outputs
 from judgecal.data.pair_codes import with_pairs_named
 from judgecal.data.several_files import VerdictSources
-from judgecal.data.tables import read_tables
+from judgecal.data.tables import EarlierSources, read_earlier, read_tables
 from judgecal.data.values import (
+    Values,
     cells_of,
     cut_at,
     judges_on_two_scales,
@@ -40,13 +45,17 @@ def read_criteria(
     labels: TableSource | None,
     options: ValueOptions,
     judge: Judges = None,
+    *,
+    earlier: EarlierSources = None,
+    outputs: Outputs | None = None,
 ) -> list[Dataset]:
     """A data set for each criterion. Without `labels`, a `label` column of `verdicts` is used.
 
     `judge` names the judges that will be looked at, in case the others score on another scale.
+    `outputs` has the texts by which labels are matched, if the verdicts lack them.
     """
-    judged, labelled = read_tables(verdicts, labels)
-    return criteria_in(judged, labelled, options, judge)
+    judged, labelled = with_texts(*read_tables(verdicts, labels), outputs)
+    return criteria_in(judged, labelled, options, judge, earlier=read_earlier(earlier))
 
 
 def criteria_in(
@@ -55,6 +64,7 @@ def criteria_in(
     options: ValueOptions,
     judge: Judges,
     *,
+    earlier: Sequence[Table] = (),
     any_scales: bool = False,
 ) -> list[Dataset]:
     """The same, from the tables. Judges may have `any_scales` if each will be cut on its own."""
@@ -74,24 +84,33 @@ def criteria_in(
 
     datasets: list[Dataset] = []
     outcomes: list[Outcome] = []
-    for criterion, tables in parts.items():
+    for criterion, (verdicts, labels) in parts.items():
+        carrying = Carrying.of(verdicts, labels, _of_this_criterion(earlier, judged, criterion))
+        tables = verdicts, carrying.every
         cells = cells_of(*tables, options) if any_scales else _on_one_scale(*tables, options, judge)
         found = outcomes_of(*cells)
         if len(parts) > 1 and _may_be_the_low_end(cells, found):
             found = _of_whole_file(cells_of(judged, labelled, options), cells) or found
         outcomes += found
-        others = [_rows_of(place, criterion) for place in places]
-        data = _join(criterion, cells, found, options, notices, others)
+        others = [] if carrying.own is not labels else [_rows_of(p, criterion) for p in places]
+        data = _join(criterion, cells, found, options, notices, others, carrying)
         datasets.append(_with_lost(data, _all_lost(data.items, unjudged)) if unjudged else data)
     _check_options_apply(options, outcomes)
     return datasets
 
 
 def read_dataset(
-    verdicts: TableSource, labels: TableSource | None, options: ValueOptions, judge: Judges = None
+    verdicts: TableSource,
+    labels: TableSource | None,
+    options: ValueOptions,
+    judge: Judges = None,
+    *,
+    earlier: EarlierSources = None,
+    outputs: TableSource | None = None,
 ) -> Dataset:
     """As `read_criteria`, for a command that takes one criterion at a time."""
-    found = read_criteria(verdicts, labels, options, judge)
+    texts = None if outputs is None else read_outputs(outputs)[0]
+    found = read_criteria(verdicts, labels, options, judge, earlier=earlier, outputs=texts)
     return found[pick_one([data.criterion or "" for data in found], None, "criterion")]
 
 
@@ -141,6 +160,15 @@ def _rows_of(table: Table, criterion: str | None) -> Table:
     if criterion is None:
         return table
     return table.take(table.coded("criterion", criterion).codes_in([criterion]) == 0)
+
+
+def _of_this_criterion(earlier: Sequence[Table], judged: Table, name: str | None) -> list[Table]:
+    """Where one side names no criterion, the other may have only one."""
+    for table in earlier:
+        for lacking, other in ((table, judged), (judged, table)):
+            if len(other.coded("criterion").names) > 1:
+                lacking.require("criterion")
+    return [_rows_of(table, name) for table in earlier]
 
 
 def _of_criterion(judged: Table, labelled: Table, name: str) -> tuple[Table, Table]:
@@ -199,8 +227,16 @@ def _join(
     options: ValueOptions,
     notices: list[Notice],
     other_labels: list[Table],
+    carrying: Carrying,
 ) -> Dataset:
-    read = read_values(cells[0], outcomes[0]), read_values(cells[1], outcomes[1])
+    def values_in(table: Table) -> Values:
+        own = cells[1] if table is cells[1].table else cells_of(cells[0].table, table, options)[1]
+        return read_values(own, outcomes[1])
+
+    def labels_in(table: Table) -> Labels:
+        return read_labels(items, cut_at(read[0], values_in(table), options)[1])
+
+    read = read_values(cells[0], outcomes[0]), values_in(carrying.own)
     judged, labelled = cut_at(*read, options)
     items = find_items(judged.table)
     verdicts, labels = read_verdicts(items, judged), read_labels(items, labelled)
@@ -209,6 +245,8 @@ def _join(
     data = Dataset(criterion, items, verdicts, labels, said)
     for place in filter(len, other_labels):
         data = _with_lost(data, labels_elsewhere(items, labels, read, place, options))
+    if carrying.earlier:
+        data = carrying.onto(data, labels_in, cast(LabelOptions, options))
     if labels.outcome != outcomes[1]:
         data = replace(data, label_pass_at=options.get("label_pass_at"))
     was_cut, pass_at = (verdicts.outcome, labels.outcome) != outcomes, pass_mark(options)

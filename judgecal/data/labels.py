@@ -1,8 +1,8 @@
 """A label table as votes on the judged items."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -10,12 +10,12 @@ from judgecal.data.items import Items, describe_row, one_per_key
 from judgecal.data.label_origins import HOLDOUT, TUNE, LabelSource, source_of, splits_of
 from judgecal.data.lost_labels import LostLabels
 from judgecal.data.outcomes import Outcome
+from judgecal.data.texts import text_hashes
 from judgecal.data.unjudged import unjudged_shares
 from judgecal.data.values import Values
 from judgecal.io.sheets import DRAWN, Drawn, Frame
 from judgecal.io.table import Coded, Table
-from judgecal.io.text_hashes import copies_text, same_text, text_hash
-from judgecal.io.transcripts import content_text
+from judgecal.io.text_hashes import copies_text, same_text
 from judgecal.messages import InputError, Notice, count, repeated_rows
 from judgecal.stats.arrays import Bools, Floats, Ints
 
@@ -42,7 +42,7 @@ class Labels:
     Attributes:
         row: Each vote's row in `table`.
         split: Whether each vote is for the tuning of rubrics, or held out.
-        skipped: The items that someone was shown and could not label.
+        skipped: The items that were drawn and have no label: passed over, or changed since.
         sheet: How the labelled items were drawn, if a sheet records that.
         source: Who gave the labels. It is `people` only if they gave every one.
         lost: The rows that give no vote.
@@ -146,7 +146,9 @@ def read_labels(items: Items, column: Values) -> Labels:
     if len(skipped):
         message = f"Skipped: {count(len(skipped), 'output')}. The intervals let them go either way."
         notices.append(Notice("skipped_labels", message))
-    sheet = _sheet_rows(table, item, np.union1d(rows, np.flatnonzero(skips_at)))
+    # An output that has changed since it was labelled was drawn too, and is as unknown.
+    skipped = np.union1d(skipped, np.setdiff1d(item[stale], item[rows]))
+    sheet = _sheet_rows(table, item, np.union1d(rows, np.flatnonzero(skips_at | stale)))
     # Beside the verdicts, an empty cell is only an output that was not drawn.
     blank = ~given & ~column.declined & (table is not items.table)
     lost = (
@@ -174,22 +176,10 @@ def _sheet_rows(table: Table, item: Ints, reached: Ints) -> SheetRows | None:
 
 def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:
     """Which labels record a text other than the one that was judged."""
-    judged, labelled = (text_hashes(items, t) for t in (items.table, table))
+    judged, labelled = (text_hashes(t, paired=items.paired) for t in (items.table, table))
     if judged is None or labelled is None or table is items.table:
         return np.zeros(len(table), bool)
     theirs, mine = judged(items.row[item]), labelled(np.arange(len(table)))
     same = same_text if "text_hash" in table else copies_text
     pairs = zip(theirs, mine, strict=True)
     return np.array([bool(a and b) and not same(a, b) for a, b in pairs], bool)
-
-
-def text_hashes(items: Items, table: Table) -> Callable[[Ints], list[str]] | None:
-    """Gives the hash of the text on some rows of a table, or '' where it is not recorded."""
-    if "text_hash" in table:
-        return partial(table.texts, "text_hash")
-    if "output" not in table or items.paired:
-        return None
-    cells = table.frame["output"]
-    return lambda rows: [
-        content_text(cell).strip() and text_hash(cell) for cell in cells.iloc[rows]
-    ]

@@ -7,15 +7,18 @@ import numpy as np
 
 from judgecal.data.dataset import Dataset
 from judgecal.data.designs import Sampling, Stratified
-from judgecal.data.frames import locate, task_checksums
+from judgecal.data.frames import inside, locate, task_checksums
 from judgecal.data.labels import SheetRows
-from judgecal.io.sheets import Frame
+from judgecal.io.sheets import Drawn, Frame
 from judgecal.messages import Notice, count
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, sum_by
-from judgecal.stats.exact import lower_bound
 
-STILL_THERE = 0.9
-"""The confidence of the lower limit on how much of a frame is left in a file that has changed."""
+HALF_A_TASK = 0.5
+UNSPOKEN = Notice(
+    "part_without_labels",
+    "Some of the outputs have no label to speak for them, so the intervals let them go either "
+    "way. Fill in the rest of the sheet, or draw a larger one.",
+)
 
 
 def sheet_strata(data: Dataset, keep: Bools | None = None) -> Ints:
@@ -30,8 +33,12 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
     """The design of a sheet, as far as it has been filled in."""
     checksums = task_checksums(data.items)
     latest = _latest_frames(data, sheet, checksums)
-    stratum, weight = _strata_and_weights(data, sheet, latest)
     frame, strays = _frame(data, sheet, latest, checksums)
+    by_text = any(drawn.by_text for drawn in sheet.drawn)
+    if by_text:
+        stratum, weight, unspoken = _weights_by_text(data, sheet, latest)
+    else:
+        (stratum, weight), unspoken = _strata_and_weights(data, sheet, latest), {}
 
     # Pairs may take turns, and rows may be left blank, so let each series' labels stand for it.
     series = distinct(data.items.series)[1]
@@ -47,8 +54,9 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
         f"{count(outside, 'output')} may be new. No label speaks for those, so the intervals let "
         "them go either way."
     )
-    notices = (Notice("outside_frame", message),) if outside else ()
-    design = Stratified(frame, stratum, chance, strays, later_runs)
+    notices = (Notice("outside_frame", message),) * bool(outside) + (UNSPOKEN,) * bool(unspoken)
+    strays = {each: strays.get(each, 0) + unspoken.get(each, 0) for each in {*strays, *unspoken}}
+    design = Stratified(frame, stratum, chance, strays, later_runs, by_text)
     return Sampling("random", (design,), notices=notices, known_from="sheet")
 
 
@@ -89,7 +97,8 @@ def _strata_and_weights(
     earlier = np.array(
         [d.frame not in (None, latest.get(s)) for s, d in zip(series, sheet.drawn, strict=True)]
     )
-    drawn_in, size, runs = np.array([(d.stratum, d.stratum_size, d.runs) for d in sheet.drawn]).T
+    drawn_in, runs = np.array([(d.stratum, d.runs) for d in sheet.drawn]).T
+    size = np.array([d.stratum_size for d in sheet.drawn])
     stratum = sheet_strata(data)[task]
     n_strata = max(drawn_in.max(), stratum.max()) + 1
 
@@ -109,27 +118,56 @@ def _strata_and_weights(
     return stratum, weight
 
 
+def _weights_by_text(
+    data: Dataset, sheet: SheetRows, latest: dict[int, Frame]
+) -> tuple[Ints, Floats, dict[int, float]]:
+    """Each item's stratum and weight; and by agent, how many tasks no answered row stands for.
+
+    One agent's label on a task may be carried over while another's is still blank, so each agent's
+    rows are counted alone. An item that was not drawn weighs as the heaviest that it could have.
+    """
+    items = data.items
+    stratum, weight, unspoken = np.zeros(len(items), np.intp), np.ones(len(items)), {}
+    task, series = items.task.codes[sheet.item], items.series[sheet.item]
+    for each, frame in latest.items():
+        own = np.flatnonzero(series == each)
+        drawn = [sheet.drawn[row] for row in own]
+        tasks_each, n_spoken_for = tasks_stood_for(task[own], drawn)
+        own_weight = tasks_each * [row.runs for row in drawn]
+        weight[items.of_series(each)] = own_weight.max()
+        weight[sheet.item[own]] = own_weight
+        stratum[sheet.item[own]] = [row.stratum + 1 for row in drawn]
+        if frame.size - n_spoken_for >= HALF_A_TASK:
+            unspoken[each] = frame.size - n_spoken_for
+    return stratum, weight, unspoken
+
+
+def tasks_stood_for(task: Ints, drawn: list[Drawn]) -> tuple[Floats, float]:
+    """How many tasks each of a sheet's answered rows stands for, and how many all of them do."""
+    reached: dict[tuple[int, float], set[int]] = defaultdict(set)
+    for code, row in zip(task.tolist(), drawn, strict=True):
+        reached[row.stratum, row.stratum_size].add(code)
+    each = [row.stratum_size / len(reached[row.stratum, row.stratum_size]) for row in drawn]
+    return np.array(each), sum(size for _, size in reached)
+
+
 def _frame(
     data: Dataset, sheet: SheetRows, latest: dict[int, Frame], checksums: Ints
 ) -> tuple[Bools, dict[int, float]]:
     """The items in the frame; and where new tasks cannot be picked out, how many there are."""
-    items, inside, strays = data.items, np.ones(len(data.items), bool), {}
+    items, in_frame, strays = data.items, np.ones(len(data.items), bool), {}
     for series, frame in latest.items():
         own = items.of_series(series)
-        found = locate(frame, items, own, checksums)
-        if found is not None:
-            inside[own] = found | data.labelled[own]
-            continue
-        there = sheet.still_there[frame].values()
-        n_left = max(frame.size * lower_bound(sum(there), len(there), STILL_THERE), sum(there))
-        if (new := len(np.unique(items.task.codes[own])) - n_left) >= 1:
-            strays[series] = new
-    return inside, _strays_without_frames(data, sheet) if not latest else strays
+        found, n_new = inside(frame, sheet.still_there[frame].values(), items, own, checksums)
+        in_frame[own] = found | data.labelled[own]
+        if n_new >= 1:
+            strays[series] = n_new
+    return in_frame, _strays_without_frames(data, sheet) if not latest else strays
 
 
 def _strays_without_frames(data: Dataset, sheet: SheetRows) -> dict[int, float]:
     """An `s1` sheet records only the sizes of its strata, which show that a file has grown."""
-    sizes: dict[int, int] = {}
+    sizes: dict[int, float] = {}
     for drawn in sheet.drawn:  # Of several draws, only the first is known to speak for its rows.
         sizes[drawn.stratum] = min(sizes.get(drawn.stratum, drawn.stratum_size), drawn.stratum_size)
     items = data.items

@@ -13,6 +13,8 @@ from judgecal.io.sources import data_of
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Notice, listing, quoted
 
+EarlierSources = TableSource | list[TableSource] | tuple[TableSource, ...] | None
+
 
 def read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[Table, Table]:
     """The judges' table and the people's. Without `labels` they are one and the same."""
@@ -35,6 +37,16 @@ def read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[T
     if notices := notices + _unused_verdicts(judged, labelled):
         judged = replace(judged, notices=(*judged.notices, *notices))
     return judged, as_labels(labelled)
+
+
+def earlier_sources(given: EarlierSources) -> list[TableSource]:
+    """One table of earlier labels, or several, or none."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+
+
+def read_earlier(given: EarlierSources) -> list[Table]:
+    """Each file of earlier labels. It may hold that release's verdicts too."""
+    return [as_labels(read_table(source, "labels")) for source in earlier_sources(given)]
 
 
 def _is_same(one: TableSource, other: TableSource) -> bool:

@@ -3,7 +3,7 @@
 Each row carries a `key` that says which outputs it stands for and how it was drawn. So a sheet can
 be renamed, re-sorted or left half done, and a spreadsheet may mangle its ids. The key is scrambled
 to keep a reader blind; it is no secret from a program. Its prefix is its version: `s2` adds the
-frames and the categories to `s1`.
+frames, the categories and the draws by text to `s1`.
 """
 
 import base64
@@ -39,9 +39,10 @@ class Drawn:
     """How one output came to be on a sheet. It stands for this many `runs` of its task."""
 
     stratum: int
-    stratum_size: int
+    stratum_size: float
     runs: int
     frame: Frame | None
+    by_text: bool
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,13 @@ class Key:
 
     Attributes:
         members: For each output, its run and agent; for a pair, its run and both agents as shown.
-        stratum: The tasks that had the same chance of being drawn; there are `stratum_size`.
+        stratum: The rows that weigh alike. Together they stand for `stratum_size` tasks.
         weights: For each member, the runs that it stands for.
         copy: 2 for the row that a second person labels.
         scale: The range of labels, if they are scores.
         categories: The labels to choose from, if they are categories.
         frames: For each member, the `Frame` of its agent or pair.
+        by_text: Whether the draw went by which texts had changed, or had labels already.
     """
 
     task: str
@@ -63,18 +65,19 @@ class Key:
     criterion: str | None
     text_hash: str
     stratum: int
-    stratum_size: int
+    stratum_size: float
     weights: list[int]
     held_out: bool
     copy: int
     scale: list[float] | None
     categories: list[str] = field(default_factory=list)
     frames: list[Sequence[int]] = field(default_factory=list)
+    by_text: bool = False
 
     def drawn(self, member: int) -> Drawn:
         """How one of the row's outputs was drawn."""
         frame = Frame(*self.frames[member]) if self.frames else None
-        return Drawn(self.stratum, self.stratum_size, self.weights[member], frame)
+        return Drawn(self.stratum, self.stratum_size, self.weights[member], frame, self.by_text)
 
 
 def encode_keys(keys: Sequence[Key]) -> list[str]:

@@ -1,15 +1,41 @@
 """The report of `sample`."""
 
 import shlex
+from collections.abc import Iterator
 
 from judgecal.messages import count
 from judgecal.report.document import Finding, Report
-from judgecal.results.summaries import SampleSummary
+from judgecal.report.next_steps import between
+from judgecal.results.summaries import Changed, Expected, SampleSummary
 
 
 def sample_report(drawn: SampleSummary, *, page: bool) -> Report:
     """Lay out what was drawn."""
+    return Report(
+        title="Sample",
+        about=f"The sheet hides the verdicts{' and the agents' * drawn.has_texts}.",
+        answer=list(_findings(drawn)),
+        notes=[notice.message for notice in drawn.warnings],
+        next_step=_next_step(drawn),
+    )
+
+
+def _findings(drawn: SampleSummary) -> Iterator[Finding]:
+    yield Finding("Drawn", _rows(drawn))
+    if drawn.n_reused:
+        yield Finding("Reused", f"{count(drawn.n_reused, 'earlier label')}, filled in at the end.")
+    if drawn.changed:
+        yield Finding("Changed", _changed(drawn.changed))
+    if drawn.expected:
+        yield Finding("Expect", _expected(drawn.expected))
+
+
+def _rows(drawn: SampleSummary) -> str:
+    if not drawn.n_rows:
+        return "Nothing to label: every output that was drawn has a label already."
     text = f"{count(drawn.n_rows, 'row')} to label, on {count(drawn.n_tasks, 'task')}"
+    if drawn.n_criteria > 1:
+        text += f". Each output has a row for each of {drawn.n_criteria} criteria"
     if drawn.n_outputs > drawn.n_rows - drawn.n_double:
         text += f". Identical outputs share a row, so they cover {drawn.n_outputs:,}"
     extras = {
@@ -17,16 +43,40 @@ def sample_report(drawn: SampleSummary, *, page: bool) -> Report:
         "Given again at the end, for a second person": drawn.n_double,
         "Kept from the earlier sheet": drawn.n_earlier,
     }
-    text += "".join(f". {what}: {count(n, 'row')}" for what, n in extras.items() if n)
-    sheet = shlex.quote(drawn.output or "SHEET")
-    fill = f"Fill in the label column from the top down, with {drawn.allowed}, or skip."
-    step = f"{fill} Then:\njudgecal audit VERDICTS {sheet}"
-    if drawn.has_texts:
-        step = f"{fill} Or label in the browser:\njudgecal label {sheet}"
-    return Report(
-        title="Sample",
-        about=f"The sheet hides the verdicts{' and the agents' * drawn.has_texts}.",
-        answer=[Finding("Drawn", f"{text}.")],
-        notes=[notice.message for notice in drawn.warnings],
-        next_step=step,
+    return text + "".join(f". {what}: {count(n, 'row')}" for what, n in extras.items() if n) + "."
+
+
+def _changed(changed: Changed) -> str:
+    where = f"{changed.candidate} differs from {changed.baseline} on"
+    if not changed.n_changed:
+        return f"{where} no task, so there is no gap to measure."
+    return (
+        f"{where} {changed.n_changed:,} of {count(changed.n_tasks, 'task')}. "
+        f"Those get {changed.n_rows:,} of the rows."
     )
+
+
+def _expected(expected: Expected) -> str:
+    def within(half_width: float) -> str:
+        return f"±{half_width:.2g}" if expected.on_a_scale else f"±{100 * half_width:.1f} points"
+
+    text = f"Each {'mean' if expected.on_a_scale else 'rate'} to about {within(expected.rate)}"
+    if expected.gap:
+        text += f", and the gap to about {within(expected.gap)}"
+    return f"{text}, at 95%."
+
+
+def _next_step(drawn: SampleSummary) -> str:
+    sheet, changed = shlex.quote(drawn.output or "SHEET"), drawn.changed
+    analysis = f"judgecal audit VERDICTS {sheet}"
+    if changed:
+        analysis = between(f"compare VERDICTS {sheet}", changed.baseline, changed.candidate)
+    if drawn.expected:
+        analysis += " --outputs OUTPUTS"
+    if not drawn.n_rows:
+        return f"Read the result:\n{analysis}"
+    fill = f"Fill in the label column from the top down, with {drawn.allowed}, or skip."
+    if not drawn.has_texts:
+        return f"{fill} Then:\n{analysis}"
+    step = f"{fill} Or label in the browser:\njudgecal label {sheet}"
+    return f"{step}\n{analysis}" if drawn.expected else step

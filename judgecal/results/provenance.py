@@ -44,6 +44,8 @@ def provenance_of(settings: Mapping[str, Any], inputs: Mapping[str, object]) -> 
     """The record of these settings, and of these inputs and how they were read."""
     plain, hashes = _setting(settings), {}
     for name, thing in inputs.items():
+        if _is_empty(thing):
+            continue
         plain |= _how_read(name, thing)
         if digest := content_hash(thing.to_dict() if isinstance(thing, Result) else thing):
             hashes[name] = digest

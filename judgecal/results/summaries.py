@@ -38,12 +38,38 @@ class ImportSummary(Result):
     warnings: tuple[Notice, ...]
 
 
+@dataclass(frozen=True)
+class Changed:
+    """On how many tasks two agents' outputs differ, and how many of the new rows are for those."""
+
+    baseline: str
+    candidate: str
+    n_tasks: int
+    n_changed: int
+    n_rows: int
+
+
+@dataclass(frozen=True)
+class Expected:
+    """Half the likely width of the 95% interval of one agent's figure, and of the gap.
+
+    Attributes:
+        on_a_scale: Whether they are on the people's scale of scores, and not shares.
+    """
+
+    rate: float
+    gap: float | None
+    on_a_scale: bool
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SampleSummary(Result):
     """What `sample` drew.
 
     Attributes:
         n_rows: The new rows to label. They stand for `n_outputs` outputs or pairs.
+        n_earlier: The rows that were kept from the sheet that was added to.
+        n_reused: The rows that earlier labels fill in.
         has_texts: Whether the sheet carries the texts, and so hides the agents.
     """
 
@@ -57,3 +83,7 @@ class SampleSummary(Result):
     has_texts: bool
     allowed: str
     warnings: tuple[Notice, ...]
+    n_reused: int = 0
+    n_criteria: int = 1
+    changed: Changed | None = None
+    expected: Expected | None = None

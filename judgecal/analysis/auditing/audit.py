@@ -22,7 +22,7 @@ from judgecal.analysis.auditing.slices import slices
 from judgecal.analysis.estimating.headline import Headline, headline_of
 from judgecal.analysis.estimating.study import Study, agents_and_pairs
 from judgecal.checks import confidence_level, one_of, proportion
-from judgecal.data.covariates import Covariates
+from judgecal.data.covariates import Covariates, with_texts
 from judgecal.data.dataset import Dataset
 from judgecal.data.holding_out import with_holdout
 from judgecal.data.joining import criteria_in
@@ -30,7 +30,7 @@ from judgecal.data.label_origins import Split
 from judgecal.data.options import LabelOptions
 from judgecal.data.outputs import read_outputs
 from judgecal.data.several_files import VerdictSources
-from judgecal.data.tables import read_tables, with_no_verdicts
+from judgecal.data.tables import EarlierSources, read_earlier, read_tables, with_no_verdicts
 from judgecal.io.read import TableSource
 from judgecal.messages import AmbiguousError, InputError
 from judgecal.results.audit import (
@@ -49,7 +49,7 @@ from judgecal.results.people import CriteriaLabelAudit, LabelAudit
 from judgecal.results.provenance import recorded
 
 
-@recorded("verdicts", "labels", "outputs")
+@recorded("verdicts", "labels", "outputs", "earlier")
 def audit(
     verdicts: VerdictSources,
     labels: TableSource | None = None,
@@ -58,6 +58,7 @@ def audit(
     agent: str | Sequence[str] | None = None,
     baseline: str | None = None,
     outputs: TableSource | None = None,
+    earlier: EarlierSources = None,
     by: str | None = None,
     family: Mapping[str, str] | None = None,
     split: Split | None = None,
@@ -79,6 +80,8 @@ def audit(
         agent: Audit only these agents.
         baseline: Compare every agent with this one, instead of every pair.
         outputs: The texts, for the check on length and to read beside disagreements.
+        earlier: Files of labels on earlier outputs, oldest first. Each label counts for every
+            output with its task and its text.
         by: A column to slice by.
         family: Model families by agent or judge, where the name does not tell.
         split: `holdout` for the held-out labels alone, `tune` for the others, or `all`. By
@@ -123,6 +126,9 @@ def audit(
     options = options | {"pass_at": None} if asked.picks_pass_mark else options
     texts, notices = (None, []) if outputs is None else read_outputs(outputs)
     judged, labelled = read_tables(verdicts, labels)
+    before = read_earlier(earlier)
+    if before or "text_hash" in labelled:
+        judged, labelled = with_texts(judged, labelled, texts)
     labels_alone = labels is None and "verdict" not in judged and "label" in judged
     if labels_alone:
         judged, labelled = with_no_verdicts(verdicts, judged)
@@ -133,7 +139,9 @@ def audit(
         covariates = Covariates(data, texts, family or {})
         return replace(study, covariates=covariates, thresholds=thresholds)
 
-    criteria = criteria_in(judged, labelled, options, judge, any_scales=asked.picks_pass_mark)
+    criteria = criteria_in(
+        judged, labelled, options, judge, earlier=before, any_scales=asked.picks_pass_mark
+    )
     studies = list(map(study_of, criteria))
     if labels_alone:
         return audit_labels([study.in_split(split) for study in studies])

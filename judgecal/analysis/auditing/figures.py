@@ -212,7 +212,7 @@ def _gap_columns(
         *([from_length] if from_length else []),
         *(head_to_head.QUANTITIES if study.data.items.paired else []),  # In the same pass.
     ]
-    measured, corrected, rescaled, slope, tilt, excess, unscored, *rest = estimator.gaps(
+    measured, _, rescaled, slope, tilt, excess, unscored, *rest = estimator.gaps(
         study.pairs, *quantities
     )
     reverse, without_noise, *rest = rest
@@ -221,7 +221,7 @@ def _gap_columns(
     is_a_line = study.label_outcome.continuous
     columns = {
         "measured": measured.intervals(confidence, SIGNED, judge),
-        "corrected": corrected.intervals(confidence, SIGNED, people),
+        "corrected": estimator.corrected_gaps(study.pairs, confidence),
         "rescaled": rescaled.intervals(confidence, SIGNED, people),
         "slope": slope.intervals(confidence, UNBOUNDED)
         if is_a_line

@@ -21,6 +21,7 @@ from judgecal.data.dataset import Dataset
 from judgecal.data.joining import read_dataset
 from judgecal.data.options import LabelOptions
 from judgecal.data.outcomes import Scale
+from judgecal.data.tables import EarlierSources
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, listing, quoted
 from judgecal.results.base import LazyFrame
@@ -34,13 +35,15 @@ WORST = 5
 MAX_K = 1000
 
 
-@recorded("verdicts", "labels")
+@recorded("verdicts", "labels", "earlier", "outputs")
 def compare(
     verdicts: TableSource,
     labels: TableSource | None = None,
     *,
     baseline: str | None = None,
     candidate: str | None = None,
+    earlier: EarlierSources = None,
+    outputs: TableSource | None = None,
     judge: str | Sequence[str] | None = None,
     margin: float | str | None = None,
     k: int | Sequence[int] = (),
@@ -57,6 +60,9 @@ def compare(
         labels: People's labels, if there are any.
         baseline: The agent to beat. It may be left out if there are at most two agents.
         candidate: The other agent.
+        earlier: Files of labels on earlier outputs, oldest first. Each label counts for every
+            output with its task and its text.
+        outputs: The texts, if the verdicts lack them. They show which outputs have changed.
         judge: Use only these judges. The judge's view is their mean.
         margin: The largest gap that still counts as `equivalent`.
         k: The values of k for pass@k and pass^k. By default, up to the number of runs, or 10.
@@ -86,7 +92,7 @@ def compare(
     level, ks = confidence_level(confidence), np.atleast_1d(k).tolist()
     for each in ks:
         at_least(each, "`k`", 1, MAX_K)
-    data = read_dataset(verdicts, labels, options, judge)
+    data = read_dataset(verdicts, labels, options, judge, earlier=earlier, outputs=outputs)
     paired = paired_gap(data, choose_pair(data, baseline, candidate), judge, options, level)
     alone = paired.pair[0] == paired.pair[1]
     allowed = None if margin is None else amount(margin, "`margin`", paired.outcome.span)

@@ -12,7 +12,11 @@ from judgecal.analysis.estimating.gaps import AgentPair
 from judgecal.analysis.estimating.headline import Headline, headline_of
 from judgecal.analysis.estimating.study import Study
 from judgecal.analysis.estimating.subsets import Subsets
-from judgecal.analysis.estimating.unseen import with_unseen_errors, within_changed_share
+from judgecal.analysis.estimating.unseen import (
+    with_unseen_errors,
+    with_unseen_errors_on_changes,
+    within_changed_share,
+)
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
 from judgecal.data.outcomes import Outcome
@@ -49,7 +53,8 @@ class PairedGap:
         def view_of(part: Study) -> Estimator:
             mean_verdict = part.data.verdicts.score[part.judges].mean(axis=0)
             auxiliary = Auxiliary(part.verdict_outcome, mean_verdict)
-            return Estimator(Subsets(part.data, part.sampling.designs[0], None, True), auxiliary)
+            subsets = Subsets(part.data, part.sampling.designs[0], None, True, part.changes)
+            return Estimator(subsets, auxiliary)
 
         view = view_of(study)
         headline: Headline | None = None
@@ -201,7 +206,11 @@ class PairedGap:
         measured = (
             self.scored.mean if self.scored and self.study.data.comparable else gap.value / span
         )
-        gap = with_unseen_errors(gap.scaled(1 / span), measured, domains, confidence)
+        gap = gap.scaled(1 / span)
+        if self.agents.on_changes:
+            gap = with_unseen_errors_on_changes(gap, domains, confidence)
+        else:
+            gap = with_unseen_errors(gap, measured, domains, confidence)
         return within_changed_share(gap, domains, confidence).scaled(span)
 
     def column(self, values: Floats) -> tuple[list[Floats], Paired | None]:

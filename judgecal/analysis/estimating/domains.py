@@ -131,6 +131,8 @@ class Domain:
             stratum = known.outcome.strata(self.score)
         else:
             stratum = known.stratum[self.items]
+        if (changed := self.subset.changed) is not None:
+            stratum = stratum * 2 + changed
         no_chance = np.isnan(self.subset.design_weight)
         if no_chance.any():
             stratum = stratum + no_chance * (stratum.max() + 1)
@@ -183,6 +185,26 @@ class Domain:
 
     def _corrected(self) -> Statistic:
         return self.sample.mean(self._labels_and_pseudo_rows(), self._predicted)
+
+    @cached_property
+    def changed(self) -> Self:
+        """The items whose texts are not the other agent's."""
+        assert self.subset.changed is not None
+        return self.where(self.subset.changed)
+
+    @cached_property
+    def share_changed(self) -> Statistic:
+        """Their share of all items."""
+        assert self.subset.changed is not None
+        return self.rows.mean(self.subset.changed.astype(float))
+
+    @cached_property
+    def corrected_on_changes(self) -> Statistic:
+        """The part of `corrected` that comes from them. The rest cancels in the gap."""
+        if self.data.labels.outcome.no_mean or not self.n_labelled:
+            return self.corrected
+        rate = self.changed.corrected if self.changed.n_labelled else Statistic.unknown(0.5, 0.5)
+        return self.share_changed * rate
 
     def corrected_rate(self, confidence: float) -> Estimate:
         """`corrected` with its interval."""

@@ -13,6 +13,7 @@ from judgecal.analysis.estimating.by_label import ByLabelDomain
 from judgecal.analysis.estimating.domains import Auxiliary, Domain
 from judgecal.analysis.estimating.gaps import AgentPair, Gaps
 from judgecal.analysis.estimating.subsets import Subsets
+from judgecal.analysis.estimating.unseen import within_changed_share
 from judgecal.data.dataset import Dataset
 from judgecal.stats.arrays import Bools
 from judgecal.stats.contrasts import Contrasts, Summaries
@@ -80,6 +81,16 @@ class Estimator:
         known |= {q: Summaries.gathered(found, np.argsort(order)) for q, found in parts.items()}
         return [known[quantity] for quantity in quantities]
 
+    def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
+        """The people's gaps, on their scale. None is larger than the share of changed tasks."""
+        [summaries], span = self.gaps(pairs, CORRECTED), self.data.labels.outcome.span
+        found = summaries.intervals(confidence, factor=span)
+        for position, pair in enumerate(pairs) if self.subsets.changes else ():
+            if (agents := self.pair(*pair)).on_changes:
+                gap = found[position].scaled(1 / span)
+                found[position] = within_changed_share(gap, agents.whole, confidence).scaled(span)
+        return found
+
     def _batches(self, pairs: Sequence[Pair]) -> Iterator[list[int]]:
         """The pairs' positions, in batches.
 
@@ -131,9 +142,7 @@ class JoinedEstimator:
 
     def gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
         """The corrected gaps, on the people's scale."""
-        span = self.main.data.labels.outcome.span
-        by_design = (each.gaps(pairs, CORRECTED)[0] for each in self.estimators)
-        return all_joined(gaps.intervals(confidence, factor=span) for gaps in by_design)
+        return all_joined(each.corrected_gaps(pairs, confidence) for each in self.estimators)
 
     def within(self, keep: Bools) -> "JoinedEstimator":
         """The same estimators on fewer items."""

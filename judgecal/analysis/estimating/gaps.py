@@ -74,6 +74,11 @@ class AgentPair:
         """The items on those tasks."""
         return self._on_shared_tasks(self.domains) if self.paired else self.domains
 
+    @property
+    def on_changes(self) -> bool:
+        """Whether the gap is taken on the tasks whose texts differ, as the others add nothing."""
+        return all(domain.subset.changes for domain in self.domains) and self.paired
+
     @cached_property
     def scored(self) -> Domains:
         """The scored items, on the tasks that the judge scored for both agents."""
@@ -132,7 +137,14 @@ class Gaps:
     @cached_property
     def corrected(self) -> Contrasts:
         """The people's gap over every item."""
-        return self._with_annotators(self.whole.gap(lambda domain: domain.corrected))
+        if not any(pair.on_changes for pair in self.pairs):
+            return self._with_annotators(self.whole.gap(lambda domain: domain.corrected))
+        sides = Sides([tuple((d, pair.on_changes) for d in pair.whole) for pair in self.pairs])
+        gap = sides.gap(lambda side: side[0].corrected_on_changes if side[1] else side[0].corrected)
+        counted = [d.changed if on_changes else d for d, on_changes in sides.members]
+        doubt = self.annotators.doubt(counted, sides.index)
+        share = [p.whole[0].share_changed.value if p.on_changes else 1 for p in self.pairs]
+        return replace(gap, doubt=doubt.scaled(np.array(share))) if doubt else gap
 
     @cached_property
     def measured(self) -> Contrasts:

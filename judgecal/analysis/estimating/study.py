@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from judgecal.analysis.estimating.changes import Changes, changes_among
 from judgecal.analysis.estimating.domains import Auxiliary
 from judgecal.analysis.estimating.estimator import Estimator, JoinedEstimator, Pair
 from judgecal.analysis.estimating.subsets import Subsets
@@ -98,8 +99,14 @@ class Study:
     def _subsets(self) -> list[Subsets]:
         keep = None if self.keep.all() else self.keep
         return [
-            Subsets(self.data, design, keep, self.always_paired) for design in self.sampling.designs
+            Subsets(self.data, design, keep, self.always_paired, self.changes)
+            for design in self.sampling.designs
         ]
+
+    @cached_property
+    def changes(self) -> Changes | None:
+        """Where two agents' texts differ, if the labels were drawn by that."""
+        return changes_among(self.data, self.agents) if self.sampling.designs[0].by_text else None
 
     @cached_property
     def by_judge(self) -> dict[int, JoinedEstimator]:

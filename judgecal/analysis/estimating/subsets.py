@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from judgecal.analysis.estimating.changes import Changes
 from judgecal.data.dataset import Dataset
 from judgecal.data.designs import SamplingDesign
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct
@@ -13,12 +14,17 @@ from judgecal.stats.means import Rows
 
 @dataclass(frozen=True, eq=False)
 class Subset:
-    """Some `items` of one agent. Comparisons are seen from that agent's side."""
+    """Some `items` of one agent. Comparisons are seen from that agent's side.
+
+    Attributes:
+        changes: Where this agent's texts differ from another's, if the labels were drawn by that.
+    """
 
     data: Dataset
     design: SamplingDesign
     agent: int
     items: Ints
+    changes: Changes | None = None
 
     def where(self, keep: Bools) -> "Subset":
         """Only some of the items."""
@@ -41,6 +47,11 @@ class Subset:
     def task(self) -> Ints:
         """Each item's task."""
         return self.data.items.task.codes[self.items]
+
+    @property
+    def changed(self) -> Bools | None:
+        """Which items are on a task that `changes` marks."""
+        return None if self.changes is None else self.changes.tasks[self.task]
 
     @cached_property
     def has_task(self) -> Bools:
@@ -98,8 +109,16 @@ class Subset:
 
     @cached_property
     def design_weight(self) -> Floats:
-        """In proportion to one over each item's chance of a label, or NaN if it had none."""
-        return self.design.weight[self.items]
+        """In proportion to one over each item's chance of a label, or NaN if it had none.
+
+        A draw by text records only the weights of the labelled items. Another changed item weighs
+        no more than the heaviest of the changed ones among them.
+        """
+        weight, changed = self.design.weight[self.items], self.changed
+        if changed is None or not changed[self.labelled].any():
+            return weight
+        heaviest = weight[self.labelled[changed[self.labelled]]].max()
+        return np.where(changed, np.minimum(weight, heaviest), weight)
 
     @cached_property
     def share_of_strays(self) -> float:
@@ -129,6 +148,7 @@ class Subsets:
     design: SamplingDesign
     keep: Bools | None = None
     always_paired: bool = False
+    changes: Changes | None = None
     _made: dict[tuple[int, int | None], Subset] = field(default_factory=dict, init=False)
 
     def of(self, agent: int, opponent: int | None = None) -> Subset:
@@ -137,7 +157,8 @@ class Subsets:
             every = self.data.items
             items = every.of_agent(agent) if opponent is None else every.of_pair(agent, opponent)
             kept = items if self.keep is None else items[self.keep[items]]
-            self._made[agent, opponent] = Subset(self.data, self.design, agent, kept)
+            changes = self.changes if self.changes and agent in self.changes.agents else None
+            self._made[agent, opponent] = Subset(self.data, self.design, agent, kept, changes)
         return self._made[agent, opponent]
 
     def within(self, keep: Bools) -> "Subsets":

@@ -1,18 +1,14 @@
 """How large a difference could be, through errors of the judge that no label fell on."""
 
-import re
-
 import numpy as np
 
+from judgecal.analysis.estimating.changes import changed_between
 from judgecal.analysis.estimating.domains import Domain
-from judgecal.data.labels import text_hashes
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, effective_count, mean_by, sum_by
+from judgecal.data.texts import item_hashes
+from judgecal.stats.arrays import Bools, Floats, distinct, effective_count, mean_by, sum_by
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.exact import upper_bound
 from judgecal.stats.paired import one_way_limits
-
-FILE_NAME = re.compile(r"\S+(\.[a-z]{2,5}|/\S+)")
-FEW = 20
 
 
 def with_unseen_errors(
@@ -29,6 +25,23 @@ def with_unseen_errors(
     return gap.with_limits(
         max(min(*gap.limits, *limits), -1.0), min(max(*gap.limits, *limits), 1.0)
     )
+
+
+def with_unseen_errors_on_changes(
+    gap: Estimate, domains: tuple[Domain, ...], confidence: float
+) -> Estimate:
+    """The same, for a gap that is taken on the tasks whose texts differ."""
+    changed, share = tuple(domain.changed for domain in domains), domains[0].share_changed.value
+    if gap.value is None or gap.low is None:
+        return gap
+    if not all(domain.n_labelled for domain in changed):
+        return gap.with_limits(-1.0, 1.0)  # Only the share of those tasks bounds it.
+    measured = changed[1].measured - changed[0].measured
+    by_the_judge = measured.defined and changed[0].comparable
+    within = gap.scaled(1 / share)
+    centre = measured.value if by_the_judge else gap.value / share
+    low, high = with_unseen_errors(within, centre, changed, confidence).scaled(share).limits
+    return gap.with_limits(min(gap.limits[0], low), max(gap.limits[1], high))
 
 
 def _labelled_units(domain: Domain) -> float:
@@ -49,25 +62,23 @@ def within_changed_share(gap: Estimate, domains: tuple[Domain, ...], confidence:
 
 
 def _changed_units(domains: tuple[Domain, ...]) -> tuple[float, Floats] | None:
-    """The share of tasks on which the agents' texts are not all one, and each unit's tasks."""
-    data = domains[0].data
-    hashes_of = text_hashes(data.items, data.items.table)
-    if len(domains) < 2 or hashes_of is None:
+    """The share of tasks on which the agents' texts differ, and each unit's tasks."""
+    data, changes = domains[0].data, domains[0].subset.changes
+    if len(domains) < 2:
         return None
     items = np.concatenate([domain.items for domain in domains])
-    hashes = np.array(hashes_of(data.items.row[items]))
-    task = distinct(data.items.task.codes[items])[1]
-    text = np.unique(hashes, return_inverse=True)[1].astype(float)
-    changed = _varies(task, text) | (sum_by(task, hashes == "") > 0)
-    # Stock messages, names of files, and equal texts that people graded unlike are no outputs.
-    is_stock = 2 * text.max() < task.max()
-    graded_unlike = (_varies(task, data.labels.merged[items]) & ~changed).any()
-    some = data.items.table.texts("output", data.items.row[items[:FEW]])
-    if is_stock or graded_unlike or all(map(FILE_NAME.fullmatch, some)):
+    tasks, task = distinct(data.items.task.codes[items])
+    changed = changes.tasks if changes else _changed_unless_stock(domains, len(tasks))
+    if changed is None:
         return None
     unit = mean_by(task, data.items.unit[items].astype(float)).astype(np.intp)
-    return float(changed.mean()), np.bincount(distinct(unit)[1]).astype(float)
+    return float(changed[tasks].mean()), np.bincount(distinct(unit)[1]).astype(float)
 
 
-def _varies(group: Ints, values: Floats) -> Bools:
-    return sum_by(group, np.abs(values - mean_by(group, values)[group]) > 1e-9) > 0
+def _changed_unless_stock(domains: tuple[Domain, ...], n_tasks: int) -> Bools | None:
+    """Labels that were not given to the texts alone may rest on more than a stock message."""
+    data, (first, second) = domains[0].data, (domain.items for domain in domains)
+    hashes_of = item_hashes(data.items)
+    if hashes_of is None or 2 * len(set(hashes_of(np.append(first, second)))) <= n_tasks:
+        return None
+    return changed_between(data, first, second)

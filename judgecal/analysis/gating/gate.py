@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from judgecal.analysis.comparing.cautions import cautions
 from judgecal.analysis.comparing.paired import PairedGap
@@ -25,6 +26,7 @@ from judgecal.analysis.gating.worst_case import (
     worst_for_the_judge,
 )
 from judgecal.data.joining import read_dataset
+from judgecal.data.tables import EarlierSources
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, Notice, count
 from judgecal.results.gate import Decision, Gate, GateCounts, OutputId, Ruling, Unit, decide
@@ -40,6 +42,9 @@ def gate(
     policy: str | PathLike[str] | Mapping[str, Any],
     verdicts: TableSource,
     labels: TableSource | None = None,
+    *,
+    earlier: EarlierSources = None,
+    outputs: TableSource | None = None,
 ) -> Gate:
     """Apply a policy, and return the release record: pass, fail or undecided.
 
@@ -47,6 +52,9 @@ def gate(
         policy: A YAML or JSON file, or its contents. docs/gate.md describes it.
         verdicts: The verdicts: a path or a DataFrame.
         labels: People's labels, if there are any.
+        earlier: Files of labels on earlier outputs, oldest first. Each label counts for every
+            output with its task and its text.
+        outputs: The texts, if the verdicts lack them. They show which outputs have changed.
 
     Returns:
         A `Gate`, which is true only if its `decision` is `pass`.
@@ -63,7 +71,9 @@ def gate(
     """
     written = Policy(policy if isinstance(policy, Mapping) else Path(policy))
     terms = written.terms
-    data = read_dataset(verdicts, labels, written.options, terms.get("judge"))
+    data = read_dataset(
+        verdicts, labels, written.options, terms.get("judge"), earlier=earlier, outputs=outputs
+    )
     study, named = written.study(data), written.named_agents(data)
     expected = Expected(data, written.inventory())
     scope = study.keep & expected.listed
@@ -107,8 +117,9 @@ def gate(
         sizes = [domain.subset.n_tasks for domain in domains]
         rulings.append(rules.planned_rule(counts, sizes, terms["planned"], evidence.as_planned))
 
-    inputs = {"policy": written.source, "verdicts": verdicts, "labels": labels}
-    provenance = provenance_of(terms, inputs | {"inventory": written.inventory_path})
+    inputs: dict[str, object] = {"policy": written.source, "verdicts": verdicts, "labels": labels}
+    inputs |= {"earlier": earlier, "outputs": outputs, "inventory": written.inventory_path}
+    provenance = provenance_of(terms, inputs)
     return Gate(
         provenance=provenance,
         decision=_overall(rulings),
@@ -147,7 +158,8 @@ def _counts_of_labels(study: Study, scope: Bools) -> set[int]:
     labels, certain = study.data.labels, study.sampling.certain
     skips = [each for each in labels.lost if each.why == "skipped"]
     item = np.concatenate([labels.item, *(each.item for each in skips)])
-    place = labels.table.frame.index[np.concatenate([labels.row, *(each.rows for each in skips)])]
+    places = [(labels.table, labels.row), *((each.table, each.rows) for each in skips)]
+    place = pd.Index(np.concatenate([table.frame.index[rows] for table, rows in places]))
     counts = set()
     for counted in (scope, scope if certain is None else scope & ~certain):
         counts.add(int((study.data.labelled & counted).sum()))

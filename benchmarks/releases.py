@@ -1,0 +1,135 @@
+"""Labels from release to release, on simulated outputs: python -m benchmarks.releases [DRAWS]."""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import pandas as pd
+
+import judgecal
+
+FIRST_BUDGET, LATER_BUDGET = 100, 16
+
+
+class Releases:
+    """A product at 70%. Each release rewrites a tenth of its outputs, and gets half of those right.
+
+    The judge passes 90% of right outputs, 25% of wrong ones, and 45% of wrong ones that are new.
+    """
+
+    def __init__(self, rng, n_releases=2, n_tasks=2000, changed=0.1):
+        self.rng, self.changed, self.tables = rng, changed, []
+        task = np.arange(n_tasks)
+        table = self._written(task, 0, 0.7, 0.25)
+        for release in range(n_releases):
+            if release:
+                anew = self._written(task, release, 0.5, 0.45)
+                table = table.mask(pd.Series(rng.random(n_tasks) < changed), anew)
+            self.tables.append(table.assign(agent=f"v{release}"))
+        every = pd.concat(self.tables)
+        self._label = dict(zip(every["output"], every["label"], strict=True))
+
+    def _written(self, task, release, rate, f):
+        label = self.rng.random(len(task)) < rate
+        verdict = self.rng.random(len(task)) < np.where(label, 0.9, f)
+        output = [f"Answer {each} of release {release}" for each in task]
+        return pd.DataFrame({"task": task, "verdict": verdict, "label": label, "output": output})
+
+    def rate(self, release):
+        return 0.5 + 0.2 * (1 - self.changed) ** release
+
+    def verdicts(self, *releases):
+        tables = [self.tables[release] for release in releases]
+        return pd.concat(tables, ignore_index=True).drop(columns="label")
+
+    def filled(self, verdicts, **options):
+        """A sheet with its blank rows filled in, and how many those were."""
+        sheet = judgecal.sample(verdicts, rng=self.rng, **options)
+        truth = np.where(sheet["output"].map(self._label), "pass", "fail")
+        blank = sheet["label"] == ""
+        return pd.DataFrame(sheet).assign(label=sheet["label"].mask(blank, truth)), blank.sum()
+
+    def figures(self, audit):
+        """For each of an audit's rates and gaps: whether it holds the truth, and its width."""
+        found = {}
+        for side, agent in zip(("candidate", "baseline"), audit.agents[::-1], strict=False):
+            found |= scored(f"{side}'s rate", agent.corrected, self.rate(int(agent.agent[1:])))
+        for gap in audit.gaps:
+            truth = self.rate(int(gap.candidate[1:])) - self.rate(int(gap.baseline[1:]))
+            found |= scored("gap", gap.corrected, truth)
+        return found
+
+
+def scored(name, estimate, truth):
+    holds = estimate.low <= truth <= estimate.high
+    return {f"{name} holds": holds, f"{name} width": estimate.high - estimate.low}
+
+
+def changed_outputs(rng):
+    world = Releases(rng)
+    verdicts, found = world.verdicts(0, 1), {}
+    for name, options in {"at random": {}, "by change": {"baseline": "v0"}}.items():
+        sheet, n = world.filled(verdicts, budget=FIRST_BUDGET, **options)
+        found[f"Two releases, {name}"] = world.figures(judgecal.audit(verdicts, sheet)) | {"n": n}
+    return found
+
+
+def five_releases(rng, n_agents):
+    """The labels of all five together, and the figures of the last."""
+    world, sheet, spent = Releases(rng, 4 + n_agents), None, 0
+    for first in range(5):
+        verdicts = world.verdicts(*range(first, first + n_agents))
+        options = {"baseline": f"v{first}"} if n_agents == 2 and first else {}
+        budget = LATER_BUDGET if first else FIRST_BUDGET
+        sheet, n = world.filled(verdicts, budget=budget, earlier=sheet, **options)
+        spent += n
+    afresh, n = world.filled(verdicts, budget=FIRST_BUDGET)
+    name = f"Five {'releases' if n_agents == 1 else 'comparisons'}"
+    return {
+        f"{name}, afresh": world.figures(judgecal.audit(verdicts, afresh)) | {"n": 5 * n},
+        f"{name}, carried": world.figures(judgecal.audit(verdicts, sheet)) | {"n": spent},
+    }
+
+
+def one_product(rng):
+    return five_releases(rng, 1)
+
+
+def two_agents(rng):
+    return five_releases(rng, 2)
+
+
+def earlier_file_alone(rng):
+    """No new label, or a new sheet that was drawn with no thought of the earlier one."""
+    world = Releases(rng)
+    earlier, n = world.filled(world.verdicts(0), budget=FIRST_BUDGET)
+    both, last = world.verdicts(0, 1), world.verdicts(1)
+    fresh, more = world.filled(both, budget=30)
+    cases = {
+        "Earlier labels alone, both releases": (both, None, n),
+        "Earlier labels alone, the last release": (last, None, n),
+        "Earlier labels and 30 at random": (both, fresh, n + more),
+    }
+    return {
+        name: world.figures(judgecal.audit(verdicts, labels, earlier=earlier)) | {"n": spent}
+        for name, (verdicts, labels, spent) in cases.items()
+    }
+
+
+SIMULATIONS = [two_agents, one_product, changed_outputs, earlier_file_alone]
+
+
+def means(simulation, draws):
+    rng = np.random.default_rng(0)
+    tables = [pd.DataFrame(simulation(rng)).T.astype(float) for _ in range(draws)]
+    return sum(tables) / draws
+
+
+def main(draws=1000):
+    with ProcessPoolExecutor() as pool:
+        tables = pool.map(means, SIMULATIONS, [draws] * len(SIMULATIONS))
+        print(pd.concat(tables).round(3).to_string())
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,138 @@
+"""A draw that builds on earlier ones, and spends most where two agents' outputs differ.
+
+The tasks of an earlier draw are still a random sample, so it takes only labels on their changed
+outputs to have it whole again. What is left of the budget draws further tasks, each from the
+stratum in which it takes most off the variance (Neyman's allocation, one task at a time).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from judgecal.analysis.sampling.rows import Row
+from judgecal.analysis.sampling.sampler import Sampler
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, sum_by
+from judgecal.stats.pooling import Sample, effective_counts, pooled, say
+
+GAP_OVER_RATE = 3.6
+"""How much the variance among the changed tasks counts, beside that of a rate. Where a tenth have
+changed and no label is reused, it gives them three quarters of the budget."""
+MOST_FOR_THE_UNCHANGED = 0.25
+"""The share of the budget that may go to making an earlier draw whole on the unchanged tasks."""
+NEXT_TO_NONE = 1e-3
+
+
+class Allocated(NamedTuple):
+    """The rows of the drawn tasks, and how many tasks each task stands for."""
+
+    rows: list[Row]
+    weight: Floats
+
+
+def allocate(sampler: Sampler, panels: Sequence[Sample], changed: Bools | None) -> Allocated:
+    """Draw within the sampler's budget. The `panels` and `changed` are over its tasks."""
+    is_changed = np.zeros(len(sampler.order), bool) if changed is None else changed
+    draw = _Draw(sampler, panels, is_changed)
+    share = MOST_FOR_THE_UNCHANGED if is_changed.any() else 1
+    draw.make_whole(~is_changed, int(share * sampler.budget))
+    draw.make_whole(is_changed, draw.left)
+    draw.top_up()
+    weight = draw.weights()
+    if not weight.any():
+        raise sampler.too_small(int(sampler.order[0]))
+    return Allocated(draw.rows(weight), weight)
+
+
+def _groups(sampler: Sampler, changed: Bools) -> Ints:
+    """Tasks that only one of two agents ran are kept apart, so that each agent's weights hold."""
+    maker = sampler.maker
+    series = maker.covariates.data.items.series
+    agents = np.unique(series[maker.keep])
+    group: Ints = changed * 2 + sampler.unscored
+    for agent in agents if len(agents) == 2 else ():
+        group = group * 2 + [agent in series[own] for own in maker.by_task]
+    return group
+
+
+class _Draw:
+    """The earlier draws as one `panel`, and the tasks that are drawn `afresh`, cell by cell."""
+
+    def __init__(self, sampler: Sampler, panels: Sequence[Sample], changed: Bools) -> None:
+        pool = pooled(panels, _groups(sampler, changed))
+        self.sampler, self.left = sampler, sampler.budget
+        self.cell, self.size, self.panel, self.unknown = (
+            pool.cell,
+            pool.size,
+            pool.weight,
+            pool.unknown,
+        )
+        self.afresh = np.zeros(len(changed), bool)
+        self.paid: dict[int, None] = {}
+        self.is_changed = mean_by(self.cell, changed.astype(float)) > 0
+
+    def _pay_for(self, task: int) -> bool:
+        cost = 0 if task in self.paid else self.sampler.cost(task)
+        if cost > self.left:
+            return False
+        self.left -= cost
+        self.paid[task] = None
+        return True
+
+    def make_whole(self, among: Bools, most: int) -> None:
+        """Take the panel's tasks that lack a label. If not all fit, some stand for all."""
+        order = self.sampler.order
+        lacking = np.zeros(len(order), bool)
+        least_left = self.left - most
+        fits = True
+        for task in order[(among & (self.panel > 0))[order]].tolist():
+            lacking[task] = self.sampler.cost(task) > 0
+            fits &= self.left - self.sampler.cost(task) >= least_left
+            if fits or not lacking[task]:
+                self._pay_for(task)
+        taken = np.isin(np.arange(len(order)), list(self.paid))
+        due, got = (sum_by(self.cell, self.panel * these) for these in (lacking, lacking & taken))
+        self.panel = self.panel * np.where(lacking, taken * divide(due, got, 0)[self.cell], 1)
+        lost = divide(due * (got == 0), self.size)
+        self.unknown = 1 - (1 - self.unknown) * (1 - lost)
+
+    def top_up(self) -> None:
+        """Spend what is left."""
+        order = self.sampler.order
+        queues = [order[self.cell[order] == cell].tolist()[::-1] for cell in range(len(self.size))]
+        of_changes = self.size / max(self.size[self.is_changed].sum(), 1)
+        of_all = self.size / self.size.sum()
+        importance = np.where(self.is_changed, GAP_OVER_RATE * of_changes**2, of_all**2)
+        n = say(effective_counts(self.cell, self.panel), np.inf, self.unknown)
+        cost = np.where(self.is_changed, 2, 1)
+        is_open = np.ones(len(n), bool)
+        while is_open.any():
+            gain = importance / ((n + NEXT_TO_NONE) * (n + 1)) / cost
+            cell = int(np.where(is_open, gain, -1).argmax())
+            task = queues[cell].pop()
+            self.afresh[task] = self._pay_for(task)
+            n[cell] += 1
+            is_open[cell] = self.afresh[task] and bool(queues[cell])
+
+    def weights(self) -> Floats:
+        """The panel and the fresh draw, pooled. What neither speaks for is left out of the sum."""
+        n_afresh = sum_by(self.cell, self.afresh)
+        old = say(effective_counts(self.cell, self.panel), self.size, self.unknown)
+        new = say(n_afresh, self.size)
+        known = self.size * (1 - self.unknown)
+        per_old = divide(divide(old, old + new, 0) * known, sum_by(self.cell, self.panel), 0)
+        per_new = divide(divide(new, old + new, 0) * self.size, n_afresh, 0)
+        return self.panel * per_old[self.cell] + self.afresh * per_new[self.cell]
+
+    def rows(self, weight: Floats) -> list[Row]:
+        """Tasks of one cell that weigh alike, and alike need labels or not, are a stratum."""
+        tasks = np.array([task for task in self.paid if weight[task] > 0])
+        to_do = [self.sampler.cost(task) > 0 for task in tasks.tolist()]
+        kinds = np.column_stack([self.cell[tasks], weight[tasks].round(6), to_do])
+        stratum = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
+        size = sum_by(stratum, weight[tasks]).round(4).tolist()
+        return [
+            row.but(stratum=each, stratum_size=size[each], by_text=True)
+            for task, each in zip(tasks.tolist(), stratum.tolist(), strict=True)
+            for row in self.sampler.rows(task)
+        ]

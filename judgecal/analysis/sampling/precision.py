@@ -1,0 +1,46 @@
+"""How wide the intervals are likely to be, once a sheet is filled in."""
+
+import numpy as np
+from scipy import special
+
+from judgecal.data.dataset import Dataset
+from judgecal.stats.arrays import Bools, Floats, Ints, distinct, effective_count, sum_by
+
+USUALLY_UNEXPLAINED = 0.7
+"""The share of the labels' variance that verdicts leave, where they agree about 80% of the time."""
+ENOUGH_LABELS = 30
+PSEUDO_ROWS = 0.5
+
+
+def expected_half_widths(
+    data: Dataset, first_items: Ints, weight: Floats, changed: Bools | None
+) -> tuple[float, float | None]:
+    """Of one agent's figure and of the gap, at 95%, on the people's scale.
+
+    `weight` and `changed` have an entry for the task of each of `first_items`.
+    """
+    part = max(data.parts, key=lambda each: np.nan_to_num(each.verdicts.score[0]).var())
+    score, span = part.verdicts.score[0], part.labels.outcome.span
+    unit, unexplained = data.items.unit[first_items], _unexplained(score, part.labels.merged)
+    scored = score[~np.isnan(score)]
+    variance = float(scored.var()) if len(scored) else 0.25
+
+    def half_width(among: Bools, n_agents: int) -> float:
+        by_unit = sum_by(distinct(unit)[1], weight * among)
+        n = max(effective_count(by_unit[by_unit > 0]), 1.0)
+        from_labels = unexplained * variance / n + PSEUDO_ROWS / n**2
+        from_verdicts = (1 - unexplained) * variance / len(np.unique(unit[among]))
+        error = (n_agents * (from_labels + from_verdicts)) ** 0.5
+        return float(span * among.mean() * min(special.stdtrit(n, 0.975) * error, n_agents / 2))
+
+    rate = half_width(np.ones(len(weight), bool), 1)
+    if changed is None:
+        return rate, None
+    return rate, half_width(changed, 2) if changed.any() else 0.0
+
+
+def _unexplained(score: Floats, label: Floats) -> float:
+    both = ~np.isnan(score + label)
+    if both.sum() < ENOUGH_LABELS or not (np.ptp(score[both]) and np.ptp(label[both])):
+        return USUALLY_UNEXPLAINED
+    return float(1 - np.corrcoef(score[both], label[both])[0, 1] ** 2)

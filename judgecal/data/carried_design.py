@@ -1,0 +1,102 @@
+"""The sampling design of today's labels and earlier ones together."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from judgecal.data.dataset import Dataset
+from judgecal.data.designs import Sampling, Stratified
+from judgecal.data.texts import changed_tasks
+from judgecal.messages import Notice, count, listing
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by
+from judgecal.stats.pooling import Pooled, Sample, pooled
+
+
+def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
+    """Pool the earlier draws with today's, which gave `own_items` by the design `own`.
+
+    Earlier labels speak only for outputs that have not changed. Where another agent still has the
+    earlier texts, the changed outputs can be picked out, and are a stratum. A label that belongs
+    to no random draw stands for itself.
+    """
+    assert data.carried is not None
+    items, answered = data.items, data.labelled.copy()
+    answered[data.labels.skipped] = True
+    samples = [_by_item(data, panel, answered) for panel in data.carried.panels]
+    group = items.series * 2 + _unlike_the_closest(data, samples, answered)
+    if len(own_items) and own.chances_known:
+        samples += _of_today(data, own, own_items)
+    pool = pooled(samples, group, answered)
+
+    has_sample = pool.worth[pool.cell] > 0
+    heaviest = np.zeros(len(pool.size))
+    np.maximum.at(heaviest, pool.cell, pool.weight)
+    weight = np.where(answered, pool.weight, heaviest[pool.cell])
+    chance = divide(np.ones(len(items)), weight, 1)
+    unknown = pool.unknown[pool.cell] * has_sample
+    strays = {series: n for series, n in enumerate(_in_tasks(data, unknown)) if n >= 0.5}
+    design = Stratified(has_sample | answered, pool.cell, chance, strays, by_text=True)
+    notices = (*own.notices, *_unspoken_for(data, pool, answered))
+    return Sampling("random", (design,), notices=notices, known_from="sheet")
+
+
+def _by_item(data: Dataset, panel: Sample, answered: Bools) -> Sample:
+    """The runs of a task that have labels stand for all its runs."""
+    items = data.items
+    task = items.task.codes
+    cell = np.unique(items.series * len(panel.frame) + task, return_inverse=True)[1]
+    n_runs, n_answered = np.bincount(cell)[cell], sum_by(cell, answered)[cell]
+    runs_each = np.where(n_answered > 0, answered * n_runs / np.maximum(n_answered, 1), 1)
+    return Sample(panel.frame[task], panel.weight[task] * runs_each, panel.unknown)
+
+
+def _unlike_the_closest(data: Dataset, samples: list[Sample], answered: Bools) -> Bools:
+    """Which outputs differ from those of the agent that has most of the earlier texts."""
+    items, unlike = data.items, np.zeros(len(data.items), bool)
+    drawn = sum((each.weight > 0 for each in samples), np.zeros(len(items), np.intp))
+    closest = int(sum_by(items.series, (drawn > 0) & answered).argmax())
+    for agent in set(np.unique(items.series).tolist()) - {closest}:
+        own = items.of_series(agent)
+        changed = changed_tasks(items, items.of_series(closest), own)
+        assert changed is not None
+        unlike[own] = changed[items.task.codes[own]]
+    return unlike
+
+
+def _of_today(data: Dataset, own: Sampling, own_items: Ints) -> Iterator[Sample]:
+    """Today's draw, for each agent that it gave labels to."""
+    design, items = own.designs[0], data.items
+    weight = np.zeros(len(items))
+    weight[own_items] = np.nan_to_num(design.weight[own_items])
+    n_tasks = _in_tasks(data, np.ones(len(items)))
+    for agent in np.unique(items.series[own_items]).tolist():
+        old_tasks = 1 - min(design.strays.get(agent, 0) / n_tasks[agent], 1)
+        known = old_tasks * (1 - design.later_runs.get(agent, 0))
+        yield Sample(design.frame & (items.series == agent), weight, 1 - known)
+
+
+def _in_tasks(data: Dataset, share: Floats) -> Floats:
+    """By agent, how many tasks this share of each output makes up."""
+    items = data.items
+    cell = np.unique(items.series * len(items.task.names) + items.task.codes, return_inverse=True)[
+        1
+    ]
+    return sum_by(items.series, share / np.bincount(cell)[cell])
+
+
+def _unspoken_for(data: Dataset, pool: Pooled, answered: Bools) -> Iterator[Notice]:
+    series = data.items.series
+    unknown = sum_by(series, pool.unknown[pool.cell] * ~answered).round().astype(int)
+    has_labels = sum_by(series, answered) > 0
+    whose = [f" of {name}" * (len(data.agents) > 1) for name in data.agents]
+    lacking = [
+        count(unknown[agent], "output") + whose[agent]
+        for agent in np.flatnonzero(has_labels & (unknown > 0))
+    ]
+    if lacking:
+        yield Notice(
+            "changed_outputs_unlabelled",
+            f"No label speaks for about {listing(lacking)}, which are new or have changed, so the "
+            "intervals let them go either way. Draw labels for them with judgecal sample and "
+            "`earlier`.",
+        )

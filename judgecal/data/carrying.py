@@ -1,0 +1,129 @@
+"""Today's labels and earlier ones together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from judgecal.data.dataset import Carried, Dataset
+from judgecal.data.earlier import (
+    Earlier,
+    answered_rows,
+    check_matchable,
+    may_be_earlier,
+    stacked,
+)
+from judgecal.data.items import Items, find_items
+from judgecal.data.label_origins import LabelSource
+from judgecal.data.labels import Labels
+from judgecal.data.options import LabelOptions
+from judgecal.data.panels import distinct_panels, panels_of
+from judgecal.data.texts import item_hashes
+from judgecal.io.table import Table
+from judgecal.messages import Notice, count
+from judgecal.stats.arrays import Bools
+from judgecal.stats.pooling import Sample
+
+WORST_FIRST: tuple[LabelSource, ...] = ("model", "simulated", "people")
+
+
+@dataclass(frozen=True, eq=False)
+class Carrying:
+    """The labels on one criterion: today's `own`, and the `earlier` files, oldest first."""
+
+    own: Table
+    earlier: list[Earlier]
+
+    @classmethod
+    def of(cls, judged: Table, labelled: Table, earlier: Sequence[Table]) -> "Carrying":
+        """The labels' own file is taken as an earlier one if it was plainly made for another."""
+        may_be = may_be_earlier(judged, labelled) and len(labelled)
+        if not (earlier or may_be):
+            return cls(labelled, [])
+        items = find_items(judged)
+        if earlier:
+            check_matchable(judged, items, earlier)
+        found = [Earlier(table, items) for table in earlier]
+        if may_be and item_hashes(items) and (own := Earlier(labelled, items)).is_for_other_outputs:
+            return cls(labelled.take(np.empty(0, np.intp)), [*found, own])
+        return cls(labelled, found)
+
+    @cached_property
+    def every(self) -> Table:
+        """All the labels that count, from which to tell their outcome."""
+        if not self.earlier:
+            return self.own
+        own = self.own.take(answered_rows(self.own))
+        return stacked([own, *(each.addressed() for each in self.earlier)])
+
+    def onto(
+        self, data: Dataset, read: Callable[[Table], Labels], options: LabelOptions
+    ) -> Dataset:
+        """The data with the earlier labels too. Of two files on one output, the later stands."""
+        labels, panels, notices = data.labels, list[Sample](), []
+        for each in reversed(self.earlier):
+            each = each if each.items.table is data.items.table else Earlier(each.table, data.items)
+            found = read(each.addressed())
+            notices += [n for n in found.notices if n.code == "model_labelled"]
+            if len(found.item):
+                own = panels_of(each, replace(data, labels=found), options)
+                panels = [*own, *panels]
+                notices += [] if own else [_not_random(each.table)]
+            new = ~np.isin(found.item, labels.item)
+            notices.append(_account(each, len(np.unique(found.item[new]))))
+            labels = _joined(labels, found.only(new))
+        panels = list(distinct_panels(panels, _drawn_today(data.items, data.labels)))
+        adds_something = panels or len(labels.item) > len(data.labels.item)
+        carried = Carried(data.labels, tuple(panels))
+        data = replace(data, labels=labels, carried=carried) if adds_something else data
+        return replace(data, notices=(*data.notices, *dict.fromkeys(notices)))
+
+
+def _drawn_today(items: Items, own: Labels) -> Bools:
+    """The tasks of today's sheet. It lists those of any earlier draw that it was built on."""
+    tasks = np.zeros(len(items.task.names), bool)
+    if own.sheet:
+        tasks[items.task.codes[own.sheet.item]] = True
+    return tasks
+
+
+def _joined(first: Labels, second: Labels) -> Labels:
+    """Both sets of votes, which are on different items."""
+    if not len(second.item) and not len(second.skipped):
+        return first
+    used = first.table.take(first.row), second.table.take(second.row)
+    table, item = stacked(used), np.append(first.item, second.item)
+    sources = {labels.source for labels in (first, second) if len(labels.item)}
+    joined = replace(
+        first,
+        item=item,
+        annotator=table.coded("annotator"),
+        value=np.append(first.value, second.value),
+        split=np.append(first.split, second.split),
+        table=table,
+        row=np.arange(len(item)),
+        skipped=np.setdiff1d(np.union1d(first.skipped, second.skipped), item),
+        source=next((each for each in WORST_FIRST if each in sources), first.source),
+    )
+    return joined.only(np.argsort(item, kind="stable"))
+
+
+def _account(earlier: Earlier, n_outputs: int) -> Notice:
+    places = earlier.table.frame.index
+    n_given = places[earlier.answered].nunique()
+    n_matched = places[earlier.matches[0]].nunique()
+    message = f"Reused from {earlier.table.name}: {n_matched:,} of {count(n_given, 'label')}."
+    if n_matched < n_given:
+        message += " The others are for tasks or texts that are not among these outputs."
+    if n_matched and not n_outputs:
+        message += " A later file has labels on the same outputs, and those stand."
+    return Notice("earlier_labels", message)
+
+
+def _not_random(table: Table) -> Notice:
+    message = (
+        f"The labels in {table.name} do not look drawn at random, so each speaks only for its own "
+        "output. If they were, say so with `labels_drawn='random'`."
+    )
+    return Notice("earlier_not_random", message)

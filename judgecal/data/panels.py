@@ -1,0 +1,96 @@
+"""The tasks of an earlier draw. They are a random sample of today's tasks, whatever the texts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from judgecal.data.dataset import Dataset
+from judgecal.data.design_inference import NEARLY_ALL, find_sampling
+from judgecal.data.earlier import Earlier
+from judgecal.data.frames import inside, task_checksums
+from judgecal.data.items import Items
+from judgecal.data.options import LabelOptions
+from judgecal.data.sheet_design import tasks_stood_for
+from judgecal.io.sheets import DRAWN, Drawn, Frame
+from judgecal.stats.arrays import Bools, Ints
+from judgecal.stats.pooling import Sample
+
+
+def panels_of(earlier: Earlier, alone: Dataset, options: LabelOptions) -> list[Sample]:
+    """The draws behind a file, or none if it was not drawn at random. `alone` has its labels."""
+    if DRAWN in earlier.table:
+        return [_recorded(earlier)]
+    return list(_inferred(earlier, alone, options))
+
+
+def distinct_panels(panels: Sequence[Sample], within: Bools) -> tuple[Sample, ...]:
+    """Without those whose tasks all lie `within` today's draw, or within a later panel."""
+    kept: list[Sample] = []
+    for panel in sorted(panels, key=lambda each: np.count_nonzero(each.weight))[::-1]:
+        drawn = panel.weight > 0
+        others = [within, *(each.weight > 0 for each in kept)]
+        if not any(other[drawn].all() for other in others):
+            kept.append(panel)
+    return tuple(kept)
+
+
+def _recorded(earlier: Earlier) -> Sample:
+    """A sheet that was added to after its file had grown speaks through its last draw."""
+    items, table = earlier.items, earlier.table
+    rows = np.flatnonzero(earlier.answered)
+    drawn: list[Drawn] = table.frame[DRAWN].iloc[rows].tolist()
+    frame = max((each.frame for each in drawn if each.frame), default=None)
+    last = [each.frame == frame for each in drawn]
+    rows, drawn = rows[last], [each for each in drawn if each.frame == frame]
+    their_task, task = table.coded("task").codes[rows], earlier.task[rows]
+    tasks_each, n_spoken_for = tasks_stood_for(their_task, drawn)
+
+    weight = np.zeros(len(items.task.names))
+    weight[task[task >= 0]] = tasks_each[task >= 0]
+    if frame is None:
+        return Sample(np.ones(len(weight), bool), weight, max(1 - n_spoken_for / len(weight), 0))
+    still_there = dict(zip(their_task.tolist(), (task >= 0).tolist(), strict=True))
+    in_frame, n_new = _tasks_inside(frame, list(still_there.values()), items)
+    known = min(n_spoken_for / frame.size, 1) * (1 - n_new / len(weight))
+    return Sample(in_frame, weight, round(1 - known, 6))
+
+
+def _tasks_inside(frame: Frame, still_there: list[bool], items: Items) -> tuple[Bools, float]:
+    """The frame is all of today's tasks, or one agent's, or the first or last of either."""
+    checksums, every = task_checksums(items), np.arange(len(items))
+
+    def tried(own: Ints) -> tuple[Bools, float]:
+        found, n_new = inside(frame, still_there, items, own, checksums)
+        return np.isin(np.arange(len(checksums)), items.task.codes[own[found]]), n_new
+
+    whole = tried(every)
+    if not whole[1]:
+        return whole
+    by_agent = map(tried, np.split(every, items.series_starts[1:]))
+    return next((each for each in by_agent if not each[1] and each[0].sum() == frame.size), whole)
+
+
+def _inferred(earlier: Earlier, alone: Dataset, options: LabelOptions) -> Iterator[Sample]:
+    """Each agent of a user's own file may have been labelled on other tasks."""
+    items, agent = earlier.items, earlier.table.coded("agent").codes
+    row, item = earlier.matches
+    for each in np.unique(agent[row]).tolist():
+        own = (agent == each) & (earlier.task >= 0)
+        drawn, listed = (
+            np.isin(np.arange(len(items.task.names)), earlier.task[rows])
+            for rows in (own & earlier.answered, own)
+        )
+        # A file that lists its outputs without labels too shows what there was to draw from.
+        frame = listed if listed.sum() >= 2 * drawn.sum() else np.ones(len(listed), bool)
+        is_census = drawn.sum() >= NEARLY_ALL * frame.sum()
+        if is_census or _looks_random(alone, item[agent[row] == each], options):
+            yield Sample(frame, drawn.astype(float))
+
+
+def _looks_random(alone: Dataset, matched: Ints, options: LabelOptions) -> bool:
+    """Judged on today's agent that has most of those texts."""
+    wrote, labels = alone.items.agent.codes, alone.labels
+    closest = matched[wrote[matched] == np.bincount(wrote[matched]).argmax()]
+    data = replace(alone, labels=labels.only(np.isin(labels.item, closest)))
+    return find_sampling(data, options).how == "random"

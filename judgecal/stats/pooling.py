@@ -1,0 +1,80 @@
+"""Several samples of overlapping frames as one (Hartley, 1962)."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from judgecal.stats.arrays import Bools, Floats, Ints, Real, distinct, divide, sum_by
+
+BIAS_COST = 2.0
+"""An unknown share u can move a mean by u/2, and a label's residual variance is near 1/8. So u
+counts in the mean squared error as 2u² does in one over the sample's size."""
+ALL_BUT_NONE = 1e-9
+
+
+class Sample(NamedTuple):
+    """A random sample of some of the units.
+
+    Attributes:
+        frame: The units that it was drawn from.
+        weight: In proportion to one over each drawn unit's chance, and 0 for the others.
+        unknown: The share of the frame that had no chance, and cannot be picked out.
+    """
+
+    frame: Bools
+    weight: Floats
+    unknown: float = 0.0
+
+
+class Pooled(NamedTuple):
+    """The samples together. A cell is the units of one group that lie in the same frames.
+
+    Attributes:
+        cell: Each unit's cell.
+        weight: How many units of its cell each one stands for.
+        size: How many units each cell has.
+        worth: For each cell, the size of a simple random sample that is as good.
+        unknown: The share of each cell that the samples do not speak for.
+    """
+
+    cell: Ints
+    weight: Floats
+    size: Ints
+    worth: Floats
+    unknown: Floats
+
+
+def say(n: Real, size: Real, unknown: Real = 0.0) -> Real:
+    """How much a sample of n counts in a pool: one over its error. A census outweighs any other."""
+    left = np.maximum(1 - n / size, ALL_BUT_NONE)
+    return n * (1 - unknown) / (left + n * BIAS_COST * unknown**2)
+
+
+def pooled(samples: Sequence[Sample], group: Ints, answered: Bools | None = None) -> Pooled:
+    """Within each cell, the mean of the samples' estimates, weighted by their `say`.
+
+    Each is unbiased there, so any weights that ignore the values give an unbiased mean. A unit
+    that was drawn and not `answered` leaves the share that it stands for unknown.
+    """
+    cell = distinct(group)[1]
+    for sample in samples:
+        cell = distinct(cell * 2 + sample.frame)[1]
+    size = np.bincount(cell)
+    weight, says, unknown = np.zeros(len(cell)), np.zeros(len(size)), np.zeros(len(size))
+    for sample in samples:
+        drawn = sample.weight * sample.frame
+        usable = drawn if answered is None else drawn * answered
+        total = sum_by(cell, usable)
+        lacking = 1 - (1 - sample.unknown) * divide(total, sum_by(cell, drawn), 0)
+        own_say = say(effective_counts(cell, usable), size, lacking)
+        weight += usable * divide(own_say, total, 0)[cell]
+        says += own_say
+        unknown += own_say * lacking
+    weight *= divide(size.astype(float), says, 0)[cell]
+    return Pooled(cell, weight, size, effective_counts(cell, weight), divide(unknown, says, 1))
+
+
+def effective_counts(group: Ints, weight: Floats) -> Floats:
+    """Kish's effective number of units in each group."""
+    return divide(sum_by(group, weight) ** 2, sum_by(group, weight**2), 0)
