@@ -78,7 +78,7 @@ def protocol(request):
     return request.param
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def browser():
     """Headless Chromium, from the PATH."""
     from playwright.sync_api import sync_playwright

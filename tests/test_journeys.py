@@ -11,7 +11,6 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import Request, urlopen
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,7 @@ import pytest
 
 from benchmarks.mock_server import says
 from judgecal.analysis.demo import simulated_tables
+from tests.labelling.visitors import Visitor
 from tools.generate import ROOT
 
 BIN = Path(os.environ.get("JUDGECAL_INSTALLED", Path(sys.executable).parent))
@@ -35,14 +35,13 @@ def right_answer(texts):
 
 
 def label_everything(url):
-    def post(action, **fields):
-        body = json.dumps({"annotator": "simulated", **fields}).encode()
-        with urlopen(Request(url + action, body, {"Content-Type": "application/json"})) as response:
-            return json.load(response)
-
-    view = post("next")
-    while view["key"]:
-        view = post("label", key=view["key"], label=right_answer(dict(view["texts"])))
+    visitor = Visitor(url, "simulated")
+    view = visitor.post("next")
+    while (number := view["number"]) is not None:
+        texts = {section["name"]: section["plain"] for section in view["sections"]}
+        texts["reference"] = re.sub("<.*?>", "", texts["reference"])
+        visitor.post("save", number=number, label=right_answer(texts))
+        view = visitor.post("next", number=number)
 
 
 def run_command(line):

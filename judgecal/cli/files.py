@@ -59,7 +59,7 @@ def _paths(*kinds: click.Path) -> Iterator[tuple[str, Path]]:
 
 def _implied_inputs(parameter: str) -> Iterator[object]:
     """What else the command reads, and the file of this parameter may therefore not be."""
-    from judgecal.io.journal import journal_of
+    from judgecal.io.journal_links import companions, journals_of
 
     given = click.get_current_context().params
     if "rubric" in given:
@@ -76,6 +76,10 @@ def _implied_inputs(parameter: str) -> Iterator[object]:
         with suppress(InputError):  # The gate itself says what is wrong with the policy.
             yield Policy(given["policy"]).inventory_path
     if given.get("add_to") and Path(given["add_to"]).name:
-        yield journal_of(given["add_to"])
+        yield from journals_of(Path(given["add_to"]))
         if parameter != "output":  # A sheet may be added to in place.
             yield given["add_to"]
+    elif (
+        click.get_current_context().command.name != "label"
+    ):  # The labelling page adds to a journal.
+        yield from (other for _, path in _paths(INPUT, TABLE) for other in companions(path))

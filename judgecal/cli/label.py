@@ -17,14 +17,16 @@ from judgecal.messages import printable
 @click.option(
     "-o", "--output", type=options.OUTPUT, help="The labels. Default: SHEET.labels.jsonl."
 )
-@click.option("--rubric", metavar="NAME|FILE", help="The rubric to show.")
-@click.option("--annotator", metavar="NAME", help="Who is labelling. The page asks if left out.")
+@click.option(
+    "--rubric", metavar="NAME|FILE", multiple=True, help="A rubric to show. Repeat for several."
+)
+@click.option("--annotator", metavar="NAME", help="The name to offer the first person.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8377, show_default=True, help="0 is any."
 )
 @click.option("--browser/--no-browser", default=True, help="Open the page.")
 def label(**arguments: Any) -> None:
-    """Label a sheet, blind, in the browser. The same command resumes.
+    """Label a sheet, blind, in the browser, and settle disputes. The same command resumes.
 
     \b
     Example:

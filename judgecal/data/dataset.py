@@ -1,7 +1,7 @@
 """Verdicts and labels, joined: what every analysis starts from."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Dataset:
         classes = {}
         for code, (name, outcome) in enumerate(self.labels.outcome.against_the_rest().items()):
             verdicts = replace(self.verdicts, outcome=outcome, score=_is(self.verdicts.score, code))
-            labels = replace(self.labels, outcome=outcome, value=_is(self.labels.value, code))
+            labels = self.labels.recoded(outcome, partial(_is, code=code))
             classes[name] = replace(self, verdicts=verdicts, labels=labels, whole=self)
         return classes
 

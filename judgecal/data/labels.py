@@ -12,6 +12,7 @@ from judgecal.data.lost_labels import LostLabels
 from judgecal.data.outcomes import Outcome
 from judgecal.data.unjudged import unjudged_shares
 from judgecal.data.values import Values
+from judgecal.io.sheet_labels import SETTLES
 from judgecal.io.sheets import DRAWN, Drawn, Frame
 from judgecal.io.table import Coded, Table
 from judgecal.io.text_hashes import copies_text, same_text, text_hash
@@ -34,10 +35,19 @@ class SheetRows:
 
 
 @dataclass(frozen=True, eq=False)
+class Review:
+    """The items that have a final label, and the annotators' own votes on them."""
+
+    settled: Ints
+    votes: "Labels"
+
+
+@dataclass(frozen=True, eq=False)
 class Labels:
     """What people said. `item`, `annotator` and `value` have one entry for each vote.
 
     Votes are sorted by item. For a pair, `value` is the score of the agent that sorts later.
+    A final label from a review is its item's only vote; `as_voted` has those that it replaced.
 
     Attributes:
         row: Each vote's row in `table`.
@@ -47,6 +57,7 @@ class Labels:
         source: Who gave the labels. It is `people` only if they gave every one.
         lost: The rows that give no vote.
         unjudged: By agent, the share of its outputs that the verdicts lack, and not at random.
+        review: What a review changed, if there was one.
     """
 
     outcome: Outcome
@@ -63,6 +74,31 @@ class Labels:
     notices: tuple[Notice, ...] = ()
     lost: tuple[LostLabels, ...] = ()
     unjudged: Mapping[int, float] = field(default_factory=dict)
+    review: Review | None = None
+
+    @cached_property
+    def as_voted(self) -> "Labels":
+        """The annotators' own votes on the same items, with no final label."""
+        if self.review is None:
+            return self
+        open_ = self.only(~np.isin(self.item, self.review.settled))
+        replaced = self.review.votes.only(np.isin(self.review.votes.item, self.item))
+        return replace(open_._joined(replaced), review=None)
+
+    def settled_by(self, is_final: Bools) -> "Labels":
+        """With these votes as final labels, each in place of the others on its item."""
+        if not is_final.any():
+            return self
+        settled = self.item[is_final]
+        replaced = np.isin(self.item, settled) & ~is_final
+        return replace(self.only(~replaced), review=Review(settled, self.only(replaced)))
+
+    def recoded(self, outcome: Outcome, recode: Callable[[Floats], Floats]) -> "Labels":
+        """The same votes as values of another outcome."""
+        review = self.review
+        if review:
+            review = replace(review, votes=review.votes.recoded(outcome, recode))
+        return replace(self, outcome=outcome, value=recode(self.value), review=review)
 
     @cached_property
     def merged(self) -> Floats:
@@ -96,14 +132,25 @@ class Labels:
         """With one vote on each of these items, in place of all that they have."""
         kept, n = self.only(~np.isin(self.item, items)), len(items)
         annotator = np.resize(self.annotator.codes, n) if len(self.item) else np.zeros(n, np.intp)
-        joined = replace(
+        new = replace(
             kept,
-            item=np.append(kept.item, items),
-            annotator=Coded(np.append(kept.annotator.codes, annotator), kept.annotator.names),
-            value=np.append(kept.value, values),
-            split=np.append(kept.split, np.full(n, HOLDOUT)),
-            row=np.append(kept.row, np.zeros(n, np.intp)),
-            skipped=np.setdiff1d(self.skipped, items),
+            item=items,
+            annotator=Coded(annotator, kept.annotator.names),
+            value=values,
+            split=np.full(n, HOLDOUT),
+            row=np.zeros(n, np.intp),
+        )
+        return replace(kept._joined(new), skipped=np.setdiff1d(self.skipped, items))
+
+    def _joined(self, other: "Labels") -> "Labels":
+        annotator = np.append(self.annotator.codes, other.annotator.codes)
+        joined = replace(
+            self,
+            item=np.append(self.item, other.item),
+            annotator=Coded(annotator, self.annotator.names),
+            value=np.append(self.value, other.value),
+            split=np.append(self.split, other.split),
+            row=np.append(self.row, other.row),
         )
         return joined.only(np.argsort(joined.item, kind="stable"))
 
@@ -133,7 +180,8 @@ def read_labels(items: Items, column: Values) -> Labels:
     values = np.where(unmatched | stale, np.nan, values)
     annotator = table.coded("annotator")
     fix = "Keep one, or name who gave each in an 'annotator' column."
-    key = item * len(annotator.names) + annotator.codes
+    is_final = table.coded(SETTLES).codes_in(["True"]) == 0
+    key = 2 * (item * len(annotator.names) + annotator.codes) + is_final
     rows = one_per_key(table, key, values, "label", "output", fix)
     rows = rows[~np.isnan(values[rows])]
     twice = int((~np.isnan(values)).sum()) - len(rows)
@@ -155,6 +203,7 @@ def read_labels(items: Items, column: Values) -> Labels:
         *LostLabels.where(blank, "blank", table, item),
     )
     labels = Labels(column.outcome, len(items), *votes, skipped, sheet, source, (*notices,), lost)
+    labels = labels.settled_by(is_final[rows])
     if not unmatched.any():
         return labels
     unjudged, on_those = unjudged_shares(items, labels.item, labels.value, refused[0])

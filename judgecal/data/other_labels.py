@@ -1,4 +1,4 @@
-"""Labels that the table of labels lacks: beside the verdicts, or in the journal of a sheet."""
+"""Labels that the table of labels lacks, and that lie beside the verdicts."""
 
 from collections.abc import Iterator
 
@@ -9,12 +9,8 @@ from judgecal.data.labels import Labels
 from judgecal.data.lost_labels import LostLabels
 from judgecal.data.options import ValueOptions
 from judgecal.data.values import Values, cells_of, cut_at
-from judgecal.io.journal import journal_of
-from judgecal.io.read import read_table
 from judgecal.io.readings.columns import Column
 from judgecal.io.roles import renamed
-from judgecal.io.sheet_labels import as_labels
-from judgecal.io.sheets import DRAWN
 from judgecal.io.table import Table
 from judgecal.io.words import EMPTY
 from judgecal.stats.arrays import Bools
@@ -30,8 +26,6 @@ def other_places(judged: Table, labelled: Table) -> Iterator[Table]:
         of_people = judged.spelled and column.of_people and not column.topic
         if column.key == "label" or (of_people and column.key != "verdict"):
             yield renamed(judged, {column.key: "label"})
-    if DRAWN in labelled and (journal := journal_of(labelled.name)).is_file():
-        yield as_labels(read_table(journal, "labels"))
 
 
 def labels_elsewhere(

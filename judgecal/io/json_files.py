@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from judgecal.io import limits
+from judgecal.io.journal import is_journal, read_journal
 from judgecal.io.table import Table
 from judgecal.messages import InputError, quoted
 
@@ -55,6 +56,9 @@ def _too_deep(where: str) -> InputError:
 
 def read_json(path: Path, head: bytes) -> Iterator[tuple[int, Any]]:
     """A file's values with their line numbers: one for JSON, and one a line for JSON Lines."""
+    if is_journal(path) and (whole_lines := read_journal(path).records):
+        yield from whole_lines
+        return
     try:
         with path.open(encoding=json.detect_encoding(head)) as file:
             lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())

@@ -16,6 +16,7 @@ from judgecal.io.contents import (
     is_from_sheet,
     rows_in,
 )
+from judgecal.io.journal import is_journal
 from judgecal.io.read import read_files
 from judgecal.io.records import DRY_RUN, command_behind
 from judgecal.io.sources import Source
@@ -63,8 +64,7 @@ def to_sheet(carried: pd.DataFrame, path: Path) -> str | None:
 
 def to_journal(path: Path) -> str | None:
     """The labelling page adds to a journal, and to nothing else."""
-    first = next(rows_in(path), {})
-    return None if is_from_sheet(first) and "time" in first else described(path)
+    return None if is_journal(path) else described(path)
 
 
 def to_import(new: pd.DataFrame, path: Path) -> str | None:

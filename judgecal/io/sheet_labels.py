@@ -1,15 +1,23 @@
-"""A sheet, or its journal, as a table of labels."""
+"""A sheet and its journals as one table of labels."""
 
-import numpy as np
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
 import pandas as pd
 
-from judgecal.io.journal import journal_of
-from judgecal.io.sheets import DRAWN, is_sheet, keys_of
+from judgecal.io.journal import FINAL, Entry
+from judgecal.io.sheet_entries import Entered, entered
+from judgecal.io.sheets import DRAWN, Key, is_sheet, keys_of
+from judgecal.io.standing import Standing, slot
 from judgecal.io.table import Table
 from judgecal.io.words import as_list
-from judgecal.messages import InputError, Notice, count
+from judgecal.messages import Notice, count
 
 SLOTS = {"first": "a", "second": "b", "1": "a", "2": "b"}
+SETTLES = "Settles"
+"""The column that is true for a final label. Users' columns are in lower case, so none clashes."""
 
 
 def as_labels(table: Table) -> Table:
@@ -17,46 +25,97 @@ def as_labels(table: Table) -> Table:
     if not is_sheet(table):
         return table
     table.require("label")
-    if "time" in table:  # In a journal, an annotator's last word on a row stands.
-        events = table.frame.reset_index(drop=True).sort_values("time", kind="stable")
-        table = table.take(np.sort(events.drop_duplicates(["key", "annotator"], keep="last").index))
-    keys, every = keys_of(table), np.arange(len(table))
-    labels, annotators, sources, notes = (
-        table.texts(name, every) for name in ("label", "annotator", "label_source", "note")
+    found = entered(table)
+    standing = Standing(found.entries)
+    news = standing.news(found.cells)
+    differing = list(filter(standing.contradicts, news))
+    entries = _that_stand(found, standing, news)
+    places = pd.Index([_place(entry, table) for entry in entries])
+    keyed = pd.DataFrame({"key": [entry.key for entry in entries]}, index=places)
+    keys = keys_of(Table(table.name, keyed, table.row_word))
+    categories = categories_of(keys)
+    rows = [
+        row | {"label_categories": as_list(categories[key.criterion])}
+        for key, entry in zip(keys, entries, strict=True)
+        for row in _rows(key, entry)
+    ]
+    frame = pd.DataFrame(rows, index=places.repeat([len(key.members) for key in keys]))
+    notices = (*table.notices, *found.notices, *_differing(differing), *_half_done(found, entries))
+    return Table(table.name, frame, table.row_word, notices)
+
+
+def categories_of(keys: list[Key]) -> dict[str | None, tuple[str, ...]]:
+    """Each criterion's categories. Rows that were added later may list more."""
+    found: dict[str | None, dict[str, None]] = defaultdict(dict)
+    for key in keys:
+        found[key.criterion] |= dict.fromkeys(key.categories)
+    return {criterion: tuple(names) for criterion, names in found.items()}
+
+
+def _that_stand(found: Entered, standing: Standing, news: list[Entry]) -> list[Entry]:
+    """Every label that stands, and one empty entry for each row that has none, row by row."""
+    repeated, seen = [], set()
+    for cell in news:
+        if slot(cell) in seen:  # Both stay, so that a row given twice is counted or refused.
+            repeated.append(cell)
+        else:
+            standing.add(cell)
+        seen.add(slot(cell))
+    rows: dict[str, list[Entry]] = {cell.key: [] for cell in found.cells}
+    for entry in (*standing, *repeated):
+        named = replace(entry, annotator=standing.spelled(entry.annotator))
+        rows.setdefault(entry.key, []).append(named)
+    cells = {cell.key: [cell] for cell in found.cells}
+    return [
+        entry
+        for key, own in rows.items()
+        for entry in [each for each in own if each.label] or own[:1] or cells[key]
+    ]
+
+
+def _place(entry: Entry, table: Table) -> object:
+    if entry.file == table.name:
+        return entry.place
+    return f"{entry.place} of {Path(entry.file).name}"
+
+
+def _rows(key: Key, entry: Entry) -> Iterator[dict[str, object]]:
+    for member, (run, *agents) in enumerate(key.members):
+        sides = ["agent"] if len(agents) == 1 else ["agent_a", "agent_b"]
+        row: dict[str, object] = {"task": key.task, **dict(zip(sides, agents, strict=True))}
+        row |= {"run": run} if run else {}
+        row |= {"criterion": key.criterion} if key.criterion else {}
+        label = SLOTS.get(entry.label.lower(), entry.label) if len(agents) == 2 else entry.label
+        yield row | {
+            "annotator": entry.annotator or ("second" if key.copy == 2 else ""),
+            "label": label,
+            "label_source": entry.label_source,
+            "note": entry.note,
+            "split": "holdout" if key.held_out else "",
+            "text_hash": key.text_hash,
+            "label_scale": "{:g} to {:g}".format(*key.scale) if key.scale else "",
+            DRAWN: key.drawn(member),
+            SETTLES: entry.kind == FINAL,
+        }
+
+
+def _differing(cells: list[Entry]) -> list[Notice]:
+    if not cells:
+        return []
+    message = (
+        f"Labelled one way on the page and another in {cells[0].file}: "
+        f"{count(len(cells), 'row')} (first at row {cells[0].place}). A cell with the same "
+        "annotator replaces the page's label. One with no name counts as another person's."
     )
-    if not any(labels) and journal_of(table.name).is_file() and "time" not in table:
-        raise InputError(
-            f"{table.name} holds no label. Those from the labelling page are in "
-            f"{journal_of(table.name)}: give that file."
-        )
-    categories = as_list(dict.fromkeys(name for key in keys for name in key.categories))
-    rows, places = [], []
-    for key, label, annotator, source, note, place in zip(
-        keys, labels, annotators, sources, notes, table.frame.index, strict=True
-    ):
-        for member, (run, *agents) in enumerate(key.members):
-            sides = ["agent"] if len(agents) == 1 else ["agent_a", "agent_b"]
-            row: dict[str, object] = {"task": key.task, **dict(zip(sides, agents, strict=True))}
-            row |= {"run": run} if run else {}
-            row |= {"criterion": key.criterion} if key.criterion else {}
-            row |= {
-                "annotator": annotator or ("second" if key.copy == 2 else ""),
-                "label": SLOTS.get(label.lower(), label) if len(agents) == 2 else label,
-                "label_source": source,
-                "note": note,
-                "split": "holdout" if key.held_out else "",
-                "text_hash": key.text_hash,
-                "label_scale": "{:g} to {:g}".format(*key.scale) if key.scale else "",
-                "label_categories": categories,
-                DRAWN: key.drawn(member),
-            }
-            rows.append(row)
-            places.append(place)
-    notices = [*table.notices]
-    if "time" not in table and 0 < (blank := labels.count("")) < len(labels):
-        message = (
-            f"Not labelled yet: {count(blank, 'row')} of {table.name}. That is safe if they were "
-            "not passed over for being hard. Write skip in those that were."
-        )
-        notices.append(Notice("half_done", message))
-    return Table(table.name, pd.DataFrame(rows, index=places), table.row_word, tuple(notices))
+    return [Notice("labels_in_two_places", message)]
+
+
+def _half_done(found: Entered, entries: list[Entry]) -> list[Notice]:
+    blank = sum(not entry.label for entry in entries)
+    if not found.cells or not 0 < blank < len(entries):
+        return []
+    message = (
+        f"Not labelled yet: {count(blank, 'row')} of {found.cells[0].file}. That is safe if they "
+        "were not passed over for being hard. Write skip in those that were."
+    )
+    return [Notice("half_done", message)]

@@ -1,32 +1,29 @@
-"""The page's server. It listens on loopback, and answers no other site."""
+"""Start and stop the page's server, which listens on loopback."""
 
+import hashlib
 import socket
 import threading
 import webbrowser
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from judgecal.io import losses
 from judgecal.io.claims import claim
 from judgecal.io.journal import journal_of
 from judgecal.io.read import read_table
-from judgecal.io.table import as_text
+from judgecal.labelling.book import Book, held
+from judgecal.labelling.questions import instructions
+from judgecal.labelling.screens import Screen, screens_of
 from judgecal.labelling.session import Session
 from judgecal.messages import InputError
 from judgecal.runner.rubrics import RubricSource, read_rubric
 
 if TYPE_CHECKING:
     from flask import Flask
-    from werkzeug.serving import BaseWSGIServer
-
-HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
 
 
 @dataclass(frozen=True)
@@ -35,19 +32,18 @@ class LabelPage:
 
     url: str
     labels: Path
-    _server: "BaseWSGIServer" = field(repr=False)
+    _running: ExitStack = field(repr=False)
 
     def stop(self) -> None:
         """Stop serving. Every label is on disk already."""
-        self._server.shutdown()
-        self._server.server_close()
+        self._running.close()
 
 
 def label(
     sheet: str | PathLike[str],
     *,
     output: str | PathLike[str] | None = None,
-    rubric: RubricSource | None = None,
+    rubric: RubricSource | Sequence[RubricSource] | None = None,
     annotator: str | None = None,
     port: int = 0,
     browser: bool = True,
@@ -57,8 +53,8 @@ def label(
     Args:
         sheet: A sheet from `sample`, with texts.
         output: The journal of labels. By default `sheet.csv` gives `sheet.labels.jsonl`.
-        rubric: The rubric to show.
-        annotator: The name to offer. The page asks if there is none.
+        rubric: The rubric to show, or one for each criterion.
+        annotator: The name to offer the first person. The page always asks.
         port: The port on 127.0.0.1. By default, any that is free.
         browser: Open the page in a browser.
 
@@ -73,81 +69,78 @@ def label(
         >>> page.labels.name
         'sheet.labels.jsonl'
     """
+    from judgecal.labelling.routes import Setup, make_app
+
+    rubrics = [rubric] if isinstance(rubric, str | PathLike | Mapping) else list(rubric or ())
+    path, table = Path(sheet).absolute(), read_table(sheet, "sheet")
+    journal = _claimed(Path(output) if output else journal_of(sheet), [sheet, *rubrics])
+    screens = screens_of(table)
+    shown = _rubrics(rubrics, screens)
+    with ExitStack() as running, _listening(port) as listening:
+        port = listening.getsockname()[1]
+        running.enter_context(held(Path(sheet), journal, port))
+        book = Book(table, path, journal.absolute(), screens)
+        notices = [notice.message for notice in book.notices]
+        setup = Setup(_id_of(screens, journal), path.name, shown, notices, annotator or "")
+        session = Session(screens, book)
+        running.callback(session.close)
+        app = make_app(session, setup, port)
+        page = LabelPage(f"http://127.0.0.1:{port}/", journal, _serving(app, listening, running))
+    if browser:
+        threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
+    return page
+
+
+def _claimed(journal: Path, inputs: list[object]) -> Path:
+    claim(journal, losses.to_journal, inputs=inputs, remedy="Name another with `output`.")
+    if journal.suffix != ".jsonl":
+        raise InputError(f"The labels are written as JSON Lines. End {journal} in .jsonl.")
+    return journal
+
+
+def _rubrics(sources: Sequence[RubricSource], screens: list[Screen]) -> list[dict[str, str]]:
+    questions = list(dict.fromkeys(ask.question for screen in screens for ask in screen.asks))
+    return [
+        {"name": rubric.name, "text": instructions(rubric, questions)}
+        for rubric in map(read_rubric, sources)
+    ]
+
+
+def _id_of(screens: list[Screen], journal: Path) -> str:
+    """It stays the same after a restart, as long as each screen's number means the same rows."""
+    rows = [[list(ask.rows) for ask in screen.asks] for screen in screens]
+    return hashlib.sha256(ascii((rows, journal.resolve())).encode()).hexdigest()
+
+
+def _listening(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {port}: {error.strerror}. If a page is running there, open "
+            f"http://127.0.0.1:{port}/. Or choose another `port`."
+        ) from None
+
+
+def _serving(app: "Flask", listening: socket.socket, running: ExitStack) -> ExitStack:
+    """Start serving. What is returned stops that, and then undoes all that `running` held."""
     from werkzeug.serving import WSGIRequestHandler, make_server
 
     class Quiet(WSGIRequestHandler):
         def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
             pass
 
-    journal = Path(output) if output else journal_of(sheet)
-    claim(journal, losses.to_journal, inputs=[sheet, rubric], remedy="Name another with `output`.")
-    if journal.suffix != ".jsonl":
-        raise InputError(f"The labels are written as JSON Lines. End {journal} in .jsonl.")
-    session = Session(read_table(sheet, "sheet"), journal)
-    setup = {
-        "rubric": read_rubric(rubric).instructions(session.outcome) if rubric else "",
-        "choices": list(session.outcome.keys.items()),
-        "allowed": session.outcome.allowed,
-        "annotator": annotator or "",
-    }
-    try:
-        listening = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on port {port}: {error.strerror}. Choose another `port`."
-        ) from None
-    with listening:
-        port = listening.getsockname()[1]
-        app = _app(session, setup, port)
-        server = make_server(
-            "127.0.0.1", port, app, threaded=True, request_handler=Quiet, fd=listening.fileno()
-        )
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    page = LabelPage(f"http://127.0.0.1:{port}/", journal, server)
-    if browser:
-        threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
-    return page
+    host, port = listening.getsockname()
+    server = make_server(
+        host, port, app, threaded=True, request_handler=Quiet, fd=listening.fileno()
+    )
+    stopping = running.pop_all()
 
+    def serve(keep_alive: ExitStack) -> None:
+        """The locks last as long as the server, even if nobody keeps the `LabelPage`."""
+        server.serve_forever(0.1)
 
-def _app(session: Session, setup: dict[str, Any], port: int) -> "Flask":
-    from flask import Flask, Response, abort, request
-
-    app = Flask(__name__)
-    app.config["MAX_CONTENT_LENGTH"] = 1 << 20
-    hosts = (f"127.0.0.1:{port}", f"localhost:{port}")
-
-    @app.before_request
-    def only_our_page() -> None:
-        # Checking the host stops DNS rebinding. Another site cannot send JSON without a preflight.
-        origin = request.headers.get("Origin", f"http://{request.host}")
-        if request.host not in hosts or origin != f"http://{request.host}":
-            abort(403)
-
-    @app.after_request
-    def guard(response: Response) -> Response:
-        response.headers.update(HEADERS)
-        return response
-
-    @app.get("/")
-    def page() -> Response:
-        return app.send_static_file("label.html")
-
-    @app.post("/<any(setup, next, label, undo):action>")
-    def act(action: str) -> tuple[dict[str, Any], int]:
-        body = request.get_json()
-        if action == "setup":
-            return setup, 200
-        fields = body if isinstance(body, dict) else {}
-        who, key, label, note = (
-            as_text(fields.get(name)) for name in ("annotator", "key", "label", "note")
-        )
-        try:
-            if not who:
-                raise InputError("Give your name first.")
-            if action == "label":
-                return session.label(who, key, label, note), 200
-            return (session.undo if action == "undo" else session.next)(who), 200
-        except InputError as error:
-            return {"error": str(error)}, 400
-
-    return app
+    threading.Thread(target=serve, args=[stopping], daemon=True).start()
+    stopping.callback(server.server_close)
+    stopping.callback(server.shutdown)
+    return stopping

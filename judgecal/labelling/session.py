@@ -1,156 +1,155 @@
-"""Who labels which row of a sheet, and the journal that holds every label."""
+"""Who labels which screen of a sheet, and what each person may see of the labels."""
 
-import json
-import os
 import threading
 import time
-from dataclasses import replace
-from datetime import UTC, datetime
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
+from judgecal.io.standing import person
+from judgecal.io.words import SKIP
+from judgecal.labelling.book import Book
+from judgecal.labelling.screens import Ask, Screen
+from judgecal.messages import InputError
 
-from judgecal.data.outcomes import Outcome, Scale, Stated, outcome_stated
-from judgecal.io.read import read_table
-from judgecal.io.sheets import Key, is_sheet, keys_of
-from judgecal.io.table import Table, as_text
-from judgecal.messages import InputError, quoted
-
-TEXTS = ("prompt", "context", "reference", "output", "first", "second")
 RESERVED_SECONDS = 600
-JOURNAL_VERSION = 1
+OPEN, MINE, OTHERS = "open", "mine", "others"
+"""A screen waits for this person, or is done with their help, or is none of their business."""
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """A person at the page, who either labels or reviews."""
+
+    name: str
+    reviews: bool
 
 
 class Session:
-    """Safe for several threads. The journal only grows, so an undo is an entry too."""
+    """Used within a `turn`. Nothing that it returns holds a key, an agent or a verdict."""
 
-    def __init__(self, sheet: Table, journal: Path) -> None:
-        if not is_sheet(sheet) or not ("output" in sheet or "first" in sheet):
-            raise InputError(
-                f"{sheet.name} is not a sheet with texts. Write one with: judgecal sample VERDICTS "
-                "--outputs OUTPUTS --budget 200 -o sheet.csv"
-            )
-        self._sheet, self.journal, self._lock = sheet, journal, threading.Lock()
-        every = np.arange(len(sheet))
-        self._keys, self._names = keys_of(sheet), [key.lower() for key in sheet.texts("key", every)]
-        self._row = {name: row for row, name in enumerate(self._names)}
-        self._twin = [repr(replace(key, copy=1)) for key in self._keys]
-        self._labels: dict[str, dict[int, str]] = {}
+    def __init__(self, screens: list[Screen], book: Book) -> None:
+        self.screens, self.book = screens, book
         self._reserved: dict[str, tuple[int, float]] = {}
-        self.outcome = _outcome_of(self._keys)
-        seen = self._replay()
-        filled = zip(
-            *(sheet.texts(name, every) for name in ("label", "annotator", "note")), strict=True
-        )
-        for row, (label, annotator, note) in enumerate(filled):
-            mended = not annotator and self._labels.get("sheet", {}).get(row, label) != label
-            if mended or (
-                label and row not in seen
-            ):  # So that the journal alone holds every label.
-                self._append(row, annotator or "sheet", label, note)
+        self._lock, self._is_closed = threading.Lock(), False
 
-    def _replay(self) -> set[int]:
-        if not self.journal.exists() or not self.journal.stat().st_size:
-            return set()
-        table = read_table(self.journal, "labels")
-        columns = (
-            table.texts(name, np.arange(len(table))) for name in ("key", "annotator", "label")
-        )
-        entries = list(zip(*columns, strict=True))
-        if "time" not in table or any(key not in self._row for key, _, _ in entries):
-            raise InputError(
-                f"{self.journal} holds labels of another sheet. Name another with `output`."
-            )
-        for key, annotator, label in entries:
-            self._note(self._row[key], annotator, label)
-        return {self._row[key] for key, _, _ in entries}
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Let one request in at a time, with the sheet's cells as they are now."""
+        with self._lock:
+            if self._is_closed:
+                raise InputError("Not saved: the server has stopped. Start it again.")
+            self.book.catch_up()
+            yield
 
-    def _note(self, row: int, annotator: str, label: str) -> None:
-        own = self._labels.setdefault(annotator, {})
-        own.pop(row, None)
-        if label:
-            own[row] = label
+    def close(self) -> None:
+        """Wait for a save that is under way, and allow no more."""
+        with self._lock:
+            self._is_closed = True
 
-    def _append(self, row: int, annotator: str, label: str, note: str) -> None:
-        entry = {
-            "version": JOURNAL_VERSION,
-            "task": self._keys[row].task,
-            "annotator": annotator,
-            "label": label,
-            "note": note,
-            "time": datetime.now(UTC).isoformat(timespec="microseconds"),
-            "text_hash": self._keys[row].text_hash,
-            "key": self._names[row],
+    def show(self, who: Visitor, number: int | None) -> dict[str, Any]:
+        """A screen with its texts. With no number, only the progress."""
+        if number is None:
+            return self._view(who, None)
+        if not who.reviews:
+            self._reserved[person(who.name)] = number, time.monotonic() + RESERVED_SECONDS
+        screen = self.screens[number]
+        return self._view(who, number) | {"task": screen.task, "sections": screen.sections()}
+
+    def next(self, who: Visitor, after: int | None) -> dict[str, Any]:
+        """The next screen that waits for this person. One that another has open comes last."""
+        now, start = time.monotonic(), 0 if after is None else after + 1
+        taken = {
+            number
+            for name, (number, until) in self._reserved.items()
+            if name != person(who.name) and until > now and not who.reviews
         }
-        line = (json.dumps(entry) + "\n").encode()
-        try:
-            with self.journal.open("ab", buffering=0) as file:
-                if (written := file.write(line)) < len(line):
-                    file.truncate(file.tell() - written)
-                    raise OSError(0, "the disk is full")
-                os.fsync(file.fileno())
-        except OSError as error:
-            raise InputError(
-                f"Not saved: cannot write {self.journal} ({error.strerror})."
-            ) from None
-        self._note(row, annotator, label)
+        waiting = (n for n, screen in enumerate(self.screens) if self._state(who, screen) == OPEN)
+        return self.show(who, min(waiting, key=lambda n: (n in taken, n < start), default=None))
 
-    def label(self, annotator: str, key: str, label: str, note: str) -> dict[str, Any]:
-        """Save a label, and give the next row."""
-        on_scale = self.outcome.scale and not np.isnan(self.outcome.parse(label))
-        if key not in self._row or not (on_scale or label in [*self.outcome.keys, "skip"]):
-            raise InputError(f"{quoted(label)} is not a label for this sheet.")
-        with self._lock:
-            self._append(self._row[key], annotator, label, as_text(note))
-            return self._view(annotator, None)
+    def save(self, who: Visitor, number: int, ask: int, change: dict[str, str]) -> dict[str, Any]:
+        """Put a label or a note on disk, and give the screen's labels again."""
+        asked = self.screens[number].asks[ask]
+        if "label" in change:
+            change = change | {"label": asked.question.label_for(change["label"])}
+        if who.reviews and (change.get("label") == SKIP or not self._in_review(asked)):
+            raise InputError("Not saved: a final label takes a side on a row where people split.")
+        self.book.save(asked, who.name, change, final=who.reviews)
+        return self._view(who, number)
 
-    def undo(self, annotator: str) -> dict[str, Any]:
-        """Take back the annotator's last label, and give its row again."""
-        with self._lock:
-            row = next(reversed(self._labels.get(annotator, {})), None)
-            if row is not None:
-                self._append(row, annotator, "", "")
-            return self._view(annotator, row)
+    def _in_review(self, ask: Ask) -> bool:
+        labels = [entry.label for entry in self.book.voices(ask)]
+        return ask.question.splits(labels) or bool(self.book.final(ask).label)
 
-    def next(self, annotator: str) -> dict[str, Any]:
-        """The row for an annotator to label now."""
-        with self._lock:
-            return self._view(annotator, None)
+    def _ask_state(self, who: Visitor, ask: Ask) -> str:
+        if who.reviews:
+            return MINE if self.book.final(ask).label else OPEN if self._in_review(ask) else OTHERS
+        if self.book.own(ask, who.name).label:
+            return MINE
+        return OPEN if self.book.open_rows(ask) else OTHERS
 
-    def _view(self, annotator: str, row: int | None) -> dict[str, Any]:
-        done = {row for own in self._labels.values() for row in own}
-        own, now = self._labels.get(annotator, {}), time.monotonic()
-        if row is None:
-            met = {self._twin[row] for row in own}
-            taken = {
-                r for who, (r, until) in self._reserved.items() if who != annotator and until > now
+    def _state(self, who: Visitor, screen: Screen) -> str:
+        states = {self._ask_state(who, ask) for ask in screen.asks}
+        return next(state for state in (OPEN, MINE, OTHERS) if state in states)
+
+    def _view(self, who: Visitor, number: int | None) -> dict[str, Any]:
+        asks = [] if number is None else self.screens[number].asks
+        return {
+            "annotator": self.book.spelled(who.name),
+            "number": number,
+            "asks": [
+                {"index": index, **self._describe(who, ask)}
+                for index, ask in enumerate(asks)
+                if not who.reviews or self._in_review(ask)
+            ],
+            **self._progress(who),
+        }
+
+    def _progress(self, who: Visitor) -> dict[str, int]:
+        asks = [ask for screen in self.screens for ask in screen.asks]
+        states = [self._ask_state(who, ask) for ask in asks]
+        own = states.count(MINE)
+        if who.reviews:
+            return {"done": own, "total": own + states.count(OPEN), "own": own}
+        total = sum(len(ask.rows) for ask in asks)
+        left = sum(len(self.book.open_rows(ask)) for ask in asks)
+        return {"done": total - left, "total": total, "own": own}
+
+    def _said(self, who: Visitor, ask: Ask) -> dict[str, str]:
+        entry = self.book.final(ask) if who.reviews else self.book.own(ask, who.name)
+        return {"label": ask.question.shown(entry.label), "note": entry.note}
+
+    def _describe(self, who: Visitor, ask: Ask) -> dict[str, Any]:
+        """Only a reviewer sees what others have said."""
+        voices = [
+            {
+                "annotator": each.annotator,
+                "label": ask.question.shown(each.label),
+                "note": each.note,
             }
-            open_ = [
-                r for r in range(len(self._keys)) if r not in done and self._twin[r] not in met
-            ]
-            row = min(open_, key=lambda r: r in taken, default=None)
-        view: dict[str, Any] = {
-            "done": len(done),
-            "total": len(self._keys),
-            "own": len(own),
-            "key": None,
-        }
-        if row is not None:
-            self._reserved[annotator] = row, now + RESERVED_SECONDS
-            texts = [
-                (name, self._sheet.texts(name, np.array([row]))[0])
-                for name in TEXTS
-                if name in self._sheet
-            ]
-            view |= {"key": self._names[row], "texts": texts}
-        return view
+            for each in (self.book.voices(ask) if who.reviews else ())
+        ]
+        state = self._ask_state(who, ask)
+        return ask.question.describe() | self._said(who, ask) | {"state": state, "voices": voices}
 
+    def step(self, who: Visitor, origin: int | None, *, back: bool) -> dict[str, Any]:
+        """The neighbouring screen, passing over those that are others' business."""
+        start = len(self.screens) if origin is None else origin
+        numbers = range(start - 1, -1, -1) if back else range(start + 1, len(self.screens))
+        found = (n for n in numbers if self._state(who, self.screens[n]) != OTHERS)
+        return self.show(who, next(found, origin))
 
-def _outcome_of(keys: list[Key]) -> Outcome:
-    """What the sheet asks for. Rows that were added later may list more categories."""
-    first = keys[0]
-    categories = tuple(dict.fromkeys(name for key in keys for name in key.categories))
-    scale = Scale(first.scale[0], first.scale[1]) if first.scale else None
-    n_agents = len(first.members[0]) - 1
-    return outcome_stated(Stated(n_agents, scale, categories))
+    def listing(self, who: Visitor) -> list[dict[str, Any]]:
+        """Every screen that the person may pick, with their own labels and notes."""
+        return [
+            {
+                "number": number,
+                "task": screen.task,
+                "title": screen.title,
+                "state": state,
+                "said": [self._said(who, ask) for ask in screen.asks],
+            }
+            for number, screen in enumerate(self.screens)
+            if (state := self._state(who, screen)) != OTHERS or not who.reviews
+        ]

@@ -8,13 +8,10 @@ import pytest
 
 import judgecal
 from judgecal.data.joining import read_dataset
-from judgecal.io.journal import journal_of
 from judgecal.io.read import read_table
-from judgecal.labelling.session import Session
 from tests.helpers import graded
 
 VERDICTS = graded(a={"p-": 20}, b={"f-": 20}).drop(columns="label")
-OUTPUTS = VERDICTS[["task", "agent"]].assign(output=[f"text {i}" for i in range(40)])
 
 
 def saved(name, text):
@@ -57,18 +54,6 @@ def test_copies_of_a_sheet_are_one_annotator_each():
     for name, label in {"first": "pass", "other": "fail"}.items():
         sheet.assign(label=label).to_csv(f"labels/{name}.csv", index=False)
     assert set(read_dataset(VERDICTS, "labels", {}).labels.merged) == {0.5}
-
-
-def test_labels_follow_between_a_sheet_and_its_journal():
-    sheet = judgecal.sample(VERDICTS, outputs=OUTPUTS, budget=10, output="s1.csv")
-    for label in ("pass", "fail"):
-        sheet.assign(label=label).to_csv("s1.csv", index=False)
-        Session(read_table("s1.csv", "sheet"), journal_of("s1.csv"))
-    sheet.to_csv("s1.csv", index=False)
-    with pytest.raises(judgecal.InputError, match=r"s1\.labels\.jsonl"):
-        read_dataset(VERDICTS, "s1.csv", {})
-    judgecal.sample(VERDICTS, outputs=OUTPUTS, budget=10, add_to="s1.csv", output="s2.csv")
-    assert (read_dataset(VERDICTS, "s2.labels.jsonl", {}).labels.merged == 0).sum() == 10
 
 
 def inspect_log(status, ids):

@@ -1,34 +1,55 @@
-import json
+"""The page, in a real browser."""
+
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 import judgecal
-from tests.helpers import outputs, run
+from tests.helpers import codes, outputs
+from tests.labelling.visitors import Visitor, draw, draw_criteria, draw_pairs, lines, saved, type_in
 
-HTML = "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>=1+1"
-
-
-def prepare(texts, budget, verdict="pass", double=0, **mode):
-    verdicts = run(texts, lambda _: verdict, output="v.csv", **mode)
-    judgecal.sample(verdicts, outputs=texts, budget=budget, output="s.csv", double=double)
+HOSTILE = (
+    "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
+    "![x](/picture.png) [y](javascript:document.title='run') <javascript:alert(1)>"
+)
+HIDES_SOMETHING = """() => [...document.querySelectorAll('html, main, main *')].filter(
+    (e) => e.clientWidth && (e.scrollWidth > e.clientWidth + 1
+        || (e.closest('main') && getComputedStyle(e).overflowY !== 'visible'))).length"""
 
 
 @pytest.fixture
-def serve():
+def tab(browser):
+    """Open a tab, and give a name if there is one. No script may fail in it."""
+    context, errors = browser.new_context(), []
+    context.on("weberror", lambda error: errors.append(error.error))
+
+    def open_(url, name="first"):
+        page = context.new_page()
+        page.goto(url)
+        expect(page.locator("#name")).to_be_focused()
+        if name is not None:
+            page.keyboard.type(name + "\n")
+            expect(page.locator("#progress")).to_contain_text("done")
+        return page
+
+    yield open_
+    context.close()
+    assert not errors
+
+
+@pytest.fixture
+def command():
     """Start the command, and return the process and its address."""
     started = []
 
-    def start():
-        command = [sys.executable, "-u", "-m", "judgecal", "label", "s.csv", "--no-browser"]
-        command += ["--port", "0", "--rubric", "helpfulness"]
-        started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    def start(port=0):
+        line = [sys.executable, "-u", "-m", "judgecal", "label", "s.csv", "--no-browser"]
+        line += ["--port", str(port), "--rubric", "helpfulness"]
+        started.append(subprocess.Popen(line, stdout=subprocess.PIPE, text=True))
         return started[-1], re.search(r"http\S+", started[-1].stdout.readline())[0]
 
     yield start
@@ -37,125 +58,231 @@ def serve():
         process.communicate()
 
 
-def sign_in(browser, url):
-    page = browser.new_page()
-    page.goto(url)
-    expect(page.locator("#name")).to_be_focused()
-    page.keyboard.type("first\n")
-    expect(page.locator("#progress")).to_contain_text("done")
-    return page
+def port_of(url):
+    return int(url.split(":")[2].rstrip("/"))
 
 
-def press(page, key, done):
+def at(page, number):
+    """Wait for a screen, or with `None` for the end."""
+    expect(page.locator("#place")).to_have_text(re.compile(f"^{number} of") if number else "")
+
+
+def enter(page, keys, then):
+    page.keyboard.type(keys)
+    at(page, then)
+
+
+def press(page, key, then):
     page.keyboard.press(key)
-    expect(page.locator("#progress")).to_contain_text(re.compile(f"^{done} of"))
+    at(page, then)
 
 
-def test_label_by_keyboard_through_a_kill_and_audit(browser, serve):
-    texts = outputs(3, ["alpha", "beta"])
-    prepare(texts.assign(output=HTML + texts["output"]), 6)
-    server, url = serve()
-    page = sign_in(browser, url)
-    assert HTML in page.inner_text("#texts")
+def test_label_by_keyboard_through_a_kill_and_audit(tab, command):
+    draw()
+    server, url = command()
+    page = tab(url)
     assert "Pass if" in page.inner_text("#rubric")
-    assert not re.search("alpha|beta", page.content())
-    press(page, "f", 1)
-    press(page, "u", 0)
-    page.keyboard.type("npass or fail?\n")
-    press(page, "p", 1)
-    press(page, "s", 2)
+    with pytest.raises(judgecal.InputError, match="being labelled already"):
+        judgecal.label("s.csv", browser=False)
+    enter(page, "p", 2)
+    enter(page, "s", 3)
     server.kill()
     server.wait()
-    page.keyboard.press("p")
+    page.keyboard.type("npass or fail?\np")
     expect(page.locator("#error")).to_contain_text("Not saved")
+    with Path("s.labels.jsonl").open("a") as journal:
+        journal.write('{"version": 2, "task": "t')
+    type_in(3, label="pass")
+
+    command(port_of(url))
+    enter(page, "p", None)
+    expect(page.locator("#texts")).to_contain_text("All done")
+    assert "pass or fail?" in Path("s.labels.jsonl").read_text()
+    assert "Cut off" in tab(url, None).inner_text("#notices")
+    for labels in ("s.csv", "s.labels.jsonl"):
+        audit = judgecal.audit("v.csv", labels)
+        assert (audit.n_labelled, audit.judges[0].n_disagreements) == (3, 0)
+        assert {"skipped_labels", "torn_journal"} <= {*codes(audit)}
+
+
+def test_move_freely_and_change_anything(tab, serve):
+    draw()
+    page = tab(serve().url)
+    enter(page, "p", 2)
+    enter(page, "f", 3)
+    page.keyboard.type("nask about this")
+    page.click("#forward")
+    at(page, 4)
+    page.keyboard.press("l")
+    expect(page.locator("#lines button").nth(2)).to_contain_text("ask about this")
+    enter(page, "pass\n", 1)
+    expect(page.locator(".given")).to_have_text("pass")
+    page.keyboard.type("fnon second thought\n")
+    expect(page.locator("#saved")).to_contain_text("the note for number 1")
+    press(page, "ArrowRight", 2)
+    expect(page.locator(".given")).to_have_text("fail")
+
+    page.reload()
+    at(page, 3)
+    expect(page.locator(".note")).to_have_value("ask about this")
+    press(page, "ArrowLeft", 2)
+    page.keyboard.press("c")
+    expect(page.locator("#progress")).to_have_text("1 of 4 done, 1 by you")
+    press(page, "ArrowLeft", 1)
+    expect(page.locator(".note")).to_have_value("on second thought")
+    audit = judgecal.audit("v.csv", "s.csv")
+    assert (audit.n_labelled, audit.judges[0].n_disagreements) == (1, 1)
+
+
+def test_a_transcript_can_be_read(tab, serve):
+    code = "def f():\n    return '" + "x" * 400 + "'"
+    call = {"id": "1", "function": {"name": "write", "arguments": {"code": code}}}
+    messages = [
+        {"role": "user", "content": "مرحبا، كيف حالك؟"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "written\n" * 200},
+        {"role": "assistant", "content": f"It is **done**:\n\n```python\n{code}\n```"},
+    ]
+    draw(outputs(1).assign(output=[messages]))
+    page = tab(serve().url)
+    call, result = (page.locator(f".exchange .{part}") for part in ("call", "result"))
+    assert "assistant calls write" in call.inner_text()
+    assert "def f():\n        return" in call.inner_text()
+    assert call.bounding_box()["y"] == result.bounding_box()["y"]
+    expect(page.locator(".by-user p")).to_have_css("direction", "rtl")
+    expect(page.locator(".output strong")).to_have_text("done")
+    expect(page.locator(".output pre code")).to_have_css("font-family", re.compile("monospace"))
+    assert page.inner_text(".output pre").strip() == code
+    for width in (1280, 380):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert not page.evaluate(HIDES_SOMETHING)
+        expect(page.locator(".choices")).to_be_in_viewport()
+    page.keyboard.press("m")
+    expect(page.locator(".output")).to_contain_text("It is **done**")
+
+
+def test_a_pair_stands_side_by_side_with_its_differences(tab, serve):
+    draw_pairs(outputs(1, "xy").assign(output=["It is red today.", "It is blue today."]))
+    page = tab(serve().url)
+    first, second = page.locator(".first"), page.locator(".second")
+    assert first.bounding_box()["y"] == second.bounding_box()["y"]
+    page.keyboard.press("d")
+    assert sorted(page.locator("mark").all_inner_texts()) == ["blue ", "red "]
+    enter(page, "1" if "blue" in first.inner_text() else "2", None)
+    assert judgecal.audit("v.csv", "s.csv").judges[0].n_disagreements == 1
+
+
+def test_hostile_text_stays_text(tab, serve):
+    turns = [{"role": "user", "content": HOSTILE}, {"role": HOSTILE, "tool_calls": [HOSTILE]}]
+    texts = outputs(1, "xy").assign(task=HOSTILE, prompt=[turns] * 2)
+    draw_pairs(texts.assign(output=[HOSTILE, f"```{HOSTILE}\n{HOSTILE}\n```"]))
+    url = serve(rubric={"name": "r", "question": HOSTILE, "checks": ["c"], "prefer": "p"}).url
+    for name, label in ((HOSTILE, "first"), ("other", "second")):
+        Visitor(url, name).post("save", number=0, label=label, note=HOSTILE)
+    page = tab(url, "<i>third")
+    press(page, "v", 1)
+    for key, shown in (("j", "#texts"), ("m", ".voices"), ("d", "#rubric"), ("l", "#lines")):
+        page.keyboard.press(key)
+        expect(page.locator(shown)).to_contain_text(HOSTILE)
+        assert not page.locator("img, a, i, script:not([src])").count()
     assert page.title() == "judgecal label"
 
-    page = sign_in(browser, serve()[1])
-    for done in (3, 4, 5, 6):
-        press(page, "p", done)
-    expect(page.locator("#texts")).to_contain_text("All done")
-    entries = [json.loads(line) for line in Path("s.labels.jsonl").read_text().splitlines()]
-    assert (entries[2]["note"], entries[2]["annotator"]) == ("pass or fail?", "first")
-    audit = judgecal.audit("v.csv", "s.labels.jsonl")
-    assert (audit.n_labelled, audit.judges[0].n_disagreements) == (5, 0)
-    assert "Skipped: 1 output" in audit.warnings[0].message
+
+def test_what_is_entered_is_what_is_saved(tab, serve):
+    draw(outputs(5), 7, scale="1-10")
+    page = tab(serve().url)
+    enter(page, "10\n", 2)
+    enter(page, "7,5\n", 3)
+    page.keyboard.type("75\n")
+    expect(page.locator("#error")).to_contain_text("'75' is not a label here. Give a score from 1")
+    enter(page, "3\n", 4)
+    page.get_by_role("button", name="8", exact=True).hover()
+    for count in (1, 2):  # The second click comes when the next output is there.
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        at(page, 5)
+    page.keyboard.type("2")
+    page.click("#back")
+    at(page, 4)
+    assert saved() == ["10", "7.5", "3", "8", "2"]
 
 
-@pytest.mark.parametrize(
-    ("mode", "verdict", "key"), [({"pairwise": True}, "tie", "2"), ({"scale": "1-10"}, 3, "x")]
-)
-def test_pairs_scores_and_transcripts(browser, serve, mode, verdict, key):
-    call = {"role": "assistant", "tool_calls": [{"function": {"name": "ls", "arguments": "{}"}}]}
-    texts = outputs(1, "xy")
-    texts["output"] = [[call, {"role": "tool", "content": text}] for text in texts["output"]]
-    prepare(texts, 2, verdict, **mode)
-    page = sign_in(browser, serve()[1])
-    assert "assistant calls ls" in page.inner_text("#texts")
-    press(page, key, 1)
-    assert judgecal.audit("v.csv", "s.labels.jsonl").n_labelled == 1
+def test_many_categories_are_typed_by_name(tab, serve):
+    names = ["<rude>", "calm", "cold", *(f"kind {i}" for i in range(9))]
+    draw(verdict="calm", categories=names)
+    page = tab(serve().url)
+    page.keyboard.type("12\n")
+    expect(page.locator("#error")).to_contain_text("'12' is not a label")
+    enter(page, "co\n", 2)
+    page.get_by_role("button", name="<rude>").click()
+    at(page, 3)
+    assert saved() == ["cold", "<rude>"]
 
 
-def post(page, action, fields, **headers):
-    connection = HTTPConnection(page.url.split("/")[2])
-    connection.request(
-        "POST", f"/{action}", json.dumps(fields), {"Content-Type": "application/json"} | headers
-    )
-    response = connection.getresponse()
-    assert not response.getheader("Access-Control-Allow-Origin")
-    return json.load(response) if response.status == 200 else response.status
+def test_several_criteria_share_a_screen(tab, serve):
+    draw_criteria(outputs(2))
+    page = tab(serve(rubric=["helpfulness", "correctness"]).url)
+    expect(page.locator(".criterion")).to_have_text(["correct", "clarity", "tone"])
+    expect(page.locator("#rubric b")).to_have_text(["helpfulness", "correctness"])
+    enter(page, "f10\n2", 2)
+    press(page, "ArrowLeft", 1)
+    page.keyboard.type("jj3")
+    expect(page.locator(".given")).to_have_text(["fail", "10", "warm"])
+    assert saved() == ["fail", "10", "rude", "warm"]
+    assert len({line["task"] for line in lines()}) == 1
+    assert judgecal.audit("v.csv", "s.csv", criterion="tone").n_labelled == 1
 
 
-@pytest.fixture
-def page():
-    prepare(outputs(50, "xy"), 100, double=0.25)
-    running = judgecal.label("s.csv", browser=False)
-    yield running
-    running.stop()
+def test_each_label_goes_to_the_right_person(tab, serve):
+    draw()
+    url = serve(annotator="first").url
+    one = tab(url, "")
+    other = tab(url, None)
+    expect(other.locator("#name")).to_have_value("")
+    enter(other, "other\n", 2)
+    enter(other, "f", 3)
+    enter(one, "p", 4)
+    again = tab(url, "FIRST ")
+    expect(again.locator("#progress")).to_have_text("2 of 4 done, 1 by you")
+    enter(again, "p", 3)
+    assert [line["annotator"] for line in lines()] == ["other", "first", "first"]
 
 
-def test_two_annotators_at_once_lose_nothing(page):
-    def work(name):
-        view, n = post(page, "next", {"annotator": name}), 0
-        while view["key"]:
-            view, n = (
-                post(page, "label", {"annotator": name, "key": view["key"], "label": "pass"}),
-                n + 1,
-            )
-        return n
-
-    with ThreadPoolExecutor() as pool:
-        given = sum(pool.map(work, ["first", "other"]))
-    given += work("third")
-    assert len(page.labels.read_text().splitlines()) == given >= 100
-    audit = judgecal.audit("v.csv", page.labels)
-    assert audit.n_labelled == 80
-    assert audit.people.n_outputs >= 20
-
-
-def test_other_sites_can_neither_read_nor_post(page):
-    ask = {"annotator": "x"}
-    assert page.url.startswith("http://127.0.0.1:")
-    assert post(page, "next", ask, Host="elsewhere.example") == 403
-    assert post(page, "next", ask, Origin="https://elsewhere.example") == 403
-    assert post(page, "next", ask, **{"Content-Type": "text/plain"}) == 415
-    assert (
-        post(page, "label", {**ask, "key": post(page, "next", ask)["key"], "label": "maybe"}) == 400
-    )
-    assert not page.labels.exists()
-
-
-def test_categories_have_a_key_each(browser):
-    rubric = {"name": "tone", "question": "Which tone?", "checks": ["The wording."]}
-    prepare(outputs(3), 3, "warm", rubric=rubric | {"categories": ["warm", "cold", "<rude>"]})
-    served = judgecal.label("s.csv", browser=False)
-    page = sign_in(browser, served.url)
-    assert "<rude>" in page.inner_text("body")
-    for done, key in enumerate("133", 1):
-        press(page, key, done)
+def test_a_tab_left_open_does_not_act_on_the_next_sheet(tab, serve):
+    draw()
+    draw(outputs(4, "b"), name="next.csv")
+    served = serve()
+    page = tab(served.url)
     served.stop()
-    table = judgecal.audit("v.csv", served.labels).judges[0].agents[0].table
-    assert {label: row["warm"] for label, row in table.items()} == {
-        "warm": 1,
-        "cold": 0,
-        "<rude>": 2,
-    }
+    following = serve("next.csv", port=port_of(served.url), annotator="other")
+    page.keyboard.press("p")
+    expect(page.locator("#error")).to_contain_text("another sheet")
+    assert not following.labels.exists()
+    page.reload()
+    expect(page.locator("#name")).to_have_value("other")
+
+
+def test_a_review_settles_disputes_blind(tab, serve):
+    sheet = draw(outputs(2, ["alpha", "beta"]), double=1)
+    url = serve().url
+    Visitor(url, "first").give("pass", "pass", "skip", "fail")
+    Visitor(url, "other").give("pass", "fail", "pass", "pass")
+    Visitor(url, "other").post("save", number=1, note="It misses the point.")
+    page, replies = tab(url, None), []
+    page.on("response", lambda response: replies.append(response))
+    page.keyboard.type("third\n")
+    expect(page.locator("#texts")).to_contain_text("All done")
+    press(page, "v", 2)
+    voices = ["first: pass", "other: failIt misses the point."]
+    expect(page.locator(".voices li")).to_have_text(voices)
+    enter(page, "f", 4)
+    enter(page, "p", None)
+    expect(page.locator("#progress")).to_have_text("2 of 2 disputes settled")
+    press(page, "ArrowLeft", 4)
+    press(page, "ArrowLeft", 2)
+    expect(page.locator(".voices li")).to_have_text(voices)
+    sent = " ".join(reply.text() for reply in replies)
+    assert "misses the point" in sent
+    assert not re.search("|".join(["alpha", "beta", "verdict", *sheet["key"]]), sent)
+    audit = judgecal.audit("v.csv", "s.csv")
+    assert (audit.judges[0].n_disagreements, audit.people.n_split) == (1, 2)

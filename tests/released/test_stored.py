@@ -10,6 +10,7 @@ import pytest
 import judgecal
 from judgecal.io.text_hashes import same_text
 from tests.helpers import run
+from tests.labelling.visitors import Visitor
 
 FILES = Path(__file__).with_name("files")
 
@@ -70,6 +71,38 @@ def test_a_sheet_can_be_added_to_and_its_journal_goes_on():
     assert Path("sheet.labels.jsonl").read_text() == before
     filled = sheet.assign(label=sheet["label"].replace("", "pass"))
     assert judgecal.audit("verdicts.csv", filled).n_labelled == stored("audit")["n_labelled"] + 4
+
+
+def test_the_page_shows_a_journals_labels_and_adds_to_it():
+    before = Path("sheet.labels.jsonl").read_text()
+    page = judgecal.label("sheet.csv", browser=False)
+    visitor = Visitor(page.url, "Simulated")
+    view = visitor.post("show", number=0)
+    assert (view["done"], view["total"], view["own"]) == (17, 17, 14)
+    assert view["asks"][0]["label"] == "fail"
+    visitor.post("save", number=0, label="skip")
+    page.stop()
+    assert page.labels.read_text().startswith(before)
+    for labels in ("sheet.csv", page.labels):
+        assert (
+            judgecal.audit("verdicts.csv", labels).n_labelled == stored("audit")["n_labelled"] - 1
+        )
+
+
+def test_a_journal_opens_whole_without_its_sheet():
+    Path("sheet.csv").unlink()
+    audit = judgecal.audit("verdicts.csv", "sheet.labels.jsonl")
+    assert audit.n_labelled == stored("audit")["n_labelled"]
+
+
+@pytest.mark.parametrize(("name", "verdicts"), [("pairs", "pairs.csv"), ("scores", "scores.csv")])
+def test_the_page_opens_a_filled_sheet(name, verdicts):
+    page = judgecal.label(f"{name}-sheet.csv", browser=False)
+    view = Visitor(page.url, "first").post("show", number=0)
+    page.stop()
+    assert view["done"] == view["total"] == len(as_written(f"{name}-sheet.csv"))
+    Path(f"{name}-sheet.csv").unlink()
+    assert judgecal.audit(verdicts, page.labels).n_labelled == stored(f"audit-{name}")["n_labelled"]
 
 
 def test_the_policy_gives_the_same_rulings():

@@ -26,7 +26,7 @@ class AmongPeople:
     @cached_property
     def _pairs_of_votes(self) -> tuple[Ints, Floats]:
         """The items with several votes, and for each the four counts of `Votes`."""
-        labels = self.study.data.labels
+        labels = self.study.data.labels.as_voted
         outcome, item, value = labels.outcome, labels.item, labels.value
         several = np.unique(item[1:][item[1:] == item[:-1]])
         counts = np.zeros((4, len(several)))
@@ -55,7 +55,7 @@ class AmongPeople:
 
     def overall(self) -> People:
         """The figures over all the study's items."""
-        labels, items = self.study.data.labels, self.study.labelled_items
+        labels, items = self.study.data.labels.as_voted, self.study.labelled_items
         (several, counts), has_ties = self._among(items), labels.outcome.tie is not None
         people = People(
             n_annotators=len(np.unique(labels.annotator.codes)),

@@ -36,7 +36,7 @@ class Panel:
     @cached_property
     def votes(self) -> Labels:
         """Those votes, in the order of their items."""
-        labels = self.study.data.labels
+        labels = self.study.data.labels.as_voted
         several = np.bincount(labels.item)[labels.item] > 1
         return labels.only(several & self.study.keep[labels.item])
 
@@ -161,14 +161,14 @@ def contradicted(study: Study) -> Ints:
 
 def contested(study: Study, items: Ints, judges: list[int]) -> Iterator[Contested]:
     """These items, each with its labels and with what these judges said."""
-    data = study.data
+    data, voted = study.data, study.data.labels.as_voted
     texts = (disagreements.texts_of(study, role, items) for role in ("prompt", "output"))
     for item, prompt, output in zip(items.tolist(), *texts, strict=True):
         agent, *others = (side[item] for side in data.items.sides)
         agents = agent, others[0] if others else None
-        votes, _ = data.labels.votes_on(np.array([item]))
-        names = (name or "label" for name in data.labels.annotator.take(votes).texts())
-        given = dict(zip(names, data.labels.value[votes], strict=True))
+        votes, _ = voted.votes_on(np.array([item]))
+        names = (name or "label" for name in voted.annotator.take(votes).texts())
+        given = dict(zip(names, voted.value[votes], strict=True))
         said = {data.judges[judge]: data.verdicts.score[judge, item] for judge in judges}
         yield Contested(
             *(data.items.task[item], *agents, data.items.run[item]),

@@ -144,7 +144,7 @@ def _domains(paired: PairedGap, compared: bool) -> list[Domain]:
 
 def _counts_of_labels(study: Study, scope: Bools) -> set[int]:
     """What a plan may mean: outputs, or rows that were answered; with critical ones or not."""
-    labels, certain = study.data.labels, study.sampling.certain
+    labels, certain = study.data.labels.as_voted, study.sampling.certain
     skips = [each for each in labels.lost if each.why == "skipped"]
     item = np.concatenate([labels.item, *(each.item for each in skips)])
     place = labels.table.frame.index[np.concatenate([labels.row, *(each.rows for each in skips)])]

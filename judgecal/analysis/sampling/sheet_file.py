@@ -9,12 +9,12 @@ import pandas as pd
 
 from judgecal.io import losses
 from judgecal.io.claims import Claim, claim
-from judgecal.io.journal import journal_of
+from judgecal.io.journal import contents, journal_of
+from judgecal.io.journal_links import journals_of, link
 from judgecal.io.read import TableSource, read_table
 from judgecal.io.replacing import same_file
 from judgecal.io.sources import data_of
 from judgecal.io.write import check_format
-from judgecal.messages import InputError
 
 FIRST_ROW = 2
 NEW_SHEET = "It may hold labels. Name another file, extend a sheet with `add_to`, or add `force`."
@@ -30,8 +30,9 @@ def claim_sheet(
     if add_to is not None and earlier and same_file(path, earlier):
         # It is an input too, so `force` does not reach it.
         return claim(path, partial(_loss_in_place, add_to, carried), inputs=inputs, remedy=IN_PLACE)
-    inputs = [*inputs, earlier and journal_of(earlier)]
-    loss = partial(_loss, carried, _journal(earlier))
+    journals = journals_of(earlier) if earlier else []
+    inputs = [*inputs, *journals]
+    loss = partial(_loss, carried, list(map(contents, journals)))
     return claim(path, loss, inputs=inputs, force=force, remedy=NEW_SHEET)
 
 
@@ -43,6 +44,8 @@ def carry_journal(add_to: TableSource | None, sheet: Path) -> None:
         target = claim(journal_of(sheet), losses.to_journal)
         with target.writing(like=journal_of(earlier)) as file:
             file.write(entries)
+    if earlier:
+        link(sheet, journals_of(earlier)[1:])
 
 
 def _file_of(source: TableSource | None) -> Path | None:
@@ -51,21 +54,17 @@ def _file_of(source: TableSource | None) -> Path | None:
 
 
 def _journal(sheet: Path | None) -> bytes:
-    """All that a sheet's journal holds."""
-    if sheet is None or not journal_of(sheet).is_file():
-        return b""
-    try:
-        return journal_of(sheet).read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {journal_of(sheet)}: {error.strerror}. Mend that.") from None
+    """All that a sheet's usual journal holds."""
+    return contents(journal_of(sheet)) if sheet else b""
 
 
-def _loss(carried: pd.DataFrame, carried_journal: bytes, path: Path) -> str | None:
+def _loss(carried: pd.DataFrame, carried_journals: list[bytes], path: Path) -> str | None:
     if lost := losses.to_sheet(carried, path):
         return lost
-    for sheet in (path, path.resolve()):
-        if not carried_journal.startswith(_journal(sheet)):
-            return f"a sheet whose labels are in {journal_of(sheet)}"
+    for journal in (*journals_of(path), *journals_of(path.resolve())):
+        held = contents(journal)
+        if held and not any(each.startswith(held) for each in carried_journals):
+            return f"a sheet whose labels are in {journal}"
     return None
 
 

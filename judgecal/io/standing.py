@@ -1,0 +1,100 @@
+"""Which labels stand, given a sheet's cells and the entries of its journals."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from judgecal.io.journal import CELL, FINAL, Entry
+
+NAMELESS = ("", "second")
+"""What `sample` leaves in the column of annotators."""
+Slot = tuple[str, str | None]
+
+
+def person(name: str) -> str:
+    """What the spellings of one name share."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def slot(entry: Entry) -> Slot:
+    """A row holds one entry for each person, and one final label."""
+    return entry.key, None if entry.kind == FINAL else person(entry.annotator)
+
+
+class Standing:
+    """The last word of each person on each row."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self._rows: dict[str, dict[str | None, Entry]] = {}
+        self._copied: dict[Slot, Entry] = {}
+        self._in_version_1: set[tuple[Slot, str]] = set()
+        self._spellings: dict[str, str] = {}
+        for entry in entries:
+            self.add(entry)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (entry for row in self._rows.values() for entry in row.values())
+
+    def on(self, key: str) -> list[Entry]:
+        """The entries that stand on one row."""
+        return list(self._rows.get(key, {}).values())
+
+    def spelled(self, name: str) -> str:
+        """A name as it was first written."""
+        return self._spellings.get(person(name), name)
+
+    def add(self, entry: Entry) -> None:
+        """Take in an entry that is later than all the others."""
+        key, who = slot(entry)
+        self._spellings.setdefault(person(entry.annotator), entry.annotator)
+        row = self._rows.setdefault(key, {})
+        if entry.version == 1:
+            self._in_version_1.add((slot(entry), entry.label))
+        if entry.kind == CELL:
+            self._copied[key, who] = entry
+            if (own := row.get(who)) and own.kind != CELL:  # An empty cell erases nothing of it.
+                entry = replace(entry, note=entry.note or own.note) if entry.label else own
+        row[who] = entry
+
+    def news(self, cells: Sequence[Entry]) -> list[Entry]:
+        """What was typed into a sheet, or cleared there, since the page last copied its cells."""
+        present = {slot(cell) for cell in cells}
+        rows = {cell.key: cell for cell in cells}
+        gone = [
+            replace(rows[old.key], annotator=old.annotator, label="", note="")
+            for old in self._copied.values()
+            if old.key in rows and slot(old) not in present
+        ]
+        return [cell for cell in (*gone, *cells) if self._is_new(cell)]
+
+    def _is_new(self, cell: Entry) -> bool:
+        if old := self._copied.get(slot(cell)):
+            if not cell.label and _in_another_format(old.sheet, cell.file):
+                return False
+            return _said(old) != _said(cell)
+        if (slot(cell), cell.label) in self._in_version_1:  # It did not mark its copies.
+            return False
+        repeats = any(cell.label.lower() == each.label.lower() for each in self._votes(cell.key))
+        return bool(cell.label or cell.note) and not (repeats and cell.annotator in NAMELESS)
+
+    def contradicts(self, cell: Entry) -> bool:
+        """Whether a cell that may be the same person's differs from a label given on the page."""
+        return bool(cell.label) and any(
+            each.kind != CELL
+            and each.label.lower() != cell.label.lower()
+            and (cell.annotator in NAMELESS or slot(each) == slot(cell))
+            for each in self._votes(cell.key)
+        )
+
+    def _votes(self, key: str) -> list[Entry]:
+        return [entry for entry in self.on(key) if entry.label and entry.kind != FINAL]
+
+
+def _said(cell: Entry) -> tuple[str, ...]:
+    return (cell.label, cell.note, cell.label_source) if cell.label or cell.note else ()
+
+
+def _in_another_format(one: str, other: str) -> bool:
+    """sheet.csv and sheet.xlsx share a journal, and what is empty in one was never cleared."""
+    return Path(one).stem == Path(other).stem and Path(one).suffix != Path(other).suffix

@@ -1,0 +1,30 @@
+// Requests, and the queue that keeps what a person does in the order in which they did it.
+import { $ } from "./dom.js";
+
+const GONE = "Not saved: the server is not running. Start it again; earlier labels are safe.";
+let queue = Promise.resolve();
+
+export async function post(action, fields) {
+  const request = {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(fields),
+  };
+  const response = await fetch(`/${action}`, request).catch(() => {
+    throw new Error(GONE);
+  });
+  const unexplained = { error: `Not saved: the server answered ${response.statusText}.` };
+  const reply = await response.json().catch(() => unexplained);
+  if (!response.ok) throw new Error(reply.error);
+  return reply;
+}
+
+export function inTurn(work) {
+  showError("");
+  queue = queue.then(work).catch((error) => showError(error.message));
+}
+
+function showError(message) {
+  $("error").textContent = message;
+  $("error").hidden = !message;
+}

@@ -1,0 +1,128 @@
+// Saving and moving. The page moves only after the server has said that all is on disk.
+import { activate, activeBox, boxes, firstOpen, showAsks } from "./asks.js";
+import { $, isOn, toggle } from "./dom.js";
+import { showList } from "./list.js";
+import { inTurn, post } from "./server.js";
+import { showEnd, showTexts } from "./texts.js";
+
+export const tab = { sheet: "", annotator: "", number: null, nScreens: 0 };
+
+function ask(action, fields = {}) {
+  const { sheet, annotator, number } = tab;
+  return post(action, { sheet, annotator, number, review: isOn("review"), ...fields });
+}
+
+async function save(box, change) {
+  const view = await ask("save", { ask: box.ask.index, ...change });
+  box.savedNote = change.note ?? box.savedNote;
+  if ("label" in change) box.typed.value = "";
+  box.update(view.asks.find((each) => each.index === box.ask.index) ?? { ...box.ask, label: "" });
+  showProgress(view);
+  const what = "label" in change ? box.ask.label || "no label" : "the note";
+  $("saved").textContent = `Saved ${what} for number ${tab.number + 1}.`;
+}
+
+async function saveTyping() {
+  for (const box of boxes) {
+    const change = box.unsaved();
+    if (Object.keys(change).length) await save(box, change);
+  }
+}
+
+function saveNote(box) {
+  const { note } = box.unsaved();
+  if (note === undefined) return;
+  inTurn(() => boxes.includes(box) && save(box, { note }));
+}
+
+export function hasUnsaved() {
+  return boxes.some((box) => Object.keys(box.unsaved()).length);
+}
+
+// The keys go to the next open question at once, so that fast typing is not lost.
+export function give(box, label) {
+  const position = boxes.indexOf(box);
+  const following = boxes.findIndex((each, at) => at > position && each.ask.state === "open");
+  box.typed.readOnly = true; // A digit that comes too early must not join this label.
+  box.typed.blur();
+  if (label && following >= 0) activate(following);
+  inTurn(async () => {
+    if (!boxes.includes(box)) return; // It was meant for a screen that has gone.
+    try {
+      await saveAndGoOn(box, label);
+    } catch (error) {
+      activate(position);
+      box.typed.focus();
+      box.typed.select();
+      throw error;
+    } finally {
+      box.typed.readOnly = false;
+    }
+  });
+}
+
+// Only a screen's last open question moves the page on. A changed label stays in view.
+async function saveAndGoOn(box, label) {
+  const wasOpen = box.ask.state === "open";
+  await save(box, { ...box.unsaved(), label });
+  if (!wasOpen || !label) return;
+  if (firstOpen() < 0) await go("next");
+  else if (activeBox() === box) activate(firstOpen());
+}
+
+async function go(action, fields) {
+  await saveTyping();
+  const view = await ask(action, fields);
+  await saveTyping(); // Something may have been typed in the meantime.
+  show(view);
+}
+
+export function move(action, fields) {
+  inTurn(() => go(action, fields));
+}
+
+export function pick() {
+  inTurn(async () => {
+    await saveTyping();
+    const { screens } = await ask("list");
+    showList(screens, tab.number, (number) => move("show", { number }));
+  });
+}
+
+export function switchMode() {
+  inTurn(async () => {
+    await saveTyping();
+    const view = await ask("next", { number: null, review: !isOn("review") });
+    toggle("review");
+    $("saved").textContent = "";
+    show(view);
+  });
+}
+
+export function leave(then) {
+  inTurn(async () => {
+    await saveTyping();
+    showAsks([]);
+    $("texts").replaceChildren();
+    $("saved").textContent = "";
+    then();
+  });
+}
+
+function show(view) {
+  const isEnd = view.number === null;
+  tab.number = view.number;
+  $("who").firstElementChild.textContent = view.annotator;
+  $("place").textContent = isEnd ? "" : `${view.number + 1} of ${tab.nScreens} · task ${view.task}`;
+  (isEnd ? showEnd : showTexts)(view);
+  showAsks(view.asks, give, saveNote);
+  showProgress(view);
+  document.activeElement.blur();
+  scrollTo(0, 0);
+}
+
+function showProgress({ done, total, own }) {
+  Object.assign($("bar"), { max: total || 1, value: done });
+  const what = isOn("review") ? "disputes settled" : `done, ${own} by you`;
+  $("progress").textContent = `${done} of ${total} ${what}`;
+}

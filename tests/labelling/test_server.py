@@ -1,0 +1,110 @@
+"""Several people and several servers, and what a review does to an audit."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import judgecal
+from tests.helpers import outputs
+from tests.labelling.visitors import Visitor, draw, lines, saved, type_in
+
+
+def test_two_annotators_at_once_lose_nothing(serve):
+    texts = outputs(50, "xy")
+    draw(texts, name="all.csv")
+    judgecal.sample("v.csv", outputs=texts, budget=100, output="s.csv", double=0.25)
+    page = serve()
+
+    def work(name):
+        visitor, n = Visitor(page.url, name), 0
+        while (number := visitor.post("next")["number"]) is not None:
+            visitor.post("save", number=number, label="pass")
+            n += 1
+        return n
+
+    with ThreadPoolExecutor() as pool:
+        given = sum(pool.map(work, ["first", "other"]))
+    assert len(lines()) == given >= 100
+    audit = judgecal.audit("v.csv", page.labels)
+    assert audit.n_labelled == 80
+    assert audit.people.n_outputs >= 20
+
+
+def test_other_sites_can_neither_read_nor_post(serve):
+    draw()
+    page = serve()
+    visitor = Visitor(page.url, "first")
+    assert page.url.startswith("http://127.0.0.1:")
+    for action in ("setup", "next"):
+        assert visitor.post(action, {"Host": "elsewhere.example"}) == 403
+        assert visitor.post(action, {"Origin": "https://elsewhere.example"}) == 403
+        assert visitor.post(action, {"Content-Type": "text/plain"}) == 415
+    assert visitor.post("save", number=0, label="maybe") == 400
+    assert visitor.post("save", number=4, label="pass") == 404
+    assert visitor.post("save", number=-1, label="pass") == 400
+    assert visitor.post("save", number=0, label="pass", annotator=" ") == 400
+    assert not page.labels.exists()
+
+
+@pytest.mark.parametrize(
+    "again", [{}, {"output": "other.jsonl"}, {"sheet": "copy.csv", "output": "s.labels.jsonl"}]
+)
+def test_a_second_server_is_sent_to_the_first(serve, again):
+    draw().to_csv("copy.csv", index=False)
+    first = serve()
+    with pytest.raises(judgecal.InputError, match=f"being labelled already, at {first.url}"):
+        serve(**again)
+    first.stop()
+    assert not list(Path().glob(".*"))
+    Visitor(serve(**again).url, "first").give("pass")
+
+
+def test_rows_that_are_labelled_already_are_not_offered(serve):
+    draw()
+    type_in([0, 1], label="pass", annotator="rater 1")
+    visitor = Visitor(serve().url, "first")
+    view = visitor.post("next")
+    assert (view["number"], view["done"], view["own"]) == (2, 2, 0)
+    assert visitor.post("back", number=2)["number"] == 2
+    assert "pass" not in str(visitor.post("list"))
+
+
+@pytest.mark.parametrize(
+    ("scale", "typed", "label"),
+    [("0-1", ",5", "0.5"), ("-2 to 2", "-1", "-1"), ("0-2000", "1,500", None), ("1-5", "10", None)],
+)
+def test_a_score_is_saved_as_it_was_meant_or_not_at_all(serve, scale, typed, label):
+    draw(verdict=1, scale=scale)
+    page = serve()
+    reply = Visitor(page.url, "first").post("save", number=0, label=typed)
+    assert saved() == [label] if label else reply == 400
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "options"),
+    [("pass", "fail", {}), ("5", "1", {"scale": "1-5"}), ("up", "low", {"categories": "up,low"})],
+)
+def test_a_final_label_stands_and_the_votes_still_give_agreement(serve, yes, no, options):
+    draw(outputs(10), yes, double=1, **options)
+    url = serve().url
+    Visitor(url, "first").give(*[yes] * 9, no)
+    Visitor(url, "other").give(*[no] * 3, *[yes] * 6, no)
+    before = judgecal.audit("v.csv", "s.csv", **options)
+    reviewer = Visitor(url, "third", review=True)
+    assert reviewer.post("save", number=5, label=no) == 400
+    assert reviewer.post("save", number=0, label="skip") == 400
+    reviewer.give(yes, yes, yes)
+    Visitor(url, "first", review=True).give(no, no, no)
+    after = judgecal.audit("v.csv", "s.csv", **options)
+    assert after.people == before.people
+    assert (after.people.n_annotators, after.people.n_split) == (2, 3)
+    assert (before.judges[0].n_disagreements, after.judges[0].n_disagreements) == (
+        4 if "scale" in options else 1,
+        4,
+    )
+    if not options:
+        rates = [audit.agents[0].corrected.value for audit in (before, after)]
+        assert rates == pytest.approx([0.75, 0.6])
+    reviewer.give("", "", "")
+    assert judgecal.audit("v.csv", "s.csv", **options).agents == before.agents

@@ -1,0 +1,77 @@
+"""Whole texts as HTML."""
+
+import re
+from html import unescape
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from judgecal.io.transcripts import as_lines
+from judgecal.report.differences import differences
+from judgecal.report.texts import pair_html, text_html
+from judgecal.report.turns import formatted, turns_of
+
+TEXTS = st.text("ab <&\n", min_size=1).filter(str.strip)
+
+
+def call(tool, **more):
+    return {"role": "assistant", "calls": tool, "arguments": {}, **more}
+
+
+def result(text, **more):
+    return {"role": "tool", "text": text, **more}
+
+
+@pytest.mark.parametrize(
+    ("lines", "answers"),
+    [
+        ([call("a"), result("1"), call("b"), result("2")], [["1"], ["2"]]),
+        (
+            [call("a", call=1), call("b", call=2), result("2", answers=2), result("1", answers=1)],
+            [["1"], ["2"]],
+        ),
+        ([call("a"), call("b"), result("1"), result("2")], [[], [], [], []]),
+    ],
+)
+def test_a_result_goes_beside_its_call_only_if_that_is_known(lines, answers):
+    turns = turns_of(as_lines(lines))
+    assert [[each.said["text"] for each in turn.results] for turn in turns] == answers
+
+
+def test_a_products_own_json_is_no_transcript():
+    assert not turns_of('{"role": "admin", "name": "x"}')
+
+
+def test_only_real_line_breaks_are_unfolded():
+    shown = formatted({"code": "if x:\n    y\n", "path": "C:\\new"})
+    assert shown == '{\n  "code": "\n    if x:\n        y\n  ",\n  "path": "C:\\\\new"\n}'
+
+
+@pytest.mark.parametrize(
+    ("text", "is_code"),
+    [
+        ("# Sum\ndef __add__(a):\n    return a", True),
+        ("int main() {\nreturn 0;\n}", True),
+        ('{"a": 1}', True),
+        ("Steps:\n  - **one**\n  - two", False),
+        ("Try:\n```python\nif x:\n    y\n```", False),
+    ],
+)
+def test_code_with_no_fence_is_not_read_as_markdown(text, is_code):
+    assert text_html(text).startswith('<div class="written code"') == is_code
+
+
+@given(TEXTS, TEXTS)
+def test_marks_change_no_text_and_leave_what_is_shared(first, second):
+    marked = pair_html(first, second)
+    assert [unescape(re.sub("<.*?>", "", html)) for html in marked] == [first, second]
+    assert ("<mark>" in "".join(marked)) <= (first != second)
+    shared = [re.sub(r"(?s)<mark>.*?</mark>|<.*?>|\n", "", html) for html in marked]
+    assert shared[0] == shared[1]
+
+
+def test_long_texts_are_marked_by_line_past_the_bound():
+    first, second = (" ".join(f"{word}{i}" for i in range(50_000)) for word in "ab")
+    spans = differences(f"same\n{first}\nend", f"same\n{second}\nend")
+    assert spans == ([(5, 5 + len(first))], [(5, 5 + len(second))])
