@@ -74,9 +74,14 @@ class Standing:
                 return False
             return _said(old) != _said(cell)
         if (slot(cell), cell.label) in self._in_version_1:  # It did not mark its copies.
-            return False
+            return self._adds_to_its_copy(cell)
         repeats = any(cell.label.lower() == each.label.lower() for each in self._votes(cell.key))
         return bool(cell.label or cell.note) and not (repeats and cell.annotator in NAMELESS)
+
+    def _adds_to_its_copy(self, cell: Entry) -> bool:
+        copy = self._rows[cell.key][person(cell.annotator)]
+        says_more = cell.label_source != copy.label_source or cell.note not in ("", copy.note)
+        return copy.label == cell.label and says_more
 
     def contradicts(self, cell: Entry) -> bool:
         """Whether a cell that may be the same person's differs from a label given on the page."""

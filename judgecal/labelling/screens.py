@@ -1,6 +1,7 @@
 """A sheet's rows as screens: one for each output or pair, with all its criteria and copies."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,10 +31,12 @@ class Screen:
     texts: dict[str, str]
     asks: list[Ask]
 
-    @property
+    @cached_property
     def title(self) -> str:
         """A few words to find it by."""
-        return gist(next(iter(self.texts.values())))
+        return " · ".join(
+            gist(self.texts[name]) for name in ("prompt", *GRADED) if name in self.texts
+        )
 
     def sections(self) -> list[dict[str, Any]]:
         """Each text as HTML: rendered, plain, and for a pair with the differences marked."""

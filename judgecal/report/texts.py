@@ -1,5 +1,7 @@
-"""A prompt or an output as HTML, for templates/texts.css. No part of a text becomes a tag of its
-own choosing, a link or a request."""
+"""A prompt or an output as HTML, for templates/texts.css.
+
+A text's own HTML, links and images are shown as they were written, so it can run or fetch nothing.
+"""
 
 import re
 from collections import deque
@@ -51,10 +53,10 @@ def pair_html(first: str, second: str) -> tuple[str, str]:
     return one, other
 
 
-def gist(text: str, most: int = 100) -> str:
-    """A text's first words, on one line and not as HTML. Of a transcript, the user's."""
-    asked = (str(turn.said.get("text", "")) for turn in turns_of(text) if turn.role == "user")
-    words = " ".join(next(asked, text).split())
+def gist(text: str, most: int = 60) -> str:
+    """A text's first words, on one line and not as HTML. Of a transcript, its last message's."""
+    said = (str(turn.said["text"]) for turn in reversed(turns_of(text)) if "text" in turn.said)
+    words = " ".join(next(said, text).split())
     return words if len(words) <= most else words[:most] + "…"
 
 

@@ -125,9 +125,10 @@ def test_labels_in_the_journal_count_beside_those_in_the_sheet():
     sheet = pd.DataFrame(judgecal.sample(verdicts, budget=200)).assign(label="pass")
     sheet.to_csv("sheet.csv", index=False)
     assert decision("sheet.csv", verdicts, policy) == "pass"
-    events = sheet[["key"]][:5].assign(label="fail", annotator="", time="2026-01-01", version=1)
+    events = sheet[["key"]][:5].assign(label="fail", annotator="a", time="2026-01-01", version=1)
     events.to_json("sheet.labels.jsonl", orient="records", lines=True)
-    assert decision("sheet.csv", verdicts, policy) == "undecided"
+    for labels in ("sheet.csv", "sheet.labels.jsonl"):
+        assert decision(labels, verdicts, policy) == "undecided"
 
 
 def test_blanking_the_judges_mistakes_does_not_make_it_trusted():

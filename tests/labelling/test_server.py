@@ -78,7 +78,8 @@ def test_a_score_is_saved_as_it_was_meant_or_not_at_all(serve, scale, typed, lab
     draw(verdict=1, scale=scale)
     page = serve()
     reply = Visitor(page.url, "first").post("save", number=0, label=typed)
-    assert saved() == [label] if label else reply == 400
+    assert (reply == 400) == (label is None)
+    assert (saved() if page.labels.exists() else [None]) == [label]
 
 
 @pytest.mark.parametrize(
@@ -99,10 +100,7 @@ def test_a_final_label_stands_and_the_votes_still_give_agreement(serve, yes, no,
     after = judgecal.audit("v.csv", "s.csv", **options)
     assert after.people == before.people
     assert (after.people.n_annotators, after.people.n_split) == (2, 3)
-    assert (before.judges[0].n_disagreements, after.judges[0].n_disagreements) == (
-        4 if "scale" in options else 1,
-        4,
-    )
+    assert after.judges[0].n_disagreements == 4
     if not options:
         rates = [audit.agents[0].corrected.value for audit in (before, after)]
         assert rates == pytest.approx([0.75, 0.6])

@@ -9,7 +9,7 @@ import pytest
 
 import judgecal
 from judgecal.io.text_hashes import same_text
-from tests.helpers import run
+from tests.helpers import codes, run
 from tests.labelling.visitors import Visitor
 
 FILES = Path(__file__).with_name("files")
@@ -87,6 +87,11 @@ def test_the_page_shows_a_journals_labels_and_adds_to_it():
         assert (
             judgecal.audit("verdicts.csv", labels).n_labelled == stored("audit")["n_labelled"] - 1
         )
+
+
+def test_a_source_in_the_sheet_holds_for_the_journals_copies():
+    as_written("sheet.csv").assign(label_source="model").to_csv("sheet.csv", index=False)
+    assert "model_labelled" in codes(judgecal.audit("verdicts.csv", "sheet.labels.jsonl"))
 
 
 def test_a_journal_opens_whole_without_its_sheet():

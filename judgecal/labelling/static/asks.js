@@ -11,6 +11,7 @@ export function activeBox() {
 export function activate(position) {
   active = Math.max(0, Math.min(position, boxes.length - 1));
   boxes.forEach((box, each) => box.root.classList.toggle("active", each === active));
+  activeBox()?.root.scrollIntoView({ block: "nearest" });
 }
 
 export function firstOpen() {
@@ -38,6 +39,7 @@ class Box {
     this.part("skip").hidden = isOn("review");
     this.part("voices").append(...ask.voices.map(drawVoice));
     this.part("choices").append(...ask.choices.map(drawChoice));
+    this.part("choices").classList.toggle("numbers", ask.choices.every(isNumber));
     this.root.addEventListener("focusin", () => activate(position));
     this.root.onclick = (event) => {
       if (event.detail > 1) return; // A double click's second would land on the next output.
@@ -77,6 +79,10 @@ class Box {
 function title({ criterion }) {
   if (!isOn("review")) return criterion || "Your label";
   return criterion ? `${criterion}: final label` : "Final label";
+}
+
+function isNumber([label]) {
+  return Number.isInteger(Number(label));
 }
 
 function drawChoice([label, key]) {

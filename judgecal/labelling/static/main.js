@@ -30,9 +30,14 @@ function askName(offered) {
   $("name").select();
 }
 
+// In a narrow window it would cover the texts.
+function foldRubric() {
+  $("rubric").open = !NARROW.matches;
+}
+
 function showRubrics(rubrics) {
   $("rubric").hidden = !rubrics.length;
-  $("rubric").open = !NARROW.matches;
+  foldRubric();
   for (const { name, text } of rubrics) {
     $("rubric").lastElementChild.append(element("b", name), element("p", text));
   }
@@ -74,4 +79,8 @@ addEventListener("click", (event) => {
 addEventListener("beforeunload", (event) => {
   if (hasUnsaved()) event.preventDefault();
 });
+NARROW.onchange = foldRubric;
+new ResizeObserver(([{ target }]) => {
+  document.body.style.setProperty("--header", `${target.offsetHeight}px`);
+}).observe(document.querySelector("header"));
 inTurn(open);
