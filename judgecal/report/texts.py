@@ -17,7 +17,8 @@ from judgecal.report.turns import Turn, formatted, parsed, turns_of
 MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(
     ["link", "image", "autolink", "reference"]  # An address stays as it was written.
 )
-LONGEST_MARKDOWN = 100_000
+LONGEST_MARKDOWN, DEEPEST_MARKDOWN = 100_000, 50
+"""Past these a text is plain. The parser would be slow, or drop what is nested deepest."""
 DIRECTED = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "blockquote", "table"}
 CODE = re.compile(
     r"[:{(\[>] *\n[ \t]+(?![-*+•] |\d+[.)] )\S"  # A block opens, and what follows is no list.
@@ -102,6 +103,8 @@ def _piece_html(piece: Piece, plain: bool) -> str:
     if plain or piece.is_code or len(piece.text) > LONGEST_MARKDOWN:
         return _as_written(piece, escape(piece.text))
     tokens = MARKDOWN.parse(piece.text)
+    if any(token.level >= DEEPEST_MARKDOWN for token in tokens):
+        return _as_written(piece, escape(piece.text))
     for token in tokens:
         token.attrs.pop("style", None)  # A strict page allows none.
         if token.nesting == 1 and token.tag in DIRECTED:

@@ -62,6 +62,10 @@ def test_code_with_no_fence_is_not_read_as_markdown(text, is_code):
     assert text_html(text).startswith('<div class="written code"') == is_code
 
 
+def test_deep_nesting_hides_nothing():
+    assert "the answer" in text_html("> " * 150 + "the answer")
+
+
 @given(TEXTS, TEXTS)
 def test_marks_change_no_text_and_leave_what_is_shared(first, second):
     marked = pair_html(first, second)
