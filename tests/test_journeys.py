@@ -155,3 +155,9 @@ def test_correct_and_gate():
     assert "challenger is better than current: the judged gap is +9.5" in judged
     assert "challenger is worse than current" in labelled
     assert "may not go ahead" in gated
+
+
+def test_next_release():
+    *_, drawn, _, compared = follow("next-release.md")
+    assert "Reused 100 earlier labels" in drawn
+    assert "v2 is worse than v1" in compared

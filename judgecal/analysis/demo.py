@@ -23,6 +23,7 @@ WORDY = {"current": 0.1, "challenger": 0.75}
 S_AND_F = {"fair-judge": (0.98, 0.04), "plain": (0.90, 0.08), "padded": (0.97, 0.65)}
 FIRST_SLOT = 0.35
 """How often the judge of pairs takes whichever came first, without reading."""
+REWRITTEN, RIGHT_IF_REWRITTEN = 0.1, 0.3
 N_TASKS, N_LABELLED, N_PAIRS = 2000, 500, 400
 WORDS = {1.0: "pass", 0.0: "fail"}
 EXPLANATIONS = {1.0: "Simulated: the sum looks right.", 0.0: "Simulated: the sum looks wrong."}
@@ -52,7 +53,22 @@ def simulated_tables(
             f"{PADDING if pad else 'It is '}{n}." for pad, n in zip(padded, answers, strict=True)
         ],
     )
-    return {"verdicts": verdicts, "labels": labels, "outputs": outputs, **_pairs(rng, runs)}
+    tables = {"verdicts": verdicts, "labels": labels, "outputs": outputs, **_pairs(rng, runs)}
+    graded = outputs.assign(verdict=runs["flattered-judge"].map(WORDS))
+    return tables | {"releases": _releases(rng, graded[graded["agent"] == "current"])}
+
+
+def _releases(rng: np.random.Generator, first: pd.DataFrame) -> pd.DataFrame:
+    """The second release words some answers anew, and gets most of those wrong."""
+    changed = first[rng.random(len(first)) < REWRITTEN]
+    is_right = rng.random(len(changed)) < RIGHT_IF_REWRITTEN
+    passes = rng.random(len(changed)) < np.where(is_right, *S_AND_F["padded"])
+    rewritten = changed.assign(
+        output=[f"Adding up gives {n}." for n in changed["reference"] + 10 * ~is_right],
+        verdict=np.where(passes, "pass", "fail"),
+    )
+    second = pd.concat([first.drop(changed.index), rewritten]).sort_index()
+    return pd.concat([first.assign(agent="v1"), second.assign(agent="v2")])
 
 
 def _pairs(rng: np.random.Generator, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -79,7 +79,5 @@ def _implied_inputs(parameter: str) -> Iterator[object]:
         yield from journals_of(Path(given["add_to"]))
         if parameter != "output":  # A sheet may be added to in place.
             yield given["add_to"]
-    elif (
-        click.get_current_context().command.name != "label"
-    ):  # The labelling page adds to a journal.
+    elif click.get_current_context().command.name != "label":  # That adds to a journal.
         yield from (other for _, path in _paths(INPUT, TABLE) for other in companions(path))

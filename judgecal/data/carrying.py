@@ -92,6 +92,7 @@ def _joined(first: Labels, second: Labels) -> Labels:
     """Both sets of votes, which are on different items."""
     if not len(second.item) and not len(second.skipped):
         return first
+    first, second = first.unsettled, second.unsettled
     used = first.table.take(first.row), second.table.take(second.row)
     table, item = stacked(used), np.append(first.item, second.item)
     sources = {labels.source for labels in (first, second) if len(labels.item)}
@@ -106,7 +107,7 @@ def _joined(first: Labels, second: Labels) -> Labels:
         skipped=np.setdiff1d(np.union1d(first.skipped, second.skipped), item),
         source=next((each for each in WORST_FIRST if each in sources), first.source),
     )
-    return joined.only(np.argsort(item, kind="stable"))
+    return joined.only(np.argsort(item, kind="stable")).settled()
 
 
 def _account(earlier: Earlier, n_outputs: int) -> Notice:

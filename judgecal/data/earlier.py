@@ -13,6 +13,7 @@ import pandas as pd
 
 from judgecal.data.items import Items, is_pairwise
 from judgecal.data.texts import item_hashes, text_hashes
+from judgecal.io.sheet_labels import are_final
 from judgecal.io.sheets import DRAWN
 from judgecal.io.table import Table
 from judgecal.io.text_hashes import copies_text, same_text
@@ -65,7 +66,8 @@ class Earlier:
         """The rows that match, once for each output and person, under today's ids."""
         row, item = self.matches
         annotator = self.table.coded("annotator")
-        last, _ = one_of_each(item * len(annotator.names) + annotator.codes[row])
+        voter = 2 * annotator.codes[row] + are_final(self.table)[row]
+        last, _ = one_of_each(2 * len(annotator.names) * item + voter)
         row, item = row[last], item[last]
         ids = {"task": self.items.task, "agent": self.items.agent, "run": self.items.run}
         today = {name: ids[name].take(item).texts() for name in ids if name in self.items.table}

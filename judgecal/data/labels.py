@@ -1,6 +1,6 @@
 """A label table as votes on the judged items."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from judgecal.data.outcomes import Outcome
 from judgecal.data.texts import text_hashes
 from judgecal.data.unjudged import unjudged_shares
 from judgecal.data.values import Values
-from judgecal.io.sheet_labels import SETTLES
+from judgecal.io.sheet_labels import are_final
 from judgecal.io.sheets import DRAWN, Drawn, Frame
 from judgecal.io.table import Coded, Table
 from judgecal.io.text_hashes import copies_text, same_text
@@ -35,14 +35,6 @@ class SheetRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Review:
-    """The items that have a final label, and the annotators' own votes on them."""
-
-    settled: Ints
-    votes: "Labels"
-
-
-@dataclass(frozen=True, eq=False)
 class Labels:
     """What people said. `item`, `annotator` and `value` have one entry for each vote.
 
@@ -57,7 +49,7 @@ class Labels:
         source: Who gave the labels. It is `people` only if they gave every one.
         lost: The rows that give no vote.
         unjudged: By agent, the share of its outputs that the verdicts lack, and not at random.
-        review: What a review changed, if there was one.
+        replaced: The votes that final labels have replaced, if there are any.
     """
 
     outcome: Outcome
@@ -74,31 +66,36 @@ class Labels:
     notices: tuple[Notice, ...] = ()
     lost: tuple[LostLabels, ...] = ()
     unjudged: Mapping[int, float] = field(default_factory=dict)
-    review: Review | None = None
+    replaced: "Labels | None" = None
 
     @cached_property
     def as_voted(self) -> "Labels":
         """The annotators' own votes on the same items, with no final label."""
-        if self.review is None:
+        if self.replaced is None:
             return self
-        open_ = self.only(~np.isin(self.item, self.review.settled))
-        replaced = self.review.votes.only(np.isin(self.review.votes.item, self.item))
-        return replace(open_._joined(replaced), review=None)
+        every = self.unsettled
+        return every.only(~are_final(self.table)[every.row])
 
-    def settled_by(self, is_final: Bools) -> "Labels":
-        """With these votes as final labels, each in place of the others on its item."""
+    @property
+    def unsettled(self) -> "Labels":
+        """Every vote, the final ones beside those that they replaced."""
+        if self.replaced is None:
+            return self
+        replaced = self.replaced.only(np.isin(self.replaced.item, self.item))
+        return replace(self._joined(replaced), replaced=None)
+
+    def settled(self) -> "Labels":
+        """With each final label in place of the other votes on its item."""
+        is_final = are_final(self.table)[self.row]
         if not is_final.any():
             return self
-        settled = self.item[is_final]
-        replaced = np.isin(self.item, settled) & ~is_final
-        return replace(self.only(~replaced), review=Review(settled, self.only(replaced)))
+        replaced = np.isin(self.item, self.item[is_final]) & ~is_final
+        return replace(self.only(~replaced), replaced=self.only(replaced))
 
     def recoded(self, outcome: Outcome, recode: Callable[[Floats], Floats]) -> "Labels":
         """The same votes as values of another outcome."""
-        review = self.review
-        if review:
-            review = replace(review, votes=review.votes.recoded(outcome, recode))
-        return replace(self, outcome=outcome, value=recode(self.value), review=review)
+        replaced = self.replaced and self.replaced.recoded(outcome, recode)
+        return replace(self, outcome=outcome, value=recode(self.value), replaced=replaced)
 
     @cached_property
     def merged(self) -> Floats:
@@ -180,8 +177,7 @@ def read_labels(items: Items, column: Values) -> Labels:
     values = np.where(unmatched | stale, np.nan, values)
     annotator = table.coded("annotator")
     fix = "Keep one, or name who gave each in an 'annotator' column."
-    is_final = table.coded(SETTLES).codes_in(["True"]) == 0
-    key = 2 * (item * len(annotator.names) + annotator.codes) + is_final
+    key = 2 * (item * len(annotator.names) + annotator.codes) + are_final(table)
     rows = one_per_key(table, key, values, "label", "output", fix)
     rows = rows[~np.isnan(values[rows])]
     twice = int((~np.isnan(values)).sum()) - len(rows)
@@ -205,7 +201,7 @@ def read_labels(items: Items, column: Values) -> Labels:
         *LostLabels.where(blank, "blank", table, item),
     )
     labels = Labels(column.outcome, len(items), *votes, skipped, sheet, source, (*notices,), lost)
-    labels = labels.settled_by(is_final[rows])
+    labels = labels.settled()
     if not unmatched.any():
         return labels
     unjudged, on_those = unjudged_shares(items, labels.item, labels.value, refused[0])

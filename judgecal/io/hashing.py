@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from judgecal.io import limits
+from judgecal.io.journal_links import companions
 from judgecal.io.read import files_in
 from judgecal.io.sources import data_of
 from judgecal.io.table import Table
@@ -62,3 +63,11 @@ def _columns(frame: pd.DataFrame) -> Iterator[bytes]:
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         yield pa.record_batch([cells], ["cells"]).serialize()
+
+
+def companion_hash(thing: object) -> str | None:
+    """That of the files that are read with these, as a journal is with its sheet, if any are."""
+    places = map(data_of, thing if isinstance(thing, tuple | list) else [thing])
+    paths = [Path(place) for place in places if isinstance(place, str | PathLike)]
+    others = [other for path in paths for other in companions(path)]
+    return content_hash(others) if others else None

@@ -14,6 +14,7 @@ import pandas as pd
 from judgecal.io import grids, json_files, json_parts, json_rows, limits, logs, readings
 from judgecal.io.archives import open_archive
 from judgecal.io.gzip_files import gunzipped
+from judgecal.io.journal import is_journal
 from judgecal.io.logs.log import Log
 from judgecal.io.parquet import read_parquet
 from judgecal.io.roles import usual_columns, with_plain_names, with_roles
@@ -193,7 +194,7 @@ def _read_file(path: Path, source: Source, what: str) -> Table | Log:
             return grids.read_workbook_grid(path, None, source, what)
         if head.startswith(b"PAR1"):
             table = read_parquet(path)
-        elif json_files.looks_like_json(head):
+        elif json_files.looks_like_json(head) or is_journal(path):
             return _read_json(path, head, source, what)
         else:
             table = grids.read_text_grid(path, source)

@@ -14,6 +14,7 @@ from judgecal.io.standing import Standing, slot
 from judgecal.io.table import Table
 from judgecal.io.words import as_list
 from judgecal.messages import Notice, count
+from judgecal.stats.arrays import Bools
 
 SLOTS = {"first": "a", "second": "b", "1": "a", "2": "b"}
 SETTLES = "Settles"
@@ -42,6 +43,12 @@ def as_labels(table: Table) -> Table:
     frame = pd.DataFrame(rows, index=places.repeat([len(key.members) for key in keys]))
     notices = (*table.notices, *found.notices, *_differing(differing), *_half_done(found, entries))
     return Table(table.name, frame, table.row_word, notices)
+
+
+def are_final(labels: Table) -> Bools:
+    """Which rows of a label table hold a review's final label."""
+    is_final: Bools = labels.coded(SETTLES).codes_in(["True"]) == 0
+    return is_final
 
 
 def categories_of(keys: list[Key]) -> dict[str | None, tuple[str, ...]]:

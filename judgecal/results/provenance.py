@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 
-from judgecal.io.hashing import content_hash
+from judgecal.io.hashing import companion_hash, content_hash
 from judgecal.io.sources import Source
 from judgecal.results.audit import CriteriaAudit
 from judgecal.results.base import Provenance, Result, ResultFrame
@@ -49,6 +49,8 @@ def provenance_of(settings: Mapping[str, Any], inputs: Mapping[str, object]) -> 
         plain |= _how_read(name, thing)
         if digest := content_hash(thing.to_dict() if isinstance(thing, Result) else thing):
             hashes[name] = digest
+            if beside := companion_hash(thing):
+                hashes[f"read_with_{name}"] = beside
         elif isinstance(thing, str) or name == "rubric":  # Such as the names of ready rubrics.
             plain[name] = _setting(thing)
     return Provenance(__version__, plain, hashes)

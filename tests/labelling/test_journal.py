@@ -170,10 +170,10 @@ def test_a_file_that_is_read_with_the_labels_is_never_replaced(label, cli):
 
 
 def test_each_criterion_keeps_its_own_categories():
-    draw_criteria(outputs(2))
+    draw_criteria(outputs(3))
     labels = as_labels(read_table("s.csv", "labels")).frame
     assert dict(zip(labels["criterion"], labels["label_categories"], strict=True)) == {
-        "correct": "",
+        "accurate": "",
         "clarity": "",
         "tone": "cold, rude, warm",
     }

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import judgecal
+from judgecal.analysis.estimating.study import Study
+from judgecal.data.joining import read_dataset
 from tests.helpers import outputs
 from tests.labelling.visitors import Visitor, draw, lines, saved, type_in
 
@@ -106,3 +108,35 @@ def test_a_final_label_stands_and_the_votes_still_give_agreement(serve, yes, no,
         assert rates == pytest.approx([0.75, 0.6])
     reviewer.give("", "", "")
     assert judgecal.audit("v.csv", "s.csv", **options).agents == before.agents
+
+
+def test_a_review_hides_no_noise_and_its_labels_are_carried(serve):
+    texts = outputs(20)
+    draw(texts, double=1)
+    url = serve().url
+    Visitor(url, "first").give(*["pass"] * 20)
+    Visitor(url, "other").give(*["fail"] * 5, *["pass"] * 15)
+
+    def noise():
+        study = Study.of(read_dataset("v.csv", "s.csv", {}), [0], [], None, {}, 0.95)
+        return study.by_judge[0].main.domain(0).among_votes.value
+
+    before = noise()
+    Visitor(url, "third", review=True).give(*["fail"] * 5)
+    assert noise() == before == pytest.approx(5 / 20 / 2)
+
+    renamed = texts.assign(agent="next", verdict="pass")
+    carried = judgecal.audit(renamed, earlier="s.labels.jsonl")
+    assert (carried.agents[0].corrected.value, carried.people.n_split) == (pytest.approx(0.75), 5)
+    sheet = judgecal.sample(renamed, earlier="s.csv", budget=5)
+    assert sorted(sheet["label"]) == ["fail"] * 5 + ["pass"] * 15
+
+
+def test_a_record_of_a_sheet_covers_its_journal(serve):
+    draw()
+    visitor = Visitor(serve().url, "first")
+    hashes = set()
+    for label in ("pass", "fail"):
+        visitor.give(label)
+        hashes.add(judgecal.audit("v.csv", "s.csv").provenance.inputs["read_with_labels"])
+    assert len(hashes) == 2

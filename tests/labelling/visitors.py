@@ -50,18 +50,16 @@ def draw_pairs(texts):
 
 def draw_criteria(texts):
     """The same, with a pass or fail, a score and a category for each output."""
-    asked = {
-        "correct": ("pass", {}),
-        "clarity": (7, {"scale": "1-10"}),
-        "tone": ("warm", {"categories": ["cold", "rude", "warm"]}),
-    }
-    ids, verdicts, sheets = texts[["task", "agent"]], [], []
-    for name, (verdict, options) in asked.items():
-        verdicts.append(ids.assign(criterion=name, verdict=verdict))
-        sheet = judgecal.sample(verdicts[-1], outputs=texts, budget=len(texts), **options)
-        sheets.append(sheet.assign(criterion=name))
+    ids = texts[["task", "agent"]].assign(judge="first")
+    verdicts = [
+        ids.assign(criterion="accurate", verdict="pass"),
+        ids.assign(criterion="clarity", verdict=7, scale="1-10"),
+        ids.assign(criterion="tone", verdict="warm"),
+        ids.assign(criterion="tone", judge="second", verdict="cold"),
+        ids.assign(criterion="tone", judge="third", verdict="rude"),
+    ]
     pd.concat(verdicts).to_csv("v.csv", index=False)
-    pd.concat(sheets).to_csv("s.csv", index=False)
+    judgecal.sample("v.csv", outputs=texts, budget=len(texts), output="s.csv")
 
 
 def type_in(row, name="s.csv", **cells):

@@ -117,7 +117,7 @@ def test_the_policy_gives_the_same_rulings():
     ]
     # The plan's 14 labels are the sheet's rows, of which some stand for two outputs or one twice.
     assert rulings[0] == [*rulings[1][:-1], ("planned", "pass")]
-    assert now["hashes"] == stored("gate")["hashes"]
+    assert now["hashes"].items() >= stored("gate")["hashes"].items()
 
 
 def test_an_audit_still_calibrates_a_batch():

@@ -231,14 +231,17 @@ class Domain:
         return self._among_votes()
 
     def _among_votes(self) -> Statistic:
-        n_votes = np.bincount(self.subset.votes[1], minlength=self.n_labelled)
+        voted = self.data.labels.as_voted  # A review would hide just the votes that differ.
+        votes, position = voted.votes_on(self.items[self.labelled])
+        n_votes = np.bincount(position, minlength=self.n_labelled)
         several = n_votes > 1
         if np.count_nonzero(several) < FEWEST_TWICE:
             return Statistic.undefined(f"too few outputs{self.of_whom} were labelled twice")
         if self._second_votes_follow_the_judge(several):
             return Statistic.undefined("second labels were given only where the judge differed")
         these = self.labelled[several]
-        squares = self.over_votes(lambda _, vote: vote**2)[several] - self.label[these] ** 2
+        mean, square = (mean_by(position, voted.value[votes] ** n, len(several)) for n in (1, 2))
+        squares = (square - mean**2)[several]
         variances = squares * n_votes[several] / (n_votes[several] - 1)
         weight = self.rows.weight[these] * self.subset.design_weight[these]
         rows = Rows(self.data.items.unit[self.items[these]], weight)

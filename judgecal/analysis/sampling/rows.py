@@ -90,6 +90,8 @@ class RowMaker:
         key = replace(key, criterion=data.criterion, scale=scale, categories=[*outcome.categories])
         shown = shown | {"criterion": data.criterion or ""} if len(self.criteria) > 1 else shown
         votes = labels.votes_on(np.array([item] * self.reuse, np.intp))[0]
+        if labels.replaced:  # A review left only the second labels that agree, which would mislead.
+            votes = votes[:1]
         for copy, vote in enumerate(votes.tolist(), 1):
             given = {name: labels.table.texts(name, labels.row[[vote]])[0] for name in GIVEN}
             yield Row(replace(key, copy=copy, held_out=bool(labels.held_out[vote])), shown, given)
