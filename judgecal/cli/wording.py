@@ -104,6 +104,10 @@ def _filled(command: str, files: dict[str, list[str]], context: click.Context) -
     given_to_it = _parameters(context)
     if len(files.get("VERDICTS", ())) > 1 and not command.startswith(AUDIT):
         files = {word: files[word] for word in files if word != "VERDICTS"}  # Others take just one.
+    if "--earlier LABELS" in command:
+        labels = [*map(str, given_to_it.get("earlier", ())), *files.get("LABELS", ())]
+        earlier = shlex.join(_as_typed("--earlier", tuple(labels)))
+        command = command.replace("--earlier LABELS", earlier)
     if "labels" in given_to_it and "LABELS" not in files and not command.endswith(AUDIT):
         command = command.replace(" LABELS", "")  # Any labels are in the verdicts' file.
 

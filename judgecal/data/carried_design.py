@@ -96,7 +96,7 @@ def _unspoken_for(data: Dataset, pool: Pooled, answered: Bools) -> Iterator[Noti
     if lacking:
         yield Notice(
             "changed_outputs_unlabelled",
-            f"No label speaks for about {listing(lacking)}, which are new or have changed, so the "
+            f"No label speaks for about {listing(lacking)}, such as new or changed ones, so the "
             "intervals let them go either way. Draw labels for them with judgecal sample and "
             "`earlier`.",
         )

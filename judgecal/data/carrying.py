@@ -20,8 +20,9 @@ from judgecal.data.labels import Labels
 from judgecal.data.options import LabelOptions
 from judgecal.data.panels import distinct_panels, panels_of
 from judgecal.data.texts import item_hashes
+from judgecal.io.sheets import DRAWN
 from judgecal.io.table import Table
-from judgecal.messages import Notice, count
+from judgecal.messages import InputError, Notice, count
 from judgecal.stats.arrays import Bools
 from judgecal.stats.pooling import Sample
 
@@ -64,14 +65,15 @@ class Carrying:
         labels, panels, notices = data.labels, list[Sample](), []
         for each in reversed(self.earlier):
             each = each if each.items.table is data.items.table else Earlier(each.table, data.items)
+            _check_scale(each.table, data.labels)
             found = read(each.addressed())
-            notices += [n for n in found.notices if n.code == "model_labelled"]
+            notices += [notice for notice in found.notices if notice.code == "model_labelled"]
             if len(found.item):
                 own = panels_of(each, replace(data, labels=found), options)
                 panels = [*own, *panels]
                 notices += [] if own else [_not_random(each.table)]
-            new = ~np.isin(found.item, labels.item)
-            notices.append(_account(each, len(np.unique(found.item[new]))))
+            new = ~np.isin(found.item, np.append(labels.item, labels.skipped))
+            notices.append(_account(each, data.criterion, is_overruled=not new.any()))
             labels = _joined(labels, found.only(new))
         panels = list(distinct_panels(panels, _drawn_today(data.items, data.labels)))
         adds_something = panels or len(labels.item) > len(data.labels.item)
@@ -110,15 +112,27 @@ def _joined(first: Labels, second: Labels) -> Labels:
     return joined.only(np.argsort(item, kind="stable")).settled()
 
 
-def _account(earlier: Earlier, n_outputs: int) -> Notice:
+def _check_scale(earlier: Table, today: Labels) -> None:
+    """A sheet records its scale, and a 5 of 5 is no 5 of 10."""
+    scale, recorded = today.outcome.scale, earlier.coded("label_scale").names[-1:]
+    if scale and DRAWN in earlier and recorded not in ([], [f"{scale.low:g} to {scale.high:g}"]):
+        raise InputError(
+            f"The labels in {earlier.name} are {recorded[0] or 'no scores'}, and today's are from "
+            f"{scale.low:g} to {scale.high:g}. Keep to one scale, or leave that file out."
+        )
+
+
+def _account(earlier: Earlier, criterion: str | None, *, is_overruled: bool) -> Notice:
     places = earlier.table.frame.index
-    n_given = places[earlier.answered].nunique()
-    n_matched = places[earlier.matches[0]].nunique()
-    message = f"Reused from {earlier.table.name}: {n_matched:,} of {count(n_given, 'label')}."
-    if n_matched < n_given:
-        message += " The others are for tasks or texts that are not among these outputs."
-    if n_matched and not n_outputs:
+    n_given, n_matched = places[earlier.answered].nunique(), places[earlier.matches[0]].nunique()
+    message = (
+        f"{n_matched:,} of {count(n_given, 'label')}{f' on {criterion}' * bool(criterion)} in "
+        f"{earlier.table.name} are for texts that are among these outputs."
+    )
+    if n_matched and is_overruled:
         message += " A later file has labels on the same outputs, and those stand."
+    elif n_matched and DRAWN not in earlier.table:
+        message += " They count for any task that is not plainly newer than that file."
     return Notice("earlier_labels", message)
 
 

@@ -15,6 +15,7 @@ from judgecal.stats.arrays import Bools, Ints, distinct
 from judgecal.stats.exact import lower_bound
 
 MODULUS = 1 << 32
+BY_CHANCE = 0.002
 STILL_THERE = 0.9
 """The confidence of the lower limit on how much of a frame is left in a file that has changed."""
 
@@ -35,15 +36,30 @@ def locate(frame: Frame, items: Items, own: Ints, checksums: Ints) -> Bools | No
     It can be told if the new tasks all come after the others or all before, in the file or by id.
     """
     task = items.task.codes[own]
-    tasks, position = distinct(task)
+    for order in _orders(items, own):
+        if frame_of(checksums[order[: frame.size]]) == frame:
+            return np.isin(task, order[: frame.size])
+    return None
+
+
+def _orders(items: Items, own: Ints) -> list[Ints]:
+    """The tasks of some items, in each order in which the new ones may come last."""
+    tasks, position = distinct(items.task.codes[own])
     first_row = np.full(len(tasks), len(items.table))
     np.minimum.at(first_row, position, items.row[own])
     by_row = tasks[np.argsort(first_row)]
     by_number = np.array(sorted(tasks, key=lambda code: len(items.task.names[code])))
-    for order in (by_row, by_row[::-1], tasks, by_number):
-        if frame_of(checksums[order[: frame.size]]) == frame:
-            return np.isin(task, order[: frame.size])
-    return None
+    return [by_row, by_row[::-1], tasks, by_number]
+
+
+def plainly_newer(drawn: Bools, items: Items) -> Bools:
+    """Where nothing records a frame: the last tasks, if chance would not leave so many undrawn."""
+    newer = np.zeros(len(drawn), bool)
+    for order in _orders(items, np.arange(len(items))):
+        n_older = np.flatnonzero(drawn[order]).max(initial=0) + 1
+        if (n_older / len(order)) ** drawn.sum() < BY_CHANCE:
+            newer[order[n_older:]] = True
+    return newer
 
 
 def inside(

@@ -76,7 +76,7 @@ class Labels:
         every = self.unsettled
         return every.only(~are_final(self.table)[every.row])
 
-    @property
+    @cached_property
     def unsettled(self) -> "Labels":
         """Every vote, the final ones beside those that they replaced."""
         if self.replaced is None:

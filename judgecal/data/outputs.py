@@ -96,3 +96,12 @@ def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
     table.require("output")
     outputs = Outputs(find_items(table))
     return outputs, [*table.notices, *outputs.check_repeated_rows()]
+
+
+def outputs_among(verdicts: Items) -> Outputs:
+    """The outputs that a table of verdicts holds, with their prompts under any usual name."""
+    table = verdicts.table
+    for role in ("prompt", "reference"):
+        for column in usual_columns(role, table.columns)[:1]:
+            table = replace(table, frame=table.frame.assign(**{role: table.frame[column]}))
+    return Outputs(replace(verdicts, table=table))

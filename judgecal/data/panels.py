@@ -8,7 +8,7 @@ import numpy as np
 from judgecal.data.dataset import Dataset
 from judgecal.data.design_inference import NEARLY_ALL, find_sampling
 from judgecal.data.earlier import Earlier
-from judgecal.data.frames import inside, task_checksums
+from judgecal.data.frames import inside, plainly_newer, task_checksums
 from judgecal.data.items import Items
 from judgecal.data.options import LabelOptions
 from judgecal.data.sheet_design import tasks_stood_for
@@ -82,15 +82,21 @@ def _inferred(earlier: Earlier, alone: Dataset, options: LabelOptions) -> Iterat
             for rows in (own & earlier.answered, own)
         )
         # A file that lists its outputs without labels too shows what there was to draw from.
-        frame = listed if listed.sum() >= 2 * drawn.sum() else np.ones(len(listed), bool)
+        frame = listed if listed.sum() >= 2 * drawn.sum() else ~plainly_newer(drawn, items)
         is_census = drawn.sum() >= NEARLY_ALL * frame.sum()
-        if is_census or _looks_random(alone, item[agent[row] == each], options):
+        if is_census or _looks_random(alone, item[agent[row] == each], frame, options):
             yield Sample(frame, drawn.astype(float))
 
 
-def _looks_random(alone: Dataset, matched: Ints, options: LabelOptions) -> bool:
-    """Judged on today's agent that has most of those texts."""
-    wrote, labels = alone.items.agent.codes, alone.labels
+def _looks_random(alone: Dataset, matched: Ints, frame: Bools, options: LabelOptions) -> bool:
+    """Judged within the frame, on today's agent that has most of those texts."""
+    items, labels = alone.items, alone.labels
+    wrote = items.agent.codes
     closest = matched[wrote[matched] == np.bincount(wrote[matched]).argmax()]
-    data = replace(alone, labels=labels.only(np.isin(labels.item, closest)))
+    score = np.where(frame[items.task.codes], alone.verdicts.score, np.nan)
+    data = replace(
+        alone,
+        verdicts=replace(alone.verdicts, score=score),
+        labels=labels.only(np.isin(labels.item, closest)),
+    )
     return find_sampling(data, options).how == "random"

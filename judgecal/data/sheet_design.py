@@ -9,8 +9,9 @@ from judgecal.data.dataset import Dataset
 from judgecal.data.designs import Sampling, Stratified
 from judgecal.data.frames import inside, locate, task_checksums
 from judgecal.data.labels import SheetRows
+from judgecal.data.texts import item_hashes
 from judgecal.io.sheets import Drawn, Frame
-from judgecal.messages import Notice, count
+from judgecal.messages import InputError, Notice, count
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, sum_by
 
 HALF_A_TASK = 0.5
@@ -35,6 +36,11 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
     latest = _latest_frames(data, sheet, checksums)
     frame, strays = _frame(data, sheet, latest, checksums)
     by_text = any(drawn.by_text for drawn in sheet.drawn)
+    if by_text and item_hashes(data.items) is None:
+        raise InputError(
+            f"{data.labels.table.name} was drawn by the outputs' texts, and the verdicts have none "
+            "to check it against. Give `outputs`, or add an 'output' column."
+        )
     if by_text:
         stratum, weight, unspoken = _weights_by_text(data, sheet, latest)
     else:

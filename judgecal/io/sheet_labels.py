@@ -34,6 +34,7 @@ def as_labels(table: Table) -> Table:
     places = pd.Index([_place(entry, table) for entry in entries])
     keyed = pd.DataFrame({"key": [entry.key for entry in entries]}, index=places)
     keys = keys_of(Table(table.name, keyed, table.row_word))
+    entries = _without_overruled(keys, entries)
     categories = categories_of(keys)
     rows = [
         row | {"label_categories": as_list(categories[key.criterion])}
@@ -80,6 +81,16 @@ def _that_stand(found: Entered, standing: Standing, news: list[Entry]) -> list[E
     ]
 
 
+def _without_overruled(keys: list[Key], entries: list[Entry]) -> list[Entry]:
+    """A final label from the page takes the place of one that was carried over."""
+    about = [(key.task, key.criterion, key.text_hash) for key in keys]
+    settled = {each for each, entry in zip(about, entries, strict=True) if entry.kind == FINAL}
+    return [
+        replace(entry, label="") if key.final and entry.kind != FINAL and each in settled else entry
+        for key, entry, each in zip(keys, entries, about, strict=True)
+    ]
+
+
 def _place(entry: Entry, table: Table) -> object:
     if entry.file == table.name:
         return entry.place
@@ -102,7 +113,7 @@ def _rows(key: Key, entry: Entry) -> Iterator[dict[str, object]]:
             "text_hash": key.text_hash,
             "label_scale": "{:g} to {:g}".format(*key.scale) if key.scale else "",
             DRAWN: key.drawn(member),
-            SETTLES: entry.kind == FINAL,
+            SETTLES: entry.kind == FINAL or key.final,
         }
 
 

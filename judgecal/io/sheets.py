@@ -58,6 +58,7 @@ class Key:
         categories: The labels to choose from, if they are categories.
         frames: For each member, the `Frame` of its agent or pair.
         by_text: Whether the draw went by which texts had changed, or had labels already.
+        final: Whether the row carries over the final label of an earlier review.
     """
 
     task: str
@@ -73,6 +74,7 @@ class Key:
     categories: list[str] = field(default_factory=list)
     frames: list[Sequence[int]] = field(default_factory=list)
     by_text: bool = False
+    final: bool = False
 
     def drawn(self, member: int) -> Drawn:
         """How one of the row's outputs was drawn."""

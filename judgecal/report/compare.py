@@ -13,11 +13,12 @@ from judgecal.report.document import (
     grid_of,
     why_undefined,
 )
-from judgecal.report.next_steps import GATE, SAMPLE, between
+from judgecal.report.next_steps import CARRY_ON, GATE, SAMPLE, between
 from judgecal.results.comparison import Comparison, CountedArm, Counts
 from judgecal.stats.estimate import Estimate
 from judgecal.units import PERCENT, POINTS, level, p_text
 
+UNSPOKEN = ("changed_outputs_unlabelled", "part_without_labels")
 TONES: dict[str, Tone] = {
     "better": "good",
     "worse": "bad",
@@ -151,7 +152,9 @@ def comparison_report(c: Comparison, *, page: bool) -> Report:
         Dots("All of k runs pass", [agent.agent for agent in c.agents], ks, PERCENT, "tasks, %"),
     ]
     step = f"Write a policy before the next release, and hold it to that:\n{GATE}"
-    if c.conclusion == "not_known_yet" and c.judge_outcome.binary and len(c.judges) == 1:
+    if c.conclusion == "not_known_yet" and any(n.code in UNSPOKEN for n in c.warnings):
+        step = f"Label the outputs that have changed:\n{between(CARRY_ON, c.baseline, c.candidate)}"
+    elif c.conclusion == "not_known_yet" and c.judge_outcome.binary and len(c.judges) == 1:
         step = "See how many tasks and runs it would take:\n"
         step += between("plan tasks VERDICTS --gap 5%", c.baseline, c.candidate)
     elif not c.corrected:

@@ -5,6 +5,7 @@ import shlex
 SAMPLE = "judgecal sample VERDICTS --outputs OUTPUTS --budget 200 -o sheet.csv"
 AUDIT = "judgecal audit VERDICTS LABELS"
 ADD_TO_SHEET = "judgecal sample VERDICTS --outputs OUTPUTS --budget 100 --add-to SHEET -o more.csv"
+CARRY_ON = "sample VERDICTS --outputs OUTPUTS --earlier LABELS --budget 100 -o next.csv"
 GATE = "judgecal gate POLICY VERDICTS LABELS"
 
 

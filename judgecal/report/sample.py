@@ -69,7 +69,7 @@ def _expected(expected: Expected) -> str:
 def _next_step(drawn: SampleSummary) -> str:
     sheet, changed = shlex.quote(drawn.output or "SHEET"), drawn.changed
     analysis = f"judgecal audit VERDICTS {sheet}"
-    if changed:
+    if changed and drawn.n_criteria == 1:
         analysis = between(f"compare VERDICTS {sheet}", changed.baseline, changed.candidate)
     if drawn.expected:
         analysis += " --outputs OUTPUTS"

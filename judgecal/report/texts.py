@@ -10,6 +10,7 @@ from html import escape
 from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from judgecal.report.differences import Span, differences
 from judgecal.report.turns import Turn, formatted, parsed, turns_of
@@ -27,6 +28,9 @@ CODE = re.compile(
     re.MULTILINE,
 )
 FENCE = re.compile(r"^[ \t]*(```|~~~)", re.MULTILINE)
+CODE_SPAN = re.compile(r"`[^`]*`")
+CELL_BORDER = re.compile(r"(?<!\\)\|")
+NO_EMPHASIS = re.compile(r"[0-9A-Za-z]\*+[0-9A-Za-z][^*\n]{0,200}\*|\b__[a-z]+__\b")
 
 
 class Piece(NamedTuple):
@@ -103,13 +107,24 @@ def _piece_html(piece: Piece, plain: bool) -> str:
     if plain or piece.is_code or len(piece.text) > LONGEST_MARKDOWN:
         return _as_written(piece, escape(piece.text))
     tokens = MARKDOWN.parse(piece.text)
-    if any(token.level >= DEEPEST_MARKDOWN for token in tokens):
+    if any(token.level >= DEEPEST_MARKDOWN for token in tokens) or _hides_text(piece.text, tokens):
         return _as_written(piece, escape(piece.text))
     for token in tokens:
         token.attrs.pop("style", None)  # A strict page allows none.
         if token.nesting == 1 and token.tag in DIRECTED:
             token.attrSet("dir", "auto")
     return f'<div class="prose">{MARKDOWN.renderer.render(tokens, MARKDOWN.options, {})}</div>'
+
+
+def _hides_text(text: str, tokens: list[Token]) -> bool:
+    """Whether Markdown would read 2*3*4 or __init__ as emphasis, or drop a table's last cells."""
+    prose = "\n".join(
+        CODE_SPAN.sub("", token.content) for token in tokens if token.type == "inline"
+    )
+    lines = text.splitlines()
+    tables = [lines[slice(*t.map)] for t in tokens if t.type == "table_open" and t.map]
+    n_cells = [[len(CELL_BORDER.findall(row.strip("| "))) for row in table] for table in tables]
+    return bool(NO_EMPHASIS.search(prose)) or any(max(rows) > rows[0] for rows in n_cells)
 
 
 def _as_written(piece: Piece, html: str) -> str:

@@ -45,7 +45,7 @@ def test_labels_count_for_the_same_texts_under_another_name(world, first):
     renamed = world.verdicts(0).assign(agent="prod")
     for audit in (judgecal.audit(renamed, earlier=first), judgecal.audit(renamed, first)):
         assert checked(audit).agents[0].corrected.limits == approx(same.limits)
-        assert "100 of 100 labels" in words(audit)
+        assert "100 of 100 labels in" in words(audit)
 
 
 def test_changed_outputs_are_a_stratum_that_no_earlier_label_speaks_for(world, first):
@@ -119,19 +119,18 @@ def test_the_texts_may_be_in_a_table_of_their_own():
     sheet = sheet.assign(label=label(sheet["output"]))
     whole = judgecal.compare(table, sheet, baseline="old").gap
     assert judgecal.compare(verdicts, sheet, outputs=texts, baseline="old").gap == whole
-    without = judgecal.compare(verdicts, sheet, baseline="old").gap
-    assert without.value == approx(whole.value)
-    assert width(without) > width(whole)
+    with pytest.raises(judgecal.InputError, match="none to check it against"):
+        judgecal.compare(verdicts, sheet, baseline="old")
 
 
 def test_a_sheet_whose_new_rows_are_blank_claims_nothing_of_the_changed_outputs():
     table, label = tiny(400, range(0, 400, 4))
     earlier = judgecal.sample(table[:400], budget=200).assign(label="pass")
     sheet = judgecal.sample(table, budget=60, baseline="old", earlier=earlier)
-    for verdicts in (table, table.drop(columns="output")):
-        result = judgecal.compare(verdicts, sheet, baseline="old", margin="5%")
-        assert holds(result.gap, -0.25)
-        assert "part_without_labels" in codes(result)
+    result = judgecal.compare(table, sheet, baseline="old", margin="5%")
+    assert holds(result.gap, -0.25)
+    assert "part_without_labels" in codes(result)
+    assert "judgecal sample VERDICTS --outputs OUTPUTS --earlier LABELS" in words(result)
     done = sheet.assign(label=label(sheet["output"]))
     assert judgecal.compare(table, done, baseline="old").conclusion == "worse"
 
@@ -164,11 +163,43 @@ def test_a_file_of_ones_own_with_last_weeks_verdicts_in_it(tmp_path):
         assert audit.agents[0].corrected.value == approx(27 / 40)
 
 
+def test_a_file_of_ones_own_does_not_speak_for_tasks_that_came_later():
+    table = pd.DataFrame({"task": [f"t{i}" for i in range(500)], "verdict": "pass"})
+    table["output"] = "Answer to " + table["task"]
+    own = table[:400:3].drop(columns="verdict").assign(label="pass")
+    assert holds(judgecal.audit(table, earlier=own).agents[0].corrected, 0.8)
+    policy = {"rules": {"failure_bound": "3%"}}
+    assert judgecal.gate(policy, table[:400], earlier=own).decision == "pass"
+    assert judgecal.gate(policy, table, earlier=own).decision == "undecided"
+    drawn = judgecal.sample(table, earlier=own, budget=20).query("label == ''")["task"]
+    assert (drawn.str[1:].astype(int) >= 400).sum() > 15
+
+
+def test_skips_are_carried_and_a_later_skip_stands(world, first):
+    verdicts = world.verdicts(0)
+    skipped = first.assign(label=["skip"] * 40 + first["label"][40:].tolist())
+    sheet = judgecal.sample(verdicts, earlier=skipped, budget=1)
+    assert ((sheet["label"] == "skip").sum(), sheet.summary.n_reused) == (40, 100)
+    assert judgecal.audit(verdicts, skipped, earlier=first).n_labelled == 60
+
+
+def test_labels_on_another_scale_are_refused():
+    table = tiny()[0][:40].assign(verdict=[1, 3, 5, 4] * 10)
+    earlier = judgecal.sample(table, budget=10).assign(label=5)
+    with pytest.raises(judgecal.InputError, match="are 1 to 5, and today's are from 1 to 10"):
+        judgecal.sample(table, earlier=earlier, budget=10, label_scale="1-10")
+
+
+def test_a_prompt_beside_the_verdicts_reaches_the_sheet_under_any_usual_name():
+    sheet = judgecal.sample(tiny()[0].assign(input="What?"), budget=4)
+    assert set(sheet["prompt"]) == {"What?"}
+
+
 def test_picked_labels_speak_only_for_themselves():
-    verdict = ["fail"] * 30 + ["pass"] * 270
+    verdict = (["pass"] * 9 + ["fail"]) * 30
     table = pd.DataFrame({"task": range(300), "verdict": verdict})
     table["output"] = [f"A {i}" for i in range(300)]
-    picked = table[:30].drop(columns="verdict").assign(label="fail")
+    picked = table[9::10].drop(columns="verdict").assign(label="fail")
     audit = judgecal.audit(table, earlier=picked)
     assert "earlier_not_random" in codes(audit)
     assert width(audit.agents[0].corrected) > 0.8

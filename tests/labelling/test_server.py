@@ -128,8 +128,12 @@ def test_a_review_hides_no_noise_and_its_labels_are_carried(serve):
     renamed = texts.assign(agent="next", verdict="pass")
     carried = judgecal.audit(renamed, earlier="s.labels.jsonl")
     assert (carried.agents[0].corrected.value, carried.people.n_split) == (pytest.approx(0.75), 5)
-    sheet = judgecal.sample(renamed, earlier="s.csv", budget=5)
-    assert sorted(sheet["label"]) == ["fail"] * 5 + ["pass"] * 15
+    judgecal.sample(renamed, earlier="s.csv", budget=5, output="next.csv")
+    again = judgecal.audit(renamed, "next.csv")
+    assert (again.people, again.agents) == (carried.people, carried.agents)
+    reviewer = Visitor(serve("next.csv").url, "fourth", review=True)
+    reviewer.post("save", number=reviewer.post("next")["number"], label="pass")
+    assert judgecal.audit(renamed, "next.csv").agents[0].corrected.value == pytest.approx(0.8)
 
 
 def test_a_record_of_a_sheet_covers_its_journal(serve):

@@ -79,3 +79,9 @@ def test_long_texts_are_marked_by_line_past_the_bound():
     first, second = (" ".join(f"{word}{i}" for i in range(50_000)) for word in "ab")
     spans = differences(f"same\n{first}\nend", f"same\n{second}\nend")
     assert spans == ([(5, 5 + len(first))], [(5, 5 + len(second))])
+
+
+@pytest.mark.parametrize("text", ["2*3*4 is 24", "See __init__.py", "|a|b|\n|-|-|\n|`x|y`|last|"])
+def test_a_text_that_markdown_would_garble_stays_as_written(text):
+    assert text in text_html(text)
+    assert "<strong>so</strong>" in text_html("It is **so**: `2*3*4` and `__init__.py`")

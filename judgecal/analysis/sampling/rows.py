@@ -11,7 +11,9 @@ from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
 from judgecal.data.frames import frame_of, task_checksums
 from judgecal.data.holding_out import place_in_line
+from judgecal.data.labels import Labels
 from judgecal.data.masking import Masker
+from judgecal.io.sheet_labels import are_final
 from judgecal.io.sheets import Frame, Key
 from judgecal.io.text_hashes import text_hash
 from judgecal.messages import InputError
@@ -85,18 +87,27 @@ class RowMaker:
     def _on_criterion(
         self, data: Dataset, item: int, shown: dict[str, str], key: Key
     ) -> Iterator[Row]:
-        labels, outcome = data.labels, data.labels.outcome
+        outcome = data.labels.outcome
         scale = [outcome.scale.low, outcome.scale.high] if outcome.scale else None
         key = replace(key, criterion=data.criterion, scale=scale, categories=[*outcome.categories])
         shown = shown | {"criterion": data.criterion or ""} if len(self.criteria) > 1 else shown
-        votes = labels.votes_on(np.array([item] * self.reuse, np.intp))[0]
-        if labels.replaced:  # A review left only the second labels that agree, which would mislead.
-            votes = votes[:1]
-        for copy, vote in enumerate(votes.tolist(), 1):
-            given = {name: labels.table.texts(name, labels.row[[vote]])[0] for name in GIVEN}
-            yield Row(replace(key, copy=copy, held_out=bool(labels.held_out[vote])), shown, given)
-        if not len(votes):
+        earlier = list(self._earlier(data.labels, item)) if self.reuse else []
+        for copy, (changes, given) in enumerate(earlier, 1):
+            yield Row(replace(key, copy=copy, **changes), shown, given)
+        if not earlier:
             yield Row(key, shown, {})
+
+    @staticmethod
+    def _earlier(labels: Labels, item: int) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
+        """Each person's label on an item, or a skip: what its key records, and its cells."""
+        every = labels.unsettled
+        for vote in every.votes_on(np.array([item]))[0].tolist():
+            row = every.row[[vote]]
+            final, held_out = bool(are_final(every.table)[row[0]]), bool(every.held_out[vote])
+            cells = {name: every.table.texts(name, row)[0] for name in GIVEN}
+            yield {"final": final, "held_out": held_out}, cells
+        if item in labels.skipped:
+            yield {}, {"label": "skip"}
 
     def _outputs(self, own: Ints) -> list[tuple[int, dict[str, str], Key]]:
         """One item of each distinct output, with its cells, and a key that lists all that are."""

@@ -20,7 +20,7 @@ from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
 from judgecal.data.joining import read_criteria
 from judgecal.data.options import ValueOptions
-from judgecal.data.outputs import Outputs, read_outputs
+from judgecal.data.outputs import outputs_among, read_outputs
 from judgecal.data.tables import EarlierSources, earlier_sources
 from judgecal.io.losses import SHEET_COLUMNS
 from judgecal.io.read import TableSource, read_table
@@ -110,7 +110,7 @@ def sample(
     data = criteria[0]
     data.items.table.require_ids()
     if texts is None and not data.items.paired and "output" in data.items.table:
-        texts = Outputs(data.items)
+        texts = outputs_among(data.items)
     covariates = Covariates(data, texts, {})
     pair = _two_agents(data, baseline, candidate, agent) if compared else None
     chosen = np.isin(np.arange(len(data.agents)), pair or pick(data.agents, agent, "agent"))
