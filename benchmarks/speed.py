@@ -111,7 +111,28 @@ def large_comparison(folder):
     print(f"compare on 100,000 tasks × 5 runs: {time:.1f} s and {memory:.0f} MB")
 
 
+def ten_million_on_traffic(folder):
+    rng, n, drawn = np.random.default_rng(0), 10_000_000 // 120 + 1, []
+    (folder / "days").mkdir()
+    for day in pd.date_range("2027-01-04", periods=120):
+        table = pd.DataFrame({"task": [f"{day:%j}-{i:07d}" for i in range(n)]})
+        table["time"] = day + pd.to_timedelta(rng.integers(86_400, size=n), "s")
+        table["verdict"] = np.where(rng.random(n) < 0.8, "pass", "fail")
+        table.to_parquet(folder / "days" / f"{day:%F}.parquet")
+        drawn.append(table.sample(20, random_state=0).rename(columns={"verdict": "label"}))
+    labels = write(pd.concat(drawn)[["task", "label"]], folder / "labels.csv")
+    ours = "-m", "judgecal", "monitor", folder / "days", labels, "--over", "time"
+    commands = ours, ("-c", "import pandas, sys; pandas.read_parquet(sys.argv[1])", folder / "days")
+    turns = [[measure(*command, repeats=1) for command in commands] for _ in range(TURNS)]
+    (time, memory, _), (reading, _, _) = np.min(turns, axis=0)
+    print(
+        f"monitor on 10,000,000 verdicts in 120 files: {time:.1f} s and {memory:.0f} MB; "
+        f"{time / reading:.1f} times read_parquet"
+    )
+
+
 BENCHMARKS = [large_comparison, small_call, against_cje, million_rows, many_agents, thirty_agents]
+BENCHMARKS += [ten_million_on_traffic]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

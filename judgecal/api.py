@@ -7,6 +7,7 @@ from judgecal.analysis.correcting.correct import correct
 from judgecal.analysis.demo import demo
 from judgecal.analysis.gating.gate import gate
 from judgecal.analysis.importing import import_logs
+from judgecal.analysis.monitoring.monitor import monitor
 from judgecal.analysis.planning.plan import plan
 from judgecal.analysis.sampling.sample import sample
 from judgecal.data.options import LabelOptions, ValueOptions
@@ -19,6 +20,7 @@ from judgecal.results.comparison import Comparison, Counts
 from judgecal.results.correction import BatchCorrection, Correction
 from judgecal.results.gate import Gate
 from judgecal.results.loading import load
+from judgecal.results.monitor import Monitor
 from judgecal.results.people import CriteriaLabelAudit, LabelAudit
 from judgecal.results.plan import Plan
 from judgecal.results.run import DryRun, Probe
@@ -47,6 +49,7 @@ __all__ = [
     "LabelAudit",
     "LabelOptions",
     "LabelPage",
+    "Monitor",
     "Plan",
     "Probe",
     "Prompt",
@@ -63,6 +66,7 @@ __all__ = [
     "import_logs",
     "label",
     "load",
+    "monitor",
     "plan",
     "probe",
     "run",

@@ -16,6 +16,7 @@ from judgecal.io.write import csv_text, write_text
 from judgecal.results.audit import Audit
 from judgecal.results.provenance import recorded
 from judgecal.results.summaries import Demo
+from judgecal.stats.arrays import Bools
 
 RATES = {"current": 0.74, "challenger": 0.66}
 WORDY = {"current": 0.1, "challenger": 0.75}
@@ -24,6 +25,8 @@ S_AND_F = {"fair-judge": (0.98, 0.04), "plain": (0.90, 0.08), "padded": (0.97, 0
 FIRST_SLOT = 0.35
 """How often the judge of pairs takes whichever came first, without reading."""
 REWRITTEN, RIGHT_IF_REWRITTEN = 0.1, 0.3
+N_DAYS, DAILY, DAILY_LABELS, N_ANCHORS = 45, 200, 20, 100
+STRICTER_FROM, STRICTER_BY = 30, 0.2
 N_TASKS, N_LABELLED, N_PAIRS = 2000, 500, 400
 WORDS = {1.0: "pass", 0.0: "fail"}
 EXPLANATIONS = {1.0: "Simulated: the sum looks right.", 0.0: "Simulated: the sum looks wrong."}
@@ -55,7 +58,31 @@ def simulated_tables(
     )
     tables = {"verdicts": verdicts, "labels": labels, "outputs": outputs, **_pairs(rng, runs)}
     graded = outputs.assign(verdict=runs["flattered-judge"].map(WORDS))
-    return tables | {"releases": _releases(rng, graded[graded["agent"] == "current"])}
+    tables["releases"] = _releases(rng, graded[graded["agent"] == "current"])
+    return tables | _traffic(rng)
+
+
+def _traffic(rng: np.random.Generator) -> dict[str, pd.DataFrame]:
+    """A product that stays as it is, and a judge that turns stricter. A few outputs have labels."""
+    s, f = S_AND_F["fair-judge"]
+    dates = pd.date_range("2027-01-04", periods=N_DAYS).strftime("%Y-%m-%d")
+    s_by_day = np.where(np.arange(N_DAYS) < STRICTER_FROM, s, s - STRICTER_BY)[:, None]
+
+    def judged(is_right: Bools) -> pd.DataFrame:
+        n = is_right.shape[-1]
+        passes = rng.random((N_DAYS, n)) < np.where(is_right, s_by_day, f)
+        verdict = np.where(passes.ravel(), "pass", "fail")
+        return pd.DataFrame(
+            {"date": dates.repeat(n), "task": [*range(n)] * N_DAYS, "verdict": verdict}
+        )
+
+    is_right = rng.random((N_DAYS, DAILY)) < RATES["current"]
+    traffic = judged(is_right)
+    label = pd.Series(np.where(is_right.ravel(), "pass", "fail")).where(
+        traffic["task"] < DAILY_LABELS
+    )
+    traffic = traffic.assign(task=traffic.index, label=label, label_source="simulated")
+    return {"traffic": traffic, "traffic-anchors": judged(rng.random(N_ANCHORS) < 0.5)}
 
 
 def _releases(rng: np.random.Generator, first: pd.DataFrame) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from judgecal.cli.demo import demo
 from judgecal.cli.gate import gate
 from judgecal.cli.import_logs import import_logs
 from judgecal.cli.label import label
+from judgecal.cli.monitor import monitor
 from judgecal.cli.plan import plan
 from judgecal.cli.probe import probe
 from judgecal.cli.run import run
@@ -82,6 +83,7 @@ class Commands(click.Group):
         counts,
         plan,
         gate,
+        monitor,
         import_logs,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -94,6 +96,6 @@ def main() -> None:
     Example:
       judgecal demo
 
-    Exit codes: 0 done; 1 a gate failed or a run is incomplete; 2 bad input or usage; 3 a gate is
-    undecided.
+    Exit codes: 0 done; 1 a gate failed, an alarm stands or a run is incomplete; 2 bad input or
+    usage; 3 a gate is undecided.
     """

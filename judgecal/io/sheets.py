@@ -24,6 +24,7 @@ VERSION = 2
 PREFIX = re.compile(r"s(\d+)-(?=[a-z2-7]{16})", re.IGNORECASE)
 DRAWN = "Drawn"
 """The column of `Drawn` in a label table. Users' columns are in lower case, so none clashes."""
+PERIOD = "Period"
 SALT = 5
 
 

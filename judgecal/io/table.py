@@ -141,7 +141,10 @@ class Table:
 
     def without_empty_rows(self) -> "Table":
         """The table without the rows that hold nothing at all."""
-        empty = np.flatnonzero(self.coded("task" if "task" in self else self.columns[0]).blank)
+        first = "task" if "task" in self else self.columns[0]
+        if _is_plainly_filled(self.frame[first]):
+            return self
+        empty = np.flatnonzero(self.coded(first).blank)
         if not len(empty):
             return self
         for column in self.columns:
@@ -208,12 +211,26 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
+def _is_plainly_filled(column: "pd.Series[str]") -> bool:
+    """A quick look, since coding a column of ids is slow. Numbers and times need only be there."""
+    if column.hasnans:
+        return False
+    if _holds_text(column.dtype):
+        starts = pc.utf8_slice_codeunits(pa.array(column.array), 0, 1)
+        return bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
+    return column.dtype.kind in "iufbM"
+
+
+def _holds_text(dtype: object) -> bool:
+    return isinstance(dtype, pd.ArrowDtype | pd.StringDtype) and dtype.type is str
+
+
 def _encode(column: "pd.Series[str]", numbered: bool) -> Coded:
     try:
         codes, cells = column.array.factorize()
     except TypeError:  # Lists and objects, from JSON, cannot be hashed.
         codes, cells = column.map(as_text).array.factorize()
-    if isinstance(cells.dtype, pd.ArrowDtype | pd.StringDtype) and cells.dtype.type is str:
+    if _holds_text(cells.dtype):
         texts = pc.utf8_trim_whitespace(pa.array(cells))
     else:
         texts = pa.array([as_text(cell) for cell in np.asarray(cells, object)], pa.string())

@@ -4,19 +4,21 @@ import io
 import re
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from judgecal.messages import printable
-from judgecal.report.document import Chart, Dots, Lines, Stack
+from judgecal.report.document import Chart, Dots, Lines, Stack, Timeline
+from judgecal.stats.arrays import Floats
 
 COLOURS = ("#b4530a", "#0b5cad", "#1b1f24", "#7a3e9d", "#1a7f5a", "#a11d4a")
 MARKERS = "osD^vP"
 WIDTH = 5.6
-LABEL_CHARACTERS = 24
+LABEL_CHARACTERS, MOST_TICKS = 24, 7
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "judgecal",
@@ -38,10 +40,7 @@ def svg(chart: Chart) -> str:
         axes = _draw(chart)
         figure = axes.get_figure(root=True)
         assert figure is not None
-        if (
-            isinstance(chart, Stack)
-            or len(chart.series if isinstance(chart, Dots) else chart.rows) > 1
-        ):
+        if len(axes.get_legend_handles_labels()[1]) > 1:
             figure.legend(
                 loc="outside upper right",
                 ncols=3,
@@ -58,6 +57,8 @@ def svg(chart: Chart) -> str:
 
 
 def _draw(chart: Chart) -> Axes:
+    if isinstance(chart, Timeline):
+        return _timeline(chart)
     if isinstance(chart, Lines):
         return _lines(chart)
     return _dots(chart) if isinstance(chart, Dots) else _stack(chart)
@@ -70,6 +71,32 @@ def _lines(chart: Lines) -> Axes:
         axes.plot(x, y, label=name, markersize=4, markevery=3, **look)  # type: ignore[arg-type]
     axes.set(xlabel=chart.x_axis, ylabel=chart.y_axis, ylim=(0, None))
     axes.grid()
+    return axes
+
+
+def _timeline(chart: Timeline) -> Axes:
+    axes = Figure(figsize=(1.7 * WIDTH, 3.6), layout="constrained").add_subplot()
+    x, (band, estimates) = np.arange(len(chart.rows)), chart.band
+
+    def drawn(values: Iterable[float | None]) -> Floats:
+        return np.array([np.nan if y is None else y * chart.units.factor for y in values])
+
+    lines = {**chart.lines, band: [estimate.value for estimate in estimates]}
+    looks = zip(lines.items(), (COLOURS[0], COLOURS[4], COLOURS[1]), "o^s", strict=True)
+    for (name, values), colour, marker in looks:
+        if (known := ~np.isnan(y := drawn(values))).any():
+            axes.plot(x[known], y[known], marker + "-", color=colour, label=name, lw=1, ms=2.5)
+    low, high = drawn(e.low for e in estimates), drawn(e.high for e in estimates)
+    axes.fill_between(x, low, high, color=COLOURS[1], alpha=0.15, linewidth=0)
+    for nth, (period, word) in enumerate(each for each in chart.marks if each[0] in chart.rows):
+        at = chart.rows.index(period)
+        axes.axvline(at, color=COLOURS[5], linestyle="--", linewidth=1.2)
+        place = {"transform": axes.get_xaxis_transform(), "ha": "right", "color": COLOURS[5]}
+        axes.text(at, 0.02 + 0.07 * (nth % 4), f"{word} ", place)
+    ticks = x[:: -(-len(x) // MOST_TICKS)]
+    axes.set_xticks(ticks, [_wrapped(chart.rows[tick]) for tick in ticks])
+    axes.set_ylabel(chart.axis)
+    axes.grid(axis="y")
     return axes
 
 

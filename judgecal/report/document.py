@@ -73,7 +73,21 @@ class Lines:
     note: str = ""
 
 
-Chart = Dots | Stack | Lines
+@dataclass(frozen=True)
+class Timeline:
+    """A chart over the periods in `rows`: lines, one with its intervals, and marked periods."""
+
+    title: str
+    rows: Sequence[str]
+    lines: Mapping[str, Sequence[float | None]]
+    band: tuple[str, Sequence[Estimate]]
+    marks: Sequence[tuple[str, str]]
+    units: Units
+    axis: str
+    note: str = ""
+
+
+Chart = Dots | Stack | Lines | Timeline
 Block = Grid | Chart
 
 

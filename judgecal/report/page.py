@@ -5,7 +5,7 @@ import html
 import jinja2
 
 from judgecal.report.charts import svg
-from judgecal.report.document import Grid, Report, Section
+from judgecal.report.document import Grid, Report, Section, Timeline
 from judgecal.version import __version__
 
 TEMPLATES = jinja2.Environment(
@@ -16,6 +16,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
+TEMPLATES.tests["wide"] = lambda block: isinstance(block, Timeline)
 TEMPLATES.filters["svg"] = svg
 
 

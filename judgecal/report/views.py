@@ -12,6 +12,7 @@ from judgecal.report.document import Report
 from judgecal.report.gate import gate_report
 from judgecal.report.importing import import_report
 from judgecal.report.markdown import report_markdown
+from judgecal.report.monitor import monitor_report
 from judgecal.report.people import criteria_label_report, label_report
 from judgecal.report.plan import plan_report
 from judgecal.report.probe import probe_report
@@ -23,6 +24,7 @@ from judgecal.results.base import Result
 from judgecal.results.comparison import Comparison, Counts
 from judgecal.results.correction import BatchCorrection, Correction
 from judgecal.results.gate import Gate
+from judgecal.results.monitor import Monitor
 from judgecal.results.people import CriteriaLabelAudit, LabelAudit
 from judgecal.results.plan import Plan
 from judgecal.results.run import DryRun, Probe, RunSummary
@@ -42,6 +44,7 @@ LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Counts: counts_report,
     Plan: plan_report,
     Gate: gate_report,
+    Monitor: monitor_report,
     SampleSummary: sample_report,
     ImportSummary: import_report,
     Demo: demo_report,

@@ -16,6 +16,7 @@ from judgecal.results.base import SCHEMA_VERSION, Result, json_names
 from judgecal.results.comparison import Comparison, Counts
 from judgecal.results.correction import BatchCorrection, Correction
 from judgecal.results.gate import Gate
+from judgecal.results.monitor import Monitor
 from judgecal.results.people import CriteriaLabelAudit, LabelAudit
 from judgecal.results.plan import Plan
 from judgecal.results.run import DryRun, Probe, RunSummary
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 RESULTS: list[type] = [
-    *(Audit, CriteriaAudit, Comparison, Counts, Correction, BatchCorrection, Gate, Plan),
+    *(Audit, CriteriaAudit, Comparison, Counts, Correction, BatchCorrection, Gate, Monitor, Plan),
     *(DryRun, RunSummary, Probe, Demo, ImportSummary, SampleSummary),
     *(LabelAudit, CriteriaLabelAudit),
 ]

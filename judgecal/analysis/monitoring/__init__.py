@@ -1,0 +1,1 @@
+"""Did the product change, or the judge?"""

@@ -1,0 +1,132 @@
+"""One record's alarms and figures, as the result gives them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from judgecal.analysis.monitoring.labelled import plain_rates
+from judgecal.analysis.monitoring.records import Record
+from judgecal.analysis.monitoring.watch import SHARES, TO_EXPLAIN, Raised, Rules, Watch
+from judgecal.results.monitor import Alarm, Period, Watched
+from judgecal.stats.arrays import divide
+from judgecal.stats.estimate import Estimate
+from judgecal.stats.shifts import steps
+
+SOON = 14
+NOTHING_SCORED = Estimate.undefined("the judge scored no output of this period")
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """`names` are the periods'."""
+
+    record: Record
+    rules: Rules
+    names: list[str]
+    confidence: float
+
+    @cached_property
+    def _raised(self) -> list[Raised]:
+        return Watch(self.record, self.rules).run()
+
+    @cached_property
+    def _subject(self) -> dict[str, Any]:
+        data, record = self.record.data, self.record
+        sides = [side[data.items.of_series(record.series)[0]] for side in data.items.sides]
+        return {
+            "criterion": data.criterion,
+            "judge": data.judges[record.judge],
+            "agent": sides[-1],
+            "opponent": sides[0] if data.items.paired else None,
+            "class_": record.class_,
+        }
+
+    def alarms(self) -> Iterator[Alarm]:
+        """On the user's scales."""
+        data = self.record.data
+        spans = {"labels": data.labels.outcome.span, "unscored": 1.0}
+        for period, cause, stream, shift in self._raised:
+            yield Alarm(
+                **self._subject,
+                period=self.names[period],
+                cause=cause,
+                stream=stream,
+                since=self.names[shift.start],
+                change=round(shift.size * spans.get(stream, data.verdicts.outcome.span), 6),
+            )
+
+    def _stretches(self) -> Iterator[tuple[int, int]]:
+        """The first and last of each run of periods in which the judge is taken to err alike.
+
+        A change that is not the product's ends one, both where it started and where it was raised.
+        """
+        the_products = {each.shift.start for each in self._raised if each.cause == "agent"}
+        ends = [
+            period
+            for each in self._raised
+            if each.cause in ("judge", "fit") or each.shift.start not in the_products
+            for period in (each.shift.start, each.period)
+        ]
+        for first, past in pairwise(sorted({0, *ends, len(self.names)})):
+            yield first, past - 1
+
+    def periods(self) -> Iterator[Period]:
+        """Those with traffic."""
+        record, judge = self.record, self.record.data.verdicts.outcome
+        series = record.scored.series(about_own_mean=True)
+        measured, unscored = plain_rates(series, self.confidence), record.unscored
+        unknown, corrected = divide(unscored.total, unscored.n, 0), dict[int, Estimate]()
+        for first, last in self._stretches():
+            corrected |= record.labelled.corrected(
+                record.scored.series(), unknown, first, last, self.confidence
+            )
+        for period in np.flatnonzero(unscored.n).tolist():
+            on_anchors = record.anchors.mean.get(period)
+            yield Period(
+                **self._subject,
+                period=self.names[period],
+                n=int(unscored.n[period]),
+                n_unscored=int(unscored.total[period]),
+                n_labelled=int(record.labelled.n[period]),
+                measured=judge.level(measured.get(period, NOTHING_SCORED)),
+                corrected=record.data.labels.outcome.level(corrected.get(period, NOTHING_SCORED)),
+                anchors=judge.level(Estimate(on_anchors)).value,
+            )
+
+    def watched(self) -> Watched:
+        """What could have been seen."""
+        record, data = self.record, self.record.data.whole or self.record.data
+        people, judge = data.labels.outcome, data.verdicts.outcome
+        measured, noticeable = record.scored.series(), None
+        suspected: tuple[str | None, float | None] = None, None
+        within = min(SOON, len(measured) - self.rules.baseline)
+        if within > 0:
+            # The likelihood ratio is near exp(z² / 2), and the mixtures' own terms about cancel.
+            z = (2 * (self.rules.evidence[-1] - np.log(SHARES["measured"]))) ** 0.5
+            found = steps(measured, self.rules.weekend)
+            noticeable = float(max(z * found.se[-within], self.rules.margin) * judge.span)
+            best = found.log_ratio.argmax()
+            looks_real = found.log_ratio[best] >= TO_EXPLAIN and not self._raised
+            if looks_real and abs(found.size[best]) >= self.rules.margin:
+                suspected = self.names[found.start[best]], float(found.size[best] * judge.span)
+        labelled = np.flatnonzero(record.labelled.n)
+        return Watched(
+            **self._subject,
+            kind=people.kind,
+            scale=people.scale,
+            judge_kind=judge.kind,
+            judge_scale=judge.scale,
+            categories=people.categories,
+            n_periods=len(measured),
+            is_early=within <= 0,
+            noticeable=noticeable,
+            within=max(within, 0),
+            suspected_since=suspected[0],
+            suspected_change=suspected[1],
+            last_labels=self.names[labelled[-1]] if len(labelled) else None,
+            last_anchors=self.names[max(record.anchors.mean)] if record.anchors.mean else None,
+        )

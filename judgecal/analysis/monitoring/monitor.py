@@ -1,0 +1,152 @@
+"""Watch a judge on live traffic."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Unpack, get_args
+
+import numpy as np
+
+from judgecal.analysis.monitoring.figures import Figures
+from judgecal.analysis.monitoring.records import Record, Recorder
+from judgecal.analysis.monitoring.watch import FEWEST_BEFORE, Rules
+from judgecal.checks import amount, at_least, confidence_level, one_of, pick
+from judgecal.data.options import ValueOptions
+from judgecal.data.periods import Every
+from judgecal.data.traffic import Traffic, read_traffic
+from judgecal.io.read import TableSource
+from judgecal.messages import InputError, Notice
+from judgecal.results.monitor import Monitor, SetUp
+from judgecal.results.provenance import recorded
+from judgecal.stats.arrays import Floats
+
+A_YEAR = {"day": 365, "week": 52, "month": 12, None: 52}
+A_WEEK = 7
+MAX_SUBJECTS = 500
+Names = str | Sequence[str] | None
+
+
+@recorded("verdicts", "labels", "anchors")
+def monitor(
+    verdicts: TableSource,
+    labels: TableSource | None = None,
+    *,
+    over: str,
+    every: Every | None = None,
+    anchors: TableSource | None = None,
+    since: str | None = None,
+    margin: float | str = "2%",
+    horizon: int | None = None,
+    agent: Names = None,
+    judge: Names = None,
+    confidence: float | str = 0.95,
+    **options: Unpack[ValueOptions],
+) -> Monitor:
+    """Say whether the product has changed over time, or its judge. It is safe to run every day.
+
+    Args:
+        verdicts: The verdicts on the traffic: a path, a folder of files or a DataFrame.
+        labels: People's labels, at random within each period. Without it, the `label` column of
+            `verdicts` is used, if any.
+        over: The column of dates, timestamps or names of releases.
+        every: `day`, `week` or `month`: how dates are grouped. By default, by day.
+        anchors: The judge's verdicts on the same fixed outputs, period after period.
+        since: The date or release that starts the baseline. Whatever came before is left out.
+        margin: The least change that matters.
+        horizon: The number of periods for which false alarms are limited. By default a year's,
+            or 52 releases.
+        agent: Watch only these agents.
+        judge: Watch only these judges.
+        confidence: The chance of no false alarm within the horizon, and the intervals' level.
+        options: See `ValueOptions`.
+
+    Returns:
+        A `Monitor`, with its `alarms` and the figures of its `periods`.
+
+    References:
+        Shiryaev (1963), Roberts (1966) and Pollak (1987), for the likelihood ratio of a change,
+        mixed over its start and its size. Rogan and Gladen (1978), for the corrected rates.
+
+    Example:
+        >>> days = pd.date_range("2027-01-01", periods=20).repeat(100)
+        >>> passes = [i % 100 < (90 if i < 1500 else 60) for i in range(2000)]
+        >>> traffic = pd.DataFrame({"task": range(2000), "date": days, "verdict": passes})
+        >>> [alarm] = judgecal.monitor(traffic, over="date").alarms
+        >>> alarm.since, alarm.cause
+        ('2027-01-16', None)
+    """
+    level = confidence_level(confidence)
+    one_of(every, "`every`", get_args(Every))
+    if options.get("pass_at") == "auto":
+        raise InputError("`pass_at` must stay the same over time. Give the mark that audit picked.")
+    traffic = read_traffic(verdicts, labels, anchors, over, every, options, judge)
+    periods = traffic.periods
+    horizon = A_YEAR[periods.every] if horizon is None else horizon
+    at_least(horizon, "`horizon`", 2)
+    first = 0 if since is None else periods.first_from(str(since))
+    recorders = [Recorder(traffic, data, first) for data in traffic.criteria]
+    records = _chosen([record for each in recorders for record in each.records()], agent, judge)
+
+    evidence = np.log(horizon * _n_watched(records) / (1 - level))
+    baseline = A_WEEK if periods.every == "day" else FEWEST_BEFORE
+
+    def figures_of(record: Record) -> Figures:
+        span = record.data.verdicts.outcome.span
+        rules = Rules(periods.weekend, evidence, baseline, amount(margin, "`margin`", span) / span)
+        return Figures(record, rules, periods.names, level)
+
+    figures = list(map(figures_of, records))
+    alarms = [alarm for each in figures for alarm in each.alarms()]
+    place = {name: number for number, name in enumerate(periods.names)}
+    return Monitor(
+        over=over,
+        every=periods.every,
+        horizon=horizon,
+        baseline=baseline,
+        confidence=level,
+        alarms=tuple(sorted(alarms, key=lambda alarm: place[alarm.period])),
+        fingerprints=tuple(dict.fromkeys(s for each in recorders for s in _set_ups(each))),
+        watched=tuple(each.watched() for each in figures),
+        periods=tuple(period for each in figures for period in each.periods()),
+        warnings=_notices(traffic),
+    )
+
+
+def _chosen(records: list[Record], agent: Names, judge: Names) -> list[Record]:
+    def agents_of(record: Record) -> set[str]:
+        items = record.data.items
+        return {side[items.of_series(record.series)[0]] for side in items.sides}
+
+    agents = sorted({name for record in records for name in agents_of(record)})
+    judges = sorted({record.data.judges[record.judge] for record in records})
+    agents, judges = (
+        [names[i] for i in pick(names, wanted, what)]
+        for names, wanted, what in ((agents, agent, "agent"), (judges, judge, "judge"))
+    )
+    chosen = [r for r in records if agents_of(r) & {*agents} and r.data.judges[r.judge] in judges]
+    if not chosen:
+        raise InputError("No verdict is left to watch. Check `since`, `agent` and `judge`.")
+    if len(chosen) > MAX_SUBJECTS:
+        raise InputError(
+            f"There are {len(chosen):,} rates to watch, and the limit is {MAX_SUBJECTS}. Choose "
+            "some with `agent`, `judge` or `criterion`."
+        )
+    return chosen
+
+
+def _n_watched(records: list[Record]) -> Floats:
+    """In each period, how many records have begun. One that begins later moves no earlier alarm."""
+    signs = (each.unscored.n if each.class_ is None else each.scored.total for each in records)
+    n_begun: Floats = np.maximum(np.sum([sign.cumsum() > 0 for sign in signs], axis=0), 1.0)
+    return n_begun
+
+
+def _set_ups(recorder: Recorder) -> Iterator[SetUp]:
+    names = recorder.traffic.periods.names
+    for first_seen in recorder.set_ups().values():
+        for before, after in pairwise(filter(None, first_seen)):
+            yield SetUp(names[first_seen[after]], recorder.data.criterion, before, after)
+
+
+def _notices(traffic: Traffic) -> tuple[Notice, ...]:
+    said = (*traffic.notices, *(notice for data in traffic.criteria for notice in data.notices))
+    return tuple(dict.fromkeys(said))

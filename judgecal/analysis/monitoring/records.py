@@ -1,0 +1,166 @@
+"""What one judge said of one agent on one criterion, period by period."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from judgecal.analysis.monitoring.anchors import Regraded
+from judgecal.analysis.monitoring.labelled import Labelled
+from judgecal.data.dataset import Dataset
+from judgecal.data.traffic import ANCHOR, KIND, MARK, Traffic
+from judgecal.data.traffic_files import DAY
+from judgecal.stats.arrays import Bools, Floats, Ints, distinct, sum_by
+from judgecal.stats.shifts import Sums
+
+
+class Record(NamedTuple):
+    """For categories there is one for each class, whose values say whether an output is in it."""
+
+    data: Dataset
+    judge: int
+    series: int
+    class_: str | None
+    scored: Sums
+    unscored: Sums
+    labelled: Labelled
+    anchors: Regraded
+
+
+@dataclass(frozen=True, eq=False)
+class Recorder:
+    """Makes the records of one criterion, from the period `first` on."""
+
+    traffic: Traffic
+    data: Dataset
+    first: int
+
+    @property
+    def _n_periods(self) -> int:
+        return len(self.traffic.periods.names)
+
+    def _of_calls(self, column: str) -> list[str]:
+        coded = self.data.items.table.coded(column)
+        return coded.take(self.data.verdicts.calls.row).texts()
+
+    @cached_property
+    def _period(self) -> Ints:
+        """That of each of the data set's verdicts, or −1 for one that only stands for its kind."""
+        return self.traffic.period_numbers(self._of_calls(DAY))
+
+    @cached_property
+    def _anchor(self) -> Ints:
+        """Each verdict's anchor, or 0 for none."""
+        return np.unique(["", *self._of_calls(ANCHOR)], return_inverse=True)[1][1:]
+
+    @cached_property
+    def _call_of_kind(self) -> Ints:
+        """For each kind of row, one such verdict, or −1 if it is on another criterion."""
+        kind = np.array([int(text or -1) for text in self._of_calls(KIND)])
+        call = np.full(self.traffic.n_kinds, -1)
+        call[kind[kind >= 0]] = np.flatnonzero(kind >= 0)
+        return call
+
+    @cached_property
+    def _subjects(self) -> tuple[list[tuple[int, int]], Ints]:
+        """Each judge with each agent or pair, and which of them each kind of row is about."""
+        calls, known = self.data.verdicts.calls, self._call_of_kind >= 0
+        call = self._call_of_kind[known]
+        both = np.column_stack([calls.judge[call], self.data.items.series[calls.item[call]]])
+        subjects, position = np.unique(both, axis=0, return_inverse=True)
+        subject = np.full(len(known), -1)
+        subject[known] = position.ravel()
+        return [(judge, series) for judge, series in subjects.tolist()], subject
+
+    def _rows(self) -> Iterator[tuple[Ints, Ints, Ints | None]]:
+        """For each file, its rows that count: subject and period as one number, kind and unit."""
+        subject = self._subjects[1]
+        for file, kinds in zip(self.traffic.files, self.traffic.kinds, strict=True):
+            period, kind = self.traffic.period_numbers(file.days)[file.day], kinds[file.kind]
+            counts = (subject[kind] >= 0) & (period >= self.first)
+            cell = (subject[kind] * self._n_periods + period)[counts]
+            if len(cell):
+                yield (
+                    cell,
+                    kind[counts],
+                    None if file.unit is None else file.unit[counts].astype(np.intp),
+                )
+
+    def _sums(self, values: list[Floats]) -> list[list[Sums]]:
+        """For each of these values of every kind, the sums of each subject. NaN does not count."""
+        n_cells = len(self._subjects[0]) * self._n_periods
+        totals = np.zeros((len(values), len(Sums._fields), n_cells))
+        for cell, kind, unit in self._rows():
+            for total, sums in zip(
+                totals, _file_sums(cell, kind, unit, values, n_cells), strict=True
+            ):
+                total += sums
+        by_subject = totals.reshape(*totals.shape[:2], -1, self._n_periods).swapaxes(1, 2)
+        return [[Sums(*sums) for sums in each] for each in by_subject]
+
+    def records(self) -> Iterator[Record]:
+        """One for each judge, agent and class that has traffic."""
+        calls = self.data.verdicts.calls
+        parts: dict[str | None, Dataset] = dict(self.data.classes.items()) or {None: self.data}
+        by_call = [_as_part(calls.value, code, name) for code, name in enumerate(parts)]
+        values = [np.isnan(calls.value).astype(float), *by_call]
+        unscored, *scored = self._sums([each[self._call_of_kind] for each in values])
+        for subject, (judge, series) in enumerate(self._subjects[0]):
+            if not unscored[subject].n.any():
+                continue
+            on_anchors = (calls.judge == judge) & (self._anchor > 0) & (self._period >= self.first)
+            for (name, part), value, sums in zip(parts.items(), by_call, scored, strict=True):
+                anchors = Regraded.of(*(x[on_anchors] for x in (self._period, self._anchor, value)))
+                labelled = self._labelled(part, judge, series)
+                yield Record(
+                    part, judge, series, name, sums[subject], unscored[subject], labelled, anchors
+                )
+
+    def _labelled(self, part: Dataset, judge: int, series: int) -> Labelled:
+        own = part.items.of_series(series)
+        period = np.full(len(part.items), -1)
+        period[self.data.verdicts.calls.item] = self._period
+        score, label = part.verdicts.score[judge, own], part.labels.merged[own]
+        use: Bools = ~np.isnan(score + label) & (period[own] >= self.first)
+        unit = part.items.unit[own[use]]
+        return Labelled.of(period[own[use]], unit, label[use], score[use], self._n_periods)
+
+    def set_ups(self) -> dict[tuple[int, bool], dict[str, int]]:
+        """By judge, on traffic and on anchors: the period in which each set-up was first seen."""
+        marks, judge = self._of_calls(MARK), self.data.verdicts.calls.judge
+        seen = [
+            (self._period[call], call, True)
+            for call in np.flatnonzero((self._anchor > 0) & (self._period >= self.first))
+        ]
+        for cell, kind, _ in self._rows() if len(set(marks)) > 1 else ():
+            both = distinct(cell % self._n_periods * self.traffic.n_kinds + kind)[0]
+            periods, kinds = np.divmod(both, self.traffic.n_kinds)
+            seen += [(p, c, False) for p, c in zip(periods, self._call_of_kind[kinds], strict=True)]
+        found: dict[tuple[int, bool], dict[str, int]] = defaultdict(dict)
+        for period, call, on_anchors in sorted(seen):
+            found[int(judge[call]), on_anchors].setdefault(marks[call], int(period))
+        return found
+
+
+def _as_part(values: Floats, code: int, class_: str | None) -> Floats:
+    return values if class_ is None else np.where(np.isnan(values), np.nan, values == code)
+
+
+def _file_sums(
+    cell: Ints, kind: Ints, unit: Ints | None, values: list[Floats], n_cells: int
+) -> Iterator[Sums]:
+    """Rows that stand alone are counted by kind, which is much less work."""
+    group, size = (kind, len(values[0])) if unit is None else (unit, int(unit.max()) + 1)
+    both, position = distinct(cell * size + group)
+    n_rows = np.bincount(position)
+    for each in values:
+        counts, value = np.isfinite(each) * 1.0, np.nan_to_num(each)
+        if unit is None:
+            own = both % size
+            yield Sums.of(both // size, counts[own], value[own], n_cells, n_rows)
+        else:
+            n, total = sum_by(position, counts[kind]), sum_by(position, value[kind])
+            yield Sums.of(both // size, n, total, n_cells)

@@ -1,0 +1,230 @@
+"""Verdicts, labels and anchors over time, read with one outcome for each criterion."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from judgecal.data.dataset import Dataset
+from judgecal.data.earlier import answered_rows, stacked
+from judgecal.data.joining import Judges, criteria_in
+from judgecal.data.options import ValueOptions
+from judgecal.data.periods import Every, Periods, in_order_of_appearance, periods_of
+from judgecal.data.traffic_files import (
+    DAY,
+    OF_A_KIND,
+    Dated,
+    TrafficFile,
+    dated_tables,
+    require_days,
+)
+from judgecal.io.read import TableSource
+from judgecal.io.sheet_labels import as_labels
+from judgecal.io.sheets import DRAWN, PERIOD
+from judgecal.io.table import Coded, Table
+from judgecal.messages import InputError, Notice, quoted
+from judgecal.stats.arrays import Ints, distinct
+
+KIND, ANCHOR, MARK = "Kind", "Anchor", "Mark"
+"""Columns of the joined table: a row's kind, the anchor that it grades, and its judge's set-up."""
+KEPT = (ANCHOR, MARK, DAY, "scale", "categories")
+RUN_PERIOD = "period"
+MAX_PERIODS, MAX_KINDS = 2_000, 1_000_000
+TYPICAL_ROWS = 500
+"""Kinds are repeated to about this many rows, since how common a word is tells what it means."""
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """The files, and for each criterion a small data set that says what their rows are worth.
+
+    Its verdicts are one of each kind, those with labels and those on anchors.
+
+    Attributes:
+        kinds: For each file, the number of each of its kinds among all.
+    """
+
+    files: list[TrafficFile]
+    kinds: list[Ints]
+    periods: Periods
+    criteria: list[Dataset]
+    notices: tuple[Notice, ...]
+
+    @cached_property
+    def n_kinds(self) -> int:
+        """How many kinds of row there are."""
+        return max(int(own.max()) for own in self.kinds) + 1
+
+    def period_numbers(self, days: Sequence[str]) -> Ints:
+        """The period of each of these days, or −1 for an empty one."""
+        return np.array([self.periods.number.get(day, -1) for day in days], np.intp)
+
+
+def read_traffic(
+    verdicts: TableSource,
+    labels: TableSource | None,
+    anchors: TableSource | None,
+    over: str,
+    every: Every | None,
+    options: ValueOptions,
+    judge: Judges,
+) -> Traffic:
+    """Read the three. Without `labels`, a label column of `verdicts` is used."""
+    said = None if labels is None else _labels(labels, over)
+    tasks = None if said is None else said.ids("task").names
+    files = [TrafficFile.of(each, over, tasks) for each in dated_tables(verdicts, "verdicts", over)]
+    if not files:
+        raise InputError("The files of verdicts have no rows. Check the folder.")
+    regraded = [] if anchors is None else list(_anchors(anchors, over))
+
+    cells = [
+        day
+        for file in files
+        for day in in_order_of_appearance(Coded(file.day.astype(np.intp), file.days))
+    ]
+    cells += [day for table in regraded for day in dict.fromkeys(table.coded(DAY).texts())]
+    where = f"the column {quoted(over)} of {files[0].kinds.name}"
+    periods = periods_of(list(dict.fromkeys(cells)), every, where)
+    if len(periods.names) > MAX_PERIODS:
+        raise InputError(
+            f"There are {len(periods.names):,} periods in {where}, and the limit is "
+            f"{MAX_PERIODS:,}. Check that it holds dates or releases, or group them with `every`."
+        )
+
+    kinds, examples = _kinds(files)
+    on_tasks = _joined([file.labelled for file in files])
+    on_tasks, said = _told_apart(on_tasks, said, cells, where)
+    judged = _joined([on_tasks, examples, *(_like(examples, each) for each in regraded)])
+    judged = _with_one_judge_in_turn(judged, files, periods)
+    if said is not None and not answered_rows(said).any():
+        said = None
+    criteria = criteria_in(judged, judged if said is None else said, options, judge)
+    read = [file.kinds for file in files[:1]] + regraded[:1]
+    return Traffic(files, kinds, periods, criteria, tuple(n for t in read for n in t.notices))
+
+
+def _joined(tables: Sequence[Table]) -> Table:
+    """One table, whose rows still say where they are from."""
+    return replace(stacked(tables), name=tables[0].name)
+
+
+def _labels(given: TableSource, over: str) -> Table:
+    """A sheet records each row's day. Another file may have the column, or have it as its name."""
+    tables = []
+    for table, days in dated_tables(given, "labels", over):
+        labels = as_labels(table)
+        if DRAWN in labels and any(drawn.by_text for drawn in labels.frame[DRAWN]):
+            raise InputError(
+                f"{table.name} was drawn by which outputs had changed, and `monitor` needs labels "
+                "at random within each period. Give that sheet to compare or audit."
+            )
+        labels.require("task", "label")
+        labels.require_ids()
+        if DRAWN in labels:
+            days = labels.coded(PERIOD, days.names[0] if days else "")
+        tables.append(Dated(labels, days).with_days())
+    notices = [n for table in tables for n in table.notices]
+    notices = [n for n in notices if n.code != "columns" or n in tables[0].notices]
+    joined = replace(_joined(tables), notices=tuple(notices)) if len(tables) > 1 else tables[0]
+    return replace(joined, frame=joined.frame.drop(columns=DRAWN, errors="ignore"))
+
+
+def _anchors(given: TableSource, over: str) -> Iterator[Table]:
+    for dated in dated_tables(given, "verdicts", over, RUN_PERIOD):
+        require_days(dated, over)
+        dated.table.require("verdict")
+        dated.table.require_ids()
+        yield dated.with_days()
+
+
+def _kinds(files: Sequence[TrafficFile]) -> tuple[list[Ints], Table]:
+    """Each file's kinds by their numbers among all; and rows of each, under ids of their own."""
+    every = _joined([file.kinds for file in files])
+    if len(every) > MAX_KINDS:
+        raise InputError(
+            f"{every.name} has over {MAX_KINDS:,} different verdicts. Check that column."
+        )
+    columns = {name: every.coded(name).codes for name in OF_A_KIND}
+    number = pd.DataFrame(columns).groupby(list(columns)).ngroup().to_numpy(np.intp)
+    n_rows = np.bincount(number, np.concatenate([np.bincount(file.kind) for file in files]))
+    copies = np.ceil(TYPICAL_ROWS * n_rows / n_rows.sum()).astype(np.intp)
+    rows = np.unique(number, return_index=True)[1].repeat(copies)
+    frame = every.frame.iloc[rows].drop(columns=["label", "annotator"], errors="ignore")
+    ids: dict[str, Any] = {"task": [f"\0{row}" for row in range(len(rows))], KIND: number[rows]}
+    by_file = np.split(number, np.cumsum([len(file.kinds) for file in files])[:-1])
+    return [own.astype(np.intp) for own in by_file], replace(every, frame=frame.assign(**ids))
+
+
+def _told_apart(
+    on_tasks: Table, said: Table | None, cells: list[str], where: str
+) -> tuple[Table, Table | None]:
+    """If a labelled task comes again on another day, each is known by its day too."""
+    ids = pd.DataFrame({name: on_tasks.coded(name).codes for name in ("task", DAY)})
+    recurs = ids.drop_duplicates()["task"].duplicated()
+    if not recurs.any():
+        return on_tasks, said
+    if said is not None and said.coded(DAY).blank.any():
+        task = on_tasks.coded("task").names[ids.drop_duplicates()["task"][recurs].iloc[0]]
+        raise InputError(
+            f"The task {quoted(task)} is judged on several days, and {said.name} does not say "
+            f"which one was labelled. Give it a column like {where}."
+        )
+    theirs = [] if said is None else said.coded(DAY).names
+    days = periods_of(list(dict.fromkeys([*cells, *theirs])), None, where)
+
+    def by_day(table: Table) -> Table:
+        both = zip(table.coded(DAY).texts(), table.coded("task").texts(), strict=True)
+        names = [f"{task} of {days.names[days.number[day]]}" for day, task in both]
+        return replace(table, frame=table.frame.assign(task=names))
+
+    return by_day(on_tasks), None if said is None else by_day(said)
+
+
+def _like(traffic: Table, anchors: Table) -> Table:
+    """The anchors, with the columns of the traffic. Where each has one judge, it is the same."""
+    ids = [anchors.coded(name).texts() for name in ("agent", "agent_a", "agent_b", "task", "run")]
+    names = list(map(repr, zip(*ids, strict=True)))
+    tasks = [f"\0{anchors.name} {row}" for row in range(len(anchors))]
+    frame = anchors.frame.assign(**{ANCHOR: names, "task": tasks, "cluster": tasks})
+    frame = frame.drop(columns="label", errors="ignore")
+    for name in ("judge", "criterion", "agent"):
+        theirs, own = traffic.coded(name).names, anchors.coded(name).names
+        if name == "agent" or len(theirs) == len(own) == 1 or (name, theirs) == ("judge", [""]):
+            frame[name] = theirs[0]
+        elif name not in anchors or name not in traffic:
+            (traffic if name in anchors else anchors).require(name)
+    frame[MARK] = _marks(anchors)
+    return replace(anchors, frame=frame[[c for c in frame if c in (*traffic.columns, *KEPT)]])
+
+
+def _marks(table: Table) -> list[str]:
+    both = zip(table.coded("judge").texts(), table.coded("fingerprint").texts(), strict=True)
+    return [" ".join(filter(None, each)) for each in both]
+
+
+def _with_one_judge_in_turn(judged: Table, files: Sequence[TrafficFile], periods: Periods) -> Table:
+    """Judges that followed one another are one judge, whose set-up changed."""
+    marks = zip(judged.coded(MARK).texts(), _marks(judged), strict=True)
+    frame = judged.frame.assign(**{MARK: [own or other for own, other in marks]})
+    names = judged.coded("judge").names
+    if len(names) > 1:
+        at_work = {
+            (periods.number[file.days[day]], judge.names[code])
+            for file in files
+            for judge in [file.kinds.coded("judge")]
+            for day, code in zip(*_distinct_pairs(file.day, judge.codes[file.kind]), strict=True)
+        }
+        n_judges = np.bincount([period for period, _ in at_work])
+        n_shared = int((n_judges > 1).sum())
+        if n_shared < min(len({name for _, name in at_work}), int(np.count_nonzero(n_judges))):
+            frame = frame.assign(judge="judge")
+    return replace(judged, frame=frame.drop(columns="fingerprint", errors="ignore"))
+
+
+def _distinct_pairs(first: NDArray[np.integer], second: Ints) -> tuple[Ints, Ints]:
+    size = int(second.max()) + 1
+    return np.divmod(distinct(first.astype(np.intp) * size + second)[0], size)

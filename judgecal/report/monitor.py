@@ -1,0 +1,124 @@
+"""The report of `monitor`."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+
+from judgecal.data.outcomes import Outcome
+from judgecal.report import monitor_words as words
+from judgecal.report.document import Grid, Report, Section, Timeline, grid_of, why_undefined
+from judgecal.results.monitor import Monitor, Period, Watched
+from judgecal.units import PERCENT, Units
+
+LAST_PERIODS, MOST_CHARTS = 10, 12
+CORRECTED = "Corrected by the labels, taking the judge to err alike from one alarm to the next."
+
+
+def monitor_report(monitor: Monitor, *, page: bool) -> Report:
+    """Lay out the answer, and then the periods."""
+    by_subject = defaultdict(list)
+    for period in monitor.periods:
+        by_subject[period.key].append(period)
+    periods = {each: by_subject[each.key] for each in monitor.watched}
+    last = max(LAST_PERIODS // len(periods), 1)
+    is_cut = any(len(own) > last for own in periods.values())
+    latest = {each: own[-last:] for each, own in periods.items()}
+    return Report(
+        title="Monitor",
+        about=words.about(monitor),
+        answer=list(words.findings(monitor)),
+        brief=[_grid("The latest periods" if is_cut else "Each period", latest, monitor)],
+        sections=_sections(periods, monitor) if page else (),
+        notes=[notice.message for notice in monitor.warnings],
+        next_step=_next_step(monitor),
+    )
+
+
+def _sections(periods: dict[Watched, list[Period]], monitor: Monitor) -> list[Section]:
+    alarmed = {alarm.key for alarm in monitor.alarms}
+    shown = sorted(periods, key=lambda each: each.key not in alarmed)[:MOST_CHARTS]
+    return [
+        Section("", [_chart(each, periods[each], monitor) for each in shown]),
+        Section("Each period", [_grid("", periods, monitor)], folded=True),
+    ]
+
+
+def _units(watched: Watched) -> tuple[Units, Units]:
+    """Of the judge's figures, and of the people's."""
+    if watched.class_:
+        return PERCENT, PERCENT
+    return watched.judge_outcome.style.level, watched.outcome.style.level
+
+
+def _grid(title: str, periods: dict[Watched, list[Period]], monitor: Monitor) -> Grid:
+    alarms = defaultdict(list)
+    for alarm in monitor.alarms:
+        alarms[alarm.key, alarm.period].append(words.TAGS[alarm.cause].lower())
+    has_labels = any(each.last_labels for each in periods)
+    rows = [
+        {
+            "which": words.name_of(watched, monitor),
+            words.unit_of(monitor): period.period,
+            "verdicts": f"{period.n:,}",
+            "unscored": f"{period.n_unscored:,}" * bool(period.n_unscored),
+            "measured": judge.cell(period.measured),
+            "labels": f"{period.n_labelled:,}" * has_labels,
+            "corrected": people.cell(period.corrected) * has_labels,
+            "anchors": "" if period.anchors is None else judge.value(period.anchors),
+            "alarm": ", ".join(alarms[period.key, period.period]),
+        }
+        for watched, own in periods.items()
+        for judge, people in [_units(watched)]
+        for period in own
+    ]
+    undefined = why_undefined(period.corrected for own in periods.values() for period in own)
+    note = f"{CORRECTED} {undefined}".strip() * has_labels
+    return grid_of(title, rows, 1 + bool(rows[0]["which"]), note)
+
+
+def _chart(watched: Watched, periods: Sequence[Period], monitor: Monitor) -> Timeline:
+    """Across two scales, the judge's figures are drawn on the people's."""
+    units, judge, people = _units(watched)[1], watched.judge_outcome, watched.outcome
+
+    def rescaled(value: float | None) -> float | None:
+        share = None if value is None else (value - _lowest(judge)) / judge.span
+        return None if share is None else _lowest(people) + share * people.span
+
+    figure, name = words.figure_of(watched, judges=False), words.name_of(watched, monitor)
+    return Timeline(
+        title=f"{figure.capitalize()} over time{f': {name}' * bool(name)}",
+        rows=[period.period for period in periods],
+        lines={
+            "measured": [rescaled(period.measured.value) for period in periods],
+            "anchors": [rescaled(period.anchors) for period in periods],
+        },
+        band=("corrected", [period.corrected for period in periods]),
+        marks=[
+            (alarm.period, words.TAGS[alarm.cause].lower())
+            for alarm in words.standing(monitor)
+            if alarm.key == watched.key
+        ],
+        units=units,
+        axis=figure + ", %" * bool(units.suffix),
+        note="The judge's figures are put on the people's scale." * (judge != people),
+    )
+
+
+def _lowest(outcome: Outcome) -> float:
+    return outcome.scale.low if outcome.scale else 0.0
+
+
+def _next_step(monitor: Monitor) -> str:
+    over = f"--over {shlex.quote(monitor.over)}"
+    if monitor.alarms:
+        since = shlex.quote(monitor.alarms[-1].period)
+        return (
+            "The alarm stands until you start a new baseline:\n"
+            f"judgecal monitor VERDICTS LABELS {over} --since {since}"
+        )
+    if not all(each.last_labels for each in monitor.watched):
+        return (
+            "Label a few outputs of each period:\n"
+            f"judgecal sample VERDICTS {over} --budget 20 -o sheet.csv"
+        )
+    return f"Run it again as periods come in:\njudgecal monitor VERDICTS LABELS {over}"

@@ -1,0 +1,159 @@
+"""Evidence that the mean of a series has shifted, which may be looked at after every period.
+
+It is the likelihood ratio of one step against none, mixed over the step's size and its start
+(Shiryaev, 1963; Roberts, 1966; Pollak, 1987). The level before the step, the effect of weekends and
+the spread between periods are unknown, and are integrated out of both likelihoods.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from judgecal.stats.arrays import Bools, Floats, Ints, Real, sum_by
+
+SPREADS = np.geomspace(0.001, 0.3, 48)
+"""The standard deviations between periods, beyond sampling, that are allowed for. A year's data
+tell one to within 4%, so a coarser grid would fit too small a spread and raise false alarms."""
+LOG_PRIOR = -np.log1p((SPREADS / 0.05) ** 6)
+"""They are equally likely up to about 5 points, and much less so beyond."""
+STEPS = {0.06: 0.8, 0.3: 0.2}
+"""A step is normal with one of these standard deviations, each of which has this chance."""
+WEEKEND = 0.1
+"""The prior standard deviation of the effect of weekends."""
+PSEUDO_ROWS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """The mean, from 0 to 1 or a difference of such, in each of some periods.
+
+    Attributes:
+        period: The periods' numbers, which rise.
+        n: The effective number of independent units behind each mean.
+        variance: That of one unit, in each period.
+    """
+
+    period: Ints
+    mean: Floats
+    n: Floats
+    variance: Floats
+
+    def __len__(self) -> int:
+        return len(self.period)
+
+    def between(self, first: int, last: int) -> "Series":
+        """These periods and those between them."""
+        kept = slice(*self.period.searchsorted([first, last + 1]))
+        return Series(self.period[kept], self.mean[kept], self.n[kept], self.variance[kept])
+
+    def plus(self, other: "Series", factor: float) -> "Series":
+        """This and `factor` times an independent series, in the periods that both have."""
+        period, mine, theirs = np.intersect1d(self.period, other.period, return_indices=True)
+        n = self.n[mine]
+        variance = self.variance[mine] + factor**2 * n * other.variance[theirs] / other.n[theirs]
+        return Series(period, self.mean[mine] + factor * other.mean[theirs], n, variance)
+
+    def times(self, factor: float) -> "Series":
+        """The series of `factor` times each value."""
+        return Series(self.period, factor * self.mean, self.n, factor**2 * self.variance)
+
+
+class Sums(NamedTuple):
+    """For every period, the sums over its independent units that a mean and its variance need.
+
+    A unit has `n` rows, whose values add up to its `total`.
+    """
+
+    n: Floats
+    total: Floats
+    n_squared: Floats
+    n_total: Floats
+    total_squared: Floats
+
+    @classmethod
+    def of(cls, period: Ints, n: Floats, total: Floats, n_periods: int, times: Real = 1) -> "Sums":
+        """From an entry for each unit in each period, or for so many `times` the same unit."""
+        terms = n, total, n * n, n * total, total * total
+        return cls(*(sum_by(period, times * each, n_periods) for each in terms))
+
+    def series(self, *, about_own_mean: bool = False) -> Series:
+        """The periods that have rows. A variance is about the mean so far, so one row has one."""
+        period = np.flatnonzero(self.n)
+        n, total, n_squared, n_total, total_squared = (each[period] for each in self)
+        centre = total / n if about_own_mean else total.cumsum() / n.cumsum()
+        squares = np.maximum(total_squared - 2 * centre * n_total + centre**2 * n_squared, 0)
+        return Series(period, total / n, n**2 / n_squared, squares / n_squared)
+
+
+class Steps(NamedTuple):
+    """A step at each period of a series but its first, from that period to the last.
+
+    Attributes:
+        log_ratio: The logarithm of its likelihood ratio against no step.
+        size: Its estimated size, with the standard error `se`.
+    """
+
+    start: Ints
+    log_ratio: Floats
+    size: Floats
+    se: Floats
+
+
+def steps(series: Series, weekend: Bools) -> Steps:
+    """Fit every step at once, by generalised least squares. `weekend` is by period number."""
+    y, is_weekend = series.mean - series.mean.mean(), weekend[series.period].astype(float)
+    pooled, ratio = _unit_variances(series)
+    sampling = pooled / series.n
+    weight = 1 / (sampling + SPREADS[:, None] ** 2)  # A row for each spread.
+
+    # With no step: the level and the weekends.
+    design = np.stack([np.ones(len(y)), is_weekend])
+    weighted = weight[:, None] * design
+    precision = weighted @ design.T + np.diag([0, WEEKEND**-2])
+    covariance, moments = np.linalg.inv(precision), weighted @ y
+    fitted = np.einsum("gij,gj->gi", covariance, moments)
+    left = weight @ y**2 - (fitted * moments).sum(axis=1)
+    log_volume = np.log(weight).sum(axis=1) - np.log(np.linalg.det(precision))
+    log_null = LOG_PRIOR + (log_volume - left) / 2
+
+    # A step's score and information, given those.
+    overlap = _from_each_on(weighted)
+    score = _from_each_on(weight * y) - np.einsum("gi,gik->gk", fitted, overlap)
+    information = overlap[:, 0] - np.einsum("gik,gik->gk", overlap, covariance @ overlap)
+    log_step = np.array([log_null[:, None] + _gain(score, information, each) for each in STEPS])
+
+    top = log_step.max(axis=(0, 1))
+    posterior = np.exp(log_step - top).sum(axis=0)
+    log_any = top + np.log(posterior.sum(axis=0))
+    posterior /= posterior.sum(axis=0)
+    size, variance = ((posterior * each / information).sum(axis=0) for each in (score, 1))
+    skew = 1 + (ratio - 1) * ((sampling * weight).mean(axis=1) @ posterior)
+    log_ratio = (log_any - np.logaddexp.reduce(log_null)) / skew
+    return Steps(series.period[1:], log_ratio, size, np.sqrt(variance * skew))
+
+
+def _gain(score: Floats, information: Floats, deviation: float) -> Floats:
+    """What a step with this prior adds to the logarithm of the likelihood."""
+    twice = score**2 / (information + deviation**-2) - np.log1p(information * deviation**2)
+    gain: Floats = np.log(STEPS[deviation]) + twice / 2
+    return gain
+
+
+def _from_each_on(values: Floats) -> Floats:
+    """The sums from each period but the first to the last."""
+    return values[..., :0:-1].cumsum(axis=-1)[..., ::-1]
+
+
+def _unit_variances(series: Series) -> tuple[float, Floats]:
+    """One unit's variance over all periods; and for each step, what its variance is multiplied by.
+
+    A few rare events make a mean far from normal. Where they become commoner, the pooled
+    variance says too much and Wald's too little. The mean of the two comes near the exact test.
+    """
+    squares = series.n * series.variance
+    n_after, after = _from_each_on(series.n), _from_each_on(squares)
+    n_before, before = series.n.sum() - n_after, squares.sum() - after
+    pooled = float((squares.sum() + PSEUDO_ROWS) / series.n.sum())
+    wald = (before + PSEUDO_ROWS) / n_before**2 + (after + PSEUDO_ROWS) / n_after**2
+    return pooled, np.maximum(1 + wald / (pooled * (1 / n_before + 1 / n_after)), 2) / 2

@@ -1,0 +1,235 @@
+"""The monitor: its alarms, their causes, and the figures of each period."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from pytest import approx
+from statsmodels.stats.proportion import proportion_confint
+
+import judgecal
+from benchmarks.monitoring import CHANGES, RATE, Traffic, days_to, monitored, z_test_alarms
+from judgecal.cli import main
+from tests.coverage import assert_covers, holds
+from tests.helpers import assert_rate, checked, words
+
+SHORT = Traffic(days=45)
+
+
+def drawn(world=SHORT, seed=0, **changes):
+    return world._replace(**changes).draw(np.random.default_rng(seed))
+
+
+def causes(result):
+    return [alarm.cause for alarm in result.alarms]
+
+
+def steady(rates, n=200, start="2027-01-04"):
+    """Exactly these shares of passes, day by day."""
+    verdict = np.concatenate([np.arange(n) < round(rate * n) for rate in rates])
+    dates = pd.date_range(start, periods=len(rates)).repeat(n)
+    return pd.DataFrame({"task": range(len(verdict)), "date": dates, "verdict": verdict})
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_each_change_is_noticed_in_time_and_put_down_to_its_cause(name):
+    world, wanted, within = CHANGES[name]
+    rng, runs = np.random.default_rng(0), 15
+    results = [monitored(*world._replace(days=30 + within).draw(rng)) for _ in range(runs)]
+    assert_rate(np.mean([0 < days_to(each, *wanted) <= within for each in results]), runs, 0.85)
+    if "agent" not in wanted and wanted:
+        assert_rate(np.mean(["agent" in causes(each) for each in results]), runs, at_most=0.1)
+
+
+def test_false_alarms_are_rare_where_a_daily_test_always_has_one():
+    rng, runs = np.random.default_rng(0), 30
+    worlds = [Traffic(days=60, spread=0.02, outputs=300).draw(rng) for _ in range(runs)]
+    alarmed = [bool(monitored(*world, horizon=60).alarms) for world in worlds]
+    assert_rate(np.mean(alarmed), runs, at_most=0.05)
+    assert np.mean([z_test_alarms(world[0]) for world in worlds]) > 0.8
+
+
+def test_later_periods_never_change_an_earlier_alarm():
+    verdicts, labels, anchors = drawn(fall=0.1, s_after=0.85, days=60)
+    late = verdicts[verdicts["date"] > "2027-02-20"].assign(agent="new", task=lambda t: -t["task"])
+    verdicts, labels = pd.concat([verdicts.assign(agent="old"), late]), labels.assign(agent="old")
+    whole = checked(monitored(verdicts, labels, anchors))
+    assert {"judge", "agent"} <= set(causes(whole))
+    for last in ("2027-02-02", "2027-02-04", "2027-02-06", "2027-02-12"):
+        so_far = verdicts[verdicts["date"] <= last]
+        known = labels[labels["task"].isin(so_far["task"])]
+        earlier = monitored(so_far, known, anchors[anchors["date"] <= last])
+        assert earlier.alarms == tuple(alarm for alarm in whole.alarms if alarm.period <= last)
+
+
+def test_without_anchors_or_labels_the_cause_is_open_and_the_answer_says_why():
+    result = checked(judgecal.monitor(steady([0.8] * 20 + [0.6] * 5), over="date"))
+    [alarm] = result.alarms
+    assert (alarm.cause, alarm.since, result.exit_code) == (None, "2027-01-24", 1)
+    assert alarm.change == approx(-0.2, abs=0.01)
+    said = words(result)
+    assert "pass rate fell by about 20.0 points, from about 2027-01-24" in said
+    assert "With no anchors" in said
+    assert "With no labels" in said
+    assert "agent" not in said
+
+
+def test_labels_alone_can_show_that_the_product_changed():
+    verdicts, labels, _ = drawn(fall=0.2)
+    assert causes(monitored(verdicts, labels, None))[-1] == "agent"
+
+
+def test_a_judge_that_goes_blind_on_the_anchors_is_seen_though_their_mean_stays():
+    verdict = np.tile(np.arange(100) < 50, (20, 1))
+    verdict[15:] = np.roll(verdict[15:], 15, axis=1)
+    anchors = steady([0.5] * 20, 100).assign(task=np.tile(range(100), 20), verdict=verdict.ravel())
+    assert causes(judgecal.monitor(steady([0.5] * 20), over="date", anchors=anchors)) == ["judge"]
+
+
+def test_anchors_that_come_and_go_are_no_change():
+    anchors = steady([0.5] * 40, 100).assign(task=np.tile(range(100), 40))
+    dropped = (anchors["date"] > "2027-01-24") & (anchors["task"] < 40)
+    added = steady([1.0] * 15, 60, "2027-01-29").assign(task=np.tile(range(100, 160), 15))
+    anchors = pd.concat([anchors[~dropped], added])
+    assert not judgecal.monitor(steady([0.8] * 40), over="date", anchors=anchors).alarms
+
+
+def test_a_judge_that_starts_failing_is_an_alarm_and_no_grade():
+    table = steady([0.8] * 20).astype({"verdict": object})
+    table.loc[(table["date"] > "2027-01-20") & (table["task"] % 2 == 0), "verdict"] = "error"
+    result = judgecal.monitor(table, over="date")
+    assert [(alarm.cause, alarm.stream) for alarm in result.alarms] == [("judge", "unscored")]
+    assert (result.periods[-1].n_unscored, result.periods[-1].measured.value) == (100, approx(0.8))
+
+
+def test_a_huge_day_does_not_alarm_on_less_than_the_margin():
+    table = steady([0.8] * 10 + [0.79] * 10, 20_000)
+    assert not judgecal.monitor(table, over="date").alarms
+    assert judgecal.monitor(table, over="date", margin="0.5%").alarms
+
+
+def test_weekends_and_gaps_are_no_change():
+    table = steady(([0.8] * 5 + [0.7] * 2) * 4, 5000)
+    table = table[~table["date"].between("2027-01-13", "2027-01-14")]
+    result = judgecal.monitor(table, over="date")
+    assert not result.alarms
+    assert len(result.periods) == 26
+    assert len(judgecal.monitor(table, over="date", every="week").periods) == 4
+
+
+def test_a_periods_measured_rate_has_wilsons_interval_and_sessions_widen_it():
+    table = steady([0.8, 0.7], 100)
+    [first, _] = judgecal.monitor(table, over="date").periods
+    assert first.measured.limits == approx(proportion_confint(80, 100, method="wilson"), abs=1e-3)
+    [by_session, _] = judgecal.monitor(
+        table.assign(cluster=table["task"] // 10), over="date"
+    ).periods
+    assert by_session.measured.width > 2.5 * first.measured.width
+
+
+def test_corrected_rates_cover_before_and_after_a_change_of_the_product():
+    def trial(rng):
+        world = Traffic(days=34, fall=0.2, outputs=100, labels=4, anchors=0)
+        periods = monitored(*world.draw(rng), margin="90%").periods
+        return {
+            "before": holds(periods[0].corrected, RATE),
+            "after": holds(periods[-1].corrected, RATE - 0.2),
+        }
+
+    assert_covers(trial)
+
+
+def test_labels_from_before_a_judges_change_do_not_correct_the_periods_after_it():
+    verdicts, labels, anchors = drawn(s_after=0.7)
+    result = monitored(verdicts, labels[labels["task"] < 30 * 500], anchors)
+    assert causes(result)[-1] == "judge"
+    assert holds(result.periods[10].corrected, RATE)
+    assert result.periods[-1].corrected.value is None
+    assert holds(monitored(verdicts, labels, anchors).periods[-1].corrected, RATE)
+
+
+def test_since_starts_a_new_baseline_and_too_few_periods_say_so():
+    table = steady([0.8] * 20 + [0.6] * 10)
+    assert not judgecal.monitor(table, over="date", since="2027-01-24").alarms
+    early = judgecal.monitor(table, over="date", since="2027-01-30")
+    assert "TOO EARLY Too few periods to tell: there are 4 days" in words(early)
+
+
+def test_a_move_that_is_no_alarm_yet_is_not_called_no_change():
+    result = judgecal.monitor(steady([0.8] * 20 + [0.72] * 3), over="date")
+    assert not result.alarms
+    assert "pass rate looks 8.0 points lower from 2027-01-24 on" in words(result)
+
+
+def test_releases_are_periods_even_in_a_column_that_would_name_the_agent():
+    table = steady([0.8, 0.81, 0.79, 0.8, 0.8, 0.5], 1000)
+    table["model"] = np.repeat(["v1.8", "v1.9", "v1.10", "v1.11", "v1.12", "v2.0"], 1000)
+    table = table.drop(columns="date").assign(task=np.tile(range(1000), 6))
+    result = judgecal.monitor(table[::-1], over="model")
+    assert [(alarm.since, alarm.period) for alarm in result.alarms] == [("v2.0", "v2.0")]
+    assert result.periods[2].period == "v1.10"
+
+
+@pytest.mark.parametrize(
+    ("grades", "columns", "sizes"),
+    [
+        ((5, 1), {}, {None: -0.8}),
+        (("help", "spam"), {}, {"help": -0.2, "spam": 0.2}),
+        (("b", "a"), {"agent_a": "old", "agent_b": "then"}, {None: -0.2}),
+    ],
+)
+def test_every_outcome_is_watched(grades, columns, sizes):
+    table = steady([0.8] * 20 + [0.6] * 5).assign(**columns)
+    table["verdict"] = np.where(table["verdict"], *grades)
+    table["label"] = table["verdict"].where(table["task"] % 7 == 0)
+    result = checked(judgecal.monitor(table, over="date"))
+    found = {a.class_: a.change for a in result.alarms}
+    assert found == approx(sizes, rel=0.15)
+    assert all(period.corrected.value is not None for period in result.periods)
+    assert "<svg" in result.to_html()
+
+
+def test_each_agent_and_criterion_is_watched_by_itself():
+    calm, fallen = steady([0.8] * 25), steady([0.8] * 20 + [0.5] * 5)
+    parts = [calm.assign(agent="a", criterion="safe"), fallen.assign(agent="b", criterion="safe")]
+    table = pd.concat([*parts, calm.assign(agent="b", criterion="kind")])
+    result = checked(judgecal.monitor(table, over="date"))
+    assert [(alarm.agent, alarm.criterion) for alarm in result.alarms] == [("b", "safe")]
+    assert len(result.watched) == 3
+    assert not judgecal.monitor(table, over="date", agent="a").alarms
+
+
+@pytest.mark.parametrize("column", ["fingerprint", "judge"])
+def test_a_new_set_up_is_a_fact_and_the_rates_stay_one_series(column):
+    table = steady([0.8] * 20)
+    table[column] = np.where(table["date"] < "2027-01-14", "one", "two")
+    result = judgecal.monitor(table, over="date")
+    assert (len(result.watched), result.exit_code, result.warnings) == (1, 0, ())
+    assert "set-up changed in 2027-01-14, from one to two" in words(result)
+
+
+def test_a_folder_of_days_gives_what_one_table_does():
+    verdicts, labels, anchors = drawn(days=12, outputs=50, anchors=10)
+    verdicts["task"], labels["task"] = verdicts["task"] % 50, labels["task"] % 50
+    labels["date"] = verdicts["date"]
+    for name, table in {"v": verdicts, "l": labels, "a": anchors}.items():
+        Path(name).mkdir()
+        for day, rows in table.groupby("date"):
+            rows.drop(columns="date").to_parquet(f"{name}/{day:%F}.parquet")
+    whole = monitored(verdicts, labels, anchors)
+    assert monitored("v", "l", "a").periods == whole.periods
+    assert [period.n_labelled for period in whole.periods] == [20] * 12
+    with pytest.raises(judgecal.InputError, match="judged on several days"):
+        monitored(verdicts, labels.drop(columns="date"), None)
+
+
+def test_the_command_exits_with_1_while_an_alarm_stands_and_2_for_a_missing_column():
+    steady([0.8] * 20 + [0.6] * 10).to_csv("v.csv", index=False)
+    alarmed = CliRunner().invoke(main, ["monitor", "v.csv", "--over", "Date"])
+    assert alarmed.exit_code == 1
+    suggested = alarmed.output.strip().splitlines()[-1].split()[1:]
+    assert CliRunner().invoke(main, suggested).exit_code == 0
+    missing = CliRunner().invoke(main, ["monitor", "v.csv", "--over", "day"])
+    assert (missing.exit_code, "no column 'day'" in missing.output) == (2, True)
