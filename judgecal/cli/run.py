@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 @options.baseline
 @click.option("--repeats", default=1, help="Ask this many times, to measure the judge's noise.")
 @click.option(
+    "--period", metavar="TEXT", help="A date or a release. Each new one asks the judge again."
+)
+@click.option(
     "--examples", type=options.TABLE, metavar="LABELS", help="Put labelled outputs into the rubric."
 )
 @click.option("--n-examples", default=8, show_default=True, help="How many of them.")

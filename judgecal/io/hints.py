@@ -81,7 +81,7 @@ REMARKS = REASONS | NOTES | {"feedback"}
 FACTS = _words(
     "confidence conf prob probability latency cost tokens time ms seconds timestamp date at error "
     "errors name version source raw prompt diff delta difference "
-    "threshold weight count n std pct split round turn type example"
+    "threshold weight count n std pct split round turn type example period"
 )
 ASIDES = IDS | REMARKS | FACTS
 """A column whose name ends in one of these holds no grade."""

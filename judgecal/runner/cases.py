@@ -39,11 +39,12 @@ class Asked(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Single outputs, or pairs of outputs on the same task and run."""
+    """Single outputs, or pairs of outputs on the same task and run. Each `period` asks anew."""
 
     setup: Setup
     baseline: str | None
     repeats: int
+    period: str = ""
 
     @cached_property
     def groups(self) -> list[tuple[Ints, ...]]:
@@ -82,10 +83,9 @@ class Cases:
 
     def _columns_left_out(self) -> list[Notice]:
         table = self.setup.outputs.items.table
+        own = ["verdict", "explanation", *(["period"] if self.period else [])]
         reasons = {
-            "as this run has its own": [
-                name for name in ("verdict", "explanation") if name in table
-            ],
+            "as this run has its own": [name for name in own if name in table],
             "as labels on no one criterion": self._labels_of_no_criterion,
         }
         names = {why: listing(map(quoted, table.as_spelled(reasons[why]))) for why in reasons}
@@ -107,7 +107,7 @@ class Cases:
         ]
 
     def _each(self) -> Iterator[Asked]:
-        setup = self.setup
+        setup, when = self.setup, f" in {self.period}" if self.period else ""
         for case in (case for group in self.groups for case in zip(*group, strict=True)):
             shown = [setup.shown(item) for item in case]
             orders = {"ab": shown, "ba": shown[::-1]} if setup.paired else {"": shown}
@@ -116,7 +116,7 @@ class Cases:
                 # Two equal outputs give one prompt for both orders, and still need two calls.
                 twin = order if order and prompt == prompts[order[::-1], grader] else ""
                 for repeat in range(1, self.repeats + 1):
-                    yield Asked(case, order, repeat, Call(grader, prompt, f"{twin}{repeat}"))
+                    yield Asked(case, order, repeat, Call(grader, prompt, f"{twin}{repeat}{when}"))
 
     def calls(self) -> Iterator[Call]:
         """Every call, those that are stored too."""
@@ -134,6 +134,7 @@ class Cases:
             grade = answers.grade(call, reply)
             row = ids | ({"criterion": grader.question.name} if len(questions) > 1 else {})
             row |= {"judge": grader.judge.name}
+            row |= {"period": self.period} if self.period else {}
             row |= {"order": order} if order else {}
             row |= {"repeat": repeat} if self.repeats > 1 else {}
             is_example = grader.question.is_example([*map(self.setup.shown, case)])

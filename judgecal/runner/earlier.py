@@ -81,6 +81,8 @@ def _lost_verdicts(cases: Cases, answers: Answers, path: Path, untouched: bool) 
                 f"verdicts of {quoted(row.get('judge'))} from another judge, rubric, prompt or "
                 "setting than this run's"
             )
+        if cases.period and plain(row.get("period")) != plain(cases.period):
+            return f"verdicts that are not for the period {quoted(cases.period)}"
         if call_of(row) not in now:
             dropped += 1
         elif not untouched:

@@ -15,6 +15,7 @@ READ_FOR_THEIR_NAMES = {
     "error",
     "cost",
     "latency",
+    "period",
 }
 
 

@@ -16,6 +16,7 @@ import pandas as pd
 from judgecal.checks import at_least
 from judgecal.io.claims import Claim, claim
 from judgecal.io.read import TableSource
+from judgecal.io.table import as_text
 from judgecal.io.write import check_format, write_table
 from judgecal.messages import InputError
 from judgecal.results.base import ResultFrame
@@ -44,6 +45,7 @@ def run(
     pairwise: bool = False,
     baseline: str | None = None,
     repeats: int = 1,
+    period: str | None = None,
     examples: TableSource | None = None,
     n_examples: int = 8,
     holdout: float | str | None = None,
@@ -69,6 +71,8 @@ def run(
         pairwise: Grade every pair of agents, in both orders.
         baseline: With `pairwise`, grade each agent against this one only.
         repeats: How many times to ask, to measure the judge's own noise.
+        period: A date or a release, for a `period` column. Only the replies that were given for
+            this period are reused, so each new one asks the judge again.
         examples: Labels on some of the outputs, from which to put examples into a rubric.
         n_examples: How many.
         holdout: The share of tasks that are no examples, as in `audit`.
@@ -96,7 +100,7 @@ def run(
         (['pass', 'fail'], 0)
     """
     rows: list[Row] = []
-    cases = _cases(outputs, rubric, prompt, judge, pairwise, baseline, repeats, options)
+    cases = _cases(outputs, rubric, prompt, judge, pairwise, baseline, repeats, period, options)
     cases = _taught(cases, examples, n_examples, holdout, output, options)
     result = _grade(
         cases, rows, output, [outputs, rubric, prompt, examples], dry_run, force, options
@@ -123,6 +127,7 @@ def run_to_file(
     pairwise: bool = False,
     baseline: str | None = None,
     repeats: int = 1,
+    period: str | None = None,
     examples: TableSource | None = None,
     n_examples: int = 8,
     holdout: float | str | None = None,
@@ -131,7 +136,7 @@ def run_to_file(
     **options: Unpack[CallOptions],
 ) -> RunSummary | DryRun:
     """`run`, without holding the table in memory."""
-    cases = _cases(outputs, rubric, prompt, judge, pairwise, baseline, repeats, options)
+    cases = _cases(outputs, rubric, prompt, judge, pairwise, baseline, repeats, period, options)
     cases = _taught(cases, examples, n_examples, holdout, output, options)
     return _grade(cases, None, output, [outputs, rubric, prompt, examples], dry_run, force, options)
 
@@ -144,12 +149,16 @@ def _cases(
     pairwise: bool,
     baseline: str | None,
     repeats: int,
+    period: str | None,
     options: CallOptions,
 ) -> Cases:
     at_least(repeats, "`repeats`", 1, 100)
     if baseline is not None and not pairwise:
         raise InputError("`baseline` goes with `pairwise`. Add that, or leave it out.")
-    return Cases(set_up(outputs, rubric, prompt, judge, pairwise, options), baseline, repeats)
+    if period is not None and not as_text(period):
+        raise InputError("`period` is empty. Give a date such as 2027-01-04, or a release's name.")
+    setup = set_up(outputs, rubric, prompt, judge, pairwise, options)
+    return Cases(setup, baseline, repeats, as_text(period))
 
 
 def _taught(
