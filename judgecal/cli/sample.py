@@ -27,6 +27,10 @@ if TYPE_CHECKING:
 @options.agents
 @options.judges
 @click.option("--by", metavar="COLUMN", help="Cover the segments of this column evenly.")
+@click.option("--over", metavar="COLUMN", help="Dates or releases. Each period gets the budget.")
+@click.option(
+    "--every", type=click.Choice(["day", "week", "month"]), help="How to group the dates."
+)
 @click.option("--add-to", type=click.Path(), help="An earlier sheet, whose rows are kept.")
 @click.option("--holdout", default="0", metavar="SHARE", help="Keep this share from rubric tuning.")
 @click.option("--double", default="0", metavar="SHARE", help="Give this share to two people.")
@@ -44,5 +48,6 @@ def sample(**arguments: Any) -> "Result":
     Example:
       judgecal sample verdicts.csv --outputs outputs.jsonl --budget 200 -o sheet.csv
       judgecal sample verdicts.csv --earlier sheet.csv --baseline v1 --budget 50 -o next.csv
+      judgecal sample traffic/ --over date --budget 10 --add-to sheet.csv -o sheet.csv
     """
     return judgecal.sample(force=forced(), **arguments).summary

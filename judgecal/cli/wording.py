@@ -116,7 +116,8 @@ def _filled(command: str, files: dict[str, list[str]], context: click.Context) -
 
     words = [re.sub(r"(?<= )[A-Z]+(?= |$)", named, command)]
     if "VERDICTS" in command and "verdicts" in given_to_it:
-        suggested = getattr(context.find_root().command, "commands", {})[command.split()[1]]
+        commands = getattr(context.find_root().command, "commands", {})
+        suggested = commands.get(command.split()[1], click.Command(None))
         for name, flag in _flags(suggested).items():
             given = context.get_parameter_source(str(name)) == ParameterSource.COMMANDLINE
             is_its_own = suggested is not context.command and name in MEANT_FOR_AUDIT

@@ -1,7 +1,8 @@
 """Read a verdict table and a label table, and join them, one criterion at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -38,6 +39,8 @@ from judgecal.messages import InputError, Notice, listing, quoted
 
 MAX_CRITERIA = 100
 Judges = str | Sequence[str] | None
+Outcomes = Mapping[str | None, tuple[Outcome, Outcome]]
+"""For each criterion, the outcome of the verdicts and of the labels."""
 
 
 def read_criteria(
@@ -66,8 +69,12 @@ def criteria_in(
     *,
     earlier: Sequence[Table] = (),
     any_scales: bool = False,
+    known: Outcomes | None = None,
 ) -> list[Dataset]:
-    """The same, from the tables. Judges may have `any_scales` if each will be cut on its own."""
+    """The same, from the tables. Judges may have `any_scales` if each will be cut on its own.
+
+    If the tables are a part of larger ones, the outcomes are `known` from `outcomes_in` those.
+    """
     judged, labelled = with_pairs_named(judged, labelled, options)
     _check_columns(judged, labelled, needs_labels=labelled is not judged)
     notices = [notice for table in dict.fromkeys([judged, labelled]) for notice in table.notices]
@@ -88,15 +95,39 @@ def criteria_in(
         carrying = Carrying.of(verdicts, labels, _of_this_criterion(earlier, judged, criterion))
         tables = verdicts, carrying.every
         cells = cells_of(*tables, options) if any_scales else _on_one_scale(*tables, options, judge)
-        found = outcomes_of(*cells)
-        if len(parts) > 1 and _may_be_the_low_end(cells, found):
-            found = _of_whole_file(cells_of(judged, labelled, options), cells) or found
+        whole = (judged, labelled) if len(parts) > 1 else None
+        found = known[criterion] if known else _inferred(cells, whole, options)
         outcomes += found
         others = [] if carrying.own is not labels else [_rows_of(p, criterion) for p in places]
         data = _join(criterion, cells, found, options, notices, others, carrying)
         datasets.append(_with_lost(data, _all_lost(data.items, unjudged)) if unjudged else data)
-    _check_options_apply(options, outcomes)
+    _check_options_apply(options, [*chain(*known.values())] if known else outcomes)
     return datasets
+
+
+def outcomes_in(judged: Table, options: ValueOptions, judge: Judges) -> Outcomes:
+    """The outcomes in a table of verdicts, whose ids need not tell its rows apart."""
+    judged, _ = with_pairs_named(judged, judged, options)
+    _check_columns(judged, judged, needs_labels=False)
+    names: Sequence[str | None] = [None]
+    if "criterion" in judged or options.get("criterion") is not None:
+        names = _criteria(judged, options.get("criterion"))
+    whole = (judged, judged) if len(names) > 1 else None
+    parts = ((name, _rows_of(judged, name)) for name in names)
+    return {
+        name: _inferred(_on_one_scale(part, part, options, judge), whole, options)
+        for name, part in parts
+    }
+
+
+def _inferred(
+    cells: tuple[Cells, Cells], whole: tuple[Table, Table] | None, options: ValueOptions
+) -> tuple[Outcome, Outcome]:
+    """A criterion's outcomes. `whole` has the tables that it shares with others, if it does."""
+    found = outcomes_of(*cells)
+    if whole and _may_be_the_low_end(cells, found):
+        return _of_whole_file(cells_of(*whole, options), cells) or found
+    return found
 
 
 def read_dataset(

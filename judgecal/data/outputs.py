@@ -70,15 +70,15 @@ class Outputs:
         return repeated_rows(items.table.name, len(again))
 
 
-def _with_task(table: Table) -> Table:
+def with_task(table: Table) -> Table:
     """With no column of a usual name, tasks go by another id, or else by their prompts."""
     if "task" in table:
         return table
     apart = [column for column in ("agent", "run") if column in table]
     for column in [*filter(names_an_id, table.columns), "prompt"]:
         if column in table and is_unique(table, [column, *apart]):
-            with_task = replace(table, frame=table.frame.assign(task=table.frame[column]))
-            return with_notice(with_task, [f"tasks go by {quoted(table.as_spelled([column])[0])}"])
+            named = replace(table, frame=table.frame.assign(task=table.frame[column]))
+            return with_notice(named, [f"tasks go by {quoted(table.as_spelled([column])[0])}"])
     return table
 
 
@@ -91,7 +91,7 @@ def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
             f"{table.name} holds pairs. Give one row for each output, with its task and its agent. "
             "Outputs on one task are then paired."
         )
-    table = _with_task(table)
+    table = with_task(table)
     table.require("task")
     table.require("output")
     outputs = Outputs(find_items(table))

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from judgecal.checks import one_of
 from judgecal.data.dates import NEXT_STEP, Date, read_dates, readings_of
 from judgecal.data.timestamps import without_times
 from judgecal.io.hints import plain_name
@@ -114,8 +115,7 @@ def period_in_name(path: Path) -> str:
 
 def periods_of(cells: Sequence[str], every: Every | None, where: str) -> Periods:
     """Group and order the distinct `cells`, which come in the order of their first appearance."""
-    if every not in (None, *get_args(Every)):
-        raise InputError(f"`every` is {quoted(every)}. Give day, week or month.")
+    one_of(every, "`every`", get_args(Every))
     dates = read_dates(cells, where)
     if dates is None:
         return _releases(cells, every, where)

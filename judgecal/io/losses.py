@@ -27,7 +27,7 @@ TASK_COLUMNS = {
     *("task", "baseline", "baseline_runs", "candidate", "candidate_runs", "difference", "class")
 }
 DRAWN_COLUMNS = {
-    *("row", "task", "agent", "agent_a", "agent_b", "run", "key"),
+    *("row", "task", "agent", "agent_a", "agent_b", "run", "period", "key"),
     *("prompt", "context", "reference", "output", "first", "second"),
 }
 SHEET_COLUMNS = {*DRAWN_COLUMNS, "label", "annotator", "note"}

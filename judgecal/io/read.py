@@ -19,7 +19,7 @@ from judgecal.io.logs.log import Log
 from judgecal.io.parquet import read_parquet
 from judgecal.io.roles import usual_columns, with_plain_names, with_roles
 from judgecal.io.sheets import is_sheet
-from judgecal.io.sources import Source
+from judgecal.io.sources import Source, data_of
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Notice, count, listing
 
@@ -65,6 +65,20 @@ def read_labels_table(given: TableSource, as_verdicts: Table) -> Table:
     """Labels that come with no verdicts. In a folder, a file is then a person's and no agent's."""
     table, source = _opened(given, "labels", "annotator")
     return table if source is None or is_sheet(table) else as_verdicts
+
+
+def read_apart(given: TableSource, what: str) -> tuple[list[Table], Source | None]:
+    """Each file's cells, and how to read them. That is `None` if the columns have their roles."""
+    data = data_of(given)
+    if not isinstance(data, str | PathLike):
+        table, how = _opened(given, what)
+        return [table], how
+    source = given if isinstance(given, Source) else Source(data)
+    parts = read_files([Path(data)], source, what)
+    tables = [_tidied(part, what) for part in parts if isinstance(part, Table)]
+    if len(tables) < len(parts):
+        return [table_from(str(data), parts, source, what)], None
+    return tables, source
 
 
 def _names_agents(table: Table, source: Source | None) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from judgecal.io.journal import FINAL, Entry
 from judgecal.io.sheet_entries import Entered, entered
-from judgecal.io.sheets import DRAWN, Key, is_sheet, keys_of
+from judgecal.io.sheets import DRAWN, PERIOD, Key, is_sheet, keys_of
 from judgecal.io.standing import Standing, slot
 from judgecal.io.table import Table
 from judgecal.io.words import as_list
@@ -42,6 +42,8 @@ def as_labels(table: Table) -> Table:
         for row in _rows(key, entry)
     ]
     frame = pd.DataFrame(rows, index=places.repeat([len(key.members) for key in keys]))
+    if any(key.period for key in keys):
+        frame[PERIOD] = [key.period for key in keys for _ in key.members]
     notices = (*table.notices, *found.notices, *_differing(differing), *_half_done(found, entries))
     return Table(table.name, frame, table.row_word, notices)
 
@@ -83,7 +85,7 @@ def _that_stand(found: Entered, standing: Standing, news: list[Entry]) -> list[E
 
 def _without_overruled(keys: list[Key], entries: list[Entry]) -> list[Entry]:
     """A final label from the page takes the place of one that was carried over."""
-    about = [(key.task, key.criterion, key.text_hash) for key in keys]
+    about = [(key.task, key.period, key.criterion, key.text_hash) for key in keys]
     settled = {each for each, entry in zip(about, entries, strict=True) if entry.kind == FINAL}
     return [
         replace(entry, label="") if key.final and entry.kind != FINAL and each in settled else entry

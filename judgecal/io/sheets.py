@@ -3,7 +3,7 @@
 Each row carries a `key` that says which outputs it stands for and how it was drawn. So a sheet can
 be renamed, re-sorted or left half done, and a spreadsheet may mangle its ids. The key is scrambled
 to keep a reader blind; it is no secret from a program. Its prefix is its version: `s2` adds the
-frames, the categories and the draws by text to `s1`.
+frames, the categories, the draws by text and the periods to `s1`.
 """
 
 import base64
@@ -24,6 +24,8 @@ VERSION = 2
 PREFIX = re.compile(r"s(\d+)-(?=[a-z2-7]{16})", re.IGNORECASE)
 DRAWN = "Drawn"
 """The column of `Drawn` in a label table. Users' columns are in lower case, so none clashes."""
+PERIOD = "Period"
+"""The column that holds each row's date or release, once that has been read."""
 SALT = 5
 
 
@@ -59,6 +61,7 @@ class Key:
         frames: For each member, the `Frame` of its agent or pair.
         by_text: Whether the draw went by which texts had changed, or had labels already.
         final: Whether the row carries over the final label of an earlier review.
+        period: In a draw for each period, the output's date as ISO writes it, or its release.
     """
 
     task: str
@@ -75,6 +78,7 @@ class Key:
     frames: list[Sequence[int]] = field(default_factory=list)
     by_text: bool = False
     final: bool = False
+    period: str = ""
 
     def drawn(self, member: int) -> Drawn:
         """How one of the row's outputs was drawn."""

@@ -68,7 +68,8 @@ def screens_of(sheet: Table) -> list[Screen]:
     questions = questions_of(keys)
     outputs: dict[str, list[int]] = {}
     for row, key in enumerate(keys):
-        outputs.setdefault(repr((key.task, key.members, key.text_hash)), []).append(row)
+        output = key.task, key.period, key.members, key.text_hash
+        outputs.setdefault(repr(output), []).append(row)
     screens = []
     for rows in outputs.values():
         asks = {criterion: Ask(question) for criterion, question in questions.items()}

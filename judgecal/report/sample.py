@@ -31,9 +31,13 @@ def _findings(drawn: SampleSummary) -> Iterator[Finding]:
 
 
 def _rows(drawn: SampleSummary) -> str:
+    if not drawn.n_rows and drawn.by_period:
+        return "Nothing new: every period has rows in the sheet already."
     if not drawn.n_rows:
         return "Nothing to label: every output that was drawn has a label already."
     text = f"{count(drawn.n_rows, 'row')} to label, on {count(drawn.n_tasks, 'task')}"
+    if drawn.by_period:
+        text += f" of {count(drawn.by_period.n_periods, drawn.by_period.every or 'release')}"
     if drawn.n_criteria > 1:
         text += f". Each output has a row for each of {drawn.n_criteria} criteria"
     if drawn.n_outputs > drawn.n_rows - drawn.n_double:
@@ -71,6 +75,9 @@ def _next_step(drawn: SampleSummary) -> str:
     analysis = f"judgecal audit VERDICTS {sheet}"
     if changed and drawn.n_criteria == 1:
         analysis = between(f"compare VERDICTS {sheet}", changed.baseline, changed.candidate)
+    if periods := drawn.by_period:
+        analysis = f"judgecal monitor VERDICTS {sheet} --over {shlex.quote(periods.over)}"
+        analysis += f" --every {periods.every}" * (periods.every in ("week", "month"))
     if drawn.expected:
         analysis += " --outputs OUTPUTS"
     if not drawn.n_rows:
@@ -79,4 +86,4 @@ def _next_step(drawn: SampleSummary) -> str:
     if not drawn.has_texts:
         return f"{fill} Then:\n{analysis}"
     step = f"{fill} Or label in the browser:\njudgecal label {sheet}"
-    return f"{step}\n{analysis}" if drawn.expected else step
+    return f"{step}\n{analysis}" if drawn.expected or drawn.by_period else step

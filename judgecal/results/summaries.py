@@ -62,6 +62,15 @@ class Expected:
     on_a_scale: bool
 
 
+@dataclass(frozen=True)
+class ByPeriod:
+    """The column of periods, how its dates were grouped, and how many periods got new rows."""
+
+    over: str
+    every: str | None
+    n_periods: int
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SampleSummary(Result):
     """What `sample` drew.
@@ -87,3 +96,4 @@ class SampleSummary(Result):
     n_criteria: int = 1
     changed: Changed | None = None
     expected: Expected | None = None
+    by_period: ByPeriod | None = None

@@ -103,7 +103,7 @@ def test_releases_are_put_in_order(cells, names):
         ([None, None], None, "index 0"),
         (["v1", "v2"], "week", "`every` groups dates"),
         (["2027-01"], "day", "whole month"),
-        (["2027-01-04"], "year", "day, week or month"),
+        (["2027-01-04"], "year", "day, week and month"),
     ],
 )
 def test_what_is_unclear_is_refused(cells, every, message):

@@ -27,13 +27,19 @@ def claim_sheet(
     """Claim the file for a sheet that starts with the rows `carried` over from `add_to`."""
     check_format(path)
     earlier = _file_of(add_to)
-    if add_to is not None and earlier and same_file(path, earlier):
+    if add_to is not None and is_in_place(path, add_to):
         # It is an input too, so `force` does not reach it.
         return claim(path, partial(_loss_in_place, add_to, carried), inputs=inputs, remedy=IN_PLACE)
     journals = journals_of(earlier) if earlier else []
     inputs = [*inputs, *journals]
     loss = partial(_loss, carried, list(map(contents, journals)))
     return claim(path, loss, inputs=inputs, force=force, remedy=NEW_SHEET)
+
+
+def is_in_place(path: Path, add_to: TableSource | None) -> bool:
+    """Whether the sheet is written over the one that it adds to."""
+    earlier = _file_of(add_to)
+    return earlier is not None and same_file(path, earlier)
 
 
 def carry_journal(add_to: TableSource | None, sheet: Path) -> None:
