@@ -1,5 +1,6 @@
 """The public API. Every name here is also available as `judgecal.NAME`."""
 
+from judgecal.analysis.anchoring.anchors import anchors
 from judgecal.analysis.auditing.audit import audit
 from judgecal.analysis.comparing.compare import compare
 from judgecal.analysis.comparing.counts import counts
@@ -54,6 +55,7 @@ __all__ = [
     "Result",
     "ResultFrame",
     "ValueOptions",
+    "anchors",
     "audit",
     "compare",
     "correct",

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from judgecal.cli.anchors import anchors
 from judgecal.cli.audit import audit
 from judgecal.cli.compare import compare
 from judgecal.cli.correct import correct
@@ -82,6 +83,7 @@ class Commands(click.Group):
         counts,
         plan,
         gate,
+        anchors,
         import_logs,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

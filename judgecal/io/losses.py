@@ -62,6 +62,11 @@ def to_sheet(carried: pd.DataFrame, path: Path) -> str | None:
     return None
 
 
+def to_anchors(path: Path) -> str:
+    """An anchor set replaces nothing: verdicts on another set could not be compared with its."""
+    return described(path)
+
+
 def to_journal(path: Path) -> str | None:
     """The labelling page adds to a journal, and to nothing else."""
     return None if is_journal(path) else described(path)

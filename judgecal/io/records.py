@@ -11,6 +11,7 @@ from judgecal.io import limits
 
 DRY_RUN = "run --dry-run"
 FIELDS = {
+    "anchors": [{"n_anchors", "by_label"}],
     "audit": [
         {"thresholds", "judges"},
         {"kind", "criteria"},
@@ -44,6 +45,7 @@ TITLES = {
     "Run": "run",
     "Dry run": DRY_RUN,
     "Sample": "sample",
+    "Anchors": "anchors",
 }
 """How the title of each command's page starts. The first that fits counts."""
 PAGE = re.compile(r"<!doctype html>.*?<title>(?P<title>[^<]*)</title>.*</html>", re.S)

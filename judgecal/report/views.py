@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from judgecal.report.anchors import anchors_report
 from judgecal.report.audit import audit_report, criteria_report
 from judgecal.report.compare import comparison_report, counts_report
 from judgecal.report.correct import batch_report, correction_report
@@ -26,7 +27,7 @@ from judgecal.results.gate import Gate
 from judgecal.results.people import CriteriaLabelAudit, LabelAudit
 from judgecal.results.plan import Plan
 from judgecal.results.run import DryRun, Probe, RunSummary
-from judgecal.results.summaries import Demo, ImportSummary, SampleSummary
+from judgecal.results.summaries import AnchorSummary, Demo, ImportSummary, SampleSummary
 
 Rewrite = Callable[[Report], Report] | None
 """The command puts a report in its own terms: its flags, and the user's files."""
@@ -43,6 +44,7 @@ LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Plan: plan_report,
     Gate: gate_report,
     SampleSummary: sample_report,
+    AnchorSummary: anchors_report,
     ImportSummary: import_report,
     Demo: demo_report,
     DryRun: dry_run_report,

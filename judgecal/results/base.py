@@ -79,7 +79,7 @@ Summary = TypeVar("Summary", bound=Result)
 
 
 class ResultFrame(pd.DataFrame, Generic[Summary]):
-    """The DataFrame that `run`, `sample` and `import_logs` return.
+    """The DataFrame that `run`, `sample`, `anchors` and `import_logs` return.
 
     Attributes:
         summary: How it was made, as a result that prints. A table made from this one has none.

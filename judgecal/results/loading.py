@@ -19,7 +19,7 @@ from judgecal.results.gate import Gate
 from judgecal.results.people import CriteriaLabelAudit, LabelAudit
 from judgecal.results.plan import Plan
 from judgecal.results.run import DryRun, Probe, RunSummary
-from judgecal.results.summaries import Demo, ImportSummary, SampleSummary
+from judgecal.results.summaries import AnchorSummary, Demo, ImportSummary, SampleSummary
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 RESULTS: list[type] = [
     *(Audit, CriteriaAudit, Comparison, Counts, Correction, BatchCorrection, Gate, Plan),
     *(DryRun, RunSummary, Probe, Demo, ImportSummary, SampleSummary),
-    *(LabelAudit, CriteriaLabelAudit),
+    *(LabelAudit, CriteriaLabelAudit, AnchorSummary),
 ]
 ResultSource = str | PathLike[str] | Mapping[str, Any] | Result
 

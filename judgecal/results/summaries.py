@@ -1,4 +1,4 @@
-"""What `demo`, `import` and `sample` say of their work."""
+"""What `demo`, `import`, `sample` and `anchors` say of their work."""
 
 from dataclasses import dataclass
 
@@ -97,3 +97,21 @@ class SampleSummary(Result):
     changed: Changed | None = None
     expected: Expected | None = None
     by_period: ByPeriod | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AnchorSummary(Result):
+    """What `anchors` drew.
+
+    Attributes:
+        n_candidates: The labelled outputs that there were to draw from.
+        n_held_out: The labelled outputs that were left out for being held out.
+        by_label: How many anchors have each label.
+    """
+
+    output: str | None
+    n_anchors: int
+    n_candidates: int
+    n_held_out: int
+    by_label: dict[str, int]
+    warnings: tuple[Notice, ...]
