@@ -19,7 +19,7 @@ from judgecal.io.read import TableSource, read_apart, table_from
 from judgecal.io.sheets import PERIOD, is_sheet
 from judgecal.io.sources import Source
 from judgecal.io.table import Coded, Table
-from judgecal.messages import InputError, quoted
+from judgecal.messages import InputError, Notice, quoted
 
 USUAL_NAMES = ("period", "date", "day", "timestamp", "created_at", "week", "month", "release")
 
@@ -31,6 +31,7 @@ def read_over(given: TableSource, over: str | None, what: str) -> Table:
     name. If nothing gives the periods, the table has no `PERIOD`.
     """
     tables, source = read_apart(given, what)
+    what = "labels" if any(map(is_sheet, tables)) else what
     by_name = over is not None and len(tables) > 1 and what != "labels"
     tables = [_with_periods(table, over, by_name=by_name) for table in tables]
     if source is None:
@@ -65,8 +66,12 @@ def _with_periods(table: Table, over: str | None, *, by_name: bool) -> Table:
     column = next(filter(None, (period_column(table, name) for name in names)), None)
     if column is None:
         name = period_in_name(Path(table.name))
-        has_one = by_name or any(readings_of(name))
-        return _assigned(table, Coded.constant(name, len(table))) if has_one else table
+        if not (by_name or any(readings_of(name))):
+            return table
+        message = f"A file with no column {quoted(over)} takes its period from its name."
+        notices = [Notice("period_in_name", message)] if over else []
+        table = replace(table, notices=(*table.notices, *notices))
+        return _assigned(table, Coded.constant(name, len(table)))
     try:
         cells = period_cells(table, column)
     except InputError:

@@ -63,6 +63,14 @@ def test_ids_may_repeat_from_one_period_to_the_next(source):
     assert "sent" not in found
 
 
+def test_a_sheet_alone_keeps_its_ids_and_its_holdout():
+    both = pd.concat([VERDICTS.assign(criterion=name) for name in ("tone", "truth")])
+    sheet = judgecal.sample(both, outputs=TEXTS, budget=10, holdout=0.5).assign(label="pass")
+    for_tuning = {key.task for key in keys_of(read_table(sheet, "sheet")) if not key.held_out}
+    found = judgecal.anchors(sheet)
+    assert (set(found["task"]), found.summary.n_held_out) == (for_tuning, 5)
+
+
 def test_each_criterion_has_a_column_of_labels():
     labels = pd.concat(
         [LABELLED.assign(criterion="tone"), LABELLED.assign(criterion="truth", label="pass")]

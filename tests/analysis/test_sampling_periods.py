@@ -90,6 +90,7 @@ def test_a_daily_job_adds_only_the_new_days(cli):
     assert list(pd.read_csv("sheet.csv")["label"].notna()) == [True] * 3 + [False] * 6
     at_once = judgecal.sample("traffic", over="date", budget=3)
     assert keys("sheet.csv") == keys(at_once)
+    assert "period_in_name" in codes(at_once.summary)
     assert {key.members[0][1] for key in keys(at_once)} == {"agent"}
     assert len({key.task for key in keys(at_once)}) > 3
 
