@@ -161,3 +161,35 @@ def test_next_release():
     *_, drawn, _, compared = follow("next-release.md")
     assert "Reused 100 earlier labels" in drawn
     assert "v2 is worse than v1" in compared
+
+
+def test_monitor():
+    _, by_labels, by_anchors, anew = follow("monitor.md")
+    assert "no longer errs as it did, from about 2027-02-03" in by_labels
+    assert "The judge changed, from about 2027-02-03" in by_anchors
+    assert "NO CHANGE" in anew
+
+
+def test_the_nightly_job(server):
+    once, nightly = re.findall(r"(?s)```bash\n(.*?)```", (ROOT / "docs/monitor.md").read_text())
+    tables = simulated_tables(np.random.default_rng(0), 90, 20)
+    outputs = tables["outputs"].query("agent == 'current'").drop(columns="agent")
+    labels = tables["labels"].query("agent == 'current'").drop(columns="agent")
+    outputs.to_json("outputs.jsonl", orient="records", lines=True)
+    outputs[["task"]].assign(verdict="pass").to_csv("verdicts.csv", index=False)
+    labels.to_csv("sheet.csv", index=False)
+    Path("outputs").mkdir()
+
+    def shell(script, day=""):
+        environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "DAY": day}
+        return subprocess.check_output(["bash", "-ec", script], env=environment, text=True)
+
+    shell(once)
+    server.keep = True
+    for day, rows in {"2027-01-04": outputs[:30], "2027-01-05": outputs[30:60]}.items():
+        rows.to_json(f"outputs/{day}.jsonl", orient="records", lines=True)
+        before = len(server.requests)
+        printed = " ".join(shell(nightly, day).split())
+        assert len(server.requests) - before >= 30 + 10  # The anchors are asked again.
+    assert "TOO EARLY Too few periods to tell: there are 2 days" in printed
+    assert "With no anchors" not in printed

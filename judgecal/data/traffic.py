@@ -13,15 +13,9 @@ from judgecal.data.dataset import Dataset
 from judgecal.data.earlier import answered_rows, stacked
 from judgecal.data.joining import Judges, criteria_in
 from judgecal.data.options import ValueOptions
+from judgecal.data.period_tables import Dated, as_one, dated_tables
 from judgecal.data.periods import Every, Periods, in_order_of_appearance, periods_of
-from judgecal.data.traffic_files import (
-    DAY,
-    OF_A_KIND,
-    Dated,
-    TrafficFile,
-    dated_tables,
-    require_days,
-)
+from judgecal.data.traffic_files import OF_A_KIND, TrafficFile
 from judgecal.io.read import TableSource
 from judgecal.io.sheet_labels import as_labels
 from judgecal.io.sheets import DRAWN, PERIOD
@@ -31,7 +25,7 @@ from judgecal.stats.arrays import Ints, distinct
 
 KIND, ANCHOR, MARK = "Kind", "Anchor", "Mark"
 """Columns of the joined table: a row's kind, the anchor that it grades, and its judge's set-up."""
-KEPT = (ANCHOR, MARK, DAY, "scale", "categories")
+KEPT = (ANCHOR, MARK, PERIOD, "scale", "categories")
 RUN_PERIOD = "period"
 MAX_PERIODS, MAX_KINDS = 2_000, 1_000_000
 TYPICAL_ROWS = 500
@@ -76,7 +70,8 @@ def read_traffic(
     """Read the three. Without `labels`, a label column of `verdicts` is used."""
     said = None if labels is None else _labels(labels, over)
     tasks = None if said is None else said.ids("task").names
-    files = [TrafficFile.of(each, over, tasks) for each in dated_tables(verdicts, "verdicts", over)]
+    dated = dated_tables(verdicts, "verdicts", [over], any_name=True)
+    files = [TrafficFile.of(each, over, tasks) for each in dated]
     if not files:
         raise InputError("The files of verdicts have no rows. Check the folder.")
     regraded = [] if anchors is None else list(_anchors(anchors, over))
@@ -86,7 +81,7 @@ def read_traffic(
         for file in files
         for day in in_order_of_appearance(Coded(file.day.astype(np.intp), file.days))
     ]
-    cells += [day for table in regraded for day in dict.fromkeys(table.coded(DAY).texts())]
+    cells += [day for table in regraded for day in dict.fromkeys(table.coded(PERIOD).texts())]
     where = f"the column {quoted(over)} of {files[0].kinds.name}"
     periods = periods_of(list(dict.fromkeys(cells)), every, where)
     if len(periods.names) > MAX_PERIODS:
@@ -108,14 +103,14 @@ def read_traffic(
 
 
 def _joined(tables: Sequence[Table]) -> Table:
-    """One table, whose rows still say where they are from."""
+    """Rows that were picked from tables. What was said of those is said once, elsewhere."""
     return replace(stacked(tables), name=tables[0].name)
 
 
 def _labels(given: TableSource, over: str) -> Table:
     """A sheet records each row's day. Another file may have the column, or have it as its name."""
     tables = []
-    for table, days in dated_tables(given, "labels", over):
+    for table, days in dated_tables(given, "labels", [over]):
         labels = as_labels(table)
         if DRAWN in labels and any(drawn.by_text for drawn in labels.frame[DRAWN]):
             raise InputError(
@@ -127,15 +122,13 @@ def _labels(given: TableSource, over: str) -> Table:
         if DRAWN in labels:
             days = labels.coded(PERIOD, days.names[0] if days else "")
         tables.append(Dated(labels, days).with_days())
-    notices = [n for table in tables for n in table.notices]
-    notices = [n for n in notices if n.code != "columns" or n in tables[0].notices]
-    joined = replace(_joined(tables), notices=tuple(notices)) if len(tables) > 1 else tables[0]
+    joined = as_one(tables)
     return replace(joined, frame=joined.frame.drop(columns=DRAWN, errors="ignore"))
 
 
 def _anchors(given: TableSource, over: str) -> Iterator[Table]:
-    for dated in dated_tables(given, "verdicts", over, RUN_PERIOD):
-        require_days(dated, over)
+    for dated in dated_tables(given, "verdicts", [over, RUN_PERIOD], any_name=True):
+        dated.required(over)
         dated.table.require("verdict")
         dated.table.require_ids()
         yield dated.with_days()
@@ -163,21 +156,21 @@ def _told_apart(
     on_tasks: Table, said: Table | None, cells: list[str], where: str
 ) -> tuple[Table, Table | None]:
     """If a labelled task comes again on another day, each is known by its day too."""
-    ids = pd.DataFrame({name: on_tasks.coded(name).codes for name in ("task", DAY)})
+    ids = pd.DataFrame({name: on_tasks.coded(name).codes for name in ("task", PERIOD)})
     recurs = ids.drop_duplicates()["task"].duplicated()
     if not recurs.any():
         return on_tasks, said
-    if said is not None and said.coded(DAY).blank.any():
+    if said is not None and said.coded(PERIOD).blank.any():
         task = on_tasks.coded("task").names[ids.drop_duplicates()["task"][recurs].iloc[0]]
         raise InputError(
             f"The task {quoted(task)} is judged on several days, and {said.name} does not say "
             f"which one was labelled. Give it a column like {where}."
         )
-    theirs = [] if said is None else said.coded(DAY).names
+    theirs = [] if said is None else said.coded(PERIOD).names
     days = periods_of(list(dict.fromkeys([*cells, *theirs])), None, where)
 
     def by_day(table: Table) -> Table:
-        both = zip(table.coded(DAY).texts(), table.coded("task").texts(), strict=True)
+        both = zip(table.coded(PERIOD).texts(), table.coded("task").texts(), strict=True)
         names = [f"{task} of {days.names[days.number[day]]}" for day, task in both]
         return replace(table, frame=table.frame.assign(task=names))
 

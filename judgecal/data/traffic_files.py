@@ -5,30 +5,17 @@ each row is kept as its day, its unit and its **kind**: the cells that give it a
 each kind, and the rows that have labels, go on to be read as any other table is.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from judgecal.data.earlier import answered_rows
-from judgecal.data.periods import period_cells, period_column, period_in_name
-from judgecal.io.journal import is_journal
-from judgecal.io.journal_links import companions
-from judgecal.io.read import TableSource, files_in, read_files, table_from
-from judgecal.io.readings.keys import APART, is_unique
-from judgecal.io.roles import usual_columns, with_plain_names
-from judgecal.io.sheets import is_sheet
-from judgecal.io.sources import Source
-from judgecal.io.table import Coded, Table
-from judgecal.messages import InputError, quoted
+from judgecal.data.period_tables import Dated
+from judgecal.io.table import Table
 from judgecal.stats.arrays import Bools, distinct, one_of_each
 
-DAY = "Day"
-"""The column of each row's date or release. Users' columns are in lower case, so none clashes."""
 OF_A_KIND = (
     *("criterion", "judge", "agent", "agent_a", "agent_b"),
     *("verdict", "order", "fingerprint", "unscored"),
@@ -38,81 +25,6 @@ MANY_ROWS = 10_000
 DIGITS = 4
 """Scores are rounded here, so that they too are of few kinds."""
 Small = NDArray[np.int32]
-
-
-class Dated(NamedTuple):
-    """A table, and the date or release of each row if it has any."""
-
-    table: Table
-    days: Coded | None
-
-    def with_days(self, rows: Bools | None = None) -> Table:
-        """Some of the rows, with their days as a column."""
-        table = self.table if rows is None else self.table.take(rows)
-        days = self.days and (self.days if rows is None else self.days.take(rows))
-        return replace(table, frame=table.frame.assign(**{DAY: days.texts() if days else ""}))
-
-
-def dated_tables(given: TableSource, what: str, *over: str) -> Iterator[Dated]:
-    """Each file by itself. Its days are in the first of these columns, or else in its name."""
-    given = given.frame if isinstance(given, Table) else given
-    source = given if isinstance(given, Source) else Source(given)
-    if isinstance(source.data, pd.DataFrame):
-        yield _dated(Table(f"the {what} DataFrame", source.data, "index"), source, what, over)
-        return
-    folder = Path(source.data)
-    files = files_in(folder)[0] or [folder]
-    for path in files:
-        if len(files) > 1 and is_journal(path) and set(companions(path)) & set(files):
-            continue  # It is read with its sheet.
-        [part] = read_files([path], source, what)
-        if not isinstance(part, Table):
-            part, source = table_from(str(path), [part], source, what), Source(source.data)
-        if len(files) > 1 and not len(part):
-            continue  # A day with no traffic.
-        table, days = _dated(part, source, what, over)
-        if days is None and folder.is_dir() and (name := period_in_name(path)):
-            days = Coded.constant(name, len(table))
-        yield Dated(table, days)
-
-
-def _dated(raw: Table, source: Source, what: str, over: tuple[str, ...]) -> Dated:
-    """The column is taken out first, or a release might pass for an agent and a day for a score."""
-    raw = with_plain_names(raw).without_empty_rows() if raw.columns else raw
-    column = next(filter(None, (period_column(raw, name) for name in over)), None)
-    if column is None or not len(raw) or is_sheet(raw):
-        return Dated(table_from(raw.name, [raw], source, what), None)
-    days = period_cells(raw, column)
-    source = _with_ids_that_recur(raw, days, source)
-    spelled = {key: name for key, name in raw.spelled.items() if key != column}
-    frame = raw.frame.drop(columns=column)
-    frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
-    table = table_from(raw.name, [replace(raw, frame=frame, spelled=spelled)], source, what)
-    if not table.frame.index.equals(frame.index):
-        days = days.take(frame.index.get_indexer(table.frame.index))
-    return Dated(table, days)
-
-
-def _with_ids_that_recur(raw: Table, days: Coded, source: Source) -> Source:
-    """An id that tells a day's rows apart is the task's, though it comes again the next day."""
-    ids = usual_columns("task", raw.columns)[:1]
-    if "task" in source.columns or ids in ([], ["task"]) or len(days.names) == 1:
-        return source
-    dated = replace(raw, frame=raw.frame.assign(**{DAY: days.codes}))
-    apart = [column for role in APART for column in usual_columns(role, raw.columns)]
-    if not is_unique(dated, [*ids, DAY, *apart]):
-        return source
-    return replace(source, columns={**source.columns, "task": tuple(raw.as_spelled(ids))})
-
-
-def require_days(dated: Dated, over: str) -> Coded:
-    """The days of a table that must have them."""
-    if dated.days is None:
-        raise InputError(
-            f"{dated.table.name} has no column {quoted(over)}. Its columns are "
-            f"{dated.table.column_list}. Name the one with dates or releases with `over`."
-        )
-    return dated.days
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +48,7 @@ class TrafficFile:
     @classmethod
     def of(cls, dated: Dated, over: str, labelled_tasks: list[str] | None) -> "TrafficFile":
         """Without `labelled_tasks`, any labels are beside the verdicts."""
-        days, table = require_days(dated, over), _with_rounded_scores(dated.table)
+        days, table = dated.required(over), _with_rounded_scores(dated.table)
         table.require("verdict")
         kind = np.zeros(len(table), np.intp)
         for column in (table.coded(name) for name in OF_A_KIND if name in table):

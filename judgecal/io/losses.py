@@ -27,7 +27,7 @@ TASK_COLUMNS = {
     *("task", "baseline", "baseline_runs", "candidate", "candidate_runs", "difference", "class")
 }
 DRAWN_COLUMNS = {
-    *("row", "task", "agent", "agent_a", "agent_b", "run", "key"),
+    *("row", "task", "agent", "agent_a", "agent_b", "run", "period", "key"),
     *("prompt", "context", "reference", "output", "first", "second"),
 }
 SHEET_COLUMNS = {*DRAWN_COLUMNS, "label", "annotator", "note"}
@@ -60,6 +60,11 @@ def to_sheet(carried: pd.DataFrame, path: Path) -> str | None:
             if not drawn and (column not in known or plain(cell) not in ("", known[column])):
                 return f"a sheet with {in_words(column, cell)}"
     return None
+
+
+def to_anchors(path: Path) -> str:
+    """An anchor set replaces nothing: verdicts on another set could not be compared with its."""
+    return described(path)
 
 
 def to_journal(path: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""What `demo`, `import` and `sample` say of their work."""
+"""What `demo`, `import`, `sample` and `anchors` say of their work."""
 
 from dataclasses import dataclass
 
@@ -62,6 +62,15 @@ class Expected:
     on_a_scale: bool
 
 
+@dataclass(frozen=True)
+class ByPeriod:
+    """The column of periods, how its dates were grouped, and how many periods got new rows."""
+
+    over: str
+    every: str | None
+    n_periods: int
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SampleSummary(Result):
     """What `sample` drew.
@@ -87,3 +96,22 @@ class SampleSummary(Result):
     n_criteria: int = 1
     changed: Changed | None = None
     expected: Expected | None = None
+    by_period: ByPeriod | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AnchorSummary(Result):
+    """What `anchors` drew.
+
+    Attributes:
+        n_candidates: The labelled outputs that there were to draw from.
+        n_held_out: The labelled outputs that were left out for being held out.
+        by_label: How many anchors have each label.
+    """
+
+    output: str | None
+    n_anchors: int
+    n_candidates: int
+    n_held_out: int
+    by_label: dict[str, int]
+    warnings: tuple[Notice, ...]

@@ -12,7 +12,7 @@ from judgecal.analysis.monitoring.anchors import Regraded
 from judgecal.analysis.monitoring.labelled import Labelled
 from judgecal.data.dataset import Dataset
 from judgecal.data.traffic import ANCHOR, KIND, MARK, Traffic
-from judgecal.data.traffic_files import DAY
+from judgecal.io.sheets import PERIOD
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, sum_by
 from judgecal.stats.shifts import Sums
 
@@ -49,7 +49,7 @@ class Recorder:
     @cached_property
     def _period(self) -> Ints:
         """That of each of the data set's verdicts, or −1 for one that only stands for its kind."""
-        return self.traffic.period_numbers(self._of_calls(DAY))
+        return self.traffic.period_numbers(self._of_calls(PERIOD))
 
     @cached_property
     def _anchor(self) -> Ints:

@@ -1,0 +1,169 @@
+"""Read a table, or a folder of them, whose ids may repeat from one period to the next."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from judgecal.data.dates import read_dates, readings_of
+from judgecal.data.earlier import stacked
+from judgecal.data.periods import (
+    in_order_of_appearance,
+    period_cells,
+    period_column,
+    period_in_name,
+)
+from judgecal.io.journal import is_journal
+from judgecal.io.journal_links import companions
+from judgecal.io.read import TableSource, files_in, read_files, read_table, table_from
+from judgecal.io.roles import with_plain_names
+from judgecal.io.sheets import PERIOD, is_sheet
+from judgecal.io.sources import Source
+from judgecal.io.table import Coded, Table
+from judgecal.messages import InputError, Notice, quoted
+from judgecal.stats.arrays import Bools
+
+USUAL_NAMES = ("period", "date", "day", "timestamp", "created_at", "week", "month", "release")
+
+
+class Dated(NamedTuple):
+    """A table, and the date or release of each row if it has any."""
+
+    table: Table
+    days: Coded | None
+
+    def with_days(self, rows: Bools | None = None) -> Table:
+        """Some of the rows, or all, with their days in the column `PERIOD`."""
+        days = self.days or Coded.constant("", len(self.table))
+        table, days = (
+            (self.table, days) if rows is None else (self.table.take(rows), days.take(rows))
+        )
+        column = pd.Categorical(days.names).take(days.codes)
+        return replace(table, frame=table.frame.assign(**{PERIOD: column}))
+
+    def required(self, over: str) -> Coded:
+        """The days of a table that must have them."""
+        return self.days or require_periods(self.table, over)
+
+
+def dated_tables(
+    given: TableSource, what: str, columns: Sequence[str], *, any_name: bool = False
+) -> Iterator[Dated]:
+    """Each file by itself. Its days are in the first of these columns, or else in its name.
+
+    That must be a date, unless `any_name` in a folder may be a release's.
+    """
+    given = given.frame if isinstance(given, Table) else given
+    source = given if isinstance(given, Source) else Source(given)
+    if isinstance(source.data, pd.DataFrame):
+        yield _dated(Table(f"the {what} DataFrame", source.data, "index"), source, what, columns)
+        return
+    files = files_in(Path(source.data))[0] or [Path(source.data)]
+    is_one_of_many = len(files) > 1
+    for path in files:
+        if is_one_of_many and is_journal(path) and set(companions(path)) & set(files):
+            continue  # It is read with its sheet.
+        [part], how = read_files([path], source, what), source
+        if not isinstance(part, Table):
+            part, how = table_from(str(path), [part], source, what), Source(source.data)
+        if is_one_of_many and not len(part):
+            continue  # A day with no traffic.
+        table, days = _dated(part, how, what, columns)
+        name = period_in_name(path)
+        if days is None and (any(readings_of(name)) or (any_name and is_one_of_many)):
+            days = Coded.constant(name, len(table))
+            message = f"A file with no column {quoted(columns[0])} takes its period from its name."
+            notices = [Notice("period_in_name", message)] * any_name
+            table = replace(table, notices=(*table.notices, *notices))
+        yield Dated(table, days)
+
+
+def _dated(raw: Table, source: Source, what: str, columns: Sequence[str]) -> Dated:
+    """The column is taken out first, or a release might pass for an agent and a day for a score."""
+    raw = with_plain_names(raw).without_empty_rows() if raw.columns else raw
+    column = next(filter(None, (period_column(raw, name) for name in columns)), None)
+    if column is None or not len(raw) or is_sheet(raw):
+        return Dated(table_from(raw.name, [raw], source, "labels" if is_sheet(raw) else what), None)
+    days = period_cells(raw, column)
+    spelled = {key: name for key, name in raw.spelled.items() if key != column}
+    frame = raw.frame.drop(columns=column)
+    frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
+    raw = replace(raw, frame=frame, spelled=spelled)
+    table = table_from(raw.name, [raw], _with_key(raw, days, source, what), what)
+    if not table.frame.index.equals(frame.index):
+        days = days.take(frame.index.get_indexer(table.frame.index))
+    return Dated(table, days)
+
+
+def _with_key(table: Table, days: Coded, source: Source, what: str) -> Source:
+    """The source, naming the ids that tell the rows of the largest period apart."""
+    if what == "outputs" or len(days.names) == 1 or "task" in source.columns or "task" in table:
+        return source
+    largest = table.take(days.codes == np.bincount(days.codes).argmax())
+    spelled = table_from(table.name, [largest], source, what).spelled
+    found = {role: (spelled[role],) for role in ("task", "cluster") if role in spelled}
+    return replace(source, columns={**found, **source.columns})
+
+
+def read_over(given: TableSource, over: str | None, what: str) -> Table:
+    """One table, with each row's date in ISO form, or its release, in the column `PERIOD`.
+
+    Without `over`, a column with a usual name is taken. If nothing gives the periods, or a sheet's
+    keys do, the table has no `PERIOD`.
+    """
+    columns, any_name = [over] if over else USUAL_NAMES, bool(over) and what != "labels"
+    try:
+        files = list(dated_tables(given, what, columns, any_name=any_name))
+    except InputError:
+        if over:
+            raise
+        files = []  # A column that the user did not name stops nothing.
+    if len(files) == 1 and (files[0].days is None or is_sheet(files[0].table)):
+        return files[0].table
+    if not files or any(days is None or is_sheet(table) for table, days in files):
+        return read_table(given, what)
+    return _in_iso(as_one([each.with_days() for each in files]), over)
+
+
+def as_one(tables: Sequence[Table]) -> Table:
+    """The rows of several files. What is said of the first one's columns goes for all."""
+    if len(tables) == 1:
+        return tables[0]
+    later = (notice for table in tables[1:] for notice in table.notices if notice.code != "columns")
+    notices = tuple(dict.fromkeys([*tables[0].notices, *later]))
+    by_order = any(table.by_order for table in tables)
+    return replace(stacked(tables), name=tables[0].name, notices=notices, by_order=by_order)
+
+
+def require_periods(table: Table, over: str) -> Coded:
+    """The periods of a table from `read_over`, which must have them."""
+    if PERIOD not in table:
+        raise InputError(
+            f"{table.name} has no column {quoted(over)}. Its columns are {table.column_list}. "
+            "Name the one with the dates or releases in `over`."
+        )
+    return table.coded(PERIOD)
+
+
+def place_of(table: Table, over: str | None) -> str:
+    """Where the periods are, for a message."""
+    return f"the column {quoted(over)} of {table.name}" if over else f"the dates of {table.name}"
+
+
+def _in_iso(table: Table, over: str | None) -> Table:
+    if PERIOD not in table:
+        return table
+    cells = table.coded(PERIOD)
+    try:
+        dates = read_dates(in_order_of_appearance(cells), place_of(table, over))
+    except InputError:
+        if over:
+            raise
+        return table  # A column that the user did not name stops nothing.
+    if dates is None:
+        return table
+    names, codes = np.unique([dates[name].iso for name in cells.names], return_inverse=True)
+    return Dated(table, Coded(codes[cells.codes], names.tolist())).with_days()
