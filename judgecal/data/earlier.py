@@ -130,9 +130,13 @@ def check_matchable(judged: Table, items: Items, earlier: Sequence[Table]) -> No
 
 def stacked(tables: Sequence[Table]) -> Table:
     """The rows of several tables of labels, each of which still says where it is from."""
-    frames = [
-        table.frame.astype(object).set_axis([f"{row} of {table.name}" for row in table.frame.index])
-        for table in tables
-    ]
+
+    def places(table: Table) -> list[str]:
+        return [
+            row if " of " in row else f"{row} of {table.name}"
+            for row in map(str, table.frame.index)
+        ]
+
+    frames = [table.frame.astype(object).set_axis(places(table)) for table in tables]
     spelled = {key: text for table in tables for key, text in table.spelled.items()}
     return Table("the labels", pd.concat(frames), spelled=spelled)

@@ -91,8 +91,9 @@ def _dated(raw: Table, source: Source, what: str, columns: Sequence[str]) -> Dat
     spelled = {key: name for key, name in raw.spelled.items() if key != column}
     frame = raw.frame.drop(columns=column)
     frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
-    raw = replace(raw, frame=frame, spelled=spelled)
-    table = table_from(raw.name, [raw], _with_key(raw, days, source, what), what)
+    rest = replace(raw, frame=frame, spelled=spelled)
+    table = table_from(raw.name, [rest], _with_key(rest, days, source, what), what)
+    table = replace(table, spelled={**table.spelled, PERIOD: raw.as_spelled([column])[0]})
     if not table.frame.index.equals(frame.index):
         days = days.take(frame.index.get_indexer(table.frame.index))
     return Dated(table, days)

@@ -66,8 +66,12 @@ def read_traffic(
     every: Every | None,
     options: ValueOptions,
     judge: Judges,
+    agent: str | Sequence[str] | None,
 ) -> Traffic:
-    """Read the three. Without `labels`, a label column of `verdicts` is used."""
+    """Read the three. Without `labels`, a label column of `verdicts` is used.
+
+    Judges or agents that followed one another are one, unless `judge` or `agent` chooses some.
+    """
     said = None if labels is None else _labels(labels, over)
     tasks = None if said is None else said.ids("task").names
     dated = dated_tables(verdicts, "verdicts", [over], any_name=True)
@@ -93,8 +97,15 @@ def read_traffic(
     kinds, examples = _kinds(files)
     on_tasks = _joined([file.labelled for file in files])
     on_tasks, said = _told_apart(on_tasks, said, cells, where)
-    judged = _joined([on_tasks, examples, *(_like(examples, each) for each in regraded)])
-    judged = _with_one_judge_in_turn(judged, files, periods)
+    in_turn = [
+        role
+        for role, chosen in {"judge": judge, "agent": agent}.items()
+        if not chosen and _follow_one_another(role, files, periods)
+    ]
+    judged = _marked(_joined([on_tasks, examples]), in_turn)
+    judged = _joined([judged, *(_like(judged, _marked(each, in_turn)) for each in regraded)])
+    if said is not None and "agent" in in_turn:
+        said = replace(said, frame=said.frame.drop(columns="agent", errors="ignore"))
     if said is not None and not answered_rows(said).any():
         said = None
     criteria = criteria_in(judged, judged if said is None else said, options, judge)
@@ -190,32 +201,30 @@ def _like(traffic: Table, anchors: Table) -> Table:
             frame[name] = theirs[0]
         elif name not in anchors or name not in traffic:
             (traffic if name in anchors else anchors).require(name)
-    frame[MARK] = _marks(anchors)
     return replace(anchors, frame=frame[[c for c in frame if c in (*traffic.columns, *KEPT)]])
 
 
-def _marks(table: Table) -> list[str]:
-    both = zip(table.coded("judge").texts(), table.coded("fingerprint").texts(), strict=True)
-    return [" ".join(filter(None, each)) for each in both]
+def _marked(table: Table, in_turn: list[str]) -> Table:
+    """With each row's set-up as one text, and one name for those that followed one another."""
+    parts = (table.coded(name).texts() for name in (*in_turn, "fingerprint"))
+    marks = [" ".join(filter(None, each)) for each in zip(*parts, strict=True)]
+    frame = table.frame.assign(**{MARK: marks}, **{role: role for role in in_turn})
+    return replace(table, frame=frame.drop(columns="fingerprint", errors="ignore"))
 
 
-def _with_one_judge_in_turn(judged: Table, files: Sequence[TrafficFile], periods: Periods) -> Table:
-    """Judges that followed one another are one judge, whose set-up changed."""
-    marks = zip(judged.coded(MARK).texts(), _marks(judged), strict=True)
-    frame = judged.frame.assign(**{MARK: [own or other for own, other in marks]})
-    names = judged.coded("judge").names
-    if len(names) > 1:
-        at_work = {
-            (periods.number[file.days[day]], judge.names[code])
-            for file in files
-            for judge in [file.kinds.coded("judge")]
-            for day, code in zip(*_distinct_pairs(file.day, judge.codes[file.kind]), strict=True)
-        }
-        n_judges = np.bincount([period for period, _ in at_work])
-        n_shared = int((n_judges > 1).sum())
-        if n_shared < min(len({name for _, name in at_work}), int(np.count_nonzero(n_judges))):
-            frame = frame.assign(judge="judge")
-    return replace(judged, frame=frame.drop(columns="fingerprint", errors="ignore"))
+def _follow_one_another(role: str, files: Sequence[TrafficFile], periods: Periods) -> bool:
+    """Whether there are several judges or agents, and they share only the days of a handover."""
+    if len({name for file in files for name in file.kinds.coded(role).names}) < 2:
+        return False
+    at_work = {
+        (periods.number[file.days[day]], who.names[code])
+        for file in files
+        for who in [file.kinds.coded(role)]
+        for day, code in zip(*_distinct_pairs(file.day, who.codes[file.kind]), strict=True)
+    }
+    n_periods, n_names = (len(set(each)) for each in zip(*at_work, strict=True))
+    n_shared = len(at_work) - n_periods
+    return n_shared < min(n_names, n_periods / 2)
 
 
 def _distinct_pairs(first: NDArray[np.integer], second: Ints) -> tuple[Ints, Ints]:

@@ -64,9 +64,7 @@ def findings(monitor: Monitor) -> Iterator[Finding]:
         yield _no_change(monitor)
     for each in monitor.fingerprints[-MOST_ALARMS:]:
         on = f" for {each.criterion}" * bool(each.criterion)
-        text = (
-            f"The judge's set-up{on} changed in {each.period}, from {each.before} to {each.after}."
-        )
+        text = f"The set-up{on} changed in {each.period}, from {each.before} to {each.after}."
         yield Finding("Set-up", text, "warn")
     if unseen := " ".join(_unseen(monitor)):
         yield Finding("Not seen", unseen)
@@ -78,10 +76,12 @@ def _change(alarm: Alarm, watched: Watched, monitor: Monitor) -> Finding:
     units = POINTS if alarm.stream == "unscored" or alarm.class_ else outcome.style.gap
     size, figure = units.size(alarm.change), figure_of(watched, judges=not by_people)
     moved, side = ("rose", "above") if alarm.change > 0 else ("fell", "below")
+    verb = "raise" if alarm.change > 0 else "lower"
     lead, detail = {
         ("judge", "anchors"): (
             "The judge changed",
-            f"On outputs that stayed the same, its {figure} {moved} by about {size}",
+            f"It grades the same outputs differently, by enough to {verb} its {figure} on this "
+            f"traffic by about {size}",
         ),
         ("judge", "unscored"): (
             "The judge's failures changed",
@@ -105,9 +105,11 @@ def _change(alarm: Alarm, watched: Watched, monitor: Monitor) -> Finding:
         ),
     }[alarm.cause, alarm.stream]
     name = name_of(alarm, monitor, agent=alarm.stream != "anchors")
+    first = next(a.period for a in monitor.alarms if (a.key, a.since) == (alarm.key, alarm.since))
+    explained = f", and its cause from {alarm.period}" * (first != alarm.period)
     text = (
         f"{f'{name}: ' * bool(name)}{lead}, from about {alarm.since}. {detail}. "
-        f"The alarm dates from {alarm.period}. {TO_DO[alarm.cause]}"
+        f"The alarm dates from {first}{explained}. {TO_DO[alarm.cause]}"
     )
     return Finding(TAGS[alarm.cause], text, "bad" if alarm.cause else "warn")
 
@@ -118,8 +120,9 @@ def _no_change(monitor: Monitor) -> Finding:
     if not ready:
         text = (
             f"Too few periods to tell: there {'is' if n_periods == 1 else 'are'} "
-            f"{count(n_periods, unit)}, and a baseline takes {monitor.baseline} before any change."
+            f"{count(n_periods, unit)}, and a baseline takes {monitor.baseline} before any alarm."
         )
+        text += " If each date stands for a week or a month, give `every`." * (unit == "day")
         return Finding("TOO EARLY", text, "warn")
     for each in (each for each in ready if each.suspected_change):
         name, change = name_of(each, monitor), each.suspected_change or 0
@@ -148,14 +151,23 @@ def _unseen(monitor: Monitor) -> Iterator[str]:
     if 0 < len(early) < len(monitor.watched):
         yield f"Too few periods so far{_for(early, monitor)}."
     recent = _recent(monitor)
+    for last in dict.fromkeys(each.last for each in monitor.watched):
+        ended = [each for each in monitor.watched if each.last == last]
+        if last != recent[-1]:
+            yield f"There are no verdicts{_for(ended, monitor)} after {last}."
+        elif partial := [each for each in ended if each.may_be_partial]:
+            yield (
+                f"{last} has few verdicts{_for(partial, monitor)} and may be incomplete, so its "
+                "rate raises no alarm yet."
+            )
     blind = {
         "anchors": "a change in the judge can pass for one in the product",
         "labels": "a judge that stops seeing failures goes unnoticed",
     }
     for what, risk in blind.items():
-        last = {each: getattr(each, f"last_{what}") for each in monitor.watched}
-        lacking = [each for each, period in last.items() if period not in recent]
-        since = max((period for each in lacking if (period := last[each])), default=None)
+        seen = {each: getattr(each, f"last_{what}") for each in monitor.watched}
+        lacking = [each for each, period in seen.items() if period not in recent]
+        since = max((period for each in lacking if (period := seen[each])), default=None)
         if lacking:
             when = f" after {since}" * bool(since)
             yield f"With no {what}{_for(lacking, monitor)}{when}, {risk}."

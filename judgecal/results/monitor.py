@@ -79,7 +79,8 @@ class Watched(Subject):
 
     Attributes:
         kind: The outcome of the labels, with its `scale` and `categories`; and so for the judge's.
-        n_periods: Those with a grade. `is_early` says that they are too few to show a change.
+        may_be_partial: Whether its `last` period has so few verdicts that it raises no alarm.
+        n_periods: Those with verdicts. `is_early` says that too few have a grade.
         noticeable: About how far the measured rate must move, to be noticed `within` those periods.
         suspected_since: The start of a move in that rate which looks real, and is no alarm yet.
         last_labels: The last period with a label, and so for `last_anchors`.
@@ -91,6 +92,8 @@ class Watched(Subject):
     judge_scale: Scale | None
     categories: tuple[str, ...]
     n_periods: int
+    last: str
+    may_be_partial: bool
     is_early: bool
     noticeable: float | None
     within: int
@@ -112,7 +115,7 @@ class Watched(Subject):
 
 @dataclass(frozen=True)
 class SetUp:
-    """A judge's name or fingerprint that first appears after another has."""
+    """A fingerprint, or a name of a judge or an agent, that first appears after another has."""
 
     period: str
     criterion: str | None
@@ -127,7 +130,7 @@ class Monitor(Result):
     Attributes:
         every: `day`, `week` or `month`, or `None` for releases.
         horizon: The periods within which the chance of any false alarm is one less `confidence`.
-        baseline: How many periods must come before a change.
+        baseline: How many periods must come before an alarm.
     """
 
     over: str

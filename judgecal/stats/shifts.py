@@ -22,6 +22,8 @@ STEPS = {0.06: 0.8, 0.3: 0.2}
 WEEKEND = 0.1
 """The prior standard deviation of the effect of weekends."""
 PSEUDO_ROWS = 0.5
+SPIKE = 5
+"""A spike is this many times the usual move from one period to the next."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,23 @@ class Series:
 
     def between(self, first: int, last: int) -> "Series":
         """These periods and those between them."""
-        kept = slice(*self.period.searchsorted([first, last + 1]))
+        return self._only(slice(*self.period.searchsorted([first, last + 1])))
+
+    def _only(self, kept: slice | Bools) -> "Series":
         return Series(self.period[kept], self.mean[kept], self.n[kept], self.variance[kept])
+
+    def without_spikes(self) -> "Series":
+        """Without any lone period that is far from both its neighbours, as an outage is.
+
+        It would pass for a wide spread between periods, and so hide a step.
+        """
+        jumps, noise = np.diff(self.mean), self.variance / self.n
+        if len(jumps) < 2:
+            return self
+        usual = np.maximum(np.median(np.abs(jumps)), np.sqrt(noise[1:] + noise[:-1]))
+        far = np.sign(jumps) * (np.abs(jumps) > SPIKE * usual)
+        is_spike = np.concatenate([[False], far[1:] * far[:-1] < 0, [False]])
+        return self._only(~is_spike)
 
     def plus(self, other: "Series", factor: float) -> "Series":
         """This and `factor` times an independent series, in the periods that both have."""
@@ -128,9 +145,12 @@ def steps(series: Series, weekend: Bools) -> Steps:
     log_any = top + np.log(posterior.sum(axis=0))
     posterior /= posterior.sum(axis=0)
     size, variance = ((posterior * each / information).sum(axis=0) for each in (score, 1))
-    skew = 1 + (ratio - 1) * ((sampling * weight).mean(axis=1) @ posterior)
-    log_ratio = (log_any - np.logaddexp.reduce(log_null)) / skew
-    return Steps(series.period[1:], log_ratio, size, np.sqrt(variance * skew))
+    log_ratio = log_any - np.logaddexp.reduce(log_null)
+    # No spread between periods can add to what the counts alone would show.
+    by_counts = [_gain(score[0] / ratio, information[0] / ratio, each) for each in STEPS]
+    most = np.maximum(np.logaddexp(*by_counts), 0)
+    log_ratio = np.where(ratio > 1, np.minimum(log_ratio, most), log_ratio)
+    return Steps(series.period[1:], log_ratio, size, np.sqrt(variance))
 
 
 def _gain(score: Floats, information: Floats, deviation: float) -> Floats:

@@ -13,7 +13,7 @@ import judgecal
 from benchmarks.monitoring import CHANGES, RATE, Traffic, days_to, monitored, z_test_alarms
 from judgecal.cli import main
 from tests.coverage import assert_covers, holds
-from tests.helpers import assert_rate, checked, words
+from tests.helpers import assert_rate, checked, codes, words
 
 SHORT = Traffic(days=45)
 
@@ -102,6 +102,52 @@ def test_a_judge_that_starts_failing_is_an_alarm_and_no_grade():
     result = judgecal.monitor(table, over="date")
     assert [(alarm.cause, alarm.stream) for alarm in result.alarms] == [("judge", "unscored")]
     assert (result.periods[-1].n_unscored, result.periods[-1].measured.value) == (100, approx(0.8))
+
+
+def test_one_day_on_which_every_call_failed_is_an_alarm():
+    table = steady([0.8] * 30).astype({"verdict": object})
+    table.loc[table["date"] == table["date"].max(), "verdict"] = "error"
+    [alarm] = judgecal.monitor(table, over="date").alarms
+    assert (alarm.since, alarm.change) == ("2027-02-02", approx(1))
+
+
+@pytest.mark.parametrize(
+    ("rates", "changes"),
+    [
+        ([0.8] * 4 + [0.5] * 6, [(4, -0.3)]),
+        ([0.8] * 3 + [0.0] + [0.8] * 16 + [0.65] * 4, [(20, -0.15)]),
+        ([0.8] * 20 + [0.5] * 3 + [0.25] * 8, [(20, -0.3), (23, -0.25)]),
+        ([0.8] * 20 + [0.5] * 5 + [0.8] * 8, [(20, -0.3), (25, 0.3)]),
+    ],
+    ids=["early", "after an outage", "twice", "and back"],
+)
+def test_an_unsteady_baseline_hides_no_change(rates, changes):
+    result = judgecal.monitor(steady(rates, 1000), over="date")
+    days = [period.period for period in result.periods]
+    assert [(days.index(a.since), round(a.change, 2)) for a in result.alarms] == changes
+
+
+def test_a_new_model_is_set_against_the_one_before():
+    table = steady([0.8] * 20 + [0.5] * 20)
+    table["model"] = np.where(table["task"] < 4100, "old", "new")
+    assert judgecal.monitor(table, over="date").exit_code == 1
+    gone = pd.concat([table.assign(model="one"), table[:4000].assign(model="other")])
+    assert "no verdicts for other after 2027-01-23" in words(judgecal.monitor(gone, over="date"))
+
+
+def test_the_morning_of_the_last_day_raises_no_alarm():
+    table = pd.concat([steady([0.8] * 20, 1000), steady([0.6], 300, "2027-01-24")])
+    result = judgecal.monitor(table, over="date")
+    assert not result.alarms
+    assert "2027-01-24 has few verdicts and may be incomplete" in words(result)
+
+
+def test_labels_on_the_judges_fails_alone_correct_nothing():
+    table = steady([0.8] * 20)
+    table["label"] = pd.Series(table["task"] % 2, dtype=object).where(table["task"] % 200 > 180)
+    result = judgecal.monitor(table, over="date")
+    assert {period.corrected.value for period in result.periods} == {None}
+    assert [notice.code for notice in result.warnings] == ["labels_not_random"]
 
 
 def test_a_huge_day_does_not_alarm_on_less_than_the_margin():
@@ -201,12 +247,13 @@ def test_each_agent_and_criterion_is_watched_by_itself():
     assert not judgecal.monitor(table, over="date", agent="a").alarms
 
 
-@pytest.mark.parametrize("column", ["fingerprint", "judge"])
+@pytest.mark.parametrize("column", ["fingerprint", "judge", "model"])
 def test_a_new_set_up_is_a_fact_and_the_rates_stay_one_series(column):
     table = steady([0.8] * 20)
     table[column] = np.where(table["date"] < "2027-01-14", "one", "two")
     result = judgecal.monitor(table, over="date")
-    assert (len(result.watched), result.exit_code, result.warnings) == (1, 0, ())
+    assert (len(result.watched), result.exit_code) == (1, 0)
+    assert "changed_judge" not in codes(result)
     assert "set-up changed in 2027-01-14, from one to two" in words(result)
 
 

@@ -121,7 +121,7 @@ def _check_found(labels: Table, texts: Table, text_row: Ints) -> list[Notice]:
 def _outputs(texts: Table, rows: Ints) -> pd.DataFrame:
     """These rows, without what a judge or a person said of them."""
     left_out = {*NOT_COPIED, *FIRST_COLUMNS, *reply_fields(texts.columns)}
-    own = [name for name in texts.spelled if name in texts and name not in left_out]
+    own = [name for name in texts.spelled if name in texts and name not in (*left_out, PERIOD)]
     columns = {name: name for name in FIRST_COLUMNS if name in texts}
     # A prompt of the user's own asks for a text by the name that it had in their file.
     for name in [*(name for name in TEXT_COLUMNS if name in texts), *own]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from judgecal.analysis.monitoring.labelled import plain_rates
 from judgecal.analysis.monitoring.records import Record
-from judgecal.analysis.monitoring.watch import SHARES, TO_EXPLAIN, Raised, Rules, Watch
+from judgecal.analysis.monitoring.watch import SHARES, TO_EXPLAIN, Raised, Rules, Watch, is_thin
 from judgecal.results.monitor import Alarm, Period, Watched
 from judgecal.stats.arrays import divide
 from judgecal.stats.estimate import Estimate
@@ -101,7 +101,10 @@ class Figures:
         """What could have been seen."""
         record, data = self.record, self.record.data.whole or self.record.data
         people, judge = data.labels.outcome, data.verdicts.outcome
-        measured, noticeable = record.scored.series(), None
+        measured, noticeable = record.scored.series().without_spikes(), None
+        last = int(np.flatnonzero(record.unscored.n)[-1])
+        may_be_partial = is_thin(record, last)
+        measured = measured.between(0, last - may_be_partial)
         suspected: tuple[str | None, float | None] = None, None
         within = min(SOON, len(measured) - self.rules.baseline)
         if within > 0:
@@ -121,7 +124,9 @@ class Figures:
             judge_kind=judge.kind,
             judge_scale=judge.scale,
             categories=people.categories,
-            n_periods=len(measured),
+            n_periods=int(np.count_nonzero(record.unscored.n)),
+            last=self.names[last],
+            may_be_partial=may_be_partial,
             is_early=within <= 0,
             noticeable=noticeable,
             within=max(within, 0),

@@ -14,6 +14,9 @@ WEAKEST = 0.3
 """A weaker s − f is taken as this in the test of fit, which would otherwise magnify any noise."""
 SHOWN = 0.999
 """How sure it must be that s − f is above zero, before anything is divided by it."""
+PLAINLY = 4
+"""Labels were picked if their verdicts lie this many standard errors from the others."""
+PICKED = "the labelled outputs are no random sample, as their verdicts differ from the others"
 NO_LABELS = "no output of these periods has a label"
 NO_SLOPE = "the labels do not show yet how the verdicts follow them"
 
@@ -68,6 +71,13 @@ class Labelled(NamedTuple):
         its_variance = min(2 * max(of_x - slope * both, 1 / n), 0.25) / (n_units * max(of_y, 1e-9))
         return Line(n_units, slope, its_variance, reverse, max(of_y - reverse * both, 0.0))
 
+    def looks_random(self, measured: Series, first: int, last: int) -> bool:
+        """Whether the verdicts on these periods' labelled outputs are like those on the others."""
+        measured = measured.between(first, last)
+        n, n_units, x = (each[measured.period] for each in (self.n, self.n_units, self.x))
+        variance = (n**2 * measured.variance) @ divide(np.ones(len(n)), n_units, 0)
+        return bool(abs(x.sum() - n @ measured.mean) <= PLAINLY * np.sqrt(variance + 1))
+
     def residuals(self, line: Line) -> Series:
         """The label less what the verdict says of it. Variances are about the mean so far."""
         period, c = np.flatnonzero(self.n), line.on_verdict
@@ -100,8 +110,11 @@ class Labelled(NamedTuple):
         periods = measured.period.tolist()
         if line is None or not periods:
             return dict.fromkeys(periods, Estimate.undefined(NO_LABELS))
+        if not self.looks_random(measured, first, last):
+            return dict.fromkeys(periods, Estimate.undefined(PICKED))
+        alone = self._each_by_itself(measured, unscored, confidence)
         if line.s_minus_f <= critical(SHOWN) * line.its_variance**0.5:
-            return self._each_by_itself(measured, unscored, confidence)
+            return alone
         n, y, x = (each[measured.period] for each in (self.n, self.y, self.x))
         share, slope, c = n / n.sum(), line.s_minus_f, line.on_verdict
         usual = share @ measured.mean
@@ -112,7 +125,11 @@ class Labelled(NamedTuple):
         variance += of_verdicts * (1 / slope**2 + 2 * pull / slope) + pull**2 @ of_verdicts
         variance += ((measured.mean - usual) / slope**2) ** 2 * line.its_variance
         found = rates(rate, variance, np.minimum(line.n, measured.n), unscored[periods], confidence)
-        return dict(zip(periods, found, strict=True))
+        # A weak judge magnifies the noise of its verdicts, and a period's own labels may do better.
+        of_a_label = line.left + c**2 * measured.variance
+        is_better = (variance * self.n_units[measured.period] <= of_a_label).tolist()
+        each = zip(periods, found, is_better, strict=True)
+        return alone | {period: rate for period, rate, better in each if better}
 
     def _each_by_itself(
         self, measured: Series, unscored: Floats, confidence: float

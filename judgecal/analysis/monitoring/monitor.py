@@ -7,6 +7,7 @@ from typing import Unpack, get_args
 import numpy as np
 
 from judgecal.analysis.monitoring.figures import Figures
+from judgecal.analysis.monitoring.labelled import PICKED
 from judgecal.analysis.monitoring.records import Record, Recorder
 from judgecal.analysis.monitoring.watch import FEWEST_BEFORE, Rules
 from judgecal.checks import amount, at_least, confidence_level, one_of, pick
@@ -15,7 +16,7 @@ from judgecal.data.periods import Every
 from judgecal.data.traffic import Traffic, read_traffic
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, Notice
-from judgecal.results.monitor import Monitor, SetUp
+from judgecal.results.monitor import Monitor, Period, SetUp
 from judgecal.results.provenance import recorded
 from judgecal.stats.arrays import Floats
 
@@ -78,7 +79,7 @@ def monitor(
     one_of(every, "`every`", get_args(Every))
     if options.get("pass_at") == "auto":
         raise InputError("`pass_at` must stay the same over time. Give the mark that audit picked.")
-    traffic = read_traffic(verdicts, labels, anchors, over, every, options, judge)
+    traffic = read_traffic(verdicts, labels, anchors, over, every, options, judge, agent)
     periods = traffic.periods
     horizon = A_YEAR[periods.every] if horizon is None else horizon
     at_least(horizon, "`horizon`", 2)
@@ -97,6 +98,8 @@ def monitor(
     figures = list(map(figures_of, records))
     alarms = [alarm for each in figures for alarm in each.alarms()]
     place = {name: number for number, name in enumerate(periods.names)}
+    by_period = [period for each in figures for period in each.periods()]
+    by_period.sort(key=lambda period: place[period.period])
     return Monitor(
         over=over,
         every=periods.every,
@@ -106,8 +109,8 @@ def monitor(
         alarms=tuple(sorted(alarms, key=lambda alarm: place[alarm.period])),
         fingerprints=tuple(dict.fromkeys(s for each in recorders for s in _set_ups(each))),
         watched=tuple(each.watched() for each in figures),
-        periods=tuple(period for each in figures for period in each.periods()),
-        warnings=_notices(traffic),
+        periods=tuple(by_period),
+        warnings=_notices(traffic, by_period),
     )
 
 
@@ -125,6 +128,10 @@ def _chosen(records: list[Record], agent: Names, judge: Names) -> list[Record]:
     chosen = [r for r in records if agents_of(r) & {*agents} and r.data.judges[r.judge] in judges]
     if not chosen:
         raise InputError("No verdict is left to watch. Check `since`, `agent` and `judge`.")
+    if not any(record.scored.n.any() for record in chosen):
+        raise InputError(
+            "No verdict holds a grade. Check that the column of verdicts is filled in."
+        )
     if len(chosen) > MAX_SUBJECTS:
         raise InputError(
             f"There are {len(chosen):,} rates to watch, and the limit is {MAX_SUBJECTS}. Choose "
@@ -147,6 +154,10 @@ def _set_ups(recorder: Recorder) -> Iterator[SetUp]:
             yield SetUp(names[first_seen[after]], recorder.data.criterion, before, after)
 
 
-def _notices(traffic: Traffic) -> tuple[Notice, ...]:
+def _notices(traffic: Traffic, periods: list[Period]) -> tuple[Notice, ...]:
     said = (*traffic.notices, *(notice for data in traffic.criteria for notice in data.notices))
+    picked = [period.period for period in periods if period.corrected.reason == PICKED]
+    if picked:
+        message = f"From {picked[0]}, {PICKED}. They correct nothing. Draw some with sample."
+        said += (Notice("labels_not_random", message),)
     return tuple(dict.fromkeys(said))

@@ -18,6 +18,8 @@ TO_EXPLAIN = math.log(100)
 """The evidence that names the cause of a change which has raised an alarm already."""
 FEWEST_BEFORE = 3
 """The periods of baseline that labels and anchors need. They may come less often than traffic."""
+THIN, QUIET, RECENT = 0.75, 0.2, 14
+"""A thin period has under this share of the verdicts of a quiet one, among the recent ones."""
 BEYOND_A_JUDGE = 14
 """For how many periods after a judge's change the product is suspected too."""
 
@@ -45,13 +47,20 @@ class Rules:
     Attributes:
         weekend: Which periods are weekends.
         evidence: For each period, the logarithm of the ratio that all streams together must reach.
-        baseline: The fewest periods that must come before a change.
+        baseline: The fewest periods that must come before an alarm.
     """
 
     weekend: Bools
     evidence: Floats
     baseline: int
     margin: float
+
+
+def is_thin(record: Record, period: int) -> bool:
+    """Whether a period has so few verdicts that it may be only a part, such as a day's morning."""
+    n = record.unscored.n
+    before = n[:period][n[:period] > 0][-RECENT:]
+    return bool(len(before) and 0 < n[period] < THIN * np.quantile(before, QUIET))
 
 
 class _Open(NamedTuple):
@@ -87,6 +96,7 @@ class Watch:
         anchors, with_traffic = self.record.anchors, self._unscored.period.tolist()
         self._bases = dict.fromkeys(SHARES, with_traffic[0])
         for now in sorted({*with_traffic, *anchors.mean}):
+            is_whole = not is_thin(self.record, now)
             if self._unscored.mean.any() and (
                 shift := self._alarm(self._unscored, "unscored", now)
             ):
@@ -94,15 +104,16 @@ class Watch:
             sides = (self._alarm(side, "anchors", now) for side in (anchors.passed, anchors.failed))
             if shift := next(filter(None, sides), None):
                 self._blame_the_judge(now, shift, dict(self._bases))
-            if shift := self._alarm(self.measured, "measured", now):
+            if shift := self._alarm(self.measured, "measured", now) if is_whole else None:
                 self._open = _Open(shift, dict(self._bases))
                 self._bases["measured"] = now
-            explained = self._explain(now)
+            explained = is_whole and self._explain(now)
             if shift and not explained:
                 self._raise(now, None, "measured", shift)
-            if self.record.labelled.n[now]:
+            if is_whole and self.record.labelled.n[now]:
                 fit = self._by_labels(self._bases["labels"], now, beyond_judge=True)
-                if shift := self._alarm(fit, "labels", now):
+                shift = self._alarm(fit, "labels", now)
+                if shift and self._labels_are_fair(self._bases["labels"], shift.start, now):
                     self._raise(now, "fit", "labels", shift)
         return self.raised
 
@@ -110,6 +121,10 @@ class Watch:
         self.raised.append(Raised(now, cause, stream, shift))
         if cause != "agent":
             self._bases[stream] = now
+
+    def _labels_are_fair(self, first: int, start: int, now: int) -> bool:
+        spans = (first, start - 1), (start, now)
+        return all(self.record.labelled.looks_random(self.measured, *span) for span in spans)
 
     def _by_labels(self, first: int, now: int, *, beyond_judge: bool) -> Series:
         labelled = self.record.labelled
@@ -121,7 +136,7 @@ class Watch:
         fewest = rules.baseline if stream in ("measured", "unscored") else FEWEST_BEFORE
         if len(series) <= fewest or series.period[-1] != now:
             return None
-        start, log_ratio, size, _ = (x[fewest - 1 :] for x in steps(series, rules.weekend))
+        start, log_ratio, size, _ = steps(series.without_spikes(), rules.weekend)
         best = log_ratio.argmax()
         is_shown = np.logaddexp.reduce(log_ratio) >= rules.evidence[now] - math.log(SHARES[stream])
         matters = abs(size[best]) >= rules.margin
@@ -129,6 +144,7 @@ class Watch:
 
     def _step(self, series: Series, start: int) -> tuple[Shift, bool] | None:
         """The step at a known start, and whether it is shown. It takes periods on both sides."""
+        series = series.without_spikes()
         at = int(series.period.searchsorted(start))
         if not 0 < at < len(series):
             return None
@@ -171,6 +187,8 @@ class Watch:
 
     def _explain_by_labels(self, now: int, change: _Open) -> None:
         start, first = change.shift.start, max(change.bases["labels"], change.bases["measured"])
+        if not self._labels_are_fair(first, start, now):
+            return
         people = self._step(self._by_labels(first, now, beyond_judge=False), start)
         fit = self._step(self._by_labels(first, now, beyond_judge=True), start)
         if fit and fit[1] and self._bases["labels"] <= start:
