@@ -8,12 +8,13 @@ each kind, and the rows that have labels, go on to be read as any other table is
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from judgecal.data.earlier import answered_rows
 from judgecal.data.period_tables import Dated
-from judgecal.io.table import Table
+from judgecal.io.table import Table, holds_text
 from judgecal.stats.arrays import Bools, distinct, one_of_each
 
 OF_A_KIND = (
@@ -88,7 +89,8 @@ def _on(tasks: list[str], table: Table) -> Bools:
         return ids.isin(
             [int(task) for task in tasks if task.removeprefix("-").isdecimal()]
         ).to_numpy()
-    if isinstance(ids.dtype, pd.StringDtype | pd.ArrowDtype) and len(ids) > MANY_ROWS:
-        return ids.str.strip().isin(tasks).to_numpy()
+    if holds_text(ids.dtype) and len(ids) > MANY_ROWS:
+        texts = pc.utf8_trim_whitespace(pa.array(ids.array))
+        return np.asarray(pc.is_in(texts, pa.array(tasks, texts.type)))
     is_on: Bools = table.coded("task").codes_in(tasks) >= 0
     return is_on

@@ -215,13 +215,14 @@ def _is_plainly_filled(column: "pd.Series[str]") -> bool:
     """A quick look, since coding a column of ids is slow. Numbers and times need only be there."""
     if column.hasnans:
         return False
-    if _holds_text(column.dtype):
+    if holds_text(column.dtype):
         starts = pc.utf8_slice_codeunits(pa.array(column.array), 0, 1)
         return bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
     return column.dtype.kind in "iufbM"
 
 
-def _holds_text(dtype: object) -> bool:
+def holds_text(dtype: object) -> bool:
+    """Whether a column is one of texts that Arrow can work on."""
     return isinstance(dtype, pd.ArrowDtype | pd.StringDtype) and dtype.type is str
 
 
@@ -230,7 +231,7 @@ def _encode(column: "pd.Series[str]", numbered: bool) -> Coded:
         codes, cells = column.array.factorize()
     except TypeError:  # Lists and objects, from JSON, cannot be hashed.
         codes, cells = column.map(as_text).array.factorize()
-    if _holds_text(cells.dtype):
+    if holds_text(cells.dtype):
         texts = pc.utf8_trim_whitespace(pa.array(cells))
     else:
         texts = pa.array([as_text(cell) for cell in np.asarray(cells, object)], pa.string())

@@ -272,6 +272,13 @@ def test_a_folder_of_days_gives_what_one_table_does():
         monitored(verdicts, labels.drop(columns="date"), None)
 
 
+def test_labels_find_their_rows_in_a_large_file():
+    table = steady([0.8] * 10, 2000).assign(task=lambda t: " q" + t["task"].astype(str))
+    labels = table[::100].assign(label="pass", task=lambda t: t["task"].str.strip())
+    result = judgecal.monitor(table, labels[["task", "label"]], over="date")
+    assert [period.n_labelled for period in result.periods] == [20] * 10
+
+
 def test_the_command_exits_with_1_while_an_alarm_stands_and_2_for_a_missing_column():
     steady([0.8] * 20 + [0.6] * 10).to_csv("v.csv", index=False)
     alarmed = CliRunner().invoke(main, ["monitor", "v.csv", "--over", "Date"])
