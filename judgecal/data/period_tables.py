@@ -1,6 +1,8 @@
 """Read a table, or a folder of them, whose ids may repeat from one period to the next."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +28,8 @@ from judgecal.io.table import Coded, Table
 from judgecal.messages import InputError, Notice, quoted
 from judgecal.stats.arrays import Bools
 
+AT_ONCE, AHEAD = 2, 3
+"""So many files are read at once, and so many held at most."""
 USUAL_NAMES = ("period", "date", "day", "timestamp", "created_at", "week", "month", "release")
 
 
@@ -63,14 +67,15 @@ def dated_tables(
         return
     files = files_in(Path(source.data))[0] or [Path(source.data)]
     is_one_of_many = len(files) > 1
-    for path in files:
+
+    def read(path: Path) -> Dated | None:
         if is_one_of_many and is_journal(path) and set(companions(path)) & set(files):
-            continue  # It is read with its sheet.
+            return None  # It is read with its sheet.
         [part], how = read_files([path], source, what), source
         if not isinstance(part, Table):
             part, how = table_from(str(path), [part], source, what), Source(source.data)
         if is_one_of_many and not len(part):
-            continue  # A day with no traffic.
+            return None  # A day with no traffic.
         table, days = _dated(part, how, what, columns)
         name = period_in_name(path)
         if days is None and (any(readings_of(name)) or (any_name and is_one_of_many)):
@@ -78,13 +83,21 @@ def dated_tables(
             message = f"A file with no column {quoted(columns[0])} takes its period from its name."
             notices = [Notice("period_in_name", message)] * any_name
             table = replace(table, notices=(*table.notices, *notices))
-        yield Dated(table, days)
+        return Dated(table, days)
+
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        ahead = deque(pool.submit(read, path) for path in files[:AHEAD])
+        for position in range(AHEAD, AHEAD + len(files)):
+            ahead += [pool.submit(read, path) for path in files[position : position + 1]]
+            if dated := ahead.popleft().result():
+                yield dated
 
 
 def _dated(raw: Table, source: Source, what: str, columns: Sequence[str]) -> Dated:
     """The column is taken out first, or a release might pass for an agent and a day for a score."""
-    raw = with_plain_names(raw).without_empty_rows() if raw.columns else raw
+    raw = with_plain_names(raw) if raw.columns else raw
     column = next(filter(None, (period_column(raw, name) for name in columns)), None)
+    raw = raw.without_empty_rows() if column and not raw.starts_plainly(column) else raw
     if column is None or not len(raw) or is_sheet(raw):
         return Dated(table_from(raw.name, [raw], source, "labels" if is_sheet(raw) else what), None)
     days = period_cells(raw, column)

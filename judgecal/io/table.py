@@ -139,10 +139,20 @@ class Table:
         """The table with only these rows."""
         return replace(self, frame=self.frame.iloc[rows])
 
+    def starts_plainly(self, column: str) -> bool:
+        """Whether each cell surely starts with a letter or a digit. It spares coding all ids."""
+        cells = self.frame[column]
+        if cells.hasnans:
+            return False
+        if holds_text(cells.dtype):
+            starts = pc.utf8_slice_codeunits(pa.array(cells.array), 0, 1)
+            return bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
+        return cells.dtype.kind in "iufbM"
+
     def without_empty_rows(self) -> "Table":
         """The table without the rows that hold nothing at all."""
         first = "task" if "task" in self else self.columns[0]
-        if _is_plainly_filled(self.frame[first]):
+        if self.starts_plainly(first):
             return self
         empty = np.flatnonzero(self.coded(first).blank)
         if not len(empty):
@@ -209,16 +219,6 @@ def as_text(cell: object) -> str:
 def encodable(text: str) -> str:
     """The text with a question mark for each half of a character, which JSON can hold."""
     return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def _is_plainly_filled(column: "pd.Series[str]") -> bool:
-    """A quick look, since coding a column of ids is slow. Numbers and times need only be there."""
-    if column.hasnans:
-        return False
-    if holds_text(column.dtype):
-        starts = pc.utf8_slice_codeunits(pa.array(column.array), 0, 1)
-        return bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
-    return column.dtype.kind in "iufbM"
 
 
 def holds_text(dtype: object) -> bool:

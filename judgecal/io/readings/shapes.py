@@ -24,7 +24,7 @@ def just_the_rows(table: Table) -> Table:
 
 def _without_comments(table: Table) -> Table:
     """A comment starts with #, and has nothing where the grades go."""
-    if "task" in table and table.columns[0] != "task":
+    if ("task" in table and table.columns[0] != "task") or table.starts_plainly(table.columns[0]):
         return table
     first = table.coded(table.columns[0])
     with_a_hash = range(bisect_left(first.names, "#"), bisect_left(first.names, "$"))

@@ -1,5 +1,6 @@
 """Columns whose grades are wrapped in text: a judge's raw replies, or '4 - good'."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -74,9 +75,10 @@ def _mostly(column: Column, test: Callable[[str], object]) -> bool:
     """Whether most filled cells pass a test. A sample spares the work of coding long texts."""
     n_rows = len(column.table)
     rows = np.linspace(0, n_rows - 1, min(n_rows, SAMPLED)).astype(np.intp)
-    filled = [text for text in column.table.texts(column.key, rows) if text]
+    filled = Counter(filter(None, column.table.texts(column.key, rows)))
     passing = [text for text in filled if test(text)]
-    return len(passing) >= MOSTLY * len(filled) and not all(map(_is_bare, passing))
+    n_passing = sum(filled[text] for text in passing)
+    return n_passing >= MOSTLY * filled.total() and not all(map(_is_bare, passing))
 
 
 def _is_a_category(column: Column, graded: dict[Column, bool]) -> bool:
