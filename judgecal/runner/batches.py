@@ -24,7 +24,8 @@ from judgecal.runner.providers.base import (
     StopError,
     TransientError,
 )
-from judgecal.runner.providers.server import Json, ServerJudge
+from judgecal.runner.providers.connection import Json
+from judgecal.runner.providers.server import ServerJudge
 from judgecal.runner.store import Batch
 
 T = TypeVar("T")

@@ -7,7 +7,8 @@ from typing import Any
 from judgecal.messages import InputError
 from judgecal.runner.prompts import Prompt
 from judgecal.runner.providers.base import Reply, Usage, token_counts
-from judgecal.runner.providers.server import Json, ServerJudge
+from judgecal.runner.providers.connection import Json
+from judgecal.runner.providers.server import ServerJudge
 
 STOPS = {
     "end_turn": "",
@@ -64,12 +65,12 @@ class AnthropicJudge(ServerJudge):
 
     async def submit(self, token: str, bodies: Mapping[str, Json]) -> str:
         requests = [{"custom_id": key, "params": body} for key, body in bodies.items()]
-        return str((await self.post(BATCHES, {"requests": requests}))["id"])
+        return str((await self.connection.post(BATCHES, {"requests": requests}))["id"])
 
     async def find_batches(self, token: str, size: int, since: float) -> list[str]:
         # These batches carry no mark of ours, so go by their time and size.
         found = []
-        async for batch in self.pages(BATCHES, "after_id"):
+        async for batch in self.connection.pages(BATCHES, "after_id"):
             if datetime.fromisoformat(batch["created_at"]).timestamp() < since:
                 break
             if sum(batch["request_counts"].values()) == size:
@@ -77,9 +78,9 @@ class AnthropicJudge(ServerJudge):
         return found
 
     async def collect(self, batch: str) -> dict[str, Reply] | None:
-        if (await self.get(f"{BATCHES}/{batch}"))["processing_status"] != "ended":
+        if (await self.connection.get(f"{BATCHES}/{batch}"))["processing_status"] != "ended":
             return None
-        lines = await self.get_lines(f"{BATCHES}/{batch}/results")
+        lines = await self.connection.get_lines(f"{BATCHES}/{batch}/results")
         return {line["custom_id"]: self._result(line["result"]) for line in lines}
 
     def _result(self, result: Json) -> Reply:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 from judgecal.messages import InputError
 from judgecal.runner.providers.anthropic import AnthropicJudge
 from judgecal.runner.providers.base import CallError, StopError, TransientError
+from judgecal.runner.providers.connection import Connection
 from judgecal.runner.providers.openai import OpenAIJudge
 from judgecal.runner.providers.secrets import without_keys
 
@@ -52,11 +53,27 @@ class AzureJudge(OpenAIJudge):
         )
 
 
+class CloudConnection(Connection):
+    """A connection whose SDK signs in as it sends a request."""
+
+    async def send(self, request: Awaitable[Any]) -> Any:
+        try:
+            return await super().send(request)
+        except (TransientError, CallError, StopError):
+            raise
+        except Exception as error:  # Each cloud's library has errors of its own.
+            said = without_keys(str(error), self.key).rstrip(".")[:300]
+            raise StopError(
+                f"{self.name} cannot sign in to {self.provider} ({said}). Check its credentials."
+            ) from None
+
+
 class CloudClaude(AnthropicJudge):
     """Claude behind a cloud's own sign-in, which its SDK looks for as it does in production."""
 
     batch_requests = 0
     takes_url = False
+    connection_type = CloudConnection
     package: ClassVar[str]
     """What the SDK signs in with, if there is no key."""
 
@@ -77,17 +94,6 @@ class CloudClaude(AnthropicJudge):
     @abstractmethod
     def cloud_client(self, key: str | None, **options: Any) -> Any:
         """The SDK's client for this cloud."""
-
-    async def send(self, request: Awaitable[Any]) -> Any:
-        try:
-            return await super().send(request)
-        except (TransientError, CallError, StopError):
-            raise
-        except Exception as error:  # Each cloud's library has errors of its own.
-            said = without_keys(str(error), self._key).rstrip(".")[:300]
-            raise StopError(
-                f"{self.name} cannot sign in to {self.provider} ({said}). Check its credentials."
-            ) from None
 
 
 def _is_installed(package: str) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 
+from judgecal.runner.prompts import Prompt, prompt_of
+
 FEWEST_TOKENS = 1000
 """No context is smaller. A lower count is more likely one that leaves out a cache."""
 IDEOGRAPHS = "\u2e80-\u9fff\uac00-\ud7af"
@@ -26,3 +28,11 @@ def may_be_cut(text: str, n_read: int) -> bool:
     """Whether the count is that of a usual context or half of one, and the text could have more."""
     off_a_step = abs(n_read - CONTEXT_STEP * round(n_read / CONTEXT_STEP))
     return off_a_step <= KEPT_TOKENS and FEWEST_TOKENS <= n_read < len(text.encode())
+
+
+def with_more_text(prompt: Prompt) -> Prompt:
+    """The prompt with `MORE_TEXT` at the end of its last message."""
+    *earlier, last = prompt.messages
+    content = last["content"]
+    more = MORE_TEXT if isinstance(content, str) else [{"type": "text", "text": MORE_TEXT}]
+    return prompt_of([*earlier, {**last, "content": content + more}], {}, prompt.schema)

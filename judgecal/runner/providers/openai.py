@@ -16,7 +16,8 @@ from judgecal.runner.providers.base import (
     Usage,
     token_counts,
 )
-from judgecal.runner.providers.server import Json, ServerJudge
+from judgecal.runner.providers.connection import Json
+from judgecal.runner.providers.server import ServerJudge
 
 STOPS = {"length": "truncated: the token limit was reached", "content_filter": "refused: filtered"}
 FINISHED = ("stop", "eos", "end_turn", None)
@@ -98,14 +99,19 @@ class OpenAIJudge(ServerJudge):
             for key, body in bodies.items()
         )
         content = (f"judgecal-{token}.jsonl", "".join(lines).encode())
-        file = await self.send(self._client.files.create(file=content, purpose="batch"))
-        request = {"input_file_id": file.id, "endpoint": ENDPOINT, "completion_window": "24h"}
-        return str(
-            (await self.post("/batches", {**request, "metadata": {"judgecal": token}}))["id"]
-        )
+        upload = self.connection.client.files.create(file=content, purpose="batch")
+        file = await self.connection.send(upload)
+        request = {
+            "input_file_id": file.id,
+            "endpoint": ENDPOINT,
+            "completion_window": "24h",
+            "metadata": {"judgecal": token},
+        }
+        batch = await self.connection.post("/batches", request)
+        return str(batch["id"])
 
     async def find_batches(self, token: str, size: int, since: float) -> list[str]:
-        async for batch in self.pages("/batches", "after"):
+        async for batch in self.connection.pages("/batches", "after"):
             if (batch.get("metadata") or {}).get("judgecal") == token:
                 return [batch["id"]]
             if batch["created_at"] < since:
@@ -113,7 +119,7 @@ class OpenAIJudge(ServerJudge):
         return []
 
     async def collect(self, batch: str) -> dict[str, Reply] | None:
-        state = await self.get(f"/batches/{batch}")
+        state = await self.connection.get(f"/batches/{batch}")
         if state["status"] not in ENDED:
             return None
         if state["status"] == "failed":
@@ -123,7 +129,7 @@ class OpenAIJudge(ServerJudge):
             raise kind(f"The batch {batch} failed: {errors[0].get('message')}")
         replies = {}
         for file in filter(None, (state.get("output_file_id"), state.get("error_file_id"))):
-            for line in await self.get_lines(f"/files/{file}/content"):
+            for line in await self.connection.get_lines(f"/files/{file}/content"):
                 response = line.get("response") or {"status_code": 500, "body": line}
                 replies[line["custom_id"]] = self.batch_reply(
                     response["status_code"], response["body"]

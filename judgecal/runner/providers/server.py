@@ -1,46 +1,34 @@
-"""What the two providers share: the client, its headers, and the sorting of failures.
+"""A model behind a server: its client and key, and how it is asked."""
 
-Requests go through each SDK's client, which finds credentials and sets protocol headers. Replies
-are read as plain JSON, so that a live call and a line of a batch take the same path.
-"""
-
-import asyncio
-import json
 import os
 import re
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any, ClassVar
 
-from judgecal.messages import InputError, Notice, quoted
-from judgecal.runner.prompts import Prompt, prompt_of
+from judgecal.messages import InputError, Notice
+from judgecal.runner.prompts import Prompt
 from judgecal.runner.providers.base import (
     CallError,
     Judge,
-    NotFoundError,
     RejectedError,
     Reply,
-    ResultsGoneError,
     Settings,
     StopError,
-    TransientError,
     Usage,
-    failed,
 )
-from judgecal.runner.providers.cutting import MORE_TEXT, is_plainly_cut, may_be_cut
-from judgecal.runner.providers.failures import Failure
-from judgecal.runner.providers.secrets import SHORTEST, keys_in, without_keys
+from judgecal.runner.providers.connection import Connection, Json
+from judgecal.runner.providers.cutting import is_plainly_cut, may_be_cut, with_more_text
+from judgecal.runner.providers.responses import ResponseReader
 
-Json = dict[str, Any]
 SCHEMA_WORDS = "response_format|json_schema|output_config|[Ss]tructured.[Oo]utputs?"
-MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
 PASSED_ON = ("content-type", "content-length", "transfer-encoding", "anthropic-version")
 
 
-class ServerJudge(Judge):
+class ServerJudge(Judge, ResponseReader):
     """A model behind a provider's API, or behind a compatible server at `url`.
 
     Attributes:
@@ -58,6 +46,7 @@ class ServerJudge(Judge):
     url_variable: ClassVar[str]
     takes_url: ClassVar[bool] = True
     path: ClassVar[str]
+    connection_type: ClassVar[type[Connection]] = Connection
     batch_requests: ClassVar[int]
     batch_bytes: ClassVar[int] = 100_000_000
     """Half of the smaller provider's limit, since a batch is built in memory."""
@@ -95,19 +84,21 @@ class ServerJudge(Judge):
             limits=httpx2.Limits(max_connections=concurrency + 1),
             event_hooks={"request": [] if self.own_headers() is None else [self._only_our_headers]},
         )
-        self._response = httpx2.Response
-        self._client = self.client(
+        client = self.client(
             api_key=self._key or ("none" if self.url else None),
             base_url=self.url,
             max_retries=0,
             timeout=httpx2.Timeout(self.settings.timeout, connect=min(self.settings.timeout, 20)),
             http_client=http,
         )
+        self.connection = self.connection_type(
+            self._sdk, client, self._key, self.settings.timeout, self.name, self.provider, self.url
+        )
         self._endpoint = self.endpoint()
 
     def endpoint(self) -> str:
         """Where a call is posted. A whole URL spares the SDK from joining one each time."""
-        return str(self._client.base_url).rstrip("/") + self.path
+        return str(self.connection.client.base_url).rstrip("/") + self.path
 
     def key_source(self) -> str:
         """The variable that the key is read from, or '' for none."""
@@ -144,7 +135,7 @@ class ServerJudge(Judge):
         request.headers = type(request.headers)(kept)
 
     async def close(self) -> None:
-        await self._client.close()
+        await self.connection.client.close()
 
     async def ask(self, prompt: Prompt) -> Reply:
         reply = self.reply_to(await self._post_prompt(prompt))
@@ -157,7 +148,7 @@ class ServerJudge(Judge):
         while True:
             body = self.body(prompt)
             try:
-                response = await self.post(self._endpoint, body)
+                response = await self.connection.post(self._endpoint, body)
             except RejectedError as error:
                 is_mended = body != self.body(prompt)  # By another call, in the meantime.
                 if not (is_mended or self._mend(error, prompt)):
@@ -201,108 +192,20 @@ class ServerJudge(Judge):
         if not is_cut and may_be_cut(prompt, usage.input):
             longer = await self._usage_with_more_text(prompt)
             is_cut = longer.input == usage.input
-            paid = {"input": usage.input + longer.input, "output": usage.output + longer.output}
-            reply = replace(reply, usage=usage._replace(**paid))  # type: ignore[arg-type]
+            paid = usage._replace(
+                input=usage.input + longer.input, output=usage.output + longer.output
+            )
+            reply = replace(reply, usage=paid)
         why = f"too_long: the server read only {usage.input:,} tokens of the prompt"
         return replace(reply, unscored=why) if is_cut else reply
 
     async def _usage_with_more_text(self, prompt: Prompt) -> Usage:
-        *earlier, last = prompt.messages
-        content = last["content"]
-        more = MORE_TEXT if isinstance(content, str) else [{"type": "text", "text": MORE_TEXT}]
-        body = self.body(
-            prompt_of([*earlier, {**last, "content": content + more}], {}, prompt.schema)
-        )
+        body = self.body(with_more_text(prompt))
         limit = next(name for name in body if name.startswith("max_"))
         with suppress(CallError):  # A server that refuses a long prompt does not cut one.
-            return self._usage_in(await self.post(self._endpoint, body | {limit: 1})) or Usage(0, 0)
+            response = await self.connection.post(self._endpoint, body | {limit: 1})
+            return self.usage_in(response) or Usage(0, 0)
         return Usage(0, 0)
-
-    async def post(self, path: str, body: Json) -> Json:
-        """Send JSON, and return the JSON that comes back."""
-        response = await self.send(self._client.post(path, cast_to=self._response, body=body))
-        return self._parse(response.content)
-
-    async def get(self, path: str) -> Json:
-        """Fetch a JSON object."""
-        return self._parse(await self._fetch(path))
-
-    async def get_lines(self, path: str) -> list[Json]:
-        """Fetch a batch's results."""
-        try:
-            lines = (await self._fetch(path)).splitlines()
-        except NotFoundError:
-            raise ResultsGoneError("the provider no longer has the batch's results") from None
-        return [self._parse(line) for line in lines if line.strip()]
-
-    async def _fetch(self, path: str) -> bytes:
-        return bytes((await self.send(self._client.get(path, cast_to=self._response))).content)
-
-    async def pages(self, path: str, after: str) -> AsyncIterator[Json]:
-        """The entries of a list, newest first. `after` is the name of its paging parameter."""
-        query = "?limit=100"
-        while True:
-            page = await self.get(path + query)
-            for entry in page["data"]:
-                yield entry
-            if not (page.get("has_more") and page["data"]):
-                return
-            query = f"?limit=100&{after}={page['data'][-1]['id']}"
-
-    async def send(self, request: Awaitable[Any]) -> Any:
-        """Await an SDK call, and turn its failures into ours."""
-        try:
-            async with asyncio.timeout(2 * self.settings.timeout):  # A reply may trickle for ever.
-                return await request
-        except self._sdk.APIStatusError as error:
-            text = without_keys(error.response.text, *keys_in(error.request.headers))
-            raise self.failure(error.status_code, text, error.response.headers) from None
-        except (self._sdk.APIConnectionError, TimeoutError) as error:
-            where = self.url or self.provider
-            refused = "Cannot connect" in str(error.__cause__)
-            what = "cannot connect to" if refused else "no reply in time, or a cut connection, from"
-            raise TransientError(f"{what} {where}", billed=not refused) from None
-
-    def _parse(self, data: bytes) -> Json:
-        if len(self._key) >= SHORTEST:
-            data = data.replace(self._key.encode(), b"[key]")
-        with suppress(ValueError, RecursionError):
-            if isinstance(body := json.loads(data), dict):
-                return body
-        raise TransientError(f"the reply is not JSON: {quoted(data.decode(errors='replace'))}")
-
-    def reply_to(self, body: Json) -> Reply:
-        """Read a 200's body. A gateway may put an error there, or something else altogether."""
-        usage = self._usage_in(body)
-        try:
-            return replace(self._reply_in(body), usage=usage)
-        except TransientError as error:
-            error.usage = usage
-            raise
-        except CallError as error:
-            if usage is None:
-                raise
-            return replace(failed(error), usage=usage)
-
-    def _reply_in(self, body: Json) -> Reply:
-        if body.get("error"):
-            code = body["error"].get("code") if isinstance(body["error"], dict) else None
-            raise self.failure(code if isinstance(code, int) else 502, json.dumps(body), {})
-        try:
-            return self.read(body)
-        except MALFORMED:
-            said = quoted(json.dumps(body))
-            raise TransientError(f"the reply holds no message: {said}") from None
-
-    def _usage_in(self, body: Json) -> Usage | None:
-        try:
-            return self.usage(body)
-        except MALFORMED:
-            return None
-
-    def failure(self, status: int, text: str, headers: Mapping[str, str]) -> Exception:
-        """The error for a call that the server answered with one."""
-        return Failure(status, without_keys(text, self._key), headers).sorted(self.name)
 
     @abstractmethod
     def client(self, **options: Any) -> Any:
@@ -311,14 +214,6 @@ class ServerJudge(Judge):
     @abstractmethod
     def body(self, prompt: Prompt) -> Json:
         """The request for one prompt."""
-
-    @abstractmethod
-    def read(self, body: Json) -> Reply:
-        """The reply in a response."""
-
-    @abstractmethod
-    def usage(self, body: Json) -> Usage:
-        """What a response says that it used."""
 
     @abstractmethod
     async def submit(self, token: str, bodies: Mapping[str, Json]) -> str:
@@ -331,12 +226,3 @@ class ServerJudge(Judge):
     @abstractmethod
     async def collect(self, batch: str) -> dict[str, Reply] | None:
         """A batch's replies by key, or `None` if it has not ended."""
-
-    def batch_reply(self, status: int, body: Json) -> Reply:
-        """One line of a batch's results. A failure there concerns that call alone."""
-        try:
-            if status != 200:
-                raise self.failure(status, json.dumps(body), {})
-            return self.reply_to(body)
-        except (TransientError, CallError, StopError) as error:
-            return replace(failed(error), usage=self._usage_in(body))
