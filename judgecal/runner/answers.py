@@ -41,9 +41,9 @@ class Answers:
         saved = self.store.reply(call.key)
         if saved is None and call.prompt_key != call.key:
             saved = self.store.reply(call.prompt_key)
-        return (
-            saved if saved and saved.saved >= self.since.get(call.grader.asking, 0) else NOT_ASKED
-        )
+        if saved is None or saved.saved < self.since.get(call.grader.asking, 0):
+            return NOT_ASKED
+        return saved
 
     def grade(self, call: Call, reply: Saved) -> Grade:
         """What a call's reply says."""

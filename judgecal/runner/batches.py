@@ -74,7 +74,8 @@ class BatchJob:
     async def _send_all(self, calls: Iterator[Call]) -> bool:
         ledger, judge = self._ledger, self._judge
         bodies: dict[str, Json] = {}
-        size, worst, sent, committed = 0, 0.0, False, self._store.committed(ledger.started)
+        size, worst, sent = 0, 0.0, False
+        committed = self._store.committed(ledger.started)
         for call in calls:
             if call.grader is not self._grader or call.key in bodies:
                 continue
@@ -82,20 +83,21 @@ class BatchJob:
                 continue
             body, cost = judge.body(call.prompt), call.worst_cost
             length = len(json.dumps(body)) + LINE_OVERHEAD
-            if (
-                self._room_in_queue and len(bodies) >= self._room_in_queue
-            ):  # The next batch must wait until this one ends.
-                break
-            if bodies and (
-                len(bodies) == judge.batch_requests or size + length > judge.batch_bytes
-            ):
+            if self._room_in_queue and len(bodies) >= self._room_in_queue:
+                break  # The next batch must wait until this one ends.
+            is_full = len(bodies) == judge.batch_requests or size + length > judge.batch_bytes
+            if bodies and is_full:
                 await self._send(bodies, worst)
-                bodies, size, worst, sent, committed = {}, 0, 0.0, True, committed + worst
+                committed += worst
+                sent = True
+                bodies, size, worst = {}, 0, 0.0
             if not ledger.fits(committed + worst + cost):
                 if not (bodies or sent or committed):
                     raise ledger.over_budget()
                 break
-            bodies[call.key], size, worst = body, size + length, worst + cost
+            bodies[call.key] = body
+            size += length
+            worst += cost
         if bodies:
             await self._send(bodies, worst)
         return sent or bool(bodies)
@@ -148,10 +150,8 @@ class BatchJob:
                 raise
             except StopError as error:
                 # Another key or project may still reach it, so it is not given up unasked.
-                if (
-                    not self._ledger.answers.ask_again
-                    and time.time() < batch.started + KEPT_SECONDS
-                ):
+                may_be_kept = time.time() < batch.started + KEPT_SECONDS
+                if may_be_kept and not self._ledger.answers.ask_again:
                     raise StopError(f"{error} {GIVE_UP}") from None
             self._store.end_batch(batch)
 

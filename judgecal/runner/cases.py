@@ -57,15 +57,18 @@ class Cases:
         if self.baseline is not None:
             base = pick_one(items.agent.names, self.baseline, "agent")
             pairs = [(base, agent) for agent in agents if agent != base]
-        key, groups = key_of(items.task, items.run), []
-        for first, second in ([items.of_agent(agent) for agent in pair] for pair in pairs):
+        key = key_of(items.task, items.run)
+        groups: list[tuple[Ints, ...]] = []
+        for pair in pairs:
+            first, second = map(items.of_agent, pair)
             _, i, j = np.intersect1d(key[first], key[second], return_indices=True)
             groups.append((first[i], second[j]))
-        return [*groups]
+        return groups
 
     def check(self) -> list[Notice]:
         """Count the outputs that have no partner."""
-        items, _ = self.setup.outputs.items, self._copied  # That checks the columns too.
+        _ = self._copied  # Reading the columns checks them.
+        items = self.setup.outputs.items
         used = np.zeros(len(items), bool)
         for group in self.groups:
             used[np.concatenate(group)] = True
@@ -88,11 +91,13 @@ class Cases:
             "as this run has its own": [name for name in own if name in table],
             "as labels on no one criterion": self._labels_of_no_criterion,
         }
-        names = {why: listing(map(quoted, table.as_spelled(reasons[why]))) for why in reasons}
-        messages = (
-            f"Not copied from {table.name}, {why}: {names[why]}." for why in names if names[why]
-        )
-        return [Notice("not_copied", message) for message in messages]
+        notices = []
+        for why, columns in reasons.items():
+            if names := listing(map(quoted, table.as_spelled(columns))):
+                notices.append(
+                    Notice("not_copied", f"Not copied from {table.name}, {why}: {names}.")
+                )
+        return notices
 
     @cached_property
     def _labels_of_no_criterion(self) -> list[str]:
@@ -127,19 +132,14 @@ class Cases:
         last: tuple[int, ...] = ()
         questions, fields = self.setup.questions, field_columns(answers.fields, self._copied)
         of_any_outcome = {name: "" for question in questions for name in question.outcome.columns}
-        for case, order, repeat, call in self._each():
+        for asked in self._each():
+            case, order, call = asked.case, asked.order, asked.call
             if case != last:
-                last, (ids, details) = case, self._describe(case)
+                last = case
+                ids, details = self._describe(case)
             reply, grader = answers.reply(call), call.grader
             grade = answers.grade(call, reply)
-            row = ids | ({"criterion": grader.question.name} if len(questions) > 1 else {})
-            row |= {"judge": grader.judge.name}
-            row |= {"period": self.period} if self.period else {}
-            row |= {"order": order} if order else {}
-            row |= {"repeat": repeat} if self.repeats > 1 else {}
-            is_example = grader.question.is_example([*map(self.setup.shown, case)])
-            if is_example is not None:
-                row[EXAMPLE] = "yes" * is_example
+            row = ids | self._how_asked(asked)
             row |= {
                 "verdict": WINNER.get(order, {}).get(grade.verdict, grade.verdict),
                 "explanation": grade.explanation,
@@ -153,6 +153,24 @@ class Cases:
             row |= {column: as_json(grade.fields.get(name)) for name, column in fields.items()}
             row |= of_any_outcome | grader.question.outcome.columns
             yield row | {name: value for name, value in details.items() if name not in row}
+
+    def _how_asked(self, asked: Asked) -> Row:
+        """The cells that tell a case's calls apart."""
+        grader = asked.call.grader
+        row: Row = {}
+        if len(self.setup.questions) > 1:
+            row["criterion"] = grader.question.name
+        row["judge"] = grader.judge.name
+        if self.period:
+            row["period"] = self.period
+        if asked.order:
+            row["order"] = asked.order
+        if self.repeats > 1:
+            row["repeat"] = asked.repeat
+        is_example = grader.question.is_example([self.setup.shown(item) for item in asked.case])
+        if is_example is not None:
+            row[EXAMPLE] = "yes" if is_example else ""
+        return row
 
     @cached_property
     def _copied(self) -> dict[str, Any]:

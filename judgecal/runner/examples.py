@@ -44,7 +44,7 @@ class Examples(NamedTuple):
 
 def with_examples(cases: Cases, answers: Answers, wanted: Examples) -> Cases:
     """The same cases, with examples in each rubric's prompt. `answers` may tell past mistakes."""
-    setup, notices, questions = cases.setup, [], {}
+    setup = cases.setup
     at_least(wanted.how_many, "`n_examples`", 1, MOST_EXAMPLES)
     if not all(isinstance(question, RubricPrompt) for question in setup.questions):
         raise InputError("`examples` go into a rubric. Your own prompt is sent as you wrote it.")
@@ -55,20 +55,22 @@ def with_examples(cases: Cases, answers: Answers, wanted: Examples) -> Cases:
     if "criterion" not in judged and len(labelled.coded("criterion").names) > 1:
         judged = replace(judged, frame=judged.frame.assign(criterion=setup.questions[0].name))
     by_criterion = {data.criterion: data for data in criteria_in(judged, labelled, {}, None)}
+    questions: dict[Question, Question] = {}
+    notices = list(setup.notices)
     for question in setup.questions:
+        assert isinstance(question, RubricPrompt)
         data = by_criterion.get(question.name) or next(iter(by_criterion.values()))
         examples, notice = _chosen(setup, question, with_holdout(data, wanted.holdout), wanted)
-        questions[question] = replace(question, examples=examples)  # type: ignore[call-arg]
+        questions[question] = replace(question, examples=examples)
         notices += [notice, *(n for n in data.labels.notices if n.code != "skipped_labels")]
     graders = [replace(grader, question=questions[grader.question]) for grader in setup.graders]
-    changed = {"questions": list(questions.values()), "notices": setup.notices + notices}
-    return replace(cases, setup=replace(setup, graders=graders, **changed))  # type: ignore[arg-type]
+    taught = replace(setup, graders=graders, questions=list(questions.values()), notices=notices)
+    return replace(cases, setup=taught)
 
 
 def _chosen(
-    setup: Setup, question: Question, data: Dataset, wanted: Examples
+    setup: Setup, question: RubricPrompt, data: Dataset, wanted: Examples
 ) -> tuple[tuple[Example, ...], Notice]:
-    assert isinstance(question, RubricPrompt)
     if data.labels.outcome != question.outcome:
         raise InputError(
             f"The labels in {data.labels.table.name} are {data.labels.outcome.style.name}, and "
@@ -116,9 +118,8 @@ def _mistakes(data: Dataset, labels: TableSource) -> Bools:
     with suppress(InputError):  # The labels have no verdicts beside them.
         for beside in read_criteria(labels, None, {}):
             if beside.criterion in (None, data.criterion) and beside.comparable:
-                items = data.items.match(beside.items.table)[0][
-                    beside.items.row[_got_wrong(beside)]
-                ]
+                item_of_row = data.items.match(beside.items.table)[0]
+                items = item_of_row[beside.items.row[_got_wrong(beside)]]
                 wrong[items[items >= 0]] = True
     return wrong
 

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
@@ -63,7 +63,8 @@ class Job:
         askings = {grader.asking for grader in self.graders}
         waiting = sum(batch.size for asking in askings for batch in self.store.batches(asking))
         # Counting takes a pass over every prompt. Unless progress is shown, one call is enough.
-        tally = Tally(sum(1 for _ in islice(self.needed(), None if on_progress else 1)) + waiting)
+        counted = self.needed() if on_progress else islice(self.needed(), 1)
+        tally = Tally(sum(1 for _ in counted) + waiting)
         ledger = Ledger(self.answers, tally, self.limits.max_cost, on_progress or (lambda _: None))
         stopped = self._run_to_the_end(ledger)
         self.answers.survey(self.graders, self.calls())
@@ -135,16 +136,22 @@ def _in_own_loop(work: Coroutine[Any, Any, None]) -> None:
 def dry_run_of(job: Job, notices: list[Notice]) -> DryRun:
     """Count and price the calls that a job would make."""
     calls: Counter[Judge] = Counter()
-    costs = {judge: [0.0, 0.0] for judge in job.judges}
+    typical: dict[Judge, float] = defaultdict(float)
+    worst: dict[Judge, float] = defaultdict(float)
     for call in job.needed():
         judge, tariff = call.grader.judge, call.grader.tariff
         calls[judge] += 1
         if tariff:
-            costs[judge][0] += tariff.typical(call.prompt)
-            costs[judge][1] += call.worst_cost
-    judges = tuple(
-        JudgePlan(judge.name, g.family, calls[judge], *(costs[judge] if g.tariff else (None, None)))
-        for judge, g in {grader.judge: grader for grader in job.graders}.items()
-    )
+            typical[judge] += tariff.typical(call.prompt)
+            worst[judge] += call.worst_cost
+
+    def plan(grader: Grader) -> JudgePlan:
+        judge = grader.judge
+        if not grader.tariff:
+            return JudgePlan(judge.name, grader.family, calls[judge], None, None)
+        return JudgePlan(judge.name, grader.family, calls[judge], typical[judge], worst[judge])
+
+    one_each = {grader.judge: grader for grader in job.graders}
+    judges = tuple(map(plan, one_each.values()))
     prompt = str(next(job.calls()).prompt)
     return DryRun(calls=calls.total(), judges=judges, prompt=prompt, warnings=tuple(notices))

@@ -77,5 +77,6 @@ class Ledger:
         saved = Saved(text, failure, cost, reply.seconds, time.time())
         self.answers.store.save(key, saved, self.started)
         self.tally.done += 1
-        self.tally.errors += bool(failure or grader.reader.read(text, "").unscored)
+        if failure or grader.reader.read(text, "").unscored:
+            self.tally.errors += 1
         self.on_progress(self.tally)

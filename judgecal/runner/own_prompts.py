@@ -147,11 +147,11 @@ class OwnPrompt(Question):
             near = get_close_matches(plain_name(_name(placeholder)), self.cells, 1, 0.8)
             is_material = MATERIAL.intersection(words_of(_name(placeholder)))
             if placeholder["double"] or near or is_material or not self.shows_output:
+                sides = " In a pair, add _a for the one shown first, and _b." if self.paired else ""
                 raise InputError(
                     f"The prompt {quoted(self.name)} has {placeholder[0]}, and {table.name} has no "
                     f"such column. Its columns are {table.column_list}. Rename one of the two."
-                    + " In a pair, add _a for the one shown first, and _b."
-                    * self.paired
+                    + sides
                 )
         self._refuse_other_templates()
         if self.paired and not {Cell("output", 0), Cell("output", 1)} <= used:

@@ -106,11 +106,8 @@ class Parser(Reader):
         word = text if meaning_key(text) in self.meanings else text.strip("*_`'\"! ").rstrip(".")
         score, slash, top = word.partition("/")
         scale = self.outcome.scale
-        return (
-            score.strip()
-            if slash and scale and words.as_number(top.strip()) == scale.high
-            else word
-        )
+        is_out_of_top = slash and scale and words.as_number(top.strip()) == scale.high
+        return score.strip() if is_out_of_top else word
 
     def _verdict(self, word: str) -> str:
         """The verdict that a judge's word stands for, or ''."""
@@ -144,8 +141,9 @@ class Parser(Reader):
 def _failure_in(fields: Fields, reasons: list[str]) -> str:
     """A wrapper often gives a fail or a 0 when its own call fails, and the error beside it."""
     error = as_json(fields.get("error") or "")
-    errors = [error] * (error.lower() not in words.EMPTY | words.FAILS)
-    return next(iter([*errors, *filter(words.FAILED_CALL.match, reasons)]), "")
+    if error.lower() not in words.EMPTY | words.FAILS:
+        return error
+    return next(filter(words.FAILED_CALL.match, reasons), "")
 
 
 def _caught(match: re.Match[str]) -> str:

@@ -59,7 +59,8 @@ def tariffs_of(
     stated, factor = _by_judge(price, servers), BATCH_DISCOUNT if batch else 1.0
     tariffs = {}
     for name, judge in servers.items():
-        if cost := _flat(stated[name], factor) if name in stated else _listed(judge, factor):
+        cost = _flat(stated[name], factor) if name in stated else _listed(judge, factor)
+        if cost:
             extra = judge.settings.extra
             tier = str(extra.get("speed") or extra.get("service_tier") or "")
             tariffs[name] = Tariff(cost, judge.settings.max_tokens, [tier])

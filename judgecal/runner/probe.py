@@ -155,17 +155,15 @@ class _Trial:
         def gain(after: Floats, before: Floats, cases: Bools) -> Estimate:
             if not cases.any():
                 return Estimate.undefined("no case has all its verdicts, and room to move")
-            rows, level = (
-                Rows(unit[cases], np.ones(cases.sum())),
-                jointly(confidence, 2 * len(CHANGES)),
-            )
+            rows = Rows(unit[cases], np.ones(cases.sum()))
+            level = jointly(confidence, 2 * len(CHANGES))
             difference = (rows.mean(after[cases]) - rows.mean(before[cases])).interval(level)
             return difference.scaled(question.outcome.gap_span)
 
         for change in VARIANTS[1:]:
-            plain = (
-                scores["plain"] if change == "repeat" else (scores["plain"] + scores["repeat"]) / 2
-            )
+            plain = scores["plain"]
+            if change != "repeat":
+                plain = (plain + scores["repeat"]) / 2
             known = ~np.isnan(scores[change] + plain)
             lifted = known & (scores["plain"] < 1)
             shift = gain(scores[change], plain, known)
@@ -174,11 +172,8 @@ class _Trial:
             changed = shift
             if known.any():
                 differs = scores[change][known] != scores["plain"][known]
-                changed = (
-                    Rows(unit[known], np.ones(known.sum()))
-                    .mean(differs.astype(float))
-                    .rate(confidence)
-                )
+                rows = Rows(unit[known], np.ones(known.sum()))
+                changed = rows.mean(differs.astype(float)).rate(confidence)
             found = {finding_of(shift, SMALL * span), finding_of(lift, 2 * SMALL * span)}
             finding = min(found, key=["found", "not_enough_data", "ruled_out"].index)
             n = int(known.sum())

@@ -47,9 +47,8 @@ class Example(NamedTuple):
 
     def has_texts(self, texts: Mapping[str, str]) -> bool:
         """Whether it is this very output, or this pair in either order."""
-        return sorted(map(str.rstrip, texts.values())) == sorted(
-            map(str.rstrip, self.texts.values())
-        )
+        own = sorted(map(str.rstrip, self.texts.values()))
+        return own == sorted(map(str.rstrip, texts.values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,10 +76,8 @@ class RubricPrompt(Question):
         return prompt.user
 
     def check(self, outputs: Outputs) -> list[Notice]:
-        items, _ = (
-            outputs.items,
-            self.identity,
-        )  # That stops if the rubric lacks the outcome's rule.
+        self.rubric.instructions(self.outcome)  # Stops if the rubric lacks the outcome's rule.
+        items = outputs.items
         items.table.require("prompt", *self.rubric.needs)
         for column in self.rubric.needs:
             for item in range(len(items)):
@@ -131,7 +128,8 @@ class RubricPrompt(Question):
 
 def _lesson(number: int, example: Example) -> dict[str, str]:
     parts = {**example.texts, "right_verdict": example.verdict}
-    parts |= {"note": example.note} if example.note else {}
+    if example.note:
+        parts["note"] = example.note
     return {f"example_{number}_{name}": text for name, text in parts.items()}
 
 

@@ -90,11 +90,11 @@ class Store:
                 raise sqlite3.Error("it belongs to another program")
             if version > len(MIGRATIONS):
                 raise InputError(f"{self.path} is a store of version {version}. Upgrade judgecal.")
-            for version, statements in enumerate(MIGRATIONS[version:], version + 1):  # noqa: B020
+            for reached, statements in enumerate(MIGRATIONS[version:], version + 1):
                 for statement in statements:
                     self._db.execute(statement)
                 self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                self._db.execute(f"PRAGMA user_version = {version}")
+                self._db.execute(f"PRAGMA user_version = {reached}")
         try:
             self._db.execute("PRAGMA journal_mode = WAL")
         except sqlite3.OperationalError as error:
@@ -200,7 +200,10 @@ class Store:
 
 def store_path(named: str | PathLike[str] | None, output: Path | None) -> Path:
     """The named store, or else the one beside the output."""
-    return Path(named) if named else (output.parent if output else Path()) / DEFAULT_NAME
+    if named:
+        return Path(named)
+    folder = output.parent if output else Path()
+    return folder / DEFAULT_NAME
 
 
 def open_store(path: Path, *, create: bool) -> Store:

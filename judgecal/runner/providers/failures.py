@@ -70,7 +70,8 @@ class Failure:
     def _codes(self) -> list[str]:
         details = self._error.get("details")
         inner = details.get("error_code") if isinstance(details, dict) else None
-        return [*map(str, (inner, *map(self._error.get, ("code", "type", "error_code"))))]
+        outer = [self._error.get(name) for name in ("code", "type", "error_code")]
+        return [str(code) for code in (inner, *outer)]
 
     @property
     def _blamed(self) -> str:

@@ -129,9 +129,9 @@ def _describe(thing: Any, seen: set[int]) -> object:
     used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
     used |= inspect.getclosurevars(thing).nonlocals
     own = [
-        pair
-        for pair in sorted(used.items())
-        if not callable(pair[1]) or getattr(pair[1], "__module__", None) == thing.__module__
+        (name, value)
+        for name, value in sorted(used.items())
+        if not callable(value) or getattr(value, "__module__", None) == thing.__module__
     ]
     defaults = (thing.__defaults__, *sorted((thing.__kwdefaults__ or {}).items()))
     wrapped = getattr(thing, "__wrapped__", None)
