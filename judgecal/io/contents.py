@@ -7,6 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from judgecal.io.archives import open_archive
+from judgecal.io.formats import head_of
 from judgecal.io.records import command_behind
 from judgecal.io.sheets import PREFIX
 from judgecal.io.table import as_text
@@ -22,12 +23,6 @@ STORE_MARK, STORE_MARK_AT = b"jcal", 68
 
 class NotATableError(Exception):
     """A file is not a table in any of the forms that `write_table` leaves."""
-
-
-def head_of(path: Path) -> bytes:
-    """A file's first bytes."""
-    with path.open("rb") as file:
-        return file.read(4096)
 
 
 def is_store(path: Path) -> bool:

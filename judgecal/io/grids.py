@@ -15,7 +15,7 @@ from judgecal.io.roles import is_known
 from judgecal.io.sources import Source
 from judgecal.io.table import Table, as_text
 from judgecal.io.workbooks import read_workbook
-from judgecal.messages import AmbiguousError, InputError, Notice, count, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, count, listing, quoted
 
 DELIMITERS = ",;\t|"
 MOSTLY_TEXT = 10
@@ -48,13 +48,12 @@ def _is_a_comment(row: Sequence[object]) -> bool:
 
 def _titled(name: str, rows: Rows, position: int, cells: pd.DataFrame) -> Table:
     header = list(map(as_text, rows[position]))
-    wide = sum(
-        2 * sum(map(bool, map(as_text, row))) > max(len(header), 4) for row in rows[:position]
-    )
-    notices = [
-        Notice("rows_above_header", f"Left out above the header of {name}: {count(wide, 'row')}.")
-    ]
-    return Table(name, cells.set_axis(header, axis=1), notices=tuple(notices if wide else ()))
+    table = Table(name, cells.set_axis(header, axis=1))
+    filled = [sum(1 for cell in row if as_text(cell)) for row in rows[:position]]
+    if wide := sum(2 * n > max(len(header), 4) for n in filled):
+        message = f"Left out above the header of {name}: {count(wide, 'row')}."
+        return table.noting("rows_above_header", message)
+    return table
 
 
 def _decoded(path: Path, encoding: str | None) -> str:

@@ -1,27 +1,19 @@
 """The one way in for a table: a file of any format, another tool's log, a folder or a frame."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import chain
 from os import PathLike
-from os.path import commonpath
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from judgecal.io import grids, json_files, json_parts, json_rows, limits, logs, readings
-from judgecal.io.archives import open_archive
-from judgecal.io.gzip_files import gunzipped
-from judgecal.io.journal import is_journal
+from judgecal.io import logs, readings
+from judgecal.io.formats import read_file
 from judgecal.io.logs.log import Log
-from judgecal.io.parquet import read_parquet
 from judgecal.io.roles import usual_columns, with_plain_names, with_roles
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
+from judgecal.io.stacking import stacked
 from judgecal.io.table import Table
-from judgecal.messages import InputError, Notice, count, listing
+from judgecal.messages import InputError, listing
 
 TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
 ENDINGS = (
@@ -94,12 +86,12 @@ def read_files(paths: list[Path], source: Source, what: str) -> list[Table | Log
     others = [file.name for _, left_out in listed for file in left_out]
     if not files:
         raise InputError(f"{paths[0]} holds no table or log. Check the folder.")
-    first, *rest = (_read_file(file, source, what) for file in files)
+    first, *rest = (read_file(file, source, what) for file in files)
     remark = f"Not read, as their endings are not a table's: {listing(others)}."
     if others and isinstance(first, Log):
         first.remarks.append(remark)
     elif others and isinstance(first, Table):
-        first = replace(first, notices=(*first.notices, Notice("files_not_read", remark)))
+        first = first.noting("files_not_read", remark)
     return [first, *rest]
 
 
@@ -129,30 +121,7 @@ def table_from(
     if found:
         log = logs.combine(name, found, source)
         return with_roles(_tidied(log.table(what), what), source.without(*log.used_roles), what)
-    if len(tables) == 1:
-        return tables[0]
-    frames, stems = [], [Path(table.name).stem for table in tables]
-    if len(set(stems)) < len(stems):
-        root = commonpath([Path(table.name).absolute().parent for table in tables])
-        stems = [
-            Path(t.name).absolute().relative_to(root).with_suffix("").as_posix() for t in tables
-        ]
-    for table, stem in zip(tables, stems, strict=True):
-        named: dict[str, Any] = {}
-        if not (each_file in table or "agent_a" in table):
-            named[each_file] = stem
-        if what == "labels" and is_sheet(table):  # Each person fills in a copy of the sheet.
-            people = table.texts("annotator", np.arange(len(table)))
-            named["annotator"] = [{"": stem, "second": f"{stem}, second"}.get(p, p) for p in people]
-        places = [f"{row} of {stem}{Path(table.name).suffix}" for row in table.frame.index]
-        frames.append(table.frame.astype(object).assign(**named).set_axis(places))
-    spelled = {key: text for table in tables for key, text in table.spelled.items()}
-    notices = [notice for table in tables for notice in table.notices]
-    message = f"{name} holds {count(len(tables), 'table')}, read as one."
-    if each_file == "annotator":
-        message += " The verdicts name no agent, so a file that names no annotator is one person's."
-    notices.append(Notice("files", message))
-    return Table(name, pd.concat(frames), notices=tuple(notices), spelled=spelled)
+    return tables[0] if len(tables) == 1 else stacked(name, tables, what, each_file)
 
 
 def _tidied(table: Table, what: str) -> Table:
@@ -173,57 +142,3 @@ def _with_roles(table: Table, source: Source, what: str) -> Table:
 
 def _finished(table: Table, source: Source, what: str) -> Table:
     return _with_roles(_tidied(table, what), source, what)
-
-
-def _read_file(path: Path, source: Source, what: str) -> Table | Log:
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path} is a pipe or a device. Save the table to a file first.")
-        limits.refuse_past(path.stat().st_size, limits.FILE_BYTES, f"{path} has")
-        with path.open("rb") as file:
-            head = file.read(4096)
-        if head.startswith(b"\x1f\x8b"):
-            with gunzipped(path) as unpacked:
-                return _renamed(_read_file(unpacked, source, what), unpacked, path)
-        if head.startswith(b"PK\x03\x04"):
-            with open_archive(path) as archive:
-                return logs.from_archive(archive) or grids.read_workbook_grid(
-                    path, archive, source, what
-                )
-        if head.startswith(b"\xd0\xcf\x11\xe0"):
-            return grids.read_workbook_grid(path, None, source, what)
-        if head.startswith(b"PAR1"):
-            table = read_parquet(path)
-        elif json_files.looks_like_json(head) or is_journal(path):
-            return _read_json(path, head, source, what)
-        else:
-            table = grids.read_text_grid(path, source)
-        return logs.from_table(table) or table
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror or error}. Check the path."
-        ) from None
-
-
-def _renamed(read: Table | Log, old: Path, new: Path) -> Table | Log:
-    if isinstance(read, Log):
-        for row in read.rows:
-            row["_file"] = str(new)
-    return replace(read, name=read.name.replace(str(old), str(new)))
-
-
-def _read_json(path: Path, head: bytes, source: Source, what: str) -> Table | Log:
-    name, values = str(path), json_files.read_json(path, head)
-    first, second = next(values), next(values, None)
-    records: Iterable[tuple[int, Any]] = chain([first], [second] if second else [], values)
-    first_record, row_word = first[1], "line"
-    if second is None:
-        if log := logs.from_document(name, first_record):
-            return log
-        if (rows := json_rows.rows_in(first_record, name, source.sheet)) is not None:
-            records, row_word, first_record = enumerate(rows, 1), "item", rows[0] if rows else {}
-    if log := logs.from_records(name, first_record, records):
-        return log
-    if what in ("verdicts", "labels"):
-        records = json_parts.flat_rows(records)
-    return json_files.table_of(name, records, row_word)

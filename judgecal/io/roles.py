@@ -11,7 +11,7 @@ from judgecal.io.hints import KNOWN, PEOPLE, USUAL, plain_name, suggests_a_role,
 from judgecal.io.sources import ROLES, Source
 from judgecal.io.table import Table, as_text
 from judgecal.io.words import as_number
-from judgecal.messages import AmbiguousError, InputError, Notice, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, listing, quoted
 
 REPLY_PREFIX = "reply_"
 PASS_FAIL = ("pass", "fail", "true", "false")
@@ -168,8 +168,9 @@ def roles_in_words(table: Table, found: Found) -> list[str]:
 
 def with_notice(table: Table, clauses: list[str]) -> Table:
     """The table with a notice of how it was read, if there is anything to say."""
-    notice = Notice("columns", f"In {table.name}, {'; '.join(clauses)}.")
-    return replace(table, notices=(*table.notices, notice)) if clauses else table
+    if not clauses:
+        return table
+    return table.noting("columns", f"In {table.name}, {'; '.join(clauses)}.")
 
 
 def with_roles(table: Table, source: Source, what: str) -> Table:

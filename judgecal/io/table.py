@@ -139,6 +139,10 @@ class Table:
         """The table with only these rows."""
         return replace(self, frame=self.frame.iloc[rows])
 
+    def noting(self, code: str, message: str) -> "Table":
+        """The table with one more notice."""
+        return replace(self, notices=(*self.notices, Notice(code, message)))
+
     def starts_plainly(self, column: str) -> bool:
         """Whether each cell surely starts with a letter or a digit. It spares coding all ids."""
         cells = self.frame[column]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from judgecal.io.readings.keys import id_columns
 from judgecal.io.table import Table
-from judgecal.messages import Notice, listing, quoted
+from judgecal.messages import listing, quoted
 
 
 def with_a_row_for_each_arm(judged: Table, labelled: Table) -> Table:
@@ -36,8 +36,7 @@ def with_a_row_for_each_arm(judged: Table, labelled: Table) -> Table:
         f"In {judged.name}, {listing(map(quoted, endings))} are a row each, as the ids in "
         f"{labelled.name} end in those names."
     )
-    notices = (*judged.notices, Notice("columns", message))
-    return replace(judged, frame=pd.concat(frames), spelled=spelled, notices=notices)
+    return replace(judged, frame=pd.concat(frames), spelled=spelled).noting("columns", message)
 
 
 def _endings(ids: list[str], known: set[str], objects: list[str]) -> dict[str, str]:

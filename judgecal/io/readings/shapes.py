@@ -10,7 +10,7 @@ from judgecal.io import hints
 from judgecal.io.families import family_of
 from judgecal.io.readings.columns import Column
 from judgecal.io.table import Table
-from judgecal.messages import Notice, count, quoted
+from judgecal.messages import count, quoted
 
 MOST_GRADERS = 12
 COMMENT = re.compile(r"#+( .*)?")
@@ -40,7 +40,7 @@ def _without_comments(table: Table) -> Table:
         return table
     rows = count(int(comments.sum()), "row")
     message = f"Left out, as comments: {rows}, from {table.place(int(comments.argmax()))}."
-    return replace(table.take(~comments), notices=(*table.notices, Notice("comments", message)))
+    return table.take(~comments).noting("comments", message)
 
 
 def _without_summary_row(table: Table) -> Table:
@@ -50,10 +50,8 @@ def _without_summary_row(table: Table) -> Table:
     first = next(filter(None, cells), "")
     if "task" in table or len(table) < 3 or first.lower().rstrip(":") not in hints.SUMMARIES:
         return table
-    notice = Notice(
-        "summary_row", f"Left out, as a summary: {table.place(last[0])} ({quoted(first)})."
-    )
-    return replace(table.take(np.arange(len(table) - 1)), notices=(*table.notices, notice))
+    message = f"Left out, as a summary: {table.place(last[0])} ({quoted(first)})."
+    return table.take(np.arange(len(table) - 1)).noting("summary_row", message)
 
 
 def with_sides_apart(table: Table) -> Table:
@@ -90,5 +88,4 @@ def _split(table: Table, grade: Column, who: Column, by_people: np.ndarray) -> T
     )
     spelled = {key: table.spelled.get(key, key) for key in frame.columns}
     message = f"In {table.name}, {quoted(who.name)} says who gave each {quoted(grade.name)}."
-    notices = (*table.notices, Notice("columns", message))
-    return replace(table, frame=frame, spelled=spelled, notices=notices)
+    return replace(table, frame=frame, spelled=spelled).noting("columns", message)

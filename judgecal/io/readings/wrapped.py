@@ -11,7 +11,7 @@ from judgecal.io.readings.columns import MOSTLY, Column
 from judgecal.io.readings.sides import candidates, settled_among
 from judgecal.io.roles import Found
 from judgecal.io.table import Table, as_text
-from judgecal.messages import Notice, count, quoted
+from judgecal.messages import count, quoted
 
 SAMPLED = 200
 MOST_FIELDS = 20
@@ -127,7 +127,7 @@ def _with_grades(table: Table, column: Column, *, by_people: bool) -> Table:
     if n_unparsed := int((cells == UNPARSED).sum()):
         message += f" Unscored, as the text gives no one grade: {count(n_unparsed, 'row')}."
     frame = table.frame.assign(**{column.key: cells})
-    return replace(table, frame=frame, notices=(*table.notices, Notice("columns", message)))
+    return replace(table, frame=frame).noting("columns", message)
 
 
 def _with_fields(table: Table, column: Column) -> Table:

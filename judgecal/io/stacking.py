@@ -1,0 +1,48 @@
+"""Several files' tables as one, in which each row still tells its file."""
+
+from os.path import commonpath
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from judgecal.io.sheets import is_sheet
+from judgecal.io.table import Table
+from judgecal.messages import count
+
+
+def stacked(name: str, tables: list[Table], what: str, each_file: str) -> Table:
+    """The tables, one below another. `each_file` is the role that a file's name has."""
+    frames = [
+        _named_rows(table, stem, what, each_file)
+        for table, stem in zip(tables, _stems(tables), strict=True)
+    ]
+    spelled = {key: text for table in tables for key, text in table.spelled.items()}
+    notices = tuple(notice for table in tables for notice in table.notices)
+    message = f"{name} holds {count(len(tables), 'table')}, read as one."
+    if each_file == "annotator":
+        message += " The verdicts name no agent, so a file that names no annotator is one person's."
+    return Table(name, pd.concat(frames), notices=notices, spelled=spelled).noting("files", message)
+
+
+def _stems(tables: list[Table]) -> list[str]:
+    """The files' names without their endings, and with their folders if two are alike."""
+    stems = [Path(table.name).stem for table in tables]
+    if len(set(stems)) == len(stems):
+        return stems
+    paths = [Path(table.name).absolute() for table in tables]
+    root = commonpath([path.parent for path in paths])
+    return [path.relative_to(root).with_suffix("").as_posix() for path in paths]
+
+
+def _named_rows(table: Table, stem: str, what: str, each_file: str) -> pd.DataFrame:
+    named: dict[str, Any] = {}
+    if not (each_file in table or "agent_a" in table):
+        named[each_file] = stem
+    if what == "labels" and is_sheet(table):  # Each person fills in a copy of the sheet.
+        nameless = {"": stem, "second": f"{stem}, second"}
+        people = table.texts("annotator", np.arange(len(table)))
+        named["annotator"] = [nameless.get(person, person) for person in people]
+    places = [f"{row} of {stem}{Path(table.name).suffix}" for row in table.frame.index]
+    return table.frame.astype(object).assign(**named).set_axis(places)
