@@ -5,6 +5,7 @@ import io
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -24,20 +25,29 @@ SEARCHED_ROWS, SEARCHED_CHARACTERS = 50, 100_000
 Rows = Sequence[Sequence[object]]
 
 
-def _header(rows: Rows, source: Source) -> tuple[tuple[int, int], int]:
-    """The merit of the best header (its known names, then its filled cells), and its position."""
-    merits = []
-    for row in rows[:SEARCHED_ROWS]:
-        names = list(filter(None, map(as_text, row)))
-        merits.append(
-            (sum(is_known(name, source) for name in set(names)) * (len(names) > 1), len(names))
-        )
-    # A row of data may hold a word such as 'model', so the first row with two known names wins.
-    named = [i for i, merit in enumerate(merits) if merit[0] > 1]
-    position = next((i for i in named if not _is_a_comment(rows[i])), named[0] if named else None)
-    if position is None and merits:
-        position = max(range(len(merits)), key=lambda i: (merits[i][1], -i))
-    return ((0, 0), 0) if position is None else (merits[position], position)
+class Merit(NamedTuple):
+    """How good a header a row would make."""
+
+    known_names: int
+    filled_cells: int
+
+
+def _header_position(rows: Rows, source: Source) -> int:
+    """A row of data may hold a word such as 'model', so the first with two known names wins."""
+    merits = [_merit(row, source) for row in rows[:SEARCHED_ROWS]]
+    if named := [i for i, merit in enumerate(merits) if merit.known_names > 1]:
+        return next((i for i in named if not _is_a_comment(rows[i])), named[0])
+    return max(range(len(merits)), key=lambda i: merits[i].filled_cells, default=0)
+
+
+def _header_merit(rows: Rows, source: Source) -> Merit:
+    return _merit(rows[_header_position(rows, source)] if rows else [], source)
+
+
+def _merit(row: Sequence[object], source: Source) -> Merit:
+    names = list(filter(None, map(as_text, row)))
+    known = sum(is_known(name, source) for name in set(names)) if len(names) > 1 else 0
+    return Merit(known, len(names))
 
 
 def _is_a_comment(row: Sequence[object]) -> bool:
@@ -99,11 +109,11 @@ def read_text_grid(path: Path, source: Source) -> Table:
         d: list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=d), SEARCHED_ROWS))
         for d in DELIMITERS
     }
-    delimiter = max(trials, key=lambda d: _header(trials[d], source)[0])
+    delimiter = max(trials, key=lambda d: _header_merit(trials[d], source))
     rows = trials[delimiter]
-    (_, filled), position = _header(rows, source)
-    if not filled:
+    if not _header_merit(rows, source).filled_cells:
         raise InputError(f"{name} is empty. Check that it is the right file.")
+    position = _header_position(rows, source)
     cells = read_cells(name, text, delimiter, rows[position], position + 1)
     if all(cell.startswith(" ") for cell in rows[position][1:]):  # Typed with ", " between cells.
         for column in cells.columns[1:]:
@@ -116,10 +126,9 @@ def read_workbook_grid(path: Path, archive: Archive | None, source: Source, what
     sheets = read_workbook(path, archive)
     names = [name for name in sheets if name.strip().lower() == (source.sheet or what).lower()]
     if not names and not source.sheet:
-        merits = {name: _header(rows, source)[0] for name, rows in sheets.items()}
-        names = [name for name, merit in merits.items() if merit[0] > 1] or [
-            n for n, m in merits.items() if m[1]
-        ]
+        merits = {name: _header_merit(rows, source) for name, rows in sheets.items()}
+        with_a_header = [name for name, merit in merits.items() if merit.known_names > 1]
+        names = with_a_header or [name for name, merit in merits.items() if merit.filled_cells]
         names = [name for name in names if name.lower() not in hints.SUMMARIES] or names
         if not names:
             raise InputError(f"{path} is empty. Check that it is the right file.")
@@ -132,7 +141,7 @@ def read_workbook_grid(path: Path, archive: Archive | None, source: Source, what
             "Choose one with `source(sheet)`."
         )
     rows = sheets[names[0]] or [[]]
-    position = _header(rows, source)[1]
+    position = _header_position(rows, source)
     numbers = pd.RangeIndex(position + 2, len(rows) + 1)
     cells = pd.DataFrame(rows[position + 1 :], numbers, range(len(rows[position])), object)
     return _titled(str(path), rows, position, cells)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -44,7 +45,7 @@ def _blocks(thing: object) -> Iterator[bytes]:
             if not path.is_file() or path.stat().st_size > limits.FILE_BYTES:
                 raise ValueError(path)
             with path.open("rb") as file:
-                yield from iter(lambda file=file: file.read(BLOCK), b"")  # type: ignore[misc]
+                yield from iter(partial(file.read, BLOCK), b"")
     elif isinstance(thing, Mapping):
         text_keys = {str(key): value for key, value in thing.items()}
         yield json.dumps(text_keys, sort_keys=True, default=str).encode()

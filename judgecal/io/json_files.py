@@ -29,25 +29,26 @@ def parse(text: str | bytes, where: str) -> Any:
     except RecursionError:
         raise _too_deep(where) from None
     except ValueError as error:
-        at = (
-            isinstance(error, json.JSONDecodeError)
-            and error.doc[max(error.pos - 20, 0) :][:50].strip()
-        )
+        near = ""
+        if isinstance(error, json.JSONDecodeError):
+            start = max(error.pos - 20, 0)
+            near = error.doc[start : start + 50].strip()
         raise InputError(
-            f"{where} is not valid JSON near {quoted(at or '')}. If it is cut off, get it again."
+            f"{where} is not valid JSON near {quoted(near)}. If it is cut off, get it again."
         ) from None
-    if isinstance(text, bytes) or text.count("[") + text.count("{") > limits.NESTING:
-        level = [value]
-        for _ in range(limits.NESTING + 1):
-            inner = (
-                x.values() if isinstance(x, dict) else x
-                for x in level
-                if isinstance(x, dict | list)
-            )
-            level = [part for parts in inner for part in parts]
-        if level:
-            raise _too_deep(where)
+    may_be_deep = isinstance(text, bytes) or text.count("[") + text.count("{") > limits.NESTING
+    if may_be_deep and _nests_past_the_limit(value):
+        raise _too_deep(where)
     return value
+
+
+def _nests_past_the_limit(value: Any) -> bool:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        containers = (each for each in level if isinstance(each, dict | list))
+        inner = (each.values() if isinstance(each, dict) else each for each in containers)
+        level = [part for parts in inner for part in parts]
+    return bool(level)
 
 
 def _too_deep(where: str) -> InputError:

@@ -108,7 +108,7 @@ def _merit(rows: list[Any]) -> tuple[bool, int]:
     holds_rows = any(
         isinstance(cell, list) and len(cell) > LONGEST_LIST for cell in rows[0].values()
     )
-    return not holds_rows, n_sorts * (len(rows) > 2)
+    return not holds_rows, n_sorts if len(rows) > 2 else 0
 
 
 def flat(record: Any) -> Any:

@@ -103,8 +103,10 @@ def _rows(key: Key, entry: Entry) -> Iterator[dict[str, object]]:
     for member, (run, *agents) in enumerate(key.members):
         sides = ["agent"] if len(agents) == 1 else ["agent_a", "agent_b"]
         row: dict[str, object] = {"task": key.task, **dict(zip(sides, agents, strict=True))}
-        row |= {"run": run} if run else {}
-        row |= {"criterion": key.criterion} if key.criterion else {}
+        if run:
+            row["run"] = run
+        if key.criterion:
+            row["criterion"] = key.criterion
         label = SLOTS.get(entry.label.lower(), entry.label) if len(agents) == 2 else entry.label
         yield row | {
             "annotator": entry.annotator or ("second" if key.copy == 2 else ""),

@@ -9,6 +9,7 @@ frames, the categories, the draws by text and the periods to `s1`.
 import base64
 import hashlib
 import json
+import math
 import re
 import zlib
 from collections.abc import Sequence
@@ -89,7 +90,7 @@ class Key:
 def encode_keys(keys: Sequence[Key]) -> list[str]:
     """The keys as text, all of one length so that none hints at its agents."""
     packed = [zlib.compress(json.dumps(astuple(key)).encode()) for key in keys]
-    size = -(-max(map(len, packed)) // SALT) * SALT
+    size = math.ceil(max(map(len, packed)) / SALT) * SALT
     texts = []
     for data in packed:
         salt = hashlib.sha256(data).digest()[:SALT]

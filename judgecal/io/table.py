@@ -187,16 +187,18 @@ class Table:
             row = int(coded.blank.argmax())
             name = self.spelled.get(column, column)
             raise InputError(f"{self.place(row)}: the {name} is empty. Fill it in on every row.")
-        folded = (
-            {name.casefold(): name for name in coded.names} if column in ("agent", "judge") else {}
-        )
-        for name in coded.names if 0 < len(folded) < len(coded.names) else ():
+        if column in ("agent", "judge"):
+            self._refuse_two_spellings(column, coded.names)
+        return coded
+
+    def _refuse_two_spellings(self, column: str, names: list[str]) -> None:
+        folded = {name.casefold(): name for name in names}
+        for name in names:
             if (other := folded[name.casefold()]) != name:
                 raise InputError(
                     f"{self.name} has the {column}s {quoted(name)} and {quoted(other)}. Spell them "
                     "alike if they are one, or more unlike if they are two."
                 )
-        return coded
 
     def texts(self, column: str, rows: Ints) -> list[str]:
         """A few cells of a column as text, without coding all of it."""
@@ -216,7 +218,10 @@ def as_text(cell: object) -> str:
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, float | np.floating):
-        return "" if np.isnan(cell) else str(int(cell)) if cell.is_integer() else str(cell)
+        if np.isnan(cell):
+            return ""
+        if cell.is_integer():
+            return str(int(cell))
     return str(cell)
 
 

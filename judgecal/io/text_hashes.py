@@ -23,7 +23,9 @@ def text_hash(*cells: Any) -> str:
     """The hash of an output's cell or, in either order, of a pair's."""
     shown = [content_text(cell).rstrip() for cell in cells]
     coarse = list(map(_t1_text, cells))
-    return f"t2-{_digest(shown)}" + ("" if shown == coarse else f"-{_digest(coarse)}")
+    if shown == coarse:
+        return f"t2-{_digest(shown)}"
+    return f"t2-{_digest(shown)}-{_digest(coarse)}"
 
 
 def same_text(one: str, other: str) -> bool:

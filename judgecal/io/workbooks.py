@@ -42,9 +42,8 @@ def write_workbook(
                 )
             for i, cell in enumerate(row):
                 # `write` would take text such as {=1} for an array formula.
-                (sheet.write_string if isinstance(cell, str) and cell else sheet.write)(
-                    number, i, cell
-                )
+                write = sheet.write_string if isinstance(cell, str) and cell else sheet.write
+                write(number, i, cell)
 
 
 def read_workbook(path: Path, archive: Archive | None) -> dict[str, list[list[object]]]:

@@ -1,6 +1,5 @@
 """AlpacaEval's annotations.json. The order in which a pair was shown is not saved there."""
 
-import math
 from typing import Any
 
 from judgecal.io.logs.log import Log, Records, has, short_hash
@@ -18,11 +17,7 @@ def read(name: str, records: Records) -> Log:
         preference, verdict = record["preference"], ""
         if preference in (0, 1.5):  # Older files write a tie as 0.
             verdict = "tie"
-        elif (
-            isinstance(preference, int | float)
-            and not math.isnan(preference)
-            and 1 <= preference <= 2
-        ):
+        elif isinstance(preference, int | float) and 1 <= preference <= 2:
             verdict = "b" if preference > 1.5 else "a"
             if preference % 1:
                 log.remarks.append("Weighted preferences count as a win for the likelier side.")

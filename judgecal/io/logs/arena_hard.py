@@ -28,34 +28,36 @@ def read(name: str, records: Records) -> Log:
             "agent_b": record["model"],
         }
         row |= {"judge": record["judge"], "category": record.get("category")}
-        shown = dig(record, "games", 0, "user_prompt") or dig(
-            record, "games", 0, "prompt", -1, "content"
-        )
-        parts = TAG.split(
-            shown or ""
-        )  # The prompt, then a start and an end tag around each answer.
-        prompt, outputs = (
-            (parts[1], [parts[2], parts[4]]) if len(parts) == 6 else (None, [None, None])
-        )
+        prompt, outputs = _texts(dig(record, "games", 0))
         for i, order in enumerate(("ab", "ba")):
-            judgment, verdict = (
-                dig(record, "games", i, "judgment"),
-                _winner(dig(record, "games", i, "score"), order),
-            )
+            game = dig(record, "games", i)
+            judgment = dig(game, "judgment")
+            verdict = _winner(dig(game, "score"), order)
             result = {
                 "order": order,
                 "verdict": verdict,
                 "unscored": "" if verdict else "with no grade",
+                "explanation": dig(judgment, "answer") or judgment,
             }
-            result["explanation"] = dig(judgment, "answer") or judgment
             log.add_pair(place, row | result, prompt, outputs)
     return log
+
+
+def _texts(game: Any) -> tuple[str | None, list[str | None]]:
+    """The prompt and the two answers. Each answer stands between a start and an end tag."""
+    shown = dig(game, "user_prompt") or dig(game, "prompt", -1, "content")
+    match TAG.split(shown or ""):
+        case [_, prompt, first, _, second, _]:
+            return prompt, [first, second]
+    return None, [None, None]
 
 
 def _winner(score: Any, order: str) -> str:
     match = SCORE.fullmatch(str(score).replace(" ", ""))
     if not match or match[1] == match[3]:
         return ""
-    if match[2] == "=":
+    left, sign, right = match.groups()
+    if sign == "=":
         return "tie"
-    return order["AB".index(match[1] if ">" in match[2] else match[3])]
+    slot = left if ">" in sign else right
+    return order["AB".index(slot)]

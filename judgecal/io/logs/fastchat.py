@@ -78,6 +78,10 @@ def _texts(prompt: str, letter: str) -> tuple[str | None, str | None]:
     return question[1] if question else None, answer[1] if answer else None
 
 
+def _side(winner: str) -> str:
+    return WINNERS.get(winner, "tie" if "tie" in winner else "")
+
+
 def _single(log: Log, place: int, record: Record, row: Record) -> None:
     score, said = record["score"], RATING.findall(str(record["judgment"]))
     why = ""
@@ -99,14 +103,16 @@ def _single(log: Log, place: int, record: Record, row: Record) -> None:
 
 def _pair(log: Log, place: int, record: Record, row: Record) -> None:
     row |= {"agent_a": record["model_1"], "agent_b": record["model_2"]}
-    found = [_texts(record.get("g1_user_prompt") or "", letter) for letter in "AB"]
-    prompt = record.get("question") or found[0][0]
-    outputs = [record.get(f"answer_{i + 1}", found[i][1]) for i in (0, 1)]
+    shown = record.get("g1_user_prompt") or ""
+    question, first = _texts(shown, "A")
+    _, second = _texts(shown, "B")
+    prompt = record.get("question") or question
+    outputs = [record.get("answer_1", first), record.get("answer_2", second)]
     # Winners are mapped back to models already. Letters in a judgment are still slots.
     games = {"both": "g1"} if "m1_score" in record else {"ab": "g1", "ba": "g2"}
     for order, game in games.items():
         winner, judgment = str(record[f"{game}_winner"]), str(record.get(f"{game}_judgment", ""))
-        verdict = WINNERS.get(winner, "tie" if "tie" in winner else "")
+        verdict = _side(winner)
         result = {
             "order": order,
             "verdict": verdict,
@@ -121,7 +127,7 @@ def _pair(log: Log, place: int, record: Record, row: Record) -> None:
 
 def _vote(log: Log, place: int, record: Record, row: Record) -> None:
     winner, turn = str(record["winner"]), int(record["turn"])
-    word = WINNERS.get(winner, "tie" if "tie" in winner else "")
+    word = _side(winner)
     row |= {"agent_a": record["model_a"], "agent_b": record["model_b"]}
     if PEOPLE.match(row["judge"]):
         row |= {"annotator": row["judge"], "judge": "", "label": word}

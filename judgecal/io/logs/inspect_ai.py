@@ -51,7 +51,7 @@ def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
     steps = [
         (step.get("solver"), step.get("params")) for step in dig(header, "plan", "steps") or []
     ]
-    solver = about.get("solver") or "+".join(str(step[0]) for step in steps)
+    solver = about.get("solver") or "+".join(str(used) for used, _ in steps)
     setup = short_hash(
         [steps, *map(about.get, ("task_args", "model_generate_config", "solver_args"))]
     )
@@ -102,11 +102,9 @@ def _texts(sample: Record) -> Record:
 
     def resolved(value: Any) -> Any:
         if isinstance(value, str):
-            return (
-                attachments.get(value.removeprefix("attachment://"), value)
-                if value.startswith("attachment://")
-                else value
-            )
+            if not value.startswith("attachment://"):
+                return value
+            return attachments.get(value.removeprefix("attachment://"), value)
         if isinstance(value, dict):
             return {key: resolved(part) for key, part in value.items()}
         return list(map(resolved, value)) if isinstance(value, list) else value
@@ -224,7 +222,8 @@ def _name_apart(rows: list[Record]) -> None:
     for note in ("_solver", "_setup"):
         agents = {agent for agent, _ in clashes(note)}
         for row in rows:
-            row["agent"] += f" ({row[note]})" if row["agent"] in agents else ""
+            if row["agent"] in agents:
+                row["agent"] += f" ({row[note]})"
     reruns, several = clashes("_eval"), len({row["_task"] for row in rows}) > 1
     for row in rows:
         if evals := reruns.get((row["agent"], row["_task"])):

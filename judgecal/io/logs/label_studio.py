@@ -54,10 +54,14 @@ def _left_out(annotation: Record) -> str:
 
 def _value(result: Record) -> tuple[str, Any] | None:
     value = result.get("value") or {}
-    found = [", ".join(map(str, value["choices"]))] if value.get("choices") else []
-    found += [SIDES.get(value["selected"], "")] if "selected" in value else []
-    found += [value[key] for key in ("rating", "number") if key in value]
-    return (result["from_name"], found[0]) if found else None
+    if value.get("choices"):
+        return result["from_name"], ", ".join(map(str, value["choices"]))
+    if "selected" in value:
+        return result["from_name"], SIDES.get(value["selected"], "")
+    for key in ("rating", "number"):
+        if key in value:
+            return result["from_name"], value[key]
+    return None
 
 
 def _finish(log: Log, source: Source) -> None:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 from judgecal.io.json_files import Record
@@ -41,7 +42,10 @@ def read(name: str, records: Records) -> Log:
             "_score": score["name"],
             "_source": score["source"],
             "_value": value or as_text(score.get("value")),
-            "_ids": (trace, observation, dig(metadata, "task"), agent),
+            "_trace": trace,
+            "_observation": observation,
+            "_task": dig(metadata, "task"),
+            "_agent": agent,
             "_who": as_text(score.get("author_user_name")) or as_text(score.get("author_user_id")),
             "explanation": as_text(score.get("comment")),
         }
@@ -69,9 +73,8 @@ def _left_out(trace: str, kind: str) -> str:
 
 def _target(score: Record) -> tuple[str, str]:
     if subject := score.get("subject"):
-        return subject.get("traceId") or subject["id"], subject["id"] * (
-            subject["kind"] == "observation"
-        )
+        observation = subject["id"] if subject["kind"] == "observation" else ""
+        return subject.get("traceId") or subject["id"], observation
     places = (as_text(score.get(key)) for key in ("trace_id", "session_id", "dataset_run_id"))
     return next(filter(None, places), ""), as_text(score.get("observation_id"))
 
@@ -99,37 +102,51 @@ def _finish(log: Log, source: Source) -> None:
         return "label" if row["_source"] != "EVAL" and row["_score"] in labels else ""
 
     log.keep(lambda row: bool(role(row)), "of other scores")
-    # A score on a trace and one on its only scored observation are about the same output.
-    observations: dict[str, set[str]] = defaultdict(set)
-    about: dict[str, tuple[Any, Any]] = {}
-    for row in sorted(log.rows, key=lambda row: role(row) == "verdict"):
-        trace, observation, task, agent = row["_ids"]
-        observations[trace] |= {observation} - {""}
-        about[trace] = task or dig(about, trace, 0), agent or dig(about, trace, 1)
-    repeats: Counter[tuple[object, ...]] = Counter()
     for row in log.rows:
-        trace, observation, *_ = row["_ids"]
-        task, agent = about[trace]
-        part = f"/{observation}" if len(observations[trace]) > 1 and observation else ""
-        row |= {
-            "task": f"{task or trace}{part}",
-            "agent": agent or "agent",
-            role(row): row["_value"],
-        }
-        row |= {"cluster": task or trace, "run": trace if task else 1}
-        repeats[trace, part, row["_score"], role(row), row["_who"]] += 1
-        n = repeats[trace, part, row["_score"], role(row), row["_who"]]
-        if role(row) == "verdict":
-            row |= {
-                "judge": row["_score"],
-                "repeat": n,
-                "unscored": "with no value" * (not row["_value"]),
-            }
-        else:
-            row |= {
-                "annotator": (row["_who"] or "annotator") + f" #{n}" * (n > 1),
-                "explanation": "",
-            }
+        row["_role"] = role(row)
+    _identify(log.rows)
+    _name_graders(log.rows)
     log.remarks.append(
         "Check that high means good, and that people scored a random sample of traces."
     )
+
+
+def _identify(rows: list[Record]) -> None:
+    """A score on a trace and one on its only scored observation are about the same output."""
+    observations: dict[str, set[str]] = defaultdict(set)
+    tasks, agents = {}, {}
+    for row in sorted(rows, key=lambda row: row["_role"] == "verdict"):  # A judge's word stands.
+        trace = row["_trace"]
+        if row["_observation"]:
+            observations[trace].add(row["_observation"])
+        if row["_task"]:
+            tasks[trace] = row["_task"]
+        if row["_agent"]:
+            agents[trace] = row["_agent"]
+    for row in rows:
+        trace, observation = row["_trace"], row["_observation"]
+        task = tasks.get(trace, trace)
+        part = f"/{observation}" if len(observations[trace]) > 1 and observation else ""
+        row |= {
+            "_part": part,
+            "task": f"{task}{part}",
+            "agent": agents.get(trace, "agent"),
+            row["_role"]: row["_value"],
+            "cluster": task,
+            "run": trace if trace in tasks else 1,
+        }
+
+
+def _name_graders(rows: list[Record]) -> None:
+    """Who gave each score. One that is given again is numbered."""
+    grading = itemgetter("_trace", "_part", "_score", "_role", "_who")
+    repeats: Counter[object] = Counter()
+    for row in rows:
+        repeats[grading(row)] += 1
+        n = repeats[grading(row)]
+        if row["_role"] == "verdict":
+            unscored = "" if row["_value"] else "with no value"
+            row |= {"judge": row["_score"], "repeat": n, "unscored": unscored}
+        else:
+            who = row["_who"] or "annotator"
+            row |= {"annotator": f"{who} #{n}" if n > 1 else who, "explanation": ""}

@@ -12,7 +12,7 @@ from judgecal.io.sources import Source
 from judgecal.io.table import Table, as_text
 from judgecal.io.text_hashes import text_hash
 from judgecal.io.transcripts import content_text
-from judgecal.messages import InputError, Notice, count, listing, quoted
+from judgecal.messages import InputError, count, listing, quoted
 
 Records = Iterable[tuple[int, Any]]
 OVERRIDES = "People's edits are in the column 'override'. They are no random sample of labels."
@@ -103,12 +103,11 @@ class Log:
 
         n = len(self.rows)
         text = f"{self.tool}: {count(n + self.skipped.total(), 'row')} read, {n:,} used"
-        text += f", of which {self.unscored.total():,} unscored ({reasons(self.unscored)})" * bool(
-            self.unscored
-        )
-        text += f", {self.skipped.total():,} skipped" + f" ({reasons(self.skipped)})" * bool(
-            self.skipped
-        )
+        if self.unscored:
+            text += f", of which {self.unscored.total():,} unscored ({reasons(self.unscored)})"
+        text += f", {self.skipped.total():,} skipped"
+        if self.skipped:
+            text += f" ({reasons(self.skipped)})"
         return " ".join([f"{text}.", *dict.fromkeys(self.remarks)])
 
     def table(self, what: str) -> Table:
@@ -124,15 +123,17 @@ class Log:
         if not rows:
             raise InputError(f"{self.name} holds no {what}. {self.account}")
         several = len({row.get("_file") for row in rows}) > 1
-        numbered = (
-            (
-                f"{row.get('_place', n)}" + f" of {row.get('_file')}" * several,
-                {k: v for k, v in row.items() if k[:1] != "_"},
-            )
-            for n, row in enumerate(rows, 1)
-        )
-        table = table_of(self.name, numbered, "item")
-        return Table(table.name, table.frame, "item", (Notice("imported", self.account),))
+
+        def place(row: Record, number: int) -> str:
+            within = row.get("_place", number)
+            return f"{within} of {row.get('_file')}" if several else str(within)
+
+        numbered = ((place(row, n), _without_notes(row)) for n, row in enumerate(rows, 1))
+        return table_of(self.name, numbered, "item").noting("imported", self.account)
+
+
+def _without_notes(row: Record) -> Record:
+    return {name: value for name, value in row.items() if not name.startswith("_")}
 
 
 def _as_output(row: Record) -> Record:

@@ -59,17 +59,18 @@ def read_labels_alone(table: Table, source: Source) -> Table:
 
 def read_two(judged: Table, labelled: Table, sources: tuple[Source, Source]) -> tuple[Table, Table]:
     """The judge's table and the people's."""
+    how_judged, how_labelled = sources
     judged, labelled = map(shapes.just_the_rows, (judged, labelled))
-    if "verdict" not in sources[0].columns and sides.look_reversed(judged, labelled):
+    if "verdict" not in how_judged.columns and sides.look_reversed(judged, labelled):
         raise InputError(
             f"{judged.name} looks like the people's file, and {labelled.name} like the judge's. "
             "Give the judge's first. If it is, name its column with "
             "`source(columns={'verdict': 'NAME'})`."
         )
     judged = with_a_row_for_each_arm(judged, labelled)
-    labelled = with_a_row_for_each_criterion(labelled, judged, sources[1])
-    of_verdicts = stated_roles(judged, sources[0], "verdicts")
-    of_labels = stated_roles(labelled, sources[1], "labels")
+    labelled = with_a_row_for_each_criterion(labelled, judged, how_labelled)
+    of_verdicts = stated_roles(judged, how_judged, "verdicts")
+    of_labels = stated_roles(labelled, how_labelled, "labels")
     of_verdicts.pop("label", None)
     of_labels.pop("verdict", None)
     judged, labelled = with_grades_unwrapped([judged, labelled], [of_verdicts, of_labels])
@@ -77,21 +78,21 @@ def read_two(judged: Table, labelled: Table, sources: tuple[Source, Source]) -> 
     people = sides.in_its_own_file(labelled, of_labels, "label")
     judge, people = without_shared_facts(judge, people)
     if len(of_verdicts.get("agent", ())) > 1:
-        paired = [Pairing([], people.likeliest)] * (len(of_labels.get("agent", ())) < 2)
+        labels_are_wide = len(of_labels.get("agent", ())) > 1
+        paired = [] if labels_are_wide else [Pairing([], people.likeliest)]
     else:
         paired = pairings(judge, people, has_agents=_has_agents(judged, of_verdicts))
         paired = paired or [Pairing(judge.likeliest[:1], people.likeliest[:1])]
-    founds = (
-        _other_roles(judged, of_verdicts, paired, "verdicts"),
-        _other_roles(labelled, of_labels, paired, "labels"),
-    )
-    joins.add_join((judged, labelled), founds, by_row=any(source.by_row for source in sources))
-    criterion = founds[0].get("criterion", [])
+    of_verdicts = _other_roles(judged, of_verdicts, paired, "verdicts")
+    of_labels = _other_roles(labelled, of_labels, paired, "labels")
+    by_row = how_judged.by_row or how_labelled.by_row
+    joins.add_join((judged, labelled), (of_verdicts, of_labels), by_row=by_row)
+    criterion = of_verdicts.get("criterion", [])
     if criterion and criterion[0] in labelled:
-        founds[1].setdefault("criterion", criterion)
+        of_labels.setdefault("criterion", criterion)
     return (
-        _reading(judged, founds[0], paired, ("verdict",), judge.named).long_table(),
-        _reading(labelled, founds[1], paired, ("label",), people.named).long_table(),
+        _reading(judged, of_verdicts, paired, ("verdict",), judge.named).long_table(),
+        _reading(labelled, of_labels, paired, ("label",), people.named).long_table(),
     )
 
 

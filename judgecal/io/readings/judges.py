@@ -35,7 +35,9 @@ def judges_among(
             f"{chosen[0].table.name}: it is not clear which of {names(chosen)} hold verdicts. Name "
             "each with `source(columns={'verdict': 'NAME'})`, and any labels likewise."
         )
-    choices = [_choice([column], labels) for column in chosen] + [_choice(chosen, labels)] * alike
+    choices = [_choice([column], labels) for column in chosen]
+    if alike:
+        choices.append(_choice(chosen, labels))
     if alike and not (labels or named or has_agents):
         others: list[Choice] = [{"agent": chosen}, {"label": chosen}]
         raise ask(f"{names(chosen)} could be judges, agents or people", [*choices, *others])

@@ -40,17 +40,22 @@ def id_columns(table: Table, found: Found) -> list[str]:
     free = free_columns(table, found)
     usual = [key for tier in hints.USUAL["task"].split(";") for key in free if key in tier.split()]
     named = [key for key in free if hints.names_an_id(Column(table, key).name)]
-    ids = dict.fromkeys(["task"] * ("task" in free) + usual + named)
+    own = ["task"] if "task" in free else []
+    ids = dict.fromkeys(own + usual + named)
     return [key for key in ids if key in ("task", *usual) or not table.coded(key).blank.any()]
 
 
 def add_who(table: Table, found: Found, what: str) -> None:
     """Find the columns that name the agent, the run, the judge and the annotator."""
     add_usual(table, found, ("agent_a", "agent_b", "agent", "run"))
-    add_usual(table, found, ("judge", "explanation", "annotator") if what == "verdicts" else ())
-    add_usual(table, found, ("annotator", "criterion")[: 1 + ("criterion" in table)])
+    if what == "verdicts":
+        add_usual(table, found, ("judge", "explanation"))
+    add_usual(table, found, ("annotator",))
+    if "criterion" in table:
+        add_usual(table, found, ("criterion",))
     for role in ("order", "repeat"):
-        found |= {role: [role]} if role in free_columns(table, found) and role not in found else {}
+        if role in free_columns(table, found):
+            found.setdefault(role, [role])
     may_name_people = what == "labels" and "fingerprint" not in table
     if may_name_people and "annotator" not in found and "judge" in free_columns(table, found):
         found["annotator"] = ["judge"]
@@ -66,12 +71,9 @@ def add_key(table: Table, found: Found) -> None:
         found["task"] = ["task"]
         return
     for attempt in ({}, *({"criterion": [c]} for c in criterion_columns(table, found))):
-        key = next(
-            (key for key in ids if is_unique(table, [key, *telling_apart(found | attempt)])), None
-        )
-        shared = next(
-            (c for c in ids if not is_unique(table, [c, *telling_apart(found | attempt)])), None
-        )
+        apart = telling_apart(found | attempt)
+        key = next((c for c in ids if is_unique(table, [c, *apart])), None)
+        shared = next((c for c in ids if not is_unique(table, [c, *apart])), None)
         if key:
             found |= attempt | {"task": [key]}
             if shared and ids.index(shared) < ids.index(key):

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from judgecal.io import hints
 from judgecal.io.readings.columns import SIDE_WORDS, Column
@@ -69,23 +70,28 @@ def _refuse_two_lists(found: list[Pairing]) -> None:
             )
 
 
+class Fit(NamedTuple):
+    """How well two columns' names go together."""
+
+    same_words: bool = False
+    n_shared: int = 0
+
+
 def _by_topic(judge: Side, people: Side) -> list[Pairing]:
     """Two columns share a criterion if their names fit, and neither fits another better."""
     shared = {(v, label): _shared_topic(v, label) for v in judge.all for label in people.all}
-    fit = {
-        (v, label): (v.own_words == label.own_words, len(t))
-        for (v, label), t in shared.items()
-        if t
+    fits = {
+        (verdict, label): Fit(verdict.own_words == label.own_words, len(words))
+        for (verdict, label), words in shared.items()
+        if words
     }
-    best: dict[Column, tuple[bool, int]] = defaultdict(lambda: (False, 0))
-    for pair, merit in fit.items():
-        best |= {column: max(best[column], merit) for column in pair}
+    best: dict[Column, Fit] = defaultdict(Fit)
+    for pair, fit in fits.items():
+        best |= {column: max(best[column], fit) for column in pair}
     groups: dict[tuple[str, ...], tuple[dict[Column, None], dict[Column, None]]] = {}
-    for (verdict, label), merit in fit.items():
-        fits_as_well = any(
-            merit[1] == best[c][1] and merit[0] >= best[c][0] for c in (verdict, label)
-        )
-        if fits_as_well and merit[1] == best[verdict][1] == best[label][1]:
+    for (verdict, label), fit in fits.items():
+        shares_most = fit.n_shared == best[verdict].n_shared == best[label].n_shared
+        if shares_most and fit in (best[verdict], best[label]):
             topic = tuple(word for word in label.own_words if word in shared[verdict, label])
             verdicts, labels = groups.setdefault(topic, ({}, {}))
             verdicts[verdict] = labels[label] = None

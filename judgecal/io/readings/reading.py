@@ -84,11 +84,9 @@ class Reading:
     def _failed_calls(self) -> Bools:
         """With several verdicts on a row, an error beside them could be any one's."""
         one_verdict = "verdict" in self.sides and [len(p.verdicts) for p in self.pairings] == [1]
-        return (
-            failed_calls(self.table)
-            if one_verdict and "unscored" not in self.table
-            else np.zeros(1, bool)
-        )
+        if one_verdict and "unscored" not in self.table:
+            return failed_calls(self.table)
+        return np.zeros(1, bool)
 
     @property
     def _n_sides_held(self) -> int:
@@ -124,15 +122,17 @@ class Reading:
             )
         spelled = {"0": "fail", "1": "pass"} if verdict.kind == "binary" else spelled
         other = dict(zip(two, two[::-1], strict=True))
-        typed, same = self.table.coded(agrees.key).texts(), "10"[agrees.says(hints.DISAGREES)]
-        return [
-            spelled[grade if said == same else other[grade]]
-            if said and grade in other
-            else SKIP * bool(text and not said)
-            for said, grade, text in zip(
-                agrees.on_each_row(), verdict.on_each_row(), typed, strict=True
-            )
-        ]
+        agreeing = "0" if agrees.says(hints.DISAGREES) else "1"
+
+        def label(said: str, grade: str, typed: str) -> str:
+            if not said:
+                return SKIP if typed else ""
+            if grade not in other:
+                return ""
+            return spelled[grade if said == agreeing else other[grade]]
+
+        cells = self.table.coded(agrees.key).texts()
+        return list(map(label, agrees.on_each_row(), verdict.on_each_row(), cells))
 
     def _parts(self, frame: pd.DataFrame) -> list[pd.DataFrame]:
         """For each criterion, a copy of the rows for each judge and each person."""
@@ -177,7 +177,7 @@ class Reading:
         whose = {"verdict": "the judge's", "label": "the people's"}
         if len(self.pairings) > 1:
             each = [" against ".join(names(_of(p, s)) for s in self.sides) for p in self.pairings]
-            more = f"; and {len(each) - MOST_SHOWN} more" * (len(each) > MOST_SHOWN)
+            more = f"; and {len(each) - MOST_SHOWN} more" if len(each) > MOST_SHOWN else ""
             sides = " against ".join(whose[side] for side in self.sides)
             return [
                 f"there are {len(each)} criteria ({sides}): {'; '.join(each[:MOST_SHOWN])}{more}"
@@ -209,7 +209,9 @@ class Reading:
             [shared] = self.table.as_spelled(found.pop("cluster"))
             clauses.append(f"those with one {quoted(shared)} are not taken as independent")
         clauses += roles_in_words(self.table, found)
-        return clauses + [f"not used: {names(list(self.unused))}"] * bool(self.unused and clauses)
+        if self.unused and clauses:
+            clauses.append(f"not used: {names(list(self.unused))}")
+        return clauses
 
 
 def _of(pairing: Pairing, side: str) -> list[Column]:

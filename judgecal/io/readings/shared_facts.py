@@ -11,8 +11,8 @@ Twins = tuple[Column, Column]
 
 def without_shared_facts(judge: Side, people: Side) -> tuple[Side, Side]:
     """Both sides, less the columns of one name that are facts."""
-    labels = _without_copied_verdicts(judge, people)
-    theirs, people = {column.key: column for column in labels.unnamed}, labels
+    people = _without_copied_verdicts(judge, people)
+    theirs = {column.key: column for column in people.unnamed}
     twins = [(column, theirs[column.key]) for column in judge.unnamed if column.key in theirs]
     if judge.named and people.named:
         facts = {ours.key for ours, _ in twins}

@@ -203,7 +203,8 @@ def in_its_own_file(table: Table, found: Found, role: str) -> Side:
     if role == "label" and not all(column.says(hints.REFERENCES) for column in own):
         other += [column for column in own if column.says(hints.REFERENCES)]
     own = [column for column in own if column not in other]
-    own += settled_among(own, graded) if role == "label" else []
+    if role == "label":
+        own += settled_among(own, graded)
     unnamed = [c for c in graded if c not in own + other and c.kind != "empty"]
     return Side(own, unnamed, in_its_own_file=True)
 
