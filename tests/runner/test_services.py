@@ -170,3 +170,17 @@ def test_absurd_usage_counts_as_the_worst(server, count):
     verdicts = run(outputs(1), server.judge(), price=(0, 10), max_cost=1, max_tokens=1000)
     assert (verdicts["verdict"][0], verdicts["judge_cost"][0]) == ("pass", None)
     assert verdicts.summary.cost == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize("form", ["page", "object", "reply"])
+def test_a_token_that_the_sdk_found_is_kept_out_of_a_200(server, monkeypatch, form):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "dummy-token-1234")
+
+    def quoting(request):
+        sent = request.headers["authorization"]
+        return {"page": web.Response(text=sent), "object": {"sent": sent}, "reply": sent}[form]
+
+    server.answer = quoting
+    written = run(outputs(1), "anthropic:mock", retries=0).to_csv()
+    assert "[key]" in written
+    assert "dummy-token" not in written

@@ -36,11 +36,11 @@ class Connection:
 
     async def post(self, path: str, body: Json) -> Json:
         """Send JSON, and return the JSON that comes back."""
-        return self._parse(await self._content(self.client.post, path, body=body))
+        return _parse(await self._content(self.client.post, path, body=body))
 
     async def get(self, path: str) -> Json:
         """Fetch a JSON object."""
-        return self._parse(await self._content(self.client.get, path))
+        return _parse(await self._content(self.client.get, path))
 
     async def get_lines(self, path: str) -> list[Json]:
         """Fetch a batch's results."""
@@ -48,13 +48,17 @@ class Connection:
             lines = (await self._content(self.client.get, path)).splitlines()
         except NotFoundError:
             raise ResultsGoneError("the provider no longer has the batch's results") from None
-        return [self._parse(line) for line in lines if line.strip()]
+        return [_parse(line) for line in lines if line.strip()]
 
     async def _content(self, method: Callable[..., Any], path: str, **options: Any) -> bytes:
         import httpx2
 
         response = await self.send(method(path, cast_to=httpx2.Response, **options))
-        return bytes(response.content)
+        content: bytes = response.content
+        for key in (self.key, *keys_in(response.request.headers)):
+            if len(key) >= SHORTEST:
+                content = content.replace(key.encode(), b"[key]")
+        return content
 
     async def pages(self, path: str, after: str) -> AsyncIterator[Json]:
         """The entries of a list, newest first. `after` is the name of its paging parameter."""
@@ -82,14 +86,13 @@ class Connection:
                 f"{what} {self.url or self.provider}", billed=not refused
             ) from None
 
-    def _parse(self, data: bytes) -> Json:
-        if len(self.key) >= SHORTEST:
-            data = data.replace(self.key.encode(), b"[key]")
-        with suppress(ValueError, RecursionError):
-            if isinstance(body := json.loads(data), dict):
-                return body
-        raise TransientError(f"the reply is not JSON: {quoted(data.decode(errors='replace'))}")
-
     def failure(self, status: int, text: str, headers: Mapping[str, str]) -> Exception:
         """The error for a call that the server answered with one."""
         return Failure(status, without_keys(text, self.key), headers).sorted(self.name)
+
+
+def _parse(data: bytes) -> Json:
+    with suppress(ValueError, RecursionError):
+        if isinstance(body := json.loads(data), dict):
+            return body
+    raise TransientError(f"the reply is not JSON: {quoted(data.decode(errors='replace'))}")
