@@ -130,6 +130,17 @@ def test_inspect_failures_edits_and_zstd():
     assert imported(None, "log.eval")[0].equals(table)
 
 
+def test_an_edit_to_zero_is_a_label():
+    log = inspect_log()
+    del log["samples"][4:]
+    for sample, edited in zip(log["samples"], (0, 1, 0, 1), strict=True):
+        history = [{"value": 1}, {"value": edited}]
+        sample["scores"] = {"model_graded_qa": {"value": edited, "history": history}}
+    Path("log.json").write_text(json.dumps(log))
+    edits = judgecal.source("log.json", {"label": "override"})
+    assert judgecal.audit("log.json", edits).n_labelled == 4
+
+
 def test_a_folder_of_logs_gives_agents_and_texts():
     Path("logs").mkdir()
     for i, log in enumerate([inspect_log(), inspect_log(solver="react"), inspect_log("x/two")]):
@@ -421,6 +432,15 @@ def test_langfuse():
     assert (agent.n_judged, agent.n_labelled, agent.confusion.both_pass) == (2, 1, 1)
     with pytest.raises(judgecal.InputError, match="a judge or a person"):
         imported([score(5, "API", "t1")])
+
+
+def test_a_langfuse_task_may_be_numbered_zero():
+    score = {"name": "good", "source": "EVAL", "dataType": "BOOLEAN", "value": 1}
+    scores = [
+        score | {"id": trace, "traceId": trace, "metadata": {"task": 0, "agent": agent}}
+        for trace, agent in (("t1", "old"), ("t2", "new"))
+    ]
+    assert imported(scores)[0]["task"].tolist() == ["0", "0"]
 
 
 @pytest.mark.parametrize("name", ["langfuse-quoted.csv", "langfuse-blob.csv.gz"])

@@ -44,7 +44,7 @@ def read(name: str, records: Records) -> Log:
             "_value": value or as_text(score.get("value")),
             "_trace": trace,
             "_observation": observation,
-            "_task": dig(metadata, "task"),
+            "_task": as_text(dig(metadata, "task")),
             "_agent": agent,
             "_who": as_text(score.get("author_user_name")) or as_text(score.get("author_user_id")),
             "explanation": as_text(score.get("comment")),

@@ -117,9 +117,8 @@ class Log:
             singles = {(r["task"], r.get("agent"), r.get("run")): r for r in rows if "output" in r}
             rows = [*self.outputs.values()] or [_as_output(row) for row in singles.values()]
         elif what == "labels":
-            rows = [row for row in rows if "label" in row] or [
-                row for row in rows if row.get("override")
-            ]
+            edited = [row for row in rows if as_text(row.get("override"))]
+            rows = [row for row in rows if "label" in row] or edited
         if not rows:
             raise InputError(f"{self.name} holds no {what}. {self.account}")
         several = len({row.get("_file") for row in rows}) > 1
