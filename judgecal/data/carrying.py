@@ -7,18 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.data.dataset import Carried, Dataset
-from judgecal.data.earlier import (
-    Earlier,
-    answered_rows,
-    check_matchable,
-    may_be_earlier,
-    stacked,
-)
+from judgecal.data.earlier import Earlier, check_matchable, may_be_earlier
 from judgecal.data.items import Items, find_items
 from judgecal.data.label_origins import LabelSource
 from judgecal.data.labels import Labels
 from judgecal.data.options import LabelOptions
 from judgecal.data.panels import distinct_panels, panels_of
+from judgecal.data.table_rows import answered_rows, stacked
 from judgecal.data.texts import item_hashes
 from judgecal.io.sheets import DRAWN
 from judgecal.io.table import Table

@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.data.dataset import Dataset
-from judgecal.data.items import Items, find_items, is_pairwise
+from judgecal.data.ids import is_pairwise
+from judgecal.data.items import Items, find_items
 from judgecal.data.outputs import Outputs
 from judgecal.data.texts import text_hashes
 from judgecal.io.families import family_of, stated_family

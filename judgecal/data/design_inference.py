@@ -8,17 +8,24 @@ from judgecal.checks import one_of, pick
 from judgecal.data.carried_design import carried_sampling
 from judgecal.data.dataset import Dataset
 from judgecal.data.designs import ByLabel, Sampling, SamplingDesign, SimpleRandom, Stratified
+from judgecal.data.draw_signs import (
+    EXACT,
+    NEAR,
+    UNEVEN,
+    evenness,
+    evenness_by_judge,
+    on_the_same_tasks,
+    skew_of,
+)
 from judgecal.data.options import LabelOptions
 from judgecal.data.sheet_design import recorded_sampling
 from judgecal.messages import InputError, Notice, listing, quoted
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, mean_by, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, sum_by
 from judgecal.stats.estimate import critical, jointly
 
 DECLARABLE = ("random", "by-verdict", "by-label")
 NEARLY_ALL = 0.9
-NEAR_HALF = 0.05 + 1e-9
 FAR, SOME_SKEW = 0.2, 1.0
-UNEVEN, NEAR, EXACT = range(3)
 FALSE_ALARMS = 0.02
 PLAINLY = 0.001
 UNCLEAR = Notice(
@@ -111,10 +118,10 @@ def _from_the_labels(data: Dataset) -> Sampling:
     binary, n_labelled = data.labels.outcome.binary, np.count_nonzero(data.labelled)
     if not n_labelled or data.labelled.mean() >= NEARLY_ALL:
         many = binary and len(data.agents) == 1 and n_labelled >= FEWEST_FOR_AN_EXACT_HALF
-        even = many and _evenness(data, data.labels.merged) == EXACT
+        even = many and evenness(data, data.labels.merged) == EXACT
         return replace(_random(data), notices=(EXACT_HALF,) if even else ())
     likeliest = (
-        _infer(data) if binary and not _on_the_same_tasks(data) else _random_unless_denied(data)
+        _infer(data) if binary and not on_the_same_tasks(data) else _random_unless_denied(data)
     )
     return _by_dispute(data, likeliest) or likeliest
 
@@ -126,13 +133,13 @@ def _by_dispute(data: Dataset, likeliest: Sampling) -> Sampling | None:
         return None
     spread = np.fmax.reduce(scores) - np.fmin.reduce(scores)
     disputed = spread > min(data.verdicts.outcome.far, 0.5 - 1e-9)
-    if not data.items.paired and _on_the_same_tasks(data):
+    if not data.items.paired and on_the_same_tasks(data):
         disputed = (sum_by(data.items.task.codes, disputed) > 0)[data.items.task.codes]
     # Labels that were drawn by label fall on disputes more or less often by nature.
     nearly_only = disputed[data.labelled].mean() >= NEARLY_ALL
     explained = design.stratum * 0 if nearly_only else design.stratum
     beyond = disputed - mean_by(explained, disputed.astype(float))[explained]
-    z = _skew(data, beyond)
+    z = skew_of(data, beyond)
     plainly = z.max() > critical(jointly(1 - PLAINLY, z.size)) and beyond[data.labelled].mean() > 0
     if not plainly or (design.depends_on_label and not nearly_only):
         return None
@@ -155,7 +162,7 @@ def _by_label(data: Dataset) -> Sampling:
 def _by_verdict(data: Dataset, judge: int) -> Sampling:
     items, verdicts = data.items, data.verdicts
     stratum = verdicts.outcome.drawing_strata(verdicts.score[judge])
-    if not items.paired and _on_the_same_tasks(data):
+    if not items.paired and on_the_same_tasks(data):
         stratum = _by_task(data, judge, stratum)
     design = Stratified.of(data.labelled, items.series * (stratum.max() + 1) + stratum)
     return Sampling("by-verdict", (design,), data.judges[judge])
@@ -171,7 +178,7 @@ def _unclear(data: Dataset, judge: int) -> Sampling:
 def _by_task(data: Dataset, judge: int, stratum: Ints) -> Ints:
     """Where whole tasks were drawn, their strata are the verdicts of the two most skewed agents."""
     items, task = data.items, data.items.task.codes
-    skew = np.max([_skew(data, part.verdicts.score[judge]) for part in data.parts], axis=0)
+    skew = np.max([skew_of(data, part.verdicts.score[judge]) for part in data.parts], axis=0)
     pattern = np.zeros(len(items.task.names), np.intp)
     for agent in np.argsort(-skew, kind="stable")[:2].tolist():
         own = items.of_agent(agent)
@@ -189,7 +196,10 @@ def _random_unless_denied(data: Dataset) -> Sampling:
         found = []
         for part in data.parts:
             score = part.verdicts.score[judge]
-            found += [_skew(data, score), _skew(data, np.abs(score - mean_by(task, score)[task]))]
+            found += [
+                skew_of(data, score),
+                skew_of(data, np.abs(score - mean_by(task, score)[task])),
+            ]
         return np.concatenate(found)
 
     z = np.array([z_scores(judge) for judge in range(len(data.judges))])
@@ -199,10 +209,10 @@ def _random_unless_denied(data: Dataset) -> Sampling:
 
 
 def _infer(data: Dataset) -> Sampling:
-    z = np.array([_skew(data, score) for score in data.verdicts.score])
+    z = np.array([skew_of(data, score) for score in data.verdicts.score])
     verdicts_differ = z.max() > critical(jointly(1 - FALSE_ALARMS, z.size))
-    by_judge = _evenness_by_judge(data)
-    by_verdict, by_label = by_judge.max(), _evenness(data, data.labels.merged)
+    by_judge = evenness_by_judge(data)
+    by_verdict, by_label = by_judge.max(), evenness(data, data.labels.merged)
     # Labels near a half say little, unless the judge's rate is far from it and leans that way.
     far_from_half = np.abs(np.nan_to_num(data.verdicts.score - 0.5).mean(axis=1)) > FAR
     suspect = by_label == NEAR and (far_from_half & (z.max(axis=1) > SOME_SKEW)).any()
@@ -218,68 +228,10 @@ def _infer(data: Dataset) -> Sampling:
 
 
 def _only_even_judge(data: Dataset) -> int:
-    even = np.flatnonzero(_evenness_by_judge(data.parts[0]) > UNEVEN)
+    even = np.flatnonzero(evenness_by_judge(data.parts[0]) > UNEVEN)
     if len(data.judges) > 1 and (len(even) != 1 or len(data.parts) > 2):
         raise InputError(
             "Whose verdicts were the labels drawn by? Add `drawn_by` with one of "
             f"{listing(map(quoted, data.judges), 30)}."
         )
     return int(even[0]) if len(even) else 0
-
-
-def _on_the_same_tasks(data: Dataset) -> bool:
-    """Whether two or more agents are labelled, and on the same tasks."""
-    labelled = data.labelled
-    if not labelled.any():
-        return False
-    n_tasks, agent, task = len(data.items.task.names), data.items.agent.codes, data.items.task.codes
-
-    def agents_on_each_task(rows: Bools) -> Ints:
-        cells = distinct(agent[rows] * n_tasks + task[rows])[0]
-        return np.bincount(cells % n_tasks, minlength=n_tasks)
-
-    have_labels = agents_on_each_task(labelled)
-    labelled_agent = np.bincount(agent[labelled], minlength=len(data.agents)) > 0
-    ran = agents_on_each_task((have_labels > 0)[task] & labelled_agent[agent])
-    # With many agents, chance alone often puts two of them on a task, so ask for nearly all.
-    shared = (have_labels > 1) & (have_labels >= NEARLY_ALL * ran)
-    return bool(shared[task[labelled]].mean() >= NEARLY_ALL)
-
-
-def _evenness(data: Dataset, values: Floats) -> int:
-    """How near to half and half the least even agent's labelled outputs are."""
-    known = data.labelled & ~np.isnan(values)
-    agent = distinct(data.items.agent.codes[known])[1]
-    n, from_half = np.bincount(agent), np.abs(sum_by(agent, values[known] - 0.5))
-    if len(n) and (from_half <= 0.5 * (n % 2) + 1e-9).all():
-        return EXACT
-    return NEAR if len(n) and (from_half <= NEAR_HALF * n).all() else UNEVEN
-
-
-def _evenness_by_judge(data: Dataset) -> Ints:
-    return np.array([_evenness(data, score) for score in data.verdicts.score])
-
-
-def _skew(data: Dataset, score: Floats) -> Floats:
-    """For each agent or pair, a z score for whether labelled items differ from the rest."""
-    starts = data.items.series_starts
-    known = ~np.isnan(score)
-    sizes = np.diff(starts, append=len(score))
-
-    def by_series(values: Floats | Bools) -> Floats:
-        return np.add.reduceat(values, starts, dtype=float)
-
-    n_known, drawn = by_series(known), data.labelled & known
-    share = divide(by_series(drawn), n_known, 0)
-    score = score if known.all() else np.where(known, score, 0)
-    deviation = (score - divide(by_series(score), n_known, 0).repeat(sizes)) * known
-    terms = (drawn - share.repeat(sizes)) * deviation
-
-    cell, first_cells = data.items.cells
-    if cell is not None:
-        terms = sum_by(cell, terms)
-    clustered = np.add.reduceat(terms**2, first_cells)
-    # The clustered variance is too small when a rare verdict is absent from the labels.
-    plain = share * (1 - share) * by_series(deviation**2)
-    variance = np.round(np.maximum(clustered, plain), 12)
-    return divide(np.abs(by_series(deviation * drawn)), np.sqrt(variance), 0)

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from judgecal.data.items import Items, is_pairwise
+from judgecal.data.ids import is_pairwise
+from judgecal.data.items import Items
+from judgecal.data.table_rows import answered_rows
 from judgecal.data.texts import item_hashes, text_hashes
 from judgecal.io.sheet_labels import are_final
 from judgecal.io.sheets import DRAWN
 from judgecal.io.table import Table
 from judgecal.io.text_hashes import copies_text, same_text
-from judgecal.io.words import EMPTY
 from judgecal.messages import InputError
 from judgecal.stats.arrays import Bools, Ints, one_of_each
 
@@ -92,13 +92,6 @@ class Earlier:
         )
 
 
-def answered_rows(table: Table) -> Bools:
-    """Which rows of a table hold a label or a skip."""
-    label = table.coded("label")
-    filled: Bools = np.array([text.lower() not in EMPTY for text in label.names], bool)[label.codes]
-    return filled
-
-
 def may_be_earlier(judged: Table, labelled: Table) -> bool:
     """Whether the labels' own file could be matched to the verdicts by its texts."""
     has_texts = all(text_hashes(table) for table in (judged, labelled))
@@ -126,17 +119,3 @@ def check_matchable(judged: Table, items: Items, earlier: Sequence[Table]) -> No
                 f"{table.name} does not say which text each label was given for. Its columns are "
                 f"{table.column_list}. Add an 'output' column with the texts."
             )
-
-
-def stacked(tables: Sequence[Table]) -> Table:
-    """The rows of several tables of labels, each of which still says where it is from."""
-
-    def places(table: Table) -> list[str]:
-        return [
-            row if " of " in row else f"{row} of {table.name}"
-            for row in map(str, table.frame.index)
-        ]
-
-    frames = [table.frame.astype(object).set_axis(places(table)) for table in tables]
-    spelled = {key: text for table in tables for key, text in table.spelled.items()}
-    return Table("the labels", pd.concat(frames), spelled=spelled)

@@ -7,61 +7,12 @@ from itertools import combinations
 
 import numpy as np
 
+from judgecal.data.ids import describe_row, ids_of, one_per_key
 from judgecal.io.table import Coded, Table
-from judgecal.messages import InputError, quoted
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, one_of_each
+from judgecal.messages import InputError
+from judgecal.stats.arrays import Bools, Ints, distinct, one_of_each
 
 MAX_AGENTS = 200
-ONLY_AGENT = "agent"
-SIDES = ("agent_a", "agent_b")
-
-
-@dataclass(frozen=True, eq=False)
-class Ids:
-    """The ids on each row of a table.
-
-    A pair is turned so that `agents` holds the name that sorts first, and then the other.
-    `swapped` marks the rows that were given the other way round.
-    """
-
-    agents: list[Coded]
-    task: Coded
-    run: Coded
-    swapped: Bools
-
-
-def is_pairwise(table: Table) -> bool:
-    """Whether a table's rows compare two agents."""
-    return any(side in table for side in SIDES)
-
-
-def ids_of(table: Table) -> Ids:
-    """Read a table's ids."""
-    columns = SIDES if is_pairwise(table) else ("agent",)
-    table.require("task", *(SIDES if len(columns) == 2 else ()))
-    if len(columns) == 2 and "agent" in table and any(table.coded(s).blank.any() for s in SIDES):
-        single = table.coded("agent_a").blank | table.coded("agent_b").blank
-        rows = table.place(int(single.argmax()), int(single.argmin()))
-        raise InputError(
-            f"Kinds are mixed. {rows}: one grades an output and one a pair. Split them."
-        )
-    agents, swapped = (
-        [table.ids(column, ONLY_AGENT) for column in columns],
-        np.zeros(len(table), bool),
-    )
-    if len(agents) == 2:
-        names = sorted({*agents[0].names, *agents[1].names})
-        a, b = (side.codes_in(names) for side in agents)
-        if (a == b).any():
-            row = int((a == b).argmax())
-            raise InputError(
-                f"{table.place(row)}: {quoted(agents[0][row])} is on both sides. Mend it."
-            )
-        swapped = a > b
-        if swapped.any():
-            a, b = np.minimum(a, b), np.maximum(a, b)
-        agents = [Coded(a, names), Coded(b, names)]
-    return Ids(agents, table.ids("task"), table.coded("run"), swapped)
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,34 +189,3 @@ def key_of(*columns: Coded) -> Ints:
         if len(column.names) > 1:
             key = key * len(column.names) + column.codes
     return key
-
-
-def describe_row(table: Table, row: int) -> str:
-    """A row's ids, as in "task '7', agent 'a'"."""
-    columns = [column for column in ("task", "agent", *SIDES, "run") if column in table]
-    named = zip(table.as_spelled(columns), columns, strict=True)
-    return ", ".join(f"{name} {quoted(table.coded(column)[row])}" for name, column in named)
-
-
-def one_per_key(
-    table: Table, key: Ints, values: Floats, column: str, of: str, fix: str = "Keep one."
-) -> Ints:
-    """One row for each key, in the keys' order. A row with a value wins over one with NaN.
-
-    Raises:
-        InputError: If two rows with one key hold different values.
-    """
-    chosen, rank = one_of_each(key)
-    if len(chosen) == len(key):
-        return chosen
-    known = np.flatnonzero(~np.isnan(values))
-    chosen[rank[known]] = known
-    clash = known[values[known] != values[chosen[rank[known]]]]
-    if len(clash):
-        first, second = clash[0], chosen[rank[clash[0]]]
-        cells = table.coded(column)
-        raise InputError(
-            f"{table.place(first, second)}: one {of} ({describe_row(table, first)}) has two "
-            f"{column}s, {quoted(cells[first])} and {quoted(cells[second])}. {fix}"
-        )
-    return chosen

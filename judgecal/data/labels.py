@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.data.items import Items, describe_row, one_per_key
+from judgecal.data.ids import describe_row, one_per_key
+from judgecal.data.items import Items
 from judgecal.data.label_origins import HOLDOUT, TUNE, LabelSource, source_of, splits_of
 from judgecal.data.lost_labels import LostLabels
 from judgecal.data.outcomes import Outcome

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from judgecal.data.items import describe_row
+from judgecal.data.ids import describe_row
 from judgecal.io.table import Table
 from judgecal.messages import Notice, count
 from judgecal.stats.arrays import Bools, Floats, Ints

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from judgecal.data.cutting import cut_at
 from judgecal.data.items import Items
 from judgecal.data.labels import Labels
 from judgecal.data.lost_labels import LostLabels
 from judgecal.data.options import ValueOptions
-from judgecal.data.values import Values, cells_of, cut_at
+from judgecal.data.statements import cells_of
+from judgecal.data.values import Values
 from judgecal.io.readings.columns import Column
 from judgecal.io.roles import renamed
 from judgecal.io.table import Table

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.data.items import Items, find_items, is_pairwise
+from judgecal.data.ids import is_pairwise
+from judgecal.data.items import Items, find_items
 from judgecal.data.masking import Masker
 from judgecal.io.hints import names_an_id
 from judgecal.io.read import TableSource, read_table

@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
-from judgecal.data.items import is_pairwise
+from judgecal.data.ids import is_pairwise
 from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes.cells import Cells
-from judgecal.data.values import NO_VALUE, cells_of
+from judgecal.data.statements import NO_VALUE, cells_of
 from judgecal.io import words
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, listing

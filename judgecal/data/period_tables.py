@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from judgecal.data.dates import read_dates, readings_of
-from judgecal.data.earlier import stacked
 from judgecal.data.periods import (
     in_order_of_appearance,
     period_cells,
     period_column,
     period_in_name,
 )
+from judgecal.data.table_rows import as_one
 from judgecal.io.journal import is_journal
 from judgecal.io.journal_links import companions
 from judgecal.io.read import TableSource, files_in, read_files, read_table, table_from
@@ -140,16 +140,6 @@ def read_over(given: TableSource, over: str | None, what: str) -> Table:
     if not files or any(days is None or is_sheet(table) for table, days in files):
         return read_table(given, what)
     return _in_iso(as_one([each.with_days() for each in files]), over)
-
-
-def as_one(tables: Sequence[Table]) -> Table:
-    """The rows of several files. What is said of the first one's columns goes for all."""
-    if len(tables) == 1:
-        return tables[0]
-    later = (notice for table in tables[1:] for notice in table.notices if notice.code != "columns")
-    notices = tuple(dict.fromkeys([*tables[0].notices, *later]))
-    by_order = any(table.by_order for table in tables)
-    return replace(stacked(tables), name=tables[0].name, notices=notices, by_order=by_order)
 
 
 def require_periods(table: Table, over: str) -> Coded:

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from judgecal.data.items import describe_row, ids_of, is_pairwise
+from judgecal.data.ids import describe_row, ids_of, is_pairwise
+from judgecal.data.table_rows import end_to_end
 from judgecal.io.read import TableSource
 from judgecal.io.roles import usual_columns
 from judgecal.io.sources import data_of
@@ -58,19 +59,18 @@ def as_one_table(tables: Mapping[str, Table]) -> Table:
     notices += _other_texts(tables, keys)
     twice = _judges_that_grade_twice(tables, keys)
     agents = {agent for t in every if "agent" in t for agent in t.coded("agent").names}
-    frames = []
+    named = []
     for name, table in tables.items():
-        frame = table.frame.astype(object).assign(judge=_judges(table, name, twice))
+        frame = table.frame.assign(judge=_judges(table, name, twice))
         if "agent" not in table and agents:
             if len(agents) > 1:
                 table.require("agent")
             frame["agent"] = min(agents)
-        frames.append(frame.set_axis([f"{row} of {table.name}" for row in frame.index]))
-    return Table(
-        listing(table.name for table in every),
-        pd.concat(frames),
+        named.append(replace(table, frame=frame))
+    places = [[f"{row} of {table.name}" for row in table.frame.index] for table in every]
+    return replace(
+        end_to_end(listing(table.name for table in every), named, places),
         notices=tuple(dict.fromkeys(notices)),
-        spelled={key: text for table in every for key, text in table.spelled.items()},
         by_order=any(table.by_order for table in every),
     )
 

@@ -7,24 +7,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from judgecal.data.dataset import Dataset
-from judgecal.data.earlier import answered_rows, stacked
-from judgecal.data.joining import Judges, criteria_in
+from judgecal.data.handovers import MARK, follow_one_another, marked
+from judgecal.data.joining import criteria_in
 from judgecal.data.options import ValueOptions
-from judgecal.data.period_tables import Dated, as_one, dated_tables
+from judgecal.data.outcome_inference import Judges
+from judgecal.data.period_tables import Dated, dated_tables
 from judgecal.data.periods import Every, Periods, in_order_of_appearance, periods_of
+from judgecal.data.table_rows import answered_rows, as_one, stacked
 from judgecal.data.traffic_files import OF_A_KIND, TrafficFile
 from judgecal.io.read import TableSource
 from judgecal.io.sheet_labels import as_labels
 from judgecal.io.sheets import DRAWN, PERIOD
 from judgecal.io.table import Coded, Table
 from judgecal.messages import InputError, Notice, quoted
-from judgecal.stats.arrays import Ints, distinct
+from judgecal.stats.arrays import Ints
 
-KIND, ANCHOR, MARK = "Kind", "Anchor", "Mark"
-"""Columns of the joined table: a row's kind, the anchor that it grades, and its judge's set-up."""
+KIND, ANCHOR = "Kind", "Anchor"
+"""Columns of the joined table: a row's kind, and the anchor that it grades."""
 KEPT = (ANCHOR, MARK, PERIOD, "scale", "categories")
 RUN_PERIOD = "period"
 MAX_PERIODS, MAX_KINDS = 2_000, 1_000_000
@@ -100,10 +101,10 @@ def read_traffic(
     in_turn = [
         role
         for role, chosen in {"judge": judge, "agent": agent}.items()
-        if not chosen and _follow_one_another(role, files, periods)
+        if not chosen and follow_one_another(role, files, periods)
     ]
-    judged = _marked(_joined([on_tasks, examples]), in_turn)
-    judged = _joined([judged, *(_like(judged, _marked(each, in_turn)) for each in regraded)])
+    judged = marked(_joined([on_tasks, examples]), in_turn)
+    judged = _joined([judged, *(_like(judged, marked(each, in_turn)) for each in regraded)])
     if said is not None and "agent" in in_turn:
         said = replace(said, frame=said.frame.drop(columns="agent", errors="ignore"))
     if said is not None and not answered_rows(said).any():
@@ -115,7 +116,7 @@ def read_traffic(
 
 def _joined(tables: Sequence[Table]) -> Table:
     """Rows that were picked from tables. What was said of those is said once, elsewhere."""
-    return replace(stacked(tables), name=tables[0].name)
+    return stacked(tables, tables[0].name)
 
 
 def _labels(given: TableSource, over: str) -> Table:
@@ -202,31 +203,3 @@ def _like(traffic: Table, anchors: Table) -> Table:
         elif name not in anchors or name not in traffic:
             (traffic if name in anchors else anchors).require(name)
     return replace(anchors, frame=frame[[c for c in frame if c in (*traffic.columns, *KEPT)]])
-
-
-def _marked(table: Table, in_turn: list[str]) -> Table:
-    """With each row's set-up as one text, and one name for those that followed one another."""
-    parts = (table.coded(name).texts() for name in (*in_turn, "fingerprint"))
-    marks = [" ".join(filter(None, each)) for each in zip(*parts, strict=True)]
-    frame = table.frame.assign(**{MARK: marks}, **{role: role for role in in_turn})
-    return replace(table, frame=frame.drop(columns="fingerprint", errors="ignore"))
-
-
-def _follow_one_another(role: str, files: Sequence[TrafficFile], periods: Periods) -> bool:
-    """Whether there are several judges or agents, and they share only the days of a handover."""
-    if len({name for file in files for name in file.kinds.coded(role).names}) < 2:
-        return False
-    at_work = {
-        (periods.number[file.days[day]], who.names[code])
-        for file in files
-        for who in [file.kinds.coded(role)]
-        for day, code in zip(*_distinct_pairs(file.day, who.codes[file.kind]), strict=True)
-    }
-    n_periods, n_names = (len(set(each)) for each in zip(*at_work, strict=True))
-    n_shared = len(at_work) - n_periods
-    return n_shared < min(n_names, n_periods / 2)
-
-
-def _distinct_pairs(first: NDArray[np.integer], second: Ints) -> tuple[Ints, Ints]:
-    size = int(second.max()) + 1
-    return np.divmod(distinct(first.astype(np.intp) * size + second)[0], size)

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from judgecal.data.earlier import answered_rows
 from judgecal.data.period_tables import Dated
+from judgecal.data.table_rows import answered_rows
 from judgecal.io.table import Table, holds_text
 from judgecal.stats.arrays import Bools, distinct, one_of_each
 

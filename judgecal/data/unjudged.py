@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from judgecal.data.items import Items, ids_of
+from judgecal.data.ids import ids_of
+from judgecal.data.items import Items
 from judgecal.data.lost_labels import LostLabels
 from judgecal.messages import Notice, listing
 from judgecal.stats.arrays import Floats, Ints

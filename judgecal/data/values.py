@@ -1,26 +1,21 @@
-"""Columns of verdicts and labels, each given its outcome and turned into numbers."""
+"""A column of verdicts or labels, turned into the numbers of its outcome."""
 
 import math
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.data.items import is_pairwise
-from judgecal.data.options import ValueOptions
-from judgecal.data.outcomes import OUTCOMES, Outcome, PassFail, Scale
-from judgecal.data.outcomes.cells import Cells, Stated, meaning_key
-from judgecal.data.outcomes.scale_inference import plainly_apart
+from judgecal.data.outcomes import Outcome
+from judgecal.data.outcomes.cells import Cells
+from judgecal.data.statements import (
+    NO_VALUE,
+)
 from judgecal.io import words
-from judgecal.io.table import Table, as_text
+from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Notice, count, listing, quoted
 from judgecal.stats.arrays import Bools, Floats
 
-NO_VALUE = "none"
 FEW_STRAYS = 4
-PASS_FAIL_SCALE = re.compile(r"pass\W?(or)?[\W_]?fail", re.IGNORECASE)
 KNOWN_WORDS = words.PASSES | words.FAILS | words.FIRST_WINS | words.SECOND_WINS | words.TIES
 
 
@@ -37,43 +32,6 @@ class Values:
     values: Floats
     declined: Bools
     notices: tuple[Notice, ...] = ()
-
-
-def cells_of(verdicts: Table, labels: Table, options: ValueOptions) -> tuple[Cells, Cells]:
-    """Both columns, with the user's meanings put in and with all that is stated of them."""
-    meanings = meanings_of(options.get("value") or {})
-    fractions = any(0 < words.as_number(meaning) < 1 for meaning in meanings.values())
-    shared = Stated(2 if is_pairwise(verdicts) else 1, fractions=fractions)
-    judge = _stated(shared, verdicts, "verdict", options.get("scale"), options.get("categories"))
-    people = _stated(shared, labels, "label", options.get("label_scale"), options.get("categories"))
-    if people.pass_fail and (scores := Cells.of(labels, "label", people, meanings)).graded.any():
-        raise InputError(
-            f"{scores.example(scores.graded)} is a score, and `label_scale` says pass/fail. Say "
-            "which scores pass with `label_pass_at`."
-        )
-    if options.get("pass_at") is not None and not people.scale:
-        people = replace(people, pass_fail=True)
-    verdict_cells = Cells.of(verdicts, "verdict", judge, meanings)
-    if options.get("pass_at") is not None and verdict_cells.graded.any():
-        verdict_cells = _with_words_at_the_ends(verdict_cells)
-    return verdict_cells, Cells.of(labels, "label", people, meanings)
-
-
-def _with_words_at_the_ends(verdicts: Cells) -> Cells:
-    """Beside scores that are to be cut, another judge's pass and fail are the scale's ends."""
-    scale = verdicts.stated.scale or Scale.usual(verdicts.numbers)
-    ends = dict.fromkeys(words.PASSES, f"{scale.high:g}") | dict.fromkeys(
-        words.FAILS, f"{scale.low:g}"
-    )
-    return replace(verdicts, texts=[ends.get(text.lower(), text) for text in verdicts.texts])
-
-
-def outcomes_of(verdicts: Cells, labels: Cells) -> tuple[Outcome, Outcome]:
-    """The outcome of the verdicts and of the labels. A column with no grade takes the other's."""
-    judge, people = _recognise(verdicts, labels), _recognise(labels, verdicts)
-    if _says_nothing(labels):
-        return judge, judge
-    return (people, people) if _says_nothing(verdicts) else (judge, people)
 
 
 def read_values(cells: Cells, outcome: Outcome) -> Values:
@@ -95,126 +53,6 @@ def read_values(cells: Cells, outcome: Outcome) -> Values:
         *_doubts(cells, np.isnan(values)),
     )
     return Values(cells.table, outcome, values[cells.codes], declined[cells.codes], notices)
-
-
-def pass_mark(options: ValueOptions) -> float | None:
-    """The judge's threshold, which must be a number by the time that values are read."""
-    pass_at = options.get("pass_at")
-    if isinstance(pass_at, str):
-        raise InputError(f"`pass_at` is {quoted(pass_at)}. Give a number. An audit can pick one.")
-    return pass_at
-
-
-def cut_at(verdicts: Values, labels: Values, options: ValueOptions) -> tuple[Values, Values]:
-    """Scores as pass/fail. Across two scales, `pass_at` alone cuts the one that it lies on."""
-    pass_at, label_pass_at = pass_mark(options), options.get("label_pass_at")
-    if label_pass_at is not None:
-        return _cut(verdicts, pass_at, "pass_at"), _cut(labels, label_pass_at, "label_pass_at")
-    scales = [*dict.fromkeys(s.outcome.scale for s in (verdicts, labels) if s.outcome.scale)]
-    if pass_at is None or not scales:
-        return verdicts, labels
-    fitting = [scale for scale in scales if scale.low < pass_at <= scale.high] or scales[:1]
-    if len(fitting) > 1:
-        raise InputError(
-            f"`pass_at` is {pass_at:g}, which lies on the judge's scale ({scales[0]}) and on the "
-            f"people's ({scales[1]}). Give the judge's threshold there, and the people's with "
-            "`label_pass_at`."
-        )
-    first, second = (
-        _cut(side, pass_at, "pass_at") if side.outcome.scale in fitting else side
-        for side in (verdicts, labels)
-    )
-    return first, second
-
-
-def _cut(side: Values, threshold: float | None, option: str) -> Values:
-    scale = side.outcome.scale
-    if threshold is None or scale is None:
-        return side
-    if not scale.low < threshold <= scale.high:
-        raise InputError(f"`{option}` is {threshold:g}, off the scale of {scale}. Check both.")
-    passed = np.where(np.isnan(side.values), np.nan, side.values >= scale.share(threshold))
-    return replace(side, outcome=PassFail(), values=passed)
-
-
-def unused_meanings(verdicts: Table, labels: Table, options: ValueOptions) -> list[Notice]:
-    """A notice if `value` gives a meaning to a word that no cell holds, as a slip would."""
-    meanings = list(map(as_text, options.get("value") or ()))
-    columns = [(verdicts, "verdict"), (labels, "label")] if meanings else []
-    used = {meaning_key(text) for table, role in columns for text in table.coded(role).names}
-    unused = [quoted(word) for word in meanings if meaning_key(word) not in used]
-    message = f"`value` names {listing(unused)}, which no verdict or label says."
-    return [Notice("unused_value", message)] if unused else []
-
-
-def judges_on_two_scales(verdicts: Cells) -> str | None:
-    """If two judges plainly score on different scales, a sentence that says so."""
-    if not verdicts.graded.any() or "judge" not in verdicts.table:
-        return None
-    judge, number = verdicts.table.coded("judge"), verdicts.number[verdicts.codes]
-    known = ~np.isnan(number)
-    order = np.argsort(judge.codes[known], kind="stable")
-    starts = np.searchsorted(judge.codes[known][order], np.arange(1, len(judge.names)))
-    by_scale: dict[Scale, tuple[str, Floats]] = {}
-    for name, numbers in zip(judge.names, np.split(number[known][order], starts), strict=True):
-        if len(set(numbers[:1000].tolist())) > 1:
-            by_scale.setdefault(Scale.usual(numbers), (name, numbers))
-    for (one, (name, numbers)), (another, (other, others)) in combinations(by_scale.items(), 2):
-        if plainly_apart(numbers, others, one_is_stated=bool(verdicts.stated.scale)):
-            return f"{quoted(name)} scores from {one}, and {quoted(other)} from {another}."
-    return None
-
-
-def _recognise(cells: Cells, other: Cells) -> Outcome:
-    return next(filter(None, (kind.recognise(cells, other) for kind in OUTCOMES)))
-
-
-def _says_nothing(cells: Cells) -> bool:
-    stated = cells.stated
-    grades = [word for word in cells.words if word != NO_VALUE and not words.gives_no_grade(word)]
-    return not (grades or len(cells.numbers) or stated.scale or stated.pass_fail)
-
-
-def meanings_of(value: Mapping[str, str | float]) -> dict[str, str]:
-    """The user's meanings by `meaning_key`, with `SKIP` for no grade."""
-    meanings = {meaning_key(as_text(word)): as_text(meaning) for word, meaning in value.items()}
-    for word, meaning in meanings.items():
-        if not meaning:
-            raise InputError(
-                f"`value` gives {quoted(word)} no meaning. Write pass, fail, a, b, tie, a number, "
-                "none, or the category that it stands for."
-            )
-    return {w: words.SKIP if m.lower() == NO_VALUE else m for w, m in meanings.items()}
-
-
-def _stated(
-    shared: Stated,
-    table: Table,
-    role: str,
-    scale: str | Sequence[float] | None,
-    categories: str | Sequence[str] | None,
-) -> Stated:
-    """What the options say of a column, or else what its table records."""
-    name = "scale" if role == "verdict" else "label_scale"
-    if scale is None and any(re.search(r"\d to -?\d", text) for text in table.coded(name).names):
-        scale = _recorded(table, name)
-    categories = categories or _recorded(table, f"{role}_categories")
-    names = words.from_list(categories) if isinstance(categories, str) else map(as_text, categories)
-    stated = replace(shared, categories=tuple(filter(None, map(str.strip, names))))
-    if isinstance(scale, str) and PASS_FAIL_SCALE.fullmatch(scale):
-        return replace(stated, pass_fail=True)
-    return stated if scale is None else replace(stated, scale=Scale.read(scale, f"`{name}`"))
-
-
-def _recorded(table: Table, column: str) -> str:
-    """The one thing that a column says on all the rows where it is filled in."""
-    names = list(filter(None, table.coded(column).names)) if column in table else []
-    if len(names) > 1:
-        raise InputError(
-            f"{table.name} has both {quoted(names[0])} and {quoted(names[1])} in its column "
-            f"{quoted(column)}. Keep one, or give each its own criterion."
-        )
-    return names[0] if names else ""
 
 
 def _not_a_value(cells: Cells, outcome: Outcome, code: int, given: Bools) -> InputError:

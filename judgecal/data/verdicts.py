@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.data.items import Items, key_of, one_per_key
+from judgecal.data.ids import one_per_key
+from judgecal.data.items import Items, key_of
 from judgecal.data.outcomes import Outcome
 from judgecal.data.values import Values
 from judgecal.io.additions import EXAMPLE

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, TypeVar
 import numpy as np
 
 from judgecal.data.outcomes import Outcome, Scale, Stated, outcome_stated
-from judgecal.data.values import meanings_of
+from judgecal.data.statements import meanings_of
 from judgecal.io import words
 from judgecal.io.table import Table
 from judgecal.messages import InputError, listing, quoted

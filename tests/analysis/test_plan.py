@@ -8,7 +8,8 @@ from statsmodels.stats.power import TTestPower
 
 import judgecal
 from benchmarks import planning
-from judgecal.stats.power import LabelledTasks, Tasks, fisher_power
+from judgecal.stats.labelled_power import LabelledTasks
+from judgecal.stats.power import Tasks, fisher_power
 from tests.helpers import checked, words
 
 SPREAD = {"rate": 0.604, "pass_hat_2": 0.491, "gap": 0.06}

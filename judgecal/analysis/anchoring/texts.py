@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from judgecal.data.items import ONLY_AGENT, describe_row, is_pairwise
+from judgecal.data.ids import ONLY_AGENT, describe_row, is_pairwise
 from judgecal.data.outputs import TEXT_COLUMNS, with_task
 from judgecal.data.period_tables import read_over
 from judgecal.data.texts import text_hashes

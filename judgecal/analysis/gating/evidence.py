@@ -13,7 +13,7 @@ import numpy as np
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.study import Study
 from judgecal.data.design_inference import NEARLY_ALL
-from judgecal.data.items import ids_of
+from judgecal.data.ids import ids_of
 from judgecal.data.lost_labels import LostLabels
 from judgecal.messages import Notice, count
 from judgecal.results.gate import Ruling

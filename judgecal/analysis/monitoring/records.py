@@ -11,7 +11,8 @@ import numpy as np
 from judgecal.analysis.monitoring.anchors import Regraded
 from judgecal.analysis.monitoring.labelled import Labelled
 from judgecal.data.dataset import Dataset
-from judgecal.data.traffic import ANCHOR, KIND, MARK, Traffic
+from judgecal.data.handovers import MARK
+from judgecal.data.traffic import ANCHOR, KIND, Traffic
 from judgecal.io.sheets import PERIOD
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, sum_by
 from judgecal.stats.shifts import Sums

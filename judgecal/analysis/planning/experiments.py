@@ -22,7 +22,7 @@ from judgecal.io.read import TableSource
 from judgecal.messages import InputError, count
 from judgecal.results.plan import Curve, Design, Plan
 from judgecal.results.provenance import recorded
-from judgecal.stats.power import LabelledTasks
+from judgecal.stats.labelled_power import LabelledTasks
 from judgecal.units import PERCENT, POINTS
 
 USUAL_RUNS = (1, 3, 5, 10)

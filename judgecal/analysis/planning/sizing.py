@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from judgecal.analysis.planning.shared import FEWEST_LABELS, MAX_TASKS, cost_of
 from judgecal.results.plan import Design
-from judgecal.stats.power import LabelledTasks, Tasks, smallest
+from judgecal.stats.labelled_power import LabelledTasks
+from judgecal.stats.power import Tasks, smallest
 
 MAX_RUNS = 10_000
 

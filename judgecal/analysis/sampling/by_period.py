@@ -11,7 +11,7 @@ import pandas as pd
 from judgecal.analysis.sampling.draw import Draw, Request, on_the_same_items
 from judgecal.analysis.sampling.rows import Row
 from judgecal.checks import pick
-from judgecal.data.items import ids_of
+from judgecal.data.ids import ids_of
 from judgecal.data.joining import criteria_in, outcomes_in
 from judgecal.data.outputs import Outputs, read_outputs, with_task
 from judgecal.data.period_tables import place_of, read_over, require_periods

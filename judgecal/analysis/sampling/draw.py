@@ -14,8 +14,9 @@ from judgecal.analysis.sampling.sampler import Sampler
 from judgecal.checks import pick, pick_one
 from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
-from judgecal.data.joining import Judges, read_criteria
+from judgecal.data.joining import read_criteria
 from judgecal.data.options import ValueOptions
+from judgecal.data.outcome_inference import Judges
 from judgecal.data.outputs import Outputs, outputs_among, read_outputs
 from judgecal.data.tables import EarlierSources, earlier_sources
 from judgecal.io.read import TableSource

@@ -1,0 +1,125 @@
+"""The outcomes of one criterion, from its verdicts and labels and from the rest of their file."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from judgecal.checks import pick
+from judgecal.data.cutting import pass_mark
+from judgecal.data.options import ValueOptions
+from judgecal.data.outcomes import OUTCOMES, Outcome, Scale
+from judgecal.data.outcomes.cells import Cells
+from judgecal.data.outcomes.scale_inference import plainly_apart
+from judgecal.data.statements import NO_VALUE, cells_of
+from judgecal.io import words
+from judgecal.io.table import Table
+from judgecal.messages import InputError, quoted
+from judgecal.stats.arrays import Floats
+
+Judges = str | Sequence[str] | None
+
+
+def inferred_outcomes(
+    cells: tuple[Cells, Cells], whole: tuple[Table, Table] | None, options: ValueOptions
+) -> tuple[Outcome, Outcome]:
+    """A criterion's outcomes. `whole` has the tables that it shares with others, if it does."""
+    found = _outcomes_of(*cells)
+    if whole and _may_be_the_low_end(cells, found):
+        return _of_whole_file(cells_of(*whole, options), cells) or found
+    return found
+
+
+def _may_be_the_low_end(cells: tuple[Cells, Cells], found: tuple[Outcome, Outcome]) -> bool:
+    """Whether a criterion has nothing but ones, or zeros and ones on one side and more opposite."""
+    only_ones = all((side.numbers == 1).all() for side in cells)
+    return not any(side.words for side in cells) and (
+        only_ones or found[0].binary != found[1].binary
+    )
+
+
+def _of_whole_file(
+    whole: tuple[Cells, Cells], own: tuple[Cells, Cells]
+) -> tuple[Outcome, Outcome] | None:
+    """The one scale of the other criteria, if both sides use it and these numbers fit it."""
+    if any(side.words or (len(side.numbers) and not side.graded.any()) for side in whole):
+        return None
+    lowest = min(side.numbers.min(initial=1) for side in whole)
+    if lowest < 1 and not any(side.graded.any() for side in own):
+        return None  # Ones are passes in a file that has zeros.
+    judge, people = _outcomes_of(*whole)
+    fits = (
+        judge.scale
+        and judge.scale.span > 1
+        and all(judge.scale.holds(s.numbers).all() for s in own)
+    )
+    return (judge, people) if judge == people and fits else None
+
+
+def cells_on_one_scale(
+    judged: Table, labelled: Table, options: ValueOptions, judge: Judges
+) -> tuple[Cells, Cells]:
+    """The cells of both tables, without any judge that is not wanted and has another scale."""
+    cells = cells_of(judged, labelled, options)
+    clash = _judges_on_two_scales(cells[0])
+    if clash and judge:
+        judges = judged.coded("judge")
+        wanted = np.isin(judges.codes, pick(judges.names, judge, "judge"))
+        return cells_on_one_scale(judged.take(wanted), labelled, options, None)
+    if clash:
+        raise InputError(
+            f"In {judged.name}, {clash} Choose judges of one scale with `judge`. If they "
+            "share a range all the same, state it with `scale`."
+        )
+    return cells
+
+
+def check_options_apply(options: ValueOptions, outcomes: list[Outcome]) -> None:
+    """An option on scores or categories must find some, or the user has the wrong file."""
+    unused = []
+    if not any(outcome.scale for outcome in outcomes):
+        pass_at, binary = pass_mark(options), all(outcome.binary for outcome in outcomes)
+        if pass_at is not None and not (binary and 0 < pass_at <= 1):
+            unused.append("pass_at")
+        unused += [name for name in ("scale", "label_pass_at") if options.get(name) is not None]
+    if options.get("categories") and not any(outcome.categories for outcome in outcomes):
+        unused.append("categories")
+    for option in unused:
+        verdicts = outcomes[0].style.name
+        raise InputError(f"`{option}` does not fit verdicts that are {verdicts}. Leave it out.")
+
+
+def _outcomes_of(verdicts: Cells, labels: Cells) -> tuple[Outcome, Outcome]:
+    """The outcome of the verdicts and of the labels. A column with no grade takes the other's."""
+    judge, people = _recognise(verdicts, labels), _recognise(labels, verdicts)
+    if _says_nothing(labels):
+        return judge, judge
+    return (people, people) if _says_nothing(verdicts) else (judge, people)
+
+
+def _recognise(cells: Cells, other: Cells) -> Outcome:
+    return next(filter(None, (kind.recognise(cells, other) for kind in OUTCOMES)))
+
+
+def _says_nothing(cells: Cells) -> bool:
+    stated = cells.stated
+    grades = [word for word in cells.words if word != NO_VALUE and not words.gives_no_grade(word)]
+    return not (grades or len(cells.numbers) or stated.scale or stated.pass_fail)
+
+
+def _judges_on_two_scales(verdicts: Cells) -> str | None:
+    """If two judges plainly score on different scales, a sentence that says so."""
+    if not verdicts.graded.any() or "judge" not in verdicts.table:
+        return None
+    judge, number = verdicts.table.coded("judge"), verdicts.number[verdicts.codes]
+    known = ~np.isnan(number)
+    order = np.argsort(judge.codes[known], kind="stable")
+    starts = np.searchsorted(judge.codes[known][order], np.arange(1, len(judge.names)))
+    by_scale: dict[Scale, tuple[str, Floats]] = {}
+    for name, numbers in zip(judge.names, np.split(number[known][order], starts), strict=True):
+        if len(set(numbers[:1000].tolist())) > 1:
+            by_scale.setdefault(Scale.usual(numbers), (name, numbers))
+    for (one, (name, numbers)), (another, (other, others)) in combinations(by_scale.items(), 2):
+        if plainly_apart(numbers, others, one_is_stated=bool(verdicts.stated.scale)):
+            return f"{quoted(name)} scores from {one}, and {quoted(other)} from {another}."
+    return None

@@ -1,0 +1,48 @@
+"""The rows of several tables as one table, and the rows that hold an answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from judgecal.io.table import Table
+from judgecal.io.words import EMPTY
+from judgecal.stats.arrays import Bools
+
+
+def answered_rows(table: Table) -> Bools:
+    """Which rows of a table hold a label or a skip."""
+    label = table.coded("label")
+    filled: Bools = np.array([text.lower() not in EMPTY for text in label.names], bool)[label.codes]
+    return filled
+
+
+def end_to_end(name: str, tables: Sequence[Table], places: Sequence[list[str]]) -> Table:
+    """The rows of several tables. `places` has, for each table, where each of its rows is from."""
+    frames = [
+        table.frame.astype(object).set_axis(own) for table, own in zip(tables, places, strict=True)
+    ]
+    spelled = {key: text for table in tables for key, text in table.spelled.items()}
+    return Table(name, pd.concat(frames), spelled=spelled)
+
+
+def stacked(tables: Sequence[Table], name: str = "the labels") -> Table:
+    """The rows of several tables, each of which still says where it is from."""
+    return end_to_end(name, tables, [_places(table) for table in tables])
+
+
+def _places(table: Table) -> list[str]:
+    """A row that names its file already is left as it is."""
+    rows = map(str, table.frame.index)
+    return [row if " of " in row else f"{row} of {table.name}" for row in rows]
+
+
+def as_one(tables: Sequence[Table]) -> Table:
+    """The rows of several files. What is said of the first one's columns goes for all."""
+    if len(tables) == 1:
+        return tables[0]
+    later = (notice for table in tables[1:] for notice in table.notices if notice.code != "columns")
+    notices = tuple(dict.fromkeys([*tables[0].notices, *later]))
+    by_order = any(table.by_order for table in tables)
+    return replace(stacked(tables, tables[0].name), notices=notices, by_order=by_order)
