@@ -6,9 +6,10 @@ import numpy as np
 
 from judgecal.data.dataset import Dataset
 from judgecal.data.designs import Sampling, Stratified
+from judgecal.data.sheet_design import HALF_A_TASK
 from judgecal.data.texts import changed_tasks
 from judgecal.messages import Notice, count, listing
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, split_by, sum_by
 from judgecal.stats.pooling import Pooled, Sample, pooled
 
 
@@ -23,7 +24,7 @@ def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
     items, answered = data.items, data.labelled.copy()
     answered[data.labels.skipped] = True
     samples = [_by_item(data, panel, answered) for panel in data.carried.panels]
-    group = items.series * 2 + _unlike_the_closest(data, samples, answered)
+    group = split_by(items.series, _unlike_the_closest(data, samples, answered))
     if len(own_items) and own.chances_known:
         samples += _of_today(data, own, own_items)
     pool = pooled(samples, group, answered)
@@ -33,8 +34,8 @@ def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
     np.maximum.at(heaviest, pool.cell, pool.weight)
     weight = np.where(answered, pool.weight, heaviest[pool.cell])
     chance = divide(np.ones(len(items)), weight, 1)
-    unknown = pool.unknown[pool.cell] * has_sample
-    strays = {series: n for series, n in enumerate(_in_tasks(data, unknown)) if n >= 0.5}
+    unknown = np.where(has_sample, pool.unknown[pool.cell], 0)
+    strays = {series: n for series, n in enumerate(_in_tasks(data, unknown)) if n >= HALF_A_TASK}
     design = Stratified(has_sample | answered, pool.cell, chance, strays, by_text=True)
     notices = (*own.notices, *_unspoken_for(data, pool, answered))
     return Sampling("random", (design,), notices=notices, known_from="sheet")
@@ -43,18 +44,19 @@ def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
 def _by_item(data: Dataset, panel: Sample, answered: Bools) -> Sample:
     """The runs of a task that have labels stand for all its runs."""
     items = data.items
-    task = items.task.codes
-    cell = np.unique(items.series * len(panel.frame) + task, return_inverse=True)[1]
+    task, cell = items.task.codes, items.task_of_series
     n_runs, n_answered = np.bincount(cell)[cell], sum_by(cell, answered)[cell]
-    runs_each = np.where(n_answered > 0, answered * n_runs / np.maximum(n_answered, 1), 1)
+    runs_each = divide(np.where(answered, n_runs, 0), n_answered, 1)
     return Sample(panel.frame[task], panel.weight[task] * runs_each, panel.unknown)
 
 
 def _unlike_the_closest(data: Dataset, samples: list[Sample], answered: Bools) -> Bools:
     """Which outputs differ from those of the agent that has most of the earlier texts."""
     items, unlike = data.items, np.zeros(len(data.items), bool)
-    drawn = sum((each.weight > 0 for each in samples), np.zeros(len(items), np.intp))
-    closest = int(sum_by(items.series, (drawn > 0) & answered).argmax())
+    drawn = np.zeros(len(items), bool)
+    for sample in samples:
+        drawn |= sample.weight > 0
+    closest = int(sum_by(items.series, drawn & answered).argmax())
     for agent in set(np.unique(items.series).tolist()) - {closest}:
         own = items.of_series(agent)
         changed = changed_tasks(items, items.of_series(closest), own)
@@ -78,17 +80,15 @@ def _of_today(data: Dataset, own: Sampling, own_items: Ints) -> Iterator[Sample]
 def _in_tasks(data: Dataset, share: Floats) -> Floats:
     """By agent, how many tasks this share of each output makes up."""
     items = data.items
-    cell = np.unique(items.series * len(items.task.names) + items.task.codes, return_inverse=True)[
-        1
-    ]
+    cell = items.task_of_series
     return sum_by(items.series, share / np.bincount(cell)[cell])
 
 
 def _unspoken_for(data: Dataset, pool: Pooled, answered: Bools) -> Iterator[Notice]:
     series = data.items.series
-    unknown = sum_by(series, pool.unknown[pool.cell] * ~answered).round().astype(int)
+    unknown = sum_by(series, np.where(answered, 0, pool.unknown[pool.cell])).round().astype(int)
     has_labels = sum_by(series, answered) > 0
-    whose = [f" of {name}" * (len(data.agents) > 1) for name in data.agents]
+    whose = [f" of {name}" for name in data.agents] if len(data.agents) > 1 else [""]
     lacking = [
         count(unknown[agent], "output") + whose[agent]
         for agent in np.flatnonzero(has_labels & (unknown > 0))

@@ -34,7 +34,7 @@ class Carrying:
     @classmethod
     def of(cls, judged: Table, labelled: Table, earlier: Sequence[Table]) -> "Carrying":
         """The labels' own file is taken as an earlier one if it was plainly made for another."""
-        may_be = may_be_earlier(judged, labelled) and len(labelled)
+        may_be = may_be_earlier(judged, labelled) and len(labelled) > 0
         if not (earlier or may_be):
             return cls(labelled, [])
         items = find_items(judged)
@@ -57,23 +57,26 @@ class Carrying:
         self, data: Dataset, read: Callable[[Table], Labels], options: LabelOptions
     ) -> Dataset:
         """The data with the earlier labels too. Of two files on one output, the later stands."""
-        labels, panels, notices = data.labels, list[Sample](), []
+        labels = data.labels
+        panels: list[Sample] = []
+        notices: list[Notice] = []
         for each in reversed(self.earlier):
-            each = each if each.items.table is data.items.table else Earlier(each.table, data.items)
+            if each.items.table is not data.items.table:
+                each = Earlier(each.table, data.items)
             _check_scale(each.table, data.labels)
             found = read(each.addressed())
             notices += [notice for notice in found.notices if notice.code == "model_labelled"]
             if len(found.item):
                 own = panels_of(each, replace(data, labels=found), options)
                 panels = [*own, *panels]
-                notices += [] if own else [_not_random(each.table)]
+                if not own:
+                    notices.append(_not_random(each.table))
             new = ~np.isin(found.item, np.append(labels.item, labels.skipped))
             notices.append(_account(each, data.criterion, is_overruled=not new.any()))
             labels = _joined(labels, found.only(new))
         panels = list(distinct_panels(panels, _drawn_today(data.items, data.labels)))
-        adds_something = panels or len(labels.item) > len(data.labels.item)
-        carried = Carried(data.labels, tuple(panels))
-        data = replace(data, labels=labels, carried=carried) if adds_something else data
+        if panels or len(labels.item) > len(data.labels.item):
+            data = replace(data, labels=labels, carried=Carried(data.labels, tuple(panels)))
         return replace(data, notices=(*data.notices, *dict.fromkeys(notices)))
 
 
@@ -109,19 +112,24 @@ def _joined(first: Labels, second: Labels) -> Labels:
 
 def _check_scale(earlier: Table, today: Labels) -> None:
     """A sheet records its scale, and a 5 of 5 is no 5 of 10."""
-    scale, recorded = today.outcome.scale, earlier.coded("label_scale").names[-1:]
-    if scale and DRAWN in earlier and recorded not in ([], [f"{scale.low:g} to {scale.high:g}"]):
-        raise InputError(
-            f"The labels in {earlier.name} are {recorded[0] or 'no scores'}, and today's are from "
-            f"{scale.low:g} to {scale.high:g}. Keep to one scale, or leave that file out."
-        )
+    scale = today.outcome.scale
+    if not scale or DRAWN not in earlier:
+        return
+    for recorded in earlier.coded("label_scale").names[-1:]:
+        if recorded != str(scale):
+            raise InputError(
+                f"The labels in {earlier.name} are {recorded or 'no scores'}, and today's are from "
+                f"{scale}. Keep to one scale, or leave that file out."
+            )
 
 
 def _account(earlier: Earlier, criterion: str | None, *, is_overruled: bool) -> Notice:
     places = earlier.table.frame.index
-    n_given, n_matched = places[earlier.answered].nunique(), places[earlier.matches[0]].nunique()
+    matched_rows, _ = earlier.matches
+    n_given, n_matched = places[earlier.answered].nunique(), places[matched_rows].nunique()
+    on_criterion = f" on {criterion}" if criterion else ""
     message = (
-        f"{n_matched:,} of {count(n_given, 'label')}{f' on {criterion}' * bool(criterion)} in "
+        f"{n_matched:,} of {count(n_given, 'label')}{on_criterion} in "
         f"{earlier.table.name} are for texts that are among these outputs."
     )
     if n_matched and is_overruled:

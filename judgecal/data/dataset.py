@@ -9,7 +9,7 @@ from judgecal.data.items import Items
 from judgecal.data.labels import Labels
 from judgecal.data.verdicts import Verdicts
 from judgecal.messages import Notice
-from judgecal.stats.arrays import Bools, Floats, Ints
+from judgecal.stats.arrays import Bools, Ints, in_class
 from judgecal.stats.pooling import Sample
 
 
@@ -75,8 +75,10 @@ class Dataset:
         """For categories: by name, the data on whether each output is in that class."""
         classes = {}
         for code, (name, outcome) in enumerate(self.labels.outcome.against_the_rest().items()):
-            verdicts = replace(self.verdicts, outcome=outcome, score=_is(self.verdicts.score, code))
-            labels = self.labels.recoded(outcome, partial(_is, code=code))
+            verdicts = replace(
+                self.verdicts, outcome=outcome, score=in_class(self.verdicts.score, code)
+            )
+            labels = self.labels.recoded(outcome, partial(in_class, code=code))
             classes[name] = replace(self, verdicts=verdicts, labels=labels, whole=self)
         return classes
 
@@ -84,7 +86,3 @@ class Dataset:
     def parts(self) -> list["Dataset"]:
         """The data sets whose values can be averaged: the classes, or else this one."""
         return list(self.classes.values()) or [self]
-
-
-def _is(values: Floats, code: int) -> Floats:
-    return np.where(np.isnan(values), np.nan, values == code)

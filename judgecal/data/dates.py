@@ -66,6 +66,12 @@ class Readings(NamedTuple):
     month_first: Date | None
 
 
+def name_of(cell: str) -> str:
+    """A cell in ISO form if both readings give one date, and otherwise as it is."""
+    one, other = readings_of(cell)
+    return one.iso if one and one == other else cell
+
+
 def readings_of(cell: str) -> Readings:
     """Both readings of a cell. They are the same unless it starts with two small numbers."""
     if moved := MOVED.fullmatch(cell):
@@ -89,8 +95,9 @@ def readings_of(cell: str) -> Readings:
 def _date(year: str, month: str, day: str | None) -> Date | None:
     named = (number for number, name in enumerate(MONTHS, 1) if name.startswith(month))
     number = int(month) if month.isdigit() else next(named, 0)
+    whole_year = int(f"20{year}" if len(year) == 2 else year)
     try:
-        return Date(date(int(year) + 2000 * (len(year) == 2), number, int(day or 1)), not day)
+        return Date(date(whole_year, number, int(day or 1)), is_a_month=not day)
     except ValueError:
         return None
 
@@ -99,9 +106,7 @@ def moved_by(cell: str, days: int) -> str:
     """The name of the day before or after a date, which may still be open to two readings."""
     if not days:
         return cell
-    name = f"{cell} ({days:+} day in UTC)"
-    one, other = readings_of(name)
-    return one.iso if one and one == other else name
+    return name_of(f"{cell} ({days:+} day in UTC)")
 
 
 def read_dates(cells: Sequence[str], where: str) -> dict[str, Date] | None:

@@ -13,13 +13,12 @@ import numpy as np
 from judgecal.data.ids import is_pairwise
 from judgecal.data.items import Items
 from judgecal.data.table_rows import answered_rows
-from judgecal.data.texts import item_hashes, text_hashes
+from judgecal.data.texts import item_hashes, sameness_for, text_hashes
 from judgecal.io.sheet_labels import are_final
 from judgecal.io.sheets import DRAWN
 from judgecal.io.table import Table
-from judgecal.io.text_hashes import copies_text, same_text
 from judgecal.messages import InputError
-from judgecal.stats.arrays import Bools, Ints, one_of_each
+from judgecal.stats.arrays import Bools, Ints, one_of_each, split_by
 
 NOT_CARRIED = ["task", "agent", "run", "text_hash", "output", DRAWN]
 MOSTLY = 0.5
@@ -52,7 +51,7 @@ class Earlier:
         on_task = defaultdict(list)
         for item, digest in zip(near.tolist(), theirs(near), strict=True):
             on_task[self.items.task.codes[item]].append((item, digest))
-        same = same_text if "text_hash" in self.table else copies_text
+        same = sameness_for(self.table)
         found = [
             (row, item)
             for row, own in zip(rows.tolist(), mine(rows), strict=True)
@@ -66,8 +65,8 @@ class Earlier:
         """The rows that match, once for each output and person, under today's ids."""
         row, item = self.matches
         annotator = self.table.coded("annotator")
-        voter = 2 * annotator.codes[row] + are_final(self.table)[row]
-        last, _ = one_of_each(2 * len(annotator.names) * item + voter)
+        vote = item * len(annotator.names) + annotator.codes[row]
+        last, _ = one_of_each(split_by(vote, are_final(self.table)[row]))
         row, item = row[last], item[last]
         ids = {"task": self.items.task, "agent": self.items.agent, "run": self.items.run}
         today = {name: ids[name].take(item).texts() for name in ids if name in self.items.table}
@@ -87,9 +86,8 @@ class Earlier:
         # A sheet's draw is known, so it also speaks for an agent that mostly wrote the same.
         unlabelled = ~np.isin(wrote, named[self.answered])
         tasks = np.unique(self.task[self.answered])
-        return DRAWN in self.table and bool(
-            np.bincount(wrote[unlabelled]).max(initial=0) > MOSTLY * len(tasks)
-        )
+        most_matches = int(np.bincount(wrote[unlabelled]).max(initial=0))
+        return DRAWN in self.table and most_matches > MOSTLY * len(tasks)
 
 
 def may_be_earlier(judged: Table, labelled: Table) -> bool:

@@ -27,12 +27,11 @@ def follow_one_another(role: str, files: Sequence[TrafficFile], periods: Periods
     """Whether there are several judges or agents, and they share only the days of a handover."""
     if len({name for file in files for name in file.kinds.coded(role).names}) < 2:
         return False
-    at_work = {
-        (periods.number[file.days[day]], who.names[code])
-        for file in files
-        for who in [file.kinds.coded(role)]
-        for day, code in zip(*_distinct_pairs(file.day, who.codes[file.kind]), strict=True)
-    }
+    at_work: set[tuple[int, str]] = set()
+    for file in files:
+        who = file.kinds.coded(role)
+        for day, code in zip(*_distinct_pairs(file.day, who.codes[file.kind]), strict=True):
+            at_work.add((periods.number[file.days[day]], who.names[code]))
     n_periods, n_names = (len(set(each)) for each in zip(*at_work, strict=True))
     n_shared = len(at_work) - n_periods
     return n_shared < min(n_names, n_periods / 2)

@@ -64,6 +64,11 @@ class Items:
         unit: Ints = cluster.codes[first][self.task.codes]
         return unit
 
+    @property
+    def task_of_series(self) -> Ints:
+        """A number from 0 up for each item's task with its agent or pair. Runs share one."""
+        return distinct(self.series * len(self.task.names) + self.task.codes)[1]
+
     @cached_property
     def series_starts(self) -> Ints:
         """The first item of each agent or pair."""
@@ -97,7 +102,8 @@ class Items:
         met = np.concatenate([side.codes[self.series_starts] for side in self.sides])
         in_all = [self.agent.names[i] for i in np.flatnonzero(np.bincount(met) == len(met) // 2)]
         named = [name for name in in_all if self.table.coded("baseline").names == [name]]
-        return (named or in_all)[0] if len(named or in_all) == 1 else None
+        found = named or in_all
+        return found[0] if len(found) == 1 else None
 
     def of_series(self, series: int) -> Ints:
         """The items of one agent or pair."""

@@ -11,13 +11,12 @@ from judgecal.data.items import Items
 from judgecal.data.label_origins import HOLDOUT, TUNE, LabelSource, source_of, splits_of
 from judgecal.data.lost_labels import LostLabels
 from judgecal.data.outcomes import Outcome
-from judgecal.data.texts import text_hashes
+from judgecal.data.texts import sameness_for, text_hashes
 from judgecal.data.unjudged import unjudged_shares
 from judgecal.data.values import Values
 from judgecal.io.sheet_labels import are_final
 from judgecal.io.sheets import DRAWN, Drawn, Frame
 from judgecal.io.table import Coded, Table
-from judgecal.io.text_hashes import copies_text, same_text
 from judgecal.messages import InputError, Notice, count, repeated_rows
 from judgecal.stats.arrays import Bools, Floats, Ints
 
@@ -226,6 +225,6 @@ def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:
     if judged is None or labelled is None or table is items.table:
         return np.zeros(len(table), bool)
     theirs, mine = judged(items.row[item]), labelled(np.arange(len(table)))
-    same = same_text if "text_hash" in table else copies_text
+    same = sameness_for(table)
     pairs = zip(theirs, mine, strict=True)
     return np.array([bool(a and b) and not same(a, b) for a, b in pairs], bool)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from judgecal.data.sheet_design import tasks_stood_for
 from judgecal.io.sheets import DRAWN, Drawn, Frame
 from judgecal.stats.arrays import Bools, Ints
 from judgecal.stats.pooling import Sample
+
+
+class _Inside(NamedTuple):
+    """The tasks in a frame, and how many of them are new and cannot be picked out."""
+
+    tasks: Bools
+    n_new: float
 
 
 def panels_of(earlier: Earlier, alone: Dataset, options: LabelOptions) -> list[Sample]:
@@ -56,31 +64,32 @@ def _recorded(earlier: Earlier) -> Sample:
     return Sample(in_frame, weight, round(1 - known, 6))
 
 
-def _tasks_inside(frame: Frame, still_there: list[bool], items: Items) -> tuple[Bools, float]:
+def _tasks_inside(frame: Frame, still_there: list[bool], items: Items) -> _Inside:
     """The frame is all of today's tasks, or one agent's, or the first or last of either."""
     checksums, every = task_checksums(items), np.arange(len(items))
 
-    def tried(own: Ints) -> tuple[Bools, float]:
+    def tried(own: Ints) -> _Inside:
         found, n_new = inside(frame, still_there, items, own, checksums)
-        return np.isin(np.arange(len(checksums)), items.task.codes[own[found]]), n_new
+        return _Inside(np.isin(np.arange(len(checksums)), items.task.codes[own[found]]), n_new)
 
     whole = tried(every)
-    if not whole[1]:
+    if not whole.n_new:
         return whole
-    by_agent = map(tried, np.split(every, items.series_starts[1:]))
-    return next((each for each in by_agent if not each[1] and each[0].sum() == frame.size), whole)
+    for of_agent in map(tried, np.split(every, items.series_starts[1:])):
+        if not of_agent.n_new and of_agent.tasks.sum() == frame.size:
+            return of_agent
+    return whole
 
 
 def _inferred(earlier: Earlier, alone: Dataset, options: LabelOptions) -> Iterator[Sample]:
     """Each agent of a user's own file may have been labelled on other tasks."""
     items, agent = earlier.items, earlier.table.coded("agent").codes
     row, item = earlier.matches
+    tasks = np.arange(len(items.task.names))
     for each in np.unique(agent[row]).tolist():
         own = (agent == each) & (earlier.task >= 0)
-        drawn, listed = (
-            np.isin(np.arange(len(items.task.names)), earlier.task[rows])
-            for rows in (own & earlier.answered, own)
-        )
+        listed = np.isin(tasks, earlier.task[own])
+        drawn = np.isin(tasks, earlier.task[own & earlier.answered])
         # A file that lists its outputs without labels too shows what there was to draw from.
         frame = listed if listed.sum() >= 2 * drawn.sum() else ~plainly_newer(drawn, items)
         is_census = drawn.sum() >= NEARLY_ALL * frame.sum()

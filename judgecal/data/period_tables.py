@@ -1,7 +1,7 @@
 """Read a table, or a folder of them, whose ids may repeat from one period to the next."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -42,9 +42,9 @@ class Dated(NamedTuple):
     def with_days(self, rows: Bools | None = None) -> Table:
         """Some of the rows, or all, with their days in the column `PERIOD`."""
         days = self.days or Coded.constant("", len(self.table))
-        table, days = (
-            (self.table, days) if rows is None else (self.table.take(rows), days.take(rows))
-        )
+        table = self.table
+        if rows is not None:
+            table, days = table.take(rows), days.take(rows)
         column = pd.Categorical(days.names).take(days.codes)
         return replace(table, frame=table.frame.assign(**{PERIOD: column}))
 
@@ -80,17 +80,26 @@ def dated_tables(
         name = period_in_name(path)
         if days is None and (any(readings_of(name)) or (any_name and is_one_of_many)):
             days = Coded.constant(name, len(table))
-            message = f"A file with no column {quoted(columns[0])} takes its period from its name."
-            notices = [Notice("period_in_name", message)] * any_name
-            table = replace(table, notices=(*table.notices, *notices))
+            table = _with_notice_of_name(table, columns[0]) if any_name else table
         return Dated(table, days)
 
+    yield from filter(None, _read_ahead(read, files))
+
+
+def _read_ahead(read: Callable[[Path], Dated | None], files: list[Path]) -> Iterator[Dated | None]:
+    """Each file in turn, while the next few are being read."""
     with ThreadPoolExecutor(AT_ONCE) as pool:
         ahead = deque(pool.submit(read, path) for path in files[:AHEAD])
-        for position in range(AHEAD, AHEAD + len(files)):
-            ahead += [pool.submit(read, path) for path in files[position : position + 1]]
-            if dated := ahead.popleft().result():
-                yield dated
+        for path in files[AHEAD:]:
+            ahead.append(pool.submit(read, path))
+            yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def _with_notice_of_name(table: Table, column: str) -> Table:
+    message = f"A file with no column {quoted(column)} takes its period from its name."
+    return replace(table, notices=(*table.notices, Notice("period_in_name", message)))
 
 
 def _dated(raw: Table, source: Source, what: str, columns: Sequence[str]) -> Dated:
@@ -128,7 +137,8 @@ def read_over(given: TableSource, over: str | None, what: str) -> Table:
     Without `over`, a column with a usual name is taken. If nothing gives the periods, or a sheet's
     keys do, the table has no `PERIOD`.
     """
-    columns, any_name = [over] if over else USUAL_NAMES, bool(over) and what != "labels"
+    columns = [over] if over else USUAL_NAMES
+    any_name = bool(over) and what != "labels"
     try:
         files = list(dated_tables(given, what, columns, any_name=any_name))
     except InputError:

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from judgecal.checks import one_of
-from judgecal.data.dates import NEXT_STEP, Date, read_dates, readings_of
+from judgecal.data.dates import NEXT_STEP, Date, name_of, read_dates, readings_of
 from judgecal.data.timestamps import without_times
 from judgecal.io.hints import plain_name
 from judgecal.io.read import ENDINGS
@@ -107,10 +107,10 @@ def period_in_name(path: Path) -> str:
         *(folder.rpartition("=")[2] for folder in folders),
     ]
     for candidate in candidates:
-        one, other = readings_of(candidate)
-        if one or other:
-            return one.iso if one and one == other else candidate
-    return (path.parent.name if "=" in path.parent.name else path.name).rpartition("=")[2]
+        if any(readings_of(candidate)):
+            return name_of(candidate)
+    name = path.parent.name if "=" in path.parent.name else path.name
+    return name.rpartition("=")[2]
 
 
 def periods_of(cells: Sequence[str], every: Every | None, where: str) -> Periods:

@@ -41,10 +41,11 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
             f"{data.labels.table.name} was drawn by the outputs' texts, and the verdicts have none "
             "to check it against. Give `outputs`, or add an 'output' column."
         )
+    unspoken: dict[int, float] = {}
     if by_text:
         stratum, weight, unspoken = _weights_by_text(data, sheet, latest)
     else:
-        (stratum, weight), unspoken = _strata_and_weights(data, sheet, latest), {}
+        stratum, weight = _strata_and_weights(data, sheet, latest)
 
     # Pairs may take turns, and rows may be left blank, so let each series' labels stand for it.
     series = distinct(data.items.series)[1]
@@ -54,22 +55,24 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
     later_runs = _later_runs(data, sheet)
     n_later = sum(share * len(data.items.of_series(each)) for each, share in later_runs.items())
     outside = round((~frame).sum() + sum(strays.values()) + n_later)
-    about = "up to about " * bool(strays or n_later)
+    about = "up to about " if strays or n_later else ""
     message = (
         f"The verdicts have changed since the sheet was drawn, and {about}"
         f"{count(outside, 'output')} may be new. No label speaks for those, so the intervals let "
         "them go either way."
     )
-    notices = (Notice("outside_frame", message),) * bool(outside) + (UNSPOKEN,) * bool(unspoken)
+    notices = [Notice("outside_frame", message)] if outside else []
+    if unspoken:
+        notices.append(UNSPOKEN)
     strays = {each: strays.get(each, 0) + unspoken.get(each, 0) for each in {*strays, *unspoken}}
     design = Stratified(frame, stratum, chance, strays, later_runs, by_text)
-    return Sampling("random", (design,), notices=notices, known_from="sheet")
+    return Sampling("random", (design,), notices=tuple(notices), known_from="sheet")
 
 
 def _later_runs(data: Dataset, sheet: SheetRows) -> dict[int, float]:
     """By agent or pair, the share of the drawn tasks' runs that were not there to be drawn."""
     items = data.items
-    cell = distinct(items.series * len(items.task.names) + items.task.codes)[1]
+    cell = items.task_of_series
     now, then = np.bincount(cell)[cell[sheet.item]], [drawn.runs for drawn in sheet.drawn]
     later, series = np.maximum(1 - then / now, 0), items.series[sheet.item]
     return {each: float(later[series == each].mean()) for each in set(series[later > 0].tolist())}
@@ -168,7 +171,9 @@ def _frame(
         in_frame[own] = found | data.labelled[own]
         if n_new >= 1:
             strays[series] = n_new
-    return in_frame, _strays_without_frames(data, sheet) if not latest else strays
+    if not latest:
+        strays = _strays_without_frames(data, sheet)
+    return in_frame, strays
 
 
 def _strays_without_frames(data: Dataset, sheet: SheetRows) -> dict[int, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from judgecal.data.items import Items
 from judgecal.io.table import Table
-from judgecal.io.text_hashes import text_hash
+from judgecal.io.text_hashes import copies_text, same_text, text_hash
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, sum_by
 
 FILE_NAME = re.compile(r"\S+(\.[a-z]{2,5}|/\S+)")
@@ -26,6 +26,11 @@ def text_hashes(table: Table, *, paired: bool = False) -> Hashes | None:
         return None
     cells = table.frame["output"]
     return lambda rows: list(map(_hash_unless_empty, cells.iloc[rows].tolist()))
+
+
+def sameness_for(labels: Table) -> Callable[[str, str], bool]:
+    """How a judged text's hash is set against a label's: one that is recorded, or a copy's."""
+    return same_text if "text_hash" in labels else copies_text
 
 
 def _hash_unless_empty(cell: object) -> str:

@@ -81,19 +81,10 @@ def read_traffic(
         raise InputError("The files of verdicts have no rows. Check the folder.")
     regraded = [] if anchors is None else list(_anchors(anchors, over))
 
-    cells = [
-        day
-        for file in files
-        for day in in_order_of_appearance(Coded(file.day.astype(np.intp), file.days))
-    ]
-    cells += [day for table in regraded for day in dict.fromkeys(table.coded(PERIOD).texts())]
+    cells = _days_in(files, regraded)
     where = f"the column {quoted(over)} of {files[0].kinds.name}"
     periods = periods_of(list(dict.fromkeys(cells)), every, where)
-    if len(periods.names) > MAX_PERIODS:
-        raise InputError(
-            f"There are {len(periods.names):,} periods in {where}, and the limit is "
-            f"{MAX_PERIODS:,}. Check that it holds dates or releases, or group them with `every`."
-        )
+    _check_number(periods, where)
 
     kinds, examples = _kinds(files)
     on_tasks = _joined([file.labelled for file in files])
@@ -112,6 +103,24 @@ def read_traffic(
     criteria = criteria_in(judged, judged if said is None else said, options, judge)
     read = [file.kinds for file in files[:1]] + regraded[:1]
     return Traffic(files, kinds, periods, criteria, tuple(n for t in read for n in t.notices))
+
+
+def _days_in(files: Sequence[TrafficFile], regraded: Sequence[Table]) -> list[str]:
+    """The dates or releases of each file in turn, and then those of the anchors."""
+    cells = []
+    for file in files:
+        cells += in_order_of_appearance(Coded(file.day.astype(np.intp), file.days))
+    for table in regraded:
+        cells += dict.fromkeys(table.coded(PERIOD).texts())
+    return cells
+
+
+def _check_number(periods: Periods, where: str) -> None:
+    if len(periods.names) > MAX_PERIODS:
+        raise InputError(
+            f"There are {len(periods.names):,} periods in {where}, and the limit is "
+            f"{MAX_PERIODS:,}. Check that it holds dates or releases, or group them with `every`."
+        )
 
 
 def _joined(tables: Sequence[Table]) -> Table:
@@ -198,8 +207,10 @@ def _like(traffic: Table, anchors: Table) -> Table:
     frame = frame.drop(columns="label", errors="ignore")
     for name in ("judge", "criterion", "agent"):
         theirs, own = traffic.coded(name).names, anchors.coded(name).names
-        if name == "agent" or len(theirs) == len(own) == 1 or (name, theirs) == ("judge", [""]):
+        is_unnamed_judge = name == "judge" and theirs == [""]
+        if name == "agent" or len(theirs) == len(own) == 1 or is_unnamed_judge:
             frame[name] = theirs[0]
-        elif name not in anchors or name not in traffic:
-            (traffic if name in anchors else anchors).require(name)
+        else:
+            anchors.require(name)
+            traffic.require(name)
     return replace(anchors, frame=frame[[c for c in frame if c in (*traffic.columns, *KEPT)]])

@@ -38,6 +38,11 @@ def mean_by(group: Ints, values: Floats, size: int = 0) -> Floats:
     return divide(sum_by(group, values, size), np.bincount(group, minlength=size))
 
 
+def in_class(values: Floats, code: int) -> Floats:
+    """1 where a value is this code and 0 where it is another. NaN stays."""
+    return np.where(np.isnan(values), np.nan, values == code)
+
+
 def sum_of_squares(values: Floats) -> float:
     """The inner product of an array with itself."""
     return float(values.dot(values))
@@ -62,6 +67,12 @@ def distinct(keys: Ints) -> tuple[Ints, Ints]:
     found, rank = np.flatnonzero(used), np.empty(size, np.intp)
     rank[found] = np.arange(len(found))
     return found, rank[keys]
+
+
+def split_by(group: Ints, mark: Bools) -> Ints:
+    """Each group as two: its rows without the mark, and then those with it."""
+    halves: Ints = group * 2 + mark
+    return halves
 
 
 def one_of_each(keys: Ints) -> tuple[Ints, Ints]:

@@ -16,9 +16,9 @@ from judgecal.stats.arrays import (
 )
 from judgecal.stats.intervals import SHARE, Bounds
 from judgecal.stats.statistic import Statistic
-from judgecal.stats.variance import Observations, degrees_of_freedom
+from judgecal.stats.variance import PSEUDO_ROWS, Observations, degrees_of_freedom
 
-HALF = math.sqrt(0.5)
+HALF = math.sqrt(PSEUDO_ROWS)
 """A pseudo-row counts half in the variance, so its term is this share of a real row's."""
 
 

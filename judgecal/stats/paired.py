@@ -50,10 +50,13 @@ class Paired:
 
     def interval(self, confidence: float) -> Estimate:
         """The paired t interval."""
-        if self.n_units < 2 or not self._error[0]:
-            return Estimate(self.mean, reason=ONE_UNIT if self.n_units < 2 else NO_SPREAD)
-        half = critical(confidence, self._error[1]) * self._error[0]
-        return Estimate(self.mean, self.mean - half, self.mean + half, se=self._error[0])
+        if self.n_units < 2:
+            return Estimate(self.mean, reason=ONE_UNIT)
+        error, dof = self._error
+        if not error:
+            return Estimate(self.mean, reason=NO_SPREAD)
+        half = critical(confidence, dof) * error
+        return Estimate(self.mean, self.mean - half, self.mean + half, se=error)
 
     def interval_of_rates(self, confidence: float) -> Estimate:
         """The t interval, widened for differences of pass rates.
@@ -64,7 +67,8 @@ class Paired:
         plain = self.interval(confidence)
         if self.n_units < 2:
             return plain
-        n = self._error[1] + 1
+        _, dof = self._error
+        n = dof + 1
         limits = one_way_limits(self.mean, n, confidence)
         if plain.low is not None:
             limits += plain.limits

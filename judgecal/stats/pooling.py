@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.stats.arrays import Bools, Floats, Ints, Real, distinct, divide, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, Real, distinct, divide, split_by, sum_by
 
 BIAS_COST = 2.0
 """An unknown share u can move a mean by u/2, and a label's residual variance is near 1/8. So u
@@ -59,14 +59,16 @@ def pooled(samples: Sequence[Sample], group: Ints, answered: Bools | None = None
     """
     cell = distinct(group)[1]
     for sample in samples:
-        cell = distinct(cell * 2 + sample.frame)[1]
+        cell = distinct(split_by(cell, sample.frame))[1]
     size = np.bincount(cell)
-    weight, says, unknown = np.zeros(len(cell)), np.zeros(len(size)), np.zeros(len(size))
+    weight = np.zeros(len(cell))
+    says, unknown = np.zeros(len(size)), np.zeros(len(size))
     for sample in samples:
         drawn = sample.weight * sample.frame
         usable = drawn if answered is None else drawn * answered
         total = sum_by(cell, usable)
-        lacking = 1 - (1 - sample.unknown) * divide(total, sum_by(cell, drawn), 0)
+        share_answered = divide(total, sum_by(cell, drawn), 0)
+        lacking = 1 - (1 - sample.unknown) * share_answered
         own_say = say(effective_counts(cell, usable), size, lacking)
         weight += usable * divide(own_say, total, 0)[cell]
         says += own_say

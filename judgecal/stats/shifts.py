@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from judgecal.stats.arrays import Bools, Floats, Ints, Real, sum_by
+from judgecal.stats.variance import PSEUDO_ROWS
 
 SPREADS = np.geomspace(0.001, 0.3, 48)
 """The standard deviations between periods, beyond sampling, that are allowed for. A year's data
@@ -21,7 +22,6 @@ STEPS = {0.06: 0.8, 0.3: 0.2}
 """A step is normal with one of these standard deviations, each of which has this chance."""
 WEEKEND = 0.1
 """The prior standard deviation of the effect of weekends."""
-PSEUDO_ROWS = 0.5
 SPIKE = 5
 """A spike is this many times the usual move from one period to the next."""
 
@@ -60,8 +60,9 @@ class Series:
         if len(jumps) < 2:
             return self
         usual = np.maximum(np.median(np.abs(jumps)), np.sqrt(noise[1:] + noise[:-1]))
-        far = np.sign(jumps) * (np.abs(jumps) > SPIKE * usual)
-        is_spike = np.concatenate([[False], far[1:] * far[:-1] < 0, [False]])
+        rises, falls = jumps > SPIKE * usual, jumps < -SPIKE * usual
+        there_and_back = (rises[:-1] & falls[1:]) | (falls[:-1] & rises[1:])
+        is_spike = np.concatenate([[False], there_and_back, [False]])
         return self._only(~is_spike)
 
     def plus(self, other: "Series", factor: float) -> "Series":
@@ -119,7 +120,8 @@ class Steps(NamedTuple):
 
 def steps(series: Series, weekend: Bools) -> Steps:
     """Fit every step at once, by generalised least squares. `weekend` is by period number."""
-    y, is_weekend = series.mean - series.mean.mean(), weekend[series.period].astype(float)
+    y = series.mean - series.mean.mean()
+    is_weekend = weekend[series.period].astype(float)
     pooled, ratio = _unit_variances(series)
     sampling = pooled / series.n
     weight = 1 / (sampling + SPREADS[:, None] ** 2)  # A row for each spread.
@@ -144,7 +146,8 @@ def steps(series: Series, weekend: Bools) -> Steps:
     posterior = np.exp(log_step - top).sum(axis=0)
     log_any = top + np.log(posterior.sum(axis=0))
     posterior /= posterior.sum(axis=0)
-    size, variance = ((posterior * each / information).sum(axis=0) for each in (score, 1))
+    size = (posterior * score / information).sum(axis=0)
+    variance = (posterior / information).sum(axis=0)
     log_ratio = log_any - np.logaddexp.reduce(log_null)
     # No spread between periods can add to what the counts alone would show.
     by_counts = [_gain(score[0] / ratio, information[0] / ratio, each) for each in STEPS]
@@ -176,4 +179,5 @@ def _unit_variances(series: Series) -> tuple[float, Floats]:
     n_before, before = series.n.sum() - n_after, squares.sum() - after
     pooled = float((squares.sum() + PSEUDO_ROWS) / series.n.sum())
     wald = (before + PSEUDO_ROWS) / n_before**2 + (after + PSEUDO_ROWS) / n_after**2
-    return pooled, np.maximum(1 + wald / (pooled * (1 / n_before + 1 / n_after)), 2) / 2
+    wald_over_pooled = wald / (pooled * (1 / n_before + 1 / n_after))
+    return pooled, np.maximum((1 + wald_over_pooled) / 2, 1)

@@ -15,9 +15,9 @@ import numpy as np
 from judgecal.stats.arrays import Floats, Ints, distinct, sum_by
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.intervals import SHARE, SIGNED, TINY, Bounds, Limits, rate_limits, t_limits
-from judgecal.stats.variance import Observations, Variance, variance_of
+from judgecal.stats.variance import PSEUDO_ROWS, Observations, Variance, variance_of
 
-PULL = math.sqrt(0.5)
+PULL = math.sqrt(PSEUDO_ROWS)
 NO_UNITS = np.empty(0, np.intp)
 
 
@@ -72,7 +72,7 @@ class Statistic:
     def never_certain(self, n: float) -> "Statistic":
         """This, with the doubt of a clean run of `n` trials if the data showed no variation."""
         if self.defined and self.variance.for_rates + self.variance.bias_bound**2 < TINY**2:
-            return self + Statistic.noise(math.sqrt(0.5) / n)
+            return self + Statistic.noise(PULL / n)
         return self
 
     def apply(self, value: float, slope: float) -> "Statistic":

@@ -14,6 +14,8 @@ import numpy as np
 from judgecal.stats.arrays import Floats, Ints, Real, sum_of_squares
 
 SORTS_AS_BYTES = np.dtype(">i8")
+PSEUDO_ROWS = 0.5
+"""A pseudo-row counts as this much of a real row in a variance."""
 FEWEST_DOF = 0.5
 NEXT_TO_NOTHING = 1e-200
 """With it, a variance that rests on no unit has endless degrees of freedom, and not 0 / 0."""
@@ -126,7 +128,8 @@ def variance_of(units: Ints, influence: Floats, guards: Mapping[Observations, Fl
             merged = min(dof, observations.dof), earlier + guard, observations.units
             by_units[observations.key] = merged
 
-    left, components = influence.copy() if by_units else influence, []
+    left = influence.copy() if by_units else influence
+    components = []
     for key in sorted(by_units, key=lambda key: (by_units[key][0], key)):
         dof, guard, labelled = by_units[key]
         where = units.searchsorted(labelled)

@@ -70,7 +70,8 @@ def anchors(
         {'fail': 2, 'pass': 2}
     """
     at_least(size, "`size`", 1)
-    path, target = None if output is None else Path(output), None
+    path = None if output is None else Path(output)
+    target = None
     if path:
         check_format(path)
         target = claim(path, losses.to_anchors, inputs=[verdicts, labels, outputs], force=force)
@@ -156,7 +157,9 @@ def _label_columns(chosen: pd.DataFrame, criteria: list[Dataset]) -> dict[str, A
         for name in chosen.columns
     }
     others = {data.labels.source for data in criteria} - {"people"}
-    return columns | ({"label_source": min(others)} if others else {})
+    if others:
+        columns["label_source"] = min(others)
+    return columns
 
 
 def _counts(chosen: pd.DataFrame) -> dict[str, int]:

@@ -8,14 +8,13 @@ import pandas as pd
 from judgecal.data.ids import ONLY_AGENT, describe_row, is_pairwise
 from judgecal.data.outputs import TEXT_COLUMNS, with_task
 from judgecal.data.period_tables import read_over
-from judgecal.data.texts import text_hashes
+from judgecal.data.texts import sameness_for, text_hashes
 from judgecal.io.read import TableSource
 from judgecal.io.roles import with_roles
 from judgecal.io.sheet_labels import as_labels
 from judgecal.io.sheets import PERIOD, is_sheet, keys_of
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
-from judgecal.io.text_hashes import copies_text, same_text
 from judgecal.io.transcripts import content_text
 from judgecal.messages import InputError
 from judgecal.stats.arrays import Ints
@@ -89,7 +88,7 @@ def _with_the_same_text(pairs: pd.DataFrame, labels: Table, texts: Table) -> pd.
     recorded, now = text_hashes(labels), text_hashes(texts)
     if recorded is None or now is None:
         return pairs
-    same = same_text if "text_hash" in labels else copies_text
+    same = sameness_for(labels)
     hashes = zip(now(pairs["text"].to_numpy()), recorded(pairs["label"].to_numpy()), strict=True)
     return pairs[np.array([not (a and b) or same(a, b) for a, b in hashes], bool)]
 

@@ -7,6 +7,7 @@ import numpy as np
 from judgecal.stats.arrays import Floats, Ints, distinct, divide, mean_by
 from judgecal.stats.shifts import Series
 
+PASSES_FROM = 0.5
 SETTLED = 3
 """An anchor that is added later counts once it has been graded this often."""
 
@@ -32,12 +33,13 @@ class Regraded(NamedTuple):
         if not scored.any():
             nothing = _levels(period[:0], np.empty((0, 0)))
             return cls(nothing, nothing, {})
-        (periods, row), (anchors, column) = distinct(period[scored]), distinct(anchor[scored])
+        periods, row = distinct(period[scored])
+        anchors, column = distinct(anchor[scored])
         size = len(periods) * len(anchors)
         table = mean_by(row * len(anchors) + column, value[scored], size).reshape(-1, len(anchors))
         mean = dict(zip(periods.tolist(), np.nanmean(table, axis=1).tolist(), strict=True))
         first = np.isnan(table).argmin(axis=0), np.arange(len(anchors))
-        passes = table[first] >= 0.5
+        passes = table[first] >= PASSES_FROM
         table[first] = np.nan
         return cls(_levels(periods, table[:, ~passes]), _levels(periods, table[:, passes]), mean)
 
@@ -48,13 +50,23 @@ class Regraded(NamedTuple):
         return self.passed.times(share_passed).plus(self.failed, 1 - share_passed)
 
 
+class _Level(NamedTuple):
+    """One period of a `Series`."""
+
+    period: int
+    mean: float
+    n: int
+    variance: float
+
+
 def _levels(periods: Ints, table: Floats) -> Series:
     """The mean in each period, with each anchor set against its own earlier verdicts.
 
     So an anchor that is missing, or new, moves nothing. The variance is that of grading again.
     """
     offsets, n_seen = np.zeros((2, table.shape[1]))
-    previous, rows = np.full(table.shape[1], np.nan), list[tuple[int, float, int, float]]()
+    previous = np.full(table.shape[1], np.nan)
+    rows: list[_Level] = []
     for period, verdicts in zip(periods.tolist(), table, strict=True):
         graded = ~np.isnan(verdicts)
         counts = graded & (n_seen >= min(SETTLED, n_seen[graded].max(initial=0)))
@@ -62,12 +74,12 @@ def _levels(periods: Ints, table: Floats) -> Series:
             continue
         level = float((verdicts - divide(offsets, n_seen, 0))[counts].mean())
         if rows and not n_seen[counts].any():  # A wholly new set starts where the last one ended.
-            level = rows[-1][1]
+            level = rows[-1].mean
         else:
             jumps = np.nan_to_num(verdicts - previous)[counts]
-            rows.append((period, level, int(counts.sum()), float(np.mean(jumps**2)) / 2))
+            rows.append(_Level(period, level, int(counts.sum()), float(np.mean(jumps**2)) / 2))
         offsets[graded] += verdicts[graded] - level
         n_seen += graded
         previous = np.where(graded, verdicts, previous)
-    period_of, mean, n, variance = np.array(rows, float).reshape(-1, 4).T
+    period_of, mean, n, variance = np.array(rows, float).reshape(-1, len(_Level._fields)).T
     return Series(period_of.astype(np.intp), mean, n, variance)

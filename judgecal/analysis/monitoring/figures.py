@@ -10,13 +10,22 @@ import numpy as np
 
 from judgecal.analysis.monitoring.labelled import plain_rates
 from judgecal.analysis.monitoring.records import Record
-from judgecal.analysis.monitoring.watch import SHARES, TO_EXPLAIN, Raised, Rules, Watch, is_thin
+from judgecal.analysis.monitoring.watch import (
+    SHARES,
+    TO_EXPLAIN,
+    Raised,
+    Rules,
+    Shift,
+    Watch,
+    is_thin,
+)
 from judgecal.results.monitor import Alarm, Period, Watched
 from judgecal.stats.arrays import divide
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.shifts import steps
+from judgecal.stats.shifts import Steps, steps
 
 SOON = 14
+"""The result gives the least step that would be noticed within so many periods."""
 NOTHING_SCORED = Estimate.undefined("the judge scored no output of this period")
 
 
@@ -36,12 +45,12 @@ class Figures:
     @cached_property
     def _subject(self) -> dict[str, Any]:
         data, record = self.record.data, self.record
-        sides = [side[data.items.of_series(record.series)[0]] for side in data.items.sides]
+        agents = record.agents
         return {
             "criterion": data.criterion,
-            "judge": data.judges[record.judge],
-            "agent": sides[-1],
-            "opponent": sides[0] if data.items.paired else None,
+            "judge": record.judge_name,
+            "agent": agents[-1],
+            "opponent": agents[0] if data.items.paired else None,
             "class_": record.class_,
         }
 
@@ -79,7 +88,8 @@ class Figures:
         record, judge = self.record, self.record.data.verdicts.outcome
         series = record.scored.series(about_own_mean=True)
         measured, unscored = plain_rates(series, self.confidence), record.unscored
-        unknown, corrected = divide(unscored.total, unscored.n, 0), dict[int, Estimate]()
+        unknown = divide(unscored.total, unscored.n, 0)
+        corrected: dict[int, Estimate] = {}
         for first, last in self._stretches():
             corrected |= record.labelled.corrected(
                 record.scored.series(), unknown, first, last, self.confidence
@@ -97,25 +107,34 @@ class Figures:
                 anchors=judge.level(Estimate(on_anchors)).value,
             )
 
+    def _noticeable(self, found: Steps, within: int) -> float:
+        """The least step that would raise an alarm `within` so many periods."""
+        # The likelihood ratio is near exp(z² / 2), and the mixtures' own terms about cancel.
+        z = (2 * (self.rules.evidence[-1] - np.log(SHARES["measured"]))) ** 0.5
+        return float(max(z * found.se[-within], self.rules.margin))
+
+    def _suspected(self, found: Steps) -> Shift | None:
+        """The likeliest step, if it looks real and no alarm has been raised."""
+        best = found.log_ratio.argmax()
+        looks_real = found.log_ratio[best] >= TO_EXPLAIN and not self._raised
+        if looks_real and abs(found.size[best]) >= self.rules.margin:
+            return Shift(int(found.start[best]), float(found.size[best]))
+        return None
+
     def watched(self) -> Watched:
         """What could have been seen."""
         record, data = self.record, self.record.data.whole or self.record.data
         people, judge = data.labels.outcome, data.verdicts.outcome
-        measured, noticeable = record.scored.series().without_spikes(), None
         last = int(np.flatnonzero(record.unscored.n)[-1])
         may_be_partial = is_thin(record, last)
-        measured = measured.between(0, last - may_be_partial)
-        suspected: tuple[str | None, float | None] = None, None
+        last_whole = last - 1 if may_be_partial else last
+        measured = record.scored.series().without_spikes().between(0, last_whole)
         within = min(SOON, len(measured) - self.rules.baseline)
+        noticeable, suspected = None, None
         if within > 0:
-            # The likelihood ratio is near exp(z² / 2), and the mixtures' own terms about cancel.
-            z = (2 * (self.rules.evidence[-1] - np.log(SHARES["measured"]))) ** 0.5
             found = steps(measured, self.rules.weekend)
-            noticeable = float(max(z * found.se[-within], self.rules.margin) * judge.span)
-            best = found.log_ratio.argmax()
-            looks_real = found.log_ratio[best] >= TO_EXPLAIN and not self._raised
-            if looks_real and abs(found.size[best]) >= self.rules.margin:
-                suspected = self.names[found.start[best]], float(found.size[best] * judge.span)
+            noticeable = self._noticeable(found, within) * judge.span
+            suspected = self._suspected(found)
         labelled = np.flatnonzero(record.labelled.n)
         return Watched(
             **self._subject,
@@ -130,8 +149,8 @@ class Figures:
             is_early=within <= 0,
             noticeable=noticeable,
             within=max(within, 0),
-            suspected_since=suspected[0],
-            suspected_change=suspected[1],
+            suspected_since=self.names[suspected.start] if suspected else None,
+            suspected_change=suspected.size * judge.span if suspected else None,
             last_labels=self.names[labelled[-1]] if len(labelled) else None,
             last_anchors=self.names[max(record.anchors.mean)] if record.anchors.mean else None,
         )

@@ -1,14 +1,15 @@
 """The labels of each period beside their verdicts: how the judge errs, and the corrected rates."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from judgecal.stats.arrays import Floats, Ints, distinct, divide, sum_by
 from judgecal.stats.estimate import Estimate, critical
-from judgecal.stats.intervals import SHARE, rate_limits
-from judgecal.stats.shifts import PSEUDO_ROWS, Series
-from judgecal.stats.variance import Variance, degrees_of_freedom
+from judgecal.stats.intervals import SHARE, TINY, rate_limits
+from judgecal.stats.shifts import Series
+from judgecal.stats.variance import PSEUDO_ROWS, Variance, degrees_of_freedom
 
 WEAKEST = 0.3
 """A weaker s − f is taken as this in the test of fit, which would otherwise magnify any noise."""
@@ -16,6 +17,9 @@ SHOWN = 0.999
 """How sure it must be that s − f is above zero, before anything is divided by it."""
 PLAINLY = 4
 """Labels were picked if their verdicts lie this many standard errors from the others."""
+NO_VARIATION = 1e-9
+WIDEST = 0.25
+"""The largest variance of a value from 0 to 1."""
 PICKED = "the labelled outputs are no random sample, as their verdicts differ from the others"
 NO_LABELS = "no output of these periods has a label"
 NO_SLOPE = "the labels do not show yet how the verdicts follow them"
@@ -55,7 +59,8 @@ class Labelled(NamedTuple):
     @classmethod
     def of(cls, period: Ints, unit: Ints, y: Floats, x: Floats, n_periods: int) -> "Labelled":
         """From every labelled output."""
-        n, *sums = (sum_by(period, t, n_periods) for t in (y**0, y, x, y * y, x * y, x * x))
+        n = sum_by(period, np.ones(len(y)), n_periods)
+        sums = (sum_by(period, term, n_periods) for term in (y, x, y * y, x * y, x * x))
         cell = distinct(unit * n_periods + period)[1]
         squares = sum_by(period, np.bincount(cell)[cell].astype(float), n_periods)
         return cls(n, divide(n**2, squares, 0), *sums)
@@ -65,10 +70,14 @@ class Labelled(NamedTuple):
         n, n_units, y, x, yy, xy, xx = (float(each[first : last + 1].sum()) for each in self)
         if not n:
             return None
-        of_y, both, of_x = yy / n - (y / n) ** 2, xy / n - x * y / n**2, xx / n - (x / n) ** 2
-        slope, reverse = (both / each if each > 1e-9 else 0.0 for each in (of_y, of_x))
-        # A verdict varies by a quarter at most, and the rarer label's verdicts may vary that much.
-        its_variance = min(2 * max(of_x - slope * both, 1 / n), 0.25) / (n_units * max(of_y, 1e-9))
+        of_y = yy / n - (y / n) ** 2
+        of_x = xx / n - (x / n) ** 2
+        both = xy / n - x * y / n**2
+        slope = both / of_y if of_y > NO_VARIATION else 0.0
+        reverse = both / of_x if of_x > NO_VARIATION else 0.0
+        # The rarer label's verdicts may vary as much as any can.
+        about_the_line = min(2 * max(of_x - slope * both, 1 / n), WIDEST)
+        its_variance = about_the_line / (n_units * max(of_y, NO_VARIATION))
         return Line(n_units, slope, its_variance, reverse, max(of_y - reverse * both, 0.0))
 
     def looks_random(self, measured: Series, first: int, last: int) -> bool:
@@ -128,8 +137,7 @@ class Labelled(NamedTuple):
         # A weak judge magnifies the noise of its verdicts, and a period's own labels may do better.
         of_a_label = line.left + c**2 * measured.variance
         is_better = (variance * self.n_units[measured.period] <= of_a_label).tolist()
-        each = zip(periods, found, is_better, strict=True)
-        return alone | {period: rate for period, rate, better in each if better}
+        return alone | dict(compress(zip(periods, found, strict=True), is_better))
 
     def _each_by_itself(
         self, measured: Series, unscored: Floats, confidence: float
@@ -148,7 +156,7 @@ def plain_rates(
     """Each period's mean. A count of independent rows gets Wilson's interval."""
     pseudo = PSEUDO_ROWS * (series.mean**2 + (1 - series.mean) ** 2) / series.n
     variance = (series.variance + pseudo) / series.n
-    found = rates(series.mean, variance, series.n, unknown + 0 * variance, confidence)
+    found = rates(series.mean, variance, series.n, np.full(len(series), unknown), confidence)
     return dict(zip(series.period.tolist(), found, strict=True))
 
 
@@ -156,7 +164,7 @@ def rates(
     value: Floats, variance: Floats, n: Floats, unknown: Floats, confidence: float
 ) -> list[Estimate]:
     """Intervals for rates of which a share is `unknown`."""
-    variance = variance * (1 - unknown) ** 2 + 1e-12
+    variance = variance * (1 - unknown) ** 2 + TINY
     dof = np.array(list(map(degrees_of_freedom, n.tolist())))
     whole = np.clip(value, 0, 1) * (1 - unknown) + unknown / 2
     limits = rate_limits(whole, Variance(variance, variance, dof, unknown / 2), confidence, SHARE)

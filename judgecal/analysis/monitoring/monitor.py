@@ -115,17 +115,9 @@ def monitor(
 
 
 def _chosen(records: list[Record], agent: Names, judge: Names) -> list[Record]:
-    def agents_of(record: Record) -> set[str]:
-        items = record.data.items
-        return {side[items.of_series(record.series)[0]] for side in items.sides}
-
-    agents = sorted({name for record in records for name in agents_of(record)})
-    judges = sorted({record.data.judges[record.judge] for record in records})
-    agents, judges = (
-        [names[i] for i in pick(names, wanted, what)]
-        for names, wanted, what in ((agents, agent, "agent"), (judges, judge, "judge"))
-    )
-    chosen = [r for r in records if agents_of(r) & {*agents} and r.data.judges[r.judge] in judges]
+    agents = _picked({name for record in records for name in record.agents}, agent, "agent")
+    judges = _picked({record.judge_name for record in records}, judge, "judge")
+    chosen = [r for r in records if agents.intersection(r.agents) and r.judge_name in judges]
     if not chosen:
         raise InputError("No verdict is left to watch. Check `since`, `agent` and `judge`.")
     if not any(record.scored.n.any() for record in chosen):
@@ -138,6 +130,11 @@ def _chosen(records: list[Record], agent: Names, judge: Names) -> list[Record]:
             "some with `agent`, `judge` or `criterion`."
         )
     return chosen
+
+
+def _picked(known: set[str], wanted: Names, what: str) -> set[str]:
+    names = sorted(known)
+    return {names[i] for i in pick(names, wanted, what)}
 
 
 def _n_watched(records: list[Record]) -> Floats:

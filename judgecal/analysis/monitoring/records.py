@@ -14,7 +14,7 @@ from judgecal.data.dataset import Dataset
 from judgecal.data.handovers import MARK
 from judgecal.data.traffic import ANCHOR, KIND, Traffic
 from judgecal.io.sheets import PERIOD
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, distinct, in_class, sum_by
 from judgecal.stats.shifts import Sums
 
 
@@ -29,6 +29,32 @@ class Record(NamedTuple):
     unscored: Sums
     labelled: Labelled
     anchors: Regraded
+
+    @property
+    def agents(self) -> list[str]:
+        """Its agent, or the two of its pair."""
+        items = self.data.items
+        return [side[items.of_series(self.series)[0]] for side in items.sides]
+
+    @property
+    def judge_name(self) -> str:
+        """Its judge."""
+        return self.data.judges[self.judge]
+
+
+class _Subjects(NamedTuple):
+    """Each judge with each agent or pair, and which of them each kind of row is about, or −1."""
+
+    judge_and_series: list[tuple[int, int]]
+    of_kind: Ints
+
+
+class _Rows(NamedTuple):
+    """Some rows of one file. A row's `cell` is its subject and its period as one number."""
+
+    cell: Ints
+    kind: Ints
+    unit: Ints | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +84,11 @@ class Recorder:
         return np.unique(["", *self._of_calls(ANCHOR)], return_inverse=True)[1][1:]
 
     @cached_property
+    def _on_anchors(self) -> Bools:
+        """Which verdicts are on anchors, in a period that counts."""
+        return (self._anchor > 0) & (self._period >= self.first)
+
+    @cached_property
     def _call_of_kind(self) -> Ints:
         """For each kind of row, one such verdict, or −1 if it is on another criterion."""
         kind = np.array([int(text or -1) for text in self._of_calls(KIND)])
@@ -66,38 +97,32 @@ class Recorder:
         return call
 
     @cached_property
-    def _subjects(self) -> tuple[list[tuple[int, int]], Ints]:
-        """Each judge with each agent or pair, and which of them each kind of row is about."""
+    def _subjects(self) -> _Subjects:
         calls, known = self.data.verdicts.calls, self._call_of_kind >= 0
         call = self._call_of_kind[known]
         both = np.column_stack([calls.judge[call], self.data.items.series[calls.item[call]]])
         subjects, position = np.unique(both, axis=0, return_inverse=True)
         subject = np.full(len(known), -1)
         subject[known] = position.ravel()
-        return [(judge, series) for judge, series in subjects.tolist()], subject
+        return _Subjects([(judge, series) for judge, series in subjects.tolist()], subject)
 
-    def _rows(self) -> Iterator[tuple[Ints, Ints, Ints | None]]:
-        """For each file, its rows that count: subject and period as one number, kind and unit."""
-        subject = self._subjects[1]
+    def _rows(self) -> Iterator[_Rows]:
+        """For each file, its rows that count."""
+        subject = self._subjects.of_kind
         for file, kinds in zip(self.traffic.files, self.traffic.kinds, strict=True):
             period, kind = self.traffic.period_numbers(file.days)[file.day], kinds[file.kind]
             counts = (subject[kind] >= 0) & (period >= self.first)
             cell = (subject[kind] * self._n_periods + period)[counts]
             if len(cell):
-                yield (
-                    cell,
-                    kind[counts],
-                    None if file.unit is None else file.unit[counts].astype(np.intp),
-                )
+                unit = None if file.unit is None else file.unit[counts].astype(np.intp)
+                yield _Rows(cell, kind[counts], unit)
 
     def _sums(self, values: list[Floats]) -> list[list[Sums]]:
         """For each of these values of every kind, the sums of each subject. NaN does not count."""
-        n_cells = len(self._subjects[0]) * self._n_periods
+        n_cells = len(self._subjects.judge_and_series) * self._n_periods
         totals = np.zeros((len(values), len(Sums._fields), n_cells))
-        for cell, kind, unit in self._rows():
-            for total, sums in zip(
-                totals, _file_sums(cell, kind, unit, values, n_cells), strict=True
-            ):
+        for rows in self._rows():
+            for total, sums in zip(totals, _file_sums(rows, values, n_cells), strict=True):
                 total += sums
         by_subject = totals.reshape(*totals.shape[:2], -1, self._n_periods).swapaxes(1, 2)
         return [[Sums(*sums) for sums in each] for each in by_subject]
@@ -106,15 +131,17 @@ class Recorder:
         """One for each judge, agent and class that has traffic."""
         calls = self.data.verdicts.calls
         parts: dict[str | None, Dataset] = dict(self.data.classes.items()) or {None: self.data}
-        by_call = [_as_part(calls.value, code, name) for code, name in enumerate(parts)]
+        by_call = [in_class(calls.value, code) for code in range(len(self.data.classes))]
+        by_call = by_call or [calls.value]
         values = [np.isnan(calls.value).astype(float), *by_call]
         unscored, *scored = self._sums([each[self._call_of_kind] for each in values])
-        for subject, (judge, series) in enumerate(self._subjects[0]):
+        for subject, (judge, series) in enumerate(self._subjects.judge_and_series):
             if not unscored[subject].n.any():
                 continue
-            on_anchors = (calls.judge == judge) & (self._anchor > 0) & (self._period >= self.first)
+            on_anchors = (calls.judge == judge) & self._on_anchors
+            period, anchor = self._period[on_anchors], self._anchor[on_anchors]
             for (name, part), value, sums in zip(parts.items(), by_call, scored, strict=True):
-                anchors = Regraded.of(*(x[on_anchors] for x in (self._period, self._anchor, value)))
+                anchors = Regraded.of(period, anchor, value[on_anchors])
                 labelled = self._labelled(part, judge, series)
                 yield Record(
                     part, judge, series, name, sums[subject], unscored[subject], labelled, anchors
@@ -132,11 +159,9 @@ class Recorder:
     def set_ups(self) -> dict[tuple[int, bool], dict[str, int]]:
         """By judge, on traffic and on anchors: the period in which each set-up was first seen."""
         marks, judge = self._of_calls(MARK), self.data.verdicts.calls.judge
-        seen = [
-            (self._period[call], call, True)
-            for call in np.flatnonzero((self._anchor > 0) & (self._period >= self.first))
-        ]
-        for cell, kind, _ in self._rows() if len(set(marks)) > 1 else ():
+        seen = [(self._period[call], call, True) for call in np.flatnonzero(self._on_anchors)]
+        has_several = len(set(marks)) > 1
+        for cell, kind, _ in self._rows() if has_several else ():
             both = distinct(cell % self._n_periods * self.traffic.n_kinds + kind)[0]
             periods, kinds = np.divmod(both, self.traffic.n_kinds)
             seen += [(p, c, False) for p, c in zip(periods, self._call_of_kind[kinds], strict=True)]
@@ -146,19 +171,15 @@ class Recorder:
         return found
 
 
-def _as_part(values: Floats, code: int, class_: str | None) -> Floats:
-    return values if class_ is None else np.where(np.isnan(values), np.nan, values == code)
-
-
-def _file_sums(
-    cell: Ints, kind: Ints, unit: Ints | None, values: list[Floats], n_cells: int
-) -> Iterator[Sums]:
+def _file_sums(rows: _Rows, values: list[Floats], n_cells: int) -> Iterator[Sums]:
     """Rows that stand alone are counted by kind, which is much less work."""
-    group, size = (kind, len(values[0])) if unit is None else (unit, int(unit.max()) + 1)
+    cell, kind, unit = rows
+    group = kind if unit is None else unit
+    size = len(values[0]) if unit is None else int(unit.max()) + 1
     both, position = distinct(cell * size + group)
     n_rows = np.bincount(position)
     for each in values:
-        counts, value = np.isfinite(each) * 1.0, np.nan_to_num(each)
+        counts, value = np.isfinite(each).astype(float), np.nan_to_num(each)
         if unit is None:
             own = both % size
             yield Sums.of(both // size, counts[own], value[own], n_cells, n_rows)

@@ -63,6 +63,13 @@ def is_thin(record: Record, period: int) -> bool:
     return bool(len(before) and 0 < n[period] < THIN * np.quantile(before, QUIET))
 
 
+class _Step(NamedTuple):
+    """The shift at a known start, and whether the evidence shows it."""
+
+    shift: Shift
+    is_shown: bool
+
+
 class _Open(NamedTuple):
     """A change whose causes are still looked for, and where each stream's baseline began."""
 
@@ -96,26 +103,39 @@ class Watch:
         anchors, with_traffic = self.record.anchors, self._unscored.period.tolist()
         self._bases = dict.fromkeys(SHARES, with_traffic[0])
         for now in sorted({*with_traffic, *anchors.mean}):
-            is_whole = not is_thin(self.record, now)
-            if self._unscored.mean.any() and (
-                shift := self._alarm(self._unscored, "unscored", now)
-            ):
-                self._raise(now, "judge", "unscored", shift)
-            sides = (self._alarm(side, "anchors", now) for side in (anchors.passed, anchors.failed))
-            if shift := next(filter(None, sides), None):
-                self._blame_the_judge(now, shift, dict(self._bases))
-            if shift := self._alarm(self.measured, "measured", now) if is_whole else None:
-                self._open = _Open(shift, dict(self._bases))
-                self._bases["measured"] = now
-            explained = is_whole and self._explain(now)
-            if shift and not explained:
-                self._raise(now, None, "measured", shift)
-            if is_whole and self.record.labelled.n[now]:
-                fit = self._by_labels(self._bases["labels"], now, beyond_judge=True)
-                shift = self._alarm(fit, "labels", now)
-                if shift and self._labels_are_fair(self._bases["labels"], shift.start, now):
-                    self._raise(now, "fit", "labels", shift)
+            self._check_unscored(now)
+            self._check_anchors(now)
+            if not is_thin(self.record, now):
+                self._check_measured(now)
+                self._check_fit(now)
         return self.raised
+
+    def _check_unscored(self, now: int) -> None:
+        if self._unscored.mean.any() and (shift := self._alarm(self._unscored, "unscored", now)):
+            self._raise(now, "judge", "unscored", shift)
+
+    def _check_anchors(self, now: int) -> None:
+        for side in (self.record.anchors.passed, self.record.anchors.failed):
+            if shift := self._alarm(side, "anchors", now):
+                self._blame_the_judge(now, shift, dict(self._bases))
+                return
+
+    def _check_measured(self, now: int) -> None:
+        shift = self._alarm(self.measured, "measured", now)
+        if shift:
+            self._open = _Open(shift, dict(self._bases))
+            self._bases["measured"] = now
+        is_explained = self._explain(now)
+        if shift and not is_explained:
+            self._raise(now, None, "measured", shift)
+
+    def _check_fit(self, now: int) -> None:
+        if not self.record.labelled.n[now]:
+            return
+        first = self._bases["labels"]
+        shift = self._alarm(self._by_labels(first, now, beyond_judge=True), "labels", now)
+        if shift and self._labels_are_fair(first, shift.start, now):
+            self._raise(now, "fit", "labels", shift)
 
     def _raise(self, now: int, cause: Cause | None, stream: Stream, shift: Shift) -> None:
         self.raised.append(Raised(now, cause, stream, shift))
@@ -142,7 +162,7 @@ class Watch:
         matters = abs(size[best]) >= rules.margin
         return Shift(int(start[best]), float(size[best])) if is_shown and matters else None
 
-    def _step(self, series: Series, start: int) -> tuple[Shift, bool] | None:
+    def _step(self, series: Series, start: int) -> _Step | None:
         """The step at a known start, and whether it is shown. It takes periods on both sides."""
         series = series.without_spikes()
         at = int(series.period.searchsorted(start))
@@ -151,12 +171,12 @@ class Watch:
         found = steps(series, self.rules.weekend)
         size = float(found.size[at - 1])
         is_shown = found.log_ratio[at - 1] >= TO_EXPLAIN and abs(size) >= self.rules.margin
-        return Shift(start, size), bool(is_shown)
+        return _Step(Shift(start, size), bool(is_shown))
 
     def _blame_the_judge(self, now: int, shift: Shift, bases: dict[Stream, int]) -> None:
         """The size is what the anchors' change comes to on the traffic."""
         explained = self._step(self._on_traffic(bases, shift.start, now), shift.start)
-        self._raise(now, "judge", "anchors", explained[0] if explained else shift)
+        self._raise(now, "judge", "anchors", explained.shift if explained else shift)
         self._bases |= {"measured": now, "labels": now}
         self._open = _Open(shift, bases, is_the_judges=True, until=now + BEYOND_A_JUDGE)
 
@@ -172,15 +192,15 @@ class Watch:
             return False
         start, bases = change.shift.start, change.bases
         on_anchors = self._step(self._on_traffic(bases, start, now), start)
-        if on_anchors and on_anchors[1] and not change.is_the_judges:
-            self._blame_the_judge(now, on_anchors[0], bases)
+        if on_anchors and on_anchors.is_shown and not change.is_the_judges:
+            self._blame_the_judge(now, on_anchors.shift, bases)
         if on_anchors:
             measured = self.measured.between(bases["measured"], now)
             beyond = self._step(measured.plus(self._on_traffic(bases, start, now), -1), start)
             # Anchors are not the traffic, so their change may be half as large again there.
-            least = self.rules.margin + abs(on_anchors[0].size) / 2
-            if beyond and beyond[1] and abs(beyond[0].size) >= least:
-                self._settle(now, "agent", "measured", beyond[0])
+            least = self.rules.margin + abs(on_anchors.shift.size) / 2
+            if beyond and beyond.is_shown and abs(beyond.shift.size) >= least:
+                self._settle(now, "agent", "measured", beyond.shift)
         elif not change.is_the_judges:
             self._explain_by_labels(now, change)
         return len(self.raised) > n_before
@@ -191,10 +211,10 @@ class Watch:
             return
         people = self._step(self._by_labels(first, now, beyond_judge=False), start)
         fit = self._step(self._by_labels(first, now, beyond_judge=True), start)
-        if fit and fit[1] and self._bases["labels"] <= start:
-            self._raise(now, "fit", "labels", fit[0])
-        if people and people[1] and people[0].size * change.shift.size > 0:
-            self._settle(now, "agent", "labels", people[0])
+        if fit and fit.is_shown and self._bases["labels"] <= start:
+            self._raise(now, "fit", "labels", fit.shift)
+        if people and people.is_shown and people.shift.size * change.shift.size > 0:
+            self._settle(now, "agent", "labels", people.shift)
 
     def _settle(self, now: int, cause: Cause, stream: Stream, shift: Shift) -> None:
         self._raise(now, cause, stream, shift)

@@ -12,7 +12,7 @@ import numpy as np
 
 from judgecal.analysis.sampling.rows import Row
 from judgecal.analysis.sampling.sampler import Sampler
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, split_by, sum_by
 from judgecal.stats.pooling import Sample, effective_counts, pooled, say
 
 GAP_OVER_RATE = 3.6
@@ -20,6 +20,8 @@ GAP_OVER_RATE = 3.6
 changed and no label is reused, it gives them three quarters of the budget."""
 MOST_FOR_THE_UNCHANGED = 0.25
 """The share of the budget that may go to making an earlier draw whole on the unchanged tasks."""
+LABELS_IF_CHANGED = 2
+"""A changed task takes a label for each agent. On any other, one label serves both."""
 NEXT_TO_NONE = 1e-3
 
 
@@ -49,9 +51,11 @@ def _groups(sampler: Sampler, changed: Bools) -> Ints:
     maker = sampler.maker
     series = maker.covariates.data.items.series
     agents = np.unique(series[maker.keep])
-    group: Ints = changed * 2 + sampler.unscored
-    for agent in agents if len(agents) == 2 else ():
-        group = group * 2 + [agent in series[own] for own in maker.by_task]
+    group = split_by(changed.astype(np.intp), sampler.unscored)
+    if len(agents) == 2:
+        for agent in agents:
+            ran = np.array([agent in series[own] for own in maker.by_task])
+            group = split_by(group, ran)
     return group
 
 
@@ -61,12 +65,8 @@ class _Draw:
     def __init__(self, sampler: Sampler, panels: Sequence[Sample], changed: Bools) -> None:
         pool = pooled(panels, _groups(sampler, changed))
         self.sampler, self.left = sampler, sampler.budget
-        self.cell, self.size, self.panel, self.unknown = (
-            pool.cell,
-            pool.size,
-            pool.weight,
-            pool.unknown,
-        )
+        self.cell, self.size = pool.cell, pool.size
+        self.panel, self.unknown = pool.weight, pool.unknown
         self.afresh = np.zeros(len(changed), bool)
         self.paid: dict[int, None] = {}
         self.is_changed = mean_by(self.cell, changed.astype(float)) > 0
@@ -85,15 +85,18 @@ class _Draw:
         lacking = np.zeros(len(order), bool)
         least_left = self.left - most
         fits = True
-        for task in order[(among & (self.panel > 0))[order]].tolist():
+        in_panel = among & (self.panel > 0)
+        for task in order[in_panel[order]].tolist():
             lacking[task] = self.sampler.cost(task) > 0
             fits &= self.left - self.sampler.cost(task) >= least_left
             if fits or not lacking[task]:
                 self._pay_for(task)
         taken = np.isin(np.arange(len(order)), list(self.paid))
-        due, got = (sum_by(self.cell, self.panel * these) for these in (lacking, lacking & taken))
-        self.panel = self.panel * np.where(lacking, taken * divide(due, got, 0)[self.cell], 1)
-        lost = divide(due * (got == 0), self.size)
+        due = sum_by(self.cell, np.where(lacking, self.panel, 0))
+        got = sum_by(self.cell, np.where(lacking & taken, self.panel, 0))
+        scaled_up = np.where(taken, self.panel * divide(due, got, 0)[self.cell], 0)
+        self.panel = np.where(lacking, scaled_up, self.panel)
+        lost = divide(np.where(got == 0, due, 0), self.size)
         self.unknown = 1 - (1 - self.unknown) * (1 - lost)
 
     def top_up(self) -> None:
@@ -104,7 +107,7 @@ class _Draw:
         of_all = self.size / self.size.sum()
         importance = np.where(self.is_changed, GAP_OVER_RATE * of_changes**2, of_all**2)
         n = say(effective_counts(self.cell, self.panel), np.inf, self.unknown)
-        cost = np.where(self.is_changed, 2, 1)
+        cost = np.where(self.is_changed, LABELS_IF_CHANGED, 1)
         is_open = np.ones(len(n), bool)
         while is_open.any():
             gain = importance / ((n + NEXT_TO_NONE) * (n + 1)) / cost
@@ -122,7 +125,7 @@ class _Draw:
         known = self.size * (1 - self.unknown)
         per_old = divide(divide(old, old + new, 0) * known, sum_by(self.cell, self.panel), 0)
         per_new = divide(divide(new, old + new, 0) * self.size, n_afresh, 0)
-        return self.panel * per_old[self.cell] + self.afresh * per_new[self.cell]
+        return self.panel * per_old[self.cell] + np.where(self.afresh, per_new[self.cell], 0)
 
     def rows(self, weight: Floats) -> list[Row]:
         """Tasks of one cell that weigh alike, and alike need labels or not, are a stratum."""

@@ -66,7 +66,9 @@ class Period:
         """A drawn row under its task's own id, with its period and a stratum of that period's."""
         task, cell = (str(self._tasks.at[row.key.task, column]) for column in ("task", PERIOD))
         has_texts = "output" in row.shown or "first" in row.shown
-        shown = row.shown | {"task": task} | ({} if has_texts else {"period": cell})
+        shown = row.shown | {"task": task}
+        if not has_texts:
+            shown["period"] = cell
         stratum = first_stratum + row.key.stratum
         return row._replace(shown=shown).but(task=task, period=cell, stratum=stratum, frames=[])
 
@@ -95,7 +97,8 @@ def draw_by_period(
     new = list(_new_periods(table, wanted, periods, on_sheet))
     for number, (name, rows) in enumerate(new, n_drawn):
         period = Period(name, table.take(rows))
-        own, own_texts = period.verdicts, period.outputs(texts) if texts else None
+        own = period.verdicts
+        own_texts = period.outputs(texts) if texts else None
         criteria = on_the_same_items(
             criteria_in(own, own, request.options, request.judge, known=known)
         )

@@ -43,9 +43,10 @@ def draw_by_text(sampler: Sampler, pair: Pair | None) -> tuple[list[Row], Accoun
     account = Account(expected=Expected(rate, gap, on_a_scale))
     if pair and changed is not None:
         names = {data.items.task.names[task] for task in tasks[changed].tolist()}
+        baseline, candidate = pair
         account["changed"] = Changed(
-            baseline=data.agents[pair[0]],
-            candidate=data.agents[pair[1]],
+            baseline=data.agents[baseline],
+            candidate=data.agents[candidate],
             n_tasks=len(tasks),
             n_changed=len(names),
             n_rows=sum(row.key.task in names and not row.given for row in rows),

@@ -80,7 +80,8 @@ class Draw:
         else:
             self.allowed |= {data.labels.outcome.allowed for data in criteria}
         self.notices += [notice for data in criteria for notice in data.notices]
-        self.notices += _changed_since_judged(covariates) if texts_apart else []
+        if texts_apart:
+            self.notices += _changed_since_judged(covariates)
 
 
 def draw_once(
@@ -123,15 +124,15 @@ def on_the_same_items(criteria: list[Dataset]) -> list[Dataset]:
 def _two_agents(
     data: Dataset, baseline: str | None, candidate: str | None, agent: str | Sequence[str] | None
 ) -> Pair:
-    pair = choose_pair(data, baseline, candidate)
-    if pair[0] == pair[1]:
+    first, second = choose_pair(data, baseline, candidate)
+    if first == second:
         raise InputError(
-            f"`baseline` and `candidate` are both {quoted(data.agents[pair[0]])}. Give the "
+            f"`baseline` and `candidate` are both {quoted(data.agents[first])}. Give the "
             "verdicts of two agents, or leave both out."
         )
     if agent:
         raise InputError("`baseline` and `candidate` choose the agents. Leave out `agent`.")
-    return pair
+    return first, second
 
 
 def _changed_since_judged(covariates: Covariates) -> list[Notice]:

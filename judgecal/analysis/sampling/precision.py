@@ -5,11 +5,14 @@ from scipy import special
 
 from judgecal.data.dataset import Dataset
 from judgecal.stats.arrays import Bools, Floats, Ints, distinct, effective_count, sum_by
+from judgecal.stats.variance import PSEUDO_ROWS
 
 USUALLY_UNEXPLAINED = 0.7
 """The share of the labels' variance that verdicts leave, where they agree about 80% of the time."""
 ENOUGH_LABELS = 30
-PSEUDO_ROWS = 0.5
+WIDEST = 0.25
+"""The largest variance of a value from 0 to 1."""
+UPPER_QUANTILE = 0.975
 
 
 def expected_half_widths(
@@ -23,7 +26,7 @@ def expected_half_widths(
     score, span = part.verdicts.score[0], part.labels.outcome.span
     unit, unexplained = data.items.unit[first_items], _unexplained(score, part.labels.merged)
     scored = score[~np.isnan(score)]
-    variance = float(scored.var()) if len(scored) else 0.25
+    variance = float(scored.var()) if len(scored) else WIDEST
 
     def half_width(among: Bools, n_agents: int) -> float:
         by_unit = sum_by(distinct(unit)[1], weight * among)
@@ -31,7 +34,9 @@ def expected_half_widths(
         from_labels = unexplained * variance / n + PSEUDO_ROWS / n**2
         from_verdicts = (1 - unexplained) * variance / len(np.unique(unit[among]))
         error = (n_agents * (from_labels + from_verdicts)) ** 0.5
-        return float(span * among.mean() * min(special.stdtrit(n, 0.975) * error, n_agents / 2))
+        half_the_range = n_agents / 2
+        reach = min(special.stdtrit(n, UPPER_QUANTILE) * error, half_the_range)
+        return float(span * among.mean() * reach)
 
     rate = half_width(np.ones(len(weight), bool), 1)
     if changed is None:

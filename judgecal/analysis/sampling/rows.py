@@ -11,6 +11,7 @@ from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
 from judgecal.data.frames import frame_of, task_checksums
 from judgecal.data.holding_out import place_in_line
+from judgecal.data.ids import SIDES
 from judgecal.data.labels import Labels
 from judgecal.data.masking import Masker
 from judgecal.io.sheet_labels import are_final
@@ -32,6 +33,14 @@ class Row(NamedTuple):
     def but(self, **changes: Any) -> "Row":
         """The row with these changes to its key."""
         return self._replace(key=replace(self.key, **changes))
+
+
+class _Output(NamedTuple):
+    """One item of a distinct output, its cells, and a key that lists all items with that output."""
+
+    item: int
+    shown: dict[str, str]
+    key: Key
 
 
 def n_to_label(rows: list[Row]) -> int:
@@ -90,7 +99,8 @@ class RowMaker:
         outcome = data.labels.outcome
         scale = [outcome.scale.low, outcome.scale.high] if outcome.scale else None
         key = replace(key, criterion=data.criterion, scale=scale, categories=[*outcome.categories])
-        shown = shown | {"criterion": data.criterion or ""} if len(self.criteria) > 1 else shown
+        if len(self.criteria) > 1:
+            shown = shown | {"criterion": data.criterion or ""}
         earlier = list(self._earlier(data.labels, item)) if self.reuse else []
         for copy, (changes, given) in enumerate(earlier, 1):
             yield Row(replace(key, copy=copy, **changes), shown, given)
@@ -109,12 +119,10 @@ class RowMaker:
         if item in labels.skipped:
             yield {}, {"label": "skip"}
 
-    def _outputs(self, own: Ints) -> list[tuple[int, dict[str, str], Key]]:
-        """One item of each distinct output, with its cells, and a key that lists all that are."""
-        items, found = (
-            self.covariates.data.items,
-            dict[tuple[str, ...], tuple[int, dict[str, str], Key]](),
-        )
+    def _outputs(self, own: Ints) -> list[_Output]:
+        """The distinct outputs among one task's items."""
+        items = self.covariates.data.items
+        found: dict[tuple[str, ...], _Output] = {}
         flip = self.rng.random() < 0.5
         for item, weight in self._one_run_each(own):
             sides, shown, digest = self._shown(item, flip)
@@ -130,7 +138,7 @@ class RowMaker:
                 copy=1,
                 scale=None,
             )
-            *_, key = found.setdefault((digest, *shown.values()), (item, shown, blank))
+            key = found.setdefault((digest, *shown.values()), _Output(item, shown, blank)).key
             key.members.append([items.run[item], *(items.sides[side][item] for side in sides)])
             key.weights.append(weight)
             key.frames.append(self._frames[items.series[item]])
@@ -161,10 +169,8 @@ class RowMaker:
     def _frames(self) -> dict[int, Frame]:
         """The record of each agent's or pair's tasks."""
         items = self.covariates.data.items
-        checksums, tasks = (
-            task_checksums(items),
-            np.split(items.task.codes, items.series_starts[1:]),
-        )
+        checksums = task_checksums(items)
+        tasks = np.split(items.task.codes, items.series_starts[1:])
         return {
             series: frame_of(checksums[np.unique(own)])
             for series, own in zip(items.series[items.series_starts].tolist(), tasks, strict=True)
@@ -172,19 +178,21 @@ class RowMaker:
 
     def _shown(self, item: int, flip: bool) -> tuple[list[int], dict[str, str], str]:
         """The sides in the order shown, the cells that a person sees, and the texts' hash."""
+        if self.covariates.outputs is None:
+            return self._shown_by_ids(item)
+        return self._shown_by_texts(item, flip)
+
+    def _shown_by_ids(self, item: int) -> tuple[list[int], dict[str, str], str]:
+        items = self.covariates.data.items
+        sides = self.rng.permutation(len(items.sides)).tolist()
+        names = SIDES if items.paired else ("agent",)
+        agents = {name: items.sides[side][item] for name, side in zip(names, sides, strict=True)}
+        [digest] = items.table.texts("text_hash", items.row[[item]])
+        return sides, {"task": items.task[item], **agents, "run": items.run[item]}, digest
+
+    def _shown_by_texts(self, item: int, flip: bool) -> tuple[list[int], dict[str, str], str]:
         covariates, items = self.covariates, self.covariates.data.items
         sides, shown = list(range(len(items.sides))), {"task": items.task[item]}
-        if covariates.outputs is None:
-            sides = self.rng.permutation(sides).tolist()
-            names = ["agent"] if len(sides) == 1 else ["agent_a", "agent_b"]
-            shown |= {
-                name: items.sides[side][item] for name, side in zip(names, sides, strict=True)
-            }
-            return (
-                sides,
-                shown | {"run": items.run[item]},
-                items.table.texts("text_hash", items.row[[item]])[0],
-            )
         if min(positions[item] for positions in covariates.positions) < 0:
             raise InputError(f"The outputs lack {items.describe(item)}. Add it, or drop `outputs`.")
         texts = [covariates.text("output", item, side) for side in sides]

@@ -86,10 +86,10 @@ def sample(
     at_least(budget, "`budget`", 1)
     shares = proportion(holdout, "`holdout`"), proportion(double, "`double`")
     request = Request(budget, agent, judge, by, *shares, np.random.default_rng(rng), options)
-    path, kept = None if output is None else Path(output), kept_from(add_to)
-    _check_options(
-        kept, over, every, by_text=bool(earlier_sources(earlier) or baseline or candidate)
-    )
+    path = None if output is None else Path(output)
+    kept = kept_from(add_to)
+    by_text = bool(earlier_sources(earlier) or baseline or candidate)
+    _check_options(kept, over, every, by_text=by_text)
     inputs: list[object] = [verdicts, outputs, *earlier_sources(earlier)]
     target = claim_sheet(path, inputs, add_to, kept.as_spelled, force) if path else None
 

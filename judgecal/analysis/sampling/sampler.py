@@ -13,6 +13,8 @@ from judgecal.stats.arrays import Bools, Floats, Ints, distinct
 GOLDEN = (5**0.5 - 1) / 2
 UNSCORED_TASKS = 5
 """About this many tasks with an unscored output are drawn, however rare they are."""
+FOR_EACH_UNSCORED = 10
+"""Yet no more than one task in so many is drawn for that reason."""
 
 
 def _spread_evenly(n: int, rng: np.random.Generator) -> Floats:
@@ -66,7 +68,8 @@ class Sampler:
         drawn = self.budget / len(np.unique(items.series[self.maker.keep]))
         expected = drawn * unscored.mean()
         if expected:
-            number[unscored] /= max(min(UNSCORED_TASKS, drawn / 10) / expected, 1)
+            wanted = min(UNSCORED_TASKS, drawn / FOR_EACH_UNSCORED)
+            number[unscored] /= max(wanted / expected, 1)
         return np.argsort(number)
 
     @cached_property
@@ -99,9 +102,11 @@ class Sampler:
     def draw(self, done: set[str]) -> list[Row]:
         """Rows for as many tasks as fit the budget, other than those that are `done`."""
         names, first = self.maker.covariates.data.items.task, self.maker.first_items
-        rows, left, sizes = list[Row](), self.budget, np.bincount(self.unscored)
+        left, sizes = self.budget, np.bincount(self.unscored)
+        rows: list[Row] = []
         for task in (t for t in self.order.tolist() if names[first[t]] not in done):
-            if (left := left - self.cost(task)) < 0:
+            left -= self.cost(task)
+            if left < 0:
                 if rows:
                     break
                 raise self.too_small(task)

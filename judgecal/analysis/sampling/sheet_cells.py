@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.sampling.rows import Row
+from judgecal.analysis.sampling.rows import GIVEN, Row
 from judgecal.io.losses import SHEET_COLUMNS
 from judgecal.io.read import TableSource, read_table
 from judgecal.io.sheets import Key, encode_keys, is_sheet, keys_of
@@ -60,17 +60,24 @@ def kept_from(source: TableSource | None) -> Kept:
     return Kept(table.name, cells, own, keys)
 
 
+def _answer_cells(row: Row) -> dict[str, str]:
+    """Those that a person fills in, or that an earlier label has."""
+    blank = dict.fromkeys(GIVEN, "")
+    if row.given:
+        return blank | row.given
+    return blank | {"annotator": "second"} if row.key.copy == 2 else blank
+
+
 def _cells_of(rows: list[Row], start: int) -> pd.DataFrame:
     """Second copies follow the first ones, and the rows that need nobody come last."""
-    rows = sorted(rows, key=lambda row: (True, 0) if row.given else (False, row.key.copy))
+    to_do = sorted((row for row in rows if not row.given), key=lambda row: row.key.copy)
+    rows = to_do + [row for row in rows if row.given]
     keys = encode_keys([row.key for row in rows])
-    blank = {"label": "", "annotator": "", "note": "", "label_source": ""}
     records = [
         {
             "row": start + number,
             **row.shown,
-            **blank,
-            **(row.given or {"annotator": "second" * (row.key.copy == 2)}),
+            **_answer_cells(row),
             "key": key,
         }
         for number, (row, key) in enumerate(zip(rows, keys, strict=True), 1)
