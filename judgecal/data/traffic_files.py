@@ -23,6 +23,8 @@ OF_A_KIND = (
 )
 OF_ONE_TASK = ("run", "repeat", "order", "annotator")
 MANY_ROWS = 10_000
+MAY_BE_RESPELLED = r"^\s*'|[^\x00-\x7f]|[.,]0+\s*$"
+"""An id that reading may change: one that is defused, is not ASCII, or ends as 7.0 does."""
 DIGITS = 4
 """Scores are rounded here, so that they too are of few kinds."""
 Small = NDArray[np.int32]
@@ -56,7 +58,11 @@ class TrafficFile:
             if len(column.names) > 1:
                 kind = distinct(kind * len(column.names) + column.codes)[1]
         first, kind = one_of_each(kind)
-        has_label = answered_rows(table) if labelled_tasks is None else _on(labelled_tasks, table)
+        if labelled_tasks is None:
+            has_label = answered_rows(table)
+        else:
+            table = _with_tasks_as_read(table)
+            has_label = _on(labelled_tasks, table)
         return cls(
             days=days.names,
             day=days.codes.astype(np.int32),
@@ -81,14 +87,25 @@ def _units(table: Table) -> Small | None:
     return None
 
 
-def _on(tasks: list[str], table: Table) -> Bools:
-    """Which rows are on these tasks. Plain ids are looked up without coding them all."""
+def _with_tasks_as_read(table: Table) -> Table:
+    """With the ids spelled as the labels' are once read. Plain ones are not coded for that."""
     table.require_ids()
     ids = table.frame["task"]
     if ids.dtype.kind in "iu":
-        return ids.isin(
-            [int(task) for task in tasks if task.removeprefix("-").isdecimal()]
-        ).to_numpy()
+        return table
+    if holds_text(ids.dtype):
+        odd = pc.match_substring_regex(pa.array(ids.array), MAY_BE_RESPELLED)
+        if not pc.any(odd).as_py():
+            return table
+    return replace(table, frame=table.frame.assign(task=table.coded("task").texts()))
+
+
+def _on(tasks: list[str], table: Table) -> Bools:
+    """Which rows are on these tasks. Plain ids are looked up without coding them all."""
+    ids = table.frame["task"]
+    if ids.dtype.kind in "iu":
+        numbers = [int(task) for task in tasks if task.removeprefix("-").isdecimal()]
+        return ids.isin(numbers).to_numpy()
     if holds_text(ids.dtype) and len(ids) > MANY_ROWS:
         texts = pc.utf8_trim_whitespace(pa.array(ids.array))
         return np.asarray(pc.is_in(texts, pa.array(tasks, texts.type)))

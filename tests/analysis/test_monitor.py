@@ -287,3 +287,12 @@ def test_the_command_exits_with_1_while_an_alarm_stands_and_2_for_a_missing_colu
     assert CliRunner().invoke(main, suggested).exit_code == 0
     missing = CliRunner().invoke(main, ["monitor", "v.csv", "--over", "day"])
     assert (missing.exit_code, "no column 'day'" in missing.output) == (2, True)
+
+
+@pytest.mark.parametrize("n", [100, 6000])
+@pytest.mark.parametrize("spelling", ["{}.0", "cafe\u0301 {}", "plain {}"])
+def test_labels_find_their_tasks_however_the_ids_are_spelled(spelling, n):
+    verdicts = steady([0.5, 0.5], n).assign(task=lambda t: t["task"].map(spelling.format))
+    labels = verdicts[:: n // 10][["task"]].assign(label="pass")
+    result = judgecal.monitor(verdicts, labels, over="date")
+    assert [period.n_labelled for period in result.periods] == [10, 10]
