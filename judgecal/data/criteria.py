@@ -3,13 +3,20 @@
 from collections.abc import Sequence
 
 from judgecal.checks import pick
+from judgecal.data.options import ValueOptions
 from judgecal.io.table import Table
 from judgecal.messages import InputError, listing, quoted
 
 MAX_CRITERIA = 100
 
 
+def has_criteria(judged: Table, options: ValueOptions) -> bool:
+    """Whether the verdicts name their criteria, or must do so because one is asked for."""
+    return "criterion" in judged or options.get("criterion") is not None
+
+
 def criteria_named(judged: Table, wanted: str | None) -> list[str]:
+    """The criterion that is `wanted`, or else all that the verdicts have."""
     judged.require("criterion")
     names = judged.ids("criterion").names
     if len(names) > MAX_CRITERIA and wanted is None:
@@ -21,6 +28,7 @@ def criteria_named(judged: Table, wanted: str | None) -> list[str]:
 
 
 def of_unjudged_criteria(labels: Table, names: list[str]) -> Table:
+    """The rows of the labels that are on none of these criteria."""
     if len(names) > 1:
         labels.require("criterion")
     unknown = labels.coded("criterion", names[0]).codes_in(names) < 0
@@ -33,6 +41,7 @@ def of_unjudged_criteria(labels: Table, names: list[str]) -> Table:
 
 
 def rows_of(table: Table, criterion: str | None) -> Table:
+    """A table's rows on a criterion. If it names none, all are."""
     if criterion is None:
         return table
     return table.take(table.coded("criterion", criterion).codes_in([criterion]) == 0)
@@ -48,5 +57,6 @@ def earlier_rows_of(earlier: Sequence[Table], judged: Table, name: str | None) -
 
 
 def both_rows_of(judged: Table, labelled: Table, name: str) -> tuple[Table, Table]:
+    """The verdicts and the labels on a criterion. One table stays one."""
     verdicts = rows_of(judged, name)
     return verdicts, verdicts if labelled is judged else rows_of(labelled, name)

@@ -20,7 +20,7 @@ from judgecal.data.draw_signs import (
 from judgecal.data.options import LabelOptions
 from judgecal.data.sheet_design import recorded_sampling
 from judgecal.messages import InputError, Notice, listing, quoted
-from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, split_by, sum_by
 from judgecal.stats.estimate import critical, jointly
 
 DECLARABLE = ("random", "by-verdict", "by-label")
@@ -120,9 +120,10 @@ def _from_the_labels(data: Dataset) -> Sampling:
         many = binary and len(data.agents) == 1 and n_labelled >= FEWEST_FOR_AN_EXACT_HALF
         even = many and evenness(data, data.labels.merged) == EXACT
         return replace(_random(data), notices=(EXACT_HALF,) if even else ())
-    likeliest = (
-        _infer(data) if binary and not on_the_same_tasks(data) else _random_unless_denied(data)
-    )
+    if binary and not on_the_same_tasks(data):
+        likeliest = _infer(data)
+    else:
+        likeliest = _random_unless_denied(data)
     return _by_dispute(data, likeliest) or likeliest
 
 
@@ -137,13 +138,13 @@ def _by_dispute(data: Dataset, likeliest: Sampling) -> Sampling | None:
         disputed = (sum_by(data.items.task.codes, disputed) > 0)[data.items.task.codes]
     # Labels that were drawn by label fall on disputes more or less often by nature.
     nearly_only = disputed[data.labelled].mean() >= NEARLY_ALL
-    explained = design.stratum * 0 if nearly_only else design.stratum
+    explained = np.zeros_like(design.stratum) if nearly_only else design.stratum
     beyond = disputed - mean_by(explained, disputed.astype(float))[explained]
     z = skew_of(data, beyond)
     plainly = z.max() > critical(jointly(1 - PLAINLY, z.size)) and beyond[data.labelled].mean() > 0
     if not plainly or (design.depends_on_label and not nearly_only):
         return None
-    stratum = (explained * 2 + disputed) * (data.items.series.max() + 1) + data.items.series
+    stratum = split_by(explained, disputed) * (data.items.series.max() + 1) + data.items.series
     return Sampling("unclear", (Stratified.of(data.labelled, stratum),), notices=(DISPUTED,))
 
 

@@ -34,12 +34,16 @@ def evenness(data: Dataset, values: Floats) -> int:
     known = data.labelled & ~np.isnan(values)
     agent = distinct(data.items.agent.codes[known])[1]
     n, from_half = np.bincount(agent), np.abs(sum_by(agent, values[known] - 0.5))
-    if len(n) and (from_half <= 0.5 * (n % 2) + 1e-9).all():
+    if not len(n):
+        return UNEVEN
+    for_the_odd_one = 0.5 * (n % 2)
+    if (from_half <= for_the_odd_one + 1e-9).all():
         return EXACT
-    return NEAR if len(n) and (from_half <= NEAR_HALF * n).all() else UNEVEN
+    return NEAR if (from_half <= NEAR_HALF * n).all() else UNEVEN
 
 
 def evenness_by_judge(data: Dataset) -> Ints:
+    """The `evenness` of each judge's verdicts."""
     return np.array([evenness(data, score) for score in data.verdicts.score])
 
 

@@ -33,31 +33,33 @@ def is_pairwise(table: Table) -> bool:
 
 def ids_of(table: Table) -> Ids:
     """Read a table's ids."""
-    columns = SIDES if is_pairwise(table) else ("agent",)
-    table.require("task", *(SIDES if len(columns) == 2 else ()))
-    if len(columns) == 2 and "agent" in table and any(table.coded(s).blank.any() for s in SIDES):
-        single = table.coded("agent_a").blank | table.coded("agent_b").blank
+    if is_pairwise(table):
+        agents, swapped = _sides_in_order(table)
+    else:
+        table.require("task")
+        agents, swapped = [table.ids("agent", ONLY_AGENT)], np.zeros(len(table), bool)
+    return Ids(agents, table.ids("task"), table.coded("run"), swapped)
+
+
+def _sides_in_order(table: Table) -> tuple[list[Coded], Bools]:
+    """Each pair's two agents, and which rows have them the other way round."""
+    table.require("task", *SIDES)
+    single = table.coded("agent_a").blank | table.coded("agent_b").blank
+    if "agent" in table and single.any():
         rows = table.place(int(single.argmax()), int(single.argmin()))
         raise InputError(
             f"Kinds are mixed. {rows}: one grades an output and one a pair. Split them."
         )
-    agents, swapped = (
-        [table.ids(column, ONLY_AGENT) for column in columns],
-        np.zeros(len(table), bool),
-    )
-    if len(agents) == 2:
-        names = sorted({*agents[0].names, *agents[1].names})
-        a, b = (side.codes_in(names) for side in agents)
-        if (a == b).any():
-            row = int((a == b).argmax())
-            raise InputError(
-                f"{table.place(row)}: {quoted(agents[0][row])} is on both sides. Mend it."
-            )
-        swapped = a > b
-        if swapped.any():
-            a, b = np.minimum(a, b), np.maximum(a, b)
-        agents = [Coded(a, names), Coded(b, names)]
-    return Ids(agents, table.ids("task"), table.coded("run"), swapped)
+    first, second = (table.ids(column, ONLY_AGENT) for column in SIDES)
+    names = sorted({*first.names, *second.names})
+    a, b = first.codes_in(names), second.codes_in(names)
+    if (a == b).any():
+        row = int((a == b).argmax())
+        raise InputError(f"{table.place(row)}: {quoted(first[row])} is on both sides. Mend it.")
+    swapped = a > b
+    if swapped.any():
+        a, b = np.minimum(a, b), np.maximum(a, b)
+    return [Coded(a, names), Coded(b, names)], swapped
 
 
 def describe_row(table: Table, row: int) -> str:

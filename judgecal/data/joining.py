@@ -14,6 +14,7 @@ from judgecal.data.criteria import (
     both_rows_of,
     criteria_named,
     earlier_rows_of,
+    has_criteria,
     of_unjudged_criteria,
     rows_of,
 )
@@ -21,7 +22,8 @@ from judgecal.data.cutting import cut_at, pass_mark
 from judgecal.data.dataset import Dataset
 from judgecal.data.ids import SIDES, is_pairwise
 from judgecal.data.items import Items, find_items
-from judgecal.data.labels import Labels, read_labels
+from judgecal.data.label_matching import read_labels
+from judgecal.data.labels import Labels
 from judgecal.data.lost_labels import LostLabels
 from judgecal.data.options import LabelOptions, ValueOptions
 from judgecal.data.other_labels import labels_elsewhere, other_places
@@ -86,8 +88,9 @@ def criteria_in(
     notices += unused_meanings(judged, labelled, options)
 
     parts: dict[str | None, tuple[Table, Table]] = {None: (judged, labelled)}
-    places, unjudged = list(other_places(judged, labelled)), None
-    if "criterion" in judged or options.get("criterion") is not None:
+    places = list(other_places(judged, labelled))
+    unjudged = None
+    if has_criteria(judged, options):
         names = criteria_named(judged, options.get("criterion"))
         # Labels that name no criterion are about the one that was asked for.
         every = judged.ids("criterion").names if "criterion" in labelled else names
@@ -119,7 +122,7 @@ def outcomes_in(judged: Table, options: ValueOptions, judge: Judges) -> Outcomes
     judged, _ = with_pairs_named(judged, judged, options)
     _check_columns(judged, judged, needs_labels=False)
     names: Sequence[str | None] = [None]
-    if "criterion" in judged or options.get("criterion") is not None:
+    if has_criteria(judged, options):
         names = criteria_named(judged, options.get("criterion"))
     whole = (judged, judged) if len(names) > 1 else None
     parts = ((name, rows_of(judged, name)) for name in names)
@@ -172,14 +175,21 @@ def _join(
     other_labels: list[Table],
     carrying: Carrying,
 ) -> Dataset:
+    verdict_cells, label_cells = cells
+    verdict_outcome, label_outcome = outcomes
+
     def values_in(table: Table) -> Values:
-        own = cells[1] if table is cells[1].table else cells_of(cells[0].table, table, options)[1]
-        return read_values(own, outcomes[1])
+        if table is label_cells.table:
+            return read_values(label_cells, label_outcome)
+        _, own = cells_of(verdict_cells.table, table, options)
+        return read_values(own, label_outcome)
 
     def labels_in(table: Table) -> Labels:
-        return read_labels(items, cut_at(read[0], values_in(table), options)[1])
+        _, cut = cut_at(uncut_verdicts, values_in(table), options)
+        return read_labels(items, cut)
 
-    read = read_values(cells[0], outcomes[0]), values_in(carrying.own)
+    uncut_verdicts = read_values(verdict_cells, verdict_outcome)
+    read = uncut_verdicts, values_in(carrying.own)
     judged, labelled = cut_at(*read, options)
     items = find_items(judged.table)
     verdicts, labels = read_verdicts(items, judged), read_labels(items, labelled)
@@ -190,7 +200,7 @@ def _join(
         data = _with_lost(data, labels_elsewhere(items, labels, read, place, options))
     if carrying.earlier:
         data = carrying.onto(data, labels_in, cast(LabelOptions, options))
-    if labels.outcome != outcomes[1]:
+    if labels.outcome != label_outcome:
         data = replace(data, label_pass_at=options.get("label_pass_at"))
     was_cut, pass_at = (verdicts.outcome, labels.outcome) != outcomes, pass_mark(options)
     return replace(data, pass_at=pass_at) if was_cut or (pass_at and pass_at <= 1) else data

@@ -94,7 +94,8 @@ def splits_of(table: Table, rows: Ints) -> tuple[Ints, list[Notice]]:
             "label out. To keep some from tuning, write holdout there."
         )
         may_be_meant = len(words) > 1 and not CHECKING_WORDS.isdisjoint(words)
-        return np.full(len(rows), TUNE), [Notice("nothing_held_out", message)] * may_be_meant
+        notices = [Notice("nothing_held_out", message)] if may_be_meant else []
+        return np.full(len(rows), TUNE), notices
 
     def split_named(name: str, word: str) -> int:
         if word in held_out:

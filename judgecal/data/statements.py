@@ -39,9 +39,8 @@ def cells_of(verdicts: Table, labels: Table, options: ValueOptions) -> tuple[Cel
 def _with_words_at_the_ends(verdicts: Cells) -> Cells:
     """Beside scores that are to be cut, another judge's pass and fail are the scale's ends."""
     scale = verdicts.stated.scale or Scale.usual(verdicts.numbers)
-    ends = dict.fromkeys(words.PASSES, f"{scale.high:g}") | dict.fromkeys(
-        words.FAILS, f"{scale.low:g}"
-    )
+    ends = dict.fromkeys(words.PASSES, f"{scale.high:g}")
+    ends |= dict.fromkeys(words.FAILS, f"{scale.low:g}")
     return replace(verdicts, texts=[ends.get(text.lower(), text) for text in verdicts.texts])
 
 

@@ -41,7 +41,9 @@ def read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[T
 
 def earlier_sources(given: EarlierSources) -> list[TableSource]:
     """One table of earlier labels, or several, or none."""
-    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
 
 
 def read_earlier(given: EarlierSources) -> list[Table]:
@@ -98,10 +100,8 @@ def _check_read_alike(sides: list[tuple[Table, Table]]) -> None:
 
 def _unused_verdicts(judged: Table, labelled: Table) -> list[Notice]:
     """The last file may be one more judge's, with the labels beside its verdicts or forgotten."""
-    other_marks = set(labelled.coded("fingerprint").names) - {
-        "",
-        *judged.coded("fingerprint").names,
-    }
+    known_marks = {"", *judged.coded("fingerprint").names}
+    other_marks = set(labelled.coded("fingerprint").names) - known_marks
     is_a_judges = other_marks or "judge_cost" in labelled or "judge_latency" in labelled
     if is_a_judges and labelled.as_spelled(["label"])[0].lower() == "verdict":
         raise InputError(

@@ -27,9 +27,8 @@ def unjudged_shares(
         lost, kept = unmatched.value[agent == code], vote[items.agent.codes[item] == code]
         if len(kept) and _differ(lost, kept):
             shares[code] = len(lost) / (len(lost) + len(kept))
-    whose = f" of {listing(items.agent.names[code] for code in shares)}" * (
-        len(items.agent.names) > 1
-    )
+    names = items.agent.names
+    whose = f" of {listing(names[code] for code in shares)}" if len(names) > 1 else ""
     message = (
         f"The labelled outputs{whose} that have no verdict are unlike the rest, so the verdicts "
         "are no fair sample. The intervals let that share go either way. Give each a row, with "

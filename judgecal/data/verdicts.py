@@ -70,7 +70,7 @@ def read_verdicts(items: Items, column: Values) -> Verdicts:
     judge, has_judge = _judges(table, values)
     order, repeat = _orders(items), table.coded("repeat")
     values = np.where(items.swapped, 1 - values, values) if pairwise else values
-    apart = "an 'order', " if pairwise else "a " if "agent" in table else "an 'agent', "
+    apart = _first_way_apart(items)
     fix = f"Keep one, or tell them apart with {apart}'run', 'judge' or 'repeat' column."
     key = key_of(Coded(judge.codes * len(items) + items.of_row, []), order.compact(), repeat)
     rows = one_per_key(table, key, values, "verdict", "pair" if pairwise else "output", fix)
@@ -114,6 +114,13 @@ def read_verdicts(items: Items, column: Values) -> Verdicts:
     return Verdicts(
         column.outcome, judge.names, score, row, calls, fingerprints, examples, tuple(notices)
     )
+
+
+def _first_way_apart(items: Items) -> str:
+    """The start of a list of the columns that could tell two verdicts apart."""
+    if items.paired:
+        return "an 'order', "
+    return "a " if "agent" in items.table else "an 'agent', "
 
 
 def _examples(table: Table, calls: Calls, n_judges: int) -> list[Ints]:

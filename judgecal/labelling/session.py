@@ -59,7 +59,8 @@ class Session:
 
     def next(self, who: Visitor, after: int | None) -> dict[str, Any]:
         """The next screen that waits for this person. One that another has open comes last."""
-        now, start = time.monotonic(), 0 if after is None else after + 1
+        now = time.monotonic()
+        start = 0 if after is None else after + 1
         taken = {
             number
             for name, (number, until) in self._reserved.items()
@@ -84,7 +85,9 @@ class Session:
 
     def _ask_state(self, who: Visitor, ask: Ask) -> str:
         if who.reviews:
-            return MINE if self.book.final(ask).label else OPEN if self._in_review(ask) else OTHERS
+            if self.book.final(ask).label:
+                return MINE
+            return OPEN if self._in_review(ask) else OTHERS
         if self.book.own(ask, who.name).label:
             return MINE
         return OPEN if self.book.open_rows(ask) else OTHERS

@@ -12,7 +12,7 @@ from judgecal.data.dataset import Dataset
 from judgecal.data.design_inference import NEARLY_ALL
 from judgecal.data.outcomes import Outcome
 from judgecal.data.outcomes.errors import Errors
-from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
+from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, split_by
 from judgecal.stats.estimate import Estimate
 from judgecal.stats.means import PostStratified, Rows
 from judgecal.stats.statistic import Statistic
@@ -132,10 +132,10 @@ class Domain:
         else:
             stratum = known.stratum[self.items]
         if (changed := self.subset.changed) is not None:
-            stratum = stratum * 2 + changed
+            stratum = split_by(stratum, changed)
         no_chance = np.isnan(self.subset.design_weight)
         if no_chance.any():
-            stratum = stratum + no_chance * (stratum.max() + 1)
+            stratum = np.where(no_chance, stratum + stratum.max() + 1, stratum)
         return PostStratified(
             self.rows,
             stratum,

@@ -165,9 +165,8 @@ class Study:
     def annotator_notices(self) -> list[Notice]:
         """A notice if some gap is much less sure for who labelled its two agents."""
         estimator = self.by_judge[self.judges[0]].main
-        annotators = (
-            next(iter(self.classes.values()), self).by_judge[self.judges[0]].main.annotators
-        )
+        first_class = next(iter(self.classes.values()), self)
+        annotators = first_class.by_judge[self.judges[0]].main.annotators
         sides = np.searchsorted(self.agents, self.pairs).reshape(-1, 2)
         return annotators.notices([estimator.domain(agent) for agent in self.agents], sides)
 

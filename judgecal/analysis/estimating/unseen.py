@@ -55,8 +55,9 @@ def within_changed_share(gap: Estimate, domains: tuple[Domain, ...], confidence:
     changed = _changed_units(domains)
     if changed is None or gap.value is None or gap.low is None:
         return gap
-    n = effective_count(changed[1])
-    most = upper_bound(changed[0] * n, n, 0.5 + confidence / 2)
+    share, tasks_by_unit = changed
+    n = effective_count(tasks_by_unit)
+    most = upper_bound(share * n, n, 0.5 + confidence / 2)
     value, low, high = np.clip([gap.value, *gap.limits], -most, most).tolist()
     return Estimate(value, low, high, se=gap.se) if low < high else gap
 

@@ -19,6 +19,8 @@ from judgecal.messages import Notice, count
 from judgecal.results.gate import Ruling
 from judgecal.stats.arrays import Bools, Floats
 
+SAY_IF_EXACT = "If the grader is a program that does not err, set exact_grader: true."
+
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
@@ -55,6 +57,11 @@ class Evidence:
         """Whether verdicts may stand in for labels."""
         return self.exact_grader and not self.n_contradicted
 
+    @property
+    def could_be_exact(self) -> bool:
+        """Whether the policy does not call the grader exact, though no label differs from it."""
+        return not self.exact_grader and not self.n_contradicted
+
     @cached_property
     def lost(self) -> list[LostLabels]:
         """The labels of items in scope that were to count, and do not."""
@@ -72,7 +79,8 @@ class Evidence:
         """Where nearly all of an agent's outputs have a label, the others were due one too."""
         data = self.study.data
         series = np.unique(data.items.series, return_inverse=True)[1]
-        labelled, every = (np.bincount(series, self.scope & x) for x in (data.labelled, True))
+        labelled = np.bincount(series, self.scope & data.labelled)
+        every = np.bincount(series, self.scope)
         due = (labelled >= NEARLY_ALL * every)[series] & (not self.as_planned)
         passed_over: Bools = due & self.scope & ~data.labelled
         return passed_over
@@ -157,7 +165,8 @@ class Evidence:
         lost = [each.notice() for each in self.lost if each.why in ("blank", "skipped")]
         n_passed_over = int(self._passed_over.sum())
         message = f"Nearly all outputs have a label, so {n_passed_over:,} without count at worst."
-        lost += [Notice("passed_over", message)] * bool(n_passed_over)
+        if n_passed_over:
+            lost.append(Notice("passed_over", message))
         if self.exact_grader and not self.is_exact:
             differ = count(self.n_contradicted, "label")
             lost.append(Notice("not_exact", f"The grader is not exact: it differs from {differ}."))

@@ -9,7 +9,7 @@ import numpy as np
 
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.study import Study
-from judgecal.analysis.gating.evidence import Evidence
+from judgecal.analysis.gating.evidence import SAY_IF_EXACT, Evidence
 from judgecal.analysis.gating.worst_case import worst_for_the_candidate
 from judgecal.checks import amount
 from judgecal.messages import count
@@ -20,6 +20,13 @@ from judgecal.stats.exact import lower_bound, upper_bound, weighted_bounds
 from judgecal.units import level
 
 MOST_LABELS = 1_000_000
+
+
+class _Incomplete(NamedTuple):
+    """The units that lack a run, and how many are not there at all."""
+
+    units: Bools
+    n_absent: int
 
 
 class Limit(NamedTuple):
@@ -53,15 +60,15 @@ class Failures:
         return values[self.domain.items]
 
     @cached_property
-    def _incomplete(self) -> tuple[Bools, int]:
-        """The units that lack a run, and how many are not there at all."""
+    def _incomplete(self) -> _Incomplete:
         task = self.domain.data.items.task.take(self.domain.items)
         short = task.codes_in(sorted(self.missing_tasks)) >= 0
-        return self._units(short), len(self.missing_tasks) - len(np.unique(task.codes[short]))
+        n_absent = len(self.missing_tasks) - len(np.unique(task.codes[short]))
+        return _Incomplete(self._units(short), n_absent)
 
     @cached_property
     def _n(self) -> int:
-        return int(self._unit.max()) + 1 + self._incomplete[1]
+        return int(self._unit.max()) + 1 + self._incomplete.n_absent
 
     @cached_property
     def _failed(self) -> Bools:
@@ -69,12 +76,12 @@ class Failures:
 
     @cached_property
     def _ungraded(self) -> Bools:
-        return self._units(np.isnan(self._own(self.evidence.graded))) | self._incomplete[0]
+        return self._units(np.isnan(self._own(self.evidence.graded))) | self._incomplete.units
 
     def bound(self) -> FailureBound:
         """The counts, and the limits."""
         n_failed, confidence = int(self._failed.sum()), self.evidence.study.confidence
-        n_unresolved = int((self._ungraded & ~self._failed).sum()) + self._incomplete[1]
+        n_unresolved = int((self._ungraded & ~self._failed).sum()) + self._incomplete.n_absent
         if self.evidence.is_exact:
             lower = lower_bound(n_failed, self._n, confidence)
             upper = upper_bound(n_failed + n_unresolved, self._n, confidence)
@@ -103,7 +110,7 @@ class Failures:
 
     @cached_property
     def _unscored(self) -> Bools:
-        return self._units(np.isnan(self.domain.score)) | self._incomplete[0]
+        return self._units(np.isnan(self.domain.score)) | self._incomplete.units
 
     def _weights(self, stratum: Bools, depth: Floats, design_weight: Floats) -> Floats:
         """The share of all units that each unit of a stratum stands for, if it has a label."""
@@ -130,15 +137,13 @@ class Failures:
         label = self._own(self._worst.data.labels.merged)
         design_weight = self._own(self._worst.sampling.designs[0].weight)
         weight = mean_by(self._unit, design_weight)
-        depth = mean_by(self._unit, ~np.isnan(label) * 1.0)
-        failed, apart = (
-            self._units(label < 1),
-            self._unscored | self._units(np.isnan(design_weight)),
-        )
+        depth = mean_by(self._unit, (~np.isnan(label)).astype(float))
+        failed = self._units(label < 1)
+        apart = self._unscored | self._units(np.isnan(design_weight))
         flagged = self._flagged & ~apart
         # A label on one run of three would show only a third of the failures that the judge misses.
         passed = self._sampled(~self._flagged & ~apart, depth, failed, weight)
-        certain = self._counted(apart & ~self._cleared, self._incomplete[1])
+        certain = self._counted(apart & ~self._cleared, self._incomplete.n_absent)
 
         def limit(of_the_flagged: tuple[Floats, float]) -> Limit:
             strata = certain, passed, of_the_flagged
@@ -155,7 +160,7 @@ class Failures:
     @cached_property
     def _cleared(self) -> Bools:
         """The units in which people passed every output."""
-        return ~self._units(self._own(self.evidence.label) != 1) & ~self._incomplete[0]
+        return ~self._units(self._own(self.evidence.label) != 1) & ~self._incomplete.units
 
     def _counted(self, units: Bools, more: int = 0) -> tuple[Floats, float]:
         """Units that count as failed, each for itself: their weights, and that of one more."""
@@ -173,11 +178,9 @@ class Failures:
     def _upper_from_catches(self, label: Floats) -> float:
         """Labels that were drawn by label show only what share of failures the judge catches."""
         each = jointly(self.evidence.study.confidence, 2)
-        n_flagged = int((self._flagged | self._unscored).sum()) + self._incomplete[1]
-        failures, missed = (
-            self._units(label < 1),
-            self._units((label < 1) & (self.domain.score == 1)),
-        )
+        n_flagged = int((self._flagged | self._unscored).sum()) + self._incomplete.n_absent
+        failures = self._units(label < 1)
+        missed = self._units((label < 1) & (self.domain.score == 1))
         caught = lower_bound(int((failures & ~missed).sum()), int(failures.sum()), each)
         return upper_bound(n_flagged, self._n, each) / caught if caught else 1.0
 
@@ -189,7 +192,8 @@ class Failures:
             detail += f", and {bound.n_unresolved:,} unresolved count as failed"
         if not self.evidence.is_exact:
             detail += f". People labelled {bound.n_labelled or 'none'} of them"
-            detail += f", in which the judge missed {bound.n_missed:,}" * bool(bound.n_missed)
+            if bound.n_missed:
+                detail += f", in which the judge missed {bound.n_missed:,}"
         detail += f", so the rate is at most {level(bound.upper)}. The target is {level(most)}."
         decision = decide(bound.upper <= most, bound.lower > most)
         if decision == "undecided" and not self.evidence.is_exact:
@@ -207,13 +211,14 @@ class Failures:
         )
         if needed is None:
             return "More labels are unlikely to bring it under."
-        steps = [f"the {count(n_open, unit)} that the judge failed or left unscored"] * bool(n_open)
+        steps = []
         if needed > n_labelled:
-            beyond = f" (which takes more {unit}s)" * (needed > bound.n_units)
-            steps.insert(0, f"{needed:,} or more {unit}s, drawn at random{beyond}")
+            beyond = f" (which takes more {unit}s)" if needed > bound.n_units else ""
+            steps.append(f"{needed:,} or more {unit}s, drawn at random{beyond}")
+        if n_open:
+            steps.append(f"the {count(n_open, unit)} that the judge failed or left unscored")
         advice = f"Showing it takes labels on {', and on '.join(steps) or f'more {unit}s'}."
-        exact = " If the grader is a program that does not err, set exact_grader: true."
-        return advice + exact * (not evidence.exact_grader and not evidence.n_contradicted)
+        return f"{advice} {SAY_IF_EXACT}" if evidence.could_be_exact else advice
 
 
 def labels_for(rate: float, most: float, confidence: float) -> int | None:

@@ -34,7 +34,8 @@ def guardrail_rule(
         return Ruling(name, "fail", detail, change)
 
     baseline, candidate = (domain.items for domain in paired.agents.whole)
-    low, high = _range(values[np.append(baseline, candidate)], rule, column)
+    both = values[np.append(baseline, candidate)]
+    low, high = _range(both, rule, column)
     if high is None:
         why = (
             f"A rare runaway would not show in these runs. Add max, the most {column} that one "
@@ -42,8 +43,7 @@ def guardrail_rule(
             f"max: {2 * np.nanmax(values):.2g}}}, and hold runs to it."
         )
         return Ruling(name, "undecided", f"{detail} {why}", change)
-    capped, floored = (candidate, baseline)[::sign]
-    both = values[np.append(baseline, candidate)]
+    capped, floored = (candidate, baseline) if sign > 0 else (baseline, candidate)
     if n_outside := int(((both > high) | (both < low)).sum()):
         why = f"The {column} of {count(n_outside, 'run')} lies outside min and max ({low:g} to "
         return Ruling(name, "undecided", f"{detail} {why}{high:g}), so they limit nothing.", change)
@@ -59,7 +59,8 @@ def guardrail_rule(
     harm = tasks.upper_limit(high - low, paired.study.confidence)
     if n_unknown := int(unknown[baseline].sum() + unknown[candidate].sum()):
         detail += f" Empty or unscored, and so at their worst: {count(n_unknown, 'run')}."
-        detail += " Fill them in, and grade or label them." * (harm > margin)
+        if harm > margin:
+            detail += " Fill them in, and grade or label them."
     detail += f" With values from {low:g} to {high:g}, the change is at worst {sign * harm:+.4g}."
     if not margin and harm > 0:
         detail += " Give the margin as a plain number above zero."

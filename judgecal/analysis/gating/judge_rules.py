@@ -35,7 +35,7 @@ def _status(audit: JudgeAudit) -> Ruling:
     if audit.status == "unproven" and audit.held_back:
         detail += f" {audit.held_back}"
     elif audit.more_labels:
-        each = " for each agent" * (len(audit.agents) > 1)
+        each = " for each agent" if len(audit.agents) > 1 else ""
         detail += f" About {audit.more_labels:,} more labels{each} would settle it."
     return Ruling("judge", decision, detail)
 
@@ -68,7 +68,7 @@ def _figure(study: Study, audit: JudgeAudit, key: str, limit: float) -> Ruling:
 
 def _estimates(agent: AgentAudit, figure: str, several: bool) -> list[tuple[str, Estimate]]:
     """An agent's figure, or that of each of its classes, after the words that say which it is."""
-    where = f" on {agent.agent}" * several
+    where = f" on {agent.agent}" if several else ""
     if agent.classes and figure in ("s", "f"):
         return [(f"{where} for {each.class_}", getattr(each, figure)) for each in agent.classes]
     return [(where, getattr(agent, figure))]

@@ -59,7 +59,18 @@ class Policy:
 
     def named_agents(self, data: Dataset) -> list[int]:
         """The baseline, if there is one, and the candidate."""
-        return _named_agents(data, self.terms)
+        terms = self.terms
+        names = [terms[key] for key in ("baseline", "candidate") if key in terms]
+        compares = "baseline" in terms or any(rule in self.rules for rule in PAIR_RULES)
+        if compares and len(set(names)) < 2:
+            raise InputError(
+                "The policy compares two agents. Name a baseline and another candidate."
+            )
+        if not names and "failure_bound" in self.rules:
+            if len(data.agents) > 1:
+                raise InputError(f"Name the policy's candidate, from {listing(data.agents, 30)}.")
+            return [0]
+        return [pick_one(data.agents, name, "agent") for name in names]
 
     def study(self, data: Dataset) -> Study:
         """The study of the named agents, or else of those that `agent` lists, or of all."""
@@ -110,16 +121,3 @@ def _check_outcomes(data: Dataset, wanted: Mapping[str, Any]) -> None:
         raise InputError(
             f"The rule {rule} cannot be applied: the judge gives {given}. In the policy, {advice}."
         )
-
-
-def _named_agents(data: Dataset, terms: Mapping[str, Any]) -> list[int]:
-    """The baseline, if there is one, and the candidate."""
-    names = [terms[key] for key in ("baseline", "candidate") if key in terms]
-    comparing = [rule for rule in PAIR_RULES if rule in terms["rules"]]
-    if (comparing or "baseline" in terms) and len(set(names)) < 2:
-        raise InputError("The policy compares two agents. Name a baseline and another candidate.")
-    if not names and "failure_bound" in terms["rules"]:
-        if len(data.agents) > 1:
-            raise InputError(f"Name the policy's candidate, from {listing(data.agents, 30)}.")
-        return [0]
-    return [pick_one(data.agents, name, "agent") for name in names]

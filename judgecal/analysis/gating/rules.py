@@ -7,7 +7,7 @@ import numpy as np
 
 from judgecal.analysis.auditing.slices import segments_of
 from judgecal.analysis.comparing.paired import PairedGap
-from judgecal.analysis.gating.evidence import Evidence
+from judgecal.analysis.gating.evidence import SAY_IF_EXACT, Evidence
 from judgecal.checks import amount
 from judgecal.messages import count, listing
 from judgecal.results.gate import GateCounts, OutputId, Ruling, decide
@@ -91,17 +91,15 @@ def critical_rule(paired: PairedGap, evidence: Evidence, tasks: Sequence[str]) -
             np.isin(domain.subset.task, open_) & np.isnan(evidence.known(domain))
         ]
     )
-    sentences = [f"Missing: {listing(absent, 20)}."] * bool(absent)
+    sentences = [f"Missing: {listing(absent, 20)}."] if absent else []
     if to_label:
         sentences.append(f"Label these outputs: {listing(to_label, 40)}.")
         if len(domains) == 2:
             sentences.append(
                 "Where the candidate's all get the top label, the baseline's need none."
             )
-        if not (evidence.exact_grader or evidence.n_contradicted):
-            sentences.append(
-                "If the grader is a program that does not err, set exact_grader: true."
-            )
+        if evidence.could_be_exact:
+            sentences.append(SAY_IF_EXACT)
     detail = " ".join(sentences) or f"None of {len(tasks)} newly fails."
     return Ruling("critical_tasks", decide(not sentences, False), detail, to_label=to_label)
 

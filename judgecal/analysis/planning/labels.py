@@ -91,12 +91,11 @@ def plan_labels(
     at_least(min(label_price or 0, price or 0), "A price", 0)
 
     def design(n: int, total: int | None, note: str | None = None) -> Design:
-        more = max(n - model.labelled, 0), max((total or 0) - (tasks or 0), 0)
-        cost = (
-            None
-            if label_price is None
-            else model.n_agents * (more[0] * label_price + more[1] * (price or 0))
-        )
+        cost = None
+        if label_price is not None:
+            more_labels = max(n - model.labelled, 0)
+            more_tasks = max((total or 0) - (tasks or 0), 0)
+            cost = model.n_agents * (more_labels * label_price + more_tasks * (price or 0))
         return Design(total, None, n, None, model.half_width(n, total, at), cost, note)
 
     chosen: Design | None
@@ -119,13 +118,8 @@ def plan_labels(
     for judge, more in model.unsettled:
         if more is not None:
             n = model.labelled + more
-            others.append(
-                design(
-                    n,
-                    max(n, tasks or 0),
-                    f"would settle {judge}" + ", with more tasks" * (n > (tasks or n)),
-                )
-            )
+            beyond = ", with more tasks" if tasks and n > tasks else ""
+            others.append(design(n, max(n, tasks or 0), f"would settle {judge}{beyond}"))
     around = (chosen.labels or FEWEST_LABELS) if chosen else tasks or 1000
     width = partial(model.half_width, tasks=chosen.tasks if chosen else tasks, confidence=at)
     return Plan(

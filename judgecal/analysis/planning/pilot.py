@@ -9,7 +9,7 @@ from judgecal.analysis.comparing.paired import paired_gap
 from judgecal.data.joining import read_dataset
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError
-from judgecal.stats.arrays import sum_by
+from judgecal.stats.arrays import Floats, sum_by
 from judgecal.stats.paired import Paired
 from judgecal.stats.power import Tasks
 
@@ -78,14 +78,17 @@ def difficulty_of(
         return Difficulty(
             rate, max(shared, 0) / (rate * (1 - rate)), 0, _design_effect(paired.scored)
         )
-    luck = [
-        float((m * (1 - m) * n / (n - 1 + (n == 1)))[n > 1].mean())
-        for m, n in zip(means, runs, strict=True)
-    ]
+    luck = [_luck(mean, n) for mean, n in zip(means, runs, strict=True)]
     noise = sum(part * float((1 / n).mean()) for part, n in zip(luck, runs, strict=True))
     between = max(float(paired.scored.differences.var(ddof=1)) - noise, 0.0)
     correlation = max(1 - luck[0] / (rate * (1 - rate)), 0.0)
     return Difficulty(rate, correlation, between, _design_effect(paired.scored))
+
+
+def _luck(mean: Floats, runs: Floats) -> float:
+    """The variance from run to run, on the tasks that were run several times."""
+    mean, runs = mean[runs > 1], runs[runs > 1]
+    return float((mean * (1 - mean) * runs / (runs - 1)).mean())
 
 
 def _design_effect(tasks: Paired) -> float:

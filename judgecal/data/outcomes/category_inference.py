@@ -2,9 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any
 
 import numpy as np
 
@@ -47,9 +45,8 @@ def categories_in(verdicts: Cells, labels: Cells) -> tuple[str, ...]:
     sides = [side for side in (verdicts, labels) if side.words or len(side.numbers)]
     used = [_grades(side) for side in sides]
     own_words = {key for words in used for key in words} - PASSES - FAILS
-    if not own_words or all(
-        len(side.numbers) for side in sides if _grades(side).keys() & own_words
-    ):
+    with_own_words = [side for side in sides if _grades(side).keys() & own_words]
+    if all(len(side.numbers) for side in with_own_words):
         _ask_about_words_among_numbers(sides, used)
         return ()  # A word among numbers is a stray, which the numbers' outcome will name.
     for side, words in zip(sides, used, strict=True):
@@ -68,10 +65,9 @@ def categories_in(verdicts: Cells, labels: Cells) -> tuple[str, ...]:
     in_both = set.intersection(*({category_key(word) for word in side.words} for side in sides))
     every = sorted({key for words in used for key in words})
     if {"pass", "fail"} <= {*every} or (len(every) == 2 and {"pass", "fail"} & {*every}):
+        one_sided = own_words - in_both if len(sides) == 2 else own_words
         for side, words in zip(sides, used, strict=True):
-            _refuse_strays(
-                side, words.keys() & own_words - (in_both if len(sides) == 2 else set()), every
-            )
+            _refuse_strays(side, words.keys() & one_sided, every)
     if len(sides) == 2:
         _refuse_slips(sides, in_both, with_pass_fail=bool({"pass", "fail"} & in_both))
     # With nobody to compare with, 'unknown' among categories is one; 'error' is not.
@@ -120,18 +116,17 @@ def _refuse_prose(cells: Cells, words: Counter[str]) -> None:
 
 def _refuse_strays(cells: Cells, words: set[str], every: list[str]) -> None:
     """Beside pass and fail, a word that only one side uses may be a slip or a failed call."""
-    for word in sorted(words):
-        if not BETWEEN.match(word):
-            strays = sorted(word for word in words if not BETWEEN.match(word))
-            doubt = (
-                f"{cells.example(cells.saying(word))} is not a {cells.role} that judgecal knows. "
-                "Mend it if it is a slip. It may also mean no grade, or be a category."
-            )
-            no_grade = {"value": dict.fromkeys(strays, "none")}
-            choices: list[Mapping[str, Any]] = [no_grade, {"categories": as_list(every)}]
-            if all(stray in LEANING for stray in strays):
-                choices[0] = {"value": {stray: LEANING[stray] for stray in strays}}
-            raise AmbiguousError(doubt, choices)
+    strays = sorted(word for word in words if not BETWEEN.match(word))
+    if not strays:
+        return
+    doubt = (
+        f"{cells.example(cells.saying(strays[0]))} is not a {cells.role} that judgecal knows. "
+        "Mend it if it is a slip. It may also mean no grade, or be a category."
+    )
+    meanings = dict.fromkeys(strays, "none")
+    if all(stray in LEANING for stray in strays):
+        meanings = {stray: LEANING[stray] for stray in strays}
+    raise AmbiguousError(doubt, [{"value": meanings}, {"categories": as_list(every)}])
 
 
 def _refuse_slips(sides: list[Cells], in_both: set[str], *, with_pass_fail: bool) -> None:

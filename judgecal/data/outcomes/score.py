@@ -23,6 +23,7 @@ CLOSE = 1 / 8
 """Two scores agree if they lie within this share of the range: half a step, on 1 to 5."""
 FEWEST_FOR_A_SLOPE = 8
 DRAWING_STEPS = 4
+WIDE_SCALE = 20
 MOST_BUTTONS, MOST_VERDICTS = 11, 101
 
 
@@ -132,8 +133,7 @@ class Score(Outcome):
 
     @property
     def style(self) -> Style:
-        span = self.scale.span
-        digits = 3 if span <= 1 else 2 if span < 20 else 1
+        digits = _digits_for(self.scale)
         return Style(
             "mean score",
             f"scores from {self.scale}{' (inferred)' if self.scale.inferred else ''}",
@@ -145,6 +145,12 @@ class Score(Outcome):
 
     def describe(self, shown: Any, agents: tuple[str, str | None]) -> str:
         return f"{shown:.3g}"
+
+
+def _digits_for(scale: Scale) -> int:
+    if scale.span <= 1:
+        return 3
+    return 2 if scale.span < WIDE_SCALE else 1
 
 
 class Moments(NamedTuple):

@@ -1,0 +1,110 @@
+"""A label table as votes on the judged items."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from judgecal.data.ids import describe_row, one_per_key
+from judgecal.data.items import Items
+from judgecal.data.label_origins import source_of, splits_of
+from judgecal.data.labels import Labels, SheetRows
+from judgecal.data.lost_labels import LostLabels
+from judgecal.data.texts import sameness_for, text_hashes
+from judgecal.data.unjudged import unjudged_shares
+from judgecal.data.values import Values
+from judgecal.io.sheet_labels import are_final
+from judgecal.io.sheets import DRAWN, Drawn, Frame
+from judgecal.io.table import Coded, Table
+from judgecal.messages import InputError, Notice, count, repeated_rows
+from judgecal.stats.arrays import Bools, Ints, split_by
+
+
+def read_labels(items: Items, column: Values) -> Labels:
+    """Match labels to the judged items. Those that are left out are counted in notices."""
+    table, values = column.table, column.values
+    if not len(values):
+        none = np.empty(0, np.intp)
+        return Labels(
+            column.outcome, len(items), none, Coded(none, [""]), values, none, table, none
+        )
+    item, swapped = items.match(table)
+    values = np.where(swapped, 1 - values, values)
+    given = ~np.isnan(values)
+    unmatched = given & (item < 0)
+    if given.any() and unmatched.sum() == given.sum():
+        raise InputError(
+            f"No label in {table.name} matches a verdict in {items.table.name}. A label has "
+            f"{describe_row(table, int(given.argmax()))}; a verdict has {items.describe(0)}. "
+            "Ids are compared as text, so spell them alike in both."
+        )
+    stale = given & ~unmatched & _for_another_text(items, table, item)
+    refused = LostLabels.where(unmatched, "unmatched", table, item, values)
+    refused += LostLabels.where(stale, "stale", table, item)
+    notices = [each.notice() for each in refused]
+    values = np.where(unmatched | stale, np.nan, values)
+    annotator = table.coded("annotator")
+    fix = "Keep one, or name who gave each in an 'annotator' column."
+    key = split_by(item * len(annotator.names) + annotator.codes, are_final(table))
+    rows = one_per_key(table, key, values, "label", "output", fix)
+    rows = rows[~np.isnan(values[rows])]
+    twice = int((~np.isnan(values)).sum()) - len(rows)
+    notices += repeated_rows(table.name, 0 if table is items.table else twice)
+    source, on_source = source_of(table, rows)
+    split, on_split = splits_of(table, rows)
+    notices += on_source + on_split
+    skips_at = column.declined & (item >= 0)
+    skipped = np.setdiff1d(item[skips_at], item[rows])
+    if len(skipped):
+        message = f"Skipped: {count(len(skipped), 'output')}. The intervals let them go either way."
+        notices.append(Notice("skipped_labels", message))
+    # An output that has changed since it was labelled was drawn too, and is as unknown.
+    skipped = np.union1d(skipped, np.setdiff1d(item[stale], item[rows]))
+    sheet = _sheet_rows(table, item, np.union1d(rows, np.flatnonzero(skips_at | stale)))
+    # Beside the verdicts, an empty cell is only an output that was not drawn.
+    blank = ~given & ~column.declined & (table is not items.table)
+    lost = (
+        *refused,
+        *LostLabels.where(column.declined, "skipped", table, item),
+        *LostLabels.where(blank, "blank", table, item),
+    )
+    labels = Labels(
+        outcome=column.outcome,
+        n_items=len(items),
+        item=item[rows],
+        annotator=annotator.take(rows),
+        value=values[rows],
+        split=split,
+        table=table,
+        row=rows,
+        skipped=skipped,
+        sheet=sheet,
+        source=source,
+        notices=tuple(notices),
+        lost=lost,
+    ).settled()
+    if not unmatched.any():
+        return labels
+    unjudged, on_those = unjudged_shares(items, labels.item, labels.value, refused[0])
+    return replace(labels, unjudged=unjudged, notices=(*notices, *on_those))
+
+
+def _sheet_rows(table: Table, item: Ints, reached: Ints) -> SheetRows | None:
+    if DRAWN not in table or not len(reached):
+        return None
+    drawn: list[Drawn] = table.frame[DRAWN].tolist()
+    still_there: dict[Frame | None, dict[str, bool]] = {}
+    for each, task, found in zip(drawn, table.coded("task").texts(), item >= 0, strict=True):
+        tasks = still_there.setdefault(each.frame, {})
+        tasks[task] = tasks.get(task, False) or bool(found)
+    return SheetRows(item[reached], [drawn[row] for row in reached], still_there)
+
+
+def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:
+    """Which labels record a text other than the one that was judged."""
+    judged, labelled = (text_hashes(t, paired=items.paired) for t in (items.table, table))
+    if judged is None or labelled is None or table is items.table:
+        return np.zeros(len(table), bool)
+    theirs, mine = judged(items.row[item]), labelled(np.arange(len(table)))
+    same = sameness_for(table)
+    pairs = zip(theirs, mine, strict=True)
+    return np.array([bool(a and b) and not same(a, b) for a, b in pairs], bool)
