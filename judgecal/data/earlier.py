@@ -9,17 +9,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from judgecal.data.items import Items, is_pairwise
-from judgecal.data.texts import item_hashes, text_hashes
+from judgecal.data.ids import is_pairwise
+from judgecal.data.items import Items
+from judgecal.data.table_rows import answered_rows
+from judgecal.data.texts import item_hashes, sameness_for, text_hashes
 from judgecal.io.sheet_labels import are_final
 from judgecal.io.sheets import DRAWN
 from judgecal.io.table import Table
-from judgecal.io.text_hashes import copies_text, same_text
-from judgecal.io.words import EMPTY
 from judgecal.messages import InputError
-from judgecal.stats.arrays import Bools, Ints, one_of_each
+from judgecal.stats.arrays import Bools, Ints, one_of_each, split_by
 
 NOT_CARRIED = ["task", "agent", "run", "text_hash", "output", DRAWN]
 MOSTLY = 0.5
@@ -52,7 +51,7 @@ class Earlier:
         on_task = defaultdict(list)
         for item, digest in zip(near.tolist(), theirs(near), strict=True):
             on_task[self.items.task.codes[item]].append((item, digest))
-        same = same_text if "text_hash" in self.table else copies_text
+        same = sameness_for(self.table)
         found = [
             (row, item)
             for row, own in zip(rows.tolist(), mine(rows), strict=True)
@@ -66,8 +65,8 @@ class Earlier:
         """The rows that match, once for each output and person, under today's ids."""
         row, item = self.matches
         annotator = self.table.coded("annotator")
-        voter = 2 * annotator.codes[row] + are_final(self.table)[row]
-        last, _ = one_of_each(2 * len(annotator.names) * item + voter)
+        vote = item * len(annotator.names) + annotator.codes[row]
+        last, _ = one_of_each(split_by(vote, are_final(self.table)[row]))
         row, item = row[last], item[last]
         ids = {"task": self.items.task, "agent": self.items.agent, "run": self.items.run}
         today = {name: ids[name].take(item).texts() for name in ids if name in self.items.table}
@@ -87,16 +86,8 @@ class Earlier:
         # A sheet's draw is known, so it also speaks for an agent that mostly wrote the same.
         unlabelled = ~np.isin(wrote, named[self.answered])
         tasks = np.unique(self.task[self.answered])
-        return DRAWN in self.table and bool(
-            np.bincount(wrote[unlabelled]).max(initial=0) > MOSTLY * len(tasks)
-        )
-
-
-def answered_rows(table: Table) -> Bools:
-    """Which rows of a table hold a label or a skip."""
-    label = table.coded("label")
-    filled: Bools = np.array([text.lower() not in EMPTY for text in label.names], bool)[label.codes]
-    return filled
+        most_matches = int(np.bincount(wrote[unlabelled]).max(initial=0))
+        return DRAWN in self.table and most_matches > MOSTLY * len(tasks)
 
 
 def may_be_earlier(judged: Table, labelled: Table) -> bool:
@@ -126,17 +117,3 @@ def check_matchable(judged: Table, items: Items, earlier: Sequence[Table]) -> No
                 f"{table.name} does not say which text each label was given for. Its columns are "
                 f"{table.column_list}. Add an 'output' column with the texts."
             )
-
-
-def stacked(tables: Sequence[Table]) -> Table:
-    """The rows of several tables of labels, each of which still says where it is from."""
-
-    def places(table: Table) -> list[str]:
-        return [
-            row if " of " in row else f"{row} of {table.name}"
-            for row in map(str, table.frame.index)
-        ]
-
-    frames = [table.frame.astype(object).set_axis(places(table)) for table in tables]
-    spelled = {key: text for table in tables for key, text in table.spelled.items()}
-    return Table("the labels", pd.concat(frames), spelled=spelled)

@@ -11,7 +11,7 @@ import pandas as pd
 from judgecal.analysis.sampling.draw import Draw, Request, on_the_same_items
 from judgecal.analysis.sampling.rows import Row
 from judgecal.checks import pick
-from judgecal.data.items import ids_of
+from judgecal.data.ids import ids_of
 from judgecal.data.joining import criteria_in, outcomes_in
 from judgecal.data.outputs import Outputs, read_outputs, with_task
 from judgecal.data.period_tables import place_of, read_over, require_periods
@@ -66,7 +66,9 @@ class Period:
         """A drawn row under its task's own id, with its period and a stratum of that period's."""
         task, cell = (str(self._tasks.at[row.key.task, column]) for column in ("task", PERIOD))
         has_texts = "output" in row.shown or "first" in row.shown
-        shown = row.shown | {"task": task} | ({} if has_texts else {"period": cell})
+        shown = row.shown | {"task": task}
+        if not has_texts:
+            shown["period"] = cell
         stratum = first_stratum + row.key.stratum
         return row._replace(shown=shown).but(task=task, period=cell, stratum=stratum, frames=[])
 
@@ -95,7 +97,8 @@ def draw_by_period(
     new = list(_new_periods(table, wanted, periods, on_sheet))
     for number, (name, rows) in enumerate(new, n_drawn):
         period = Period(name, table.take(rows))
-        own, own_texts = period.verdicts, period.outputs(texts) if texts else None
+        own = period.verdicts
+        own_texts = period.outputs(texts) if texts else None
         criteria = on_the_same_items(
             criteria_in(own, own, request.options, request.judge, known=known)
         )
