@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -13,9 +13,8 @@ from click.core import ParameterSource
 from judgecal.cli.files import verdicts_and_labels
 
 if TYPE_CHECKING:
-    from judgecal.report.document import Block, Report
+    from judgecal.report.document import Report
 
-Shown = TypeVar("Shown", bound="Block")
 ARGUMENT = re.compile(r"`(?P<source>source\()?(?P<name>\w+)(?:=(?P<value>[^`]+?))?(?(source)\))`")
 NOT_KEPT = (
     *("outputs", "output", "json_file", "html_file", "markdown", "disagreements"),
@@ -49,33 +48,35 @@ def with_flags(message: str, command: click.Command) -> str:
 
 def in_command_terms(report: "Report", *, folders: bool = True) -> "Report":
     """A report as the running command shows it. Without `folders`, files get their names alone."""
-    from judgecal.report.document import Grid
+    from judgecal.report.document import reworded
 
     context = click.get_current_context()
-
-    files, paths = _files(context, folders), _files(context, folders=True)
+    names = {} if folders else _names_of_paths(context)
 
     def worded(text: str) -> str:
-        for word in paths:
-            for path, shown in zip(paths[word], files[word], strict=True):
-                text = text.replace(path, shown)
+        for path, name in names.items():
+            text = text.replace(path, name)
         return with_flags(text, context.command)
 
-    def block(shown: Shown) -> Shown:
-        if isinstance(shown, Grid) and not shown.searchable:  # Those hold users' own texts.
-            shown = replace(shown, rows=[list(map(worded, row)) for row in shown.rows])
-        return replace(shown, note=worded(shown.note))
-
+    report = reworded(report, worded, worded)
     prose, *commands = report.next_step.split("\n")
-    return replace(
-        report,
-        answer=[replace(finding, text=worded(finding.text)) for finding in report.answer],
-        reading=list(map(worded, report.reading)),
-        notes=list(map(worded, report.notes)),
-        brief=list(map(block, report.brief)),
-        sections=[replace(s, blocks=list(map(block, s.blocks))) for s in report.sections],
-        next_step="\n".join([worded(prose), *(_filled(c, files, context) for c in commands)]),
-    )
+    filled = [_filled(command, context, folders) for command in commands]
+    return replace(report, next_step="\n".join([prose, *filled]))
+
+
+def _names_of_paths(context: click.Context) -> dict[str, str]:
+    """The last part of each path that any flag gave with its folder, the longest path first."""
+    values = [v if isinstance(v, tuple) else (v,) for v in context.params.values()]
+    paths = [each for given in values for each in given if isinstance(each, Path)]
+    paths.sort(key=lambda path: -len(str(path)))
+    return {str(path): path.name for path in paths if len(path.parts) > 1}
+
+
+def _shown(value: Any, folders: bool) -> Any:
+    """A parameter's value. Without `folders`, its paths are their last parts."""
+    if isinstance(value, tuple):
+        return tuple(_shown(each, folders) for each in value)
+    return value.name or "." if isinstance(value, Path) and not folders else value
 
 
 def _parameters(context: click.Context) -> dict[str, Any]:
@@ -92,20 +93,21 @@ def _files(context: click.Context, folders: bool) -> dict[str, list[str]]:
     paths = {"VERDICTS": given.get("verdicts") or given.get("output") or given.get("pilot")}
     paths |= {name.upper(): given.get(name) for name in ("labels", "outputs", "policy")}
     lists = {word: p if isinstance(p, tuple) else [p] for word, p in paths.items() if p}
-    return {word: [str(p) if folders else Path(p).name for p in lists[word]] for word in lists}
+    return {word: [str(_shown(Path(p), folders)) for p in lists[word]] for word in lists}
 
 
-def _filled(command: str, files: dict[str, list[str]], context: click.Context) -> str:
+def _filled(command: str, context: click.Context, folders: bool) -> str:
     """A suggested command with the user's files, and with the flags that say how to read them."""
     from judgecal.report.next_steps import AUDIT
 
+    files = _files(context, folders)
     if files and "OUTPUTS" not in files:
         command = command.replace(" --outputs OUTPUTS", "")
     given_to_it = _parameters(context)
     if len(files.get("VERDICTS", ())) > 1 and not command.startswith(AUDIT):
         files = {word: files[word] for word in files if word != "VERDICTS"}  # Others take just one.
     if "--earlier LABELS" in command:
-        labels = [*map(str, given_to_it.get("earlier", ())), *files.get("LABELS", ())]
+        labels = [*_shown(given_to_it.get("earlier", ()), folders), *files.get("LABELS", ())]
         earlier = shlex.join(_as_typed("--earlier", tuple(labels)))
         command = command.replace("--earlier LABELS", earlier)
     if "labels" in given_to_it and "LABELS" not in files and not command.endswith(AUDIT):
@@ -121,7 +123,9 @@ def _filled(command: str, files: dict[str, list[str]], context: click.Context) -
             given = context.get_parameter_source(str(name)) == ParameterSource.COMMANDLINE
             is_its_own = suggested is not context.command and name in MEANT_FOR_AUDIT
             if given and name not in NOT_KEPT and not is_its_own and flag not in command.split():
-                words.append(shlex.join(_as_typed(flag, context.params[str(name)])))
+                words.append(
+                    shlex.join(_as_typed(flag, _shown(context.params[str(name)], folders)))
+                )
     return " ".join(words)
 
 

@@ -4,6 +4,7 @@ from operator import attrgetter
 
 from judgecal.report.audit_tables import best_first
 from judgecal.report.document import Dots, Stack, pair_name
+from judgecal.report.scales import overlay
 from judgecal.results.audit import Audit
 from judgecal.results.judge import GapAudit, JudgeAudit
 from judgecal.units import PERCENT, PLAIN
@@ -14,28 +15,19 @@ BIASES = {
         "real gap, shrunk",
         "Tilt is the gap that it would show between two equally good agents.",
     ),
-    "excess": ("real gap", "Excess is what the judge adds to the labels' gap."),
+    "excess": ("the labels' gap", "Excess is what the judge adds to the labels' gap."),
 }
 
 
-def _on_peoples_scale(audit: Audit) -> tuple[float, float, str]:
-    """The factor and the shift that lay the judge's scale over the people's, and a note on it."""
-    judge, people = audit.judge_outcome, audit.outcome
-    if judge == people:
-        return 1.0, 0.0, ""
-    factor = people.span / judge.span
-    shift = (people.scale.low if people.scale else 0) - factor * (
-        judge.scale.low if judge.scale else 0
-    )
-    return factor, shift, "The judge's range is drawn over the people's, end to end."
-
-
 def rates(audit: Audit, judge: JudgeAudit) -> Dots:
-    """What the judge measured, beside the corrected figure."""
-    agents, style = [judge.agents[i] for i in best_first(audit)], audit.outcome.style
-    factor, shift, note = _on_peoples_scale(audit)
-    agents = [agent for agent in agents if agent.agent != audit.opponent]
-    rows = [(a.agent, (a.measured.scaled(factor, shift), a.corrected)) for a in agents]
+    """What the judge measured, beside the audit's corrected figure."""
+    style = audit.outcome.style
+    factor, shift, note = overlay(audit.judge_outcome, audit.outcome)
+    rows = [
+        (agent.agent, (judge.agents[i].measured.scaled(factor, shift), agent.corrected))
+        for i in best_first(audit)
+        if (agent := audit.agents[i]).agent != audit.opponent
+    ]
     title = f"Each agent: by {judge.judge}, and corrected"
     return Dots(title, ("measured", "corrected"), rows, style.level, style.level_axis, note=note)
 
@@ -71,11 +63,13 @@ def _as_a_lead(gap: GapAudit) -> tuple[str, int]:
 def gaps(audit: Audit, judge: JudgeAudit) -> Dots:
     """The judge's gaps, beside the corrected ones."""
     (notable, note), style = _notable(audit, judge), audit.outcome.style
-    factor, _, scales = _on_peoples_scale(audit)
+    factor, _, scales = overlay(audit.judge_outcome, audit.outcome)
+    corrected = {(gap.baseline, gap.candidate): gap.corrected for gap in audit.gaps}
     rows = []
     for gap in notable:
         name, sign = _as_a_lead(gap)
-        rows.append((name, (gap.measured.scaled(sign * factor), gap.corrected.scaled(sign))))
+        real = corrected[gap.baseline, gap.candidate]
+        rows.append((name, (gap.measured.scaled(sign * factor), real.scaled(sign))))
     title, note = f"Each gap: by {judge.judge}, and corrected", f"{note} {scales}".strip()
     return Dots(title, ("measured", "corrected"), rows, style.gap, style.gap_axis, 0, note)
 

@@ -1,9 +1,10 @@
-"""An audit's tables of agents, gaps and disagreements."""
+"""An audit's tables of agents."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
-from judgecal.report.document import Grid, excerpt, grid_of, pair_name, why_undefined
+from judgecal.report import naming
+from judgecal.report.document import Grid, excerpt, grid_of, why_undefined
 from judgecal.results.audit import Audit
 from judgecal.results.choice import ChangedOutput, Standing
 from judgecal.results.findings import Rank
@@ -13,7 +14,6 @@ from judgecal.units import PERCENT, PLAIN
 
 MAX_JUDGE_COLUMNS = 4
 MAX_PAIR_ROWS = 1000
-TWO_SCALES = "Measured, tilt and excess are on the judge's scale, and the rest on the people's."
 
 
 def best_first(audit: Audit) -> list[int]:
@@ -68,6 +68,24 @@ def rates(audit: Audit, most_judges: int = MAX_JUDGE_COLUMNS) -> Grid:
     return grid_of(title, rows, note=" ".join(notes))
 
 
+def standings(audit: Audit) -> Grid:
+    """The agents' corrected figures alone, best first, each drawn with its interval."""
+    style, ranks = audit.outcome.style, {rank.agent: rank for rank in audit.ranking}
+    agents = [audit.agents[i] for i in best_first(audit) if audit.agents[i].agent != audit.opponent]
+    rows = [
+        {
+            "agent": agent.agent,
+            "corrected": style.level.cell(agent.corrected),
+            "ranks": _plausible(ranks[agent.agent]) if agent.agent in ranks else "",
+        }
+        for agent in agents
+    ]
+    against = f" against {audit.opponent}" * bool(audit.opponent)
+    note = why_undefined(agent.corrected for agent in agents)
+    grid = grid_of(f"The standings: corrected {style.figure}s{against}", rows, note=note)
+    return replace(grid, bars=[agent.corrected for agent in agents])
+
+
 def called(judge: JudgeAudit) -> str:
     """A judge's name at the start of a sentence."""
     return "The judge" if judge.judge == "judge" else judge.judge
@@ -79,10 +97,10 @@ def plain_count(judge: JudgeAudit | Standing) -> str:
     return f"{counts.agree:,} of {counts.n:,}" if counts and counts.agree is not None else ""
 
 
-def _agreement_row(audit: Audit, a: AgentAudit, full: bool) -> dict[str, str]:
+def _agreement_row(audit: Audit, a: AgentAudit, full: bool, weighted: bool) -> dict[str, str]:
     percent, plain = (PERCENT.cell, PLAIN.cell) if full else (PERCENT.value, PLAIN.value)
     style, one_scale = audit.outcome.style, not audit.judge_kind
-    row = {"agreement": percent(a.agreement)} if one_scale else {}
+    row = {"weighted " * weighted + "agreement": percent(a.agreement)} if one_scale else {}
     if a.without_ties:
         row["without ties"] = percent(a.without_ties)
     if a.offset and (full or not style.s_and_f):
@@ -103,11 +121,12 @@ def _agreement_row(audit: Audit, a: AgentAudit, full: bool) -> dict[str, str]:
 def agreement(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
     """How each judge agrees with the labels on each agent."""
     rows, several_judges, one_agent = [], len(judges) > 1, len(audit.agents) == 1
+    weighted = any(naming.is_weighted(judge.agreement, judge.counts) for judge in judges)
     for judge in judges:
         for agent, headline in zip(judge.agents, audit.agents, strict=True):
             row = {"judge": judge.judge if several_judges else "", "agent": agent.agent}
             row["labels equal"] = plain_count(judge) if one_agent else ""
-            row |= _agreement_row(audit, agent, full)
+            row |= _agreement_row(audit, agent, full, weighted)
             if full and audit.people.n_outputs:
                 row["two labels agree"] = PERCENT.cell(headline.people_agreement)
             rows.append(row)
@@ -119,13 +138,14 @@ def agreement(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid
     counted = [f"{j.judge} {plain_count(j)}" for j in judges if plain_count(j)]
     if counted and len(audit.judges) > 1 and not one_agent:
         notes.append(f"Labels that equal the verdict: {'; '.join(counted)}.")
+    notes += [naming.WEIGHTED_MEANS] * weighted
     return grid_of("Agreement with the labels", rows, 1 + several_judges, " ".join(notes).strip())
 
 
 def counts(audit: Audit, judge: JudgeAudit) -> Grid:
     """What the figures rest on."""
     rows, measured, corrected = [], audit.judge_outcome.style.level, audit.outcome.style.level
-    for a in judge.agents:
+    for a, headline in zip(judge.agents, audit.agents, strict=True):
         numbers: dict[str, float] = {
             "judged": a.n_judged,
             "unscored": a.n_unscored,
@@ -136,112 +156,16 @@ def counts(audit: Audit, judge: JudgeAudit) -> Grid:
             numbers |= zip(cells, astuple(a.confusion), strict=True)
         row = {"agent": a.agent} | {name: f"{round(n, 1):,.10g}" for name, n in numbers.items()}
         rows.append(
-            row | {"measured": measured.cell(a.measured), "corrected": corrected.cell(a.corrected)}
+            row
+            | {
+                "measured": measured.cell(a.measured),
+                "corrected": corrected.cell(headline.corrected),
+            }
         )
     return grid_of("Counts and figures", rows)
-
-
-def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
-    """Each measured gap, its parts and its correction. `full` gives every interval."""
-    pairs, units = (
-        [(judge.judge, gap) for judge in judges for gap in judge.gaps],
-        audit.outcome.style.gap,
-    )
-    note = why_undefined(e for _, g in pairs for e in (g.corrected, g.tilt, g.rescaled))
-    if len(pairs) > MAX_PAIR_ROWS:
-        note += f" These are the {MAX_PAIR_ROWS:,} largest tilts; the JSON has every pair."
-        pairs = sorted(pairs, key=lambda pair: -abs(pair[1].tilt.value or 0))[:MAX_PAIR_ROWS]
-    judged = audit.judge_outcome.style.gap
-    points = judged.cell if full else judged.value
-    only = len(audit.gaps) == 1 and pair_name(audit.gaps[0].baseline, audit.gaps[0].candidate)
-    rows = [
-        {
-            "judge": name if len(judges) > 1 else "",
-            "gap": ""
-            if only
-            else pair_name(g.baseline, g.candidate) + " (unpaired)" * (not g.paired),
-            "measured": points(g.measured),
-            "s − f": PLAIN.value(g.s_minus_f),
-            "tilt": points(g.tilt),
-            "from length": judged.value(g.tilt_from_length) if g.tilt_from_length else "",
-            "excess": points(g.excess),
-            "reverse tilt": units.cell(g.reverse_tilt) if full and g.reverse_tilt else "",
-            "rescaled": units.value(g.rescaled),
-            "unscored": units.value(g.unscored_effect) if g.unscored_effect else "",
-            "corrected": units.cell(g.corrected),
-        }
-        for name, g in pairs
-    ]
-    title = f"{only or 'Gaps'}{', in points' if units.word and judged.word else ''}"
-    identity = TWO_SCALES if audit.judge_kind else "measured = corrected × (s − f) + tilt."
-    note = f"{identity} {note}".strip()
-    return grid_of(title, rows, (not only) + (len(judges) > 1), note)
-
-
-def head_to_head(audit: Audit, judge: JudgeAudit) -> Grid:
-    """For pairs: wins, ties and losses, and agreement, for each pair of agents."""
-    rows = []
-    for gap, headline in list(zip(judge.gaps, audit.gaps, strict=True))[:MAX_PAIR_ROWS]:
-        if h := gap.head_to_head:
-            row = {
-                "pair": f"{gap.candidate} against {gap.baseline}",
-                "labelled": f"{h.n_labelled:,}",
-            }
-            for name, o in {"measured": h.measured, "corrected": h.corrected}.items():
-                row[f"{name} wins / ties / losses"] = " / ".join(
-                    map(PERCENT.value, (o.wins, o.ties, o.losses))
-                )
-            row |= {
-                "agreement": PERCENT.cell(h.agreement),
-                "without ties": PERCENT.value(h.without_ties),
-            }
-            row["two labels agree"] = PERCENT.value(headline.people_agreement)
-            rows.append(row | {"s": PLAIN.value(h.s), "f": PLAIN.value(h.f)})
-    return grid_of("Head to head", rows)
-
-
-def _what_differs(audit: Audit, d: Disagreement) -> str:
-    agents = d.agent, d.opponent
-    verdict = d.verdict_text or audit.judge_outcome.describe(d.verdict, agents)
-    return f"judge: {verdict}; label: {d.label_text or audit.outcome.describe(d.label, agents)}"
 
 
 def item_name(item: Disagreement | ChangedOutput | Contested, several_agents: bool) -> str:
     """An output's ids, for a row of a list."""
     agents = f"{item.agent} and {item.opponent}" if item.opponent else item.agent * several_agents
     return ", ".join(filter(None, [agents, excerpt(item.task), item.run and f"run {item.run}"]))
-
-
-def prompt_and_reference(item: Disagreement | ChangedOutput) -> str:
-    """What an output answers, and the right answer if there is one."""
-    return item.prompt + (f"\nReference: {item.reference}" if item.reference else "")
-
-
-def disagreements(audit: Audit, judge: JudgeAudit, most: int) -> Grid:
-    """The items on which the judge and the labels differ, beside their texts."""
-    several = len(audit.agents) > 1
-    step = -(-len(judge.disagreements) // most)
-    rows = [
-        {
-            "which": "\n".join(
-                [
-                    *[f"{d.agent} and {d.opponent}" if d.opponent else d.agent] * several,
-                    d.task + (f", run {d.run}" if d.run else ""),
-                    _what_differs(audit, d),
-                ]
-            ),
-            "prompt": prompt_and_reference(d),
-            "output": f"{d.agent}:\n{d.output}" if d.opponent and d.output else d.output,
-            "other output": f"{d.opponent}:\n{d.opponent_output}" if d.opponent_output else "",
-            "the judge's explanation": d.explanation,
-        }
-        for d in judge.disagreements[::step]
-    ]
-    notes = (
-        []
-        if any(row["output"] or row["prompt"] for row in rows)
-        else ["Give `outputs` to put the texts here."]
-    )
-    if judge.n_disagreements > len(rows):
-        notes.append(f"{len(rows)} of {judge.n_disagreements:,}: --disagreements FILE writes all.")
-    return grid_of("Disagreements", rows, 5, " ".join(notes), searchable=True)

@@ -12,6 +12,7 @@ from judgecal.units import PERCENT, Units
 
 MEANINGS = {"length": "being twice as long", "family": "being of the judge's family"}
 MAX_SLICE_ROWS = 1000
+JOINT = "The intervals are joint."
 
 
 def causes(audit: Audit) -> Grid:
@@ -28,7 +29,8 @@ def causes(audit: Audit) -> Grid:
         for judge in audit.judges
     ]
     title = "Causes of bias" + (", in points" if audit.judge_outcome.style.gap.word else "")
-    return grid_of(title, [row for row in rows if any([*row.values()][1:])])
+    found = any(c.finding == "found" for judge in audit.judges for c in judge.causes)
+    return grid_of(title, [row for row in rows if any([*row.values()][1:])], note=JOINT * found)
 
 
 def _position_cells(judge: JudgeAudit) -> dict[str, str]:
@@ -69,6 +71,7 @@ def cause_charts(audit: Audit, judge: JudgeAudit) -> Iterator[Dots]:
                 units.gap,
                 axis,
                 0,
+                "" if cause.shown_for else "The interval for all agents is joint.",
             )
 
 
@@ -84,7 +87,7 @@ def cause_table(audit: Audit, judge: JudgeAudit) -> Grid:
         }
         for c in judge.causes
     ]
-    return grid_of("Checks on the causes of bias", rows, 3)
+    return grid_of("Checks on the causes of bias", rows, 3, JOINT)
 
 
 def ranks(audit: Audit) -> Dots:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from judgecal.data.outcomes.base import Style
 from judgecal.messages import listing
 from judgecal.report.document import Finding
+from judgecal.report.naming import joint
 from judgecal.results.audit import Audit
 from judgecal.results.findings import Cause
 from judgecal.results.judge import GapAudit, JudgeAudit
@@ -26,7 +27,7 @@ def why(judge: JudgeAudit, style: Style) -> Iterator[str]:
     if stretch and stretch.factor.above(1):
         own = causes["family"].effect.value is not None and causes["family"].finding != "found"
         yield (
-            f"It stretches the gaps by a factor of {PLAIN.phrase(stretch.factor)}"
+            f"It stretches the gaps by a factor of {joint(stretch.factor, PLAIN)}"
             + (", its own family's included, which alone is not self-preference." if own else ".")
             + " Or noise in the labels narrows the people's by as much." * stretch.could_be_noise
         )
@@ -52,7 +53,7 @@ def why(judge: JudgeAudit, style: Style) -> Iterator[str]:
 
 def _found(cause: Cause, judge: JudgeAudit, style: Style) -> str:
     side = cause.effect.side
-    size = style.gap.unsigned.phrase(cause.effect.scaled(side))
+    size = joint(cause.effect.scaled(side), style.gap.unsigned)
     if cause.cause == "position":
         return f"It favours whichever is shown {'first' if side > 0 else 'second'}, by {size}."
     if cause.cause == "family":

@@ -10,26 +10,36 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from rich.cells import cell_len
 
 from judgecal.messages import printable
 from judgecal.report.document import Chart, Dots, Lines, Stack, Timeline
 from judgecal.stats.arrays import Floats
 
-COLOURS = ("#b4530a", "#0b5cad", "#1b1f24", "#7a3e9d", "#1a7f5a", "#a11d4a")
+INK, SOFT, GRID = "#1b1f24", "#57606a", "#e3e6ea"
+STRIPE, TINT, PAPER = "#f5f6f8", "#fbe3cd", "#ffffff"
+COLOURS = ("#b4530a", "#0b5cad", INK, "#7a3e9d", "#1a7f5a", "#a11d4a")
+THEMED = {SOFT: "soft", GRID: "grid", STRIPE: "stripe", TINT: "tint", PAPER: "paper"}
+THEMED |= zip(COLOURS, ("orange", "blue", "ink", "purple", "green", "red"), strict=True)
 MARKERS = "osD^vP"
 WIDTH = 5.6
-LABEL_CHARACTERS, MOST_TICKS = 24, 7
+LABEL_CHARACTERS, TICK_CHARACTERS, LONGEST_OF_THREE_COLUMNS = 24, 12, 16
+MOST_TICKS, MOST_LINES, LINE_HEIGHT = 7, 5, 0.18
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "judgecal",
     "text.parse_math": False,
     "font.size": 10,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "xtick.color": INK,
+    "ytick.color": INK,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.spines.left": False,
-    "axes.edgecolor": "#8a929c",
+    "axes.edgecolor": SOFT,
     "axes.axisbelow": True,
-    "grid.color": "#e3e6ea",
+    "grid.color": GRID,
 }
 
 
@@ -40,20 +50,43 @@ def svg(chart: Chart) -> str:
         axes = _draw(chart)
         figure = axes.get_figure(root=True)
         assert figure is not None
-        if len(axes.get_legend_handles_labels()[1]) > 1:
-            figure.legend(
-                loc="outside upper right",
-                ncols=3,
-                columnspacing=1,
-                frameon=False,
-                handletextpad=0.3,
-            )
+        _legend(figure, axes.get_legend_handles_labels()[1])
         buffer = io.StringIO()
         blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         figure.savefig(buffer, format="svg", metadata=blank)
     text = buffer.getvalue()
     text = re.sub(r'<g id="[^"]*"', "<g", text[text.index("<svg") :])
     return re.sub(r"<style.*?</style>", "", text, count=1, flags=re.DOTALL)
+
+
+def svg_for_page(chart: Chart) -> str:
+    """The same, with colours that a page's dark scheme can set, by the names in `THEMED`."""
+
+    def colour(match: re.Match[str]) -> str:
+        return f"var(--chart-{THEMED[match[0]]}, {match[0]})" if match[0] in THEMED else match[0]
+
+    def tag(match: re.Match[str]) -> str:
+        styled = re.sub(r' fill="(#\w+)"', r' style="fill: \1"', match[0])  # Of a hatch.
+        return re.sub(r"(?<=: )#[0-9a-f]{6}", colour, styled)
+
+    return re.sub(r"<[^>]*>", tag, svg(chart))
+
+
+def _legend(figure: Figure, labels: Sequence[str]) -> None:
+    """Name several series, in as many columns as fit. The figure grows to hold them."""
+    if len(labels) < 2:
+        return
+    longest = max(cell_len(line) for label in labels for line in label.split("\n"))
+    n_columns = 3 if longest <= LONGEST_OF_THREE_COLUMNS else 2
+    n_lines = -(-len(labels) // n_columns) * max(label.count("\n") + 1 for label in labels)
+    figure.set_figheight(figure.get_figheight() + LINE_HEIGHT * (n_lines - 1))
+    figure.legend(
+        loc="outside upper right",
+        ncols=n_columns,
+        columnspacing=1,
+        frameon=False,
+        handletextpad=0.3,
+    )
 
 
 def _draw(chart: Chart) -> Axes:
@@ -68,7 +101,7 @@ def _lines(chart: Lines) -> Axes:
     axes = Figure(figsize=(WIDTH, 3.6), layout="constrained").add_subplot()
     for i, (name, x, y) in enumerate(chart.rows):
         look = {"color": COLOURS[(i + 1) % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
-        axes.plot(x, y, label=name, markersize=4, markevery=3, **look)  # type: ignore[arg-type]
+        axes.plot(x, y, label=_wrapped(name), markersize=4, markevery=3, **look)  # type: ignore[arg-type]
     axes.set(xlabel=chart.x_axis, ylabel=chart.y_axis, ylim=(0, None))
     axes.grid()
     return axes
@@ -94,21 +127,30 @@ def _timeline(chart: Timeline) -> Axes:
         place = {"transform": axes.get_xaxis_transform(), "ha": "right", "color": COLOURS[5]}
         axes.text(at, 0.02 + 0.07 * (nth % 4), f"{word} ", place)
     ticks = x[:: -(-len(x) // MOST_TICKS)]
-    axes.set_xticks(ticks, [_wrapped(chart.rows[tick]) for tick in ticks])
+    axes.set_xticks(ticks, [_wrapped(chart.rows[tick], TICK_CHARACTERS) for tick in ticks])
     axes.set_ylabel(chart.axis)
     axes.grid(axis="y")
     return axes
 
 
-def _wrapped(label: str) -> str:
-    lines = textwrap.wrap(printable(label), LABEL_CHARACTERS, break_on_hyphens=False)
-    return "\n".join(lines if len(lines) <= 4 else [*lines[:2], "…", lines[-1]])
+def _wrapped(label: str, width: int = LABEL_CHARACTERS) -> str:
+    """A name on several lines. Each side of a gap starts its own."""
+    label = printable(label)
+    if cell_len(label) > len(label):  # Such characters are twice as wide.
+        width //= 2
+    if len(label) <= width:
+        return label
+    lines = []
+    for side in re.split(" (?=− )", label, maxsplit=1):
+        own = textwrap.wrap(side, width)
+        lines += own if len(own) <= MOST_LINES else [*own[:2], "…", *own[-2:]]
+    return "\n".join(lines)
 
 
 def _rows(labels: Sequence[str], axis: str, least_height: float) -> Axes:
     """Axes with a row for each label, as tall as the longest label needs."""
     wrapped = [_wrapped(label) for label in labels]
-    row = max([least_height, *(0.18 * (label.count("\n") + 1) + 0.1 for label in wrapped)])
+    row = max([least_height, *(LINE_HEIGHT * (label.count("\n") + 1) + 0.1 for label in wrapped)])
     axes = Figure(figsize=(WIDTH, 0.95 + row * len(labels)), layout="constrained").add_subplot()
     axes.set_yticks(range(len(labels)), wrapped)
     axes.set_ylim(len(labels) - 0.5, -0.5)
@@ -117,7 +159,7 @@ def _rows(labels: Sequence[str], axis: str, least_height: float) -> Axes:
     axes.grid(axis="x")
     axes.set_xlabel(axis)
     for stripe in range(0, len(labels), 2):
-        axes.axhspan(stripe - 0.5, stripe + 0.5, color="#f5f6f8", zorder=0, linewidth=0)
+        axes.axhspan(stripe - 0.5, stripe + 0.5, color=STRIPE, zorder=0, linewidth=0)
     return axes
 
 
@@ -126,7 +168,7 @@ def _dots(chart: Dots) -> Axes:
     axes = _rows([label for label, _ in chart.rows], chart.axis, 0.14 + 0.11 * n)
     axes.locator_params(axis="x", integer=chart.whole_numbers)
     if chart.line is not None:
-        axes.axvline(chart.line * factor, color="#57606a", linewidth=1)
+        axes.axvline(chart.line * factor, color=SOFT, linewidth=1)
     for i, name in enumerate(chart.series):
         shift = (i - (n - 1) / 2) * 0.7 / n
         drawn = [(y + shift, row[i]) for y, (_, row) in enumerate(chart.rows)]
@@ -140,7 +182,7 @@ def _dots(chart: Dots) -> Axes:
             [y for y, _ in dots],
             MARKERS[i % len(MARKERS)],
             color=colour,
-            markerfacecolor="white" if i == 0 and n > 1 else colour,
+            markerfacecolor=PAPER if i == 0 and n > 1 else colour,
             markersize=5.5,
             label=_wrapped(name).lstrip("_"),
         )
@@ -155,9 +197,9 @@ def _stack(chart: Stack) -> Axes:
     start = [a if a * b > 0 else 0 for a, b in zip(first, second, strict=True)]
     axes.use_sticky_edges = False
     axes.barh(rows, first, 0.5, color=COLOURS[1], label=chart.parts[0])
-    hatched = {"color": "#fbe3cd", "edgecolor": COLOURS[0], "hatch": "///"}
+    hatched = {"color": TINT, "edgecolor": COLOURS[0], "hatch": "///"}
     axes.barh(rows, second, 0.5, start, label=chart.parts[1], **hatched)  # type: ignore[arg-type]
     totals = [a + b for a, b in zip(first, second, strict=True)]
-    axes.plot(totals, rows, "D", color=COLOURS[2], markeredgecolor="white", label=chart.total)
-    axes.axvline(0, color="#57606a", linewidth=1)
+    axes.plot(totals, rows, "D", color=COLOURS[2], markeredgecolor=PAPER, label=chart.total)
+    axes.axvline(0, color=SOFT, linewidth=1)
     return axes

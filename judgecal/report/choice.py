@@ -1,17 +1,25 @@
 """Which judge to use: the recommendation, the table of judges, and what changed between two."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from judgecal.messages import count, listing
-from judgecal.report import audit_tables
+from judgecal.report import audit_tables, naming
 from judgecal.report.document import Finding, Grid, Section, excerpt, grid_of
 from judgecal.results.audit import Audit
 from judgecal.results.choice import Changes, JudgeDifference, SideBySide, Standing
+from judgecal.results.judge import JudgeAudit
 from judgecal.stats.estimate import Estimate
 from judgecal.units import PERCENT, PLAIN, POINTS, Units, dollars, p_text
 
 FIRST_FEW, MOST_NAMED, MOST_CRITERIA = 6, 3, 6
 SIGNED = Units(signed=True)
+
+
+def chosen_first(audit: Audit) -> list[JudgeAudit]:
+    """The judges, with the recommended one moved to the front."""
+    chosen = audit.side_by_side and audit.side_by_side.recommended
+    return sorted(audit.judges, key=lambda judge: judge.judge != chosen)
 
 
 def findings(audit: Audit) -> Iterator[Finding]:
@@ -49,7 +57,8 @@ def _why(audit: Audit, choice: SideBySide) -> str:
     figure = f"its correlation with the labels is {PLAIN.value(best.correlation)}"
     if not best.correlation:
         agreement = PERCENT.cell(choice.agreement or best.agreement).removesuffix(")")
-        figure = f"it agrees on {agreement}, allowing for the pick)"
+        weighted = "a weighted " * _beside_a_count(audit)
+        figure = f"it agrees on {weighted}{agreement}, allowing for the pick)"
     caveat = f" Even so, {best.judge} is {best.status}." * (best.status in ("tilted", "weak"))
     if not open_:
         rest = choice.others[0].judge if len(choice.others) == 1 else "Each of the others"
@@ -61,6 +70,12 @@ def _why(audit: Audit, choice: SideBySide) -> str:
         f"{best.judge} is the best choice so far, {reason}: {figure}. Not shown to be worse: "
         f"{rivals}.{caveat}"
     )
+
+
+def _beside_a_count(audit: Audit) -> bool:
+    """Whether the table has plain counts that its shares of agreement do not follow from."""
+    standings = audit.side_by_side.standings if audit.side_by_side and not audit.gaps else ()
+    return any(naming.is_weighted(each.agreement, each.counts) for each in standings)
 
 
 def _cheapest(choice: SideBySide) -> str:
@@ -102,10 +117,11 @@ def table(audit: Audit) -> Grid:
         standing = standings.get(judge)  # A result of release 0.1.0 has none.
         first, rest = (_first(audit, standing), _rest(audit, standing)) if standing else ({}, {})
         rows.append({"judge": judge, **first, difference: lead, **rest})
-    notes = ["* Shown to be worse, allowing for all pairs."] * any(
-        o.shown_worse for o in choice.others
-    )
-    notes += ["Unscored counts as a miss."] * any(each.n_unscored for each in choice.standings)
+    notes = ["* Shown to be worse."] * any(other.shown_worse for other in choice.others)
+    notes += ["Differences are joint."] * (len(choice.others) > 1)
+    if any(each.n_unscored for each in choice.standings):
+        notes.append("A difference counts unscored as a miss.")
+    notes += [naming.WEIGHTED_MEANS] * _beside_a_count(audit)
     if not audit.gaps and any(row.get("s") for row in rows):
         notes.append("s: good outputs that it passes. f: bad ones that it passes.")
     notes += ["Favour: at most."] * bool(audit.gaps)
@@ -125,7 +141,9 @@ def _first(audit: Audit, standing: Standing) -> dict[str, str]:
         "exactly on" if audit.scale else "agrees on": ""
         if audit.gaps
         else audit_tables.plain_count(standing),
-        "agreement": "" if audit.judge_kind else PERCENT.value(standing.agreement),
+        "weighted " * _beside_a_count(audit) + "agreement": ""
+        if audit.judge_kind
+        else PERCENT.value(standing.agreement),
         "correlation": _if_known(standing.correlation),
     }
 
@@ -169,19 +187,23 @@ def changed_outputs(audit: Audit, *, page: bool) -> Grid:
             "label": each.label,
             f"{changes.before} ": said(each.verdict_before, each.explanation_before),
             f"{changes.after} ": said(each.verdict_after, each.explanation_after),
-            "prompt": audit_tables.prompt_and_reference(each) * page,
+            "prompt": each.prompt * page,
+            "reference": each.reference * page,
             "output": each.output * page,
         }
         for each in shown
     ]
     n_changed = changes.n_fixed + changes.n_broken
     more = f"{len(rows)} of {n_changed:,}." + " The page (--html FILE) has more." * (not page)
-    return grid_of("What changed", rows, 7, more * (len(rows) < n_changed), searchable=page)
+    texts = [changes.before, changes.after, "prompt", "reference", "output"] * page
+    grid = grid_of("What changed", rows, 8, more * (len(rows) < n_changed), texts=texts)
+    facets = [
+        {"now": [row["now"]], "agent": [each.agent]} for row, each in zip(rows, shown, strict=True)
+    ]
+    return replace(grid, facets=facets)
 
 
 def sections(audit: Audit) -> Iterator[Section]:
-    """The table of judges, and what changed, for the page."""
-    if audit.side_by_side:
-        yield Section("", [table(audit)])
+    """What changed between two judges, for the page."""
     if (changed := changed_outputs(audit, page=True)).rows:
-        yield Section("What was fixed, and what broke", [changed], folded=len(audit.agents) > 1)
+        yield Section("What was fixed, and what broke", [changed], folded=True)

@@ -3,6 +3,7 @@
 from judgecal.messages import count, listing
 from judgecal.report.cause_words import clearest_favour
 from judgecal.report.document import Finding
+from judgecal.report.naming import joint
 from judgecal.results.audit import AgentHeadline, Audit
 from judgecal.results.judge import JudgeAudit
 from judgecal.units import PERCENT, POINTS
@@ -41,7 +42,7 @@ def status_sentence(judge: JudgeAudit, class_: str, view: Audit, doubt: str) -> 
         rest = f", and takes sides in {count(more, 'more gap')}" if more else ""
         return (
             f"{judge.judge} gives {class_} to {gap.favours} more readily than to {other}, by "
-            f"{POINTS.unsigned.phrase(gap.favour)}{rest}."
+            f"{joint(gap.favour, POINTS.unsigned)}{rest}."
         )
     if judge.status == "weak":
         worst = min(alone.agents, key=lambda agent: agent.s_minus_f.limits[1])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from judgecal.report import audit_tables, cause_blocks
+from judgecal.report import audit_tables, cause_blocks, naming
 from judgecal.report.document import Block, Dots, Grid, grid_of, pair_name, why_undefined
 from judgecal.results.audit import Audit
 from judgecal.results.judge import JudgeAudit
@@ -126,7 +126,7 @@ def errors(audit: Audit, judges: Sequence[JudgeAudit]) -> Grid:
 
 def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
     """The gap in each class's share, its parts and its correction."""
-    points = POINTS.cell if full else POINTS.value
+    points, own = POINTS.cell if full else POINTS.value, naming.own_correction(audit, *judges)
     rows = [
         {
             "judge": judge.judge if len(judges) > 1 else "",
@@ -136,14 +136,16 @@ def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
             "s − f": PLAIN.value(each.s_minus_f),
             "tilt": points(each.tilt),
             "excess": points(each.excess),
-            "corrected": POINTS.cell(each.corrected),
+            own: POINTS.cell(each.corrected),
+            "corrected": POINTS.cell(best.corrected) * (full or own == "corrected"),
         }
         for judge in judges
-        for gap in judge.gaps
-        for each in gap.classes
+        for gap, headline in zip(judge.gaps, audit.gaps, strict=True)
+        for each, best in zip(gap.classes, headline.classes, strict=True)
     ]
     most = audit_tables.MAX_PAIR_ROWS
-    note = "The JSON has the rest." if len(rows) > most else ""
+    notes = [naming.ONE_JUDGE_MEANS] * (own == naming.ONE_JUDGE)
+    note = " ".join(notes + ["The JSON has the rest."] * (len(rows) > most))
     return grid_of("Gaps in share, in points", rows[:most], 2 + (len(judges) > 1), note)
 
 
@@ -159,10 +161,10 @@ def share_chart(audit: Audit, judge: JudgeAudit) -> Dots:
         [
             (
                 f"{a.agent}: {each.class_}" if several else each.class_,
-                (each.measured, each.corrected),
+                (each.measured, best.corrected),
             )
-            for a in judge.agents
-            for each in a.classes
+            for a, headline in zip(judge.agents, audit.agents, strict=True)
+            for each, best in zip(a.classes, headline.classes, strict=True)
         ]
     )
     title = f"Each class: by {judge.judge}, and corrected"
@@ -171,16 +173,20 @@ def share_chart(audit: Audit, judge: JudgeAudit) -> Dots:
 
 def gap_chart(audit: Audit, judge: JudgeAudit) -> Dots:
     """The judge's gaps in each class's share, the most tilted first, beside the corrected ones."""
-    found = [(gap, each) for gap in judge.gaps for each in gap.classes]
+    found = [
+        (gap, each, best)
+        for gap, headline in zip(judge.gaps, audit.gaps, strict=True)
+        for each, best in zip(gap.classes, headline.classes, strict=True)
+    ]
     if len(found) > MAX_CHART_ROWS:
         found.sort(key=lambda entry: (not entry[1].favours, -abs(entry[1].tilt.value or 0)))
     rows, note = _first_rows(
         [
             (
                 f"{pair_name(g.baseline, g.candidate)}: {each.class_}",
-                (each.measured, each.corrected),
+                (each.measured, best.corrected),
             )
-            for g, each in found
+            for g, each, best in found
         ]
     )
     title = f"Each gap in share: by {judge.judge}, and corrected"

@@ -2,6 +2,7 @@
 
 from judgecal.data.outcomes.base import Style
 from judgecal.messages import count, listing
+from judgecal.report import terms
 from judgecal.report.document import (
     Block,
     Dots,
@@ -50,13 +51,17 @@ def _tests(c: Comparison, style: Style) -> Grid:
         if c.bootstrap.low is not None
         else f"n/a: {c.bootstrap.reason}",
         f"Wilcoxon signed-rank test on {unit}": _p(c.wilcoxon_p, c.reasons.get("wilcoxon_p")),
-        sign: _p(c.mcnemar_p, c.reasons.get("mcnemar_p")),
+        sign: _p(c.mcnemar_p, c.reasons.get("mcnemar_p")) * (sign != c.test),
         "worst losses": listing(
             f"{x.task} ({style.gap.value(x.difference)})" for x in c.worst_losses
         ),
     }
     shown = [{"what": name, "result": text} for name, text in rows.items() if text]
-    return grid_of("The judge's view" + ", uncorrected" * c.corrected, shown, 2)
+    note = "The first interval lets unscored runs go either way. The other rows leave them out."
+    has_unscored = any(agent.n_unscored for agent in c.agents)
+    return grid_of(
+        "The judge's view" + ", uncorrected" * c.corrected, shown, 2, note * has_unscored
+    )
 
 
 def _repeated(c: Comparison) -> Grid:
@@ -69,9 +74,10 @@ def _repeated(c: Comparison) -> Grid:
                 for a in c.agents
             }
             gaps = c.pass_hat_k_gap if every else c.pass_at_k_gap
-            rows += [row | ({"gap": POINTS.cell(gaps[k])} if gaps else {})] * (
-                k != "1" or not every
-            )
+            if gaps:  # For one run, the interval is that of the mean paired difference.
+                row["gap"] = POINTS.value(gaps[k]) if k == "1" else POINTS.cell(gaps[k])
+            if k != "1" or not every:
+                rows.append(row)
     rows.sort(key=lambda row: "^" in row["measure"])
     note = why_undefined(e for agent in c.agents for e in agent.pass_at_k.values())
     return grid_of(
@@ -101,8 +107,20 @@ def _gap_rows(c: Comparison) -> list[tuple[str, list[Estimate]]]:
         return [(each.class_, [each.gap]) for each in c.classes]
     rows = [("corrected", [c.gap])] if c.corrected else []
     if not c.judge_kind:
-        rows += [("judge's view", [c.measured]), ("bootstrap", [c.bootstrap])]
+        rows += [("judge's view, uncorrected", [c.measured])]
     return rows + [(s.segment, [s.gap]) for s in c.segments[:40]]
+
+
+def _charts(c: Comparison) -> list[Block]:
+    """The gap, and the chance that all runs pass. Each says whether it is corrected."""
+    style, names = c.outcome.style, [agent.agent for agent in c.agents]
+    title = f"{c.candidate} − {c.baseline}, {'corrected' if c.corrected else 'uncorrected'}"
+    gaps = [] if c.baseline == c.candidate else _gap_rows(c)
+    ks = [(f"pass^{k}", [a.pass_hat_k[k] for a in c.agents]) for k in c.agents[0].pass_hat_k]
+    return [
+        Dots(title, ["gap"], gaps, style.gap, style.gap_axis, 0),
+        Dots("All of k runs pass: the judge's view, uncorrected", names, ks, PERCENT, "tasks, %"),
+    ]
 
 
 def comparison_report(c: Comparison, *, page: bool) -> Report:
@@ -137,20 +155,6 @@ def comparison_report(c: Comparison, *, page: bool) -> Report:
         grids.insert(0, _classes(c))
     elif not alone:
         grids.insert(0, _tests(c, c.judge_outcome.style))
-    ks = [
-        (f"pass^{k}", [agent.pass_hat_k[k] for agent in c.agents]) for k in c.agents[0].pass_hat_k
-    ]
-    charts: list[Block] = [
-        Dots(
-            f"{c.candidate} − {c.baseline}",
-            ["gap"],
-            [] if alone else _gap_rows(c),
-            style.gap,
-            style.gap_axis,
-            0,
-        ),
-        Dots("All of k runs pass", [agent.agent for agent in c.agents], ks, PERCENT, "tasks, %"),
-    ]
     step = f"Write a policy before the next release, and hold it to that:\n{GATE}"
     if c.conclusion == "not_known_yet" and any(n.code in UNSPOKEN for n in c.warnings):
         step = f"Label the outputs that have changed:\n{between(CARRY_ON, c.baseline, c.candidate)}"
@@ -168,9 +172,10 @@ def comparison_report(c: Comparison, *, page: bool) -> Report:
         ),
         answer=[Finding(tag, c.sentence, "plain" if alone else TONES[c.conclusion])],
         brief=grids,
-        sections=[Section("", [*charts, *grids])],
+        sections=[Section("", [*_charts(c), *grids])],
         notes=[n.message for n in c.warnings if n.code != "unchecked_grader" or alone],
         next_step=step,
+        terms=terms.OF_A_COMPARISON,
     )
 
 

@@ -1,12 +1,14 @@
 """The reports of `correct`."""
 
 from judgecal.messages import count, listing
+from judgecal.report import terms
 from judgecal.report.audit_words import real_gap
 from judgecal.report.document import Dots, Finding, Grid, Report, Section, pair_name, why_undefined
 from judgecal.results.audit import GapHeadline
 from judgecal.results.correction import BatchAgent, BatchCorrection, Correction
 from judgecal.units import PERCENT, PLAIN, POINTS, level
 
+TERMS = terms.named("s", "f", "tilt", "measured", "unscored")
 SERIES = ("measured", "corrected")
 AUDIT_NEXT = "Label some of these outputs for each agent, and run:\njudgecal audit VERDICTS LABELS"
 
@@ -39,6 +41,7 @@ def correction_report(result: Correction, *, page: bool) -> Report:
             Finding("Assumes", " ".join(result.assumptions) + _erase(result.tilt_to_erase), "warn"),
         ],
         next_step=AUDIT_NEXT,
+        terms=TERMS,
         sections=[Section("", [chart])],
         notes=[notice.message for notice in result.warnings],
     )
@@ -80,6 +83,7 @@ def batch_report(result: BatchCorrection, *, page: bool) -> Report:
         f"found {result.status}. Brackets hold {level(result.confidence)} intervals.",
         answer=[Finding("Answer", text), Finding("Assumes", " ".join(result.assumptions), "warn")],
         next_step=AUDIT_NEXT,
+        terms=TERMS,
         brief=grids,
         sections=[Section("", [chart, *grids])],
         notes=[notice.message for notice in result.warnings],

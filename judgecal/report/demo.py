@@ -3,10 +3,11 @@
 import shlex
 from dataclasses import replace
 
-from judgecal.report import cause_blocks, cause_words
+from judgecal.report import cause_blocks, cause_words, naming
 from judgecal.report.audit import audit_report
-from judgecal.report.audit_tables import agreement, head_to_head
+from judgecal.report.audit_tables import agreement
 from judgecal.report.document import Block, Finding, Report, Section, grid_of, pair_name
+from judgecal.report.gap_tables import head_to_head
 from judgecal.results.summaries import Demo
 from judgecal.units import POINTS
 
@@ -20,13 +21,13 @@ def demo_report(demo: Demo, *, page: bool) -> Report:
         {
             "judge": j.judge,
             "measured": POINTS.cell(g.measured),
-            "corrected": POINTS.cell(g.corrected),
+            naming.ONE_JUDGE: POINTS.cell(g.corrected),
             "truth": true,
         }
         for j in (*demo.audit.judges, pair_judge)
         for g in j.gaps
     ]
-    truth = grid_of(f"The gap {name}, in points", rows)
+    truth = grid_of(f"The gap {name}, in points", rows, note=naming.ONE_JUDGE_MEANS)
     order = " ".join(
         [
             f"{pair_judge.judge} saw each pair in both orders.",
@@ -46,10 +47,10 @@ def demo_report(demo: Demo, *, page: bool) -> Report:
         ],
         brief=[truth, agreement(demo.audit, demo.audit.judges, full=False)],
         sections=[
-            *report.sections[:1],
+            *report.sections[:2],
             Section("", [truth]),
             Section("Pairs, in both orders", pairs),
-            *report.sections[1:],
+            *report.sections[2:],
         ],
         next_step=f"Open {demo.folder}/report.html. Shape your own files like those beside it, "
         f"and run:\njudgecal audit {' '.join(files)}",

@@ -1,7 +1,7 @@
 """A report, apart from its medium. The terminal and the page both draw these."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from judgecal.stats.estimate import Estimate
@@ -24,7 +24,12 @@ class Finding:
 class Grid:
     """A table. Its first `n_text` columns hold text, and the rest figures.
 
-    A `searchable` one holds long prose, and gets a filter box on the page.
+    Attributes:
+        searchable: It holds users' own words. The page shows a card for each row, and a search.
+        texts: Then the columns that hold whole texts.
+        facets: And for each row, by the name of a filter, the values that it is found under.
+        bars: For each row, an estimate that the page draws beside it.
+        narrow: It takes half the page's width.
     """
 
     title: str
@@ -33,6 +38,10 @@ class Grid:
     n_text: int = 1
     note: str = ""
     searchable: bool = False
+    texts: Collection[str] = ()
+    facets: Sequence[Mapping[str, Sequence[str]]] = ()
+    bars: Sequence[Estimate] = ()
+    narrow: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +122,7 @@ class Report:
         terms: Words that the page explains.
         reading: How the files were read, which comes before all else.
         version: The release that made the result, if it is recorded.
+        lead: The tables that the page shows after the first `lead_after` parts of the answer.
     """
 
     title: str
@@ -126,6 +136,8 @@ class Report:
     terms: Sequence[tuple[str, str]] = ()
     version: str | None = None
     reading: Sequence[str] = ()
+    lead: Sequence[Grid] = ()
+    lead_after: int = 0
 
 
 def grid_of(
@@ -134,11 +146,12 @@ def grid_of(
     n_text: int = 1,
     note: str = "",
     *,
-    searchable: bool = False,
+    texts: Collection[str] = (),
 ) -> Grid:
     """A table from rows of cells by column. A column that is empty throughout is left out.
 
     A name from the user takes a trailing space, so that it cannot clash with one of ours.
+    With `texts`, the table is searchable.
     """
     names = dict.fromkeys(name for row in rows for name in row)
     columns = [name for name in names if any(row.get(name) for row in rows)]
@@ -149,7 +162,8 @@ def grid_of(
         cells,
         min(n_text, len(columns)),
         note,
-        searchable,
+        searchable=bool(texts),
+        texts=[name.strip() for name in texts],
     )
 
 
@@ -169,3 +183,27 @@ def why_undefined(estimates: Iterable[Estimate]) -> str:
     reasons = list(dict.fromkeys(e.reason for e in estimates if e.reason))
     more = "; see the JSON for more" if len(reasons) > 3 else ""
     return f"{UNDEFINED}: {'; '.join(reasons[:3])}{more}." if reasons else ""
+
+
+def reworded(report: Report, prose: Callable[[str], str], cell: Callable[[str], str]) -> Report:
+    """A report with its sentences rewritten, and the cells of tables that hold no user's text."""
+
+    def grid(old: Grid) -> Grid:
+        rows = old.rows if old.searchable else [list(map(cell, row)) for row in old.rows]
+        return replace(old, rows=rows, note=prose(old.note))
+
+    def block(old: Block) -> Block:
+        return grid(old) if isinstance(old, Grid) else replace(old, note=prose(old.note))
+
+    step, *commands = report.next_step.split("\n")
+    return replace(
+        report,
+        about=prose(report.about),
+        answer=[replace(finding, text=prose(finding.text)) for finding in report.answer],
+        reading=list(map(prose, report.reading)),
+        notes=list(map(prose, report.notes)),
+        brief=list(map(grid, report.brief)),
+        lead=list(map(grid, report.lead)),
+        sections=[replace(s, blocks=list(map(block, s.blocks))) for s in report.sections],
+        next_step="\n".join([prose(step), *commands]),
+    )

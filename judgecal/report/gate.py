@@ -1,6 +1,7 @@
 """A gate's release record."""
 
 from judgecal.messages import count, listing
+from judgecal.report import terms
 from judgecal.report.document import Finding, Report, Tone, grid_of
 from judgecal.report.next_steps import AUDIT, between
 from judgecal.results.gate import Gate
@@ -53,5 +54,6 @@ def gate_report(gate: Gate, *, page: bool) -> Report:
             grid_of("Rules", rules, 3),
             grid_of("Record", [{"item": key, "value": value} for key, value in record.items()], 2),
         ],
+        terms=terms.named("s − f", "kappa", "unscored"),
         next_step=NEXT[gate.decision] + f"\n{look}" * (not gate),
     )

@@ -4,14 +4,19 @@ import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
-from judgecal.data.outcomes import Outcome
 from judgecal.report import monitor_words as words
+from judgecal.report import terms
 from judgecal.report.document import Grid, Report, Section, Timeline, grid_of, why_undefined
+from judgecal.report.scales import overlay
 from judgecal.results.monitor import Monitor, Period, Watched
 from judgecal.units import PERCENT, Units
 
 LAST_PERIODS, MOST_CHARTS = 10, 12
 CORRECTED = "Corrected by the labels, taking the judge to err alike from one alarm to the next."
+TERMS = (
+    *terms.named("measured", "corrected", "unscored"),
+    ("anchors", "The judge's figure on outputs that never change. If it moves, the judge has."),
+)
 
 
 def monitor_report(monitor: Monitor, *, page: bool) -> Report:
@@ -31,6 +36,7 @@ def monitor_report(monitor: Monitor, *, page: bool) -> Report:
         sections=_sections(periods, monitor) if page else (),
         notes=[notice.message for notice in monitor.warnings],
         next_step=_next_step(monitor),
+        terms=TERMS,
     )
 
 
@@ -78,11 +84,10 @@ def _grid(title: str, periods: dict[Watched, list[Period]], monitor: Monitor) ->
 
 def _chart(watched: Watched, periods: Sequence[Period], monitor: Monitor) -> Timeline:
     """Across two scales, the judge's figures are drawn on the people's."""
-    units, judge, people = _units(watched)[1], watched.judge_outcome, watched.outcome
+    units, scales = _units(watched)[1], overlay(watched.judge_outcome, watched.outcome)
 
     def rescaled(value: float | None) -> float | None:
-        share = None if value is None else (value - _lowest(judge)) / judge.span
-        return None if share is None else _lowest(people) + share * people.span
+        return None if value is None else scales.of(value)
 
     figure, name = words.figure_of(watched, judges=False), words.name_of(watched, monitor)
     return Timeline(
@@ -100,12 +105,8 @@ def _chart(watched: Watched, periods: Sequence[Period], monitor: Monitor) -> Tim
         ],
         units=units,
         axis=figure + ", %" * bool(units.suffix),
-        note="The judge's figures are put on the people's scale." * (judge != people),
+        note=scales.note,
     )
-
-
-def _lowest(outcome: Outcome) -> float:
-    return outcome.scale.low if outcome.scale else 0.0
 
 
 def _next_step(monitor: Monitor) -> str:

@@ -1,12 +1,30 @@
 """A report as one HTML file that makes no request."""
 
 import html
+from collections.abc import Sequence
 
 import jinja2
 
-from judgecal.report.charts import svg
+from judgecal.report import cards
+from judgecal.report.charts import svg_for_page
 from judgecal.report.document import Grid, Report, Section, Timeline
+from judgecal.report.folders import without_folders
+from judgecal.report.terms import Glossary
+from judgecal.report.texts import text_html
+from judgecal.stats.estimate import Estimate
 from judgecal.version import __version__
+
+
+def _bars(estimates: Sequence[Estimate]) -> list[list[float]]:
+    """Each low end, value and high end, as percentages of the range of them all."""
+    points = [[] if e.value is None else [e.low, e.value, e.high] for e in estimates]
+    known = [x for each in points for x in each if x is not None]
+    least, width = min(known, default=0), max(known, default=0) - min(known, default=0)
+    return [
+        [] if None in each else [round(100 * ((x or 0) - least) / (width or 1), 1) for x in each]
+        for each in points
+    ]
+
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("judgecal.report"),
@@ -17,14 +35,21 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
 TEMPLATES.tests["wide"] = lambda block: isinstance(block, Timeline)
-TEMPLATES.filters["svg"] = svg
+TEMPLATES.filters.update(
+    svg=svg_for_page, text=text_html, bars=_bars, cards=cards.cards, filters=cards.filters
+)
 
 
 def report_page(report: Report) -> str:
-    """The whole page."""
-    sections = report.sections or [Section("", report.brief)]
-    template = TEMPLATES.get_template("report.html")
-    return template.render(report=report, sections=sections, version=report.version or __version__)
+    """The whole page. It names no folder, as it is sent to others."""
+    report = without_folders(report)
+    sections = cards.bounded(report.sections or [Section("", report.brief)])
+    return TEMPLATES.get_template("report.html").render(
+        report=report,
+        sections=[each for each in sections if any(block.rows for block in each.blocks)],
+        glossary=Glossary(report.terms),
+        version=report.version or __version__,
+    )
 
 
 def report_frame(report: Report) -> str:

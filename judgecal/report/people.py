@@ -113,7 +113,7 @@ def _contested(
         for each in (listed if page else listed[:FIRST_FEW])
     ]
     some = f": {len(rows)} of {n:,}" * (len(rows) < n)
-    return grid_of(title + some, rows, 5, note, searchable=page)
+    return grid_of(title + some, rows, 5, note, texts=["prompt", "output"] * page)
 
 
 def sections(audit: Audit) -> Iterator[Section]:

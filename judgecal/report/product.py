@@ -1,15 +1,18 @@
 """The report of an audit of one product: does the judge agree with people, and where not?"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from judgecal.report import (
+    audit_advice,
     audit_tables,
-    audit_words,
     cause_blocks,
     choice,
     classes,
+    disagreements,
     people,
     product_words,
+    terms,
 )
 from judgecal.report.document import (
     Block,
@@ -28,17 +31,7 @@ from judgecal.units import PERCENT, PLAIN, WHOLE_PERCENT, Units
 
 FIRST_FEW = 5
 MOST_IN_BRIEF = 12
-TERMS = (
-    ("TPR", "Of the outputs that people pass, the share that the judge passes. Also recall."),
-    ("TNR", "Of the outputs that people fail, the share that the judge fails."),
-    ("s", "The same as TPR."),
-    ("f", "Of the outputs that people fail, the share that the judge passes: 1 − TNR."),
-    ("precision", "Of the outputs that the judge passes, the share that people pass."),
-    ("F1", "The harmonic mean of TPR and precision."),
-    ("kappa", "Agreement beyond what chance gives: 1 is perfect, and 0 is chance."),
-    ("corrected", "What the labels would give if every output had one. Quote this one."),
-    ("unscored", "The judge gave no verdict."),
-)
+MOST_SIDE_BY_SIDE = 6
 
 
 def is_of_one_product(audit: Audit) -> bool:
@@ -48,15 +41,18 @@ def is_of_one_product(audit: Audit) -> bool:
 
 def product_report(audit: Audit, *, page: bool) -> Report:
     """Lay it out. The page's sections are left out unless `page` asks for them."""
+    answer = list(product_words.answer(audit))
     return Report(
         title="Judge audit" + (f" of {audit.criterion}" if audit.criterion else ""),
         about=product_words.about(audit),
-        answer=list(product_words.answer(audit)),
-        next_step=audit_words.next_step(audit),
+        answer=answer,
+        next_step=audit_advice.next_step(audit),
         brief=list(_brief(audit)),
-        sections=list(sections(audit)) if page else (),
+        lead=lead(audit) if page else (),
+        lead_after=max(sum(each.tag in ("Agreement", "Errors") for each in answer), 1),
+        sections=_page(audit) if page else (),
         notes=[notice.message for notice in audit.warnings],
-        terms=TERMS,
+        terms=terms.OF_ONE_PRODUCT,
     )
 
 
@@ -78,24 +74,33 @@ def _brief(audit: Audit) -> Iterator[Grid]:
         yield _first_disagreements(audit, audit.judges[0])
 
 
+def lead(audit: Audit) -> list[Grid]:
+    """What the page opens on: the counts and the figures of the judge to use."""
+    judge = choice.chosen_first(audit)[0]
+    return _tables(audit, judge) + ([_each_judge(audit)] if len(audit.judges) > 1 else [])
+
+
 def sections(audit: Audit) -> Iterator[Section]:
-    """The page: each judge's counts and figures, and then its disagreements."""
+    """The rest on the judge to use, and then each other judge's counts and figures."""
     several = len(audit.judges) > 1
-    if several:
-        yield from (
-            choice.sections(audit) if audit.side_by_side else [Section("", [overview([audit])])]
-        )
-    for judge in audit.judges:
-        blocks: list[Block] = [_chart(audit, judge), counts(judge), figures(audit, judge)]
-        blocks += [_each_class(judge)] if audit.categories else []
-        yield Section(judge.judge if several else "", blocks, folded=several)
-        if judge.disagreements:
-            who = judge.judge if several else "the judge"
-            title = f"Where {who} and the labels disagree ({judge.n_disagreements:,})"
-            listed = audit_tables.disagreements(audit, judge, len(judge.disagreements))
-            yield Section(title, [listed], folded=several)
+    for position, judge in enumerate(choice.chosen_first(audit)):
+        blocks: list[Block] = [*_tables(audit, judge)] if position else []
+        blocks += [_chart(audit, judge), *([_each_class(judge)] if audit.categories else [])]
+        yield Section(judge.judge if several else "", blocks, folded=position > 0)
+    yield from choice.sections(audit)
     yield Section("", [cause_blocks.causes(audit), cause_blocks.slices(audit)])
-    yield from people.sections(audit)
+
+
+def _page(audit: Audit) -> list[Section]:
+    listed = disagreements.sections([audit], folded=False)
+    return [*sections(audit), *people.sections(audit), *listed]
+
+
+def _tables(audit: Audit, judge: JudgeAudit) -> list[Grid]:
+    whose = f": {judge.judge}" * (len(audit.judges) > 1)
+    grids = [counts(judge), figures(audit, judge)]
+    narrow = len(grids[0].columns) <= MOST_SIDE_BY_SIDE
+    return [replace(grid, title=grid.title + whose, narrow=narrow) for grid in grids]
 
 
 def _each_judge(audit: Audit) -> Grid:
@@ -107,7 +112,7 @@ def _chart(audit: Audit, judge: JudgeAudit) -> Dots:
         return classes.share_chart(audit, judge)
     [product], style = judge.agents, audit.outcome.style
     rows = [("the judge alone", [product.measured])] * (not audit.judge_kind)
-    rows += [("corrected", [product.corrected])] * bool(audit.n_labelled)
+    rows += [("corrected", [audit.agents[0].corrected])] * bool(audit.n_labelled)
     return Dots(style.figure.capitalize(), [style.figure], rows, style.level, style.level_axis)
 
 
@@ -219,8 +224,6 @@ def _first_disagreements(audit: Audit, judge: JudgeAudit) -> Grid:
         }
         for d in judge.disagreements[:FIRST_FEW]
     ]
-    which = f": the first {len(rows)} of {judge.n_disagreements:,}" * (
-        judge.n_disagreements > len(rows)
-    )
+    which = f": {len(rows)} of {judge.n_disagreements:,}" * (judge.n_disagreements > len(rows))
     note = "--disagreements FILE writes them all, with every column of your file."
     return grid_of(f"Disagreements{which}", rows, 4, note)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from judgecal.messages import count, listing
-from judgecal.report import audit_words, cause_words, choice, people
+from judgecal.report import audit_words, cause_words, choice, people, status_words
 from judgecal.report.audit_tables import called
 from judgecal.report.classes import deciding_class
 from judgecal.report.document import Finding
@@ -33,13 +33,13 @@ def answer(audit: Audit) -> Iterator[Finding]:
     yield from people.findings(audit)
     if audit.n_labelled:
         yield Finding("Estimate", _estimate(audit))
-    for judge in audit.judges:
+    for judge in choice.chosen_first(audit):
         text = " ".join([_status(audit, judge), *cause_words.why(judge, audit.judge_outcome.style)])
-        yield Finding(judge.status.upper(), text, audit_words.TONES[judge.status])
+        yield Finding(judge.status.upper(), text, status_words.TONES[judge.status])
 
 
 def _who(audit: Audit) -> str:
-    return audit_words.WHO[audit.label_source]
+    return status_words.WHO[audit.label_source]
 
 
 def _agreement(audit: Audit, judge: JudgeAudit, plain: PlainFigures) -> str:
@@ -109,7 +109,7 @@ def _status(audit: Audit, judge: JudgeAudit) -> str:
         return f"{called(judge)} can be trusted here. It shows at least {at_least} of {change}."
     if judge.off_on:
         class_, view = deciding_class(audit, judge) if product.classes else ("", audit)
-        how_far = audit_words.far_off(view, view.judge(judge.judge), class_)
+        how_far = status_words.far_off(view, view.judge(judge.judge), class_)
         return f"{called(judge)} is too weak to rely on. {how_far}"
     if judge.status == "weak":
         shows = WHOLE_PERCENT.value(max(slope.value or 0, 0))
@@ -123,7 +123,7 @@ def _status(audit: Audit, judge: JudgeAudit) -> str:
     if not doubt and slope.above(audit.thresholds.min_s_minus_f):
         view = deciding_class(audit, judge)[1] if product.classes else audit
         doubt = (
-            audit_words.may_be_off(view, view.judge(judge.judge)) or audit_words.UNSCORED_MAY_HIDE
+            status_words.may_be_off(view, view.judge(judge.judge)) or status_words.UNSCORED_MAY_HIDE
         )
     if not doubt and slope.value is None:
         doubt = f"It cannot be trusted yet, as {slope.reason}."

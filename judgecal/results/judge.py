@@ -271,7 +271,8 @@ class JudgeAudit:
         held_back: What keeps it from being `trusted`, whatever its figures.
         largest_favour: The largest favour in any pair that the labels leave possible.
         more_labels: If `unproven`, about how many more labels for each agent would settle it.
-        disagreements: Up to 200 of the `n_disagreements`, spread over the agents.
+        disagreements: Up to 200 of the `n_disagreements`, or with many agents 20 for each up to
+            1,000. They are spread evenly over agents and directions.
         pass_at: The pass mark that the labels picked for it. Its figures are then cross-validated.
         against_people: With three or more annotators, whether it can stand in for one.
     """

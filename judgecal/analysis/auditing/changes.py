@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from judgecal.analysis.auditing import disagreements
 from judgecal.analysis.auditing.contest import Entrant
+from judgecal.analysis.auditing.selection import spread
 from judgecal.analysis.estimating.study import Study
 from judgecal.results.choice import ChangedOutput, Changes
 from judgecal.stats.arrays import Bools, Ints
@@ -35,9 +36,9 @@ def _outputs(
     study: Study, judges: tuple[int, int], items: Ints, fixed: Bools
 ) -> Iterator[ChangedOutput]:
     """Those that broke come first."""
-    order = fixed.argsort(kind="stable")
-    first, second = (disagreements.listed(study, judge, items[order]) for judge in judges)
-    for old, new, is_fixed in zip(first, second, disagreements.spread(fixed[order]), strict=True):
+    order = fixed.argsort(kind="stable")[spread(len(items), disagreements.MAX_LISTED)]
+    first, second = (disagreements.records(study, judge, items[order]) for judge in judges)
+    for old, new, is_fixed in zip(first, second, fixed[order], strict=True):
         yield ChangedOutput(
             *(new.task, new.agent, new.opponent, new.run, bool(is_fixed), new.label_text),
             *(old.verdict_text, new.verdict_text, old.explanation, new.explanation),

@@ -1,20 +1,21 @@
 """The items on which a judge and the people differ. Held-out labels are not given away."""
 
-from typing import TypeVar
-
 import numpy as np
 import pandas as pd
 
+from judgecal.analysis.auditing.selection import evenly
 from judgecal.analysis.estimating.study import Study
 from judgecal.io import hints
 from judgecal.io.roles import usual_columns
 from judgecal.io.table import Table
 from judgecal.results.judge import Disagreement, disagreements_frame
-from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
+from judgecal.results.shortening import within
+from judgecal.stats.arrays import Floats, Ints, mean_by
 
-Values = TypeVar("Values", Ints, Bools)
 MAX_LISTED = 200
-LONGEST_TEXT = 600
+LISTED_FOR_EACH_AGENT, MOST_OF_MANY_AGENTS = 20, 1000
+MOST_CHARACTERS = 1_000_000
+"""Of a list's outputs in all, and as many of its prompts and of each other text."""
 
 
 def disagreeing(study: Study, judge: int) -> Ints:
@@ -36,13 +37,22 @@ def disagreeing(study: Study, judge: int) -> Ints:
 
 
 def listed(study: Study, judge: int, items: Ints) -> tuple[Disagreement, ...]:
-    """An evenly spread selection of those that may be read, with long texts shortened."""
-    return tuple(_records(study, judge, spread(items[study.may_be_read[items]]), LONGEST_TEXT))
+    """Those that may be read or, of many, a selection that is even over agents and directions."""
+    items = items[study.may_be_read[items]]
+    most = min(max(MAX_LISTED, LISTED_FOR_EACH_AGENT * len(study.agents)), MOST_OF_MANY_AGENTS)
+    agents = np.zeros(len(items), np.intp)
+    for side in study.data.items.sides:
+        agents = agents * len(study.data.agents) + side.codes[items]
+    chosen = items[evenly([agents, _directions(study, judge, items)], most)]
+    return tuple(records(study, judge, chosen))
 
 
-def spread(values: Values) -> Values:
-    """As many as are listed, taken evenly from first to last."""
-    return values[np.linspace(0, len(values) - 1, min(len(values), MAX_LISTED)).astype(np.intp)]
+def _directions(study: Study, judge: int, items: Ints) -> Ints:
+    """Whether the verdict lies above the label or, for categories, which was taken for which."""
+    score, label = study.data.verdicts.score[judge, items], study.data.labels.merged[items]
+    outcome = study.label_outcome
+    directions = score * len(outcome.categories) + label if outcome.no_mean else score > label
+    return np.asarray(directions, np.intp)
 
 
 def all_disagreements(study: Study) -> pd.DataFrame:
@@ -50,10 +60,7 @@ def all_disagreements(study: Study) -> pd.DataFrame:
     data, labels = study.data, study.data.labels
     chosen = {j: disagreeing(study.without_examples([j]), j) for j in study.judges}
     frame = disagreements_frame(
-        {
-            data.judges[judge]: _records(study, judge, items, None)
-            for judge, items in chosen.items()
-        },
+        {data.judges[judge]: records(study, judge, items, None) for judge, items in chosen.items()},
         several_agents=len(data.agents) > 1,
     )
     verdict_rows = np.concatenate([data.verdicts.row[j, items] for j, items in chosen.items()])
@@ -116,29 +123,25 @@ def _cells(table: Table, column: str, rows: Ints) -> list[str]:
 
 
 def texts_of(
-    study: Study, role: str, chosen: Ints, side: int = 0, longest: int | None = LONGEST_TEXT
+    study: Study, role: str, chosen: Ints, side: int = 0, total: int | None = MOST_CHARACTERS
 ) -> list[str]:
     """One of the texts of each item, from the outputs or from beside the verdicts."""
     column = role if study.covariates.outputs else _text_column(study.data.items.table, role)
-    return _cut(study.covariates.texts(column, chosen, side), longest)
+    texts = study.covariates.texts(column, chosen, side)
+    return within(texts, total) if total else texts
 
 
-def _cut(texts: list[str], longest: int | None) -> list[str]:
-    return [
-        f"{text[: longest // 2]} […] {text[-longest // 2 :]}"
-        if longest and len(text) > longest
-        else text
-        for text in texts
-    ]
-
-
-def _records(study: Study, judge: int, chosen: Ints, longest: int | None) -> list[Disagreement]:
+def records(
+    study: Study, judge: int, chosen: Ints, total: int | None = MOST_CHARACTERS
+) -> list[Disagreement]:
+    """What a judge and the people said of these items, with their texts."""
     data, items, scores = study.data, study.data.items, study.data.verdicts.score[judge, chosen]
 
     def texts(role: str, side: int = 0) -> list[str]:
-        return texts_of(study, role, chosen, side, longest)
+        return texts_of(study, role, chosen, side, total)
 
     absent, reasons = [None] * len(chosen), _text_column(items.table, "explanation")
+    explanations = _cells(items.table, reasons, data.verdicts.row[judge, chosen])
     columns = zip(
         items.task.take(chosen).texts(),
         items.agent.take(chosen).texts(),
@@ -146,7 +149,7 @@ def _records(study: Study, judge: int, chosen: Ints, longest: int | None) -> lis
         items.run.take(chosen).texts(),
         ["" if np.isnan(v) else study.verdict_outcome.shown(v) for v in scores.tolist()],
         map(study.label_outcome.shown, data.labels.merged[chosen].tolist()),
-        _cut(_cells(items.table, reasons, data.verdicts.row[judge, chosen]), longest),
+        within(explanations, total) if total else explanations,
         texts("prompt"),
         texts("reference"),
         texts("output"),

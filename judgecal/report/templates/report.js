@@ -1,11 +1,109 @@
-for (const grid of document.querySelectorAll(".searchable")) {
-  const rows = [...grid.querySelectorAll("tbody tr")];
-  grid.querySelector("input").addEventListener("input", (event) => {
-    const words = event.target.value.toLowerCase().split(/\s+/);
-    for (const row of rows) {
-      const text = [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
-      row.hidden = !words.every((word) => text.includes(word));
+const CARDS_AT_A_TIME = 20;
+
+/** Exact filters and a free search over a list of cards. */
+function makeSearchable(list) {
+  const selects = [...list.querySelectorAll("select")];
+  const search = list.querySelector("input");
+  const more = list.querySelector(".more");
+  const cards = [...list.querySelectorAll("article")].map((element) => ({
+    element,
+    options: JSON.parse(element.dataset.options),
+    text: [...element.querySelectorAll(".facts b, .text")]
+      .map((part) => part.textContent.toLowerCase())
+      .join(" "),
+  }));
+  let most = CARDS_AT_A_TIME;
+
+  function matching(ignored) {
+    const words = search.value.toLowerCase().split(/\s+/);
+    const passes = (card) => (select, i) =>
+      select === ignored || !select.value || card.options[i].includes(Number(select.value));
+    return cards.filter(
+      (card) => selects.every(passes(card)) && words.every((word) => card.text.includes(word)),
+    );
+  }
+
+  /** Each option says how many cards choosing it would leave. */
+  function countOptions(select, i) {
+    const found = matching(select);
+    for (const option of select.querySelectorAll("[data-name]")) {
+      const n = found.filter((card) => card.options[i].includes(Number(option.value))).length;
+      option.textContent = `${option.dataset.name} (${n})`;
     }
-    grid.querySelector("output").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
+  }
+
+  function show() {
+    const found = matching(null);
+    const places = new Map(found.map((card, place) => [card, place]));
+    for (const card of cards) {
+      card.element.hidden = !places.has(card);
+      card.element.classList.toggle("later", places.get(card) >= most);
+    }
+    selects.forEach(countOptions);
+    more.hidden = found.length <= most;
+    const chosen = selects.filter((select) => select.value);
+    const by = chosen.map((select) => select.selectedOptions[0].dataset.name);
+    const counted = `${found.length} of ${cards.length} listed`;
+    list.querySelector("output").value = [counted, ...by, search.value].filter(Boolean).join(" · ");
+  }
+
+  list.querySelector(".filters").addEventListener("input", () => {
+    most = CARDS_AT_A_TIME;
+    show();
+  });
+  more.addEventListener("click", () => {
+    most *= 2;
+    show();
+  });
+  show();
+}
+
+/** Fold a text that turns out to be tall, with a button to read on. */
+function foldIfTall(text) {
+  const limit = 16 * parseFloat(getComputedStyle(text).fontSize);
+  if (text.nextElementSibling || text.scrollHeight <= limit) {
+    return;
+  }
+  const button = document.createElement("button");
+  const toggle = () => {
+    const folded = text.classList.toggle("folded");
+    button.textContent = folded ? "Read on" : "Fold";
+    button.setAttribute("aria-expanded", !folded);
+  };
+  button.addEventListener("click", toggle);
+  text.after(button);
+  toggle();
+}
+
+/** Say so if a table is wider than the screen. */
+function markIfWide(frame) {
+  const isWide = frame.scrollWidth > frame.clientWidth + 1;
+  frame.previousElementSibling.hidden = !isWide;
+  frame.tabIndex = isWide ? 0 : -1;
+}
+
+function whenResized(selector, act) {
+  const observer = new ResizeObserver((entries) =>
+    requestAnimationFrame(() => entries.forEach((entry) => act(entry.target))),
+  );
+  document.querySelectorAll(selector).forEach((element) => observer.observe(element));
+}
+
+function unfoldForPrint() {
+  const folded = new Set();
+  addEventListener("beforeprint", () => {
+    for (const section of document.querySelectorAll("details:not([open])")) {
+      section.open = true;
+      folded.add(section);
+    }
+  });
+  addEventListener("afterprint", () => {
+    folded.forEach((section) => section.removeAttribute("open"));
+    folded.clear();
   });
 }
+
+document.querySelectorAll(".searchable").forEach(makeSearchable);
+whenResized(".text", foldIfTall);
+whenResized(".scroll", markIfWide);
+unfoldForPrint();

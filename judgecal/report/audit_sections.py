@@ -1,0 +1,73 @@
+"""The sections of the page of an audit of several agents."""
+
+from collections.abc import Iterator
+
+from judgecal.report import audit_charts as charts
+from judgecal.report import audit_tables as tables
+from judgecal.report import (
+    cause_blocks,
+    choice,
+    classes,
+    disagreements,
+    gap_tables,
+    people,
+)
+from judgecal.report.document import Block, Grid, Section
+from judgecal.report.status_words import WORST_FIRST
+from judgecal.results.audit import Audit
+from judgecal.results.judge import JudgeAudit
+
+PAGE_JUDGE_COLUMNS = 8
+
+
+def sections(audit: Audit) -> Iterator[Section]:
+    """The judges side by side, the one to use, and then all else, folded."""
+    judges = _in_order(audit)
+    yield Section("", [choice.table(audit)])
+    for position, judge in enumerate(judges):
+        yield Section(f"{judge.judge}: {judge.status}", _charts(audit, judge), folded=position > 0)
+    yield from choice.sections(audit)
+    if audit.slices:
+        yield Section(f"By {audit.sliced_by}", list(cause_blocks.slice_blocks(audit)), folded=True)
+    ranked = [cause_blocks.ranks(audit)] if has_standings(audit) else []
+    title = "Each class's share" if audit.categories else "The agents, ranked"
+    yield Section(title, [*ranked, rates(audit)], folded=True)
+    if len(judges) > 1:
+        yield Section("Causes of bias, judge by judge", [cause_blocks.causes(audit)], folded=True)
+    for judge in judges:
+        yield Section(f"Every figure for {judge.judge}", _figures(audit, judge), folded=True)
+    yield from disagreements.sections([audit], folded=True)
+    yield from people.sections(audit)
+
+
+def has_standings(audit: Audit) -> bool:
+    """Whether labels put more than two agents in an order."""
+    return len(audit.ranking) > 2 and audit.n_labelled > 0
+
+
+def _in_order(audit: Audit) -> list[JudgeAudit]:
+    """The judge to use comes first. Where none was chosen, the gravest finding does."""
+    if audit.side_by_side:
+        return choice.chosen_first(audit)
+    return sorted(audit.judges, key=lambda judge: WORST_FIRST.index(judge.status))
+
+
+def rates(audit: Audit) -> Grid:
+    """The corrected figures, beside those of as many judges as a page has room for."""
+    return (classes.shares if audit.categories else tables.rates)(audit, PAGE_JUDGE_COLUMNS)
+
+
+def _charts(audit: Audit, judge: JudgeAudit) -> list[Block]:
+    if audit.categories:
+        return list(classes.blocks(audit, judge))
+    blocks: list[Block] = [charts.gaps(audit, judge), charts.split(audit, judge)]
+    blocks += [charts.rates(audit, judge), charts.errors(audit, judge)]
+    return [*blocks, *cause_blocks.cause_charts(audit, judge)]
+
+
+def _figures(audit: Audit, judge: JudgeAudit) -> list[Grid]:
+    agreement = tables.agreement(audit, [judge], full=True)
+    if audit.categories:
+        return [agreement, classes.errors(audit, [judge]), classes.gaps(audit, [judge], full=True)]
+    figures = [agreement, tables.counts(audit, judge), gap_tables.gaps(audit, [judge], full=True)]
+    return [*figures, gap_tables.head_to_head(audit, judge), cause_blocks.cause_table(audit, judge)]

@@ -1,0 +1,82 @@
+"""The rows of a searchable table as cards, within the size that a page may have."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeGuard
+
+from judgecal.messages import count
+from judgecal.report.document import Block, Grid, Section
+from judgecal.results.shortening import is_shortened, within
+
+MOST_CHARACTERS = 1_300_000
+
+
+class Card(NamedTuple):
+    """One row: its short cells and its texts by column, and each filter's options that it has."""
+
+    facts: list[tuple[str, str]]
+    texts: list[tuple[str, str]]
+    options: list[list[int]]
+
+
+def filters(grid: Grid) -> dict[str, list[str]]:
+    """The options of each filter that can tell rows apart."""
+    found: dict[str, Counter[str]] = {}
+    for facets in grid.facets:
+        for name, values in facets.items():
+            found.setdefault(name, Counter()).update(values)
+    return {
+        name: sorted(counts, key=str.casefold)
+        for name, counts in found.items()
+        if min(counts.values()) < len(grid.rows)
+    }
+
+
+def cards(grid: Grid) -> Iterator[Card]:
+    """A card for each row, without its empty cells."""
+    options = filters(grid)
+    for i, row in enumerate(grid.rows):
+        cells = [(name, cell) for name, cell in zip(grid.columns, row, strict=True) if cell]
+        yield Card(
+            [(name, cell) for name, cell in cells if name not in grid.texts],
+            [(name, cell) for name, cell in cells if name in grid.texts],
+            [list(map(values.index, grid.facets[i][name])) for name, values in options.items()],
+        )
+
+
+def bounded(sections: Sequence[Section]) -> list[Section]:
+    """The sections with their texts within one total. A table says if any of its own are cut."""
+    grids = [block for section in sections for block in section.blocks if _has_texts(block)]
+    kept = iter(within([text for grid in grids for text in _texts(grid)], MOST_CHARACTERS))
+
+    def refilled(grid: Grid) -> Grid:
+        is_text = [name in grid.texts for name in grid.columns]
+        rows = [
+            [next(kept) if text and cell else cell for text, cell in zip(is_text, row, strict=True)]
+            for row in grid.rows
+        ]
+        return _with_cuts_noted(replace(grid, rows=rows))
+
+    return [
+        replace(section, blocks=[refilled(b) if _has_texts(b) else b for b in section.blocks])
+        for section in sections
+    ]
+
+
+def _has_texts(block: Block) -> TypeGuard[Grid]:
+    return isinstance(block, Grid) and bool(block.texts)
+
+
+def _texts(grid: Grid) -> list[str]:
+    return [text for card in cards(grid) for _, text in card.texts]
+
+
+def _with_cuts_noted(grid: Grid) -> Grid:
+    if not (n := sum(map(is_shortened, _texts(grid)))):
+        return grid
+    note = (
+        f"Shortened at […]: {count(n, 'long text')}. A page holds at most {MOST_CHARACTERS:,} "
+        "characters of them, and your files have the rest."
+    )
+    return replace(grid, note=f"{note} {grid.note}".strip())

@@ -1,0 +1,24 @@
+"""Keep a list of users' texts within a total, with as many of them whole as fit."""
+
+from collections.abc import Sequence
+
+CUT = " […] "
+LONGEST_EXCERPT = 600
+
+
+def within(texts: Sequence[str], total: int) -> list[str]:
+    """The texts in about `total` characters. The longest keep only their start and their end."""
+    excerpt = min(LONGEST_EXCERPT, max(total // (2 * len(texts) or 1), 2))
+    spare = total - sum(min(len(text), excerpt) for text in texts)
+    kept = list(texts)
+    for i in sorted(range(len(texts)), key=lambda i: len(texts[i])):
+        spare -= max(len(texts[i]) - excerpt, 0)
+        if spare < 0 and len(texts[i]) > excerpt + len(CUT):
+            kept[i] = texts[i][: excerpt // 2] + CUT + texts[i][-(excerpt // 2) :]
+    return kept
+
+
+def is_shortened(text: str) -> bool:
+    """Whether `within` made this of a longer text."""
+    start, cut, end = text.partition(CUT)
+    return bool(cut) and len(start) == len(end) <= LONGEST_EXCERPT // 2
