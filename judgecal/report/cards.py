@@ -10,6 +10,7 @@ from judgecal.report.document import Block, Grid, Section
 from judgecal.results.shortening import is_shortened, within
 
 MOST_CHARACTERS = 1_300_000
+LONGEST_IN_A_ROW = 300
 
 
 class Card(NamedTuple):
@@ -18,6 +19,11 @@ class Card(NamedTuple):
     facts: list[tuple[str, str]]
     texts: list[tuple[str, str]]
     options: list[list[int]]
+
+    @property
+    def is_long(self) -> bool:
+        """Whether its first text needs a row of its own."""
+        return any(len(text) > LONGEST_IN_A_ROW for _, text in self.texts)
 
 
 def filters(grid: Grid) -> dict[str, list[str]]:

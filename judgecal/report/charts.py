@@ -142,7 +142,7 @@ def _wrapped(label: str, width: int = LABEL_CHARACTERS) -> str:
         return label
     lines = []
     for side in re.split(" (?=− )", label, maxsplit=1):
-        own = textwrap.wrap(side, width)
+        own = textwrap.wrap(side, width, break_on_hyphens=False)
         lines += own if len(own) <= MOST_LINES else [*own[:2], "…", *own[-2:]]
     return "\n".join(lines)
 

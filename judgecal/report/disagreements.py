@@ -11,7 +11,7 @@ from judgecal.results.judge import Disagreement
 
 EXPLANATION = "the judge's explanation"
 TEXTS = ("prompt", "reference", "output", "output A", "output B", EXPLANATION)
-WRITES_ALL = "--disagreements FILE, or disagreements_frame() in Python, gives all of them whole."
+WRITES_ALL = "For all of them, whole: --disagreements FILE, or disagreements_frame() in Python."
 
 
 def sections(audits: Sequence[Audit], *, folded: bool) -> Iterator[Section]:

@@ -15,7 +15,7 @@ ONE_JUDGE_MEANS = (
     "quote that."
 )
 WEIGHTED_MEANS = "Weighted agreement stands for all outputs. The count takes each label once."
-JOINT_MEANS = "Joint ones are wider, to hold for all comparisons at once."
+JOINT_MEANS = "Joint: made wider, to hold for all comparisons at once."
 
 
 def own_correction(audit: Audit, *judges: JudgeAudit) -> str:

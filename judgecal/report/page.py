@@ -14,6 +14,9 @@ from judgecal.report.texts import text_html
 from judgecal.stats.estimate import Estimate
 from judgecal.version import __version__
 
+LONGEST_WORD = 20
+"""In a table, a longer word may be broken anywhere."""
+
 
 def _bars(estimates: Sequence[Estimate]) -> list[list[float]]:
     """Each low end, value and high end, as percentages of the range of them all."""
@@ -34,6 +37,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
+TEMPLATES.tests["unbroken"] = lambda text: any(len(word) > LONGEST_WORD for word in text.split())
 TEMPLATES.tests["wide"] = lambda block: isinstance(block, Timeline)
 TEMPLATES.filters.update(
     svg=svg_for_page, text=text_html, bars=_bars, cards=cards.cards, filters=cards.filters

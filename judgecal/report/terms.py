@@ -14,7 +14,8 @@ SHARED = {
     "unscored": "The judge gave no verdict.",
     "measured": "The judge's own figure, on the outputs that it scored.",
     "joint": "An interval made wider, to hold for all the comparisons at once.",
-    "unproven": "Too few labels to tell whether the judge can be trusted.",
+    "unproven": "The labels cannot tell yet whether the judge can be trusted.",
+    "weak": "The judge is shown to miss too much of a real difference, or to be too far off.",
     "s": "How often the judge passes an output that the labels pass.",
     "f": "How often the judge passes an output that the labels fail.",
 }

@@ -20,5 +20,5 @@ def within(texts: Sequence[str], total: int) -> list[str]:
 
 def is_shortened(text: str) -> bool:
     """Whether `within` made this of a longer text."""
-    start, cut, end = text.partition(CUT)
-    return bool(cut) and len(start) == len(end) <= LONGEST_EXCERPT // 2
+    half = (len(text) - len(CUT)) // 2
+    return 0 < half <= LONGEST_EXCERPT // 2 and text[half:-half] == CUT

@@ -43,7 +43,7 @@ function makeSearchable(list) {
     more.hidden = found.length <= most;
     const chosen = selects.filter((select) => select.value);
     const by = chosen.map((select) => select.selectedOptions[0].dataset.name);
-    const counted = `${found.length} of ${cards.length} listed`;
+    const counted = `${found.length} of the ${cards.length} listed`;
     list.querySelector("output").value = [counted, ...by, search.value].filter(Boolean).join(" · ");
   }
 
