@@ -38,6 +38,7 @@ def criteria_report(result: CriteriaAudit, *, page: bool) -> Report:
 
 def _of_agents(audit: Audit, *, page: bool) -> Report:
     answer = list(words.answer(audit))
+    standings = classes.standings if audit.categories else tables.standings
     on_a_judge = (
         i for i, each in enumerate(answer) if each.tag == "Choice" or each.tone != "plain"
     )
@@ -51,7 +52,7 @@ def _of_agents(audit: Audit, *, page: bool) -> Report:
             *(classes.brief(audit) if audit.categories else _brief(audit)),
             choice.changed_outputs(audit, page=False),
         ],
-        lead=[tables.standings(audit)] if audit_sections.has_standings(audit) else (),
+        lead=[standings(audit)] if len(audit.agents) > 2 and audit.n_labelled else (),
         lead_after=next(on_a_judge) + 1,
         sections=list(audit_sections.sections(audit)) if page else (),
         notes=[notice.message for notice in audit.warnings],

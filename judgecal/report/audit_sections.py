@@ -29,7 +29,7 @@ def sections(audit: Audit) -> Iterator[Section]:
     yield from choice.sections(audit)
     if audit.slices:
         yield Section(f"By {audit.sliced_by}", list(cause_blocks.slice_blocks(audit)), folded=True)
-    ranked = [cause_blocks.ranks(audit)] if has_standings(audit) else []
+    ranked = [cause_blocks.ranks(audit)] if len(audit.ranking) > 2 and audit.n_labelled else []
     title = "Each class's share" if audit.categories else "The agents, ranked"
     yield Section(title, [*ranked, rates(audit)], folded=True)
     if len(judges) > 1:
@@ -38,11 +38,6 @@ def sections(audit: Audit) -> Iterator[Section]:
         yield Section(f"Every figure for {judge.judge}", _figures(audit, judge), folded=True)
     yield from disagreements.sections([audit], folded=True)
     yield from people.sections(audit)
-
-
-def has_standings(audit: Audit) -> bool:
-    """Whether labels put more than two agents in an order."""
-    return len(audit.ranking) > 2 and audit.n_labelled > 0
 
 
 def _in_order(audit: Audit) -> list[JudgeAudit]:

@@ -98,6 +98,16 @@ def shares(audit: Audit, most_judges: int) -> Grid:
     return grid_of(f"Shares: {what} each judge", rows, 2 if len(audit.agents) > 1 else 1, note)
 
 
+def standings(audit: Audit) -> Grid:
+    """Categories put agents in no order, so this is each agent's corrected shares."""
+    rows = [
+        {"agent": agent.agent}
+        | {f"{each.class_} ": PERCENT.cell(each.corrected) for each in agent.classes}
+        for agent in audit.agents
+    ]
+    return grid_of("The corrected shares", rows)
+
+
 def counts(audit: Audit, judge: JudgeAudit, agent: str | None = None) -> Grid:
     """The labels counted by verdict, for one agent or for all."""
     tables = [each.table for each in judge.agents if each.table and agent in (None, each.agent)]

@@ -27,25 +27,30 @@ FOLDER_OF_TABLES = re.compile(r"(?P<above>.+[/\\])(?P<name>.+) holds [\d,]+ tabl
 
 def without_folders(report: Report) -> Report:
     """The report with each path cut to its last part. Users' own names and texts stay."""
-    folders = list(filter(None, map(FOLDER_OF_TABLES.match, report.notes)))
+    folders, names = list(filter(None, map(FOLDER_OF_TABLES.match, report.notes))), _names(report)
 
-    def of_files(text: str) -> str:
+    def cut(text: str) -> str:
         for folder in folders:
             text = text.replace(folder["above"] + folder["name"], folder["name"])
-        return BEFORE_A_FILE.sub("", text)
+        return FROM_THE_ROOT.sub("", BEFORE_A_FILE.sub("", text))
 
-    def of_any(text: str) -> str:
-        return FROM_THE_ROOT.sub("", of_files(text))
+    def prose(text: str) -> str:
+        parts = names.split(text)
+        parts[::2] = map(cut, parts[::2])
+        return "".join(parts)
 
-    def of_cell(text: str) -> str:
-        is_a_sentence = text.endswith(".")
-        return of_any(text) if is_a_sentence else text
+    report = reworded(report, prose, lambda cell: prose(cell) if _is_a_sentence(cell) else cell)
+    return replace(report, next_step=prose(report.next_step))
 
-    report = reworded(report, of_files, of_cell)
-    return replace(
-        report,
-        about=of_any(report.about),
-        reading=list(map(of_any, report.reading)),
-        notes=list(map(of_any, report.notes)),
-        next_step=of_files(report.next_step),
-    )
+
+def _is_a_sentence(cell: str) -> bool:
+    return cell.endswith(".")
+
+
+def _names(report: Report) -> re.Pattern[str]:
+    """The names in its tables that look like paths. Cut short, two agents could become one."""
+    grids = [*report.brief, *report.lead]
+    cells = {cell for grid in grids for row in (grid.columns, *grid.rows) for cell in row}
+    names = [cell for cell in cells if "/" in cell and not _is_a_sentence(cell)]
+    either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
+    return re.compile(rf"{START}({either})(?![\w/]|\.\w)")

@@ -125,6 +125,15 @@ def test_thirty_agents_with_long_names(opened):
     assert_fits_a_phone_and_paper(page)
 
 
+def test_categories_open_on_each_agents_corrected_shares(opened):
+    table = graded(a={"pp": 30, "ff": 30}, b={"pp": 15, "ff": 45}, c={"pp": 45, "ff": 15})
+    page = opened(judgecal.audit(table.replace({"pass": "billing", "fail": "sales"})))
+    expect(page.locator(".lead th")).to_have_text(["agent", "billing", "sales"])
+    last = page.locator(".lead tbody tr").last
+    expect(last.locator("td")).to_contain_text(["c", "75.0% (", "25.0% ("])
+    assert on_first_screen(last)
+
+
 def test_one_product_opens_on_its_agreement_and_counts(opened):
     page = opened(one_product())
     expect(page.locator(".answer dd").first).to_contain_text("43 of 46")

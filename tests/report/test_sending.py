@@ -37,6 +37,14 @@ def test_a_path_is_cut_to_its_last_part(note, shown):
     assert without_folders(Report("", "", [], notes=[note])).notes == [shown]
 
 
+def test_agents_that_are_named_by_paths_stay_apart():
+    table = TABLE.replace({"agent": {"a": "/old/model", "b": "/new/model"}})
+    assert (
+        "/old/model is better than /new/model"
+        in judgecal.audit(table.assign(label=table["verdict"])).to_html()
+    )
+
+
 def test_no_folder_reaches_the_page_by_any_flag_or_from_python(cli):
     folder = Path("Top Secret", "private").resolve()
     folder.mkdir(parents=True)
