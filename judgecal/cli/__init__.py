@@ -23,6 +23,7 @@ from judgecal.cli.plan import plan
 from judgecal.cli.probe import probe
 from judgecal.cli.run import run
 from judgecal.cli.sample import sample
+from judgecal.cli.show import show
 from judgecal.cli.wording import choice_as_flags, with_flags
 from judgecal.messages import AmbiguousError, InputError, printable
 from judgecal.version import __version__
@@ -87,6 +88,7 @@ class Commands(click.Group):
         monitor,
         anchors,
         import_logs,
+        show,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -61,6 +61,8 @@ from judgecal.cli import files, options
 )
 @click.option("--disagreements", type=options.OUTPUT, help="Write every disagreement as a table.")
 @options.reads_tables
+@options.standings
+@options.charts
 @options.shows_result
 def audit(
     tables: tuple[Any, ...], disagreements: Path | None, **arguments: Any

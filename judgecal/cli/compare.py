@@ -26,6 +26,8 @@ from judgecal.cli import files, options
 @options.seed
 @click.option("--tasks", type=options.OUTPUT, help="Write a table with a row for each task.")
 @options.reads_tables
+@options.standings
+@options.charts
 @options.shows_result
 def compare(tasks: Path | None, **arguments: Any) -> "judgecal.Comparison":
     """Say whether a candidate beats a baseline, over repeated runs.

@@ -14,7 +14,6 @@ from judgecal.cli.withdrawing import GateCommand
 @options.verdicts_and_labels
 @options.earlier
 @options.outputs
-@click.option("--markdown", type=options.OUTPUT, help="Write the release record as Markdown.")
 @options.reads_tables
 @options.shows_result
 def gate(**arguments: Any) -> "judgecal.Gate":

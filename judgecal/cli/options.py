@@ -1,20 +1,17 @@
-"""Options that several commands share, and the showing of a result."""
+"""Options that several commands share."""
 
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from judgecal.cli.files import INPUT as INPUT
 from judgecal.cli.files import OUTPUT as OUTPUT
 from judgecal.cli.files import TABLE as TABLE
-from judgecal.cli.files import check_paths, claimed
-from judgecal.cli.wording import in_command_terms
-
-if TYPE_CHECKING:
-    from judgecal.results.base import Result
+from judgecal.cli.showing import charts as charts
+from judgecal.cli.showing import shows_result as shows_result
+from judgecal.cli.showing import standings as standings
 
 Command = Callable[..., Any]
 
@@ -168,56 +165,3 @@ def reads_tables(command: Command) -> Command:
         return command(**arguments)
 
     return run
-
-
-def shows_result(command: Callable[..., "Result"]) -> Command:
-    """Give a command `--json`, `--html` and `--force`, and show the result that it returns.
-
-    A command's own `--markdown` is written here too.
-    """
-
-    @click.option("--json", "json_file", type=OUTPUT, help="Write JSON; - for standard output.")
-    @click.option("--html", "html_file", type=OUTPUT, help="Write a self-contained page.")
-    @click.option("--force", is_flag=True, help="Replace a file that is no earlier result.")
-    @wraps(command)
-    def run(force: bool, **arguments: Any) -> None:
-        from judgecal.io.losses import to_result
-        from judgecal.io.write import write_text
-        from judgecal.report import views
-
-        context = click.get_current_context()
-        # A page is sent to others, so it holds no folder's name.
-        as_page = partial(views.as_page, rewrite=partial(in_command_terms, folders=False))
-        forms: dict[str, Callable[[Result], str]] = {
-            "markdown": views.as_markdown,
-            "html_file": as_page,
-            "json_file": views.as_json,
-        }
-        paths = {form: path for name, form in forms.items() if (path := arguments.pop(name, None))}
-        check_paths()
-        loss = partial(to_result, str(context.find_root().invoked_subcommand))
-        files = {form: claimed(path, loss) for form, path in paths.items() if str(path) != "-"}
-        printed = [form for form in paths if form not in files]
-
-        result = command(**_given(arguments))
-        for form, file in files.items():
-            write_text(file, form(result))
-        if printed:
-            click.echo(printed[0](result), nl=False)
-        else:
-            views.show(result, in_command_terms)
-        context.exit(result.exit_code)
-
-    return run
-
-
-def _given(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Without the flags' defaults, which are only for the help: the function's own apply."""
-    context = click.get_current_context()
-    flags = (each for each in context.command.params if isinstance(each, click.Option))
-    defaults = {flag.name for flag in flags if isinstance(flag.default, str | int | float)}
-    return {
-        name: value
-        for name, value in arguments.items()
-        if name not in defaults or context.get_parameter_source(name) != ParameterSource.DEFAULT
-    }

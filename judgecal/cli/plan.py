@@ -15,6 +15,7 @@ shared = options.together(
     ),
     price,
     options.confidence,
+    options.charts,
     options.shows_result,
 )
 

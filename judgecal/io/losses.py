@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from judgecal.io import seals
 from judgecal.io.additions import NewTable, ids_of, in_words, plain
 from judgecal.io.contents import (
     Cells,
@@ -18,7 +19,7 @@ from judgecal.io.contents import (
 )
 from judgecal.io.journal import is_journal
 from judgecal.io.read import read_files
-from judgecal.io.records import DRY_RUN, command_behind
+from judgecal.io.records import DRY_RUN, command_behind, text_starting
 from judgecal.io.sources import Source
 from judgecal.io.table import Table, as_text
 from judgecal.io.write import records_of
@@ -31,13 +32,49 @@ DRAWN_COLUMNS = {
     *("prompt", "context", "reference", "output", "first", "second"),
 }
 SHEET_COLUMNS = {*DRAWN_COLUMNS, "label", "annotator", "note"}
+NAME_COLUMNS = (
+    *("criterion", "judge", "baseline", "candidate", "agent", "opponent"),
+    *("segment", "class", "period"),
+)
+STANDINGS_COLUMNS = (
+    *NAME_COLUMNS,
+    *("figure", "corrected", "corrected_low", "corrected_high", "confidence"),
+    *("rank", "best_rank", "worst_rank", "n_labelled", "why_not_corrected"),
+)
+MEASURED_BY = "measured_by_"
+"""Standings also have a column that starts so for each judge."""
 NUMBER = re.compile(r"-?\d+(\.\d+)?")
 
 
 def to_result(command: str, path: Path) -> str | None:
-    """A command's JSON, page or Markdown replaces only that command's."""
+    """A command's JSON or page replaces only that command's result."""
     same = {command, DRY_RUN} if command in ("run", "probe") else {command}
     return None if command_behind(path) in same else described(path)
+
+
+def to_markdown(command: str, path: Path) -> str | None:
+    """A command's Markdown replaces only that command's Markdown."""
+    return to_result(command, path) if text_starting(path, b"# ") else described(path)
+
+
+def to_standings(path: Path) -> str | None:
+    """Standings replace earlier ones to which no column or row was added."""
+    rows = list(rows_in(path))
+    columns = {name for row in rows for name in row if not name.startswith(MEASURED_BY)}
+    is_whole = all(row.get("figure") and row.get("confidence") for row in rows)
+    is_ours = {"corrected_low", "corrected_high"} <= columns <= set(STANDINGS_COLUMNS)
+    return None if is_whole and is_ours else described(path)
+
+
+def to_latex(path: Path) -> str | None:
+    """A LaTeX table replaces one that nobody has edited."""
+    return None if seals.is_sealed(text_starting(path, b"%"), seals.TEX) else described(path)
+
+
+def to_chart(path: Path) -> str | None:
+    """A chart replaces one that nobody has edited."""
+    is_ours = seals.is_sealed(text_starting(path, b"<svg"), seals.MARKUP)
+    return None if is_ours else "something other than a chart as judgecal left it"
 
 
 def to_tasks(path: Path) -> str | None:

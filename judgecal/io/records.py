@@ -5,9 +5,10 @@ This imports nothing heavy, so that a gate can withdraw its last record as soon 
 
 import json
 import re
+from collections.abc import Set
 from pathlib import Path
 
-from judgecal.io import limits
+from judgecal.io import limits, seals
 
 DRY_RUN = "run --dry-run"
 FIELDS = {
@@ -57,31 +58,50 @@ GATE_MARKDOWN = re.compile(
     r"## Rules\n\n(?:\|.*\n)+\n"
     r"## Record\n(?:\n\|.*)+"
 )
-STARTS = (b"{", b"<!doctype html>", b"# Release gate")
+"""A gate's record as release 0.1.0 wrote it, with no seal."""
+STARTS = (b"{", b"<!doctype html>", b"# ")
 
 
 def command_behind(path: Path) -> str | None:
     """The command whose result a file holds, if it holds that and nothing else."""
-    with path.open("rb") as file:
-        head = file.read(100).lstrip()
-    if not head.startswith(STARTS) or path.stat().st_size > limits.FILE_BYTES:
-        return None
-    text = path.read_text("utf-8", "replace").strip()
+    text = text_starting(path, *STARTS)
     if text.startswith("{"):
         return _behind_json(text)
     if text.startswith("#"):
-        return "gate" if GATE_MARKDOWN.fullmatch(text) else None
+        return _behind_markdown(text)
     page = PAGE.fullmatch(text) if ">Made with judgecal " in text else None
-    title = page["title"] if page else ""
-    return next((command for start, command in TITLES.items() if title.startswith(start)), None)
+    return _with_title(page["title"]) if page else None
 
 
-def _behind_json(text: str) -> str | None:
-    try:
-        names = json.loads(text).keys()
-    except (ValueError, RecursionError):
-        return None
+def text_starting(path: Path, *starts: bytes) -> str:
+    """A file's text if it starts in one of these ways, and otherwise nothing."""
+    with path.open("rb") as file:
+        head = file.read(100).lstrip()
+    if not head.startswith(starts) or path.stat().st_size > limits.FILE_BYTES:
+        return ""
+    return path.read_text("utf-8", "replace").strip()
+
+
+def command_with(names: Set[str]) -> str | None:
+    """The command whose result has these fields."""
     for command, results in FIELDS.items():
         if "schema_version" in names and any(fields <= names for fields in results):
             return command
     return None
+
+
+def _with_title(title: str) -> str | None:
+    return next((command for start, command in TITLES.items() if title.startswith(start)), None)
+
+
+def _behind_markdown(text: str) -> str | None:
+    if seals.is_sealed(text, seals.MARKUP):
+        return _with_title(text.removeprefix("# "))
+    return "gate" if GATE_MARKDOWN.fullmatch(text) else None
+
+
+def _behind_json(text: str) -> str | None:
+    try:
+        return command_with(json.loads(text).keys())
+    except (ValueError, RecursionError):
+        return None

@@ -1,17 +1,23 @@
-"""Every result's report, and its three views."""
+"""Every result's report, and the forms that it takes."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from judgecal.io.write import csv_text
 from judgecal.report.anchors import anchors_report
 from judgecal.report.audit import audit_report, criteria_report
 from judgecal.report.compare import comparison_report, counts_report
 from judgecal.report.correct import batch_report, correction_report
 from judgecal.report.demo import demo_report
 from judgecal.report.document import Report
+from judgecal.report.folders import without_folders
 from judgecal.report.gate import gate_report
 from judgecal.report.importing import import_report
+from judgecal.report.latex import standings_latex
 from judgecal.report.markdown import report_markdown
 from judgecal.report.monitor import monitor_report
 from judgecal.report.people import criteria_label_report, label_report
@@ -19,6 +25,8 @@ from judgecal.report.plan import plan_report
 from judgecal.report.probe import probe_report
 from judgecal.report.run import dry_run_report, run_report
 from judgecal.report.sample import sample_report
+from judgecal.report.standings import standings_frame
+from judgecal.report.standings_of import standings_of
 from judgecal.report.terminal import print_report, report_text
 from judgecal.results.audit import Audit, CriteriaAudit
 from judgecal.results.base import Result
@@ -76,9 +84,31 @@ def as_text(result: Result) -> str:
     return report_text(_report(result))
 
 
-def as_markdown(result: Result) -> str:
+def as_markdown(result: Result, rewrite: Rewrite = None) -> str:
     """A result as Markdown."""
-    return report_markdown(_report(result))
+    return report_markdown(without_folders(_report(result, rewrite)))
+
+
+def as_frame(result: Result) -> pd.DataFrame:
+    """A result's corrected standings as plain numbers."""
+    return standings_frame(standings_of(result))
+
+
+def as_csv(result: Result) -> str:
+    """A result's corrected standings as CSV."""
+    return csv_text(as_frame(result))
+
+
+def as_latex(result: Result) -> str:
+    """A result's corrected standings as LaTeX."""
+    return standings_latex(standings_of(result))
+
+
+def save_charts(result: Result, folder: Path, rewrite: Rewrite = None) -> list[Path]:
+    """Write each chart of a result's page as a file."""
+    from judgecal.report.chart_files import write_charts
+
+    return write_charts(_report(result, rewrite, page=True), folder)
 
 
 def as_json(result: Result) -> str:

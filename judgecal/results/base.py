@@ -1,8 +1,10 @@
-"""What all results share: they are frozen, and turn into JSON, DataFrames, text and HTML."""
+"""What all results share: they are frozen, and turn into JSON, DataFrames, text and other forms."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
+from os import PathLike
+from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
@@ -47,6 +49,32 @@ class Result:
     def to_html(self) -> str:
         """The result as one self-contained page."""
         return str(views().as_page(self))
+
+    def to_markdown(self) -> str:
+        """The answer, the brief tables and the warnings as Markdown."""
+        return str(views().as_markdown(self))
+
+    def corrected_frame(self) -> pd.DataFrame:
+        """The corrected standings of an audit, a comparison, a correction or a monitor.
+
+        What no label corrects is missing, with a reason. Other results raise `InputError`.
+        """
+        return pd.DataFrame(views().as_frame(self))
+
+    def to_csv(self) -> str:
+        """`corrected_frame` as CSV text, with names that a spreadsheet will not run."""
+        return str(views().as_csv(self))
+
+    def to_latex(self) -> str:
+        """The figures of `corrected_frame` as LaTeX tables, which need the package booktabs."""
+        return str(views().as_latex(self))
+
+    def save_charts(self, folder: str | PathLike[str]) -> list[Path]:
+        """Write each chart of the page as an SVG file in a folder, and return the paths.
+
+        It raises `InputError`, and writes nothing, if that would replace anything but a chart.
+        """
+        return list(views().save_charts(self, Path(folder)))
 
     def __repr__(self) -> str:
         return str(views().as_text(self))

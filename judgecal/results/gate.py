@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import Notice
-from judgecal.results.base import Result, frame, views
+from judgecal.results.base import Result, frame
 from judgecal.stats.estimate import Estimate
 
 Decision = Literal["pass", "fail", "undecided"]
@@ -108,10 +108,6 @@ class Gate(Result):
 
     def __bool__(self) -> bool:
         return self.decision == "pass"
-
-    def to_markdown(self) -> str:
-        """The record as Markdown."""
-        return str(views().as_markdown(self))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each rule."""

@@ -1,0 +1,182 @@
+"""The standings of each result that has any."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from judgecal.messages import InputError, listing
+from judgecal.report.standings import Row, Standings
+from judgecal.results.audit import Audit, CriteriaAudit
+from judgecal.results.base import Result
+from judgecal.results.comparison import Comparison
+from judgecal.results.correction import BatchCorrection, Correction
+from judgecal.results.graded import GradedResult
+from judgecal.results.monitor import Monitor, Period, Watched
+from judgecal.results.summaries import Demo
+from judgecal.stats.estimate import Estimate
+from judgecal.units import PERCENT, POINTS
+
+NO_LABELS = Estimate.undefined("there are no labels")
+NOT_AUDITED = Estimate.undefined("the audit has no s and f for this agent")
+TWO_SCALES = "Corrected figures are on the labels' scale, and measured ones on the judge's."
+ERROR_RATES = "the judge's error rates"
+
+
+def standings_of(result: Result) -> Sequence[Standings]:
+    """One table, or one for each criterion or each thing that is watched."""
+    if type(result) not in TABLES:
+        raise InputError(
+            "This result has no corrected standings for CSV or LaTeX. They come from an audit of "
+            "a judge's verdicts, a comparison, a correction or a monitor. Ask for Markdown or JSON."
+        )
+    return TABLES[type(result)](result)
+
+
+def _given(**names: str | None) -> dict[str, str]:
+    return {column.removesuffix("_"): name for column, name in names.items() if name}
+
+
+def _scales(result: GradedResult) -> str:
+    return TWO_SCALES if result.judge_kind else ""
+
+
+def _audit(audit: Audit) -> list[Standings]:
+    place = {rank.agent: i for i, rank in enumerate(audit.ranking)}
+    shown = [i for i, agent in enumerate(audit.agents) if agent.agent != audit.opponent]
+    shown.sort(key=lambda i: place.get(audit.agents[i].agent, len(place)))
+    rows_of = _class_rows if audit.categories else _agent_row
+    table = Standings(
+        figure=audit.outcome.style.figure,
+        names=_given(criterion=audit.criterion, opponent=audit.opponent),
+        rows=[row for i in shown for row in rows_of(audit, i)],
+        confidence=audit.confidence,
+        units=audit.outcome.style.level,
+        judge_units=audit.judge_outcome.style.level,
+        corrected_by="a model's labels" if audit.label_source == "model" else "the labels",
+        note=_scales(audit),
+    )
+    return [table]
+
+
+def _agent_row(audit: Audit, i: int) -> Iterator[Row]:
+    agent = audit.agents[i]
+    corrected = agent.corrected if audit.n_labelled else NO_LABELS
+    measured = {judge.judge: judge.agents[i].measured for judge in audit.judges}
+    ranks = {rank.agent: rank for rank in audit.ranking if rank.rank}
+    rank = None if corrected.value is None else ranks.get(agent.agent)
+    yield Row({"agent": agent.agent}, corrected, measured, agent.n_labelled, rank)
+
+
+def _class_rows(audit: Audit, i: int) -> Iterator[Row]:
+    agent = audit.agents[i]
+    for each in agent.classes:
+        measured = {
+            judge.judge: own.measured
+            for judge in audit.judges
+            for own in judge.agents[i].classes
+            if own.class_ == each.class_
+        }
+        corrected = each.corrected if audit.n_labelled else NO_LABELS
+        yield Row(
+            _given(agent=agent.agent, class_=each.class_), corrected, measured, agent.n_labelled
+        )
+
+
+def _criteria(result: CriteriaAudit) -> list[Standings]:
+    return [table for audit in result.criteria for table in _audit(audit)]
+
+
+def _demo(demo: Demo) -> list[Standings]:
+    return _audit(demo.audit)
+
+
+def _comparison(c: Comparison) -> list[Standings]:
+    """A comparison corrects the gap, and not each agent's figure."""
+    if c.baseline == c.candidate:
+        raise InputError("One agent has no gap for CSV or LaTeX. Audit it for its own figure.")
+    gaps = [(each.class_, each.gap, each.measured) for each in c.classes]
+    rows = [
+        Row(_given(class_=name), gap if c.corrected else NO_LABELS, {listing(c.judges): measured})
+        for name, gap, measured in gaps or [("", c.gap, c.measured)]
+    ]
+    table = Standings(
+        figure=f"gap in {c.outcome.style.figure}",
+        names=_given(baseline=c.baseline, candidate=c.candidate),
+        rows=rows,
+        confidence=c.confidence,
+        units=c.outcome.style.gap,
+        judge_units=c.judge_outcome.style.gap,
+        note=f"A gap is the candidate's figure less the baseline's. {_scales(c)}",
+    )
+    return [table]
+
+
+def _correction(result: Correction) -> list[Standings]:
+    units = POINTS if result.of == "gap" else PERCENT
+    table = Standings(
+        figure=result.of,
+        rows=[Row({}, result.corrected, {"judge": result.measured})],
+        confidence=result.confidence,
+        units=units,
+        judge_units=units,
+        corrected_by=ERROR_RATES,
+        note=" ".join(result.assumptions),
+    )
+    return [table]
+
+
+def _batch(result: BatchCorrection) -> list[Standings]:
+    rows = [
+        Row(
+            {"agent": agent.agent},
+            NOT_AUDITED if agent.borrowed else agent.corrected,
+            {result.judge: agent.measured},
+        )
+        for agent in result.agents
+    ]
+    table = Standings(
+        figure="pass rate",
+        rows=rows,
+        confidence=result.confidence,
+        units=PERCENT,
+        judge_units=PERCENT,
+        corrected_by=f"{ERROR_RATES} in an earlier audit",
+        note=" ".join(result.assumptions),
+    )
+    return [table]
+
+
+def _monitor(monitor: Monitor) -> list[Standings]:
+    periods = defaultdict(list)
+    for period in monitor.periods:
+        periods[period.key].append(period)
+    return [_watched(each, periods[each.key], monitor.confidence) for each in monitor.watched]
+
+
+def _watched(watched: Watched, periods: Sequence[Period], confidence: float) -> Standings:
+    people, judge = watched.outcome, watched.judge_outcome
+    names = _given(criterion=watched.criterion, judge=watched.judge, agent=watched.agent)
+    return Standings(
+        figure=people.style.figure,
+        names=names | _given(opponent=watched.opponent, class_=watched.class_),
+        rows=[
+            Row({"period": p.period}, p.corrected, {p.judge: p.measured}, p.n_labelled)
+            for p in periods
+        ],
+        confidence=confidence,
+        units=people.style.level,
+        judge_units=judge.style.level,
+        corrected_by="the labels, taking the judge to err alike from one alarm to the next",
+        note="" if judge == people else TWO_SCALES,
+    )
+
+
+TABLES: dict[type[Result], Callable[[Any], list[Standings]]] = {
+    Audit: _audit,
+    CriteriaAudit: _criteria,
+    Demo: _demo,
+    Comparison: _comparison,
+    Correction: _correction,
+    BatchCorrection: _batch,
+    Monitor: _monitor,
+}
