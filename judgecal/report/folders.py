@@ -9,7 +9,7 @@ from dataclasses import replace
 from judgecal.report.document import Report
 
 START = r"""(?<![^\s'"(])"""
-ROOT = r"(?:~|[A-Za-z]:|\\)?[/\\]"
+ROOT = r"(?:~|[A-Za-z]:|\\)?[/\\](?=\S)"
 WORD = r"[^\s/\\]+"
 FOLDER = rf"{WORD}(?:(?<![.,:;]) {WORD}){{0,3}}[/\\]"
 """After a root, a folder's name may have a few spaces, but it does not run over a clause's end."""

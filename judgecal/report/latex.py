@@ -76,9 +76,10 @@ def _column_groups(grid: Grid, n_own: int) -> list[list[int]]:
     """The columns of each part. Judges that do not fit go to a later one, with the rows' names."""
     columns = zip(grid.columns, *grid.rows, strict=True)
     widths = [max(map(len, column)) + BETWEEN_COLUMNS for column in columns]
-    groups = [list(range(n_own + 1))]
-    for judge in range(n_own + 1, len(widths)):
-        if sum(widths[i] for i in [*groups[-1], judge]) > MOST_CHARACTERS:
+    groups = [list(range(n_own))]
+    for judge in range(n_own, len(widths)):
+        has_figures = len(groups[-1]) > grid.n_text
+        if has_figures and sum(widths[i] for i in [*groups[-1], judge]) > MOST_CHARACTERS:
             groups.append(list(range(grid.n_text)))
         groups[-1].append(judge)
     return groups
@@ -91,18 +92,22 @@ def _tabular(
         return " & ".join(escaped(cells[i]) for i in columns) + r" \\"
 
     alignment = "".join("l" if i < grid.n_text else "r" for i in columns)
-    before = sum(i < n_own for i in columns)
     return [
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
-        "& " * before + rf"\multicolumn{{{len(columns) - before}}}{{c}}{{Uncorrected}} \\",
-        rf"\cmidrule(l){{{before + 1}-{len(columns)}}}",
+        *_over_the_judges(sum(i < n_own for i in columns), len(columns)),
         line(grid.columns),
         r"\midrule",
         *map(line, rows),
         r"\bottomrule",
         r"\end{tabular}",
     ]
+
+
+def _over_the_judges(n_before: int, n_columns: int) -> Iterator[str]:
+    if n_judges := n_columns - n_before:
+        yield "& " * n_before + rf"\multicolumn{{{n_judges}}}{{c}}{{Uncorrected}} \\"
+        yield rf"\cmidrule(l){{{n_before + 1}-{n_columns}}}"
 
 
 def _title(table: Standings) -> str:
