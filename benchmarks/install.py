@@ -1,8 +1,10 @@
 """What each dependency adds to a fresh install: python -m benchmarks.install.
 
 The pinned wheels are downloaded first, so no figure includes the network. pip installs them with
-its defaults, which compile every module. A dependency's row holds the packages that would go if it
-did. One that another needs anyway has a row for itself alone, and dropping it saves nothing.
+its defaults, which compile every module, and each time is the lesser of two.
+
+A dependency's row holds the packages that would go if it did. One that another needs anyway has a
+row for itself alone, and dropping it saves nothing.
 """
 
 import subprocess
@@ -20,7 +22,8 @@ from benchmarks.process import measure
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 DIRECT = [Requirement(text) for text in PROJECT["dependencies"]]
-INSTALL = ["-m", "pip", "install", "-q", "--no-index", "--no-deps"]
+INSTALL = ["-m", "pip", "install", "-q", "--no-index", "--no-deps", "--upgrade"]
+REPEATS = 2
 
 
 def download(folder):
@@ -33,7 +36,7 @@ def download(folder):
 
 def install(wheels, folder):
     """Seconds, CPU seconds and megabytes to install these wheels in an empty folder."""
-    seconds, _, cpu = measure(*INSTALL, "--target", folder, *wheels, repeats=1)
+    seconds, _, cpu = measure(*INSTALL, "--target", folder, *wheels, repeats=REPEATS)
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     return seconds, cpu, size / 1e6
 
@@ -78,7 +81,7 @@ def main(scratch):
         for each in distributions(path=[str(scratch / "whole")])
     }
     smallest = min(wheels.values(), key=lambda path: path.stat().st_size)
-    start, start_cpu, _ = min(install([smallest], scratch / f"start{i}") for i in range(3))
+    start, start_cpu, _ = install([smallest], scratch / "start")
     print("| Dependency | Seconds | CPU seconds | MB | Packages |\n|---|---:|---:|---:|---|")
     print("| All | {:.1f} | {:.1f} | {:.0f} |".format(*whole), len(wheels), "|", flush=True)
     for i, (row, names) in enumerate(groups(needs).items()):

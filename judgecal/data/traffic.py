@@ -23,6 +23,8 @@ from judgecal.io.table import Coded, Table
 from judgecal.messages import InputError, Notice, quoted
 from judgecal.stats.arrays import Ints, distinct
 
+MADE_UP = "\1"
+"""Starts an id that no user has. pandas 2 takes all texts that start with NUL to be equal."""
 KIND, ANCHOR, MARK = "Kind", "Anchor", "Mark"
 """Columns of the joined table: a row's kind, the anchor that it grades, and its judge's set-up."""
 KEPT = (ANCHOR, MARK, PERIOD, "scale", "categories")
@@ -158,7 +160,10 @@ def _kinds(files: Sequence[TrafficFile]) -> tuple[list[Ints], Table]:
     copies = np.ceil(TYPICAL_ROWS * n_rows / n_rows.sum()).astype(np.intp)
     rows = np.unique(number, return_index=True)[1].repeat(copies)
     frame = every.frame.iloc[rows].drop(columns=["label", "annotator"], errors="ignore")
-    ids: dict[str, Any] = {"task": [f"\0{row}" for row in range(len(rows))], KIND: number[rows]}
+    ids: dict[str, Any] = {
+        "task": [f"{MADE_UP}{row}" for row in range(len(rows))],
+        KIND: number[rows],
+    }
     by_file = np.split(number, np.cumsum([len(file.kinds) for file in files])[:-1])
     return [own.astype(np.intp) for own in by_file], replace(every, frame=frame.assign(**ids))
 
@@ -192,7 +197,7 @@ def _like(traffic: Table, anchors: Table) -> Table:
     """The anchors, with the columns of the traffic. Where each has one judge, it is the same."""
     ids = [anchors.coded(name).texts() for name in ("agent", "agent_a", "agent_b", "task", "run")]
     names = list(map(repr, zip(*ids, strict=True)))
-    tasks = [f"\0{anchors.name} {row}" for row in range(len(anchors))]
+    tasks = [f"{MADE_UP}{anchors.name} {row}" for row in range(len(anchors))]
     frame = anchors.frame.assign(**{ANCHOR: names, "task": tasks, "cluster": tasks})
     frame = frame.drop(columns="label", errors="ignore")
     for name in ("judge", "criterion", "agent"):

@@ -1,8 +1,10 @@
 """Tables from spreadsheets, where the header need not be the first row."""
 
+import codecs
 import csv
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +21,8 @@ from judgecal.messages import AmbiguousError, InputError, Notice, count, listing
 
 DELIMITERS = ",;\t|"
 MOSTLY_TEXT = 10
-USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+USUAL_ENCODINGS = ["utf-8-sig", "cp1252"]
+UTF_16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 SEARCHED_ROWS, SEARCHED_CHARACTERS = 50, 100_000
 Rows = Sequence[Sequence[object]]
 
@@ -66,22 +69,14 @@ def _decoded(path: Path, encoding: str | None) -> str:
             raise InputError(
                 f"{path} is not in {encoding} ({error}). Check `source(encoding)`."
             ) from None
-    from charset_normalizer import from_bytes
-
-    # With an empty sample, it makes no guess from how the text looks.
-    match = from_bytes(
-        path.read_bytes(),
-        chunk_size=0,
-        steps=1,
-        cp_isolation=USUAL_ENCODINGS,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
-        raise InputError(
-            f"{path} is not a table or a log that judgecal knows. If it is text, name its "
-            "encoding, as in `source(encoding='cp1251')`."
-        )
-    return str(match)
+    data = path.read_bytes()
+    for usual in ["utf-16"] if data.startswith(UTF_16_MARKS) else USUAL_ENCODINGS:
+        with suppress(UnicodeError):
+            return data.decode(usual)
+    raise InputError(
+        f"{path} is not a table or a log that judgecal knows. If it is text, name its "
+        "encoding, as in `source(encoding='cp1251')`."
+    )
 
 
 def read_text_grid(path: Path, source: Source) -> Table:
