@@ -67,14 +67,14 @@ def test_a_gate_withdraws_a_record_of_the_first_release(cli):
 
 
 def test_what_is_sent_on_names_no_folder(cli):
-    path = Path("big client", "t.csv").absolute()
+    path = Path("acme corp", "t.csv").absolute()
     path.parent.mkdir()
     TABLE.rename(columns={"task": "question_id"}).to_csv(path, index=False)
     sent = cli("audit", path, "--json", "a.json", "--markdown", "-").stdout
     shown = [cli("show", "a.json", flag, "-").stdout for flag in ("--markdown", "--html")]
     for text in (sent, *shown, judgecal.audit(path).to_markdown()):
         assert "t.csv" in text
-        assert "client" not in text
+        assert "acme" not in text
 
 
 def test_a_suggested_command_does_not_write_over_the_exports(cli):
