@@ -193,3 +193,11 @@ def test_the_nightly_job(server):
         assert len(server.requests) - before >= 30 + 10  # The anchors are asked again.
     assert "TOO EARLY Too few periods to tell: there are 2 days" in printed
     assert "With no anchors" not in printed
+
+
+def test_share_a_result():
+    follow("share-a-result.md")
+    assert "challenger" in Path("comment.md").read_text()
+    assert "\\toprule" in Path("standings.tex").read_text()
+    assert pd.read_csv("standings.csv")["agent"].tolist() == ["current", "challenger"]
+    assert list(Path("charts").glob("*.svg"))

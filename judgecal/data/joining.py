@@ -65,7 +65,8 @@ def read_criteria(
     `outputs` has the texts by which labels are matched, if the verdicts lack them.
     """
     judged, labelled = with_texts(*read_tables(verdicts, labels), outputs)
-    return criteria_in(judged, labelled, options, judge, earlier=read_earlier(earlier))
+    before = read_earlier(earlier, judged, outputs)
+    return criteria_in(judged, labelled, options, judge, earlier=before)
 
 
 def criteria_in(

@@ -1,13 +1,16 @@
 """From the files that an analysis is given to one table of verdicts and one of labels."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from judgecal.data.outputs import Outputs
 from judgecal.data.several_files import VerdictSources, as_one_table, named_sources
 from judgecal.io.read import TableSource, read_labels_table, read_sides, read_table
 from judgecal.io.replacing import same_file
+from judgecal.io.roles import usual_columns
 from judgecal.io.sheet_labels import as_labels
 from judgecal.io.sources import data_of
 from judgecal.io.table import Table
@@ -46,9 +49,37 @@ def earlier_sources(given: EarlierSources) -> list[TableSource]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def read_earlier(given: EarlierSources) -> list[Table]:
+def read_earlier(given: EarlierSources, judged: Table, outputs: Outputs | None) -> list[Table]:
     """Each file of earlier labels. It may hold that release's verdicts too."""
-    return [as_labels(read_table(source, "labels")) for source in earlier_sources(given)]
+    tables = [read_table(source, "labels") for source in earlier_sources(given)]
+    for table in tables:
+        _check_same_tasks(table, judged if outputs is None else outputs.items.table)
+    return list(map(as_labels, tables))
+
+
+def _check_same_tasks(earlier: Table, today: Table) -> None:
+    """Row numbers as ids shift when a row is added, and a short answer then fits another task."""
+    now = _tasks_by_prompt(today)
+    if not now:
+        return
+    asked = set().union(*now.values())
+    for prompt, tasks in _tasks_by_prompt(earlier).items():
+        if prompt in now and (moved := (tasks & asked) - now[prompt]):
+            raise InputError(
+                f"The question {quoted(prompt)} is the task {quoted(min(moved))} in "
+                f"{earlier.name}, and {quoted(min(now[prompt]))} in {today.name}. Give each "
+                "question the same id in every release."
+            )
+
+
+def _tasks_by_prompt(table: Table) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = defaultdict(set)
+    for column in usual_columns("prompt", table.columns)[:1] if "task" in table else ():
+        both = zip(table.coded(column).texts(), table.coded("task").texts(), strict=True)
+        for prompt, task in both:
+            found[prompt].add(task)
+    found.pop("", None)
+    return found
 
 
 def _is_same(one: TableSource, other: TableSource) -> bool:

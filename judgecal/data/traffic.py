@@ -90,6 +90,12 @@ def read_traffic(
 
     kinds, examples = _kinds(files)
     on_tasks = _joined([file.labelled for file in files])
+    if said is not None and answered_rows(said).any() and not len(on_tasks):
+        theirs, ours = (quoted(table.coded("task")[0]) for table in (said, files[0].kinds))
+        raise InputError(
+            f"No label in {said.name} is on a task of the verdicts. A label has the task "
+            f"{theirs}, and a verdict {ours}. Spell the ids alike in both."
+        )
     on_tasks, said = _told_apart(on_tasks, said, cells, where)
     in_turn = [
         role

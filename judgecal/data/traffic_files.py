@@ -8,6 +8,7 @@ each kind, and the rows that have labels, go on to be read as any other table is
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from judgecal.data.period_tables import Dated
 from judgecal.data.table_rows import answered_rows
 from judgecal.io.table import Table, holds_text
-from judgecal.stats.arrays import Bools, distinct, one_of_each
+from judgecal.stats.arrays import Bools, Ints, distinct, one_of_each
 
 OF_A_KIND = (
     *("criterion", "judge", "agent", "agent_a", "agent_b"),
@@ -37,7 +38,7 @@ class TrafficFile:
     Attributes:
         days: The distinct dates or releases, which `day` points into.
         kinds: One row of each kind, which `kind` points into.
-        unit: Each row's cluster or task, or `None` if every row stands alone.
+        unit: A hash of each row's cluster or task, or `None` if every row stands alone.
         labelled: The rows that have a label, or whose task has one.
     """
 
@@ -45,7 +46,7 @@ class TrafficFile:
     day: Small
     kinds: Table
     kind: Small
-    unit: Small | None
+    unit: Ints | None
     labelled: Table
 
     @classmethod
@@ -79,12 +80,12 @@ def _with_rounded_scores(table: Table) -> Table:
     return replace(table, frame=table.frame.assign(verdict=table.frame["verdict"].round(DIGITS)))
 
 
-def _units(table: Table) -> Small | None:
-    if "cluster" in table:
-        return table.ids("cluster").codes.astype(np.int32)
-    if any(column in table for column in OF_ONE_TASK):
-        return table.ids("task").codes.astype(np.int32)
-    return None
+def _units(table: Table) -> Ints | None:
+    if "cluster" not in table and not any(column in table for column in OF_ONE_TASK):
+        return None
+    ids = table.ids("cluster" if "cluster" in table else "task")
+    hashes: Ints = pd.util.hash_array(np.array(ids.names, object), categorize=False).view(np.intp)
+    return hashes[ids.codes]
 
 
 def _with_tasks_as_read(table: Table) -> Table:

@@ -106,7 +106,9 @@ def _merit(rows: list[Any]) -> tuple[bool, int]:
     words = {word for each in named for word in each}
     n_sorts = sum(bool(words & hint) for hint in (hints.PEOPLE, hints.JUDGES | hints.GRADES))
     holds_rows = any(
-        isinstance(cell, list) and len(cell) > LONGEST_LIST for cell in rows[0].values()
+        isinstance(cell, list) and len(cell) > LONGEST_LIST
+        for row in rows[:1]
+        for cell in row.values()
     )
     return not holds_rows, n_sorts if len(rows) > 2 else 0
 

@@ -103,9 +103,25 @@ def headline(audit: Audit) -> Finding:
         text = f"The {units.figure} of {only.agent} is {units.level.phrase(only.corrected)}."
         return Finding("Really", text + made_from)
     first, *rest = (rank for rank in audit.ranking if rank.agent != audit.opponent)
+    if apart := _never_set_against(first.agent, audit):
+        text = (
+            f"No order is known: nothing sets {first.agent} against {listing(apart, 3)}, directly "
+            "or through others. Judge and label a pair across them."
+        )
+        return Finding("Real gaps", text, "warn")
     figure = next(agent.corrected for agent in audit.agents if agent.agent == first.agent)
     rivals = [rank.agent for rank in rest if rank.best <= first.best]
     sure = f"but {listing(rivals, 3)} could be first too" if rivals else "and no other could be"
     figure_of = f"{units.figure}{f' against {audit.opponent}' * bool(audit.opponent)} of"
     text = f"{first.agent} comes first, with a {figure_of} {units.level.phrase(figure)}, {sure}."
     return Finding("Real gaps", text + made_from)
+
+
+def _never_set_against(agent: str, audit: Audit) -> list[str]:
+    """The agents with a corrected figure that no chain of corrected gaps leads to."""
+    links = [{gap.baseline, gap.candidate} for gap in audit.gaps if gap.corrected.value is not None]
+    reached = {agent}
+    while further := set().union(*(link for link in links if link & reached)) - reached:
+        reached |= further
+    rated = (each.agent for each in audit.agents if each.corrected.value is not None)
+    return [name for name in rated if name not in reached]

@@ -127,7 +127,10 @@ def _status(audit: Audit, judge: JudgeAudit) -> str:
         )
     if not doubt and slope.value is None:
         doubt = f"It cannot be trusted yet, as {slope.reason}."
-    doubt = doubt or f"To be trusted it must be shown to pick up {needed} of {change}."
+    doubt = (
+        doubt
+        or f"That is too few labels to tell if it picks up {needed} of {change}, as trust needs."
+    )
     return " ".join(filter(None, [_what_is_shown(judge, judge.plain), doubt]))
 
 

@@ -204,3 +204,12 @@ def test_tasks_are_strata_and_are_not_stacked():
     assert judgecal.counts("60/100,130/300", "50/100,110/300").fisher_p == approx(
         expected, rel=0.02
     )
+
+
+def test_agents_that_were_judged_under_different_set_ups_need_labels():
+    table = graded(old={"pp": 50, "ff": 50}, new={"ff": 10, "pp": 90})
+    table["fingerprint"] = table["agent"].map({"old": "j1-one", "new": "j1-other"})
+    unchecked = judgecal.compare(table.drop(columns="label"), baseline="old")
+    assert unchecked.conclusion == "not_known_yet"
+    assert "different set-ups" in unchecked.sentence
+    assert judgecal.compare(table, baseline="old").conclusion == "better"

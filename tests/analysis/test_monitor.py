@@ -279,6 +279,22 @@ def test_labels_find_their_rows_in_a_large_file():
     assert [period.n_labelled for period in result.periods] == [20] * 10
 
 
+def test_a_session_that_spans_the_files_of_a_week_counts_once():
+    table = steady([0.5] * 14).assign(cluster=lambda t: t["task"] % 200 // 10)
+    Path("days").mkdir()
+    for day, rows in table.groupby("date"):
+        rows.to_csv(f"days/{day:%F}.csv", index=False)
+    whole, apart = (judgecal.monitor(t, over="date", every="week") for t in (table, "days"))
+    assert apart.periods == whole.periods
+    assert whole.periods[0].measured.width > 0.4
+
+
+def test_labels_that_match_nothing_are_refused_with_an_id_of_each():
+    labels = pd.DataFrame({"task": ["q1"], "label": "pass"})
+    with pytest.raises(judgecal.InputError, match=r"has the task 'q1', and a verdict '\d+'"):
+        judgecal.monitor(steady([0.8] * 3), labels, over="date")
+
+
 def test_the_command_exits_with_1_while_an_alarm_stands_and_2_for_a_missing_column():
     steady([0.8] * 20 + [0.6] * 10).to_csv("v.csv", index=False)
     alarmed = CliRunner().invoke(main, ["monitor", "v.csv", "--over", "Date"])

@@ -138,3 +138,11 @@ def test_a_judge_that_turns_a_pair_round_is_marked_on_the_agent_that_it_lifts():
     verdicts["verdict"] = verdicts["verdict"].map({"a": "b", "b": "a"})
     ranking = judgecal.audit(verdicts, labels).ranking
     assert [rank.reversed["judge"] for rank in ranking] == [(), ("m00",)]
+
+
+def test_nobody_comes_first_across_groups_that_never_met():
+    table = pd.DataFrame({"task": range(80), "verdict": "a", "label": "a"})
+    table = table.assign(agent_a=["one", "three"] * 40, agent_b=["two", "four"] * 40)
+    said = " ".join(str(judgecal.audit(table)).split())
+    assert "No order is known: nothing sets" in said
+    assert "comes first" not in said

@@ -195,6 +195,16 @@ def test_a_prompt_beside_the_verdicts_reaches_the_sheet_under_any_usual_name():
     assert set(sheet["prompt"]) == {"What?"}
 
 
+def test_ids_that_have_shifted_are_refused_and_a_new_template_is_not():
+    table = pd.DataFrame({"task": range(20), "prompt": [f"Is {i} even?" for i in range(20)]})
+    table = table.assign(output="Yes", verdict="pass")
+    earlier = judgecal.sample(table, budget=10).assign(label="pass")
+    with pytest.raises(judgecal.InputError, match="the same id in every release"):
+        judgecal.audit(table.assign(task=table["task"] + 1), earlier=earlier)
+    reworded = table.assign(prompt="Be brief. " + table["prompt"])
+    assert judgecal.audit(reworded, earlier=earlier).n_labelled == 10
+
+
 def test_picked_labels_speak_only_for_themselves():
     verdict = (["pass"] * 9 + ["fail"]) * 30
     table = pd.DataFrame({"task": range(300), "verdict": verdict})

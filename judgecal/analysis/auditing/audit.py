@@ -126,7 +126,7 @@ def audit(
     options = options | {"pass_at": None} if asked.picks_pass_mark else options
     texts, notices = (None, []) if outputs is None else read_outputs(outputs)
     judged, labelled = read_tables(verdicts, labels)
-    before = read_earlier(earlier)
+    before = read_earlier(earlier, judged, texts)
     if before or "text_hash" in labelled:
         judged, labelled = with_texts(judged, labelled, texts)
     labels_alone = labels is None and "verdict" not in judged and "label" in judged

@@ -33,6 +33,10 @@ from judgecal.stats.paired import ONE_UNIT
 
 WORST = 5
 MAX_K = 1000
+GRADED_UNLIKE = (
+    "The two were judged under different set-ups, which can make a gap or hide one. Grade both "
+    "with one, or label both."
+)
 
 
 @recorded("verdicts", "labels", "earlier", "outputs")
@@ -104,6 +108,7 @@ def compare(
     tasks = next(iter(paired.classes.values()), paired).scored
     (p_values, reasons), runs = _tests(paired, alone), RepeatedRuns(paired, ks)
     metrics = [metric] if isinstance(metric, str) else metric
+    conclusion = class_conclusion(classes, within) if classes else _conclusion(gap, within)
     result = Comparison(
         **outcome_fields(paired.outcome, data.verdicts.outcome),
         baseline=paired.agents.baseline,
@@ -111,7 +116,7 @@ def compare(
         judges=tuple(data.judges[j] for j in paired.study.judges),
         confidence=level,
         corrected=paired.headline is not None,
-        conclusion=class_conclusion(classes, within) if classes else _conclusion(gap, within),
+        conclusion="not_known_yet" if paired.graded_unlike else conclusion,
         sentence="",
         gap=gap,
         margin=allowed,
@@ -137,7 +142,8 @@ def compare(
         warnings=(*cautions(paired), *runs.notices),
         _tasks=LazyFrame(partial(_tasks_frame, paired)),
     )
-    return replace(result, sentence=sentence(result))
+    said = sentence(result)
+    return replace(result, sentence=f"{said} {GRADED_UNLIKE}" if paired.graded_unlike else said)
 
 
 def choose_pair(data: Dataset, baseline: str | None, candidate: str | None) -> Pair:

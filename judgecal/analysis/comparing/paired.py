@@ -171,6 +171,16 @@ class PairedGap:
         """How many of the two agents' labels differ from the judge's verdict."""
         return sum(int((np.abs(d.label - d.score) > 1e-9).sum()) for d in self.agents.whole)
 
+    @cached_property
+    def graded_unlike(self) -> bool:
+        """Whether the two agents were judged under different set-ups, with no labels to mend it."""
+        data, domains = self.study.data, self.agents.whole
+        if self.headline or all(len(marks) < 2 for marks in data.verdicts.fingerprints):
+            return False
+        marks = data.items.table.coded("fingerprint").codes
+        rows = (data.verdicts.row[self.study.judges][:, domain.items] for domain in domains)
+        return len({frozenset(marks[own[own >= 0]].tolist()) for own in rows}) > 1
+
     def measured(self, confidence: float, *, rare: bool = False) -> Estimate:
         """The judge's gap. Its interval lets unscored runs go either way.
 

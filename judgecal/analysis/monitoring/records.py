@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from judgecal.analysis.monitoring.anchors import Regraded
 from judgecal.analysis.monitoring.labelled import Labelled
@@ -114,14 +115,31 @@ class Recorder:
             counts = (subject[kind] >= 0) & (period >= self.first)
             cell = (subject[kind] * self._n_periods + period)[counts]
             if len(cell):
-                unit = None if file.unit is None else file.unit[counts].astype(np.intp)
+                unit = None if file.unit is None else file.unit[counts]
                 yield _Rows(cell, kind[counts], unit)
+
+    def _whole_periods(self) -> Iterator[_Rows]:
+        """The same rows, with files that share a period together, since a cluster may span them."""
+        if any(file.unit is None for file in self.traffic.files):
+            yield from (rows._replace(unit=None) for rows in self._rows())
+            return
+        together: list[_Rows] = []
+        last = -1
+        for rows in sorted(self._rows(), key=lambda each: (each.cell % self._n_periods).min()):
+            period = rows.cell % self._n_periods
+            if together and period.min() > last:
+                yield _end_to_end(together)
+                together = []
+            together.append(rows)
+            last = max(last, period.max())
+        if together:
+            yield _end_to_end(together)
 
     def _sums(self, values: list[Floats]) -> list[list[Sums]]:
         """For each of these values of every kind, the sums of each subject. NaN does not count."""
         n_cells = len(self._subjects.judge_and_series) * self._n_periods
         totals = np.zeros((len(values), len(Sums._fields), n_cells))
-        for rows in self._rows():
+        for rows in self._whole_periods():
             for total, sums in zip(totals, _file_sums(rows, values, n_cells), strict=True):
                 total += sums
         by_subject = totals.reshape(*totals.shape[:2], -1, self._n_periods).swapaxes(1, 2)
@@ -169,6 +187,12 @@ class Recorder:
         for period, call, on_anchors in sorted(seen):
             found[int(judge[call]), on_anchors].setdefault(marks[call], int(period))
         return found
+
+
+def _end_to_end(parts: list[_Rows]) -> _Rows:
+    """The rows of several files, with their units numbered from 0."""
+    cell, kind, unit = map(np.concatenate, zip(*parts, strict=True))
+    return _Rows(cell, kind, pd.factorize(unit)[0])
 
 
 def _file_sums(rows: _Rows, values: list[Floats], n_cells: int) -> Iterator[Sums]:
