@@ -1,6 +1,7 @@
 """What to do after an audit."""
 
 from judgecal.report import choice
+from judgecal.report.audit_tables import best_first
 from judgecal.report.next_steps import ADD_TO_SHEET, AUDIT, GATE, SAMPLE, between
 from judgecal.results.audit import Audit
 
@@ -38,10 +39,7 @@ def next_step(audit: Audit) -> str:
         return f"Add rows to the sheet, drawn from the file as it is now:\n{ADD_TO_SHEET}"
     if audit.split == "tune":
         return _while_tuning(audit)
-    pair = (
-        (audit.gaps[0].baseline, audit.gaps[0].candidate) if len(audit.gaps) == 1 else (None, None)
-    )
-    decide = between("compare VERDICTS LABELS", *pair) if audit.gaps else GATE
+    decide = between("compare VERDICTS LABELS", *_worth_comparing(audit)) if audit.gaps else GATE
     lead_in = "To decide on a release:" if audit.gaps else "To hold releases to a policy file:"
     if not audit.gaps and any(j.disagreements and j.status != "trusted" for j in audit.judges):
         lead_in, decide = "To read where it errs:", f"{AUDIT} --disagreements disagreements.csv"
@@ -79,3 +77,10 @@ def _advice(audit: Audit) -> str:
     elif judge:
         advice = f"Label more outputs{each}, both good and bad."
     return advice
+
+
+def _worth_comparing(audit: Audit) -> tuple[str, str]:
+    """The two agents of the gap that lies highest in the ranking."""
+    place = {audit.agents[i].agent: n for n, i in enumerate(best_first(audit))}
+    gap = min(audit.gaps, key=lambda each: place[each.baseline] + place[each.candidate])
+    return gap.baseline, gap.candidate

@@ -132,7 +132,8 @@ def slices(audit: Audit) -> Grid:
         flagged = "; ".join(_gap_name(gap) for gap in part.gaps if gap.against_average)
         row["against the average"] = "yes" if flagged and len(part.gaps) == 1 else flagged
         rows.append(row)
-    return grid_of(f"By {audit.sliced_by}", rows)
+    note = "" if audit.judge_kind else "Agreement is weighted, to stand for all of a segment."
+    return grid_of(f"By {audit.sliced_by}", rows, note=note)
 
 
 def slice_blocks(audit: Audit) -> Iterator[Block]:

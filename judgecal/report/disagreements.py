@@ -10,7 +10,8 @@ from judgecal.results.audit import Audit
 from judgecal.results.judge import Disagreement
 
 EXPLANATION = "the judge's explanation"
-TEXTS = ("prompt", "reference", "output", "output A", "output B", EXPLANATION)
+OF_A_PAIR = ("the agent's output", "the opponent's output")
+TEXTS = ("prompt", "reference", "output", *OF_A_PAIR, EXPLANATION)
 WRITES_ALL = "For all of them, whole: --disagreements FILE, or disagreements_frame() in Python."
 
 
@@ -78,7 +79,7 @@ def _direction(audit: Audit, d: Disagreement) -> str:
 
 def _whose(audit: Audit, d: Disagreement) -> dict[str, str]:
     if d.opponent:
-        return {"A": d.agent, "B": d.opponent}
+        return {"agent": d.agent, "opponent": d.opponent}
     return {"agent": d.agent * (len(audit.agents) > 1)}
 
 
@@ -93,5 +94,5 @@ def _what_differs(audit: Audit, d: Disagreement) -> dict[str, str]:
 def _texts(d: Disagreement) -> dict[str, str]:
     outputs = {"output": d.output}
     if d.opponent:
-        outputs = {"output A": d.output, "output B": d.opponent_output or ""}
+        outputs = dict(zip(OF_A_PAIR, (d.output, d.opponent_output or ""), strict=True))
     return {"prompt": d.prompt, "reference": d.reference, **outputs, EXPLANATION: d.explanation}

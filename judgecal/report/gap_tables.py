@@ -65,7 +65,7 @@ def head_to_head(audit: Audit, judge: JudgeAudit) -> Grid:
                     map(PERCENT.value, (o.wins, o.ties, o.losses))
                 )
             row |= {
-                "agreement": PERCENT.cell(h.agreement),
+                "weighted agreement": PERCENT.cell(h.agreement),
                 "without ties": PERCENT.value(h.without_ties),
             }
             row["two labels agree"] = PERCENT.value(headline.people_agreement)

@@ -65,6 +65,11 @@ def rate_limits(value: Real, variance: Variance, confidence: float, bounds: Boun
     if np.count_nonzero(bias):
         sure_low, sure_high = _effective_wilson(share, sampling, variance.dof, confidence)
         low, high = np.maximum(low, sure_low - bias), np.minimum(high, sure_high + bias)
+        # Whatever is unknown may all go one way.
+        low, high = (
+            np.minimum(low, _clip(share - bias, SHARE)),
+            np.maximum(high, _clip(share + bias, SHARE)),
+        )
     error = np.sqrt(variance.for_rates)
     return share * span + floor, low * span + floor, high * span + floor, error
 

@@ -295,3 +295,9 @@ def test_the_allowance_for_leverage_is_hc2():
     variance = with_leverage(plain, x, np.ones(25), unit).variance
     assert variance.for_rates**0.5 == approx(fit.HC2_se[0])
     assert variance.dof < 12
+
+
+def test_a_tie_against_a_preference_is_a_disagreement_to_read():
+    table = pd.DataFrame({"task": range(6), "agent_a": "one", "agent_b": "two", "verdict": "a"})
+    audit = judgecal.audit(table.assign(label=["a", "a", "a", "tie", "tie", "b"]))
+    assert audit.disagreements_frame()["task"].tolist() == ["3", "4", "5"]

@@ -220,3 +220,11 @@ def test_json_with_columns_and_no_rows_says_so():
     Path("empty.json").write_text('{"columns": ["task", "verdict"], "data": []}')
     with pytest.raises(judgecal.InputError, match="has no rows"):
         judgecal.audit("empty.json")
+
+
+def test_a_column_for_each_criterion_that_says_if_the_two_match_is_no_judge():
+    table = pd.DataFrame({"id": range(8), "hand_safe": [1, 0] * 4, "judge_safe": [1, 0, 1, 1] * 2})
+    table = table.assign(hand_kind=[1, 1, 0, 0] * 2, judge_kind=[1, 1, 1, 0] * 2)
+    for name in ("safe", "kind"):
+        table[f"{name}_match"] = table[f"hand_{name}"] == table[f"judge_{name}"]
+    assert [len(audit.judges) for audit in judgecal.audit(table).criteria] == [1, 1]

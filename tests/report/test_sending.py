@@ -135,3 +135,11 @@ def test_a_page_of_huge_texts_stays_bounded_and_says_how_to_get_the_rest():
     assert "at most 1,300,000 characters" in page
     assert "--disagreements FILE" in page
     assert set(audit.disagreements_frame()["output"].str.len()) == set(table["output"].str.len())
+
+
+def test_both_outputs_of_a_pair_are_shown_as_texts():
+    pair = pd.DataFrame({"task": [1], "agent_a": "one", "agent_b": "two", "verdict": "a"})
+    outputs = pd.DataFrame({"task": 1, "agent": ["one", "two"], "output": ["**Yes**", "**No**"]})
+    page = judgecal.audit(pair.assign(label="b"), outputs=outputs).to_html()
+    assert "<strong>Yes</strong>" in page
+    assert "<strong>No</strong>" in page

@@ -21,14 +21,18 @@ MOST_CHARACTERS = 1_000_000
 def disagreeing(study: Study, judge: int) -> Ints:
     """The items whose verdict lies far from their label, and which most votes are against.
 
-    For one product they are in the file's order, and every score that does not agree is one.
+    For one product they are in the file's order, and every score that does not agree is one. For
+    pairs, a tie against a preference is one too.
     """
     labels, items = study.data.labels, study.labelled_items
     score, label = study.data.verdicts.score[judge, items], labels.merged[items]
     differ = np.abs(score - label) > max(study.verdict_outcome.far, study.label_outcome.far)
     if len(study.agents) == 1 and study.data.comparable and labels.outcome.continuous:
         differ = np.abs(score - label) > min(0.5 / labels.outcome.span, labels.outcome.far / 3)
-    if labels.outcome.no_mean:  # People may be split evenly, with the judge on one side.
+    has_ties = labels.outcome.tie is not None
+    if has_ties:
+        differ = ~np.isnan(score)
+    if labels.outcome.no_mean or has_ties:  # People may be split, with the judge on one side.
         votes, position = labels.votes_on(items)
         with_the_judge = labels.outcome.equal(score[position], labels.value[votes])
         differ &= mean_by(position, with_the_judge.astype(float), len(items)) < 0.5

@@ -192,7 +192,8 @@ class Column:
         """Whether it just says, on every row, if two of the other columns are equal."""
         if not self.says(hints.AGREES | hints.CHECKS) or self.kind != "binary":
             return False
-        if any(c.words[-1:] == self.words[-1:] for c in others if c is not self):
+        has_a_twin = any(c.words[-1:] == self.words[-1:] for c in others if c is not self)
+        if has_a_twin and (self.of_people or self.of_a_judge or not self.says(hints.AGREES)):
             return False  # `judge_correct` and `human_correct` are grades, whatever they follow.
         own = self.on_each_row()
         for first, second in combinations((c for c in others if c is not self), 2):
