@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from judgecal.data.ids import ONLY_AGENT
 from judgecal.io import seals
 from judgecal.messages import printable
 from judgecal.report.document import Grid, grid_of, why_undefined
@@ -44,7 +45,11 @@ def escaped(text: str) -> str:
 def _floats(table: Standings) -> Iterator[str]:
     is_corrected = any(row.corrected.value is not None for row in table.rows)
     cells = [_cells(table, row, is_corrected) for row in table.rows]
-    grid = grid_of("", cells, len(table.rows[0].names))
+    n_names = len(table.rows[0].names)
+    if [row.names for row in table.rows] == [{"agent": ONLY_AGENT}]:  # One product has no name.
+        del cells[0]["Agent"]
+        n_names = 0
+    grid = grid_of("", cells, n_names)
     n_judges = len({judge for row in table.rows for judge in row.measured})
     n_own = len(grid.columns) - n_judges
     caption = _caption(table, is_corrected)

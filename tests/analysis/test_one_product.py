@@ -157,4 +157,4 @@ def test_one_misfit_leaves_a_correlation_believable():
 def test_outputs_that_nothing_speaks_for_may_all_be_passes():
     audit = judgecal.audit(graded(product={"pp": 8, "--": 2}))
     assert audit.agents[0].corrected.high == pytest.approx(1)
-    assert "counting as half any that no label speaks for" in " ".join(str(audit).split())
+    assert "corrected figures count each as half" in " ".join(str(audit).split())

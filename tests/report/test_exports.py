@@ -206,3 +206,10 @@ def test_charts_replace_charts_and_nothing_else():
     with pytest.raises(judgecal.InputError, match="another folder"):
         audit.save_charts("charts")
     assert (first.exists(), last.read_bytes()) == (False, edited)
+
+
+def test_one_product_is_not_called_an_agent_in_a_paper():
+    table = pd.DataFrame({"task": range(10), "verdict": "pass", "label": "pass"})
+    latex = judgecal.audit(table).to_latex()
+    assert "Corrected & Labels" in latex
+    assert "agent" not in latex.lower()

@@ -86,24 +86,25 @@ def _outputs(agent: AgentAudit) -> int:
 
 
 def _unscored(study: Study, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
-    parts, uneven, unknown = [], False, False
+    parts, uneven, unknown = [], False, len(study.labelled_items) > 0
     for index, judge in zip(study.judges, judges, strict=True):
         shares = {a.agent: a.n_unscored / max(_outputs(a), 1) for a in judge.agents}
         if not any(shares.values()):
             continue
         unscored = study.items[np.isnan(study.data.verdicts.score[index, study.items])]
         n_unscored = len(unscored)
-        unknown |= bool(len(study.labelled_items)) and not study.data.labelled[unscored].any()
+        unknown &= not study.data.labelled[unscored].any()
         part = f"{judge.judge} {n_unscored:,}" if len(judges) > 1 else count(n_unscored, "output")
         worst = max(shares, key=shares.__getitem__)
         if shares[worst] - min(shares.values()) >= UNEVEN:
             part, uneven = f"{part} (unevenly: {shares[worst]:.0%} of {worst})", True
         parts.append(part)
-    message = f"Left unscored: {listing(parts, 4)}. Only corrected figures cover them"
+    treated = "Only corrected figures cover them."
     if unknown:
-        message += ", counting as half any that no label speaks for"
+        treated = "None has a label, so corrected figures count each as half, and allow for either."
     if parts:
-        yield Notice("uneven_unscored" if uneven else "unscored", f"{message}.")
+        message = f"Left unscored: {listing(parts, 4)}. {treated}"
+        yield Notice("uneven_unscored" if uneven else "unscored", message)
 
 
 def _unlabelled(agents: Sequence[AgentAudit]) -> Iterator[Notice]:
