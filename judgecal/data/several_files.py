@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from judgecal.data.ids import describe_row, ids_of, is_pairwise
-from judgecal.data.table_rows import end_to_end
 from judgecal.io.read import TableSource
 from judgecal.io.roles import usual_columns
 from judgecal.io.sources import data_of
+from judgecal.io.stacking import end_to_end
 from judgecal.io.table import Table
 from judgecal.io.text_hashes import same_text, text_hash
 from judgecal.messages import InputError, Notice, listing

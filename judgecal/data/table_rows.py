@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
+from judgecal.io.stacking import end_to_end
 from judgecal.io.table import Table
 from judgecal.io.words import EMPTY
 from judgecal.stats.arrays import Bools
@@ -16,15 +16,6 @@ def answered_rows(table: Table) -> Bools:
     label = table.coded("label")
     filled: Bools = np.array([text.lower() not in EMPTY for text in label.names], bool)[label.codes]
     return filled
-
-
-def end_to_end(name: str, tables: Sequence[Table], places: Sequence[list[str]]) -> Table:
-    """The rows of several tables. `places` has, for each table, where each of its rows is from."""
-    frames = [
-        table.frame.astype(object).set_axis(own) for table, own in zip(tables, places, strict=True)
-    ]
-    spelled = {key: text for table in tables for key, text in table.spelled.items()}
-    return Table(name, pd.concat(frames), spelled=spelled)
 
 
 def stacked(tables: Sequence[Table], name: str = "the labels") -> Table:

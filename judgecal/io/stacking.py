@@ -1,5 +1,7 @@
 """Several files' tables as one, in which each row still tells its file."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from os.path import commonpath
 from pathlib import Path
 from typing import Any
@@ -12,18 +14,25 @@ from judgecal.io.table import Table
 from judgecal.messages import count
 
 
-def stacked(name: str, tables: list[Table], what: str, each_file: str) -> Table:
-    """The tables, one below another. `each_file` is the role that a file's name has."""
+def end_to_end(name: str, tables: Sequence[Table], places: Sequence[list[str]]) -> Table:
+    """The rows of several tables. `places` has, for each table, where each of its rows is from."""
     frames = [
-        _named_rows(table, stem, what, each_file)
-        for table, stem in zip(tables, _stems(tables), strict=True)
+        table.frame.astype(object).set_axis(own) for table, own in zip(tables, places, strict=True)
     ]
     spelled = {key: text for table in tables for key, text in table.spelled.items()}
+    return Table(name, pd.concat(frames), spelled=spelled)
+
+
+def stacked(name: str, tables: list[Table], what: str, each_file: str) -> Table:
+    """The tables, one below another. `each_file` is the role that a file's name has."""
+    files = list(zip(tables, _stems(tables), strict=True))
+    named = [_named_rows(table, stem, what, each_file) for table, stem in files]
+    whole = end_to_end(name, named, [_places(table, stem) for table, stem in files])
     notices = tuple(notice for table in tables for notice in table.notices)
     message = f"{name} holds {count(len(tables), 'table')}, read as one."
     if each_file == "annotator":
         message += " The verdicts name no agent, so a file that names no annotator is one person's."
-    return Table(name, pd.concat(frames), notices=notices, spelled=spelled).noting("files", message)
+    return replace(whole, notices=notices).noting("files", message)
 
 
 def _stems(tables: list[Table]) -> list[str]:
@@ -36,7 +45,7 @@ def _stems(tables: list[Table]) -> list[str]:
     return [path.relative_to(root).with_suffix("").as_posix() for path in paths]
 
 
-def _named_rows(table: Table, stem: str, what: str, each_file: str) -> pd.DataFrame:
+def _named_rows(table: Table, stem: str, what: str, each_file: str) -> Table:
     named: dict[str, Any] = {}
     if not (each_file in table or "agent_a" in table):
         named[each_file] = stem
@@ -44,5 +53,8 @@ def _named_rows(table: Table, stem: str, what: str, each_file: str) -> pd.DataFr
         nameless = {"": stem, "second": f"{stem}, second"}
         people = table.texts("annotator", np.arange(len(table)))
         named["annotator"] = [nameless.get(person, person) for person in people]
-    places = [f"{row} of {stem}{Path(table.name).suffix}" for row in table.frame.index]
-    return table.frame.astype(object).assign(**named).set_axis(places)
+    return replace(table, frame=table.frame.assign(**named))
+
+
+def _places(table: Table, stem: str) -> list[str]:
+    return [f"{row} of {stem}{Path(table.name).suffix}" for row in table.frame.index]
