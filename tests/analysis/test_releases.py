@@ -205,6 +205,15 @@ def test_ids_that_have_shifted_are_refused_and_a_new_template_is_not():
     assert judgecal.audit(reworded, earlier=earlier).n_labelled == 10
 
 
+@pytest.mark.parametrize("n_runs", [1, 2])
+def test_equal_texts_that_were_graded_unlike_do_not_cancel(n_runs):
+    table = pd.concat(tiny(500, [])[0].assign(run=run) for run in range(n_runs))
+    labels = table[table["task"] < 40].drop(columns=["verdict", "output"]).assign(label="pass")
+    assert judgecal.compare(table, labels, margin="2%").conclusion == "equivalent"
+    labels.loc[(labels["agent"] == "new") & (labels["task"] == 0), "label"] = "fail"
+    assert judgecal.compare(table, labels, margin="2%").conclusion == "not_known_yet"
+
+
 def test_picked_labels_speak_only_for_themselves():
     verdict = (["pass"] * 9 + ["fail"]) * 30
     table = pd.DataFrame({"task": range(300), "verdict": verdict})

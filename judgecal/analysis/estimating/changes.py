@@ -1,12 +1,14 @@
 """Where two agents' outputs differ. Identical outputs add exactly nothing to their gap."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from judgecal.data.dataset import Dataset
-from judgecal.data.texts import changed_tasks
+from judgecal.data.items import Items
+from judgecal.data.texts import changed_tasks, item_hashes
 from judgecal.stats.arrays import Bools, Ints, mean_by
 
 
@@ -34,9 +36,17 @@ def changed_between(data: Dataset, first: Ints, second: Ints) -> Bools | None:
     changed = changed_tasks(items, first, second)
     if changed is None:
         return None
-    one_run = np.bincount(items.task.codes[np.append(first, second)], minlength=len(changed)) == 2
     ours, theirs = (
         mean_by(items.task.codes[own], label[own], len(changed)) for own in (first, second)
     )
-    graded_unlike = (np.abs(ours - theirs) > 1e-9) & one_run & ~changed
-    return None if graded_unlike.any() else changed
+    graded_unlike = (np.abs(ours - theirs) > 1e-9) & ~changed
+    both = np.append(first, second)
+    return None if _has_one_text(items, both[graded_unlike[items.task.codes[both]]]) else changed
+
+
+def _has_one_text(items: Items, these: Ints) -> bool:
+    """Whether these outputs have just one text on some task. Runs that differ may be graded so."""
+    hashes_of = item_hashes(items)
+    assert hashes_of is not None
+    texts = set(zip(items.task.codes[these].tolist(), hashes_of(these), strict=True))
+    return 1 in Counter(task for task, _ in texts).values()
