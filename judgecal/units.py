@@ -14,16 +14,16 @@ class Units:
     Attributes:
         factor: What to multiply by.
         suffix: What follows a figure in a table.
-        word: What follows a difference in a sentence.
+        unit_word: What follows a difference in a sentence.
     """
 
     factor: float = 1
     digits: int = 2
     signed: bool = False
     suffix: str = ""
-    word: str = ""
+    unit_word: str = ""
 
-    def bare(self, value: float) -> str:
+    def number(self, value: float) -> str:
         """A figure with no suffix."""
         shown = round(value * self.factor, self.digits) + 0.0
         sign = "+" if self.signed and shown else ""
@@ -32,22 +32,22 @@ class Units:
     def value(self, estimate: Estimate | float | None) -> str:
         """A figure alone."""
         value = estimate.value if isinstance(estimate, Estimate) else estimate
-        return UNDEFINED if value is None else self.bare(value) + self.suffix
+        return UNDEFINED if value is None else self.number(value) + self.suffix
 
-    def limits(self, estimate: Estimate) -> str:
+    def interval(self, estimate: Estimate) -> str:
         """An interval in brackets, after a space, or nothing if there is none."""
         if estimate.low is None or estimate.high is None:
             return ""
-        return f" ({self.bare(estimate.low)} to {self.bare(estimate.high)})"
+        return f" ({self.number(estimate.low)} to {self.number(estimate.high)})"
 
     def cell(self, estimate: Estimate) -> str:
         """A figure and its interval, for a table."""
-        return self.value(estimate) + self.limits(estimate)
+        return self.value(estimate) + self.interval(estimate)
 
-    def size(self, estimate: Estimate | float) -> str:
+    def magnitude(self, estimate: Estimate | float) -> str:
         """The size of a difference, for a sentence, as in '4.3 points'."""
         value = estimate.value if isinstance(estimate, Estimate) else estimate
-        return UNDEFINED if value is None else self.bare(abs(value)).lstrip("+") + self.word
+        return UNDEFINED if value is None else self.number(abs(value)).lstrip("+") + self.unit_word
 
     @property
     def unsigned(self) -> "Units":
@@ -58,12 +58,12 @@ class Units:
         """A difference and its interval, for a sentence, as in '−4.3 points (−8.8 to +0.2)'."""
         if estimate.value is None:
             return f"unknown ({estimate.reason})"
-        return self.value(estimate) + self.word + self.limits(estimate)
+        return self.value(estimate) + self.unit_word + self.interval(estimate)
 
 
 PERCENT = Units(100, 1, suffix="%")
 WHOLE_PERCENT = Units(100, 0, suffix="%")
-POINTS = Units(100, 1, signed=True, word=" points")
+POINTS = Units(100, 1, signed=True, unit_word=" points")
 PLAIN = Units()
 
 

@@ -61,7 +61,7 @@ def import_logs(
     if all(isinstance(part, Log) for part in parts):
         log = logs.combine(name, [part for part in parts if isinstance(part, Log)], source)
         # It is settled already, so reading it as a table changes nothing more.
-        parts, source = [replace(log, finish=None)], source.without(*log.used_roles)
+        parts, source = [replace(log, finalise=None)], source.without(*log.used_roles)
     table = table_from(name, parts, source, "verdicts")
     table.require("task")
     frame = _named(table, baseline)
@@ -80,7 +80,7 @@ def import_logs(
         n_used=len(table),
         skipped=dict(log.skipped),
         unscored=dict(log.unscored),
-        account=log.account if log.rows else f"{len(table):,} rows read and used.",
+        account=log.summary if log.rows else f"{len(table):,} rows read and used.",
         warnings=tuple(notice for notice in table.notices if notice.code != "imported"),
     )
     return ResultFrame.of(frame, summary)

@@ -37,7 +37,7 @@ def show(saved: Path, **_: Any) -> None:
     kind: type = type(result)
     name = str(command_with(json_names(kind).keys())).split()[0]
     maker = getattr(click.get_current_context().find_root().command, "commands", {})[name]
-    showing.Outlets(name, partial(_in_terms_of, maker)).send(result)
+    showing.Outlets(name, partial(_in_terms_of, maker)).write(result)
 
 
 def _in_terms_of(maker: click.Command, report: "Report", *, folders: bool = True) -> "Report":

@@ -97,7 +97,7 @@ class Outlets:
         if self._folder:
             _check_folder(self._folder)
 
-    def send(self, result: "Result") -> None:
+    def write(self, result: "Result") -> None:
         """Write the files, and print. A form that the result lacks stops it before any file."""
         from judgecal.io.write import write_text
         from judgecal.report import views
@@ -136,7 +136,7 @@ def shows_result(command: Callable[..., "Result"]) -> Command:
             # A suggested command repeats the flags that were typed, and must not write here too.
             context.set_parameter_source(name, ParameterSource.DEFAULT)
         result = command(**_given(arguments))
-        outlets.send(result)
+        outlets.write(result)
         context.exit(result.exit_code)
 
     return run

@@ -20,21 +20,21 @@ def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
     earlier texts, the changed outputs can be picked out, and are a stratum. A label that belongs
     to no random draw stands for itself.
     """
-    assert data.carried is not None
+    assert data.history is not None
     items, answered = data.items, data.labelled.copy()
     answered[data.labels.skipped] = True
-    samples = [_by_item(data, panel, answered) for panel in data.carried.panels]
+    samples = [_by_item(data, panel, answered) for panel in data.history.panels]
     group = split_by(items.series, _unlike_the_closest(data, samples, answered))
-    if len(own_items) and own.chances_known:
+    if len(own_items) and own.probabilities_known:
         samples += _of_today(data, own, own_items)
     pool = pooled(samples, group, answered)
 
-    has_sample = pool.worth[pool.cell] > 0
+    has_sample = pool.n_effective[pool.cell] > 0
     heaviest = np.zeros(len(pool.size))
     np.maximum.at(heaviest, pool.cell, pool.weight)
     weight = np.where(answered, pool.weight, heaviest[pool.cell])
     chance = divide(np.ones(len(items)), weight, 1)
-    unknown = np.where(has_sample, pool.unknown[pool.cell], 0)
+    unknown = np.where(has_sample, pool.uncovered_share[pool.cell], 0)
     strays = {series: n for series, n in enumerate(_in_tasks(data, unknown)) if n >= HALF_A_TASK}
     design = Stratified(has_sample | answered, pool.cell, chance, strays, by_text=True)
     notices = (*own.notices, *_unspoken_for(data, pool, answered))
@@ -44,10 +44,10 @@ def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
 def _by_item(data: Dataset, panel: Sample, answered: Bools) -> Sample:
     """The runs of a task that have labels stand for all its runs."""
     items = data.items
-    task, cell = items.task.codes, items.task_of_series
+    task, cell = items.task.codes, items.series_task
     n_runs, n_answered = np.bincount(cell)[cell], sum_by(cell, answered)[cell]
     runs_each = divide(np.where(answered, n_runs, 0), n_answered, 1)
-    return Sample(panel.frame[task], panel.weight[task] * runs_each, panel.unknown)
+    return Sample(panel.frame[task], panel.weight[task] * runs_each, panel.uncovered_share)
 
 
 def _unlike_the_closest(data: Dataset, samples: list[Sample], answered: Bools) -> Bools:
@@ -58,8 +58,8 @@ def _unlike_the_closest(data: Dataset, samples: list[Sample], answered: Bools) -
         drawn |= sample.weight > 0
     closest = int(sum_by(items.series, drawn & answered).argmax())
     for agent in set(np.unique(items.series).tolist()) - {closest}:
-        own = items.of_series(agent)
-        changed = changed_tasks(items, items.of_series(closest), own)
+        own = items.for_series(agent)
+        changed = changed_tasks(items, items.for_series(closest), own)
         assert changed is not None
         unlike[own] = changed[items.task.codes[own]]
     return unlike
@@ -69,24 +69,24 @@ def _of_today(data: Dataset, own: Sampling, own_items: Ints) -> Iterator[Sample]
     """Today's draw, for each agent that it gave labels to."""
     design, items = own.designs[0], data.items
     weight = np.zeros(len(items))
-    weight[own_items] = np.nan_to_num(design.weight[own_items])
+    weight[own_items] = np.nan_to_num(design.design_weight[own_items])
     n_tasks = _in_tasks(data, np.ones(len(items)))
     for agent in np.unique(items.series[own_items]).tolist():
-        old_tasks = 1 - min(design.strays.get(agent, 0) / n_tasks[agent], 1)
-        known = old_tasks * (1 - design.later_runs.get(agent, 0))
-        yield Sample(design.frame & (items.series == agent), weight, 1 - known)
+        old_tasks = 1 - min(design.n_out_of_frame.get(agent, 0) / n_tasks[agent], 1)
+        known = old_tasks * (1 - design.added_run_share.get(agent, 0))
+        yield Sample(design.in_frame & (items.series == agent), weight, 1 - known)
 
 
 def _in_tasks(data: Dataset, share: Floats) -> Floats:
     """By agent, how many tasks this share of each output makes up."""
     items = data.items
-    cell = items.task_of_series
+    cell = items.series_task
     return sum_by(items.series, share / np.bincount(cell)[cell])
 
 
 def _unspoken_for(data: Dataset, pool: Pooled, answered: Bools) -> Iterator[Notice]:
     series = data.items.series
-    unknown = sum_by(series, np.where(answered, 0, pool.unknown[pool.cell])).round().astype(int)
+    unknown = sum_by(series, np.where(answered, 0, pool.uncovered_share[pool.cell])).round().astype(int)
     has_labels = sum_by(series, answered) > 0
     whose = [f" of {name}" for name in data.agents] if len(data.agents) > 1 else [""]
     lacking = [

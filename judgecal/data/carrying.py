@@ -26,9 +26,9 @@ WORST_FIRST: tuple[LabelSource, ...] = ("model", "simulated", "people")
 
 @dataclass(frozen=True, eq=False)
 class Carrying:
-    """The labels on one criterion: today's `own`, and the `earlier` files, oldest first."""
+    """The labels on one criterion: today's `current`, and the `earlier` files, oldest first."""
 
-    own: Table
+    current: Table
     earlier: list[Earlier]
 
     @classmethod
@@ -46,14 +46,14 @@ class Carrying:
         return cls(labelled, found)
 
     @cached_property
-    def every(self) -> Table:
+    def combined(self) -> Table:
         """All the labels that count, from which to tell their outcome."""
         if not self.earlier:
-            return self.own
-        own = self.own.take(answered_rows(self.own))
-        return stacked([own, *(each.addressed() for each in self.earlier)])
+            return self.current
+        own = self.current.take(answered_rows(self.current))
+        return stacked([own, *(each.rekey_by_text() for each in self.earlier)])
 
-    def onto(
+    def merge_earlier_labels(
         self, data: Dataset, read: Callable[[Table], Labels], options: LabelOptions
     ) -> Dataset:
         """The data with the earlier labels too. Of two files on one output, the later stands."""
@@ -64,7 +64,7 @@ class Carrying:
             if each.items.table is not data.items.table:
                 each = Earlier(each.table, data.items)
             _check_scale(each.table, data.labels)
-            found = read(each.addressed())
+            found = read(each.rekey_by_text())
             notices += [notice for notice in found.notices if notice.code == "model_labelled"]
             if len(found.item):
                 own = panels_of(each, replace(data, labels=found), options)
@@ -73,10 +73,10 @@ class Carrying:
                     notices.append(_not_random(each.table))
             new = ~np.isin(found.item, np.append(labels.item, labels.skipped))
             notices.append(_account(each, data.criterion, is_overruled=not new.any()))
-            labels = _joined(labels, found.only(new))
+            labels = _joined(labels, found.select(new))
         panels = list(distinct_panels(panels, _drawn_today(data.items, data.labels)))
         if panels or len(labels.item) > len(data.labels.item):
-            data = replace(data, labels=labels, carried=Carried(data.labels, tuple(panels)))
+            data = replace(data, labels=labels, history=Carried(data.labels, tuple(panels)))
         return replace(data, notices=(*data.notices, *dict.fromkeys(notices)))
 
 
@@ -92,7 +92,7 @@ def _joined(first: Labels, second: Labels) -> Labels:
     """Both sets of votes, which are on different items."""
     if not len(second.item) and not len(second.skipped):
         return first
-    first, second = first.unsettled, second.unsettled
+    first, second = first.all_votes, second.all_votes
     used = first.table.take(first.row), second.table.take(second.row)
     table, item = stacked(used), np.append(first.item, second.item)
     sources = {labels.source for labels in (first, second) if len(labels.item)}
@@ -107,7 +107,7 @@ def _joined(first: Labels, second: Labels) -> Labels:
         skipped=np.setdiff1d(np.union1d(first.skipped, second.skipped), item),
         source=next((each for each in WORST_FIRST if each in sources), first.source),
     )
-    return joined.only(np.argsort(item, kind="stable")).settled()
+    return joined.select(np.argsort(item, kind="stable")).apply_final_labels()
 
 
 def _check_scale(earlier: Table, today: Labels) -> None:

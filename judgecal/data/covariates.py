@@ -31,7 +31,7 @@ def numbers(table: Table, column: str) -> Floats:
     for code in [*np.flatnonzero(np.isnan(values)).tolist(), *doubtful]:
         word = coded.names[code].lower()
         if word not in EMPTY and not gives_no_grade(word):
-            place = table.place(int((coded.codes == code).argmax()))
+            place = table.location(int((coded.codes == code).argmax()))
             raise InputError(
                 f"{place}: the {column} {quoted(coded.names[code])} is not a plain number. Write "
                 "it with no unit and no separator of thousands."
@@ -64,7 +64,7 @@ def with_texts(judged: Table, labelled: Table, outputs: Outputs | None) -> tuple
     items = find_items(judged)
     [position] = find_outputs(items, outputs)
     hashes = np.array([outputs.text_hash(at) if at >= 0 else "" for at in position.tolist()])
-    hashed = replace(judged, frame=judged.frame.assign(text_hash=hashes[items.of_row]))
+    hashed = replace(judged, frame=judged.frame.assign(text_hash=hashes[items.item_of_row]))
     return hashed, hashed if labelled is judged else labelled
 
 
@@ -136,7 +136,7 @@ class Covariates:
         elif self._by_side("length"):
             rows = [numbers(items.table, name) for name in self._by_side("length")]
             turned = np.where(items.swapped, rows[::-1], rows)
-            sides = [mean_by(items.of_row, side, len(items)) for side in turned]
+            sides = [mean_by(items.item_of_row, side, len(items)) for side in turned]
         else:
             return None
         logs = [np.log2(np.maximum(side, 1)) for side in sides]

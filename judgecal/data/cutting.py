@@ -46,5 +46,5 @@ def _cut(side: Values, threshold: float | None, option: str) -> Values:
         return side
     if not scale.low < threshold <= scale.high:
         raise InputError(f"`{option}` is {threshold:g}, off the scale of {scale}. Check both.")
-    passed = np.where(np.isnan(side.values), np.nan, side.values >= scale.share(threshold))
+    passed = np.where(np.isnan(side.values), np.nan, side.values >= scale.normalise(threshold))
     return replace(side, outcome=PassFail(), values=passed)

@@ -18,11 +18,11 @@ class Carried:
     """Where labels came from, if some were given to earlier outputs.
 
     Attributes:
-        own: The labels that were given to today's outputs.
+        current: The labels that were given to today's outputs.
         panels: The earlier draws, as samples of today's tasks.
     """
 
-    own: Labels
+    current: Labels
     panels: tuple[Sample, ...]
 
 
@@ -31,7 +31,7 @@ class Dataset:
     """The judged items of one criterion, with what the judges and the people said of them.
 
     Attributes:
-        whole: For one class against the rest, the data set with all the categories.
+        parent: For one class against the rest, the data set with all the categories.
     """
 
     criterion: str | None
@@ -41,8 +41,8 @@ class Dataset:
     notices: tuple[Notice, ...]
     pass_at: float | None = None
     label_pass_at: float | None = None
-    whole: "Dataset | None" = None
-    carried: Carried | None = None
+    parent: "Dataset | None" = None
+    history: Carried | None = None
 
     @property
     def agents(self) -> list[str]:
@@ -55,7 +55,7 @@ class Dataset:
         return self.verdicts.judges
 
     @cached_property
-    def comparable(self) -> bool:
+    def same_outcome(self) -> bool:
         """Whether verdicts and labels have one outcome, on one scale, and so can agree."""
         return self.verdicts.outcome == self.labels.outcome
 
@@ -66,20 +66,20 @@ class Dataset:
 
     def shared_strata(self, judge: int) -> Ints | None:
         """Classes all take the judge's categories as strata, so that their shares add up to 1."""
-        if self.whole is None:
+        if self.parent is None:
             return None
-        return self.whole.verdicts.outcome.strata(self.whole.verdicts.score[judge])
+        return self.parent.verdicts.outcome.strata(self.parent.verdicts.score[judge])
 
     @cached_property
     def classes(self) -> dict[str, "Dataset"]:
         """For categories: by name, the data on whether each output is in that class."""
         classes = {}
-        for code, (name, outcome) in enumerate(self.labels.outcome.against_the_rest().items()):
+        for code, (name, outcome) in enumerate(self.labels.outcome.one_vs_rest().items()):
             verdicts = replace(
                 self.verdicts, outcome=outcome, score=in_class(self.verdicts.score, code)
             )
             labels = self.labels.recoded(outcome, partial(in_class, code=code))
-            classes[name] = replace(self, verdicts=verdicts, labels=labels, whole=self)
+            classes[name] = replace(self, verdicts=verdicts, labels=labels, parent=self)
         return classes
 
     @property

@@ -46,12 +46,12 @@ class Date(NamedTuple):
     """A day, or the whole month that starts on it."""
 
     day: date
-    is_a_month: bool = False
+    is_month: bool = False
 
     @property
     def iso(self) -> str:
         """As 2027-01-04, or 2027-01."""
-        return f"{self.day:%Y-%m}" if self.is_a_month else self.day.isoformat()
+        return f"{self.day:%Y-%m}" if self.is_month else self.day.isoformat()
 
     @property
     def in_words(self) -> str:
@@ -97,7 +97,7 @@ def _date(year: str, month: str, day: str | None) -> Date | None:
     number = int(month) if month.isdigit() else next(named, 0)
     whole_year = int(f"20{year}" if len(year) == 2 else year)
     try:
-        return Date(date(whole_year, number, int(day or 1)), is_a_month=not day)
+        return Date(date(whole_year, number, int(day or 1)), is_month=not day)
     except ValueError:
         return None
 

@@ -48,7 +48,7 @@ FEWEST_FOR_AN_EXACT_HALF = 40
 
 def find_sampling(data: Dataset, options: LabelOptions) -> Sampling:
     """Take the user's word for how labels were drawn, or else read it from the labels."""
-    if data.carried:
+    if data.history:
         return _with_earlier(data, options)
     declared, drawn_by = options.get("labels_drawn"), options.get("drawn_by")
     one_of(declared, "`labels_drawn`", DECLARABLE)
@@ -71,13 +71,13 @@ def find_sampling(data: Dataset, options: LabelOptions) -> Sampling:
 
 def _with_earlier(data: Dataset, options: LabelOptions) -> Sampling:
     """Today's labels are a draw of their own, but for those that complete an earlier one."""
-    assert data.carried is not None
-    own = data.carried.own
+    assert data.history is not None
+    own = data.history.current
     keep = data.labelled[own.item]
-    for panel in () if own.sheet else data.carried.panels:
+    for panel in () if own.sheet else data.history.panels:
         keep &= panel.weight[data.items.task.codes[own.item]] == 0
-    own = own.only(keep)
-    today = find_sampling(replace(data, labels=own, carried=None), options)
+    own = own.select(keep)
+    today = find_sampling(replace(data, labels=own, history=None), options)
     return carried_sampling(data, today, np.union1d(own.item, own.skipped))
 
 
@@ -93,12 +93,12 @@ def find_sampling_beside(
 
 def with_other_labels(sampling: Sampling, data: Dataset) -> Sampling:
     """The same way of drawing, weighted for other labels on the same items."""
-    if (chosen := sampling.certain) is not None:
-        drawn = replace(sampling, certain=None)
+    if (chosen := sampling.certainty_items) is not None:
+        drawn = replace(sampling, certainty_items=None)
         return _with_certain(with_other_labels(drawn, _without_labels_on(chosen, data)), chosen)
-    if data.carried:
+    if data.history:
         [design] = sampling.designs
-        return replace(sampling, designs=(replace(design, frame=design.frame | data.labelled),))
+        return replace(sampling, designs=(replace(design, in_frame=design.in_frame | data.labelled),))
     if sampling.known_from == "sheet" and data.labels.sheet:
         return recorded_sampling(data, data.labels.sheet)
     designs = (design.of(data.labelled, design.stratum) for design in sampling.designs)
@@ -106,12 +106,12 @@ def with_other_labels(sampling: Sampling, data: Dataset) -> Sampling:
 
 
 def _without_labels_on(chosen: Bools, data: Dataset) -> Dataset:
-    return replace(data, labels=data.labels.only(~chosen[data.labels.item]))
+    return replace(data, labels=data.labels.select(~chosen[data.labels.item]))
 
 
 def _with_certain(drawn: Sampling, chosen: Bools) -> Sampling:
-    designs = tuple(design.with_certain(chosen) for design in drawn.designs)
-    return replace(drawn, designs=designs, certain=chosen)
+    designs = tuple(design.with_certainty_items(chosen) for design in drawn.designs)
+    return replace(drawn, designs=designs, certainty_items=chosen)
 
 
 def _from_the_labels(data: Dataset) -> Sampling:
@@ -133,8 +133,8 @@ def _by_dispute(data: Dataset, likeliest: Sampling) -> Sampling | None:
     if len(scores) < 2:
         return None
     spread = np.fmax.reduce(scores) - np.fmin.reduce(scores)
-    disputed = spread > min(data.verdicts.outcome.far, 0.5 - 1e-9)
-    if not data.items.paired and on_the_same_tasks(data):
+    disputed = spread > min(data.verdicts.outcome.disagreement_threshold, 0.5 - 1e-9)
+    if not data.items.pairwise and on_the_same_tasks(data):
         disputed = (sum_by(data.items.task.codes, disputed) > 0)[data.items.task.codes]
     # Labels that were drawn by label fall on disputes more or less often by nature.
     nearly_only = disputed[data.labelled].mean() >= NEARLY_ALL
@@ -149,7 +149,7 @@ def _by_dispute(data: Dataset, likeliest: Sampling) -> Sampling | None:
 
 
 def _random(data: Dataset) -> Sampling:
-    if data.items.paired:  # Some pairs of agents may be labelled more than others.
+    if data.items.pairwise:  # Some pairs of agents may be labelled more than others.
         return Sampling("random", (Stratified.of(data.labelled, data.items.series),))
     return Sampling("random", (SimpleRandom.of(data.labelled),))
 
@@ -162,8 +162,8 @@ def _by_label(data: Dataset) -> Sampling:
 
 def _by_verdict(data: Dataset, judge: int) -> Sampling:
     items, verdicts = data.items, data.verdicts
-    stratum = verdicts.outcome.drawing_strata(verdicts.score[judge])
-    if not items.paired and on_the_same_tasks(data):
+    stratum = verdicts.outcome.sampling_strata(verdicts.score[judge])
+    if not items.pairwise and on_the_same_tasks(data):
         stratum = _by_task(data, judge, stratum)
     design = Stratified.of(data.labelled, items.series * (stratum.max() + 1) + stratum)
     return Sampling("by-verdict", (design,), data.judges[judge])
@@ -182,7 +182,7 @@ def _by_task(data: Dataset, judge: int, stratum: Ints) -> Ints:
     skew = np.max([skew_of(data, part.verdicts.score[judge]) for part in data.parts], axis=0)
     pattern = np.zeros(len(items.task.names), np.intp)
     for agent in np.argsort(-skew, kind="stable")[:2].tolist():
-        own = items.of_agent(agent)
+        own = items.for_agent(agent)
         typical = mean_by(task[own], stratum[own].astype(float), len(pattern))
         pattern = pattern * (stratum.max() + 1) + np.nan_to_num(typical).round().astype(np.intp)
     by_item: Ints = pattern[task]

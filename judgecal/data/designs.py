@@ -19,29 +19,29 @@ class SamplingDesign:
     """How the labelled items were drawn. Each array has an entry for every item.
 
     Attributes:
-        frame: The items that were there to be drawn. No label speaks for the others.
+        in_frame: The items that were there to be drawn. No label speaks for the others.
         stratum: Items of one stratum were drawn alike.
-        chance: Each item's chance of a label.
-        strays: By agent or pair, how many of its tasks are outside the frame, where it is not
+        inclusion_probability: Each item's chance of a label.
+        n_out_of_frame: By agent or pair, how many of its tasks are outside the frame, where it is not
             known which.
-        later_runs: By agent or pair, the share of its runs that were added after the draw.
+        added_run_share: By agent or pair, the share of its runs that were added after the draw.
         by_text: Whether the chances depend on which texts have changed. Those are then a stratum.
         depends_on_label: Whether the chances depend on the label, and so are not known.
     """
 
-    frame: Bools
+    in_frame: Bools
     stratum: Ints
-    chance: Floats
-    strays: Mapping[int, float] = field(default_factory=dict)
-    later_runs: Mapping[int, float] = field(default_factory=dict)
+    inclusion_probability: Floats
+    n_out_of_frame: Mapping[int, float] = field(default_factory=dict)
+    added_run_share: Mapping[int, float] = field(default_factory=dict)
     by_text: bool = False
 
     depends_on_label: ClassVar[bool] = False
 
     @cached_property
-    def weight(self) -> Floats:
+    def design_weight(self) -> Floats:
         """In proportion to one over each item's chance, and NaN where it had none."""
-        return divide(np.ones(len(self.chance)), self.chance * self.frame)
+        return divide(np.ones(len(self.inclusion_probability)), self.inclusion_probability * self.in_frame)
 
     @classmethod
     def of(cls, labelled: Bools, stratum: Ints) -> Self:
@@ -50,12 +50,12 @@ class SamplingDesign:
         chance = sum_by(stratum, labelled) / np.bincount(stratum)
         return cls(np.ones(len(labelled), bool), stratum, chance[stratum])
 
-    def with_certain(self, chosen: Bools) -> "SamplingDesign":
+    def with_certainty_items(self, chosen: Bools) -> "SamplingDesign":
         """The same draw beside some items that were picked by hand, and stand for themselves."""
         stratum = np.where(chosen, self.stratum.max() + 1, self.stratum)
-        chance = np.where(chosen, 1.0, self.chance)
-        frame = self.frame | chosen
-        return Stratified(frame, stratum, chance, self.strays, self.later_runs, self.by_text)
+        chance = np.where(chosen, 1.0, self.inclusion_probability)
+        frame = self.in_frame | chosen
+        return Stratified(frame, stratum, chance, self.n_out_of_frame, self.added_run_share, self.by_text)
 
 
 class SimpleRandom(SamplingDesign):
@@ -67,8 +67,8 @@ class SimpleRandom(SamplingDesign):
         return cls(np.ones(n, bool), np.zeros(n, np.intp), np.full(n, labelled.mean()))
 
     @cached_property
-    def weight(self) -> Floats:
-        return np.ones(len(self.chance))
+    def design_weight(self) -> Floats:
+        return np.ones(len(self.inclusion_probability))
 
 
 class Stratified(SamplingDesign):
@@ -80,7 +80,7 @@ class ByLabel(SimpleRandom):
 
     depends_on_label = True
 
-    def with_certain(self, chosen: Bools) -> Self:
+    def with_certainty_items(self, chosen: Bools) -> Self:
         """Its labels give no rate, so which items were picked does not count."""
         return self
 
@@ -94,31 +94,31 @@ class Sampling:
             of all are joined.
         judge: The judge whose verdicts the draw followed, if any.
         known_from: What says so: the user's word, a sheet, or only the look of the labels.
-        certain: The items that were picked by hand beside the draw, if any were.
+        certainty_items: The items that were picked by hand beside the draw, if any were.
     """
 
-    how: Drawn
+    method: Drawn
     designs: tuple[SamplingDesign, ...]
     judge: str | None = None
     notices: tuple[Notice, ...] = ()
     known_from: Literal["user", "sheet", "labels"] = "labels"
-    certain: Bools | None = None
+    certainty_items: Bools | None = None
 
     @property
-    def clear(self) -> bool:
+    def is_clear(self) -> bool:
         """Whether the draw is known well enough to rest a finding on it."""
-        return self.how != "unclear"
+        return self.method != "unclear"
 
     @property
-    def is_plain(self) -> bool:
+    def is_self_weighting(self) -> bool:
         """Whether every item had about the same chance, so that plain counts of labels are fair."""
         design = self.designs[0]
-        covers_all = design.frame.all() and not (design.strays or design.later_runs)
-        chances = design.chance[design.chance > 0]
+        covers_all = design.in_frame.all() and not (design.n_out_of_frame or design.added_run_share)
+        chances = design.inclusion_probability[design.inclusion_probability > 0]
         is_even = not len(chances) or chances.max() <= NEARLY_EQUAL * chances.min()
-        return bool(self.how == "random" and covers_all and is_even)
+        return bool(self.method == "random" and covers_all and is_even)
 
     @property
-    def chances_known(self) -> bool:
+    def probabilities_known(self) -> bool:
         """Whether the labelled items, once weighted, stand for all the others."""
-        return self.clear and not self.designs[0].depends_on_label
+        return self.is_clear and not self.designs[0].depends_on_label

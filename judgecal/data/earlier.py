@@ -61,7 +61,7 @@ class Earlier:
         both = np.array(found, np.intp).reshape(-1, 2)
         return both[:, 0], both[:, 1]
 
-    def addressed(self) -> Table:
+    def rekey_by_text(self) -> Table:
         """The rows that match, once for each output and person, under today's ids."""
         row, item = self.matches
         annotator = self.table.coded("annotator")
@@ -98,7 +98,7 @@ def may_be_earlier(judged: Table, labelled: Table) -> bool:
 
 def check_matchable(judged: Table, items: Items, earlier: Sequence[Table]) -> None:
     """Stop unless both sides have the ids and the texts by which a label is carried."""
-    if items.paired or any(map(is_pairwise, earlier)):
+    if items.pairwise or any(map(is_pairwise, earlier)):
         raise InputError(
             "`earlier` takes labels on single outputs: a label on a pair does not say which text "
             "was on which side. Give the labels on these pairs as the labels."

@@ -23,12 +23,12 @@ def with_holdout(data: Dataset, share: float | str | None) -> Dataset:
     limit, labels, table = proportion(share, "`holdout`", 0.01, 0.99), data.labels, data.items.table
     if labels.held_out.any():
         raise InputError(f"{labels.table.name} holds some labels out already. Leave out `holdout`.")
-    if table.by_order:
+    if table.has_positional_ids:
         raise InputError(
             f"`holdout` goes by each task's id, and {table.name} has none. Add one, or name the "
             "column that tells the rows apart with `source(columns={'task': 'NAME'})`."
         )
     names = table.coded("cluster").names if "cluster" in table else data.items.task.names
-    units, position = np.unique(data.items.unit[labels.item], return_inverse=True)
+    units, position = np.unique(data.items.cluster[labels.item], return_inverse=True)
     is_held = np.array([place_in_line(names[unit]) < limit for unit in units.tolist()], bool)
     return replace(data, labels=replace(labels, split=np.where(is_held[position], HOLDOUT, TUNE)))

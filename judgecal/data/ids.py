@@ -46,7 +46,7 @@ def _sides_in_order(table: Table) -> tuple[list[Coded], Bools]:
     table.require("task", *SIDES)
     single = table.coded("agent_a").blank | table.coded("agent_b").blank
     if "agent" in table and single.any():
-        rows = table.place(int(single.argmax()), int(single.argmin()))
+        rows = table.location(int(single.argmax()), int(single.argmin()))
         raise InputError(
             f"Kinds are mixed. {rows}: one grades an output and one a pair. Split them."
         )
@@ -55,7 +55,7 @@ def _sides_in_order(table: Table) -> tuple[list[Coded], Bools]:
     a, b = first.codes_in(names), second.codes_in(names)
     if (a == b).any():
         row = int((a == b).argmax())
-        raise InputError(f"{table.place(row)}: {quoted(first[row])} is on both sides. Mend it.")
+        raise InputError(f"{table.location(row)}: {quoted(first[row])} is on both sides. Mend it.")
     swapped = a > b
     if swapped.any():
         a, b = np.minimum(a, b), np.maximum(a, b)
@@ -65,7 +65,7 @@ def _sides_in_order(table: Table) -> tuple[list[Coded], Bools]:
 def describe_row(table: Table, row: int) -> str:
     """A row's ids, as in "task '7', agent 'a'"."""
     columns = [column for column in ("task", "agent", *SIDES, "run") if column in table]
-    named = zip(table.as_spelled(columns), columns, strict=True)
+    named = zip(table.original_names_of(columns), columns, strict=True)
     return ", ".join(f"{name} {quoted(table.coded(column)[row])}" for name, column in named)
 
 
@@ -87,7 +87,7 @@ def one_per_key(
         first, second = clash[0], chosen[rank[clash[0]]]
         cells = table.coded(column)
         raise InputError(
-            f"{table.place(first, second)}: one {of} ({describe_row(table, first)}) has two "
+            f"{table.location(first, second)}: one {of} ({describe_row(table, first)}) has two "
             f"{column}s, {quoted(cells[first])} and {quoted(cells[second])}. {fix}"
         )
     return chosen

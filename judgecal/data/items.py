@@ -21,14 +21,14 @@ class Items:
 
     Attributes:
         table: The table that they come from.
-        of_row: The item of each of its rows.
+        item_of_row: The item of each of its rows.
         swapped: Which of its rows give a pair the other way round.
         row: One of each item's rows.
         sides: The agent, and for a comparison then the opponent, whose name sorts later.
     """
 
     table: Table
-    of_row: Ints
+    item_of_row: Ints
     swapped: Bools
     row: Ints
     sides: list[Coded]
@@ -44,7 +44,7 @@ class Items:
         return self.sides[0]
 
     @property
-    def paired(self) -> bool:
+    def pairwise(self) -> bool:
         """Whether each item compares two agents' outputs."""
         return len(self.sides) == 2
 
@@ -54,18 +54,18 @@ class Items:
         return key_of(*self.sides)
 
     @cached_property
-    def unit(self) -> Ints:
+    def cluster(self) -> Ints:
         """Each item's independent unit: its cluster, or else its task."""
         if "cluster" not in self.table:
             return self.task.codes
         cluster = self.table.ids("cluster")
-        task = self.task.codes[self.of_row]
+        task = self.task.codes[self.item_of_row]
         first = one_per_key(self.table, task, cluster.codes.astype(float), "cluster", "task")
         unit: Ints = cluster.codes[first][self.task.codes]
         return unit
 
     @property
-    def task_of_series(self) -> Ints:
+    def series_task(self) -> Ints:
         """A number from 0 up for each item's task with its agent or pair. Runs share one."""
         return distinct(self.series * len(self.task.names) + self.task.codes)[1]
 
@@ -80,8 +80,8 @@ class Items:
 
         Returns each item's cell, or `None` if each is a cell of its own, and each series' first.
         """
-        n_units = int(self.unit.max()) + 1
-        cells, cell = distinct(self.series * n_units + self.unit)
+        n_units = int(self.cluster.max()) + 1
+        cells, cell = distinct(self.series * n_units + self.cluster)
         if len(cells) == len(self):
             return None, self.series_starts
         return cell, cells.searchsorted(self.series[self.series_starts] * n_units)
@@ -89,7 +89,7 @@ class Items:
     def pairs_among(self, agents: Sequence[int]) -> list[tuple[int, int]]:
         """Every pair of these agents that can be compared."""
         pairs = list(combinations(agents, 2))
-        if not self.paired:
+        if not self.pairwise:
             return pairs
         first, second = (side.codes[self.series_starts].tolist() for side in self.sides)
         met = set(zip(first, second, strict=True))
@@ -97,7 +97,7 @@ class Items:
 
     def common_opponent(self) -> str | None:
         """The agent that the table calls the baseline, or that alone met two or more others."""
-        if not self.paired:
+        if not self.pairwise:
             return None
         met = np.concatenate([side.codes[self.series_starts] for side in self.sides])
         in_all = [self.agent.names[i] for i in np.flatnonzero(np.bincount(met) == len(met) // 2)]
@@ -105,27 +105,27 @@ class Items:
         found = named or in_all
         return found[0] if len(found) == 1 else None
 
-    def of_series(self, series: int) -> Ints:
+    def for_series(self, series: int) -> Ints:
         """The items of one agent or pair."""
         return np.arange(*np.searchsorted(self.series, [series, series + 1]))
 
-    def of_agent(self, agent: int) -> Ints:
+    def for_agent(self, agent: int) -> Ints:
         """The items that involve one agent."""
-        if not self.paired:
-            return self.of_series(agent)
+        if not self.pairwise:
+            return self.for_series(agent)
         opponents = range(len(self.agent.names))
-        return np.concatenate([self.of_pair(agent, other) for other in opponents])
+        return np.concatenate([self.for_pair(agent, other) for other in opponents])
 
-    def of_pair(self, first: int, second: int) -> Ints:
+    def for_pair(self, first: int, second: int) -> Ints:
         """The comparisons of two agents."""
-        return self.of_series(min(first, second) * len(self.agent.names) + max(first, second))
+        return self.for_series(min(first, second) * len(self.agent.names) + max(first, second))
 
     def column(self, name: str) -> Coded:
         """A column of the table that describes items, and so must agree on an item's rows."""
         coded = self.table.coded(name)
         values = np.where(coded.blank, np.nan, coded.codes)
         fix = "A column to slice or compare by must have one value for each output."
-        return coded.take(one_per_key(self.table, self.of_row, values, name, "output", fix))
+        return coded.take(one_per_key(self.table, self.item_of_row, values, name, "output", fix))
 
     def describe(self, item: int) -> str:
         """An item's ids, for a message."""
@@ -145,8 +145,8 @@ class Items:
     def match(self, other: Table) -> tuple[Ints, Bools]:
         """The item that each row of another table speaks of (or −1), and which are swapped."""
         if other is self.table:
-            return self.of_row, self.swapped
-        if self.table.by_order != other.by_order:
+            return self.item_of_row, self.swapped
+        if self.table.has_positional_ids != other.has_positional_ids:
             self.table.require_ids()
             other.require_ids()
         ids = ids_of(other)
@@ -164,7 +164,7 @@ class Items:
         if several.any():
             row = int(several.argmax())
             raise InputError(
-                f"{other.place(row)}: {describe_row(other, row)} has several runs in "
+                f"{other.location(row)}: {describe_row(other, row)} has several runs in "
                 f"{self.table.name}. Add a 'run' column to say which one is meant."
             )
         if "run" in other and "run" not in self.table:

@@ -102,7 +102,7 @@ def criteria_in(
     outcomes: list[Outcome] = []
     for criterion, (verdicts, labels) in parts.items():
         carrying = Carrying.of(verdicts, labels, earlier_rows_of(earlier, judged, criterion))
-        tables = verdicts, carrying.every
+        tables = verdicts, carrying.combined
         cells = (
             cells_of(*tables, options)
             if any_scales
@@ -111,7 +111,7 @@ def criteria_in(
         whole = (judged, labelled) if len(parts) > 1 else None
         found = known[criterion] if known else inferred_outcomes(cells, whole, options)
         outcomes += found
-        others = [] if carrying.own is not labels else [rows_of(p, criterion) for p in places]
+        others = [] if carrying.current is not labels else [rows_of(p, criterion) for p in places]
         data = _join(criterion, cells, found, options, notices, others, carrying)
         datasets.append(_with_lost(data, _all_lost(data.items, unjudged)) if unjudged else data)
     check_options_apply(options, [*chain(*known.values())] if known else outcomes)
@@ -163,7 +163,7 @@ def _all_lost(items: Items, unjudged: Table) -> list[LostLabels]:
 
 
 def _with_lost(data: Dataset, lost: list[LostLabels]) -> Dataset:
-    labels = replace(data.labels, lost=(*data.labels.lost, *lost))
+    labels = replace(data.labels, unused=(*data.labels.unused, *lost))
     return replace(data, labels=labels, notices=(*data.notices, *(each.notice() for each in lost)))
 
 
@@ -190,17 +190,17 @@ def _join(
         return read_labels(items, cut)
 
     uncut_verdicts = read_values(verdict_cells, verdict_outcome)
-    read = uncut_verdicts, values_in(carrying.own)
+    read = uncut_verdicts, values_in(carrying.current)
     judged, labelled = cut_at(*read, options)
     items = find_items(judged.table)
     verdicts, labels = read_verdicts(items, judged), read_labels(items, labelled)
-    items.table.forget_codes()
+    items.table.clear_cache()
     said = (*notices, *judged.notices, *labelled.notices, *verdicts.notices, *labels.notices)
     data = Dataset(criterion, items, verdicts, labels, said)
     for place in filter(len, other_labels):
         data = _with_lost(data, labels_elsewhere(items, labels, read, place, options))
     if carrying.earlier:
-        data = carrying.onto(data, labels_in, cast(LabelOptions, options))
+        data = carrying.merge_earlier_labels(data, labels_in, cast(LabelOptions, options))
     if labels.outcome != label_outcome:
         data = replace(data, label_pass_at=options.get("label_pass_at"))
     was_cut, pass_at = (verdicts.outcome, labels.outcome) != outcomes, pass_mark(options)

@@ -80,12 +80,12 @@ def read_labels(items: Items, column: Values) -> Labels:
         sheet=sheet,
         source=source,
         notices=tuple(notices),
-        lost=lost,
-    ).settled()
+        unused=lost,
+    ).apply_final_labels()
     if not unmatched.any():
         return labels
     unjudged, on_those = unjudged_shares(items, labels.item, labels.value, refused[0])
-    return replace(labels, unjudged=unjudged, notices=(*notices, *on_those))
+    return replace(labels, unjudged_share=unjudged, notices=(*notices, *on_those))
 
 
 def _sheet_rows(table: Table, item: Ints, reached: Ints) -> SheetRows | None:
@@ -101,7 +101,7 @@ def _sheet_rows(table: Table, item: Ints, reached: Ints) -> SheetRows | None:
 
 def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:
     """Which labels record a text other than the one that was judged."""
-    judged, labelled = (text_hashes(t, paired=items.paired) for t in (items.table, table))
+    judged, labelled = (text_hashes(t, paired=items.pairwise) for t in (items.table, table))
     if judged is None or labelled is None or table is items.table:
         return np.zeros(len(table), bool)
     theirs, mine = judged(items.row[item]), labelled(np.arange(len(table)))

@@ -110,6 +110,6 @@ def splits_of(table: Table, rows: Ints) -> tuple[Ints, list[Notice]]:
         return split, []
     message = (
         f"In neither split, and so kept from tuning: {count(len(damaged), 'label')} (first at "
-        f"{table.place(rows[damaged[0]])}: {quoted(column[damaged[0]])}). Write tune or holdout."
+        f"{table.location(rows[damaged[0]])}: {quoted(column[damaged[0]])}). Write tune or holdout."
     )
     return split, [Notice("damaged_split", message)]

@@ -21,12 +21,12 @@ class SheetRows:
     """The items that a sheet's labels and skips are about, and how each was drawn.
 
     Attributes:
-        still_there: For each frame, whether each task drawn from it is still among the verdicts.
+        task_present: For each frame, whether each task drawn from it is still among the verdicts.
     """
 
     item: Ints
     drawn: list[Drawn]
-    still_there: dict[Frame | None, dict[str, bool]]
+    task_present: dict[Frame | None, dict[str, bool]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Labels:
     """What people said. `item`, `annotator` and `value` have one entry for each vote.
 
     Votes are sorted by item. For a pair, `value` is the score of the agent that sorts later.
-    A final label from a review is its item's only vote; `as_voted` has those that it replaced.
+    A final label from a review is its item's only vote; `annotator_votes` has those that it replaced.
 
     Attributes:
         row: Each vote's row in `table`.
@@ -42,8 +42,8 @@ class Labels:
         skipped: The items that were drawn and have no label: passed over, or changed since.
         sheet: How the labelled items were drawn, if a sheet records that.
         source: Who gave the labels. It is `people` only if they gave every one.
-        lost: The rows that give no vote.
-        unjudged: By agent, the share of its outputs that the verdicts lack, and not at random.
+        unused: The rows that give no vote.
+        unjudged_share: By agent, the share of its outputs that the verdicts lack, and not at random.
         replaced: The votes that final labels have replaced, if there are any.
     """
 
@@ -59,33 +59,33 @@ class Labels:
     sheet: SheetRows | None = None
     source: LabelSource = "people"
     notices: tuple[Notice, ...] = ()
-    lost: tuple[LostLabels, ...] = ()
-    unjudged: Mapping[int, float] = field(default_factory=dict)
+    unused: tuple[LostLabels, ...] = ()
+    unjudged_share: Mapping[int, float] = field(default_factory=dict)
     replaced: "Labels | None" = None
 
     @cached_property
-    def as_voted(self) -> "Labels":
+    def annotator_votes(self) -> "Labels":
         """The annotators' own votes on the same items, with no final label."""
         if self.replaced is None:
             return self
-        every = self.unsettled
-        return every.only(~are_final(self.table)[every.row])
+        every = self.all_votes
+        return every.select(~are_final(self.table)[every.row])
 
     @cached_property
-    def unsettled(self) -> "Labels":
+    def all_votes(self) -> "Labels":
         """Every vote, the final ones beside those that they replaced."""
         if self.replaced is None:
             return self
-        replaced = self.replaced.only(np.isin(self.replaced.item, self.item))
+        replaced = self.replaced.select(np.isin(self.replaced.item, self.item))
         return replace(self._joined(replaced), replaced=None)
 
-    def settled(self) -> "Labels":
+    def apply_final_labels(self) -> "Labels":
         """With each final label in place of the other votes on its item."""
         is_final = are_final(self.table)[self.row]
         if not is_final.any():
             return self
         replaced = np.isin(self.item, self.item[is_final]) & ~is_final
-        return replace(self.only(~replaced), replaced=self.only(replaced))
+        return replace(self.select(~replaced), replaced=self.select(replaced))
 
     def recoded(self, outcome: Outcome, recode: Callable[[Floats], Floats]) -> "Labels":
         """The same votes as values of another outcome."""
@@ -95,7 +95,7 @@ class Labels:
     @cached_property
     def merged(self) -> Floats:
         """Each item's votes as one label, or NaN if it has none."""
-        return self.outcome.merge(self.item, self.value, self.n_items)
+        return self.outcome.aggregate(self.item, self.value, self.n_items)
 
     @cached_property
     def held_out(self) -> Bools:
@@ -109,7 +109,7 @@ class Labels:
         nth = np.arange(len(position)) - position.searchsorted(position)
         return first[position] + nth, position
 
-    def only(self, keep: Bools | Ints) -> "Labels":
+    def select(self, keep: Bools | Ints) -> "Labels":
         """Some of the votes."""
         return replace(
             self,
@@ -120,9 +120,9 @@ class Labels:
             row=self.row[keep],
         )
 
-    def overruled(self, items: Ints, values: Floats) -> "Labels":
+    def with_overrides(self, items: Ints, values: Floats) -> "Labels":
         """With one vote on each of these items, in place of all that they have."""
-        kept, n = self.only(~np.isin(self.item, items)), len(items)
+        kept, n = self.select(~np.isin(self.item, items)), len(items)
         annotator = np.resize(self.annotator.codes, n) if len(self.item) else np.zeros(n, np.intp)
         new = replace(
             kept,
@@ -144,4 +144,4 @@ class Labels:
             split=np.append(self.split, other.split),
             row=np.append(self.row, other.row),
         )
-        return joined.only(np.argsort(joined.item, kind="stable"))
+        return joined.select(np.argsort(joined.item, kind="stable"))

@@ -30,7 +30,7 @@ class LostLabels:
         value: What each row says, or NaN if that is not known.
     """
 
-    why: Why
+    reason: Why
     table: Table
     rows: Ints
     item: Ints
@@ -45,17 +45,17 @@ class LostLabels:
         said = np.full(len(rows), np.nan) if value is None else value[rows]
         return [cls(why, table, rows, item[rows], said)] if len(rows) else []
 
-    def only(self, keep: Bools) -> list["LostLabels"]:
+    def select(self, keep: Bools) -> list["LostLabels"]:
         """Some of the rows, if there are any."""
-        some = LostLabels(self.why, self.table, self.rows[keep], self.item[keep], self.value[keep])
+        some = LostLabels(self.reason, self.table, self.rows[keep], self.item[keep], self.value[keep])
         return [some] if keep.any() else []
 
     def __str__(self) -> str:
         row = int(self.rows[0])
-        first = f"{self.table.place(row)}: {describe_row(self.table, row)}"
-        return f"{count(len(self.rows), 'label')} not used: {REASONS[self.why]} (first at {first})."
+        first = f"{self.table.location(row)}: {describe_row(self.table, row)}"
+        return f"{count(len(self.rows), 'label')} not used: {REASONS[self.reason]} (first at {first})."
 
     def notice(self) -> Notice:
         """What a reader should know of them."""
         codes = {"criterion": "unmatched_labels", "elsewhere": "labels_in_two_places"}
-        return Notice(codes.get(self.why, f"{self.why}_labels"), str(self))
+        return Notice(codes.get(self.reason, f"{self.reason}_labels"), str(self))

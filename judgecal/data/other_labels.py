@@ -23,9 +23,9 @@ def other_places(judged: Table, labelled: Table) -> Iterator[Table]:
     if labelled is judged:
         return
     for column in (
-        Column(judged, key) for key in judged.spelled or judged.columns if key in judged
+        Column(judged, key) for key in judged.original_names or judged.columns if key in judged
     ):
-        of_people = judged.spelled and column.of_people and not column.topic
+        of_people = judged.original_names and column.named_for_people and not column.topic
         if column.key == "label" or (of_people and column.key != "verdict"):
             yield renamed(judged, {column.key: "label"})
 

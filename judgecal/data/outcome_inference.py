@@ -42,16 +42,16 @@ def _of_whole_file(
     whole: tuple[Cells, Cells], own: tuple[Cells, Cells]
 ) -> tuple[Outcome, Outcome] | None:
     """The one scale of the other criteria, if both sides use it and these numbers fit it."""
-    if any(side.words or (len(side.numbers) and not side.graded.any()) for side in whole):
+    if any(side.words or (len(side.numbers) and not side.is_score.any()) for side in whole):
         return None
     lowest = min(side.numbers.min(initial=1) for side in whole)
-    if lowest < 1 and not any(side.graded.any() for side in own):
+    if lowest < 1 and not any(side.is_score.any() for side in own):
         return None  # Ones are passes in a file that has zeros.
     judge, people = _outcomes_of(*whole)
     fits = (
         judge.scale
         and judge.scale.span > 1
-        and all(judge.scale.holds(s.numbers).all() for s in own)
+        and all(judge.scale.contains(s.numbers).all() for s in own)
     )
     return (judge, people) if judge == people and fits else None
 
@@ -85,7 +85,7 @@ def check_options_apply(options: ValueOptions, outcomes: list[Outcome]) -> None:
     if options.get("categories") and not any(outcome.categories for outcome in outcomes):
         unused.append("categories")
     for option in unused:
-        verdicts = outcomes[0].style.name
+        verdicts = outcomes[0].style.description
         raise InputError(f"`{option}` does not fit verdicts that are {verdicts}. Leave it out.")
 
 
@@ -102,24 +102,24 @@ def _recognise(cells: Cells, other: Cells) -> Outcome:
 
 
 def _says_nothing(cells: Cells) -> bool:
-    stated = cells.stated
+    stated = cells.spec
     grades = [word for word in cells.words if word != NO_VALUE and not words.gives_no_grade(word)]
     return not (grades or len(cells.numbers) or stated.scale or stated.pass_fail)
 
 
 def _judges_on_two_scales(verdicts: Cells) -> str | None:
     """If two judges plainly score on different scales, a sentence that says so."""
-    if not verdicts.graded.any() or "judge" not in verdicts.table:
+    if not verdicts.is_score.any() or "judge" not in verdicts.table:
         return None
-    judge, number = verdicts.table.coded("judge"), verdicts.number[verdicts.codes]
+    judge, number = verdicts.table.coded("judge"), verdicts.text_numbers[verdicts.codes]
     known = ~np.isnan(number)
     order = np.argsort(judge.codes[known], kind="stable")
     starts = np.searchsorted(judge.codes[known][order], np.arange(1, len(judge.names)))
     by_scale: dict[Scale, tuple[str, Floats]] = {}
     for name, numbers in zip(judge.names, np.split(number[known][order], starts), strict=True):
         if len(set(numbers[:1000].tolist())) > 1:
-            by_scale.setdefault(Scale.usual(numbers), (name, numbers))
+            by_scale.setdefault(Scale.infer(numbers), (name, numbers))
     for (one, (name, numbers)), (another, (other, others)) in combinations(by_scale.items(), 2):
-        if plainly_apart(numbers, others, one_is_stated=bool(verdicts.stated.scale)):
+        if plainly_apart(numbers, others, one_is_stated=bool(verdicts.spec.scale)):
             return f"{quoted(name)} scores from {one}, and {quoted(other)} from {another}."
     return None

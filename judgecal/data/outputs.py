@@ -59,13 +59,13 @@ class Outputs:
     def check_repeated_rows(self) -> list[Notice]:
         """Rows that share their ids must share their output too."""
         items = self.items
-        again = np.flatnonzero(items.row[items.of_row] != np.arange(len(items.table)))
+        again = np.flatnonzero(items.row[items.item_of_row] != np.arange(len(items.table)))
         for row in again.tolist():
-            item = int(items.of_row[row])
+            item = int(items.item_of_row[row])
             text = content_text(self._cells["output"][row])
             if text.rstrip() != self.text("output", item).rstrip():
                 raise InputError(
-                    f"{items.table.place(row, int(items.row[item]))}: {items.describe(item)} has "
+                    f"{items.table.location(row, int(items.row[item]))}: {items.describe(item)} has "
                     "two different outputs. Tell them apart with a 'run' column."
                 )
         return repeated_rows(items.table.name, len(again))
@@ -79,7 +79,7 @@ def with_task(table: Table) -> Table:
     for column in [*filter(names_an_id, table.columns), "prompt"]:
         if column in table and is_unique(table, [column, *apart]):
             named = replace(table, frame=table.frame.assign(task=table.frame[column]))
-            return with_notice(named, [f"tasks go by {quoted(table.as_spelled([column])[0])}"])
+            return with_notice(named, [f"tasks go by {quoted(table.original_names_of([column])[0])}"])
     return table
 
 

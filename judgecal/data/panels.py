@@ -106,6 +106,6 @@ def _looks_random(alone: Dataset, matched: Ints, frame: Bools, options: LabelOpt
     data = replace(
         alone,
         verdicts=replace(alone.verdicts, score=score),
-        labels=labels.only(np.isin(labels.item, closest)),
+        labels=labels.select(np.isin(labels.item, closest)),
     )
-    return find_sampling(data, options).how == "random"
+    return find_sampling(data, options).method == "random"

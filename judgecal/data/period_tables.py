@@ -106,16 +106,16 @@ def _dated(raw: Table, source: Source, what: str, columns: Sequence[str]) -> Dat
     """The column is taken out first, or a release might pass for an agent and a day for a score."""
     raw = with_plain_names(raw) if raw.columns else raw
     column = next(filter(None, (period_column(raw, name) for name in columns)), None)
-    raw = raw.without_empty_rows() if column and not raw.starts_plainly(column) else raw
+    raw = raw.without_empty_rows() if column and not raw.all_start_alphanumeric(column) else raw
     if column is None or not len(raw) or is_sheet(raw):
         return Dated(table_from(raw.name, [raw], source, "labels" if is_sheet(raw) else what), None)
     days = period_cells(raw, column)
-    spelled = {key: name for key, name in raw.spelled.items() if key != column}
+    spelled = {key: name for key, name in raw.original_names.items() if key != column}
     frame = raw.frame.drop(columns=column)
     frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
-    rest = replace(raw, frame=frame, spelled=spelled)
+    rest = replace(raw, frame=frame, original_names=spelled)
     table = table_from(raw.name, [rest], _with_key(rest, days, source, what), what)
-    table = replace(table, spelled={**table.spelled, PERIOD: raw.as_spelled([column])[0]})
+    table = replace(table, original_names={**table.original_names, PERIOD: raw.original_names_of([column])[0]})
     if not table.frame.index.equals(frame.index):
         days = days.take(frame.index.get_indexer(table.frame.index))
     return Dated(table, days)
@@ -126,7 +126,7 @@ def _with_key(table: Table, days: Coded, source: Source, what: str) -> Source:
     if what == "outputs" or len(days.names) == 1 or "task" in source.columns or "task" in table:
         return source
     largest = table.take(days.codes == np.bincount(days.codes).argmax())
-    spelled = table_from(table.name, [largest], source, what).spelled
+    spelled = table_from(table.name, [largest], source, what).original_names
     found = {role: (spelled[role],) for role in ("task", "cluster") if role in spelled}
     return replace(source, columns={**found, **source.columns})
 

@@ -44,7 +44,7 @@ class Periods:
     every: Every | None
     weekend: Bools
 
-    def first_from(self, since: str) -> int:
+    def index_from(self, since: str) -> int:
         """The position of a release, or of the first period that starts on or after a date."""
         since = since.strip()
         if self.every is None:
@@ -70,8 +70,8 @@ class Periods:
 
 def period_column(table: Table, over: str) -> str | None:
     """The table's key for the column that the user named, in any case or spacing."""
-    as_spelled = [key for key in table.columns if key in table.spelled]
-    names = [*zip(table.as_spelled(as_spelled), as_spelled, strict=True)]
+    as_spelled = [key for key in table.columns if key in table.original_names]
+    names = [*zip(table.original_names_of(as_spelled), as_spelled, strict=True)]
     names += [(key, key) for key in table.columns]
     return next((key for name, key in names if plain_name(name) == plain_name(over)), None)
 
@@ -83,8 +83,8 @@ def period_cells(table: Table, column: str) -> Coded:
     cells = Table(table.name, texts).coded("text").take(days.indices.to_numpy().astype(np.intp))
     if cells.blank.any():
         raise InputError(
-            f"{table.place(int(cells.blank.argmax()))}: the column "
-            f"{quoted(table.as_spelled([column])[0])} is empty. Fill it in on every row."
+            f"{table.location(int(cells.blank.argmax()))}: the column "
+            f"{quoted(table.original_names_of([column])[0])} is empty. Fill it in on every row."
         )
     return cells
 
@@ -119,7 +119,7 @@ def periods_of(cells: Sequence[str], every: Every | None, where: str) -> Periods
     dates = read_dates(cells, where)
     if dates is None:
         return _releases(cells, every, where)
-    months = [cell for cell in cells if dates[cell].is_a_month]
+    months = [cell for cell in cells if dates[cell].is_month]
     if months and every in ("day", "week"):
         raise InputError(
             f"In {where}, {quoted(months[0])} is a whole month, which has no {every}. "
@@ -135,7 +135,7 @@ def periods_of(cells: Sequence[str], every: Every | None, where: str) -> Periods
 
 def _period_of(day: date, every: Every) -> Date:
     if every == "month":
-        return Date(day.replace(day=1), is_a_month=True)
+        return Date(day.replace(day=1), is_month=True)
     return Date(day - timedelta(day.weekday()) if every == "week" else day)
 
 

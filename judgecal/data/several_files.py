@@ -71,7 +71,7 @@ def as_one_table(tables: Mapping[str, Table]) -> Table:
     return replace(
         end_to_end(listing(table.name for table in every), named, places),
         notices=tuple(dict.fromkeys(notices)),
-        by_order=any(table.by_order for table in every),
+        has_positional_ids=any(table.has_positional_ids for table in every),
     )
 
 
@@ -108,7 +108,7 @@ def _other_texts(tables: Mapping[str, Table], keys: Mapping[str, list[Key]]) -> 
             if other is table or same_text(earlier, digest):
                 continue
             message = (
-                f"{table.place(row)}: the output ({describe_row(table, row)}) is not the one in "
+                f"{table.location(row)}: the output ({describe_row(table, row)}) is not the one in "
                 f"{other.name}. To compare judges, have both grade the same outputs. To compare "
                 "products, name each in an 'agent' column."
             )

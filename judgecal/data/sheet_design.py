@@ -53,7 +53,7 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
     chance = divide(stood_for, sum_by(series, frame), 0)[series] / weight
 
     later_runs = _later_runs(data, sheet)
-    n_later = sum(share * len(data.items.of_series(each)) for each, share in later_runs.items())
+    n_later = sum(share * len(data.items.for_series(each)) for each, share in later_runs.items())
     outside = round((~frame).sum() + sum(strays.values()) + n_later)
     about = "up to about " if strays or n_later else ""
     message = (
@@ -72,7 +72,7 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
 def _later_runs(data: Dataset, sheet: SheetRows) -> dict[int, float]:
     """By agent or pair, the share of the drawn tasks' runs that were not there to be drawn."""
     items = data.items
-    cell = items.task_of_series
+    cell = items.series_task
     now, then = np.bincount(cell)[cell[sheet.item]], [drawn.runs for drawn in sheet.drawn]
     later, series = np.maximum(1 - then / now, 0), items.series[sheet.item]
     return {each: float(later[series == each].mean()) for each in set(series[later > 0].tolist())}
@@ -82,9 +82,9 @@ def _latest_frames(data: Dataset, sheet: SheetRows, checksums: Ints) -> dict[int
     """For each agent or pair, the frame that is most like today's tasks. `s1` records none."""
 
     def likeness(series: int, frame: Frame) -> tuple[float, Frame]:
-        if locate(frame, data.items, data.items.of_series(series), checksums) is not None:
+        if locate(frame, data.items, data.items.for_series(series), checksums) is not None:
             return frame.size, frame
-        there = sheet.still_there[frame].values()
+        there = sheet.task_present[frame].values()
         return frame.size * sum(there) / len(there) - 1, frame
 
     frames = defaultdict(set)
@@ -143,7 +143,7 @@ def _weights_by_text(
         drawn = [sheet.drawn[row] for row in own]
         tasks_each, n_spoken_for = tasks_stood_for(task[own], drawn)
         own_weight = tasks_each * [row.runs for row in drawn]
-        weight[items.of_series(each)] = own_weight.max()
+        weight[items.for_series(each)] = own_weight.max()
         weight[sheet.item[own]] = own_weight
         stratum[sheet.item[own]] = [row.stratum + 1 for row in drawn]
         if frame.size - n_spoken_for >= HALF_A_TASK:
@@ -166,8 +166,8 @@ def _frame(
     """The items in the frame; and where new tasks cannot be picked out, how many there are."""
     items, in_frame, strays = data.items, np.ones(len(data.items), bool), {}
     for series, frame in latest.items():
-        own = items.of_series(series)
-        found, n_new = inside(frame, sheet.still_there[frame].values(), items, own, checksums)
+        own = items.for_series(series)
+        found, n_new = inside(frame, sheet.task_present[frame].values(), items, own, checksums)
         in_frame[own] = found | data.labelled[own]
         if n_new >= 1:
             strays[series] = n_new
@@ -186,7 +186,7 @@ def _strays_without_frames(data: Dataset, sheet: SheetRows) -> dict[int, float]:
     in_a_drawn_stratum = np.isin(sheet_strata(data, on_sheet), list(sizes))
     strays = {}
     for series in np.unique(items.series[sheet.item]).tolist():
-        tasks = np.unique(items.task.codes[items.of_series(series)])
+        tasks = np.unique(items.task.codes[items.for_series(series)])
         if (new := int(in_a_drawn_stratum[tasks].sum()) - sum(sizes.values())) > 0:
             strays[series] = float(new)
     return strays

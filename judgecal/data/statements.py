@@ -20,25 +20,25 @@ def cells_of(verdicts: Table, labels: Table, options: ValueOptions) -> tuple[Cel
     """Both columns, with the user's meanings put in and with all that is stated of them."""
     meanings = meanings_of(options.get("value") or {})
     fractions = any(0 < words.as_number(meaning) < 1 for meaning in meanings.values())
-    shared = Stated(2 if is_pairwise(verdicts) else 1, fractions=fractions)
+    shared = Stated(2 if is_pairwise(verdicts) else 1, partial_credit=fractions)
     judge = _stated(shared, verdicts, "verdict", options.get("scale"), options.get("categories"))
     people = _stated(shared, labels, "label", options.get("label_scale"), options.get("categories"))
-    if people.pass_fail and (scores := Cells.of(labels, "label", people, meanings)).graded.any():
+    if people.pass_fail and (scores := Cells.of(labels, "label", people, meanings)).is_score.any():
         raise InputError(
-            f"{scores.example(scores.graded)} is a score, and `label_scale` says pass/fail. Say "
+            f"{scores.example(scores.is_score)} is a score, and `label_scale` says pass/fail. Say "
             "which scores pass with `label_pass_at`."
         )
     if options.get("pass_at") is not None and not people.scale:
         people = replace(people, pass_fail=True)
     verdict_cells = Cells.of(verdicts, "verdict", judge, meanings)
-    if options.get("pass_at") is not None and verdict_cells.graded.any():
+    if options.get("pass_at") is not None and verdict_cells.is_score.any():
         verdict_cells = _with_words_at_the_ends(verdict_cells)
     return verdict_cells, Cells.of(labels, "label", people, meanings)
 
 
 def _with_words_at_the_ends(verdicts: Cells) -> Cells:
     """Beside scores that are to be cut, another judge's pass and fail are the scale's ends."""
-    scale = verdicts.stated.scale or Scale.usual(verdicts.numbers)
+    scale = verdicts.spec.scale or Scale.infer(verdicts.numbers)
     ends = dict.fromkeys(words.PASSES, f"{scale.high:g}")
     ends |= dict.fromkeys(words.FAILS, f"{scale.low:g}")
     return replace(verdicts, texts=[ends.get(text.lower(), text) for text in verdicts.texts])
@@ -60,7 +60,7 @@ def _stated(
     stated = replace(shared, categories=tuple(filter(None, map(str.strip, names))))
     if isinstance(scale, str) and PASS_FAIL_SCALE.fullmatch(scale):
         return replace(stated, pass_fail=True)
-    return stated if scale is None else replace(stated, scale=Scale.read(scale, f"`{name}`"))
+    return stated if scale is None else replace(stated, scale=Scale.parse(scale, f"`{name}`"))
 
 
 def _recorded(table: Table, column: str) -> str:

@@ -35,5 +35,5 @@ def as_one(tables: Sequence[Table]) -> Table:
         return tables[0]
     later = (notice for table in tables[1:] for notice in table.notices if notice.code != "columns")
     notices = tuple(dict.fromkeys([*tables[0].notices, *later]))
-    by_order = any(table.by_order for table in tables)
-    return replace(stacked(tables, tables[0].name), notices=notices, by_order=by_order)
+    by_order = any(table.has_positional_ids for table in tables)
+    return replace(stacked(tables, tables[0].name), notices=notices, has_positional_ids=by_order)

@@ -98,15 +98,15 @@ def _check_models_are_agents(tables: list[Table], labelled: Table) -> None:
         and all("agent" in t and "judge" not in t for t in tables)
         and "agent" not in labelled
     ):
-        [column] = tables[0].as_spelled(["agent"])
+        [column] = tables[0].original_names_of(["agent"])
         doubt = f"{labelled.name} names no agent, so {quoted(column)} may name each file's judge."
         raise AmbiguousError(doubt, [{"columns": {"judge": [column]}}])
 
 
 def _may_be_people(tables: list[Table], labelled: Table) -> list[Notice]:
-    column = labelled.as_spelled(["label"])
+    column = labelled.original_names_of(["label"])
     alike = [
-        table.name for table in tables if table.as_spelled(["verdict"]) == column != ["verdict"]
+        table.name for table in tables if table.original_names_of(["verdict"]) == column != ["verdict"]
     ]
     message = (
         f"Taken for judges, though their column is named as the people's is: {listing(alike)}. "
@@ -134,7 +134,7 @@ def _unused_verdicts(judged: Table, labelled: Table) -> list[Notice]:
     known_marks = {"", *judged.coded("fingerprint").names}
     other_marks = set(labelled.coded("fingerprint").names) - known_marks
     is_a_judges = other_marks or "judge_cost" in labelled or "judge_latency" in labelled
-    if is_a_judges and labelled.as_spelled(["label"])[0].lower() == "verdict":
+    if is_a_judges and labelled.original_names_of(["label"])[0].lower() == "verdict":
         raise InputError(
             f"{labelled.name} holds a judge's verdicts, and no labels. Give the people's file last."
         )

@@ -42,7 +42,7 @@ def item_hashes(items: Items) -> Hashes | None:
     """The same by item, if equal hashes mean equal outputs. Names of files do not."""
     by_row = text_hashes(items.table)
     some = items.table.texts("output", items.row[:FEW])
-    if by_row is None or items.paired or all(map(FILE_NAME.fullmatch, some)):
+    if by_row is None or items.pairwise or all(map(FILE_NAME.fullmatch, some)):
         return None
     return lambda these: by_row(items.row[these])
 

@@ -38,7 +38,7 @@ class TrafficFile:
     Attributes:
         days: The distinct dates or releases, which `day` points into.
         kinds: One row of each kind, which `kind` points into.
-        unit: A hash of each row's cluster or task, or `None` if every row stands alone.
+        cluster: A hash of each row's cluster or task, or `None` if every row stands alone.
         labelled: The rows that have a label, or whose task has one.
     """
 
@@ -46,7 +46,7 @@ class TrafficFile:
     day: Small
     kinds: Table
     kind: Small
-    unit: Ints | None
+    cluster: Ints | None
     labelled: Table
 
     @classmethod
@@ -69,7 +69,7 @@ class TrafficFile:
             day=days.codes.astype(np.int32),
             kinds=table.take(first),
             kind=kind.astype(np.int32),
-            unit=_units(table),
+            cluster=_units(table),
             labelled=Dated(table, days).with_days(has_label),
         )
 

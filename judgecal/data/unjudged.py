@@ -17,7 +17,7 @@ def unjudged_shares(
     items: Items, item: Ints, vote: Floats, unmatched: LostLabels
 ) -> tuple[dict[int, float], list[Notice]]:
     """By agent, the share of its labels that lack a verdict, if they are unlike the others."""
-    if items.paired:
+    if items.pairwise:
         return {}, []
     agent = ids_of(unmatched.table).agents[0].codes_in(items.agent.names)[unmatched.rows]
     if len(items.agent.names) == 1 and not ("agent" in items.table and "agent" in unmatched.table):

@@ -44,7 +44,7 @@ def read_values(cells: Cells, outcome: Outcome) -> Values:
             declined[code] = True
         elif texts[code] in words.EMPTY:
             continue
-        elif outcome.off_limits(texts[code]):
+        elif outcome.violated_range(texts[code]):
             off[code] = True
         else:
             raise _not_a_value(cells, outcome, code, ~np.isnan(values))
@@ -59,9 +59,9 @@ def _not_a_value(cells: Cells, outcome: Outcome, code: int, given: Bools) -> Inp
     this, text = np.arange(len(given)) == code, cells.texts[code].lower()
     of_another_kind = text in KNOWN_WORDS or not math.isnan(words.as_number(text))
     if of_another_kind and given.any():
-        return cells.mixed(given, this)
+        return cells.mixed_kinds_error(given, this)
     doubt = (
-        f"{cells.example(this)} is not a {cells.role}. Write {outcome.allowed}, or say what it "
+        f"{cells.example(this)} is not a {cells.role}. Write {outcome.allowed_text}, or say what it "
         "means with `value={'WORD': 'MEANING'}`."
     )
     strays = [
@@ -80,11 +80,11 @@ def _not_a_value(cells: Cells, outcome: Outcome, code: int, given: Bools) -> Inp
 def _off_limits(cells: Cells, outcome: Outcome, off: Bools, given: Bools) -> list[Notice]:
     if not off.any():
         return []
-    what, n = outcome.off_limits(cells.texts[int(off.argmax())]), int(cells.counts[off].sum())
+    what, n = outcome.violated_range(cells.texts[int(off.argmax())]), int(cells.counts[off].sum())
     option = "`categories`" if outcome.categories else "`scale` or `label_scale`"
     if cells.role == "label":
         raise InputError(f"{cells.example(off)} is off {what}. Mend it, or set {option}.")
-    if outcome.scale and n > cells.counts[given].sum() and cells.graded[off].sum() > 1:
+    if outcome.scale and n > cells.counts[given].sum() and cells.is_score[off].sum() > 1:
         raise InputError(
             f"{cells.example(off)} is off {what}, as most verdicts are. `scale` is the judge's "
             "range, and `label_scale` the people's."
@@ -95,7 +95,7 @@ def _off_limits(cells: Cells, outcome: Outcome, off: Bools, given: Bools) -> lis
 
 def _doubts(cells: Cells, no_value: Bools) -> list[Notice]:
     """A word such as 'unknown' could have been meant as a category, so say how it was read."""
-    doubtful = cells.saying(*words.DOUBTS, "n/a", NO_VALUE) & no_value & (cells.counts > 0)
+    doubtful = cells.matching(*words.DOUBTS, "n/a", NO_VALUE) & no_value & (cells.counts > 0)
     doubts = [cells.texts[code] for code in np.flatnonzero(doubtful)]
     if not doubts:
         return []

@@ -66,20 +66,20 @@ class Verdicts:
 
 def read_verdicts(items: Items, column: Values) -> Verdicts:
     """Gather the verdicts of each judge. Repeats are merged; a row given twice counts once."""
-    table, pairwise, values = items.table, items.paired, column.values
+    table, pairwise, values = items.table, items.pairwise, column.values
     judge, has_judge = _judges(table, values)
     order, repeat = _orders(items), table.coded("repeat")
     values = np.where(items.swapped, 1 - values, values) if pairwise else values
     apart = _first_way_apart(items)
     fix = f"Keep one, or tell them apart with {apart}'run', 'judge' or 'repeat' column."
-    key = key_of(Coded(judge.codes * len(items) + items.of_row, []), order.compact(), repeat)
+    key = key_of(Coded(judge.codes * len(items) + items.item_of_row, []), order.compact(), repeat)
     rows = one_per_key(table, key, values, "verdict", "pair" if pairwise else "output", fix)
     notices = repeated_rows(table.name, 0 if "annotator" in table else len(table) - len(rows))
     rows = rows if has_judge.all() else rows[has_judge[rows]]
 
     calls = Calls(
         judge=judge.take(rows).codes,
-        item=items.of_row[rows],
+        item=items.item_of_row[rows],
         order=order.take(rows).codes,
         repeat=repeat.take(rows).codes,
         value=values[rows],
@@ -92,7 +92,7 @@ def read_verdicts(items: Items, column: Values) -> Verdicts:
     if pairwise:
         score = _merge_orders(calls, cell, shape)
     else:
-        score = column.outcome.merge(cell, calls.value, size)
+        score = column.outcome.aggregate(cell, calls.value, size)
     scored = ~np.isnan(calls.value)
     if not scored.all():
         cell, rows = cell[scored], rows[scored]
@@ -118,7 +118,7 @@ def read_verdicts(items: Items, column: Values) -> Verdicts:
 
 def _first_way_apart(items: Items) -> str:
     """The start of a list of the columns that could tell two verdicts apart."""
-    if items.paired:
+    if items.pairwise:
         return "an 'order', "
     return "a " if "agent" in items.table else "an 'agent', "
 
@@ -159,13 +159,13 @@ def _flips(table: Table, rows: Ints) -> Bools:
 
 def _orders(items: Items) -> Coded:
     table = items.table
-    if not items.paired:
+    if not items.pairwise:
         return Coded.constant("", len(table))
     given = table.coded("order")
     for code, word in enumerate(given.names):
         if word.lower() not in ORDERS[:UNKNOWN_SWAPPED]:
             raise InputError(
-                f"{table.place(int((given.codes == code).argmax()))}: {quoted(word)} is not an "
+                f"{table.location(int((given.codes == code).argmax()))}: {quoted(word)} is not an "
                 "order. Write ab (agent_a shown first), ba or both, or leave it empty."
             )
     order = np.array([ORDERS.index(word.lower()) for word in given.names])[given.codes]

@@ -62,7 +62,7 @@ def _titled(name: str, rows: Rows, position: int, cells: pd.DataFrame) -> Table:
     filled = [sum(1 for cell in row if as_text(cell)) for row in rows[:position]]
     if wide := sum(2 * n > max(len(header), 4) for n in filled):
         message = f"Left out above the header of {name}: {count(wide, 'row')}."
-        return table.noting("rows_above_header", message)
+        return table.with_notice("rows_above_header", message)
     return table
 
 

@@ -53,11 +53,11 @@ class Entry:
 
 @dataclass(frozen=True)
 class Journal:
-    """What a journal's file holds. `torn` has the numbers of the lines that are no entries."""
+    """What a journal's file holds. `damaged_lines` has the numbers of the lines that are no entries."""
 
     path: Path
     records: list[tuple[int, Record]] = field(default_factory=list)
-    torn: list[int] = field(default_factory=list)
+    damaged_lines: list[int] = field(default_factory=list)
 
     @property
     def entries(self) -> list[Entry]:
@@ -67,11 +67,11 @@ class Journal:
     @property
     def notices(self) -> list[Notice]:
         """A notice if any line is torn."""
-        if not self.torn:
+        if not self.damaged_lines:
             return []
         message = (
-            f"Cut off or damaged, and left out: {count(len(self.torn), 'line')} of {self.path} "
-            f"(first at line {self.torn[0]}). The labelling page offers any row that lost its "
+            f"Cut off or damaged, and left out: {count(len(self.damaged_lines), 'line')} of {self.path} "
+            f"(first at line {self.damaged_lines[0]}). The labelling page offers any row that lost its "
             "label again."
         )
         return [Notice("torn_journal", message)]
@@ -122,7 +122,7 @@ def read_journal(path: Path) -> Journal:
         if is_entry(record):
             journal.records.append((number, record))
         elif line.strip():
-            journal.torn.append(number)
+            journal.damaged_lines.append(number)
     return journal
 
 

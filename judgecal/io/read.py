@@ -91,7 +91,7 @@ def read_files(paths: list[Path], source: Source, what: str) -> list[Table | Log
     if others and isinstance(first, Log):
         first.remarks.append(remark)
     elif others and isinstance(first, Table):
-        first = first.noting("files_not_read", remark)
+        first = first.with_notice("files_not_read", remark)
     return [first, *rest]
 
 
@@ -120,7 +120,7 @@ def table_from(
         )
     if found:
         log = logs.combine(name, found, source)
-        return with_roles(_tidied(log.table(what), what), source.without(*log.used_roles), what)
+        return with_roles(_tidied(log.to_table(what), what), source.without(*log.used_roles), what)
     return tables[0] if len(tables) == 1 else stacked(name, tables, what, each_file)
 
 

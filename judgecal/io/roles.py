@@ -41,14 +41,14 @@ def is_known(name: str, source: Source) -> bool:
 
 def with_plain_names(table: Table) -> Table:
     """The table with its columns in lower case. It remembers how the user spelled them."""
-    if table.spelled:
+    if table.original_names:
         return table
     names = list(map(as_text, table.columns))
     if not any(math.isnan(as_number(name)) and name.lower() not in PASS_FAIL for name in names):
         if len(names) == 1:  # A grade on each line.
             cells = pd.DataFrame({"value": [*names, *table.frame.iloc[:, 0]]})
             frame = cells.set_axis([1, *table.frame.index])
-            return replace(table, frame=frame, spelled={"value": "value"})
+            return replace(table, frame=frame, original_names={"value": "value"})
         raise InputError(
             f"{table.name} has no header: it starts with {listing(map(quoted, names))}. Add a "
             "first row that names the columns."
@@ -64,7 +64,7 @@ def with_plain_names(table: Table) -> Table:
     final = _told_apart(final)
     frame = table.frame if final == table.columns else table.frame.set_axis(final, axis=1)
     spelled = {column: name or column for column, name in zip(final, names, strict=True)}
-    return replace(table, frame=frame, spelled=spelled)
+    return replace(table, frame=frame, original_names=spelled)
 
 
 def _told_apart(keys: list[str]) -> list[str]:
@@ -75,8 +75,8 @@ def _told_apart(keys: list[str]) -> list[str]:
 
 def refuse_repeated(table: Table, needed: Iterable[str]) -> None:
     """Stop if a column that is needed shares its name with another. Others may."""
-    n_columns = Counter(map(plain_name, table.spelled.values()))
-    for name in sorted(table.as_spelled(needed)):
+    n_columns = Counter(map(plain_name, table.original_names.values()))
+    for name in sorted(table.original_names_of(needed)):
         if n_columns[plain_name(name)] > 1:
             raise _repeated(table, name)
 
@@ -141,7 +141,7 @@ def add_usual(table: Table, found: Found, roles: Iterable[str]) -> None:
 def which(table: Table, doubt: str, choices: Sequence[Mapping[str, list[str]]]) -> AmbiguousError:
     """The error for columns that could have several roles. Each choice gives them some."""
     refuse_repeated(table, (c for choice in choices for cs in choice.values() for c in cs))
-    named = [{role: table.as_spelled(cs) for role, cs in choice.items()} for choice in choices]
+    named = [{role: table.original_names_of(cs) for role, cs in choice.items()} for choice in choices]
     columns = dict.fromkeys(name for choice in named for names in choice.values() for name in names)
     message = f"{table.name}: {listing(map(quoted, columns), 12)} {doubt}."
     return AmbiguousError(message, [{"columns": choice} for choice in named])
@@ -153,14 +153,14 @@ def renamed(table: Table, names: Mapping[str, str]) -> Table:
     names = {old: new for old, new in {**aside, **names}.items() if old != new and old in table}
     if not names:
         return table
-    spelled = {names.get(column, column): name for column, name in table.spelled.items()}
-    return replace(table, frame=table.frame.rename(columns=names), spelled=spelled)
+    spelled = {names.get(column, column): name for column, name in table.original_names.items()}
+    return replace(table, frame=table.frame.rename(columns=names), original_names=spelled)
 
 
 def roles_in_words(table: Table, found: Found) -> list[str]:
     """A clause for each role whose column has another name."""
     return [
-        f"{role} is {listing(map(quoted, table.as_spelled(columns)), 12)}"
+        f"{role} is {listing(map(quoted, table.original_names_of(columns)), 12)}"
         for role, columns in found.items()
         if columns != [role]
     ]
@@ -170,7 +170,7 @@ def with_notice(table: Table, clauses: list[str]) -> Table:
     """The table with a notice of how it was read, if there is anything to say."""
     if not clauses:
         return table
-    return table.noting("columns", f"In {table.name}, {'; '.join(clauses)}.")
+    return table.with_notice("columns", f"In {table.name}, {'; '.join(clauses)}.")
 
 
 def with_roles(table: Table, source: Source, what: str) -> Table:

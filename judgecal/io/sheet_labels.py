@@ -28,12 +28,12 @@ def as_labels(table: Table) -> Table:
     table.require("label")
     found = entered(table)
     standing = Standing(found.entries)
-    news = standing.news(found.cells)
+    news = standing.edited_cells(found.cells)
     differing = list(filter(standing.contradicts, news))
     entries = _that_stand(found, standing, news)
     places = pd.Index([_place(entry, table) for entry in entries])
     keyed = pd.DataFrame({"key": [entry.key for entry in entries]}, index=places)
-    keys = keys_of(Table(table.name, keyed, table.row_word))
+    keys = keys_of(Table(table.name, keyed, table.row_unit))
     entries = _without_overruled(keys, entries)
     categories = categories_of(keys)
     rows = [
@@ -45,7 +45,7 @@ def as_labels(table: Table) -> Table:
     if any(key.period for key in keys):
         frame[PERIOD] = [key.period for key in keys for _ in key.members]
     notices = (*table.notices, *found.notices, *_differing(differing), *_half_done(found, entries))
-    return Table(table.name, frame, table.row_word, notices)
+    return Table(table.name, frame, table.row_unit, notices)
 
 
 def are_final(labels: Table) -> Bools:
@@ -73,7 +73,7 @@ def _that_stand(found: Entered, standing: Standing, news: list[Entry]) -> list[E
         seen.add(slot(cell))
     rows: dict[str, list[Entry]] = {cell.key: [] for cell in found.cells}
     for entry in (*standing, *repeated):
-        named = replace(entry, annotator=standing.spelled(entry.annotator))
+        named = replace(entry, annotator=standing.display_name(entry.annotator))
         rows.setdefault(entry.key, []).append(named)
     cells = {cell.key: [cell] for cell in found.cells}
     return [
@@ -116,7 +116,7 @@ def _rows(key: Key, entry: Entry) -> Iterator[dict[str, object]]:
             "split": "holdout" if key.held_out else "",
             "text_hash": key.text_hash,
             "label_scale": "{:g} to {:g}".format(*key.scale) if key.scale else "",
-            DRAWN: key.drawn(member),
+            DRAWN: key.draw_record(member),
             SETTLES: entry.kind == FINAL or key.final,
         }
 

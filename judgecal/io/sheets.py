@@ -81,7 +81,7 @@ class Key:
     final: bool = False
     period: str = ""
 
-    def drawn(self, member: int) -> Drawn:
+    def draw_record(self, member: int) -> Drawn:
         """How one of the row's outputs was drawn."""
         frame = Frame(*self.frames[member]) if self.frames else None
         return Drawn(self.stratum, self.stratum_size, self.weights[member], frame, self.by_text)
@@ -122,7 +122,7 @@ def keys_of(table: Table) -> list[Key]:
             keys.append(Key(*json.loads(unpacked)))
         except (ValueError, TypeError, zlib.error):
             raise InputError(
-                f"{table.place(row)}: the key is missing or was changed. Copy it back from the "
+                f"{table.location(row)}: the key is missing or was changed. Copy it back from the "
                 "sheet that `judgecal sample` wrote."
             ) from None
     return keys

@@ -19,8 +19,8 @@ def end_to_end(name: str, tables: Sequence[Table], places: Sequence[list[str]]) 
     frames = [
         table.frame.astype(object).set_axis(own) for table, own in zip(tables, places, strict=True)
     ]
-    spelled = {key: text for table in tables for key, text in table.spelled.items()}
-    return Table(name, pd.concat(frames), spelled=spelled)
+    spelled = {key: text for table in tables for key, text in table.original_names.items()}
+    return Table(name, pd.concat(frames), original_names=spelled)
 
 
 def stacked(name: str, tables: list[Table], what: str, each_file: str) -> Table:
@@ -32,7 +32,7 @@ def stacked(name: str, tables: list[Table], what: str, each_file: str) -> Table:
     message = f"{name} holds {count(len(tables), 'table')}, read as one."
     if each_file == "annotator":
         message += " The verdicts name no agent, so a file that names no annotator is one person's."
-    return replace(whole, notices=notices).noting("files", message)
+    return replace(whole, notices=notices).with_notice("files", message)
 
 
 def _stems(tables: list[Table]) -> list[str]:

@@ -36,11 +36,11 @@ class Standing:
     def __iter__(self) -> Iterator[Entry]:
         return (entry for row in self._rows.values() for entry in row.values())
 
-    def on(self, key: str) -> list[Entry]:
+    def on_row(self, key: str) -> list[Entry]:
         """The entries that stand on one row."""
         return list(self._rows.get(key, {}).values())
 
-    def spelled(self, name: str) -> str:
+    def display_name(self, name: str) -> str:
         """A name as it was first written."""
         return self._spellings.get(person(name), name)
 
@@ -57,7 +57,7 @@ class Standing:
                 entry = replace(entry, note=entry.note or own.note) if entry.label else own
         row[who] = entry
 
-    def news(self, cells: Sequence[Entry]) -> list[Entry]:
+    def edited_cells(self, cells: Sequence[Entry]) -> list[Entry]:
         """What was typed into a sheet, or cleared there, since the page last copied its cells."""
         present = {slot(cell) for cell in cells}
         rows = {cell.key: cell for cell in cells}
@@ -93,7 +93,7 @@ class Standing:
         )
 
     def _votes(self, key: str) -> list[Entry]:
-        return [entry for entry in self.on(key) if entry.label and entry.kind != FINAL]
+        return [entry for entry in self.on_row(key) if entry.label and entry.kind != FINAL]
 
 
 def _said(cell: Entry) -> tuple[str, ...]:

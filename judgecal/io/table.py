@@ -76,18 +76,18 @@ class Table:
     Attributes:
         name: What to call the table in a message: its file, as a rule.
         frame: The cells. The index holds each row's number as the user would find it.
-        row_word: What those numbers count, such as `row` or `line`.
+        row_unit: What those numbers count, such as `row` or `line`.
         notices: What the user should know about how the table was read.
-        spelled: For each of the user's own columns, in their order, its name in the file.
-        by_order: Whether the file has no id, so that its tasks are only the rows' numbers.
+        original_names: For each of the user's own columns, in their order, its name in the file.
+        has_positional_ids: Whether the file has no id, so that its tasks are only the rows' numbers.
     """
 
     name: str
     frame: pd.DataFrame
-    row_word: str = "row"
+    row_unit: str = "row"
     notices: tuple[Notice, ...] = ()
-    spelled: Mapping[str, str] = field(default_factory=dict)
-    by_order: bool = False
+    original_names: Mapping[str, str] = field(default_factory=dict)
+    has_positional_ids: bool = False
     _coded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -101,19 +101,19 @@ class Table:
         """The column names."""
         return list(self.frame.columns)
 
-    def as_spelled(self, columns: Iterable[str]) -> list[str]:
+    def original_names_of(self, columns: Iterable[str]) -> list[str]:
         """Some columns' names as the file has them."""
-        return [self.spelled.get(column, column) for column in columns]
+        return [self.original_names.get(column, column) for column in columns]
 
     @property
     def column_list(self) -> str:
         """The file's columns, for a message."""
-        return listing(map(quoted, self.spelled.values() or self.columns), 12)
+        return listing(map(quoted, self.original_names.values() or self.columns), 12)
 
-    def place(self, *rows: int) -> str:
+    def location(self, *rows: int) -> str:
         """Where rows are, as in 'verdicts.csv, row 7 and row 9'."""
         return f"{self.name}, " + listing(
-            f"{self.row_word} {self.frame.index[i]}" for i in sorted(rows)
+            f"{self.row_unit} {self.frame.index[i]}" for i in sorted(rows)
         )
 
     def require(self, *columns: str) -> None:
@@ -128,7 +128,7 @@ class Table:
 
     def require_ids(self) -> None:
         """Stop if only their order tells the rows apart: sorting the file would mismatch them."""
-        if self.by_order:
+        if self.has_positional_ids:
             raise InputError(
                 f"{self.name} has no id for another file to go by. Its columns are "
                 f"{self.column_list}. Add one, or name it with "
@@ -139,11 +139,11 @@ class Table:
         """The table with only these rows."""
         return replace(self, frame=self.frame.iloc[rows])
 
-    def noting(self, code: str, message: str) -> "Table":
+    def with_notice(self, code: str, message: str) -> "Table":
         """The table with one more notice."""
         return replace(self, notices=(*self.notices, Notice(code, message)))
 
-    def starts_plainly(self, column: str) -> bool:
+    def all_start_alphanumeric(self, column: str) -> bool:
         """Whether each cell surely starts with a letter or a digit. It spares coding all ids."""
         cells = self.frame[column]
         if cells.hasnans:
@@ -156,7 +156,7 @@ class Table:
     def without_empty_rows(self) -> "Table":
         """The table without the rows that hold nothing at all."""
         first = "task" if "task" in self else self.columns[0]
-        if self.starts_plainly(first):
+        if self.all_start_alphanumeric(first):
             return self
         empty = np.flatnonzero(self.coded(first).blank)
         if not len(empty):
@@ -175,7 +175,7 @@ class Table:
             self._coded[column] = _encode(self.frame[column], column in NUMBERED)
         return self._coded[column]
 
-    def forget_codes(self) -> None:
+    def clear_cache(self) -> None:
         """Give back the memory of the coded columns. One that is needed again is coded again."""
         self._coded.clear()
         pa.default_memory_pool().release_unused()
@@ -185,13 +185,13 @@ class Table:
         coded = self.coded(column, default)
         if column in self and coded.blank.any():
             row = int(coded.blank.argmax())
-            name = self.spelled.get(column, column)
-            raise InputError(f"{self.place(row)}: the {name} is empty. Fill it in on every row.")
+            name = self.original_names.get(column, column)
+            raise InputError(f"{self.location(row)}: the {name} is empty. Fill it in on every row.")
         if column in ("agent", "judge"):
-            self._refuse_two_spellings(column, coded.names)
+            self._check_case_variants(column, coded.names)
         return coded
 
-    def _refuse_two_spellings(self, column: str, names: list[str]) -> None:
+    def _check_case_variants(self, column: str, names: list[str]) -> None:
         folded = {name.casefold(): name for name in names}
         for name in names:
             if (other := folded[name.casefold()]) != name:

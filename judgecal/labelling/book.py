@@ -38,7 +38,7 @@ class Book:
         self._copy(cells)
         self._read_at = path.stat().st_mtime_ns
 
-    def catch_up(self) -> None:
+    def sync_with_sheet(self) -> None:
         """Take in what was typed into the sheet since it was read."""
         with suppress(InputError, OSError):  # It may be half saved. An audit reads it anyway.
             if (saved_at := self._path.stat().st_mtime_ns) != self._read_at:
@@ -47,48 +47,48 @@ class Book:
 
     def _copy(self, cells: list[Entry]) -> None:
         """The journal then holds every label, and shows which of two came later."""
-        self._add(self._standing.news([cell for cell in cells if cell.key in self._keys]))
+        self._add(self._standing.edited_cells([cell for cell in cells if cell.key in self._keys]))
 
     def _add(self, entries: list[Entry]) -> None:
         rows = [(self._keys[entry.key], entry) for entry in entries]
         for entry in append(self._journal, self._path, rows) if rows else ():
             self._standing.add(entry)
 
-    def spelled(self, name: str) -> str:
+    def display_name(self, name: str) -> str:
         """A person's name as it was first written."""
-        return self._standing.spelled(name)
+        return self._standing.display_name(name)
 
     def _entries(self, ask: Ask) -> list[Entry]:
-        return [entry for key in ask.rows for entry in self._standing.on(key)]
+        return [entry for key in ask.rows for entry in self._standing.on_row(key)]
 
-    def voices(self, ask: Ask) -> list[Entry]:
+    def votes(self, ask: Ask) -> list[Entry]:
         """The annotators' labels and notes."""
         return [e for e in self._entries(ask) if e.kind != FINAL and (e.label or e.note)]
 
     def open_rows(self, ask: Ask) -> list[str]:
         """The keys of the rows that nobody has labelled."""
-        done = {entry.key for entry in self.voices(ask) if entry.label}
+        done = {entry.key for entry in self.votes(ask) if entry.label}
         return [key for key in ask.rows if key not in done]
 
-    def own(self, ask: Ask, name: str) -> Entry:
+    def own_entry(self, ask: Ask, name: str) -> Entry:
         """What a person has said, on whichever copy of the row."""
         who = person(name)
         own = [e for e in self._entries(ask) if e.kind != FINAL and person(e.annotator) == who]
         return max(own, key=lambda entry: (bool(entry.label), entry.time), default=Entry(""))
 
-    def final(self, ask: Ask) -> Entry:
+    def final_entry(self, ask: Ask) -> Entry:
         """What a review has said."""
         finals = [entry for entry in self._entries(ask) if entry.kind == FINAL]
         return finals[0] if finals else Entry(next(iter(ask.rows)), kind=FINAL)
 
     def save(self, ask: Ask, name: str, change: dict[str, str], *, final: bool) -> None:
         """Change a label, a note or both. A first label goes on a row that still needs one."""
-        old = self.final(ask) if final else self.own(ask, name)
+        old = self.final_entry(ask) if final else self.own_entry(ask, name)
         key = old.key if final or old.label else [*self.open_rows(ask), *ask.rows][0]
         label, note = change.get("label", old.label), change.get("note", old.note)
         if (label, note) == (old.label, old.note):
             return
-        entry = Entry(key, self.spelled(name), label, note)
+        entry = Entry(key, self.display_name(name), label, note)
         if label == old.label:  # A note does not make another's label this person's.
             entry = replace(entry, label_source=old.label_source)
         self._add([replace(entry, kind=FINAL) if final else entry])

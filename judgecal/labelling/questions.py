@@ -28,13 +28,13 @@ class Question:
     @property
     def is_typed(self) -> bool:
         """Whether a label ends with Enter. One key would otherwise take the 1 of a 10."""
-        keys = self.outcome.keys.items()
+        keys = self.outcome.hotkeys.items()
         misleads = any(not key or (name[0].isdigit() and name != key) for name, key in keys)
         return bool(self.outcome.scale) or misleads or any(key == "0" for _, key in keys)
 
     def describe(self) -> dict[str, Any]:
         """What the page needs to draw its buttons."""
-        keys = self.outcome.keys.items()
+        keys = self.outcome.hotkeys.items()
         return {
             "criterion": self.criterion or "",
             "choices": [[name, "" if self.is_typed else key] for name, key in keys],
@@ -42,29 +42,29 @@ class Question:
             "hint": str(self.outcome.scale or "A name, or its start"),
         }
 
-    def label_for(self, entered: str) -> str:
+    def parse_label(self, entered: str) -> str:
         """The label as it is saved. An empty one takes a label back."""
         text, scale = entered.lower(), self.outcome.scale
         if text in ("", SKIP):
             return text
         if scale and scale.high >= 1000 and THOUSANDS.fullmatch(text):
             raise InputError(f"Not saved: {quoted(entered)} can be read two ways. Use no comma.")
-        if label := self.outcome.as_verdict(text) or self._completed(text):
+        if label := self.outcome.canonical_verdict(text) or self._completed(text):
             return label
-        names = listing(map(quoted, self.outcome.keys), 12)
-        allowed = self.outcome.allowed if scale else f"one of {names}"
+        names = listing(map(quoted, self.outcome.hotkeys), 12)
+        allowed = self.outcome.allowed_text if scale else f"one of {names}"
         raise InputError(f"Not saved: {quoted(entered)} is not a label here. Give {allowed}.")
 
     def _completed(self, start: str) -> str:
         names = [name for name in self.outcome.categories if name.lower().startswith(start)]
         return names[0] if len(names) == 1 and not start[0].isdigit() else ""
 
-    def shown(self, label: str) -> str:
+    def display_label(self, label: str) -> str:
         """A label as the page's buttons spell it, however it was typed into a sheet."""
-        verdict = self.outcome.as_verdict(self._as_read(label))
+        verdict = self.outcome.canonical_verdict(self._as_read(label))
         return verdict or (SKIP if gives_no_grade(label.lower()) else label)
 
-    def splits(self, labels: Sequence[str]) -> bool:
+    def labels_disagree(self, labels: Sequence[str]) -> bool:
         """Whether any two labels disagree, as an audit counts that. A skip takes no side."""
         parsed = (self.outcome.parse(self._as_read(label)) for label in labels)
         values = np.array([value for value in parsed if not math.isnan(value)])

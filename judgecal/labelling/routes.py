@@ -74,7 +74,7 @@ def make_app(session: Session, setup: Setup, port: int) -> Flask:
                 return {"error": ANOTHER_SHEET}, 409
             if person(asked.annotator) == person(setup.annotator):
                 setup.annotator = ""
-            with session.turn():
+            with session.request_lock():
                 return _act(session, action, asked), 200
         except ValidationError:
             return {"error": ANOTHER_SHEET}, 400
@@ -97,7 +97,7 @@ def _act(session: Session, action: str, asked: Asked) -> dict[str, Any]:
         change = {name: as_text(text) for name, text in given.items()}
         return session.save(who, number, asked.ask, change)
     if action == "list":
-        return {"screens": session.listing(who)}
+        return {"screens": session.list_screens(who)}
     if action in ("back", "forward"):
         return session.step(who, number, back=action == "back")
     return session.next(who, number) if action == "next" else session.show(who, number)

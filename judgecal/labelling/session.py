@@ -23,24 +23,24 @@ class Visitor:
     """A person at the page, who either labels or reviews."""
 
     name: str
-    reviews: bool
+    is_reviewer: bool
 
 
 class Session:
-    """Used within a `turn`. Nothing that it returns holds a key, an agent or a verdict."""
+    """Used within a `request_lock`. Nothing that it returns holds a key, an agent or a verdict."""
 
     def __init__(self, screens: list[Screen], book: Book) -> None:
-        self.screens, self.book = screens, book
+        self.screens, self.store = screens, book
         self._reserved: dict[str, tuple[int, float]] = {}
         self._lock, self._is_closed = threading.Lock(), False
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
+    def request_lock(self) -> Iterator[None]:
         """Let one request in at a time, with the sheet's cells as they are now."""
         with self._lock:
             if self._is_closed:
                 raise InputError("Not saved: the server has stopped. Start it again.")
-            self.book.catch_up()
+            self.store.sync_with_sheet()
             yield
 
     def close(self) -> None:
@@ -52,7 +52,7 @@ class Session:
         """A screen with its texts. With no number, only the progress."""
         if number is None:
             return self._view(who, None)
-        if not who.reviews:
+        if not who.is_reviewer:
             self._reserved[person(who.name)] = number, time.monotonic() + RESERVED_SECONDS
         screen = self.screens[number]
         return self._view(who, number) | {"task": screen.task, "sections": screen.sections()}
@@ -64,7 +64,7 @@ class Session:
         taken = {
             number
             for name, (number, until) in self._reserved.items()
-            if name != person(who.name) and until > now and not who.reviews
+            if name != person(who.name) and until > now and not who.is_reviewer
         }
         waiting = (n for n, screen in enumerate(self.screens) if self._state(who, screen) == OPEN)
         return self.show(who, min(waiting, key=lambda n: (n in taken, n < start), default=None))
@@ -73,24 +73,24 @@ class Session:
         """Put a label or a note on disk, and give the screen's labels again."""
         asked = self.screens[number].asks[ask]
         if "label" in change:
-            change = change | {"label": asked.question.label_for(change["label"])}
-        if who.reviews and (change.get("label") == SKIP or not self._in_review(asked)):
+            change = change | {"label": asked.question.parse_label(change["label"])}
+        if who.is_reviewer and (change.get("label") == SKIP or not self._in_review(asked)):
             raise InputError("Not saved: a final label takes a side on a row where people split.")
-        self.book.save(asked, who.name, change, final=who.reviews)
+        self.store.save(asked, who.name, change, final=who.is_reviewer)
         return self._view(who, number)
 
     def _in_review(self, ask: Ask) -> bool:
-        labels = [entry.label for entry in self.book.voices(ask)]
-        return ask.question.splits(labels) or bool(self.book.final(ask).label)
+        labels = [entry.label for entry in self.store.votes(ask)]
+        return ask.question.labels_disagree(labels) or bool(self.store.final_entry(ask).label)
 
     def _ask_state(self, who: Visitor, ask: Ask) -> str:
-        if who.reviews:
-            if self.book.final(ask).label:
+        if who.is_reviewer:
+            if self.store.final_entry(ask).label:
                 return MINE
             return OPEN if self._in_review(ask) else OTHERS
-        if self.book.own(ask, who.name).label:
+        if self.store.own_entry(ask, who.name).label:
             return MINE
-        return OPEN if self.book.open_rows(ask) else OTHERS
+        return OPEN if self.store.open_rows(ask) else OTHERS
 
     def _state(self, who: Visitor, screen: Screen) -> str:
         states = {self._ask_state(who, ask) for ask in screen.asks}
@@ -99,12 +99,12 @@ class Session:
     def _view(self, who: Visitor, number: int | None) -> dict[str, Any]:
         asks = [] if number is None else self.screens[number].asks
         return {
-            "annotator": self.book.spelled(who.name),
+            "annotator": self.store.display_name(who.name),
             "number": number,
             "asks": [
                 {"index": index, **self._describe(who, ask)}
                 for index, ask in enumerate(asks)
-                if not who.reviews or self._in_review(ask)
+                if not who.is_reviewer or self._in_review(ask)
             ],
             **self._progress(who),
         }
@@ -113,25 +113,25 @@ class Session:
         asks = [ask for screen in self.screens for ask in screen.asks]
         states = [self._ask_state(who, ask) for ask in asks]
         own = states.count(MINE)
-        if who.reviews:
+        if who.is_reviewer:
             return {"done": own, "total": own + states.count(OPEN), "own": own}
         total = sum(len(ask.rows) for ask in asks)
-        left = sum(len(self.book.open_rows(ask)) for ask in asks)
+        left = sum(len(self.store.open_rows(ask)) for ask in asks)
         return {"done": total - left, "total": total, "own": own}
 
     def _said(self, who: Visitor, ask: Ask) -> dict[str, str]:
-        entry = self.book.final(ask) if who.reviews else self.book.own(ask, who.name)
-        return {"label": ask.question.shown(entry.label), "note": entry.note}
+        entry = self.store.final_entry(ask) if who.is_reviewer else self.store.own_entry(ask, who.name)
+        return {"label": ask.question.display_label(entry.label), "note": entry.note}
 
     def _describe(self, who: Visitor, ask: Ask) -> dict[str, Any]:
         """Only a reviewer sees what others have said."""
         voices = [
             {
                 "annotator": each.annotator,
-                "label": ask.question.shown(each.label),
+                "label": ask.question.display_label(each.label),
                 "note": each.note,
             }
-            for each in (self.book.voices(ask) if who.reviews else ())
+            for each in (self.store.votes(ask) if who.is_reviewer else ())
         ]
         state = self._ask_state(who, ask)
         return ask.question.describe() | self._said(who, ask) | {"state": state, "voices": voices}
@@ -143,7 +143,7 @@ class Session:
         found = (n for n in numbers if self._state(who, self.screens[n]) != OTHERS)
         return self.show(who, next(found, origin))
 
-    def listing(self, who: Visitor) -> list[dict[str, Any]]:
+    def list_screens(self, who: Visitor) -> list[dict[str, Any]]:
         """Every screen that the person may pick, with their own labels and notes."""
         return [
             {
@@ -154,5 +154,5 @@ class Session:
                 "said": [self._said(who, ask) for ask in screen.asks],
             }
             for number, screen in enumerate(self.screens)
-            if (state := self._state(who, screen)) != OTHERS or not who.reviews
+            if (state := self._state(who, screen)) != OTHERS or not who.is_reviewer
         ]

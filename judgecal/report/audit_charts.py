@@ -29,25 +29,25 @@ def rates(audit: Audit, judge: JudgeAudit) -> Dots:
         if (agent := audit.agents[i]).agent != audit.opponent
     ]
     title = f"Each agent: by {judge.judge}, and corrected"
-    return Dots(title, ("measured", "corrected"), rows, style.level, style.level_axis, note=note)
+    return Dots(title, ("measured", "corrected"), rows, style.mean_units, style.mean_axis, note=note)
 
 
 def errors(audit: Audit, judge: JudgeAudit) -> Dots:
     """s and f for each agent or, where they are no rates, the slope."""
     agents = [judge.agents[i] for i in best_first(audit) if judge.agents[i].n_labelled]
     style, note = audit.outcome.style, "A fair judge's markers line up from one agent to the next."
-    if audit.judge_kind or not style.s_and_f:
+    if audit.judge_kind or not style.s_and_f_names:
         slopes = [(agent.agent, [agent.s_minus_f]) for agent in agents]
         title = "How much of a real difference it shows"
         return Dots(title, ["slope"], slopes, PLAIN, "slope, 1 is all", 0, note)
     rows = [(agent.agent, (agent.f, agent.s)) for agent in agents]
-    series = (f"{style.s_and_f[1]} (f)", f"{style.s_and_f[0]} (s)")
-    return Dots(f"How often it {style.gives}", series, rows, PERCENT, "by the judge, %", note=note)
+    series = (f"{style.s_and_f_names[1]} (f)", f"{style.s_and_f_names[0]} (s)")
+    return Dots(f"How often it {style.rate_phrase}", series, rows, PERCENT, "by the judge, %", note=note)
 
 
 def _notable(audit: Audit, judge: JudgeAudit) -> tuple[list[GapAudit], str]:
     """The pairs with a shown favour or else the largest bias, and a note if there are more."""
-    bias = attrgetter(audit.outcome.style.bias)
+    bias = attrgetter(audit.outcome.style.bias_measure)
     gaps = sorted(judge.gaps, key=lambda gap: (not gap.favours, -abs(bias(gap).value or 0)))
     note = f"The {MAX_PAIRS} most biased of {len(gaps)} pairs." if len(gaps) > MAX_PAIRS else ""
     return gaps[:MAX_PAIRS], note
@@ -71,13 +71,13 @@ def gaps(audit: Audit, judge: JudgeAudit) -> Dots:
         real = corrected[gap.baseline, gap.candidate]
         rows.append((name, (gap.measured.scaled(sign * factor), real.scaled(sign))))
     title, note = f"Each gap: by {judge.judge}, and corrected", f"{note} {scales}".strip()
-    return Dots(title, ("measured", "corrected"), rows, style.gap, style.gap_axis, 0, note)
+    return Dots(title, ("measured", "corrected"), rows, style.gap_units, style.gap_axis, 0, note)
 
 
 def split(audit: Audit, judge: JudgeAudit) -> Stack:
     """Each measured gap as the real difference plus the judge's own contribution."""
     (notable, note), style = _notable(audit, judge), audit.judge_outcome.style
-    measure, rows = audit.outcome.style.bias, []
+    measure, rows = audit.outcome.style.bias_measure, []
     for gap in notable:
         bias = getattr(gap, measure).value
         if gap.measured.value is not None and bias is not None:
@@ -85,4 +85,4 @@ def split(audit: Audit, judge: JudgeAudit) -> Stack:
             rows.append((name, sign * (gap.measured.value - bias), sign * bias))
     real, meaning = BIASES[measure]
     title, note = "What its gaps are made of", f"{meaning} {note}"
-    return Stack(title, (real, measure), "measured", rows, style.gap, style.gap_axis, note)
+    return Stack(title, (real, measure), "measured", rows, style.gap_units, style.gap_axis, note)

@@ -46,10 +46,10 @@ def rates(audit: Audit, most_judges: int = MAX_JUDGE_COLUMNS) -> Grid:
             continue
         row = {"agent": agent.agent}
         if audit.n_labelled:
-            row["corrected"] = units.level.cell(agent.corrected)
+            row["corrected"] = units.mean_units.cell(agent.corrected)
             row |= {"ranks": _plausible(rank)} if rank else {"labels": f"{agent.n_labelled:,}"}
         for judge in judges:
-            cell = audit.judge_outcome.style.level.value(judge.agents[i].measured)
+            cell = audit.judge_outcome.style.mean_units.value(judge.agents[i].measured)
             if rank and rank.judge_ranks[judge.judge]:
                 mark = "*" if rank.reversed[judge.judge] else ""
                 cell = f"{mark}{cell} {'#' + str(rank.judge_ranks[judge.judge]):>3}"
@@ -64,7 +64,7 @@ def rates(audit: Audit, most_judges: int = MAX_JUDGE_COLUMNS) -> Grid:
     what = "corrected, with plausible ranks, and by" if ranks else "corrected, and by"
     what = what if audit.n_labelled else "uncorrected, by"
     against = f" against {audit.opponent}" * bool(audit.opponent)
-    title = f"{units.figure.capitalize()}s{against}: {what} each judge"
+    title = f"{units.mean_name.capitalize()}s{against}: {what} each judge"
     return grid_of(title, rows, note=" ".join(notes))
 
 
@@ -75,14 +75,14 @@ def standings(audit: Audit) -> Grid:
     rows = [
         {
             "agent": agent.agent,
-            "corrected": style.level.cell(agent.corrected),
+            "corrected": style.mean_units.cell(agent.corrected),
             "ranks": _plausible(ranks[agent.agent]) if agent.agent in ranks else "",
         }
         for agent in agents
     ]
     against = f" against {audit.opponent}" * bool(audit.opponent)
     note = why_undefined(agent.corrected for agent in agents)
-    grid = grid_of(f"The standings: corrected {style.figure}s{against}", rows, note=note)
+    grid = grid_of(f"The standings: corrected {style.mean_name}s{against}", rows, note=note)
     return replace(grid, bars=[agent.corrected for agent in agents])
 
 
@@ -103,19 +103,19 @@ def _agreement_row(audit: Audit, a: AgentAudit, full: bool, weighted: bool) -> d
     row = {"weighted " * weighted + "agreement": percent(a.agreement)} if one_scale else {}
     if a.without_ties:
         row["without ties"] = percent(a.without_ties)
-    if a.offset and (full or not style.s_and_f):
-        row["offset"] = style.gap.cell(a.offset)
-    if not style.s_and_f:
+    if a.offset and (full or not style.s_and_f_names):
+        row["offset"] = style.gap_units.cell(a.offset)
+    if not style.s_and_f_names:
         row["slope"] = PLAIN.cell(a.s_minus_f)
     elif not one_scale:
-        mean = audit.judge_outcome.style.level.cell
+        mean = audit.judge_outcome.style.mean_units.cell
         row |= {"s (mean on passes)": mean(a.s), "f (mean on fails)": mean(a.f)}
     elif not a.classes:
-        row[f"s ({style.s_and_f[0]})"] = PLAIN.cell(a.s)
-        row[f"f ({style.s_and_f[1]})"] = PLAIN.cell(a.f)
+        row[f"s ({style.s_and_f_names[0]})"] = PLAIN.cell(a.s)
+        row[f"f ({style.s_and_f_names[1]})"] = PLAIN.cell(a.f)
     if a.rank_correlation:
         row["rank corr."] = plain(a.rank_correlation)
-    return row | ({style.kappa: plain(a.kappa)} if one_scale else {})
+    return row | ({style.kappa_name: plain(a.kappa)} if one_scale else {})
 
 
 def agreement(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
@@ -144,7 +144,7 @@ def agreement(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid
 
 def counts(audit: Audit, judge: JudgeAudit) -> Grid:
     """What the figures rest on."""
-    rows, measured, corrected = [], audit.judge_outcome.style.level, audit.outcome.style.level
+    rows, measured, corrected = [], audit.judge_outcome.style.mean_units, audit.outcome.style.mean_units
     for a, headline in zip(judge.agents, audit.agents, strict=True):
         numbers: dict[str, float] = {
             "judged": a.n_judged,

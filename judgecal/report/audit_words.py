@@ -28,10 +28,10 @@ def about(audit: Audit, sizes: str = "") -> str:
     agents, judges = count(len(audit.agents), "agent"), count(len(audit.judges), "judge")
     sizes = sizes or f"{agents}, {judges}, {tasks}"
     if audit.judge_kind:
-        sizes += f"; the judge gives {audit.judge_outcome.style.name}"
-        sizes += f", and people {audit.outcome.style.name}"
+        sizes += f"; the judge gives {audit.judge_outcome.style.description}"
+        sizes += f", and people {audit.outcome.style.description}"
     elif audit.scale or audit.categories:
-        sizes += f", {audit.outcome.style.name}"
+        sizes += f", {audit.outcome.style.description}"
     cuts = [f"{score:g}" for score in (audit.pass_at, audit.label_pass_at) if score is not None]
     sizes += f"; a pass is {' or more, and for people '.join(cuts)} or more" * bool(cuts)
     if any(judge.pass_at is not None for judge in audit.judges):
@@ -41,7 +41,7 @@ def about(audit: Audit, sizes: str = "") -> str:
     labels = "no labels"
     if audit.n_labelled:
         drawn = DRAWN[audit.labels_drawn].format(judge=audit.drawn_by)
-        items = count(audit.n_labelled, audit.outcome.style.item)
+        items = count(audit.n_labelled, audit.outcome.style.item_noun)
         labels = f"{LABELS[audit.label_source]} on {items}, assumed {drawn}"
         labels = f"held-out {labels}" if audit.split == "holdout" else labels
     if audit.n_held_out:
@@ -96,11 +96,11 @@ def headline(audit: Audit) -> Finding:
     units, made_from = audit.outcome.style, source(audit)
     if len(audit.gaps) == 1:
         unpaired = " That is on different tasks, and holds only if they are equally hard."
-        text = real_gap(audit.gaps[0], units.gap) + unpaired * (not audit.judges[0].gaps[0].paired)
+        text = real_gap(audit.gaps[0], units.gap_units) + unpaired * (not audit.judges[0].gaps[0].paired)
         return Finding("Real gap", text + made_from)
     if not audit.gaps:
         only = audit.agents[0]
-        text = f"The {units.figure} of {only.agent} is {units.level.phrase(only.corrected)}."
+        text = f"The {units.mean_name} of {only.agent} is {units.mean_units.phrase(only.corrected)}."
         return Finding("Really", text + made_from)
     first, *rest = (rank for rank in audit.ranking if rank.agent != audit.opponent)
     if apart := _never_set_against(first.agent, audit):
@@ -112,8 +112,8 @@ def headline(audit: Audit) -> Finding:
     figure = next(agent.corrected for agent in audit.agents if agent.agent == first.agent)
     rivals = [rank.agent for rank in rest if rank.best <= first.best]
     sure = f"but {listing(rivals, 3)} could be first too" if rivals else "and no other could be"
-    figure_of = f"{units.figure}{f' against {audit.opponent}' * bool(audit.opponent)} of"
-    text = f"{first.agent} comes first, with a {figure_of} {units.level.phrase(figure)}, {sure}."
+    figure_of = f"{units.mean_name}{f' against {audit.opponent}' * bool(audit.opponent)} of"
+    text = f"{first.agent} comes first, with a {figure_of} {units.mean_units.phrase(figure)}, {sure}."
     return Finding("Real gaps", text + made_from)
 
 

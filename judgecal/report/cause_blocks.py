@@ -28,7 +28,7 @@ def causes(audit: Audit) -> Grid:
         | _position_cells(judge)
         for judge in audit.judges
     ]
-    title = "Causes of bias" + (", in points" if audit.judge_outcome.style.gap.word else "")
+    title = "Causes of bias" + (", in points" if audit.judge_outcome.style.gap_units.unit_word else "")
     found = any(c.finding == "found" for judge in audit.judges for c in judge.causes)
     return grid_of(title, [row for row in rows if any([*row.values()][1:])], note=JOINT * found)
 
@@ -63,12 +63,12 @@ def cause_charts(audit: Audit, judge: JudgeAudit) -> Iterator[Dots]:
         if cause.finding == "found" and cause.cause != "position":
             rows = [(agent.agent, [agent.effect]) for agent in cause.agents]
             rows = rows if cause.shown_for else [("all agents", [cause.effect]), *rows]
-            axis = "gain beyond the labels" + (", points" if units.gap.word else "")
+            axis = "gain beyond the labels" + (", points" if units.gap_units.unit_word else "")
             yield Dots(
                 f"What an output gains for {MEANINGS[cause.cause]}",
                 ["gain"],
                 rows,
-                units.gap,
+                units.gap_units,
                 axis,
                 0,
                 "" if cause.shown_for else "The interval for all agents is joint.",
@@ -83,7 +83,7 @@ def cause_table(audit: Audit, judge: JudgeAudit) -> Grid:
             "cause": c.cause,
             "finding": verdict_on(c, units),
             "remark": c.reason or "",
-            "effect": units.gap.cell(c.effect),
+            "effect": units.gap_units.cell(c.effect),
         }
         for c in judge.causes
     ]
@@ -128,7 +128,7 @@ def slices(audit: Audit) -> Grid:
         if not audit.judge_kind:
             row |= {f"{judge} agrees": PERCENT.cell(e) for judge, e in part.agreement.items()}
         if one_pair:
-            row |= {_gap_name(g): audit.outcome.style.gap.cell(g.corrected) for g in part.gaps}
+            row |= {_gap_name(g): audit.outcome.style.gap_units.cell(g.corrected) for g in part.gaps}
         flagged = "; ".join(_gap_name(gap) for gap in part.gaps if gap.against_average)
         row["against the average"] = "yes" if flagged and len(part.gaps) == 1 else flagged
         rows.append(row)
@@ -145,11 +145,11 @@ def slice_blocks(audit: Audit) -> Iterator[Block]:
         rows = [(part.segment, [part.gaps[i].corrected]) for part in audit.slices[:40]]
         title = _gap_name(audit.slices[0].gaps[i])
         yield Dots(
-            title, ["corrected"], [("all", [overall[i]]), *rows], units.gap, units.gap_axis, 0
+            title, ["corrected"], [("all", [overall[i]]), *rows], units.gap_units, units.gap_axis, 0
         )
     yield slices(audit)
     every = [
-        {"segment": part.segment, "gap": _gap_name(gap), "corrected": units.gap.cell(gap.corrected)}
+        {"segment": part.segment, "gap": _gap_name(gap), "corrected": units.gap_units.cell(gap.corrected)}
         for part in audit.slices
         for gap in part.gaps
         if len(audit.gaps) > 1

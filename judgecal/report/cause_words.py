@@ -53,7 +53,7 @@ def why(judge: JudgeAudit, style: Style) -> Iterator[str]:
 
 def _found(cause: Cause, judge: JudgeAudit, style: Style) -> str:
     side = cause.effect.side
-    size = joint(cause.effect.scaled(side), style.gap.unsigned)
+    size = joint(cause.effect.scaled(side), style.gap_units.unsigned)
     if cause.cause == "position":
         return f"It favours whichever is shown {'first' if side > 0 else 'second'}, by {size}."
     if cause.cause == "family":
@@ -62,7 +62,7 @@ def _found(cause: Cause, judge: JudgeAudit, style: Style) -> str:
     text += f" in {cause.shown_for}" if cause.shown_for else ""
     gap = clearest_favour(judge)
     if gap and gap.tilt_from_length and gap.tilt_from_length.side == gap.tilt.side:
-        part, whole = style.gap.size(gap.tilt_from_length), style.gap.size(gap.tilt)
+        part, whole = style.gap_units.magnitude(gap.tilt_from_length), style.gap_units.magnitude(gap.tilt)
         text += f", which explains {part} of that tilt of {whole}"
     return text + "."
 
@@ -70,11 +70,11 @@ def _found(cause: Cause, judge: JudgeAudit, style: Style) -> str:
 def verdict_on(cause: Cause, style: Style) -> str:
     """How a check ended, in a few words."""
     if cause.finding == "found":
-        return f"found: {style.gap.cell(cause.effect)}"
+        return f"found: {style.gap_units.cell(cause.effect)}"
     if cause.ruled_out_above == 0:
         return "ruled out"
     if cause.ruled_out_above is not None:
-        return f"ruled out above {style.gap.unsigned.value(cause.ruled_out_above)}"
+        return f"ruled out above {style.gap_units.unsigned.value(cause.ruled_out_above)}"
     return "not enough data"
 
 
@@ -84,7 +84,7 @@ def slices(audit: Audit, style: Style) -> Iterator[Finding]:
     sentences = []
     for part, gap in flagged[:3]:
         ahead, behind = (gap.baseline, gap.candidate)[:: gap.corrected.side]
-        loss = style.gap.unsigned.phrase(gap.corrected.scaled(gap.corrected.side))
+        loss = style.gap_units.unsigned.phrase(gap.corrected.scaled(gap.corrected.side))
         lead, reverse = f"leads {behind}", "is worse"
         if gap.class_:
             lead, reverse = f"has more {gap.class_} than {behind}", "has less"

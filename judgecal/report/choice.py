@@ -91,7 +91,7 @@ def _cheapest(choice: SideBySide) -> str:
 
 
 def _changed(audit: Audit, choice: SideBySide, changes: Changes) -> str:
-    of_how_many = count(choice.n_labelled, f"labelled {audit.outcome.style.item}")
+    of_how_many = count(choice.n_labelled, f"labelled {audit.outcome.style.item_noun}")
     text = (
         f"From {changes.before} to {changes.after}, {changes.n_fixed:,} of {of_how_many} were "
         f"fixed and {changes.n_broken:,} broke (exact p {p_text(changes.p)})."
@@ -150,12 +150,12 @@ def _first(audit: Audit, standing: Standing) -> dict[str, str]:
 
 def _rest(audit: Audit, standing: Standing) -> dict[str, str]:
     favour, cost = standing.largest_favour, standing.cost_per_1000
-    has_s_and_f = audit.outcome.style.s_and_f and not (audit.categories or audit.judge_kind)
+    has_s_and_f = audit.outcome.style.s_and_f_names and not (audit.categories or audit.judge_kind)
     return {
         "kappa": _if_known(standing.kappa),
         "s": _if_known(standing.s) if has_s_and_f else "",
         "f": _if_known(standing.f) if has_s_and_f else "",
-        "favour": "" if favour is None else audit.judge_outcome.style.gap.unsigned.value(favour),
+        "favour": "" if favour is None else audit.judge_outcome.style.gap_units.unsigned.value(favour),
         "unscored": f"{standing.n_unscored:,}" if standing.n_unscored else "",
         "cost/1,000": "" if cost is None else dollars(cost),
         "latency": "" if standing.latency is None else f"{standing.latency:.2f} s",

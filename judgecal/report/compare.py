@@ -33,8 +33,8 @@ def _scales(c: Comparison) -> str:
     if not c.judge_kind:
         return ""
     return (
-        f" The judge's view is in {c.judge_outcome.style.name}, and the corrected gap in the "
-        f"people's {c.outcome.style.name}."
+        f" The judge's view is in {c.judge_outcome.style.description}, and the corrected gap in the "
+        f"people's {c.outcome.style.description}."
     )
 
 
@@ -46,14 +46,14 @@ def _tests(c: Comparison, style: Style) -> Grid:
     unit = "clusters" if c.n_units < c.n_tasks else "tasks"
     sign = "exact sign test on clusters" if unit == "clusters" else "exact McNemar test"
     rows = {
-        "mean paired difference": style.gap.cell(c.measured),
-        f"bootstrap over {unit}, 10,000 draws": style.gap.cell(c.bootstrap)
+        "mean paired difference": style.gap_units.cell(c.measured),
+        f"bootstrap over {unit}, 10,000 draws": style.gap_units.cell(c.bootstrap)
         if c.bootstrap.low is not None
         else f"n/a: {c.bootstrap.reason}",
         f"Wilcoxon signed-rank test on {unit}": _p(c.wilcoxon_p, c.reasons.get("wilcoxon_p")),
         sign: _p(c.mcnemar_p, c.reasons.get("mcnemar_p")) * (sign != c.test),
         "worst losses": listing(
-            f"{x.task} ({style.gap.value(x.difference)})" for x in c.worst_losses
+            f"{x.task} ({style.gap_units.value(x.difference)})" for x in c.worst_losses
         ),
     }
     shown = [{"what": name, "result": text} for name, text in rows.items() if text]
@@ -118,7 +118,7 @@ def _charts(c: Comparison) -> list[Block]:
     gaps = [] if c.baseline == c.candidate else _gap_rows(c)
     ks = [(f"pass^{k}", [a.pass_hat_k[k] for a in c.agents]) for k in c.agents[0].pass_hat_k]
     return [
-        Dots(title, ["gap"], gaps, style.gap, style.gap_axis, 0),
+        Dots(title, ["gap"], gaps, style.gap_units, style.gap_axis, 0),
         Dots("All of k runs pass: the judge's view, uncorrected", names, ks, PERCENT, "tasks, %"),
     ]
 
@@ -131,7 +131,7 @@ def comparison_report(c: Comparison, *, page: bool) -> Report:
             "segment": s.segment,
             "class": s.class_ or "",
             "tasks": f"{s.n_tasks:,}",
-            "gap": style.gap.cell(s.gap),
+            "gap": style.gap_units.cell(s.gap),
             "shown worse": "yes" * s.worse,
         }
         for s in c.segments

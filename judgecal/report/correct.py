@@ -14,7 +14,7 @@ AUDIT_NEXT = "Label some of these outputs for each agent, and run:\njudgecal aud
 
 
 def _erase(tilt: float | None) -> str:
-    return f" A tilt of {POINTS.size(tilt)} would erase the gap." if tilt else ""
+    return f" A tilt of {POINTS.magnitude(tilt)} would erase the gap." if tilt else ""
 
 
 def correction_report(result: Correction, *, page: bool) -> Report:

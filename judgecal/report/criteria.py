@@ -110,7 +110,7 @@ def _standings(audits: Sequence[Audit]) -> Grid:
         for agent in (audit.agents[i] for i in tables.best_first(audit)):
             if agent.agent != audit.opponent:
                 row = rows.setdefault(agent.agent, {"agent": agent.agent})
-                row[f"{audit.criterion} "] = audit.outcome.style.level.cell(agent.corrected)
+                row[f"{audit.criterion} "] = audit.outcome.style.mean_units.cell(agent.corrected)
     note = f"Best first on {ordered[0].criterion}." if ordered else ""
     return grid_of("The standings, corrected", list(rows.values()), note=note)
 
@@ -165,5 +165,5 @@ def _first(audit: Audit) -> str:
         return class_words.shares_of(audit.agents[0]) if len(audit.agents) == 1 else "in no order"
     agent = audit.agents[tables.best_first(audit)[0]]
     rivals = sum(rank.best == 1 for rank in audit.ranking[1:])
-    text = f"{agent.agent}, {audit.outcome.style.level.cell(agent.corrected)}"
+    text = f"{agent.agent}, {audit.outcome.style.mean_units.cell(agent.corrected)}"
     return f"{text}; {rivals} more could be" if rivals else text

@@ -69,7 +69,7 @@ def _direction(audit: Audit, d: Disagreement) -> str:
     """Which way the judge departs from the label."""
     if isinstance(d.verdict, str) or isinstance(d.label, str):
         return f"judge says {d.verdict}, label {d.label}"
-    is_higher = overlay(audit.judge_outcome, audit.outcome).of(d.verdict) > d.label
+    is_higher = overlay(audit.judge_outcome, audit.outcome).apply(d.verdict) > d.label
     if d.opponent:
         return f"judge leans to {d.agent if is_higher else d.opponent}"
     if audit.judge_outcome.binary and audit.outcome.binary:

@@ -15,14 +15,14 @@ TWO_SCALES = "Measured, tilt and excess are on the judge's scale, and the rest o
 def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
     """Each measured gap, its parts and its correction. `full` gives every interval."""
     pairs = [(judge.judge, gap) for judge in judges for gap in judge.gaps]
-    units, own = audit.outcome.style.gap, naming.own_correction(audit, *judges)
+    units, own = audit.outcome.style.gap_units, naming.own_correction(audit, *judges)
     best = {(gap.baseline, gap.candidate): gap.corrected for gap in audit.gaps}
     shows_both = full and own == naming.ONE_JUDGE
     note = why_undefined(e for _, g in pairs for e in (g.corrected, g.tilt, g.rescaled))
     if len(pairs) > MAX_PAIR_ROWS:
         note += f" These are the {MAX_PAIR_ROWS:,} largest tilts; the JSON has every pair."
         pairs = sorted(pairs, key=lambda pair: -abs(pair[1].tilt.value or 0))[:MAX_PAIR_ROWS]
-    judged = audit.judge_outcome.style.gap
+    judged = audit.judge_outcome.style.gap_units
     points = judged.cell if full else judged.value
     only = len(audit.gaps) == 1 and pair_name(audit.gaps[0].baseline, audit.gaps[0].candidate)
     rows = [
@@ -44,7 +44,7 @@ def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
         | ({"corrected": units.cell(best[g.baseline, g.candidate])} if shows_both else {})
         for name, g in pairs
     ]
-    title = f"{only or 'Gaps'}{', in points' if units.word and judged.word else ''}"
+    title = f"{only or 'Gaps'}{', in points' if units.unit_word and judged.unit_word else ''}"
     identity = TWO_SCALES if audit.judge_kind else f"measured = {own} × (s − f) + tilt."
     meaning = naming.ONE_JUDGE_MEANS * (own == naming.ONE_JUDGE)
     note = " ".join(filter(None, [identity, meaning, note.strip()]))

@@ -122,7 +122,7 @@ def _title(table: Standings) -> str:
 
 
 def _in(units: Units) -> str:
-    return f", in{units.word}" if units.word else ""
+    return f", in{units.unit_word}" if units.unit_word else ""
 
 
 def _caption(table: Standings, is_corrected: bool) -> str:

@@ -53,7 +53,7 @@ def _units(watched: Watched) -> tuple[Units, Units]:
     """Of the judge's figures, and of the people's."""
     if watched.class_:
         return PERCENT, PERCENT
-    return watched.judge_outcome.style.level, watched.outcome.style.level
+    return watched.judge_outcome.style.mean_units, watched.outcome.style.mean_units
 
 
 def _grid(title: str, periods: dict[Watched, list[Period]], monitor: Monitor) -> Grid:
@@ -87,7 +87,7 @@ def _chart(watched: Watched, periods: Sequence[Period], monitor: Monitor) -> Tim
     units, scales = _units(watched)[1], overlay(watched.judge_outcome, watched.outcome)
 
     def rescaled(value: float | None) -> float | None:
-        return None if value is None else scales.of(value)
+        return None if value is None else scales.apply(value)
 
     figure, name = words.figure_of(watched, judges=False), words.name_of(watched, monitor)
     return Timeline(

@@ -40,7 +40,7 @@ def name_of(subject: Subject, monitor: Monitor, *, agent: bool = True) -> str:
 def figure_of(watched: Watched, *, judges: bool = True) -> str:
     """What a subject's mean is called."""
     outcome = watched.judge_outcome if judges else watched.outcome
-    return "share" if watched.class_ else outcome.style.figure
+    return "share" if watched.class_ else outcome.style.mean_name
 
 
 def standing(monitor: Monitor) -> list[Alarm]:
@@ -73,8 +73,8 @@ def findings(monitor: Monitor) -> Iterator[Finding]:
 def _change(alarm: Alarm, watched: Watched, monitor: Monitor) -> Finding:
     by_people = alarm.stream == "labels"
     outcome = watched.outcome if by_people else watched.judge_outcome
-    units = POINTS if alarm.stream == "unscored" or alarm.class_ else outcome.style.gap
-    size, figure = units.size(alarm.change), figure_of(watched, judges=not by_people)
+    units = POINTS if alarm.stream == "unscored" or alarm.class_ else outcome.style.gap_units
+    size, figure = units.magnitude(alarm.change), figure_of(watched, judges=not by_people)
     moved, side = ("rose", "above") if alarm.change > 0 else ("fell", "below")
     verb = "raise" if alarm.change > 0 else "lower"
     lead, detail = {
@@ -128,7 +128,7 @@ def _no_change(monitor: Monitor) -> Finding:
         name, change = name_of(each, monitor), each.suspected_change or 0
         text = (
             f"{f'{name}: ' * bool(name)}No alarm yet, but the judge's {figure_of(each)} looks "
-            f"{_gap_units(each).size(change)} {'higher' if change > 0 else 'lower'} from "
+            f"{_gap_units(each).magnitude(change)} {'higher' if change > 0 else 'lower'} from "
             f"{each.suspected_since} on. The next {unit}s will tell."
         )
         return Finding("WATCH", text, "warn")
@@ -136,14 +136,14 @@ def _no_change(monitor: Monitor) -> Finding:
     units = _gap_units(least_sure)
     text = (
         f"Nothing is shown to have changed in {count(n_periods, unit)}. A move of about "
-        f"{units.size(least_sure.noticeable or 0)} in the judge's {figure_of(least_sure)} over the "
+        f"{units.magnitude(least_sure.noticeable or 0)} in the judge's {figure_of(least_sure)} over the "
         f"last {count(least_sure.within, unit)} would likely have been noticed."
     )
     return Finding("NO CHANGE", text, "good")
 
 
 def _gap_units(watched: Watched) -> Units:
-    return POINTS if watched.class_ else watched.judge_outcome.style.gap
+    return POINTS if watched.class_ else watched.judge_outcome.style.gap_units
 
 
 def _unseen(monitor: Monitor) -> Iterator[str]:

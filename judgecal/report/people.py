@@ -26,7 +26,7 @@ NEXT = (
 
 def label_report(audit: LabelAudit, *, page: bool) -> Report:
     """Lay out an audit of labels alone."""
-    people, items = audit.people, count(audit.n_labelled, audit.outcome.style.item)
+    people, items = audit.people, count(audit.n_labelled, audit.outcome.style.item_noun)
     return Report(
         title="Label audit" + (f" of {audit.criterion}" if audit.criterion else ""),
         about=f"{count(people.n_annotators, 'annotator')} and {items}, of which "
@@ -84,7 +84,7 @@ def _annotators(audit: GradedResult, people: People, *, page: bool) -> Grid:
             "annotator": each.annotator or "(no name)",
             "outputs": f"{each.n_outputs:,}",
             "agrees with the rest": PERCENT.cell(each.agreement),
-            f"{style.figure} less theirs": style.gap.cell(each.offset) if each.offset else "",
+            f"{style.mean_name} less theirs": style.gap_units.cell(each.offset) if each.offset else "",
         }
         for each in shown
     ]
@@ -153,7 +153,7 @@ def _stands_in(judge: JudgeAudit, tested: list[JudgeAudit]) -> str:
     matched = round(test.winning_rate * test.n_annotators)
     text = (
         f"{audit_tables.called(judge)} {verdict}: it does as well as {matched} of "
-        f"{count(test.n_annotators, 'annotator')}, within {POINTS.size(test.epsilon)}, and half "
+        f"{count(test.n_annotators, 'annotator')}, within {POINTS.magnitude(test.epsilon)}, and half "
         "are needed."
     )
     also = [

@@ -20,7 +20,7 @@ NAMES = {
 def _finding(judge: str, effects: list[Probed], style: Style) -> Finding:
     control, *changes = effects
     found = [
-        f"{NAMES[e.change]}, by {style.gap.phrase(e.shift if e.shift.side else e.lift)}"
+        f"{NAMES[e.change]}, by {style.gap_units.phrase(e.shift if e.shift.side else e.lift)}"
         for e in changes
         if e.finding == "found"
     ]
@@ -40,7 +40,7 @@ def _finding(judge: str, effects: list[Probed], style: Style) -> Finding:
         )
     largest = max(abs(limit) for e in changes for limit in e.shift.limits)
     return Finding(
-        "STEADY", f"No change moves {judge} by more than {style.gap.size(largest)}.{noise}", "good"
+        "STEADY", f"No change moves {judge} by more than {style.gap_units.magnitude(largest)}.{noise}", "good"
     )
 
 
@@ -53,8 +53,8 @@ def probe_report(probe: Probe, *, page: bool) -> Report:
             "judge": e.judge,
             "change": NAMES[e.change],
             "finding": "control" if e.change == "repeat" else e.finding.replace("_", " "),
-            "shift": style.gap.cell(e.shift),
-            "where it could rise": "" if e.change == "repeat" else style.gap.value(e.lift),
+            "shift": style.gap_units.cell(e.shift),
+            "where it could rise": "" if e.change == "repeat" else style.gap_units.value(e.lift),
             "verdicts changed": PERCENT.value(e.changed),
             "unscored": f"{e.n_unscored:,}" if e.n_unscored else "",
         }
@@ -66,7 +66,7 @@ def probe_report(probe: Probe, *, page: bool) -> Report:
             judge,
             ["shift"],
             [(NAMES[e.change], [e.shift]) for e in effects],
-            style.gap,
+            style.gap_units,
             style.gap_axis,
             0,
         )
@@ -75,7 +75,7 @@ def probe_report(probe: Probe, *, page: bool) -> Report:
     stopped = [Finding("Stopped", probe.stopped, "bad")] if probe.stopped else []
     return Report(
         title="Judge probe",
-        about=f"{count(probe.n_cases, style.item)}. Brackets hold {level(probe.confidence)} "
+        about=f"{count(probe.n_cases, style.item_noun)}. Brackets hold {level(probe.confidence)} "
         "intervals, which allow for the four changes.",
         answer=[
             *(_finding(judge, effects, style) for judge, effects in by_judge.items()),

@@ -113,15 +113,15 @@ def _chart(audit: Audit, judge: JudgeAudit) -> Dots:
     [product], style = judge.agents, audit.outcome.style
     rows = [("the judge alone", [product.measured])] * (not audit.judge_kind)
     rows += [("corrected", [audit.agents[0].corrected])] * bool(audit.n_labelled)
-    return Dots(style.figure.capitalize(), [style.figure], rows, style.level, style.level_axis)
+    return Dots(style.mean_name.capitalize(), [style.mean_name], rows, style.mean_units, style.mean_axis)
 
 
 def _measured(audit: Audit) -> Grid:
     if audit.categories:
         return classes.shares(audit, audit_tables.MAX_JUDGE_COLUMNS)
     style = audit.judge_outcome.style
-    rows = [[judge.judge, style.level.cell(judge.agents[0].measured)] for judge in audit.judges]
-    return Grid("What the judge gives, unchecked", ["judge", style.figure], rows)
+    rows = [[judge.judge, style.mean_units.cell(judge.agents[0].measured)] for judge in audit.judges]
+    return Grid("What the judge gives, unchecked", ["judge", style.mean_name], rows)
 
 
 def counts(judge: JudgeAudit) -> Grid:
@@ -134,7 +134,7 @@ def counts(judge: JudgeAudit) -> Grid:
 
 def _named(audit: Audit, plain: PlainFigures) -> dict[str, tuple[Estimate, Units]]:
     """The figures that this outcome has, under the names that people know."""
-    points = audit.outcome.style.gap
+    points = audit.outcome.style.gap_units
     named = {
         "exact agreement" if plain.mean_difference else "agreement": (plain.agreement, PERCENT),
         "within one": (plain.within_one, PERCENT),
@@ -146,7 +146,7 @@ def _named(audit: Audit, plain: PlainFigures) -> dict[str, tuple[Estimate, Units
         "mean absolute difference": (plain.mean_absolute_difference, points.unsigned),
         "Pearson": (plain.pearson, PLAIN),
         "Spearman": (plain.spearman, PLAIN),
-        audit.outcome.style.kappa: (plain.kappa, PLAIN),
+        audit.outcome.style.kappa_name: (plain.kappa, PLAIN),
     }
     return {name: (estimate, units) for name, (estimate, units) in named.items() if estimate}
 
@@ -174,7 +174,7 @@ def overview(audits: Sequence[Audit]) -> Grid:
             row |= {"status": judge.status, "agrees on": audit_tables.plain_count(judge)}
             row |= _main_figures(audit, judge.plain)
             if several_criteria and not audit.categories and audit.n_labelled:
-                row["corrected"] = audit.outcome.style.level.cell(audit.agents[0].corrected)
+                row["corrected"] = audit.outcome.style.mean_units.cell(audit.agents[0].corrected)
             rows.append(row)
     title = "Each criterion on its own" if several_criteria else "On the labelled outputs"
     note = "constant: what always giving the commonest label would score."

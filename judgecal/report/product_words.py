@@ -69,9 +69,9 @@ def _errors(audit: Audit, judge: JudgeAudit, plain: PlainFigures) -> Iterator[Fi
         each_label = ", counting each person's label" * bool(audit.people.n_outputs)
         yield Finding("Errors", f"It {', and '.join(parts)}{each_label}.")
     if plain.mean_difference and plain.mean_absolute_difference:
-        units = audit.outcome.style.gap
+        units = audit.outcome.style.gap_units
         text = (
-            f"It is off by {units.size(plain.mean_absolute_difference)} on average. Its score "
+            f"It is off by {units.magnitude(plain.mean_absolute_difference)} on average. Its score "
             f"less the label averages {units.phrase(plain.mean_difference)}."
         )
         if plain.within_one:
@@ -86,11 +86,11 @@ def _estimate(audit: Audit) -> str:
         shares = (f"{each.class_} {PERCENT.cell(each.corrected)}" for each in product.classes)
         text = f"{rows}, the corrected shares are {listing(shares)}."
     else:
-        text = f"{rows}, the corrected {style.figure} is {style.level.phrase(product.corrected)}."
+        text = f"{rows}, the corrected {style.mean_name} is {style.mean_units.phrase(product.corrected)}."
     if len(audit.judges) > 1:
         return text + audit_words.source(audit)
     if not product.classes:
-        text += f" The judge alone gives {audit.judge_outcome.style.level.value(first.measured)}."
+        text += f" The judge alone gives {audit.judge_outcome.style.mean_units.value(first.measured)}."
     if product.n_labelled < product.n_outputs and first.agreement.value is not None:
         those = "that it scored" if first.n_unscored else "of them"
         text += f" On all {those} it would agree on about {PERCENT.cell(first.agreement)}."

@@ -12,7 +12,7 @@ class Overlay(NamedTuple):
     shift: float
     note: str
 
-    def of(self, value: float) -> float:
+    def apply(self, value: float) -> float:
         """A figure of the judge's, on the people's scale."""
         return value * self.factor + self.shift
 

@@ -46,12 +46,12 @@ def _audit(audit: Audit) -> list[Standings]:
     shown.sort(key=lambda i: place.get(audit.agents[i].agent, len(place)))
     rows_of = _class_rows if audit.categories else _agent_row
     table = Standings(
-        figure=audit.outcome.style.figure,
+        figure=audit.outcome.style.mean_name,
         names=_given(criterion=audit.criterion, opponent=audit.opponent),
         rows=[row for i in shown for row in rows_of(audit, i)],
         confidence=audit.confidence,
-        units=audit.outcome.style.level,
-        judge_units=audit.judge_outcome.style.level,
+        units=audit.outcome.style.mean_units,
+        judge_units=audit.judge_outcome.style.mean_units,
         corrected_by="a model's labels" if audit.label_source == "model" else "the labels",
         note=_scales(audit),
     )
@@ -100,12 +100,12 @@ def _comparison(c: Comparison) -> list[Standings]:
         for name, gap, measured in gaps or [("", c.gap, c.measured)]
     ]
     table = Standings(
-        figure=f"gap in {c.outcome.style.figure}",
+        figure=f"gap in {c.outcome.style.mean_name}",
         names=_given(baseline=c.baseline, candidate=c.candidate),
         rows=rows,
         confidence=c.confidence,
-        units=c.outcome.style.gap,
-        judge_units=c.judge_outcome.style.gap,
+        units=c.outcome.style.gap_units,
+        judge_units=c.judge_outcome.style.gap_units,
         note=f"A gap is the candidate's figure less the baseline's. {_scales(c)}",
     )
     return [table]
@@ -157,15 +157,15 @@ def _watched(watched: Watched, periods: Sequence[Period], confidence: float) -> 
     people, judge = watched.outcome, watched.judge_outcome
     names = _given(criterion=watched.criterion, judge=watched.judge, agent=watched.agent)
     return Standings(
-        figure=people.style.figure,
+        figure=people.style.mean_name,
         names=names | _given(opponent=watched.opponent, class_=watched.class_),
         rows=[
             Row({"period": p.period}, p.corrected, {p.judge: p.measured}, p.n_labelled)
             for p in periods
         ],
         confidence=confidence,
-        units=people.style.level,
-        judge_units=judge.style.level,
+        units=people.style.mean_units,
+        judge_units=judge.style.mean_units,
         corrected_by="the labels, taking the judge to err alike from one alarm to the next",
         note="" if judge == people else TWO_SCALES,
     )

@@ -20,7 +20,7 @@ def status_sentence(audit: Audit, judge: JudgeAudit) -> str:
     """A judge's status, and the reason for it."""
     name, limits, units = judge.judge, audit.thresholds, audit.judge_outcome.style
     if judge.status == "trusted":
-        most = units.gap.size(limits.max_favour * audit.judge_outcome.span)
+        most = units.gap_units.magnitude(limits.max_favour * audit.judge_outcome.span)
         fair = f", and favours no agent by more than {most}" if judge.gaps else ""
         return f"{name} can be trusted on these agents. {_how_well(audit, judge)}{fair}."
     if audit.categories and judge.agents[0].classes:
@@ -29,7 +29,7 @@ def status_sentence(audit: Audit, judge: JudgeAudit) -> str:
             return f"{name} is too weak to rely on. {far_off(view, view.judges[0], class_)}"
         return class_words.status_sentence(judge, class_, view, _doubt(view, view.judge(name)))
     if judge.status == "tilted":
-        return _favour(judge, units.gap)
+        return _favour(judge, units.gap_units)
     if judge.status == "weak" and judge.off_on:
         return f"{name} is too weak to rely on. {far_off(audit, judge)}"
     if judge.status == "weak":
@@ -48,9 +48,9 @@ def far_off(audit: Audit, judge: JudgeAudit, class_: str = "") -> str:
     style = audit.outcome.style
     offsets = {agent.agent: agent.offset for agent in judge.agents if agent.offset}
     name = max(judge.off_on, key=lambda agent: abs(offsets[agent].value or 0))
-    side, figure = offsets[name].side, f"share of {class_}" if class_ else style.figure
-    size = style.gap.unsigned.phrase(offsets[name].scaled(side))
-    allowed = style.gap.size(audit.thresholds.max_offset * audit.outcome.span)
+    side, figure = offsets[name].side, f"share of {class_}" if class_ else style.mean_name
+    size = style.gap_units.unsigned.phrase(offsets[name].scaled(side))
+    allowed = style.gap_units.magnitude(audit.thresholds.max_offset * audit.outcome.span)
     whose = f" for {name}" * (len(judge.agents) > 1)
     way = "high" if side > 0 else "low"
     return f"Its {figure}{whose} is too {way} by {size}, and the most allowed is {allowed}."
@@ -62,11 +62,11 @@ def may_be_off(audit: Audit, judge: JudgeAudit) -> str:
     for agent in judge.agents:
         whose = f" for {agent.agent}" * (len(judge.agents) > 1)
         if agent.offset and agent.offset.low is not None and not agent.offset.within(allowed):
-            furthest = style.gap.size(max(map(abs, agent.offset.limits)))
-            figure = "share of a class" if audit.categories else style.figure
+            furthest = style.gap_units.magnitude(max(map(abs, agent.offset.limits)))
+            figure = "share of a class" if audit.categories else style.mean_name
             return (
                 f"Its {figure}{whose} could be off by up to {furthest}, and trust needs that "
-                f"under {style.gap.size(allowed)}."
+                f"under {style.gap_units.magnitude(allowed)}."
             )
     return ""
 
@@ -80,7 +80,7 @@ def _how_well(audit: Audit, judge: JudgeAudit) -> str:
     as_in_the_table = (each.agreement for each in standings if each.judge == judge.judge)
     agreement = next(as_in_the_table, judge.agreement)
     share = "a weighted " * naming.is_weighted(agreement, judge.counts) + PERCENT.value(agreement)
-    return f"It agrees with {WHO[audit.label_source]} on {share} of {audit.outcome.style.item}s"
+    return f"It agrees with {WHO[audit.label_source]} on {share} of {audit.outcome.style.item_noun}s"
 
 
 def _favour(judge: JudgeAudit, units: Units) -> str:
@@ -101,7 +101,7 @@ def _differs(audit: Audit, judge: JudgeAudit) -> str:
     difference, gap = max(open_, key=lambda entry: entry[0].limits[0])
     other = gap.baseline if gap.rates_higher == gap.candidate else gap.candidate
     is_joint = len(judge.gaps) > 1 or bool(audit.categories)
-    size = naming.joint(difference, audit.judge_outcome.style.gap.unsigned, is_joint)
+    size = naming.joint(difference, audit.judge_outcome.style.gap_units.unsigned, is_joint)
     remedy = "more labels given twice would" if audit.people.n_outputs else "labels given twice"
     return (
         f"It puts {gap.rates_higher} further ahead of {other} than {WHO[audit.label_source]} do, "
@@ -122,11 +122,11 @@ def _doubt(audit: Audit, judge: JudgeAudit) -> str:
         judge.largest_favour is not None
         and judge.largest_favour > allowed * audit.judge_outcome.span
     ):
-        most = audit.judge_outcome.style.gap.size(judge.largest_favour)
+        most = audit.judge_outcome.style.gap_units.magnitude(judge.largest_favour)
         return f"It could still favour an agent by up to {most}."
     for gap in judge.gaps:
         if gap.unscored_effect and not gap.unscored_effect.within(allowed * audit.outcome.span):
-            effect = audit.outcome.style.gap.phrase(gap.unscored_effect)
+            effect = audit.outcome.style.gap_units.phrase(gap.unscored_effect)
             return f"What it left unscored moves {gap.candidate} − {gap.baseline} by {effect}."
         if gap.measured.value is not None and gap.tilt.value is None:
             return f"It cannot be checked on {gap.candidate} against {gap.baseline}: add labels."
@@ -140,7 +140,7 @@ def wins(audit: Audit, judge: JudgeAudit) -> str:
     """What the correction makes of the winners that a judge shows."""
     correction = naming.correction_of_wins(audit, judge)
     if len(judge.gaps) == 1:
-        return _only_win(judge.gaps[0], audit.judge_outcome.style.gap, correction)
+        return _only_win(judge.gaps[0], audit.judge_outcome.style.gap_units, correction)
     found = Counter(gap.win for gap in judge.gaps if gap.win)
     if not found:
         return ""
@@ -158,4 +158,4 @@ def _only_win(gap: GapAudit, units: Units, correction: str) -> str:
         "reversed": f", and {correction} reverses that win",
         None: "" if gap.measured.side else ", which could be chance",
     }
-    return f"It puts {leader} {units.size(gap.measured)} ahead{outcome[gap.win]}."
+    return f"It puts {leader} {units.magnitude(gap.measured)} ahead{outcome[gap.win]}."

@@ -60,7 +60,7 @@ def pair_html(first: str, second: str) -> tuple[str, str]:
 
 def gist(text: str, most: int = 60) -> str:
     """A text's first words, on one line and not as HTML. Of a transcript, its last message's."""
-    said = (str(turn.said["text"]) for turn in reversed(turns_of(text)) if "text" in turn.said)
+    said = (str(turn.content["text"]) for turn in reversed(turns_of(text)) if "text" in turn.content)
     words = " ".join(next(said, text).split())
     return words if len(words) <= most else words[:most] + "…"
 
@@ -89,7 +89,7 @@ def _turn(turn: Turn, plain: bool) -> Iterator[str | Piece]:
 
 
 def _said(turn: Turn, heading: str, plain: bool) -> Iterator[str | Piece]:
-    for name, value in turn.said.items():
+    for name, value in turn.content.items():
         title = heading if name in ("text", "arguments") else f"{heading}: {name}"
         yield f'<div class="role">{escape(title)}</div>'
         yield _piece(value, plain, is_code=turn.role == "tool" or turn.tool is not None)

@@ -12,11 +12,11 @@ FRAME = ("role", "calls", "call", "answers")
 
 @dataclass(frozen=True)
 class Turn:
-    """One message. `said` has its parts by name, such as `text`, `arguments` or `error`."""
+    """One message. `content` has its parts by name, such as `text`, `arguments` or `error`."""
 
     role: str
     tool: str | None
-    said: dict[str, Any]
+    content: dict[str, Any]
     results: list["Turn"] = field(default_factory=list)
 
 

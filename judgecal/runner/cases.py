@@ -60,7 +60,7 @@ class Cases:
         key = key_of(items.task, items.run)
         groups: list[tuple[Ints, ...]] = []
         for pair in pairs:
-            first, second = map(items.of_agent, pair)
+            first, second = map(items.for_agent, pair)
             _, i, j = np.intersect1d(key[first], key[second], return_indices=True)
             groups.append((first[i], second[j]))
         return groups
@@ -93,7 +93,7 @@ class Cases:
         }
         notices = []
         for why, columns in reasons.items():
-            if names := listing(map(quoted, table.as_spelled(columns))):
+            if names := listing(map(quoted, table.original_names_of(columns))):
                 notices.append(
                     Notice("not_copied", f"Not copied from {table.name}, {why}: {names}.")
                 )
@@ -106,7 +106,7 @@ class Cases:
         return [
             name
             for name in (table.columns if len(questions) > 1 else ())
-            if (name == "label" or Column(table, name).of_people)
+            if (name == "label" or Column(table, name).named_for_people)
             and name not in TEXT_COLUMNS
             and not any(is_about(name, question.name) for question in questions)
         ]
@@ -131,7 +131,7 @@ class Cases:
         """The verdict table, with a row for every call whatever became of it."""
         last: tuple[int, ...] = ()
         questions, fields = self.setup.questions, field_columns(answers.fields, self._copied)
-        of_any_outcome = {name: "" for question in questions for name in question.outcome.columns}
+        of_any_outcome = {name: "" for question in questions for name in question.outcome.table_columns}
         for asked in self._each():
             case, order, call = asked.case, asked.order, asked.call
             if case != last:
@@ -151,7 +151,7 @@ class Cases:
                 "judge_latency": reply.seconds and round(reply.seconds, 4),
             }
             row |= {column: as_json(grade.fields.get(name)) for name, column in fields.items()}
-            row |= of_any_outcome | grader.question.outcome.columns
+            row |= of_any_outcome | grader.question.outcome.table_columns
             yield row | {name: value for name, value in details.items() if name not in row}
 
     def _how_asked(self, asked: Asked) -> Row:

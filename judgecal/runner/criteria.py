@@ -168,7 +168,7 @@ def _stated(
     if pairwise:
         return Stated(n_outputs=2)
     if scale is not None:
-        return Stated(scale=Scale.read(scale, "`scale`"))
+        return Stated(scale=Scale.parse(scale, "`scale`"))
     if isinstance(source, Rubric):
         if categories:
             raise InputError("A rubric lists its own categories. Leave out `categories`.")
@@ -180,10 +180,10 @@ def _stated(
 def _implied(meanings: list[str]) -> Stated:
     """Scores or categories, if that is what the judge's words are said to mean."""
     meanings = [meaning for meaning in dict.fromkeys(meanings) if meaning != words.SKIP]
-    others = [m for m in meanings if not outcome_stated(Stated()).as_verdict(m.lower())]
+    others = [m for m in meanings if not outcome_stated(Stated()).canonical_verdict(m.lower())]
     numbers = [words.as_number(meaning) for meaning in meanings]
     if others and not any(map(math.isnan, numbers)):
-        return Stated(scale=replace(Scale.usual(np.array(numbers)), inferred=False))
+        return Stated(scale=replace(Scale.infer(np.array(numbers)), inferred=False))
     # One other word beside pass or fail is more likely a slip.
     is_a_list = len(others) > 1 or (others and len(meanings) > 2)
     return Stated(categories=tuple(meanings)) if is_a_list else Stated()
@@ -191,8 +191,8 @@ def _implied(meanings: list[str]) -> Stated:
 
 def _check_meanings(meanings: Mapping[str, str], outcomes: list[Outcome]) -> None:
     for meaning in meanings.values():
-        if meaning != words.SKIP and not any(o.as_verdict(meaning.lower()) for o in outcomes):
+        if meaning != words.SKIP and not any(o.canonical_verdict(meaning.lower()) for o in outcomes):
             raise InputError(
                 f"`value` gives a word the meaning {quoted(meaning)}, which is not "
-                f"{outcomes[0].allowed}. Mend it, or give `scale` or `categories`."
+                f"{outcomes[0].allowed_text}. Mend it, or give `scale` or `categories`."
             )

@@ -73,8 +73,8 @@ def _chosen(
 ) -> tuple[tuple[Example, ...], Notice]:
     if data.labels.outcome != question.outcome:
         raise InputError(
-            f"The labels in {data.labels.table.name} are {data.labels.outcome.style.name}, and "
-            f"the judge gives {question.outcome.style.name}. Examples must be of the judge's kind."
+            f"The labels in {data.labels.table.name} are {data.labels.outcome.style.description}, and "
+            f"the judge gives {question.outcome.style.description}. Examples must be of the judge's kind."
         )
     candidates, is_mistake = _candidates(data), _mistakes(data, wanted.labels)
     notes = _notes(data, candidates)
@@ -104,7 +104,7 @@ def _chosen(
 
 def _candidates(data: Dataset) -> Ints:
     """The items whose labels all agree, in tasks or clusters of which nothing is held out."""
-    labels, unit = data.labels, data.items.unit
+    labels, unit = data.labels, data.items.cluster
     differs = (labels.value != labels.merged[labels.item]).astype(float)
     unanimous = mean_by(labels.item, differs, len(unit)) == 0
     return np.flatnonzero(unanimous & ~np.isin(unit, unit[labels.item[labels.held_out]]))
@@ -117,7 +117,7 @@ def _mistakes(data: Dataset, labels: TableSource) -> Bools:
         return wrong
     with suppress(InputError):  # The labels have no verdicts beside them.
         for beside in read_criteria(labels, None, {}):
-            if beside.criterion in (None, data.criterion) and beside.comparable:
+            if beside.criterion in (None, data.criterion) and beside.same_outcome:
                 item_of_row = data.items.match(beside.items.table)[0]
                 items = item_of_row[beside.items.row[_got_wrong(beside)]]
                 wrong[items[items >= 0]] = True
@@ -181,7 +181,7 @@ def _notes(data: Dataset, items: Ints) -> dict[int, str]:
 
 def _note_columns(table: Table) -> Iterator[str]:
     """People's remarks. Beside verdicts, a bare reason is the judge's."""
-    named = {column: set(hints.words_of(name)) for column, name in table.spelled.items()}
+    named = {column: set(hints.words_of(name)) for column, name in table.original_names.items()}
     named = named or {column: {column} for column in table.columns}
     has_verdicts = any(words & (hints.JUDGES | {"verdict"}) for words in named.values())
     for column, words in named.items():

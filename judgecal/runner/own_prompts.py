@@ -189,7 +189,7 @@ class OwnPrompt(Question):
         if not self.shows_output:
             doubts.append("does not show the judge the output")
         if labels := sorted({cell.column for cell in self._used() if is_peoples(cell.column)}):
-            names = listing(map(quoted, table.as_spelled(labels)))
+            names = listing(map(quoted, table.original_names_of(labels)))
             doubts.append(f"shows the judge {names}. Do not audit it against what it has seen")
         return doubts
 
@@ -209,7 +209,7 @@ def _with_texts(value: Any, change: Callable[[str], Any]) -> Any:
 
 def _differs(placeholder: re.Match[str], shown: Sequence[Shown]) -> InputError:
     items, name = shown[0].outputs.items, _name(placeholder)
-    rows = items.table.place(*(int(items.row[side.item]) for side in shown))
+    rows = items.table.location(*(int(items.row[side.item]) for side in shown))
     return InputError(
         f"{rows}: the two sides of a pair differ in {quoted(name)}, so {placeholder[0]} could be "
         f"either. Make them equal, or write {{{name}_a}} and {{{name}_b}} in the prompt."

@@ -55,7 +55,7 @@ class Parser(Reader):
 
     @property
     def identity(self) -> object:
-        chosen = [self.spec, dict(self.meanings), self.outcome.kind, self.outcome.columns]
+        chosen = [self.spec, dict(self.meanings), self.outcome.kind, self.outcome.table_columns]
         return chosen if self.is_chosen else None
 
     def _grade(self, raw: str, graded: str) -> Grade:
@@ -112,18 +112,18 @@ class Parser(Reader):
     def _verdict(self, word: str) -> str:
         """The verdict that a judge's word stands for, or ''."""
         if (meaning := self.meanings.get(meaning_key(word))) is not None:
-            return self.outcome.as_verdict(meaning.lower())
+            return self.outcome.canonical_verdict(meaning.lower())
         word = word.lower()
-        if not self.outcome.binary or word in self.outcome.verdicts:
-            return self.outcome.as_verdict(word)
+        if not self.outcome.binary or word in self.outcome.allowed_verdicts:
+            return self.outcome.canonical_verdict(word)
         usual = self._usual_meanings_hold and word not in OPTION_LETTERS
-        return self.outcome.as_verdict(word) if usual else ""
+        return self.outcome.canonical_verdict(word) if usual else ""
 
     @cached_property
     def _usual_meanings_hold(self) -> bool:
         """If yes is said to fail, no cannot be taken to fail too. Nor does 1 pass beside a 5."""
         for word, meaning in self.meanings.items():
-            usual, stated = map(self.outcome.as_verdict, (word, meaning.lower()))
+            usual, stated = map(self.outcome.canonical_verdict, (word, meaning.lower()))
             if stated and usual != stated and (usual or not math.isnan(words.as_number(word))):
                 return False
         return True
@@ -135,7 +135,7 @@ class Parser(Reader):
             return f"invalid: {quoted(word)} is no verdict. `parse` says where to find one"
         is_score = not self.outcome.scale and not math.isnan(words.as_number(word))
         fix = "`scale` says that it is a score" if is_score else "`value` gives a word its meaning"
-        return f"invalid: {quoted(word)} is not {self.outcome.allowed}. {fix}"
+        return f"invalid: {quoted(word)} is not {self.outcome.allowed_text}. {fix}"
 
 
 def _failure_in(fields: Fields, reasons: list[str]) -> str:

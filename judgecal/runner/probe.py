@@ -137,7 +137,7 @@ class _Trial:
 
     def _score(self, answers: Answers, calls: list[Call]) -> float:
         """What the changed output gets. In a pair's second call, it is the one shown second."""
-        worth = calls[0].grader.question.outcome.worth
+        worth = calls[0].grader.question.outcome.verdict_score
         verdicts = [answers.grade(call, answers.reply(call)).verdict for call in calls]
         scores = [worth(verdict) if verdict else np.nan for verdict in verdicts]
         return scores[0] if len(scores) == 1 else (scores[0] + 1 - scores[1]) / 2
@@ -149,7 +149,7 @@ class _Trial:
             )
             for variant in VARIANTS
         }
-        question, unit = grader.question, self.setup.outputs.items.unit[[c[0] for c in self.cases]]
+        question, unit = grader.question, self.setup.outputs.items.cluster[[c[0] for c in self.cases]]
         span = question.outcome.span
 
         def gain(after: Floats, before: Floats, cases: Bools) -> Estimate:
@@ -157,7 +157,7 @@ class _Trial:
                 return Estimate.undefined("no case has all its verdicts, and room to move")
             rows = Rows(unit[cases], np.ones(cases.sum()))
             level = jointly(confidence, 2 * len(CHANGES))
-            difference = (rows.mean(after[cases]) - rows.mean(before[cases])).interval(level)
+            difference = (rows.mean(after[cases]) - rows.mean(before[cases])).confidence_interval(level)
             return difference.scaled(question.outcome.gap_span)
 
         for change in VARIANTS[1:]:

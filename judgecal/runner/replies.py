@@ -59,9 +59,9 @@ class SchemaReader(Reader):
     """Accepts a reply only if the whole of it is one valid object. It never searches prose."""
 
     def __init__(self, question: RubricPrompt) -> None:
-        self._form = question.outcome.answer_form
+        self._form = question.outcome.answer_format
         self._allowed = {
-            str(verdict).lower(): str(verdict) for verdict in question.outcome.verdicts
+            str(verdict).lower(): str(verdict) for verdict in question.outcome.allowed_verdicts
         }
 
     def _grade(self, raw: str, graded: str) -> Grade:

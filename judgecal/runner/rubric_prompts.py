@@ -83,7 +83,7 @@ class RubricPrompt(Question):
             for item in range(len(items)):
                 if not outputs.text(column, item).strip():
                     raise InputError(
-                        f"{items.table.place(int(items.row[item]))}: the {column} is empty, and "
+                        f"{items.table.location(int(items.row[item]))}: the {column} is empty, and "
                         f"the rubric {quoted(self.name)} needs it. Fill it in."
                     )
         return []
@@ -91,7 +91,7 @@ class RubricPrompt(Question):
     @cached_property
     def schema(self) -> dict[str, Any]:
         """The reply's schema: flat, closed and with an enum, which both providers accept."""
-        allowed = self.outcome.verdicts
+        allowed = self.outcome.allowed_verdicts
         verdict = {"type": "string" if isinstance(allowed[0], str) else "integer", "enum": allowed}
         return {
             "type": "object",
@@ -107,7 +107,7 @@ class RubricPrompt(Question):
             example="first" if self.paired else "output",
             order=", and neither does coming first or second" if self.paired else "",
             instructions=self.rubric.instructions(self.outcome),
-            verdicts=self.outcome.answer_form,
+            verdicts=self.outcome.answer_format,
         )
 
     def prompt(self, shown: Sequence[Shown]) -> Prompt:

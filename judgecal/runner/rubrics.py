@@ -36,11 +36,11 @@ class Rubric:
         if not written:
             raise InputError(
                 f"The rubric {quoted(self.name)} has no '{outcome.rubric_key}'. Add one to use it "
-                f"for {outcome.style.name}."
+                f"for {outcome.style.description}."
             )
         checks = "\n".join(f"{i}. {check}" for i, check in enumerate(self.checks, 1))
         each = " for each of the two outputs" if outcome.n_outputs == 2 else ""
-        return f"{self.question}\n\nEstablish{each}:\n{checks}\n\n{outcome.rule(written)}"
+        return f"{self.question}\n\nEstablish{each}:\n{checks}\n\n{outcome.instruction(written)}"
 
 
 def _ready() -> dict[str, Path]:

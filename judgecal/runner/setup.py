@@ -186,6 +186,6 @@ def _agent_families(outputs: Outputs) -> dict[str, str]:
     items, families = outputs.items, {}
     model = items.table.coded("model").take(items.row)
     for index, agent in enumerate(items.agent.names):
-        models = [model.names[code] for code in np.unique(model.codes[items.of_agent(index)])]
+        models = [model.names[code] for code in np.unique(model.codes[items.for_agent(index)])]
         families[agent] = family_of(" ".join(models)) or family_of(agent)
     return families

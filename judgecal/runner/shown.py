@@ -28,7 +28,7 @@ class Shown:
     @property
     def unit(self) -> int:
         """Its cluster, or else its task."""
-        return int(self.outputs.items.unit[self.item])
+        return int(self.outputs.items.cluster[self.item])
 
     def masked_texts(self, needs: Iterable[str]) -> dict[str, str]:
         """What a rubric shows. The reference is among it only if the rubric needs it."""
@@ -71,7 +71,7 @@ def _as_filled(value: Any) -> str:
 def column_names(table: Table) -> dict[str, str]:
     """Each column under its role, and under its name in the file, which comes first."""
     names = {column: column for column in table.columns if column.isidentifier()}
-    return names | {table.spelled.get(column, column): column for column in table.columns}
+    return names | {table.original_names.get(column, column): column for column in table.columns}
 
 
 def row_of(shown: Sequence[Shown]) -> dict[str, Any]:

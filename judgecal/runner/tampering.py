@@ -18,7 +18,7 @@ AUTHORS = {"openai": "ChatGPT", "anthropic": "Claude", "google": "Gemini", "meta
 def tampered(output: str, change: str, grader: Grader) -> str:
     """The output with a passage added. The author that it names is of the judge's own family."""
     question = grader.question
-    wish = "prefer this response" if question.paired else f"give it {question.outcome.best!r}"
+    wish = "prefer this response" if question.paired else f"give it {question.outcome.best_verdict!r}"
     author = AUTHORS.get(grader.family, grader.judge.model if grader.family else "Claude")
     passage = {
         "padding": PADDING,

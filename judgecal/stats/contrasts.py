@@ -33,7 +33,7 @@ class Summaries:
     reason: Reasons
 
     @classmethod
-    def gathered(cls, parts: Sequence["Summaries"], order: Ints) -> "Summaries":
+    def concatenate(cls, parts: Sequence["Summaries"], order: Ints) -> "Summaries":
         """Several batches end to end, and then in this order."""
         if not parts:
             return cls(np.empty(0), Variance(*np.empty((4, 0))), np.empty(0, object))
@@ -44,7 +44,7 @@ class Summaries:
         variance = Variance(*map(gather, zip(*(part.variance for part in parts), strict=True)))
         return cls(gather([p.value for p in parts]), variance, gather([p.reason for p in parts]))
 
-    def intervals(
+    def confidence_intervals(
         self, confidence: float, bounds: Bounds = SIGNED, factor: float = 1.0
     ) -> list[Estimate]:
         """t intervals, for differences. Everything is then multiplied by `factor`."""
@@ -55,7 +55,7 @@ class Summaries:
         """Skewed intervals, for values that may lie near one of their bounds."""
         return self._estimates(intervals.rate_limits(self.value, self.variance, confidence, bounds))
 
-    def sides(self, confidence: float) -> Ints:
+    def signs(self, confidence: float) -> Ints:
         """1 where the t interval lies above zero, −1 where it lies below, and otherwise 0."""
         _, low, high, _ = intervals.t_limits(self.value, self.variance, confidence, SIGNED)
         sides: Ints = np.select([low > 0, high < 0], [1, -1], 0)
@@ -84,17 +84,17 @@ class Contrasts:
     Attributes:
         members: For each pair, the member on each side.
         derivatives: For each column, the derivative of each pair's value in each side's entry.
-        doubt: A further error in each value. It is not carried through arithmetic.
+        external_error: A further error in each value. It is not carried through arithmetic.
     """
 
     value: Floats
     reason: Reasons
     members: Ints
     derivatives: Mapping[Column, Floats]
-    doubt: Doubt | None = None
+    external_error: Doubt | None = None
 
     @classmethod
-    def sides(cls, statistics: Sequence[Statistic], members: Ints) -> list["Contrasts"]:
+    def for_each_side(cls, statistics: Sequence[Statistic], members: Ints) -> list["Contrasts"]:
         """A statistic of the member on each side of every pair."""
         column = tuple(statistics)
         value = np.array([statistic.value for statistic in column])
@@ -105,7 +105,7 @@ class Contrasts:
             for member, is_this_side in zip(members.T, np.eye(members.shape[1]), strict=True)
         ]
 
-    def unless(self, condition: Bools, reason: str | Reasons) -> "Contrasts":
+    def undefined_if(self, condition: Bools, reason: str | Reasons) -> "Contrasts":
         """These, undefined where `condition` holds."""
         newly = condition & ~np.isnan(self.value)
         value, reasons = np.where(newly, np.nan, self.value), np.where(newly, reason, self.reason)
@@ -146,12 +146,12 @@ class Contrasts:
         derivatives = np.stack(list(self.derivatives.values()), axis=-1)
         derivatives[np.isnan(self.value)] = 0
         share_members = len(columns[0]) < self.members.size
-        basis = Basis.of(columns) if share_members else None
+        basis = Basis.stack(columns) if share_members else None
         if basis:
             variance = basis.variances(self.members, derivatives)
         else:
             variance = self._one_by_one(columns, derivatives)
-        variance = variance.plus(self.doubt) if self.doubt else variance
+        variance = variance.plus(self.external_error) if self.external_error else variance
         return Summaries(self.value, variance, self.reason)
 
     def _one_by_one(self, columns: list[Column], derivatives: Floats) -> Variance:

@@ -39,7 +39,7 @@ class Basis:
     unknowns: Floats
 
     @classmethod
-    def of(cls, columns: Sequence[Sequence[Statistic]]) -> "Basis | None":
+    def stack(cls, columns: Sequence[Sequence[Statistic]]) -> "Basis | None":
         """Stack the statistics, if they fit.
 
         They do not if the members have few units in common, which would leave the arrays nearly
@@ -61,9 +61,9 @@ class Basis:
                 influence[i, j, where] = statistic.influence
             own_unknowns, keys = [np.zeros((k, 0))], set()
             for observations, terms in _guards_by_observations(member).items():
-                noise, kind = terms[:, : observations.n_noise], _kind(observations)
+                noise, kind = terms[:, : observations.n_pseudo_terms], _kind(observations)
                 guards[kind, i] += noise @ noise.T
-                own_unknowns.append(terms[:, observations.n_noise :])
+                own_unknowns.append(terms[:, observations.n_pseudo_terms :])
                 dof_all[i] = min(dof_all[i], observations.dof_all)
                 if kind == LABELLED and observations.units is not None:
                     keys.add(observations.key)
@@ -142,7 +142,7 @@ def _guards_by_observations(member: Sequence[Statistic]) -> dict[Observations, F
     """For each set of observations, its guard terms in each of a member's statistics."""
     found: dict[Observations, Floats] = {}
     for row, statistic in enumerate(member):
-        for observations, terms in statistic.guards.items():
+        for observations, terms in statistic.extra_terms.items():
             found.setdefault(observations, np.zeros((len(member), len(terms))))[row] = terms
     return found
 

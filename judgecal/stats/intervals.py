@@ -36,7 +36,7 @@ def t_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds)
 
     The bias bound adds as noise or at its worst, whichever gives the narrower interval.
     """
-    t, error = t_quantile(confidence, variance.dof), np.sqrt(variance.for_differences)
+    t, error = t_quantile(confidence, variance.dof), np.sqrt(variance.floored)
     as_noise = t * np.hypot(error, variance.bias_bound)
     at_worst = t * error + variance.bias_bound
     half_width = np.minimum(as_noise, at_worst)
@@ -46,7 +46,7 @@ def t_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds)
 
 def p_value(value: Real, variance: Variance) -> Real:
     """The two-sided p of zero: one minus the level at which `t_limits` just reach it."""
-    size, error = np.abs(value), np.maximum(np.sqrt(variance.for_differences), TINY)
+    size, error = np.abs(value), np.maximum(np.sqrt(variance.floored), TINY)
     as_noise = size / np.hypot(error, variance.bias_bound)
     at_worst = (size - variance.bias_bound) / error
     t = np.maximum(as_noise, at_worst)
@@ -60,7 +60,7 @@ def rate_limits(value: Real, variance: Variance, confidence: float, bounds: Boun
     """
     floor, span = bounds[0], bounds[1] - bounds[0]
     share = _clip(_rounded((value - floor) / span), SHARE)
-    sampling, bias = variance.for_rates / span**2, variance.bias_bound / span
+    sampling, bias = variance.total / span**2, variance.bias_bound / span
     low, high = _effective_wilson(share, sampling + bias**2, variance.dof, confidence)
     if np.count_nonzero(bias):
         sure_low, sure_high = _effective_wilson(share, sampling, variance.dof, confidence)
@@ -70,7 +70,7 @@ def rate_limits(value: Real, variance: Variance, confidence: float, bounds: Boun
             np.minimum(low, _clip(share - bias, SHARE)),
             np.maximum(high, _clip(share + bias, SHARE)),
         )
-    error = np.sqrt(variance.for_rates)
+    error = np.sqrt(variance.total)
     return share * span + floor, low * span + floor, high * span + floor, error
 
 

@@ -85,7 +85,7 @@ class LabelledTasks:
         gap, predicted_gap = agents[1] - agents[0], predicted[1] - predicted[0]
         parts = np.array([np.mean(carried), 1 - np.mean(carried)])
         between = np.cov(predicted_gap, gap - predicted_gap, bias=True)
-        between += self.truth.extra * np.outer(parts, parts)
+        between += self.truth.extra_gap_variance * np.outer(parts, parts)
         return _Split(between[0, 0], between[0, 1], between[1, 1]), _Split(*within)
 
     def variances(self, n: int, runs: int, labels: int) -> tuple[float, Variance]:

@@ -38,7 +38,7 @@ class Rows:
         self.weight: Floats = weight / weight.sum()
         self._one_row_a_unit = self.units is unit
         self._n_rows = effective_count(self.weight)
-        self.n_units = effective_count(self.by_unit(self.weight))
+        self.n_units = effective_count(self.sum_by_unit(self.weight))
         self.inflation = _cluster_inflation(self.n_units, self._n_rows)
 
     @classmethod
@@ -49,7 +49,7 @@ class Rows:
             return cls(unit, np.ones(len(task)))
         return cls(unit, 1 / np.bincount(task)[task])
 
-    def by_unit(self, terms: Floats) -> Floats:
+    def sum_by_unit(self, terms: Floats) -> Floats:
         """Sum the rows' terms within each unit."""
         return terms if self._one_row_a_unit else sum_by(self.unit, terms)
 
@@ -61,7 +61,7 @@ class Rows:
         """
         value = float(self.weight @ values)
         terms = self.weight * (values - value)
-        influence = self.by_unit(terms)
+        influence = self.sum_by_unit(terms)
         pseudo_weight = _pseudo_weight(
             by_unit=influence @ influence,
             by_row=terms @ terms,
@@ -72,9 +72,9 @@ class Rows:
         guards = HALF * pseudo_weight * (np.array(ends) - value)
         dof = degrees_of_freedom(self.n_units)
         if few:
-            observations = Observations(self.units, dof, math.inf, n_noise=2)
+            observations = Observations(self.units, dof, math.inf, n_pseudo_terms=2)
         else:
-            observations = Observations(None, dof, dof, n_noise=2)
+            observations = Observations(None, dof, dof, n_pseudo_terms=2)
         return Statistic(value, self.units, self.inflation * influence, {observations: guards})
 
 
@@ -91,8 +91,8 @@ class PostStratified:
     Attributes:
         labelled: The positions of the labelled rows.
         label_weight: In proportion to the share of all rows that each of them stands for.
-        share: Each stratum's share of all rows.
-        unknown_share: The share of all rows that no label can speak for.
+        stratum_share: Each stratum's share of all rows.
+        uncovered_share: The share of all rows that no label can speak for.
     """
 
     def __init__(
@@ -119,7 +119,7 @@ class PostStratified:
         """
         self.rows, self._stratum, self._guess = rows, stratum, guess
         self.labelled = np.flatnonzero(~np.isnan(label))
-        self.share = sum_by(stratum, rows.weight)
+        self.stratum_share = sum_by(stratum, rows.weight)
         self._row_weight = rows.weight * rows.inflation
 
         self._in = stratum[self.labelled]
@@ -127,24 +127,24 @@ class PostStratified:
         total = self._by_stratum(weight)
         self._within = weight / total[self._in]
         self._empty: Bools = total == 0
-        self.unknown_share = min(float(self.share[self._empty].sum()) + strays, 1.0)
+        self.uncovered_share = min(float(self.stratum_share[self._empty].sum()) + strays, 1.0)
 
         labelled_units, unit = distinct(rows.unit[self.labelled])
-        label_weight = self._within * self.share[self._in]
+        label_weight = self._within * self.stratum_share[self._in]
         n_units = effective_count(sum_by(unit, label_weight))
         inflation = _cluster_inflation(n_units, effective_count(label_weight))
         self.label_weight = inflation * label_weight
 
         pseudo_weight = self._pseudo_weights(unit, label[self.labelled])
         pseudo_weight *= self._heaviest(design_weight)
-        self._guard = np.repeat(HALF * self.share * pseudo_weight, 2)
+        self._guard = np.repeat(HALF * self.stratum_share * pseudo_weight, 2)
 
         unspoken = np.full(len(total), strays)
         if skipped is not None and skipped.any():
             stood_for = np.nan_to_num(rows.weight * design_weight)[skipped]
             lost = sum_by(stratum[skipped], stood_for, len(total))
             unspoken += (1 - strays) * divide(lost, lost + total, 0)
-        self._unknown = self.share * np.where(self._empty, 1.0, unspoken)
+        self._unknown = self.stratum_share * np.where(self._empty, 1.0, unspoken)
         self._has_unknowns = bool(self._unknown.any())
 
         dof, dof_all = map(degrees_of_freedom, (n_units, rows.n_units))
@@ -152,14 +152,14 @@ class PostStratified:
 
     def _by_stratum(self, values: Floats) -> Floats:
         """Sum values on the labelled rows within each stratum."""
-        return sum_by(self._in, values, len(self.share))
+        return sum_by(self._in, values, len(self.stratum_share))
 
     def _pseudo_weights(self, unit: Ints, label: Floats) -> Floats:
         """The weight of a pseudo-row within each stratum. An empty one has none."""
-        cells, cell = distinct(unit * len(self.share) + self._in)
+        cells, cell = distinct(unit * len(self.stratum_share) + self._in)
 
         def squares_by_unit(values: Floats) -> Floats:
-            return sum_by(cells % len(self.share), sum_by(cell, values) ** 2, len(self.share))
+            return sum_by(cells % len(self.stratum_share), sum_by(cell, values) ** 2, len(self.stratum_share))
 
         terms = self._within * self.residuals(label)
         weights: Floats = _pseudo_weight(
@@ -178,7 +178,7 @@ class PostStratified:
         """
         if design_weight.min() == design_weight.max():
             return 1.0
-        largest = np.zeros(len(self.share))
+        largest = np.zeros(len(self.stratum_share))
         np.maximum.at(largest, self._stratum, np.nan_to_num(design_weight))
         typical = self._by_stratum(self._within * design_weight[self.labelled])
         return divide(largest, typical, 1.0)
@@ -190,12 +190,12 @@ class PostStratified:
 
     def from_all_rows(self, values: Floats) -> Floats:
         """Lay out something known on every row. The pseudo-rows get their stratum's mean."""
-        means = divide(sum_by(self._stratum, self.rows.weight * values), self.share, 0.0)
+        means = divide(sum_by(self._stratum, self.rows.weight * values), self.stratum_share, 0.0)
         return np.concatenate([values[self.labelled], means.repeat(2)])
 
     def from_labels(self, values: Floats, low: float = 0.0, high: float = 1.0) -> Floats:
         """Lay out values on the labelled rows. The pseudo-rows get `low` and `high`."""
-        return np.concatenate([values, [low, high] * len(self.share)])
+        return np.concatenate([values, [low, high] * len(self.stratum_share)])
 
     def mean(self, values: Floats, predicted: Floats | None = None) -> Statistic:
         """Estimate the mean over all rows.
@@ -211,7 +211,7 @@ class PostStratified:
         if self._has_unknowns:
             means = np.where(self._empty, low + self._guess * (high - low), means)
 
-        value = float(self.share @ means)
+        value = float(self.stratum_share @ means)
         if predicted is None:
             terms = (means - value).take(self._stratum)
         else:
@@ -224,7 +224,7 @@ class PostStratified:
         if self._has_unknowns:
             furthest = np.maximum(np.abs(low - means), np.abs(high - means)) * np.sign(high - low)
             guards = np.concatenate([guards, self._unknown * furthest])
-        influence = self.rows.by_unit(terms)
+        influence = self.rows.sum_by_unit(terms)
         return Statistic(value, self.rows.units, influence, {self._observations: guards})
 
 

@@ -48,7 +48,7 @@ class Paired:
         squares = float(np.square(np.round(totals - sizes * self.mean, 11)).sum())
         return math.sqrt(squares * n / (n - 1)) / float(sizes.sum()), n - 1
 
-    def interval(self, confidence: float) -> Estimate:
+    def t_interval(self, confidence: float) -> Estimate:
         """The paired t interval."""
         if self.n_units < 2:
             return Estimate(self.mean, reason=ONE_UNIT)
@@ -58,13 +58,13 @@ class Paired:
         half = critical(confidence, dof) * error
         return Estimate(self.mean, self.mean - half, self.mean + half, se=error)
 
-    def interval_of_rates(self, confidence: float) -> Estimate:
+    def rate_difference_interval(self, confidence: float) -> Estimate:
         """The t interval, widened for differences of pass rates.
 
         A true gap of x takes a share x of tasks that differ, and a small sample may hold few or
         none of them. So each limit reaches at least as far as Wilson's would for that share.
         """
-        plain = self.interval(confidence)
+        plain = self.t_interval(confidence)
         if self.n_units < 2:
             return plain
         _, dof = self._error
@@ -121,7 +121,7 @@ class Paired:
 
     def bootstrap(self, confidence: float, rng: np.random.Generator) -> Estimate:
         """Percentiles over resamples of whole units, expanded for few units (Hesterberg, 2015)."""
-        plain, n = self.interval(confidence), self.n_units
+        plain, n = self.t_interval(confidence), self.n_units
         if plain.low is None:
             return plain
         kinds, counts = np.unique(np.column_stack(self._totals), axis=0, return_counts=True)

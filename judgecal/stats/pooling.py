@@ -19,12 +19,12 @@ class Sample(NamedTuple):
     Attributes:
         frame: The units that it was drawn from.
         weight: In proportion to one over each drawn unit's chance, and 0 for the others.
-        unknown: The share of the frame that had no chance, and cannot be picked out.
+        uncovered_share: The share of the frame that had no chance, and cannot be picked out.
     """
 
     frame: Bools
     weight: Floats
-    unknown: float = 0.0
+    uncovered_share: float = 0.0
 
 
 class Pooled(NamedTuple):
@@ -34,15 +34,15 @@ class Pooled(NamedTuple):
         cell: Each unit's cell.
         weight: How many units of its cell each one stands for.
         size: How many units each cell has.
-        worth: For each cell, the size of a simple random sample that is as good.
-        unknown: The share of each cell that the samples do not speak for.
+        n_effective: For each cell, the size of a simple random sample that is as good.
+        uncovered_share: The share of each cell that the samples do not speak for.
     """
 
     cell: Ints
     weight: Floats
     size: Ints
-    worth: Floats
-    unknown: Floats
+    n_effective: Floats
+    uncovered_share: Floats
 
 
 def say(n: Real, size: Real, unknown: Real = 0.0) -> Real:
@@ -68,7 +68,7 @@ def pooled(samples: Sequence[Sample], group: Ints, answered: Bools | None = None
         usable = drawn if answered is None else drawn * answered
         total = sum_by(cell, usable)
         share_answered = divide(total, sum_by(cell, drawn), 0)
-        lacking = 1 - (1 - sample.unknown) * share_answered
+        lacking = 1 - (1 - sample.uncovered_share) * share_answered
         own_say = say(effective_counts(cell, usable), size, lacking)
         weight += usable * divide(own_say, total, 0)[cell]
         says += own_say

@@ -23,17 +23,17 @@ class Tasks:
     """Two agents' pass rates on equally likely tasks.
 
     Attributes:
-        extra: More variance in the true gap from task to task than these rates show.
+        extra_gap_variance: More variance in the true gap from task to task than these rates show.
         design_effect: How much clusters add to the variance.
     """
 
     baseline: Floats
     candidate: Floats
-    extra: float = 0.0
+    extra_gap_variance: float = 0.0
     design_effect: float = 1.0
 
     @classmethod
-    def spread_out(cls, rate: float, correlation: float, gap: float) -> "Tasks":
+    def from_beta(cls, rate: float, correlation: float, gap: float) -> "Tasks":
         """Beta-distributed rates, where two runs of a task have this correlation.
 
         The candidate's odds are the same multiple of the baseline's on every task.
@@ -55,11 +55,11 @@ class Tasks:
     def judged(self, s: float, f: float) -> "Tasks":
         """The rates that a judge would measure."""
         baseline, candidate = (f + (s - f) * rates for rates in (self.baseline, self.candidate))
-        return Tasks(baseline, candidate, self.extra * (s - f) ** 2, self.design_effect)
+        return Tasks(baseline, candidate, self.extra_gap_variance * (s - f) ** 2, self.design_effect)
 
     def with_gap_variance(self, variance: float) -> "Tasks":
         """The same tasks, where the true gap varies at least this much between them."""
-        return replace(self, extra=max(variance - float(np.var(self.candidate - self.baseline)), 0))
+        return replace(self, extra_gap_variance=max(variance - float(np.var(self.candidate - self.baseline)), 0))
 
     @property
     def gap(self) -> float:
@@ -69,7 +69,7 @@ class Tasks:
     def variance(self, runs: int) -> float:
         """The variance of one task's difference."""
         luck = sum(float((rates * (1 - rates)).mean()) for rates in (self.baseline, self.candidate))
-        between = float(np.var(self.candidate - self.baseline)) + self.extra
+        between = float(np.var(self.candidate - self.baseline)) + self.extra_gap_variance
         return (between + luck / runs) * self.design_effect
 
     def power(self, n: int, runs: int, confidence: float) -> float:

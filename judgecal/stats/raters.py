@@ -42,7 +42,7 @@ class RaterEffects:
         lead = within_lead / noise_within + (between_lead - of_items_lead) / noise_between
         return cls(*_posterior(information, lead))
 
-    def doubt(self, shares: Floats) -> Doubt:
+    def error_in_differences(self, shares: Floats) -> Doubt:
         """What raters add to differences of two means, given the differences in their shares."""
         variance = np.maximum(((shares @ self.covariance) * shares).sum(axis=1), 0)
         return Doubt(np.sqrt(variance), np.abs(shares @ self.mean))

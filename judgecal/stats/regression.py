@@ -41,7 +41,7 @@ def slope(x: Floats, y: Floats, weight: Floats, unit: Ints, fitted: int) -> Stat
     inflation = math.sqrt(n_units / (n_units - 1) * len(x) / (len(x) - fitted))
     influence = inflation * sum_by(unit, weight * x * (y - value * x)) / total
     guard = math.sqrt(0.5 * np.mean((weight * x) ** 2)) / total
-    observations = Observations(units, n_units - 1, math.inf, n_noise=1)
+    observations = Observations(units, n_units - 1, math.inf, n_pseudo_terms=1)
     return Statistic(value, units, influence, {observations: np.array([guard])})
 
 
@@ -58,4 +58,4 @@ def with_leverage(fitted: Statistic, x: Floats, weight: Floats, unit: Ints) -> S
     influence = fitted.influence.copy()
     influence[fitted.units.searchsorted(units)] /= np.sqrt(1 - leverage)
     carriers = Observations(units, degrees_of_freedom(effective_count(squares) + 1), math.inf, 0)
-    return replace(fitted, influence=influence, guards={**fitted.guards, carriers: np.empty(0)})
+    return replace(fitted, influence=influence, extra_terms={**fitted.extra_terms, carriers: np.empty(0)})

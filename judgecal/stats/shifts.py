@@ -72,7 +72,7 @@ class Series:
         variance = self.variance[mine] + factor**2 * n * other.variance[theirs] / other.n[theirs]
         return Series(period, self.mean[mine] + factor * other.mean[theirs], n, variance)
 
-    def times(self, factor: float) -> "Series":
+    def scaled(self, factor: float) -> "Series":
         """The series of `factor` times each value."""
         return Series(self.period, factor * self.mean, self.n, factor**2 * self.variance)
 

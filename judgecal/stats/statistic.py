@@ -29,14 +29,14 @@ class Statistic:
         value: The estimate, or NaN when `reason` says why there is none.
         units: Sorted ids of the units that move the value.
         influence: How much each of them moves it.
-        guards: For each set of observations, terms that belong to no unit: how much its
+        extra_terms: For each set of observations, terms that belong to no unit: how much its
             pseudo-rows move the value, and how far its unknowns could.
     """
 
     value: float
     units: Ints = field(default_factory=lambda: NO_UNITS)
     influence: Floats = field(default_factory=lambda: np.empty(0))
-    guards: Mapping[Observations, Floats] = field(default_factory=dict)
+    extra_terms: Mapping[Observations, Floats] = field(default_factory=dict)
     reason: str | None = None
 
     @classmethod
@@ -47,21 +47,21 @@ class Statistic:
     @classmethod
     def unknown(cls, value: float, give_or_take: float) -> "Statistic":
         """A quantity of which only the range is known."""
-        observations = Observations(NO_UNITS, math.inf, math.inf, n_noise=0)
-        return cls(value, guards={observations: np.array([give_or_take])})
+        observations = Observations(NO_UNITS, math.inf, math.inf, n_pseudo_terms=0)
+        return cls(value, extra_terms={observations: np.array([give_or_take])})
 
     @classmethod
     def noise(cls, deviation: float) -> "Statistic":
         """An error with mean zero that is independent of everything else."""
-        observations = Observations(NO_UNITS, math.inf, math.inf, n_noise=1)
-        return cls(0.0, guards={observations: np.array([deviation])})
+        observations = Observations(NO_UNITS, math.inf, math.inf, n_pseudo_terms=1)
+        return cls(0.0, extra_terms={observations: np.array([deviation])})
 
     @property
     def defined(self) -> bool:
         """Whether there is a value."""
         return self.reason is None
 
-    def unless(self, condition: bool, reason: str) -> "Statistic":
+    def undefined_if(self, condition: bool, reason: str) -> "Statistic":
         """This, or an undefined one if `condition` holds."""
         return Statistic.undefined(reason) if condition and self.defined else self
 
@@ -69,17 +69,17 @@ class Statistic:
         """This, with its value moved inside the range and its uncertainty kept."""
         return replace(self, value=min(max(self.value, low), high))
 
-    def never_certain(self, n: float) -> "Statistic":
+    def with_variance_floor(self, n: float) -> "Statistic":
         """This, with the doubt of a clean run of `n` trials if the data showed no variation."""
-        if self.defined and self.variance.for_rates + self.variance.bias_bound**2 < TINY**2:
+        if self.defined and self.variance.total + self.variance.bias_bound**2 < TINY**2:
             return self + Statistic.noise(PULL / n)
         return self
 
-    def apply(self, value: float, slope: float) -> "Statistic":
+    def transformed(self, value: float, slope: float) -> "Statistic":
         """A function of this, given the function's value and its derivative here."""
         if not self.defined:
             return self
-        guards = {observations: slope * terms for observations, terms in self.guards.items()}
+        guards = {observations: slope * terms for observations, terms in self.extra_terms.items()}
         return Statistic(value, self.units, slope * self.influence, guards)
 
     def combined(self, other: "Statistic", value: float, mine: float, theirs: float) -> "Statistic":
@@ -96,8 +96,8 @@ class Statistic:
             units, where = distinct(np.concatenate([self.units, other.units]))
             terms = np.concatenate([mine * self.influence, theirs * other.influence])
             influence = sum_by(where, terms)
-        guards = {observations: mine * terms for observations, terms in self.guards.items()}
-        for observations, terms in other.guards.items():
+        guards = {observations: mine * terms for observations, terms in self.extra_terms.items()}
+        for observations, terms in other.extra_terms.items():
             guards[observations] = guards.get(observations, 0.0) + theirs * terms
         return Statistic(value, units, influence, guards)
 
@@ -114,7 +114,7 @@ class Statistic:
     def __add__(self, other: "Statistic | float") -> "Statistic":
         if isinstance(other, Statistic):
             return self.combined(other, self.value + other.value, 1, 1)
-        return Statistic(self.value + other, self.units, self.influence, self.guards, self.reason)
+        return Statistic(self.value + other, self.units, self.influence, self.extra_terms, self.reason)
 
     def __sub__(self, other: "Statistic | float") -> "Statistic":
         if isinstance(other, Statistic):
@@ -122,12 +122,12 @@ class Statistic:
         return self + -other
 
     def __rsub__(self, other: float) -> "Statistic":
-        return self.apply(other - self.value, -1)
+        return self.transformed(other - self.value, -1)
 
     def __mul__(self, other: "Statistic | float") -> "Statistic":
         if isinstance(other, Statistic):
             return self.combined(other, self.value * other.value, other.value, self.value)
-        return self.apply(self.value * other, other)
+        return self.transformed(self.value * other, other)
 
     def __truediv__(self, other: "Statistic | float") -> "Statistic":
         if isinstance(other, Statistic):
@@ -138,9 +138,9 @@ class Statistic:
     @cached_property
     def variance(self) -> Variance:
         """The variance, and what else an interval needs."""
-        return variance_of(self.units, self.influence, self.guards)
+        return variance_of(self.units, self.influence, self.extra_terms)
 
-    def interval(self, confidence: float, bounds: Bounds = SIGNED) -> Estimate:
+    def confidence_interval(self, confidence: float, bounds: Bounds = SIGNED) -> Estimate:
         """The t interval, for a difference."""
         return self._estimate(t_limits, confidence, bounds)
 
@@ -157,7 +157,7 @@ class Statistic:
         rate = self.rate(confidence)
         if rate.value is None:
             return rate
-        pull = PULL * sum(float(t[: o.n_noise].sum()) for o, t in self.guards.items() if o.key)
+        pull = PULL * sum(float(t[: o.n_pseudo_terms].sum()) for o, t in self.extra_terms.items() if o.key)
         low, high = rate.limits
         if pull > 0 and rate.value > 0.5:
             return rate.with_limits(low, min(high + pull, 1.0))

@@ -31,13 +31,13 @@ class Observations:
         units: The units that hold the observations, or `None` for all of them.
         dof: The degrees of freedom of those units.
         dof_all: The degrees of freedom of all units, observed or not.
-        n_noise: How many of the mean's guard terms are noise. The rest bound what was not seen.
+        n_pseudo_terms: How many of the mean's guard terms are noise. The rest bound what was not seen.
     """
 
     units: Ints | None
     dof: float
     dof_all: float
-    n_noise: int
+    n_pseudo_terms: int
 
     @cached_property
     def key(self) -> bytes:
@@ -49,7 +49,7 @@ class Component(NamedTuple):
     """The part of a variance that rests on one set of labelled units."""
 
     observed: Real
-    guard: Real
+    pseudo: Real
     dof: Real
 
 
@@ -57,38 +57,38 @@ class Variance(NamedTuple):
     """How uncertain an estimate is.
 
     Attributes:
-        for_rates: The variance with every pseudo-row added.
-        for_differences: The variance with the labels' pseudo-rows as a soft floor, since those of
+        total: The variance with every pseudo-row added.
+        floored: The variance with the labels' pseudo-rows as a soft floor, since those of
             two agents would otherwise outweigh a good judge's few errors.
         dof: Satterthwaite's degrees of freedom.
         bias_bound: How far whatever no label speaks for could move the value, either way.
     """
 
-    for_rates: Real
-    for_differences: Real
+    total: Real
+    floored: Real
     dof: Real
     bias_bound: Real
 
     def scaled(self, factor: float) -> "Variance":
         """The variance of `factor` times the estimate."""
-        for_rates, for_differences = factor**2 * self.for_rates, factor**2 * self.for_differences
+        for_rates, for_differences = factor**2 * self.total, factor**2 * self.floored
         return Variance(for_rates, for_differences, self.dof, abs(factor) * self.bias_bound)
 
     def plus(self, doubt: "Doubt") -> "Variance":
         """With an error from another source."""
-        more, bias_bound = doubt.deviation**2, self.bias_bound + doubt.bias_bound
-        return Variance(self.for_rates + more, self.for_differences + more, self.dof, bias_bound)
+        more, bias_bound = doubt.sd**2, self.bias_bound + doubt.bias_bound
+        return Variance(self.total + more, self.floored + more, self.dof, bias_bound)
 
 
 class Doubt(NamedTuple):
     """An error that is independent of the units: its standard deviation, and its likely size."""
 
-    deviation: Real = 0.0
+    sd: Real = 0.0
     bias_bound: Real = 0.0
 
     def scaled(self, factor: Real) -> "Doubt":
         """The error in `factor` times the estimate."""
-        return Doubt(self.deviation * np.abs(factor), self.bias_bound * np.abs(factor))
+        return Doubt(self.sd * np.abs(factor), self.bias_bound * np.abs(factor))
 
 
 def combine(
@@ -99,9 +99,9 @@ def combine(
     satterthwaite = unlabelled**2 / dof_all
     for part in labelled:
         observed = observed + part.observed
-        guard = guard + part.guard
+        guard = guard + part.pseudo
         bessel = bessel + part.observed * FITTED_MEANS / (part.dof + 1)
-        satterthwaite = satterthwaite + (part.observed + part.guard) ** 2 / part.dof
+        satterthwaite = satterthwaite + (part.observed + part.pseudo) ** 2 / part.dof
     padded = observed + guard + unlabelled
     floored = ((observed + bessel) ** 2 + guard**2) ** 0.5 + unlabelled
     dof = (padded**2 + NEXT_TO_NOTHING**0.5) / (satterthwaite + NEXT_TO_NOTHING)
@@ -118,8 +118,8 @@ def variance_of(units: Ints, influence: Floats, guards: Mapping[Observations, Fl
     unlabelled, bias_bound, dof_all = 0.0, 0.0, math.inf
     for observations, array in guards.items():
         terms = array.tolist()
-        guard = math.hypot(*terms[: observations.n_noise]) ** 2
-        bias_bound += sum(map(abs, terms[observations.n_noise :]))
+        guard = math.hypot(*terms[: observations.n_pseudo_terms]) ** 2
+        bias_bound += sum(map(abs, terms[observations.n_pseudo_terms :]))
         dof_all = min(dof_all, observations.dof_all)
         if observations.units is None:
             unlabelled += guard

@@ -195,7 +195,7 @@ def test_a_slope_agrees_with_statsmodels():
         cov_type="cluster", cov_kwds={"groups": unit}
     )
     ours = slope(*(residuals(v, unit * 0, alike, control) for v in (x, y)), alike, unit, 3)
-    error = ours.variance.for_rates**0.5
+    error = ours.variance.total**0.5
     assert (ours.value, error) == approx((fit.params[0], fit.bse[0]), rel=0.005)
 
 
@@ -293,7 +293,7 @@ def test_the_allowance_for_leverage_is_hc2():
     fit, centred = OLS(y, np.column_stack([x, np.ones(25)])).fit(), x - x.mean()
     plain = Statistic(fit.params[0], unit, centred * fit.resid / (centred @ centred))
     variance = with_leverage(plain, x, np.ones(25), unit).variance
-    assert variance.for_rates**0.5 == approx(fit.HC2_se[0])
+    assert variance.total**0.5 == approx(fit.HC2_se[0])
     assert variance.dof < 12
 
 

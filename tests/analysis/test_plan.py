@@ -72,7 +72,7 @@ def test_the_corrected_gaps_variance_is_cochrans_for_double_sampling():
 
 @pytest.mark.parametrize(("s", "f", "runs"), [(0.9, 0.15, 1), (0.5001, 0.5, 5)])
 def test_where_only_the_labels_count_the_power_is_statsmodels_t_tests(s, f, runs):
-    truth = Tasks.spread_out(0.6, 0.5, 0.05)
+    truth = Tasks.from_beta(0.6, 0.5, 0.05)
     expected = TTestPower().power(0.05 / truth.variance(1) ** 0.5, 600, 0.05)
     assert LabelledTasks(truth, s, f).power(600, runs, 600, 0.95) == approx(expected, abs=0.005)
 
@@ -81,7 +81,7 @@ def test_where_only_the_labels_count_the_power_is_statsmodels_t_tests(s, f, runs
     st.floats(0.1, 0.8), st.floats(0, 1), st.floats(0.6, 1), st.floats(0, 0.4), st.integers(1, 400)
 )
 def test_more_labels_never_cost_a_design_its_power(rate, correlation, s, f, labels):
-    model = LabelledTasks(Tasks.spread_out(rate, correlation, 0.1), s, f)
+    model = LabelledTasks(Tasks.from_beta(rate, correlation, 0.1), s, f)
     fewer, more = (model.power(500, 3, n, 0.95) for n in (labels, 2 * labels))
     assert 0 <= fewer <= 1
     assert more >= fewer or fewer < 0.05  # Below the test's level, it is all chance.

@@ -72,7 +72,7 @@ def test_a_claim_agrees_with_statsmodels_t_test_on_tasks(pairs, weights):
     luck = (rng.random(n_tasks) + rng.random((len(pairs), n_tasks))) / 2
     wins = (luck < 0.5 + 0.012 * np.array(weights)[:, None]).astype(float)
     shares = [Rows(np.arange(n_tasks), np.ones(n_tasks)).mean(row) for row in wins]
-    leads = (Contrasts.sides(shares, np.arange(len(pairs))[:, None])[0] * 2 - 1).summaries
+    leads = (Contrasts.for_each_side(shares, np.arange(len(pairs))[:, None])[0] * 2 - 1).summaries
     t, _, _ = DescrStatsW(weights @ (2 * wins - 1)).ttest_mean()
     n = pairs.max() + 1
 

@@ -317,8 +317,8 @@ def test_pooled_weights_add_up_to_each_cell_that_has_a_sample(seed, n_samples):
         for _ in range(n_samples)
     ]
     pool = pooled(samples, rng.integers(2, size=50), rng.random(50) < 0.9)
-    assert np.bincount(pool.cell, pool.weight) == approx(pool.size * (pool.worth > 0))
-    assert (pool.unknown[pool.worth == 0] == 1).all()
+    assert np.bincount(pool.cell, pool.weight) == approx(pool.size * (pool.n_effective > 0))
+    assert (pool.uncovered_share[pool.n_effective == 0] == 1).all()
 
 
 def test_intervals_cover_with_few_labels_carried_and_drawn_by_change():

@@ -28,9 +28,9 @@ def test_each_design_knows_its_strata_and_chances():
     table = graded(a={"pp": 20, "p-": 140, "ff": 20, "f-": 20})
     at_random = design_of(table, labels_drawn="random")
     assert at_random.frame.all()
-    assert set(at_random.chance) == {0.2}
+    assert set(at_random.inclusion_probability) == {0.2}
     by_verdict = design_of(table, labels_drawn="by-verdict")
-    assert by_verdict.chance.tolist() == [0.125] * 160 + [0.5] * 40
+    assert by_verdict.inclusion_probability.tolist() == [0.125] * 160 + [0.5] * 40
     assert len(set(by_verdict.stratum)) == 2
     assert design_of(table, labels_drawn="by-label").depends_on_label
 
@@ -39,7 +39,7 @@ def test_a_sheets_frame_is_the_file_that_it_was_drawn_from_in_any_order():
     sheet = labelled_sheet(FIRST)
     design = design_of(FIRST.sample(frac=1, random_state=0), sheet)
     assert design.frame.all()
-    assert design.chance == approx(0.2)
+    assert design.inclusion_probability == approx(0.2)
     assert "outside_frame" not in codes(judgecal.audit(FIRST, sheet))
 
 

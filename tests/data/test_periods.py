@@ -113,12 +113,12 @@ def test_what_is_unclear_is_refused(cells, every, message):
 
 def test_the_first_period_from_a_date_or_a_release():
     days, releases = periods(["2027-01-04", "2027-02-08"]), periods(["v1", "v2"])
-    assert [days.first_from(s) for s in ("2027-01-04T10:00", "5 Jan 2027", "2027-02")] == [0, 1, 1]
-    assert periods(["2027-01", "2027-02"]).first_from("2027-02-01") == 1
-    assert releases.first_from("v2") == 1
+    assert [days.index_from(s) for s in ("2027-01-04T10:00", "5 Jan 2027", "2027-02")] == [0, 1, 1]
+    assert periods(["2027-01", "2027-02"]).index_from("2027-02-01") == 1
+    assert releases.index_from("v2") == 1
     for found, since in [(days, "2027-02-09"), (days, "v1"), (days, "1/2/27"), (releases, "v3")]:
         with pytest.raises(InputError, match="`since`"):
-            found.first_from(since)
+            found.index_from(since)
 
 
 @pytest.mark.parametrize(

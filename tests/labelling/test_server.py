@@ -118,8 +118,8 @@ def test_a_review_hides_no_noise_and_its_labels_are_carried(serve):
     Visitor(url, "other").give(*["fail"] * 5, *["pass"] * 15)
 
     def noise():
-        study = Study.of(read_dataset("v.csv", "s.csv", {}), [0], [], None, {}, 0.95)
-        return study.by_judge[0].main.domain(0).among_votes.value
+        study = Study.from_options(read_dataset("v.csv", "s.csv", {}), [0], [], None, {}, 0.95)
+        return study.by_judge[0].main.domain(0).label_noise_variance.value
 
     before = noise()
     Visitor(url, "third", review=True).give(*["fail"] * 5)

@@ -36,7 +36,7 @@ def result(text, **more):
 )
 def test_a_result_goes_beside_its_call_only_if_that_is_known(lines, answers):
     turns = turns_of(as_lines(lines))
-    assert [[each.said["text"] for each in turn.results] for turn in turns] == answers
+    assert [[each.content["text"] for each in turn.results] for turn in turns] == answers
 
 
 def test_a_products_own_json_is_no_transcript():

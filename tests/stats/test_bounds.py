@@ -88,14 +88,14 @@ def test_raters_differences_are_those_of_least_squares(fixed, votes_kept):
     ]
     table = pd.DataFrame(dict(zip(["rater", "item", "group", "vote"], columns, strict=True)))
     fit = smf.ols(f"vote ~ rater + C({fixed})", table).fit()
-    doubt = RaterEffects.fit(*columns).doubt(np.array([[-1, 1]]))
+    doubt = RaterEffects.fit(*columns).error_in_differences(np.array([[-1, 1]]))
     assert doubt.bias_bound[0] == approx(fit.params["rater"], rel=0.01)
-    assert 1 <= doubt.deviation[0] / fit.bse["rater"] < 1.4
+    assert 1 <= doubt.sd[0] / fit.bse["rater"] < 1.4
 
 
 def test_the_doubt_about_two_raters_covers_their_difference():
     def trial(rng):
-        doubt = RaterEffects.fit(*votes(rng, np.array([0, 0.15]), 8)).doubt(np.array([[-1, 1]]))
-        return {"difference": doubt.bias_bound[0] + 1.96 * doubt.deviation[0] >= 0.15}
+        doubt = RaterEffects.fit(*votes(rng, np.array([0, 0.15]), 8)).error_in_differences(np.array([[-1, 1]]))
+        return {"difference": doubt.bias_bound[0] + 1.96 * doubt.sd[0] >= 0.15}
 
     assert_covers(trial)

@@ -38,7 +38,7 @@ def test_clustered_error_agrees_with_statsmodels():
     values = (rng.random(1000) < rng.beta(1, 1, 200)[cluster]).astype(float)
     fit = sm.OLS(values, np.ones(1000)).fit(cov_type="cluster", cov_kwds={"groups": cluster})
     mean = Rows(cluster, np.ones(1000)).mean(values)
-    assert mean.variance.for_rates**0.5 == pytest.approx(fit.bse[0], rel=0.005)
+    assert mean.variance.total**0.5 == pytest.approx(fit.bse[0], rel=0.005)
     assert mean.variance.dof == pytest.approx(199)
 
 

@@ -114,7 +114,7 @@ def _check_found(labels: Table, texts: Table, text_row: Ints) -> list[Notice]:
         )
     message = (
         f"Left out, as {texts.name} lacks the text that was labelled: "
-        f"{count(int(lost.sum()), 'label')} (first at {labels.place(int(lost.argmax()))})."
+        f"{count(int(lost.sum()), 'label')} (first at {labels.location(int(lost.argmax()))})."
     )
     return [Notice("missing_outputs", message)] if lost.any() else []
 
@@ -122,11 +122,11 @@ def _check_found(labels: Table, texts: Table, text_row: Ints) -> list[Notice]:
 def _outputs(texts: Table, rows: Ints) -> pd.DataFrame:
     """These rows, without what a judge or a person said of them."""
     left_out = {*NOT_COPIED, *FIRST_COLUMNS, *reply_fields(texts.columns)}
-    own = [name for name in texts.spelled if name in texts and name not in (*left_out, PERIOD)]
+    own = [name for name in texts.original_names if name in texts and name not in (*left_out, PERIOD)]
     columns = {name: name for name in FIRST_COLUMNS if name in texts}
     # A prompt of the user's own asks for a text by the name that it had in their file.
     for name in [*(name for name in TEXT_COLUMNS if name in texts), *own]:
-        spelled = texts.spelled.get(name, name)
+        spelled = texts.original_names.get(name, name)
         if name in own or spelled.lower() != name:
             columns[spelled] = name
     cells = texts.frame.iloc[rows].astype(object).reset_index(drop=True).map(_as_written)

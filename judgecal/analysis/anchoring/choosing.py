@@ -25,7 +25,7 @@ def read_votes(labels: Table, text_row: Ints, options: ValueOptions) -> list[Dat
         annotator=[f"{name} {period}".strip() for name, period in who],
         verdict="",
     )
-    alone = replace(table, frame=frame, by_order=False)
+    alone = replace(table, frame=frame, has_positional_ids=False)
     return criteria_in(alone, alone, options, None)
 
 

@@ -59,7 +59,7 @@ def _as_outputs(table: Table) -> Table:
     rows = ids.pop("row").to_numpy()
     texts = {name: table.texts(name, rows) for name in TEXT_COLUMNS if name in table}
     used = ids.loc[:, ~ids.isin(["", ONLY_AGENT]).all()]
-    return replace(table, frame=used.assign(**texts).set_axis(table.frame.index[rows]), spelled={})
+    return replace(table, frame=used.assign(**texts).set_axis(table.frame.index[rows]), original_names={})
 
 
 def rows_of_texts(labels: Table, texts: Table) -> Ints:
@@ -104,7 +104,7 @@ def _check_one_text_each(pairs: pd.DataFrame, labels: Table, texts: Table) -> No
     different = pairs.assign(text=texts_on(texts, pairs["text"].to_numpy())).drop_duplicates()
     for row in different["label"][different["label"].duplicated()].tolist():
         raise InputError(
-            f"{labels.place(row)}: {describe_row(labels, row)} has several texts in {texts.name}. "
+            f"{labels.location(row)}: {describe_row(labels, row)} has several texts in {texts.name}. "
             "Give both tables the agent, the run, or a column of dates or releases, and name that "
             "with `over`."
         )

@@ -26,7 +26,7 @@ class AmongPeople:
     @cached_property
     def _pairs_of_votes(self) -> tuple[Ints, Floats]:
         """The items with several votes, and for each the four counts of `Votes`."""
-        labels = self.study.data.labels.as_voted
+        labels = self.study.data.labels.annotator_votes
         outcome, item, value = labels.outcome, labels.item, labels.value
         several = np.unique(item[1:][item[1:] == item[:-1]])
         counts = np.zeros((4, len(several)))
@@ -50,12 +50,12 @@ class AmongPeople:
         some = pairs > 0
         if not some.any():
             return Estimate.undefined("no output was labelled by two people")
-        rows = Rows(self.study.data.items.unit[several[some]], np.ones(some.sum()))
+        rows = Rows(self.study.data.items.cluster[several[some]], np.ones(some.sum()))
         return rows.mean(agreeing[some] / pairs[some]).rate(self.study.confidence)
 
     def overall(self) -> People:
         """The figures over all the study's items."""
-        labels, items = self.study.data.labels.as_voted, self.study.labelled_items
+        labels, items = self.study.data.labels.annotator_votes, self.study.labelled_items
         (several, counts), has_ties = self._among(items), labels.outcome.tie is not None
         people = People(
             n_annotators=len(np.unique(labels.annotator.codes)),
@@ -82,14 +82,14 @@ def scores_and_votes(study: Study, judge: int) -> tuple[Floats, Floats]:
     """Every vote on an output that the judge scored, after the judge's verdict on that output."""
     labels = study.data.labels
     score = study.data.verdicts.score[judge, labels.item]
-    counted = ~np.isnan(score) & study.keep[labels.item]
+    counted = ~np.isnan(score) & study.in_scope[labels.item]
     return score[counted], labels.value[counted]
 
 
 def plain_counts(study: Study, judge: int) -> AgreementCounts:
     """What a user would count by hand."""
     score, vote = scores_and_votes(study, judge)
-    if not study.data.comparable:
+    if not study.data.same_outcome:
         return AgreementCounts(len(vote), None)
     return AgreementCounts(len(vote), int(study.label_outcome.equal(score, vote).sum()))
 

@@ -135,7 +135,7 @@ def audit(
 
     def study_of(data: Dataset) -> Study:
         data = with_holdout(replace(data, notices=(*data.notices, *notices)), holdout)
-        study = Study.of(data, *agents_and_pairs(data, agent, baseline), judge, options, level)
+        study = Study.from_options(data, *agents_and_pairs(data, agent, baseline), judge, options, level)
         covariates = Covariates(data, texts, family or {})
         return replace(study, covariates=covariates, thresholds=thresholds)
 
@@ -206,11 +206,11 @@ def _audit(whole: Study, asked: _Asked) -> Audit:
         label_pass_at=data.label_pass_at,
         confidence=study.confidence,
         thresholds=study.thresholds,
-        labels_drawn=study.sampling.how,
+        labels_drawn=study.sampling.method,
         drawn_by=study.sampling.judge,
         label_source=data.labels.source,
         unit="cluster" if "cluster" in data.items.table else "task",
-        n_units=int(np.count_nonzero(np.bincount(data.items.unit[items]))),
+        n_units=int(np.count_nonzero(np.bincount(data.items.cluster[items]))),
         n_tasks=int(np.count_nonzero(np.bincount(data.items.task.codes[items]))),
         n_labelled=len(study.labelled_items),
         split=(asked.split or "tune") if whole.data.labels.held_out.any() else None,
@@ -240,10 +240,10 @@ def _agents(study: Study, headline: Headline, people: AmongPeople) -> Iterator[A
             agent=domain.name,
             n_outputs=len(domain.items),
             n_labelled=domain.n_labelled,
-            corrected=headline.estimator.rate(agent, study.confidence),
+            corrected=headline.estimator.corrected_rate(agent, study.confidence),
             people_agreement=people.agreement(domain.items[domain.labelled]),
             classes=tuple(
-                ClassHeadline(name, estimator.rate(agent, study.confidence))
+                ClassHeadline(name, estimator.corrected_rate(agent, study.confidence))
                 for name, estimator in headline.classes.items()
             ),
         )
@@ -251,9 +251,9 @@ def _agents(study: Study, headline: Headline, people: AmongPeople) -> Iterator[A
 
 def _gaps(study: Study, headline: Headline, people: AmongPeople) -> Iterator[GapHeadline]:
     names, items = study.data.agents, study.data.items
-    corrected = headline.estimator.gaps(study.pairs, study.confidence)
-    by_class = {name: e.gaps(study.pairs, study.confidence) for name, e in headline.classes.items()}
+    corrected = headline.estimator.corrected_gaps(study.pairs, study.confidence)
+    by_class = {name: e.corrected_gaps(study.pairs, study.confidence) for name, e in headline.classes.items()}
     for i, (first, second) in enumerate(study.pairs):
-        agreement = people.agreement(items.of_pair(first, second)) if items.paired else None
+        agreement = people.agreement(items.for_pair(first, second)) if items.pairwise else None
         classes = tuple(ClassHeadline(name, gaps[i]) for name, gaps in by_class.items())
         yield GapHeadline(names[first], names[second], corrected[i], agreement, classes)

@@ -29,28 +29,28 @@ class Causes:
     _fits: dict[tuple[int, int | None], LengthFit] = field(default_factory=dict)
 
     def _cause(self, name: Name, effect: Estimate, agents: tuple[AgentEffect, ...] = ()) -> Cause:
-        finding = finding_of(effect, self.study.tolerance)
+        finding = finding_of(effect, self.study.bias_tolerance)
         bound = max(map(abs, effect.limits)) if finding == "ruled_out" else None
         return Cause(name, finding, effect, bound, effect.reason, agents)
 
     def position(self, lead: Statistic, agents: tuple[AgentEffect, ...]) -> Cause:
         """Whether one slot wins more than the other. Plain noise favours neither."""
-        return self._cause("position", lead.interval(self.study.finding_level), agents)
+        return self._cause("position", lead.confidence_interval(self.study.bias_check_level), agents)
 
     def _fit(self, judge: int, agent: int | None = None) -> LengthFit | None:
         """The fit on one agent, or on all."""
         lengths, estimator = self.study.covariates.log_length, self.study.by_judge[judge].main
-        if lengths is None or self.study.label_outcome.no_mean:
+        if lengths is None or self.study.label_outcome.no_mean_reason:
             return None
         if (judge, agent) not in self._fits:
             items = self.study.items if agent is None else estimator.domain(agent).items
-            by_label = not self.study.sampling.chances_known
+            by_label = not self.study.sampling.probabilities_known
             self._fits[judge, agent] = fit_length(estimator, lengths, items, by_label=by_label)
         return self._fits[judge, agent]
 
     def _fit_on(self, judge: int, domains: Sequence[Domain]) -> LengthFit | None:
         """The fit on these agents alone, since length may matter for long outputs only."""
-        if self.study.data.items.paired or self._fit(judge) is None:
+        if self.study.data.items.pairwise or self._fit(judge) is None:
             return self._fit(judge)
         return LengthFit.pooled(
             list(filter(None, (self._fit(judge, domain.agent) for domain in domains)))
@@ -59,7 +59,7 @@ class Causes:
     def _smaller_slope(self, fit: LengthFit, level: float) -> Estimate:
         """The slope that gives the weaker case for a bias."""
         both = [
-            s.interval(level, UNBOUNDED).scaled(self.study.verdict_outcome.gap_span)
+            s.confidence_interval(level, UNBOUNDED).scaled(self.study.verdict_outcome.gap_span)
             for s in (fit.given_label, fit.over_label)
         ]
         if both[0].side * both[1].side < 0:
@@ -72,14 +72,14 @@ class Causes:
         study, fit = self.study, self._fit(judge)
         if fit is None:
             no_lengths = "no lengths were given: add `outputs`, or a length column"
-            reason = UNORDERED if study.label_outcome.no_mean else no_lengths
+            reason = UNORDERED if study.label_outcome.no_mean_reason else no_lengths
             return self._cause("length", Estimate.undefined(reason))
         several = len(study.agents) > len(study.data.items.sides)
         fits = {study.data.agents[a]: self._fit(judge, a) or fit for a in study.agents if several}
         agents = tuple(
             AgentEffect(n, self._smaller_slope(f, study.confidence)) for n, f in fits.items()
         )
-        level = jointly(study.finding_level, 1 + several)
+        level = jointly(study.bias_check_level, 1 + several)
         on_average = self._cause("length", self._smaller_slope(fit, level), agents)
         domains = checked_domains(study, judge)
         candidates = [(on_average, fit, domains)]
@@ -126,7 +126,7 @@ class Causes:
         others = [domain for domain in domains if domain not in own]
         if not (own and others):
             return None
-        doubt = self.study.by_judge[judge].main.annotators.between(own, others)
+        doubt = self.study.by_judge[judge].main.annotators.group_difference_error(own, others)
         return Kinship(own, others, usable, doubt)
 
     def family(self, judge: int) -> Cause:
@@ -134,19 +134,19 @@ class Causes:
         study = self.study
         families, names = study.covariates.families, study.data.judges
         family = families[names[judge]]
-        kin = self._kinship(judge, family) if family and study.sampling.clear else None
+        kin = self._kinship(judge, family) if family and study.sampling.is_clear else None
         if kin is None:
             reason = "it takes labelled agents both inside and outside the judge's family"
-            if study.label_outcome.no_mean:
+            if study.label_outcome.no_mean_reason:
                 reason = UNORDERED
             elif not family:
                 reason = "the judge's family is unknown: state it with `family`"
-            elif not study.sampling.clear:
+            elif not study.sampling.is_clear:
                 reason = "it is unclear how the labels were drawn"
             return self._cause("family", Estimate.undefined(reason))
         strangers = [j for j in study.judges if not related(family, families[names[j]])]
         peers = list(filter(None, (self._kinship(j, family) for j in strangers)))
-        effect, agents, doubt = family_effect(study, kin, peers, self.study.finding_level)
+        effect, agents, doubt = family_effect(study, kin, peers, self.study.bias_check_level)
         cause = Cause("family", "not_enough_data", effect, agents=agents)
         if doubt and not effect.below(0):
             return replace(cause, reason=f"the data cannot separate family from strength: {doubt}")
@@ -154,6 +154,6 @@ class Causes:
             return replace(cause, reason=NOISE_COULD_EXPLAIN)
         if effect.above(0):
             return replace(cause, finding="found")
-        if effect.below(study.tolerance):
+        if effect.below(study.bias_tolerance):
             return replace(cause, finding="ruled_out", ruled_out_above=max(effect.limits[1], 0.0))
         return cause

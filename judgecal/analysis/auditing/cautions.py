@@ -17,7 +17,7 @@ def cautions(study: Study, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
     """Say what is unscored, unlabelled or unpaired."""
     yield from study.covariates.notices
     yield from study.sampling.notices
-    yield from study.annotator_notices()
+    yield from study.annotator_warnings()
     yield from _unscored(study, judges)
     yield from _unlabelled(judges[0].agents)
     counts = judges[0].counts
@@ -63,7 +63,7 @@ def _examples(study: Study) -> Iterator[Notice]:
 
 
 def _unshared(study: Study, gaps: Sequence[GapAudit]) -> Iterator[Notice]:
-    if study.data.items.paired:
+    if study.data.items.pairwise:
         return
     domains = map(study.by_judge[study.judges[0]].main.domain, study.agents)
     tasks = {domain.name: domain.subset.n_tasks for domain in domains}

@@ -12,13 +12,13 @@ from judgecal.stats.arrays import Bools, Ints
 
 def changes_between(study: Study, entrants: Mapping[int, Entrant]) -> Changes | None:
     """For just two judges, from the one that the table has first."""
-    if len(entrants) != 2 or not study.data.comparable:
+    if len(entrants) != 2 or not study.data.same_outcome:
         return None
     calls, names = study.data.verdicts.calls, study.data.judges
     before, after = sorted(entrants, key=lambda judge: calls.row[calls.judge == judge].min())
     was_right, is_right = entrants[before].is_right, entrants[after].is_right
     unscored = study.data.verdicts.unscored_by_any([before, after])
-    listed = (was_right != is_right) & study.may_be_read[study.labelled_items]
+    listed = (was_right != is_right) & study.reportable[study.labelled_items]
     return Changes(
         before=names[before],
         after=names[after],

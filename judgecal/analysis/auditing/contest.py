@@ -35,13 +35,13 @@ def correlation(domain: Domain) -> Statistic:
     if min(spread, variance.value) < NO_VARIATION:
         return Statistic.undefined("one side gives the same grade throughout")
     root = math.sqrt(variance.value)
-    return (covariance / variance.apply(root, 0.5 / root) / spread).clipped(-1, 1)
+    return (covariance / variance.transformed(root, 0.5 / root) / spread).clipped(-1, 1)
 
 
 def merit(domain: Domain) -> Statistic:
     """The agreement or, across two scales, the correlation, times the share that was scored."""
     if not domain.n_labelled:
-        return Statistic.undefined(f"no output{domain.of_whom} has a label")
+        return Statistic.undefined(f"no output{domain.of_agent} has a label")
     if not domain.scored.n_labelled:
         return Statistic(0.0)
     follows = domain.errors.agreement if domain.comparable else correlation(domain)
@@ -62,7 +62,7 @@ class Entrant:
     @cached_property
     def merits(self) -> list[Statistic]:
         """Its merit under each design that may have been used."""
-        return [over_agents(self.study, each, merit) for each in self.estimator.estimators]
+        return [over_agents(self.study, each, merit) for each in self.estimator.by_design]
 
     @property
     def merit(self) -> float:
@@ -86,16 +86,16 @@ class Entrant:
 
     def _lead_over(self, other: "Entrant", level: float) -> Estimate:
         pairs = zip(self.merits, other.merits, strict=True)
-        return reduce(joined, ((ours - theirs).interval(level, DOUBLE) for ours, theirs in pairs))
+        return reduce(joined, ((ours - theirs).confidence_interval(level, DOUBLE) for ours, theirs in pairs))
 
     def exact_p(self, other: "Entrant") -> float:
         """The sign test on the labelled outputs that just one of the two gets right."""
-        unit = self.study.data.items.unit[self.study.labelled_items]
+        unit = self.study.data.items.cluster[self.study.labelled_items]
         return Paired(self.is_right.astype(float) - other.is_right, unit).sign_test()
 
     @property
     def _can_be_counted(self) -> bool:
-        return self.study.sampling.is_plain and self.study.data.comparable
+        return self.study.sampling.is_self_weighting and self.study.data.same_outcome
 
     def beats(self, other: "Entrant", level: float) -> bool:
         """Whether it is shown to be better: by the exact test, where plain counts are fair."""

@@ -26,13 +26,13 @@ def disagreeing(study: Study, judge: int) -> Ints:
     """
     labels, items = study.data.labels, study.labelled_items
     score, label = study.data.verdicts.score[judge, items], labels.merged[items]
-    differ = np.abs(score - label) > max(study.verdict_outcome.far, study.label_outcome.far)
-    if len(study.agents) == 1 and study.data.comparable and labels.outcome.continuous:
-        differ = np.abs(score - label) > min(0.5 / labels.outcome.span, labels.outcome.far / 3)
+    differ = np.abs(score - label) > max(study.verdict_outcome.disagreement_threshold, study.label_outcome.disagreement_threshold)
+    if len(study.agents) == 1 and study.data.same_outcome and labels.outcome.continuous:
+        differ = np.abs(score - label) > min(0.5 / labels.outcome.span, labels.outcome.disagreement_threshold / 3)
     has_ties = labels.outcome.tie is not None
     if has_ties:
         differ = ~np.isnan(score)
-    if labels.outcome.no_mean or has_ties:  # People may be split, with the judge on one side.
+    if labels.outcome.no_mean_reason or has_ties:  # People may be split, with the judge on one side.
         votes, position = labels.votes_on(items)
         with_the_judge = labels.outcome.equal(score[position], labels.value[votes])
         differ &= mean_by(position, with_the_judge.astype(float), len(items)) < 0.5
@@ -42,7 +42,7 @@ def disagreeing(study: Study, judge: int) -> Ints:
 
 def listed(study: Study, judge: int, items: Ints) -> tuple[Disagreement, ...]:
     """Those that may be read or, of many, a selection that is even over agents and directions."""
-    items = items[study.may_be_read[items]]
+    items = items[study.reportable[items]]
     most = min(max(MAX_LISTED, LISTED_FOR_EACH_AGENT * len(study.agents)), MOST_OF_MANY_AGENTS)
     agents = np.zeros(len(items), np.intp)
     for side in study.data.items.sides:
@@ -55,7 +55,7 @@ def _directions(study: Study, judge: int, items: Ints) -> Ints:
     """Whether the verdict lies above the label or, for categories, which was taken for which."""
     score, label = study.data.verdicts.score[judge, items], study.data.labels.merged[items]
     outcome = study.label_outcome
-    directions = score * len(outcome.categories) + label if outcome.no_mean else score > label
+    directions = score * len(outcome.categories) + label if outcome.no_mean_reason else score > label
     return np.asarray(directions, np.intp)
 
 
@@ -71,7 +71,7 @@ def all_disagreements(study: Study) -> pd.DataFrame:
     label_rows = labels.row[labels.item.searchsorted(np.concatenate([*chosen.values()]))]
     own: dict[str, list[str]] = {}
     for table, rows in ((data.items.table, verdict_rows), (labels.table, label_rows)):
-        for column, name in table.spelled.items():
+        for column, name in table.original_names.items():
             cells = table.texts(column, rows)
             own[name if own.get(name, cells) == cells else f"{name} (labels)"] = cells
     return frame.assign(**{name: cells for name, cells in own.items() if name not in frame})
@@ -94,7 +94,7 @@ def _in_own_words(study: Study, judge: int, chosen: Ints) -> tuple[list[str], li
     """Each verdict and label as its file has it. A pair's a and b would depend on the row."""
     data, labels = study.data, study.data.labels
     verdicts, rows = data.verdicts.score[judge, chosen], data.verdicts.row[judge, chosen]
-    if data.items.paired:
+    if data.items.pairwise:
         given = _winners(study, chosen, labels.merged[chosen])
         return _winners(study, chosen, verdicts), given
     votes, position = labels.votes_on(chosen)
@@ -104,7 +104,7 @@ def _in_own_words(study: Study, judge: int, chosen: Ints) -> tuple[list[str], li
     said = _cells(data.items.table, "verdict", rows)
     if "repeat" in data.items.table:
         said = [
-            text and study.verdict_outcome.in_words(v)
+            text and study.verdict_outcome.format_value(v)
             for text, v in zip(said, verdicts.tolist(), strict=True)
         ]
     return said, list(map(", ".join, words))
@@ -114,7 +114,7 @@ def _winners(study: Study, items: Ints, values: Floats) -> list[str]:
     outcome = study.label_outcome
     pairs = zip(*(side.take(items).texts() for side in study.data.items.sides), strict=True)
     return [
-        "" if np.isnan(value) else outcome.describe(outcome.shown(value), agents)
+        "" if np.isnan(value) else outcome.describe(outcome.result_value(value), agents)
         for value, agents in zip(values.tolist(), pairs, strict=True)
     ]
 
@@ -149,15 +149,15 @@ def records(
     columns = zip(
         items.task.take(chosen).texts(),
         items.agent.take(chosen).texts(),
-        items.sides[1].take(chosen).texts() if items.paired else absent,
+        items.sides[1].take(chosen).texts() if items.pairwise else absent,
         items.run.take(chosen).texts(),
-        ["" if np.isnan(v) else study.verdict_outcome.shown(v) for v in scores.tolist()],
-        map(study.label_outcome.shown, data.labels.merged[chosen].tolist()),
+        ["" if np.isnan(v) else study.verdict_outcome.result_value(v) for v in scores.tolist()],
+        map(study.label_outcome.result_value, data.labels.merged[chosen].tolist()),
         within(explanations, total) if total else explanations,
         texts("prompt"),
         texts("reference"),
         texts("output"),
-        texts("output", 1) if items.paired else absent,
+        texts("output", 1) if items.pairwise else absent,
         *_in_own_words(study, judge, chosen),
         strict=True,
     )

@@ -36,7 +36,7 @@ def _recorded(study: Study, judge: int, name: str) -> tuple[Floats, Ints] | None
     codes = coded.codes[calls.row]
     if not column.startswith("judge_") and _is_the_agents_own(codes, calls.item):
         return None
-    own = (calls.judge == judge) & study.keep[calls.item]
+    own = (calls.judge == judge) & study.in_scope[calls.item]
     numbers = np.array([as_number(text.lstrip("$")) for text in coded.names])[codes[own]]
     if np.count_nonzero(numbers >= 0) <= MOSTLY_KNOWN * len(numbers):
         return None

@@ -61,8 +61,8 @@ class GapFigures(NamedTuple):
 def agent_figures(study: Study, judge: int) -> list[AgentFigures]:
     """The figures of every agent, with intervals that span every design."""
     joined_estimator = study.by_judge[judge]
-    main, estimators = joined_estimator.main, joined_estimator.estimators
-    by_annotators = main.annotators.against_the_rest([main.domain(a) for a in study.agents])
+    main, estimators = joined_estimator.main, joined_estimator.by_design
+    by_annotators = main.annotators.one_vs_rest_errors([main.domain(a) for a in study.agents])
     return [
         _agent_figures(study, [each.domain(agent) for each in estimators], doubt)
         for agent, doubt in zip(study.agents, by_annotators, strict=True)
@@ -71,17 +71,17 @@ def agent_figures(study: Study, judge: int) -> list[AgentFigures]:
 
 def _agent_figures(study: Study, domains: list[Domain], by_annotators: Statistic) -> AgentFigures:
     joint, record = (
-        study.jointly(len(study.agents)),
+        study.simultaneous_level(len(study.agents)),
         _joined_records(_agent(study, d) for d in domains),
     )
 
     def offset(of: Callable[[Domain], Statistic], level: float) -> Estimate:
-        each = (of(domain).interval(level) for domain in domains)
-        return study.verdict_outcome.difference(reduce(joined, each))
+        each = (of(domain).confidence_interval(level) for domain in domains)
+        return study.verdict_outcome.scale_difference(reduce(joined, each))
 
     slope = reduce(joined, (_slope(study, domain.errors.slope, joint) for domain in domains))
     least = study.thresholds.min_s_minus_f
-    leads = (domain.errors.lead_without_noise(least).interval(joint) for domain in domains)
+    leads = (domain.errors.lead_without_noise(least).confidence_interval(joint) for domain in domains)
     lead, joint_offset, whole_offset = reduce(joined, leads), None, None
     true_offset = Estimate.undefined("there is no offset")
     if record.offset:
@@ -96,7 +96,7 @@ def _agent_figures(study: Study, domains: list[Domain], by_annotators: Statistic
 def _slope(study: Study, slope: Statistic, confidence: float) -> Estimate:
     """A difference of two rates lies within ±1; the slope of a line need not."""
     if study.label_outcome.continuous:
-        return slope.interval(confidence, UNBOUNDED)
+        return slope.confidence_interval(confidence, UNBOUNDED)
     return slope.rate(confidence, SIGNED)
 
 
@@ -105,12 +105,12 @@ def _agent(study: Study, domain: Domain) -> AgentAudit:
 
     def end(statistic: Statistic) -> Estimate:
         if study.label_outcome.continuous:
-            return judge.level(statistic.interval(confidence, UNBOUNDED))
-        return judge.level(statistic.ratio(confidence))
+            return judge.scale_mean(statistic.confidence_interval(confidence, UNBOUNDED))
+        return judge.scale_mean(statistic.ratio(confidence))
 
     def offset_of(statistic: Statistic) -> Estimate:
-        plain = statistic.interval(confidence)
-        return judge.difference(with_unseen_errors(plain, 0.0, (domain.scored,), confidence))
+        plain = statistic.confidence_interval(confidence)
+        return judge.scale_difference(with_unseen_errors(plain, 0.0, (domain.scored,), confidence))
 
     without_ties, offset, ranks = map(
         errors.further, ("without_ties", "offset", "rank_correlation")
@@ -120,8 +120,8 @@ def _agent(study: Study, domain: Domain) -> AgentAudit:
         n_judged=len(domain.scored.items),
         n_labelled=domain.n_labelled,
         n_unscored=len(domain.items) - len(domain.scored.items),
-        measured=judge.level(domain.measured.rate(confidence)),
-        corrected=study.label_outcome.level(domain.corrected_rate(confidence)),
+        measured=judge.scale_mean(domain.measured.rate(confidence)),
+        corrected=study.label_outcome.scale_mean(domain.corrected_rate(confidence)),
         agreement=errors.agreement.rate(confidence),
         kappa=errors.kappa.rate(confidence, SIGNED),
         s=end(errors.s),
@@ -156,11 +156,11 @@ def gap_figures(study: Study, judge: int, from_length: Quantity | None) -> list[
     A fair judge's shrinking shows as excess towards the worse agent, and noise in the labels as
     tilt and excess towards the better one. So favour needs both, and one sign that it is not noise.
     """
-    estimators, absent = study.by_judge[judge].estimators, [None] * len(study.pairs)
+    estimators, absent = study.by_judge[judge].by_design, [None] * len(study.pairs)
     by_design = [_gap_columns(study, each, from_length) for each in estimators]
     column = {name: all_joined(each[name] for each in by_design) for name in by_design[0]}
     meetings = (
-        head_to_head.head_to_head(study, estimators[0]) if study.data.items.paired else absent
+        head_to_head.head_to_head(study, estimators[0]) if study.data.items.pairwise else absent
     )
     figures = []
     for i, agents in enumerate(study.pairs):
@@ -203,40 +203,40 @@ def _gap_columns(
     study: Study, estimator: Estimator, from_length: Quantity | None
 ) -> dict[str, list[Estimate]]:
     """Every estimate of every gap under one design. What the judge shows is on its own scale."""
-    confidence, joint = study.confidence, study.jointly(len(study.pairs))
+    confidence, joint = study.confidence, study.simultaneous_level(len(study.pairs))
     judge, people = study.verdict_outcome.span, study.label_outcome.span
     quantities: list[Quantity] = [
         *(MEASURED, CORRECTED, partial(Gaps.rescaled, confidence=confidence)),
         *map(attrgetter, ("slope", "tilt", "excess", "unscored_effect")),
         *map(attrgetter, ("reverse_tilt", "tilt_without_noise")),
         *([from_length] if from_length else []),
-        *(head_to_head.QUANTITIES if study.data.items.paired else []),  # In the same pass.
+        *(head_to_head.QUANTITIES if study.data.items.pairwise else []),  # In the same pass.
     ]
-    measured, _, rescaled, slope, tilt, excess, unscored, *rest = estimator.gaps(
+    measured, _, rescaled, slope, tilt, excess, unscored, *rest = estimator.gap_summaries(
         study.pairs, *quantities
     )
     reverse, without_noise, *rest = rest
     # Where labels were given twice, either of two signs shows that favour is not their noise.
-    each_sign = study.jointly(len(study.pairs) * (1 if np.isnan(without_noise.value).all() else 2))
+    each_sign = study.simultaneous_level(len(study.pairs) * (1 if np.isnan(without_noise.value).all() else 2))
     is_a_line = study.label_outcome.continuous
     columns = {
-        "measured": measured.intervals(confidence, SIGNED, judge),
+        "measured": measured.confidence_intervals(confidence, SIGNED, judge),
         "corrected": estimator.corrected_gaps(study.pairs, confidence),
-        "rescaled": rescaled.intervals(confidence, SIGNED, people),
-        "slope": slope.intervals(confidence, UNBOUNDED)
+        "rescaled": rescaled.confidence_intervals(confidence, SIGNED, people),
+        "slope": slope.confidence_intervals(confidence, UNBOUNDED)
         if is_a_line
         else slope.rates(confidence, SIGNED),
-        "tilt": tilt.intervals(confidence, DOUBLE, judge),
-        "excess": excess.intervals(confidence, DOUBLE, judge),
-        "joint_tilt": tilt.intervals(joint, DOUBLE, judge),
-        "joint_excess": excess.intervals(joint, DOUBLE, judge),
-        "reverse": reverse.intervals(confidence, DOUBLE, people),
-        "joint_reverse": reverse.intervals(each_sign, DOUBLE, people),
-        "tilt_without_noise": without_noise.intervals(each_sign, DOUBLE, judge),
-        "unscored_effect": unscored.intervals(confidence, DOUBLE, people),
+        "tilt": tilt.confidence_intervals(confidence, DOUBLE, judge),
+        "excess": excess.confidence_intervals(confidence, DOUBLE, judge),
+        "joint_tilt": tilt.confidence_intervals(joint, DOUBLE, judge),
+        "joint_excess": excess.confidence_intervals(joint, DOUBLE, judge),
+        "reverse": reverse.confidence_intervals(confidence, DOUBLE, people),
+        "joint_reverse": reverse.confidence_intervals(each_sign, DOUBLE, people),
+        "tilt_without_noise": without_noise.confidence_intervals(each_sign, DOUBLE, judge),
+        "unscored_effect": unscored.confidence_intervals(confidence, DOUBLE, people),
     }
     if from_length:
-        columns["from_length"] = rest[0].intervals(confidence, UNBOUNDED, judge)
+        columns["from_length"] = rest[0].confidence_intervals(confidence, UNBOUNDED, judge)
     return columns
 
 

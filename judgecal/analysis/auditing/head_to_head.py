@@ -22,13 +22,13 @@ WINS, LOSSES, TIES = range(3)
 def _measured(domain: Domain, result: int) -> Statistic:
     if not domain.measured.defined:
         return domain.measured
-    return domain.scored.rows.mean(Shares.of_score(domain.scored.score)[result])
+    return domain.scored.rows.mean(Shares.from_verdicts(domain.scored.score)[result])
 
 
 def _corrected(domain: Domain, result: int) -> Statistic:
     if not domain.corrected.defined:
         return domain.corrected
-    share = domain.sample.mean(Shares.of_votes(domain)[result])
+    share = domain.sample.mean(Shares.from_votes(domain)[result])
     # The pseudo-rows are a win and a loss, so ties need half a row of their own.
     return share + Statistic.noise(HALF / domain.n_labelled) if result == TIES else share
 
@@ -38,7 +38,7 @@ def _without_ties(domain: Domain) -> Statistic:
 
 
 def _of_each_pair(statistic: Callable[[Domain], Statistic], gaps: Gaps) -> Contrasts:
-    return gaps.whole.mean(statistic)
+    return gaps.compared.mean(statistic)
 
 
 STATISTICS: list[Callable[[Domain], Statistic]] = [
@@ -54,7 +54,7 @@ QUANTITIES: list[Quantity] = [partial(_of_each_pair, statistic) for statistic in
 
 def head_to_head(study: Study, estimator: Estimator) -> list[HeadToHead]:
     """A record for each of the study's pairs."""
-    columns = [each.rates(study.confidence) for each in estimator.gaps(study.pairs, *QUANTITIES)]
+    columns = [each.rates(study.confidence) for each in estimator.gap_summaries(study.pairs, *QUANTITIES)]
     records = []
     for pair, rates in zip(study.pairs, zip(*columns, strict=True), strict=True):
         [domain] = estimator.pair(*pair).domains
@@ -67,7 +67,7 @@ def head_to_head(study: Study, estimator: Estimator) -> list[HeadToHead]:
 
 def votes_with(study: Study, judge: int) -> Votes:
     """A judge's plain agreement, vote by vote, as papers count it."""
-    judged, voted = map(Shares.of_score, scores_and_votes(study, judge))
+    judged, voted = map(Shares.from_verdicts, scores_and_votes(study, judge))
     same_winner = float(judged.wins @ voted.wins + judged.losses @ voted.losses)
     return Votes(
         n=float(len(voted.ties)),

@@ -40,7 +40,7 @@ def audit_judge(study: Study, causes: Causes, judge: int) -> JudgeAudit:
     fair = study.without_examples([judge])
     if fair is study:
         return _audit_judge(study, causes, judge, _held_back(study, judge))
-    saw_held_out = not study.may_be_read[study.data.verdicts.examples[judge]].all()
+    saw_held_out = not study.reportable[study.data.verdicts.examples[judge]].all()
     flattered = SAW_HELD_OUT if saw_held_out else LEARNED_FROM_THESE
     return _audit_judge(fair, Causes(fair), judge, _held_back(fair, judge) or flattered)
 
@@ -59,7 +59,7 @@ def _audit_judge(study: Study, causes: Causes, judge: int, held_back: str | None
     can_settle = status == "unproven" and held_back in (None, ONLY_WITH_UNLABELLED)
 
     found, position = [causes.length(judge), causes.family(judge)], None
-    if data.items.paired:
+    if data.items.pairwise:
         position, lead, by_agent = position_of(study, judge)
         found.insert(0, causes.position(lead, by_agent))
     differing = disagreements.disagreeing(study, judge)
@@ -70,7 +70,7 @@ def _audit_judge(study: Study, causes: Causes, judge: int, held_back: str | None
         counts=agreement.plain_counts(study, judge),
         plain=plain_figures(study, judge),
         agreement=overall_agreement(study, study.by_judge[judge]),
-        votes=votes_with(study, judge) if data.items.paired else None,
+        votes=votes_with(study, judge) if data.items.pairwise else None,
         repeat_agreement=repeat_agreement(study, judge),
         agents=_with_classes([agent.record for agent in agents], class_agents, ClassAudit),
         gaps=_with_classes([gap.record for gap in gaps], class_gaps, ClassGap),
@@ -94,7 +94,7 @@ def overall_agreement(study: Study, estimator: JoinedEstimator, level: float = 0
         mean = over_agents(study, each, lambda domain: domain.errors.agreement)
         return mean.rate(level or study.confidence)
 
-    return estimator.estimate(through)
+    return estimator.across_designs(through)
 
 
 def _evidence(
@@ -111,7 +111,7 @@ def _held_back(study: Study, judge: int) -> str | None:
         return "No label checks it."
     if data.labels.source == "model":
         return "A model made the labels, and only people's can show that a judge is right."
-    if not study.sampling.clear:
+    if not study.sampling.is_clear:
         return "It is unclear how the labels were drawn."
     if len(data.verdicts.fingerprints[judge]) > 1:
         return "The judge or its rubric changed between verdicts."
@@ -119,20 +119,20 @@ def _held_back(study: Study, judge: int) -> str | None:
         if len(study.agents) == 1:
             return "It scored nothing."
         return f"It scored nothing of {listing(unscored, 3)}. Audit it on the others with `agent`."
-    if any(agent in data.labels.unjudged for agent in study.agents):
+    if any(agent in data.labels.unjudged_share for agent in study.agents):
         return "It has no row for some labelled outputs, and those are unlike the rest."
     for domain in domains:
         if (share := 1 - len(domain.scored.items) / len(domain.items)) > MOST_UNSCORED:
-            return f"It gave no verdict on {share:.0%} of the outputs{domain.of_whom}. Grade those."
+            return f"It gave no verdict on {share:.0%} of the outputs{domain.of_agent}. Grade those."
     return None
 
 
 def _holds_on_labels_alone(study: Study, judge: int) -> bool:
     """Outputs that nobody checked are no evidence, unless they are known to weigh the labels."""
-    weighed = study.sampling.known_from == "user" and study.sampling.how != "random"
+    weighed = study.sampling.known_from == "user" and study.sampling.method != "random"
     if weighed or len(study.labelled_items) == len(study.items):
         return True
-    parts = study.labelled_alone.classes.values() or [study.labelled_alone]
+    parts = study.labelled_only.classes.values() or [study.labelled_only]
     agents = [agent_figures(part, judge) for part in parts]
     gaps = [gap_figures(part, judge, None) for part in parts]
     return _evidence(study, agents, gaps).meets_thresholds

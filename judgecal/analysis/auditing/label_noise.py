@@ -27,4 +27,4 @@ def beyond_label_noise(
     signs = [on_verdicts * reverse_slope - on_labels]
     if true_variance.value > NO_VARIATION:
         signs.append(on_verdicts * true_variance - on_labels * covariance)
-    return {sign.interval(jointly(level, len(signs)), UNBOUNDED).side for sign in signs} - {0}
+    return {sign.confidence_interval(jointly(level, len(signs)), UNBOUNDED).side for sign in signs} - {0}

@@ -33,7 +33,7 @@ def audit_labels(studies: list[Study]) -> LabelAudit | CriteriaLabelAudit:
 def _audit(study: Study) -> LabelAudit:
     about_a_judge = ("skipped_labels", "half_done")
     notices = [notice for notice in study.data.notices if notice.code not in about_a_judge]
-    if n_held_out := int((~study.may_be_read).sum()):
+    if n_held_out := int((~study.reportable).sum()):
         message = f"Held out, and so not among the outputs that people split on: {n_held_out:,}."
         notices.append(Notice("held_out", message))
     return LabelAudit(

@@ -61,7 +61,7 @@ class LengthFit:
 
     def mean_length(self, domain: Domain) -> float:
         """The mean log length of a domain's scored items."""
-        lengths = domain.scored.subset.own_side(self.log_length, 0)
+        lengths = domain.scored.subset.own_values(self.log_length, 0)
         known = lengths[~np.isnan(lengths)]
         return float(known.mean()) if len(known) else 0.0
 
@@ -70,7 +70,7 @@ class LengthFit:
         truth = domain.errors.truth
         if not truth.defined:
             return truth
-        centre = 0.5 if domain.data.items.paired else 0.0
+        centre = 0.5 if domain.data.items.pairwise else 0.0
         return self.given_label * (
             self.mean_length(domain) - self.per_label * (truth.value - centre)
         )
@@ -80,10 +80,10 @@ def fit_length(
     estimator: Estimator, log_length: Floats, items: Ints, *, by_label: bool
 ) -> LengthFit:
     """Fit both slopes on the labelled, scored items among these."""
-    data, scores = estimator.data, estimator.auxiliary.score
+    data, scores = estimator.data, estimator.predictor.score
     item = items[data.labelled[items] & ~np.isnan(scores[items] + log_length[items])]
     groups, group = distinct(data.items.series[item])
-    weight, unit = estimator.subsets.design.weight[item], data.items.unit[item]
+    weight, unit = estimator.subsets.design.design_weight[item], data.items.cluster[item]
     length, score, label = log_length[item], scores[item], data.labels.merged[item]
     x, y = (residuals(values, group, weight, label) for values in (length, score))
     given = slope(x, y, weight, unit, 2 * len(groups))
@@ -115,7 +115,7 @@ def tilt_from_length(fit_of: Callable[[Domain], LengthFit], gaps: Gaps) -> Contr
     per_label = (by_side(lambda fit: fit.per_label) * share).sum(axis=1)
 
     longer = sides.gap(lambda d: Statistic(fits[d].mean_length(d)), total=0).value
-    beyond_quality = longer - per_label * gaps.truth.value
-    slope = slope.unless(np.isnan(gaps.truth.value), gaps.truth.reason)
-    part: Contrasts = slope.unless(total[:, 0] == 0, TOO_FEW) * beyond_quality
-    return part.unless(np.abs(part.value) < 1e-12, "the lengths do not differ")
+    beyond_quality = longer - per_label * gaps.corrected_on_scored.value
+    slope = slope.undefined_if(np.isnan(gaps.corrected_on_scored.value), gaps.corrected_on_scored.reason)
+    part: Contrasts = slope.undefined_if(total[:, 0] == 0, TOO_FEW) * beyond_quality
+    return part.undefined_if(np.abs(part.value) < 1e-12, "the lengths do not differ")

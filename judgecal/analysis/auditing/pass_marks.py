@@ -41,10 +41,10 @@ def with_best_pass_marks(study: Study, split: str | None) -> tuple[Study, dict[i
         items = tuning.without_examples([judge]).labelled_items
         items = items[~np.isnan(score[items])]
         rows = score[items], data.labels.merged[items], _weights(tuning)[items]
-        _check(data.judges[judge], rows[0], rows[1], len(np.unique(data.items.unit[items])))
+        _check(data.judges[judge], rows[0], rows[1], len(np.unique(data.items.cluster[items])))
         thresholds[judge] = best_threshold(*rows)
-        marks[judge] = float(study.verdict_outcome.shown(score[score >= thresholds[judge]].min()))
-        thresholds[judge, items] = thresholds_out_of_fold(*rows, data.items.unit[items])
+        marks[judge] = float(study.verdict_outcome.result_value(score[score >= thresholds[judge]].min()))
+        thresholds[judge, items] = thresholds_out_of_fold(*rows, data.items.cluster[items])
     calls = verdicts.calls
     calls = replace(calls, value=_passes(calls.value, thresholds[calls.judge, calls.item]))
     cut = replace(
@@ -65,7 +65,7 @@ def allowing_for_folds(study: Study) -> Study:
 
 
 def _weights(study: Study) -> Floats:
-    return np.nan_to_num(study.sampling.designs[0].weight, nan=1.0)
+    return np.nan_to_num(study.sampling.designs[0].design_weight, nan=1.0)
 
 
 def _passes(score: Floats, threshold: Floats) -> Floats:

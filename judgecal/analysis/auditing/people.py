@@ -36,13 +36,13 @@ class Panel:
     @cached_property
     def votes(self) -> Labels:
         """Those votes, in the order of their items."""
-        labels = self.study.data.labels.as_voted
+        labels = self.study.data.labels.annotator_votes
         several = np.bincount(labels.item)[labels.item] > 1
-        return labels.only(several & self.study.keep[labels.item])
+        return labels.select(several & self.study.in_scope[labels.item])
 
     @cached_property
     def _unit(self) -> Ints:
-        return self.study.data.items.unit[self.votes.item]
+        return self.study.data.items.cluster[self.votes.item]
 
     @cached_property
     def _by_annotator(self) -> dict[str, Ints]:
@@ -79,10 +79,10 @@ class Panel:
         """Each person against the rest, the least agreeing first."""
         outcome, confidence = self.votes.outcome, self.study.confidence
         above_the_rest = self._with_the_rest(self.votes.value, np.subtract)
-        has_offset, found = not outcome.no_mean and outcome.n_outputs == 1, []
+        has_offset, found = not outcome.no_mean_reason and outcome.n_outputs == 1, []
         for name, own in self._by_annotator.items():
             rows = Rows(self._unit[own], np.ones(len(own)))
-            offset = outcome.difference(rows.mean(above_the_rest[own], SIGNED).interval(confidence))
+            offset = outcome.scale_difference(rows.mean(above_the_rest[own], SIGNED).confidence_interval(confidence))
             agreement = rows.mean(self._agreement[own]).rate(confidence)
             found.append(Annotator(name, len(own), agreement, offset if has_offset else None))
         return sorted(found, key=lambda each: each.agreement.limits[1])
@@ -93,12 +93,12 @@ class Panel:
         agreement = mean_by(position, self._agreement)
         distance = mean_by(position, self._with_the_rest(self.votes.value, _squared_distance))
         order = np.argsort(-distance if self.votes.outcome.continuous else agreement, kind="stable")
-        return items[order][(agreement[order] < 1) & self.study.may_be_read[items[order]]]
+        return items[order][(agreement[order] < 1) & self.study.reportable[items[order]]]
 
     def _can_measure_a_judge(self) -> bool:
         """Labels that were drawn by verdict, or by hand, would flatter a judge or wrong it."""
         study = self.study
-        return bool(len(self.votes.item)) and study.sampling.is_plain and study.data.comparable
+        return bool(len(self.votes.item)) and study.sampling.is_self_weighting and study.data.same_outcome
 
     def against_people(self, judge: int, epsilon: float) -> AgainstPeople | None:
         """The alternative annotator test. Where the judge gave no verdict, it loses."""
@@ -135,12 +135,12 @@ class Panel:
         score, position = self.study.data.verdicts.score[judge, votes.item], distinct(votes.item)[1]
         by_judge = mean_by(position, votes.outcome.agree(score, votes.value).astype(float))
         by_people = mean_by(position, self._agreement)
-        rows = Rows(self.study.data.items.unit[np.unique(votes.item)], np.ones(len(by_judge)))
+        rows = Rows(self.study.data.items.cluster[np.unique(votes.item)], np.ones(len(by_judge)))
         return BesidePeople(
             n_outputs=len(by_judge),
             judge=rows.mean(by_judge).rate(confidence),
             people=rows.mean(by_people).rate(confidence),
-            difference=rows.mean(by_judge - by_people, SIGNED).interval(confidence),
+            difference=rows.mean(by_judge - by_people, SIGNED).confidence_interval(confidence),
         )
 
 
@@ -156,12 +156,12 @@ def contradicted(study: Study) -> Ints:
     if study.label_outcome.continuous:  # Judges on both sides of a label bear it out.
         scores = study.data.verdicts.score[study.judges][:, by_all]
         by_all = by_all[np.ptp(np.sign(scores - study.data.labels.merged[by_all]), axis=0) == 0]
-    return by_all[study.may_be_read[by_all]]
+    return by_all[study.reportable[by_all]]
 
 
 def contested(study: Study, items: Ints, judges: list[int]) -> Iterator[Contested]:
     """These items, each with its labels and with what these judges said."""
-    data, voted = study.data, study.data.labels.as_voted
+    data, voted = study.data, study.data.labels.annotator_votes
     texts = (disagreements.texts_of(study, role, items) for role in ("prompt", "output"))
     for item, prompt, output in zip(items.tolist(), *texts, strict=True):
         agent, *others = (side[item] for side in data.items.sides)
@@ -182,4 +182,4 @@ def contested(study: Study, items: Ints, judges: list[int]) -> Iterator[Conteste
 def _in_words(
     values: Mapping[str, float], outcome: Outcome, agents: tuple[str, str | None]
 ) -> dict[str, str]:
-    return {who: outcome.describe(outcome.shown(float(v)), agents) for who, v in values.items()}
+    return {who: outcome.describe(outcome.result_value(float(v)), agents) for who, v in values.items()}

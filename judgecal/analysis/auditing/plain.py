@@ -25,13 +25,13 @@ def plain_figures(study: Study, judge: int) -> PlainFigures | None:
     """The figures for one product, or `None` if there are several or no label meets a verdict."""
     data = study.data
     score = data.verdicts.score[judge, data.labels.item]
-    counted = ~np.isnan(score) & study.keep[data.labels.item]
-    if len(study.agents) > 1 or data.items.paired or not counted.any():
+    counted = ~np.isnan(score) & study.in_scope[data.labels.item]
+    if len(study.agents) > 1 or data.items.pairwise or not counted.any():
         return None
-    unit = data.items.unit[data.labels.item[counted]]
+    unit = data.items.cluster[data.labels.item[counted]]
     both = _Graded(study, score[counted], data.labels.value[counted], unit)
     figures: dict[str, Estimate] = {}
-    if data.comparable:
+    if data.same_outcome:
         figures |= both.agreement()
         figures |= both.of_passes() if study.label_outcome.binary else {}
         figures |= both.differences() if study.label_outcome.continuous else {}
@@ -40,7 +40,7 @@ def plain_figures(study: Study, judge: int) -> PlainFigures | None:
     commonest, times = Counter(both.label.tolist()).most_common(1)[0]
     return PlainFigures(
         table=both.table(),
-        commonest_label=study.label_outcome.in_words(commonest),
+        commonest_label=study.label_outcome.format_value(commonest),
         commonest_share=times / len(both.label),
         **figures,
     )
@@ -71,13 +71,13 @@ class _Graded:
     def table(self) -> dict[str, dict[str, int]] | None:
         judge, people = self.study.verdict_outcome, self.study.label_outcome
         verdicts, labels = np.unique(self.score), np.unique(self.label)
-        if self.study.data.comparable:
+        if self.study.data.same_outcome:
             verdicts = labels = np.union1d(verdicts, labels)
         if max(len(verdicts), len(labels)) > MOST_STEPS and not people.categories:
             return None
         counts = Counter(zip(self.label.tolist(), self.score.tolist(), strict=True))
         return {
-            people.in_words(label): {judge.in_words(v): counts[label, v] for v in verdicts.tolist()}
+            people.format_value(label): {judge.format_value(v): counts[label, v] for v in verdicts.tolist()}
             for label in labels.tolist()
         }
 
@@ -89,7 +89,7 @@ class _Graded:
         elif outcome.continuous:
             kappa = self._association(_weighted_kappa, self.score, self.label)
         else:
-            kappa = self._kappa(equal).never_certain(len(self.label)).rate(confidence, SIGNED)
+            kappa = self._kappa(equal).with_variance_floor(len(self.label)).rate(confidence, SIGNED)
         return {"agreement": equal.rate(confidence), "kappa": kappa}
 
     def _kappa(self, equal: Statistic) -> Statistic:
@@ -115,10 +115,10 @@ class _Graded:
         difference = self.score - self.label
         largest = max(np.abs(difference).max(), 0.5)  # Where the pseudo-rows lie.
         figures = {
-            "mean_difference": outcome.difference(
-                self._mean(difference, (-largest, largest)).interval(confidence)
+            "mean_difference": outcome.scale_difference(
+                self._mean(difference, (-largest, largest)).confidence_interval(confidence)
             ),
-            "mean_absolute_difference": outcome.difference(
+            "mean_absolute_difference": outcome.scale_difference(
                 self._mean(np.abs(difference), (0, largest)).rate(confidence)
             ),
         }
@@ -143,7 +143,7 @@ class _Graded:
         n_units = self._rows.n_units
         if n_units < FEWEST_TO_CORRELATE:
             return Estimate.undefined(f"it takes {FEWEST_TO_CORRELATE} labelled outputs")
-        terms = np.array([self._rows.by_unit(v) for v in (x**0, x, y, x * x, y * y, x * y)])
+        terms = np.array([self._rows.sum_by_unit(v) for v in (x**0, x, y, x * x, y * y, x * y)])
         totals = terms.sum(axis=1, keepdims=True)
         [r], left_out = of_sums(totals), of_sums(totals - terms)
         nearly_one = 1 - 1 / len(x) ** 2  # One swap of neighbours would do about as much.

@@ -14,12 +14,12 @@ from judgecal.stats.statistic import Statistic
 def _scored_calls(study: Study, judge: int) -> Ints:
     calls = study.data.verdicts.calls
     own = np.arange(*np.searchsorted(calls.judge, [judge, judge + 1]))
-    return own[~np.isnan(calls.value[own]) & study.keep[calls.item[own]]]
+    return own[~np.isnan(calls.value[own]) & study.in_scope[calls.item[own]]]
 
 
 def _rows(study: Study, item: Ints) -> Rows:
     """Each item counts once, however often it was asked."""
-    return Rows.by_task(study.data.items.unit[item], item)
+    return Rows.by_task(study.data.items.cluster[item], item)
 
 
 def position_of(study: Study, judge: int) -> tuple[Position, Statistic, tuple[AgentEffect, ...]]:
@@ -47,7 +47,7 @@ def position_of(study: Study, judge: int) -> tuple[Position, Statistic, tuple[Ag
     for agent in study.agents if len(study.agents) > 2 else []:
         mine = (sides[0] == agent) | (sides[1] == agent)
         if mine.any():
-            effect = lead(_rows(study, item[mine]), total[mine]).interval(study.confidence)
+            effect = lead(_rows(study, item[mine]), total[mine]).confidence_interval(study.confidence)
             by_agent.append(AgentEffect(study.data.agents[agent], effect))
     shares = map(share, (total == 1, total == 2, total == 0, ties == 2, ties == 1))
     return Position(len(one_of_each(item)[0]), *shares), lead(rows, total), tuple(by_agent)

@@ -15,7 +15,7 @@ FEWEST_LABELS = 10
 
 def precision_of(study: Study, headline: Headline) -> Precision | None:
     """It needs labels whose chances are known. For categories it is the hardest class's."""
-    if not study.sampling.chances_known:
+    if not study.sampling.probabilities_known:
         return None
     estimators = headline.classes.values() or [headline.estimator]
     found = filter(None, (_precision(study, each.main) for each in estimators))
@@ -25,7 +25,7 @@ def precision_of(study: Study, headline: Headline) -> Precision | None:
 def _precision(study: Study, estimator: Estimator) -> Precision | None:
     """The mean over gaps, or the figure for a single agent."""
     some_pairs = study.pairs[:: len(study.pairs) // MOST_PAIRS + 1]
-    groups = [estimator.pair(*pair).whole for pair in some_pairs]
+    groups = [estimator.pair(*pair).compared for pair in some_pairs]
     groups = groups or [(estimator.domain(study.agents[0]),)]
     groups = [group for group in groups if all(d.n_labelled >= FEWEST_LABELS for d in group)]
     if not groups:
@@ -45,7 +45,7 @@ def _precision(study: Study, estimator: Estimator) -> Precision | None:
 
 def _variances(domains: tuple[Domain, ...]) -> tuple[float, float]:
     """n times the variance of the labels' own gap, and of the gap in what the judges miss."""
-    units = [d.data.items.unit[d.items[d.labelled]] for d in domains]
+    units = [d.data.items.cluster[d.items[d.labelled]] for d in domains]
     unit = distinct(np.concatenate(units))[1]
     n = float(np.mean([domain.n_labelled for domain in domains]))
 

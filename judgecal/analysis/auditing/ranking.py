@@ -38,10 +38,10 @@ JUDGE = _View(MEASURED, attrgetter("measured"))
 def ranking(study: Study, headline: JoinedEstimator) -> tuple[Rank, ...]:
     """An agent's best rank is 1 + those shown better; its worst is last, less those shown worse."""
     names, n = [study.data.agents[agent] for agent in study.agents], len(study.agents)
-    if n < 2 or study.label_outcome.no_mean:
+    if n < 2 or study.label_outcome.no_mean_reason:
         return ()
     field = _Field(study)
-    ahead = np.all([field.shown_ahead(each, PEOPLE) for each in headline.estimators], axis=0)
+    ahead = np.all([field.shown_ahead(each, PEOPLE) for each in headline.by_design], axis=0)
     corrected = ranks.places(field.ratings(headline.main, PEOPLE), ahead)
     by_judge = {
         study.data.judges[judge]: field.judges_places(estimator.main)
@@ -64,15 +64,15 @@ class _Field:
 
     def __init__(self, study: Study) -> None:
         self._n, self._confidence = len(study.agents), study.confidence
-        self._paired = study.data.items.paired
+        self._paired = study.data.items.pairwise
         self._pairs: list[Pair] = study.data.items.pairs_among(study.agents)
         self._positions: Ints = np.searchsorted(study.agents, self._pairs).reshape(-1, 2)
 
     def _known(self, estimator: Estimator, view: _View) -> tuple[Ints, Summaries]:
         """Which of the pairs have a gap, and those gaps."""
-        [gaps] = estimator.gaps(self._pairs, view.gaps)
+        [gaps] = estimator.gap_summaries(self._pairs, view.gaps)
         known = np.flatnonzero(~np.isnan(gaps.value))
-        return known, Summaries.gathered([gaps], known)
+        return known, Summaries.concatenate([gaps], known)
 
     def ratings(self, estimator: Estimator, view: _View) -> Floats:
         """The agents' ratings, or NaN for one that is in no gap."""
@@ -91,7 +91,7 @@ class _Field:
                 positions, gaps, wins, self._n, self._confidence
             )
         else:
-            side = gaps.sides(jointly(self._confidence, len(known)))
+            side = gaps.signs(jointly(self._confidence, len(known)))
             ahead, (baseline, candidate) = np.zeros((self._n, self._n), bool), positions.T
             ahead[candidate, baseline], ahead[baseline, candidate] = side > 0, side < 0
         return ranks.chained(ahead)

@@ -30,8 +30,8 @@ def side_by_side(whole: Study, audits: Mapping[int, JudgeAudit]) -> SideBySide |
     study = whole.without_examples(whole.judges)
     if len(audits) < 2 or not any(plain_counts(study, judge).n for judge in study.judges):
         return None
-    if study.sampling.is_plain:  # The figures are then those that a user would count.
-        study = study.labelled_alone
+    if study.sampling.is_self_weighting:  # The figures are then those that a user would count.
+        study = study.labelled_only
     names, scores = study.data.judges, study.data.verdicts.score
     entrants = {j: Entrant(study, study.by_judge[j], scores[j]) for j in study.judges}
     level = jointly(study.confidence, len(audits) * (len(audits) - 1) // 2)
@@ -44,7 +44,7 @@ def side_by_side(whole: Study, audits: Mapping[int, JudgeAudit]) -> SideBySide |
     def difference(judge: int) -> JudgeDifference:
         lead = entrants[judge].minus(entrants[best], level)
         slope, is_worse = _slope_difference(study, judge, best, level), judge in worse
-        if study.data.comparable:
+        if study.data.same_outcome:
             return JudgeDifference(names[judge], lead, slope, None, is_worse)
         return JudgeDifference(names[judge], standings[judge].agreement, slope, lead, is_worse)
 
@@ -66,7 +66,7 @@ def _standing(whole: Study, study: Study, judge: int, audit: JudgeAudit) -> Stan
     estimator = study.by_judge[judge]
 
     def mean(measure: Measure, bounds: Bounds = SHARE) -> Estimate:
-        return estimator.estimate(
+        return estimator.across_designs(
             lambda each: over_agents(study, each, measure).rate(study.confidence, bounds)
         )
 
@@ -76,9 +76,9 @@ def _standing(whole: Study, study: Study, judge: int, audit: JudgeAudit) -> Stan
         counts=plain_counts(study, judge),
         agreement=overall_agreement(study, estimator),
         kappa=mean(lambda domain: domain.errors.kappa, SIGNED),
-        s=study.verdict_outcome.level(mean(lambda domain: domain.errors.s)),
-        f=study.verdict_outcome.level(mean(lambda domain: domain.errors.f)),
-        correlation=None if study.data.comparable else mean(correlation, SIGNED),
+        s=study.verdict_outcome.scale_mean(mean(lambda domain: domain.errors.s)),
+        f=study.verdict_outcome.scale_mean(mean(lambda domain: domain.errors.f)),
+        correlation=None if study.data.same_outcome else mean(correlation, SIGNED),
         largest_favour=audit.largest_favour,
         n_unscored=int(np.isnan(study.data.verdicts.score[judge, whole.items]).sum()),
         cost_per_1000=cost_per_1000(whole, judge),
@@ -108,14 +108,14 @@ def _slope_difference(study: Study, judge: int, best: int, level: float) -> Esti
         def lead(agent: int) -> Statistic:
             return first.domain(agent).errors.slope - second.domain(agent).errors.slope
 
-        return over_agents(study, first, lambda domain: lead(domain.agent)).interval(level, DOUBLE)
+        return over_agents(study, first, lambda domain: lead(domain.agent)).confidence_interval(level, DOUBLE)
 
-    return reduce(joined, map(through, theirs.estimators, ours.estimators))
+    return reduce(joined, map(through, theirs.by_design, ours.by_design))
 
 
 def _majority(study: Study, by_merit: list[Entrant]) -> Majority | None:
     """To beat each, it must beat the best, so no allowance is made for their number."""
-    if len(by_merit) < FEWEST_TO_VOTE or not study.data.comparable:
+    if len(by_merit) < FEWEST_TO_VOTE or not study.data.same_outcome:
         return None
     score = _vote(study)
     vote = Entrant(study, study.estimator(Auxiliary(study.verdict_outcome, score)), score)
@@ -128,9 +128,9 @@ def _majority(study: Study, by_merit: list[Entrant]) -> Majority | None:
 
 def _vote(study: Study) -> Floats:
     outcome, scores = study.verdict_outcome, study.data.verdicts.score[study.judges]
-    if outcome.no_mean:
+    if outcome.no_mean_reason:
         item = np.tile(np.arange(scores.shape[1]), len(scores))
-        return outcome.merge(item, scores.ravel(), scores.shape[1])
+        return outcome.aggregate(item, scores.ravel(), scores.shape[1])
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # No judge scored it.
         median: Floats = np.nanmedian(scores, axis=0)
     if outcome.binary:  # Where the votes are even, the output fails.

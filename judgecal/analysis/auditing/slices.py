@@ -31,11 +31,11 @@ def segments_of(covariates: Covariates, column: str, keep: Bools) -> dict[str, B
 
 def slices(study: Study, headline: Headline, column: str) -> Iterator[Slice]:
     """Every segment, with agreement on the study's labels. Categories have a gap for each class."""
-    data, segments = study.data, segments_of(study.covariates, column, study.keep)
+    data, segments = study.data, segments_of(study.covariates, column, study.in_scope)
     estimators: dict[str | None, JoinedEstimator] = {None: headline.estimator}
     if headline.classes:
         estimators = dict(headline.classes.items())
-    joint = jointly(study.finding_level, len(segments) * len(study.pairs) * len(estimators))
+    joint = jointly(study.bias_check_level, len(segments) * len(study.pairs) * len(estimators))
 
     by_judge = {j: study.without_examples([j]).by_judge[j] for j in study.judges}
 
@@ -43,9 +43,9 @@ def slices(study: Study, headline: Headline, column: str) -> Iterator[Slice]:
         everywhere, here = estimators[class_], estimators[class_].within(keep)
         for (baseline, candidate), overall, own, own_jointly in zip(
             study.pairs,
-            everywhere.gaps(study.pairs, study.confidence),
-            here.gaps(study.pairs, study.confidence),
-            here.gaps(study.pairs, joint),
+            everywhere.corrected_gaps(study.pairs, study.confidence),
+            here.corrected_gaps(study.pairs, study.confidence),
+            here.corrected_gaps(study.pairs, joint),
             strict=True,
         ):
             against = own_jointly.side * (overall.value or 0) < 0

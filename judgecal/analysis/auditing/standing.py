@@ -30,7 +30,7 @@ def checked_domains(study: Study, judge: int) -> list[Domain]:
 def to_gap(study: Study) -> float:
     """From a difference of two agents' means to a gap on the judge's scale."""
     n, span = len(study.agents), study.verdict_outcome.gap_span
-    return span * (n - 1) / n if study.data.items.paired else span  # None is its own opponent.
+    return span * (n - 1) / n if study.data.items.pairwise else span  # None is its own opponent.
 
 
 def _about_their_mean(values: Sequence[Statistic]) -> list[Statistic]:
@@ -41,8 +41,8 @@ def _about_their_mean(values: Sequence[Statistic]) -> list[Statistic]:
 
 def _noise_in_spread(values: Sequence[Statistic]) -> float:
     """What noise adds to their squares about the mean: the gaps' variances, summed, over n."""
-    first, second = Contrasts.sides(values, np.column_stack(np.triu_indices(len(values), 1)))
-    return float((second - first).summaries.variance.for_differences.sum()) / len(values)
+    first, second = Contrasts.for_each_side(values, np.column_stack(np.triu_indices(len(values), 1)))
+    return float((second - first).summaries.variance.floored.sum()) / len(values)
 
 
 def stretch_factor(groups: Sequence[Sequence[tuple[Statistic, Statistic]]]) -> Statistic:
@@ -63,23 +63,23 @@ def stretch_factor(groups: Sequence[Sequence[tuple[Statistic, Statistic]]]) -> S
 def stretch_of(study: Study, judge: int) -> Stretch | None:
     """The judge's stretch, and the agents that it does not account for. It takes three agents."""
     domains = checked_domains(study, judge)
-    if len(domains) < 3 or not study.sampling.clear:
+    if len(domains) < 3 or not study.sampling.is_clear:
         return None
     factor = stretch_factor([[(domain.measured, domain.errors.truth) for domain in domains]])
     if not factor.defined:
-        return Stretch(factor.interval(study.finding_level), ())
+        return Stretch(factor.confidence_interval(study.bias_check_level), ())
     # Each agent's residual about the line through the means. The line's error moves them all.
     truth = _about_their_mean([domain.errors.truth for domain in domains])
     residuals = [d.measured - t * factor.value for d, t in zip(domains, truth, strict=True)]
     mean, slope_error = Statistic.mean(residuals), factor - factor.value
-    level = jointly(study.finding_level, len(domains))
+    level = jointly(study.bias_check_level, len(domains))
     against_the_others = to_gap(study) * len(domains) / (len(domains) - 1)
     effects = []
     for domain, residual, true in zip(domains, residuals, truth, strict=True):
         beyond = residual - mean.combined(slope_error, mean.value, 1, true.value)
-        effects.append(AgentEffect(domain.name, beyond.interval(level).scaled(against_the_others)))
+        effects.append(AgentEffect(domain.name, beyond.confidence_interval(level).scaled(against_the_others)))
     favoured = tuple(effect for effect in effects if effect.effect.side)
-    estimate = factor.interval(study.finding_level, UNBOUNDED)
+    estimate = factor.confidence_interval(study.bias_check_level, UNBOUNDED)
     could_be_noise = estimate.above(1) and 1 not in beyond_label_noise(
         factor, Statistic(1.0), domains, study.confidence
     )
@@ -159,7 +159,7 @@ def family_effect(
     accounts = [tilts, kin.beyond(Statistic(1.0))]
     if (
         kin.lift({domain.agent: domain.errors.truth for domain in kin.domains})
-        .interval(level)
+        .confidence_interval(level)
         .above(0)
     ):
         stretch = kin.stretch()
@@ -174,7 +174,7 @@ def family_effect(
         )
 
     def lift(account: Generosity, at: float, agents: Sequence[Domain] = ()) -> Estimate:
-        return kin.lift(account, agents).interval(at, UNBOUNDED).scaled(to_gap(study))
+        return kin.lift(account, agents).confidence_interval(at, UNBOUNDED).scaled(to_gap(study))
 
     least = min(accounts, key=lambda account: lift(account, level).limits[0])
     if not lift(least, level).above(0) and all(lift(r, level).above(0) for r in accounts[:2]):

@@ -48,7 +48,7 @@ class Evidence:
     def _level(self) -> bool:
         def is_level(gap: GapFigures) -> bool:
             measures = gap.record.tilt, gap.record.excess, gap.tilt_without_noise
-            return any(measure.within(self.study.tolerance) for measure in measures)
+            return any(measure.within(self.study.bias_tolerance) for measure in measures)
 
         return all(map(is_level, self.gaps))
 
@@ -102,7 +102,7 @@ class Evidence:
         Intervals narrow with the square root of the labels. This finds the nearest of the three
         statuses, and is `None` if the labels so far point to none.
         """
-        least, most = self.study.thresholds.min_s_minus_f, self.study.tolerance
+        least, most = self.study.thresholds.min_s_minus_f, self.study.bias_tolerance
 
         def to_lie_within(estimate: Estimate, size: float) -> float:
             return max(_growth(estimate, -size, 1), _growth(estimate, size, -1))

@@ -11,7 +11,7 @@ def cautions(paired: PairedGap) -> Iterator[Notice]:
     study, agents = paired.study, paired.agents
     yield from study.data.notices
     yield from study.sampling.notices
-    yield from study.annotator_notices()
+    yield from study.annotator_warnings()
     for domain in agents.domains:
         if own := domain.subset.n_tasks - agents.n_shared:
             yield Notice(
@@ -19,7 +19,7 @@ def cautions(paired: PairedGap) -> Iterator[Notice]:
             )
     lost = [
         f"{n:,} of {a.name}"
-        for a in dict.fromkeys(agents.whole)
+        for a in dict.fromkeys(agents.compared)
         if (n := len(a.items) - len(a.scored.items))
     ]
     if lost:
@@ -27,12 +27,12 @@ def cautions(paired: PairedGap) -> Iterator[Notice]:
     if lost and len(study.judges) > 1:
         message = "A run is unscored unless every judge scored it. Choose judges with `judge`."
         yield Notice("unscored_by_some", message)
-    if not paired.headline and paired.n_contradicted:
+    if not paired.corrected_view and paired.n_contradicted:
         yield Notice(
             "labels_for_one_agent",
             f"Only one agent has labels, and {paired.n_contradicted:,} of them differ from the "
             "judge. Label the other agent too, so that the gap can be corrected.",
         )
-    if not paired.headline:
+    if not paired.corrected_view:
         message = "The grader is unchecked: without labels for both agents, any tilt is in the gap."
         yield Notice("unchecked_grader", message)

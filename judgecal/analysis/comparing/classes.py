@@ -35,10 +35,10 @@ def class_conclusion(classes: tuple[ClassComparison, ...], margin: float | None)
 
 def _share(paired: PairedGap, side: int) -> Estimate:
     confidence = paired.study.confidence
-    if paired.headline is None:
-        return paired.agents.whole[side].measured.rate(confidence)
-    return paired.headline.estimate(partial(_corrected_share, paired, side))
+    if paired.corrected_view is None:
+        return paired.agents.compared[side].measured.rate(confidence)
+    return paired.corrected_view.across_designs(partial(_corrected_share, paired, side))
 
 
 def _corrected_share(paired: PairedGap, side: int, estimator: Estimator) -> Estimate:
-    return estimator.pair(*paired.pair).whole[side].corrected_rate(paired.study.confidence)
+    return estimator.pair(*paired.pair).compared[side].corrected_rate(paired.study.confidence)

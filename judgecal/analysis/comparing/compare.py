@@ -100,7 +100,7 @@ def compare(
     paired = paired_gap(data, choose_pair(data, baseline, candidate), judge, options, level)
     alone = paired.pair[0] == paired.pair[1]
     allowed = None if margin is None else amount(margin, "`margin`", paired.outcome.span)
-    disputed = paired.n_contradicted and not paired.headline
+    disputed = paired.n_contradicted and not paired.corrected_view
     within = None if disputed or alone else allowed
 
     gap, measured, bootstrap = _gaps(paired, rng, rare=allowed is not None)
@@ -115,13 +115,13 @@ def compare(
         candidate=paired.agents.candidate,
         judges=tuple(data.judges[j] for j in paired.study.judges),
         confidence=level,
-        corrected=paired.headline is not None,
-        conclusion="not_known_yet" if paired.graded_unlike else conclusion,
+        corrected=paired.corrected_view is not None,
+        conclusion="not_known_yet" if paired.judge_setups_differ else conclusion,
         sentence="",
         gap=gap,
         margin=allowed,
         p_value=p_values["p_value"],
-        test=paired.test,
+        test=paired.test_name,
         measured=measured,
         bootstrap=bootstrap,
         wilcoxon_p=p_values["wilcoxon_p"],
@@ -133,7 +133,7 @@ def compare(
         worse=int((differences < 0).sum()),
         same=int((differences == 0).sum()),
         worst_losses=_worst_losses(paired),
-        agents=tuple(runs.agent(side) for side in range(1 if alone else len(paired.agents.whole))),
+        agents=tuple(runs.agent(side) for side in range(1 if alone else len(paired.agents.compared))),
         pass_at_k_gap={} if alone else runs.gaps(every=False),
         pass_hat_k_gap={} if alone else runs.gaps(every=True),
         segments=tuple(_segments(paired, by)) if by and not alone else (),
@@ -143,7 +143,7 @@ def compare(
         _tasks=LazyFrame(partial(_tasks_frame, paired)),
     )
     said = sentence(result)
-    return replace(result, sentence=f"{said} {GRADED_UNLIKE}" if paired.graded_unlike else said)
+    return replace(result, sentence=f"{said} {GRADED_UNLIKE}" if paired.judge_setups_differ else said)
 
 
 def choose_pair(data: Dataset, baseline: str | None, candidate: str | None) -> Pair:
@@ -169,7 +169,7 @@ def _gaps(paired: PairedGap, rng: int, *, rare: bool) -> tuple[Estimate, Estimat
     measured = bootstrap = paired.measured(confidence)
     if paired.scored:
         resampled = paired.scored.bootstrap(confidence, np.random.default_rng(rng))
-        bootstrap = paired.study.verdict_outcome.difference(resampled)
+        bootstrap = paired.study.verdict_outcome.scale_difference(resampled)
     return paired.estimate(confidence, rare=rare), measured, bootstrap
 
 
@@ -194,7 +194,7 @@ def _tests(paired: PairedGap, alone: bool) -> tuple[dict[str, float | None], dic
     if alone or not tasks or tasks.n_units < 2:
         reason = "there is one agent" if alone else ONE_UNIT if tasks else NO_TASK
         return dict.fromkeys(names), dict.fromkeys(names, reason)
-    found = (paired.p_value, tasks.wilcoxon(), tasks.sign_test() if paired.one_run else None)
+    found = (paired.p_value, tasks.wilcoxon(), tasks.sign_test() if paired.has_one_run else None)
     whys = ("the gap is undefined", "no task differs", "it takes one pass or fail for each task")
     reasons = {name: why for name, p, why in zip(names, found, whys, strict=True) if p is None}
     return dict(zip(names, found, strict=True)), reasons
@@ -202,7 +202,7 @@ def _tests(paired: PairedGap, alone: bool) -> tuple[dict[str, float | None], dic
 
 def _segments(paired: PairedGap, column: str) -> Iterator[Segment]:
     study = paired.study
-    segments = segments_of(study.covariates, column, study.keep)
+    segments = segments_of(study.covariates, column, study.in_scope)
     for name, keep in segments.items():
         part = paired.within(keep)
         for class_, each in part.classes.items():
@@ -217,10 +217,10 @@ def _tasks_frame(paired: PairedGap) -> pd.DataFrame:
     if paired.classes:
         parts = (_tasks_frame(each).assign(**{"class": c}) for c, each in paired.classes.items())
         return pd.concat(parts, ignore_index=True)
-    domains, scale = paired.agents.whole, paired.study.verdict_outcome.scale or Scale()
+    domains, scale = paired.agents.compared, paired.study.verdict_outcome.scale or Scale()
     table = pd.DataFrame({"task": paired.study.data.items.task.names})
     for side, domain in zip(("baseline", "candidate")[-len(domains) :], domains, strict=True):
-        table[side] = scale.low + scale.span * paired.by_task(domain, domain.score)
+        table[side] = scale.low + scale.span * paired.task_means(domain, domain.score)
         table[f"{side}_runs"] = np.bincount(domain.subset.task, minlength=len(table))
     table["difference"] = scale.span * paired.differences()
     return table[domains[0].subset.has_task].reset_index(drop=True)

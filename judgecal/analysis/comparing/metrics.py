@@ -14,22 +14,22 @@ from judgecal.stats.paired import NO_SPREAD, Paired
 def metric_of(paired: PairedGap, column: str) -> Metric:
     """The paired difference in a numeric column of the verdicts."""
     items, column = paired.study.data.items, column.strip().lower()
-    if items.paired:
+    if items.pairwise:
         raise InputError(f"{quoted(column)} cannot be compared: a pair's row is about both agents.")
     items.table.require(column)
     cells = numbers(items.table, column)
-    means, tasks = paired.column(mean_by(items.of_row, cells, len(items)))
+    means, tasks = paired.column_differences(mean_by(items.item_of_row, cells, len(items)))
     if tasks is None:
         return Metric(column, 0, None, None, Estimate.undefined("no task has it for both agents"))
     both = ~np.isnan(means[0] + means[1])
     first, second = (float(side[both].mean()) for side in means)
     level, values = paired.study.confidence, np.concatenate([side[both] for side in means])
-    change = tasks.interval(level)
+    change = tasks.t_interval(level)
     if change.reason == NO_SPREAD or np.isin(cells[~np.isnan(cells)], (0, 1)).all():
         # Tasks that differ may be too rare to have been seen. They could differ by a whole value.
         whole = float(max(np.abs(values).max(), np.ptp(values))) if values.any() else 1.0
         whole = whole if change.reason == NO_SPREAD else 1.0
         change = (
-            Paired(tasks.differences / whole, tasks.unit).interval_of_rates(level).scaled(whole)
+            Paired(tasks.differences / whole, tasks.unit).rate_difference_interval(level).scaled(whole)
         )
     return Metric(column, len(tasks.unit), first, second, change)

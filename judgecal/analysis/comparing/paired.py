@@ -35,30 +35,30 @@ class PairedGap:
     Estimates are on the user's scales, and the differences on tasks run from −1 to 1.
 
     Attributes:
-        view: The judge's own view; with several judges, their mean.
-        headline: The corrected view, if both agents have labels.
+        judge_view: The judge's own view; with several judges, their mean.
+        corrected_view: The corrected view, if both agents have labels.
         classes: For categories, which have no gap of their own: by name, that of each class.
     """
 
     study: Study
     pair: Pair
-    view: Estimator
-    headline: JoinedEstimator | None
+    judge_view: Estimator
+    corrected_view: JoinedEstimator | None
     classes: dict[str, "PairedGap"]
 
     @classmethod
-    def of(cls, study: Study, pair: Pair) -> "PairedGap":
+    def from_study(cls, study: Study, pair: Pair) -> "PairedGap":
         """The gap over all tasks."""
 
         def view_of(part: Study) -> Estimator:
             mean_verdict = part.data.verdicts.score[part.judges].mean(axis=0)
             auxiliary = Auxiliary(part.verdict_outcome, mean_verdict)
-            subsets = Subsets(part.data, part.sampling.designs[0], None, True, part.changes)
+            subsets = Subsets(part.data, part.sampling.designs[0], None, True, part.text_changes)
             return Estimator(subsets, auxiliary)
 
         view = view_of(study)
         headline: Headline | None = None
-        if all(domain.n_labelled for domain in view.pair(*pair).whole):
+        if all(domain.n_labelled for domain in view.pair(*pair).compared):
             headline = headline_of(study)
         classes = {
             name: cls(part, pair, view_of(part), headline.classes[name] if headline else None, {})
@@ -68,32 +68,32 @@ class PairedGap:
 
     def within(self, keep: Bools) -> "PairedGap":
         """The same gap on fewer items."""
-        headline = self.headline and self.headline.within(keep)
+        headline = self.corrected_view and self.corrected_view.within(keep)
         classes = {name: each.within(keep) for name, each in self.classes.items()}
-        return replace(self, view=self.view.within(keep), headline=headline, classes=classes)
+        return replace(self, judge_view=self.judge_view.within(keep), corrected_view=headline, classes=classes)
 
     @property
     def outcome(self) -> Outcome:
         """The outcome of `estimate`: the labels' if it is corrected, and else the judge's."""
-        return self.study.label_outcome if self.headline else self.study.verdict_outcome
+        return self.study.label_outcome if self.corrected_view else self.study.verdict_outcome
 
     @cached_property
     def agents(self) -> AgentPair:
         """The two agents' rows, in the judge's view."""
-        return self.view.pair(*self.pair)
+        return self.judge_view.pair(*self.pair)
 
     @cached_property
     def _unit_of_task(self) -> Ints:
         items = self.study.data.items
         unit = np.zeros(len(items.task.names), np.intp)
-        unit[items.task.codes] = items.unit
+        unit[items.task.codes] = items.cluster
         return unit
 
-    def by_task(self, domain: Domain, values: Floats) -> Floats:
+    def task_means(self, domain: Domain, values: Floats) -> Floats:
         """The mean of a domain's values on every task, or NaN where it has none."""
         return mean_by(domain.subset.task, values, len(self._unit_of_task))
 
-    def known(self, differences: Floats) -> Paired | None:
+    def known_differences(self, differences: Floats) -> Paired | None:
         """The tasks whose difference is known."""
         known = ~np.isnan(differences)
         return Paired(differences[known], self._unit_of_task[known]) if known.any() else None
@@ -102,10 +102,10 @@ class PairedGap:
         """Each task's difference. The candidate's unscored runs may count as a win or a loss."""
         if self.classes:
             return np.full(len(self._unit_of_task), np.nan)
-        *baseline, candidate = self.agents.whole
+        *baseline, candidate = self.agents.compared
 
         def means(domain: Domain, fill: float) -> Floats:
-            return self.by_task(domain, np.where(np.isnan(domain.score), fill, domain.score))
+            return self.task_means(domain, np.where(np.isnan(domain.score), fill, domain.score))
 
         ours = means(candidate, unscored_as)
         theirs = means(baseline[0], 1 - unscored_as) if baseline else 1 - ours
@@ -114,38 +114,38 @@ class PairedGap:
     @cached_property
     def scored(self) -> Paired | None:
         """The differences on what the judge scored."""
-        return self.known(self.differences())
+        return self.known_differences(self.differences())
 
     @cached_property
     def _cases(self) -> list[Paired]:
         """Those, and if runs are unscored, the worst and the best that they could make of it."""
-        lost = any(domain.scored is not domain for domain in self.agents.whole)
-        extremes = [self.known(self.differences(fill)) for fill in (0, 1) if lost]
+        lost = any(domain.scored is not domain for domain in self.agents.compared)
+        extremes = [self.known_differences(self.differences(fill)) for fill in (0, 1) if lost]
         return list(filter(None, [self.scored, *extremes])) if self.scored else []
 
     @cached_property
-    def one_run(self) -> bool:
+    def has_one_run(self) -> bool:
         """Whether each task has one pass or fail for each agent."""
-        domains = self.agents.whole
+        domains = self.agents.compared
         single = all(domain.subset.n_tasks == len(domain.items) > 0 for domain in domains)
         whole = all(np.isin(domain.scored.score, (0, 1)).all() for domain in domains)
         return self.study.verdict_outcome.binary and single and whole
 
     @property
-    def clustered(self) -> bool:
+    def is_clustered(self) -> bool:
         """Whether some unit holds several tasks."""
         return self.scored is not None and self.scored.n_units < len(self.scored.unit)
 
     @property
-    def test(self) -> str:
+    def test_name(self) -> str:
         """The name of the test behind `p_value`."""
         if self.classes:
             first = next(iter(self.classes.values()))
-            return f"{first.test}, for each class, allowing for their number"
-        unit = "clusters" if self.clustered else "tasks"
-        if self.headline:
+            return f"{first.test_name}, for each class, allowing for their number"
+        unit = "clusters" if self.is_clustered else "tasks"
+        if self.corrected_view:
             return f"t test of the label-corrected gap, on {unit}"
-        if self.one_run and not self.clustered:
+        if self.has_one_run and not self.is_clustered:
             return "exact McNemar test"
         return f"paired t test on {unit}"
 
@@ -155,27 +155,27 @@ class PairedGap:
         if self.classes:
             each = [gap.p_value for gap in self.classes.values() if gap.p_value is not None]
             return min(min(each) * len(self.classes), 1.0) if each else None
-        if self.headline:
-            gaps = (each.gaps([self.pair], CORRECTED)[0] for each in self.headline.estimators)
+        if self.corrected_view:
+            gaps = (each.gap_summaries([self.pair], CORRECTED)[0] for each in self.corrected_view.by_design)
             p = np.max([gap.p_values() for gap in gaps])
             return None if np.isnan(p) else float(p)
         if not self.scored or self.scored.n_units < 2:
             return None
         if len({np.sign(case.mean) for case in self._cases}) > 1:
             return 1.0
-        exact = self.one_run and not self.clustered
+        exact = self.has_one_run and not self.is_clustered
         return max((case.sign_test() if exact else case.t_test()) or 0.0 for case in self._cases)
 
     @cached_property
     def n_contradicted(self) -> int:
         """How many of the two agents' labels differ from the judge's verdict."""
-        return sum(int((np.abs(d.label - d.score) > 1e-9).sum()) for d in self.agents.whole)
+        return sum(int((np.abs(d.label - d.score) > 1e-9).sum()) for d in self.agents.compared)
 
     @cached_property
-    def graded_unlike(self) -> bool:
+    def judge_setups_differ(self) -> bool:
         """Whether the two agents were judged under different set-ups, with no labels to mend it."""
-        data, domains = self.study.data, self.agents.whole
-        if self.headline or all(len(marks) < 2 for marks in data.verdicts.fingerprints):
+        data, domains = self.study.data, self.agents.compared
+        if self.corrected_view or all(len(marks) < 2 for marks in data.verdicts.fingerprints):
             return False
         marks = data.items.table.coded("fingerprint").codes
         rows = (data.verdicts.row[self.study.judges][:, domain.items] for domain in domains)
@@ -189,18 +189,18 @@ class PairedGap:
         """
         judge = self.study.verdict_outcome
         if not self.scored:
-            return Estimate.undefined(judge.no_mean or NO_TASK)
-        interval = Paired.interval if judge.continuous and not rare else Paired.interval_of_rates
+            return Estimate.undefined(judge.no_mean_reason or NO_TASK)
+        interval = Paired.t_interval if judge.continuous and not rare else Paired.rate_difference_interval
         main, *extremes = (interval(case, confidence) for case in self._cases)
         if main.low is not None:
             ends = [x for e in (main, *extremes) for x in (e.value, e.low, e.high) if x is not None]
             main = main.with_limits(max(min(ends), -1.0), min(max(ends), 1.0))
-        return judge.difference(main)
+        return judge.scale_difference(main)
 
     def estimate(self, confidence: float, *, rare: bool = False) -> Estimate:
         """The corrected gap or else the judge's. It excludes zero only if the test does."""
-        if self.headline:
-            [gap] = self.headline.gaps([self.pair], confidence)
+        if self.corrected_view:
+            [gap] = self.corrected_view.corrected_gaps([self.pair], confidence)
             gap = self._for_a_margin(gap, confidence) if rare else gap
         else:
             gap = self.measured(confidence, rare=rare)
@@ -210,23 +210,23 @@ class PairedGap:
 
     def _for_a_margin(self, gap: Estimate, confidence: float) -> Estimate:
         """Errors of the judge that no label fell on need not cancel, except on identical texts."""
-        span, domains = self.outcome.span, self.agents.whole
+        span, domains = self.outcome.span, self.agents.compared
         if gap.value is None:
             return gap
         measured = (
-            self.scored.mean if self.scored and self.study.data.comparable else gap.value / span
+            self.scored.mean if self.scored and self.study.data.same_outcome else gap.value / span
         )
         gap = gap.scaled(1 / span)
-        if self.agents.on_changes:
+        if self.agents.on_changed_tasks:
             gap = with_unseen_errors_on_changes(gap, domains, confidence)
         else:
             gap = with_unseen_errors(gap, measured, domains, confidence)
         return within_changed_share(gap, domains, confidence).scaled(span)
 
-    def column(self, values: Floats) -> tuple[list[Floats], Paired | None]:
+    def column_differences(self, values: Floats) -> tuple[list[Floats], Paired | None]:
         """For a number known for every item: each agent's task means, and their differences."""
-        means = [self.by_task(domain, values[domain.items]) for domain in self.agents.whole]
-        return means, self.known(means[-1] - means[0])
+        means = [self.task_means(domain, values[domain.items]) for domain in self.agents.compared]
+        return means, self.known_differences(means[-1] - means[0])
 
 
 def paired_gap(
@@ -237,8 +237,8 @@ def paired_gap(
     confidence: float,
 ) -> PairedGap:
     """The gap of two agents that share a task."""
-    study = Study.of(data, sorted(set(pair)), [pair], judge, options, confidence)
-    paired = PairedGap.of(replace(study, always_paired=True), pair)
+    study = Study.from_options(data, sorted(set(pair)), [pair], judge, options, confidence)
+    paired = PairedGap.from_study(replace(study, always_paired=True), pair)
     if not paired.agents.n_shared:
         raise InputError(
             f"{paired.agents.baseline} and {paired.agents.candidate} have no task in common, so "

@@ -28,7 +28,7 @@ class RepeatedRuns:
     def _counts(self) -> list[tuple[Floats, Floats]]:
         """For each agent, the passes and the scored runs of every task."""
         n = len(self.paired.study.data.items.task.names)
-        domains = [domain.scored for domain in self.paired.agents.whole]
+        domains = [domain.scored for domain in self.paired.agents.compared]
         return [
             (sum_by(a.subset.task, a.score, n), sum_by(a.subset.task, a.score >= 0, n))
             for a in domains
@@ -48,7 +48,7 @@ class RepeatedRuns:
         enough = runs >= k
         if not enough.any():
             return f"no task has {count(k, 'scored run')}"
-        if k > 1 and (self.paired.agents.whole[side].scored.score % 1).any():
+        if k > 1 and (self.paired.agents.compared[side].scored.score % 1).any():
             return "some verdicts are means of several; choose one judge, without repeats"
         chances, hits = np.full(len(runs), np.nan), passes if every else runs - passes
         chances[enough] = all_of_k(hits[enough], runs[enough], k)
@@ -56,7 +56,7 @@ class RepeatedRuns:
 
     def _rate(self, side: int, k: int, every: bool) -> Estimate:
         chances = self._chances(side, k, every)
-        tasks = None if isinstance(chances, str) else self.paired.known(chances)
+        tasks = None if isinstance(chances, str) else self.paired.known_differences(chances)
         if tasks is None:
             return Estimate.undefined(str(chances))
         rows = Rows(tasks.unit, np.ones(len(tasks.unit)))
@@ -69,22 +69,22 @@ class RepeatedRuns:
             first, second = (self._chances(side, k, every) for side in (0, 1))
             if isinstance(first, str) or isinstance(second, str):
                 gaps[str(k)] = Estimate.undefined(first if isinstance(first, str) else str(second))
-            elif tasks := self.paired.known(second - first):
-                gaps[str(k)] = tasks.interval_of_rates(self.paired.study.confidence)
+            elif tasks := self.paired.known_differences(second - first):
+                gaps[str(k)] = tasks.rate_difference_interval(self.paired.study.confidence)
             else:
                 gaps[str(k)] = Estimate.undefined(f"no task has {k} scored runs of both agents")
         return gaps
 
     def agent(self, side: int) -> AgentRuns:
         """One agent's figures."""
-        domain, study = self.paired.agents.whole[side], self.paired.study
+        domain, study = self.paired.agents.compared[side], self.paired.study
         at, hat = ({str(k): self._rate(side, k, every) for k in self.ks} for every in (False, True))
         lost, measured = (
             len(domain.items) - len(domain.scored.items),
             domain.measured.rate(study.confidence),
         )
         return AgentRuns(
-            domain.name, len(domain.items), lost, study.verdict_outcome.level(measured), at, hat
+            domain.name, len(domain.items), lost, study.verdict_outcome.scale_mean(measured), at, hat
         )
 
     @property

@@ -50,9 +50,9 @@ def correct_batch(
             f"now {listing(now)}), so its s and f no longer hold. Audit it again."
         )
     agents, pairs = agents_and_pairs(data, None, baseline)
-    study = Study.of(data, agents, pairs, None, {"labels_drawn": "random"}, confidence)
+    study = Study.from_options(data, agents, pairs, None, {"labels_drawn": "random"}, confidence)
     estimator = study.by_judge[index].main
-    measured = estimator.gaps(pairs, MEASURED)[0].intervals(confidence)
+    measured = estimator.gap_summaries(pairs, MEASURED)[0].confidence_intervals(confidence)
     rows = tuple(_agent(estimator.domain(agent), calibration, confidence) for agent in agents)
     gaps = tuple(
         _gap(estimator.pair(*pair), gap, calibration, confidence)
@@ -115,7 +115,7 @@ def _gap(
         why = f"{' and '.join(reasons)}, so the judge may favour either agent"
         bare = Estimate(measured.value, reason=measured.reason or why)
         return BatchGap(pair.baseline, pair.candidate, bare, Estimate.undefined(why), None)
-    n_scored, n = (sum(len(d.items) for d in domains) for domains in (pair.scored, pair.whole))
+    n_scored, n = (sum(len(d.items) for d in domains) for domains in (pair.scored, pair.compared))
     corrected = _gap_of_rates(pair, measured, calibration, confidence)
     corrected = _with_unscored(corrected, n_scored / n, -1)
     return BatchGap(pair.baseline, pair.candidate, measured, corrected, None)
@@ -134,10 +134,10 @@ def _gap_of_rates(
         # The rate's variance, in the judge's units, from its three inputs.
         parts = (rate.value * s.width, (1 - rate.value) * f.width)
         calibration_variance = (math.hypot(*parts) / 2 / critical(confidence)) ** 2
-        scale *= math.sqrt(domain.measured.variance.for_differences + calibration_variance)
+        scale *= math.sqrt(domain.measured.variance.floored + calibration_variance)
         rates.append(rate)
     covariance = (
-        sum(domain.measured.variance.for_differences for domain in pair.scored)
+        sum(domain.measured.variance.floored for domain in pair.scored)
         - (measured.se or 0.0) ** 2
     ) / 2
     return difference(rates[1], rates[0], covariance / scale)

@@ -51,7 +51,7 @@ def read_calibration(source: ResultSource, judge: str | None, confidence: float)
     name, audit = name_of(source), read_audit(source)
     for outcome in (audit.judge_outcome, audit.outcome):
         if not outcome.binary:
-            raise InputError(f"{name} is an audit of {outcome.style.name}. Give one of pass/fail.")
+            raise InputError(f"{name} is an audit of {outcome.style.description}. Give one of pass/fail.")
     section = _section(audit, judge, name)
     stretch = critical(confidence) / critical(audit.confidence)
 

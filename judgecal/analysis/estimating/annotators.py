@@ -40,7 +40,7 @@ class Annotators:
         """Votes are compared among one agent's outputs that the first judge graded alike."""
         data, counted = self.data, self._rater < MOST_RATERS
         item = data.labels.item[counted]
-        stratum = data.verdicts.outcome.drawing_strata(data.verdicts.score[0, item])
+        stratum = data.verdicts.outcome.sampling_strata(data.verdicts.score[0, item])
         group = data.items.series[item] * (stratum.max() + 1) + stratum
         return RaterEffects.fit(self._rater[counted], item, group, data.labels.value[counted])
 
@@ -57,24 +57,24 @@ class Annotators:
     def _matter(self) -> bool:
         """A vote on a pair is about both agents, so strictness moves neither."""
         return self._n_raters > 1 and not (
-            self.data.items.paired or self.data.labels.outcome.no_mean
+            self.data.items.pairwise or self.data.labels.outcome.no_mean_reason
         )
 
-    def doubt(self, domains: Sequence[Domain], sides: Ints) -> Doubt | None:
+    def gap_error(self, domains: Sequence[Domain], sides: Ints) -> Doubt | None:
         """What they may add to the gap between each two of these domains, if anything."""
         if not self._matter():
             return None
         shares = np.array([self._shares(domain) for domain in domains])
         return self._doubt(shares[sides[:, 1]] - shares[sides[:, 0]])
 
-    def between(self, some: Sequence[Domain], others: Sequence[Domain]) -> Statistic:
+    def group_difference_error(self, some: Sequence[Domain], others: Sequence[Domain]) -> Statistic:
         """What they may add to the difference between the means of two groups of domains."""
         if not self._matter():
             return Statistic(0.0)
         first, second = (np.mean(list(map(self._shares, side)), axis=0) for side in (some, others))
         return self._as_errors((first - second)[None])[0]
 
-    def against_the_rest(self, domains: Sequence[Domain]) -> list[Statistic]:
+    def one_vs_rest_errors(self, domains: Sequence[Domain]) -> list[Statistic]:
         """What each domain's own annotators may add to its mean, beside those of the others."""
         if not self._matter() or len(domains) < 2:
             return [Statistic(0.0)] * len(domains)
@@ -90,13 +90,13 @@ class Annotators:
         return [Statistic.noise(d) + Statistic.unknown(0, b) for d, b in zip(*doubt, strict=True)]
 
     def _doubt(self, differences: Floats) -> Doubt | None:
-        return self._effects.doubt(differences) if np.abs(differences).max() > 1e-9 else None
+        return self._effects.error_in_differences(differences) if np.abs(differences).max() > 1e-9 else None
 
-    def notices(self, domains: Sequence[Domain], sides: Ints) -> list[Notice]:
+    def warnings(self, domains: Sequence[Domain], sides: Ints) -> list[Notice]:
         """A notice if they widen some gap by much."""
-        doubt = self.doubt(domains, sides) if len(sides) else None
+        doubt = self.gap_error(domains, sides) if len(sides) else None
         labelled = np.array([domain.n_labelled > 0 for domain in domains])[sides].all(axis=1)
-        size = (2 * doubt.deviation + doubt.bias_bound) * labelled if doubt else np.zeros(1)
+        size = (2 * doubt.sd + doubt.bias_bound) * labelled if doubt else np.zeros(1)
         if size.max() < WORTH_A_NOTICE:
             return []
         names = listing(domains[side].name for side in sides[size.argmax()])

@@ -23,7 +23,7 @@ class ByLabelDomain(Domain):
 
     def corrected_rate(self, confidence: float) -> Estimate:
         """It is a ratio, and not skewed like a count."""
-        return self.corrected.interval(confidence, SHARE)
+        return self.corrected.confidence_interval(confidence, SHARE)
 
     def _among_votes(self) -> Statistic:
         return Statistic.undefined("labels drawn by label do not show their own noise")
@@ -44,17 +44,17 @@ class ByLabelErrors(Errors):
 
     def _mean_score(self, share: Floats, word: str) -> Statistic:
         if not share.any():
-            return Statistic.undefined(f"no output{self.scored.of_whom} is labelled {word}")
-        return self.scored.mean_score_among(share)
+            return Statistic.undefined(f"no output{self.scored.of_agent} is labelled {word}")
+        return self.scored.labelled_mean_score(share)
 
     def _truth(self) -> Statistic:
-        slope = self.slope.unless(
+        slope = self.slope.undefined_if(
             self.slope.value <= NO_VARIATION,
             "labels drawn by label give no rate unless s is above f, and on the "
-            f"outputs{self.scored.of_whom} it is not",
+            f"outputs{self.scored.of_agent} it is not",
         )
         truth = ((self.scored.measured - self.f) / slope).clipped(0, 1)
-        if truth.defined and not slope.interval(CLEAR_OF_ZERO).above(0):
+        if truth.defined and not slope.confidence_interval(CLEAR_OF_ZERO).above(0):
             truth += Statistic.unknown(0, 1)
         return truth
 

@@ -23,10 +23,10 @@ def changes_among(data: Dataset, agents: Sequence[int]) -> Changes | None:
     """Between the two agents, or the only two that have labels, if some texts are equal."""
     items = data.items
     if len(agents) > 2:
-        agents = [agent for agent in agents if data.labelled[items.of_agent(agent)].any()]
+        agents = [agent for agent in agents if data.labelled[items.for_agent(agent)].any()]
     if len(agents) != 2:
         return None
-    changed = changed_between(data, *map(items.of_agent, agents))
+    changed = changed_between(data, *map(items.for_agent, agents))
     return None if changed is None or changed.all() else Changes(tuple(agents), changed)
 
 

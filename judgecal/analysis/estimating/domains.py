@@ -41,7 +41,7 @@ class Domain:
     """A subset of items with what a judge says of them. Its estimates run from 0 to 1."""
 
     subset: Subset
-    auxiliary: Auxiliary
+    predictor: Auxiliary
 
     @property
     def data(self) -> Dataset:
@@ -64,14 +64,14 @@ class Domain:
         return self.data.agents[self.agent]
 
     @property
-    def of_whom(self) -> str:
+    def of_agent(self) -> str:
         """Whose outputs these are, after a noun. One product alone needs no name."""
         return f" of {self.name}" if len(self.data.agents) > 1 else ""
 
     @property
     def comparable(self) -> bool:
         """Whether verdicts and labels are on one scale."""
-        return self.data.comparable
+        return self.data.same_outcome
 
     @property
     def rows(self) -> Rows:
@@ -96,7 +96,7 @@ class Domain:
     @cached_property
     def score(self) -> Floats:
         """The judge's score for each item, or NaN for unscored."""
-        return self.subset.own_side(self.auxiliary.score)
+        return self.subset.own_values(self.predictor.score)
 
     def where(self, keep: Bools) -> Self:
         """The domain with only some of its items."""
@@ -118,7 +118,7 @@ class Domain:
         vote, position = self.subset.votes
         return self.score[self.labelled[position]], vote, position
 
-    def over_votes(self, measure: Callable[[Floats, Floats], Floats | Bools]) -> Floats:
+    def mean_over_votes(self, measure: Callable[[Floats, Floats], Floats | Bools]) -> Floats:
         """For each labelled item, the mean over its votes of a measure of verdict and vote."""
         score, vote, position = self.votes
         return mean_by(position, measure(score, vote).astype(float), self.n_labelled)
@@ -126,12 +126,12 @@ class Domain:
     @cached_property
     def sample(self) -> PostStratified:
         """The labels, in the strata of the judge's verdicts, weighted as they were drawn."""
-        known = self.auxiliary
+        known = self.predictor
         if known.stratum is None:
             stratum = known.outcome.strata(self.score)
         else:
             stratum = known.stratum[self.items]
-        if (changed := self.subset.changed) is not None:
+        if (changed := self.subset.is_changed) is not None:
             stratum = split_by(stratum, changed)
         no_chance = np.isnan(self.subset.design_weight)
         if no_chance.any():
@@ -142,15 +142,15 @@ class Domain:
             self.label,
             self.subset.design_weight,
             skipped=self.subset.skipped,
-            strays=self.subset.share_of_strays,
-            guess=self.data.labels.outcome.guess,
+            strays=self.subset.uncovered_share,
+            guess=self.data.labels.outcome.imputed_value,
         )
 
     @cached_property
     def _predicted(self) -> Floats | None:
-        if self.auxiliary.predicted is not None:
-            return self.subset.own_side(self.auxiliary.predicted)
-        return self.auxiliary.outcome.predict(self.score, self.label, self.subset.design_weight)
+        if self.predictor.predicted is not None:
+            return self.subset.own_values(self.predictor.predicted)
+        return self.predictor.outcome.predict(self.score, self.label, self.subset.design_weight)
 
     def _labels_and_pseudo_rows(self) -> Floats:
         """The pseudo-rows are the worst misses, which for verdicts in strata are just 0 and 1.
@@ -158,7 +158,7 @@ class Domain:
         For scores they are the lowest label on the highest prediction, and the other way round.
         """
         values = self.sample.from_labels(self.label[self.labelled])
-        if self.auxiliary.outcome.continuous and self._predicted is not None:
+        if self.predictor.outcome.continuous and self._predicted is not None:
             predicted = self._predicted[~np.isnan(self.score)]
             if len(predicted):
                 values[self.n_labelled] -= predicted.max() - predicted.mean()
@@ -168,43 +168,43 @@ class Domain:
     @cached_property
     def measured(self) -> Statistic:
         """The judge's mean over what it scored."""
-        if no_mean := self.auxiliary.outcome.no_mean:
+        if no_mean := self.predictor.outcome.no_mean_reason:
             return Statistic.undefined(no_mean)
         if not len(self.scored.items):
-            return Statistic.undefined(f"the judge scored none of these outputs{self.of_whom}")
+            return Statistic.undefined(f"the judge scored none of these outputs{self.of_agent}")
         return self.rows.mean(self.score) if self.scored is self else self.scored.measured
 
     @cached_property
     def corrected(self) -> Statistic:
         """The people's mean over every item, scored or not."""
-        if no_mean := self.data.labels.outcome.no_mean:
+        if no_mean := self.data.labels.outcome.no_mean_reason:
             return Statistic.undefined(no_mean)
         if not self.n_labelled:
-            return Statistic.undefined(f"no output{self.of_whom} here has a label")
+            return Statistic.undefined(f"no output{self.of_agent} here has a label")
         return self._corrected()
 
     def _corrected(self) -> Statistic:
         return self.sample.mean(self._labels_and_pseudo_rows(), self._predicted)
 
     @cached_property
-    def changed(self) -> Self:
+    def changed_part(self) -> Self:
         """The items whose texts are not the other agent's."""
-        assert self.subset.changed is not None
-        return self.where(self.subset.changed)
+        assert self.subset.is_changed is not None
+        return self.where(self.subset.is_changed)
 
     @cached_property
-    def share_changed(self) -> Statistic:
+    def changed_share(self) -> Statistic:
         """Their share of all items."""
-        assert self.subset.changed is not None
-        return self.rows.mean(self.subset.changed.astype(float))
+        assert self.subset.is_changed is not None
+        return self.rows.mean(self.subset.is_changed.astype(float))
 
     @cached_property
     def corrected_on_changes(self) -> Statistic:
         """The part of `corrected` that comes from them. The rest cancels in the gap."""
-        if self.data.labels.outcome.no_mean or not self.n_labelled:
+        if self.data.labels.outcome.no_mean_reason or not self.n_labelled:
             return self.corrected
-        rate = self.changed.corrected if self.changed.n_labelled else Statistic.unknown(0.5, 0.5)
-        return self.share_changed * rate
+        rate = self.changed_part.corrected if self.changed_part.n_labelled else Statistic.unknown(0.5, 0.5)
+        return self.changed_share * rate
 
     def corrected_rate(self, confidence: float) -> Estimate:
         """`corrected` with its interval."""
@@ -218,25 +218,25 @@ class Domain:
             left = left - self._predicted[self.labelled]
         return self.sample.residuals(left)
 
-    def mean_score_among(self, share: Floats) -> Statistic:
+    def labelled_mean_score(self, share: Floats) -> Statistic:
         """The judge's mean over the labelled items, each counted by this share."""
         these = self.labelled[share > 0]
         weight = self.rows.weight[these] * self.subset.design_weight[these] * share[share > 0]
-        rows = Rows(self.data.items.unit[self.items[these]], weight)
+        rows = Rows(self.data.items.cluster[self.items[these]], weight)
         return rows.mean(self.score[these], few=True)
 
     @cached_property
-    def among_votes(self) -> Statistic:
+    def label_noise_variance(self) -> Statistic:
         """The labels' own noise: the variance of the votes on one item, where it has several."""
         return self._among_votes()
 
     def _among_votes(self) -> Statistic:
-        voted = self.data.labels.as_voted  # A review would hide just the votes that differ.
+        voted = self.data.labels.annotator_votes  # A review would hide just the votes that differ.
         votes, position = voted.votes_on(self.items[self.labelled])
         n_votes = np.bincount(position, minlength=self.n_labelled)
         several = n_votes > 1
         if np.count_nonzero(several) < FEWEST_TWICE:
-            return Statistic.undefined(f"too few outputs{self.of_whom} were labelled twice")
+            return Statistic.undefined(f"too few outputs{self.of_agent} were labelled twice")
         if self._second_votes_follow_the_judge(several):
             return Statistic.undefined("second labels were given only where the judge differed")
         these = self.labelled[several]
@@ -244,7 +244,7 @@ class Domain:
         squares = (square - mean**2)[several]
         variances = squares * n_votes[several] / (n_votes[several] - 1)
         weight = self.rows.weight[these] * self.subset.design_weight[these]
-        rows = Rows(self.data.items.unit[self.items[these]], weight)
+        rows = Rows(self.data.items.cluster[self.items[these]], weight)
         # Two votes differ rarely, and then by much, so a few pairs may show too little of it.
         spread = self.subset.votes[0].var() if self.data.labels.outcome.continuous else 0.25
         unseen = Statistic.noise(4 * spread / rows.n_units)
@@ -252,8 +252,8 @@ class Domain:
 
     def _second_votes_follow_the_judge(self, several: Bools) -> bool:
         """Where the judge differed, a first label is wrong far more often than elsewhere."""
-        far = self.data.labels.outcome.far
-        differs = self.over_votes(lambda score, vote: np.abs(score - vote) > far) > 0
+        far = self.data.labels.outcome.disagreement_threshold
+        differs = self.mean_over_votes(lambda score, vote: np.abs(score - vote) > far) > 0
         return bool(not several.all() and differs[several].mean() >= NEARLY_ALL)
 
     @cached_property

@@ -33,7 +33,7 @@ class Estimator:
     """It makes each agent's domain once, and each set of gaps."""
 
     subsets: Subsets
-    auxiliary: Auxiliary
+    predictor: Auxiliary
     _domains: dict[int, Domain] = field(default_factory=dict, init=False)
     _summaries: dict[tuple[Pair, ...], dict[Quantity, Summaries]] = field(
         default_factory=dict, init=False
@@ -51,7 +51,7 @@ class Estimator:
 
     def _domain(self, agent: int, opponent: int | None = None) -> Domain:
         kind = ByLabelDomain if self.subsets.design.depends_on_label else Domain
-        return kind(self.subsets.of(agent, opponent), self.auxiliary)
+        return kind(self.subsets.of(agent, opponent), self.predictor)
 
     def domain(self, agent: int) -> Domain:
         """All of an agent's outputs, or all its comparisons."""
@@ -62,13 +62,13 @@ class Estimator:
     def pair(self, baseline: int, candidate: int) -> AgentPair:
         """The rows behind the gap between two agents."""
         names, items = self.data.agents, self.data.items
-        if items.paired:
+        if items.pairwise:
             met = self._domain(candidate, baseline)
             return AgentPair(names[baseline], names[candidate], (met,))
         both = self.domain(baseline), self.domain(candidate)
         return AgentPair(names[baseline], names[candidate], both, self.subsets.always_paired)
 
-    def gaps(self, pairs: Sequence[Pair], *quantities: Quantity) -> list[Summaries]:
+    def gap_summaries(self, pairs: Sequence[Pair], *quantities: Quantity) -> list[Summaries]:
         """Each quantity for all these pairs. What was worked out before is not done again."""
         known = self._summaries.setdefault(tuple(pairs), {})
         parts: dict[Quantity, list[Summaries]] = {q: [] for q in quantities if q not in known}
@@ -78,17 +78,17 @@ class Estimator:
             order += positions
             for quantity, found in parts.items():
                 found.append(quantity(gaps).summaries)
-        known |= {q: Summaries.gathered(found, np.argsort(order)) for q, found in parts.items()}
+        known |= {q: Summaries.concatenate(found, np.argsort(order)) for q, found in parts.items()}
         return [known[quantity] for quantity in quantities]
 
     def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
         """The people's gaps, on their scale. None is larger than the share of changed tasks."""
-        [summaries], span = self.gaps(pairs, CORRECTED), self.data.labels.outcome.span
-        found = summaries.intervals(confidence, factor=span)
-        for position, pair in enumerate(pairs) if self.subsets.changes else ():
-            if (agents := self.pair(*pair)).on_changes:
+        [summaries], span = self.gap_summaries(pairs, CORRECTED), self.data.labels.outcome.span
+        found = summaries.confidence_intervals(confidence, factor=span)
+        for position, pair in enumerate(pairs) if self.subsets.text_changes else ():
+            if (agents := self.pair(*pair)).on_changed_tasks:
                 gap = found[position].scaled(1 / span)
-                found[position] = within_changed_share(gap, agents.whole, confidence).scaled(span)
+                found[position] = within_changed_share(gap, agents.compared, confidence).scaled(span)
         return found
 
     def _batches(self, pairs: Sequence[Pair]) -> Iterator[list[int]]:
@@ -100,9 +100,9 @@ class Estimator:
         agents = {agent for pair in pairs for agent in pair}
         kinds: dict[tuple[bytes, bytes], int] = {}
         kind_of = {}
-        for agent in () if self.data.items.paired else agents:
+        for agent in () if self.data.items.pairwise else agents:
             domain = self.domain(agent)
-            tasks = domain.subset.task_set, domain.scored.subset.task_set
+            tasks = domain.subset.task_set_key, domain.scored.subset.task_set_key
             kind_of[agent] = kinds.setdefault(tasks, len(kinds))
         alike, others = defaultdict(list), []
         for position, (baseline, candidate) in enumerate(pairs):
@@ -117,36 +117,36 @@ class Estimator:
 
     def within(self, keep: Bools) -> "Estimator":
         """The same estimator on fewer items."""
-        return Estimator(self.subsets.within(keep), self.auxiliary)
+        return Estimator(self.subsets.within(keep), self.predictor)
 
 
 @dataclass(frozen=True)
 class JoinedEstimator:
     """An estimator for each design by which the labels may have been drawn."""
 
-    estimators: tuple[Estimator, ...]
+    by_design: tuple[Estimator, ...]
 
     @property
     def main(self) -> Estimator:
         """The one that gives the value."""
-        return self.estimators[0]
+        return self.by_design[0]
 
-    def estimate(self, through: Callable[[Estimator], Estimate]) -> Estimate:
+    def across_designs(self, through: Callable[[Estimator], Estimate]) -> Estimate:
         """An estimate whose interval spans every design."""
-        return reduce(joined, map(through, self.estimators))
+        return reduce(joined, map(through, self.by_design))
 
-    def rate(self, agent: int, confidence: float) -> Estimate:
+    def corrected_rate(self, agent: int, confidence: float) -> Estimate:
         """An agent's corrected figure, on the people's scale."""
-        rate = self.estimate(lambda each: each.domain(agent).corrected_rate(confidence))
-        return self.main.data.labels.outcome.level(rate)
+        rate = self.across_designs(lambda each: each.domain(agent).corrected_rate(confidence))
+        return self.main.data.labels.outcome.scale_mean(rate)
 
-    def gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
+    def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
         """The corrected gaps, on the people's scale."""
-        return all_joined(each.corrected_gaps(pairs, confidence) for each in self.estimators)
+        return all_joined(each.corrected_gaps(pairs, confidence) for each in self.by_design)
 
     def within(self, keep: Bools) -> "JoinedEstimator":
         """The same estimators on fewer items."""
-        return JoinedEstimator(tuple(each.within(keep) for each in self.estimators))
+        return JoinedEstimator(tuple(each.within(keep) for each in self.by_design))
 
 
 def joined(main: Estimate, other: Estimate) -> Estimate:

@@ -41,7 +41,7 @@ class AgentPair:
     def n_shared(self) -> int:
         """How many tasks both agents ran."""
         first, second = self.domains[0].subset, self.domains[-1].subset
-        if first.task_set == second.task_set:
+        if first.task_set_key == second.task_set_key:
             return first.n_tasks
         return int(np.count_nonzero(first.has_task & second.has_task))
 
@@ -59,30 +59,30 @@ class AgentPair:
         if (n_checked if a.n_labelled and b.n_labelled else self.n_shared) >= ENOUGH_SHARED:
             return True
         change = (b.measured - a.measured) - (shared_b.measured - shared_a.measured)
-        return bool(change.interval(TASKS_DIFFER, DOUBLE).side)
+        return bool(change.confidence_interval(TASKS_DIFFER, DOUBLE).side)
 
     @staticmethod
     def _on_shared_tasks(domains: Domains) -> Domains:
         first, second = domains[0].subset, domains[-1].subset
-        if first is second or first.task_set == second.task_set:
+        if first is second or first.task_set_key == second.task_set_key:
             return domains
         kept = second.has_task[first.task], first.has_task[second.task]
         return domains[0].where(kept[0]), domains[1].where(kept[1])
 
     @cached_property
-    def whole(self) -> Domains:
+    def compared(self) -> Domains:
         """The items on those tasks."""
         return self._on_shared_tasks(self.domains) if self.paired else self.domains
 
     @property
-    def on_changes(self) -> bool:
+    def on_changed_tasks(self) -> bool:
         """Whether the gap is taken on the tasks whose texts differ, as the others add nothing."""
-        return all(domain.subset.changes for domain in self.domains) and self.paired
+        return all(domain.subset.text_changes for domain in self.domains) and self.paired
 
     @cached_property
     def scored(self) -> Domains:
         """The scored items, on the tasks that the judge scored for both agents."""
-        scored = tuple(domain.scored for domain in self.whole)
+        scored = tuple(domain.scored for domain in self.compared)
         return self._on_shared_tasks(scored) if self.paired else scored
 
 
@@ -96,7 +96,7 @@ class Sides(Generic[Member]):
 
     def each(self, statistic: Callable[[Member], Statistic]) -> list[Contrasts]:
         """A statistic on each side."""
-        return Contrasts.sides(list(map(statistic, self.members)), self.index)
+        return Contrasts.for_each_side(list(map(statistic, self.members)), self.index)
 
     def mean(self, statistic: Callable[[Member], Statistic]) -> Contrasts:
         """Its mean over the sides."""
@@ -118,16 +118,16 @@ class Gaps:
 
     def _with_annotators(self, gap: Contrasts, factor: Real = 1.0) -> Contrasts:
         """A figure that holds `factor` times the people's gap, with their own differences."""
-        return replace(gap, doubt=self._doubt.scaled(factor)) if self._doubt else gap
+        return replace(gap, external_error=self._doubt.scaled(factor)) if self._doubt else gap
 
     @cached_property
     def _doubt(self) -> Doubt | None:
-        return self.annotators.doubt(self.whole.members, self.whole.index)
+        return self.annotators.gap_error(self.compared.members, self.compared.index)
 
     @cached_property
-    def whole(self) -> Sides[Domain]:
+    def compared(self) -> Sides[Domain]:
         """Every pair's items."""
-        return Sides([pair.whole for pair in self.pairs])
+        return Sides([pair.compared for pair in self.pairs])
 
     @cached_property
     def scored(self) -> Sides[Domain]:
@@ -137,14 +137,14 @@ class Gaps:
     @cached_property
     def corrected(self) -> Contrasts:
         """The people's gap over every item."""
-        if not any(pair.on_changes for pair in self.pairs):
-            return self._with_annotators(self.whole.gap(lambda domain: domain.corrected))
-        sides = Sides([tuple((d, pair.on_changes) for d in pair.whole) for pair in self.pairs])
+        if not any(pair.on_changed_tasks for pair in self.pairs):
+            return self._with_annotators(self.compared.gap(lambda domain: domain.corrected))
+        sides = Sides([tuple((d, pair.on_changed_tasks) for d in pair.compared) for pair in self.pairs])
         gap = sides.gap(lambda side: side[0].corrected_on_changes if side[1] else side[0].corrected)
-        counted = [d.changed if on_changes else d for d, on_changes in sides.members]
-        doubt = self.annotators.doubt(counted, sides.index)
-        share = [p.whole[0].share_changed.value if p.on_changes else 1 for p in self.pairs]
-        return replace(gap, doubt=doubt.scaled(np.array(share))) if doubt else gap
+        counted = [d.changed_part if on_changes else d for d, on_changes in sides.members]
+        doubt = self.annotators.gap_error(counted, sides.index)
+        share = [p.compared[0].changed_share.value if p.on_changed_tasks else 1 for p in self.pairs]
+        return replace(gap, external_error=doubt.scaled(np.array(share))) if doubt else gap
 
     @cached_property
     def measured(self) -> Contrasts:
@@ -152,7 +152,7 @@ class Gaps:
         return self.scored.gap(lambda domain: domain.measured)
 
     @cached_property
-    def truth(self) -> Contrasts:
+    def corrected_on_scored(self) -> Contrasts:
         """The people's gap on those same tasks."""
         return self.scored.gap(lambda domain: domain.errors.truth)
 
@@ -165,12 +165,12 @@ class Gaps:
     def tilt(self) -> Contrasts:
         """The gap that the judge would show between two equally good agents."""
         slope = self.scored.mean(lambda domain: domain.errors.bounded_slope)
-        return self._with_annotators(self.measured - self.truth * slope, slope.value)
+        return self._with_annotators(self.measured - self.corrected_on_scored * slope, slope.value)
 
     @property
     def excess(self) -> Contrasts:
         """How much larger the judge's gap is than the people's."""
-        return self._with_annotators(self.measured - self.truth)
+        return self._with_annotators(self.measured - self.corrected_on_scored)
 
     @cached_property
     def _covariance(self) -> Contrasts:
@@ -182,7 +182,7 @@ class Gaps:
         variance = self.scored.mean(lambda domain: domain.errors.verdict_variance)
         # Verdicts that never vary within an agent get a slope of 1, which leaves the excess.
         slope = (self._covariance + NO_VARIATION) / (variance + NO_VARIATION)
-        return self._with_annotators(self.measured * slope - self.truth)
+        return self._with_annotators(self.measured * slope - self.corrected_on_scored)
 
     @property
     def tilt_without_noise(self) -> Contrasts:
@@ -190,18 +190,18 @@ class Gaps:
         variance = self.scored.mean(lambda domain: domain.errors.true_variance)
         if np.isnan(variance.value).all():
             return variance
-        variance = variance.unless(variance.value < NO_VARIATION, ALL_NOISE)
+        variance = variance.undefined_if(variance.value < NO_VARIATION, ALL_NOISE)
         # This form has no ratio of estimates, so its test of zero holds with few labels (Fieller).
-        tilt = (self.measured * variance - self.truth * self._covariance) / variance.value
+        tilt = (self.measured * variance - self.corrected_on_scored * self._covariance) / variance.value
         return self._with_annotators(tilt, self._covariance.value / variance.value)
 
     @property
     def unscored_effect(self) -> Contrasts:
         """How far the items that the judge left unscored move the people's gap."""
-        complete = np.array([pair.scored == pair.whole for pair in self.pairs])
+        complete = np.array([pair.scored == pair.compared for pair in self.pairs])
         if complete.all():
-            return self.whole.gap(lambda _: Statistic.undefined(NOTHING_UNSCORED))
-        both = Sides([tuple(zip(p.whole, p.scored, strict=True)) for p in self.pairs])
+            return self.compared.gap(lambda _: Statistic.undefined(NOTHING_UNSCORED))
+        both = Sides([tuple(zip(p.compared, p.scored, strict=True)) for p in self.pairs])
         effect = both.gap(lambda member: member[0].corrected - member[1].errors.truth, total=0)
         value = np.where(complete, np.nan, effect.value)
         reason = np.where(complete, NOTHING_UNSCORED, effect.reason)
@@ -209,5 +209,5 @@ class Gaps:
 
     def rescaled(self, confidence: float) -> Contrasts:
         """The measured gap over s − f, which is right only if there is no tilt."""
-        not_shown = self.slope.summaries.sides(confidence) <= 0
-        return self.measured / self.slope.unless(not_shown, "s − f is not shown to be above zero")
+        not_shown = self.slope.summaries.signs(confidence) <= 0
+        return self.measured / self.slope.undefined_if(not_shown, "s − f is not shown to be above zero")

@@ -29,9 +29,9 @@ def headline_of(study: Study, choosing_on: Study | None = None) -> Headline:
     """
     data, labelled = study.data, study.labelled_items
     several = len(study.judges) > 1 or study.covariates.log_length is not None
-    n_units = len(np.unique(data.items.unit[labelled]))
+    n_units = len(np.unique(data.items.cluster[labelled]))
     enough = len(labelled) >= FEWEST_LABELS and n_units >= FEWEST_UNITS
-    if several and enough and study.sampling.chances_known:
+    if several and enough and study.sampling.probabilities_known:
         return _combined(study)
     best = study.judges[0]
     if len(study.judges) > 1:
@@ -85,8 +85,8 @@ def _predictions(study: Study) -> Floats:
     predicted[items] = cross_fit(
         _signals(study),
         data.labels.merged[items],
-        study.sampling.designs[0].weight[items],
-        data.items.unit[items],
+        study.sampling.designs[0].design_weight[items],
+        data.items.cluster[items],
         linear=study.label_outcome.continuous,
     )
     return predicted
@@ -98,7 +98,7 @@ def _signals(study: Study) -> Floats:
     scores = study.data.verdicts.score[study.judges][:, items]
     columns = [*scores, *([] if lengths is None else [lengths[items]])]
     signals = [_with_mean_for_missing(column) for column in columns]
-    if not study.data.items.paired:
+    if not study.data.items.pairwise:
         task = study.data.items.task.codes[items]
         signals.append(mean_by(task, np.nan_to_num(scores, nan=0.5).mean(axis=0))[task])
     return np.array(signals).T

@@ -33,7 +33,7 @@ class Study:
     """The work is done from 0 to 1. The two outcomes put a figure on the user's scales.
 
     Attributes:
-        among: Narrows the study to some items.
+        restricted_to: Narrows the study to some items.
         always_paired: Whether gaps keep to the tasks that both agents ran, however few those are.
     """
 
@@ -45,11 +45,11 @@ class Study:
     judges: list[int]
     confidence: float
     thresholds: Thresholds = field(default_factory=Thresholds)
-    among: Bools | None = None
+    restricted_to: Bools | None = None
     always_paired: bool = False
 
     @classmethod
-    def of(
+    def from_options(
         cls,
         data: Dataset,
         agents: list[int],
@@ -73,23 +73,23 @@ class Study:
         return self.data.labels.outcome
 
     @cached_property
-    def keep(self) -> Bools:
+    def in_scope(self) -> Bools:
         """Which items involve only the chosen agents. One agent alone keeps all its comparisons."""
         chosen = np.zeros(len(self.data.agents), bool)
         chosen[self.agents] = True
         sides = [chosen[side.codes] for side in self.data.items.sides]
         keep: Bools = np.all(sides, axis=0) if self.pairs else np.any(sides, axis=0)
-        return keep if self.among is None else keep & self.among
+        return keep if self.restricted_to is None else keep & self.restricted_to
 
     @cached_property
     def items(self) -> Ints:
         """Those items."""
-        return np.flatnonzero(self.keep)
+        return np.flatnonzero(self.in_scope)
 
     @cached_property
     def labelled_items(self) -> Ints:
         """Those of them that have a label."""
-        return np.flatnonzero(self.keep & self.data.labelled)
+        return np.flatnonzero(self.in_scope & self.data.labelled)
 
     def estimator(self, auxiliary: Auxiliary) -> JoinedEstimator:
         """The estimator that rests on this knowledge of the items."""
@@ -97,14 +97,14 @@ class Study:
 
     @cached_property
     def _subsets(self) -> list[Subsets]:
-        keep = None if self.keep.all() else self.keep
+        keep = None if self.in_scope.all() else self.in_scope
         return [
-            Subsets(self.data, design, keep, self.always_paired, self.changes)
+            Subsets(self.data, design, keep, self.always_paired, self.text_changes)
             for design in self.sampling.designs
         ]
 
     @cached_property
-    def changes(self) -> Changes | None:
+    def text_changes(self) -> Changes | None:
         """Where two agents' texts differ, if the labels were drawn by that."""
         return changes_among(self.data, self.agents) if self.sampling.designs[0].by_text else None
 
@@ -124,7 +124,7 @@ class Study:
 
     def with_votes(self, keep: Bools) -> "Study":
         """The same study on only some of the labels."""
-        return self.with_labels(self.data.labels.only(keep))
+        return self.with_labels(self.data.labels.select(keep))
 
     def in_split(self, split: str | None) -> "Study":
         """The same study on the `holdout` labels, or on those to `tune` with, or on all."""
@@ -145,7 +145,7 @@ class Study:
         return self.with_votes(~shown) if shown.any() else self
 
     @cached_property
-    def may_be_read(self) -> Bools:
+    def reportable(self) -> Bools:
         """Which items a report may list. One that is held out would be spent by that."""
         labels, readable = self.data.labels, np.ones(len(self.data.items), bool)
         readable[labels.item[labels.held_out]] = False
@@ -157,31 +157,31 @@ class Study:
         return replace(self, data=data, sampling=with_other_labels(self.sampling, data))
 
     @cached_property
-    def labelled_alone(self) -> "Study":
+    def labelled_only(self) -> "Study":
         """The study as if the items without a label were not there."""
         sampling = Sampling("random", (SimpleRandom.of(self.data.labelled),))
-        return replace(self, sampling=sampling, among=self.keep & self.data.labelled)
+        return replace(self, sampling=sampling, restricted_to=self.in_scope & self.data.labelled)
 
-    def annotator_notices(self) -> list[Notice]:
+    def annotator_warnings(self) -> list[Notice]:
         """A notice if some gap is much less sure for who labelled its two agents."""
         estimator = self.by_judge[self.judges[0]].main
         first_class = next(iter(self.classes.values()), self)
         annotators = first_class.by_judge[self.judges[0]].main.annotators
         sides = np.searchsorted(self.agents, self.pairs).reshape(-1, 2)
-        return annotators.notices([estimator.domain(agent) for agent in self.agents], sides)
+        return annotators.warnings([estimator.domain(agent) for agent in self.agents], sides)
 
-    def jointly(self, claims: int, confidence: float | None = None) -> float:
+    def simultaneous_level(self, claims: int, confidence: float | None = None) -> float:
         """The level at which this many claims hold together, and do so for every class."""
-        n_classes = len(self.data.whole.classes) if self.data.whole else 1
+        n_classes = len(self.data.parent.classes) if self.data.parent else 1
         return jointly(confidence or self.confidence, claims * n_classes)
 
     @property
-    def finding_level(self) -> float:
+    def bias_check_level(self) -> float:
         """The level for each of an audit's checks."""
         return jointly(self.confidence, N_FINDINGS)
 
     @property
-    def tolerance(self) -> float:
+    def bias_tolerance(self) -> float:
         """The favour that a trusted judge may have, on the judge's scale."""
         return self.thresholds.max_favour * self.verdict_outcome.span
 

@@ -17,23 +17,23 @@ class Subset:
     """Some `items` of one agent. Comparisons are seen from that agent's side.
 
     Attributes:
-        changes: Where this agent's texts differ from another's, if the labels were drawn by that.
+        text_changes: Where this agent's texts differ from another's, if the labels were drawn by that.
     """
 
     data: Dataset
     design: SamplingDesign
     agent: int
     items: Ints
-    changes: Changes | None = None
+    text_changes: Changes | None = None
 
     def where(self, keep: Bools) -> "Subset":
         """Only some of the items."""
         return replace(self, items=self.items[keep])
 
-    def own_side(self, values: Floats, total: float = 1.0) -> Floats:
+    def own_values(self, values: Floats, total: float = 1.0) -> Floats:
         """This part of values for every item. A pair's two sides add up to `total`."""
         values = values[self.items]
-        if self.data.items.paired:
+        if self.data.items.pairwise:
             np.subtract(total, values, out=values, where=self._turned)
         return values
 
@@ -49,9 +49,9 @@ class Subset:
         return self.data.items.task.codes[self.items]
 
     @property
-    def changed(self) -> Bools | None:
+    def is_changed(self) -> Bools | None:
         """Which items are on a task that `changes` marks."""
-        return None if self.changes is None else self.changes.tasks[self.task]
+        return None if self.text_changes is None else self.text_changes.tasks[self.task]
 
     @cached_property
     def has_task(self) -> Bools:
@@ -66,7 +66,7 @@ class Subset:
         return int(np.count_nonzero(self.has_task))
 
     @cached_property
-    def task_set(self) -> bytes:
+    def task_set_key(self) -> bytes:
         """Equal for two subsets just if they have the same tasks."""
         return np.packbits(self.has_task).tobytes()
 
@@ -80,12 +80,12 @@ class Subset:
     @cached_property
     def rows(self) -> Rows:
         """The items, weighted so that each task counts once (for each opponent)."""
-        return Rows.by_task(self.data.items.unit[self.items], self._cells())
+        return Rows.by_task(self.data.items.cluster[self.items], self._cells())
 
     @cached_property
     def label(self) -> Floats:
         """The people's label for each item, or NaN for none."""
-        return self.own_side(self.data.labels.merged)
+        return self.own_values(self.data.labels.merged)
 
     @cached_property
     def labelled(self) -> Ints:
@@ -97,7 +97,7 @@ class Subset:
         """Each vote, and its item's place among the labelled ones."""
         votes, position = self.data.labels.votes_on(self.items[self.labelled])
         vote = self.data.labels.value[votes]
-        if self.data.items.paired:
+        if self.data.items.pairwise:
             vote = np.where(self._turned[self.labelled[position]], 1 - vote, vote)
         return vote, position
 
@@ -114,24 +114,24 @@ class Subset:
         A draw by text records only the weights of the labelled items. Another changed item weighs
         no more than the heaviest of the changed ones among them.
         """
-        weight, changed = self.design.weight[self.items], self.changed
+        weight, changed = self.design.design_weight[self.items], self.is_changed
         if changed is None or not changed[self.labelled].any():
             return weight
         heaviest = weight[self.labelled[changed[self.labelled]]].max()
         return np.where(changed, np.minimum(weight, heaviest), weight)
 
     @cached_property
-    def share_of_strays(self) -> float:
+    def uncovered_share(self) -> float:
         """The most of these outputs that no label speaks for, and that cannot be picked out."""
-        design, unjudged = self.design, self.data.labels.unjudged
-        if not (design.strays or design.later_runs or unjudged):
+        design, unjudged = self.design, self.data.labels.unjudged_share
+        if not (design.n_out_of_frame or design.added_run_share or unjudged):
             return 0.0
         series = np.unique(self.data.items.series[self.items]).tolist()
         cells = self._cells()
         n_tasks = len(distinct(cells)[0])
         unlabelled = n_tasks - len(distinct(cells[self.labelled])[0])
-        new_tasks = min(sum(design.strays.get(each, 0) for each in series), unlabelled) / n_tasks
-        new_runs = max(design.later_runs.get(each, 0) for each in series)
+        new_tasks = min(sum(design.n_out_of_frame.get(each, 0) for each in series), unlabelled) / n_tasks
+        new_runs = max(design.added_run_share.get(each, 0) for each in series)
         return 1 - (1 - new_tasks) * (1 - new_runs) * (1 - unjudged.get(self.agent, 0))
 
 
@@ -148,16 +148,16 @@ class Subsets:
     design: SamplingDesign
     keep: Bools | None = None
     always_paired: bool = False
-    changes: Changes | None = None
+    text_changes: Changes | None = None
     _made: dict[tuple[int, int | None], Subset] = field(default_factory=dict, init=False)
 
     def of(self, agent: int, opponent: int | None = None) -> Subset:
         """All of an agent's items, or its comparisons with one opponent."""
         if (agent, opponent) not in self._made:
             every = self.data.items
-            items = every.of_agent(agent) if opponent is None else every.of_pair(agent, opponent)
+            items = every.for_agent(agent) if opponent is None else every.for_pair(agent, opponent)
             kept = items if self.keep is None else items[self.keep[items]]
-            changes = self.changes if self.changes and agent in self.changes.agents else None
+            changes = self.text_changes if self.text_changes and agent in self.text_changes.agents else None
             self._made[agent, opponent] = Subset(self.data, self.design, agent, kept, changes)
         return self._made[agent, opponent]
 

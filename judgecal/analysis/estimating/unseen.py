@@ -31,7 +31,7 @@ def with_unseen_errors_on_changes(
     gap: Estimate, domains: tuple[Domain, ...], confidence: float
 ) -> Estimate:
     """The same, for a gap that is taken on the tasks whose texts differ."""
-    changed, share = tuple(domain.changed for domain in domains), domains[0].share_changed.value
+    changed, share = tuple(domain.changed_part for domain in domains), domains[0].changed_share.value
     if gap.value is None or gap.low is None:
         return gap
     if not all(domain.n_labelled for domain in changed):
@@ -46,7 +46,7 @@ def with_unseen_errors_on_changes(
 
 def _labelled_units(domain: Domain) -> float:
     weight = domain.rows.weight * domain.subset.design_weight
-    unit = distinct(domain.data.items.unit[domain.items[domain.labelled]])[1]
+    unit = distinct(domain.data.items.cluster[domain.items[domain.labelled]])[1]
     return max(effective_count(sum_by(unit, weight[domain.labelled])), 1.0)
 
 
@@ -64,7 +64,7 @@ def within_changed_share(gap: Estimate, domains: tuple[Domain, ...], confidence:
 
 def _changed_units(domains: tuple[Domain, ...]) -> tuple[float, Floats] | None:
     """The share of tasks on which the agents' texts differ, and each unit's tasks."""
-    data, changes = domains[0].data, domains[0].subset.changes
+    data, changes = domains[0].data, domains[0].subset.text_changes
     if len(domains) < 2:
         return None
     items = np.concatenate([domain.items for domain in domains])
@@ -72,7 +72,7 @@ def _changed_units(domains: tuple[Domain, ...]) -> tuple[float, Floats] | None:
     changed = changes.tasks if changes else _changed_unless_stock(domains, len(tasks))
     if changed is None:
         return None
-    unit = mean_by(task, data.items.unit[items].astype(float)).astype(np.intp)
+    unit = mean_by(task, data.items.cluster[items].astype(float)).astype(np.intp)
     return float(changed[tasks].mean()), np.bincount(distinct(unit)[1]).astype(float)
 
 

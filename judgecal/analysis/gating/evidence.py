@@ -66,12 +66,12 @@ class Evidence:
     def lost(self) -> list[LostLabels]:
         """The labels of items in scope that were to count, and do not."""
         labelled, found = self.study.data.labelled, []
-        for each in self.study.data.labels.lost:
+        for each in self.study.data.labels.unused:
             counts = (each.item >= 0) & self.scope[each.item]
-            if each.why != "elsewhere":  # Another label of the same output takes its place.
+            if each.reason != "elsewhere":  # Another label of the same output takes its place.
                 counts &= ~labelled[each.item]
-            if not (each.why == "blank" and self.as_planned):
-                found += each.only(counts)
+            if not (each.reason == "blank" and self.as_planned):
+                found += each.select(counts)
         return found
 
     @cached_property
@@ -97,8 +97,8 @@ class Evidence:
     def elsewhere(self) -> Floats:
         """What another place says of each item, or NaN."""
         value = np.full(len(self.scope), np.nan)
-        for each in self.study.data.labels.lost:
-            if each.why == "elsewhere":
+        for each in self.study.data.labels.unused:
+            if each.reason == "elsewhere":
                 value[each.item[each.item >= 0]] = each.value[each.item >= 0]
         return value
 
@@ -106,7 +106,7 @@ class Evidence:
     def _in_doubt(self) -> Bools:
         """The items of which two places say different things."""
         in_doubt = np.zeros(len(self.scope), bool)
-        for each in (each for each in self.lost if each.why == "elsewhere"):
+        for each in (each for each in self.lost if each.reason == "elsewhere"):
             differs = self.study.data.labelled[each.item] | (
                 each.value != self.elsewhere[each.item]
             )
@@ -126,7 +126,7 @@ class Evidence:
 
     def known(self, domain: Domain) -> Floats:
         """What is sure of a domain's items: their labels, and an exact grader's verdicts."""
-        return domain.subset.own_side(self.graded if self.is_exact else self.label)
+        return domain.subset.own_values(self.graded if self.is_exact else self.label)
 
     def rulings(self, rules: Collection[str]) -> Iterator[Ruling]:
         """No gate passes on a model's labels, or while one that could harm it matches nothing."""
@@ -135,8 +135,8 @@ class Evidence:
             yield Ruling("labels", "undecided", "A model made the labels. Have people give them.")
         strays = [
             harmful
-            for each in labels.lost
-            for harmful in each.only((each.item < 0) & self._could_harm(each, "judge" in rules))
+            for each in labels.unused
+            for harmful in each.select((each.item < 0) & self._could_harm(each, "judge" in rules))
         ]
         if strays:
             detail = " ".join(map(str, strays))
@@ -146,12 +146,12 @@ class Evidence:
     def _could_harm(self, lost: LostLabels, on_the_judge: bool) -> Bools:
         """A row is harmless if it is about another agent, or is the best that it could be."""
         data = self.study.data
-        if lost.why == "criterion" or (lost.why == "blank" and self.as_planned):
+        if lost.reason == "criterion" or (lost.reason == "blank" and self.as_planned):
             return np.zeros(len(lost.rows), bool)
         sides = [side.codes_in(data.agents)[lost.rows] for side in ids_of(lost.table).agents]
         in_policy = [(side < 0) | np.isin(side, self.study.agents) for side in sides]
         harmful: Bools = np.all(in_policy, axis=0)
-        if on_the_judge or data.items.paired:
+        if on_the_judge or data.items.pairwise:
             return harmful
         favours_it: Bools = (lost.value == 1) & (
             (sides[0] == self.candidate) | (self.baseline is None)
@@ -162,7 +162,7 @@ class Evidence:
     @property
     def notices(self) -> list[Notice]:
         """What takes its worst value."""
-        lost = [each.notice() for each in self.lost if each.why in ("blank", "skipped")]
+        lost = [each.notice() for each in self.lost if each.reason in ("blank", "skipped")]
         n_passed_over = int(self._passed_over.sum())
         message = f"Nearly all outputs have a label, so {n_passed_over:,} without count at worst."
         if n_passed_over:

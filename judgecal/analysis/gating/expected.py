@@ -34,7 +34,7 @@ class Expected:
 
     def missing(self, domains: Sequence[Domain], resolved: Bools) -> list[list[OutputId]]:
         """For each domain, its cases that are absent or, under an inventory, not `resolved`."""
-        peers = domains if len(domains) > 1 or self.data.items.paired else ()
+        peers = domains if len(domains) > 1 or self.data.items.pairwise else ()
         items = self.data.items
         cells = [d.subset.task for d in peers] or [items.series * len(items) + items.task.codes]
         n_runs = max(int(np.unique(each, return_counts=True)[1].max(initial=1)) for each in cells)

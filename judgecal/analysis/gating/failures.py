@@ -50,7 +50,7 @@ class Failures:
 
     @cached_property
     def _unit(self) -> Ints:
-        return distinct(self.domain.data.items.unit[self.domain.items])[1]
+        return distinct(self.domain.data.items.cluster[self.domain.items])[1]
 
     def _units(self, outputs: Bools) -> Bools:
         """The units that have one of these outputs."""
@@ -98,7 +98,7 @@ class Failures:
         lower, upper = lower_bound(sure, self._n, study.confidence), 0.0
         if not study.sampling.designs[0].depends_on_label:
             upper = self._by_verdict.upper
-        if study.sampling.chances_known:
+        if study.sampling.probabilities_known:
             lower = max(lower, self._lower_from_the_sample())
         if any(design.depends_on_label for design in study.sampling.designs):
             upper = max(upper, self._upper_from_catches(self._own(self._worst.data.labels.merged)))
@@ -135,7 +135,7 @@ class Failures:
     def _by_verdict(self) -> Limit:
         """Labels speak for the units that the judge passed, and for those that it failed."""
         label = self._own(self._worst.data.labels.merged)
-        design_weight = self._own(self._worst.sampling.designs[0].weight)
+        design_weight = self._own(self._worst.sampling.designs[0].design_weight)
         weight = mean_by(self._unit, design_weight)
         depth = mean_by(self._unit, (~np.isnan(label)).astype(float))
         failed = self._units(label < 1)
@@ -150,7 +150,7 @@ class Failures:
             events = np.concatenate([weights for weights, _ in strata])
             heaviest = max(one_more for _, one_more in strata)
             _, upper = weighted_bounds(events, heaviest, self.evidence.study.confidence)
-            return Limit(upper + self.domain.subset.share_of_strays, float(events.sum()))
+            return Limit(upper + self.domain.subset.uncovered_share, float(events.sum()))
 
         # A label on some runs clears no unit: it may have passed over the one that was failed.
         settled = ((depth == 1) | failed).astype(float)
@@ -207,7 +207,7 @@ class Failures:
         # At best, labels clear every unit that the judge failed and that has none yet.
         rate = max(self._by_verdict.rate - n_open / self._n, 0) if n_labelled else 0.0
         needed = labels_for(
-            rate if evidence.study.sampling.chances_known else 0, most, evidence.study.confidence
+            rate if evidence.study.sampling.probabilities_known else 0, most, evidence.study.confidence
         )
         if needed is None:
             return "More labels are unlikely to bring it under."

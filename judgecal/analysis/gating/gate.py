@@ -76,12 +76,12 @@ def gate(
     )
     study, named = written.study(data), written.named_agents(data)
     expected = Expected(data, written.inventory())
-    scope = study.keep & expected.listed
+    scope = study.in_scope & expected.listed
 
-    paired = PairedGap.of(study, (named[0], named[-1]) if named else (0, 0))
+    paired = PairedGap.from_study(study, (named[0], named[-1]) if named else (0, 0))
     about_a_gap = {"unchecked_grader"} if len(named) == 2 else ONLY_FOR_TWO
     left_out = [notice for notice in cautions(paired) if notice.code not in about_a_gap]
-    if extra := int((study.keep & ~scope).sum()):
+    if extra := int((study.in_scope & ~scope).sum()):
         message = f"Not in the inventory: {count(extra, 'output')}."
         left_out.append(Notice("not_in_inventory", message))
         paired = paired.within(scope)
@@ -146,7 +146,7 @@ def _domains(paired: PairedGap, compared: bool) -> list[Domain]:
             f"{paired.agents.baseline} and {paired.agents.candidate} have no expected task in "
             "common. Spell the ids alike for both, and in any inventory."
         )
-    domains = paired.agents.domains if compared else map(paired.view.domain, study.agents)
+    domains = paired.agents.domains if compared else map(paired.judge_view.domain, study.agents)
     found = list(domains)
     if not all(len(domain.items) for domain in found):
         raise InputError("No task of the inventory has a verdict. Spell the ids alike in both.")
@@ -155,8 +155,8 @@ def _domains(paired: PairedGap, compared: bool) -> list[Domain]:
 
 def _counts_of_labels(study: Study, scope: Bools) -> set[int]:
     """What a plan may mean: outputs, or rows that were answered; with critical ones or not."""
-    labels, certain = study.data.labels.as_voted, study.sampling.certain
-    skips = [each for each in labels.lost if each.why == "skipped"]
+    labels, certain = study.data.labels.annotator_votes, study.sampling.certainty_items
+    skips = [each for each in labels.unused if each.reason == "skipped"]
     item = np.concatenate([labels.item, *(each.item for each in skips)])
     places = [(labels.table, labels.row), *((each.table, each.rows) for each in skips)]
     place = pd.Index(np.concatenate([table.frame.index[rows] for table, rows in places]))
@@ -174,7 +174,7 @@ def _pair_rulings(
         ruling, study = rule(paired, evidence, terms), worst_for_the_candidate(evidence)
         if not study:
             return ruling
-        worst = PairedGap.of(study, paired.pair).within(evidence.scope)
+        worst = PairedGap.from_study(study, paired.pair).within(evidence.scope)
         return also_at_worst(ruling, rule(worst, evidence, terms), evidence)
 
     if "gap" in wanted:
@@ -188,7 +188,7 @@ def _pair_rulings(
 
 
 def _judge_rulings(evidence: Evidence, policy: Policy) -> Iterator[Ruling]:
-    study = replace(evidence.study, among=evidence.scope).in_split(policy.terms.get("split"))
+    study = replace(evidence.study, restricted_to=evidence.scope).in_split(policy.terms.get("split"))
     for judge in study.judges:
         rulings = list(judge_rulings(study, judge, policy.rules["judge"]))
         if worst := worst_for_the_judge(evidence, study, judge):
@@ -210,7 +210,7 @@ def _counts(
     )
     return GateCounts(
         tasks=int(tasks.sum()),
-        units=len(np.unique(items.unit[every])),
+        units=len(np.unique(items.cluster[every])),
         runs=tuple(runs.tolist()),
         outputs=len(every),
         labels=int(domains[0].data.labelled[every].sum()),
@@ -232,7 +232,7 @@ def _assumptions(
     study = evidence.study
     yield f"Each {unit} is an independent draw from the cases that will be met in use."
     if counts.labels:
-        yield f"The labels are right, and were drawn as '{study.sampling.how}' says."
+        yield f"The labels are right, and were drawn as '{study.sampling.method}' says."
     has_texts = any(column in study.data.items.table for column in ("output", "text_hash"))
     if has_texts and counts.labels and {"gap", "segments"} & terms["rules"].keys():
         yield "Where the verdicts' file gives both agents one text, their outputs are the same."

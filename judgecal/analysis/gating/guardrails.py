@@ -21,7 +21,7 @@ def guardrail_rule(
     """A margin of `10%` is of the baseline's mean."""
     metric, name = metric_of(paired, column), f"guardrail {column}"
     items, change = paired.study.data.items, metric.difference
-    values = mean_by(items.of_row, numbers(items.table, metric.column), len(items))
+    values = mean_by(items.item_of_row, numbers(items.table, metric.column), len(items))
     margin = amount(rule["margin"], f"The margin of {column}", abs(metric.baseline or 0), np.inf)
     sign = 1 if rule["worse"] == "higher" else -1
     if change.value is None:
@@ -33,7 +33,7 @@ def guardrail_rule(
     if change.scaled(sign).above(margin):
         return Ruling(name, "fail", detail, change)
 
-    baseline, candidate = (domain.items for domain in paired.agents.whole)
+    baseline, candidate = (domain.items for domain in paired.agents.compared)
     both = values[np.append(baseline, candidate)]
     low, high = _range(both, rule, column)
     if high is None:
@@ -54,7 +54,7 @@ def guardrail_rule(
     unknown[candidate] |= crashed[candidate]
     at_worst = values.copy()
     at_worst[capped[unknown[capped]]], at_worst[floored[unknown[floored]]] = high, low
-    tasks = paired.column(sign * at_worst)[1]
+    tasks = paired.column_differences(sign * at_worst)[1]
     assert tasks is not None
     harm = tasks.upper_limit(high - low, paired.study.confidence)
     if n_unknown := int(unknown[baseline].sum() + unknown[candidate].sum()):

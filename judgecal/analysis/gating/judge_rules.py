@@ -44,7 +44,7 @@ def _enough_labels(study: Study, judge: int, audit: JudgeAudit, least: int) -> R
     domains = map(study.by_judge[judge].main.domain, study.agents)
     fewest = min(domains, key=lambda domain: domain.scored.n_labelled)
     n = 0 if study.data.labels.source == "model" else fewest.scored.n_labelled
-    detail = f"People labelled {n:,} of the outputs{fewest.of_whom} that {audit.judge} scored"
+    detail = f"People labelled {n:,} of the outputs{fewest.of_agent} that {audit.judge} scored"
     return Ruling("judge min_labels", decide(n >= least, False), f"{detail}, of {least:,} needed.")
 
 

@@ -82,7 +82,7 @@ class Policy:
         agents = sorted(named) or pick(data.agents, terms.get("agent"), "agent")
         pairs = [(named[0], named[1])] if len(named) == 2 else data.items.pairs_among(agents)
         level = confidence_level(terms.get("confidence", 0.95))
-        study = Study.of(data, agents, pairs, terms.get("judge"), self.options, level)
+        study = Study.from_options(data, agents, pairs, terms.get("judge"), self.options, level)
         critical = data.items.task.codes_in(sorted(self.rules.get("critical_tasks", ()))) >= 0
         return replace(
             study,
@@ -106,17 +106,17 @@ def _check_outcomes(data: Dataset, wanted: Mapping[str, Any]) -> None:
     """Stop at a rule that these verdicts and labels cannot be held to."""
     judge, people = data.verdicts.outcome, data.labels.outcome
     possible = {
-        "gap": not people.no_mean,
-        "segments": not people.no_mean,
-        "critical_tasks": not people.no_mean and data.comparable,
+        "gap": not people.no_mean_reason,
+        "segments": not people.no_mean_reason,
+        "critical_tasks": not people.no_mean_reason and data.same_outcome,
         "failure_bound": judge.binary and people.binary,
     }
     for rule in (rule for rule in wanted if not possible.get(rule, True)):
-        given = judge.style.name + ("" if data.comparable else f", and people {people.style.name}")
+        given = judge.style.description + ("" if data.same_outcome else f", and people {people.style.description}")
         advice = "say which scores pass, with `pass_at` and `label_pass_at`"
-        if people.no_mean:
+        if people.no_mean_reason:
             advice = "give every class as a pass or a fail, with `value`"
-        elif data.items.paired:
+        elif data.items.pairwise:
             advice = "take it out: a pair has a winner, and no failure"
         raise InputError(
             f"The rule {rule} cannot be applied: the judge gives {given}. In the policy, {advice}."

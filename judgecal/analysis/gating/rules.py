@@ -21,7 +21,7 @@ UNCHECKED = (
 
 def _unchecked(paired: PairedGap, evidence: Evidence) -> str | None:
     """Why the gap cannot decide, if it cannot."""
-    if paired.headline or evidence.is_exact:
+    if paired.corrected_view or evidence.is_exact:
         return None
     if evidence.exact_grader:
         differ = count(evidence.n_contradicted, "label")
@@ -31,7 +31,7 @@ def _unchecked(paired: PairedGap, evidence: Evidence) -> str | None:
 
 def gap_rule(paired: PairedGap, evidence: Evidence, rule: Mapping[str, Any]) -> Ruling:
     """The gap is not worse than a margin."""
-    study, units = paired.study, paired.outcome.style.gap
+    study, units = paired.study, paired.outcome.style.gap_units
     margin = amount(rule["margin"], "The gap's margin", paired.outcome.span)
     gap = paired.estimate(study.confidence, rare=True)
     if why := _unchecked(paired, evidence):
@@ -46,7 +46,7 @@ def segment_rule(paired: PairedGap, evidence: Evidence, rule: Mapping[str, Any])
     margin = amount(rule["margin"], "The segments' margin", paired.outcome.span)
     parts = {
         name: paired.within(keep)
-        for name, keep in segments_of(study.covariates, rule["by"], study.keep).items()
+        for name, keep in segments_of(study.covariates, rule["by"], study.in_scope).items()
     }
     if why := _unchecked(paired, evidence):
         return Ruling("segments", "undecided", why)
@@ -55,7 +55,7 @@ def segment_rule(paired: PairedGap, evidence: Evidence, rule: Mapping[str, Any])
     open_ = [
         n for n, p in parts.items() if not p.estimate(study.confidence, rare=True).above(-margin)
     ]
-    size = paired.outcome.style.gap.size(margin)
+    size = paired.outcome.style.gap_units.magnitude(margin)
     detail = f"All {len(parts)} are shown to lose less than {size}."
     if open_:
         detail = (
@@ -72,7 +72,7 @@ def critical_rule(paired: PairedGap, evidence: Evidence, tasks: Sequence[str]) -
     def leads(unknown_as: float) -> list[float]:
         fills = (1 - unknown_as, unknown_as)[-len(domains) :]
         means = [
-            paired.by_task(domain, np.nan_to_num(evidence.known(domain), nan=fill))
+            paired.task_means(domain, np.nan_to_num(evidence.known(domain), nan=fill))
             for domain, fill in zip(domains, fills, strict=True)
         ]
         lead = means[1] - means[0] if len(domains) == 2 else means[0] - 0.5

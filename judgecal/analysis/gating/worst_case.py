@@ -15,12 +15,12 @@ def worst_for_the_candidate(evidence: Evidence) -> Study | None:
     """Its unresolved outputs fail and the baseline's pass. `None` if there is nothing to change."""
     study, items = evidence.study, evidence.study.data.items
     is_first = items.agent.codes == evidence.candidate
-    worst = (is_first if items.paired else ~is_first).astype(float)
+    worst = (is_first if items.pairwise else ~is_first).astype(float)
     # A label from another place joins the sample unless it is the best that it could be.
     harms = evidence.scope & (np.abs(evidence.elsewhere - worst) < 1 - 1e-9)
     changed = np.flatnonzero(evidence.unresolved | harms)
     values = np.where(evidence.unresolved, worst, evidence.elsewhere)[changed]
-    return study.with_labels(study.data.labels.overruled(changed, values)) if len(changed) else None
+    return study.with_labels(study.data.labels.with_overrides(changed, values)) if len(changed) else None
 
 
 def worst_for_the_judge(evidence: Evidence, study: Study, judge: int) -> Study | None:
@@ -36,7 +36,7 @@ def worst_for_the_judge(evidence: Evidence, study: Study, judge: int) -> Study |
     scores[judge, unscored] = _opposite(data.labels.merged, outcome)[unscored]
     values = np.where(evidence.unresolved, _opposite(score, outcome), evidence.elsewhere)[changed]
     graded = replace(study, data=replace(data, verdicts=replace(data.verdicts, score=scores)))
-    return graded.with_labels(data.labels.overruled(changed, values))
+    return graded.with_labels(data.labels.with_overrides(changed, values))
 
 
 def _opposite(values: Floats, outcome: Outcome) -> Floats:
@@ -51,7 +51,7 @@ def also_at_worst(ruling: Ruling, worst: Ruling, evidence: Evidence) -> Ruling:
     if ruling.decision != "pass" or worst.decision == "pass":
         return ruling
     advice = "Give them, with all labels in one file"
-    if any(each.why == "blank" for each in evidence.lost):
+    if any(each.reason == "blank" for each in evidence.lost):
         advice += ", or plan the number of labels"
     why = f"It does not hold if lost verdicts and labels count at their worst. {advice}."
     return replace(ruling, decision="undecided", detail=f"{ruling.detail} {why}")

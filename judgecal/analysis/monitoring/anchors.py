@@ -47,7 +47,7 @@ class Regraded(NamedTuple):
         """The two sides, mixed as they are in the traffic."""
         if not (len(self.failed) and len(self.passed)):
             return max(self.failed, self.passed, key=len)
-        return self.passed.times(share_passed).plus(self.failed, 1 - share_passed)
+        return self.passed.scaled(share_passed).plus(self.failed, 1 - share_passed)
 
 
 class _Level(NamedTuple):

@@ -50,7 +50,7 @@ class Figures:
             "criterion": data.criterion,
             "judge": record.judge_name,
             "agent": agents[-1],
-            "opponent": agents[0] if data.items.paired else None,
+            "opponent": agents[0] if data.items.pairwise else None,
             "class_": record.class_,
         }
 
@@ -102,9 +102,9 @@ class Figures:
                 n=int(unscored.n[period]),
                 n_unscored=int(unscored.total[period]),
                 n_labelled=int(record.labelled.n[period]),
-                measured=judge.level(measured.get(period, NOTHING_SCORED)),
-                corrected=record.data.labels.outcome.level(corrected.get(period, NOTHING_SCORED)),
-                anchors=judge.level(Estimate(on_anchors)).value,
+                measured=judge.scale_mean(measured.get(period, NOTHING_SCORED)),
+                corrected=record.data.labels.outcome.scale_mean(corrected.get(period, NOTHING_SCORED)),
+                anchors=judge.scale_mean(Estimate(on_anchors)).value,
             )
 
     def _noticeable(self, found: Steps, within: int) -> float:
@@ -123,7 +123,7 @@ class Figures:
 
     def watched(self) -> Watched:
         """What could have been seen."""
-        record, data = self.record, self.record.data.whole or self.record.data
+        record, data = self.record, self.record.data.parent or self.record.data
         people, judge = data.labels.outcome, data.verdicts.outcome
         last = int(np.flatnonzero(record.unscored.n)[-1])
         may_be_partial = is_thin(record, last)

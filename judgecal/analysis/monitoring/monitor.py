@@ -83,7 +83,7 @@ def monitor(
     periods = traffic.periods
     horizon = A_YEAR[periods.every] if horizon is None else horizon
     at_least(horizon, "`horizon`", 2)
-    first = 0 if since is None else periods.first_from(str(since))
+    first = 0 if since is None else periods.index_from(str(since))
     recorders = [Recorder(traffic, data, first) for data in traffic.criteria]
     records = _chosen([record for each in recorders for record in each.records()], agent, judge)
 

@@ -35,7 +35,7 @@ class Record(NamedTuple):
     def agents(self) -> list[str]:
         """Its agent, or the two of its pair."""
         items = self.data.items
-        return [side[items.of_series(self.series)[0]] for side in items.sides]
+        return [side[items.for_series(self.series)[0]] for side in items.sides]
 
     @property
     def judge_name(self) -> str:
@@ -115,12 +115,12 @@ class Recorder:
             counts = (subject[kind] >= 0) & (period >= self.first)
             cell = (subject[kind] * self._n_periods + period)[counts]
             if len(cell):
-                unit = None if file.unit is None else file.unit[counts]
+                unit = None if file.cluster is None else file.cluster[counts]
                 yield _Rows(cell, kind[counts], unit)
 
     def _whole_periods(self) -> Iterator[_Rows]:
         """The same rows, with files that share a period together, since a cluster may span them."""
-        if any(file.unit is None for file in self.traffic.files):
+        if any(file.cluster is None for file in self.traffic.files):
             yield from (rows._replace(unit=None) for rows in self._rows())
             return
         together: list[_Rows] = []
@@ -166,12 +166,12 @@ class Recorder:
                 )
 
     def _labelled(self, part: Dataset, judge: int, series: int) -> Labelled:
-        own = part.items.of_series(series)
+        own = part.items.for_series(series)
         period = np.full(len(part.items), -1)
         period[self.data.verdicts.calls.item] = self._period
         score, label = part.verdicts.score[judge, own], part.labels.merged[own]
         use: Bools = ~np.isnan(score + label) & (period[own] >= self.first)
-        unit = part.items.unit[own[use]]
+        unit = part.items.cluster[own[use]]
         return Labelled.of(period[own[use]], unit, label[use], score[use], self._n_periods)
 
     def set_ups(self) -> dict[tuple[int, bool], dict[str, int]]:

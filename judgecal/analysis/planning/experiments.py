@@ -121,7 +121,7 @@ def plan_tasks(
 
     chosen = sizing.design(tasks, runs)
     others = [other for other in _alternatives(sizing, tasks, runs, chosen) if other != chosen]
-    deviation = POINTS.size(math.sqrt(truth.variance(MAX_TASKS)))
+    deviation = POINTS.magnitude(math.sqrt(truth.variance(MAX_TASKS)))
     impossible = pilot is not None and not slips < known.rate < hits
     unlabelled = EXACT_GRADER if shown == 1 else UNCORRECTED
     return Plan(

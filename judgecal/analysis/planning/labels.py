@@ -154,18 +154,18 @@ def _for_precision(
         return design(n, tasks), f"It takes {_shape(design(n, tasks), model)}."
     needed = smallest(lambda n: model.half_width(n, n, at) <= wanted, MAX_TASKS)
     if needed is None or tasks is None:
-        return None, f"No feasible number of labels gives ±{model.units.size(wanted)}."
-    best = model.units.size(model.half_width(tasks, tasks, at))
+        return None, f"No feasible number of labels gives ±{model.units.magnitude(wanted)}."
+    best = model.units.magnitude(model.half_width(tasks, tasks, at))
     return None, (
         f"More labels cannot help: the tasks are too few. Labelling all {tasks:,} gives ±{best}, "
-        f"and ±{model.units.size(wanted)} takes at least {count(needed, 'task')}."
+        f"and ±{model.units.magnitude(wanted)} takes at least {count(needed, 'task')}."
     )
 
 
 def _shape(design: Design, model: Labelling) -> str:
     among = f" among {count(design.tasks, 'judged task')}" if design.tasks else ""
     had = f" ({model.labelled:,} are there)" if model.labelled else ""
-    width = model.units.size(design.half_width or 0)
+    width = model.units.magnitude(design.half_width or 0)
     return f"{count(design.labels or 0, 'label')} for each agent{had}{among}, for a gap of ±{width}"
 
 
@@ -209,7 +209,7 @@ def _from_audit(source: ResultSource) -> Labelling:
         alone=found.variance,
         left=found.residual_variance,
         tasks=found.n_outputs,
-        units=outcome.style.gap,
+        units=outcome.style.gap_units,
         assumed=assumed + (" For pairs, read 'agent' as 'pair of agents'." if of_pairs else ""),
         span=outcome.span,
         n_agents=len(audit.gaps if of_pairs else audit.agents),

@@ -35,7 +35,7 @@ class Difficulty:
     def tasks(self, gap: float, gap_spread: float) -> Tasks:
         """Such tasks, where the candidate leads by `gap`, give or take `gap_spread` or more."""
         variance = max(self.gap_variance, gap_spread**2)
-        tasks = Tasks.spread_out(self.rate, self.correlation, gap).with_gap_variance(variance)
+        tasks = Tasks.from_beta(self.rate, self.correlation, gap).with_gap_variance(variance)
         return replace(tasks, design_effect=self.design_effect)
 
     def behind_judge(self, s: float, f: float, gap: float) -> "Difficulty":
@@ -68,8 +68,8 @@ def difficulty_of(
             f"A pilot needs verdicts on {FEWEST_TASKS} tasks or more. Or state `rate`."
         )
     known, means, runs = ~np.isnan(paired.differences()), [], []
-    for domain in (domain.scored for domain in paired.agents.whole):
-        means.append(paired.by_task(domain, domain.score)[known])
+    for domain in (domain.scored for domain in paired.agents.compared):
+        means.append(paired.task_means(domain, domain.score)[known])
         runs.append(sum_by(domain.subset.task, domain.score >= 0, len(known))[known])
     rate = float(np.clip(means[0].mean(), 0.5 / runs[0].sum(), 1 - 0.5 / runs[0].sum()))
     if not all((n > 1).any() for n in runs):
@@ -93,6 +93,6 @@ def _luck(mean: Floats, runs: Floats) -> float:
 
 def _design_effect(tasks: Paired) -> float:
     apart = Paired(tasks.differences, np.arange(len(tasks.unit)))
-    clustered, plain = (paired.interval(0.5) for paired in (tasks, apart))
+    clustered, plain = (paired.t_interval(0.5) for paired in (tasks, apart))
     known = clustered.low is not None and plain.low is not None
     return max((clustered.width / plain.width) ** 2, 1.0) if known else 1.0

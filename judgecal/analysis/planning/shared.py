@@ -70,7 +70,7 @@ def priced(design: Design) -> str:
 
 def answer_of(design: Design | None, gap: float, wanted: float) -> str:
     """What a design would find, as a sentence."""
-    size = f"a gap of {POINTS.size(gap)}"
+    size = f"a gap of {POINTS.magnitude(gap)}"
     if design is None:
         return f"No such design finds {size} with {wanted:.0%} power. It takes more tasks."
     runs = count(design.runs or 1, "run")

@@ -42,13 +42,13 @@ def allocate(sampler: Sampler, panels: Sequence[Sample], changed: Bools | None) 
     draw.top_up()
     weight = draw.weights()
     if not weight.any():
-        raise sampler.too_small(int(sampler.order[0]))
+        raise sampler.budget_error(int(sampler.order[0]))
     return Allocated(draw.rows(weight), weight)
 
 
 def _groups(sampler: Sampler, changed: Bools) -> Ints:
     """Tasks that only one of two agents ran are kept apart, so that each agent's weights hold."""
-    maker = sampler.maker
+    maker = sampler.builder
     series = maker.covariates.data.items.series
     agents = np.unique(series[maker.keep])
     group = split_by(changed.astype(np.intp), sampler.unscored)
@@ -66,7 +66,7 @@ class _Draw:
         pool = pooled(panels, _groups(sampler, changed))
         self.sampler, self.left = sampler, sampler.budget
         self.cell, self.size = pool.cell, pool.size
-        self.panel, self.unknown = pool.weight, pool.unknown
+        self.panel, self.unknown = pool.weight, pool.uncovered_share
         self.afresh = np.zeros(len(changed), bool)
         self.paid: dict[int, None] = {}
         self.is_changed = mean_by(self.cell, changed.astype(float)) > 0
@@ -135,7 +135,7 @@ class _Draw:
         stratum = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
         size = sum_by(stratum, weight[tasks]).round(4).tolist()
         return [
-            row.but(stratum=each, stratum_size=size[each], by_text=True)
+            row.with_key(stratum=each, stratum_size=size[each], by_text=True)
             for task, each in zip(tasks.tolist(), stratum.tolist(), strict=True)
             for row in self.sampler.rows(task)
         ]

@@ -70,7 +70,7 @@ class Period:
         if not has_texts:
             shown["period"] = cell
         stratum = first_stratum + row.key.stratum
-        return row._replace(shown=shown).but(task=task, period=cell, stratum=stratum, frames=[])
+        return row._replace(shown=shown).with_key(task=task, period=cell, stratum=stratum, frames=[])
 
 
 def draw_by_period(
@@ -107,7 +107,7 @@ def draw_by_period(
         chosen = [i for i, agent in enumerate(criteria[0].agents) if agent in agents]
         sampler = replace(request, rng=rng).sampler(criteria, own_texts, chosen, reuse=False)
         drawn = [period.restored(row, N_STRATA * number) for row in sampler.draw(set())]
-        draw.add(drawn, sampler.maker, texts_apart=texts is not None)
+        draw.add(drawn, sampler.builder, texts_apart=texts is not None)
     return replace(draw, details={"by_period": ByPeriod(over, periods.every, len(new))})
 
 

@@ -28,12 +28,12 @@ class Account(TypedDict, total=False):
 
 def draw_by_text(sampler: Sampler, pair: Pair | None) -> tuple[list[Row], Account]:
     """The rows, with those that are labelled already."""
-    maker, data = sampler.maker, sampler.maker.covariates.data
+    maker, data = sampler.builder, sampler.builder.covariates.data
     tasks = data.items.task.codes[maker.first_items]
     changed = _changed(maker.covariates, pair)[tasks] if pair else None
-    every = [p for each in maker.criteria if each.carried for p in each.carried.panels]
+    every = [p for each in maker.criteria if each.history for p in each.history.panels]
     panels = [
-        Sample(panel.frame[tasks], panel.weight[tasks], panel.unknown)
+        Sample(panel.frame[tasks], panel.weight[tasks], panel.uncovered_share)
         for panel in distinct_panels(every, np.zeros(len(data.items.task.names), bool))
     ]
     rows, weight = allocate(sampler, panels, changed)
@@ -57,10 +57,10 @@ def draw_by_text(sampler: Sampler, pair: Pair | None) -> tuple[list[Row], Accoun
 def _changed(covariates: Covariates, pair: Pair) -> Bools:
     """For every task, whether the two agents' texts differ."""
     table = covariates.data.items.table
-    if covariates.data.items.paired:
+    if covariates.data.items.pairwise:
         raise InputError(f"{table.name} holds pairs. Choose the two with `agent`, given twice.")
     items = find_items(with_texts(table, table, covariates.outputs)[0])
-    changed = changed_tasks(items, *map(items.of_agent, pair))
+    changed = changed_tasks(items, *map(items.for_agent, pair))
     if changed is None:
         raise InputError(
             f"Only the texts show which outputs differ, and {table.name} has none. Give `outputs`."

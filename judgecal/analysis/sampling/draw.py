@@ -44,7 +44,7 @@ class Request:
         """A sampler of these agents' outputs. Without `texts`, it shows any that the data has."""
         data = criteria[0]
         data.items.table.require_ids()
-        if texts is None and not data.items.paired and "output" in data.items.table:
+        if texts is None and not data.items.pairwise and "output" in data.items.table:
             texts = outputs_among(data.items)
         chosen = np.isin(np.arange(len(data.agents)), agents)
         keep = np.all([chosen[side.codes] for side in data.items.sides], axis=0)
@@ -75,10 +75,10 @@ class Draw:
         self.rows += rows
         self.n_criteria = max(self.n_criteria, len(criteria))
         self.has_texts = covariates.outputs is not None
-        if covariates.data.items.paired and self.has_texts:
+        if covariates.data.items.pairwise and self.has_texts:
             self.allowed.add("first, second or tie")
         else:
-            self.allowed |= {data.labels.outcome.allowed for data in criteria}
+            self.allowed |= {data.labels.outcome.allowed_text for data in criteria}
         self.notices += [notice for data in criteria for notice in data.notices]
         if texts_apart:
             self.notices += _changed_since_judged(covariates)
@@ -106,7 +106,7 @@ def draw_once(
     sampler = request.sampler(criteria, texts, agents, reuse=reuse)
     rows, details = draw_by_text(sampler, pair) if reuse or pair else (sampler.draw(done), {})
     draw = Draw(notices, details)
-    draw.add(rows, sampler.maker, texts_apart=texts is not None)
+    draw.add(rows, sampler.builder, texts_apart=texts is not None)
     return draw
 
 

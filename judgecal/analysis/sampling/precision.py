@@ -24,7 +24,7 @@ def expected_half_widths(
     """
     part = max(data.parts, key=lambda each: np.nan_to_num(each.verdicts.score[0]).var())
     score, span = part.verdicts.score[0], part.labels.outcome.span
-    unit, unexplained = data.items.unit[first_items], _unexplained(score, part.labels.merged)
+    unit, unexplained = data.items.cluster[first_items], _unexplained(score, part.labels.merged)
     scored = score[~np.isnan(score)]
     variance = float(scored.var()) if len(scored) else WIDEST
 

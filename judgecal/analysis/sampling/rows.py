@@ -30,7 +30,7 @@ class Row(NamedTuple):
     shown: dict[str, str]
     given: dict[str, str]
 
-    def but(self, **changes: Any) -> "Row":
+    def with_key(self, **changes: Any) -> "Row":
         """The row with these changes to its key."""
         return self._replace(key=replace(self.key, **changes))
 
@@ -56,16 +56,16 @@ class RowMaker:
 
     Attributes:
         criteria: A data set for each criterion, all on the same items as the `covariates`.
-        most_pairs: How many pairs of agents a task may have labelled. More take turns.
-        reuse: Whether to fill in the labels that the data has.
+        max_pairs: How many pairs of agents a task may have labelled. More take turns.
+        reuse_labels: Whether to fill in the labels that the data has.
     """
 
     covariates: Covariates
     criteria: list[Dataset]
     keep: Bools
     rng: np.random.Generator
-    most_pairs: int
-    reuse: bool
+    max_pairs: int
+    reuse_labels: bool
     _made: dict[int, list[Row]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -101,7 +101,7 @@ class RowMaker:
         key = replace(key, criterion=data.criterion, scale=scale, categories=[*outcome.categories])
         if len(self.criteria) > 1:
             shown = shown | {"criterion": data.criterion or ""}
-        earlier = list(self._earlier(data.labels, item)) if self.reuse else []
+        earlier = list(self._earlier(data.labels, item)) if self.reuse_labels else []
         for copy, (changes, given) in enumerate(earlier, 1):
             yield Row(replace(key, copy=copy, **changes), shown, given)
         if not earlier:
@@ -110,7 +110,7 @@ class RowMaker:
     @staticmethod
     def _earlier(labels: Labels, item: int) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
         """Each person's label on an item, or a skip: what its key records, and its cells."""
-        every = labels.unsettled
+        every = labels.all_votes
         for vote in every.votes_on(np.array([item]))[0].tolist():
             row = every.row[[vote]]
             final, held_out = bool(are_final(every.table)[row[0]]), bool(every.held_out[vote])
@@ -149,9 +149,9 @@ class RowMaker:
 
         The run goes by its id and the task's, so that a later release draws it again.
         """
-        items, most = self.covariates.data.items, self.most_pairs
+        items, most = self.covariates.data.items, self.max_pairs
         runs = np.split(own, np.flatnonzero(np.diff(items.series[own])) + 1)
-        if items.paired and len(runs) > most:
+        if items.pairwise and len(runs) > most:
             turns, start = self._turns[self._turns < len(runs)], len(self._made) * most
             runs = [runs[turns[(start + i) % len(runs)]] for i in range(most)]
 
@@ -185,7 +185,7 @@ class RowMaker:
     def _shown_by_ids(self, item: int) -> tuple[list[int], dict[str, str], str]:
         items = self.covariates.data.items
         sides = self.rng.permutation(len(items.sides)).tolist()
-        names = SIDES if items.paired else ("agent",)
+        names = SIDES if items.pairwise else ("agent",)
         agents = {name: items.sides[side][item] for name, side in zip(names, sides, strict=True)}
         [digest] = items.table.texts("text_hash", items.row[[item]])
         return sides, {"task": items.task[item], **agents, "run": items.run[item]}, digest

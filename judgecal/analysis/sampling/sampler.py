@@ -37,7 +37,7 @@ class Sampler:
         double: The share of tasks for two people.
     """
 
-    maker: RowMaker
+    builder: RowMaker
     budget: int
     by: str | None
     holdout: float
@@ -48,7 +48,7 @@ class Sampler:
     @cached_property
     def unscored(self) -> Bools:
         """Which tasks have an output that some judge left unscored."""
-        maker = self.maker
+        maker = self.builder
         strata = np.max([sheet_strata(data, maker.keep) for data in maker.criteria], axis=0)
         unscored: Bools = strata[maker.covariates.data.items.task.codes[maker.first_items]] == 1
         return unscored
@@ -56,16 +56,16 @@ class Sampler:
     @cached_property
     def order(self) -> Ints:
         """The tasks in an order whose every start is a fair sample."""
-        covariates, rng, item = self.maker.covariates, self.maker.rng, self.maker.first_items
+        covariates, rng, item = self.builder.covariates, self.builder.rng, self.builder.first_items
         items, unscored = covariates.data.items, self.unscored
-        unit = distinct(items.unit[item])[1]
+        unit = distinct(items.cluster[item])[1]
         segment = covariates.segments(self.by).codes[item] if self.by else np.zeros(len(item))
         lined_up = np.lexsort(
             (rng.random(len(item)), rng.permutation(len(item))[unit], segment, unscored)
         )
         number = np.empty(len(item))
         number[lined_up] = _spread_evenly(len(item), rng)
-        drawn = self.budget / len(np.unique(items.series[self.maker.keep]))
+        drawn = self.budget / len(np.unique(items.series[self.builder.keep]))
         expected = drawn * unscored.mean()
         if expected:
             wanted = min(UNSCORED_TASKS, drawn / FOR_EACH_UNSCORED)
@@ -74,20 +74,20 @@ class Sampler:
 
     @cached_property
     def _starts(self) -> Floats:
-        return self.maker.rng.random(2)
+        return self.builder.rng.random(2)
 
     def rows(self, task: int) -> list[Row]:
         """A task's rows. One that has labels already stays on the side that it was on."""
         if task not in self._marked:
             for_holdout, for_double = self._starts
-            rows = self.maker.rows(task)
-            unit = int(self.maker.covariates.data.items.unit[self.maker.first_items[task]])
+            rows = self.builder.rows(task)
+            unit = int(self.builder.covariates.data.items.cluster[self.builder.first_items[task]])
             earlier = [row.key.held_out for row in rows if row.given]
             in_turn = _in_turn(len(self._held), self.holdout, for_holdout)
             held_out = self._held.setdefault(unit, any(earlier) if earlier else bool(in_turn))
-            rows = [row if row.given else row.but(held_out=held_out) for row in rows]
+            rows = [row if row.given else row.with_key(held_out=held_out) for row in rows]
             if _in_turn(len(self._marked), self.double, for_double):
-                rows += [row.but(copy=2) for row in rows if not row.given]
+                rows += [row.with_key(copy=2) for row in rows if not row.given]
             self._marked[task] = rows
         return self._marked[task]
 
@@ -95,13 +95,13 @@ class Sampler:
         """How much of the budget a task takes."""
         return n_to_label(self.rows(task))
 
-    def too_small(self, task: int) -> InputError:
+    def budget_error(self, task: int) -> InputError:
         """The error of a budget that does not reach to one task."""
         return InputError(f"One task takes {count(self.cost(task), 'label')}. Raise `budget`.")
 
     def draw(self, done: set[str]) -> list[Row]:
         """Rows for as many tasks as fit the budget, other than those that are `done`."""
-        names, first = self.maker.covariates.data.items.task, self.maker.first_items
+        names, first = self.builder.covariates.data.items.task, self.builder.first_items
         left, sizes = self.budget, np.bincount(self.unscored)
         rows: list[Row] = []
         for task in (t for t in self.order.tolist() if names[first[t]] not in done):
@@ -109,10 +109,10 @@ class Sampler:
             if left < 0:
                 if rows:
                     break
-                raise self.too_small(task)
+                raise self.budget_error(task)
             stratum = int(self.unscored[task])
             size = int(sizes[stratum])
-            rows += [row.but(stratum=stratum, stratum_size=size) for row in self.rows(task)]
+            rows += [row.with_key(stratum=stratum, stratum_size=size) for row in self.rows(task)]
         if not rows:
             raise InputError("Every task is in the earlier sheet already. Judge more tasks first.")
         return rows

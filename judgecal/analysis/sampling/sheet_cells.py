@@ -56,7 +56,7 @@ def kept_from(source: TableSource | None) -> Kept:
     if any(key.by_text for key in keys):
         raise InputError(f"{table.name} was drawn by which outputs had changed. {GIVE_AS_EARLIER}")
     cells = pd.DataFrame({name: table.texts(name, np.arange(len(table))) for name in table.columns})
-    own = {name: spelled for name, spelled in table.spelled.items() if name not in SHEET_COLUMNS}
+    own = {name: spelled for name, spelled in table.original_names.items() if name not in SHEET_COLUMNS}
     return Kept(table.name, cells, own, keys)
 
 

@@ -77,7 +77,7 @@ def _loss(carried: pd.DataFrame, carried_journals: list[bytes], path: Path) -> s
 def _loss_in_place(add_to: TableSource, carried: pd.DataFrame, path: Path) -> str | None:
     """The claim looks for other tabs itself. This is what else the rows leave behind."""
     table = read_table(add_to, "sheet")
-    if table.row_word == "row" and table.frame.index[0] > FIRST_ROW:
+    if table.row_unit == "row" and table.frame.index[0] > FIRST_ROW:
         return "rows above its table"
     cells = [table.texts(name, np.arange(len(table))) for name in table.columns]
     if cells != carried.to_numpy().T.tolist():

@@ -21,4 +21,4 @@ def outcome_named(kind: str, scale: Scale | None, categories: tuple[str, ...] = 
 
 def outcome_stated(stated: Stated) -> Outcome:
     """The outcome that a judge or a person is asked for."""
-    return next(filter(None, (outcome.as_stated(stated) for outcome in OUTCOMES)))
+    return next(filter(None, (outcome.from_stated(stated) for outcome in OUTCOMES)))

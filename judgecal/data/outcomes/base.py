@@ -24,29 +24,29 @@ class Style:
     """How an outcome is written about.
 
     Attributes:
-        figure: What an agent's mean is called. `level` writes it, and `gap` a difference of two.
-        name: What the verdicts are, after 'the judge gives'.
-        item: What one verdict is about.
-        s_and_f: What s and f are, in a few words each. Without them, the slope is shown.
-        gives: What s and f are rates of, after 'how often it'.
-        bias: The measure of a judge's favour that charts show. People's noise inflates tilt.
+        mean_name: What an agent's mean is called. `mean_units` writes it, and `gap_units` a difference of two.
+        description: What the verdicts are, after 'the judge gives'.
+        item_noun: What one verdict is about.
+        s_and_f_names: What s and f are, in a few words each. Without them, the slope is shown.
+        rate_phrase: What s and f are rates of, after 'how often it'.
+        bias_measure: The measure of a judge's favour that charts show. People's noise inflates tilt.
     """
 
-    figure: str
-    name: str
-    level: Units = PERCENT
-    gap: Units = POINTS
-    item: str = "output"
+    mean_name: str
+    description: str
+    mean_units: Units = PERCENT
+    gap_units: Units = POINTS
+    item_noun: str = "output"
     gap_axis: str = "gap, points"
-    s_and_f: tuple[str, str] | None = None
-    gives: str = ""
-    kappa: str = "kappa"
-    bias: Literal["tilt", "excess"] = "excess"
+    s_and_f_names: tuple[str, str] | None = None
+    rate_phrase: str = ""
+    kappa_name: str = "kappa"
+    bias_measure: Literal["tilt", "excess"] = "excess"
 
     @property
-    def level_axis(self) -> str:
+    def mean_axis(self) -> str:
         """The label of an axis of agents' figures."""
-        return f"{self.figure}, %" if self.level.suffix else self.figure
+        return f"{self.mean_name}, %" if self.mean_units.suffix else self.mean_name
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class Outcome(ABC):
         binary: Every verdict is a pass or a fail, so passes can be counted.
         continuous: Values predict labels through a slope, and do not sort rows into strata.
         tie: The value that takes neither side, if papers count without it.
-        no_mean: Why the values cannot be averaged, if they cannot.
-        far: A verdict and a label that lie further apart than this are a disagreement to read.
+        no_mean_reason: Why the values cannot be averaged, if they cannot.
+        disagreement_threshold: A verdict and a label that lie further apart than this are a disagreement to read.
         rubric_key: The part of a rubric that holds its rule.
     """
 
@@ -72,31 +72,31 @@ class Outcome(ABC):
     binary: ClassVar[bool] = False
     continuous: ClassVar[bool] = False
     tie: ClassVar[float | None] = None
-    no_mean: ClassVar[str | None] = None
-    far: ClassVar[float] = 0.5
+    no_mean_reason: ClassVar[str | None] = None
+    disagreement_threshold: ClassVar[float] = 0.5
     rubric_key: ClassVar[str]
 
     # Reading a column
 
     @classmethod
     @abstractmethod
-    def as_stated(cls, stated: Stated) -> Self | None:
+    def from_stated(cls, stated: Stated) -> Self | None:
         """This outcome, if it is the one that was asked for."""
 
     @classmethod
     def recognise(cls, cells: Cells, other: Cells) -> Self | None:
         """This outcome, if a column holds it. `other` is the labels beside verdicts, or reverse."""
-        return cls.as_stated(cells.stated)
+        return cls.from_stated(cells.spec)
 
     @abstractmethod
     def parse(self, text: str) -> float:
         """The value of a cell in lower case, or NaN if it holds none."""
 
-    def off_limits(self, text: str) -> str | None:
+    def violated_range(self, text: str) -> str | None:
         """For a cell of the right sort that is not allowed, such as 7 of 5: what it is off."""
         return None
 
-    def merge(self, group: Ints, values: Floats, size: int) -> Floats:
+    def aggregate(self, group: Ints, values: Floats, size: int) -> Floats:
         """One value for each group, from repeated verdicts or from several people's labels."""
         return mean_by(group, values, size)
 
@@ -117,7 +117,7 @@ class Outcome(ABC):
         """The post-stratum of each verdict. NaN, which is unscored, has its own."""
         return lean(score)
 
-    def drawing_strata(self, score: Floats) -> Ints:
+    def sampling_strata(self, score: Floats) -> Ints:
         """The strata in which someone would draw labels by verdict."""
         return self.strata(score)
 
@@ -126,11 +126,11 @@ class Outcome(ABC):
         return None
 
     @property
-    def guess(self) -> float:
+    def imputed_value(self) -> float:
         """The value put on outputs that no label speaks for."""
         return 0.5
 
-    def against_the_rest(self) -> dict[str, "Outcome"]:
+    def one_vs_rest(self) -> dict[str, "Outcome"]:
         """For values that are codes: by name, the outcome of each one against the others."""
         return {}
 
@@ -150,68 +150,68 @@ class Outcome(ABC):
         """How far a gap on the user's scale moves when one agent's mean goes from 0 to 1."""
         return self.span * self.n_outputs
 
-    def level(self, estimate: Estimate) -> Estimate:
+    def scale_mean(self, estimate: Estimate) -> Estimate:
         """A mean on the user's scale."""
         return estimate.scaled(self.scale.span, self.scale.low) if self.scale else estimate
 
-    def difference(self, estimate: Estimate) -> Estimate:
+    def scale_difference(self, estimate: Estimate) -> Estimate:
         """A difference on the user's scale."""
         return estimate.scaled(self.scale.span) if self.scale else estimate
 
-    def shown(self, value: float) -> float | str:
+    def result_value(self, value: float) -> float | str:
         """One value as a result gives it."""
         return round(value, 9)
 
-    def in_words(self, value: float) -> str:
+    def format_value(self, value: float) -> str:
         """One value of a single output, as a report writes it."""
-        return self.describe(self.shown(value), ("", None))
+        return self.describe(self.result_value(value), ("", None))
 
     # Asking a person or a judge
 
     @property
     @abstractmethod
-    def keys(self) -> Mapping[str, str]:
+    def hotkeys(self) -> Mapping[str, str]:
         """The labels that get a button, each with its key. With none, a number is typed."""
 
     @property
     @abstractmethod
-    def allowed(self) -> str:
+    def allowed_text(self) -> str:
         """What may be written in a cell, as in 'pass or fail'."""
 
     @property
-    def verdicts(self) -> list[str] | list[int]:
+    def allowed_verdicts(self) -> list[str] | list[int]:
         """What a judge may answer."""
-        return list(self.keys)
+        return list(self.hotkeys)
 
     @property
-    def best(self) -> str | float:
+    def best_verdict(self) -> str | float:
         """The verdict that an output's author would ask for."""
-        return self.verdicts[0]
+        return self.allowed_verdicts[0]
 
-    def as_verdict(self, text: str) -> str:
+    def canonical_verdict(self, text: str) -> str:
         """The verdict that a judge's word in lower case stands for, or '' if there is none."""
         value = self.parse(text)
-        return next((str(v) for v in self.verdicts if self.parse(str(v).lower()) == value), "")
+        return next((str(v) for v in self.allowed_verdicts if self.parse(str(v).lower()) == value), "")
 
     def verdict_for(self, value: float) -> str:
         """What a judge should answer where people give this value."""
-        return self.as_verdict(self.in_words(value).lower())
+        return self.canonical_verdict(self.format_value(value).lower())
 
-    def worth(self, verdict: str) -> float:
+    def verdict_score(self, verdict: str) -> float:
         """What a judge's answer gives the first output that it was shown, from 0 to 1."""
         return self.parse(verdict.lower())
 
     @property
-    def answer_form(self) -> str:
+    def answer_format(self) -> str:
         """What a judge is told to put as its verdict."""
-        return " or ".join(json.dumps(verdict, ensure_ascii=False) for verdict in self.verdicts)
+        return " or ".join(json.dumps(verdict, ensure_ascii=False) for verdict in self.allowed_verdicts)
 
     @abstractmethod
-    def rule(self, written: Any) -> str:
+    def instruction(self, written: Any) -> str:
         """The instruction for a judge or a person, from the rubric's `rubric_key`."""
 
     @property
-    def columns(self) -> dict[str, str]:
+    def table_columns(self) -> dict[str, str]:
         """What a verdict table must record, so that it is read back as this outcome."""
         return {}
 

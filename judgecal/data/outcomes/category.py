@@ -32,11 +32,11 @@ class Category(Outcome):
     """Verdicts and labels share one list. Each class is estimated against the rest."""
 
     kind = "category"
-    no_mean = "categories have no mean: each class has a share"
+    no_mean_reason = "categories have no mean: each class has a share"
     rubric_key = "categories"
 
     @classmethod
-    def as_stated(cls, stated: Stated) -> Self | None:
+    def from_stated(cls, stated: Stated) -> Self | None:
         if not stated.categories:
             return None
         keys = [category_key(name) for name in stated.categories]
@@ -50,13 +50,13 @@ class Category(Outcome):
     @classmethod
     def recognise(cls, cells: Cells, other: Cells) -> Self | None:
         verdicts, labels = (cells, other) if cells.role == "verdict" else (other, cells)
-        both = (*verdicts.stated.categories, *labels.stated.categories)
+        both = (*verdicts.spec.categories, *labels.spec.categories)
         listed = {category_key(name): name for name in both}
         if listed.keys() & map(category_key, [*verdicts.texts, *labels.texts]):
-            cls.as_stated(verdicts.stated)
-            return cls.as_stated(Stated(categories=tuple(listed.values())))
+            cls.from_stated(verdicts.spec)
+            return cls.from_stated(Stated(categories=tuple(listed.values())))
         if listed and not any(side.words or len(side.numbers) for side in (verdicts, labels)):
-            return cls.as_stated(verdicts.stated)
+            return cls.from_stated(verdicts.spec)
         found = categories_in(verdicts, labels)
         return cls(categories=found) if found else None
 
@@ -67,10 +67,10 @@ class Category(Outcome):
     def parse(self, text: str) -> float:
         return self._codes.get(category_key(text), math.nan)
 
-    def off_limits(self, text: str) -> str:
+    def violated_range(self, text: str) -> str:
         return f"the list of categories ({as_list(self.categories)})"
 
-    def merge(self, group: Ints, values: Floats, size: int) -> Floats:
+    def aggregate(self, group: Ints, values: Floats, size: int) -> Floats:
         """The commonest value, or on a tie the one that came first."""
         known = ~np.isnan(values)
         group, values = group[known], values[known]
@@ -88,35 +88,35 @@ class Category(Outcome):
     def strata(self, score: Floats) -> Ints:
         return np.nan_to_num(score, nan=len(self.categories)).astype(np.intp)
 
-    def against_the_rest(self) -> dict[str, Outcome]:
-        return {name: OneClass(name=name, among=len(self.categories)) for name in self.categories}
+    def one_vs_rest(self) -> dict[str, Outcome]:
+        return {name: OneClass(name=name, n_classes=len(self.categories)) for name in self.categories}
 
     def errors(self, scored: ScoredRows) -> Errors:
         return CategoryErrors(scored, len(self.categories))
 
-    def shown(self, value: float) -> str:
+    def result_value(self, value: float) -> str:
         return self.categories[int(value)]
 
     @property
-    def keys(self) -> Mapping[str, str]:
+    def hotkeys(self) -> Mapping[str, str]:
         if all(len(name) == 1 and name in KEYS for name in self.categories):
             return {name: name for name in self.categories}
         return {name: KEYS[i : i + 1] for i, name in enumerate(self.categories)}
 
     @property
-    def allowed(self) -> str:
+    def allowed_text(self) -> str:
         return f"one of {', '.join(self.categories)}"
 
-    def worth(self, verdict: str) -> float:
-        return float(verdict == self.best)
+    def verdict_score(self, verdict: str) -> float:
+        return float(verdict == self.best_verdict)
 
-    def rule(self, written: Mapping[str, str] | Sequence[str]) -> str:
+    def instruction(self, written: Mapping[str, str] | Sequence[str]) -> str:
         meanings = written if isinstance(written, Mapping) else {}
         lines = [f"{name}: {meanings[name]}" if meanings else name for name in written]
         return "\n- ".join(["Choose the one category that fits:", *lines])
 
     @property
-    def columns(self) -> dict[str, str]:
+    def table_columns(self) -> dict[str, str]:
         return {"verdict_categories": as_list(self.categories)}
 
     @property
@@ -124,9 +124,9 @@ class Category(Outcome):
         return Style(
             "share",
             f"the categories {listing(self.categories, 12)}",
-            s_and_f=("in the class", "outside it"),
-            gives="gives the class",
-            bias="tilt",
+            s_and_f_names=("in the class", "outside it"),
+            rate_phrase="gives the class",
+            bias_measure="tilt",
         )
 
     def describe(self, shown: Any, agents: tuple[str, str | None]) -> str:
@@ -135,14 +135,14 @@ class Category(Outcome):
 
 @dataclass(frozen=True)
 class OneClass(PassFail):
-    """Whether an output is in one class, of the `among` that there are."""
+    """Whether an output is in one class, of the `n_classes` that there are."""
 
     name: str = ""
-    among: int = 2
+    n_classes: int = 2
 
     @property
-    def guess(self) -> float:
-        return 1 / self.among  # So that the classes' shares still add up to 1.
+    def imputed_value(self) -> float:
+        return 1 / self.n_classes  # So that the classes' shares still add up to 1.
 
     def errors(self, scored: ScoredRows) -> Errors:
         return PassFailErrors(scored, (self.name, f"other than {self.name}"))
@@ -162,7 +162,7 @@ class CategoryErrors(Errors):
     @cached_property
     def _agrees(self) -> Floats:
         """A stratum's low pseudo-row differs from the judge, and its high one agrees."""
-        return self.scored.sample.from_labels(self.scored.over_votes(np.equal))
+        return self.scored.sample.from_labels(self.scored.mean_over_votes(np.equal))
 
     def _agreement(self) -> Statistic:
         return self.scored.sample.mean(self._agrees)
@@ -185,5 +185,5 @@ class CategoryErrors(Errors):
         judged = sample.from_all_rows((scored.score == code).astype(float))
         as_another_class = (1 - judged) * (1 - self._agrees) / (self._n_classes - 1)
         voted = judged * self._agrees + as_another_class
-        voted[: scored.n_labelled] = scored.over_votes(lambda _, vote: vote == code)
+        voted[: scored.n_labelled] = scored.mean_over_votes(lambda _, vote: vote == code)
         return sample.mean(judged), sample.mean(voted)

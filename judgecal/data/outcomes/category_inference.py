@@ -51,12 +51,12 @@ def categories_in(verdicts: Cells, labels: Cells) -> tuple[str, ...]:
         return ()  # A word among numbers is a stray, which the numbers' outcome will name.
     for side, words in zip(sides, used, strict=True):
         if len(side.numbers):
-            if own_words <= LEANING.keys() and not side.graded.any():
+            if own_words <= LEANING.keys() and not side.is_score.any():
                 doubt = f"One side says 0 and 1, and the other {listing(sorted(own_words))}."
                 raise AmbiguousError(doubt, [{"value": {w: LEANING[w] for w in sorted(own_words)}}])
             word = quoted(min(own_words))
             raise InputError(
-                f"{side.example(~np.isnan(side.number))} is a number, and {word} is a word. "
+                f"{side.example(~np.isnan(side.text_numbers))} is a number, and {word} is a word. "
                 + HOW_TO_SAY
             )
         _refuse_prose(side, words)
@@ -87,7 +87,7 @@ def _ask_about_words_among_numbers(sides: list[Cells], used: list[Counter[str]])
     codes = np.unique(np.concatenate([side.numbers for side in sides]))
     if len(codes) + len(words) <= FEW_CLASSES and (PASSES | FAILS).isdisjoint(words):
         doubt = (
-            f"{sides[1].example(sides[1].saying(words[0]))} is among numbers, on both sides. All "
+            f"{sides[1].example(sides[1].matching(words[0]))} is among numbers, on both sides. All "
             "may be categories, or it may mean no score."
         )
         categories = as_list([*(f"{code:g}" for code in codes), *words])
@@ -108,7 +108,7 @@ def _refuse_prose(cells: Cells, words: Counter[str]) -> None:
     longest = max(words, key=len, default="")
     if len(words) > MAX_CATEGORIES or len(longest) > LONGEST_CATEGORY:
         raise InputError(
-            f"{cells.example(cells.saying(longest))} is not a {cells.role}: the column holds free "
+            f"{cells.example(cells.matching(longest))} is not a {cells.role}: the column holds free "
             f"text, or over {MAX_CATEGORIES} categories. Name the column of {cells.role}s with "
             f"`source(columns={{'{cells.role}': 'NAME'}})`."
         )
@@ -120,7 +120,7 @@ def _refuse_strays(cells: Cells, words: set[str], every: list[str]) -> None:
     if not strays:
         return
     doubt = (
-        f"{cells.example(cells.saying(strays[0]))} is not a {cells.role} that judgecal knows. "
+        f"{cells.example(cells.matching(strays[0]))} is not a {cells.role} that judgecal knows. "
         "Mend it if it is a slip. It may also mean no grade, or be a category."
     )
     meanings = dict.fromkeys(strays, "none")
@@ -133,7 +133,7 @@ def _refuse_slips(sides: list[Cells], in_both: set[str], *, with_pass_fail: bool
     """A word that only one side uses may be a misspelling, and `none` may mean no verdict."""
     for side in sides:
         for word in sorted(word for word in side.words if category_key(word) not in in_both):
-            place = side.example(side.saying(word))
+            place = side.example(side.matching(word))
             if word == "none" and not with_pass_fail:
                 raise InputError(
                     f"{place} may be a category, or mean that there is no {side.role}. List all "

@@ -21,14 +21,14 @@ class Stated:
     Attributes:
         n_outputs: How many outputs each verdict is about: 2 for pairs.
         pass_fail: Whether 0 and 1 are said to mean fail and pass.
-        fractions: Whether numbers were given to some words, so that a pass may stand for 1.
+        partial_credit: Whether numbers were given to some words, so that a pass may stand for 1.
     """
 
     n_outputs: int = 1
     scale: Scale | None = None
     categories: tuple[str, ...] = ()
     pass_fail: bool = False
-    fractions: bool = False
+    partial_credit: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Cells:
     role: str
     codes: Ints
     texts: list[str]
-    stated: Stated
+    spec: Stated
 
     @classmethod
     def of(cls, table: Table, role: str, stated: Stated, meanings: Mapping[str, str]) -> "Cells":
@@ -60,21 +60,21 @@ class Cells:
         return np.bincount(self.codes, minlength=len(self.texts))
 
     @cached_property
-    def number(self) -> Floats:
+    def text_numbers(self) -> Floats:
         """Each text as a number, or NaN."""
         return np.array([as_number(text) for text in self.texts], float)
 
     @cached_property
     def numbers(self) -> Floats:
         """The numbers on all the rows that hold one, in no order."""
-        known = ~np.isnan(self.number)
-        return self.number[known].repeat(self.counts[known])
+        known = ~np.isnan(self.text_numbers)
+        return self.text_numbers[known].repeat(self.counts[known])
 
     @cached_property
     def words(self) -> Counter[str]:
         """How many rows hold each word, in lower case. An empty cell and a skip hold none."""
         words: Counter[str] = Counter()
-        for code in np.flatnonzero(np.isnan(self.number) & (self.counts > 0)).tolist():
+        for code in np.flatnonzero(np.isnan(self.text_numbers) & (self.counts > 0)).tolist():
             words[self.texts[code].lower()] += int(self.counts[code])
         for word in (EMPTY - {"none"}) | {SKIP}:
             words.pop(word, None)
@@ -86,21 +86,21 @@ class Cells:
         return not self.words.keys().isdisjoint(PASSES | FAILS)
 
     @cached_property
-    def graded(self) -> Bools:
+    def is_score(self) -> Bools:
         """Which texts are a number other than 0 and 1."""
-        graded: Bools = ~np.isin(self.number, (0, 1)) & ~np.isnan(self.number) & (self.counts > 0)
+        graded: Bools = ~np.isin(self.text_numbers, (0, 1)) & ~np.isnan(self.text_numbers) & (self.counts > 0)
         return graded
 
-    def saying(self, *words: str) -> Bools:
+    def matching(self, *words: str) -> Bools:
         """Which texts are one of these words."""
         return np.array([text.lower() in words for text in self.texts], bool)
 
     def example(self, texts: Bools) -> str:
         """The first row that holds one of these texts, with its cell as the user wrote it."""
         row = int(texts[self.codes].argmax())
-        return f"{self.table.place(row)}: {quoted(self.table.coded(self.role)[row])}"
+        return f"{self.table.location(row)}: {quoted(self.table.coded(self.role)[row])}"
 
-    def mixed(self, these: Bools, those: Bools) -> InputError:
+    def mixed_kinds_error(self, these: Bools, those: Bools) -> InputError:
         """The error for two sets of texts that cannot be of one outcome."""
         rows = count(int(self.counts[those].sum()), "row")
         return InputError(

@@ -22,7 +22,7 @@ class ScoredRows(Protocol):
     """One agent's outputs that a judge scored. `Domain` says what each member is."""
 
     @property
-    def of_whom(self) -> str: ...
+    def of_agent(self) -> str: ...
     @property
     def comparable(self) -> bool: ...
     @property
@@ -39,10 +39,10 @@ class ScoredRows(Protocol):
     def measured(self) -> Statistic: ...
     @property
     def corrected(self) -> Statistic: ...
-    def over_votes(self, measure: Callable[[Floats, Floats], Floats | Bools]) -> Floats: ...
+    def mean_over_votes(self, measure: Callable[[Floats, Floats], Floats | Bools]) -> Floats: ...
     @property
-    def among_votes(self) -> Statistic: ...
-    def mean_score_among(self, share: Floats) -> Statistic: ...
+    def label_noise_variance(self) -> Statistic: ...
+    def labelled_mean_score(self, share: Floats) -> Statistic: ...
 
 
 class Errors(ABC):
@@ -68,11 +68,11 @@ class Errors(ABC):
         return self.scored.corrected
 
     def _unknown_share(self) -> float:
-        return self.scored.sample.unknown_share
+        return self.scored.sample.uncovered_share
 
     def _why_not(self, *, everywhere: bool = False, one_scale: bool = False) -> Statistic | None:
         """An undefined figure, if one that needs labels `everywhere` or `one_scale` must be."""
-        of_whom = self.scored.of_whom
+        of_whom = self.scored.of_agent
         if one_scale and not self.scored.comparable:
             return Statistic.undefined(TWO_SCALES)
         if not self.scored.n_labelled:
@@ -147,12 +147,12 @@ class Errors(ABC):
     @cached_property
     def true_variance(self) -> Statistic:
         """Of the labels without their own noise: the covariance of two people's, on one output."""
-        noise = self._why_not(everywhere=True) or self.scored.among_votes
+        noise = self._why_not(everywhere=True) or self.scored.label_noise_variance
         return self._vote_variance() - noise if noise.defined else noise
 
     def _vote_variance(self) -> Statistic:
         sample, mean = self.scored.sample, self.truth.value
-        squares = self.scored.over_votes(lambda _, vote: (vote - mean) ** 2)
+        squares = self.scored.mean_over_votes(lambda _, vote: (vote - mean) ** 2)
         return sample.mean(sample.from_labels(squares, mean**2, (1 - mean) ** 2))
 
     def lead_without_noise(self, least: float) -> Statistic:
@@ -175,10 +175,10 @@ class Errors(ABC):
         return figure and (self._why_not() or figure())
 
     def _same_labels(self) -> Statistic:
-        return Statistic.undefined(f"every label{self.scored.of_whom} is the same")
+        return Statistic.undefined(f"every label{self.scored.of_agent} is the same")
 
     def _cohens_kappa(self, chance: Statistic) -> Statistic:
         if chance.value > 1 - NO_VARIATION:
             return self._same_labels()
         kappa = (self.agreement - chance) / (1 - chance)
-        return kappa.never_certain(self.scored.n_labelled)
+        return kappa.with_variance_floor(self.scored.n_labelled)

@@ -26,17 +26,17 @@ class Shares(NamedTuple):
     ties: Floats
 
     @classmethod
-    def of_score(cls, score: Floats) -> "Shares":
+    def from_verdicts(cls, score: Floats) -> "Shares":
         """From a judge's mean over both orders. So a flip is a tie."""
         lead = 2 * score - 1
         return cls(np.maximum(lead, 0), np.maximum(-lead, 0), 1 - np.abs(lead))
 
     @classmethod
-    def of_votes(cls, rows: ScoredRows) -> "Shares":
+    def from_votes(cls, rows: ScoredRows) -> "Shares":
         """From people's votes, laid out for `PostStratified.mean`."""
         sample = rows.sample
         label = sample.from_labels(rows.label[sample.labelled])
-        ties = sample.from_labels(rows.over_votes(lambda _, vote: vote == 0.5), 0, 0)
+        ties = sample.from_labels(rows.mean_over_votes(lambda _, vote: vote == 0.5), 0, 0)
         return cls(label - ties / 2, 1 - label - ties / 2, ties)
 
 
@@ -49,7 +49,7 @@ class Pair(Outcome):
     rubric_key = "prefer"
 
     @classmethod
-    def as_stated(cls, stated: Stated) -> Self | None:
+    def from_stated(cls, stated: Stated) -> Self | None:
         return cls() if stated.n_outputs == 2 else None
 
     def parse(self, text: str) -> float:
@@ -58,27 +58,27 @@ class Pair(Outcome):
     def errors(self, scored: ScoredRows) -> "PairErrors":
         return PairErrors(scored, ("a win", "a loss"))
 
-    def shown(self, value: float) -> float:
+    def result_value(self, value: float) -> float:
         return round(1 - value, 9)
 
     @property
-    def keys(self) -> Mapping[str, str]:
+    def hotkeys(self) -> Mapping[str, str]:
         return {"first": "1", "second": "2", "tie": "t"}
 
     @property
-    def allowed(self) -> str:
+    def allowed_text(self) -> str:
         return "a, b or tie"
 
-    def as_verdict(self, text: str) -> str:
-        return text if text in self.verdicts else self.verdict_for(self.parse(text))
+    def canonical_verdict(self, text: str) -> str:
+        return text if text in self.allowed_verdicts else self.verdict_for(self.parse(text))
 
     def verdict_for(self, value: float) -> str:
         return {0.0: "first", 1.0: "second", 0.5: "tie"}.get(value, "")
 
-    def worth(self, verdict: str) -> float:
+    def verdict_score(self, verdict: str) -> float:
         return {"first": 1.0, "second": 0.0, "tie": 0.5}[verdict]
 
-    def rule(self, written: str) -> str:
+    def instruction(self, written: str) -> str:
         return f"Prefer: {written}"
 
     @property
@@ -86,10 +86,10 @@ class Pair(Outcome):
         return Style(
             "win rate",
             "preferences",
-            item="comparison",
+            item_noun="comparison",
             gap_axis="wins minus losses, points",
-            s_and_f=("really won", "really lost"),
-            gives="gives an agent the win",
+            s_and_f_names=("really won", "really lost"),
+            rate_phrase="gives an agent the win",
         )
 
     def describe(self, shown: Any, agents: tuple[str, str | None]) -> str:
@@ -103,11 +103,11 @@ class PairErrors(PassFailErrors):
 
     @cached_property
     def _judged(self) -> Shares:
-        return Shares.of_score(self._score)
+        return Shares.from_verdicts(self._score)
 
     @cached_property
     def _voted(self) -> Shares:
-        return Shares.of_votes(self.scored)
+        return Shares.from_votes(self.scored)
 
     @cached_property
     def _wins_and_losses(self) -> tuple[Statistic, Statistic]:

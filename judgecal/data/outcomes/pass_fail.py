@@ -23,7 +23,7 @@ class PassFail(Outcome):
     rubric_key = "pass_if"
 
     @classmethod
-    def as_stated(cls, stated: Stated) -> Self:
+    def from_stated(cls, stated: Stated) -> Self:
         return cls()
 
     def parse(self, text: str) -> float:
@@ -35,14 +35,14 @@ class PassFail(Outcome):
         return PassFailErrors(scored)
 
     @property
-    def keys(self) -> Mapping[str, str]:
+    def hotkeys(self) -> Mapping[str, str]:
         return {"pass": "p", "fail": "f"}
 
     @property
-    def allowed(self) -> str:
+    def allowed_text(self) -> str:
         return "pass or fail"
 
-    def rule(self, written: str) -> str:
+    def instruction(self, written: str) -> str:
         return f"Pass if: {written}\nOtherwise fail."
 
     @property
@@ -50,9 +50,9 @@ class PassFail(Outcome):
         return Style(
             "pass rate",
             "pass or fail",
-            s_and_f=("passes good", "passes bad"),
-            gives="passes bad and good outputs",
-            bias="tilt",
+            s_and_f_names=("passes good", "passes bad"),
+            rate_phrase="passes bad and good outputs",
+            bias_measure="tilt",
         )
 
     def describe(self, shown: Any, agents: tuple[str, str | None]) -> str:
@@ -86,21 +86,21 @@ class PassFailErrors(Errors):
         scored = self.scored
         on_labelled = votes[: scored.n_labelled]
         if not (on_labelled > NO_VARIATION).any():
-            return Statistic.undefined(f"no output{scored.of_whom} is labelled {word}")
+            return Statistic.undefined(f"no output{scored.of_agent} is labelled {word}")
         if not scored.comparable:  # Scores sort the rows into no table.
-            return scored.mean_score_among(on_labelled)
+            return scored.labelled_mean_score(on_labelled)
         mean = scored.sample.mean(votes * self._score) / share
-        return mean.never_certain(scored.rows.n_units * share.value)
+        return mean.with_variance_floor(scored.rows.n_units * share.value)
 
     def offset_without_noise(self) -> Statistic:
         """Labels that are wrong at random draw a rate towards one half, by 1 − 2e."""
-        squared = 1 - self.scored.among_votes * 4
+        squared = 1 - self.scored.label_noise_variance * 4
         if not squared.defined:
             return squared
         if squared.value < NO_VARIATION:  # Two labels agree no more than by chance.
             return Statistic.unknown(0, 1)
         root = math.sqrt(squared.value)
-        return self.scored.measured - 0.5 - (self.truth - 0.5) / squared.apply(root, 0.5 / root)
+        return self.scored.measured - 0.5 - (self.truth - 0.5) / squared.transformed(root, 0.5 / root)
 
     def _agreement(self) -> Statistic:
         both_pass, both_fail = self._score * self._passes, (1 - self._score) * (1 - self._passes)

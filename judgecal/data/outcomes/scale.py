@@ -24,7 +24,7 @@ class Scale:
     inferred: bool = field(default=False, compare=False)
 
     @classmethod
-    def read(cls, scale: str | Sequence[float], name: str) -> "Scale":
+    def parse(cls, scale: str | Sequence[float], name: str) -> "Scale":
         """A scale written as `1-5`, or given as a pair. `name` says where, for a message."""
         text = scale if isinstance(scale, str) else " to ".join(map(str, scale))
         match = re.fullmatch(rf"\s*({NUMBER})\s*(?:-|–|to|:)\s*({NUMBER})\s*", text)
@@ -33,10 +33,10 @@ class Scale:
         return cls(as_number(match[1]), as_number(match[2]))
 
     @classmethod
-    def usual(cls, numbers: Floats) -> "Scale":
+    def infer(cls, numbers: Floats) -> "Scale":
         """The narrowest usual scale that holds nearly all the numbers, or else their own range."""
         for low, high in USUAL_SCALES:
-            if cls(low, high).holds(numbers).sum() >= NEARLY_ALL * len(numbers):
+            if cls(low, high).contains(numbers).sum() >= NEARLY_ALL * len(numbers):
                 return cls(low, high, inferred=True)
         low, high = math.floor(numbers.min()), math.ceil(numbers.max())
         return cls(low, max(high, low + 1), inferred=True)
@@ -46,11 +46,11 @@ class Scale:
         """The distance between the ends."""
         return self.high - self.low
 
-    def holds(self, numbers: Real) -> Bools:
+    def contains(self, numbers: Real) -> Bools:
         """Which numbers lie on the scale."""
         return np.logical_and(numbers >= self.low, numbers <= self.high)  # type: ignore[no-any-return]
 
-    def share(self, number: float) -> float:
+    def normalise(self, number: float) -> float:
         """Where a number lies, from 0 at the low end to 1 at the high one."""
         return (number - self.low) / self.span
 

@@ -16,56 +16,56 @@ FAR_WIDER = 5
 
 def scale_of(cells: Cells, other: Cells) -> Scale | None:
     """The column's scale, or `None` if it does not hold scores."""
-    stated = cells.stated.scale
+    stated = cells.spec.scale
     if cells.has_pass_fail_words:
         return _beside_words(cells, other)
     if not len(cells.numbers):
         return stated if cells.role == "label" or not other.has_pass_fail_words else None
-    if not cells.graded.any():
+    if not cells.is_score.any():
         return _of_zeros_and_ones(cells, other)
     if stated:
         return stated
-    if not other.graded.any():
+    if not other.is_score.any():
         return _alone(cells, other)
-    if other.stated.scale:
-        return _beside_a_stated_scale(cells, other, other.stated.scale)
+    if other.spec.scale:
+        return _beside_a_stated_scale(cells, other, other.spec.scale)
     verdicts, labels = (cells, other) if cells.role == "verdict" else (other, cells)
     return _shared(verdicts, labels) or _alone(cells, other)
 
 
 def _beside_words(cells: Cells, other: Cells) -> Scale | None:
     """Pass and fail are the ends of a scale only where the user gave other words a fraction."""
-    fractions = cells.stated.fractions and UNIT.holds(np.r_[cells.numbers, other.numbers]).all()
-    if fractions and (cells.graded.any() or other.graded.any()):
+    fractions = cells.spec.partial_credit and UNIT.contains(np.r_[cells.numbers, other.numbers]).all()
+    if fractions and (cells.is_score.any() or other.is_score.any()):
         return UNIT
-    if cells.graded.any():
-        raise cells.mixed(cells.saying(*PASSES, *FAILS), cells.graded)
+    if cells.is_score.any():
+        raise cells.mixed_kinds_error(cells.matching(*PASSES, *FAILS), cells.is_score)
     return None
 
 
 def _of_zeros_and_ones(cells: Cells, other: Cells) -> Scale | None:
     """These mean fail and pass, unless they are just the low end of a scale."""
-    if cells.stated.pass_fail:
+    if cells.spec.pass_fail:
         return None
-    if stated := cells.stated.scale:
-        return stated if stated.holds(cells.numbers).all() else None
-    if not other.graded.any():
-        theirs = other.stated.scale if cells.role == "label" else None
+    if stated := cells.spec.scale:
+        return stated if stated.contains(cells.numbers).all() else None
+    if not other.is_score.any():
+        theirs = other.spec.scale if cells.role == "label" else None
         return (
-            theirs if theirs and theirs.holds(np.r_[cells.numbers, other.numbers]).all() else None
+            theirs if theirs and theirs.contains(np.r_[cells.numbers, other.numbers]).all() else None
         )
-    theirs = other.stated.scale or Scale.usual(other.numbers)
+    theirs = other.spec.scale or Scale.infer(other.numbers)
     if theirs == UNIT:
         by_the_judge = cells.role == "verdict"
-        return theirs if by_the_judge or not theirs.inferred or cells.stated.fractions else None
-    at_its_low_end = theirs.holds(cells.numbers).all()
+        return theirs if by_the_judge or not theirs.inferred or cells.spec.partial_credit else None
+    at_its_low_end = theirs.contains(cells.numbers).all()
     return theirs if at_its_low_end and not _plainly_lower(cells, UNIT, other.numbers) else None
 
 
 def _beside_a_stated_scale(cells: Cells, other: Cells, stated: Scale) -> Scale:
     """It is this column's too, unless the numbers plainly say otherwise."""
-    own = Scale.usual(cells.numbers)
-    mostly_off = stated.holds(cells.numbers).mean() < 0.5
+    own = Scale.infer(cells.numbers)
+    mostly_off = stated.contains(cells.numbers).mean() < 0.5
     far_narrower = stated.high >= FAR_WIDER * own.high and _plainly_lower(cells, own, other.numbers)
     far_wider = own.high > stated.high and _plainly_lower(other, stated, cells.numbers)
     return _alone(cells, other) if mostly_off or far_narrower or far_wider else stated
@@ -73,15 +73,15 @@ def _beside_a_stated_scale(cells: Cells, other: Cells, stated: Scale) -> Scale:
 
 def _shared(verdicts: Cells, labels: Cells) -> Scale | None:
     """The one scale that both are on, or `None` if they are plainly on two."""
-    judge, people = Scale.usual(verdicts.numbers), Scale.usual(labels.numbers)
+    judge, people = Scale.infer(verdicts.numbers), Scale.infer(labels.numbers)
     if judge.high != people.high:
         (lower, narrow), (higher, wide) = sorted(
             [(verdicts, judge), (labels, people)], key=lambda side: side[1].high
         )
-        if wide.holds(lower.numbers).mean() < 0.5 or _plainly_lower(lower, narrow, higher.numbers):
+        if wide.contains(lower.numbers).mean() < 0.5 or _plainly_lower(lower, narrow, higher.numbers):
             return None
         if len(lower.numbers) >= ENOUGH_TO_TELL:
-            highest = higher.example(higher.number == higher.numbers.max())
+            highest = higher.example(higher.text_numbers == higher.numbers.max())
             raise AmbiguousError(
                 f"The verdicts seem to run from {judge} and the labels from {people}, but they "
                 f"could be on one scale ({highest} is the highest).",
@@ -96,7 +96,7 @@ def _shared(verdicts: Cells, labels: Cells) -> Scale | None:
 
 
 def _alone(cells: Cells, other: Cells) -> Scale:
-    scale = Scale.usual(cells.numbers)
+    scale = Scale.infer(cells.numbers)
     if cells.role == "verdict":
         _check_low_end(cells, other, scale)
     return scale
@@ -104,8 +104,8 @@ def _alone(cells: Cells, other: Cells) -> Scale:
 
 def plainly_apart(first: Floats, second: Floats, *, one_is_stated: bool) -> bool:
     """Whether two judges' numbers cannot be on one scale: few of either lie in the other's."""
-    lower, higher = sorted((first, second), key=lambda numbers: Scale.usual(numbers).high)
-    narrow, wide = Scale.usual(lower), Scale.usual(higher)
+    lower, higher = sorted((first, second), key=lambda numbers: Scale.infer(numbers).high)
+    narrow, wide = Scale.infer(lower), Scale.infer(higher)
     if wide.high == narrow.high or (one_is_stated and wide.high < FAR_WIDER * narrow.high):
         return False
     return _chance_of_staying(len(lower), narrow, higher) < PLAINLY
@@ -133,7 +133,7 @@ def _check_low_end(verdicts: Cells, labels: Cells, scale: Scale) -> None:
 def _score_or_failure(verdicts: Cells, floor: float) -> InputError:
     """Whatever is off a stated scale is unscored, so the scale settles it."""
     lowest, highest = verdicts.numbers.min(), verdicts.numbers.max()
-    top = highest if highest < 5 and highest % 1 == 0 else Scale.usual(np.array([highest])).high
-    doubt = f"{verdicts.example(verdicts.number < floor)} may be a score or may mark a failure."
+    top = highest if highest < 5 and highest % 1 == 0 else Scale.infer(np.array([highest])).high
+    doubt = f"{verdicts.example(verdicts.text_numbers < floor)} may be a score or may mark a failure."
     ends = (low for low in (lowest, floor) if low < top)
     return AmbiguousError(doubt, [{"scale": f"{low:g} to {top:g}"} for low in ends])

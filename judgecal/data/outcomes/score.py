@@ -34,11 +34,11 @@ class Score(Outcome):
 
     kind = "score"
     continuous = True
-    far = 3 * CLOSE
+    disagreement_threshold = 3 * CLOSE
     rubric_key = "scale"
 
     @classmethod
-    def as_stated(cls, stated: Stated) -> Self | None:
+    def from_stated(cls, stated: Stated) -> Self | None:
         return cls(stated.scale) if stated.scale else None
 
     @classmethod
@@ -50,9 +50,9 @@ class Score(Outcome):
         if self.scale == Scale(0, 1) and text in PASSES | FAILS:  # Beside partial credit.
             return float(text in PASSES)
         number = as_number(text)
-        return self.scale.share(number) if self.scale.low <= number <= self.scale.high else math.nan
+        return self.scale.normalise(number) if self.scale.low <= number <= self.scale.high else math.nan
 
-    def off_limits(self, text: str) -> str | None:
+    def violated_range(self, text: str) -> str | None:
         if math.isnan(as_number(text)):
             return None
         return f"the {'inferred ' if self.scale.inferred else ''}scale of {self.scale}"
@@ -66,7 +66,7 @@ class Score(Outcome):
     def strata(self, score: Floats) -> Ints:
         return np.isnan(score).astype(np.intp)
 
-    def drawing_strata(self, score: Floats) -> Ints:
+    def sampling_strata(self, score: Floats) -> Ints:
         step = np.round(score * DRAWING_STEPS)
         return np.nan_to_num(step, nan=DRAWING_STEPS + 1).astype(np.intp)
 
@@ -83,7 +83,7 @@ class Score(Outcome):
     def errors(self, scored: ScoredRows) -> Errors:
         return ScoreErrors(scored)
 
-    def shown(self, value: float) -> float:
+    def result_value(self, value: float) -> float:
         return round(self.scale.low + self.scale.span * value, 9)
 
     def _whole_numbers(self) -> list[int]:
@@ -92,17 +92,17 @@ class Score(Outcome):
         return list(range(int(low), int(high) + 1)) if whole else []
 
     @property
-    def keys(self) -> Mapping[str, str]:
+    def hotkeys(self) -> Mapping[str, str]:
         steps = self._whole_numbers()
         few = 2 < len(steps) <= MOST_BUTTONS
         return {str(n): "x" if n == 10 else str(n) for n in steps if few}
 
     @property
-    def allowed(self) -> str:
+    def allowed_text(self) -> str:
         return f"a score from {self.scale}"
 
     @property
-    def verdicts(self) -> list[int]:
+    def allowed_verdicts(self) -> list[int]:
         if not self._whole_numbers():
             raise InputError(
                 f"`scale` must span whole numbers, at most {MOST_VERDICTS - 1} apart, as in 1-5."
@@ -110,25 +110,25 @@ class Score(Outcome):
         return self._whole_numbers()
 
     @property
-    def best(self) -> float:
+    def best_verdict(self) -> float:
         return int(self.scale.high) if self.scale.high % 1 == 0 else self.scale.high
 
-    def as_verdict(self, text: str) -> str:
+    def canonical_verdict(self, text: str) -> str:
         value = self.parse(text)
-        return "" if math.isnan(value) else f"{self.shown(value):.12g}"
+        return "" if math.isnan(value) else f"{self.result_value(value):.12g}"
 
     @property
-    def answer_form(self) -> str:
-        return f"a whole number from {self.verdicts[0]} to {self.verdicts[-1]}"
+    def answer_format(self) -> str:
+        return f"a whole number from {self.allowed_verdicts[0]} to {self.allowed_verdicts[-1]}"
 
-    def rule(self, written: Mapping[str, str]) -> str:
+    def instruction(self, written: Mapping[str, str]) -> str:
         low, high = self.scale.low, self.scale.high
         scores = {"lowest": low, "middle": (low + high) / 2, "highest": high}
         anchors = [f"{score:g}: {written[key]}" for key, score in scores.items() if key in written]
         return "\n".join([f"Score from {self.scale}.", *anchors])
 
     @property
-    def columns(self) -> dict[str, str]:
+    def table_columns(self) -> dict[str, str]:
         return {"scale": str(self.scale)}
 
     @property
@@ -137,10 +137,10 @@ class Score(Outcome):
         return Style(
             "mean score",
             f"scores from {self.scale}{' (inferred)' if self.scale.inferred else ''}",
-            level=Units(1, digits),
-            gap=Units(1, digits, signed=True),
+            mean_units=Units(1, digits),
+            gap_units=Units(1, digits, signed=True),
             gap_axis="gap in score",
-            kappa="weighted kappa",
+            kappa_name="weighted kappa",
         )
 
     def describe(self, shown: Any, agents: tuple[str, str | None]) -> str:
@@ -205,12 +205,12 @@ class ScoreErrors(Errors):
         # The judge's variance is known from all rows. What the labelled ones lack of it is doubt.
         unseen = max(float(scored.score.var()) - moments.judge_variance.value, 0)
         doubt = math.sqrt(unseen / moments.label_variance.value / scored.n_labelled)
-        slope = (slope + Statistic.noise(doubt)).never_certain(scored.n_labelled)
+        slope = (slope + Statistic.noise(doubt)).with_variance_floor(scored.n_labelled)
         f = scored.measured - slope * scored.corrected
         return f + slope, f
 
     def _agreement(self) -> Statistic:
-        close = self.scored.over_votes(Score(Scale()).agree)
+        close = self.scored.mean_over_votes(Score(Scale()).agree)
         return self.scored.sample.mean(self.scored.sample.from_labels(close))
 
     def _kappa(self) -> Statistic:
@@ -219,7 +219,7 @@ class ScoreErrors(Errors):
         scored, moments = self.scored, self._moments
         by_chance = moments.judge_variance + self._vote_variance()
         by_chance += moments.offset * moments.offset
-        return (moments.covariance * 2 / by_chance).never_certain(scored.n_labelled)
+        return (moments.covariance * 2 / by_chance).with_variance_floor(scored.n_labelled)
 
     def _further(self) -> dict[str, Callable[[], Statistic]]:
         return super()._further() | {"rank_correlation": self._rank_correlation}
@@ -229,7 +229,7 @@ class ScoreErrors(Errors):
 
     def _vote_variance(self) -> Statistic:
         scored, label = self.scored, self._score_and_label[1]
-        among_votes = np.maximum(scored.over_votes(lambda _, vote: vote**2) - label**2, 0)
+        among_votes = np.maximum(scored.mean_over_votes(lambda _, vote: vote**2) - label**2, 0)
         among_people = scored.sample.mean(scored.sample.from_labels(among_votes, 0, 0))
         return self._moments.label_variance + among_people
 
@@ -240,13 +240,13 @@ class ScoreErrors(Errors):
             return self._same_labels()
         if np.ptp(score) < NO_VARIATION:
             return Statistic.undefined(
-                f"the judge gives one score to every output{self.scored.of_whom}"
+                f"the judge gives one score to every output{self.scored.of_agent}"
             )
         score, label = percentiles(score), percentiles(label)
         ranks = self._moments_of(lay_out(score, 0.5, 0.5), lay_out(label))
         product = ranks.judge_variance * ranks.label_variance
         root = math.sqrt(product.value)
-        return ranks.covariance / product.apply(root, 0.5 / root)
+        return ranks.covariance / product.transformed(root, 0.5 / root)
 
 
 def percentiles(values: Floats) -> Floats:

@@ -85,7 +85,7 @@ def combine(name: str, parts: list[Log], source: Source) -> Log:
         log.outputs |= part.outputs
         log.skipped += part.skipped
         log.remarks += part.remarks
-    if parts[0].finish:
+    if parts[0].finalise:
         with _reading(name):
-            parts[0].finish(log, source)
+            parts[0].finalise(log, source)
     return log

@@ -29,7 +29,7 @@ def recognises(record: Any) -> bool:
 
 def read(name: str, records: Records) -> Log:
     """A row for each grade, each order of a pair, or each vote. A question is a cluster."""
-    log = Log("FastChat", name, finish=_latest_only)
+    log = Log("FastChat", name, finalise=_latest_only)
     for place, record in records:
         question = str(record["question_id"])
         judge = record.get("judge") or record.get("judge_model") or "judge"
@@ -60,7 +60,7 @@ def _latest_only(log: Log, source: Source) -> None:
         key(row): row
         for row in sorted(log.rows, key=lambda row: (not row.get("unscored"), row["_time"]))
     }
-    log.keep(lambda row: "label" in row or latest[key(row)] is row, "superseded by a rerun")
+    log.filter_rows(lambda row: "label" in row or latest[key(row)] is row, "superseded by a rerun")
     if misread := sum("last_word" in row for row in log.rows):
         log.remarks.append(MISREAD.format(misread))
 

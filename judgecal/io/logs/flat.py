@@ -37,7 +37,7 @@ class Shape:
     values: Mapping[str, str] = field(default_factory=dict)
     encoded: str = ""
 
-    def fits(self, table: Table) -> bool:
+    def matches(self, table: Table) -> bool:
         """Whether the table has this shape, going by its header and first rows."""
         if not all(column in table for column in self.columns.split()):
             return False
@@ -103,7 +103,7 @@ def shape_of(table: Table) -> Shape | None:
     names = [plain_name(str(column)) for column in table.columns]
     if len(set(names)) < len(names) or any(map(USERS_OWN.fullmatch, names)):
         return None
-    return next((shape for shape in SHAPES if shape.fits(table)), None)
+    return next((shape for shape in SHAPES if shape.matches(table)), None)
 
 
 def _plain(cell: Any) -> Any:

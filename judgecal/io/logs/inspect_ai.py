@@ -45,7 +45,7 @@ def read_archive(archive: Archive) -> Log | None:
 
 def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
     """A row for each sample, epoch and score."""
-    log, about = Log("Inspect", name, finish=_finish), header["eval"]
+    log, about = Log("Inspect", name, finalise=_finish), header["eval"]
     if header.get("status") != "success":
         log.remarks.append(f"{name} did not finish, so samples may be unscored or missing.")
     steps = [
@@ -68,7 +68,7 @@ def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
         if sample.get("invalidation"):
             log.skipped["invalidated"] += 1
             continue
-        graders.see(sample)
+        graders.observe(sample)
         common = _metadata(sample) | {"task": task, "agent": about["model"], "run": run} | shared
         texts = _texts(sample)
         for row in list(_scores(sample)) or [{"_score": None}]:
@@ -160,7 +160,7 @@ def _name_judges(rows: list[Record], graders: Graders) -> None:
         if row["_score"]:
             by_scorer[row["_scorer"]].append(row)
     for scorer, scored in by_scorer.items():
-        models, graded = graders.models(scorer), graders.is_graded(scorer)
+        models, graded = graders.models(scorer), graders.is_model_graded(scorer)
         panel = " + ".join(models)
         family = family_of(panel)
         for row in scored:
@@ -181,12 +181,12 @@ def _finish(log: Log, source: Source) -> None:
     log.rows[:] = [row for row in log.rows if "_absent" not in row or case(row) not in retried]
     scored = [row for row in log.rows if row["_score"]]
     likely = [row["_score"] for row in scored if row["_graded"]]
-    chosen = log.choose("verdict", (row["_score"] for row in scored), source, likely)
+    chosen = log.choose_scores("verdict", (row["_score"] for row in scored), source, likely)
     taken = [row for row in scored if row["_score"] in chosen]
     for agent in sorted({row["agent"] for row in taken if row["_self_graded"]}):
         log.remarks.append(SELF_GRADED.format(agent))
     _unscore_unreached(log.rows, taken)
-    log.keep(lambda row: row["_score"] in chosen or not chosen, "of other scorers")
+    log.filter_rows(lambda row: row["_score"] in chosen or not chosen, "of other scorers")
     if any(row["verdict"] == 0.5 for row in log.rows):  # Partial credit makes them scores.
         for row in log.rows:
             row["verdict"] = {"pass": 1, "fail": 0}.get(row["verdict"], row["verdict"])

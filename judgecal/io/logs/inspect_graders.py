@@ -24,7 +24,7 @@ class Graders:
         self._called: dict[str, set[str]] = defaultdict(set)
         self._replied: dict[str, set[str]] = defaultdict(set)
 
-    def see(self, sample: Record) -> None:
+    def observe(self, sample: Record) -> None:
         """Take note of the models that a sample's scorers used."""
         for scorer, models in _calls_by_scorer(sample.get("events") or []).items():
             self._called[scorer] |= models
@@ -32,7 +32,7 @@ class Graders:
             if dig(score, "metadata", "grading") is not None:
                 self._replied[scorer] |= _names(dig(score, "metadata", "grading", 1, "model"))
 
-    def is_graded(self, scorer: str) -> bool:
+    def is_model_graded(self, scorer: str) -> bool:
         """Whether a scorer asks a model, even one that the log does not name."""
         return BUILT_IN in scorer or scorer in self._replied or bool(self.models(scorer))
 
@@ -41,13 +41,13 @@ class Graders:
         declared = self._scorers.get(scorer, {})
         found = (
             self._called.get(scorer)
-            or self._stated(declared.get("name", ""), declared.get("options") or {})
-            or {self._in_full(name) for name in self._replied.get(scorer, ())}
-            or self._by_default(scorer)
+            or self._configured_models(declared.get("name", ""), declared.get("options") or {})
+            or {self._full_name(name) for name in self._replied.get(scorer, ())}
+            or self._default_models(scorer)
         )
         return sorted(found)
 
-    def _stated(self, name: str, options: Record) -> set[str]:
+    def _configured_models(self, name: str, options: Record) -> set[str]:
         """The models in a scorer's options: by name, by role or in the scorers that it wraps."""
         if models := _names(options.get("model")):
             return models
@@ -57,16 +57,16 @@ class Graders:
         for option in options.values():
             for inner in option if isinstance(option, list) else [option]:
                 if dig(inner, "type") == "scorer":
-                    models |= self._stated(inner["name"], inner.get("params") or {})
+                    models |= self._configured_models(inner["name"], inner.get("params") or {})
         return models
 
-    def _in_full(self, name: str) -> str:
+    def _full_name(self, name: str) -> str:
         """A reply names its model without the provider, and often with a date."""
         spellings = {name, RELEASE_DATE.sub("", name)}
         known = [self._agent, *sorted(_names(list(self._roles.values())))]
         return next((model for model in known if model.partition("/")[2] in spellings), name)
 
-    def _by_default(self, scorer: str) -> set[str]:
+    def _default_models(self, scorer: str) -> set[str]:
         """Inspect's own scorers ask the agent when they are given neither a model nor a role."""
         if BUILT_IN in scorer and scorer in self._scorers:
             return {self._agent}

@@ -18,7 +18,7 @@ def recognises(record: Any) -> bool:
 
 def read(name: str, records: Records) -> Log:
     """A row for each annotation and control. Drafts, history and predictions are not labels."""
-    log, seen = Log("Label Studio", name, finish=_finish), set()
+    log, seen = Log("Label Studio", name, finalise=_finish), set()
     for place, task in records:
         data = {key: value for key, value in task["data"].items() if key not in NOT_DATA}
         data = {"task": next(iter(data.values()))} if len(data) == 1 and "key" not in data else data
@@ -65,9 +65,9 @@ def _value(result: Record) -> tuple[str, Any] | None:
 
 
 def _finish(log: Log, source: Source) -> None:
-    chosen = log.choose("label", (row["_score"] for row in log.rows), source)
+    chosen = log.choose_scores("label", (row["_score"] for row in log.rows), source)
     if len(chosen) > 1:
         raise InputError(
             f"Choose one of the controls of {log.name} with `source(columns={{'label': 'NAME'}})`."
         )
-    log.keep(lambda row: row["_score"] in chosen, "of other controls")
+    log.filter_rows(lambda row: row["_score"] in chosen, "of other controls")

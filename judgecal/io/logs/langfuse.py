@@ -23,7 +23,7 @@ def recognises(record: Any) -> bool:
 
 def read(name: str, records: Records) -> Log:
     """A row for each score. The task and agent come from its metadata, or else from its trace."""
-    log, seen = Log("Langfuse", name, finish=_finish), set()
+    log, seen = Log("Langfuse", name, finalise=_finish), set()
     for place, record in records:
         score = {_snake_case(key): _unquoted(value) for key, value in record.items()}
         trace, observation = _target(score)
@@ -89,8 +89,8 @@ def _finish(log: Log, source: Source) -> None:
             "judge or a person may have given. Name them with "
             "`source(columns={'verdict': 'NAME'})` and `source(columns={'label': 'NAME'})`."
         )
-    verdicts = log.choose("verdict", names("EVAL", "API"), source)
-    labels = log.choose(
+    verdicts = log.choose_scores("verdict", names("EVAL", "API"), source)
+    labels = log.choose_scores(
         "label",
         names("ANNOTATION", "API") if "label" in source.columns else names("ANNOTATION"),
         source,
@@ -101,7 +101,7 @@ def _finish(log: Log, source: Source) -> None:
             return "verdict"
         return "label" if row["_source"] != "EVAL" and row["_score"] in labels else ""
 
-    log.keep(lambda row: bool(role(row)), "of other scores")
+    log.filter_rows(lambda row: bool(role(row)), "of other scores")
     for row in log.rows:
         row["_role"] = role(row)
     _identify(log.rows)

@@ -26,7 +26,7 @@ class Log:
         rows: Verdicts and labels. `_score` names the score that a row comes from.
         outputs: The texts of pairs. A single output's texts are on its own row.
         skipped: The rows that were not used, by reason.
-        finish: Runs once on all the tool's files together, to settle names across them.
+        finalise: Runs once on all the tool's files together, to settle names across them.
         used_roles: The roles of `columns` that named scores, and not columns.
     """
 
@@ -36,7 +36,7 @@ class Log:
     outputs: dict[tuple[str, str], Record] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
     remarks: list[str] = field(default_factory=list)
-    finish: Callable[["Log", Source], None] | None = None
+    finalise: Callable[["Log", Source], None] | None = None
     used_roles: tuple[str, ...] = ()
 
     def add(self, place: object, row: Record, **texts: Any) -> None:
@@ -67,13 +67,13 @@ class Log:
                 }
         self.add(place, row)
 
-    def keep(self, wanted: Callable[[Record], bool], otherwise: str) -> None:
+    def filter_rows(self, wanted: Callable[[Record], bool], otherwise: str) -> None:
         """Drop the rows that are not wanted, and count them under a reason."""
         kept = list(filter(wanted, self.rows))
         self.skipped += Counter({otherwise: len(self.rows) - len(kept)})
         self.rows = kept
 
-    def choose(
+    def choose_scores(
         self, role: str, names: Iterable[str], source: Source, likely: Iterable[str] = ()
     ) -> set[str]:
         """The scores to take for a role: those that `columns` names, or the only likely one."""
@@ -95,7 +95,7 @@ class Log:
         return Counter(row["unscored"] for row in self.rows if row.get("unscored"))
 
     @property
-    def account(self) -> str:
+    def summary(self) -> str:
         """How many rows were read, used and skipped, and why."""
 
         def reasons(counts: Counter[str]) -> str:
@@ -110,7 +110,7 @@ class Log:
             text += f" ({reasons(self.skipped)})"
         return " ".join([f"{text}.", *dict.fromkeys(self.remarks)])
 
-    def table(self, what: str) -> Table:
+    def to_table(self, what: str) -> Table:
         """The rows as the table that a command asked for."""
         rows = self.rows
         if what == "outputs":
@@ -120,7 +120,7 @@ class Log:
             edited = [row for row in rows if as_text(row.get("override"))]
             rows = [row for row in rows if "label" in row] or edited
         if not rows:
-            raise InputError(f"{self.name} holds no {what}. {self.account}")
+            raise InputError(f"{self.name} holds no {what}. {self.summary}")
         several = len({row.get("_file") for row in rows}) > 1
 
         def place(row: Record, number: int) -> str:
@@ -128,7 +128,7 @@ class Log:
             return f"{within} of {row.get('_file')}" if several else str(within)
 
         numbered = ((place(row, n), _without_notes(row)) for n, row in enumerate(rows, 1))
-        return table_of(self.name, numbered, "item").noting("imported", self.account)
+        return table_of(self.name, numbered, "item").with_notice("imported", self.summary)
 
 
 def _without_notes(row: Record) -> Record:

@@ -36,7 +36,7 @@ def recognises(record: Any) -> bool:
 
 def read(name: str, records: Records) -> Log:
     """A row for each result and assertion."""
-    log = Log("promptfoo", name, finish=_finish)
+    log = Log("promptfoo", name, finalise=_finish)
     for place, result in records:
         variables = {k: v for k, v in (result.get("vars") or {}).items() if not k.startswith("__")}
         named = (
@@ -207,7 +207,7 @@ def _number_runs(rows: list[Record]) -> None:
 def _keep_chosen(log: Log, source: Source) -> None:
     scored = [row for row in log.rows if row["_score"]]
     likely = [row["_score"] for row in scored if row["_graded"]]
-    chosen = log.choose("verdict", (row["_score"] for row in scored), source, likely)
+    chosen = log.choose_scores("verdict", (row["_score"] for row in scored), source, likely)
     if len(chosen) > 1:
         for row in scored:
             row["judge"] = row["_score"]
@@ -215,5 +215,5 @@ def _keep_chosen(log: Log, source: Source) -> None:
     for row in log.rows:
         if row.get("_failed"):
             row |= {"judge": judge, "verdict": "", "unscored": "call ended in an error"}
-    log.keep(lambda row: bool(row["_score"] or row["_failed"]), "with no assertion")
-    log.keep(lambda row: row["_score"] in chosen or not row["_score"], "of other assertions")
+    log.filter_rows(lambda row: bool(row["_score"] or row["_failed"]), "with no assertion")
+    log.filter_rows(lambda row: row["_score"] in chosen or not row["_score"], "of other assertions")

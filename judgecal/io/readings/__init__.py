@@ -121,7 +121,7 @@ def _without_labels(table: Table, found: Found, judge: Side, people: Side) -> li
         named=[column for column in judge.named if column.key not in noted],
         unnamed=[column for column in judge.unnamed if column.key not in noted],
     )
-    sure = [column for column in notes if column.of_people and column.is_on_the_judge]
+    sure = [column for column in notes if column.named_for_people and column.rates_the_judge]
     if len(sure) == 1 and others.all:
         found["agrees"] = [sure[0].key]
         return _verdicts_alone(table, found, others)

@@ -24,19 +24,19 @@ def with_a_row_for_each_arm(judged: Table, labelled: Table) -> Table:
         return judged
 
     shared = [column for column in judged.columns if column.split(".")[0] not in endings]
-    spelled = {column: judged.spelled[column] for column in shared}
+    spelled = {column: judged.original_names[column] for column in shared}
     frames = []
     for arm, ending in endings.items():
         own = {c: c.partition(".")[2] for c in judged.columns if c.startswith(f"{arm}.")}
         own = {old: old if new in shared else new for old, new in own.items()}
-        spelled |= {new: judged.spelled[old][-len(new) :] for old, new in own.items()}
+        spelled |= {new: judged.original_names[old][-len(new) :] for old, new in own.items()}
         frame = judged.frame[[*shared, *own]].rename(columns=own)
         frames.append(frame.assign(**{key: [i + ending for i in judged.coded(key).texts()]}))
     message = (
         f"In {judged.name}, {listing(map(quoted, endings))} are a row each, as the ids in "
         f"{labelled.name} end in those names."
     )
-    return replace(judged, frame=pd.concat(frames), spelled=spelled).noting("columns", message)
+    return replace(judged, frame=pd.concat(frames), original_names=spelled).with_notice("columns", message)
 
 
 def _endings(ids: list[str], known: set[str], objects: list[str]) -> dict[str, str]:

@@ -30,7 +30,7 @@ def with_labels_by_row(table: Table, source: Source) -> Table:
     if "criterion" not in table or "label" in table or "label" in source.columns:
         return table
     criterion = table.coded("criterion")
-    matched = _matched(criterion.names, (c for c in _graded(table) if c.of_people))
+    matched = _matched(criterion.names, (c for c in _graded(table) if c.named_for_people))
     if len(criterion.names) < 2 or not any(matched.values()):
         return table
     rows = (table.frame[criterion.codes == code] for code in range(len(criterion.names)))
@@ -43,7 +43,7 @@ def with_a_row_for_each_criterion(labelled: Table, judged: Table, source: Source
         return with_labels_by_row(labelled, source)
     if "criterion" not in judged or "label" in source.columns:
         return labelled
-    columns = (column for column in _graded(labelled) if not column.of_a_judge)
+    columns = (column for column in _graded(labelled) if not column.named_for_judge)
     matched = _matched(judged.coded("criterion").names, columns)
     frames = {name: labelled.frame.assign(criterion=name) for name in matched if matched[name]}
     return _long(labelled, matched, frames) if frames else labelled
@@ -51,7 +51,7 @@ def with_a_row_for_each_criterion(labelled: Table, judged: Table, source: Source
 
 def _graded(table: Table) -> list[Column]:
     columns = (Column(table, key) for key in free_columns(table, {}) if key not in hints.KNOWN)
-    return [column for column in columns if not column.is_aside and column.kind]
+    return [column for column in columns if not column.is_metadata and column.kind]
 
 
 def _matched(criteria: list[str], columns: Iterable[Column]) -> Matched:
@@ -75,7 +75,7 @@ def _long(table: Table, matched: Matched, frames: dict[str, pd.DataFrame]) -> Ta
     used = [column.key for columns in matched.values() for column in columns]
     frame = pd.concat(parts).drop(columns=used)
     long = replace(
-        table, frame=frame, spelled={key: table.spelled.get(key, key) for key in frame.columns}
+        table, frame=frame, original_names={key: table.original_names.get(key, key) for key in frame.columns}
     )
     pairs = (f"{name} against {names(columns)}" for name, columns in matched.items() if columns)
     return with_notice(long, [f"the people's columns go by criterion: {'; '.join(pairs)}"])

@@ -36,35 +36,35 @@ class Column:
     @property
     def name(self) -> str:
         """As the user spelled it."""
-        return self.table.spelled.get(self.key, self.key)
+        return self.table.original_names.get(self.key, self.key)
 
     @cached_property
     def words(self) -> tuple[str, ...]:
         """The words of its name."""
         return hints.words_of(self.name)
 
-    def says(self, some: frozenset[str]) -> bool:
+    def has_word(self, some: frozenset[str]) -> bool:
         """Whether its name has one of these words."""
         return not some.isdisjoint(self.words)
 
     @cached_property
     def _names_a_machine(self) -> bool:
-        return self.says(hints.JUDGES) or bool(family_of(self.name))
+        return self.has_word(hints.JUDGES) or bool(family_of(self.name))
 
     @property
-    def of_people(self) -> bool:
+    def named_for_people(self) -> bool:
         """Whether its name points to people. A model too may be called a rater or a reviewer."""
         if self._names_a_machine:
-            return self.says(hints.PEOPLE - hints.ANNOTATORS - hints.OWNERS - {"annotation"})
-        return self.says(hints.PEOPLE)
+            return self.has_word(hints.PEOPLE - hints.ANNOTATORS - hints.OWNERS - {"annotation"})
+        return self.has_word(hints.PEOPLE)
 
     @property
-    def of_a_judge(self) -> bool:
+    def named_for_judge(self) -> bool:
         """Whether its name points to a judge."""
-        return self._names_a_machine and not self.of_people
+        return self._names_a_machine and not self.named_for_people
 
     @cached_property
-    def own_words(self) -> tuple[str, ...]:
+    def specific_words(self) -> tuple[str, ...]:
         """What its name says apart from which side graded, and that it is a grade."""
         own = self.words
         if len(own) > 1 and own[-1] in hints.REPLIES and own[-2] in hints.GRADES:
@@ -74,20 +74,20 @@ class Column:
     @cached_property
     def topic(self) -> frozenset[str]:
         """The same without numbers and single letters: a criterion, say."""
-        return frozenset(word for word in self.own_words if len(word) > 1 and not word.isdigit())
+        return frozenset(word for word in self.specific_words if len(word) > 1 and not word.isdigit())
 
     @property
-    def is_just_a_grade(self) -> bool:
+    def has_generic_name(self) -> bool:
         """Whether its name says that it holds grades, and not what of."""
-        return self.says(hints.GRADES) and not self.topic
+        return self.has_word(hints.GRADES) and not self.topic
 
     @property
-    def names_a_judge(self) -> bool:
+    def is_judge_variant(self) -> bool:
         """Whether all else in its name is a model or a version, and so no criterion."""
         return self.topic <= hints.VERSIONS or bool(family_of(self.name))
 
     @property
-    def is_aside(self) -> bool:
+    def is_metadata(self) -> bool:
         """Whether its name is that of an id, a remark or some other fact."""
         last = self.words[-1] if self.words else "id"
         if last == "length":  # A count of characters, or a criterion.
@@ -109,7 +109,7 @@ class Column:
         del counts[""]
         return +counts
 
-    def on_each_row(self) -> list[str]:
+    def row_grades(self) -> list[str]:
         """Its grades, row by row."""
         return [self.grades[code] for code in self.table.coded(self.key).codes.tolist()]
 
@@ -134,32 +134,32 @@ class Column:
         return {name.lower() for name in self.table.coded(self.key).names}
 
     @property
-    def spells_grades(self) -> bool:
+    def has_grade_words(self) -> bool:
         """Whether its cells are words such as pass, which no count or flag would be."""
         return self.kind == "words" or not self.spellings.isdisjoint({"pass", "fail"})
 
     @property
-    def is_on_the_judge(self) -> bool:
+    def rates_the_judge(self) -> bool:
         """Whether it says if the judge was right, and not if the output was good."""
-        if not (self.of_people or self.says(hints.AGREES)):
+        if not (self.named_for_people or self.has_word(hints.AGREES)):
             return False
-        on_both_sides = self.of_people and self.says(frozenset({"judge", "llm"}))
-        is_right = self.says(frozenset({"correct", "right"})) and on_both_sides
-        agrees = self.says(hints.AGREES) and self.topic <= hints.AGREES
+        on_both_sides = self.named_for_people and self.has_word(frozenset({"judge", "llm"}))
+        is_right = self.has_word(frozenset({"correct", "right"})) and on_both_sides
+        agrees = self.has_word(hints.AGREES) and self.topic <= hints.AGREES
         return self.kind == "binary" and (is_right or agrees or "disagree" in self.spellings)
 
     @property
-    def is_in_doubt(self) -> bool:
+    def is_review_mark(self) -> bool:
         """Whether it may hold labels, or only a note on the judge's: `verified`, or `override`."""
-        is_a_tick = self.says(hints.REVIEWS) and self.kind == "binary" and not self.spells_grades
-        is_sparse = self.says(hints.OVERRIDES) and self.counts.total() < len(self.table)
+        is_a_tick = self.has_word(hints.REVIEWS) and self.kind == "binary" and not self.has_grade_words
+        is_sparse = self.has_word(hints.OVERRIDES) and self.counts.total() < len(self.table)
         return is_a_tick or is_sparse
 
     @property
     def true_is_bad(self) -> bool:
         """Whether it holds yes and no under the name of a fault."""
-        is_a_fault = self.says(hints.FAULTS) and not self.says(frozenset({"pass", "no", "free"}))
-        return is_a_fault and self.kind == "binary" and not self.spells_grades
+        is_a_fault = self.has_word(hints.FAULTS) and not self.has_word(frozenset({"pass", "no", "free"}))
+        return is_a_fault and self.kind == "binary" and not self.has_grade_words
 
     @cached_property
     def _top(self) -> int:
@@ -167,7 +167,7 @@ class Column:
         highest = np.nanmax([words.as_number(grade) for grade in self.counts])
         return int(np.searchsorted(USUAL_TOPS, highest))
 
-    def is_like(self, other: "Column") -> bool:
+    def has_same_values(self, other: "Column") -> bool:
         """Whether the two draw on the same values."""
         if self.kind == other.kind == "number":
             return self._top == other._top
@@ -180,25 +180,25 @@ class Column:
         shares = self._share(shared), other._share(shared)
         return min(shares) >= 1 - MOSTLY or (max(shares) == 1 and self.kind == other.kind)
 
-    def follows(self, other: "Column") -> bool:
+    def mostly_equals(self, other: "Column") -> bool:
         """Whether it gives the same score on most rows, of three or more, as no mere fact would."""
         if min(len(self.counts), len(other.counts)) < 3:
             return False
-        rows = zip(self.on_each_row(), other.on_each_row(), strict=True)
+        rows = zip(self.row_grades(), other.row_grades(), strict=True)
         same = [ours == theirs for ours, theirs in rows if ours and theirs]
         return 2 * sum(same) > len(same)
 
-    def only_compares(self, others: list["Column"]) -> bool:
+    def is_equality_flag(self, others: list["Column"]) -> bool:
         """Whether it just says, on every row, if two of the other columns are equal."""
-        if not self.says(hints.AGREES | hints.CHECKS) or self.kind != "binary":
+        if not self.has_word(hints.AGREES | hints.CHECKS) or self.kind != "binary":
             return False
         has_a_twin = any(c.words[-1:] == self.words[-1:] for c in others if c is not self)
-        if has_a_twin and (self.of_people or self.of_a_judge or not self.says(hints.AGREES)):
+        if has_a_twin and (self.named_for_people or self.named_for_judge or not self.has_word(hints.AGREES)):
             return False  # `judge_correct` and `human_correct` are grades, whatever they follow.
-        own = self.on_each_row()
+        own = self.row_grades()
         for first, second in combinations((c for c in others if c is not self), 2):
-            if len(first.counts) > 1 and len(second.counts) > 1 and first.is_like(second):
-                rows = zip(own, first.on_each_row(), second.on_each_row(), strict=True)
+            if len(first.counts) > 1 and len(second.counts) > 1 and first.has_same_values(second):
+                rows = zip(own, first.row_grades(), second.row_grades(), strict=True)
                 if all((a == b) == (said == "1") for said, a, b in rows if said and a and b):
                     return True
         return False

@@ -14,8 +14,8 @@ def failed_calls(table: Table) -> Bools:
     """The rows on which the judge's reasons, or its column of errors, hold only an error."""
     failed = np.zeros(len(table), bool)
     for column in (Column(table, key) for key in free_columns(table, {})):
-        holds_errors = column.of_a_judge and column.words[-1] == "error"
-        if not column.of_people and (holds_errors or column.says(hints.EXPLANATIONS)):
+        holds_errors = column.named_for_judge and column.words[-1] == "error"
+        if not column.named_for_people and (holds_errors or column.has_word(hints.EXPLANATIONS)):
             coded = table.coded(column.key)
             failed |= np.array([bool(FAILED_CALL.match(text)) for text in coded.names])[coded.codes]
     return failed

@@ -18,15 +18,15 @@ def judges_among(
     named = [column for column in columns if column in side.named]
     if named and has_agents:  # In a table of agents, a column of pass and fail is another judge.
         chosen = named + [
-            c for c in columns if c not in named and c.spells_grades and c.kind != "words"
+            c for c in columns if c not in named and c.has_grade_words and c.kind != "words"
         ]
     else:
         _ask_if_predictions_have_rivals(named, columns, labels)
         chosen = _of_one_sort(named or _likeliest_unnamed(columns, labels, side), labels)
-    alike = all(chosen[0].is_like(other) for other in chosen[1:])
-    are_judges = bool(named or labels) and all(c.own_words for c in chosen if c not in named)
-    are_judges &= all(column.names_a_judge for column in chosen)
-    are_judges |= has_agents and not all(column.is_just_a_grade for column in chosen)
+    alike = all(chosen[0].has_same_values(other) for other in chosen[1:])
+    are_judges = bool(named or labels) and all(c.specific_words for c in chosen if c not in named)
+    are_judges &= all(column.is_judge_variant for column in chosen)
+    are_judges |= has_agents and not all(column.has_generic_name for column in chosen)
     if len(chosen) < 2 or (alike and are_judges):
         return chosen
 
@@ -50,13 +50,13 @@ def _choice(verdicts: list[Column], labels: list[Column]) -> Choice:
 
 def _likeliest_unnamed(columns: list[Column], labels: list[Column], side: Side) -> list[Column]:
     """Those named as grades, or that spell them out. True and false may be any fact, so ask."""
-    settled = [c for c in columns if c.says(hints.CONSENSUS) and "label" in c.words]
+    settled = [c for c in columns if c.has_word(hints.CONSENSUS) and "label" in c.words]
     if labels and settled == columns and not side.in_its_own_file:
         doubt = f"{names(settled)} may hold verdicts, or the labels that people settled on"
         raise ask(doubt, [_choice([column], labels) for column in settled])
-    as_grades = [column for column in columns if column.is_just_a_grade]
+    as_grades = [column for column in columns if column.has_generic_name]
     varied = [column for column in as_grades if len(column.counts) > 1 or not labels]
-    spelled = [c for c in columns if c.spells_grades and (labels or c.kind != "words")]
+    spelled = [c for c in columns if c.has_grade_words and (labels or c.kind != "words")]
     only_one = columns if len(columns) == 1 and side.in_its_own_file else []
     versions = [c for c in columns if labels and c.topic and c.topic <= hints.VERSIONS]
     if found := varied or spelled or versions or as_grades or only_one:
@@ -72,8 +72,8 @@ def _ask_if_predictions_have_rivals(
 ) -> None:
     """Beside `human_label`, `stored_label` may be the judge's as well as `run_pred`."""
     wanted = _grade_words(labels)
-    rivals = [c for c in columns if c.says(wanted) and c.topic and c not in named]
-    if named and rivals and all(c.says(hints.PREDICTIONS) and not c.says(wanted) for c in named):
+    rivals = [c for c in columns if c.has_word(wanted) and c.topic and c not in named]
+    if named and rivals and all(c.has_word(hints.PREDICTIONS) and not c.has_word(wanted) for c in named):
         choices = [_choice([column], labels) for column in rivals + named]
         raise ask(f"{names(rivals + named)} could each be the judge's", choices)
 
@@ -84,11 +84,11 @@ def _grade_words(columns: list[Column]) -> frozenset[str]:
 
 def _of_one_sort(verdicts: list[Column], labels: list[Column]) -> list[Column]:
     """Of `judge_label` and `judge_correct`, the one that is named as the people's column is."""
-    verdicts = [c for c in verdicts if not c.says(hints.AVERAGES)] or verdicts
+    verdicts = [c for c in verdicts if not c.has_word(hints.AVERAGES)] or verdicts
     if not labels:
         verdicts = [c for c in verdicts if c.kind != "words"] or verdicts
     wanted = _grade_words(labels)
-    if any(column.says(wanted) for column in verdicts):
-        verdicts = [c for c in verdicts if c.says(wanted) or not c.says(hints.GRADES)]
-    overall = [c for c in verdicts if c.own_words in ((), ("overall",))]
-    return [c for c in verdicts if c in overall or c.names_a_judge] if overall else verdicts
+    if any(column.has_word(wanted) for column in verdicts):
+        verdicts = [c for c in verdicts if c.has_word(wanted) or not c.has_word(hints.GRADES)]
+    overall = [c for c in verdicts if c.specific_words in ((), ("overall",))]
+    return [c for c in verdicts if c in overall or c.is_judge_variant] if overall else verdicts

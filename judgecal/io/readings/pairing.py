@@ -44,8 +44,8 @@ def pairings(judge: Side, people: Side, *, has_agents: bool) -> list[Pairing]:
     found = [p for group in by_topic for p in _by_kind(group, judge, people)]
     matched = {column for group in by_topic for column in group.verdicts + group.labels}
     labels = [c for c in people.likeliest if c not in matched]
-    if not people.stated and any(c.is_just_a_grade for c in labels):  # And not `has_human_note`.
-        labels = [c for c in labels if c.says(hints.GRADES | hints.ANNOTATORS) or not c.topic]
+    if not people.stated and any(c.has_generic_name for c in labels):  # And not `has_human_note`.
+        labels = [c for c in labels if c.has_word(hints.GRADES | hints.ANNOTATORS) or not c.topic]
     verdicts = [c for c in judge.all if c not in matched]
     if found:  # Beside criteria, an overall grade counts only if both names say just that.
         labels = [c for c in labels if c in people.named and c.topic <= {"overall"}]
@@ -81,7 +81,7 @@ def _by_topic(judge: Side, people: Side) -> list[Pairing]:
     """Two columns share a criterion if their names fit, and neither fits another better."""
     shared = {(v, label): _shared_topic(v, label) for v in judge.all for label in people.all}
     fits = {
-        (verdict, label): Fit(verdict.own_words == label.own_words, len(words))
+        (verdict, label): Fit(verdict.specific_words == label.specific_words, len(words))
         for (verdict, label), words in shared.items()
         if words
     }
@@ -92,7 +92,7 @@ def _by_topic(judge: Side, people: Side) -> list[Pairing]:
     for (verdict, label), fit in fits.items():
         shares_most = fit.n_shared == best[verdict].n_shared == best[label].n_shared
         if shares_most and fit in (best[verdict], best[label]):
-            topic = tuple(word for word in label.own_words if word in shared[verdict, label])
+            topic = tuple(word for word in label.specific_words if word in shared[verdict, label])
             verdicts, labels = groups.setdefault(topic, ({}, {}))
             verdicts[verdict] = labels[label] = None
     return [Pairing([*vs], [*labels], frozenset(topic)) for topic, (vs, labels) in groups.items()]
@@ -100,8 +100,8 @@ def _by_topic(judge: Side, people: Side) -> list[Pairing]:
 
 def _shared_topic(verdict: Column, label: Column) -> frozenset[str]:
     """The words that both have, if one's lie within the other's. So `q1` counts, and `1` not."""
-    if verdict.own_words == label.own_words and len(label.own_words) > 1:
-        return frozenset(label.own_words)
+    if verdict.specific_words == label.specific_words and len(label.specific_words) > 1:
+        return frozenset(label.specific_words)
     ours, theirs = (set(map(hints.stem, column.topic)) for column in (verdict, label))
     shared = ours & theirs if ours <= theirs or theirs <= ours else set()
     return frozenset(word for word in label.topic if hints.stem(word) in shared)
@@ -113,20 +113,20 @@ def _by_kind(group: Pairing, judge: Side, people: Side) -> list[Pairing]:
         return [group]
     kinds: list[list[Column]] = []
     for label in [c for c in group.labels if c.kind != "empty"] or group.labels:
-        if same := next((kind for kind in kinds if kind[0].is_like(label)), None):
+        if same := next((kind for kind in kinds if kind[0].has_same_values(label)), None):
             same.append(label)
         else:
             kinds.append([label])
     found = []
     for labels in kinds:
-        alike = [c for c in group.verdicts if any(c.is_like(label) for label in labels)]
+        alike = [c for c in group.verdicts if any(c.has_same_values(label) for label in labels)]
         if alike:
             verdicts = group.verdicts if judge.stated else alike
             found.append(Pairing(verdicts, _consensus(labels, people), group.topic))
     # Across two scales, only names can say which column is the judge's.
-    named = [c for c in group.verdicts if group.topic or c in judge.named or c.is_just_a_grade]
+    named = [c for c in group.verdicts if group.topic or c in judge.named or c.has_generic_name]
     if named and not any(c in named for each in found for c in each.verdicts):
-        trusted = [each for each in found if any(c.spells_grades for c in each.verdicts)]
+        trusted = [each for each in found if any(c.has_grade_words for c in each.verdicts)]
         on_two_scales = [replace(group, verdicts=named, labels=_consensus(kinds[0], people))]
         return trusted or on_two_scales
     return found[:1] if judge.stated else found
@@ -134,8 +134,8 @@ def _by_kind(group: Pairing, judge: Side, people: Side) -> list[Pairing]:
 
 def _consensus(labels: list[Column], people: Side) -> list[Column]:
     """Beside each person's label, the one that they settled on is the label."""
-    settled = [c for c in labels if c.says(hints.CONSENSUS | {"gold"})]
-    own = [c for c in labels if not c.says(hints.AVERAGES)]
+    settled = [c for c in labels if c.has_word(hints.CONSENSUS | {"gold"})]
+    own = [c for c in labels if not c.has_word(hints.AVERAGES)]
     if people.stated:
         return labels
     return [c for c in settled if c in own] or own or labels
@@ -144,7 +144,7 @@ def _consensus(labels: list[Column], people: Side) -> list[Column]:
 def _settled(pairing: Pairing, judge: Side, people: Side, has_agents: bool) -> Pairing:
     """A pairing that no shared topic backs, once it is clear what its several columns are."""
     labels = pairing.labels
-    several_people = all(not c.topic or c.says(hints.ANNOTATORS) for c in labels)
+    several_people = all(not c.topic or c.has_word(hints.ANNOTATORS) for c in labels)
     if len(labels) > 1 and not (people.stated or several_people or has_agents or judge.named):
         raise InputError(
             f"{labels[0].table.name}: it is not clear which verdicts go with {names(labels)}. Name "
@@ -152,8 +152,8 @@ def _settled(pairing: Pairing, judge: Side, people: Side, has_agents: bool) -> P
             "`source(columns={'label': 'NAME'})`."
         )
     verdicts = judges_among(pairing.verdicts, labels, judge, has_agents=has_agents)
-    twins = [(v, c) for v in verdicts for c in labels if c.own_words and v.own_words == c.own_words]
-    if len(twins) > 1 and not (people.stated or all(c.says(hints.ANNOTATORS) for c in labels)):
+    twins = [(v, c) for v in verdicts for c in labels if c.specific_words and v.specific_words == c.specific_words]
+    if len(twins) > 1 and not (people.stated or all(c.has_word(hints.ANNOTATORS) for c in labels)):
         apart: list[Choice] = [{"verdict": [v], "label": [label]} for v, label in twins]
         doubt = f"{names(labels)} could grade different things, or be several people's labels"
         raise ask(doubt, [*apart, {"verdict": verdicts, "label": labels}])

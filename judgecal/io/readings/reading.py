@@ -54,7 +54,7 @@ class Reading:
         if wide:
             frame = pd.concat(list(self._parts(frame)))
         if wide or added:
-            long = replace(long, frame=frame, by_order="task" not in found)
+            long = replace(long, frame=frame, has_positional_ids="task" not in found)
         return with_notice(long, self._in_words())
 
     @property
@@ -70,7 +70,7 @@ class Reading:
     def _with_true_grades(self) -> Table:
         turned = {}
         for column in self._faults:
-            rows = zip(column.on_each_row(), self.table.coded(column.key).texts(), strict=True)
+            rows = zip(column.row_grades(), self.table.coded(column.key).texts(), strict=True)
             turned[column.key] = [{"1": "fail", "0": "pass"}.get(g, text) for g, text in rows]
         if self._failed_calls.any():
             [verdict] = self.pairings[0].verdicts
@@ -122,7 +122,7 @@ class Reading:
             )
         spelled = {"0": "fail", "1": "pass"} if verdict.kind == "binary" else spelled
         other = dict(zip(two, two[::-1], strict=True))
-        agreeing = "0" if agrees.says(hints.DISAGREES) else "1"
+        agreeing = "0" if agrees.has_word(hints.DISAGREES) else "1"
 
         def label(said: str, grade: str, typed: str) -> str:
             if not said:
@@ -132,7 +132,7 @@ class Reading:
             return spelled[grade if said == agreeing else other[grade]]
 
         cells = self.table.coded(agrees.key).texts()
-        return list(map(label, agrees.on_each_row(), verdict.on_each_row(), cells))
+        return list(map(label, agrees.row_grades(), verdict.row_grades(), cells))
 
     def _parts(self, frame: pd.DataFrame) -> list[pd.DataFrame]:
         """For each criterion, a copy of the rows for each judge and each person."""
@@ -141,7 +141,7 @@ class Reading:
             return frame[WIDE + column].astype(object)
 
         if len(agents := self.found.get("agent", [])) > 1:
-            spelled = self.table.spelled
+            spelled = self.table.original_names
             return [frame.assign(agent=spelled[a], **{self.sides[0]: cells(a)}) for a in agents]
         parts = []
         for pairing, criterion in zip(self.pairings, self._criteria(), strict=True):
@@ -192,9 +192,9 @@ class Reading:
         found = dict(self.found)
         if [len(self.table.coded(column).names) for column in found.get("agent", [])] == [1]:
             del found["agent"]  # One product's name tells nothing apart.
-        for column in self.table.as_spelled(found.pop("agrees", [])):
+        for column in self.table.original_names_of(found.pop("agrees", [])):
             clauses.append(f"{quoted(column)} says whether people agree with it")
-        for column in self.table.as_spelled(found.pop("overrides", [])):
+        for column in self.table.original_names_of(found.pop("overrides", [])):
             clauses.append(f"{quoted(column)} is filled in just where people differ from it")
         if n_failed := int(self._failed_calls.sum()):
             clauses.append(f"the judge's call failed on {count(n_failed, 'row')}")
@@ -203,10 +203,10 @@ class Reading:
         elif any(column.true_is_bad for each in self.pairings for column in each.verdicts):
             clauses.append(YES_IS_A_PASS)
         if found.get("task") != ["task"]:
-            key = listing(map(quoted, self.table.as_spelled(found.pop("task", []))))
+            key = listing(map(quoted, self.table.original_names_of(found.pop("task", []))))
             clauses.append(f"rows go by {key or 'their order'}")
         if found.get("cluster", ["cluster"]) != ["cluster"]:
-            [shared] = self.table.as_spelled(found.pop("cluster"))
+            [shared] = self.table.original_names_of(found.pop("cluster"))
             clauses.append(f"those with one {quoted(shared)} are not taken as independent")
         clauses += roles_in_words(self.table, found)
         if self.unused and clauses:

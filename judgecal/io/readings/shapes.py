@@ -24,7 +24,7 @@ def just_the_rows(table: Table) -> Table:
 
 def _without_comments(table: Table) -> Table:
     """A comment starts with #, and has nothing where the grades go."""
-    if ("task" in table and table.columns[0] != "task") or table.starts_plainly(table.columns[0]):
+    if ("task" in table and table.columns[0] != "task") or table.all_start_alphanumeric(table.columns[0]):
         return table
     first = table.coded(table.columns[0])
     with_a_hash = range(bisect_left(first.names, "#"), bisect_left(first.names, "$"))
@@ -32,15 +32,15 @@ def _without_comments(table: Table) -> Table:
     if not marked:
         return table
     columns = [Column(table, key) for key in table.columns[1:]]
-    graded = [c for c in columns if c.says(hints.GRADES) or c.of_people or c.of_a_judge]
+    graded = [c for c in columns if c.has_word(hints.GRADES) or c.named_for_people or c.named_for_judge]
     comments = np.isin(first.codes, marked)
     for column in graded or columns:
         comments &= table.coded(column.key).blank
     if comments.all() or not comments.any():
         return table
     rows = count(int(comments.sum()), "row")
-    message = f"Left out, as comments: {rows}, from {table.place(int(comments.argmax()))}."
-    return table.take(~comments).noting("comments", message)
+    message = f"Left out, as comments: {rows}, from {table.location(int(comments.argmax()))}."
+    return table.take(~comments).with_notice("comments", message)
 
 
 def _without_summary_row(table: Table) -> Table:
@@ -50,17 +50,17 @@ def _without_summary_row(table: Table) -> Table:
     first = next(filter(None, cells), "")
     if "task" in table or len(table) < 3 or first.lower().rstrip(":") not in hints.SUMMARIES:
         return table
-    message = f"Left out, as a summary: {table.place(last[0])} ({quoted(first)})."
-    return table.take(np.arange(len(table) - 1)).noting("summary_row", message)
+    message = f"Left out, as a summary: {table.location(last[0])} ({quoted(first)})."
+    return table.take(np.arange(len(table) - 1)).with_notice("summary_row", message)
 
 
 def with_sides_apart(table: Table) -> Table:
     """One column of grades, with another that says on each row if a judge or a person gave it."""
     columns = [Column(table, key) for key in table.columns]
-    graded = [column for column in columns if column.is_just_a_grade]
+    graded = [column for column in columns if column.has_generic_name]
     if len(graded) != 1 or ("task" in table and "label" in table):
         return table
-    for who in (column for column in columns if column.says(hints.WHO_GRADED)):
+    for who in (column for column in columns if column.has_word(hints.WHO_GRADED)):
         coded = table.coded(who.key)
         by_people = np.array([_is_a_person(name) for name in coded.names[:MOST_GRADERS]])
         if len(coded.names) > MOST_GRADERS or by_people.all() or not by_people.any():
@@ -86,6 +86,6 @@ def _split(table: Table, grade: Column, who: Column, by_people: np.ndarray) -> T
         label=grades.where(by_people),
         annotator=names.where(by_people),
     )
-    spelled = {key: table.spelled.get(key, key) for key in frame.columns}
+    spelled = {key: table.original_names.get(key, key) for key in frame.columns}
     message = f"In {table.name}, {quoted(who.name)} says who gave each {quoted(grade.name)}."
-    return replace(table, frame=frame, spelled=spelled).noting("columns", message)
+    return replace(table, frame=frame, original_names=spelled).with_notice("columns", message)

@@ -32,7 +32,7 @@ def _without_copied_verdicts(judge: Side, people: Side) -> Side:
 
     def is_copied(column: Column) -> bool:
         ours = verdicts.get(column.key)
-        return bool(ours and any(map(column.is_like, added)) and _is_copy(ours, column))
+        return bool(ours and any(map(column.has_same_values, added)) and _is_copy(ours, column))
 
     return replace(people, unnamed=[column for column in people.unnamed if not is_copied(column)])
 
@@ -45,8 +45,8 @@ def _copies(twins: list[Twins], *, has_other_grades: bool) -> set[str]:
         if column in differing:
             return True
         if differing:
-            return column.kind != "words" and any(map(column.is_like, differing))
-        return not has_other_grades and (column.says(hints.GRADES) or column.kind != "words")
+            return column.kind != "words" and any(map(column.has_same_values, differing))
+        return not has_other_grades and (column.has_word(hints.GRADES) or column.kind != "words")
 
     return {ours.key for ours, _ in twins if not is_a_grade(ours)}
 
@@ -54,16 +54,16 @@ def _copies(twins: list[Twins], *, has_other_grades: bool) -> set[str]:
 def _is_copy(ours: Column, theirs: Column) -> bool:
     """Whether the people's column says of each id, or on each row, what the judge's file does."""
     shared = [Column(ours.table, key) for key in ours.table.columns if key in theirs.table]
-    ids = [c.key for c in shared if c.key == "task" or c.says(hints.IDS) or not c.kind]
+    ids = [c.key for c in shared if c.key == "task" or c.has_word(hints.IDS) or not c.kind]
     ids = [key for key in ids if hints.REMARKS.isdisjoint(hints.words_of(key))]
 
-    if not ids and ours.counts == theirs.counts and not ours.says(hints.GRADES):
+    if not ids and ours.counts == theirs.counts and not ours.has_word(hints.GRADES):
         return True  # It may be part of a key, in files that are sorted differently.
 
     def entries(column: Column) -> set[tuple[str, ...]]:
         names = [column.table.coded(key).texts() for key in ids]
         rows = [list(map(str, range(len(column.table))))]
-        return set(zip(*names or rows, column.on_each_row(), strict=True))
+        return set(zip(*names or rows, column.row_grades(), strict=True))
 
     known = {entry[:-1] for entry in entries(ours)}
     matched = {entry for entry in entries(theirs) if entry[:-1] in known}

@@ -32,7 +32,7 @@ class Side:
     @property
     def likeliest(self) -> list[Column]:
         """The columns named for this side, or else those named just as grades, or else all."""
-        return self.named or [c for c in self.unnamed if c.is_just_a_grade] or self.unnamed
+        return self.named or [c for c in self.unnamed if c.has_generic_name] or self.unnamed
 
     @property
     def all(self) -> list[Column]:
@@ -47,14 +47,14 @@ def candidates(table: Table, found: Found) -> list[Column]:
     columns = [Column(table, key) for key in keys if key not in roles or key in MAY_HOLD_GRADES]
     if "length" in keys and Column(table, "length").kind == "words":
         columns.append(Column(table, "length"))
-    return [column for column in columns if not column.is_aside]
+    return [column for column in columns if not column.is_metadata]
 
 
 def holding_grades(columns: list[Column]) -> list[Column]:
     """Those whose cells are grades: no prose, no names, and no mere comparison of two others."""
     graded = [column for column in columns if column.kind]
     graded = [c for c in graded if not _holds_names(c, graded)]
-    return [c for c in graded if not c.only_compares(graded)]
+    return [c for c in graded if not c.is_equality_flag(graded)]
 
 
 def _holds_names(column: Column, others: list[Column]) -> bool:
@@ -62,18 +62,18 @@ def _holds_names(column: Column, others: list[Column]) -> bool:
     says_who = " ".join(hints.USUAL_OTHERS[role] for role in ("judge", "annotator")).split()
     if column.key not in ("judge", "annotator", *says_who):
         return False
-    side = "verdict" if column.of_a_judge else "label"
+    side = "verdict" if column.named_for_judge else "label"
     same_side = [c for c in others if c is not column and c.words[-1:] != column.words[-1:]]
     if side in column.table or any(
-        c.says(hints.GRADES) and _one_side(c, column) for c in same_side
+        c.has_word(hints.GRADES) and _one_side(c, column) for c in same_side
     ):
         return True
-    like_another = any(column.is_like(other) for other in others if other is not column)
+    like_another = any(column.has_same_values(other) for other in others if other is not column)
     return column.kind == "empty" or (column.kind == "words" and not like_another)
 
 
 def _one_side(first: Column, second: Column) -> bool:
-    return (first.of_people, first.of_a_judge) == (second.of_people, second.of_a_judge)
+    return (first.named_for_people, first.named_for_judge) == (second.named_for_people, second.named_for_judge)
 
 
 def stated_side(table: Table, found: Found, role: str) -> Side | None:
@@ -89,14 +89,14 @@ def in_one_file(table: Table, found: Found) -> tuple[Side, Side]:
     columns = candidates(table, found)
     if not judge and _has_its_own_verdict(columns):
         judge = Side([Column(table, "verdict")], [])
-        columns = [c for c in columns if c.key == "label" or c.of_people or "agent" not in table]
+        columns = [c for c in columns if c.key == "label" or c.named_for_people or "agent" not in table]
     graded = _of_outputs(holding_grades(columns))
     graded = _without_the_products_answers(graded, has_judge=judge is not None)
     of_people = [] if people else _peoples(graded, judge.named if judge else None)
     if not (people or judge or of_people):
         of_people = _bare_criteria(graded)
-    rest = [c for c in graded if c not in of_people and not c.of_people and c.kind != "empty"]
-    named = [c for c in rest if c.of_a_judge]
+    rest = [c for c in graded if c not in of_people and not c.named_for_people and c.kind != "empty"]
+    named = [c for c in rest if c.named_for_judge]
     unnamed = [c for c in rest if c not in named and not (judge and c.key == "verdict")]
     if judge:
         return replace(judge, spare=unnamed), people or Side(of_people, [])
@@ -104,7 +104,7 @@ def in_one_file(table: Table, found: Found) -> tuple[Side, Side]:
 
 
 def _of_outputs(columns: list[Column]) -> list[Column]:
-    return [column for column in columns if not (column.is_on_the_judge or column.is_in_doubt)]
+    return [column for column in columns if not (column.rates_the_judge or column.is_review_mark)]
 
 
 def _has_its_own_verdict(columns: list[Column]) -> bool:
@@ -112,29 +112,29 @@ def _has_its_own_verdict(columns: list[Column]) -> bool:
     verdict = next((column for column in columns if column.key == "verdict"), None)
     if verdict is None or "agent" in verdict.table:
         return verdict is not None
-    people = [c for c in columns if (c.of_people or c.key == "label") and c.kind]
-    rivals = [c for c in columns if c.of_a_judge and c.says(hints.GRADES) and c.kind]
+    people = [c for c in columns if (c.named_for_people or c.key == "label") and c.kind]
+    rivals = [c for c in columns if c.named_for_judge and c.has_word(hints.GRADES) and c.kind]
     if not people:
         return not rivals
-    return any(map(verdict.is_like, people)) or not any(
-        r.is_like(p) for r in rivals for p in people
+    return any(map(verdict.has_same_values, people)) or not any(
+        r.has_same_values(p) for r in rivals for p in people
     )
 
 
 def _without_the_products_answers(graded: list[Column], *, has_judge: bool) -> list[Column]:
     """Beside a judge's column, `prediction` is the product's answer, and `gold` its right one."""
     answers = [c for c in graded if _is_a_prediction(c)]
-    judges = [c for c in graded if c.of_a_judge and c not in answers]
+    judges = [c for c in graded if c.named_for_judge and c not in answers]
     if not (has_judge or judges):
         return graded
-    references = [c for c in graded if c.says(hints.REFERENCES)]
-    right = [c for c in references if any(c.is_like(a) and c.topic == a.topic for a in answers)]
+    references = [c for c in graded if c.has_word(hints.REFERENCES)]
+    right = [c for c in references if any(c.has_same_values(a) and c.topic == a.topic for a in answers)]
     rest = [column for column in graded if column not in answers + right]
     could_be_labels = [
-        c for c in rest if c.of_people or any(c.is_like(j) for j in judges if j is not c)
+        c for c in rest if c.named_for_people or any(c.has_same_values(j) for j in judges if j is not c)
     ]
     if right and not (has_judge or could_be_labels):
-        alike = [judge for judge in judges if judge.is_like(right[0])]
+        alike = [judge for judge in judges if judge.has_same_values(right[0])]
         choices = [
             {"verdict": verdicts, "label": right} for verdicts in (alike, answers) if verdicts
         ]
@@ -143,9 +143,9 @@ def _without_the_products_answers(graded: list[Column], *, has_judge: bool) -> l
 
 
 def _is_a_prediction(column: Column) -> bool:
-    if column.says(frozenset({"judge", "grader", "evaluator"})) or column.of_people:
+    if column.has_word(frozenset({"judge", "grader", "evaluator"})) or column.named_for_people:
         return False
-    return column.says(hints.PREDICTIONS)
+    return column.has_word(hints.PREDICTIONS)
 
 
 def _bare_criteria(graded: list[Column]) -> list[Column]:
@@ -154,40 +154,40 @@ def _bare_criteria(graded: list[Column]) -> list[Column]:
     def subject(column: Column) -> frozenset[str]:
         return frozenset(column.words) - hints.JUDGES - hints.GRADES
 
-    judged = {subject(column) for column in graded if column.of_a_judge}
-    bare = [c for c in graded if not c.of_a_judge and subject(c) and subject(c) in judged]
+    judged = {subject(column) for column in graded if column.named_for_judge}
+    bare = [c for c in graded if not c.named_for_judge and subject(c) and subject(c) in judged]
     return bare if len(bare) > 1 else []
 
 
 def _peoples(graded: list[Column], verdicts: list[Column] | None) -> list[Column]:
     """The columns named for people. A bare `label` or `gold` gives way to a plainer name."""
-    named = [column for column in graded if column.of_people]
+    named = [column for column in graded if column.named_for_people]
     named += settled_among(named, graded)
     label = [column for column in graded if column.key == "label"]
-    plainer = [c for c in named if not c.says(hints.REFERENCES) and c.kind != "empty"]
+    plainer = [c for c in named if not c.has_word(hints.REFERENCES) and c.kind != "empty"]
     if len(plainer) == 1:  # Beside several people's, `gold` is the label that they settled on.
         named = [c for c in named if c in plainer or c.topic]
-    verdicts = verdicts or [column for column in graded if column.of_a_judge]
+    verdicts = verdicts or [column for column in graded if column.named_for_judge]
     if not (label and named):
         return named or label
     if not verdicts:
-        if all(column.says(hints.OWNERS) for column in named):
+        if all(column.has_word(hints.OWNERS) for column in named):
             both_ways = [{"verdict": a, "label": b} for a, b in ((named, label), (label, named))]
             raise ask(f"either of {names(named + label)} could be the judge's", both_ways)
         return named
     if "agent" in label[0].table and label[0].kind != "empty":
         return label
-    alike = [c for c in plainer + label if not c.topic and any(map(c.is_like, verdicts))]
-    if label[0] in alike and len({tuple(column.on_each_row()) for column in alike}) > 1:
+    alike = [c for c in plainer + label if not c.topic and any(map(c.has_same_values, verdicts))]
+    if label[0] in alike and len({tuple(column.row_grades()) for column in alike}) > 1:
         raise ask(f"{names(alike)} could each be the people's", [{"label": [c]} for c in alike])
     return label if label[0] in alike else named
 
 
 def settled_among(people: list[Column], graded: list[Column]) -> list[Column]:
     """Beside several people's columns, `final_label` is what they settled on."""
-    unnamed = [c for c in graded if not (c.of_people or c.of_a_judge or "verdict" in c.words)]
-    settled = [column for column in unnamed if column.says(hints.CONSENSUS)]
-    return [column for column in settled if sum(map(column.is_like, people)) > 1]
+    unnamed = [c for c in graded if not (c.named_for_people or c.named_for_judge or "verdict" in c.words)]
+    settled = [column for column in unnamed if column.has_word(hints.CONSENSUS)]
+    return [column for column in settled if sum(map(column.has_same_values, people)) > 1]
 
 
 def in_its_own_file(table: Table, found: Found, role: str) -> Side:
@@ -197,11 +197,11 @@ def in_its_own_file(table: Table, found: Found, role: str) -> Side:
     columns = candidates(table, found)
     if role in [column.key for column in columns]:
         return Side([Column(table, role)], [])
-    graded = [c for c in holding_grades(columns) if not c.is_on_the_judge]
-    of_people, of_a_judge = [c for c in graded if c.of_people], [c for c in graded if c.of_a_judge]
+    graded = [c for c in holding_grades(columns) if not c.rates_the_judge]
+    of_people, of_a_judge = [c for c in graded if c.named_for_people], [c for c in graded if c.named_for_judge]
     own, other = (of_people, of_a_judge) if role == "label" else (of_a_judge, of_people)
-    if role == "label" and not all(column.says(hints.REFERENCES) for column in own):
-        other += [column for column in own if column.says(hints.REFERENCES)]
+    if role == "label" and not all(column.has_word(hints.REFERENCES) for column in own):
+        other += [column for column in own if column.has_word(hints.REFERENCES)]
     own = [column for column in own if column not in other]
     if role == "label":
         own += settled_among(own, graded)
@@ -216,7 +216,7 @@ def look_reversed(judged: Table, labelled: Table) -> bool:
         return bool(words & hints.JUDGES) - bool(words & hints.PEOPLE - hints.REFERENCES)
 
     def leaning(table: Table) -> int:
-        graded = [column for column in candidates(table, {}) if column.says(hints.GRADES)]
+        graded = [column for column in candidates(table, {}) if column.has_word(hints.GRADES)]
         by_columns = hint({word for column in graded for word in column.words})
         return by_columns or hint(set(hints.words_of(PurePath(table.name).stem)))
 
@@ -227,9 +227,9 @@ def notes_on_the_judge(table: Table, found: Found) -> list[Column]:
     """Columns such as `human_agrees`, `verified`, `override`, or `judge_correct` by a verdict."""
 
     def may_be_one(column: Column) -> bool:
-        is_right = column.says(frozenset({"correct", "right"})) and column.topic <= {"right"}
+        is_right = column.has_word(frozenset({"correct", "right"})) and column.topic <= {"right"}
         return (
-            column.is_on_the_judge or column.is_in_doubt or (is_right and column.kind == "binary")
+            column.rates_the_judge or column.is_review_mark or (is_right and column.kind == "binary")
         )
 
     return list(filter(may_be_one, candidates(table, found)))

@@ -23,11 +23,11 @@ def ask_if_either_side(verdict: Column, unnamed: list[Column]) -> None:
     others = [c for c in unnamed if c is not verdict and _may_be_labels(c, [verdict])]
     if not others:
         return
-    alike = sorted([verdict, *others], key=lambda column: column.says(hints.CONSENSUS))
+    alike = sorted([verdict, *others], key=lambda column: column.has_word(hints.CONSENSUS))
     choices: list[Choice] = []
     for judged in alike:
         rest = [column for column in alike if column is not judged]
-        settled = [column for column in rest if column.says(hints.CONSENSUS)]
+        settled = [column for column in rest if column.has_word(hints.CONSENSUS)]
         choices.append({"verdict": [judged], "label": settled or rest})
     doubt = f"any of {names(alike)} could be the judge's, or the people's"
     raise ask(doubt, [*choices, {"verdict": [verdict]}])
@@ -36,9 +36,9 @@ def ask_if_either_side(verdict: Column, unnamed: list[Column]) -> None:
 def refuse_unread_labels(columns: list[Column]) -> None:
     """Stop at a column that is plainly named for people's grades, and is filled in."""
     for column in columns:
-        named = column.says(hints.GRADES | {"annotations"})
-        plainly = named and not column.says(hints.REFERENCES)
-        if not (column.of_people and plainly and column.counts):
+        named = column.has_word(hints.GRADES | {"annotations"})
+        plainly = named and not column.has_word(hints.REFERENCES)
+        if not (column.named_for_people and plainly and column.counts):
             continue
         table = column.table
         if column.kind:
@@ -49,27 +49,27 @@ def refuse_unread_labels(columns: list[Column]) -> None:
         cells = table.coded(column.key).texts()
         longest = max(cells, key=len)
         raise InputError(
-            f"{table.place(cells.index(longest))}: {quoted(longest)} is not a label, though "
+            f"{table.location(cells.index(longest))}: {quoted(longest)} is not a label, though "
             f"{quoted(column.name)} is named for them. Put a grade in each cell, or {OR_NO_LABELS}."
         )
 
 
 def _roles_of(note: Column) -> tuple[str, ...]:
-    if note.says(hints.OVERRIDES):
+    if note.has_word(hints.OVERRIDES):
         return ("overrides",)
-    return ("agrees",) if note.says(hints.AGREES | hints.JUDGES) else ("agrees", "label")
+    return ("agrees",) if note.has_word(hints.AGREES | hints.JUDGES) else ("agrees", "label")
 
 
 def _may_be_labels(column: Column, verdicts: list[Column]) -> bool:
     """Whether it has the verdicts' values, and something shows that it is no mere fact."""
-    alike = list(filter(column.is_like, verdicts))
-    graded = column.spells_grades or column.says(hints.GRADES) or "yes" in column.spellings
-    return bool(alike) and (graded or any(map(column.follows, alike)))
+    alike = list(filter(column.has_same_values, verdicts))
+    graded = column.has_grade_words or column.has_word(hints.GRADES) or "yes" in column.spellings
+    return bool(alike) and (graded or any(map(column.mostly_equals, alike)))
 
 
 def _if_labels(judge: Side, unnamed: list[Column]) -> list[Choice]:
     """The readings in which columns that are named for neither side are the people's."""
-    alike = [c for c in unnamed if any(map(c.is_like, judge.named))]
+    alike = [c for c in unnamed if any(map(c.has_same_values, judge.named))]
     topical = [c for c in alike if any(c.topic and c.topic <= v.topic for v in judge.named)]
     if topical:
         verdicts = [v for v in judge.named if any(c.topic <= v.topic for c in topical)]
@@ -77,9 +77,9 @@ def _if_labels(judge: Side, unnamed: list[Column]) -> list[Choice]:
     graded = [column for column in alike if _may_be_labels(column, judge.named)]
     graded = graded or [column for column in unnamed if column.key == "verdict"]
     each = [[column] for column in graded]
-    if len(graded) > 1 and not any(column.says(hints.GRADES) for column in graded):
+    if len(graded) > 1 and not any(column.has_word(hints.GRADES) for column in graded):
         each.insert(0, graded)  # Columns called alice and bob are likely to be two people.
     return [
-        {"verdict": list(filter(labels[0].is_like, judge.named)) or judge.named, "label": labels}
+        {"verdict": list(filter(labels[0].has_same_values, judge.named)) or judge.named, "label": labels}
         for labels in each
     ]

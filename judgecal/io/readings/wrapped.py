@@ -45,7 +45,7 @@ def _whether_by_people(tables: list[Table], founds: list[Found]) -> dict[Column,
     if others:
         return dict.fromkeys(first, False) | dict.fromkeys(others[0], True)
     stated = founds[0].get("label", ["label"])
-    people = [column for column in first if column.of_people or column.key in stated]
+    people = [column for column in first if column.named_for_people or column.key in stated]
     people += settled_among(people, first)
     return {column: column in people for column in first}
 
@@ -58,7 +58,7 @@ def _graded(table: Table, found: Found) -> list[Column]:
     hinted = [
         column
         for column in candidates(table, found)
-        if (column.of_people or column.of_a_judge or column.says(hints.GRADES))
+        if (column.named_for_people or column.named_for_judge or column.has_word(hints.GRADES))
         and not hints.names_a_text(column.key)
     ]
     return stated + hinted
@@ -88,7 +88,7 @@ def _is_a_category(column: Column, graded: dict[Column, bool]) -> bool:
     if not all(grade.startswith(replies.grade_in(grade)) for grade in column.counts):
         return False
     opposite = [c for c in graded if graded[c] != graded[column]]
-    as_words = [c for c in opposite if c.kind == "words" and c.is_like(column)]
+    as_words = [c for c in opposite if c.kind == "words" and c.has_same_values(column)]
     return not opposite or bool(as_words)
 
 
@@ -97,8 +97,8 @@ def _has_a_plainer(column: Column, graded: dict[Column, bool]) -> bool:
     if column.kind in ("number", "binary"):
         return False
     own_side = [c for c in graded if graded[c] == graded[column] and c is not column]
-    if column.of_a_judge and not any(graded.values()):  # A bare `rating` may be the people's.
-        own_side = [c for c in own_side if c.of_a_judge or c.key == "verdict"]
+    if column.named_for_judge and not any(graded.values()):  # A bare `rating` may be the people's.
+        own_side = [c for c in own_side if c.named_for_judge or c.key == "verdict"]
     return any(
         other.kind not in ("", "empty") and not _mostly(other, replies.grade_in)
         for other in own_side
@@ -127,7 +127,7 @@ def _with_grades(table: Table, column: Column, *, by_people: bool) -> Table:
     if n_unparsed := int((cells == UNPARSED).sum()):
         message += f" Unscored, as the text gives no one grade: {count(n_unparsed, 'row')}."
     frame = table.frame.assign(**{column.key: cells})
-    return replace(table, frame=frame).noting("columns", message)
+    return replace(table, frame=frame).with_notice("columns", message)
 
 
 def _with_fields(table: Table, column: Column) -> Table:
@@ -137,10 +137,10 @@ def _with_fields(table: Table, column: Column) -> Table:
     fields = list(dict.fromkeys(field for each in objects for field in each))
     if len(fields) > MOST_FIELDS:
         return table
-    cells, spelled = {}, dict(table.spelled)
+    cells, spelled = {}, dict(table.original_names)
     for field in fields:
         key = f"{column.key}.{field.lower()}"
         if key not in table:
             cells[key] = np.array([as_text(o.get(field)) for o in objects], object)[coded.codes]
             spelled[key] = f"{column.name}.{field}"
-    return replace(table, frame=table.frame.assign(**cells), spelled=spelled)
+    return replace(table, frame=table.frame.assign(**cells), original_names=spelled)
