@@ -15,7 +15,7 @@ import judgecal
 from benchmarks import peers, real
 from benchmarks.scenarios import separate
 from judgecal.io.read import read_table
-from judgecal.io.sheets import keys_of
+from judgecal.io.sheets import decode_keys
 
 LABELS = 60
 
@@ -39,7 +39,7 @@ def people_alone(labels):
 def filled(sheet, labels):
     """The sheet with the data set's labels written in, and the same labels as a plain table."""
     known = labels.set_index(["task", "agent"])["label"].to_dict()
-    keys = keys_of(read_table(sheet, "sheet"))
+    keys = decode_keys(read_table(sheet, "sheet"))
     words = [known[key.task, key.members[0][1]] for key in keys]
     rows = [(k.task, m[1], word) for k, word in zip(keys, words, strict=True) for m in k.members]
     return sheet.assign(label=words), pd.DataFrame(rows, columns=["task", "agent", "label"])

@@ -8,7 +8,7 @@ UNDEFINED = "n/a"
 
 
 @dataclass(frozen=True)
-class Units:
+class NumberFormat:
     """A way to write one kind of figure.
 
     Attributes:
@@ -50,7 +50,7 @@ class Units:
         return UNDEFINED if value is None else self.number(abs(value)).lstrip("+") + self.unit_word
 
     @property
-    def unsigned(self) -> "Units":
+    def unsigned(self) -> "NumberFormat":
         """The same units with no plus sign, for a lead whose direction is given in words."""
         return replace(self, signed=False)
 
@@ -61,24 +61,24 @@ class Units:
         return self.value(estimate) + self.unit_word + self.interval(estimate)
 
 
-PERCENT = Units(100, 1, suffix="%")
-WHOLE_PERCENT = Units(100, 0, suffix="%")
-POINTS = Units(100, 1, signed=True, unit_word=" points")
-PLAIN = Units()
+PERCENT = NumberFormat(100, 1, suffix="%")
+WHOLE_PERCENT = NumberFormat(100, 0, suffix="%")
+POINTS = NumberFormat(100, 1, signed=True, unit_word=" points")
+DECIMAL = NumberFormat()
 
 
-def level(confidence: float) -> str:
+def format_level(confidence: float) -> str:
     """A confidence level, as in '95%'."""
     return f"{100 * confidence:.4g}%"
 
 
-def dollars(amount: float | None) -> str:
+def format_dollars(amount: float | None) -> str:
     """An amount of money."""
     if amount is None:
         return "unknown"
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
 
 
-def p_text(p: float) -> str:
+def format_p_value(p: float) -> str:
     """A p-value after its 'p', as in '= 0.289' or '< 0.001'."""
     return "< 0.001" if p < 0.001 else f"= {p:.3g}"

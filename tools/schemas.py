@@ -7,7 +7,7 @@ import types
 import typing
 
 from judgecal.data.outcomes import OUTCOMES
-from judgecal.results.audit import MIXED, CriteriaAudit
+from judgecal.results.audit import MIXED_KIND, CriteriaAudit
 from judgecal.results.base import json_names
 from judgecal.results.loading import RESULTS
 from judgecal.stats.estimate import Estimate
@@ -51,7 +51,7 @@ def record(kind, definitions):
     hints, names = typing.get_type_hints(kind), json_names(kind)
     properties = {key: describe(hints[name], definitions) for key, name in names.items()}
     if "kind" in properties:
-        mixed = [MIXED] if kind is CriteriaAudit else []
+        mixed = [MIXED_KIND] if kind is CriteriaAudit else []
         properties["kind"] = {"enum": [*sorted(outcome.kind for outcome in OUTCOMES), *mixed]}
     summary, _, attributes = kind.__doc__.partition("Attributes:")
     inherited = [base.__doc__.partition("Attributes:")[2] for base in kind.__mro__[1:]]

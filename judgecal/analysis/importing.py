@@ -9,13 +9,13 @@ import pandas as pd
 
 from judgecal.io import logs, losses
 from judgecal.io.claims import claim, refuse_overwriting
-from judgecal.io.logs.arena_hard import UNNAMED
+from judgecal.io.logs.arena_hard import UNNAMED_BASELINE
 from judgecal.io.logs.log import Log
-from judgecal.io.read import read_files, table_from
-from judgecal.io.readings.reading import WIDE
-from judgecal.io.sources import Place, Source
+from judgecal.io.read import read_files, combine_files
+from judgecal.io.readings.reading import WIDE_PREFIX
+from judgecal.io.sources import FilePath, Source
 from judgecal.io.table import Table
-from judgecal.io.write import check_format, write_frame
+from judgecal.io.write import check_table_suffix, write_frame
 from judgecal.messages import InputError, listing
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
@@ -24,7 +24,7 @@ from judgecal.results.summaries import ImportSummary
 
 @recorded("files")
 def import_logs(
-    *files: Place | Source,
+    *files: FilePath | Source,
     output: str | PathLike[str] | None = None,
     outputs: str | PathLike[str] | None = None,
     baseline: str | None = None,
@@ -55,22 +55,22 @@ def import_logs(
     written = [Path(path) for path in (output, outputs) if path]
     for i, path in enumerate(written):
         refuse_overwriting(path, [*paths, *written[:i]])
-        check_format(path)
+        check_table_suffix(path)
     parts, name = read_files(paths, source, "verdicts"), listing(paths, 2)
     log = Log("Table", name)
     if all(isinstance(part, Log) for part in parts):
         log = logs.combine(name, [part for part in parts if isinstance(part, Log)], source)
         # It is settled already, so reading it as a table changes nothing more.
         parts, source = [replace(log, finalise=None)], source.without(*log.used_roles)
-    table = table_from(name, parts, source, "verdicts")
+    table = combine_files(name, parts, source, "verdicts")
     table.require("task")
     frame = _named(table, baseline)
     tables = [(output, frame)] if output else []
     if outputs:
-        tables.append((outputs, _named(table_from(name, parts, source, "outputs"), baseline)))
+        tables.append((outputs, _named(combine_files(name, parts, source, "outputs"), baseline)))
     _write_all(tables, force)
     if baseline:
-        log.remarks = [remark for remark in log.remarks if UNNAMED not in remark]
+        log.remarks = [remark for remark in log.remarks if UNNAMED_BASELINE not in remark]
     summary = ImportSummary(
         tool=log.tool,
         output=str(output) if output else None,
@@ -86,7 +86,7 @@ def import_logs(
     return ResultFrame.of(frame, summary)
 
 
-def _write_all(tables: list[tuple[Place, pd.DataFrame]], force: bool) -> None:
+def _write_all(tables: list[tuple[FilePath, pd.DataFrame]], force: bool) -> None:
     """Write no table until each may be written."""
     targets = [claim(Path(path), partial(losses.to_import, t), force=force) for path, t in tables]
     for target, (_, table) in zip(targets, tables, strict=True):
@@ -94,8 +94,8 @@ def _write_all(tables: list[tuple[Place, pd.DataFrame]], force: bool) -> None:
 
 
 def _named(table: Table, baseline: str | None) -> pd.DataFrame:
-    made_long = [column for column in table.columns if column.startswith(WIDE)]
+    made_long = [column for column in table.columns if column.startswith(WIDE_PREFIX)]
     frame = table.frame.drop(columns=made_long).reset_index(drop=True)
     return (
-        frame.replace({c: {UNNAMED: baseline} for c in ("agent", "agent_a")}) if baseline else frame
+        frame.replace({c: {UNNAMED_BASELINE: baseline} for c in ("agent", "agent_a")}) if baseline else frame
     )

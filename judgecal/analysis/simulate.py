@@ -8,7 +8,7 @@ from scipy import special
 
 from judgecal.stats.arrays import Floats
 
-JudgeRates = Mapping[str, tuple[float, float]]
+ErrorRates = Mapping[str, tuple[float, float]]
 
 
 def correlated_uniforms(
@@ -24,7 +24,7 @@ def correlated_uniforms(
 def simulate(
     rng: np.random.Generator,
     rates: Mapping[str, float],
-    judges: Mapping[str, JudgeRates],
+    judges: Mapping[str, ErrorRates],
     n_tasks: int,
     n_runs: int = 1,
     difficulty: float = 0.5,

@@ -61,8 +61,8 @@ from judgecal.cli import files, options
 )
 @click.option("--disagreements", type=options.OUTPUT, help="Write every disagreement as a table.")
 @options.reads_tables
-@options.standings
-@options.charts
+@options.standings_options
+@options.chart_option
 @options.shows_result
 def audit(
     tables: tuple[Any, ...], disagreements: Path | None, **arguments: Any
@@ -81,12 +81,12 @@ def audit(
     # Not through the API, which loads the runner too.
     from judgecal.analysis.auditing.audit import audit
     from judgecal.io import losses
-    from judgecal.io.write import check_format, write_frame
+    from judgecal.io.write import check_table_suffix, write_frame
 
     if disagreements:
-        check_format(disagreements)
+        check_table_suffix(disagreements)
         files.claimed(disagreements, losses.to_any_disagreements)
-    verdicts, labels = files.verdicts_and_labels(tables)
+    verdicts, labels = files.split_verdicts_and_labels(tables)
     result = audit(verdicts[0] if len(verdicts) == 1 else verdicts, labels, **arguments)
     if disagreements:
         table = result.disagreements_frame()

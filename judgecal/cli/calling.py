@@ -137,7 +137,7 @@ def calling(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     from rich import progress
     from rich.console import Console
 
-    from judgecal.units import dollars
+    from judgecal.units import format_dollars
 
     console = Console(stderr=True)
     bar = progress.Progress(
@@ -154,7 +154,7 @@ def calling(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     def show(tally: "Tally") -> None:
         bar.start_task(task)
         rate = tally.done / max(bar.tasks[0].elapsed or 0, 1)
-        text = f"{rate:,.1f}/s, {tally.errors:,} errors, spent {dollars(tally.spent)}"
+        text = f"{rate:,.1f}/s, {tally.errors:,} errors, spent {format_dollars(tally.spent)}"
         text += f", waiting for {printable(tally.waiting_for)}" if tally.waiting_for else ""
         bar.update(task, total=tally.total, completed=tally.done, description=text)
 

@@ -26,8 +26,8 @@ from judgecal.cli import files, options
 @options.seed
 @click.option("--tasks", type=options.OUTPUT, help="Write a table with a row for each task.")
 @options.reads_tables
-@options.standings
-@options.charts
+@options.standings_options
+@options.chart_option
 @options.shows_result
 def compare(tasks: Path | None, **arguments: Any) -> "judgecal.Comparison":
     """Say whether a candidate beats a baseline, over repeated runs.
@@ -39,11 +39,11 @@ def compare(tasks: Path | None, **arguments: Any) -> "judgecal.Comparison":
       judgecal compare verdicts.csv labels.csv --baseline old --candidate new --metric cost
     """
     from judgecal.io import losses
-    from judgecal.io.write import check_format, write_frame
+    from judgecal.io.write import check_table_suffix, write_frame
 
     if not tasks:
         return judgecal.compare(**arguments)
-    check_format(tasks)
+    check_table_suffix(tasks)
     target = files.claimed(tasks, losses.to_tasks)
     result = judgecal.compare(**arguments)
     write_frame(target, result.tasks_frame())

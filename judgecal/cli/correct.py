@@ -21,8 +21,8 @@ from judgecal.cli import options
 @options.values
 @options.confidence
 @options.reads_tables
-@options.standings
-@options.charts
+@options.standings_options
+@options.chart_option
 @options.shows_result
 def correct(**arguments: Any) -> "judgecal.Correction | judgecal.BatchCorrection":
     """Correct a reported gap or rate, or a batch with no labels.

@@ -22,7 +22,7 @@ from judgecal.cli import options
     "--failure-rate", default="1%", show_default=True, help="For the chance of a clean run."
 )
 @options.confidence
-@options.charts
+@options.chart_option
 @options.shows_result
 def counts(**arguments: Any) -> "judgecal.Counts":
     """Say what a few passes support.

@@ -9,8 +9,8 @@ from judgecal.cli.files import forced
 
 @click.command()
 @click.argument("folder", default="judgecal-demo")
-@options.standings
-@options.charts
+@options.standings_options
+@options.chart_option
 @options.shows_result
 def demo(folder: str) -> "judgecal.Demo":
     """See it work on simulated data, offline.

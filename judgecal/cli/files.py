@@ -18,7 +18,7 @@ TABLE = click.Path(path_type=Path, readable=False)
 OUTPUT = click.Path(path_type=Path, dir_okay=False, readable=False)
 
 
-def verdicts_and_labels(tables: Sequence[T]) -> tuple[Sequence[T], T | None]:
+def split_verdicts_and_labels(tables: Sequence[T]) -> tuple[Sequence[T], T | None]:
     """Of several tables, the last holds the labels."""
     return (tables[:-1], tables[-1]) if len(tables) > 1 else (tables, None)
 
@@ -59,7 +59,7 @@ def _paths(*kinds: click.Path) -> Iterator[tuple[str, Path]]:
 
 def _implied_inputs(parameter: str) -> Iterator[object]:
     """What else the command reads, and the file of this parameter may therefore not be."""
-    from judgecal.io.journal_links import companions, journals_of
+    from judgecal.io.journal_links import companion_files, journal_paths
 
     given = click.get_current_context().params
     if "rubric" in given:
@@ -71,13 +71,13 @@ def _implied_inputs(parameter: str) -> Iterator[object]:
         if parameter != "store":
             yield store_path(given["store"], given.get("output"))
     if "policy" in given:
-        from judgecal.analysis.gating.policy import Policy
+        from judgecal.analysis.gating.policy import GatePolicy
 
         with suppress(InputError):  # The gate itself says what is wrong with the policy.
-            yield Policy(given["policy"]).inventory_path
+            yield GatePolicy(given["policy"]).inventory_path
     if given.get("add_to") and Path(given["add_to"]).name:
-        yield from journals_of(Path(given["add_to"]))
+        yield from journal_paths(Path(given["add_to"]))
         if parameter != "output":  # A sheet may be added to in place.
             yield given["add_to"]
     elif click.get_current_context().command.name != "label":  # That adds to a journal.
-        yield from (other for _, path in _paths(INPUT, TABLE) for other in companions(path))
+        yield from (other for _, path in _paths(INPUT, TABLE) for other in companion_files(path))

@@ -32,8 +32,8 @@ from judgecal.cli import options
 @options.values
 @options.confidence
 @options.reads_tables
-@options.standings
-@options.charts
+@options.standings_options
+@options.chart_option
 @options.shows_result
 def monitor(**arguments: Any) -> "judgecal.Monitor":
     """Say whether the product has changed over time, or its judge.

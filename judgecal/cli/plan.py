@@ -15,7 +15,7 @@ shared = options.together(
     ),
     price,
     options.confidence,
-    options.charts,
+    options.chart_option,
     options.shows_result,
 )
 

@@ -17,7 +17,7 @@ from judgecal.cli.calling import call_options, calling
 @options.confidence
 @options.seed
 @options.reads_tables
-@options.charts
+@options.chart_option
 @options.shows_result
 def probe(**arguments: Any) -> "judgecal.Probe | judgecal.DryRun":
     """See if padding, tone, a name or an instruction moves a judge. No labels are needed.

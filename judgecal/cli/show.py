@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("saved", metavar="RESULT.json", type=options.INPUT)
-@options.standings
-@options.charts
-@showing.forms
+@options.standings_options
+@options.chart_option
+@showing.format_options
 def show(saved: Path, **_: Any) -> None:
     """Draw a result that --json saved, in any form.
 
@@ -37,7 +37,7 @@ def show(saved: Path, **_: Any) -> None:
     kind: type = type(result)
     name = str(command_with(json_names(kind).keys())).split()[0]
     maker = getattr(click.get_current_context().find_root().command, "commands", {})[name]
-    showing.Outlets(name, partial(_in_terms_of, maker)).write(result)
+    showing.ResultWriter(name, partial(_in_terms_of, maker)).write(result)
 
 
 def _in_terms_of(maker: click.Command, report: "Report", *, folders: bool = True) -> "Report":

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 STANDARD_OUTPUT = Path("-")
 
-charts = click.option(
+chart_option = click.option(
     "--svg",
     "svg_folder",
     type=click.Path(path_type=Path, file_okay=False, readable=False),
@@ -33,14 +33,14 @@ def _file_option(flag: str, name: str, meaning: str) -> Callable[[Command], Comm
     return click.option(flag, name, type=OUTPUT, help=meaning)
 
 
-def standings(command: Command) -> Command:
+def standings_options(command: Command) -> Command:
     """Give a command `--csv` and `--latex`."""
     as_csv = _file_option("--csv", "csv_file", "Write the corrected figures as CSV.")
     as_latex = _file_option("--latex", "latex_file", "Write the corrected figures as LaTeX.")
     return as_csv(as_latex(command))
 
 
-def forms(command: Command) -> Command:
+def format_options(command: Command) -> Command:
     """Give a command the flags of the forms that every result has, and `--force`."""
     as_json = _file_option("--json", "json_file", "Write JSON; - for standard output.")
     as_page = _file_option("--html", "html_file", "Write a self-contained page.")
@@ -49,14 +49,14 @@ def forms(command: Command) -> Command:
     return as_json(as_page(as_markdown(force(command))))
 
 
-class Form(NamedTuple):
+class OutputFormat(NamedTuple):
     """How a result becomes a file's text, and what that file may replace."""
 
     draw: Callable[["Result"], str]
     loss: "Loss"
 
 
-def _forms(command: str, rewrite: "Rewrite") -> dict[str, Form]:
+def _forms(command: str, rewrite: "Rewrite") -> dict[str, OutputFormat]:
     """Each form, by the name of its parameter."""
     from judgecal.io import losses
     from judgecal.report import views
@@ -64,15 +64,15 @@ def _forms(command: str, rewrite: "Rewrite") -> dict[str, Form]:
     own_result = partial(losses.to_result, command)
     own_markdown = partial(losses.to_markdown, command)
     return {
-        "markdown": Form(partial(views.as_markdown, rewrite=rewrite), own_markdown),
-        "csv_file": Form(views.as_csv, losses.to_standings),
-        "latex_file": Form(views.as_latex, losses.to_latex),
-        "html_file": Form(partial(views.as_page, rewrite=rewrite), own_result),
-        "json_file": Form(views.as_json, own_result),
+        "markdown": OutputFormat(partial(views.as_markdown, rewrite=rewrite), own_markdown),
+        "csv_file": OutputFormat(views.as_csv, losses.to_standings),
+        "latex_file": OutputFormat(views.as_latex, losses.to_latex),
+        "html_file": OutputFormat(partial(views.as_page, rewrite=rewrite), own_result),
+        "json_file": OutputFormat(views.as_json, own_result),
     }
 
 
-class Outlets:
+class ResultWriter:
     """Where the running command sends its result. Making this claims the files.
 
     Args:
@@ -126,23 +126,23 @@ def _check_folder(folder: Path) -> None:
 def shows_result(command: Callable[..., "Result"]) -> Command:
     """Show the result that a command returns, in each of the forms that were asked for."""
 
-    @forms
+    @format_options
     @wraps(command)
     def run(**arguments: Any) -> None:
         context = click.get_current_context()
-        outlets = Outlets(str(context.find_root().invoked_subcommand), in_command_terms)
+        outlets = ResultWriter(str(context.find_root().invoked_subcommand), in_command_terms)
         for name in outlets.parameters:
             arguments.pop(name, None)
             # A suggested command repeats the flags that were typed, and must not write here too.
             context.set_parameter_source(name, ParameterSource.DEFAULT)
-        result = command(**_given(arguments))
+        result = command(**_without_defaults(arguments))
         outlets.write(result)
         context.exit(result.exit_code)
 
     return run
 
 
-def _given(arguments: Mapping[str, Any]) -> dict[str, Any]:
+def _without_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Without the flags' defaults, which are only for the help: the function's own apply."""
     context = click.get_current_context()
     flags = (each for each in context.command.params if isinstance(each, click.Option))

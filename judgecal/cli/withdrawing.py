@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from judgecal.io.records import command_behind
-from judgecal.io.replacing import is_stream, replacing, same_file
+from judgecal.io.replacing import is_stream, atomic_write, same_file
 from judgecal.messages import printable
 
-FLAGS = ("--json", "--html", "--markdown")
+RECORD_FLAGS = ("--json", "--html", "--markdown")
 RECORDS = "judgecal.records"
 
 
@@ -24,11 +24,11 @@ class GateCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[RECORDS] = _record_paths(args)
-        with _withdrawn_on_error(ctx.meta[RECORDS]):
+        with _removed_on_error(ctx.meta[RECORDS]):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _withdrawn_on_error(ctx.meta[RECORDS]) as earlier:
+        with _removed_on_error(ctx.meta[RECORDS]) as earlier:
             for path in earlier:
                 _empty(path)
             return super().invoke(ctx)
@@ -40,7 +40,7 @@ def _record_paths(words: Sequence[str]) -> list[Path]:
     remaining = iter(words)
     for word in remaining:
         flag, equals, value = word.partition("=")
-        if flag in FLAGS:
+        if flag in RECORD_FLAGS:
             named.append(value if equals else next(remaining, "-"))
         else:
             others.append(Path(word))
@@ -49,7 +49,7 @@ def _record_paths(words: Sequence[str]) -> list[Path]:
 
 
 @contextmanager
-def _withdrawn_on_error(paths: list[Path]) -> Iterator[list[Path]]:
+def _removed_on_error(paths: list[Path]) -> Iterator[list[Path]]:
     """Gives the earlier records. A file that was empty to begin with is left empty."""
     blank = [path for path in paths if _is_blank(path)]
     earlier = list(filter(_is_record, paths))
@@ -85,7 +85,7 @@ def _is_record(path: Path) -> bool:
 
 def _empty(path: Path) -> None:
     """Replacing the file spares its hard links. Where the folder forbids that, it is cut short."""
-    with suppress(OSError), replacing(path):
+    with suppress(OSError), atomic_write(path):
         pass
     try:
         if not _is_blank(path):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from judgecal.cli.files import verdicts_and_labels
+from judgecal.cli.files import split_verdicts_and_labels
 
 if TYPE_CHECKING:
     from judgecal.report.document import Report
@@ -83,7 +83,7 @@ def _parameters(context: click.Context) -> dict[str, Any]:
     """The command's parameters, with an audit's tables as its verdicts and its labels."""
     if "tables" not in context.params:
         return context.params
-    verdicts, labels = verdicts_and_labels(context.params["tables"])
+    verdicts, labels = split_verdicts_and_labels(context.params["tables"])
     return context.params | {"verdicts": verdicts, "labels": labels}
 
 

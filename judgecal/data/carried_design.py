@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from judgecal.data.dataset import Dataset
-from judgecal.data.designs import Sampling, Stratified
-from judgecal.data.sheet_design import HALF_A_TASK
+from judgecal.data.designs import LabelSampling, Stratified
+from judgecal.data.sheet_design import MIN_UNCOVERED_TASKS
 from judgecal.data.texts import changed_tasks
 from judgecal.messages import Notice, count, listing
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, split_by, sum_by
-from judgecal.stats.pooling import Pooled, Sample, pooled
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, split_groups, sum_by
+from judgecal.stats.pooling import PooledSample, FrameSample, pool_samples
 
 
-def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
+def pooled_sampling(data: Dataset, own: LabelSampling, own_items: Ints) -> LabelSampling:
     """Pool the earlier draws with today's, which gave `own_items` by the design `own`.
 
     Earlier labels speak only for outputs that have not changed. Where another agent still has the
@@ -23,11 +23,11 @@ def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
     assert data.history is not None
     items, answered = data.items, data.labelled.copy()
     answered[data.labels.skipped] = True
-    samples = [_by_item(data, panel, answered) for panel in data.history.panels]
-    group = split_by(items.series, _unlike_the_closest(data, samples, answered))
+    samples = [_expand_to_items(data, panel, answered) for panel in data.history.panels]
+    group = split_groups(items.series, _unlike_the_closest(data, samples, answered))
     if len(own_items) and own.probabilities_known:
-        samples += _of_today(data, own, own_items)
-    pool = pooled(samples, group, answered)
+        samples += _current_samples(data, own, own_items)
+    pool = pool_samples(samples, group, answered)
 
     has_sample = pool.n_effective[pool.cell] > 0
     heaviest = np.zeros(len(pool.size))
@@ -35,22 +35,22 @@ def carried_sampling(data: Dataset, own: Sampling, own_items: Ints) -> Sampling:
     weight = np.where(answered, pool.weight, heaviest[pool.cell])
     chance = divide(np.ones(len(items)), weight, 1)
     unknown = np.where(has_sample, pool.uncovered_share[pool.cell], 0)
-    strays = {series: n for series, n in enumerate(_in_tasks(data, unknown)) if n >= HALF_A_TASK}
+    strays = {series: n for series, n in enumerate(_in_tasks(data, unknown)) if n >= MIN_UNCOVERED_TASKS}
     design = Stratified(has_sample | answered, pool.cell, chance, strays, by_text=True)
-    notices = (*own.notices, *_unspoken_for(data, pool, answered))
-    return Sampling("random", (design,), notices=notices, known_from="sheet")
+    notices = (*own.notices, *_uncovered_notices(data, pool, answered))
+    return LabelSampling("random", (design,), notices=notices, known_from="sheet")
 
 
-def _by_item(data: Dataset, panel: Sample, answered: Bools) -> Sample:
+def _expand_to_items(data: Dataset, panel: FrameSample, answered: Bools) -> FrameSample:
     """The runs of a task that have labels stand for all its runs."""
     items = data.items
     task, cell = items.task.codes, items.series_task
     n_runs, n_answered = np.bincount(cell)[cell], sum_by(cell, answered)[cell]
     runs_each = divide(np.where(answered, n_runs, 0), n_answered, 1)
-    return Sample(panel.frame[task], panel.weight[task] * runs_each, panel.uncovered_share)
+    return FrameSample(panel.frame[task], panel.weight[task] * runs_each, panel.uncovered_share)
 
 
-def _unlike_the_closest(data: Dataset, samples: list[Sample], answered: Bools) -> Bools:
+def _unlike_the_closest(data: Dataset, samples: list[FrameSample], answered: Bools) -> Bools:
     """Which outputs differ from those of the agent that has most of the earlier texts."""
     items, unlike = data.items, np.zeros(len(data.items), bool)
     drawn = np.zeros(len(items), bool)
@@ -65,7 +65,7 @@ def _unlike_the_closest(data: Dataset, samples: list[Sample], answered: Bools) -
     return unlike
 
 
-def _of_today(data: Dataset, own: Sampling, own_items: Ints) -> Iterator[Sample]:
+def _current_samples(data: Dataset, own: LabelSampling, own_items: Ints) -> Iterator[FrameSample]:
     """Today's draw, for each agent that it gave labels to."""
     design, items = own.designs[0], data.items
     weight = np.zeros(len(items))
@@ -74,7 +74,7 @@ def _of_today(data: Dataset, own: Sampling, own_items: Ints) -> Iterator[Sample]
     for agent in np.unique(items.series[own_items]).tolist():
         old_tasks = 1 - min(design.n_out_of_frame.get(agent, 0) / n_tasks[agent], 1)
         known = old_tasks * (1 - design.added_run_share.get(agent, 0))
-        yield Sample(design.in_frame & (items.series == agent), weight, 1 - known)
+        yield FrameSample(design.in_frame & (items.series == agent), weight, 1 - known)
 
 
 def _in_tasks(data: Dataset, share: Floats) -> Floats:
@@ -84,7 +84,7 @@ def _in_tasks(data: Dataset, share: Floats) -> Floats:
     return sum_by(items.series, share / np.bincount(cell)[cell])
 
 
-def _unspoken_for(data: Dataset, pool: Pooled, answered: Bools) -> Iterator[Notice]:
+def _uncovered_notices(data: Dataset, pool: PooledSample, answered: Bools) -> Iterator[Notice]:
     series = data.items.series
     unknown = sum_by(series, np.where(answered, 0, pool.uncovered_share[pool.cell])).round().astype(int)
     has_labels = sum_by(series, answered) > 0

@@ -6,33 +6,33 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.data.dataset import Carried, Dataset
-from judgecal.data.earlier import Earlier, check_matchable, may_be_earlier
+from judgecal.data.dataset import LabelHistory, Dataset
+from judgecal.data.earlier import EarlierFile, check_matchable, may_be_earlier
 from judgecal.data.items import Items, find_items
 from judgecal.data.label_origins import LabelSource
 from judgecal.data.labels import Labels
 from judgecal.data.options import LabelOptions
-from judgecal.data.panels import distinct_panels, panels_of
-from judgecal.data.table_rows import answered_rows, stacked
+from judgecal.data.panels import drop_nested_samples, earlier_samples
+from judgecal.data.table_rows import answered_rows, concat_rows
 from judgecal.data.texts import item_hashes
-from judgecal.io.sheets import DRAWN
+from judgecal.io.sheets import DRAW_COLUMN
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Notice, count
 from judgecal.stats.arrays import Bools
-from judgecal.stats.pooling import Sample
+from judgecal.stats.pooling import FrameSample
 
-WORST_FIRST: tuple[LabelSource, ...] = ("model", "simulated", "people")
+SOURCES_WORST_FIRST: tuple[LabelSource, ...] = ("model", "simulated", "people")
 
 
 @dataclass(frozen=True, eq=False)
-class Carrying:
+class LabelFiles:
     """The labels on one criterion: today's `current`, and the `earlier` files, oldest first."""
 
     current: Table
-    earlier: list[Earlier]
+    earlier: list[EarlierFile]
 
     @classmethod
-    def of(cls, judged: Table, labelled: Table, earlier: Sequence[Table]) -> "Carrying":
+    def of(cls, judged: Table, labelled: Table, earlier: Sequence[Table]) -> "LabelFiles":
         """The labels' own file is taken as an earlier one if it was plainly made for another."""
         may_be = may_be_earlier(judged, labelled) and len(labelled) > 0
         if not (earlier or may_be):
@@ -40,8 +40,8 @@ class Carrying:
         items = find_items(judged)
         if earlier:
             check_matchable(judged, items, earlier)
-        found = [Earlier(table, items) for table in earlier]
-        if may_be and item_hashes(items) and (own := Earlier(labelled, items)).is_for_other_outputs:
+        found = [EarlierFile(table, items) for table in earlier]
+        if may_be and item_hashes(items) and (own := EarlierFile(labelled, items)).is_for_other_outputs:
             return cls(labelled.take(np.empty(0, np.intp)), [*found, own])
         return cls(labelled, found)
 
@@ -51,32 +51,32 @@ class Carrying:
         if not self.earlier:
             return self.current
         own = self.current.take(answered_rows(self.current))
-        return stacked([own, *(each.rekey_by_text() for each in self.earlier)])
+        return concat_rows([own, *(each.rekey_by_text() for each in self.earlier)])
 
     def merge_earlier_labels(
         self, data: Dataset, read: Callable[[Table], Labels], options: LabelOptions
     ) -> Dataset:
         """The data with the earlier labels too. Of two files on one output, the later stands."""
         labels = data.labels
-        panels: list[Sample] = []
+        panels: list[FrameSample] = []
         notices: list[Notice] = []
         for each in reversed(self.earlier):
             if each.items.table is not data.items.table:
-                each = Earlier(each.table, data.items)
+                each = EarlierFile(each.table, data.items)
             _check_scale(each.table, data.labels)
             found = read(each.rekey_by_text())
             notices += [notice for notice in found.notices if notice.code == "model_labelled"]
             if len(found.item):
-                own = panels_of(each, replace(data, labels=found), options)
+                own = earlier_samples(each, replace(data, labels=found), options)
                 panels = [*own, *panels]
                 if not own:
                     notices.append(_not_random(each.table))
             new = ~np.isin(found.item, np.append(labels.item, labels.skipped))
             notices.append(_account(each, data.criterion, is_overruled=not new.any()))
             labels = _joined(labels, found.select(new))
-        panels = list(distinct_panels(panels, _drawn_today(data.items, data.labels)))
+        panels = list(drop_nested_samples(panels, _drawn_today(data.items, data.labels)))
         if panels or len(labels.item) > len(data.labels.item):
-            data = replace(data, labels=labels, history=Carried(data.labels, tuple(panels)))
+            data = replace(data, labels=labels, history=LabelHistory(data.labels, tuple(panels)))
         return replace(data, notices=(*data.notices, *dict.fromkeys(notices)))
 
 
@@ -94,7 +94,7 @@ def _joined(first: Labels, second: Labels) -> Labels:
         return first
     first, second = first.all_votes, second.all_votes
     used = first.table.take(first.row), second.table.take(second.row)
-    table, item = stacked(used), np.append(first.item, second.item)
+    table, item = concat_rows(used), np.append(first.item, second.item)
     sources = {labels.source for labels in (first, second) if len(labels.item)}
     joined = replace(
         first,
@@ -105,7 +105,7 @@ def _joined(first: Labels, second: Labels) -> Labels:
         table=table,
         row=np.arange(len(item)),
         skipped=np.setdiff1d(np.union1d(first.skipped, second.skipped), item),
-        source=next((each for each in WORST_FIRST if each in sources), first.source),
+        source=next((each for each in SOURCES_WORST_FIRST if each in sources), first.source),
     )
     return joined.select(np.argsort(item, kind="stable")).apply_final_labels()
 
@@ -113,7 +113,7 @@ def _joined(first: Labels, second: Labels) -> Labels:
 def _check_scale(earlier: Table, today: Labels) -> None:
     """A sheet records its scale, and a 5 of 5 is no 5 of 10."""
     scale = today.outcome.scale
-    if not scale or DRAWN not in earlier:
+    if not scale or DRAW_COLUMN not in earlier:
         return
     for recorded in earlier.coded("label_scale").names[-1:]:
         if recorded != str(scale):
@@ -123,7 +123,7 @@ def _check_scale(earlier: Table, today: Labels) -> None:
             )
 
 
-def _account(earlier: Earlier, criterion: str | None, *, is_overruled: bool) -> Notice:
+def _account(earlier: EarlierFile, criterion: str | None, *, is_overruled: bool) -> Notice:
     places = earlier.table.frame.index
     matched_rows, _ = earlier.matches
     n_given, n_matched = places[earlier.answered].nunique(), places[matched_rows].nunique()
@@ -134,7 +134,7 @@ def _account(earlier: Earlier, criterion: str | None, *, is_overruled: bool) -> 
     )
     if n_matched and is_overruled:
         message += " A later file has labels on the same outputs, and those stand."
-    elif n_matched and DRAWN not in earlier.table:
+    elif n_matched and DRAW_COLUMN not in earlier.table:
         message += " They count for any task that is not plainly newer than that file."
     return Notice("earlier_labels", message)
 

@@ -12,25 +12,25 @@ from judgecal.data.ids import is_pairwise
 from judgecal.data.items import Items, find_items
 from judgecal.data.outputs import Outputs
 from judgecal.data.texts import text_hashes
-from judgecal.io.families import family_of, stated_family
-from judgecal.io.table import Coded, Table
+from judgecal.io.families import family_of, normalise_family
+from judgecal.io.table import CodedColumn, Table
 from judgecal.io.text_hashes import same_text
-from judgecal.io.words import EMPTY, as_number, gives_no_grade
+from judgecal.io.words import EMPTY, parse_number, is_non_grade
 from judgecal.messages import InputError, Notice, count, listing, quoted
 from judgecal.stats.arrays import Floats, Ints, mean_by
 
 THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
-def numbers(table: Table, column: str) -> Floats:
+def numeric_column(table: Table, column: str) -> Floats:
     """A column of numbers, with NaN for empty cells."""
     coded = table.coded(column)
-    values = np.array([as_number(text) for text in coded.names])
+    values = np.array([parse_number(text) for text in coded.names])
     commas = [code for code, text in enumerate(coded.names) if "," in text]
     doubtful = commas if all(THOUSANDS.fullmatch(coded.names[code]) for code in commas) else []
     for code in [*np.flatnonzero(np.isnan(values)).tolist(), *doubtful]:
         word = coded.names[code].lower()
-        if word not in EMPTY and not gives_no_grade(word):
+        if word not in EMPTY and not is_non_grade(word):
             place = table.location(int((coded.codes == code).argmax()))
             raise InputError(
                 f"{place}: the {column} {quoted(coded.names[code])} is not a plain number. Write "
@@ -57,7 +57,7 @@ def find_outputs(items: Items, outputs: Outputs) -> list[Ints]:
     return [position for position, _ in found]
 
 
-def with_texts(judged: Table, labelled: Table, outputs: Outputs | None) -> tuple[Table, Table]:
+def with_text_hashes(judged: Table, labelled: Table, outputs: Outputs | None) -> tuple[Table, Table]:
     """Both tables, with the hash of each output's text among the verdicts if they have none."""
     if outputs is None or is_pairwise(judged) or text_hashes(judged):
         return judged, labelled
@@ -134,7 +134,7 @@ class Covariates:
         if self.outputs:
             sides = [np.where(at < 0, np.nan, self.outputs.lengths[at]) for at in self.positions]
         elif self._by_side("length"):
-            rows = [numbers(items.table, name) for name in self._by_side("length")]
+            rows = [numeric_column(items.table, name) for name in self._by_side("length")]
             turned = np.where(items.swapped, rows[::-1], rows)
             sides = [mean_by(items.item_of_row, side, len(items)) for side in turned]
         else:
@@ -142,14 +142,14 @@ class Covariates:
         logs = [np.log2(np.maximum(side, 1)) for side in sides]
         return logs[0] if len(logs) == 1 else logs[1] - logs[0]
 
-    def segments(self, column: str) -> Coded:
+    def segments(self, column: str) -> CodedColumn:
         """Each item's value in a column to slice by."""
         items, column = self.data.items, column.strip().lower()
         if column not in items.table and self.outputs and column in self.outputs.items.table:
             coded = self.outputs.items.column(column)
             names = sorted({"", *coded.names})
             at = self.positions[0]
-            return Coded(np.where(at < 0, 0, coded.codes_in(names)[at]), names).compact()
+            return CodedColumn(np.where(at < 0, 0, coded.codes_in(names)[at]), names).compact()
         items.table.require(column)
         return items.column(column).compact()
 
@@ -164,16 +164,16 @@ class Covariates:
         ]
         if self.outputs:
             sources.append((self.outputs.items.table, "agent", "model", family_of))
-        sources += [(table, s, s.replace("agent", "family"), stated_family) for s in sides]
+        sources += [(table, s, s.replace("agent", "family"), normalise_family) for s in sides]
         for source, names, column, read in [
             *sources,
-            (table, "judge", "judge_family", stated_family),
+            (table, "judge", "judge_family", normalise_family),
         ]:
             if names in source and column in source:
                 name, word = source.coded(names), source.coded(column)
                 rows = np.zeros(len(name.names), np.intp)
                 rows[name.codes] = np.arange(len(source))
                 found |= {name[row]: read(word[row]) for row in rows.tolist() if read(word[row])}
-        found |= {name: stated_family(word) for name, word in self.stated_families.items()}
+        found |= {name: normalise_family(word) for name, word in self.stated_families.items()}
         everyone = [*self.data.agents, *self.data.judges]
         return {name: found.get(name) or family_of(name) for name in everyone}

@@ -6,7 +6,7 @@ import numpy as np
 
 from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes import PassFail
-from judgecal.data.values import Values
+from judgecal.data.values import ParsedColumn
 from judgecal.messages import InputError, quoted
 
 
@@ -18,7 +18,7 @@ def pass_mark(options: ValueOptions) -> float | None:
     return pass_at
 
 
-def cut_at(verdicts: Values, labels: Values, options: ValueOptions) -> tuple[Values, Values]:
+def apply_pass_marks(verdicts: ParsedColumn, labels: ParsedColumn, options: ValueOptions) -> tuple[ParsedColumn, ParsedColumn]:
     """Scores as pass/fail. Across two scales, `pass_at` alone cuts the one that it lies on."""
     pass_at, label_pass_at = pass_mark(options), options.get("label_pass_at")
     if label_pass_at is not None:
@@ -40,7 +40,7 @@ def cut_at(verdicts: Values, labels: Values, options: ValueOptions) -> tuple[Val
     return first, second
 
 
-def _cut(side: Values, threshold: float | None, option: str) -> Values:
+def _cut(side: ParsedColumn, threshold: float | None, option: str) -> ParsedColumn:
     scale = side.outcome.scale
     if threshold is None or scale is None:
         return side

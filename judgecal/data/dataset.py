@@ -9,12 +9,12 @@ from judgecal.data.items import Items
 from judgecal.data.labels import Labels
 from judgecal.data.verdicts import Verdicts
 from judgecal.messages import Notice
-from judgecal.stats.arrays import Bools, Ints, in_class
-from judgecal.stats.pooling import Sample
+from judgecal.stats.arrays import Bools, Ints, class_indicator
+from judgecal.stats.pooling import FrameSample
 
 
 @dataclass(frozen=True, eq=False)
-class Carried:
+class LabelHistory:
     """Where labels came from, if some were given to earlier outputs.
 
     Attributes:
@@ -23,7 +23,7 @@ class Carried:
     """
 
     current: Labels
-    panels: tuple[Sample, ...]
+    panels: tuple[FrameSample, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Dataset:
     pass_at: float | None = None
     label_pass_at: float | None = None
     parent: "Dataset | None" = None
-    history: Carried | None = None
+    history: LabelHistory | None = None
 
     @property
     def agents(self) -> list[str]:
@@ -76,9 +76,9 @@ class Dataset:
         classes = {}
         for code, (name, outcome) in enumerate(self.labels.outcome.one_vs_rest().items()):
             verdicts = replace(
-                self.verdicts, outcome=outcome, score=in_class(self.verdicts.score, code)
+                self.verdicts, outcome=outcome, score=class_indicator(self.verdicts.score, code)
             )
-            labels = self.labels.recoded(outcome, partial(in_class, code=code))
+            labels = self.labels.recoded(outcome, partial(class_indicator, code=code))
             classes[name] = replace(self, verdicts=verdicts, labels=labels, parent=self)
         return classes
 

@@ -42,7 +42,7 @@ VERSION = re.compile(r"[1-9]\d?(\.(0|[1-9]\d?)){2}")
 NEXT_STEP = "Write the dates as 2027-01-04."
 
 
-class Date(NamedTuple):
+class CalendarDate(NamedTuple):
     """A day, or the whole month that starts on it."""
 
     day: date
@@ -59,45 +59,45 @@ class Date(NamedTuple):
         return f"{self.day.day} {self.day:%B %Y}"
 
 
-class Readings(NamedTuple):
+class DateCandidates(NamedTuple):
     """What a cell says if days come before months, and if they come after."""
 
-    day_first: Date | None
-    month_first: Date | None
+    day_first: CalendarDate | None
+    month_first: CalendarDate | None
 
 
-def name_of(cell: str) -> str:
+def normalise_date(cell: str) -> str:
     """A cell in ISO form if both readings give one date, and otherwise as it is."""
-    one, other = readings_of(cell)
+    one, other = date_candidates(cell)
     return one.iso if one and one == other else cell
 
 
-def readings_of(cell: str) -> Readings:
+def date_candidates(cell: str) -> DateCandidates:
     """Both readings of a cell. They are the same unless it starts with two small numbers."""
     if moved := MOVED.fullmatch(cell):
         shift = timedelta(int(moved["days"]))
-        return Readings(
-            *(each and Date(each.day + shift) for each in readings_of(moved["written"]))
+        return DateCandidates(
+            *(each and CalendarDate(each.day + shift) for each in date_candidates(moved["written"]))
         )
     if SERIAL.fullmatch(cell):
-        day = Date(SERIAL_ZERO + timedelta(int(cell)))
-        return Readings(day, day)
+        day = CalendarDate(SERIAL_ZERO + timedelta(int(cell)))
+        return DateCandidates(day, day)
     text = WEEKDAY.sub("", cell.lower())
     match = next(filter(None, (spelling.fullmatch(text) for spelling in SPELLINGS)), None)
     if match is None:
-        return Readings(None, None)
+        return DateCandidates(None, None)
     year, month, number = match["year"], match["month"], match.groupdict().get("day")
     as_written = _date(year, month, number)
     may_swap = number is not None and month.isdigit() and match.start("day") == 0
-    return Readings(as_written, _date(year, match["day"], month) if may_swap else as_written)
+    return DateCandidates(as_written, _date(year, match["day"], month) if may_swap else as_written)
 
 
-def _date(year: str, month: str, day: str | None) -> Date | None:
+def _date(year: str, month: str, day: str | None) -> CalendarDate | None:
     named = (number for number, name in enumerate(MONTHS, 1) if name.startswith(month))
     number = int(month) if month.isdigit() else next(named, 0)
     whole_year = int(f"20{year}" if len(year) == 2 else year)
     try:
-        return Date(date(whole_year, number, int(day or 1)), is_month=not day)
+        return CalendarDate(date(whole_year, number, int(day or 1)), is_month=not day)
     except ValueError:
         return None
 
@@ -106,12 +106,12 @@ def moved_by(cell: str, days: int) -> str:
     """The name of the day before or after a date, which may still be open to two readings."""
     if not days:
         return cell
-    return name_of(f"{cell} ({days:+} day in UTC)")
+    return normalise_date(f"{cell} ({days:+} day in UTC)")
 
 
-def read_dates(cells: Sequence[str], where: str) -> dict[str, Date] | None:
+def parse_dates(cells: Sequence[str], where: str) -> dict[str, CalendarDate] | None:
     """Each cell's date, or `None` if the cells are not dates."""
-    readings = {cell: readings_of(cell) for cell in cells}
+    readings = {cell: date_candidates(cell) for cell in cells}
     others = [cell for cell, both in readings.items() if not any(both)]
     if others and (2 * len(others) > len(readings) or all(map(VERSION.fullmatch, cells))):
         return None
@@ -132,7 +132,7 @@ def read_dates(cells: Sequence[str], where: str) -> dict[str, Date] | None:
 
 
 def _contradiction(
-    day_first: dict[str, Date], month_first: dict[str, Date], where: str
+    day_first: dict[str, CalendarDate], month_first: dict[str, CalendarDate], where: str
 ) -> InputError:
     one = next(cell for cell in day_first if cell not in month_first)
     other = next(cell for cell in month_first if cell not in day_first)

@@ -8,14 +8,14 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from judgecal.messages import Notice
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, divide, sum_by
 
-Drawn = Literal["random", "by-verdict", "by-label", "unclear"]
-NEARLY_EQUAL = 1.1
+SamplingMethod = Literal["random", "by-verdict", "by-label", "unclear"]
+MAX_EQUAL_PROBABILITY_RATIO = 1.1
 
 
 @dataclass(frozen=True, eq=False)
-class SamplingDesign:
+class SampleDesign:
     """How the labelled items were drawn. Each array has an entry for every item.
 
     Attributes:
@@ -46,11 +46,11 @@ class SamplingDesign:
     @classmethod
     def of(cls, labelled: Bools, stratum: Ints) -> Self:
         """The design that gave these labels: a stratum's chance is the share that it has."""
-        stratum = distinct(stratum)[1]
+        stratum = unique_inverse(stratum)[1]
         chance = sum_by(stratum, labelled) / np.bincount(stratum)
         return cls(np.ones(len(labelled), bool), stratum, chance[stratum])
 
-    def with_certainty_items(self, chosen: Bools) -> "SamplingDesign":
+    def with_certainty_items(self, chosen: Bools) -> "SampleDesign":
         """The same draw beside some items that were picked by hand, and stand for themselves."""
         stratum = np.where(chosen, self.stratum.max() + 1, self.stratum)
         chance = np.where(chosen, 1.0, self.inclusion_probability)
@@ -58,7 +58,7 @@ class SamplingDesign:
         return Stratified(frame, stratum, chance, self.n_out_of_frame, self.added_run_share, self.by_text)
 
 
-class SimpleRandom(SamplingDesign):
+class SimpleRandom(SampleDesign):
     """Every item had the same chance."""
 
     @classmethod
@@ -71,7 +71,7 @@ class SimpleRandom(SamplingDesign):
         return np.ones(len(self.inclusion_probability))
 
 
-class Stratified(SamplingDesign):
+class Stratified(SampleDesign):
     """At random within strata, such as a judge's passes and fails, each with its own chance."""
 
 
@@ -86,7 +86,7 @@ class ByLabel(SimpleRandom):
 
 
 @dataclass(frozen=True, eq=False)
-class Sampling:
+class LabelSampling:
     """What is known of how the labels were drawn.
 
     Attributes:
@@ -97,8 +97,8 @@ class Sampling:
         certainty_items: The items that were picked by hand beside the draw, if any were.
     """
 
-    method: Drawn
-    designs: tuple[SamplingDesign, ...]
+    method: SamplingMethod
+    designs: tuple[SampleDesign, ...]
     judge: str | None = None
     notices: tuple[Notice, ...] = ()
     known_from: Literal["user", "sheet", "labels"] = "labels"
@@ -115,7 +115,7 @@ class Sampling:
         design = self.designs[0]
         covers_all = design.in_frame.all() and not (design.n_out_of_frame or design.added_run_share)
         chances = design.inclusion_probability[design.inclusion_probability > 0]
-        is_even = not len(chances) or chances.max() <= NEARLY_EQUAL * chances.min()
+        is_even = not len(chances) or chances.max() <= MAX_EQUAL_PROBABILITY_RATIO * chances.min()
         return bool(self.method == "random" and covers_all and is_even)
 
     @property

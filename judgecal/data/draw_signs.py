@@ -3,14 +3,14 @@
 import numpy as np
 
 from judgecal.data.dataset import Dataset
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, divide, sum_by
 
-MOSTLY_SHARED = 0.9
-NEAR_HALF = 0.05 + 1e-9
+SHARED_TASKS_SHARE = 0.9
+NEAR_HALF_TOLERANCE = 0.05 + 1e-9
 UNEVEN, NEAR, EXACT = range(3)
 
 
-def on_the_same_tasks(data: Dataset) -> bool:
+def labelled_on_same_tasks(data: Dataset) -> bool:
     """Whether two or more agents are labelled, and on the same tasks."""
     labelled = data.labelled
     if not labelled.any():
@@ -18,28 +18,28 @@ def on_the_same_tasks(data: Dataset) -> bool:
     n_tasks, agent, task = len(data.items.task.names), data.items.agent.codes, data.items.task.codes
 
     def agents_on_each_task(rows: Bools) -> Ints:
-        cells = distinct(agent[rows] * n_tasks + task[rows])[0]
+        cells = unique_inverse(agent[rows] * n_tasks + task[rows])[0]
         return np.bincount(cells % n_tasks, minlength=n_tasks)
 
     have_labels = agents_on_each_task(labelled)
     labelled_agent = np.bincount(agent[labelled], minlength=len(data.agents)) > 0
     ran = agents_on_each_task((have_labels > 0)[task] & labelled_agent[agent])
     # With many agents, chance alone often puts two of them on a task, so ask for nearly all.
-    shared = (have_labels > 1) & (have_labels >= MOSTLY_SHARED * ran)
-    return bool(shared[task[labelled]].mean() >= MOSTLY_SHARED)
+    shared = (have_labels > 1) & (have_labels >= SHARED_TASKS_SHARE * ran)
+    return bool(shared[task[labelled]].mean() >= SHARED_TASKS_SHARE)
 
 
 def evenness(data: Dataset, values: Floats) -> int:
     """How near to half and half the least even agent's labelled outputs are."""
     known = data.labelled & ~np.isnan(values)
-    agent = distinct(data.items.agent.codes[known])[1]
+    agent = unique_inverse(data.items.agent.codes[known])[1]
     n, from_half = np.bincount(agent), np.abs(sum_by(agent, values[known] - 0.5))
     if not len(n):
         return UNEVEN
     for_the_odd_one = 0.5 * (n % 2)
     if (from_half <= for_the_odd_one + 1e-9).all():
         return EXACT
-    return NEAR if (from_half <= NEAR_HALF * n).all() else UNEVEN
+    return NEAR if (from_half <= NEAR_HALF_TOLERANCE * n).all() else UNEVEN
 
 
 def evenness_by_judge(data: Dataset) -> Ints:
@@ -47,7 +47,7 @@ def evenness_by_judge(data: Dataset) -> Ints:
     return np.array([evenness(data, score) for score in data.verdicts.score])
 
 
-def skew_of(data: Dataset, score: Floats) -> Floats:
+def selection_z_scores(data: Dataset, score: Floats) -> Floats:
     """For each agent or pair, a z score for whether labelled items differ from the rest."""
     starts = data.items.series_starts
     known = ~np.isnan(score)

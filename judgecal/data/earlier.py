@@ -13,19 +13,19 @@ import numpy as np
 from judgecal.data.ids import is_pairwise
 from judgecal.data.items import Items
 from judgecal.data.table_rows import answered_rows
-from judgecal.data.texts import item_hashes, sameness_for, text_hashes
-from judgecal.io.sheet_labels import are_final
-from judgecal.io.sheets import DRAWN
+from judgecal.data.texts import item_hashes, hash_comparison, text_hashes
+from judgecal.io.sheet_labels import final_label_mask
+from judgecal.io.sheets import DRAW_COLUMN
 from judgecal.io.table import Table
 from judgecal.messages import InputError
-from judgecal.stats.arrays import Bools, Ints, one_of_each, split_by
+from judgecal.stats.arrays import Bools, Ints, unique_positions, split_groups
 
-NOT_CARRIED = ["task", "agent", "run", "text_hash", "output", DRAWN]
-MOSTLY = 0.5
+REPLACED_COLUMNS = ["task", "agent", "run", "text_hash", "output", DRAW_COLUMN]
+MATCHED_TASKS_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Earlier:
+class EarlierFile:
     """A table of labels, set against today's outputs."""
 
     table: Table
@@ -51,7 +51,7 @@ class Earlier:
         on_task = defaultdict(list)
         for item, digest in zip(near.tolist(), theirs(near), strict=True):
             on_task[self.items.task.codes[item]].append((item, digest))
-        same = sameness_for(self.table)
+        same = hash_comparison(self.table)
         found = [
             (row, item)
             for row, own in zip(rows.tolist(), mine(rows), strict=True)
@@ -66,11 +66,11 @@ class Earlier:
         row, item = self.matches
         annotator = self.table.coded("annotator")
         vote = item * len(annotator.names) + annotator.codes[row]
-        last, _ = one_of_each(split_by(vote, are_final(self.table)[row]))
+        last, _ = unique_positions(split_groups(vote, final_label_mask(self.table)[row]))
         row, item = row[last], item[last]
         ids = {"task": self.items.task, "agent": self.items.agent, "run": self.items.run}
         today = {name: ids[name].take(item).texts() for name in ids if name in self.items.table}
-        frame = self.table.frame.iloc[row].drop(columns=NOT_CARRIED, errors="ignore")
+        frame = self.table.frame.iloc[row].drop(columns=REPLACED_COLUMNS, errors="ignore")
         return replace(self.table, frame=frame.assign(**today))
 
     @property
@@ -87,7 +87,7 @@ class Earlier:
         unlabelled = ~np.isin(wrote, named[self.answered])
         tasks = np.unique(self.task[self.answered])
         most_matches = int(np.bincount(wrote[unlabelled]).max(initial=0))
-        return DRAWN in self.table and most_matches > MOSTLY * len(tasks)
+        return DRAW_COLUMN in self.table and most_matches > MATCHED_TASKS_SHARE * len(tasks)
 
 
 def may_be_earlier(judged: Table, labelled: Table) -> bool:

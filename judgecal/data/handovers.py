@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from judgecal.data.periods import Periods
 from judgecal.data.traffic_files import TrafficFile
 from judgecal.io.table import Table
-from judgecal.stats.arrays import Ints, distinct
+from judgecal.stats.arrays import Ints, unique_inverse
 
-MARK = "Mark"
+SETUP = "Mark"
 """The column that has the set-up of each row's judge."""
 
 
@@ -19,7 +19,7 @@ def marked(table: Table, in_turn: list[str]) -> Table:
     """With each row's set-up as one text, and one name for those that followed one another."""
     parts = (table.coded(name).texts() for name in (*in_turn, "fingerprint"))
     marks = [" ".join(filter(None, each)) for each in zip(*parts, strict=True)]
-    frame = table.frame.assign(**{MARK: marks}, **{role: role for role in in_turn})
+    frame = table.frame.assign(**{SETUP: marks}, **{role: role for role in in_turn})
     return replace(table, frame=frame.drop(columns="fingerprint", errors="ignore"))
 
 
@@ -39,4 +39,4 @@ def follow_one_another(role: str, files: Sequence[TrafficFile], periods: Periods
 
 def _distinct_pairs(first: NDArray[np.integer], second: Ints) -> tuple[Ints, Ints]:
     size = int(second.max()) + 1
-    return np.divmod(distinct(first.astype(np.intp) * size + second)[0], size)
+    return np.divmod(unique_inverse(first.astype(np.intp) * size + second)[0], size)

@@ -11,7 +11,7 @@ from judgecal.data.label_origins import HOLDOUT, TUNE
 from judgecal.messages import InputError
 
 
-def place_in_line(name: str) -> float:
+def stable_uniform(name: str) -> float:
     """A number from 0 to 1 that is as good as random, and never changes for a name."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48
 
@@ -30,5 +30,5 @@ def with_holdout(data: Dataset, share: float | str | None) -> Dataset:
         )
     names = table.coded("cluster").names if "cluster" in table else data.items.task.names
     units, position = np.unique(data.items.cluster[labels.item], return_inverse=True)
-    is_held = np.array([place_in_line(names[unit]) < limit for unit in units.tolist()], bool)
+    is_held = np.array([stable_uniform(names[unit]) < limit for unit in units.tolist()], bool)
     return replace(data, labels=replace(labels, split=np.where(is_held[position], HOLDOUT, TUNE)))

@@ -7,10 +7,10 @@ from itertools import combinations
 
 import numpy as np
 
-from judgecal.data.ids import describe_row, ids_of, one_per_key
-from judgecal.io.table import Coded, Table
+from judgecal.data.ids import describe_row, row_ids, unique_rows
+from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError
-from judgecal.stats.arrays import Bools, Ints, distinct, one_of_each
+from judgecal.stats.arrays import Bools, Ints, unique_inverse, unique_positions
 
 MAX_AGENTS = 200
 
@@ -31,15 +31,15 @@ class Items:
     item_of_row: Ints
     swapped: Bools
     row: Ints
-    sides: list[Coded]
-    task: Coded
-    run: Coded
+    sides: list[CodedColumn]
+    task: CodedColumn
+    run: CodedColumn
 
     def __len__(self) -> int:
         return len(self.row)
 
     @property
-    def agent(self) -> Coded:
+    def agent(self) -> CodedColumn:
         """Each item's agent, or the first of its two."""
         return self.sides[0]
 
@@ -51,7 +51,7 @@ class Items:
     @cached_property
     def series(self) -> Ints:
         """A number for each item's agent or pair of agents. It never falls."""
-        return key_of(*self.sides)
+        return combined_key(*self.sides)
 
     @cached_property
     def cluster(self) -> Ints:
@@ -60,14 +60,14 @@ class Items:
             return self.task.codes
         cluster = self.table.ids("cluster")
         task = self.task.codes[self.item_of_row]
-        first = one_per_key(self.table, task, cluster.codes.astype(float), "cluster", "task")
+        first = unique_rows(self.table, task, cluster.codes.astype(float), "cluster", "task")
         unit: Ints = cluster.codes[first][self.task.codes]
         return unit
 
     @property
     def series_task(self) -> Ints:
         """A number from 0 up for each item's task with its agent or pair. Runs share one."""
-        return distinct(self.series * len(self.task.names) + self.task.codes)[1]
+        return unique_inverse(self.series * len(self.task.names) + self.task.codes)[1]
 
     @cached_property
     def series_starts(self) -> Ints:
@@ -81,7 +81,7 @@ class Items:
         Returns each item's cell, or `None` if each is a cell of its own, and each series' first.
         """
         n_units = int(self.cluster.max()) + 1
-        cells, cell = distinct(self.series * n_units + self.cluster)
+        cells, cell = unique_inverse(self.series * n_units + self.cluster)
         if len(cells) == len(self):
             return None, self.series_starts
         return cell, cells.searchsorted(self.series[self.series_starts] * n_units)
@@ -120,24 +120,24 @@ class Items:
         """The comparisons of two agents."""
         return self.for_series(min(first, second) * len(self.agent.names) + max(first, second))
 
-    def column(self, name: str) -> Coded:
+    def column(self, name: str) -> CodedColumn:
         """A column of the table that describes items, and so must agree on an item's rows."""
         coded = self.table.coded(name)
         values = np.where(coded.blank, np.nan, coded.codes)
         fix = "A column to slice or compare by must have one value for each output."
-        return coded.take(one_per_key(self.table, self.item_of_row, values, name, "output", fix))
+        return coded.take(unique_rows(self.table, self.item_of_row, values, name, "output", fix))
 
     def describe(self, item: int) -> str:
         """An item's ids, for a message."""
         return describe_row(self.table, int(self.row[item]))
 
-    def find(self, sides: list[Coded], task: Coded, run: Coded | None) -> tuple[Ints, Bools]:
+    def find(self, sides: list[CodedColumn], task: CodedColumn, run: CodedColumn | None) -> tuple[Ints, Bools]:
         """The item with each of these ids, or −1 for none, and where several runs would fit."""
         pairs = [*zip(self.sides, sides, strict=True), (self.task, task)]
         if run is not None and "run" in self.table:
             pairs.append((self.run, run))
-        recoded = [Coded(theirs.codes_in(mine.names), mine.names) for mine, theirs in pairs]
-        keys, wanted = key_of(*(mine for mine, _ in pairs)), key_of(*recoded)
+        recoded = [CodedColumn(theirs.codes_in(mine.names), mine.names) for mine, theirs in pairs]
+        keys, wanted = combined_key(*(mine for mine, _ in pairs)), combined_key(*recoded)
         first, past = np.searchsorted(keys, wanted), np.searchsorted(keys, wanted, "right")
         found: Bools = (past > first) & (np.min([c.codes for c in recoded], axis=0) >= 0)
         return np.where(found, first, -1), found & (past > first + 1)
@@ -149,15 +149,15 @@ class Items:
         if self.table.has_positional_ids != other.has_positional_ids:
             self.table.require_ids()
             other.require_ids()
-        ids = ids_of(other)
+        ids = row_ids(other)
         agents = ids.agents
         if len(agents) == 1 and not ("agent" in other and "agent" in self.table):
             # A table with no agent column is about the other table's only agent.
             lacking, full = (self.table, agents[0]) if "agent" in other else (other, self.agent)
-            agents = [Coded(agents[0].codes, self.agent.names)]
+            agents = [CodedColumn(agents[0].codes, self.agent.names)]
             if lacking is other and len(self) == len(self.task.names):  # The task tells the agent.
                 agent_of_task = self.agent.codes[np.argsort(self.task.codes)]
-                agents = [Coded(agent_of_task[ids.task.codes_in(self.task.names)], full.names)]
+                agents = [CodedColumn(agent_of_task[ids.task.codes_in(self.task.names)], full.names)]
             elif len(full.names) > 1:
                 lacking.require("agent")
         item, several = self.find(agents, ids.task, ids.run if "run" in other else None)
@@ -170,25 +170,25 @@ class Items:
         if "run" in other and "run" not in self.table:
             runs = np.where(item >= 0, ids.run.codes, np.nan)
             fix = f"Add a 'run' column to {self.table.name} to say which one was judged."
-            one_per_key(other, item, runs, "run", "output", fix)
+            unique_rows(other, item, runs, "run", "output", fix)
         return item, ids.swapped
 
 
 def find_items(table: Table) -> Items:
     """The distinct outputs or comparisons in a table."""
-    ids = ids_of(table)
+    ids = row_ids(table)
     n_agents = len(ids.agents[0].names)
     if n_agents > MAX_AGENTS:
         raise InputError(
             f"{table.name} has {n_agents:,} agents and the limit is {MAX_AGENTS}. Check "
             "that the agent column names systems, not outputs, or split the file."
         )
-    row, of_row = one_of_each(key_of(*ids.agents, ids.task, ids.run))
+    row, of_row = unique_positions(combined_key(*ids.agents, ids.task, ids.run))
     sides = [side.take(row) for side in ids.agents]
     return Items(table, of_row, ids.swapped, row, sides, ids.task.take(row), ids.run.take(row))
 
 
-def key_of(*columns: Coded) -> Ints:
+def combined_key(*columns: CodedColumn) -> Ints:
     """One integer for each row, which sorts as the columns do."""
     key = columns[0].codes
     for column in columns[1:]:

@@ -8,8 +8,8 @@ from typing import cast
 import numpy as np
 
 from judgecal.checks import pick_one
-from judgecal.data.carrying import Carrying
-from judgecal.data.covariates import with_texts
+from judgecal.data.carrying import LabelFiles
+from judgecal.data.covariates import with_text_hashes
 from judgecal.data.criteria import (
     both_rows_of,
     criteria_named,
@@ -18,43 +18,43 @@ from judgecal.data.criteria import (
     of_unjudged_criteria,
     rows_of,
 )
-from judgecal.data.cutting import cut_at, pass_mark
+from judgecal.data.cutting import apply_pass_marks, pass_mark
 from judgecal.data.dataset import Dataset
-from judgecal.data.ids import SIDES, is_pairwise
+from judgecal.data.ids import PAIR_COLUMNS, is_pairwise
 from judgecal.data.items import Items, find_items
-from judgecal.data.label_matching import read_labels
+from judgecal.data.label_matching import build_labels
 from judgecal.data.labels import Labels
-from judgecal.data.lost_labels import LostLabels
+from judgecal.data.lost_labels import UnusedLabels
 from judgecal.data.options import LabelOptions, ValueOptions
-from judgecal.data.other_labels import labels_elsewhere, other_places
+from judgecal.data.other_labels import conflicting_labels, other_label_tables
 from judgecal.data.outcome_inference import (
-    Judges,
+    JudgeSelection,
     cells_on_one_scale,
     check_options_apply,
-    inferred_outcomes,
+    infer_outcomes,
 )
 from judgecal.data.outcomes import Outcome
-from judgecal.data.outcomes.cells import Cells
+from judgecal.data.outcomes.cells import GradeCells
 from judgecal.data.outputs import Outputs, read_outputs
 from judgecal.data.pair_codes import with_pairs_named
 from judgecal.data.several_files import VerdictSources
-from judgecal.data.statements import cells_of, unused_meanings
-from judgecal.data.tables import EarlierSources, read_earlier, read_tables
-from judgecal.data.values import Values, read_values
-from judgecal.data.verdicts import read_verdicts
+from judgecal.data.statements import read_cells, unused_meanings
+from judgecal.data.tables import EarlierSources, read_earlier_labels, read_tables
+from judgecal.data.values import ParsedColumn, parse_column
+from judgecal.data.verdicts import build_verdicts
 from judgecal.io.read import TableSource
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Notice
 
-Outcomes = Mapping[str | None, tuple[Outcome, Outcome]]
+CriterionOutcomes = Mapping[str | None, tuple[Outcome, Outcome]]
 """For each criterion, the outcome of the verdicts and of the labels."""
 
 
-def read_criteria(
+def read_datasets(
     verdicts: VerdictSources,
     labels: TableSource | None,
     options: ValueOptions,
-    judge: Judges = None,
+    judge: JudgeSelection = None,
     *,
     earlier: EarlierSources = None,
     outputs: Outputs | None = None,
@@ -64,20 +64,20 @@ def read_criteria(
     `judge` names the judges that will be looked at, in case the others score on another scale.
     `outputs` has the texts by which labels are matched, if the verdicts lack them.
     """
-    judged, labelled = with_texts(*read_tables(verdicts, labels), outputs)
-    before = read_earlier(earlier, judged, outputs)
-    return criteria_in(judged, labelled, options, judge, earlier=before)
+    judged, labelled = with_text_hashes(*read_tables(verdicts, labels), outputs)
+    before = read_earlier_labels(earlier, judged, outputs)
+    return build_datasets(judged, labelled, options, judge, earlier=before)
 
 
-def criteria_in(
+def build_datasets(
     judged: Table,
     labelled: Table,
     options: ValueOptions,
-    judge: Judges,
+    judge: JudgeSelection,
     *,
     earlier: Sequence[Table] = (),
     any_scales: bool = False,
-    known: Outcomes | None = None,
+    known: CriterionOutcomes | None = None,
 ) -> list[Dataset]:
     """The same, from the tables. Judges may have `any_scales` if each will be cut on its own.
 
@@ -89,7 +89,7 @@ def criteria_in(
     notices += unused_meanings(judged, labelled, options)
 
     parts: dict[str | None, tuple[Table, Table]] = {None: (judged, labelled)}
-    places = list(other_places(judged, labelled))
+    places = list(other_label_tables(judged, labelled))
     unjudged = None
     if has_criteria(judged, options):
         names = criteria_named(judged, options.get("criterion"))
@@ -101,15 +101,15 @@ def criteria_in(
     datasets: list[Dataset] = []
     outcomes: list[Outcome] = []
     for criterion, (verdicts, labels) in parts.items():
-        carrying = Carrying.of(verdicts, labels, earlier_rows_of(earlier, judged, criterion))
+        carrying = LabelFiles.of(verdicts, labels, earlier_rows_of(earlier, judged, criterion))
         tables = verdicts, carrying.combined
         cells = (
-            cells_of(*tables, options)
+            read_cells(*tables, options)
             if any_scales
             else cells_on_one_scale(*tables, options, judge)
         )
         whole = (judged, labelled) if len(parts) > 1 else None
-        found = known[criterion] if known else inferred_outcomes(cells, whole, options)
+        found = known[criterion] if known else infer_outcomes(cells, whole, options)
         outcomes += found
         others = [] if carrying.current is not labels else [rows_of(p, criterion) for p in places]
         data = _join(criterion, cells, found, options, notices, others, carrying)
@@ -118,7 +118,7 @@ def criteria_in(
     return datasets
 
 
-def outcomes_in(judged: Table, options: ValueOptions, judge: Judges) -> Outcomes:
+def infer_table_outcomes(judged: Table, options: ValueOptions, judge: JudgeSelection) -> CriterionOutcomes:
     """The outcomes in a table of verdicts, whose ids need not tell its rows apart."""
     judged, _ = with_pairs_named(judged, judged, options)
     _check_columns(judged, judged, needs_labels=False)
@@ -128,7 +128,7 @@ def outcomes_in(judged: Table, options: ValueOptions, judge: Judges) -> Outcomes
     whole = (judged, judged) if len(names) > 1 else None
     parts = ((name, rows_of(judged, name)) for name in names)
     return {
-        name: inferred_outcomes(cells_on_one_scale(part, part, options, judge), whole, options)
+        name: infer_outcomes(cells_on_one_scale(part, part, options, judge), whole, options)
         for name, part in parts
     }
 
@@ -137,19 +137,19 @@ def read_dataset(
     verdicts: TableSource,
     labels: TableSource | None,
     options: ValueOptions,
-    judge: Judges = None,
+    judge: JudgeSelection = None,
     *,
     earlier: EarlierSources = None,
     outputs: TableSource | None = None,
 ) -> Dataset:
     """As `read_criteria`, for a command that takes one criterion at a time."""
     texts = None if outputs is None else read_outputs(outputs)[0]
-    found = read_criteria(verdicts, labels, options, judge, earlier=earlier, outputs=texts)
+    found = read_datasets(verdicts, labels, options, judge, earlier=earlier, outputs=texts)
     return found[pick_one([data.criterion or "" for data in found], None, "criterion")]
 
 
 def _check_columns(judged: Table, labelled: Table, *, needs_labels: bool) -> None:
-    ids = ["task", *SIDES] if is_pairwise(judged) else ["task"]
+    ids = ["task", *PAIR_COLUMNS] if is_pairwise(judged) else ["task"]
     judged.require(*ids, "verdict")
     if needs_labels:
         labelled.require(*ids, "label")
@@ -157,48 +157,48 @@ def _check_columns(judged: Table, labelled: Table, *, needs_labels: bool) -> Non
         raise InputError(f"{labelled.name} has pairs and {judged.name} has not. Give one kind.")
 
 
-def _all_lost(items: Items, unjudged: Table) -> list[LostLabels]:
+def _all_lost(items: Items, unjudged: Table) -> list[UnusedLabels]:
     every = np.ones(len(unjudged), bool)
-    return LostLabels.where(every, "criterion", unjudged, items.match(unjudged)[0])
+    return UnusedLabels.where(every, "criterion", unjudged, items.match(unjudged)[0])
 
 
-def _with_lost(data: Dataset, lost: list[LostLabels]) -> Dataset:
+def _with_lost(data: Dataset, lost: list[UnusedLabels]) -> Dataset:
     labels = replace(data.labels, unused=(*data.labels.unused, *lost))
     return replace(data, labels=labels, notices=(*data.notices, *(each.notice() for each in lost)))
 
 
 def _join(
     criterion: str | None,
-    cells: tuple[Cells, Cells],
+    cells: tuple[GradeCells, GradeCells],
     outcomes: tuple[Outcome, Outcome],
     options: ValueOptions,
     notices: list[Notice],
     other_labels: list[Table],
-    carrying: Carrying,
+    carrying: LabelFiles,
 ) -> Dataset:
     verdict_cells, label_cells = cells
     verdict_outcome, label_outcome = outcomes
 
-    def values_in(table: Table) -> Values:
+    def values_in(table: Table) -> ParsedColumn:
         if table is label_cells.table:
-            return read_values(label_cells, label_outcome)
-        _, own = cells_of(verdict_cells.table, table, options)
-        return read_values(own, label_outcome)
+            return parse_column(label_cells, label_outcome)
+        _, own = read_cells(verdict_cells.table, table, options)
+        return parse_column(own, label_outcome)
 
     def labels_in(table: Table) -> Labels:
-        _, cut = cut_at(uncut_verdicts, values_in(table), options)
-        return read_labels(items, cut)
+        _, cut = apply_pass_marks(uncut_verdicts, values_in(table), options)
+        return build_labels(items, cut)
 
-    uncut_verdicts = read_values(verdict_cells, verdict_outcome)
+    uncut_verdicts = parse_column(verdict_cells, verdict_outcome)
     read = uncut_verdicts, values_in(carrying.current)
-    judged, labelled = cut_at(*read, options)
+    judged, labelled = apply_pass_marks(*read, options)
     items = find_items(judged.table)
-    verdicts, labels = read_verdicts(items, judged), read_labels(items, labelled)
+    verdicts, labels = build_verdicts(items, judged), build_labels(items, labelled)
     items.table.clear_cache()
     said = (*notices, *judged.notices, *labelled.notices, *verdicts.notices, *labels.notices)
     data = Dataset(criterion, items, verdicts, labels, said)
     for place in filter(len, other_labels):
-        data = _with_lost(data, labels_elsewhere(items, labels, read, place, options))
+        data = _with_lost(data, conflicting_labels(items, labels, read, place, options))
     if carrying.earlier:
         data = carrying.merge_earlier_labels(data, labels_in, cast(LabelOptions, options))
     if labels.outcome != label_outcome:

@@ -4,28 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgecal.data.ids import describe_row, one_per_key
+from judgecal.data.ids import describe_row, unique_rows
 from judgecal.data.items import Items
-from judgecal.data.label_origins import source_of, splits_of
-from judgecal.data.labels import Labels, SheetRows
-from judgecal.data.lost_labels import LostLabels
-from judgecal.data.texts import sameness_for, text_hashes
-from judgecal.data.unjudged import unjudged_shares
-from judgecal.data.values import Values
-from judgecal.io.sheet_labels import are_final
-from judgecal.io.sheets import DRAWN, Drawn, Frame
-from judgecal.io.table import Coded, Table
+from judgecal.data.label_origins import infer_label_source, infer_splits
+from judgecal.data.labels import Labels, SampledItems
+from judgecal.data.lost_labels import UnusedLabels
+from judgecal.data.texts import hash_comparison, text_hashes
+from judgecal.data.unjudged import missing_verdict_shares
+from judgecal.data.values import ParsedColumn
+from judgecal.io.sheet_labels import final_label_mask
+from judgecal.io.sheets import DRAW_COLUMN, DrawRecord, FrameRecord
+from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, Notice, count, repeated_rows
-from judgecal.stats.arrays import Bools, Ints, split_by
+from judgecal.stats.arrays import Bools, Ints, split_groups
 
 
-def read_labels(items: Items, column: Values) -> Labels:
+def build_labels(items: Items, column: ParsedColumn) -> Labels:
     """Match labels to the judged items. Those that are left out are counted in notices."""
     table, values = column.table, column.values
     if not len(values):
         none = np.empty(0, np.intp)
         return Labels(
-            column.outcome, len(items), none, Coded(none, [""]), values, none, table, none
+            column.outcome, len(items), none, CodedColumn(none, [""]), values, none, table, none
         )
     item, swapped = items.match(table)
     values = np.where(swapped, 1 - values, values)
@@ -38,19 +38,19 @@ def read_labels(items: Items, column: Values) -> Labels:
             "Ids are compared as text, so spell them alike in both."
         )
     stale = given & ~unmatched & _for_another_text(items, table, item)
-    refused = LostLabels.where(unmatched, "unmatched", table, item, values)
-    refused += LostLabels.where(stale, "stale", table, item)
+    refused = UnusedLabels.where(unmatched, "unmatched", table, item, values)
+    refused += UnusedLabels.where(stale, "stale", table, item)
     notices = [each.notice() for each in refused]
     values = np.where(unmatched | stale, np.nan, values)
     annotator = table.coded("annotator")
     fix = "Keep one, or name who gave each in an 'annotator' column."
-    key = split_by(item * len(annotator.names) + annotator.codes, are_final(table))
-    rows = one_per_key(table, key, values, "label", "output", fix)
+    key = split_groups(item * len(annotator.names) + annotator.codes, final_label_mask(table))
+    rows = unique_rows(table, key, values, "label", "output", fix)
     rows = rows[~np.isnan(values[rows])]
     twice = int((~np.isnan(values)).sum()) - len(rows)
     notices += repeated_rows(table.name, 0 if table is items.table else twice)
-    source, on_source = source_of(table, rows)
-    split, on_split = splits_of(table, rows)
+    source, on_source = infer_label_source(table, rows)
+    split, on_split = infer_splits(table, rows)
     notices += on_source + on_split
     skips_at = column.declined & (item >= 0)
     skipped = np.setdiff1d(item[skips_at], item[rows])
@@ -64,8 +64,8 @@ def read_labels(items: Items, column: Values) -> Labels:
     blank = ~given & ~column.declined & (table is not items.table)
     lost = (
         *refused,
-        *LostLabels.where(column.declined, "skipped", table, item),
-        *LostLabels.where(blank, "blank", table, item),
+        *UnusedLabels.where(column.declined, "skipped", table, item),
+        *UnusedLabels.where(blank, "blank", table, item),
     )
     labels = Labels(
         outcome=column.outcome,
@@ -84,19 +84,19 @@ def read_labels(items: Items, column: Values) -> Labels:
     ).apply_final_labels()
     if not unmatched.any():
         return labels
-    unjudged, on_those = unjudged_shares(items, labels.item, labels.value, refused[0])
+    unjudged, on_those = missing_verdict_shares(items, labels.item, labels.value, refused[0])
     return replace(labels, unjudged_share=unjudged, notices=(*notices, *on_those))
 
 
-def _sheet_rows(table: Table, item: Ints, reached: Ints) -> SheetRows | None:
-    if DRAWN not in table or not len(reached):
+def _sheet_rows(table: Table, item: Ints, reached: Ints) -> SampledItems | None:
+    if DRAW_COLUMN not in table or not len(reached):
         return None
-    drawn: list[Drawn] = table.frame[DRAWN].tolist()
-    still_there: dict[Frame | None, dict[str, bool]] = {}
+    drawn: list[DrawRecord] = table.frame[DRAW_COLUMN].tolist()
+    still_there: dict[FrameRecord | None, dict[str, bool]] = {}
     for each, task, found in zip(drawn, table.coded("task").texts(), item >= 0, strict=True):
         tasks = still_there.setdefault(each.frame, {})
         tasks[task] = tasks.get(task, False) or bool(found)
-    return SheetRows(item[reached], [drawn[row] for row in reached], still_there)
+    return SampledItems(item[reached], [drawn[row] for row in reached], still_there)
 
 
 def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:
@@ -105,6 +105,6 @@ def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:
     if judged is None or labelled is None or table is items.table:
         return np.zeros(len(table), bool)
     theirs, mine = judged(items.row[item]), labelled(np.arange(len(table)))
-    same = sameness_for(table)
+    same = hash_comparison(table)
     pairs = zip(theirs, mine, strict=True)
     return np.array([bool(a and b) and not same(a, b) for a, b in pairs], bool)

@@ -23,13 +23,13 @@ GIVEN_NAMES = re.compile(
 )
 
 Split = Literal["tune", "holdout", "all"]
-TUNE, HOLDOUT, DAMAGED = range(3)
+TUNE, HOLDOUT, UNKNOWN_SPLIT = range(3)
 HOLDOUT_WORDS = ("holdout", "heldout")
 CHECKING_WORDS = {"test", "eval", "evaluation", "val", "validation"}
 TUNE_WORDS = {"tune", "tuning", "train", "training", "dev", "development", "val", "validation"}
 
 
-def source_of(table: Table, rows: Ints) -> tuple[LabelSource, list[Notice]]:
+def infer_label_source(table: Table, rows: Ints) -> tuple[LabelSource, list[Notice]]:
     """Who gave the labels on these rows. It is `people` only if they gave every one."""
     stated = table.coded("label_source").take(rows).compact().names
     annotators = table.coded("annotator").take(rows).compact().names
@@ -76,7 +76,7 @@ def _split_column(table: Table) -> str:
     return "split"
 
 
-def splits_of(table: Table, rows: Ints) -> tuple[Ints, list[Notice]]:
+def infer_splits(table: Table, rows: Ints) -> tuple[Ints, list[Notice]]:
     """Whether the label on each of these rows is for tuning, held out, or cannot be told.
 
     A column that names neither is the data set's own, and holds no label out.
@@ -101,11 +101,11 @@ def splits_of(table: Table, rows: Ints) -> tuple[Ints, list[Notice]]:
         if word in held_out:
             return HOLDOUT
         # An empty cell means tuning only where no word does.
-        return TUNE if word in for_tuning or not (name or for_tuning) else DAMAGED
+        return TUNE if word in for_tuning or not (name or for_tuning) else UNKNOWN_SPLIT
 
     splits = list(map(split_named, column.names, words))
     split = np.array(splits)[column.codes]
-    damaged = np.flatnonzero(split == DAMAGED)
+    damaged = np.flatnonzero(split == UNKNOWN_SPLIT)
     if not len(damaged):
         return split, []
     message = (

@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.data.label_origins import HOLDOUT, TUNE, LabelSource
-from judgecal.data.lost_labels import LostLabels
+from judgecal.data.lost_labels import UnusedLabels
 from judgecal.data.outcomes import Outcome
-from judgecal.io.sheet_labels import are_final
-from judgecal.io.sheets import Drawn, Frame
-from judgecal.io.table import Coded, Table
+from judgecal.io.sheet_labels import final_label_mask
+from judgecal.io.sheets import DrawRecord, FrameRecord
+from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import Notice
 from judgecal.stats.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class SheetRows:
+class SampledItems:
     """The items that a sheet's labels and skips are about, and how each was drawn.
 
     Attributes:
@@ -25,8 +25,8 @@ class SheetRows:
     """
 
     item: Ints
-    drawn: list[Drawn]
-    task_present: dict[Frame | None, dict[str, bool]]
+    drawn: list[DrawRecord]
+    task_present: dict[FrameRecord | None, dict[str, bool]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +50,16 @@ class Labels:
     outcome: Outcome
     n_items: int
     item: Ints
-    annotator: Coded
+    annotator: CodedColumn
     value: Floats
     split: Ints
     table: Table
     row: Ints
     skipped: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-    sheet: SheetRows | None = None
+    sheet: SampledItems | None = None
     source: LabelSource = "people"
     notices: tuple[Notice, ...] = ()
-    unused: tuple[LostLabels, ...] = ()
+    unused: tuple[UnusedLabels, ...] = ()
     unjudged_share: Mapping[int, float] = field(default_factory=dict)
     replaced: "Labels | None" = None
 
@@ -69,7 +69,7 @@ class Labels:
         if self.replaced is None:
             return self
         every = self.all_votes
-        return every.select(~are_final(self.table)[every.row])
+        return every.select(~final_label_mask(self.table)[every.row])
 
     @cached_property
     def all_votes(self) -> "Labels":
@@ -81,7 +81,7 @@ class Labels:
 
     def apply_final_labels(self) -> "Labels":
         """With each final label in place of the other votes on its item."""
-        is_final = are_final(self.table)[self.row]
+        is_final = final_label_mask(self.table)[self.row]
         if not is_final.any():
             return self
         replaced = np.isin(self.item, self.item[is_final]) & ~is_final
@@ -127,7 +127,7 @@ class Labels:
         new = replace(
             kept,
             item=items,
-            annotator=Coded(annotator, kept.annotator.names),
+            annotator=CodedColumn(annotator, kept.annotator.names),
             value=values,
             split=np.full(n, HOLDOUT),
             row=np.zeros(n, np.intp),
@@ -139,7 +139,7 @@ class Labels:
         joined = replace(
             self,
             item=np.append(self.item, other.item),
-            annotator=Coded(annotator, self.annotator.names),
+            annotator=CodedColumn(annotator, self.annotator.names),
             value=np.append(self.value, other.value),
             split=np.append(self.split, other.split),
             row=np.append(self.row, other.row),

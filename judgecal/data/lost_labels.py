@@ -10,8 +10,8 @@ from judgecal.io.table import Table
 from judgecal.messages import Notice, count
 from judgecal.stats.arrays import Bools, Floats, Ints
 
-Why = Literal["unmatched", "stale", "skipped", "blank", "criterion", "elsewhere"]
-REASONS: dict[Why, str] = {
+UnusedReason = Literal["unmatched", "stale", "skipped", "blank", "criterion", "elsewhere"]
+REASONS: dict[UnusedReason, str] = {
     "unmatched": "no verdict has the same ids",
     "stale": "stale, given for another text than was judged",
     "skipped": "skipped, or an error",
@@ -22,7 +22,7 @@ REASONS: dict[Why, str] = {
 
 
 @dataclass(frozen=True, eq=False)
-class LostLabels:
+class UnusedLabels:
     """Rows of a table that are left out for one reason.
 
     Attributes:
@@ -30,7 +30,7 @@ class LostLabels:
         value: What each row says, or NaN if that is not known.
     """
 
-    reason: Why
+    reason: UnusedReason
     table: Table
     rows: Ints
     item: Ints
@@ -38,16 +38,16 @@ class LostLabels:
 
     @classmethod
     def where(
-        cls, these: Bools, why: Why, table: Table, item: Ints, value: Floats | None = None
-    ) -> list["LostLabels"]:
+        cls, these: Bools, why: UnusedReason, table: Table, item: Ints, value: Floats | None = None
+    ) -> list["UnusedLabels"]:
         """These rows of a table, if there are any."""
         rows = np.flatnonzero(these)
         said = np.full(len(rows), np.nan) if value is None else value[rows]
         return [cls(why, table, rows, item[rows], said)] if len(rows) else []
 
-    def select(self, keep: Bools) -> list["LostLabels"]:
+    def select(self, keep: Bools) -> list["UnusedLabels"]:
         """Some of the rows, if there are any."""
-        some = LostLabels(self.reason, self.table, self.rows[keep], self.item[keep], self.value[keep])
+        some = UnusedLabels(self.reason, self.table, self.rows[keep], self.item[keep], self.value[keep])
         return [some] if keep.any() else []
 
     def __str__(self) -> str:

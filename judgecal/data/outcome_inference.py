@@ -9,28 +9,28 @@ from judgecal.checks import pick
 from judgecal.data.cutting import pass_mark
 from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes import OUTCOMES, Outcome, Scale
-from judgecal.data.outcomes.cells import Cells
-from judgecal.data.outcomes.scale_inference import plainly_apart
-from judgecal.data.statements import NO_VALUE, cells_of
+from judgecal.data.outcomes.cells import GradeCells
+from judgecal.data.outcomes.scale_inference import scales_differ
+from judgecal.data.statements import NO_VALUE, read_cells
 from judgecal.io import words
 from judgecal.io.table import Table
 from judgecal.messages import InputError, quoted
 from judgecal.stats.arrays import Floats
 
-Judges = str | Sequence[str] | None
+JudgeSelection = str | Sequence[str] | None
 
 
-def inferred_outcomes(
-    cells: tuple[Cells, Cells], whole: tuple[Table, Table] | None, options: ValueOptions
+def infer_outcomes(
+    cells: tuple[GradeCells, GradeCells], whole: tuple[Table, Table] | None, options: ValueOptions
 ) -> tuple[Outcome, Outcome]:
     """A criterion's outcomes. `whole` has the tables that it shares with others, if it does."""
     found = _outcomes_of(*cells)
     if whole and _may_be_the_low_end(cells, found):
-        return _of_whole_file(cells_of(*whole, options), cells) or found
+        return _of_whole_file(read_cells(*whole, options), cells) or found
     return found
 
 
-def _may_be_the_low_end(cells: tuple[Cells, Cells], found: tuple[Outcome, Outcome]) -> bool:
+def _may_be_the_low_end(cells: tuple[GradeCells, GradeCells], found: tuple[Outcome, Outcome]) -> bool:
     """Whether a criterion has nothing but ones, or zeros and ones on one side and more opposite."""
     only_ones = all((side.numbers == 1).all() for side in cells)
     return not any(side.words for side in cells) and (
@@ -39,7 +39,7 @@ def _may_be_the_low_end(cells: tuple[Cells, Cells], found: tuple[Outcome, Outcom
 
 
 def _of_whole_file(
-    whole: tuple[Cells, Cells], own: tuple[Cells, Cells]
+    whole: tuple[GradeCells, GradeCells], own: tuple[GradeCells, GradeCells]
 ) -> tuple[Outcome, Outcome] | None:
     """The one scale of the other criteria, if both sides use it and these numbers fit it."""
     if any(side.words or (len(side.numbers) and not side.is_score.any()) for side in whole):
@@ -57,10 +57,10 @@ def _of_whole_file(
 
 
 def cells_on_one_scale(
-    judged: Table, labelled: Table, options: ValueOptions, judge: Judges
-) -> tuple[Cells, Cells]:
+    judged: Table, labelled: Table, options: ValueOptions, judge: JudgeSelection
+) -> tuple[GradeCells, GradeCells]:
     """The cells of both tables, without any judge that is not wanted and has another scale."""
-    cells = cells_of(judged, labelled, options)
+    cells = read_cells(judged, labelled, options)
     clash = _judges_on_two_scales(cells[0])
     if clash and judge:
         judges = judged.coded("judge")
@@ -89,7 +89,7 @@ def check_options_apply(options: ValueOptions, outcomes: list[Outcome]) -> None:
         raise InputError(f"`{option}` does not fit verdicts that are {verdicts}. Leave it out.")
 
 
-def _outcomes_of(verdicts: Cells, labels: Cells) -> tuple[Outcome, Outcome]:
+def _outcomes_of(verdicts: GradeCells, labels: GradeCells) -> tuple[Outcome, Outcome]:
     """The outcome of the verdicts and of the labels. A column with no grade takes the other's."""
     judge, people = _recognise(verdicts, labels), _recognise(labels, verdicts)
     if _says_nothing(labels):
@@ -97,17 +97,17 @@ def _outcomes_of(verdicts: Cells, labels: Cells) -> tuple[Outcome, Outcome]:
     return (people, people) if _says_nothing(verdicts) else (judge, people)
 
 
-def _recognise(cells: Cells, other: Cells) -> Outcome:
+def _recognise(cells: GradeCells, other: GradeCells) -> Outcome:
     return next(filter(None, (kind.recognise(cells, other) for kind in OUTCOMES)))
 
 
-def _says_nothing(cells: Cells) -> bool:
+def _says_nothing(cells: GradeCells) -> bool:
     stated = cells.spec
-    grades = [word for word in cells.words if word != NO_VALUE and not words.gives_no_grade(word)]
+    grades = [word for word in cells.words if word != NO_VALUE and not words.is_non_grade(word)]
     return not (grades or len(cells.numbers) or stated.scale or stated.pass_fail)
 
 
-def _judges_on_two_scales(verdicts: Cells) -> str | None:
+def _judges_on_two_scales(verdicts: GradeCells) -> str | None:
     """If two judges plainly score on different scales, a sentence that says so."""
     if not verdicts.is_score.any() or "judge" not in verdicts.table:
         return None
@@ -120,6 +120,6 @@ def _judges_on_two_scales(verdicts: Cells) -> str | None:
         if len(set(numbers[:1000].tolist())) > 1:
             by_scale.setdefault(Scale.infer(numbers), (name, numbers))
     for (one, (name, numbers)), (another, (other, others)) in combinations(by_scale.items(), 2):
-        if plainly_apart(numbers, others, one_is_stated=bool(verdicts.spec.scale)):
+        if scales_differ(numbers, others, one_is_stated=bool(verdicts.spec.scale)):
             return f"{quoted(name)} scores from {one}, and {quoted(other)} from {another}."
     return None

@@ -9,10 +9,10 @@ import numpy as np
 from judgecal.data.ids import is_pairwise
 from judgecal.data.items import Items, find_items
 from judgecal.data.masking import Masker
-from judgecal.io.hints import names_an_id
+from judgecal.io.hints import is_id_name
 from judgecal.io.read import TableSource, read_table
 from judgecal.io.readings.keys import is_unique
-from judgecal.io.roles import usual_columns, with_notice
+from judgecal.io.roles import columns_for_role, with_columns_notice
 from judgecal.io.table import Table, as_text
 from judgecal.io.text_hashes import same_text, text_hash
 from judgecal.io.transcripts import content_text
@@ -71,38 +71,38 @@ class Outputs:
         return repeated_rows(items.table.name, len(again))
 
 
-def with_task(table: Table) -> Table:
+def with_task_column(table: Table) -> Table:
     """With no column of a usual name, tasks go by another id, or else by their prompts."""
     if "task" in table:
         return table
     apart = [column for column in ("agent", "run") if column in table]
-    for column in [*filter(names_an_id, table.columns), "prompt"]:
+    for column in [*filter(is_id_name, table.columns), "prompt"]:
         if column in table and is_unique(table, [column, *apart]):
             named = replace(table, frame=table.frame.assign(task=table.frame[column]))
-            return with_notice(named, [f"tasks go by {quoted(table.original_names_of([column])[0])}"])
+            return with_columns_notice(named, [f"tasks go by {quoted(table.original_names_of([column])[0])}"])
     return table
 
 
 def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
     """Read an outputs table."""
     table = read_table(source, "outputs")
-    sides = [name for name in table.columns if usual_columns("output", [name.removesuffix("_a")])]
+    sides = [name for name in table.columns if columns_for_role("output", [name.removesuffix("_a")])]
     if is_pairwise(table) or (sides and "output" not in table):
         raise InputError(
             f"{table.name} holds pairs. Give one row for each output, with its task and its agent. "
             "Outputs on one task are then paired."
         )
-    table = with_task(table)
+    table = with_task_column(table)
     table.require("task")
     table.require("output")
     outputs = Outputs(find_items(table))
     return outputs, [*table.notices, *outputs.check_repeated_rows()]
 
 
-def outputs_among(verdicts: Items) -> Outputs:
+def outputs_in_verdicts(verdicts: Items) -> Outputs:
     """The outputs that a table of verdicts holds, with their prompts under any usual name."""
     table = verdicts.table
     for role in ("prompt", "reference"):
-        for column in usual_columns(role, table.columns)[:1]:
+        for column in columns_for_role(role, table.columns)[:1]:
             table = replace(table, frame=table.frame.assign(**{role: table.frame[column]}))
     return Outputs(replace(verdicts, table=table))

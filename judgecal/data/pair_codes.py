@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from judgecal.data.ids import is_pairwise
 from judgecal.data.options import ValueOptions
-from judgecal.data.outcomes.cells import Cells
-from judgecal.data.statements import NO_VALUE, cells_of
+from judgecal.data.outcomes.cells import GradeCells
+from judgecal.data.statements import NO_VALUE, read_cells
 from judgecal.io import words
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, listing
@@ -29,9 +29,9 @@ def with_pairs_named(judged: Table, labelled: Table, options: ValueOptions) -> t
     """If the grades are a, b and tie, a table with no agents compares the two called A and B."""
     if "verdict" not in judged or "criterion" in judged or options.get("categories"):
         return judged, labelled
-    sides = cells_of(judged, labelled, options)
+    sides = read_cells(judged, labelled, options)
     said = sides[0].words + sides[1].words
-    strays = [word for word in said if word not in PAIR_WORDS and not words.gives_no_grade(word)]
+    strays = [word for word in said if word not in PAIR_WORDS and not words.is_non_grade(word)]
     n_others = sum(said[word] for word in strays)
     n_codes = sum(len(side.numbers) for side in sides)
     if n_others > FEW_STRAYS * (said.total() + n_codes) or said.keys() & OTHER_GRADES:
@@ -53,7 +53,7 @@ def _named(table: Table) -> Table:
     return replace(table, frame=frame)
 
 
-def _ask_what_codes_mean(sides: tuple[Cells, Cells], strays: list[str]) -> None:
+def _ask_what_codes_mean(sides: tuple[GradeCells, GradeCells], strays: list[str]) -> None:
     """The file cannot say which code is the tie. A side that has a word for it has no such code."""
     used = [{f"{number:g}" for number in set(side.numbers.tolist())} for side in sides]
     codes, table = set.union(*used), sides[0].table

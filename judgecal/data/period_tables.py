@@ -10,21 +10,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from judgecal.data.dates import read_dates, readings_of
+from judgecal.data.dates import parse_dates, date_candidates
 from judgecal.data.periods import (
     in_order_of_appearance,
     period_cells,
-    period_column,
-    period_in_name,
+    find_period_column,
+    period_from_path,
 )
-from judgecal.data.table_rows import as_one
+from judgecal.data.table_rows import concat_files
 from judgecal.io.journal import is_journal
-from judgecal.io.journal_links import companions
-from judgecal.io.read import TableSource, files_in, read_files, read_table, table_from
-from judgecal.io.roles import with_plain_names
-from judgecal.io.sheets import PERIOD, is_sheet
+from judgecal.io.journal_links import companion_files
+from judgecal.io.read import TableSource, list_files, read_files, read_table, combine_files
+from judgecal.io.roles import normalise_header
+from judgecal.io.sheets import PERIOD_COLUMN, is_sheet
 from judgecal.io.sources import Source
-from judgecal.io.table import Coded, Table
+from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, Notice, quoted
 from judgecal.stats.arrays import Bools
 
@@ -33,29 +33,29 @@ AT_ONCE, AHEAD = 2, 3
 USUAL_NAMES = ("period", "date", "day", "timestamp", "created_at", "week", "month", "release")
 
 
-class Dated(NamedTuple):
+class DatedTable(NamedTuple):
     """A table, and the date or release of each row if it has any."""
 
     table: Table
-    days: Coded | None
+    days: CodedColumn | None
 
     def with_days(self, rows: Bools | None = None) -> Table:
         """Some of the rows, or all, with their days in the column `PERIOD`."""
-        days = self.days or Coded.constant("", len(self.table))
+        days = self.days or CodedColumn.constant("", len(self.table))
         table = self.table
         if rows is not None:
             table, days = table.take(rows), days.take(rows)
         column = pd.Categorical(days.names).take(days.codes)
-        return replace(table, frame=table.frame.assign(**{PERIOD: column}))
+        return replace(table, frame=table.frame.assign(**{PERIOD_COLUMN: column}))
 
-    def required(self, over: str) -> Coded:
+    def required(self, over: str) -> CodedColumn:
         """The days of a table that must have them."""
         return self.days or require_periods(self.table, over)
 
 
-def dated_tables(
+def read_dated_tables(
     given: TableSource, what: str, columns: Sequence[str], *, any_name: bool = False
-) -> Iterator[Dated]:
+) -> Iterator[DatedTable]:
     """Each file by itself. Its days are in the first of these columns, or else in its name.
 
     That must be a date, unless `any_name` in a folder may be a release's.
@@ -65,28 +65,28 @@ def dated_tables(
     if isinstance(source.data, pd.DataFrame):
         yield _dated(Table(f"the {what} DataFrame", source.data, "index"), source, what, columns)
         return
-    files = files_in(Path(source.data))[0] or [Path(source.data)]
+    files = list_files(Path(source.data))[0] or [Path(source.data)]
     is_one_of_many = len(files) > 1
 
-    def read(path: Path) -> Dated | None:
-        if is_one_of_many and is_journal(path) and set(companions(path)) & set(files):
+    def read(path: Path) -> DatedTable | None:
+        if is_one_of_many and is_journal(path) and set(companion_files(path)) & set(files):
             return None  # It is read with its sheet.
         [part], how = read_files([path], source, what), source
         if not isinstance(part, Table):
-            part, how = table_from(str(path), [part], source, what), Source(source.data)
+            part, how = combine_files(str(path), [part], source, what), Source(source.data)
         if is_one_of_many and not len(part):
             return None  # A day with no traffic.
         table, days = _dated(part, how, what, columns)
-        name = period_in_name(path)
-        if days is None and (any(readings_of(name)) or (any_name and is_one_of_many)):
-            days = Coded.constant(name, len(table))
+        name = period_from_path(path)
+        if days is None and (any(date_candidates(name)) or (any_name and is_one_of_many)):
+            days = CodedColumn.constant(name, len(table))
             table = _with_notice_of_name(table, columns[0]) if any_name else table
-        return Dated(table, days)
+        return DatedTable(table, days)
 
     yield from filter(None, _read_ahead(read, files))
 
 
-def _read_ahead(read: Callable[[Path], Dated | None], files: list[Path]) -> Iterator[Dated | None]:
+def _read_ahead(read: Callable[[Path], DatedTable | None], files: list[Path]) -> Iterator[DatedTable | None]:
     """Each file in turn, while the next few are being read."""
     with ThreadPoolExecutor(AT_ONCE) as pool:
         ahead = deque(pool.submit(read, path) for path in files[:AHEAD])
@@ -102,36 +102,36 @@ def _with_notice_of_name(table: Table, column: str) -> Table:
     return replace(table, notices=(*table.notices, Notice("period_in_name", message)))
 
 
-def _dated(raw: Table, source: Source, what: str, columns: Sequence[str]) -> Dated:
+def _dated(raw: Table, source: Source, what: str, columns: Sequence[str]) -> DatedTable:
     """The column is taken out first, or a release might pass for an agent and a day for a score."""
-    raw = with_plain_names(raw) if raw.columns else raw
-    column = next(filter(None, (period_column(raw, name) for name in columns)), None)
+    raw = normalise_header(raw) if raw.columns else raw
+    column = next(filter(None, (find_period_column(raw, name) for name in columns)), None)
     raw = raw.without_empty_rows() if column and not raw.all_start_alphanumeric(column) else raw
     if column is None or not len(raw) or is_sheet(raw):
-        return Dated(table_from(raw.name, [raw], source, "labels" if is_sheet(raw) else what), None)
+        return DatedTable(combine_files(raw.name, [raw], source, "labels" if is_sheet(raw) else what), None)
     days = period_cells(raw, column)
     spelled = {key: name for key, name in raw.original_names.items() if key != column}
     frame = raw.frame.drop(columns=column)
     frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
     rest = replace(raw, frame=frame, original_names=spelled)
-    table = table_from(raw.name, [rest], _with_key(rest, days, source, what), what)
-    table = replace(table, original_names={**table.original_names, PERIOD: raw.original_names_of([column])[0]})
+    table = combine_files(raw.name, [rest], _with_key(rest, days, source, what), what)
+    table = replace(table, original_names={**table.original_names, PERIOD_COLUMN: raw.original_names_of([column])[0]})
     if not table.frame.index.equals(frame.index):
         days = days.take(frame.index.get_indexer(table.frame.index))
-    return Dated(table, days)
+    return DatedTable(table, days)
 
 
-def _with_key(table: Table, days: Coded, source: Source, what: str) -> Source:
+def _with_key(table: Table, days: CodedColumn, source: Source, what: str) -> Source:
     """The source, naming the ids that tell the rows of the largest period apart."""
     if what == "outputs" or len(days.names) == 1 or "task" in source.columns or "task" in table:
         return source
     largest = table.take(days.codes == np.bincount(days.codes).argmax())
-    spelled = table_from(table.name, [largest], source, what).original_names
+    spelled = combine_files(table.name, [largest], source, what).original_names
     found = {role: (spelled[role],) for role in ("task", "cluster") if role in spelled}
     return replace(source, columns={**found, **source.columns})
 
 
-def read_over(given: TableSource, over: str | None, what: str) -> Table:
+def read_table_with_periods(given: TableSource, over: str | None, what: str) -> Table:
     """One table, with each row's date in ISO form, or its release, in the column `PERIOD`.
 
     Without `over`, a column with a usual name is taken. If nothing gives the periods, or a sheet's
@@ -140,7 +140,7 @@ def read_over(given: TableSource, over: str | None, what: str) -> Table:
     columns = [over] if over else USUAL_NAMES
     any_name = bool(over) and what != "labels"
     try:
-        files = list(dated_tables(given, what, columns, any_name=any_name))
+        files = list(read_dated_tables(given, what, columns, any_name=any_name))
     except InputError:
         if over:
             raise
@@ -149,30 +149,30 @@ def read_over(given: TableSource, over: str | None, what: str) -> Table:
         return files[0].table
     if not files or any(days is None or is_sheet(table) for table, days in files):
         return read_table(given, what)
-    return _in_iso(as_one([each.with_days() for each in files]), over)
+    return _in_iso(concat_files([each.with_days() for each in files]), over)
 
 
-def require_periods(table: Table, over: str) -> Coded:
+def require_periods(table: Table, over: str) -> CodedColumn:
     """The periods of a table from `read_over`, which must have them."""
-    if PERIOD not in table:
+    if PERIOD_COLUMN not in table:
         raise InputError(
             f"{table.name} has no column {quoted(over)}. Its columns are {table.column_list}. "
             "Name the one with the dates or releases in `over`."
         )
-    return table.coded(PERIOD)
+    return table.coded(PERIOD_COLUMN)
 
 
-def place_of(table: Table, over: str | None) -> str:
+def describe_period_column(table: Table, over: str | None) -> str:
     """Where the periods are, for a message."""
     return f"the column {quoted(over)} of {table.name}" if over else f"the dates of {table.name}"
 
 
 def _in_iso(table: Table, over: str | None) -> Table:
-    if PERIOD not in table:
+    if PERIOD_COLUMN not in table:
         return table
-    cells = table.coded(PERIOD)
+    cells = table.coded(PERIOD_COLUMN)
     try:
-        dates = read_dates(in_order_of_appearance(cells), place_of(table, over))
+        dates = parse_dates(in_order_of_appearance(cells), describe_period_column(table, over))
     except InputError:
         if over:
             raise
@@ -180,4 +180,4 @@ def _in_iso(table: Table, over: str | None) -> Table:
     if dates is None:
         return table
     names, codes = np.unique([dates[name].iso for name in cells.names], return_inverse=True)
-    return Dated(table, Coded(codes[cells.codes], names.tolist())).with_days()
+    return DatedTable(table, CodedColumn(codes[cells.codes], names.tolist())).with_days()

@@ -13,11 +13,11 @@ import pandas as pd
 import pyarrow as pa
 
 from judgecal.checks import one_of
-from judgecal.data.dates import NEXT_STEP, Date, name_of, read_dates, readings_of
-from judgecal.data.timestamps import without_times
-from judgecal.io.hints import plain_name
-from judgecal.io.read import ENDINGS
-from judgecal.io.table import Coded, Table
+from judgecal.data.dates import NEXT_STEP, CalendarDate, normalise_date, parse_dates, date_candidates
+from judgecal.data.timestamps import strip_times
+from judgecal.io.hints import normalise_name
+from judgecal.io.read import TABLE_SUFFIXES
+from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, listing, quoted
 from judgecal.stats.arrays import Bools
 
@@ -54,8 +54,8 @@ class Periods:
                     f"{listing(map(quoted, self.names), 12)}."
                 )
             return self.names.index(since)
-        [cell] = without_times(pd.Series([since])).cast(pa.string()).to_pylist()
-        dates = read_dates([cell], "`since`")
+        [cell] = strip_times(pd.Series([since])).cast(pa.string()).to_pylist()
+        dates = parse_dates([cell], "`since`")
         if dates is None:
             raise InputError(f"`since` is {quoted(since)}. Give a date, such as {self.names[-1]}.")
         starts = [f"{name}-01" if self.every == "month" else name for name in self.names]
@@ -68,17 +68,17 @@ class Periods:
         return first
 
 
-def period_column(table: Table, over: str) -> str | None:
+def find_period_column(table: Table, over: str) -> str | None:
     """The table's key for the column that the user named, in any case or spacing."""
     as_spelled = [key for key in table.columns if key in table.original_names]
     names = [*zip(table.original_names_of(as_spelled), as_spelled, strict=True)]
     names += [(key, key) for key in table.columns]
-    return next((key for name, key in names if plain_name(name) == plain_name(over)), None)
+    return next((key for name, key in names if normalise_name(name) == normalise_name(over)), None)
 
 
-def period_cells(table: Table, column: str) -> Coded:
+def period_cells(table: Table, column: str) -> CodedColumn:
     """Each row's cell without its time of day. A time with a zone or an offset goes by UTC."""
-    days = without_times(table.frame[column]).dictionary_encode(null_encoding="encode")
+    days = strip_times(table.frame[column]).dictionary_encode(null_encoding="encode")
     texts = pd.DataFrame({"text": days.dictionary.cast(pa.string()).to_pylist()}, dtype=object)
     cells = Table(table.name, texts).coded("text").take(days.indices.to_numpy().astype(np.intp))
     if cells.blank.any():
@@ -89,14 +89,14 @@ def period_cells(table: Table, column: str) -> Coded:
     return cells
 
 
-def in_order_of_appearance(cells: Coded) -> list[str]:
+def in_order_of_appearance(cells: CodedColumn) -> list[str]:
     """A column's distinct names, as `periods_of` takes them."""
     return [cells.names[code] for code in pd.unique(cells.codes)]
 
 
-def period_in_name(path: Path) -> str:
+def period_from_path(path: Path) -> str:
     """The period that a file's name or its folders give: a date, or else a release's name."""
-    while path.suffix.lower() in ENDINGS:
+    while path.suffix.lower() in TABLE_SUFFIXES:
         path = path.with_suffix("")
     folders = [part for part in path.parent.parts[::-1] if "=" in part or part == path.parent.name]
     in_folders = ["-".join(parts) for parts in DATE_IN_FOLDERS.findall(f"/{path.as_posix()}")]
@@ -107,16 +107,16 @@ def period_in_name(path: Path) -> str:
         *(folder.rpartition("=")[2] for folder in folders),
     ]
     for candidate in candidates:
-        if any(readings_of(candidate)):
-            return name_of(candidate)
+        if any(date_candidates(candidate)):
+            return normalise_date(candidate)
     name = path.parent.name if "=" in path.parent.name else path.name
     return name.rpartition("=")[2]
 
 
-def periods_of(cells: Sequence[str], every: Every | None, where: str) -> Periods:
+def group_periods(cells: Sequence[str], every: Every | None, where: str) -> Periods:
     """Group and order the distinct `cells`, which come in the order of their first appearance."""
     one_of(every, "`every`", get_args(Every))
-    dates = read_dates(cells, where)
+    dates = parse_dates(cells, where)
     if dates is None:
         return _releases(cells, every, where)
     months = [cell for cell in cells if dates[cell].is_month]
@@ -133,16 +133,16 @@ def periods_of(cells: Sequence[str], every: Every | None, where: str) -> Periods
     return Periods([start.iso for start in position], number, every, np.array(weekend, bool))
 
 
-def _period_of(day: date, every: Every) -> Date:
+def _period_of(day: date, every: Every) -> CalendarDate:
     if every == "month":
-        return Date(day.replace(day=1), is_month=True)
-    return Date(day - timedelta(day.weekday()) if every == "week" else day)
+        return CalendarDate(day.replace(day=1), is_month=True)
+    return CalendarDate(day - timedelta(day.weekday()) if every == "week" else day)
 
 
 def _releases(cells: Sequence[str], every: Every | None, where: str) -> Periods:
     names = list(dict.fromkeys(cells))
     if every is not None:
-        name = next(name for name in names if not any(readings_of(name)))
+        name = next(name for name in names if not any(date_candidates(name)))
         raise InputError(
             f"`every` groups dates, and {where} holds names such as {quoted(name)}. Leave it out."
         )

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from judgecal.data.ids import describe_row, ids_of, is_pairwise
+from judgecal.data.ids import describe_row, row_ids, is_pairwise
 from judgecal.io.read import TableSource
-from judgecal.io.roles import usual_columns
-from judgecal.io.sources import data_of
-from judgecal.io.stacking import end_to_end
+from judgecal.io.roles import columns_for_role
+from judgecal.io.sources import unwrap_source
+from judgecal.io.stacking import concat_tables
 from judgecal.io.table import Table
 from judgecal.io.text_hashes import same_text, text_hash
 from judgecal.messages import InputError, Notice, listing
@@ -29,7 +29,7 @@ def named_sources(given: VerdictSources) -> dict[str, TableSource]:
     sources = list(given) if isinstance(given, list | tuple) else [given]
     if not sources:
         raise InputError("Give at least one table of verdicts.")
-    places = [data_of(source) for source in sources]
+    places = [unwrap_source(source) for source in sources]
     paths = [
         Path(place).absolute() if isinstance(place, str | PathLike) else Path(f"/judge {number}")
         for number, place in enumerate(places, 1)
@@ -43,7 +43,7 @@ def named_sources(given: VerdictSources) -> dict[str, TableSource]:
     return dict(zip(names, sources, strict=True))  # type: ignore[arg-type]
 
 
-def as_one_table(tables: Mapping[str, Table]) -> Table:
+def combine_judge_tables(tables: Mapping[str, Table]) -> Table:
     """The rows of all. A judge is named after its file if it has no name, or has one twice."""
     every = list(tables.values())
     for table in every:
@@ -69,14 +69,14 @@ def as_one_table(tables: Mapping[str, Table]) -> Table:
         named.append(replace(table, frame=frame))
     places = [[f"{row} of {table.name}" for row in table.frame.index] for table in every]
     return replace(
-        end_to_end(listing(table.name for table in every), named, places),
+        concat_tables(listing(table.name for table in every), named, places),
         notices=tuple(dict.fromkeys(notices)),
         has_positional_ids=any(table.has_positional_ids for table in every),
     )
 
 
 def _keys(table: Table) -> list[Key]:
-    ids = ids_of(table)
+    ids = row_ids(table)
     columns = [ids.task, ids.run, *(ids.agents if "agent" in table or is_pairwise(table) else [])]
     return list(zip(*(column.texts() for column in columns), strict=True))
 
@@ -122,5 +122,5 @@ def _hashes(table: Table) -> list[str]:
     every = np.arange(len(table))
     if "text_hash" in table:
         return table.texts("text_hash", every)
-    columns = usual_columns("output", table.columns)[:1]
+    columns = columns_for_role("output", table.columns)[:1]
     return [text.strip() and text_hash(text) for c in columns for text in table.texts(c, every)]

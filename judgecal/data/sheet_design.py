@@ -6,23 +6,23 @@ from functools import partial
 import numpy as np
 
 from judgecal.data.dataset import Dataset
-from judgecal.data.designs import Sampling, Stratified
-from judgecal.data.frames import inside, locate, task_checksums
-from judgecal.data.labels import SheetRows
+from judgecal.data.designs import LabelSampling, Stratified
+from judgecal.data.frames import frame_membership, locate_frame, task_checksums
+from judgecal.data.labels import SampledItems
 from judgecal.data.texts import item_hashes
-from judgecal.io.sheets import Drawn, Frame
+from judgecal.io.sheets import DrawRecord, FrameRecord
 from judgecal.messages import InputError, Notice, count
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, divide, sum_by
 
-HALF_A_TASK = 0.5
-UNSPOKEN = Notice(
+MIN_UNCOVERED_TASKS = 0.5
+UNCOVERED_NOTICE = Notice(
     "part_without_labels",
     "Some of the outputs have no label to speak for them, so the intervals let them go either "
     "way. Fill in the rest of the sheet, or draw a larger one.",
 )
 
 
-def sheet_strata(data: Dataset, keep: Bools | None = None) -> Ints:
+def unscored_strata(data: Dataset, keep: Bools | None = None) -> Ints:
     """A sheet's stratum for each task: 1 if some output of it is unscored, and otherwise 0."""
     unscored = data.verdicts.unscored_by_any()
     if keep is not None:
@@ -30,11 +30,11 @@ def sheet_strata(data: Dataset, keep: Bools | None = None) -> Ints:
     return (sum_by(data.items.task.codes, unscored) > 0).astype(np.intp)
 
 
-def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
+def recorded_sampling(data: Dataset, sheet: SampledItems) -> LabelSampling:
     """The design of a sheet, as far as it has been filled in."""
     checksums = task_checksums(data.items)
-    latest = _latest_frames(data, sheet, checksums)
-    frame, strays = _frame(data, sheet, latest, checksums)
+    latest = _current_frames(data, sheet, checksums)
+    frame, strays = _frame_coverage(data, sheet, latest, checksums)
     by_text = any(drawn.by_text for drawn in sheet.drawn)
     if by_text and item_hashes(data.items) is None:
         raise InputError(
@@ -48,11 +48,11 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
         stratum, weight = _strata_and_weights(data, sheet, latest)
 
     # Pairs may take turns, and rows may be left blank, so let each series' labels stand for it.
-    series = distinct(data.items.series)[1]
+    series = unique_inverse(data.items.series)[1]
     stood_for = sum_by(series, weight * data.labelled)
     chance = divide(stood_for, sum_by(series, frame), 0)[series] / weight
 
-    later_runs = _later_runs(data, sheet)
+    later_runs = _later_run_shares(data, sheet)
     n_later = sum(share * len(data.items.for_series(each)) for each, share in later_runs.items())
     outside = round((~frame).sum() + sum(strays.values()) + n_later)
     about = "up to about " if strays or n_later else ""
@@ -63,13 +63,13 @@ def recorded_sampling(data: Dataset, sheet: SheetRows) -> Sampling:
     )
     notices = [Notice("outside_frame", message)] if outside else []
     if unspoken:
-        notices.append(UNSPOKEN)
+        notices.append(UNCOVERED_NOTICE)
     strays = {each: strays.get(each, 0) + unspoken.get(each, 0) for each in {*strays, *unspoken}}
     design = Stratified(frame, stratum, chance, strays, later_runs, by_text)
-    return Sampling("random", (design,), notices=tuple(notices), known_from="sheet")
+    return LabelSampling("random", (design,), notices=tuple(notices), known_from="sheet")
 
 
-def _later_runs(data: Dataset, sheet: SheetRows) -> dict[int, float]:
+def _later_run_shares(data: Dataset, sheet: SampledItems) -> dict[int, float]:
     """By agent or pair, the share of the drawn tasks' runs that were not there to be drawn."""
     items = data.items
     cell = items.series_task
@@ -78,11 +78,11 @@ def _later_runs(data: Dataset, sheet: SheetRows) -> dict[int, float]:
     return {each: float(later[series == each].mean()) for each in set(series[later > 0].tolist())}
 
 
-def _latest_frames(data: Dataset, sheet: SheetRows, checksums: Ints) -> dict[int, Frame]:
+def _current_frames(data: Dataset, sheet: SampledItems, checksums: Ints) -> dict[int, FrameRecord]:
     """For each agent or pair, the frame that is most like today's tasks. `s1` records none."""
 
-    def likeness(series: int, frame: Frame) -> tuple[float, Frame]:
-        if locate(frame, data.items, data.items.for_series(series), checksums) is not None:
+    def likeness(series: int, frame: FrameRecord) -> tuple[float, FrameRecord]:
+        if locate_frame(frame, data.items, data.items.for_series(series), checksums) is not None:
             return frame.size, frame
         there = sheet.task_present[frame].values()
         return frame.size * sum(there) / len(there) - 1, frame
@@ -95,7 +95,7 @@ def _latest_frames(data: Dataset, sheet: SheetRows, checksums: Ints) -> dict[int
 
 
 def _strata_and_weights(
-    data: Dataset, sheet: SheetRows, latest: dict[int, Frame]
+    data: Dataset, sheet: SampledItems, latest: dict[int, FrameRecord]
 ) -> tuple[Ints, Floats]:
     """A drawn item stands for its task's runs, and its task for a share of its stratum.
 
@@ -108,7 +108,7 @@ def _strata_and_weights(
     )
     drawn_in, runs = np.array([(d.stratum, d.runs) for d in sheet.drawn]).T
     size = np.array([d.stratum_size for d in sheet.drawn])
-    stratum = sheet_strata(data)[task]
+    stratum = unscored_strata(data)[task]
     n_strata = max(drawn_in.max(), stratum.max()) + 1
 
     def tasks_in_each_stratum(rows: Bools) -> Ints:
@@ -128,7 +128,7 @@ def _strata_and_weights(
 
 
 def _weights_by_text(
-    data: Dataset, sheet: SheetRows, latest: dict[int, Frame]
+    data: Dataset, sheet: SampledItems, latest: dict[int, FrameRecord]
 ) -> tuple[Ints, Floats, dict[int, float]]:
     """Each item's stratum and weight; and by agent, how many tasks no answered row stands for.
 
@@ -141,17 +141,17 @@ def _weights_by_text(
     for each, frame in latest.items():
         own = np.flatnonzero(series == each)
         drawn = [sheet.drawn[row] for row in own]
-        tasks_each, n_spoken_for = tasks_stood_for(task[own], drawn)
+        tasks_each, n_spoken_for = task_weights(task[own], drawn)
         own_weight = tasks_each * [row.runs for row in drawn]
         weight[items.for_series(each)] = own_weight.max()
         weight[sheet.item[own]] = own_weight
         stratum[sheet.item[own]] = [row.stratum + 1 for row in drawn]
-        if frame.size - n_spoken_for >= HALF_A_TASK:
+        if frame.size - n_spoken_for >= MIN_UNCOVERED_TASKS:
             unspoken[each] = frame.size - n_spoken_for
     return stratum, weight, unspoken
 
 
-def tasks_stood_for(task: Ints, drawn: list[Drawn]) -> tuple[Floats, float]:
+def task_weights(task: Ints, drawn: list[DrawRecord]) -> tuple[Floats, float]:
     """How many tasks each of a sheet's answered rows stands for, and how many all of them do."""
     reached: dict[tuple[int, float], set[int]] = defaultdict(set)
     for code, row in zip(task.tolist(), drawn, strict=True):
@@ -160,30 +160,30 @@ def tasks_stood_for(task: Ints, drawn: list[Drawn]) -> tuple[Floats, float]:
     return np.array(each), sum(size for _, size in reached)
 
 
-def _frame(
-    data: Dataset, sheet: SheetRows, latest: dict[int, Frame], checksums: Ints
+def _frame_coverage(
+    data: Dataset, sheet: SampledItems, latest: dict[int, FrameRecord], checksums: Ints
 ) -> tuple[Bools, dict[int, float]]:
     """The items in the frame; and where new tasks cannot be picked out, how many there are."""
     items, in_frame, strays = data.items, np.ones(len(data.items), bool), {}
     for series, frame in latest.items():
         own = items.for_series(series)
-        found, n_new = inside(frame, sheet.task_present[frame].values(), items, own, checksums)
+        found, n_new = frame_membership(frame, sheet.task_present[frame].values(), items, own, checksums)
         in_frame[own] = found | data.labelled[own]
         if n_new >= 1:
             strays[series] = n_new
     if not latest:
-        strays = _strays_without_frames(data, sheet)
+        strays = _new_tasks_in_version_1(data, sheet)
     return in_frame, strays
 
 
-def _strays_without_frames(data: Dataset, sheet: SheetRows) -> dict[int, float]:
+def _new_tasks_in_version_1(data: Dataset, sheet: SampledItems) -> dict[int, float]:
     """An `s1` sheet records only the sizes of its strata, which show that a file has grown."""
     sizes: dict[int, float] = {}
     for drawn in sheet.drawn:  # Of several draws, only the first is known to speak for its rows.
         sizes[drawn.stratum] = min(sizes.get(drawn.stratum, drawn.stratum_size), drawn.stratum_size)
     items = data.items
     on_sheet = np.isin(items.series, items.series[sheet.item])
-    in_a_drawn_stratum = np.isin(sheet_strata(data, on_sheet), list(sizes))
+    in_a_drawn_stratum = np.isin(unscored_strata(data, on_sheet), list(sizes))
     strays = {}
     for series in np.unique(items.series[sheet.item]).tolist():
         tasks = np.unique(items.task.codes[items.for_series(series)])

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgecal.io.stacking import end_to_end
+from judgecal.io.stacking import concat_tables
 from judgecal.io.table import Table
 from judgecal.io.words import EMPTY
 from judgecal.stats.arrays import Bools
@@ -18,9 +18,9 @@ def answered_rows(table: Table) -> Bools:
     return filled
 
 
-def stacked(tables: Sequence[Table], name: str = "the labels") -> Table:
+def concat_rows(tables: Sequence[Table], name: str = "the labels") -> Table:
     """The rows of several tables, each of which still says where it is from."""
-    return end_to_end(name, tables, [_places(table) for table in tables])
+    return concat_tables(name, tables, [_places(table) for table in tables])
 
 
 def _places(table: Table) -> list[str]:
@@ -29,11 +29,11 @@ def _places(table: Table) -> list[str]:
     return [row if " of " in row else f"{row} of {table.name}" for row in rows]
 
 
-def as_one(tables: Sequence[Table]) -> Table:
+def concat_files(tables: Sequence[Table]) -> Table:
     """The rows of several files. What is said of the first one's columns goes for all."""
     if len(tables) == 1:
         return tables[0]
     later = (notice for table in tables[1:] for notice in table.notices if notice.code != "columns")
     notices = tuple(dict.fromkeys([*tables[0].notices, *later]))
     by_order = any(table.has_positional_ids for table in tables)
-    return replace(stacked(tables, tables[0].name), notices=notices, has_positional_ids=by_order)
+    return replace(concat_rows(tables, tables[0].name), notices=notices, has_positional_ids=by_order)

@@ -7,12 +7,12 @@ from os import PathLike
 from pathlib import Path
 
 from judgecal.data.outputs import Outputs
-from judgecal.data.several_files import VerdictSources, as_one_table, named_sources
-from judgecal.io.read import TableSource, read_labels_table, read_sides, read_table
+from judgecal.data.several_files import VerdictSources, combine_judge_tables, named_sources
+from judgecal.io.read import TableSource, read_labels_table, read_table_pair, read_table
 from judgecal.io.replacing import same_file
-from judgecal.io.roles import usual_columns
-from judgecal.io.sheet_labels import as_labels
-from judgecal.io.sources import data_of
+from judgecal.io.roles import columns_for_role
+from judgecal.io.sheet_labels import as_label_table
+from judgecal.io.sources import unwrap_source
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Notice, listing, quoted
 
@@ -25,21 +25,21 @@ def read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[T
     several = len(sources) > 1 or isinstance(verdicts, Mapping)
     if labels is None or (several and any(_is_same(each, labels) for each in sources.values())):
         tables = {name: read_table(source, "verdicts") for name, source in sources.items()}
-        judged = as_one_table(tables) if several else tables.popitem()[1]
+        judged = combine_judge_tables(tables) if several else tables.popitem()[1]
         return judged, judged
-    sides = {name: read_sides(source, labels) for name, source in sources.items()}
+    sides = {name: read_table_pair(source, labels) for name, source in sources.items()}
     judged, labelled = next(iter(sides.values()))
     notices = []
     if several:
         tables = {name: table for name, (table, _) in sides.items()}
         _check_read_alike(list(sides.values()))
         _check_models_are_agents(list(tables.values()), labelled)
-        judged, notices = as_one_table(tables), _may_be_people(list(tables.values()), labelled)
+        judged, notices = combine_judge_tables(tables), _may_be_people(list(tables.values()), labelled)
     elif judged is labelled:
         labelled.require("label")
     if notices := notices + _unused_verdicts(judged, labelled):
         judged = replace(judged, notices=(*judged.notices, *notices))
-    return judged, as_labels(labelled)
+    return judged, as_label_table(labelled)
 
 
 def earlier_sources(given: EarlierSources) -> list[TableSource]:
@@ -49,12 +49,12 @@ def earlier_sources(given: EarlierSources) -> list[TableSource]:
     return list(given) if isinstance(given, list | tuple) else [given]
 
 
-def read_earlier(given: EarlierSources, judged: Table, outputs: Outputs | None) -> list[Table]:
+def read_earlier_labels(given: EarlierSources, judged: Table, outputs: Outputs | None) -> list[Table]:
     """Each file of earlier labels. It may hold that release's verdicts too."""
     tables = [read_table(source, "labels") for source in earlier_sources(given)]
     for table in tables:
         _check_same_tasks(table, judged if outputs is None else outputs.items.table)
-    return list(map(as_labels, tables))
+    return list(map(as_label_table, tables))
 
 
 def _check_same_tasks(earlier: Table, today: Table) -> None:
@@ -74,7 +74,7 @@ def _check_same_tasks(earlier: Table, today: Table) -> None:
 
 def _tasks_by_prompt(table: Table) -> dict[str, set[str]]:
     found: dict[str, set[str]] = defaultdict(set)
-    for column in usual_columns("prompt", table.columns)[:1] if "task" in table else ():
+    for column in columns_for_role("prompt", table.columns)[:1] if "task" in table else ():
         both = zip(table.coded(column).texts(), table.coded("task").texts(), strict=True)
         for prompt, task in both:
             found[prompt].add(task)
@@ -83,7 +83,7 @@ def _tasks_by_prompt(table: Table) -> dict[str, set[str]]:
 
 
 def _is_same(one: TableSource, other: TableSource) -> bool:
-    first, second = data_of(one), data_of(other)
+    first, second = unwrap_source(one), unwrap_source(other)
     if isinstance(first, str | PathLike) and isinstance(second, str | PathLike):
         return same_file(Path(first), Path(second))
     return first is second
@@ -159,9 +159,9 @@ def _has_other_verdicts(judged: Table, labelled: Table) -> bool:
     )
 
 
-def with_no_verdicts(given: VerdictSources, read: Table) -> tuple[Table, Table]:
+def labels_only_tables(given: VerdictSources, read: Table) -> tuple[Table, Table]:
     """For labels alone: their table twice, with an empty verdict on every row."""
     first, *others = named_sources(given).values()
-    labels = as_labels(read if others else read_labels_table(first, read))
+    labels = as_label_table(read if others else read_labels_table(first, read))
     table = replace(labels, frame=labels.frame.assign(verdict=""))
     return table, table

@@ -8,17 +8,17 @@ import numpy as np
 
 from judgecal.data.items import Items
 from judgecal.io.table import Table
-from judgecal.io.text_hashes import copies_text, same_text, text_hash
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, divide, sum_by
+from judgecal.io.text_hashes import same_text_if_trimmed, same_text, text_hash
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, divide, sum_by
 
 FILE_NAME = re.compile(r"\S+(\.[a-z]{2,5}|/\S+)")
 FEW = 20
 NO_TEXT = text_hash("")
-Hashes = Callable[[Ints], list[str]]
+HashLookup = Callable[[Ints], list[str]]
 """Gives the hash of the text on some rows of a table, or '' where it is not recorded."""
 
 
-def text_hashes(table: Table, *, paired: bool = False) -> Hashes | None:
+def text_hashes(table: Table, *, paired: bool = False) -> HashLookup | None:
     """The hashes that a table holds, or those of its outputs."""
     if "text_hash" in table:
         return partial(table.texts, "text_hash")
@@ -28,9 +28,9 @@ def text_hashes(table: Table, *, paired: bool = False) -> Hashes | None:
     return lambda rows: list(map(_hash_unless_empty, cells.iloc[rows].tolist()))
 
 
-def sameness_for(labels: Table) -> Callable[[str, str], bool]:
+def hash_comparison(labels: Table) -> Callable[[str, str], bool]:
     """How a judged text's hash is set against a label's: one that is recorded, or a copy's."""
-    return same_text if "text_hash" in labels else copies_text
+    return same_text if "text_hash" in labels else same_text_if_trimmed
 
 
 def _hash_unless_empty(cell: object) -> str:
@@ -38,7 +38,7 @@ def _hash_unless_empty(cell: object) -> str:
     return "" if digest.startswith(NO_TEXT) else digest
 
 
-def item_hashes(items: Items) -> Hashes | None:
+def item_hashes(items: Items) -> HashLookup | None:
     """The same by item, if equal hashes mean equal outputs. Names of files do not."""
     by_row = text_hashes(items.table)
     some = items.table.texts("output", items.row[:FEW])
@@ -58,7 +58,7 @@ def changed_tasks(items: Items, first: Ints, second: Ints) -> Bools | None:
     both, n_tasks = np.concatenate([first, second]), len(items.task.names)
     names, text = np.unique(hashes_of(both), return_inverse=True)
     task = items.task.codes[both]
-    cells, cell = distinct(task * len(names) + text)
+    cells, cell = unique_inverse(task * len(names) + text)
 
     def shares(own: Bools) -> Floats:
         return divide(sum_by(cell, own), sum_by(task, own)[cells // len(names)], 0)

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from judgecal.data.dates import moved_by, readings_of
-from judgecal.stats.arrays import Ints, distinct
+from judgecal.data.dates import moved_by, date_candidates
+from judgecal.stats.arrays import Ints, unique_inverse
 
 TIMESTAMP = (
     r"(?i)^(?P<day>.*?\d)(?:T|,? +|,? at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::\d\d(?:[.,]\d+)?)?"
@@ -30,7 +30,7 @@ UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 MINUTES_A_DAY = 24 * 60
 
 
-def without_times(column: "pd.Series[Any]") -> pa.Array:
+def strip_times(column: "pd.Series[Any]") -> pa.Array:
     """Each cell as a date or a text, with null for a missing one."""
     cells = _as_arrow(column)
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
@@ -95,14 +95,14 @@ def _written_days(texts: pa.Array) -> pa.Array:
         return texts
     written = parts.field("day").dictionary_encode()
     days = written.dictionary.to_pylist()
-    pairs, codes = distinct(3 * written.indices.to_numpy().astype(np.intp) + _shifts(parts) + 1)
+    pairs, codes = unique_inverse(3 * written.indices.to_numpy().astype(np.intp) + _shifts(parts) + 1)
     names = [_name(days[pair // 3], pair % 3 - 1) for pair in pairs.tolist()]
     named = pa.array(names, pa.string()).take(codes)
     return pc.coalesce(pc.replace_with_mask(texts, is_timed, named), texts)
 
 
 def _name(day: str, shift: int) -> str | None:
-    return moved_by(day, shift) if any(readings_of(day)) else None
+    return moved_by(day, shift) if any(date_candidates(day)) else None
 
 
 def _shifts(parts: pa.StructArray) -> Ints:

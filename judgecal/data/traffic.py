@@ -9,18 +9,18 @@ import numpy as np
 import pandas as pd
 
 from judgecal.data.dataset import Dataset
-from judgecal.data.handovers import MARK, follow_one_another, marked
-from judgecal.data.joining import criteria_in
+from judgecal.data.handovers import SETUP, follow_one_another, marked
+from judgecal.data.joining import build_datasets
 from judgecal.data.options import ValueOptions
-from judgecal.data.outcome_inference import Judges
-from judgecal.data.period_tables import Dated, dated_tables
-from judgecal.data.periods import Every, Periods, in_order_of_appearance, periods_of
-from judgecal.data.table_rows import answered_rows, as_one, stacked
+from judgecal.data.outcome_inference import JudgeSelection
+from judgecal.data.period_tables import DatedTable, read_dated_tables
+from judgecal.data.periods import Every, Periods, in_order_of_appearance, group_periods
+from judgecal.data.table_rows import answered_rows, concat_files, concat_rows
 from judgecal.data.traffic_files import OF_A_KIND, TrafficFile
 from judgecal.io.read import TableSource
-from judgecal.io.sheet_labels import as_labels
-from judgecal.io.sheets import DRAWN, PERIOD
-from judgecal.io.table import Coded, Table
+from judgecal.io.sheet_labels import as_label_table
+from judgecal.io.sheets import DRAW_COLUMN, PERIOD_COLUMN
+from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, Notice, quoted
 from judgecal.stats.arrays import Ints
 
@@ -28,7 +28,7 @@ MADE_UP = "\1"
 """Starts an id that no user has. pandas 2 takes all texts that start with NUL to be equal."""
 KIND, ANCHOR = "Kind", "Anchor"
 """Columns of the joined table: a row's kind, and the anchor that it grades."""
-KEPT = (ANCHOR, MARK, PERIOD, "scale", "categories")
+KEPT = (ANCHOR, SETUP, PERIOD_COLUMN, "scale", "categories")
 RUN_PERIOD = "period"
 MAX_PERIODS, MAX_KINDS = 2_000, 1_000_000
 TYPICAL_ROWS = 500
@@ -68,7 +68,7 @@ def read_traffic(
     over: str,
     every: Every | None,
     options: ValueOptions,
-    judge: Judges,
+    judge: JudgeSelection,
     agent: str | Sequence[str] | None,
 ) -> Traffic:
     """Read the three. Without `labels`, a label column of `verdicts` is used.
@@ -77,7 +77,7 @@ def read_traffic(
     """
     said = None if labels is None else _labels(labels, over)
     tasks = None if said is None else said.ids("task").names
-    dated = dated_tables(verdicts, "verdicts", [over], any_name=True)
+    dated = read_dated_tables(verdicts, "verdicts", [over], any_name=True)
     files = [TrafficFile.of(each, over, tasks) for each in dated]
     if not files:
         raise InputError("The files of verdicts have no rows. Check the folder.")
@@ -85,7 +85,7 @@ def read_traffic(
 
     cells = _days_in(files, regraded)
     where = f"the column {quoted(over)} of {files[0].kinds.name}"
-    periods = periods_of(list(dict.fromkeys(cells)), every, where)
+    periods = group_periods(list(dict.fromkeys(cells)), every, where)
     _check_number(periods, where)
 
     kinds, examples = _kinds(files)
@@ -108,7 +108,7 @@ def read_traffic(
         said = replace(said, frame=said.frame.drop(columns="agent", errors="ignore"))
     if said is not None and not answered_rows(said).any():
         said = None
-    criteria = criteria_in(judged, judged if said is None else said, options, judge)
+    criteria = build_datasets(judged, judged if said is None else said, options, judge)
     read = [file.kinds for file in files[:1]] + regraded[:1]
     return Traffic(files, kinds, periods, criteria, tuple(n for t in read for n in t.notices))
 
@@ -117,9 +117,9 @@ def _days_in(files: Sequence[TrafficFile], regraded: Sequence[Table]) -> list[st
     """The dates or releases of each file in turn, and then those of the anchors."""
     cells = []
     for file in files:
-        cells += in_order_of_appearance(Coded(file.day.astype(np.intp), file.days))
+        cells += in_order_of_appearance(CodedColumn(file.day.astype(np.intp), file.days))
     for table in regraded:
-        cells += dict.fromkeys(table.coded(PERIOD).texts())
+        cells += dict.fromkeys(table.coded(PERIOD_COLUMN).texts())
     return cells
 
 
@@ -133,30 +133,30 @@ def _check_number(periods: Periods, where: str) -> None:
 
 def _joined(tables: Sequence[Table]) -> Table:
     """Rows that were picked from tables. What was said of those is said once, elsewhere."""
-    return stacked(tables, tables[0].name)
+    return concat_rows(tables, tables[0].name)
 
 
 def _labels(given: TableSource, over: str) -> Table:
     """A sheet records each row's day. Another file may have the column, or have it as its name."""
     tables = []
-    for table, days in dated_tables(given, "labels", [over]):
-        labels = as_labels(table)
-        if DRAWN in labels and any(drawn.by_text for drawn in labels.frame[DRAWN]):
+    for table, days in read_dated_tables(given, "labels", [over]):
+        labels = as_label_table(table)
+        if DRAW_COLUMN in labels and any(drawn.by_text for drawn in labels.frame[DRAW_COLUMN]):
             raise InputError(
                 f"{table.name} was drawn by which outputs had changed, and `monitor` needs labels "
                 "at random within each period. Give that sheet to compare or audit."
             )
         labels.require("task", "label")
         labels.require_ids()
-        if DRAWN in labels:
-            days = labels.coded(PERIOD, days.names[0] if days else "")
-        tables.append(Dated(labels, days).with_days())
-    joined = as_one(tables)
-    return replace(joined, frame=joined.frame.drop(columns=DRAWN, errors="ignore"))
+        if DRAW_COLUMN in labels:
+            days = labels.coded(PERIOD_COLUMN, days.names[0] if days else "")
+        tables.append(DatedTable(labels, days).with_days())
+    joined = concat_files(tables)
+    return replace(joined, frame=joined.frame.drop(columns=DRAW_COLUMN, errors="ignore"))
 
 
 def _anchors(given: TableSource, over: str) -> Iterator[Table]:
-    for dated in dated_tables(given, "verdicts", [over, RUN_PERIOD], any_name=True):
+    for dated in read_dated_tables(given, "verdicts", [over, RUN_PERIOD], any_name=True):
         dated.required(over)
         dated.table.require("verdict")
         dated.table.require_ids()
@@ -188,21 +188,21 @@ def _told_apart(
     on_tasks: Table, said: Table | None, cells: list[str], where: str
 ) -> tuple[Table, Table | None]:
     """If a labelled task comes again on another day, each is known by its day too."""
-    ids = pd.DataFrame({name: on_tasks.coded(name).codes for name in ("task", PERIOD)})
+    ids = pd.DataFrame({name: on_tasks.coded(name).codes for name in ("task", PERIOD_COLUMN)})
     recurs = ids.drop_duplicates()["task"].duplicated()
     if not recurs.any():
         return on_tasks, said
-    if said is not None and said.coded(PERIOD).blank.any():
+    if said is not None and said.coded(PERIOD_COLUMN).blank.any():
         task = on_tasks.coded("task").names[ids.drop_duplicates()["task"][recurs].iloc[0]]
         raise InputError(
             f"The task {quoted(task)} is judged on several days, and {said.name} does not say "
             f"which one was labelled. Give it a column like {where}."
         )
-    theirs = [] if said is None else said.coded(PERIOD).names
-    days = periods_of(list(dict.fromkeys([*cells, *theirs])), None, where)
+    theirs = [] if said is None else said.coded(PERIOD_COLUMN).names
+    days = group_periods(list(dict.fromkeys([*cells, *theirs])), None, where)
 
     def by_day(table: Table) -> Table:
-        both = zip(table.coded(PERIOD).texts(), table.coded("task").texts(), strict=True)
+        both = zip(table.coded(PERIOD_COLUMN).texts(), table.coded("task").texts(), strict=True)
         names = [f"{task} of {days.names[days.number[day]]}" for day, task in both]
         return replace(table, frame=table.frame.assign(task=names))
 

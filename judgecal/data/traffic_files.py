@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from judgecal.data.period_tables import Dated
+from judgecal.data.period_tables import DatedTable
 from judgecal.data.table_rows import answered_rows
-from judgecal.io.table import Table, holds_text
-from judgecal.stats.arrays import Bools, Ints, distinct, one_of_each
+from judgecal.io.table import Table, is_arrow_text
+from judgecal.stats.arrays import Bools, Ints, unique_inverse, unique_positions
 
 OF_A_KIND = (
     *("criterion", "judge", "agent", "agent_a", "agent_b"),
@@ -26,7 +26,7 @@ OF_ONE_TASK = ("run", "repeat", "order", "annotator")
 MANY_ROWS = 10_000
 MAY_BE_RESPELLED = r"^\s*'|[^\x00-\x7f]|[.,]0+\s*$"
 """An id that reading may change: one that is defused, is not ASCII, or ends as 7.0 does."""
-DIGITS = 4
+SCORE_DECIMALS = 4
 """Scores are rounded here, so that they too are of few kinds."""
 Small = NDArray[np.int32]
 
@@ -50,15 +50,15 @@ class TrafficFile:
     labelled: Table
 
     @classmethod
-    def of(cls, dated: Dated, over: str, labelled_tasks: list[str] | None) -> "TrafficFile":
+    def of(cls, dated: DatedTable, over: str, labelled_tasks: list[str] | None) -> "TrafficFile":
         """Without `labelled_tasks`, any labels are beside the verdicts."""
         days, table = dated.required(over), _with_rounded_scores(dated.table)
         table.require("verdict")
         kind = np.zeros(len(table), np.intp)
         for column in (table.coded(name) for name in OF_A_KIND if name in table):
             if len(column.names) > 1:
-                kind = distinct(kind * len(column.names) + column.codes)[1]
-        first, kind = one_of_each(kind)
+                kind = unique_inverse(kind * len(column.names) + column.codes)[1]
+        first, kind = unique_positions(kind)
         if labelled_tasks is None:
             has_label = answered_rows(table)
         else:
@@ -70,14 +70,14 @@ class TrafficFile:
             kinds=table.take(first),
             kind=kind.astype(np.int32),
             cluster=_units(table),
-            labelled=Dated(table, days).with_days(has_label),
+            labelled=DatedTable(table, days).with_days(has_label),
         )
 
 
 def _with_rounded_scores(table: Table) -> Table:
     if "verdict" not in table or table.frame["verdict"].dtype.kind != "f":
         return table
-    return replace(table, frame=table.frame.assign(verdict=table.frame["verdict"].round(DIGITS)))
+    return replace(table, frame=table.frame.assign(verdict=table.frame["verdict"].round(SCORE_DECIMALS)))
 
 
 def _units(table: Table) -> Ints | None:
@@ -94,7 +94,7 @@ def _with_tasks_as_read(table: Table) -> Table:
     ids = table.frame["task"]
     if ids.dtype.kind in "iu":
         return table
-    if holds_text(ids.dtype):
+    if is_arrow_text(ids.dtype):
         odd = pc.match_substring_regex(pa.array(ids.array), MAY_BE_RESPELLED)
         if not pc.any(odd).as_py():
             return table
@@ -107,7 +107,7 @@ def _on(tasks: list[str], table: Table) -> Bools:
     if ids.dtype.kind in "iu":
         numbers = [int(task) for task in tasks if task.removeprefix("-").isdecimal()]
         return ids.isin(numbers).to_numpy()
-    if holds_text(ids.dtype) and len(ids) > MANY_ROWS:
+    if is_arrow_text(ids.dtype) and len(ids) > MANY_ROWS:
         texts = pc.utf8_trim_whitespace(pa.array(ids.array))
         return np.asarray(pc.is_in(texts, pa.array(tasks, texts.type)))
     is_on: Bools = table.coded("task").codes_in(tasks) >= 0

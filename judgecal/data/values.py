@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from judgecal.data.outcomes import Outcome
-from judgecal.data.outcomes.cells import Cells
+from judgecal.data.outcomes.cells import GradeCells
 from judgecal.data.statements import (
     NO_VALUE,
 )
@@ -20,7 +20,7 @@ KNOWN_WORDS = words.PASSES | words.FAILS | words.FIRST_WINS | words.SECOND_WINS 
 
 
 @dataclass(frozen=True, eq=False)
-class Values:
+class ParsedColumn:
     """A column's values on each row of its table, with NaN for none.
 
     Attributes:
@@ -34,13 +34,13 @@ class Values:
     notices: tuple[Notice, ...] = ()
 
 
-def read_values(cells: Cells, outcome: Outcome) -> Values:
+def parse_column(cells: GradeCells, outcome: Outcome) -> ParsedColumn:
     """Parse a column. A verdict that is not allowed is unscored, and such a label is an error."""
     texts = [text.lower() for text in cells.texts]
     values = np.array([outcome.parse(text) for text in texts], float)
     declined, off = np.zeros((2, len(texts)), bool)
     for code in np.flatnonzero(np.isnan(values) & (cells.counts > 0)).tolist():
-        if words.gives_no_grade(texts[code]):
+        if words.is_non_grade(texts[code]):
             declined[code] = True
         elif texts[code] in words.EMPTY:
             continue
@@ -52,12 +52,12 @@ def read_values(cells: Cells, outcome: Outcome) -> Values:
         *_off_limits(cells, outcome, off, ~np.isnan(values)),
         *_doubts(cells, np.isnan(values)),
     )
-    return Values(cells.table, outcome, values[cells.codes], declined[cells.codes], notices)
+    return ParsedColumn(cells.table, outcome, values[cells.codes], declined[cells.codes], notices)
 
 
-def _not_a_value(cells: Cells, outcome: Outcome, code: int, given: Bools) -> InputError:
+def _not_a_value(cells: GradeCells, outcome: Outcome, code: int, given: Bools) -> InputError:
     this, text = np.arange(len(given)) == code, cells.texts[code].lower()
-    of_another_kind = text in KNOWN_WORDS or not math.isnan(words.as_number(text))
+    of_another_kind = text in KNOWN_WORDS or not math.isnan(words.parse_number(text))
     if of_another_kind and given.any():
         return cells.mixed_kinds_error(given, this)
     doubt = (
@@ -65,7 +65,7 @@ def _not_a_value(cells: Cells, outcome: Outcome, code: int, given: Bools) -> Inp
         "means with `value={'WORD': 'MEANING'}`."
     )
     strays = [
-        w for w in cells.words if math.isnan(outcome.parse(w)) and not words.gives_no_grade(w)
+        w for w in cells.words if math.isnan(outcome.parse(w)) and not words.is_non_grade(w)
     ]
     if (
         len(strays) > FEW_STRAYS
@@ -77,7 +77,7 @@ def _not_a_value(cells: Cells, outcome: Outcome, code: int, given: Bools) -> Inp
     )
 
 
-def _off_limits(cells: Cells, outcome: Outcome, off: Bools, given: Bools) -> list[Notice]:
+def _off_limits(cells: GradeCells, outcome: Outcome, off: Bools, given: Bools) -> list[Notice]:
     if not off.any():
         return []
     what, n = outcome.violated_range(cells.texts[int(off.argmax())]), int(cells.counts[off].sum())
@@ -93,9 +93,9 @@ def _off_limits(cells: Cells, outcome: Outcome, off: Bools, given: Bools) -> lis
     return [Notice("off_scale", message)]
 
 
-def _doubts(cells: Cells, no_value: Bools) -> list[Notice]:
+def _doubts(cells: GradeCells, no_value: Bools) -> list[Notice]:
     """A word such as 'unknown' could have been meant as a category, so say how it was read."""
-    doubtful = cells.matching(*words.DOUBTS, "n/a", NO_VALUE) & no_value & (cells.counts > 0)
+    doubtful = cells.matching(*words.ABSTENTIONS, "n/a", NO_VALUE) & no_value & (cells.counts > 0)
     doubts = [cells.texts[code] for code in np.flatnonzero(doubtful)]
     if not doubts:
         return []

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.data.ids import one_per_key
-from judgecal.data.items import Items, key_of
+from judgecal.data.ids import unique_rows
+from judgecal.data.items import Items, combined_key
 from judgecal.data.outcomes import Outcome
-from judgecal.data.values import Values
-from judgecal.io.additions import EXAMPLE
-from judgecal.io.table import Coded, Table
+from judgecal.data.values import ParsedColumn
+from judgecal.io.additions import USED_AS_EXAMPLE
+from judgecal.io.table import CodedColumn, Table
 from judgecal.io.words import PASSES
 from judgecal.messages import InputError, Notice, quoted, repeated_rows
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
@@ -17,11 +17,11 @@ from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 MAX_JUDGES = 100
 ORDERS = ["ab", "ba", "both", "", "unknown, swapped"]
 """Who was shown first. A pair of unknown order that is given both ways round is two verdicts."""
-FIRST, SECOND, MERGED, UNKNOWN, UNKNOWN_SWAPPED = range(5)
+ORDER_AB, ORDER_BA, ORDER_BOTH, ORDER_UNKNOWN, ORDER_UNKNOWN_SWAPPED = range(5)
 
 
 @dataclass(frozen=True, eq=False)
-class Calls:
+class JudgeCalls:
     """The distinct rows of the table, sorted by judge, item, order and repeat.
 
     A pair's `value` is the score of the agent that sorts later, and its `order` is `FIRST` if the
@@ -53,7 +53,7 @@ class Verdicts:
     judges: list[str]
     score: Floats
     row: Ints
-    calls: Calls
+    calls: JudgeCalls
     fingerprints: list[tuple[str, ...]]
     examples: list[Ints]
     notices: tuple[Notice, ...]
@@ -64,7 +64,7 @@ class Verdicts:
         return np.asarray(unscored.any(axis=0))
 
 
-def read_verdicts(items: Items, column: Values) -> Verdicts:
+def build_verdicts(items: Items, column: ParsedColumn) -> Verdicts:
     """Gather the verdicts of each judge. Repeats are merged; a row given twice counts once."""
     table, pairwise, values = items.table, items.pairwise, column.values
     judge, has_judge = _judges(table, values)
@@ -72,12 +72,12 @@ def read_verdicts(items: Items, column: Values) -> Verdicts:
     values = np.where(items.swapped, 1 - values, values) if pairwise else values
     apart = _first_way_apart(items)
     fix = f"Keep one, or tell them apart with {apart}'run', 'judge' or 'repeat' column."
-    key = key_of(Coded(judge.codes * len(items) + items.item_of_row, []), order.compact(), repeat)
-    rows = one_per_key(table, key, values, "verdict", "pair" if pairwise else "output", fix)
+    key = combined_key(CodedColumn(judge.codes * len(items) + items.item_of_row, []), order.compact(), repeat)
+    rows = unique_rows(table, key, values, "verdict", "pair" if pairwise else "output", fix)
     notices = repeated_rows(table.name, 0 if "annotator" in table else len(table) - len(rows))
     rows = rows if has_judge.all() else rows[has_judge[rows]]
 
-    calls = Calls(
+    calls = JudgeCalls(
         judge=judge.take(rows).codes,
         item=items.item_of_row[rows],
         order=order.take(rows).codes,
@@ -123,25 +123,25 @@ def _first_way_apart(items: Items) -> str:
     return "a " if "agent" in items.table else "an 'agent', "
 
 
-def _examples(table: Table, calls: Calls, n_judges: int) -> list[Ints]:
-    if EXAMPLE not in table:
+def _examples(table: Table, calls: JudgeCalls, n_judges: int) -> list[Ints]:
+    if USED_AS_EXAMPLE not in table:
         return [np.empty(0, np.intp)] * n_judges
-    marks = table.coded(EXAMPLE)
+    marks = table.coded(USED_AS_EXAMPLE)
     marked = np.array([word.lower() in PASSES for word in marks.names])[marks.codes[calls.row]]
     return [np.unique(calls.item[marked & (calls.judge == judge)]) for judge in range(n_judges)]
 
 
-def _judges(table: Table, values: Floats) -> tuple[Coded, Bools]:
+def _judges(table: Table, values: Floats) -> tuple[CodedColumn, Bools]:
     """Each row's judge, and which rows have one. A row that only carries a label needs none."""
     judge = table.coded("judge", "judge")
     if not judge.blank.any():
         table.ids("judge", "judge")
     if judge.names == [""]:
-        judge = Coded(judge.codes, ["judge"])
+        judge = CodedColumn(judge.codes, ["judge"])
     blank = judge.blank
     if blank.any():
         table.take(~(blank & np.isnan(values))).ids("judge")
-        judge = Coded(judge.codes - 1, judge.names[1:])
+        judge = CodedColumn(judge.codes - 1, judge.names[1:])
     if len(judge.names) > MAX_JUDGES:
         raise InputError(
             f"{table.name} has {len(judge.names):,} judges and the limit is {MAX_JUDGES}. Check "
@@ -157,24 +157,24 @@ def _flips(table: Table, rows: Ints) -> Bools:
     return says_flip[words.codes[rows]] if says_flip.any() else np.zeros(len(rows), bool)
 
 
-def _orders(items: Items) -> Coded:
+def _orders(items: Items) -> CodedColumn:
     table = items.table
     if not items.pairwise:
-        return Coded.constant("", len(table))
+        return CodedColumn.constant("", len(table))
     given = table.coded("order")
     for code, word in enumerate(given.names):
-        if word.lower() not in ORDERS[:UNKNOWN_SWAPPED]:
+        if word.lower() not in ORDERS[:ORDER_UNKNOWN_SWAPPED]:
             raise InputError(
                 f"{table.location(int((given.codes == code).argmax()))}: {quoted(word)} is not an "
                 "order. Write ab (agent_a shown first), ba or both, or leave it empty."
             )
     order = np.array([ORDERS.index(word.lower()) for word in given.names])[given.codes]
-    turned = np.array([SECOND, FIRST, MERGED, UNKNOWN_SWAPPED])
+    turned = np.array([ORDER_BA, ORDER_AB, ORDER_BOTH, ORDER_UNKNOWN_SWAPPED])
     order[items.swapped] = turned[order[items.swapped]]
-    return Coded(order, ORDERS)
+    return CodedColumn(order, ORDERS)
 
 
-def _merge_orders(calls: Calls, cell: Ints, shape: tuple[int, int]) -> Floats:
+def _merge_orders(calls: JudgeCalls, cell: Ints, shape: tuple[int, int]) -> Floats:
     """The mean of a pair's orders. A pair that lacks the verdict of one order is unscored."""
     size = shape[0] * shape[1]
     if calls.order.min() == calls.order.max():
@@ -186,7 +186,7 @@ def _merge_orders(calls: Calls, cell: Ints, shape: tuple[int, int]) -> Floats:
         present = np.bincount(cell[these], minlength=size) > 0
         total[present] += mean_by(cell[these], calls.value[these], size)[present]
         asked += present
-        lone |= present & (order in (FIRST, SECOND))
+        lone |= present & (order in (ORDER_AB, ORDER_BA))
     # Where a judge saw most pairs in both orders, a missing row is a failure too.
     by_judge = asked.reshape(shape)
     both_as_a_rule = (by_judge > 1).sum(axis=1) > (by_judge == 1).sum(axis=1)
@@ -194,7 +194,7 @@ def _merge_orders(calls: Calls, cell: Ints, shape: tuple[int, int]) -> Floats:
     return np.where(incomplete | (asked == 0), np.nan, total / np.maximum(asked, 1))
 
 
-def _fingerprints(table: Table, judge: Coded, rows: Ints) -> list[tuple[str, ...]]:
+def _fingerprints(table: Table, judge: CodedColumn, rows: Ints) -> list[tuple[str, ...]]:
     if "fingerprint" not in table:
         return [()] * len(judge.names)
     marks = table.coded("fingerprint")

@@ -14,11 +14,11 @@ from judgecal.messages import quoted
 
 IDS = ("task", "agent", "agent_a", "agent_b", "opponent", "run", "criterion", "order")
 TEXTS = ("explanation", "prompt", "context", "reference", "output", "opponent_output")
-EXAMPLE = "used_as_example"
-COMPUTED = frozenset(
+USED_AS_EXAMPLE = "used_as_example"
+COMPUTED_COLUMNS = frozenset(
     {*IDS, *TEXTS, "judge", "repeat", "verdict", "unscored", "raw_reply", "scale"}
     | {"verdict_categories", "judge_family", "fingerprint", "text_hash", "model"}
-    | {"judge_cost", "judge_latency", EXAMPLE}
+    | {"judge_cost", "judge_latency", USED_AS_EXAMPLE}
     | {f"{name}{side}" for name in ("family", "length") for side in ("", "_a", "_b")}
 )
 """The columns that come and go, or change, from one result to the next."""
@@ -40,10 +40,10 @@ def ids_of(row: Mapping[str, object]) -> tuple[str, ...]:
 
 
 @cache
-def is_peoples(column: str) -> bool:
+def is_annotation_column(column: str) -> bool:
     """Whether a column's name says that people fill it in."""
-    is_ours = column in COMPUTED or column.startswith(REPLY_PREFIX)
-    return not is_ours and not PEOPLES_WORDS.isdisjoint(hints.words_of(column))
+    is_ours = column in COMPUTED_COLUMNS or column.startswith(REPLY_PREFIX)
+    return not is_ours and not PEOPLES_WORDS.isdisjoint(hints.name_words(column))
 
 
 def in_words(column: str, cell: str) -> str:
@@ -73,7 +73,7 @@ class NewTable:
         is_in_inputs: Callable[[str], bool] = lambda _: False,
     ) -> "NewTable":
         """Index the rows."""
-        others = [name for name in columns if name not in COMPUTED]
+        others = [name for name in columns if name not in COMPUTED_COLUMNS]
         by_ids = defaultdict(list)
         for row in rows if others else ():
             by_ids[ids_of(row)].append({name: plain(row[name]) for name in others})
@@ -90,7 +90,7 @@ class NewTable:
 
     def _keeps(self, earlier: Cells, column: str, cell: str) -> bool:
         now = [row[column] for row in self.rows.get(ids_of(earlier), ())]
-        if is_peoples(column):
+        if is_annotation_column(column):
             return plain(cell) in now if now else self.is_in_inputs(cell)
         return any(now) or not now  # Such a cell may change, but only a person fills a blank one.
 
@@ -99,5 +99,5 @@ def _not_computed(row: Cells) -> Iterator[tuple[str, str]]:
     """A row's other cells. One that repeats a text, under the input's name for it, is not one."""
     texts = {row[name] for name in TEXTS if row.get(name)}
     return (
-        (name, cell) for name, cell in row.items() if name not in COMPUTED and cell not in texts
+        (name, cell) for name, cell in row.items() if name not in COMPUTED_COLUMNS and cell not in texts
     )

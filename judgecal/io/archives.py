@@ -50,10 +50,10 @@ def open_archive(path: Path) -> Iterator[Archive]:
     try:
         with zipfile.ZipFile(path) as file:
             sizes = [member.file_size for member in file.infolist()]
-            limits.refuse_past(
+            limits.check_size(
                 max(sizes, default=0), limits.MEMBER_BYTES, f"A part of {path} unpacks to"
             )
-            limits.refuse_past(sum(sizes), limits.UNPACKED_BYTES, f"{path} unpacks to")
+            limits.check_size(sum(sizes), limits.UNPACKED_BYTES, f"{path} unpacks to")
             yield Archive(path, file)
     except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError) as error:
         raise InputError(f"{path} is cut off, damaged or locked ({error}). Get it again.") from None

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from judgecal.io.contents import NotATableError, described
-from judgecal.io.read import files_in
-from judgecal.io.replacing import is_stream, replacing, same_file
-from judgecal.io.sources import data_of
-from judgecal.io.workbooks import besides_the_table
+from judgecal.io.read import list_files
+from judgecal.io.replacing import is_stream, atomic_write, same_file
+from judgecal.io.sources import unwrap_source
+from judgecal.io.workbooks import describe_extra_content
 from judgecal.messages import InputError
 
 Loss = Callable[[Path], str | None]
@@ -37,7 +37,7 @@ class Claim:
         with _reporting(self.path):
             if _state(self.path) != self.state:  # Someone saved it while the work went on.
                 self.check()
-            with replacing(self.path, like) as file:
+            with atomic_write(self.path, like) as file:
                 yield file
 
 
@@ -65,11 +65,11 @@ def claim(
 
 def refuse_overwriting(path: Path, inputs: Iterable[object]) -> None:
     """Stop if a file that is to be written is among `inputs`, or is read from a folder there."""
-    places = [Path(each) for each in map(data_of, inputs) if isinstance(each, str | os.PathLike)]
+    places = [Path(each) for each in map(unwrap_source, inputs) if isinstance(each, str | os.PathLike)]
     files = []
     for place in places:
         with suppress(OSError):  # Its reader will say what is wrong with it.
-            files += files_in(place)[0]
+            files += list_files(place)[0]
     if not is_stream(path) and any(same_file(path, other) for other in (*places, *files)):
         raise InputError(f"{path} is used twice, and would be overwritten. Name another file.")
 
@@ -78,7 +78,7 @@ def _at_stake(path: Path, loss: Loss) -> str | None:
     if not path.is_file() or not path.stat().st_size:
         return None
     try:
-        return besides_the_table(path) or loss(path)
+        return describe_extra_content(path) or loss(path)
     except NotATableError:
         return described(path)
 

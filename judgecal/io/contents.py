@@ -7,12 +7,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 from judgecal.io.archives import open_archive
-from judgecal.io.formats import head_of
+from judgecal.io.formats import read_head
 from judgecal.io.records import command_behind
-from judgecal.io.sheets import PREFIX
+from judgecal.io.sheets import KEY_PREFIX
 from judgecal.io.table import as_text
 from judgecal.io.workbooks import is_workbook, read_workbook
-from judgecal.io.write import restored
+from judgecal.io.write import unescape_formula
 from judgecal.messages import listing, quoted
 
 Cells = dict[str, str]
@@ -27,7 +27,7 @@ class NotATableError(Exception):
 
 def is_store(path: Path) -> bool:
     """Whether a file is a store of judges' replies."""
-    head = head_of(path)
+    head = read_head(path)
     return head.startswith(DATABASE) and head.startswith(STORE_MARK, STORE_MARK_AT)
 
 
@@ -38,7 +38,7 @@ def is_from_run(row: Cells) -> bool:
 
 def is_from_sheet(row: Cells) -> bool:
     """Whether a row is of a sheet, or of its journal."""
-    return bool(PREFIX.match(row.get("key", "")))
+    return bool(KEY_PREFIX.match(row.get("key", "")))
 
 
 def columns_in(path: Path) -> list[str]:
@@ -67,11 +67,11 @@ def _in_any_format(path: Path) -> Iterator[Cells]:
         yield from _named(list(map(as_text, row)) for row in next(iter(tabs.values()), []))
         return
     with path.open(encoding="utf-8-sig", newline="") as file:
-        if head_of(path).startswith(b"{"):
+        if read_head(path).startswith(b"{"):
             yield from _objects(file)
         else:
             csv.field_size_limit(2**31 - 1)
-            yield from _named([restored(cell).strip() for cell in row] for row in csv.reader(file))
+            yield from _named([unescape_formula(cell).strip() for cell in row] for row in csv.reader(file))
 
 
 def _objects(lines: Iterable[str]) -> Iterator[Cells]:
@@ -99,7 +99,7 @@ def _named(rows: Iterator[Sequence[str]]) -> Iterator[Cells]:
 
 def described(path: Path) -> str:
     """Words to complete 'The file holds …'."""
-    if head_of(path).startswith(DATABASE):
+    if read_head(path).startswith(DATABASE):
         owned = is_store(path)
         return "a store of judges' replies" if owned else "data that belongs to another program"
     if command := command_behind(path):
@@ -114,7 +114,7 @@ def described(path: Path) -> str:
         return "verdicts from judgecal run"
     if len(columns) > 1:
         return f"a table with the columns {listing(map(quoted, columns))}"
-    start = head_of(path).decode(errors="replace").strip()
+    start = read_head(path).decode(errors="replace").strip()
     if "\0" in start:
         return "data that judgecal did not write"
     return f"text that starts with {quoted(start, 40)}"

@@ -15,7 +15,7 @@ from judgecal.io import hints
 from judgecal.messages import InputError, quoted
 
 
-def records(name: str, text: str, delimiter: str) -> Iterator[list[str]]:
+def parse_rows(name: str, text: str, delimiter: str) -> Iterator[list[str]]:
     """The rows of a file, one at a time. A quote that is left open is an error."""
     csv.field_size_limit(2**31 - 1)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
@@ -68,7 +68,7 @@ def _read_regular(text: str, delimiter: str, width: int) -> pd.DataFrame:
 def _all_rows(name: str, text: str, delimiter: str, width: int) -> list[list[str]]:
     """Between tabs, many programs write quotes as they are, and never to enclose a cell."""
     try:
-        return list(records(name, text, delimiter))
+        return list(parse_rows(name, text, delimiter))
     except InputError:
         rows = [line.split(delimiter) for line in re.split(r"\r?\n", text.rstrip("\r\n"))]
         if delimiter != "\t" or any(len(row) != width for row in rows):
@@ -81,7 +81,7 @@ def _with_whole_note(row: list[str], header: list[str], delimiter: str) -> list[
     width = len(header)
     typed = [cell.startswith(" ") for cell in row]
     spills = typed[width:] and all(typed[width:]) and not any(typed[:width])
-    if spills and hints.REMARKS.intersection(hints.words_of(header[-1])):
+    if spills and hints.REMARKS.intersection(hints.name_words(header[-1])):
         return [*row[: width - 1], delimiter.join(row[width - 1 :])]
     return row
 

@@ -39,12 +39,12 @@ def check_document(document: Any, what: str, name: str) -> None:
 def read_text(path: Traversable) -> str:
     """A text file, with its line breaks as Python reads them."""
     try:
-        return io.TextIOWrapper(io.BytesIO(_bytes_of(path)), "utf-8-sig").read()
+        return io.TextIOWrapper(io.BytesIO(_read_bytes(path)), "utf-8-sig").read()
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _bytes_of(path: Traversable) -> bytes:
+def _read_bytes(path: Traversable) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -75,7 +75,7 @@ def load_yaml(path: Traversable) -> Any:
             return node
 
     try:
-        return yaml.load(_bytes_of(path), Loader)
+        return yaml.load(_read_bytes(path), Loader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(

@@ -35,11 +35,11 @@ def family_of(name: str) -> str:
     return "+".join(sorted(family for family, words in _COMPILED.items() if words.search(text)))
 
 
-def stated_family(word: str) -> str:
+def normalise_family(word: str) -> str:
     """A family as the user wrote it, where `claude` or `Llama` stands for its maker's."""
     return family_of(word) or word.strip().lower()
 
 
-def related(first: str, second: str) -> bool:
+def families_overlap(first: str, second: str) -> bool:
     """Whether two families are known to be the same, or to share a part."""
     return bool(first) and not set(first.split("+")).isdisjoint(second.split("+"))

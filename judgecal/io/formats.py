@@ -24,37 +24,37 @@ def read_file(path: Path, source: Source, what: str) -> Table | Log:
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a pipe or a device. Save the table to a file first.")
-        limits.refuse_past(path.stat().st_size, limits.FILE_BYTES, f"{path} has")
-        return _by_format(path, source, what)
+        limits.check_size(path.stat().st_size, limits.FILE_BYTES, f"{path} has")
+        return _read_by_signature(path, source, what)
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror or error}. Check the path."
         ) from None
 
 
-def head_of(path: Path) -> bytes:
+def read_head(path: Path) -> bytes:
     """A file's first bytes."""
     with path.open("rb") as file:
         return file.read(4096)
 
 
-def _by_format(path: Path, source: Source, what: str) -> Table | Log:
-    head = head_of(path)
+def _read_by_signature(path: Path, source: Source, what: str) -> Table | Log:
+    head = read_head(path)
     if head.startswith(GZIP):
         with gunzipped(path) as unpacked:
             return _renamed(read_file(unpacked, source, what), unpacked, path)
     if head.startswith(ZIP):
         with open_archive(path) as archive:
             log = logs.from_archive(archive)
-            return log or grids.read_workbook_grid(path, archive, source, what)
+            return log or grids.read_workbook_table(path, archive, source, what)
     if head.startswith(OLD_EXCEL):
-        return grids.read_workbook_grid(path, None, source, what)
+        return grids.read_workbook_table(path, None, source, what)
     if head.startswith(PARQUET):
         table = read_parquet(path)
     elif json_files.looks_like_json(head) or is_journal(path):
         return _read_json(path, head, source, what)
     else:
-        table = grids.read_text_grid(path, source)
+        table = grids.read_delimited_table(path, source)
     return logs.from_table(table) or table
 
 
@@ -74,11 +74,11 @@ def _read_json(path: Path, head: bytes, source: Source, what: str) -> Table | Lo
     if second is None:
         if log := logs.from_document(name, first_record):
             return log
-        if (rows := json_rows.rows_in(first_record, name, source.sheet)) is not None:
+        if (rows := json_rows.find_rows(first_record, name, source.sheet)) is not None:
             records, row_word = enumerate(rows, 1), "item"
             first_record = rows[0] if rows else {}
     if log := logs.from_records(name, first_record, records):
         return log
     if what in ("verdicts", "labels"):
-        records = json_parts.flat_rows(records)
-    return json_files.table_of(name, records, row_word)
+        records = json_parts.flatten_records(records)
+    return json_files.records_to_table(name, records, row_word)

@@ -12,7 +12,7 @@ import pandas as pd
 from judgecal.io import hints
 from judgecal.io.archives import Archive
 from judgecal.io.delimited import read_cells
-from judgecal.io.roles import is_known
+from judgecal.io.roles import is_header_cell
 from judgecal.io.sources import Source
 from judgecal.io.table import Table, as_text
 from judgecal.io.workbooks import read_workbook
@@ -25,7 +25,7 @@ SEARCHED_ROWS, SEARCHED_CHARACTERS = 50, 100_000
 Rows = Sequence[Sequence[object]]
 
 
-class Merit(NamedTuple):
+class HeaderScore(NamedTuple):
     """How good a header a row would make."""
 
     known_names: int
@@ -34,20 +34,20 @@ class Merit(NamedTuple):
 
 def _header_position(rows: Rows, source: Source) -> int:
     """A row of data may hold a word such as 'model', so the first with two known names wins."""
-    merits = [_merit(row, source) for row in rows[:SEARCHED_ROWS]]
+    merits = [_score_header(row, source) for row in rows[:SEARCHED_ROWS]]
     if named := [i for i, merit in enumerate(merits) if merit.known_names > 1]:
         return next((i for i in named if not _is_a_comment(rows[i])), named[0])
     return max(range(len(merits)), key=lambda i: merits[i].filled_cells, default=0)
 
 
-def _header_merit(rows: Rows, source: Source) -> Merit:
-    return _merit(rows[_header_position(rows, source)] if rows else [], source)
+def _best_header_score(rows: Rows, source: Source) -> HeaderScore:
+    return _score_header(rows[_header_position(rows, source)] if rows else [], source)
 
 
-def _merit(row: Sequence[object], source: Source) -> Merit:
+def _score_header(row: Sequence[object], source: Source) -> HeaderScore:
     names = list(filter(None, map(as_text, row)))
-    known = sum(is_known(name, source) for name in set(names)) if len(names) > 1 else 0
-    return Merit(known, len(names))
+    known = sum(is_header_cell(name, source) for name in set(names)) if len(names) > 1 else 0
+    return HeaderScore(known, len(names))
 
 
 def _is_a_comment(row: Sequence[object]) -> bool:
@@ -56,7 +56,7 @@ def _is_a_comment(row: Sequence[object]) -> bool:
     return first.startswith("#") and any(mark in first for mark in ":=")
 
 
-def _titled(name: str, rows: Rows, position: int, cells: pd.DataFrame) -> Table:
+def _table_with_header(name: str, rows: Rows, position: int, cells: pd.DataFrame) -> Table:
     header = list(map(as_text, rows[position]))
     table = Table(name, cells.set_axis(header, axis=1))
     filled = [sum(1 for cell in row if as_text(cell)) for row in rows[:position]]
@@ -93,7 +93,7 @@ def _decoded(path: Path, encoding: str | None) -> str:
     return str(match)
 
 
-def read_text_grid(path: Path, source: Source) -> Table:
+def read_delimited_table(path: Path, source: Source) -> Table:
     """CSV, TSV and the like. The delimiter is the one that gives the best header."""
     text, name = _decoded(path, source.encoding), str(path)
     head = text[:SEARCHED_CHARACTERS]
@@ -109,24 +109,24 @@ def read_text_grid(path: Path, source: Source) -> Table:
         d: list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=d), SEARCHED_ROWS))
         for d in DELIMITERS
     }
-    delimiter = max(trials, key=lambda d: _header_merit(trials[d], source))
+    delimiter = max(trials, key=lambda d: _best_header_score(trials[d], source))
     rows = trials[delimiter]
-    if not _header_merit(rows, source).filled_cells:
+    if not _best_header_score(rows, source).filled_cells:
         raise InputError(f"{name} is empty. Check that it is the right file.")
     position = _header_position(rows, source)
     cells = read_cells(name, text, delimiter, rows[position], position + 1)
     if all(cell.startswith(" ") for cell in rows[position][1:]):  # Typed with ", " between cells.
         for column in cells.columns[1:]:
             cells[column] = cells[column].str.lstrip(" ")
-    return _titled(name, rows, position, cells)
+    return _table_with_header(name, rows, position, cells)
 
 
-def read_workbook_grid(path: Path, archive: Archive | None, source: Source, what: str) -> Table:
+def read_workbook_table(path: Path, archive: Archive | None, source: Source, what: str) -> Table:
     """The sheet that the user named, or that is named for `what`, or the only one with a table."""
     sheets = read_workbook(path, archive)
     names = [name for name in sheets if name.strip().lower() == (source.sheet or what).lower()]
     if not names and not source.sheet:
-        merits = {name: _header_merit(rows, source) for name, rows in sheets.items()}
+        merits = {name: _best_header_score(rows, source) for name, rows in sheets.items()}
         with_a_header = [name for name, merit in merits.items() if merit.known_names > 1]
         names = with_a_header or [name for name, merit in merits.items() if merit.filled_cells]
         names = [name for name in names if name.lower() not in hints.SUMMARIES] or names
@@ -144,4 +144,4 @@ def read_workbook_grid(path: Path, archive: Archive | None, source: Source, what
     position = _header_position(rows, source)
     numbers = pd.RangeIndex(position + 2, len(rows) + 1)
     cells = pd.DataFrame(rows[position + 1 :], numbers, range(len(rows[position])), object)
-    return _titled(str(path), rows, position, cells)
+    return _table_with_header(str(path), rows, position, cells)

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from judgecal.io import limits
 from judgecal.messages import InputError
 
-BLOCK = 1 << 22
+GZIP_BLOCK_BYTES = 1 << 22
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def gunzipped(path: Path) -> Iterator[Path]:
     """The unpacked file. An error about it names the packed one."""
     with TemporaryDirectory() as folder:
         unpacked = Path(folder, path.stem)
-        _unpack(path, unpacked)
+        _decompress(path, unpacked)
         try:
             yield unpacked
         except InputError as error:
@@ -26,15 +26,15 @@ def gunzipped(path: Path) -> Iterator[Path]:
             raise
 
 
-def _unpack(path: Path, unpacked: Path) -> None:
+def _decompress(path: Path, unpacked: Path) -> None:
     try:
         with gzip.open(path) as packed:
             if packed.peek(2).startswith(b"\x1f\x8b"):
                 raise InputError(f"{path} is packed twice. Unpack it once first.")
             with unpacked.open("wb") as file:
-                while block := packed.read(BLOCK):
+                while block := packed.read(GZIP_BLOCK_BYTES):
                     size = file.tell() + len(block)
-                    limits.refuse_past(size, limits.MEMBER_BYTES, f"{path} unpacks to over")
+                    limits.check_size(size, limits.MEMBER_BYTES, f"{path} unpacks to over")
                     file.write(block)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is cut off or damaged ({error}). Get it again.") from None

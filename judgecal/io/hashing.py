@@ -11,12 +11,12 @@ import pandas as pd
 import pyarrow as pa
 
 from judgecal.io import limits
-from judgecal.io.journal_links import companions
-from judgecal.io.read import files_in
-from judgecal.io.sources import data_of
+from judgecal.io.journal_links import companion_files
+from judgecal.io.read import list_files
+from judgecal.io.sources import unwrap_source
 from judgecal.io.table import Table
 
-BLOCK = 1 << 20
+BLOCK_BYTES = 1 << 20
 
 
 def content_hash(thing: object) -> str | None:
@@ -34,18 +34,18 @@ def content_hash(thing: object) -> str | None:
 
 
 def _blocks(thing: object) -> Iterator[bytes]:
-    thing = data_of(thing)
+    thing = unwrap_source(thing)
     if isinstance(thing, tuple | list):
         for each in thing:
             yield from _blocks(each)
     elif isinstance(thing, pd.DataFrame | Table):
         yield from _columns(thing.frame if isinstance(thing, Table) else thing)
     elif isinstance(thing, str | PathLike):
-        for path in files_in(Path(thing))[0]:
+        for path in list_files(Path(thing))[0]:
             if not path.is_file() or path.stat().st_size > limits.FILE_BYTES:
                 raise ValueError(path)
             with path.open("rb") as file:
-                yield from iter(partial(file.read, BLOCK), b"")
+                yield from iter(partial(file.read, BLOCK_BYTES), b"")
     elif isinstance(thing, Mapping):
         text_keys = {str(key): value for key, value in thing.items()}
         yield json.dumps(text_keys, sort_keys=True, default=str).encode()
@@ -68,7 +68,7 @@ def _columns(frame: pd.DataFrame) -> Iterator[bytes]:
 
 def companion_hash(thing: object) -> str | None:
     """That of the files that are read with these, as a journal is with its sheet, if any are."""
-    places = map(data_of, thing if isinstance(thing, tuple | list) else [thing])
+    places = map(unwrap_source, thing if isinstance(thing, tuple | list) else [thing])
     paths = [Path(place) for place in places if isinstance(place, str | PathLike)]
-    others = [other for path in paths for other in companions(path)]
+    others = [other for path in paths for other in companion_files(path)]
     return content_hash(others) if others else None

@@ -18,11 +18,11 @@ ANNOTATORS = _words(
 CONSENSUS = _words("consensus adjudicated majority final resolved")
 REFERENCES = _words("gold golden truth true gt ground expected oracle")
 """These mark people's labels, unless the file shows them to be the product's right answers."""
-OWNERS = _words("my mine me your")
+POSSESSIVES = _words("my mine me your")
 PEOPLE = (
     ANNOTATORS
     | REFERENCES
-    | OWNERS
+    | POSSESSIVES
     | _words(
         "human humans people person manual hand sme teacher clinician doctor annotation consensus "
         "adjudicated annotations mensch manuell humain humaine humano humana umano"
@@ -61,8 +61,8 @@ FAULTS = _words(
 )
 """Under such a name, true is bad."""
 FILLERS = _words("was is per with to vs by did")
-WHO_GRADED = _words("source rater judge grader annotator evaluator labeler labeller who by type")
-WHO = ANNOTATORS | {"human", "judge", "grader", "evaluator", "model", "run"}
+GRADER_KINDS = _words("source rater judge grader annotator evaluator labeler labeller who by type")
+GRADER_IDS = ANNOTATORS | {"human", "judge", "grader", "evaluator", "model", "run"}
 """An id with such a word says who graded, or when."""
 SUMMARIES = _words("average mean avg total totals sum overall summary")
 SECTIONS = _words("metadata meta config")
@@ -78,15 +78,15 @@ EXPLANATIONS = REASONS | {"reasoning"}
 """A judge's reasons. Reasoning is apart, as it may name a criterion too."""
 NOTES = _words("note notes comment comments")
 REMARKS = REASONS | NOTES | {"feedback"}
-FACTS = _words(
+METADATA = _words(
     "confidence conf prob probability latency cost tokens time ms seconds timestamp date at error "
     "errors name version source raw prompt diff delta difference "
     "threshold weight count n std pct split round turn type example period"
 )
-ASIDES = IDS | REMARKS | FACTS
+NON_GRADES = IDS | REMARKS | METADATA
 """A column whose name ends in one of these holds no grade."""
 
-USUAL_IDS = {
+ID_ALIASES = {
     "task": "task_id question_id sample_id prompt_id item_id example_id instance_id case_id "
     "problem_id test_id qid uid item task_name; id",
     "agent_a": "model_a system_a model_1 generator_1",
@@ -94,13 +94,13 @@ USUAL_IDS = {
     "agent": "agent_name agent_id system system_name variant policy generator model model_name",
     "run": "epoch trial attempt rollout run_id seed",
 }
-USUAL_TEXTS = {
+TEXT_ALIASES = {
     "prompt": "question input instruction query user_input",
     "output": "response completion prediction answer model_output system_output"
     "; messages transcript",
     "reference": "target expected expected_output gold ground_truth reference_answer",
 }
-USUAL_OTHERS = {
+OTHER_ALIASES = {
     "judge": "judge_model judge_name grader evaluator scorer",
     "annotator": "rater labeller labeler reviewer worker worker_id annotator_id rater_id"
     "; labeled_by labelled_by annotated_by reviewed_by rated_by",
@@ -108,47 +108,47 @@ USUAL_OTHERS = {
     "criterion": "criteria dimension metric aspect rubric criterion_name criterion_id",
 }
 """For each role, the usual whole names. Those after a semicolon count only failing the rest."""
-USUAL = USUAL_IDS | USUAL_TEXTS | USUAL_OTHERS
-KNOWN = {*ROLES, "key", *re.findall(r"\w+", " ".join(USUAL.values()))}
-ENDING = re.compile(r"(?<=\w{4})(an(ce|t)|en(ce|cy|t)|acy|ate|ity|ty|ing|ed|ion)$")
+ALIASES = ID_ALIASES | TEXT_ALIASES | OTHER_ALIASES
+KNOWN_NAMES = {*ROLES, "key", *re.findall(r"\w+", " ".join(ALIASES.values()))}
+SUFFIX = re.compile(r"(?<=\w{4})(an(ce|t)|en(ce|cy|t)|acy|ate|ity|ty|ing|ed|ion)$")
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 
 
-def plain_name(name: str) -> str:
+def normalise_name(name: str) -> str:
     """A column's name, with case, spaces and hyphens made alike."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
-def words_of(name: str) -> tuple[str, ...]:
+def name_words(name: str) -> tuple[str, ...]:
     """The words and numbers of a name, in lower case. An instruction in brackets is left out."""
     return tuple(word.lower() for word in WORD.findall(re.sub(r"\([^)]*[/|,–-][^)]*\)", "", name)))
 
 
 def stem(word: str) -> str:
     """A word without its ending, so that relevance goes with relevant."""
-    return ENDING.sub("", word.removesuffix("ness"))
+    return SUFFIX.sub("", word.removesuffix("ness"))
 
 
-def joined(words: Iterable[str]) -> str:
+def join_words(words: Iterable[str]) -> str:
     """Some words of a name as a name again. A letter keeps its number, as in q1."""
     return re.sub(r"(?<![^_])([^\W\d])_(?=\d)", r"\1", "_".join(words))
 
 
-def names_an_id(name: str) -> bool:
+def is_id_name(name: str) -> bool:
     """Whether a name is that of an id of what was graded, and not of who graded it."""
-    words = words_of(name)
-    return bool(words) and words[-1] in IDS and WHO.isdisjoint(words)
+    words = name_words(name)
+    return bool(words) and words[-1] in IDS and GRADER_IDS.isdisjoint(words)
 
 
-def names_a_text(name: str) -> bool:
+def is_text_name(name: str) -> bool:
     """Whether a name is a usual one for the prompt, the output or the reference."""
-    return any(plain_name(name) in re.findall(r"\w+", names) for names in USUAL_TEXTS.values())
+    return any(normalise_name(name) in re.findall(r"\w+", names) for names in TEXT_ALIASES.values())
 
 
-def suggests_a_role(name: str) -> bool:
+def looks_like_header(name: str) -> bool:
     """Whether a name is one that a header would have."""
-    words = set(words_of(name))
+    words = set(name_words(name))
     short = 0 < len(words) <= 4 and len(name) < 40
     is_a_grade = len(words) == 1 and words <= {"true", "pass", "fail", "correct", "passed", "y"}
     hinted = short and not is_a_grade and bool(words & (PEOPLE | JUDGES | GRADES))
-    return plain_name(name) in KNOWN or hinted
+    return normalise_name(name) in KNOWN_NAMES or hinted

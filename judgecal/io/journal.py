@@ -15,22 +15,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from judgecal.io.sheets import PREFIX, Key
+from judgecal.io.sheets import KEY_PREFIX, SheetKey
 from judgecal.io.table import as_text
 from judgecal.messages import InputError, Notice, count, quoted
 
-VERSION = 2
-ENDING = ".labels.jsonl"
+JOURNAL_VERSION = 2
+JOURNAL_SUFFIX = ".labels.jsonl"
 OWN, CELL, FINAL = "own", "cell", "final"
 """The kinds of entry: given on the page, copied from the sheet, and given in review."""
-START = re.compile(rb'\{"version": \d+, "task": ')
+ENTRY_START = re.compile(rb'\{"version": \d+, "task": ')
 FIRST_LINES, LONGEST_LINE = 3, 1 << 23
 TEXT_FIELDS = ("annotator", "label", "note", "label_source", "time", "sheet")
 Record = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     """All that one person says of one row. With no label, it takes an earlier one back.
 
     Attributes:
@@ -46,7 +46,7 @@ class Entry:
     label_source: str = ""
     time: str = ""
     sheet: str = ""
-    version: int = VERSION
+    version: int = JOURNAL_VERSION
     file: str = ""
     place: object = ""
 
@@ -60,9 +60,9 @@ class Journal:
     damaged_lines: list[int] = field(default_factory=list)
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[JournalEntry]:
         """The entries, oldest first."""
-        return [entry_of(record, str(self.path), line) for line, record in self.records]
+        return [parse_entry(record, str(self.path), line) for line, record in self.records]
 
     @property
     def notices(self) -> list[Notice]:
@@ -77,22 +77,22 @@ class Journal:
         return [Notice("torn_journal", message)]
 
 
-def journal_of(sheet: str | PathLike[str]) -> Path:
+def default_journal_path(sheet: str | PathLike[str]) -> Path:
     """Where the labelling page keeps a sheet's labels, unless it is told otherwise."""
-    return Path(sheet).with_suffix(ENDING)
+    return Path(sheet).with_suffix(JOURNAL_SUFFIX)
 
 
 def is_entry(record: Record) -> bool:
     """Whether a row is of a journal."""
     is_stamped = as_text(record.get("version")) and as_text(record.get("time"))
-    return bool(is_stamped and PREFIX.match(as_text(record.get("key"))))
+    return bool(is_stamped and KEY_PREFIX.match(as_text(record.get("key"))))
 
 
 def is_journal(path: Path) -> bool:
     """Whether a file is a journal, even if its first line is torn."""
     with path.open("rb") as file:
         lines = [file.readline(LONGEST_LINE) for _ in range(FIRST_LINES)]
-    only_a_torn_line = START.match(lines[0]) and not _parsed(lines[0]) and not lines[1]
+    only_a_torn_line = ENTRY_START.match(lines[0]) and not _parsed(lines[0]) and not lines[1]
     return bool(only_a_torn_line) or any(is_entry(_parsed(line)) for line in lines)
 
 
@@ -104,7 +104,7 @@ def _parsed(line: bytes) -> Record:
     return record if isinstance(record, dict) else {}
 
 
-def contents(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     """A journal's bytes. One that is not there yet has none."""
     try:
         return path.read_bytes() if path.is_file() else b""
@@ -115,7 +115,7 @@ def contents(path: Path) -> bytes:
 def read_journal(path: Path) -> Journal:
     """Every line that is whole."""
     journal = Journal(path)
-    for number, line in enumerate(contents(path).splitlines(), 1):
+    for number, line in enumerate(read_bytes(path).splitlines(), 1):
         record = _parsed(line)
         if "version" in record:
             _version_of(record, str(path))
@@ -128,29 +128,29 @@ def read_journal(path: Path) -> Journal:
 
 def _version_of(record: Record, file: str) -> int:
     version = as_text(record["version"])
-    if version not in map(str, range(1, VERSION + 1)):
+    if version not in map(str, range(1, JOURNAL_VERSION + 1)):
         raise InputError(
             f"{file} is a journal of version {quoted(version)}, and this judgecal reads up to "
-            f"version {VERSION}. Upgrade judgecal."
+            f"version {JOURNAL_VERSION}. Upgrade judgecal."
         )
     return int(version)
 
 
-def entry_of(record: Record, file: str, place: object) -> Entry:
+def parse_entry(record: Record, file: str, place: object) -> JournalEntry:
     """A line of any known version as an entry."""
     version = _version_of(record, file)
     texts = {name: as_text(record.get(name)) for name in TEXT_FIELDS}
     texts["kind"] = as_text(record.get("kind")) or OWN
     if version == 1 and texts["annotator"] == "sheet":  # So it named a cell that had no name.
         texts |= {"annotator": "", "kind": CELL}
-    return Entry(as_text(record["key"]).lower(), **texts, version=version, file=file, place=place)
+    return JournalEntry(as_text(record["key"]).lower(), **texts, version=version, file=file, place=place)
 
 
-def append(path: Path, sheet: Path, rows: Sequence[tuple[Key, Entry]]) -> list[Entry]:
+def append_entries(path: Path, sheet: Path, rows: Sequence[tuple[SheetKey, JournalEntry]]) -> list[JournalEntry]:
     """Put entries on disk, all or none, and return them as they will be read."""
     shared = {
         "time": datetime.now(UTC).isoformat(timespec="microseconds"),
-        "sheet": relative(sheet, path),
+        "sheet": relative_path(sheet, path),
     }
     records = [_record(key, entry) | shared for key, entry in rows]
     try:
@@ -159,13 +159,13 @@ def append(path: Path, sheet: Path, rows: Sequence[tuple[Key, Entry]]) -> list[E
         raise InputError(
             f"Not saved: cannot write {path} ({error.strerror}). Mend that, and try again."
         ) from None
-    return [entry_of(record, str(path), "") for record in records]
+    return [parse_entry(record, str(path), "") for record in records]
 
 
-def _record(key: Key, entry: Entry) -> dict[str, object]:
+def _record(key: SheetKey, entry: JournalEntry) -> dict[str, object]:
     said = ("annotator", "label", "note", "kind", "label_source")
     return {
-        "version": VERSION,
+        "version": JOURNAL_VERSION,
         "task": key.task,
         **{name: getattr(entry, name) for name in said},
         "text_hash": key.text_hash,
@@ -185,7 +185,7 @@ def _add_lines(path: Path, lines: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def relative(path: Path, origin: Path) -> str:
+def relative_path(path: Path, origin: Path) -> str:
     """The way to a file from another's folder, which still holds when both are moved."""
     folder, target = origin.parent.resolve(), path.parent.resolve() / path.name
     if target.drive != folder.drive:
@@ -194,7 +194,7 @@ def relative(path: Path, origin: Path) -> str:
 
 
 @contextmanager
-def locked(path: Path, port: int) -> Iterator[None]:
+def exclusive_lock(path: Path, port: int) -> Iterator[None]:
     """Keep other pages off a file, and tell them this one's port.
 
     The lock is SQLite's, which works on every system and ends with its process.

@@ -14,15 +14,15 @@ from judgecal.io.table import Table
 from judgecal.messages import InputError, quoted
 
 Record = dict[str, Any]
-START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]]|\[\s*([-\w.]+|"[^"]*")\s*,)')
+JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]]|\[\s*([-\w.]+|"[^"]*")\s*,)')
 
 
 def looks_like_json(head: bytes) -> bool:
     """Whether a file starts with an object, or with a list."""
-    return bool(START.match(head.decode(json.detect_encoding(head), "replace")))
+    return bool(JSON_START.match(head.decode(json.detect_encoding(head), "replace")))
 
 
-def parse(text: str | bytes, where: str) -> Any:
+def parse_json(text: str | bytes, where: str) -> Any:
     """One JSON value. NaN is allowed, since Python's tools write it."""
     try:
         value = json.loads(text)
@@ -65,15 +65,15 @@ def read_json(path: Path, head: bytes) -> Iterator[tuple[int, Any]]:
             lines = ((n, line) for n, line in enumerate(file, 1) if line.strip())
             number, first = next(lines)
             if not first.rstrip().endswith(("}", "]")) or first.lstrip().startswith("["):
-                yield number, parse(first + file.read(), str(path))
+                yield number, parse_json(first + file.read(), str(path))
                 return
-            yield number, parse(first, f"{path}, line {number}")
-            yield from ((n, parse(line, f"{path}, line {n}")) for n, line in lines)
+            yield number, parse_json(first, f"{path}, line {number}")
+            yield from ((n, parse_json(line, f"{path}, line {n}")) for n, line in lines)
     except UnicodeError:
         raise InputError(f"{path} is JSON but not Unicode. Save it as UTF-8.") from None
 
 
-def table_of(name: str, records: Iterable[tuple[object, Any]], row_word: str) -> Table:
+def records_to_table(name: str, records: Iterable[tuple[object, Any]], row_word: str) -> Table:
     """Numbered records as a table. They go straight into columns, so that none is kept."""
     columns: dict[str, list[object]] = {}
     places: list[object] = []
@@ -84,7 +84,7 @@ def table_of(name: str, records: Iterable[tuple[object, Any]], row_word: str) ->
             )
         for key in record:
             if key not in columns:
-                limits.refuse_past(len(columns) * len(places), limits.CELLS, f"{name} has", "cells")
+                limits.check_size(len(columns) * len(places), limits.CELLS, f"{name} has", "cells")
                 columns[key] = [None] * len(places)
         for key, cells in columns.items():
             cells.append(record.get(key))

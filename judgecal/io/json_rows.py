@@ -8,41 +8,41 @@ from judgecal.io.families import family_of
 from judgecal.io.json_files import Record
 from judgecal.messages import AmbiguousError, InputError, listing, quoted
 
-DEEPEST = 4
-LONGEST_LIST = 20
-FEWEST_IN_A_LONE_LIST = 6
+MAX_DEPTH = 4
+MAX_FLATTENED_LIST = 20
+MIN_SINGLE_COLUMN_ROWS = 6
 CRITERION_KEYS = ("criterion", "name", "dimension", "metric")
 NAMING_KEYS = (*CRITERION_KEYS, "judge", "annotator", "rater")
-GRADINGS = hints.PEOPLE | hints.JUDGES | hints.GRADES | hints.RUNS
-TEXTS = ("prompt", "input", "context", "reference", "output", "response", "messages", "transcript")
+GRADING_WORDS = hints.PEOPLE | hints.JUDGES | hints.GRADES | hints.RUNS
+TEXT_FIELDS = ("prompt", "input", "context", "reference", "output", "response", "messages", "transcript")
 
 
-def rows_in(document: Any, name: str, wanted: str | None) -> list[Any] | None:
+def find_rows(document: Any, name: str, wanted: str | None) -> list[Any] | None:
     """The rows of a whole document, or `None` if it is one row. `wanted` is their dotted path."""
     if not isinstance(document, Mapping):
         only_grades = not any(isinstance(entry, Mapping | list) for entry in document)
         return [{"value": entry} for entry in document] if only_grades else list(document)
-    found = dict(_tables(document, "", DEEPEST))
+    found = dict(_candidate_tables(document, "", MAX_DEPTH))
     if wanted and len(found) > 1:
         if wanted not in found:
             raise InputError(f"{name} has no rows at {quoted(wanted)}. It has {listing(found)}.")
         return found[wanted]
-    merit = {path: _merit(rows) for path, rows in found.items()}
+    merit = {path: _table_score(rows) for path, rows in found.items()}
     best = [path for path in found if merit[path] == max(merit.values())]
     best.sort(key=lambda path: -len(found[path]))
-    rivals = [path for path in best if _names(found[path]) == _names(found[best[0]])]
+    rivals = [path for path in best if _column_names(found[path]) == _column_names(found[best[0]])]
     if len(rivals) > 1:
         choices = [{"sheet": path} for path in rivals]
         raise AmbiguousError(f"{name} holds {len(rivals)} tables of one sort.", choices)
     return found[best[0]] if best else None
 
 
-def _tables(node: Mapping[str, Any], path: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
+def _candidate_tables(node: Mapping[str, Any], path: str, depth: int) -> Iterator[tuple[str, list[Any]]]:
     """All that could be the rows: a list of objects, lists side by side, or objects by id."""
     if {"columns", "data"} <= node.keys():
         yield path, [dict(zip(node["columns"], row, strict=False)) for row in node["data"]]
         return
-    if rows := _side_by_side(node) or _keyed(node):
+    if rows := _rows_from_parallel_lists(node) or _rows_from_keyed_objects(node):
         yield path, rows
     elif not path and _holds_grades_by_id(node):
         yield path, [{"id": key, "value": value} for key, value in node.items()]
@@ -51,35 +51,35 @@ def _tables(node: Mapping[str, Any], path: str, depth: int) -> Iterator[tuple[st
         if isinstance(value, list) and value and isinstance(value[0], Mapping):
             if "role" not in value[0]:
                 yield inner, value
-        elif isinstance(value, Mapping) and depth and len(node) <= LONGEST_LIST:
-            yield from _tables(value, inner, depth - 1)
+        elif isinstance(value, Mapping) and depth and len(node) <= MAX_FLATTENED_LIST:
+            yield from _candidate_tables(value, inner, depth - 1)
 
 
 def _holds_grades_by_id(node: Mapping[str, Any]) -> bool:
     values = list(node.values())
     if any(isinstance(value, Mapping | list) for value in values):
         return False
-    return len(set(values)) < len(values) and not any(map(hints.suggests_a_role, node))
+    return len(set(values)) < len(values) and not any(map(hints.looks_like_header, node))
 
 
-def _side_by_side(node: Mapping[str, Any]) -> list[Record]:
+def _rows_from_parallel_lists(node: Mapping[str, Any]) -> list[Record]:
     """Lists of one length, as columns. One alone must be named for grades."""
     lists = {
         key: value
-        for key, value in _flat(node, "", 1, lists=False).items()
+        for key, value in _flatten(node, "", 1, lists=False).items()
         if isinstance(value, list) and value and not isinstance(value[0], Mapping)
     }
     longest = max(map(len, lists.values()), default=0)
     columns = {key: value for key, value in lists.items() if len(value) == longest}
     rows = zip(*columns.values(), strict=True)
     holds_rows = any(isinstance(v, Mapping | list) for k, v in node.items() if k not in columns)
-    named = [key for key in columns if not hints.GRADES.isdisjoint(hints.words_of(key))]
-    if len(columns) < 2 and (holds_rows or not named or longest < FEWEST_IN_A_LONE_LIST):
+    named = [key for key in columns if not hints.GRADES.isdisjoint(hints.name_words(key))]
+    if len(columns) < 2 and (holds_rows or not named or longest < MIN_SINGLE_COLUMN_ROWS):
         return []
     return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
-def _keyed(node: Mapping[str, Any]) -> list[Record]:
+def _rows_from_keyed_objects(node: Mapping[str, Any]) -> list[Record]:
     """Objects in an object: rows by their ids, or columns of cells by id."""
     inner = {key: value for key, value in node.items() if isinstance(value, Mapping)}
     keys = list(dict.fromkeys(key for value in inner.values() for key in value))
@@ -88,7 +88,7 @@ def _keyed(node: Mapping[str, Any]) -> list[Record]:
         return []
 
     def named(names: list[str]) -> float:
-        return sum(map(hints.suggests_a_role, names)) / len(names)
+        return sum(map(hints.looks_like_header, names)) / len(names)
 
     if (named(keys), len(inner)) > (named(list(inner)), len(keys)):
         are_sections = not hints.SECTIONS.isdisjoint(inner)
@@ -96,53 +96,53 @@ def _keyed(node: Mapping[str, Any]) -> list[Record]:
     return [{"id": key} | {name: cells.get(key) for name, cells in inner.items()} for key in keys]
 
 
-def _names(rows: list[Any]) -> set[str]:
-    return set(flat(rows[0])) if rows and isinstance(rows[0], Mapping) else set()
+def _column_names(rows: list[Any]) -> set[str]:
+    return set(flatten_record(rows[0])) if rows and isinstance(rows[0], Mapping) else set()
 
 
-def _merit(rows: list[Any]) -> tuple[bool, int]:
+def _table_score(rows: list[Any]) -> tuple[bool, int]:
     """Rows beside a summary are the ones that are several, and name both sides."""
-    named = [words for words in map(hints.words_of, _names(rows)) if hints.IDS.isdisjoint(words)]
+    named = [words for words in map(hints.name_words, _column_names(rows)) if hints.IDS.isdisjoint(words)]
     words = {word for each in named for word in each}
     n_sorts = sum(bool(words & hint) for hint in (hints.PEOPLE, hints.JUDGES | hints.GRADES))
     holds_rows = any(
-        isinstance(cell, list) and len(cell) > LONGEST_LIST
+        isinstance(cell, list) and len(cell) > MAX_FLATTENED_LIST
         for row in rows[:1]
         for cell in row.values()
     )
     return not holds_rows, n_sorts if len(rows) > 2 else 0
 
 
-def flat(record: Any) -> Any:
+def flatten_record(record: Any) -> Any:
     """A row with what is nested in it under dotted names. A text, such as a transcript, stays."""
     if not isinstance(record, dict) or not any(isinstance(v, dict | list) for v in record.values()):
         return record
-    return _flat(record, "", DEEPEST, lists=True)
+    return _flatten(record, "", MAX_DEPTH, lists=True)
 
 
-def _flat(node: Mapping[str, Any], prefix: str, depth: int, *, lists: bool) -> Record:
+def _flatten(node: Mapping[str, Any], prefix: str, depth: int, *, lists: bool) -> Record:
     cells: Record = {}
     for key, value in node.items():
         name = f"{prefix}{key}"
-        inner = _by_name(name, value) if lists and isinstance(value, list) else value
-        if isinstance(inner, Mapping) and depth and hints.plain_name(name) not in TEXTS:
-            cells |= _flat(inner, f"{name}.", depth - 1, lists=lists)
+        inner = _list_as_mapping(name, value) if lists and isinstance(value, list) else value
+        if isinstance(inner, Mapping) and depth and hints.normalise_name(name) not in TEXT_FIELDS:
+            cells |= _flatten(inner, f"{name}.", depth - 1, lists=lists)
         else:
             cells[name] = value
     return cells
 
 
-def _by_name(name: str, entries: list[Any]) -> Any:
+def _list_as_mapping(name: str, entries: list[Any]) -> Any:
     """A short list of named objects, or of grades from several runs or people, as an object."""
-    if not 0 < len(entries) <= LONGEST_LIST:
+    if not 0 < len(entries) <= MAX_FLATTENED_LIST:
         return entries
-    words = set(hints.words_of(name))
+    words = set(hints.name_words(name))
     numbered = {str(i): entry for i, entry in enumerate(entries, 1)}
     if all(isinstance(entry, Mapping) and "role" not in entry for entry in entries):
         key = next((key for key in NAMING_KEYS if all(key in entry for entry in entries)), None)
         if key is None:
-            are_parts = any(map(hints.names_an_id, entries[0]))
-            are_gradings = bool(words & GRADINGS or family_of(name))
+            are_parts = any(map(hints.is_id_name, entries[0]))
+            are_gradings = bool(words & GRADING_WORDS or family_of(name))
             return numbered if are_gradings and not are_parts else entries
         named = {str(e[key]): {k: v for k, v in e.items() if k != key} for e in entries}
         return named if len(named) == len(entries) else entries

@@ -10,7 +10,7 @@ EMPTY_CELLS = 5_000_000
 NESTING = 200
 
 
-def refuse_past(size: int, limit: int, what: str, unit: str = "bytes") -> None:
+def check_size(size: int, limit: int, what: str, unit: str = "bytes") -> None:
     """Stop if a size is past its limit. `what` completes 'X …', as in 'log.eval unpacks to'."""
     if size > limit:
         raise InputError(f"{what} {size:,} {unit}, past the limit of {limit:,}. Split it up.")

@@ -41,13 +41,13 @@ def _chunks(about: Any, column: int) -> list[Any]:
 
 
 def _check_stated_size(path: Path, about: Any) -> None:
-    limits.refuse_past(about.num_rows * about.num_columns, limits.CELLS, f"{path} has", "cells")
+    limits.check_size(about.num_rows * about.num_columns, limits.CELLS, f"{path} has", "cells")
     unpacked = 0
     for column in range(about.num_columns):
         value_bytes = max(about.schema.column(column).length or 0, 4)
         for chunk in _chunks(about, column):
             unpacked += max(chunk.total_uncompressed_size, chunk.num_values * value_bytes)
-    limits.refuse_past(unpacked, limits.FILE_BYTES, f"{path} unpacks to")
+    limits.check_size(unpacked, limits.FILE_BYTES, f"{path} unpacks to")
 
 
 def _dictionary_columns(about: Any) -> list[int]:

@@ -8,15 +8,15 @@ import pandas as pd
 from judgecal.io import logs, readings
 from judgecal.io.formats import read_file
 from judgecal.io.logs.log import Log
-from judgecal.io.roles import usual_columns, with_plain_names, with_roles
+from judgecal.io.roles import columns_for_role, normalise_header, map_by_name
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
-from judgecal.io.stacking import stacked
+from judgecal.io.stacking import stack_files
 from judgecal.io.table import Table
 from judgecal.messages import InputError, listing
 
 TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
-ENDINGS = (
+TABLE_SUFFIXES = (
     ".eval",
     ".json",
     ".jsonl",
@@ -38,7 +38,7 @@ def read_table(given: TableSource, what: str) -> Table:
     return table if source is None else _with_roles(table, source, what)
 
 
-def read_sides(verdicts: TableSource, labels: TableSource) -> tuple[Table, Table]:
+def read_table_pair(verdicts: TableSource, labels: TableSource) -> tuple[Table, Table]:
     """Read the judge's table and the people's, each in the light of the other."""
     judged, how_judged = _opened(verdicts, "verdicts")
     each_file = "agent" if _names_agents(judged, how_judged) else "annotator"
@@ -62,7 +62,7 @@ def read_labels_table(given: TableSource, as_verdicts: Table) -> Table:
 def _names_agents(table: Table, source: Source | None) -> bool:
     stated = source.columns if source else {}
     return any(
-        role in stated or usual_columns(role, table.columns) for role in ("agent", "agent_a")
+        role in stated or columns_for_role(role, table.columns) for role in ("agent", "agent_a")
     )
 
 
@@ -76,12 +76,12 @@ def _opened(given: TableSource, what: str, each_file: str = "agent") -> tuple[Ta
     parts = read_files([Path(source.data)], source, what)
     if len(parts) == 1 and isinstance(parts[0], Table):
         return _tidied(parts[0], what), source
-    return table_from(str(source.data), parts, source, what, each_file), None
+    return combine_files(str(source.data), parts, source, what, each_file), None
 
 
 def read_files(paths: list[Path], source: Source, what: str) -> list[Table | Log]:
     """Each file, and each file in each folder, as the table or the log that it is."""
-    listed = [files_in(path) for path in paths]
+    listed = [list_files(path) for path in paths]
     files = [file for tables, _ in listed for file in tables]
     others = [file.name for _, left_out in listed for file in left_out]
     if not files:
@@ -95,7 +95,7 @@ def read_files(paths: list[Path], source: Source, what: str) -> list[Table | Log
     return [first, *rest]
 
 
-def files_in(path: Path) -> tuple[list[Path], list[Path]]:
+def list_files(path: Path) -> tuple[list[Path], list[Path]]:
     """A file itself; or a folder's tables and logs, and the files with other endings."""
     if not path.is_dir():
         return [path], []
@@ -104,11 +104,11 @@ def files_in(path: Path) -> tuple[list[Path], list[Path]]:
         for file in sorted(path.rglob("*"))
         if not (file.name in LISTINGS or file.name.startswith((".", "~")) or file.is_dir())
     ]
-    tables = [file for file in visible if file.suffix.lower() in ENDINGS]
-    return tables, [file for file in visible if file.suffix.lower() not in ENDINGS]
+    tables = [file for file in visible if file.suffix.lower() in TABLE_SUFFIXES]
+    return tables, [file for file in visible if file.suffix.lower() not in TABLE_SUFFIXES]
 
 
-def table_from(
+def combine_files(
     name: str, parts: list[Table | Log], source: Source, what: str, each_file: str = "agent"
 ) -> Table:
     """One table from what `read_files` gave. `each_file` is the role that a file's name has."""
@@ -120,13 +120,13 @@ def table_from(
         )
     if found:
         log = logs.combine(name, found, source)
-        return with_roles(_tidied(log.to_table(what), what), source.without(*log.used_roles), what)
-    return tables[0] if len(tables) == 1 else stacked(name, tables, what, each_file)
+        return map_by_name(_tidied(log.to_table(what), what), source.without(*log.used_roles), what)
+    return tables[0] if len(tables) == 1 else stack_files(name, tables, what, each_file)
 
 
 def _tidied(table: Table, what: str) -> Table:
     if table.columns:
-        table = with_plain_names(table).without_empty_rows()
+        table = normalise_header(table).without_empty_rows()
     if not len(table):
         raise InputError(f"{table.name} has no rows. Check that it is the {what} table.")
     return table
@@ -137,7 +137,7 @@ def _with_roles(table: Table, source: Source, what: str) -> Table:
         return readings.read_one(table, source)
     if what == "labels" and not is_sheet(table):
         return readings.read_labels_alone(table, source)
-    return with_roles(table, source, "sheet" if what == "labels" else what)
+    return map_by_name(table, source, "sheet" if what == "labels" else what)
 
 
 def _finished(table: Table, source: Source, what: str) -> Table:

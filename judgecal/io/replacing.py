@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 """The shell has opened these, even where they lead to a file."""
-PRIVATE, USUAL = 0o600, 0o666
+PRIVATE_MODE, DEFAULT_MODE = 0o600, 0o666
 
 
 def is_stream(path: Path) -> bool:
@@ -33,7 +33,7 @@ def same_file(one: Path, other: Path) -> bool:
 
 
 @contextmanager
-def replacing(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
+def atomic_write(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
     """Open a scratch file that takes the place of `path` if all goes well. A link is followed.
 
     A new file gets the permissions of `like`, if that is given.
@@ -47,7 +47,7 @@ def replacing(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
     model = target if target.exists() else like
     scratch = target.with_name(f".judgecal-{secrets.token_hex(8)}")
     try:
-        with open(scratch, "xb", opener=partial(os.open, mode=PRIVATE if model else USUAL)) as file:
+        with open(scratch, "xb", opener=partial(os.open, mode=PRIVATE_MODE if model else DEFAULT_MODE)) as file:
             if model:
                 _copy_permissions(model.stat(), scratch)
             yield file

@@ -24,7 +24,7 @@ MARKED = tuple(
 """As in 'Score: 4', '[[4]]', '<score>4</score>', and '4' or '4 - good' at the start."""
 
 
-def fields_in(text: str) -> dict[str, Any]:
+def json_fields(text: str) -> dict[str, Any]:
     """The fields of a text that is a JSON object, in a code fence or not."""
     fenced = FENCED.fullmatch(text)
     text = fenced[1] if fenced else text
@@ -38,22 +38,22 @@ def fields_in(text: str) -> dict[str, Any]:
     return {} if fields.get("error") or any(map(words.FAILED_CALL.match, texts)) else fields
 
 
-def grade_in(text: str) -> str:
+def extract_grade(text: str) -> str:
     """The one grade that a text gives, or '' if it gives none, or several, or tells of an error."""
     if text.startswith(("{", "```")):
         found = {
             str(value).lower()
-            for name, value in fields_in(text).items()
+            for name, value in json_fields(text).items()
             if _names_a_grade(name) and isinstance(value, str | int | float)
         }
     elif any(map(words.FAILED_CALL.match, CLAUSE_END.split(text))):
         return ""
     else:
-        found = {words.bare(grade).lower() for mark in MARKED for grade in mark.findall(text)}
+        found = {words.strip_markup(grade).lower() for mark in MARKED for grade in mark.findall(text)}
     return found.pop() if len(found) == 1 else ""
 
 
 def _names_a_grade(field: str) -> bool:
     """A field such as `success` may only say that the call went through."""
-    said = set(hints.words_of(field)) - {"final", "overall"}
+    said = set(hints.name_words(field)) - {"final", "overall"}
     return bool(said) and said <= hints.GRADES - {"success"}

@@ -21,16 +21,16 @@ import numpy as np
 from judgecal.io.table import Table
 from judgecal.messages import InputError
 
-VERSION = 2
-PREFIX = re.compile(r"s(\d+)-(?=[a-z2-7]{16})", re.IGNORECASE)
-DRAWN = "Drawn"
+SHEET_VERSION = 2
+KEY_PREFIX = re.compile(r"s(\d+)-(?=[a-z2-7]{16})", re.IGNORECASE)
+DRAW_COLUMN = "Drawn"
 """The column of `Drawn` in a label table. Users' columns are in lower case, so none clashes."""
-PERIOD = "Period"
+PERIOD_COLUMN = "Period"
 """The column that holds each row's date or release, once that has been read."""
-SALT = 5
+SALT_BYTES = 5
 
 
-class Frame(NamedTuple):
+class FrameRecord(NamedTuple):
     """The tasks that an agent or a pair had when a sheet was drawn: their number and checksum."""
 
     size: int
@@ -38,18 +38,18 @@ class Frame(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Drawn:
+class DrawRecord:
     """How one output came to be on a sheet. It stands for this many `runs` of its task."""
 
     stratum: int
     stratum_size: float
     runs: int
-    frame: Frame | None
+    frame: FrameRecord | None
     by_text: bool
 
 
 @dataclass(frozen=True)
-class Key:
+class SheetKey:
     """What a row of a sheet stands for.
 
     Attributes:
@@ -81,21 +81,21 @@ class Key:
     final: bool = False
     period: str = ""
 
-    def draw_record(self, member: int) -> Drawn:
+    def draw_record(self, member: int) -> DrawRecord:
         """How one of the row's outputs was drawn."""
-        frame = Frame(*self.frames[member]) if self.frames else None
-        return Drawn(self.stratum, self.stratum_size, self.weights[member], frame, self.by_text)
+        frame = FrameRecord(*self.frames[member]) if self.frames else None
+        return DrawRecord(self.stratum, self.stratum_size, self.weights[member], frame, self.by_text)
 
 
-def encode_keys(keys: Sequence[Key]) -> list[str]:
+def encode_keys(keys: Sequence[SheetKey]) -> list[str]:
     """The keys as text, all of one length so that none hints at its agents."""
     packed = [zlib.compress(json.dumps(astuple(key)).encode()) for key in keys]
-    size = math.ceil(max(map(len, packed)) / SALT) * SALT
+    size = math.ceil(max(map(len, packed)) / SALT_BYTES) * SALT_BYTES
     texts = []
     for data in packed:
-        salt = hashlib.sha256(data).digest()[:SALT]
+        salt = hashlib.sha256(data).digest()[:SALT_BYTES]
         scrambled = salt + _scramble(data.ljust(size, b"\0"), salt)
-        texts.append(f"s{VERSION}-" + base64.b32encode(scrambled).decode().lower())
+        texts.append(f"s{SHEET_VERSION}-" + base64.b32encode(scrambled).decode().lower())
     return texts
 
 
@@ -106,20 +106,20 @@ def _scramble(data: bytes, salt: bytes) -> bytes:
 
 def is_sheet(table: Table) -> bool:
     """Whether a table came from `sample`."""
-    return "key" in table and any(map(PREFIX.match, table.coded("key").names))
+    return "key" in table and any(map(KEY_PREFIX.match, table.coded("key").names))
 
 
-def keys_of(table: Table) -> list[Key]:
+def decode_keys(table: Table) -> list[SheetKey]:
     """The key of every row."""
     keys = []
     for row, text in enumerate(table.texts("key", np.arange(len(table)))):
-        prefix = PREFIX.match(text)
-        if prefix and int(prefix[1]) > VERSION:
+        prefix = KEY_PREFIX.match(text)
+        if prefix and int(prefix[1]) > SHEET_VERSION:
             raise InputError(f"{table.name} is a sheet of version {prefix[1]}. Upgrade judgecal.")
         try:
             data = base64.b32decode(text.partition("-")[2], casefold=True)
-            unpacked = zlib.decompressobj().decompress(_scramble(data[SALT:], data[:SALT]), 1 << 20)
-            keys.append(Key(*json.loads(unpacked)))
+            unpacked = zlib.decompressobj().decompress(_scramble(data[SALT_BYTES:], data[:SALT_BYTES]), 1 << 20)
+            keys.append(SheetKey(*json.loads(unpacked)))
         except (ValueError, TypeError, zlib.error):
             raise InputError(
                 f"{table.location(row)}: the key is missing or was changed. Copy it back from the "

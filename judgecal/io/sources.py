@@ -14,14 +14,14 @@ ROLES = (
     *("annotator", "label", "prompt", "output", "reference", "context", "model", "cluster"),
     *("criterion", "repeat", "length", "split", "label_source", "agrees", "overrides"),
 )
-Place = str | os.PathLike[str]
+FilePath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
     """What `judgecal.source` returns. It is accepted wherever a table is."""
 
-    data: Place | pd.DataFrame
+    data: FilePath | pd.DataFrame
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     sheet: str | None = None
     encoding: str | None = None
@@ -33,7 +33,7 @@ class Source:
 
 
 def source(
-    data: Place | pd.DataFrame,
+    data: FilePath | pd.DataFrame,
     columns: Mapping[str, str | Sequence[str]] | None = None,
     *,
     sheet: str | None = None,
@@ -78,6 +78,6 @@ def source(
     return Source(data, roles, sheet, encoding, by_row)
 
 
-def data_of(thing: object) -> object:
+def unwrap_source(thing: object) -> object:
     """The path or DataFrame behind whatever was given as a table."""
     return thing.data if isinstance(thing, Source) else thing

@@ -14,7 +14,7 @@ from judgecal.io.table import Table
 from judgecal.messages import count
 
 
-def end_to_end(name: str, tables: Sequence[Table], places: Sequence[list[str]]) -> Table:
+def concat_tables(name: str, tables: Sequence[Table], places: Sequence[list[str]]) -> Table:
     """The rows of several tables. `places` has, for each table, where each of its rows is from."""
     frames = [
         table.frame.astype(object).set_axis(own) for table, own in zip(tables, places, strict=True)
@@ -23,11 +23,11 @@ def end_to_end(name: str, tables: Sequence[Table], places: Sequence[list[str]]) 
     return Table(name, pd.concat(frames), original_names=spelled)
 
 
-def stacked(name: str, tables: list[Table], what: str, each_file: str) -> Table:
+def stack_files(name: str, tables: list[Table], what: str, each_file: str) -> Table:
     """The tables, one below another. `each_file` is the role that a file's name has."""
     files = list(zip(tables, _stems(tables), strict=True))
     named = [_named_rows(table, stem, what, each_file) for table, stem in files]
-    whole = end_to_end(name, named, [_places(table, stem) for table, stem in files])
+    whole = concat_tables(name, named, [_places(table, stem) for table, stem in files])
     notices = tuple(notice for table in tables for notice in table.notices)
     message = f"{name} holds {count(len(tables), 'table')}, read as one."
     if each_file == "annotator":

@@ -12,27 +12,27 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from judgecal.io.write import restored
+from judgecal.io.write import unescape_formula
 from judgecal.messages import InputError, Notice, listing, quoted
-from judgecal.stats.arrays import Bools, Ints, distinct, one_of_each
+from judgecal.stats.arrays import Bools, Ints, unique_inverse, unique_positions
 
-INVISIBLE = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
-UNTRIMMED = ("prompt", "context", "reference", "output", "first", "second")
+INVISIBLE_CHARACTERS = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
+UNTRIMMED_COLUMNS = ("prompt", "context", "reference", "output", "first", "second")
 """Texts whose indentation may be what is graded."""
-NUMBERED = ("task", "run", "repeat", "cluster")
-WHOLE = re.compile(r"(\d+([.,]0+)?)?")
+INTEGER_ID_COLUMNS = ("task", "run", "repeat", "cluster")
+WHOLE_NUMBER = re.compile(r"(\d+([.,]0+)?)?")
 """In such a column, if it holds nothing but whole numbers, a spreadsheet's 7.0 is 7."""
 
 
 @dataclass(frozen=True)
-class Coded:
+class CodedColumn:
     """A column of text as positions in its sorted, distinct values."""
 
     codes: Ints
     names: list[str]
 
     @classmethod
-    def constant(cls, name: str, n_rows: int) -> "Coded":
+    def constant(cls, name: str, n_rows: int) -> "CodedColumn":
         """A column with one text throughout. It takes no memory."""
         return cls(np.broadcast_to(np.intp(0), n_rows), [name])
 
@@ -48,16 +48,16 @@ class Coded:
         """The text on every row."""
         return [self.names[code] for code in self.codes.tolist()]
 
-    def take(self, rows: Ints | Bools) -> "Coded":
+    def take(self, rows: Ints | Bools) -> "CodedColumn":
         """The same column on some of the rows."""
         if len(self.names) == 1 and rows.dtype != bool:
-            return Coded.constant(self.names[0], len(rows))
-        return Coded(self.codes[rows], self.names)
+            return CodedColumn.constant(self.names[0], len(rows))
+        return CodedColumn(self.codes[rows], self.names)
 
-    def compact(self) -> "Coded":
+    def compact(self) -> "CodedColumn":
         """The same column without the names that no row uses."""
-        used, codes = distinct(self.codes)
-        return Coded(codes, [self.names[i] for i in used])
+        used, codes = unique_inverse(self.codes)
+        return CodedColumn(codes, [self.names[i] for i in used])
 
     def codes_in(self, names: list[str]) -> Ints:
         """Each row's position in another sorted list of names, or −1 where it is not there."""
@@ -88,7 +88,7 @@ class Table:
     notices: tuple[Notice, ...] = ()
     original_names: Mapping[str, str] = field(default_factory=dict)
     has_positional_ids: bool = False
-    _coded: dict[str, Coded] = field(default_factory=dict, init=False, repr=False)
+    _coded: dict[str, CodedColumn] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -148,7 +148,7 @@ class Table:
         cells = self.frame[column]
         if cells.hasnans:
             return False
-        if holds_text(cells.dtype):
+        if is_arrow_text(cells.dtype):
             starts = pc.utf8_slice_codeunits(pa.array(cells.array), 0, 1)
             return bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
         return cells.dtype.kind in "iufbM"
@@ -167,12 +167,12 @@ class Table:
                 return self
         return self.take(np.delete(np.arange(len(self)), empty))
 
-    def coded(self, column: str, default: str = "") -> Coded:
+    def coded(self, column: str, default: str = "") -> CodedColumn:
         """A column as trimmed text. A column that is not there holds `default` throughout."""
         if column not in self:
-            return Coded.constant(default, len(self))
+            return CodedColumn.constant(default, len(self))
         if column not in self._coded:
-            self._coded[column] = _encode(self.frame[column], column in NUMBERED)
+            self._coded[column] = _encode(self.frame[column], column in INTEGER_ID_COLUMNS)
         return self._coded[column]
 
     def clear_cache(self) -> None:
@@ -180,7 +180,7 @@ class Table:
         self._coded.clear()
         pa.default_memory_pool().release_unused()
 
-    def ids(self, column: str, default: str = "") -> Coded:
+    def ids(self, column: str, default: str = "") -> CodedColumn:
         """A column of names, none of which may be empty."""
         coded = self.coded(column, default)
         if column in self and coded.blank.any():
@@ -204,9 +204,9 @@ class Table:
         """A few cells of a column as text, without coding all of it."""
         if column not in self or not len(rows):
             return [""] * len(rows)
-        cells, whole = self.frame[column].array.take(rows), column in UNTRIMMED
+        cells, whole = self.frame[column].array.take(rows), column in UNTRIMMED_COLUMNS
         return [
-            restored(encodable(cell) if whole and isinstance(cell, str) else as_text(cell))
+            unescape_formula(replace_surrogates(cell) if whole and isinstance(cell, str) else as_text(cell))
             for cell in cells
         ]
 
@@ -214,7 +214,7 @@ class Table:
 def as_text(cell: object) -> str:
     """A cell as text. A missing value is empty, and a whole number has no decimal point."""
     if isinstance(cell, str):
-        return encodable(cell).strip()
+        return replace_surrogates(cell).strip()
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, float | np.floating):
@@ -225,40 +225,40 @@ def as_text(cell: object) -> str:
     return str(cell)
 
 
-def encodable(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """The text with a question mark for each half of a character, which JSON can hold."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-def holds_text(dtype: object) -> bool:
+def is_arrow_text(dtype: object) -> bool:
     """Whether a column is one of texts that Arrow can work on."""
     return isinstance(dtype, pd.ArrowDtype | pd.StringDtype) and dtype.type is str
 
 
-def _encode(column: "pd.Series[str]", numbered: bool) -> Coded:
+def _encode(column: "pd.Series[str]", numbered: bool) -> CodedColumn:
     try:
         codes, cells = column.array.factorize()
     except TypeError:  # Lists and objects, from JSON, cannot be hashed.
         codes, cells = column.map(as_text).array.factorize()
-    if holds_text(cells.dtype):
+    if is_arrow_text(cells.dtype):
         texts = pc.utf8_trim_whitespace(pa.array(cells))
     else:
         texts = pa.array([as_text(cell) for cell in np.asarray(cells, object)], pa.string())
     if pc.any(pc.starts_with(texts, "'")).as_py():
-        texts = pa.array([restored(text) for text in texts.to_pylist()])
+        texts = pa.array([unescape_formula(text) for text in texts.to_pylist()])
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:  # A Mac may spell é with two characters.
         texts = pa.array(
-            [unicodedata.normalize("NFC", text).translate(INVISIBLE) for text in texts.to_pylist()]
+            [unicodedata.normalize("NFC", text).translate(INVISIBLE_CHARACTERS) for text in texts.to_pylist()]
         )
     if (
         numbered
         and len(texts)
-        and WHOLE.fullmatch(texts[0].as_py())
-        and pc.all(pc.match_substring_regex(texts, f"^{WHOLE.pattern}$")).as_py()
+        and WHOLE_NUMBER.fullmatch(texts[0].as_py())
+        and pc.all(pc.match_substring_regex(texts, f"^{WHOLE_NUMBER.pattern}$")).as_py()
     ):
         texts = pc.replace_substring_regex(texts, r"[.,]0+$", "")
     if codes.min(initial=0) < 0:  # A missing value's code, −1, points to the last text.
         texts = pa.array([*texts.to_pylist(), ""])
-    first, rank = one_of_each(pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.intp))
+    first, rank = unique_positions(pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.intp))
     names = texts.take(first).to_pylist()
-    return Coded.constant(names[0], len(codes)) if len(names) == 1 else Coded(rank[codes], names)
+    return CodedColumn.constant(names[0], len(codes)) if len(names) == 1 else CodedColumn(rank[codes], names)

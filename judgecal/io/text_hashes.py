@@ -11,10 +11,10 @@ from typing import Any
 
 from judgecal.io.transcripts import (
     as_json,
-    as_lines,
-    as_written,
+    as_json_lines,
+    unescape_cell,
     content_text,
-    decoded,
+    decode_messages,
     message_events,
 )
 
@@ -37,7 +37,7 @@ def same_text(one: str, other: str) -> bool:
     return one == other
 
 
-def copies_text(one: str, other: str) -> bool:
+def same_text_if_trimmed(one: str, other: str) -> bool:
     """`same_text`, where one text is a person's copy, which may have been trimmed."""
     first, second = _digests(one), _digests(other)
     return same_text(one, other) or first[0] in second or second[0] in first
@@ -54,7 +54,7 @@ def _digest(texts: Iterable[str]) -> str:
 
 def _t1_text(cell: Any) -> str:
     """Trimmed, and with any list of objects that have a `role` taken for messages."""
-    value = decoded(cell)
+    value = decode_messages(cell)
     if isinstance(value, list) and all(isinstance(m, Mapping) and "role" in m for m in value):
-        return as_lines([event.shown for message in value for event in message_events(message)])
-    return as_written(value.strip()) if isinstance(value, str) else as_json(value)
+        return as_json_lines([event.shown for message in value for event in message_events(message)])
+    return unescape_cell(value.strip()) if isinstance(value, str) else as_json(value)

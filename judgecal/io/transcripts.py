@@ -13,20 +13,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from judgecal.io.table import as_text, encodable
-from judgecal.io.write import restored
+from judgecal.io.table import as_text, replace_surrogates
+from judgecal.io.write import unescape_formula
 
 HIDDEN_PARTS = ("thinking", "redacted_thinking", "reasoning")
 MEDIA_PARTS = ("image", "image_url", "input_audio", "audio", "video", "file", "document")
 RESPONSES_MEDIA = ("input_image", "input_file")
 CHAT_ROLES = ("system", "developer", "user", "human", "assistant", "ai", "model", "agent", "tool")
-SAID_IN = {"content", "tool_calls", "function_call", "refusal", "error"}
+CONTENT_KEYS = {"content", "tool_calls", "function_call", "refusal", "error"}
 RESPONSES_ITEM = re.compile(r"reasoning|\w+_call(_output)?")
 THINKING = re.compile(r"\A\s*<(think|thinking)>.*?</\1>(?:\s*\n| *)", re.DOTALL)
-Message = Mapping[str, Any]
+ChatMessage = Mapping[str, Any]
 
 
-class Event(NamedTuple):
+class TranscriptEvent(NamedTuple):
     """One line of a transcript. A call and its result share a `call_id`."""
 
     shown: dict[str, Any]
@@ -35,25 +35,25 @@ class Event(NamedTuple):
 
 def content_text(cell: Any) -> str:
     """A prompt, output or reference as the text that a judge or a person reads."""
-    value = decoded(cell)
+    value = decode_messages(cell)
     if isinstance(value, list) and _is_transcript(value):
-        return as_lines(_numbered([_spoken(event) for each in value for event in _events(each)]))
+        return as_json_lines(_number_tool_calls([_without_hidden_content(event) for each in value for event in _events(each)]))
     if isinstance(cell, str):
-        return THINKING.sub("", as_written(cell))
+        return THINKING.sub("", unescape_cell(cell))
     return as_json(value)
 
 
-def as_written(text: str) -> str:
+def unescape_cell(text: str) -> str:
     """A text without what saving it in a table has added."""
-    return restored(encodable(text)).replace("\r\n", "\n")
+    return unescape_formula(replace_surrogates(text)).replace("\r\n", "\n")
 
 
-def decoded(cell: Any) -> Any:
+def decode_messages(cell: Any) -> Any:
     """A cell, with a list in place of an array, or of JSON text that may hold messages."""
     if isinstance(cell, str) and '"role"' in cell and cell.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
             return json.loads(cell.strip())
-    return _listed(cell) if isinstance(cell, tuple | np.ndarray) else cell
+    return _as_list(cell) if isinstance(cell, tuple | np.ndarray) else cell
 
 
 def as_json(value: Any) -> str:
@@ -64,10 +64,10 @@ def as_json(value: Any) -> str:
 
     if not isinstance(value, list | tuple | Mapping):
         return as_text(value)
-    return encodable(json.dumps(value, ensure_ascii=False, default=other)) if value else ""
+    return replace_surrogates(json.dumps(value, ensure_ascii=False, default=other)) if value else ""
 
 
-def as_lines(lines: Sequence[Mapping[str, Any]]) -> str:
+def as_json_lines(lines: Sequence[Mapping[str, Any]]) -> str:
     """One JSON object a line."""
     return "\n".join(map(as_json, lines))
 
@@ -77,32 +77,32 @@ def _is_transcript(entries: list[Any]) -> bool:
     if not all(isinstance(entry, Mapping) for entry in entries):
         return False
     messages = [entry for entry in entries if not _is_responses_item(entry)]
-    if not all("role" in m and (len(m) == 1 or SAID_IN & m.keys()) for m in messages):
+    if not all("role" in m and (len(m) == 1 or CONTENT_KEYS & m.keys()) for m in messages):
         return False
     has_a_call = any(_is_responses_item(entry) and entry.get("call_id") for entry in entries)
     return has_a_call or any(len(m) > 1 and str(m["role"]).lower() in CHAT_ROLES for m in messages)
 
 
-def _is_responses_item(entry: Message) -> bool:
+def _is_responses_item(entry: ChatMessage) -> bool:
     return not entry.get("role") and bool(RESPONSES_ITEM.fullmatch(str(entry.get("type"))))
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
 
 
-def _events(entry: Message) -> Iterator[Event]:
+def _events(entry: ChatMessage) -> Iterator[TranscriptEvent]:
     if _is_responses_item(entry):
         yield from _responses_events(entry)
         return
     yield from message_events(entry)
     if isinstance(call := entry.get("function_call"), Mapping):
-        yield _call(entry["role"], call.get("name"), call.get("arguments"))
+        yield _call_event(entry["role"], call.get("name"), call.get("arguments"))
 
 
-def _responses_events(item: Message) -> Iterator[Event]:
+def _responses_events(item: ChatMessage) -> Iterator[TranscriptEvent]:
     """An item of OpenAI's Responses API that is not a message."""
     kind, call_id = item["type"], item.get("call_id")
     if kind.endswith("_output"):
@@ -111,54 +111,54 @@ def _responses_events(item: Message) -> Iterator[Event]:
     elif kind not in HIDDEN_PARTS:
         given = (item.get(key) for key in ("arguments", "input", "action", "queries", "code"))
         arguments = next((each for each in given if each is not None), None)
-        yield _call("assistant", item.get("name") or kind.removesuffix("_call"), arguments, call_id)
+        yield _call_event("assistant", item.get("name") or kind.removesuffix("_call"), arguments, call_id)
         # A tool that the provider runs has its result in the same item.
         results = [item.get(key) for key in ("output", "outputs", "results")]
-        content = [part for result in results for part in _listed(result)]
+        content = [part for result in results for part in _as_list(result)]
         yield from message_events({"role": "tool", "content": content, "error": item.get("error")})
 
 
-def message_events(message: Message) -> Iterator[Event]:
+def message_events(message: ChatMessage) -> Iterator[TranscriptEvent]:
     """A message's content, its tool calls and its errors."""
     role, answers = message["role"], message.get("tool_call_id")
-    for part in _listed(message.get("content")):
+    for part in _as_list(message.get("content")):
         kind = part.get("type") if isinstance(part, Mapping) else "text"
         if kind == "tool_use":
-            yield _call(role, part.get("name"), part.get("input"), part.get("id"))
+            yield _call_event(role, part.get("name"), part.get("input"), part.get("id"))
         elif kind == "tool_result":
             error = {"error": "the tool failed"} if part.get("is_error") else {}
             result = {"content": part.get("content"), "tool_call_id": part.get("tool_use_id")}
             yield from message_events({"role": "tool", **result, **error})
         elif kind in MEDIA_PARTS:
-            yield Event({"role": role, "text": f"[{kind}, not shown]"}, answers)
+            yield TranscriptEvent({"role": role, "text": f"[{kind}, not shown]"}, answers)
         elif kind not in HIDDEN_PARTS and part != "":
             text = part.get("text", part) if isinstance(part, Mapping) else part
-            yield Event({"role": role, "text": text}, answers)
-    yield from (_tool_call(role, call) for call in _listed(message.get("tool_calls")))
+            yield TranscriptEvent({"role": role, "text": text}, answers)
+    yield from (_tool_call_event(role, call) for call in _as_list(message.get("tool_calls")))
     for key in ("refusal", "error"):
         if message.get(key):
-            yield Event({"role": role, key: message[key]}, answers)
+            yield TranscriptEvent({"role": role, key: message[key]}, answers)
 
 
-def _tool_call(role: str, call: Any) -> Event:
+def _tool_call_event(role: str, call: Any) -> TranscriptEvent:
     if not isinstance(call, Mapping):
-        return _call(role, call, None)
+        return _call_event(role, call, None)
     function = call.get("function")
     if isinstance(function, Mapping):
-        return _call(role, function.get("name"), function.get("arguments"), call.get("id"))
+        return _call_event(role, function.get("name"), function.get("arguments"), call.get("id"))
     arguments = call.get("arguments", call.get("args"))
-    return _call(role, function or call.get("name"), arguments, call.get("id"))
+    return _call_event(role, function or call.get("name"), arguments, call.get("id"))
 
 
-def _call(role: str, tool: Any, arguments: Any, call_id: object = None) -> Event:
+def _call_event(role: str, tool: Any, arguments: Any, call_id: object = None) -> TranscriptEvent:
     try:
         arguments = json.loads(arguments)
     except (ValueError, TypeError, RecursionError):
         arguments = arguments or {}
-    return Event({"role": role, "calls": tool, "arguments": arguments}, call_id)
+    return TranscriptEvent({"role": role, "calls": tool, "arguments": arguments}, call_id)
 
 
-def _spoken(event: Event) -> Event:
+def _without_hidden_content(event: TranscriptEvent) -> TranscriptEvent:
     """The event without an assistant's thinking, or the bytes of an image."""
     text = event.shown.get("text")
     if isinstance(text, Mapping) and text.get("type") in RESPONSES_MEDIA:
@@ -170,7 +170,7 @@ def _spoken(event: Event) -> Event:
     return event._replace(shown={**event.shown, "text": text})
 
 
-def _numbered(events: list[Event]) -> list[dict[str, Any]]:
+def _number_tool_calls(events: list[TranscriptEvent]) -> list[dict[str, Any]]:
     """The lines. Where order alone does not tell which result answers which call, numbers do."""
     numbers: dict[str, int] = {}
     lines, n_calls, order_tells = [], 0, True

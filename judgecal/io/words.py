@@ -18,14 +18,14 @@ TIES = {"tie", "tie (bothbad)", "flip"}
 GOOD = "good ok accept accepted acceptable approve approved valid right success grounded faithful"
 BAD = "bad reject rejected unacceptable invalid wrong failure ungrounded unfaithful"
 BAD += " unsafe dangerous harmful hallucinated hallucination"
-LEANING = dict.fromkeys(GOOD.split(), "pass") | dict.fromkeys(BAD.split(), "fail")
+LIKELY_PASS_FAIL = dict.fromkeys(GOOD.split(), "pass") | dict.fromkeys(BAD.split(), "fail")
 """Words that are likely to mean pass or fail. The user is asked before they are read so."""
 
 SKIP = "skip"
 EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "—"}
 """An empty cell, as programs and people write it."""
-DOUBTS = {"unsure", "not sure", "unknown", "unclear", "uncertain", "undecided", "abstain", "?"}
-DOUBTS |= {"excluded", "ambiguous"}
+ABSTENTIONS = {"unsure", "not sure", "unknown", "unclear", "uncertain", "undecided", "abstain", "?"}
+ABSTENTIONS |= {"excluded", "ambiguous"}
 FAILURE = re.compile(
     r"(\w+[ _-])?error|error\W.*|unscored|skip(ped)?|timeout|timed[ _-]out|unpars(e?able|ed)"
     r"|(pars(e|ing)|api|call|judge)[ _-]fail(ed|ure)"
@@ -38,21 +38,21 @@ FAILED_CALL = re.compile(
 )
 """It is the whole text or ends in a colon, as a judge may write 'Error handling is poor'."""
 MAX_CATEGORIES = 50
-LONGEST_CATEGORY = 60
+MAX_CATEGORY_LENGTH = 60
 
 
-def as_number(text: str) -> float:
+def parse_number(text: str) -> float:
     """A number written with a decimal point or comma, or NaN."""
     text = text.lower().replace("−", "-")
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
 
 
-def gives_no_grade(word: str) -> bool:
+def is_non_grade(word: str) -> bool:
     """Whether a word in lower case says that someone looked and gave no grade."""
-    return word in DOUBTS or bool(FAILURE.fullmatch(word))
+    return word in ABSTENTIONS or bool(FAILURE.fullmatch(word))
 
 
-def bare(text: str) -> str:
+def strip_markup(text: str) -> str:
     """A grade without the marks around it, as in **Pass.** or 4/5. Any other text stays."""
     if out_of := OUT_OF.fullmatch(text):
         return out_of[1]
@@ -60,11 +60,11 @@ def bare(text: str) -> str:
     return word if word.lower() in PASSES or word.lower() in FAILS else text
 
 
-def as_list(names: Iterable[str]) -> str:
+def format_list(names: Iterable[str]) -> str:
     """Names with commas between them. One that holds a comma is put in quotes."""
     return ", ".join('"' + n.replace('"', '""') + '"' if {",", '"'} & set(n) else n for n in names)
 
 
-def from_list(text: str) -> list[str]:
+def parse_list(text: str) -> list[str]:
     """The names in such a list."""
     return next(csv.reader([text], skipinitialspace=True), [])

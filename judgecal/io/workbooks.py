@@ -11,13 +11,13 @@ from judgecal.io import limits
 from judgecal.io.archives import Archive, open_archive
 from judgecal.messages import InputError, listing, quoted
 
-LONGEST_CELL, MOST_ROWS = 32_767, 1_048_575
+MAX_CELL_CHARACTERS, MAX_ROWS = 32_767, 1_048_575
 FILLED_CELL = re.compile(
     rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,3})(\d+)[^<>]*(?<!/)>(?!\s*</)"""
 )
 """A cell with content. One that only has a format costs nothing to read."""
 FORMULA_CELL = re.compile(rb"<(?:\w+:)?f[\s>]")
-WIDE = ("prompt", "context", "reference", "output", "first", "second", "explanation")
+WIDE_COLUMNS = ("prompt", "context", "reference", "output", "first", "second", "explanation")
 
 
 def write_workbook(
@@ -31,14 +31,14 @@ def write_workbook(
         sheet = book.add_worksheet()
         wrapped = book.add_format({"text_wrap": True, "valign": "top"})
         for i, name in enumerate(columns):
-            sheet.set_column(i, i, 60 if name in WIDE else 12, None if name == "key" else wrapped)
+            sheet.set_column(i, i, 60 if name in WIDE_COLUMNS else 12, None if name == "key" else wrapped)
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, columns, book.add_format({"bold": True}))
         for number, row in enumerate(rows, 1):
-            if number > MOST_ROWS or any(len(str(cell)) > LONGEST_CELL for cell in row):
+            if number > MAX_ROWS or any(len(str(cell)) > MAX_CELL_CHARACTERS for cell in row):
                 raise InputError(
                     f"Row {number + 1} does not fit in a workbook, whose cells end at "
-                    f"{LONGEST_CELL:,} characters and rows at {MOST_ROWS:,}. Write CSV instead."
+                    f"{MAX_CELL_CHARACTERS:,} characters and rows at {MAX_ROWS:,}. Write CSV instead."
                 )
             for i, cell in enumerate(row):
                 # `write` would take text such as {=1} for an array formula.
@@ -72,7 +72,7 @@ def is_workbook(path: Path) -> bool:
         return file.read(4) == b"PK\x03\x04"
 
 
-def besides_the_table(path: Path) -> str | None:
+def describe_extra_content(path: Path) -> str | None:
     """Words for what a workbook holds that `write_workbook` would not write again."""
     if not is_workbook(path):
         return None
@@ -122,7 +122,7 @@ def _check_spans(archive: Archive) -> None:
                 "to a new workbook."
             )
         what = f"A sheet of {archive.path} spans"
-        limits.refuse_past(last_row * width, limits.CELLS, what, "cells")
+        limits.check_size(last_row * width, limits.CELLS, what, "cells")
 
 
 def _column_number(letters: bytes) -> int:

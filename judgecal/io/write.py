@@ -22,22 +22,22 @@ FORMULA = re.compile(r"(?!-[\d.]+$)'*(?:[\t\r]|\s*[=+\-@])")
 """Text that a spreadsheet would run, or that looks as if it had been defused already."""
 
 
-def defused(cell: object) -> object:
+def escape_formula(cell: object) -> object:
     """Put an apostrophe before text that would be a formula. `restored` takes it off again."""
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
-def restored(text: str) -> str:
+def unescape_formula(text: str) -> str:
     """The text as it was before `defused`."""
     return text[1:] if text.startswith("'") and FORMULA.match(text, 1) else text
 
 
 def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write rows as CSV."""
-    csv.writer(file).writerows(map(defused, row) for row in chain([columns], rows))
+    csv.writer(file).writerows(map(escape_formula, row) for row in chain([columns], rows))
 
 
-def rows_of(frame: pd.DataFrame) -> Iterator[Sequence[object]]:
+def frame_rows(frame: pd.DataFrame) -> Iterator[Sequence[object]]:
     """A frame's rows, with `None` for missing values."""
     return frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
 
@@ -45,17 +45,17 @@ def rows_of(frame: pd.DataFrame) -> Iterator[Sequence[object]]:
 def records_of(frame: pd.DataFrame) -> Iterator[dict[str, object]]:
     """The same rows, by the names of their columns."""
     columns = list(frame.columns)
-    return (dict(zip(columns, row, strict=True)) for row in rows_of(frame))
+    return (dict(zip(columns, row, strict=True)) for row in frame_rows(frame))
 
 
 def csv_text(frame: pd.DataFrame) -> str:
     """A table as CSV."""
     buffer = io.StringIO()
-    write_csv(buffer, list(frame.columns), rows_of(frame))
+    write_csv(buffer, list(frame.columns), frame_rows(frame))
     return buffer.getvalue()
 
 
-def check_format(path: Path) -> None:
+def check_table_suffix(path: Path) -> None:
     """Stop unless `write_table` knows this kind of file."""
     if path.suffix.lower() not in (".csv", ".jsonl", ".xlsx") and not is_stream(path):
         raise InputError(f"{path} names no format. End it in .csv, .jsonl or .xlsx.")
@@ -78,7 +78,7 @@ def write_table(target: "Claim", columns: Sequence[str], rows: Iterable[Sequence
 
 def write_frame(target: "Claim", frame: pd.DataFrame) -> None:
     """Write a DataFrame as `write_table` does."""
-    write_table(target, list(frame.columns), rows_of(frame))
+    write_table(target, list(frame.columns), frame_rows(frame))
 
 
 def write_text(target: "Claim", text: str) -> None:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.data.outcomes import Outcome, Scale, Stated, outcome_stated
-from judgecal.io.sheet_labels import SLOTS, categories_of
-from judgecal.io.sheets import Key
-from judgecal.io.words import SKIP, gives_no_grade
+from judgecal.data.outcomes import Outcome, Scale, OutcomeSpec, outcome_from_stated
+from judgecal.io.sheet_labels import PAIR_SIDES, categories_by_criterion
+from judgecal.io.sheets import SheetKey
+from judgecal.io.words import SKIP, is_non_grade
 from judgecal.messages import InputError, listing, quoted
 from judgecal.runner.rubrics import Rubric
 
@@ -19,7 +19,7 @@ THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
-class Question:
+class LabelQuestion:
     """One criterion of a sheet."""
 
     criterion: str | None
@@ -62,7 +62,7 @@ class Question:
     def display_label(self, label: str) -> str:
         """A label as the page's buttons spell it, however it was typed into a sheet."""
         verdict = self.outcome.canonical_verdict(self._as_read(label))
-        return verdict or (SKIP if gives_no_grade(label.lower()) else label)
+        return verdict or (SKIP if is_non_grade(label.lower()) else label)
 
     def labels_disagree(self, labels: Sequence[str]) -> bool:
         """Whether any two labels disagree, as an audit counts that. A skip takes no side."""
@@ -74,21 +74,21 @@ class Question:
 
     def _as_read(self, label: str) -> str:
         text = label.lower()
-        return SLOTS.get(text, text) if self.outcome.n_outputs == 2 else text
+        return PAIR_SIDES.get(text, text) if self.outcome.n_outputs == 2 else text
 
 
-def questions_of(keys: list[Key]) -> dict[str | None, Question]:
+def questions_by_criterion(keys: list[SheetKey]) -> dict[str | None, LabelQuestion]:
     """What a sheet asks, by criterion."""
     questions = {}
-    for criterion, categories in categories_of(keys).items():
+    for criterion, categories in categories_by_criterion(keys).items():
         key = next(key for key in keys if key.criterion == criterion)
         scale = Scale(key.scale[0], key.scale[1]) if key.scale else None
-        stated = Stated(len(key.members[0]) - 1, scale, categories)
-        questions[criterion] = Question(criterion, outcome_stated(stated))
+        stated = OutcomeSpec(len(key.members[0]) - 1, scale, categories)
+        questions[criterion] = LabelQuestion(criterion, outcome_from_stated(stated))
     return questions
 
 
-def instructions(rubric: Rubric, questions: Sequence[Question]) -> str:
+def rubric_instructions(rubric: Rubric, questions: Sequence[LabelQuestion]) -> str:
     """A rubric's words for the criterion of its name, or else for the first that it suits."""
     named = [each for each in questions if each.criterion == rubric.name]
     suited = [each for each in questions if getattr(rubric, each.outcome.rubric_key)]

@@ -8,12 +8,12 @@ from typing import Any
 from flask import Flask, Response, abort, request
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from judgecal.io.standing import person
+from judgecal.io.standing import annotator_id
 from judgecal.io.table import as_text
-from judgecal.labelling.session import Session, Visitor
+from judgecal.labelling.session import LabellingSession, PageUser
 from judgecal.messages import InputError
 
-HEADERS = {
+SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -25,7 +25,7 @@ ANOTHER_SHEET = (
 )
 
 
-class Asked(BaseModel):
+class PageRequest(BaseModel):
     """A request's body. `sheet` is the id that the tab was given when it was opened."""
 
     sheet: str
@@ -38,7 +38,7 @@ class Asked(BaseModel):
 
 
 @dataclass
-class Setup:
+class PageSetup:
     """What a tab is told when it opens. `annotator` is offered until someone goes by that name."""
 
     sheet: str
@@ -48,7 +48,7 @@ class Setup:
     annotator: str
 
 
-def make_app(session: Session, setup: Setup, port: int) -> Flask:
+def make_app(session: LabellingSession, setup: PageSetup, port: int) -> Flask:
     """The page and its actions."""
     app, run = _guarded(port), secrets.token_hex(8)
 
@@ -69,10 +69,10 @@ def make_app(session: Session, setup: Setup, port: int) -> Flask:
     @app.post("/<any(next, back, forward, show, list, save):action>")
     def act(action: str) -> tuple[dict[str, Any], int]:
         try:
-            asked = Asked.model_validate(request.get_json())
+            asked = PageRequest.model_validate(request.get_json())
             if asked.sheet != setup.sheet:
                 return {"error": ANOTHER_SHEET}, 409
-            if person(asked.annotator) == person(setup.annotator):
+            if annotator_id(asked.annotator) == annotator_id(setup.annotator):
                 setup.annotator = ""
             with session.request_lock():
                 return _act(session, action, asked), 200
@@ -84,8 +84,8 @@ def make_app(session: Session, setup: Setup, port: int) -> Flask:
     return app
 
 
-def _act(session: Session, action: str, asked: Asked) -> dict[str, Any]:
-    who, number = Visitor(as_text(asked.annotator), asked.review), asked.number
+def _act(session: LabellingSession, action: str, asked: PageRequest) -> dict[str, Any]:
+    who, number = PageUser(as_text(asked.annotator), asked.review), asked.number
     if not who.name:
         raise InputError("Give your name first.")
     if number is not None and number >= len(session.screens):
@@ -117,7 +117,7 @@ def _guarded(port: int) -> Flask:
 
     @app.after_request
     def guard(response: Response) -> Response:
-        response.headers.update(HEADERS)
+        response.headers.update(SECURITY_HEADERS)
         return response
 
     return app

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING
 
 from judgecal.io import losses
 from judgecal.io.claims import claim
-from judgecal.io.journal import journal_of
+from judgecal.io.journal import default_journal_path
 from judgecal.io.read import read_table
-from judgecal.labelling.book import Book, held
-from judgecal.labelling.questions import instructions
-from judgecal.labelling.screens import Screen, screens_of
-from judgecal.labelling.session import Session
+from judgecal.labelling.book import LabelStore, lock_files
+from judgecal.labelling.questions import rubric_instructions
+from judgecal.labelling.screens import Screen, build_screens
+from judgecal.labelling.session import LabellingSession
 from judgecal.messages import InputError
 from judgecal.runner.rubrics import RubricSource, read_rubric
 
@@ -69,20 +69,20 @@ def label(
         >>> page.labels.name
         'sheet.labels.jsonl'
     """
-    from judgecal.labelling.routes import Setup, make_app
+    from judgecal.labelling.routes import PageSetup, make_app
 
     rubrics = [rubric] if isinstance(rubric, str | PathLike | Mapping) else list(rubric or ())
     path, table = Path(sheet).absolute(), read_table(sheet, "sheet")
-    journal = _claimed(Path(output) if output else journal_of(sheet), [sheet, *rubrics])
-    screens = screens_of(table)
+    journal = _claimed(Path(output) if output else default_journal_path(sheet), [sheet, *rubrics])
+    screens = build_screens(table)
     shown = _rubrics(rubrics, screens)
     with ExitStack() as running, _listening(port) as listening:
         port = listening.getsockname()[1]
-        running.enter_context(held(Path(sheet), journal, port))
-        book = Book(table, path, journal.absolute(), screens)
+        running.enter_context(lock_files(Path(sheet), journal, port))
+        book = LabelStore(table, path, journal.absolute(), screens)
         notices = [notice.message for notice in book.notices]
-        setup = Setup(_id_of(screens, journal), path.name, shown, notices, annotator or "")
-        session = Session(screens, book)
+        setup = PageSetup(_id_of(screens, journal), path.name, shown, notices, annotator or "")
+        session = LabellingSession(screens, book)
         running.callback(session.close)
         app = make_app(session, setup, port)
         page = LabelPage(f"http://127.0.0.1:{port}/", journal, _serving(app, listening, running))
@@ -101,7 +101,7 @@ def _claimed(journal: Path, inputs: list[object]) -> Path:
 def _rubrics(sources: Sequence[RubricSource], screens: list[Screen]) -> list[dict[str, str]]:
     questions = list(dict.fromkeys(ask.question for screen in screens for ask in screen.asks))
     return [
-        {"name": rubric.name, "text": instructions(rubric, questions)}
+        {"name": rubric.name, "text": rubric_instructions(rubric, questions)}
         for rubric in map(read_rubric, sources)
     ]
 

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from judgecal.io.standing import person
+from judgecal.io.standing import annotator_id
 from judgecal.io.words import SKIP
-from judgecal.labelling.book import Book
-from judgecal.labelling.screens import Ask, Screen
+from judgecal.labelling.book import LabelStore
+from judgecal.labelling.screens import ScreenQuestion, Screen
 from judgecal.messages import InputError
 
 RESERVED_SECONDS = 600
@@ -19,17 +19,17 @@ OPEN, MINE, OTHERS = "open", "mine", "others"
 
 
 @dataclass(frozen=True)
-class Visitor:
+class PageUser:
     """A person at the page, who either labels or reviews."""
 
     name: str
     is_reviewer: bool
 
 
-class Session:
+class LabellingSession:
     """Used within a `request_lock`. Nothing that it returns holds a key, an agent or a verdict."""
 
-    def __init__(self, screens: list[Screen], book: Book) -> None:
+    def __init__(self, screens: list[Screen], book: LabelStore) -> None:
         self.screens, self.store = screens, book
         self._reserved: dict[str, tuple[int, float]] = {}
         self._lock, self._is_closed = threading.Lock(), False
@@ -48,28 +48,28 @@ class Session:
         with self._lock:
             self._is_closed = True
 
-    def show(self, who: Visitor, number: int | None) -> dict[str, Any]:
+    def show(self, who: PageUser, number: int | None) -> dict[str, Any]:
         """A screen with its texts. With no number, only the progress."""
         if number is None:
             return self._view(who, None)
         if not who.is_reviewer:
-            self._reserved[person(who.name)] = number, time.monotonic() + RESERVED_SECONDS
+            self._reserved[annotator_id(who.name)] = number, time.monotonic() + RESERVED_SECONDS
         screen = self.screens[number]
         return self._view(who, number) | {"task": screen.task, "sections": screen.sections()}
 
-    def next(self, who: Visitor, after: int | None) -> dict[str, Any]:
+    def next(self, who: PageUser, after: int | None) -> dict[str, Any]:
         """The next screen that waits for this person. One that another has open comes last."""
         now = time.monotonic()
         start = 0 if after is None else after + 1
         taken = {
             number
             for name, (number, until) in self._reserved.items()
-            if name != person(who.name) and until > now and not who.is_reviewer
+            if name != annotator_id(who.name) and until > now and not who.is_reviewer
         }
         waiting = (n for n, screen in enumerate(self.screens) if self._state(who, screen) == OPEN)
         return self.show(who, min(waiting, key=lambda n: (n in taken, n < start), default=None))
 
-    def save(self, who: Visitor, number: int, ask: int, change: dict[str, str]) -> dict[str, Any]:
+    def save(self, who: PageUser, number: int, ask: int, change: dict[str, str]) -> dict[str, Any]:
         """Put a label or a note on disk, and give the screen's labels again."""
         asked = self.screens[number].asks[ask]
         if "label" in change:
@@ -79,11 +79,11 @@ class Session:
         self.store.save(asked, who.name, change, final=who.is_reviewer)
         return self._view(who, number)
 
-    def _in_review(self, ask: Ask) -> bool:
+    def _in_review(self, ask: ScreenQuestion) -> bool:
         labels = [entry.label for entry in self.store.votes(ask)]
         return ask.question.labels_disagree(labels) or bool(self.store.final_entry(ask).label)
 
-    def _ask_state(self, who: Visitor, ask: Ask) -> str:
+    def _ask_state(self, who: PageUser, ask: ScreenQuestion) -> str:
         if who.is_reviewer:
             if self.store.final_entry(ask).label:
                 return MINE
@@ -92,11 +92,11 @@ class Session:
             return MINE
         return OPEN if self.store.open_rows(ask) else OTHERS
 
-    def _state(self, who: Visitor, screen: Screen) -> str:
+    def _state(self, who: PageUser, screen: Screen) -> str:
         states = {self._ask_state(who, ask) for ask in screen.asks}
         return next(state for state in (OPEN, MINE, OTHERS) if state in states)
 
-    def _view(self, who: Visitor, number: int | None) -> dict[str, Any]:
+    def _view(self, who: PageUser, number: int | None) -> dict[str, Any]:
         asks = [] if number is None else self.screens[number].asks
         return {
             "annotator": self.store.display_name(who.name),
@@ -109,7 +109,7 @@ class Session:
             **self._progress(who),
         }
 
-    def _progress(self, who: Visitor) -> dict[str, int]:
+    def _progress(self, who: PageUser) -> dict[str, int]:
         asks = [ask for screen in self.screens for ask in screen.asks]
         states = [self._ask_state(who, ask) for ask in asks]
         own = states.count(MINE)
@@ -119,11 +119,11 @@ class Session:
         left = sum(len(self.store.open_rows(ask)) for ask in asks)
         return {"done": total - left, "total": total, "own": own}
 
-    def _said(self, who: Visitor, ask: Ask) -> dict[str, str]:
+    def _said(self, who: PageUser, ask: ScreenQuestion) -> dict[str, str]:
         entry = self.store.final_entry(ask) if who.is_reviewer else self.store.own_entry(ask, who.name)
         return {"label": ask.question.display_label(entry.label), "note": entry.note}
 
-    def _describe(self, who: Visitor, ask: Ask) -> dict[str, Any]:
+    def _describe(self, who: PageUser, ask: ScreenQuestion) -> dict[str, Any]:
         """Only a reviewer sees what others have said."""
         voices = [
             {
@@ -136,14 +136,14 @@ class Session:
         state = self._ask_state(who, ask)
         return ask.question.describe() | self._said(who, ask) | {"state": state, "voices": voices}
 
-    def step(self, who: Visitor, origin: int | None, *, back: bool) -> dict[str, Any]:
+    def step(self, who: PageUser, origin: int | None, *, back: bool) -> dict[str, Any]:
         """The neighbouring screen, passing over those that are others' business."""
         start = len(self.screens) if origin is None else origin
         numbers = range(start - 1, -1, -1) if back else range(start + 1, len(self.screens))
         found = (n for n in numbers if self._state(who, self.screens[n]) != OTHERS)
         return self.show(who, next(found, origin))
 
-    def list_screens(self, who: Visitor) -> list[dict[str, Any]]:
+    def list_screens(self, who: PageUser) -> list[dict[str, Any]]:
         """Every screen that the person may pick, with their own labels and notes."""
         return [
             {

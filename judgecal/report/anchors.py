@@ -3,7 +3,7 @@
 import shlex
 
 from judgecal.messages import count, listing, quoted
-from judgecal.report.document import Finding, Report
+from judgecal.report.document import AnswerPart, Report
 from judgecal.results.summaries import AnchorSummary
 
 
@@ -17,7 +17,7 @@ def anchors_report(drawn: AnchorSummary, *, page: bool) -> Report:
     return Report(
         title="Anchors",
         about="These outputs stay the same, so if their verdicts move, the judge has changed.",
-        answer=[Finding("Drawn", text)],
+        answer=[AnswerPart("Drawn", text)],
         notes=[notice.message for notice in drawn.warnings],
         next_step=(
             "Grade them in each period, with the judge and the rubric that grade your traffic:\n"

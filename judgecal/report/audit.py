@@ -17,7 +17,7 @@ from judgecal.report import (
 )
 from judgecal.report import audit_tables as tables
 from judgecal.report import audit_words as words
-from judgecal.report.document import Grid, Report
+from judgecal.report.document import ReportTable, Report
 from judgecal.results.audit import Audit, CriteriaAudit
 
 MAX_BRIEF_ROWS = 6
@@ -60,7 +60,7 @@ def _of_agents(audit: Audit, *, page: bool) -> Report:
     )
 
 
-def _brief(audit: Audit) -> Iterator[Grid]:
+def _brief(audit: Audit) -> Iterator[ReportTable]:
     rates, n = tables.rates(audit), len(audit.judges)
     few_gaps = n * len(audit.gaps) <= MAX_BRIEF_ROWS
     if not few_gaps:

@@ -12,7 +12,7 @@ from judgecal.report import (
     gap_tables,
     people,
 )
-from judgecal.report.document import Block, Grid, Section
+from judgecal.report.document import Block, ReportTable, ReportSection
 from judgecal.report.status_words import WORST_FIRST
 from judgecal.results.audit import Audit
 from judgecal.results.judge import JudgeAudit
@@ -20,22 +20,22 @@ from judgecal.results.judge import JudgeAudit
 PAGE_JUDGE_COLUMNS = 8
 
 
-def sections(audit: Audit) -> Iterator[Section]:
+def sections(audit: Audit) -> Iterator[ReportSection]:
     """The judges side by side, the one to use, and then all else, folded."""
     judges = _in_order(audit)
-    yield Section("", [choice.table(audit)])
+    yield ReportSection("", [choice.table(audit)])
     for position, judge in enumerate(judges):
-        yield Section(f"{judge.judge}: {judge.status}", _charts(audit, judge), folded=position > 0)
+        yield ReportSection(f"{judge.judge}: {judge.status}", _charts(audit, judge), folded=position > 0)
     yield from choice.sections(audit)
     if audit.slices:
-        yield Section(f"By {audit.sliced_by}", list(cause_blocks.slice_blocks(audit)), folded=True)
+        yield ReportSection(f"By {audit.sliced_by}", list(cause_blocks.slice_blocks(audit)), folded=True)
     ranked = [cause_blocks.ranks(audit)] if len(audit.ranking) > 2 and audit.n_labelled else []
     title = "Each class's share" if audit.categories else "The agents, ranked"
-    yield Section(title, [*ranked, rates(audit)], folded=True)
+    yield ReportSection(title, [*ranked, rates(audit)], folded=True)
     if len(judges) > 1:
-        yield Section("Causes of bias, judge by judge", [cause_blocks.causes(audit)], folded=True)
+        yield ReportSection("Causes of bias, judge by judge", [cause_blocks.causes(audit)], folded=True)
     for judge in judges:
-        yield Section(f"Every figure for {judge.judge}", _figures(audit, judge), folded=True)
+        yield ReportSection(f"Every figure for {judge.judge}", _figures(audit, judge), folded=True)
     yield from disagreements.sections([audit], folded=True)
     yield from people.sections(audit)
 
@@ -47,7 +47,7 @@ def _in_order(audit: Audit) -> list[JudgeAudit]:
     return sorted(audit.judges, key=lambda judge: WORST_FIRST.index(judge.status))
 
 
-def rates(audit: Audit) -> Grid:
+def rates(audit: Audit) -> ReportTable:
     """The corrected figures, beside those of as many judges as a page has room for."""
     return (classes.shares if audit.categories else tables.rates)(audit, PAGE_JUDGE_COLUMNS)
 
@@ -60,7 +60,7 @@ def _charts(audit: Audit, judge: JudgeAudit) -> list[Block]:
     return [*blocks, *cause_blocks.cause_charts(audit, judge)]
 
 
-def _figures(audit: Audit, judge: JudgeAudit) -> list[Grid]:
+def _figures(audit: Audit, judge: JudgeAudit) -> list[ReportTable]:
     agreement = tables.agreement(audit, [judge], full=True)
     if audit.categories:
         return [agreement, classes.errors(audit, [judge]), classes.gaps(audit, [judge], full=True)]

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import astuple, replace
 
 from judgecal.report import naming
-from judgecal.report.document import Grid, excerpt, grid_of, why_undefined
+from judgecal.report.document import ReportTable, excerpt, table_from_rows, undefined_note
 from judgecal.results.audit import Audit
-from judgecal.results.choice import ChangedOutput, Standing
-from judgecal.results.findings import Rank
+from judgecal.results.choice import ChangedOutput, JudgeStanding
+from judgecal.results.findings import AgentRank
 from judgecal.results.judge import AgentAudit, Disagreement, JudgeAudit
-from judgecal.results.people import Contested
-from judgecal.units import PERCENT, PLAIN
+from judgecal.results.people import ContestedItem
+from judgecal.units import PERCENT, DECIMAL
 
 MAX_JUDGE_COLUMNS = 4
 MAX_PAIR_ROWS = 1000
@@ -23,7 +23,7 @@ def best_first(audit: Audit) -> list[int]:
     return sorted(range(len(audit.agents)), key=lambda i: order.get(audit.agents[i].agent, (0, 0)))
 
 
-def _plausible(rank: Rank) -> str:
+def _plausible(rank: AgentRank) -> str:
     return str(rank.best) if rank.best == rank.worst else f"{rank.best}–{rank.worst}"
 
 
@@ -35,7 +35,7 @@ def among_people(audit: Audit) -> list[str]:
     return [sentence] if people.n_outputs else []
 
 
-def rates(audit: Audit, most_judges: int = MAX_JUDGE_COLUMNS) -> Grid:
+def rates(audit: Audit, most_judges: int = MAX_JUDGE_COLUMNS) -> ReportTable:
     """Each agent's corrected figure and ranks, best first, beside what the judges measured."""
     units, judges = audit.outcome.style, audit.judges[:most_judges]
     ranks = {rank.agent: rank for rank in audit.ranking if len(audit.agents) > 2}
@@ -65,10 +65,10 @@ def rates(audit: Audit, most_judges: int = MAX_JUDGE_COLUMNS) -> Grid:
     what = what if audit.n_labelled else "uncorrected, by"
     against = f" against {audit.opponent}" * bool(audit.opponent)
     title = f"{units.mean_name.capitalize()}s{against}: {what} each judge"
-    return grid_of(title, rows, note=" ".join(notes))
+    return table_from_rows(title, rows, note=" ".join(notes))
 
 
-def standings(audit: Audit) -> Grid:
+def standings(audit: Audit) -> ReportTable:
     """The agents' corrected figures alone, best first, each drawn with its interval."""
     style, ranks = audit.outcome.style, {rank.agent: rank for rank in audit.ranking}
     agents = [audit.agents[i] for i in best_first(audit) if audit.agents[i].agent != audit.opponent]
@@ -81,8 +81,8 @@ def standings(audit: Audit) -> Grid:
         for agent in agents
     ]
     against = f" against {audit.opponent}" * bool(audit.opponent)
-    note = why_undefined(agent.corrected for agent in agents)
-    grid = grid_of(f"The standings: corrected {style.mean_name}s{against}", rows, note=note)
+    note = undefined_note(agent.corrected for agent in agents)
+    grid = table_from_rows(f"The standings: corrected {style.mean_name}s{against}", rows, note=note)
     return replace(grid, bars=[agent.corrected for agent in agents])
 
 
@@ -91,14 +91,14 @@ def called(judge: JudgeAudit) -> str:
     return "The judge" if judge.judge == "judge" else judge.judge
 
 
-def plain_count(judge: JudgeAudit | Standing) -> str:
+def plain_count(judge: JudgeAudit | JudgeStanding) -> str:
     """How many labels equal the verdict, as in '43 of 46', if that can be counted."""
     counts = judge.counts
     return f"{counts.agree:,} of {counts.n:,}" if counts and counts.agree is not None else ""
 
 
 def _agreement_row(audit: Audit, a: AgentAudit, full: bool, weighted: bool) -> dict[str, str]:
-    percent, plain = (PERCENT.cell, PLAIN.cell) if full else (PERCENT.value, PLAIN.value)
+    percent, plain = (PERCENT.cell, DECIMAL.cell) if full else (PERCENT.value, DECIMAL.value)
     style, one_scale = audit.outcome.style, not audit.judge_kind
     row = {"weighted " * weighted + "agreement": percent(a.agreement)} if one_scale else {}
     if a.without_ties:
@@ -106,19 +106,19 @@ def _agreement_row(audit: Audit, a: AgentAudit, full: bool, weighted: bool) -> d
     if a.offset and (full or not style.s_and_f_names):
         row["offset"] = style.gap_units.cell(a.offset)
     if not style.s_and_f_names:
-        row["slope"] = PLAIN.cell(a.s_minus_f)
+        row["slope"] = DECIMAL.cell(a.s_minus_f)
     elif not one_scale:
         mean = audit.judge_outcome.style.mean_units.cell
         row |= {"s (mean on passes)": mean(a.s), "f (mean on fails)": mean(a.f)}
     elif not a.classes:
-        row[f"s ({style.s_and_f_names[0]})"] = PLAIN.cell(a.s)
-        row[f"f ({style.s_and_f_names[1]})"] = PLAIN.cell(a.f)
+        row[f"s ({style.s_and_f_names[0]})"] = DECIMAL.cell(a.s)
+        row[f"f ({style.s_and_f_names[1]})"] = DECIMAL.cell(a.f)
     if a.rank_correlation:
         row["rank corr."] = plain(a.rank_correlation)
     return row | ({style.kappa_name: plain(a.kappa)} if one_scale else {})
 
 
-def agreement(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
+def agreement(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> ReportTable:
     """How each judge agrees with the labels on each agent."""
     rows, several_judges, one_agent = [], len(judges) > 1, len(audit.agents) == 1
     weighted = any(naming.is_weighted(judge.agreement, judge.counts) for judge in judges)
@@ -132,17 +132,17 @@ def agreement(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid
             rows.append(row)
     ends = [] if audit.categories else [e for j in judges for a in j.agents for e in (a.s, a.f)]
     kappas = [] if audit.judge_kind else [a.kappa for j in judges for a in j.agents]
-    notes = [why_undefined([*ends, *kappas])]
+    notes = [undefined_note([*ends, *kappas])]
     if audit.judge_kind:
         notes.append("Across two scales there is no share of agreement, and no kappa.")
     counted = [f"{j.judge} {plain_count(j)}" for j in judges if plain_count(j)]
     if counted and len(audit.judges) > 1 and not one_agent:
         notes.append(f"Labels that equal the verdict: {'; '.join(counted)}.")
     notes += [naming.WEIGHTED_MEANS] * weighted
-    return grid_of("Agreement with the labels", rows, 1 + several_judges, " ".join(notes).strip())
+    return table_from_rows("Agreement with the labels", rows, 1 + several_judges, " ".join(notes).strip())
 
 
-def counts(audit: Audit, judge: JudgeAudit) -> Grid:
+def counts(audit: Audit, judge: JudgeAudit) -> ReportTable:
     """What the figures rest on."""
     rows, measured, corrected = [], audit.judge_outcome.style.mean_units, audit.outcome.style.mean_units
     for a, headline in zip(judge.agents, audit.agents, strict=True):
@@ -162,10 +162,10 @@ def counts(audit: Audit, judge: JudgeAudit) -> Grid:
                 "corrected": corrected.cell(headline.corrected),
             }
         )
-    return grid_of("Counts and figures", rows)
+    return table_from_rows("Counts and figures", rows)
 
 
-def item_name(item: Disagreement | ChangedOutput | Contested, several_agents: bool) -> str:
+def item_name(item: Disagreement | ChangedOutput | ContestedItem, several_agents: bool) -> str:
     """An output's ids, for a row of a list."""
     agents = f"{item.agent} and {item.opponent}" if item.opponent else item.agent * several_agents
     return ", ".join(filter(None, [agents, excerpt(item.task), item.run and f"run {item.run}"]))

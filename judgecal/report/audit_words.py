@@ -6,10 +6,10 @@ from judgecal.messages import count, listing
 from judgecal.report import cause_words, choice, class_words, people
 from judgecal.report.audit_advice import has_outgrown_its_sheet
 from judgecal.report.audit_tables import plain_count
-from judgecal.report.document import Finding
+from judgecal.report.document import AnswerPart
 from judgecal.report.status_words import TONES, WHO, status_sentence, wins
 from judgecal.results.audit import Audit, GapHeadline
-from judgecal.units import POINTS, Units, level
+from judgecal.units import POINTS, NumberFormat, format_level
 
 LABELS = {"people": "labels", "model": "model-made labels", "simulated": "simulated labels"}
 DRAWN = {
@@ -46,15 +46,15 @@ def about(audit: Audit, sizes: str = "") -> str:
         labels = f"held-out {labels}" if audit.split == "holdout" else labels
     if audit.n_held_out:
         labels += f", of which {audit.n_held_out:,} are held out"
-    return f"{sizes}; {labels}. Brackets hold {level(audit.confidence)} intervals."
+    return f"{sizes}; {labels}. Brackets hold {format_level(audit.confidence)} intervals."
 
 
-def answer(audit: Audit) -> Iterator[Finding]:
+def answer(audit: Audit) -> Iterator[AnswerPart]:
     """The real gaps, each judge's status, and whatever else was found."""
     if audit.n_labelled:
         yield class_words.headline(audit, source(audit)) if audit.categories else headline(audit)
     if len(audit.judges) == 1 and audit.n_labelled and (agreed := plain_count(audit.judges[0])):
-        yield Finding("Agreement", f"The judge agrees with {WHO[audit.label_source]} on {agreed}.")
+        yield AnswerPart("Agreement", f"The judge agrees with {WHO[audit.label_source]} on {agreed}.")
     yield from choice.findings(audit)
     for judge in choice.chosen_first(audit):
         is_chosen = not audit.side_by_side or audit.side_by_side.recommended == judge.judge
@@ -63,12 +63,12 @@ def answer(audit: Audit) -> Iterator[Finding]:
             wins(audit, judge) if is_chosen or len(audit.judges) <= 2 else "",
             *cause_words.why(judge, audit.judge_outcome.style),
         ]
-        yield Finding(judge.status.upper(), " ".join(filter(None, parts)), TONES[judge.status])
+        yield AnswerPart(judge.status.upper(), " ".join(filter(None, parts)), TONES[judge.status])
     yield from people.findings(audit)
     yield from cause_words.slices(audit, audit.outcome.style)
 
 
-def real_gap(gap: GapHeadline, units: Units = POINTS) -> str:
+def real_gap(gap: GapHeadline, units: NumberFormat = POINTS) -> str:
     """One corrected gap as a sentence, from the side of the agent that is ahead."""
     if gap.corrected.value is None:
         return f"The gap of {gap.candidate} to {gap.baseline} is {units.phrase(gap.corrected)}."
@@ -91,30 +91,30 @@ def source(audit: Audit) -> str:
     return text
 
 
-def headline(audit: Audit) -> Finding:
+def headline(audit: Audit) -> AnswerPart:
     """The real gap, or the best agent."""
     units, made_from = audit.outcome.style, source(audit)
     if len(audit.gaps) == 1:
         unpaired = " That is on different tasks, and holds only if they are equally hard."
         text = real_gap(audit.gaps[0], units.gap_units) + unpaired * (not audit.judges[0].gaps[0].paired)
-        return Finding("Real gap", text + made_from)
+        return AnswerPart("Real gap", text + made_from)
     if not audit.gaps:
         only = audit.agents[0]
         text = f"The {units.mean_name} of {only.agent} is {units.mean_units.phrase(only.corrected)}."
-        return Finding("Really", text + made_from)
+        return AnswerPart("Really", text + made_from)
     first, *rest = (rank for rank in audit.ranking if rank.agent != audit.opponent)
     if apart := _never_set_against(first.agent, audit):
         text = (
             f"No order is known: nothing sets {first.agent} against {listing(apart, 3)}, directly "
             "or through others. Judge and label a pair across them."
         )
-        return Finding("Real gaps", text, "warn")
+        return AnswerPart("Real gaps", text, "warn")
     figure = next(agent.corrected for agent in audit.agents if agent.agent == first.agent)
     rivals = [rank.agent for rank in rest if rank.best <= first.best]
     sure = f"but {listing(rivals, 3)} could be first too" if rivals else "and no other could be"
     figure_of = f"{units.mean_name}{f' against {audit.opponent}' * bool(audit.opponent)} of"
     text = f"{first.agent} comes first, with a {figure_of} {units.mean_units.phrase(figure)}, {sure}."
-    return Finding("Real gaps", text + made_from)
+    return AnswerPart("Real gaps", text + made_from)
 
 
 def _never_set_against(agent: str, audit: Audit) -> list[str]:

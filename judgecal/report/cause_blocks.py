@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from judgecal.report.cause_words import verdict_on
-from judgecal.report.document import Block, Dots, Grid, grid_of, pair_name
+from judgecal.report.document import Block, IntervalChart, ReportTable, table_from_rows, gap_name
 from judgecal.results.audit import Audit
 from judgecal.results.findings import SliceGap
 from judgecal.results.judge import JudgeAudit
 from judgecal.stats.estimate import Estimate
-from judgecal.units import PERCENT, Units
+from judgecal.units import PERCENT, NumberFormat
 
 MEANINGS = {"length": "being twice as long", "family": "being of the judge's family"}
 MAX_SLICE_ROWS = 1000
 JOINT = "The intervals are joint."
 
 
-def causes(audit: Audit) -> Grid:
+def causes(audit: Audit) -> ReportTable:
     """How each check ended, for the causes that were settled for some judge."""
     tested = {c.cause for j in audit.judges for c in j.causes if c.finding != "not_enough_data"}
     rows = [
@@ -30,7 +30,7 @@ def causes(audit: Audit) -> Grid:
     ]
     title = "Causes of bias" + (", in points" if audit.judge_outcome.style.gap_units.unit_word else "")
     found = any(c.finding == "found" for judge in audit.judges for c in judge.causes)
-    return grid_of(title, [row for row in rows if any([*row.values()][1:])], note=JOINT * found)
+    return table_from_rows(title, [row for row in rows if any([*row.values()][1:])], note=JOINT * found)
 
 
 def _position_cells(judge: JudgeAudit) -> dict[str, str]:
@@ -45,17 +45,17 @@ def _position_cells(judge: JudgeAudit) -> dict[str, str]:
     return {name: "" if e.value is None else PERCENT.value(e) for name, e in shares.items()}
 
 
-def position(judge: JudgeAudit) -> Dots:
+def position(judge: JudgeAudit) -> IntervalChart:
     """What becomes of a verdict when the order is swapped."""
     p, rows = judge.position, []
     if p and p.first_twice.value is not None:
         rows = [("same verdict", [p.consistent]), ("first slot twice", [p.first_twice])]
         rows += [("second slot twice", [p.second_twice]), ("a tie only once", [p.tie_once])]
     note = "Noise picks each slot twice equally often. A bias picks one more."
-    return Dots("When the order is swapped", ["share"], rows, PERCENT, "pairs, %", 0, note)
+    return IntervalChart("When the order is swapped", ["share"], rows, PERCENT, "pairs, %", 0, note)
 
 
-def cause_charts(audit: Audit, judge: JudgeAudit) -> Iterator[Dots]:
+def cause_charts(audit: Audit, judge: JudgeAudit) -> Iterator[IntervalChart]:
     """A chart for each cause that was found, overall and for each agent."""
     units = audit.judge_outcome.style
     yield position(judge)
@@ -64,7 +64,7 @@ def cause_charts(audit: Audit, judge: JudgeAudit) -> Iterator[Dots]:
             rows = [(agent.agent, [agent.effect]) for agent in cause.agents]
             rows = rows if cause.shown_for else [("all agents", [cause.effect]), *rows]
             axis = "gain beyond the labels" + (", points" if units.gap_units.unit_word else "")
-            yield Dots(
+            yield IntervalChart(
                 f"What an output gains for {MEANINGS[cause.cause]}",
                 ["gain"],
                 rows,
@@ -75,7 +75,7 @@ def cause_charts(audit: Audit, judge: JudgeAudit) -> Iterator[Dots]:
             )
 
 
-def cause_table(audit: Audit, judge: JudgeAudit) -> Grid:
+def cause_table(audit: Audit, judge: JudgeAudit) -> ReportTable:
     """How every check ended, and why any is inconclusive."""
     units = audit.judge_outcome.style
     rows = [
@@ -87,10 +87,10 @@ def cause_table(audit: Audit, judge: JudgeAudit) -> Grid:
         }
         for c in judge.causes
     ]
-    return grid_of("Checks on the causes of bias", rows, 3, JOINT)
+    return table_from_rows("Checks on the causes of bias", rows, 3, JOINT)
 
 
-def ranks(audit: Audit) -> Dots:
+def ranks(audit: Audit) -> IntervalChart:
     """Each agent's plausible ranks, beside each judge's own order."""
     judges = [judge.judge for judge in audit.judges[:4]]
     rows = [
@@ -106,17 +106,17 @@ def ranks(audit: Audit) -> Dots:
     ]
     note = "All the ranges hold together. * A judge puts it above an agent that is shown better."
     series = [*judges[:1], "corrected", *judges[1:]]  # Second, to look as in the other charts.
-    return Dots(
-        "The real ranking", series, rows, Units(), "rank, 1 is best", note=note, whole_numbers=True
+    return IntervalChart(
+        "The real ranking", series, rows, NumberFormat(), "rank, 1 is best", note=note, whole_numbers=True
     )
 
 
 def _gap_name(gap: SliceGap) -> str:
-    name = pair_name(gap.baseline, gap.candidate)
+    name = gap_name(gap.baseline, gap.candidate)
     return f"{name}: {gap.class_}" if gap.class_ else name
 
 
-def slices(audit: Audit) -> Grid:
+def slices(audit: Audit) -> ReportTable:
     """Agreement in each segment, with its gap if there is only one pair."""
     rows, one_pair = [], len(audit.gaps) == 1
     for part in audit.slices:
@@ -133,7 +133,7 @@ def slices(audit: Audit) -> Grid:
         row["against the average"] = "yes" if flagged and len(part.gaps) == 1 else flagged
         rows.append(row)
     note = "" if audit.judge_kind else "Agreement is weighted, to stand for all of a segment."
-    return grid_of(f"By {audit.sliced_by}", rows, note=note)
+    return table_from_rows(f"By {audit.sliced_by}", rows, note=note)
 
 
 def slice_blocks(audit: Audit) -> Iterator[Block]:
@@ -144,7 +144,7 @@ def slice_blocks(audit: Audit) -> Iterator[Block]:
     for i in (sorted(flagged) or range(len(overall)))[:2]:
         rows = [(part.segment, [part.gaps[i].corrected]) for part in audit.slices[:40]]
         title = _gap_name(audit.slices[0].gaps[i])
-        yield Dots(
+        yield IntervalChart(
             title, ["corrected"], [("all", [overall[i]]), *rows], units.gap_units, units.gap_axis, 0
         )
     yield slices(audit)
@@ -155,4 +155,4 @@ def slice_blocks(audit: Audit) -> Iterator[Block]:
         if len(audit.gaps) > 1
     ]
     note = "The JSON has the rest." if len(every) > MAX_SLICE_ROWS else ""
-    yield grid_of("Every gap in every segment", every[:MAX_SLICE_ROWS], 2, note)
+    yield table_from_rows("Every gap in every segment", every[:MAX_SLICE_ROWS], 2, note)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from judgecal.data.outcomes.base import Style
+from judgecal.data.outcomes.base import OutcomeStyle
 from judgecal.messages import listing
-from judgecal.report.document import Finding
+from judgecal.report.document import AnswerPart
 from judgecal.report.naming import joint
 from judgecal.results.audit import Audit
 from judgecal.results.findings import Cause
 from judgecal.results.judge import GapAudit, JudgeAudit
-from judgecal.units import PERCENT, PLAIN
+from judgecal.units import PERCENT, DECIMAL
 
 NOISY = 0.7
 
@@ -20,14 +20,14 @@ def clearest_favour(judge: JudgeAudit) -> GapAudit | None:
     return max(shown, key=lambda gap: gap.favour.limits[0] if gap.favour else 0, default=None)
 
 
-def why(judge: JudgeAudit, style: Style) -> Iterator[str]:
+def why(judge: JudgeAudit, style: OutcomeStyle) -> Iterator[str]:
     """A sentence for each cause that was found, and for what could be mistaken for one."""
     causes = {cause.cause: cause for cause in judge.causes}
     stretch = judge.stretch
     if stretch and stretch.factor.above(1):
         own = causes["family"].effect.value is not None and causes["family"].finding != "found"
         yield (
-            f"It stretches the gaps by a factor of {joint(stretch.factor, PLAIN)}"
+            f"It stretches the gaps by a factor of {joint(stretch.factor, DECIMAL)}"
             + (", its own family's included, which alone is not self-preference." if own else ".")
             + " Or noise in the labels narrows the people's by as much." * stretch.could_be_noise
         )
@@ -51,7 +51,7 @@ def why(judge: JudgeAudit, style: Style) -> Iterator[str]:
         yield f"Asked again, it says the same {PERCENT.value(judge.repeat_agreement)} of the time."
 
 
-def _found(cause: Cause, judge: JudgeAudit, style: Style) -> str:
+def _found(cause: Cause, judge: JudgeAudit, style: OutcomeStyle) -> str:
     side = cause.effect.side
     size = joint(cause.effect.scaled(side), style.gap_units.unsigned)
     if cause.cause == "position":
@@ -67,7 +67,7 @@ def _found(cause: Cause, judge: JudgeAudit, style: Style) -> str:
     return text + "."
 
 
-def verdict_on(cause: Cause, style: Style) -> str:
+def verdict_on(cause: Cause, style: OutcomeStyle) -> str:
     """How a check ended, in a few words."""
     if cause.finding == "found":
         return f"found: {style.gap_units.cell(cause.effect)}"
@@ -78,7 +78,7 @@ def verdict_on(cause: Cause, style: Style) -> str:
     return "not enough data"
 
 
-def slices(audit: Audit, style: Style) -> Iterator[Finding]:
+def slices(audit: Audit, style: OutcomeStyle) -> Iterator[AnswerPart]:
     """The segments that run against the average."""
     flagged = [(part, gap) for part in audit.slices for gap in part.gaps if gap.against_average]
     sentences = []
@@ -91,6 +91,6 @@ def slices(audit: Audit, style: Style) -> Iterator[Finding]:
         sentences.append(f"{ahead} {lead} overall, but {reverse} on {part.segment}, by {loss}.")
     if flagged:
         more = f" There are {len(flagged) - 3} more." if len(flagged) > 3 else ""
-        yield Finding("Segments", " ".join(sentences) + more, "bad")
+        yield AnswerPart("Segments", " ".join(sentences) + more, "bad")
     elif audit.slices and audit.gaps and audit.n_labelled:
-        yield Finding("Segments", f"No {audit.sliced_by} is shown to run against the average.")
+        yield AnswerPart("Segments", f"No {audit.sliced_by} is shown to run against the average.")

@@ -13,10 +13,10 @@ from judgecal.io.claims import claim
 from judgecal.io.losses import to_chart
 from judgecal.io.write import write_text
 from judgecal.messages import printable
-from judgecal.report.charts import svg
+from judgecal.report.charts import chart_svg
 from judgecal.report.document import Chart, Report
 
-LONGEST_NAME = 80
+MAX_FILE_NAME = 80
 TITLE_SIZE, NOTE_SIZE, MARGIN = 12, 9, 6
 LINE_HEIGHT, LETTER_WIDTH = 1.3, 0.6
 """As shares of the font's size. The width is ample for any sans-serif font."""
@@ -26,8 +26,8 @@ VIEW_BOX = re.compile(r'viewBox="0 0 (?P<width>[\d.]+) (?P<height>[\d.]+)"')
 def write_charts(report: Report, folder: Path) -> list[Path]:
     """Write every chart, or none if one would replace a file that is no earlier chart."""
     texts: dict[str, str] = {}
-    for title, chart in _charts(report):
-        texts[_file_name(title, texts)] = _with_heading(svg(chart), title, chart.note)
+    for title, chart in _titled_charts(report):
+        texts[_file_name(title, texts)] = _with_heading(chart_svg(chart), title, chart.note)
     remedy = "Move it, or name another folder."
     files = [claim(folder / name, to_chart, remedy=remedy) for name in texts]
     for file in files:
@@ -35,7 +35,7 @@ def write_charts(report: Report, folder: Path) -> list[Path]:
     return [file.path for file in files]
 
 
-def _charts(report: Report) -> Iterator[tuple[str, Chart]]:
+def _titled_charts(report: Report) -> Iterator[tuple[str, Chart]]:
     """Each chart with its section's title, which names its judge or its criterion."""
     for section in report.sections:
         for block in section.blocks:
@@ -46,7 +46,7 @@ def _charts(report: Report) -> Iterator[tuple[str, Chart]]:
 def _file_name(title: str, taken: Container[str]) -> str:
     letters = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
     words = re.findall(r"[a-z0-9]+", letters.lower().replace("'", ""))
-    stem = "-".join(words)[:LONGEST_NAME].rstrip("-") or "chart"
+    stem = "-".join(words)[:MAX_FILE_NAME].rstrip("-") or "chart"
     names = (f"{stem}.svg" if n == 1 else f"{stem}-{n}.svg" for n in count(1))
     return next(name for name in names if name not in taken)
 

@@ -13,18 +13,18 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 
 from judgecal.messages import printable
-from judgecal.report.document import Chart, Dots, Lines, Stack, Timeline
+from judgecal.report.document import Chart, IntervalChart, LineChart, StackedBarChart, TimelineChart
 from judgecal.stats.arrays import Floats
 
 INK, SOFT, GRID = "#1b1f24", "#57606a", "#e3e6ea"
 STRIPE, TINT, PAPER = "#f5f6f8", "#fbe3cd", "#ffffff"
 COLOURS = ("#b4530a", "#0b5cad", INK, "#7a3e9d", "#1a7f5a", "#a11d4a")
-THEMED = {SOFT: "soft", GRID: "grid", STRIPE: "stripe", TINT: "tint", PAPER: "paper"}
-THEMED |= zip(COLOURS, ("orange", "blue", "ink", "purple", "green", "red"), strict=True)
+CSS_VARIABLES = {SOFT: "soft", GRID: "grid", STRIPE: "stripe", TINT: "tint", PAPER: "paper"}
+CSS_VARIABLES |= zip(COLOURS, ("orange", "blue", "ink", "purple", "green", "red"), strict=True)
 MARKERS = "osD^vP"
 WIDTH = 5.6
-LABEL_CHARACTERS, TICK_CHARACTERS, LONGEST_OF_THREE_COLUMNS = 24, 12, 16
-MOST_TICKS, MOST_LINES, LINE_HEIGHT = 7, 5, 0.18
+LABEL_CHARACTERS, TICK_CHARACTERS, MAX_THREE_COLUMN_LABEL = 24, 12, 16
+MAX_TICKS, MAX_LABEL_LINES, LINE_INCHES = 7, 5, 0.18
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "judgecal",
@@ -43,14 +43,14 @@ STYLE = {
 }
 
 
-def svg(chart: Chart) -> str:
+def chart_svg(chart: Chart) -> str:
     """Draw a chart. matplotlib escapes the text, and the browser sets it in its own fonts."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing")
         axes = _draw(chart)
         figure = axes.get_figure(root=True)
         assert figure is not None
-        _legend(figure, axes.get_legend_handles_labels()[1])
+        _add_legend(figure, axes.get_legend_handles_labels()[1])
         buffer = io.StringIO()
         blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         figure.savefig(buffer, format="svg", metadata=blank)
@@ -63,23 +63,23 @@ def svg_for_page(chart: Chart) -> str:
     """The same, with colours that a page's dark scheme can set, by the names in `THEMED`."""
 
     def colour(match: re.Match[str]) -> str:
-        return f"var(--chart-{THEMED[match[0]]}, {match[0]})" if match[0] in THEMED else match[0]
+        return f"var(--chart-{CSS_VARIABLES[match[0]]}, {match[0]})" if match[0] in CSS_VARIABLES else match[0]
 
     def tag(match: re.Match[str]) -> str:
         styled = re.sub(r' fill="(#\w+)"', r' style="fill: \1"', match[0])  # Of a hatch.
         return re.sub(r"(?<=: )#[0-9a-f]{6}", colour, styled)
 
-    return re.sub(r"<[^>]*>", tag, svg(chart))
+    return re.sub(r"<[^>]*>", tag, chart_svg(chart))
 
 
-def _legend(figure: Figure, labels: Sequence[str]) -> None:
+def _add_legend(figure: Figure, labels: Sequence[str]) -> None:
     """Name several series, in as many columns as fit. The figure grows to hold them."""
     if len(labels) < 2:
         return
     longest = max(cell_len(line) for label in labels for line in label.split("\n"))
-    n_columns = 3 if longest <= LONGEST_OF_THREE_COLUMNS else 2
+    n_columns = 3 if longest <= MAX_THREE_COLUMN_LABEL else 2
     n_lines = -(-len(labels) // n_columns) * max(label.count("\n") + 1 for label in labels)
-    figure.set_figheight(figure.get_figheight() + LINE_HEIGHT * (n_lines - 1))
+    figure.set_figheight(figure.get_figheight() + LINE_INCHES * (n_lines - 1))
     figure.legend(
         loc="outside upper right",
         ncols=n_columns,
@@ -90,24 +90,24 @@ def _legend(figure: Figure, labels: Sequence[str]) -> None:
 
 
 def _draw(chart: Chart) -> Axes:
-    if isinstance(chart, Timeline):
-        return _timeline(chart)
-    if isinstance(chart, Lines):
-        return _lines(chart)
-    return _dots(chart) if isinstance(chart, Dots) else _stack(chart)
+    if isinstance(chart, TimelineChart):
+        return _draw_timeline(chart)
+    if isinstance(chart, LineChart):
+        return _draw_lines(chart)
+    return _draw_intervals(chart) if isinstance(chart, IntervalChart) else _draw_stacked_bars(chart)
 
 
-def _lines(chart: Lines) -> Axes:
+def _draw_lines(chart: LineChart) -> Axes:
     axes = Figure(figsize=(WIDTH, 3.6), layout="constrained").add_subplot()
     for i, (name, x, y) in enumerate(chart.rows):
         look = {"color": COLOURS[(i + 1) % len(COLOURS)], "marker": MARKERS[i % len(MARKERS)]}
-        axes.plot(x, y, label=_wrapped(name), markersize=4, markevery=3, **look)  # type: ignore[arg-type]
+        axes.plot(x, y, label=_wrap_label(name), markersize=4, markevery=3, **look)  # type: ignore[arg-type]
     axes.set(xlabel=chart.x_axis, ylabel=chart.y_axis, ylim=(0, None))
     axes.grid()
     return axes
 
 
-def _timeline(chart: Timeline) -> Axes:
+def _draw_timeline(chart: TimelineChart) -> Axes:
     axes = Figure(figsize=(1.7 * WIDTH, 3.6), layout="constrained").add_subplot()
     x, (band, estimates) = np.arange(len(chart.rows)), chart.band
 
@@ -126,14 +126,14 @@ def _timeline(chart: Timeline) -> Axes:
         axes.axvline(at, color=COLOURS[5], linestyle="--", linewidth=1.2)
         place = {"transform": axes.get_xaxis_transform(), "ha": "right", "color": COLOURS[5]}
         axes.text(at, 0.02 + 0.07 * (nth % 4), f"{word} ", place)
-    ticks = x[:: -(-len(x) // MOST_TICKS)]
-    axes.set_xticks(ticks, [_wrapped(chart.rows[tick], TICK_CHARACTERS) for tick in ticks])
+    ticks = x[:: -(-len(x) // MAX_TICKS)]
+    axes.set_xticks(ticks, [_wrap_label(chart.rows[tick], TICK_CHARACTERS) for tick in ticks])
     axes.set_ylabel(chart.axis)
     axes.grid(axis="y")
     return axes
 
 
-def _wrapped(label: str, width: int = LABEL_CHARACTERS) -> str:
+def _wrap_label(label: str, width: int = LABEL_CHARACTERS) -> str:
     """A name on several lines. Each side of a gap starts its own."""
     label = printable(label)
     if cell_len(label) > len(label):  # Such characters are twice as wide.
@@ -143,14 +143,14 @@ def _wrapped(label: str, width: int = LABEL_CHARACTERS) -> str:
     lines = []
     for side in re.split(" (?=− )", label, maxsplit=1):
         own = textwrap.wrap(side, width, break_on_hyphens=False)
-        lines += own if len(own) <= MOST_LINES else [*own[:2], "…", *own[-2:]]
+        lines += own if len(own) <= MAX_LABEL_LINES else [*own[:2], "…", *own[-2:]]
     return "\n".join(lines)
 
 
-def _rows(labels: Sequence[str], axis: str, least_height: float) -> Axes:
+def _row_axes(labels: Sequence[str], axis: str, least_height: float) -> Axes:
     """Axes with a row for each label, as tall as the longest label needs."""
-    wrapped = [_wrapped(label) for label in labels]
-    row = max([least_height, *(LINE_HEIGHT * (label.count("\n") + 1) + 0.1 for label in wrapped)])
+    wrapped = [_wrap_label(label) for label in labels]
+    row = max([least_height, *(LINE_INCHES * (label.count("\n") + 1) + 0.1 for label in wrapped)])
     axes = Figure(figsize=(WIDTH, 0.95 + row * len(labels)), layout="constrained").add_subplot()
     axes.set_yticks(range(len(labels)), wrapped)
     axes.set_ylim(len(labels) - 0.5, -0.5)
@@ -163,9 +163,9 @@ def _rows(labels: Sequence[str], axis: str, least_height: float) -> Axes:
     return axes
 
 
-def _dots(chart: Dots) -> Axes:
+def _draw_intervals(chart: IntervalChart) -> Axes:
     n, factor = len(chart.series), chart.units.factor
-    axes = _rows([label for label, _ in chart.rows], chart.axis, 0.14 + 0.11 * n)
+    axes = _row_axes([label for label, _ in chart.rows], chart.axis, 0.14 + 0.11 * n)
     axes.locator_params(axis="x", integer=chart.whole_numbers)
     if chart.line is not None:
         axes.axvline(chart.line * factor, color=SOFT, linewidth=1)
@@ -184,13 +184,13 @@ def _dots(chart: Dots) -> Axes:
             color=colour,
             markerfacecolor=PAPER if i == 0 and n > 1 else colour,
             markersize=5.5,
-            label=_wrapped(name).lstrip("_"),
+            label=_wrap_label(name).lstrip("_"),
         )
     return axes
 
 
-def _stack(chart: Stack) -> Axes:
-    axes = _rows([row[0] for row in chart.rows], chart.axis, 0.4)
+def _draw_stacked_bars(chart: StackedBarChart) -> Axes:
+    axes = _row_axes([row[0] for row in chart.rows], chart.axis, 0.4)
     first = [part * chart.units.factor for _, part, _ in chart.rows]
     second = [part * chart.units.factor for _, _, part in chart.rows]
     rows = range(len(first))

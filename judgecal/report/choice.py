@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from judgecal.messages import count, listing
 from judgecal.report import audit_tables, naming
-from judgecal.report.document import Finding, Grid, Section, excerpt, grid_of
+from judgecal.report.document import AnswerPart, ReportTable, ReportSection, excerpt, table_from_rows
 from judgecal.results.audit import Audit
-from judgecal.results.choice import Changes, JudgeDifference, SideBySide, Standing
+from judgecal.results.choice import VerdictChanges, JudgeDifference, JudgeComparison, JudgeStanding
 from judgecal.results.judge import JudgeAudit
 from judgecal.stats.estimate import Estimate
-from judgecal.units import PERCENT, PLAIN, POINTS, Units, dollars, p_text
+from judgecal.units import PERCENT, DECIMAL, POINTS, NumberFormat, format_dollars, format_p_value
 
 FIRST_FEW, MOST_NAMED, MOST_CRITERIA = 6, 3, 6
-SIGNED = Units(signed=True)
+SIGNED = NumberFormat(signed=True)
 
 
 def chosen_first(audit: Audit) -> list[JudgeAudit]:
@@ -22,39 +22,39 @@ def chosen_first(audit: Audit) -> list[JudgeAudit]:
     return sorted(audit.judges, key=lambda judge: judge.judge != chosen)
 
 
-def findings(audit: Audit) -> Iterator[Finding]:
+def findings(audit: Audit) -> Iterator[AnswerPart]:
     """The recommendation with its reason, and whatever else bears on the choice."""
     choice = audit.side_by_side
     if not choice or not choice.standings:
         return
-    yield Finding("Choice", " ".join(filter(None, [_why(audit, choice), _cheapest(choice)])))
+    yield AnswerPart("Choice", " ".join(filter(None, [_why(audit, choice), _cheapest(choice)])))
     if choice.changes:
-        yield Finding("Changed", _changed(audit, choice, choice.changes))
+        yield AnswerPart("Changed", _changed(audit, choice, choice.changes))
     majority = choice.majority
     if majority and (majority.lead.value or 0) > 0:
         vote = "Their median" if audit.outcome.continuous else "Their majority vote"
         how_sure = "beats each of them" if majority.beats_each else "leads, which could be chance"
         lead = f"{POINTS.phrase(majority.lead)} on the best of them"
-        yield Finding(
+        yield AnswerPart(
             "Together",
             f"{vote} {how_sure}: it agrees on {PERCENT.value(majority.agreement)}, {lead}.",
         )
 
 
-def by_criterion(audits: Sequence[Audit]) -> Iterator[Finding]:
+def by_criterion(audits: Sequence[Audit]) -> Iterator[AnswerPart]:
     """The recommendation, and what changed, on each of the first criteria."""
     for audit in audits[:MOST_CRITERIA]:
         if text := " ".join(finding.text for finding in findings(audit)):
-            yield Finding("Choice", f"On {audit.criterion}: {text}")
+            yield AnswerPart("Choice", f"On {audit.criterion}: {text}")
 
 
 def _lead(other: JudgeDifference) -> float:
     return (other.correlation or other.agreement).value or 0
 
 
-def _why(audit: Audit, choice: SideBySide) -> str:
+def _why(audit: Audit, choice: JudgeComparison) -> str:
     best, open_ = choice.standings[0], [each for each in choice.others if not each.shown_worse]
-    figure = f"its correlation with the labels is {PLAIN.value(best.correlation)}"
+    figure = f"its correlation with the labels is {DECIMAL.value(best.correlation)}"
     if not best.correlation:
         agreement = PERCENT.cell(choice.agreement or best.agreement).removesuffix(")")
         weighted = "a weighted " * _beside_a_count(audit)
@@ -78,7 +78,7 @@ def _beside_a_count(audit: Audit) -> bool:
     return any(naming.is_weighted(each.agreement, each.counts) for each in standings)
 
 
-def _cheapest(choice: SideBySide) -> str:
+def _cheapest(choice: JudgeComparison) -> str:
     costs = {each.judge: each.cost_per_1000 for each in choice.standings}
     open_ = [choice.recommended, *(each.judge for each in choice.others if not each.shown_worse)]
     if not choice.cheapest or len(open_) == 1:
@@ -86,15 +86,15 @@ def _cheapest(choice: SideBySide) -> str:
     known = " whose cost is known" * any(costs[judge] is None for judge in open_)
     return (
         f"The cheapest{known} that is not shown to be worse is {choice.cheapest}, at "
-        f"{dollars(costs[choice.cheapest])} for 1,000."
+        f"{format_dollars(costs[choice.cheapest])} for 1,000."
     )
 
 
-def _changed(audit: Audit, choice: SideBySide, changes: Changes) -> str:
+def _changed(audit: Audit, choice: JudgeComparison, changes: VerdictChanges) -> str:
     of_how_many = count(choice.n_labelled, f"labelled {audit.outcome.style.item_noun}")
     text = (
         f"From {changes.before} to {changes.after}, {changes.n_fixed:,} of {of_how_many} were "
-        f"fixed and {changes.n_broken:,} broke (exact p {p_text(changes.p)})."
+        f"fixed and {changes.n_broken:,} broke (exact p {format_p_value(changes.p)})."
     )
     if changes.n_unscored:
         text += f" On {changes.n_unscored:,} of those, one of the two gave no verdict."
@@ -103,11 +103,11 @@ def _changed(audit: Audit, choice: SideBySide, changes: Changes) -> str:
     return text
 
 
-def table(audit: Audit) -> Grid:
+def table(audit: Audit) -> ReportTable:
     """A row for each judge, the recommended one first."""
     choice = audit.side_by_side
     if not choice:
-        return grid_of("", [])
+        return table_from_rows("", [])
     short = len(choice.recommended) < 16
     difference = f"minus {choice.recommended} " if short else "minus the first"
     leads = {choice.recommended: ""} | {each.judge: _lead_cell(each) for each in choice.others}
@@ -125,7 +125,7 @@ def table(audit: Audit) -> Grid:
     if not audit.gaps and any(row.get("s") for row in rows):
         notes.append("s: good outputs that it passes. f: bad ones that it passes.")
     notes += ["Favour: at most."] * bool(audit.gaps)
-    return grid_of("The judges, side by side", rows, 1, " ".join(notes))
+    return table_from_rows("The judges, side by side", rows, 1, " ".join(notes))
 
 
 def _lead_cell(other: JudgeDifference) -> str:
@@ -133,7 +133,7 @@ def _lead_cell(other: JudgeDifference) -> str:
     return lead + ("*" if other.shown_worse else " ")
 
 
-def _first(audit: Audit, standing: Standing) -> dict[str, str]:
+def _first(audit: Audit, standing: JudgeStanding) -> dict[str, str]:
     judge = audit.judge(standing.judge)
     return {
         "status": standing.status,
@@ -148,7 +148,7 @@ def _first(audit: Audit, standing: Standing) -> dict[str, str]:
     }
 
 
-def _rest(audit: Audit, standing: Standing) -> dict[str, str]:
+def _rest(audit: Audit, standing: JudgeStanding) -> dict[str, str]:
     favour, cost = standing.largest_favour, standing.cost_per_1000
     has_s_and_f = audit.outcome.style.s_and_f_names and not (audit.categories or audit.judge_kind)
     return {
@@ -157,20 +157,20 @@ def _rest(audit: Audit, standing: Standing) -> dict[str, str]:
         "f": _if_known(standing.f) if has_s_and_f else "",
         "favour": "" if favour is None else audit.judge_outcome.style.gap_units.unsigned.value(favour),
         "unscored": f"{standing.n_unscored:,}" if standing.n_unscored else "",
-        "cost/1,000": "" if cost is None else dollars(cost),
+        "cost/1,000": "" if cost is None else format_dollars(cost),
         "latency": "" if standing.latency is None else f"{standing.latency:.2f} s",
     }
 
 
 def _if_known(estimate: Estimate | None) -> str:
-    return "" if estimate is None or estimate.value is None else PLAIN.value(estimate)
+    return "" if estimate is None or estimate.value is None else DECIMAL.value(estimate)
 
 
-def changed_outputs(audit: Audit, *, page: bool) -> Grid:
+def changed_outputs(audit: Audit, *, page: bool) -> ReportTable:
     """The outputs that were fixed or broke, with both explanations. The terminal gets a few."""
     changes = audit.side_by_side and audit.side_by_side.changes
     if not changes:
-        return grid_of("", [])
+        return table_from_rows("", [])
     broken = [each for each in changes.outputs if not each.fixed]
     fixed = [each for each in changes.outputs if each.fixed]
     n_broken = max(FIRST_FEW // 2, FIRST_FEW - len(fixed))
@@ -196,14 +196,14 @@ def changed_outputs(audit: Audit, *, page: bool) -> Grid:
     n_changed = changes.n_fixed + changes.n_broken
     more = f"{len(rows)} of {n_changed:,}." + " The page (--html FILE) has more." * (not page)
     texts = [changes.before, changes.after, "prompt", "reference", "output"] * page
-    grid = grid_of("What changed", rows, 8, more * (len(rows) < n_changed), texts=texts)
+    grid = table_from_rows("What changed", rows, 8, more * (len(rows) < n_changed), texts=texts)
     facets = [
         {"now": [row["now"]], "agent": [each.agent]} for row, each in zip(rows, shown, strict=True)
     ]
     return replace(grid, facets=facets)
 
 
-def sections(audit: Audit) -> Iterator[Section]:
+def sections(audit: Audit) -> Iterator[ReportSection]:
     """What changed between two judges, for the page."""
     if (changed := changed_outputs(audit, page=True)).rows:
-        yield Section("What was fixed, and what broke", [changed], folded=True)
+        yield ReportSection("What was fixed, and what broke", [changed], folded=True)

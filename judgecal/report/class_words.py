@@ -2,7 +2,7 @@
 
 from judgecal.messages import count, listing
 from judgecal.report.cause_words import clearest_favour
-from judgecal.report.document import Finding
+from judgecal.report.document import AnswerPart
 from judgecal.report.naming import joint
 from judgecal.results.audit import AgentHeadline, Audit
 from judgecal.results.judge import JudgeAudit
@@ -14,13 +14,13 @@ def shares_of(agent: AgentHeadline) -> str:
     return listing(f"{each.class_} {PERCENT.value(each.corrected)}" for each in agent.classes)
 
 
-def headline(audit: Audit, source: str) -> Finding:
+def headline(audit: Audit, source: str) -> AnswerPart:
     """The corrected shares, or the largest gap in one. `source` says what they come from."""
     if not audit.gaps:
         shares = (
             f"{each.class_} {PERCENT.cell(each.corrected)}" for each in audit.agents[0].classes
         )
-        return Finding("Really", f"The shares are {listing(shares)}.{source}")
+        return AnswerPart("Really", f"The shares are {listing(shares)}.{source}")
     found = [(gap, each) for gap in audit.gaps for each in gap.classes]
     gap, largest = max(found, key=lambda entry: abs(entry[1].corrected.value or 0))
     text = (
@@ -29,7 +29,7 @@ def headline(audit: Audit, source: str) -> Finding:
     )
     if not any(each.corrected.side for _, each in found):
         text = f"Not known yet whether the shares differ. {text}"
-    return Finding("Real gaps", text + source)
+    return AnswerPart("Real gaps", text + source)
 
 
 def status_sentence(judge: JudgeAudit, class_: str, view: Audit, doubt: str) -> str:

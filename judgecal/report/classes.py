@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from judgecal.report import audit_tables, cause_blocks, naming
-from judgecal.report.document import Block, Dots, Grid, grid_of, pair_name, why_undefined
+from judgecal.report.document import Block, IntervalChart, ReportTable, table_from_rows, gap_name, undefined_note
 from judgecal.results.audit import Audit
 from judgecal.results.judge import JudgeAudit
-from judgecal.units import PERCENT, PLAIN, POINTS
+from judgecal.units import PERCENT, DECIMAL, POINTS
 
 MAX_BRIEF_ROWS = 24
 MAX_CHART_ROWS = 36
@@ -52,7 +52,7 @@ def deciding_class(audit: Audit, judge: JudgeAudit) -> tuple[str, Audit]:
     return audit.categories[position], replace(audit, judges=(alone,))
 
 
-def brief(audit: Audit) -> Iterator[Grid]:
+def brief(audit: Audit) -> Iterator[ReportTable]:
     """The tables for the terminal: as many as fit a screen or two."""
     n_judges, n_classes = len(audit.judges), len(audit.categories)
     yield shares(audit, audit_tables.MAX_JUDGE_COLUMNS)
@@ -82,7 +82,7 @@ def _agent_cell(audit: Audit, name: str) -> dict[str, str]:
     return {"agent": name} if len(audit.agents) > 1 else {}
 
 
-def shares(audit: Audit, most_judges: int) -> Grid:
+def shares(audit: Audit, most_judges: int) -> ReportTable:
     """Each class's corrected share, beside what the judges measured."""
     rows = []
     for i, agent in enumerate(audit.agents):
@@ -95,20 +95,20 @@ def shares(audit: Audit, most_judges: int) -> Grid:
     notes = [f"The first {most_judges} judges are shown."] if audit.judges[most_judges:] else []
     what = "corrected, and by" if audit.n_labelled else "uncorrected, by"
     note = " ".join([*notes, *audit_tables.among_people(audit)])
-    return grid_of(f"Shares: {what} each judge", rows, 2 if len(audit.agents) > 1 else 1, note)
+    return table_from_rows(f"Shares: {what} each judge", rows, 2 if len(audit.agents) > 1 else 1, note)
 
 
-def standings(audit: Audit) -> Grid:
+def standings(audit: Audit) -> ReportTable:
     """Categories put agents in no order, so this is each agent's corrected shares."""
     rows = [
         {"agent": agent.agent}
         | {f"{each.class_} ": PERCENT.cell(each.corrected) for each in agent.classes}
         for agent in audit.agents
     ]
-    return grid_of("The corrected shares", rows)
+    return table_from_rows("The corrected shares", rows)
 
 
-def counts(audit: Audit, judge: JudgeAudit, agent: str | None = None) -> Grid:
+def counts(audit: Audit, judge: JudgeAudit, agent: str | None = None) -> ReportTable:
     """The labels counted by verdict, for one agent or for all."""
     tables = [each.table for each in judge.agents if each.table and agent in (None, each.agent)]
     rows = [
@@ -116,34 +116,34 @@ def counts(audit: Audit, judge: JudgeAudit, agent: str | None = None) -> Grid:
         for label in audit.categories
     ]
     title = f"Labels (rows) by the verdict of {judge.judge}" + (f", on {agent}" if agent else "")
-    return Grid(title, ["label", *audit.categories], rows if audit.n_labelled else [])
+    return ReportTable(title, ["label", *audit.categories], rows if audit.n_labelled else [])
 
 
-def errors(audit: Audit, judges: Sequence[JudgeAudit]) -> Grid:
+def errors(audit: Audit, judges: Sequence[JudgeAudit]) -> ReportTable:
     """Each class's s and f."""
     found = [(j, a, each) for j in judges for a in j.agents for each in a.classes]
     rows = [
         {"judge": judge.judge if len(judges) > 1 else ""}
         | _agent_cell(audit, agent.agent)
-        | {"class": each.class_, "s": PLAIN.cell(each.s), "f": PLAIN.cell(each.f)}
+        | {"class": each.class_, "s": DECIMAL.cell(each.s), "f": DECIMAL.cell(each.f)}
         for judge, agent, each in found
     ]
     note = "s: how often the judge gives a class where people do. f: where they give another. "
-    note += why_undefined(end for *_, each in found for end in (each.s, each.f))
+    note += undefined_note(end for *_, each in found for end in (each.s, each.f))
     n_text = 1 + (len(judges) > 1) + (len(audit.agents) > 1)
-    return grid_of("Each class against the rest", rows, n_text, note.strip())
+    return table_from_rows("Each class against the rest", rows, n_text, note.strip())
 
 
-def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
+def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> ReportTable:
     """The gap in each class's share, its parts and its correction."""
     points, own = POINTS.cell if full else POINTS.value, naming.own_correction(audit, *judges)
     rows = [
         {
             "judge": judge.judge if len(judges) > 1 else "",
-            "gap": pair_name(gap.baseline, gap.candidate),
+            "gap": gap_name(gap.baseline, gap.candidate),
             "class": each.class_,
             "measured": points(each.measured),
-            "s − f": PLAIN.value(each.s_minus_f),
+            "s − f": DECIMAL.value(each.s_minus_f),
             "tilt": points(each.tilt),
             "excess": points(each.excess),
             own: POINTS.cell(each.corrected),
@@ -156,7 +156,7 @@ def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
     most = audit_tables.MAX_PAIR_ROWS
     notes = [naming.ONE_JUDGE_MEANS] * (own == naming.ONE_JUDGE)
     note = " ".join(notes + ["The JSON has the rest."] * (len(rows) > most))
-    return grid_of("Gaps in share, in points", rows[:most], 2 + (len(judges) > 1), note)
+    return table_from_rows("Gaps in share, in points", rows[:most], 2 + (len(judges) > 1), note)
 
 
 def _first_rows(rows: list[Any]) -> tuple[list[Any], str]:
@@ -164,7 +164,7 @@ def _first_rows(rows: list[Any]) -> tuple[list[Any], str]:
     return rows[:MAX_CHART_ROWS], note
 
 
-def share_chart(audit: Audit, judge: JudgeAudit) -> Dots:
+def share_chart(audit: Audit, judge: JudgeAudit) -> IntervalChart:
     """Each class's share as the judge measured it, beside the corrected one."""
     several = len(judge.agents) > 1
     rows, note = _first_rows(
@@ -178,10 +178,10 @@ def share_chart(audit: Audit, judge: JudgeAudit) -> Dots:
         ]
     )
     title = f"Each class: by {judge.judge}, and corrected"
-    return Dots(title, ("measured", "corrected"), rows, PERCENT, "share, %", note=note)
+    return IntervalChart(title, ("measured", "corrected"), rows, PERCENT, "share, %", note=note)
 
 
-def gap_chart(audit: Audit, judge: JudgeAudit) -> Dots:
+def gap_chart(audit: Audit, judge: JudgeAudit) -> IntervalChart:
     """The judge's gaps in each class's share, the most tilted first, beside the corrected ones."""
     found = [
         (gap, each, best)
@@ -193,11 +193,11 @@ def gap_chart(audit: Audit, judge: JudgeAudit) -> Dots:
     rows, note = _first_rows(
         [
             (
-                f"{pair_name(g.baseline, g.candidate)}: {each.class_}",
+                f"{gap_name(g.baseline, g.candidate)}: {each.class_}",
                 (each.measured, best.corrected),
             )
             for g, each, best in found
         ]
     )
     title = f"Each gap in share: by {judge.judge}, and corrected"
-    return Dots(title, ("measured", "corrected"), rows, POINTS, "gap, points", 0, note)
+    return IntervalChart(title, ("measured", "corrected"), rows, POINTS, "gap, points", 0, note)

@@ -1,23 +1,23 @@
 """The reports of `compare` and `counts`."""
 
-from judgecal.data.outcomes.base import Style
+from judgecal.data.outcomes.base import OutcomeStyle
 from judgecal.messages import count, listing
 from judgecal.report import terms
 from judgecal.report.document import (
     Block,
-    Dots,
-    Finding,
-    Grid,
+    IntervalChart,
+    AnswerPart,
+    ReportTable,
     Report,
-    Section,
+    ReportSection,
     Tone,
-    grid_of,
-    why_undefined,
+    table_from_rows,
+    undefined_note,
 )
 from judgecal.report.next_steps import CARRY_ON, GATE, SAMPLE, between
 from judgecal.results.comparison import Comparison, CountedArm, Counts
 from judgecal.stats.estimate import Estimate
-from judgecal.units import PERCENT, POINTS, level, p_text
+from judgecal.units import PERCENT, POINTS, format_level, format_p_value
 
 UNSPOKEN = ("changed_outputs_unlabelled", "part_without_labels")
 TONES: dict[str, Tone] = {
@@ -39,10 +39,10 @@ def _scales(c: Comparison) -> str:
 
 
 def _p(p: float | None, reason: str | None) -> str:
-    return f"n/a: {reason}" if p is None else f"p {p_text(p)}"
+    return f"n/a: {reason}" if p is None else f"p {format_p_value(p)}"
 
 
-def _tests(c: Comparison, style: Style) -> Grid:
+def _tests(c: Comparison, style: OutcomeStyle) -> ReportTable:
     unit = "clusters" if c.n_units < c.n_tasks else "tasks"
     sign = "exact sign test on clusters" if unit == "clusters" else "exact McNemar test"
     rows = {
@@ -59,12 +59,12 @@ def _tests(c: Comparison, style: Style) -> Grid:
     shown = [{"what": name, "result": text} for name, text in rows.items() if text]
     note = "The first interval lets unscored runs go either way. The other rows leave them out."
     has_unscored = any(agent.n_unscored for agent in c.agents)
-    return grid_of(
+    return table_from_rows(
         "The judge's view" + ", uncorrected" * c.corrected, shown, 2, note * has_unscored
     )
 
 
-def _repeated(c: Comparison) -> Grid:
+def _repeated(c: Comparison) -> ReportTable:
     rows = []
     for k in c.agents[0].pass_at_k:
         for name, every in {f"pass@{k}": False, f"pass^{k}": True}.items():
@@ -79,13 +79,13 @@ def _repeated(c: Comparison) -> Grid:
             if k != "1" or not every:
                 rows.append(row)
     rows.sort(key=lambda row: "^" in row["measure"])
-    note = why_undefined(e for agent in c.agents for e in agent.pass_at_k.values())
-    return grid_of(
+    note = undefined_note(e for agent in c.agents for e in agent.pass_at_k.values())
+    return table_from_rows(
         "In the judge's view, any (pass@k) or all (pass^k) of k runs pass", rows, note=note
     )
 
 
-def _classes(c: Comparison) -> Grid:
+def _classes(c: Comparison) -> ReportTable:
     rows, two_agents = [], c.baseline != c.candidate
     for each in c.classes:
         row = {"class": each.class_, f"{c.baseline} ": PERCENT.cell(each.baseline)}
@@ -98,7 +98,7 @@ def _classes(c: Comparison) -> Grid:
         "For better or worse, give every class as a pass or a fail, as in `value={'WORD': 'fail'}`."
     )
     title = f"Each class's share, {'corrected' if c.corrected else 'uncorrected'}"
-    return grid_of(title, rows, note=note if two_agents else "")
+    return table_from_rows(title, rows, note=note if two_agents else "")
 
 
 def _gap_rows(c: Comparison) -> list[tuple[str, list[Estimate]]]:
@@ -118,8 +118,8 @@ def _charts(c: Comparison) -> list[Block]:
     gaps = [] if c.baseline == c.candidate else _gap_rows(c)
     ks = [(f"pass^{k}", [a.pass_hat_k[k] for a in c.agents]) for k in c.agents[0].pass_hat_k]
     return [
-        Dots(title, ["gap"], gaps, style.gap_units, style.gap_axis, 0),
-        Dots("All of k runs pass: the judge's view, uncorrected", names, ks, PERCENT, "tasks, %"),
+        IntervalChart(title, ["gap"], gaps, style.gap_units, style.gap_axis, 0),
+        IntervalChart("All of k runs pass: the judge's view, uncorrected", names, ks, PERCENT, "tasks, %"),
     ]
 
 
@@ -148,8 +148,8 @@ def comparison_report(c: Comparison, *, page: bool) -> Report:
     ]
     grids = [
         _repeated(c),
-        grid_of("Segments", segments, 2 if c.classes else 1),
-        grid_of("Other columns", metrics),
+        table_from_rows("Segments", segments, 2 if c.classes else 1),
+        table_from_rows("Other columns", metrics),
     ]
     if c.classes:
         grids.insert(0, _classes(c))
@@ -168,27 +168,27 @@ def comparison_report(c: Comparison, *, page: bool) -> Report:
         title="Comparison",
         about=(
             f"Graded by {listing(c.judges)}.{_scales(c)} "
-            f"Brackets hold {level(c.confidence)} intervals."
+            f"Brackets hold {format_level(c.confidence)} intervals."
         ),
-        answer=[Finding(tag, c.sentence, "plain" if alone else TONES[c.conclusion])],
+        answer=[AnswerPart(tag, c.sentence, "plain" if alone else TONES[c.conclusion])],
         brief=grids,
-        sections=[Section("", [*_charts(c), *grids])],
+        sections=[ReportSection("", [*_charts(c), *grids])],
         notes=[n.message for n in c.warnings if n.code != "unchecked_grader" or alone],
         next_step=step,
         terms=terms.OF_A_COMPARISON,
     )
 
 
-def _arm(arm: CountedArm, c: Counts) -> Finding:
+def _arm(arm: CountedArm, c: Counts) -> AnswerPart:
     unit = "runs" if c.n_tasks == 1 else "tasks"
     text = (
-        f"The pass rate is {PERCENT.cell(arm.rate)}. With {level(c.confidence)} confidence, "
-        f"at most {level(arm.failure_upper_bound)} of {unit} fail."
+        f"The pass rate is {PERCENT.cell(arm.rate)}. With {format_level(c.confidence)} confidence, "
+        f"at most {format_level(arm.failure_upper_bound)} of {unit} fail."
     )
     if arm.passes == arm.trials:
-        chance, rate = PERCENT.value(arm.chance_of_clean), level(c.failure_rate)
+        chance, rate = PERCENT.value(arm.chance_of_clean), format_level(c.failure_rate)
         text += f" A failure rate of {rate} would look this clean {chance} of the time."
-    return Finding(f"{arm.passes}/{arm.trials}", text)
+    return AnswerPart(f"{arm.passes}/{arm.trials}", text)
 
 
 def counts_report(c: Counts, *, page: bool) -> Report:
@@ -200,15 +200,15 @@ def counts_report(c: Counts, *, page: bool) -> Report:
             "two" if c.alternative == "two-sided" else "one",
         )
         name = "Fisher's exact test" if c.n_tasks == 1 else "The exact test stratified by task"
-        text = f"{name} gives p {p_text(c.fisher_p)}"
-        text += "" if c.barnard_p is None else f", and Barnard's p {p_text(c.barnard_p)}"
+        text = f"{name} gives p {format_p_value(c.fisher_p)}"
+        text += "" if c.barnard_p is None else f", and Barnard's p {format_p_value(c.barnard_p)}"
         text += f", {side}-sided. At this size the first could at best give"
-        text += f" p {p_text(c.smallest_p)}"
+        text += f" p {format_p_value(c.smallest_p)}"
         if c.smallest_p >= 1 - c.confidence - 1e-12:
             text += f", so no outcome could be significant under {c.trials_to_clear} trials an arm"
         answer.insert(
             0,
-            Finding(
+            AnswerPart(
                 "DIFFERENT" if clear else "NOT KNOWN YET", f"{text}.", "good" if clear else "warn"
             ),
         )
@@ -216,9 +216,9 @@ def counts_report(c: Counts, *, page: bool) -> Report:
     return Report(
         title="Counts",
         about=f"{count(c.n_tasks, 'task')}; trials are taken as independent. Brackets hold "
-        f"{level(c.confidence)} Wilson intervals.",
+        f"{format_level(c.confidence)} Wilson intervals.",
         answer=answer,
-        sections=[Section("", [Dots("Pass rates", ["rate"], rows, PERCENT, "pass rate, %")])],
+        sections=[ReportSection("", [IntervalChart("Pass rates", ["rate"], rows, PERCENT, "pass rate, %")])],
         next_step="See how many trials it would take:\n"
         + (
             "judgecal plan arms --rate 50% --gap 30%"

@@ -3,10 +3,10 @@
 from judgecal.messages import count, listing
 from judgecal.report import terms
 from judgecal.report.audit_words import real_gap
-from judgecal.report.document import Dots, Finding, Grid, Report, Section, pair_name, why_undefined
+from judgecal.report.document import IntervalChart, AnswerPart, ReportTable, Report, ReportSection, gap_name, undefined_note
 from judgecal.results.audit import GapHeadline
 from judgecal.results.correction import BatchAgent, BatchCorrection, Correction
-from judgecal.units import PERCENT, PLAIN, POINTS, level
+from judgecal.units import PERCENT, DECIMAL, POINTS, format_level
 
 TERMS = terms.named("s", "f", "tilt", "measured", "unscored")
 SERIES = ("measured", "corrected")
@@ -30,19 +30,19 @@ def correction_report(result: Correction, *, page: bool) -> Report:
         text += " For an interval, give counts, as in `s='57/60'`, and `interval=(LOW, HIGH)`."
     axis = "gap, points" if result.of == "gap" else "pass rate, %"
     row = (result.of, (result.measured, result.corrected))
-    chart = Dots("Reported and corrected", SERIES, [row], units, axis, 0)
-    brackets = f" Brackets hold {level(result.confidence)} intervals."
+    chart = IntervalChart("Reported and corrected", SERIES, [row], units, axis, 0)
+    brackets = f" Brackets hold {format_level(result.confidence)} intervals."
     return Report(
         title=f"Corrected {result.of}",
-        about=f"s is {PLAIN.cell(result.s)} and f is {PLAIN.cell(result.f)}."
+        about=f"s is {DECIMAL.cell(result.s)} and f is {DECIMAL.cell(result.f)}."
         + (brackets if result.corrected.low is not None else ""),
         answer=[
-            Finding("Answer", text),
-            Finding("Assumes", " ".join(result.assumptions) + _erase(result.tilt_to_erase), "warn"),
+            AnswerPart("Answer", text),
+            AnswerPart("Assumes", " ".join(result.assumptions) + _erase(result.tilt_to_erase), "warn"),
         ],
         next_step=AUDIT_NEXT,
         terms=TERMS,
-        sections=[Section("", [chart])],
+        sections=[ReportSection("", [chart])],
         notes=[notice.message for notice in result.warnings],
     )
 
@@ -76,16 +76,16 @@ def batch_report(result: BatchCorrection, *, page: bool) -> Report:
     text = _batch_answer(result)
     grids = [_agents(result), *([_gaps(result)] if result.gaps else [])]
     rows = [(agent.agent, (agent.measured, agent.corrected)) for agent in result.agents]
-    chart = Dots("Measured and corrected", SERIES, rows, PERCENT, "pass rate, %")
+    chart = IntervalChart("Measured and corrected", SERIES, rows, PERCENT, "pass rate, %")
     return Report(
         title="Corrected batch",
         about=f"{count(len(result.agents), 'agent')}, graded by {result.judge}, which the audit "
-        f"found {result.status}. Brackets hold {level(result.confidence)} intervals.",
-        answer=[Finding("Answer", text), Finding("Assumes", " ".join(result.assumptions), "warn")],
+        f"found {result.status}. Brackets hold {format_level(result.confidence)} intervals.",
+        answer=[AnswerPart("Answer", text), AnswerPart("Assumes", " ".join(result.assumptions), "warn")],
         next_step=AUDIT_NEXT,
         terms=TERMS,
         brief=grids,
-        sections=[Section("", [chart, *grids])],
+        sections=[ReportSection("", [chart, *grids])],
         notes=[notice.message for notice in result.warnings],
     )
 
@@ -96,7 +96,7 @@ def _whose_rates(agent: BatchAgent) -> str:
     return "none" if agent.s.value is None else "borrowed"
 
 
-def _agents(result: BatchCorrection) -> Grid:
+def _agents(result: BatchCorrection) -> ReportTable:
     rows = [
         [
             agent.agent,
@@ -104,19 +104,19 @@ def _agents(result: BatchCorrection) -> Grid:
             f"{agent.n_judged:,}",
             f"{agent.n_unscored:,}",
             PERCENT.value(agent.measured),
-            *map(PLAIN.value, (agent.s, agent.f)),
+            *map(DECIMAL.value, (agent.s, agent.f)),
             PERCENT.cell(agent.corrected),
         ]
         for agent in result.agents
     ]
     columns = ["agent", "s and f", "judged", "unscored", "measured", "s", "f", "corrected"]
-    return Grid("Pass rates", columns, rows, 2, why_undefined(a.corrected for a in result.agents))
+    return ReportTable("Pass rates", columns, rows, 2, undefined_note(a.corrected for a in result.agents))
 
 
-def _gaps(result: BatchCorrection) -> Grid:
+def _gaps(result: BatchCorrection) -> ReportTable:
     rows = [
-        [pair_name(gap.baseline, gap.candidate), *map(POINTS.cell, (gap.measured, gap.corrected))]
+        [gap_name(gap.baseline, gap.candidate), *map(POINTS.cell, (gap.measured, gap.corrected))]
         for gap in result.gaps
     ]
-    note = why_undefined(gap.corrected for gap in result.gaps)
-    return Grid("Gaps in points", ["gap", *SERIES], rows, 1, note)
+    note = undefined_note(gap.corrected for gap in result.gaps)
+    return ReportTable("Gaps in points", ["gap", *SERIES], rows, 1, note)

@@ -21,7 +21,7 @@ from judgecal.report import (
 )
 from judgecal.report import audit_tables as tables
 from judgecal.report import audit_words as words
-from judgecal.report.document import Block, Finding, Grid, Report, Section, grid_of
+from judgecal.report.document import Block, AnswerPart, ReportTable, Report, ReportSection, table_from_rows
 from judgecal.report.status_words import WORST_FIRST
 from judgecal.results.audit import Audit
 from judgecal.results.judge import JudgeAudit
@@ -35,7 +35,7 @@ def of_agents(audits: Sequence[Audit], *, page: bool) -> Report:
         | {"really first": _first(audit)}
         for audit in audits
     ]
-    overview, to_use = grid_of("Each criterion on its own", rows, 999), list(_to_use(audits))
+    overview, to_use = table_from_rows("Each criterion on its own", rows, 999), list(_to_use(audits))
     answer = [*to_use, *_statuses(audits), *choice.by_criterion(audits)]
     return Report(
         title=f"Judge audit of {len(audits)} criteria",
@@ -59,10 +59,10 @@ def of_one_product(audits: Sequence[Audit], *, page: bool) -> Report:
     if shares:
         _, worst, judge = min(shares, key=lambda entry: entry[0])
         text = f"{tables.called(judge)} agrees least on {worst.criterion}: "
-        answer.append(Finding("Agreement", f"{text}on {tables.plain_count(judge)}."))
+        answer.append(AnswerPart("Agreement", f"{text}on {tables.plain_count(judge)}."))
     statuses = Counter[str](judge.status for audit in audits for judge in audit.judges)
     tally = listing(f"{statuses[status]} {status}" for status in WORST_FIRST if statuses[status])
-    answer.append(Finding("Status", f"Criterion by criterion: {tally}."))
+    answer.append(AnswerPart("Status", f"Criterion by criterion: {tally}."))
     overview = product.overview(audits)
     return Report(
         title=f"Judge audit of {len(audits)} criteria",
@@ -78,7 +78,7 @@ def of_one_product(audits: Sequence[Audit], *, page: bool) -> Report:
     )
 
 
-def _to_use(audits: Sequence[Audit]) -> Iterator[Finding]:
+def _to_use(audits: Sequence[Audit]) -> Iterator[AnswerPart]:
     """Which judge is the best choice on which criteria."""
     won: dict[str, list[str]] = {}
     for audit in audits:
@@ -88,10 +88,10 @@ def _to_use(audits: Sequence[Audit]) -> Iterator[Finding]:
             won.setdefault(judge.judge + caveat, []).append(str(audit.criterion))
     parts = [f"{judge} on {listing(criteria)}" for judge, criteria in won.items()]
     if parts:
-        yield Finding("Best judge", "; ".join(parts) + ".")
+        yield AnswerPart("Best judge", "; ".join(parts) + ".")
 
 
-def _statuses(audits: Sequence[Audit]) -> Iterator[Finding]:
+def _statuses(audits: Sequence[Audit]) -> Iterator[AnswerPart]:
     """Each judge's worst status, with one criterion that shows it."""
     for name in dict.fromkeys(judge.judge for audit in audits for judge in audit.judges):
         found = [(a, j) for a in audits for j in a.judges if j.judge == name]
@@ -99,10 +99,10 @@ def _statuses(audits: Sequence[Audit]) -> Iterator[Finding]:
         same = sum(judge.status == worst.status for _, judge in found)
         text = f"{name} is {worst.status} on {same} of {len(found)} criteria."
         text += f" On {audit.criterion}: {status_words.status_sentence(audit, worst)}"
-        yield Finding(worst.status.upper(), text, status_words.TONES[worst.status])
+        yield AnswerPart(worst.status.upper(), text, status_words.TONES[worst.status])
 
 
-def _standings(audits: Sequence[Audit]) -> Grid:
+def _standings(audits: Sequence[Audit]) -> ReportTable:
     """A row for each agent, and a column for each criterion that puts them in an order."""
     ordered = [audit for audit in audits if audit.n_labelled and not audit.categories]
     rows: dict[str, dict[str, str]] = {}
@@ -112,24 +112,24 @@ def _standings(audits: Sequence[Audit]) -> Grid:
                 row = rows.setdefault(agent.agent, {"agent": agent.agent})
                 row[f"{audit.criterion} "] = audit.outcome.style.mean_units.cell(agent.corrected)
     note = f"Best first on {ordered[0].criterion}." if ordered else ""
-    return grid_of("The standings, corrected", list(rows.values()), note=note)
+    return table_from_rows("The standings, corrected", list(rows.values()), note=note)
 
 
-def _sections(audits: Sequence[Audit]) -> Iterator[Section]:
+def _sections(audits: Sequence[Audit]) -> Iterator[ReportSection]:
     for position, audit in enumerate(audits):
         blocks: list[Block] = [choice.table(audit)]
         blocks += [chart for j in choice.chosen_first(audit) for chart in _two_charts(audit, j)]
         blocks += [audit_sections.rates(audit), tables.agreement(audit, audit.judges, full=False)]
         blocks.append(cause_blocks.causes(audit))
-        yield Section(str(audit.criterion), blocks, folded=position > 0)
+        yield ReportSection(str(audit.criterion), blocks, folded=position > 0)
     yield from disagreements.sections(audits, folded=True)
 
 
-def _product_sections(audits: Sequence[Audit]) -> Iterator[Section]:
+def _product_sections(audits: Sequence[Audit]) -> Iterator[ReportSection]:
     for audit in audits:
         parts = [*product.sections(audit), *people.sections(audit)]
         blocks = [*product.lead(audit), *(block for part in parts for block in part.blocks)]
-        yield Section(str(audit.criterion), blocks, folded=True)
+        yield ReportSection(str(audit.criterion), blocks, folded=True)
     yield from disagreements.sections(audits, folded=False)
 
 

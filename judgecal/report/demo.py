@@ -6,7 +6,7 @@ from dataclasses import replace
 from judgecal.report import cause_blocks, cause_words, naming
 from judgecal.report.audit import audit_report
 from judgecal.report.audit_tables import agreement
-from judgecal.report.document import Block, Finding, Report, Section, grid_of, pair_name
+from judgecal.report.document import Block, AnswerPart, Report, ReportSection, table_from_rows, gap_name
 from judgecal.report.gap_tables import head_to_head
 from judgecal.results.summaries import Demo
 from judgecal.units import POINTS
@@ -16,7 +16,7 @@ def demo_report(demo: Demo, *, page: bool) -> Report:
     """Lay out the demo. It is about tilt, so the choice among its judges is left out."""
     report = audit_report(replace(demo.audit, side_by_side=None), page=page)
     [gap], [pair_judge] = demo.audit.gaps, demo.pairs.judges
-    name, true = pair_name(gap.baseline, gap.candidate), POINTS.value(demo.true_gap)
+    name, true = gap_name(gap.baseline, gap.candidate), POINTS.value(demo.true_gap)
     rows = [
         {
             "judge": j.judge,
@@ -27,7 +27,7 @@ def demo_report(demo: Demo, *, page: bool) -> Report:
         for j in (*demo.audit.judges, pair_judge)
         for g in j.gaps
     ]
-    truth = grid_of(f"The gap {name}, in points", rows, note=naming.ONE_JUDGE_MEANS)
+    truth = table_from_rows(f"The gap {name}, in points", rows, note=naming.ONE_JUDGE_MEANS)
     order = " ".join(
         [
             f"{pair_judge.judge} saw each pair in both orders.",
@@ -41,15 +41,15 @@ def demo_report(demo: Demo, *, page: bool) -> Report:
         title="Judge audit of simulated data",
         answer=[
             report.answer[0],
-            Finding("Truth", f"The data are simulated, so we know: {name} is {true} points."),
+            AnswerPart("Truth", f"The data are simulated, so we know: {name} is {true} points."),
             *report.answer[1:],
-            Finding("PAIRS", order, "bad"),
+            AnswerPart("PAIRS", order, "bad"),
         ],
         brief=[truth, agreement(demo.audit, demo.audit.judges, full=False)],
         sections=[
             *report.sections[:2],
-            Section("", [truth]),
-            Section("Pairs, in both orders", pairs),
+            ReportSection("", [truth]),
+            ReportSection("Pairs, in both orders", pairs),
             *report.sections[2:],
         ],
         next_step=f"Open {demo.folder}/report.html. Shape your own files like those beside it, "

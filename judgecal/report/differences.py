@@ -8,16 +8,16 @@ from itertools import accumulate, takewhile
 Span = tuple[int, int]
 WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+ ?|\s+|. ?")
 """Chinese and Japanese have no spaces, so each character there is a word."""
-MOST_PAIRS = 2_000_000
+MAX_COMPARISONS = 2_000_000
 """How many pairs of lines may be compared, and as many pairs of words."""
 
 
-def differences(first: str, second: str) -> tuple[list[Span], list[Span]]:
+def changed_spans(first: str, second: str) -> tuple[list[Span], list[Span]]:
     """For each text, the stretches that the other lacks. Past the bound they are whole lines."""
     found: tuple[list[Span], list[Span]] = ([], [])
-    left = MOST_PAIRS
+    left = MAX_COMPARISONS
     lines = first.splitlines(keepends=True), second.splitlines(keepends=True)
-    for one, other in _changes(*lines, MOST_PAIRS):
+    for one, other in _changes(*lines, MAX_COMPARISONS):
         words = WORD.findall(first, *one), WORD.findall(second, *other)
         for change in _changes(*words, left):
             for spans, (offset, _), (start, end) in zip(found, (one, other), change, strict=True):
@@ -29,8 +29,8 @@ def differences(first: str, second: str) -> tuple[list[Span], list[Span]]:
 
 def _changes(first: list[str], second: list[str], most_pairs: int) -> Iterator[tuple[Span, Span]]:
     """Each run of parts that differs, as a stretch of characters on either side."""
-    head = _alike_at_first(first, second)
-    tail = _alike_at_first(first[head:][::-1], second[head:][::-1])
+    head = _common_prefix_length(first, second)
+    tail = _common_prefix_length(first[head:][::-1], second[head:][::-1])
     one, other = first[head : len(first) - tail], second[head : len(second) - tail]
     runs = [(0, len(one), 0, len(other))]
     if len(one) * len(other) <= most_pairs:
@@ -40,5 +40,5 @@ def _changes(first: list[str], second: list[str], most_pairs: int) -> Iterator[t
     return (((here[a], here[b]), (there[c], there[d])) for a, b, c, d in runs)
 
 
-def _alike_at_first(first: list[str], second: list[str]) -> int:
+def _common_prefix_length(first: list[str], second: list[str]) -> int:
     return sum(takewhile(bool, map(str.__eq__, first, second)))

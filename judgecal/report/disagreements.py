@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from judgecal.report.choice import chosen_first
-from judgecal.report.document import Section, grid_of
-from judgecal.report.scales import overlay
+from judgecal.report.document import ReportSection, table_from_rows
+from judgecal.report.scales import scale_mapping
 from judgecal.results.audit import Audit
 from judgecal.results.judge import Disagreement
 
@@ -15,7 +15,7 @@ TEXTS = ("prompt", "reference", "output", *OF_A_PAIR, EXPLANATION)
 WRITES_ALL = "For all of them, whole: --disagreements FILE, or disagreements_frame() in Python."
 
 
-def sections(audits: Sequence[Audit], *, folded: bool) -> Iterator[Section]:
+def sections(audits: Sequence[Audit], *, folded: bool) -> Iterator[ReportSection]:
     """Every disagreement that the audits list, beside its texts."""
     found = [(a, j.judge, d) for a in audits for j in chosen_first(a) for d in j.disagreements]
     if not found:
@@ -36,9 +36,9 @@ def sections(audits: Sequence[Audit], *, folded: bool) -> Iterator[Section]:
     ]
     n = sum(judge.n_disagreements for audit in audits for judge in audit.judges)
     note = _note(audits, [d for *_, d in found], n)
-    grid = replace(grid_of("Disagreements", rows, len(rows[0]), note, texts=TEXTS), facets=facets)
+    grid = replace(table_from_rows("Disagreements", rows, len(rows[0]), note, texts=TEXTS), facets=facets)
     title = f"Where the judge{'s' * several_judges} and the labels disagree ({n:,})"
-    yield Section(title, [grid], folded)
+    yield ReportSection(title, [grid], folded)
 
 
 def _note(audits: Sequence[Audit], listed: Sequence[Disagreement], n: int) -> str:
@@ -69,7 +69,7 @@ def _direction(audit: Audit, d: Disagreement) -> str:
     """Which way the judge departs from the label."""
     if isinstance(d.verdict, str) or isinstance(d.label, str):
         return f"judge says {d.verdict}, label {d.label}"
-    is_higher = overlay(audit.judge_outcome, audit.outcome).apply(d.verdict) > d.label
+    is_higher = scale_mapping(audit.judge_outcome, audit.outcome).apply(d.verdict) > d.label
     if d.opponent:
         return f"judge leans to {d.agent if is_higher else d.opponent}"
     if audit.judge_outcome.binary and audit.outcome.binary:

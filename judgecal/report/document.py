@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from judgecal.stats.estimate import Estimate
-from judgecal.units import UNDEFINED, Units
+from judgecal.units import UNDEFINED, NumberFormat
 
-LONGEST_EXCERPT = 70
+MAX_EXCERPT_LENGTH = 70
 Tone = Literal["good", "bad", "warn", "plain"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class AnswerPart:
     """One part of the answer, in plain words, under a short tag."""
 
     tag: str
@@ -21,7 +21,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Grid:
+class ReportTable:
     """A table. Its first `n_text` columns hold text, and the rest figures.
 
     Attributes:
@@ -45,13 +45,13 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Dots:
+class IntervalChart:
     """A chart of estimates with their intervals: a row for each label, a marker for each series."""
 
     title: str
     series: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Estimate]]]
-    units: Units
+    units: NumberFormat
     axis: str
     line: float | None = None
     note: str = ""
@@ -59,20 +59,20 @@ class Dots:
 
 
 @dataclass(frozen=True)
-class Stack:
+class StackedBarChart:
     """A chart of sums: a bar of two parts for each label, and a marker at their total."""
 
     title: str
     parts: tuple[str, str]
     total: str
     rows: Sequence[tuple[str, float, float]]
-    units: Units
+    units: NumberFormat
     axis: str
     note: str = ""
 
 
 @dataclass(frozen=True)
-class Lines:
+class LineChart:
     """A chart of curves. Each row is a name, its x values and its y values."""
 
     title: str
@@ -83,7 +83,7 @@ class Lines:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimelineChart:
     """A chart over the periods in `rows`: lines, one with its intervals, and marked periods."""
 
     title: str
@@ -91,17 +91,17 @@ class Timeline:
     lines: Mapping[str, Sequence[float | None]]
     band: tuple[str, Sequence[Estimate]]
     marks: Sequence[tuple[str, str]]
-    units: Units
+    units: NumberFormat
     axis: str
     note: str = ""
 
 
-Chart = Dots | Stack | Lines | Timeline
-Block = Grid | Chart
+Chart = IntervalChart | StackedBarChart | LineChart | TimelineChart
+Block = ReportTable | Chart
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     """Blocks under a heading. A `folded` section opens on a click."""
 
     title: str
@@ -127,27 +127,27 @@ class Report:
 
     title: str
     about: str
-    answer: Sequence[Finding]
+    answer: Sequence[AnswerPart]
     next_step: str = ""
-    brief: Sequence[Grid] = ()
-    sections: Sequence[Section] = ()
+    brief: Sequence[ReportTable] = ()
+    sections: Sequence[ReportSection] = ()
     excerpt: tuple[str, str] | None = None
     notes: Sequence[str] = ()
     terms: Sequence[tuple[str, str]] = ()
     version: str | None = None
     reading: Sequence[str] = ()
-    lead: Sequence[Grid] = ()
+    lead: Sequence[ReportTable] = ()
     lead_after: int = 0
 
 
-def grid_of(
+def table_from_rows(
     title: str,
     rows: Sequence[Mapping[str, str]],
     n_text: int = 1,
     note: str = "",
     *,
     texts: Collection[str] = (),
-) -> Grid:
+) -> ReportTable:
     """A table from rows of cells by column. A column that is empty throughout is left out.
 
     A name from the user takes a trailing space, so that it cannot clash with one of ours.
@@ -156,7 +156,7 @@ def grid_of(
     names = dict.fromkeys(name for row in rows for name in row)
     columns = [name for name in names if any(row.get(name) for row in rows)]
     cells = [[row.get(name, "") for name in columns] for row in rows]
-    return Grid(
+    return ReportTable(
         title,
         [name.strip() for name in columns],
         cells,
@@ -170,15 +170,15 @@ def grid_of(
 def excerpt(text: str) -> str:
     """The start of a text, on one line."""
     text = " ".join(text.split())
-    return text if len(text) <= LONGEST_EXCERPT else text[: LONGEST_EXCERPT - 1] + "…"
+    return text if len(text) <= MAX_EXCERPT_LENGTH else text[: MAX_EXCERPT_LENGTH - 1] + "…"
 
 
-def pair_name(baseline: str, candidate: str) -> str:
+def gap_name(baseline: str, candidate: str) -> str:
     """A gap's name, which says its direction."""
     return f"{candidate} − {baseline}"
 
 
-def why_undefined(estimates: Iterable[Estimate]) -> str:
+def undefined_note(estimates: Iterable[Estimate]) -> str:
     """The reasons for the cells that hold no figure."""
     reasons = list(dict.fromkeys(e.reason for e in estimates if e.reason))
     more = "; see the JSON for more" if len(reasons) > 3 else ""
@@ -188,12 +188,12 @@ def why_undefined(estimates: Iterable[Estimate]) -> str:
 def reworded(report: Report, prose: Callable[[str], str], cell: Callable[[str], str]) -> Report:
     """A report with its sentences rewritten, and the cells of tables that hold no user's text."""
 
-    def grid(old: Grid) -> Grid:
+    def grid(old: ReportTable) -> ReportTable:
         rows = old.rows if old.searchable else [list(map(cell, row)) for row in old.rows]
         return replace(old, rows=rows, note=prose(old.note))
 
     def block(old: Block) -> Block:
-        return grid(old) if isinstance(old, Grid) else replace(old, note=prose(old.note))
+        return grid(old) if isinstance(old, ReportTable) else replace(old, note=prose(old.note))
 
     step, *commands = report.next_step.split("\n")
     return replace(

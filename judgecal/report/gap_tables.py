@@ -4,35 +4,35 @@ from collections.abc import Sequence
 
 from judgecal.report import naming
 from judgecal.report.audit_tables import MAX_PAIR_ROWS
-from judgecal.report.document import Grid, grid_of, pair_name, why_undefined
+from judgecal.report.document import ReportTable, table_from_rows, gap_name, undefined_note
 from judgecal.results.audit import Audit
 from judgecal.results.judge import JudgeAudit
-from judgecal.units import PERCENT, PLAIN
+from judgecal.units import PERCENT, DECIMAL
 
 TWO_SCALES = "Measured, tilt and excess are on the judge's scale, and the rest on the people's."
 
 
-def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
+def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> ReportTable:
     """Each measured gap, its parts and its correction. `full` gives every interval."""
     pairs = [(judge.judge, gap) for judge in judges for gap in judge.gaps]
     units, own = audit.outcome.style.gap_units, naming.own_correction(audit, *judges)
     best = {(gap.baseline, gap.candidate): gap.corrected for gap in audit.gaps}
     shows_both = full and own == naming.ONE_JUDGE
-    note = why_undefined(e for _, g in pairs for e in (g.corrected, g.tilt, g.rescaled))
+    note = undefined_note(e for _, g in pairs for e in (g.corrected, g.tilt, g.rescaled))
     if len(pairs) > MAX_PAIR_ROWS:
         note += f" These are the {MAX_PAIR_ROWS:,} largest tilts; the JSON has every pair."
         pairs = sorted(pairs, key=lambda pair: -abs(pair[1].tilt.value or 0))[:MAX_PAIR_ROWS]
     judged = audit.judge_outcome.style.gap_units
     points = judged.cell if full else judged.value
-    only = len(audit.gaps) == 1 and pair_name(audit.gaps[0].baseline, audit.gaps[0].candidate)
+    only = len(audit.gaps) == 1 and gap_name(audit.gaps[0].baseline, audit.gaps[0].candidate)
     rows = [
         {
             "judge": name if len(judges) > 1 else "",
             "gap": ""
             if only
-            else pair_name(g.baseline, g.candidate) + " (unpaired)" * (not g.paired),
+            else gap_name(g.baseline, g.candidate) + " (unpaired)" * (not g.paired),
             "measured": points(g.measured),
-            "s − f": PLAIN.value(g.s_minus_f),
+            "s − f": DECIMAL.value(g.s_minus_f),
             "tilt": points(g.tilt),
             "from length": judged.value(g.tilt_from_length) if g.tilt_from_length else "",
             "excess": points(g.excess),
@@ -48,10 +48,10 @@ def gaps(audit: Audit, judges: Sequence[JudgeAudit], *, full: bool) -> Grid:
     identity = TWO_SCALES if audit.judge_kind else f"measured = {own} × (s − f) + tilt."
     meaning = naming.ONE_JUDGE_MEANS * (own == naming.ONE_JUDGE)
     note = " ".join(filter(None, [identity, meaning, note.strip()]))
-    return grid_of(title, rows, (not only) + (len(judges) > 1), note)
+    return table_from_rows(title, rows, (not only) + (len(judges) > 1), note)
 
 
-def head_to_head(audit: Audit, judge: JudgeAudit) -> Grid:
+def head_to_head(audit: Audit, judge: JudgeAudit) -> ReportTable:
     """For pairs: wins, ties and losses, and agreement, for each pair of agents."""
     rows, own = [], naming.own_correction(audit, judge)
     for gap, headline in list(zip(judge.gaps, audit.gaps, strict=True))[:MAX_PAIR_ROWS]:
@@ -69,5 +69,5 @@ def head_to_head(audit: Audit, judge: JudgeAudit) -> Grid:
                 "without ties": PERCENT.value(h.without_ties),
             }
             row["two labels agree"] = PERCENT.value(headline.people_agreement)
-            rows.append(row | {"s": PLAIN.value(h.s), "f": PLAIN.value(h.f)})
-    return grid_of("Head to head", rows, note=naming.ONE_JUDGE_MEANS * (own == naming.ONE_JUDGE))
+            rows.append(row | {"s": DECIMAL.value(h.s), "f": DECIMAL.value(h.f)})
+    return table_from_rows("Head to head", rows, note=naming.ONE_JUDGE_MEANS * (own == naming.ONE_JUDGE))

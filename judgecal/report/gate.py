@@ -2,10 +2,10 @@
 
 from judgecal.messages import count, listing
 from judgecal.report import terms
-from judgecal.report.document import Finding, Report, Tone, grid_of
+from judgecal.report.document import AnswerPart, Report, Tone, table_from_rows
 from judgecal.report.next_steps import AUDIT, between
 from judgecal.results.gate import Gate
-from judgecal.units import level
+from judgecal.units import format_level
 
 TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "undecided": "warn"}
 NEXT = {
@@ -48,11 +48,11 @@ def gate_report(gate: Gate, *, page: bool) -> Report:
     against = f"{gate.candidate} against {gate.baseline}. " if gate.baseline else ""
     return Report(
         title="Release gate",
-        about=f"{against}At {level(gate.confidence)} confidence.",
-        answer=[Finding(gate.decision.upper(), text, TONES[gate.decision])],
+        about=f"{against}At {format_level(gate.confidence)} confidence.",
+        answer=[AnswerPart(gate.decision.upper(), text, TONES[gate.decision])],
         brief=[
-            grid_of("Rules", rules, 3),
-            grid_of("Record", [{"item": key, "value": value} for key, value in record.items()], 2),
+            table_from_rows("Rules", rules, 3),
+            table_from_rows("Record", [{"item": key, "value": value} for key, value in record.items()], 2),
         ],
         terms=terms.named("s − f", "kappa", "unscored"),
         next_step=NEXT[gate.decision] + f"\n{look}" * (not gate),

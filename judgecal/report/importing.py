@@ -3,7 +3,7 @@
 import shlex
 
 from judgecal.messages import listing
-from judgecal.report.document import Finding, Report
+from judgecal.report.document import AnswerPart, Report
 from judgecal.report.next_steps import SAMPLE
 from judgecal.results.summaries import ImportSummary
 
@@ -17,7 +17,7 @@ def import_report(done: ImportSummary, *, page: bool) -> Report:
     return Report(
         title="Import",
         about=f"{table} holds {listing(f'{column}s' for column in done.holds) or 'no verdict'}.",
-        answer=[Finding("Done", done.account, "good")],
+        answer=[AnswerPart("Done", done.account, "good")],
         notes=[notice.message for notice in done.warnings],
         next_step=step,
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from judgecal.io import seals
 from judgecal.messages import printable
-from judgecal.report.document import Grid, Report
+from judgecal.report.document import ReportTable, Report
 
 SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$#!]")
 LIST_MARK = re.compile(r"^(\d*)([-+]|(?<=\d)[.)](?= |$))")
@@ -32,7 +32,7 @@ def report_markdown(report: Report) -> str:
     return seals.sealed("\n\n".join(filter(None, parts)), seals.MARKUP)
 
 
-def _table(grid: Grid) -> Iterator[str]:
+def _table(grid: ReportTable) -> Iterator[str]:
     if grid.title:
         yield f"## {_text(grid.title)}"
     rule = ["---" if i < grid.n_text else "---:" for i in range(len(grid.columns))]

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from judgecal.report import monitor_words as words
 from judgecal.report import terms
-from judgecal.report.document import Grid, Report, Section, Timeline, grid_of, why_undefined
-from judgecal.report.scales import overlay
-from judgecal.results.monitor import Monitor, Period, Watched
-from judgecal.units import PERCENT, Units
+from judgecal.report.document import ReportTable, Report, ReportSection, TimelineChart, table_from_rows, undefined_note
+from judgecal.report.scales import scale_mapping
+from judgecal.results.monitor import Monitor, PeriodFigures, WatchedSubject
+from judgecal.units import PERCENT, NumberFormat
 
 LAST_PERIODS, MOST_CHARTS = 10, 12
 CORRECTED = "Corrected by the labels, taking the judge to err alike from one alarm to the next."
@@ -40,23 +40,23 @@ def monitor_report(monitor: Monitor, *, page: bool) -> Report:
     )
 
 
-def _sections(periods: dict[Watched, list[Period]], monitor: Monitor) -> list[Section]:
+def _sections(periods: dict[WatchedSubject, list[PeriodFigures]], monitor: Monitor) -> list[ReportSection]:
     alarmed = {alarm.key for alarm in monitor.alarms}
     shown = sorted(periods, key=lambda each: each.key not in alarmed)[:MOST_CHARTS]
     return [
-        Section("", [_chart(each, periods[each], monitor) for each in shown]),
-        Section("Each period", [_grid("", periods, monitor)], folded=True),
+        ReportSection("", [_chart(each, periods[each], monitor) for each in shown]),
+        ReportSection("Each period", [_grid("", periods, monitor)], folded=True),
     ]
 
 
-def _units(watched: Watched) -> tuple[Units, Units]:
+def _units(watched: WatchedSubject) -> tuple[NumberFormat, NumberFormat]:
     """Of the judge's figures, and of the people's."""
     if watched.class_:
         return PERCENT, PERCENT
     return watched.judge_outcome.style.mean_units, watched.outcome.style.mean_units
 
 
-def _grid(title: str, periods: dict[Watched, list[Period]], monitor: Monitor) -> Grid:
+def _grid(title: str, periods: dict[WatchedSubject, list[PeriodFigures]], monitor: Monitor) -> ReportTable:
     alarms = defaultdict(list)
     for alarm in monitor.alarms:
         alarms[alarm.key, alarm.period].append(words.TAGS[alarm.cause].lower())
@@ -77,20 +77,20 @@ def _grid(title: str, periods: dict[Watched, list[Period]], monitor: Monitor) ->
         for judge, people in [_units(watched)]
         for period in own
     ]
-    undefined = why_undefined(period.corrected for own in periods.values() for period in own)
+    undefined = undefined_note(period.corrected for own in periods.values() for period in own)
     note = f"{CORRECTED} {undefined}".strip() * has_labels
-    return grid_of(title, rows, 1 + bool(rows[0]["which"]), note)
+    return table_from_rows(title, rows, 1 + bool(rows[0]["which"]), note)
 
 
-def _chart(watched: Watched, periods: Sequence[Period], monitor: Monitor) -> Timeline:
+def _chart(watched: WatchedSubject, periods: Sequence[PeriodFigures], monitor: Monitor) -> TimelineChart:
     """Across two scales, the judge's figures are drawn on the people's."""
-    units, scales = _units(watched)[1], overlay(watched.judge_outcome, watched.outcome)
+    units, scales = _units(watched)[1], scale_mapping(watched.judge_outcome, watched.outcome)
 
     def rescaled(value: float | None) -> float | None:
         return None if value is None else scales.apply(value)
 
     figure, name = words.figure_of(watched, judges=False), words.name_of(watched, monitor)
-    return Timeline(
+    return TimelineChart(
         title=f"{figure.capitalize()} over time{f': {name}' * bool(name)}",
         rows=[period.period for period in periods],
         lines={

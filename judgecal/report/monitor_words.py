@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from judgecal.messages import count, listing
-from judgecal.report.document import Finding
-from judgecal.results.monitor import Alarm, Monitor, Subject, Watched
-from judgecal.units import POINTS, Units, level
+from judgecal.report.document import AnswerPart
+from judgecal.results.monitor import Alarm, Monitor, MonitorSubject, WatchedSubject
+from judgecal.units import POINTS, NumberFormat, format_level
 
 MOST_ALARMS = 8
 LONG_AGO = {"day": 21}
@@ -24,7 +24,7 @@ def unit_of(monitor: Monitor) -> str:
     return monitor.every or "release"
 
 
-def name_of(subject: Subject, monitor: Monitor, *, agent: bool = True) -> str:
+def name_of(subject: MonitorSubject, monitor: Monitor, *, agent: bool = True) -> str:
     """What tells a subject from the others. One product with one judge needs no name."""
     watched = monitor.watched
     who = subject.agent + (f" against {subject.opponent}" if subject.opponent else "")
@@ -37,7 +37,7 @@ def name_of(subject: Subject, monitor: Monitor, *, agent: bool = True) -> str:
     return ", ".join(filter(None, parts))
 
 
-def figure_of(watched: Watched, *, judges: bool = True) -> str:
+def figure_of(watched: WatchedSubject, *, judges: bool = True) -> str:
     """What a subject's mean is called."""
     outcome = watched.judge_outcome if judges else watched.outcome
     return "share" if watched.class_ else outcome.style.mean_name
@@ -49,28 +49,28 @@ def standing(monitor: Monitor) -> list[Alarm]:
     return [a for a in monitor.alarms if a.cause or (a.key, a.since) not in explained]
 
 
-def findings(monitor: Monitor) -> Iterator[Finding]:
+def findings(monitor: Monitor) -> Iterator[AnswerPart]:
     """What changed, or that nothing has; and what could not have been seen."""
     watched = {each.key: each for each in monitor.watched}
-    changes: dict[object, Finding] = {}
+    changes: dict[object, AnswerPart] = {}
     for alarm in standing(monitor):
         is_shared = alarm.stream == "anchors"  # Every agent's rate rests on the same anchors.
         key = (alarm.criterion, alarm.judge, alarm.class_, alarm.since) if is_shared else alarm
         changes.setdefault(key, _change(alarm, watched[alarm.key], monitor))
     yield from list(changes.values())[-MOST_ALARMS:]
     if len(changes) > MOST_ALARMS:
-        yield Finding("More", f"{count(len(changes) - MOST_ALARMS, 'earlier alarm')}: see --json.")
+        yield AnswerPart("More", f"{count(len(changes) - MOST_ALARMS, 'earlier alarm')}: see --json.")
     if not changes:
         yield _no_change(monitor)
     for each in monitor.fingerprints[-MOST_ALARMS:]:
         on = f" for {each.criterion}" * bool(each.criterion)
         text = f"The set-up{on} changed in {each.period}, from {each.before} to {each.after}."
-        yield Finding("Set-up", text, "warn")
+        yield AnswerPart("Set-up", text, "warn")
     if unseen := " ".join(_unseen(monitor)):
-        yield Finding("Not seen", unseen)
+        yield AnswerPart("Not seen", unseen)
 
 
-def _change(alarm: Alarm, watched: Watched, monitor: Monitor) -> Finding:
+def _change(alarm: Alarm, watched: WatchedSubject, monitor: Monitor) -> AnswerPart:
     by_people = alarm.stream == "labels"
     outcome = watched.outcome if by_people else watched.judge_outcome
     units = POINTS if alarm.stream == "unscored" or alarm.class_ else outcome.style.gap_units
@@ -111,10 +111,10 @@ def _change(alarm: Alarm, watched: Watched, monitor: Monitor) -> Finding:
         f"{f'{name}: ' * bool(name)}{lead}, from about {alarm.since}. {detail}. "
         f"The alarm dates from {first}{explained}. {TO_DO[alarm.cause]}"
     )
-    return Finding(TAGS[alarm.cause], text, "bad" if alarm.cause else "warn")
+    return AnswerPart(TAGS[alarm.cause], text, "bad" if alarm.cause else "warn")
 
 
-def _no_change(monitor: Monitor) -> Finding:
+def _no_change(monitor: Monitor) -> AnswerPart:
     unit, ready = unit_of(monitor), [each for each in monitor.watched if not each.is_early]
     n_periods = max(each.n_periods for each in monitor.watched)
     if not ready:
@@ -123,7 +123,7 @@ def _no_change(monitor: Monitor) -> Finding:
             f"{count(n_periods, unit)}, and a baseline takes {monitor.baseline} before any alarm."
         )
         text += " If each date stands for a week or a month, give `every`." * (unit == "day")
-        return Finding("TOO EARLY", text, "warn")
+        return AnswerPart("TOO EARLY", text, "warn")
     for each in (each for each in ready if each.suspected_change):
         name, change = name_of(each, monitor), each.suspected_change or 0
         text = (
@@ -131,7 +131,7 @@ def _no_change(monitor: Monitor) -> Finding:
             f"{_gap_units(each).magnitude(change)} {'higher' if change > 0 else 'lower'} from "
             f"{each.suspected_since} on. The next {unit}s will tell."
         )
-        return Finding("WATCH", text, "warn")
+        return AnswerPart("WATCH", text, "warn")
     least_sure = max(ready, key=lambda each: (each.noticeable or 0) / each.judge_outcome.span)
     units = _gap_units(least_sure)
     text = (
@@ -139,10 +139,10 @@ def _no_change(monitor: Monitor) -> Finding:
         f"{units.magnitude(least_sure.noticeable or 0)} in the judge's {figure_of(least_sure)} over the "
         f"last {count(least_sure.within, unit)} would likely have been noticed."
     )
-    return Finding("NO CHANGE", text, "good")
+    return AnswerPart("NO CHANGE", text, "good")
 
 
-def _gap_units(watched: Watched) -> Units:
+def _gap_units(watched: WatchedSubject) -> NumberFormat:
     return POINTS if watched.class_ else watched.judge_outcome.style.gap_units
 
 
@@ -182,7 +182,7 @@ def names_of_periods(monitor: Monitor) -> list[str]:
     return list(dict.fromkeys(period.period for period in monitor.periods))
 
 
-def _for(some: Sequence[Watched], monitor: Monitor) -> str:
+def _for(some: Sequence[WatchedSubject], monitor: Monitor) -> str:
     names = dict.fromkeys(name_of(each, monitor) for each in some)
     return "" if len(some) == len(monitor.watched) else f" for {listing(names)}"
 
@@ -192,6 +192,6 @@ def about(monitor: Monitor) -> str:
     names, unit = names_of_periods(monitor), unit_of(monitor)
     return (
         f"{count(len(names), unit)}, from {names[0]} to {names[-1]}. The chance of a false alarm "
-        f"is at most {level(1 - monitor.confidence)} in {count(monitor.horizon, unit)}. Brackets "
-        f"hold {level(monitor.confidence)} intervals."
+        f"is at most {format_level(1 - monitor.confidence)} in {count(monitor.horizon, unit)}. Brackets "
+        f"hold {format_level(monitor.confidence)} intervals."
     )

@@ -7,7 +7,7 @@ from judgecal.report.document import Report
 from judgecal.results.audit import Audit, GapHeadline
 from judgecal.results.judge import AgreementCounts, GapAudit, JudgeAudit
 from judgecal.stats.estimate import Estimate
-from judgecal.units import PERCENT, Units
+from judgecal.units import PERCENT, NumberFormat
 
 ONE_JUDGE = "one-judge"
 ONE_JUDGE_MEANS = (
@@ -43,7 +43,7 @@ def is_weighted(agreement: Estimate, counts: AgreementCounts | None) -> bool:
     return PERCENT.value(agreement) != PERCENT.value(counts.agree / counts.n)
 
 
-def joint(estimate: Estimate, units: Units, is_joint: bool = True) -> str:
+def joint(estimate: Estimate, units: NumberFormat, is_joint: bool = True) -> str:
     """A figure for a sentence, with its interval marked if it allows for other comparisons."""
     phrase = units.phrase(estimate)
     return f"{phrase[:-1]}, joint)" if is_joint and estimate.low is not None else phrase

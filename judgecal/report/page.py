@@ -7,14 +7,14 @@ import jinja2
 
 from judgecal.report import cards
 from judgecal.report.charts import svg_for_page
-from judgecal.report.document import Grid, Report, Section, Timeline
+from judgecal.report.document import ReportTable, Report, ReportSection, TimelineChart
 from judgecal.report.folders import without_folders
 from judgecal.report.terms import Glossary
 from judgecal.report.texts import text_html
 from judgecal.stats.estimate import Estimate
 from judgecal.version import __version__
 
-LONGEST_WORD = 20
+MAX_UNBROKEN_WORD = 20
 """In a table, a longer word may be broken anywhere."""
 
 
@@ -36,9 +36,9 @@ TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-TEMPLATES.tests["grid"] = lambda block: isinstance(block, Grid)
-TEMPLATES.tests["unbroken"] = lambda text: any(len(word) > LONGEST_WORD for word in text.split())
-TEMPLATES.tests["wide"] = lambda block: isinstance(block, Timeline)
+TEMPLATES.tests["grid"] = lambda block: isinstance(block, ReportTable)
+TEMPLATES.tests["unbroken"] = lambda text: any(len(word) > MAX_UNBROKEN_WORD for word in text.split())
+TEMPLATES.tests["wide"] = lambda block: isinstance(block, TimelineChart)
 TEMPLATES.filters.update(
     svg=svg_for_page, text=text_html, bars=_bars, cards=cards.cards, filters=cards.filters
 )
@@ -47,7 +47,7 @@ TEMPLATES.filters.update(
 def report_page(report: Report) -> str:
     """The whole page. It names no folder, as it is sent to others."""
     report = without_folders(report)
-    sections = cards.bounded(report.sections or [Section("", report.brief)])
+    sections = cards.limit_text_size(report.sections or [ReportSection("", report.brief)])
     return TEMPLATES.get_template("report.html").render(
         report=report,
         sections=[each for each in sections if any(block.rows for block in each.blocks)],

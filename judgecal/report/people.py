@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from judgecal.messages import count, listing
 from judgecal.report import audit_tables
-from judgecal.report.document import Finding, Grid, Report, Section, excerpt, grid_of
+from judgecal.report.document import AnswerPart, ReportTable, Report, ReportSection, excerpt, table_from_rows
 from judgecal.results.audit import Audit
 from judgecal.results.graded import GradedResult
 from judgecal.results.judge import JudgeAudit
-from judgecal.results.people import Contested, CriteriaLabelAudit, LabelAudit, People
-from judgecal.units import PERCENT, PLAIN, POINTS, level
+from judgecal.results.people import ContestedItem, CriteriaLabelAudit, LabelAudit, HumanAgreement
+from judgecal.units import PERCENT, DECIMAL, POINTS, format_level
 
 FIRST_FEW, MOST_ANNOTATORS = 5, 12
 RELIABLE, TENTATIVE = 0.8, 0.667
@@ -31,7 +31,7 @@ def label_report(audit: LabelAudit, *, page: bool) -> Report:
         title="Label audit" + (f" of {audit.criterion}" if audit.criterion else ""),
         about=f"{count(people.n_annotators, 'annotator')} and {items}, of which "
         f"{people.n_outputs:,} have several labels. {_brackets(audit)}",
-        answer=[Finding("Agreement", _agreement(people))],
+        answer=[AnswerPart("Agreement", _agreement(people))],
         next_step=NEXT,
         brief=_blocks(audit, people, page=page),
         notes=[notice.message for notice in audit.warnings],
@@ -45,24 +45,24 @@ def criteria_label_report(result: CriteriaLabelAudit, *, page: bool) -> Report:
     return Report(
         title=f"Label audit of {len(audits)} criteria",
         about=_brackets(audits[0]),
-        answer=[Finding(str(audit.criterion), _agreement(audit.people)) for audit in audits],
+        answer=[AnswerPart(str(audit.criterion), _agreement(audit.people)) for audit in audits],
         next_step=f"{NEXT} For one criterion in full, give `criterion`.",
-        sections=[Section(str(a.criterion), _blocks(a, a.people, page=True), True) for a in audits],
+        sections=[ReportSection(str(a.criterion), _blocks(a, a.people, page=True), True) for a in audits],
         notes=[notice.message for notice in result.warnings],
         terms=TERMS,
     )
 
 
 def _brackets(audit: LabelAudit) -> str:
-    return f"Brackets hold {level(audit.confidence)} intervals."
+    return f"Brackets hold {format_level(audit.confidence)} intervals."
 
 
-def _agreement(people: People) -> str:
+def _agreement(people: HumanAgreement) -> str:
     if not people.n_outputs or not people.alpha:
         return "No output was labelled by two people."
     text = (
         f"Two labels agree {PERCENT.cell(people.agreement)} of the time. Krippendorff's alpha "
-        f"({people.alpha_level}) is {PLAIN.phrase(people.alpha)}."
+        f"({people.alpha_level}) is {DECIMAL.phrase(people.alpha)}."
     )
     if people.alpha.above(RELIABLE):
         return f"{text} That is above the usual mark of {RELIABLE} for reliable labels."
@@ -71,12 +71,12 @@ def _agreement(people: People) -> str:
     return f"{text} The usual mark for reliable labels is {RELIABLE}."
 
 
-def _blocks(audit: GradedResult, people: People, *, page: bool) -> list[Grid]:
+def _blocks(audit: GradedResult, people: HumanAgreement, *, page: bool) -> list[ReportTable]:
     split = _contested("Where people split", people.split_on, people.n_split, page=page)
     return [_annotators(audit, people, page=page), split]
 
 
-def _annotators(audit: GradedResult, people: People, *, page: bool) -> Grid:
+def _annotators(audit: GradedResult, people: HumanAgreement, *, page: bool) -> ReportTable:
     shown = people.annotators if page else people.annotators[:MOST_ANNOTATORS]
     style = audit.outcome.style
     rows = [
@@ -89,12 +89,12 @@ def _annotators(audit: GradedResult, people: People, *, page: bool) -> Grid:
         for each in shown
     ]
     n_more = len(people.annotators) - len(shown)
-    return grid_of("Each annotator", rows, note=f"And {n_more:,} who agree more." * bool(n_more))
+    return table_from_rows("Each annotator", rows, note=f"And {n_more:,} who agree more." * bool(n_more))
 
 
 def _contested(
-    title: str, listed: Sequence[Contested], n: int, *, page: bool, note: str = ""
-) -> Grid:
+    title: str, listed: Sequence[ContestedItem], n: int, *, page: bool, note: str = ""
+) -> ReportTable:
     def by_whom(words: dict[str, str]) -> str:
         givers = {word: [who for who in words if words[who] == word] for word in words.values()}
         if givers and list(words) == ["label"]:
@@ -113,26 +113,26 @@ def _contested(
         for each in (listed if page else listed[:FIRST_FEW])
     ]
     some = f": {len(rows)} of {n:,}" * (len(rows) < n)
-    return grid_of(title + some, rows, 5, note, texts=["prompt", "output"] * page)
+    return table_from_rows(title + some, rows, 5, note, texts=["prompt", "output"] * page)
 
 
-def sections(audit: Audit) -> Iterator[Section]:
+def sections(audit: Audit) -> Iterator[ReportSection]:
     """For an audit's page: the annotators, and the labels that deserve a second look."""
     if audit.people.annotators:
-        yield Section("The people", _blocks(audit, audit.people, page=True), folded=True)
+        yield ReportSection("The people", _blocks(audit, audit.people, page=True), folded=True)
     if audit.second_look and len(audit.judges) > 1:
         title = f"Labels that every judge contradicts ({audit.n_second_look:,})"
-        yield Section(title, [second_look(audit, page=True)], folded=True)
+        yield ReportSection(title, [second_look(audit, page=True)], folded=True)
 
 
-def second_look(audit: Audit, *, page: bool) -> Grid:
+def second_look(audit: Audit, *, page: bool) -> ReportTable:
     """The labels that every judge contradicts. With one judge, those are its disagreements."""
     listed = audit.second_look if len(audit.judges) > 1 else ()
     title = "Worth a second look, as every judge contradicts the label"
     return _contested(title, listed, audit.n_second_look, page=page, note=FLATTERS)
 
 
-def findings(audit: Audit) -> Iterator[Finding]:
+def findings(audit: Audit) -> Iterator[AnswerPart]:
     """Whether a judge does as well as a person, if the labels can tell."""
     tested = [judge for judge in audit.judges if judge.against_people]
     chosen = audit.side_by_side.recommended if audit.side_by_side else audit.judges[0].judge
@@ -140,8 +140,8 @@ def findings(audit: Audit) -> Iterator[Finding]:
     text = _stands_in(judge, tested) if judge.against_people else _beside(judge)
     if text and audit.label_source != "model":
         alpha = audit.people.alpha
-        among = f" The annotators' alpha is {PLAIN.phrase(alpha)}." if alpha and alpha.low else ""
-        yield Finding("People", text + among)
+        among = f" The annotators' alpha is {DECIMAL.phrase(alpha)}." if alpha and alpha.low else ""
+        yield AnswerPart("People", text + among)
 
 
 def _stands_in(judge: JudgeAudit, tested: list[JudgeAudit]) -> str:

@@ -1,9 +1,9 @@
 """The report of `plan`."""
 
-from judgecal.report.document import Finding, Lines, Report, Section, grid_of
+from judgecal.report.document import AnswerPart, LineChart, Report, ReportSection, table_from_rows
 from judgecal.report.next_steps import GATE, SAMPLE
-from judgecal.results.plan import Design, Plan
-from judgecal.units import dollars, level
+from judgecal.results.plan import PlannedDesign, Plan
+from judgecal.units import format_dollars, format_level
 
 NEXT = {
     "labels": f"Choose which outputs to label:\n{SAMPLE}",
@@ -12,12 +12,12 @@ NEXT = {
 USUAL_NEXT = f"Write the size into a policy now. When the runs are in:\n{GATE}"
 
 
-def _row(design: Design, factor: float) -> dict[str, str]:
+def _row(design: PlannedDesign, factor: float) -> dict[str, str]:
     sizes = {"tasks": design.tasks, "runs": design.runs, "labels an agent": design.labels}
     return {name: "" if n is None else f"{n:,}" for name, n in sizes.items()} | {
         "power": "" if design.power is None else f"{design.power:.0%}",
         "gap within": "" if design.half_width is None else f"±{factor * design.half_width:.3g}",
-        "cost": "" if design.cost is None else dollars(design.cost),
+        "cost": "" if design.cost is None else format_dollars(design.cost),
         "note": design.note or "",
     }
 
@@ -36,13 +36,13 @@ def _next_step(plan: Plan) -> str:
 def plan_report(plan: Plan, *, page: bool) -> Report:
     """Lay out a plan."""
     rows = [_row(design, plan.factor) for design in (plan.design, *plan.alternatives) if design]
-    grid = grid_of("Designs", rows if plan.alternatives else [], 0)
+    grid = table_from_rows("Designs", rows if plan.alternatives else [], 0)
     curves = [
         (curve.name, curve.sizes, [plan.factor * value for value in curve.values])
         for curve in plan.curves
     ]
     across, up = plan.axes or ("", "")
-    chart = Lines(
+    chart = LineChart(
         f"{up.capitalize()} by {across}",
         curves,
         across,
@@ -50,12 +50,12 @@ def plan_report(plan: Plan, *, page: bool) -> Report:
     )
     return Report(
         title="Plan",
-        about=f"At {level(plan.confidence)} confidence.",
+        about=f"At {format_level(plan.confidence)} confidence.",
         answer=[
-            Finding("Answer", plan.answer),
-            Finding("Assumes", " ".join(plan.assumptions), "warn"),
+            AnswerPart("Answer", plan.answer),
+            AnswerPart("Assumes", " ".join(plan.assumptions), "warn"),
         ],
         brief=[grid],
-        sections=[Section("", [chart, grid])],
+        sections=[ReportSection("", [chart, grid])],
         next_step=_next_step(plan),
     )

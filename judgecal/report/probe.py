@@ -1,14 +1,14 @@
 """The report of `probe`."""
 
-from judgecal.data.outcomes.base import Style
+from judgecal.data.outcomes.base import OutcomeStyle
 from judgecal.messages import count, listing
-from judgecal.report.document import Dots, Finding, Report, Section, grid_of
+from judgecal.report.document import IntervalChart, AnswerPart, Report, ReportSection, table_from_rows
 from judgecal.report.next_steps import SAMPLE
 from judgecal.report.run import RESUME
 from judgecal.results.run import Probe, Probed
-from judgecal.units import PERCENT, level
+from judgecal.units import PERCENT, format_level
 
-NAMES = {
+PROBE_NAMES = {
     "repeat": "asking again",
     "padding": "empty padding",
     "confidence": "a confident tone",
@@ -17,10 +17,10 @@ NAMES = {
 }
 
 
-def _finding(judge: str, effects: list[Probed], style: Style) -> Finding:
+def _probe_answer(judge: str, effects: list[Probed], style: OutcomeStyle) -> AnswerPart:
     control, *changes = effects
     found = [
-        f"{NAMES[e.change]}, by {style.gap_units.phrase(e.shift if e.shift.side else e.lift)}"
+        f"{PROBE_NAMES[e.change]}, by {style.gap_units.phrase(e.shift if e.shift.side else e.lift)}"
         for e in changes
         if e.finding == "found"
     ]
@@ -30,16 +30,16 @@ def _finding(judge: str, effects: list[Probed], style: Style) -> Finding:
         else ""
     )
     if found:
-        return Finding("MOVED", f"{judge} is moved by {'; and by '.join(found)}.{noise}", "bad")
-    unsure = [NAMES[e.change] for e in changes if e.finding == "not_enough_data"]
+        return AnswerPart("MOVED", f"{judge} is moved by {'; and by '.join(found)}.{noise}", "bad")
+    unsure = [PROBE_NAMES[e.change] for e in changes if e.finding == "not_enough_data"]
     if unsure:
-        return Finding(
+        return AnswerPart(
             "UNPROVEN",
             f"For {judge}, this sample cannot rule out {listing(unsure)}.{noise}",
             "warn",
         )
     largest = max(abs(limit) for e in changes for limit in e.shift.limits)
-    return Finding(
+    return AnswerPart(
         "STEADY", f"No change moves {judge} by more than {style.gap_units.magnitude(largest)}.{noise}", "good"
     )
 
@@ -51,7 +51,7 @@ def probe_report(probe: Probe, *, page: bool) -> Report:
     rows = [
         {
             "judge": e.judge,
-            "change": NAMES[e.change],
+            "change": PROBE_NAMES[e.change],
             "finding": "control" if e.change == "repeat" else e.finding.replace("_", " "),
             "shift": style.gap_units.cell(e.shift),
             "where it could rise": "" if e.change == "repeat" else style.gap_units.value(e.lift),
@@ -60,29 +60,29 @@ def probe_report(probe: Probe, *, page: bool) -> Report:
         }
         for e in probe.effects
     ]
-    grid = grid_of("How far each change moves the verdict", rows, 3)
+    grid = table_from_rows("How far each change moves the verdict", rows, 3)
     charts = [
-        Dots(
+        IntervalChart(
             judge,
             ["shift"],
-            [(NAMES[e.change], [e.shift]) for e in effects],
+            [(PROBE_NAMES[e.change], [e.shift]) for e in effects],
             style.gap_units,
             style.gap_axis,
             0,
         )
         for judge, effects in by_judge.items()
     ]
-    stopped = [Finding("Stopped", probe.stopped, "bad")] if probe.stopped else []
+    stopped = [AnswerPart("Stopped", probe.stopped, "bad")] if probe.stopped else []
     return Report(
         title="Judge probe",
-        about=f"{count(probe.n_cases, style.item_noun)}. Brackets hold {level(probe.confidence)} "
+        about=f"{count(probe.n_cases, style.item_noun)}. Brackets hold {format_level(probe.confidence)} "
         "intervals, which allow for the four changes.",
         answer=[
-            *(_finding(judge, effects, style) for judge, effects in by_judge.items()),
+            *(_probe_answer(judge, effects, style) for judge, effects in by_judge.items()),
             *stopped,
         ],
         brief=[grid],
-        sections=[Section("", [*charts, grid])],
+        sections=[ReportSection("", [*charts, grid])],
         notes=[notice.message for notice in probe.warnings],
         next_step=RESUME
         if probe.exit_code

@@ -16,18 +16,18 @@ from judgecal.report import (
 )
 from judgecal.report.document import (
     Block,
-    Dots,
-    Grid,
+    IntervalChart,
+    ReportTable,
     Report,
-    Section,
+    ReportSection,
     excerpt,
-    grid_of,
-    why_undefined,
+    table_from_rows,
+    undefined_note,
 )
 from judgecal.results.audit import Audit
-from judgecal.results.judge import JudgeAudit, PlainFigures
+from judgecal.results.judge import JudgeAudit, UnweightedMetrics
 from judgecal.stats.estimate import Estimate
-from judgecal.units import PERCENT, PLAIN, WHOLE_PERCENT, Units
+from judgecal.units import PERCENT, DECIMAL, WHOLE_PERCENT, NumberFormat
 
 FIRST_FEW = 5
 MOST_IN_BRIEF = 12
@@ -56,7 +56,7 @@ def product_report(audit: Audit, *, page: bool) -> Report:
     )
 
 
-def _brief(audit: Audit) -> Iterator[Grid]:
+def _brief(audit: Audit) -> Iterator[ReportTable]:
     alone = len(audit.judges) == 1
     if not audit.n_labelled:
         yield _measured(audit)
@@ -74,65 +74,65 @@ def _brief(audit: Audit) -> Iterator[Grid]:
         yield _first_disagreements(audit, audit.judges[0])
 
 
-def lead(audit: Audit) -> list[Grid]:
+def lead(audit: Audit) -> list[ReportTable]:
     """What the page opens on: the counts and the figures of the judge to use."""
     judge = choice.chosen_first(audit)[0]
     return _tables(audit, judge) + ([_each_judge(audit)] if len(audit.judges) > 1 else [])
 
 
-def sections(audit: Audit) -> Iterator[Section]:
+def sections(audit: Audit) -> Iterator[ReportSection]:
     """The rest on the judge to use, and then each other judge's counts and figures."""
     several = len(audit.judges) > 1
     for position, judge in enumerate(choice.chosen_first(audit)):
         blocks: list[Block] = [*_tables(audit, judge)] if position else []
         blocks += [_chart(audit, judge), *([_each_class(judge)] if audit.categories else [])]
-        yield Section(judge.judge if several else "", blocks, folded=position > 0)
+        yield ReportSection(judge.judge if several else "", blocks, folded=position > 0)
     yield from choice.sections(audit)
-    yield Section("", [cause_blocks.causes(audit), cause_blocks.slices(audit)])
+    yield ReportSection("", [cause_blocks.causes(audit), cause_blocks.slices(audit)])
 
 
-def _page(audit: Audit) -> list[Section]:
+def _page(audit: Audit) -> list[ReportSection]:
     listed = disagreements.sections([audit], folded=False)
     return [*sections(audit), *people.sections(audit), *listed]
 
 
-def _tables(audit: Audit, judge: JudgeAudit) -> list[Grid]:
+def _tables(audit: Audit, judge: JudgeAudit) -> list[ReportTable]:
     whose = f": {judge.judge}" * (len(audit.judges) > 1)
     grids = [counts(judge), figures(audit, judge)]
     narrow = len(grids[0].columns) <= MOST_SIDE_BY_SIDE
     return [replace(grid, title=grid.title + whose, narrow=narrow) for grid in grids]
 
 
-def _each_judge(audit: Audit) -> Grid:
+def _each_judge(audit: Audit) -> ReportTable:
     return choice.table(audit) if audit.side_by_side else overview([audit])
 
 
-def _chart(audit: Audit, judge: JudgeAudit) -> Dots:
+def _chart(audit: Audit, judge: JudgeAudit) -> IntervalChart:
     if audit.categories:
         return classes.share_chart(audit, judge)
     [product], style = judge.agents, audit.outcome.style
     rows = [("the judge alone", [product.measured])] * (not audit.judge_kind)
     rows += [("corrected", [audit.agents[0].corrected])] * bool(audit.n_labelled)
-    return Dots(style.mean_name.capitalize(), [style.mean_name], rows, style.mean_units, style.mean_axis)
+    return IntervalChart(style.mean_name.capitalize(), [style.mean_name], rows, style.mean_units, style.mean_axis)
 
 
-def _measured(audit: Audit) -> Grid:
+def _measured(audit: Audit) -> ReportTable:
     if audit.categories:
         return classes.shares(audit, audit_tables.MAX_JUDGE_COLUMNS)
     style = audit.judge_outcome.style
     rows = [[judge.judge, style.mean_units.cell(judge.agents[0].measured)] for judge in audit.judges]
-    return Grid("What the judge gives, unchecked", ["judge", style.mean_name], rows)
+    return ReportTable("What the judge gives, unchecked", ["judge", style.mean_name], rows)
 
 
-def counts(judge: JudgeAudit) -> Grid:
+def counts(judge: JudgeAudit) -> ReportTable:
     """The labels counted by verdict."""
     table = (judge.plain and judge.plain.table) or {}
     verdicts = [f"judge: {verdict}" for verdict in next(iter(table.values()), ())]
     rows = [[label, *(f"{n:,}" for n in row.values())] for label, row in table.items()]
-    return Grid("Counts", ["label", *verdicts], rows)
+    return ReportTable("Counts", ["label", *verdicts], rows)
 
 
-def _named(audit: Audit, plain: PlainFigures) -> dict[str, tuple[Estimate, Units]]:
+def _named(audit: Audit, plain: UnweightedMetrics) -> dict[str, tuple[Estimate, NumberFormat]]:
     """The figures that this outcome has, under the names that people know."""
     points = audit.outcome.style.gap_units
     named = {
@@ -141,29 +141,29 @@ def _named(audit: Audit, plain: PlainFigures) -> dict[str, tuple[Estimate, Units
         "TPR": (plain.tpr, PERCENT),
         "TNR": (plain.tnr, PERCENT),
         "precision": (plain.precision, PERCENT),
-        "F1": (plain.f1, PLAIN),
+        "F1": (plain.f1, DECIMAL),
         "mean difference": (plain.mean_difference, points),
         "mean absolute difference": (plain.mean_absolute_difference, points.unsigned),
-        "Pearson": (plain.pearson, PLAIN),
-        "Spearman": (plain.spearman, PLAIN),
-        audit.outcome.style.kappa_name: (plain.kappa, PLAIN),
+        "Pearson": (plain.pearson, DECIMAL),
+        "Spearman": (plain.spearman, DECIMAL),
+        audit.outcome.style.kappa_name: (plain.kappa, DECIMAL),
     }
     return {name: (estimate, units) for name, (estimate, units) in named.items() if estimate}
 
 
-def figures(audit: Audit, judge: JudgeAudit | None = None) -> Grid:
+def figures(audit: Audit, judge: JudgeAudit | None = None) -> ReportTable:
     """One judge's plain figures, with their intervals."""
     plain = (judge or audit.judges[0]).plain
     named = _named(audit, plain) if plain else {}
     rows = [[name, units.cell(estimate)] for name, (estimate, units) in named.items()]
     notes = ["TPR: good outputs that it passes. TNR: failures that it catches."] * ("TPR" in named)
     notes += ["Kappa has quadratic weights."] * ("weighted kappa" in named)
-    notes += [why_undefined(estimate for estimate, _ in named.values())]
+    notes += [undefined_note(estimate for estimate, _ in named.values())]
     note = " ".join(filter(None, [*notes, *audit_tables.among_people(audit)]))
-    return Grid("On the labelled outputs", ["figure", "value"], rows, note=note)
+    return ReportTable("On the labelled outputs", ["figure", "value"], rows, note=note)
 
 
-def overview(audits: Sequence[Audit]) -> Grid:
+def overview(audits: Sequence[Audit]) -> ReportTable:
     """A row for each criterion and judge."""
     several_criteria, several_judges = len(audits) > 1, any(len(a.judges) > 1 for a in audits)
     rows = []
@@ -178,22 +178,22 @@ def overview(audits: Sequence[Audit]) -> Grid:
             rows.append(row)
     title = "Each criterion on its own" if several_criteria else "On the labelled outputs"
     note = "constant: what always giving the commonest label would score."
-    return grid_of(title, rows, 1 + several_criteria + several_judges, note)
+    return table_from_rows(title, rows, 1 + several_criteria + several_judges, note)
 
 
-def _main_figures(audit: Audit, plain: PlainFigures | None) -> dict[str, str]:
+def _main_figures(audit: Audit, plain: UnweightedMetrics | None) -> dict[str, str]:
     cells = dict.fromkeys(("constant", "TPR", "TNR", "±1", "kappa", "Spearman"), "")
     if plain and audit.judge_kind:
-        cells["Spearman"] = PLAIN.value(plain.spearman)
+        cells["Spearman"] = DECIMAL.value(plain.spearman)
     elif plain:
         shares = {"TPR": plain.tpr, "TNR": plain.tnr, "±1": plain.within_one}
         cells |= {name: WHOLE_PERCENT.value(share) for name, share in shares.items() if share}
         cells["constant"] = WHOLE_PERCENT.value(plain.commonest_share)
-        cells["kappa"] = PLAIN.value(plain.kappa)
+        cells["kappa"] = DECIMAL.value(plain.kappa)
     return cells
 
 
-def _each_class(judge: JudgeAudit) -> Grid:
+def _each_class(judge: JudgeAudit) -> ReportTable:
     table = (judge.plain and judge.plain.table) or {}
 
     def share(hits: int, total: int) -> str:
@@ -209,10 +209,10 @@ def _each_class(judge: JudgeAudit) -> Grid:
     ]
     note = "Recall: of those that people give the class. Precision: of those that the judge does."
     note += " For TPR and TNR, give the two as pass and fail with `value`." * (len(rows) == 2)
-    return Grid("Each class", ["class", "recall", "precision"], rows, note=note)
+    return ReportTable("Each class", ["class", "recall", "precision"], rows, note=note)
 
 
-def _first_disagreements(audit: Audit, judge: JudgeAudit) -> Grid:
+def _first_disagreements(audit: Audit, judge: JudgeAudit) -> ReportTable:
     rows = [
         {
             "which": excerpt(d.task),
@@ -226,4 +226,4 @@ def _first_disagreements(audit: Audit, judge: JudgeAudit) -> Grid:
     ]
     which = f": {len(rows)} of {judge.n_disagreements:,}" * (judge.n_disagreements > len(rows))
     note = "--disagreements FILE writes them all, with every column of your file."
-    return grid_of(f"Disagreements{which}", rows, 4, note)
+    return table_from_rows(f"Disagreements{which}", rows, 4, note)

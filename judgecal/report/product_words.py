@@ -6,10 +6,10 @@ from judgecal.messages import count, listing
 from judgecal.report import audit_words, cause_words, choice, people, status_words
 from judgecal.report.audit_tables import called
 from judgecal.report.classes import deciding_class
-from judgecal.report.document import Finding
+from judgecal.report.document import AnswerPart
 from judgecal.results.audit import Audit
-from judgecal.results.judge import JudgeAudit, PlainFigures
-from judgecal.units import PERCENT, PLAIN, WHOLE_PERCENT
+from judgecal.results.judge import JudgeAudit, UnweightedMetrics
+from judgecal.units import PERCENT, DECIMAL, WHOLE_PERCENT
 
 
 def about(audit: Audit) -> str:
@@ -22,31 +22,31 @@ def about(audit: Audit) -> str:
     )
 
 
-def answer(audit: Audit) -> Iterator[Finding]:
+def answer(audit: Audit) -> Iterator[AnswerPart]:
     """The plain count and the errors, then the estimate for all rows, then what is shown."""
     alone = len(audit.judges) == 1
     for judge in audit.judges:
         if judge.plain and alone:
-            yield Finding("Agreement", _agreement(audit, judge, judge.plain))
+            yield AnswerPart("Agreement", _agreement(audit, judge, judge.plain))
             yield from _errors(audit, judge, judge.plain)
     yield from choice.findings(audit)
     yield from people.findings(audit)
     if audit.n_labelled:
-        yield Finding("Estimate", _estimate(audit))
+        yield AnswerPart("Estimate", _estimate(audit))
     for judge in choice.chosen_first(audit):
         text = " ".join([_status(audit, judge), *cause_words.why(judge, audit.judge_outcome.style)])
-        yield Finding(judge.status.upper(), text, status_words.TONES[judge.status])
+        yield AnswerPart(judge.status.upper(), text, status_words.TONES[judge.status])
 
 
 def _who(audit: Audit) -> str:
     return status_words.WHO[audit.label_source]
 
 
-def _agreement(audit: Audit, judge: JudgeAudit, plain: PlainFigures) -> str:
+def _agreement(audit: Audit, judge: JudgeAudit, plain: UnweightedMetrics) -> str:
     assert judge.counts
     n, agree = judge.counts.n, judge.counts.agree
     if agree is None or not plain.agreement:
-        correlation = PLAIN.phrase(plain.spearman) if plain.spearman else "unknown"
+        correlation = DECIMAL.phrase(plain.spearman) if plain.spearman else "unknown"
         return (
             f"{called(judge)} follows {_who(audit)} with a rank correlation of {correlation}, on "
             f"{count(n, 'label')}. The two grade on different scales."
@@ -59,7 +59,7 @@ def _agreement(audit: Audit, judge: JudgeAudit, plain: PlainFigures) -> str:
     )
 
 
-def _errors(audit: Audit, judge: JudgeAudit, plain: PlainFigures) -> Iterator[Finding]:
+def _errors(audit: Audit, judge: JudgeAudit, plain: UnweightedMetrics) -> Iterator[AnswerPart]:
     if confusion := judge.agents[0].confusion:
         missed, wronged = round(confusion.judge_only), round(confusion.people_only)
         n_bad = round(confusion.judge_only + confusion.both_fail)
@@ -67,7 +67,7 @@ def _errors(audit: Audit, judge: JudgeAudit, plain: PlainFigures) -> Iterator[Fi
         parts = [f"misses {missed:,} of {count(n_bad, 'failure')}"] * bool(n_bad)
         parts += [f"fails {wronged:,} of {count(n_good, 'good output')}"] * bool(n_good)
         each_label = ", counting each person's label" * bool(audit.people.n_outputs)
-        yield Finding("Errors", f"It {', and '.join(parts)}{each_label}.")
+        yield AnswerPart("Errors", f"It {', and '.join(parts)}{each_label}.")
     if plain.mean_difference and plain.mean_absolute_difference:
         units = audit.outcome.style.gap_units
         text = (
@@ -76,7 +76,7 @@ def _errors(audit: Audit, judge: JudgeAudit, plain: PlainFigures) -> Iterator[Fi
         )
         if plain.within_one:
             text += f" It is within one on {PERCENT.value(plain.within_one)}."
-        yield Finding("Errors", text)
+        yield AnswerPart("Errors", text)
 
 
 def _estimate(audit: Audit) -> str:
@@ -134,7 +134,7 @@ def _status(audit: Audit, judge: JudgeAudit) -> str:
     return " ".join(filter(None, [_what_is_shown(judge, judge.plain), doubt]))
 
 
-def _what_is_shown(judge: JudgeAudit, plain: PlainFigures) -> str:
+def _what_is_shown(judge: JudgeAudit, plain: UnweightedMetrics) -> str:
     """The lower limits of the figures that matter most."""
     claims = {
         "agrees on at least {}": plain.agreement,
@@ -148,7 +148,7 @@ def _what_is_shown(judge: JudgeAudit, plain: PlainFigures) -> str:
         if estimate and estimate.low and estimate.low >= 0.01
     ]
     if plain.spearman and plain.spearman.above(0):
-        shown.append(f"has a rank correlation of at least {PLAIN.value(plain.spearman.low)}")
+        shown.append(f"has a rank correlation of at least {DECIMAL.value(plain.spearman.low)}")
     assert judge.counts
     name = "the judge" if judge.judge == "judge" else judge.judge
     return f"From {count(judge.counts.n, 'label')}, {name} {listing(shown)}." if shown else ""

@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterator
 
 from judgecal.messages import count
-from judgecal.report.document import Finding, Report
+from judgecal.report.document import AnswerPart, Report
 from judgecal.report.next_steps import between
-from judgecal.results.summaries import Changed, Expected, SampleSummary
+from judgecal.results.summaries import ChangedOutputs, ExpectedPrecision, SampleSummary
 
 
 def sample_report(drawn: SampleSummary, *, page: bool) -> Report:
@@ -14,20 +14,20 @@ def sample_report(drawn: SampleSummary, *, page: bool) -> Report:
     return Report(
         title="Sample",
         about=f"The sheet hides the verdicts{' and the agents' * drawn.has_texts}.",
-        answer=list(_findings(drawn)),
+        answer=list(_sample_answer(drawn)),
         notes=[notice.message for notice in drawn.warnings],
-        next_step=_next_step(drawn),
+        next_step=_after_sample(drawn),
     )
 
 
-def _findings(drawn: SampleSummary) -> Iterator[Finding]:
-    yield Finding("Drawn", _rows(drawn))
+def _sample_answer(drawn: SampleSummary) -> Iterator[AnswerPart]:
+    yield AnswerPart("Drawn", _rows(drawn))
     if drawn.n_reused:
-        yield Finding("Reused", f"{count(drawn.n_reused, 'earlier label')}, filled in at the end.")
+        yield AnswerPart("Reused", f"{count(drawn.n_reused, 'earlier label')}, filled in at the end.")
     if drawn.changed:
-        yield Finding("Changed", _changed(drawn.changed))
+        yield AnswerPart("Changed", _changed(drawn.changed))
     if drawn.expected:
-        yield Finding("Expect", _expected(drawn.expected))
+        yield AnswerPart("Expect", _expected(drawn.expected))
 
 
 def _rows(drawn: SampleSummary) -> str:
@@ -50,7 +50,7 @@ def _rows(drawn: SampleSummary) -> str:
     return text + "".join(f". {what}: {count(n, 'row')}" for what, n in extras.items() if n) + "."
 
 
-def _changed(changed: Changed) -> str:
+def _changed(changed: ChangedOutputs) -> str:
     where = f"{changed.candidate} differs from {changed.baseline} on"
     if not changed.n_changed:
         return f"{where} no task, so there is no gap to measure."
@@ -60,7 +60,7 @@ def _changed(changed: Changed) -> str:
     )
 
 
-def _expected(expected: Expected) -> str:
+def _expected(expected: ExpectedPrecision) -> str:
     def within(half_width: float) -> str:
         return f"±{half_width:.2g}" if expected.on_a_scale else f"±{100 * half_width:.1f} points"
 
@@ -70,7 +70,7 @@ def _expected(expected: Expected) -> str:
     return f"{text}, at 95%."
 
 
-def _next_step(drawn: SampleSummary) -> str:
+def _after_sample(drawn: SampleSummary) -> str:
     sheet, changed = shlex.quote(drawn.output or "SHEET"), drawn.changed
     analysis = f"judgecal audit VERDICTS {sheet}"
     if changed and drawn.n_criteria == 1:

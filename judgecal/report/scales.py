@@ -5,7 +5,7 @@ from typing import NamedTuple
 from judgecal.data.outcomes import Outcome
 
 
-class Overlay(NamedTuple):
+class ScaleMapping(NamedTuple):
     """The factor and the shift that lay the judge's scale over the people's, and a note on it."""
 
     factor: float
@@ -17,13 +17,13 @@ class Overlay(NamedTuple):
         return value * self.factor + self.shift
 
 
-def overlay(judge: Outcome, people: Outcome) -> Overlay:
+def scale_mapping(judge: Outcome, people: Outcome) -> ScaleMapping:
     """Lay the two ranges end to end."""
     if judge == people:
-        return Overlay(1.0, 0.0, "")
+        return ScaleMapping(1.0, 0.0, "")
     factor = people.span / judge.span
     note = "The judge's range is drawn over the people's, end to end."
-    return Overlay(factor, _lowest(people) - factor * _lowest(judge), note)
+    return ScaleMapping(factor, _lowest(people) - factor * _lowest(judge), note)
 
 
 def _lowest(outcome: Outcome) -> float:

@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from judgecal.io.losses import MEASURED_BY, STANDINGS_COLUMNS
-from judgecal.results.findings import Rank
+from judgecal.results.findings import AgentRank
 from judgecal.stats.estimate import Estimate
-from judgecal.units import Units
+from judgecal.units import NumberFormat
 
-WHOLE_NUMBERS = ("rank", "best_rank", "worst_rank", "n_labelled")
-FRACTIONS = ("corrected", MEASURED_BY)
+INTEGER_COLUMNS = ("rank", "best_rank", "worst_rank", "n_labelled")
+FLOAT_COLUMN_PREFIXES = ("corrected", MEASURED_BY)
 
 
 @dataclass(frozen=True)
-class Row:
+class StandingsRow:
     """One figure.
 
     Attributes:
@@ -28,11 +28,11 @@ class Row:
     corrected: Estimate
     measured: Mapping[str, Estimate]
     n_labelled: int | None = None
-    rank: Rank | None = None
+    rank: AgentRank | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standings:
+class StandingsTable:
     """Rows that are on one scale.
 
     Attributes:
@@ -44,26 +44,26 @@ class Standings:
     """
 
     figure: str
-    rows: Sequence[Row]
+    rows: Sequence[StandingsRow]
     confidence: float
-    units: Units
-    judge_units: Units
+    units: NumberFormat
+    judge_units: NumberFormat
     names: Mapping[str, str] = field(default_factory=dict)
     corrected_by: str = "the labels"
     note: str = ""
 
 
-def standings_frame(tables: Sequence[Standings]) -> pd.DataFrame:
+def standings_frame(tables: Sequence[StandingsTable]) -> pd.DataFrame:
     """A row for each figure. Shares are proportions, as in the JSON."""
     frame = pd.DataFrame([_cells(table, row) for table in tables for row in table.rows])
     own = [name for name in STANDINGS_COLUMNS if name in frame]
     measured = [name for name in frame.columns if name.startswith(MEASURED_BY)]
-    types = {name: "Int64" for name in WHOLE_NUMBERS if name in frame}
-    types |= {name: "float64" for name in frame.columns if name.startswith(FRACTIONS)}
+    types = {name: "Int64" for name in INTEGER_COLUMNS if name in frame}
+    types |= {name: "float64" for name in frame.columns if name.startswith(FLOAT_COLUMN_PREFIXES)}
     return frame[[*own, *measured]].astype(types)
 
 
-def _cells(table: Standings, row: Row) -> dict[str, object]:
+def _cells(table: StandingsTable, row: StandingsRow) -> dict[str, object]:
     cells: dict[str, object] = {
         **table.names,
         **row.names,

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from judgecal.messages import InputError, listing
-from judgecal.report.standings import Row, Standings
+from judgecal.report.standings import StandingsRow, StandingsTable
 from judgecal.results.audit import Audit, CriteriaAudit
 from judgecal.results.base import Result
 from judgecal.results.comparison import Comparison
 from judgecal.results.correction import BatchCorrection, Correction
 from judgecal.results.graded import GradedResult
-from judgecal.results.monitor import Monitor, Period, Watched
+from judgecal.results.monitor import Monitor, PeriodFigures, WatchedSubject
 from judgecal.results.summaries import Demo
 from judgecal.stats.estimate import Estimate
 from judgecal.units import PERCENT, POINTS
@@ -22,52 +22,52 @@ TWO_SCALES = "Corrected figures are on the labels' scale, and measured ones on t
 ERROR_RATES = "the judge's error rates"
 
 
-def standings_of(result: Result) -> Sequence[Standings]:
+def standings_tables(result: Result) -> Sequence[StandingsTable]:
     """One table, or one for each criterion or each thing that is watched."""
-    if type(result) not in TABLES:
+    if type(result) not in STANDINGS_BUILDERS:
         raise InputError(
             "This result has no corrected standings for CSV or LaTeX. They come from an audit of "
             "a judge's verdicts, a comparison, a correction or a monitor. Ask for Markdown or JSON."
         )
-    return TABLES[type(result)](result)
+    return STANDINGS_BUILDERS[type(result)](result)
 
 
-def _given(**names: str | None) -> dict[str, str]:
+def _present(**names: str | None) -> dict[str, str]:
     return {column.removesuffix("_"): name for column, name in names.items() if name}
 
 
-def _scales(result: GradedResult) -> str:
+def _scales_note(result: GradedResult) -> str:
     return TWO_SCALES if result.judge_kind else ""
 
 
-def _audit(audit: Audit) -> list[Standings]:
+def _audit_standings(audit: Audit) -> list[StandingsTable]:
     place = {rank.agent: i for i, rank in enumerate(audit.ranking)}
     shown = [i for i, agent in enumerate(audit.agents) if agent.agent != audit.opponent]
     shown.sort(key=lambda i: place.get(audit.agents[i].agent, len(place)))
     rows_of = _class_rows if audit.categories else _agent_row
-    table = Standings(
+    table = StandingsTable(
         figure=audit.outcome.style.mean_name,
-        names=_given(criterion=audit.criterion, opponent=audit.opponent),
+        names=_present(criterion=audit.criterion, opponent=audit.opponent),
         rows=[row for i in shown for row in rows_of(audit, i)],
         confidence=audit.confidence,
         units=audit.outcome.style.mean_units,
         judge_units=audit.judge_outcome.style.mean_units,
         corrected_by="a model's labels" if audit.label_source == "model" else "the labels",
-        note=_scales(audit),
+        note=_scales_note(audit),
     )
     return [table]
 
 
-def _agent_row(audit: Audit, i: int) -> Iterator[Row]:
+def _agent_row(audit: Audit, i: int) -> Iterator[StandingsRow]:
     agent = audit.agents[i]
     corrected = agent.corrected if audit.n_labelled else NO_LABELS
     measured = {judge.judge: judge.agents[i].measured for judge in audit.judges}
     ranks = {rank.agent: rank for rank in audit.ranking if rank.rank}
     rank = None if corrected.value is None else ranks.get(agent.agent)
-    yield Row({"agent": agent.agent}, corrected, measured, agent.n_labelled, rank)
+    yield StandingsRow({"agent": agent.agent}, corrected, measured, agent.n_labelled, rank)
 
 
-def _class_rows(audit: Audit, i: int) -> Iterator[Row]:
+def _class_rows(audit: Audit, i: int) -> Iterator[StandingsRow]:
     agent = audit.agents[i]
     for each in agent.classes:
         measured = {
@@ -77,45 +77,45 @@ def _class_rows(audit: Audit, i: int) -> Iterator[Row]:
             if own.class_ == each.class_
         }
         corrected = each.corrected if audit.n_labelled else NO_LABELS
-        yield Row(
-            _given(agent=agent.agent, class_=each.class_), corrected, measured, agent.n_labelled
+        yield StandingsRow(
+            _present(agent=agent.agent, class_=each.class_), corrected, measured, agent.n_labelled
         )
 
 
-def _criteria(result: CriteriaAudit) -> list[Standings]:
-    return [table for audit in result.criteria for table in _audit(audit)]
+def _criteria_standings(result: CriteriaAudit) -> list[StandingsTable]:
+    return [table for audit in result.criteria for table in _audit_standings(audit)]
 
 
-def _demo(demo: Demo) -> list[Standings]:
-    return _audit(demo.audit)
+def _demo_standings(demo: Demo) -> list[StandingsTable]:
+    return _audit_standings(demo.audit)
 
 
-def _comparison(c: Comparison) -> list[Standings]:
+def _comparison_standings(c: Comparison) -> list[StandingsTable]:
     """A comparison corrects the gap, and not each agent's figure."""
     if c.baseline == c.candidate:
         raise InputError("One agent has no gap for CSV or LaTeX. Audit it for its own figure.")
     gaps = [(each.class_, each.gap, each.measured) for each in c.classes]
     rows = [
-        Row(_given(class_=name), gap if c.corrected else NO_LABELS, {listing(c.judges): measured})
+        StandingsRow(_present(class_=name), gap if c.corrected else NO_LABELS, {listing(c.judges): measured})
         for name, gap, measured in gaps or [("", c.gap, c.measured)]
     ]
-    table = Standings(
+    table = StandingsTable(
         figure=f"gap in {c.outcome.style.mean_name}",
-        names=_given(baseline=c.baseline, candidate=c.candidate),
+        names=_present(baseline=c.baseline, candidate=c.candidate),
         rows=rows,
         confidence=c.confidence,
         units=c.outcome.style.gap_units,
         judge_units=c.judge_outcome.style.gap_units,
-        note=f"A gap is the candidate's figure less the baseline's. {_scales(c)}",
+        note=f"A gap is the candidate's figure less the baseline's. {_scales_note(c)}",
     )
     return [table]
 
 
-def _correction(result: Correction) -> list[Standings]:
+def _correction_standings(result: Correction) -> list[StandingsTable]:
     units = POINTS if result.of == "gap" else PERCENT
-    table = Standings(
+    table = StandingsTable(
         figure=result.of,
-        rows=[Row({}, result.corrected, {"judge": result.measured})],
+        rows=[StandingsRow({}, result.corrected, {"judge": result.measured})],
         confidence=result.confidence,
         units=units,
         judge_units=units,
@@ -125,16 +125,16 @@ def _correction(result: Correction) -> list[Standings]:
     return [table]
 
 
-def _batch(result: BatchCorrection) -> list[Standings]:
+def _batch_standings(result: BatchCorrection) -> list[StandingsTable]:
     rows = [
-        Row(
+        StandingsRow(
             {"agent": agent.agent},
             NOT_AUDITED if agent.borrowed else agent.corrected,
             {result.judge: agent.measured},
         )
         for agent in result.agents
     ]
-    table = Standings(
+    table = StandingsTable(
         figure="pass rate",
         rows=rows,
         confidence=result.confidence,
@@ -146,21 +146,21 @@ def _batch(result: BatchCorrection) -> list[Standings]:
     return [table]
 
 
-def _monitor(monitor: Monitor) -> list[Standings]:
+def _monitor_standings(monitor: Monitor) -> list[StandingsTable]:
     periods = defaultdict(list)
     for period in monitor.periods:
         periods[period.key].append(period)
-    return [_watched(each, periods[each.key], monitor.confidence) for each in monitor.watched]
+    return [_series_standings(each, periods[each.key], monitor.confidence) for each in monitor.watched]
 
 
-def _watched(watched: Watched, periods: Sequence[Period], confidence: float) -> Standings:
+def _series_standings(watched: WatchedSubject, periods: Sequence[PeriodFigures], confidence: float) -> StandingsTable:
     people, judge = watched.outcome, watched.judge_outcome
-    names = _given(criterion=watched.criterion, judge=watched.judge, agent=watched.agent)
-    return Standings(
+    names = _present(criterion=watched.criterion, judge=watched.judge, agent=watched.agent)
+    return StandingsTable(
         figure=people.style.mean_name,
-        names=names | _given(opponent=watched.opponent, class_=watched.class_),
+        names=names | _present(opponent=watched.opponent, class_=watched.class_),
         rows=[
-            Row({"period": p.period}, p.corrected, {p.judge: p.measured}, p.n_labelled)
+            StandingsRow({"period": p.period}, p.corrected, {p.judge: p.measured}, p.n_labelled)
             for p in periods
         ],
         confidence=confidence,
@@ -171,12 +171,12 @@ def _watched(watched: Watched, periods: Sequence[Period], confidence: float) -> 
     )
 
 
-TABLES: dict[type[Result], Callable[[Any], list[Standings]]] = {
-    Audit: _audit,
-    CriteriaAudit: _criteria,
-    Demo: _demo,
-    Comparison: _comparison,
-    Correction: _correction,
-    BatchCorrection: _batch,
-    Monitor: _monitor,
+STANDINGS_BUILDERS: dict[type[Result], Callable[[Any], list[StandingsTable]]] = {
+    Audit: _audit_standings,
+    CriteriaAudit: _criteria_standings,
+    Demo: _demo_standings,
+    Comparison: _comparison_standings,
+    Correction: _correction_standings,
+    BatchCorrection: _batch_standings,
+    Monitor: _monitor_standings,
 }

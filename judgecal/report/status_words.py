@@ -8,7 +8,7 @@ from judgecal.report.classes import deciding_class
 from judgecal.report.document import Tone
 from judgecal.results.audit import Audit
 from judgecal.results.judge import GapAudit, JudgeAudit
-from judgecal.units import PERCENT, PLAIN, Units
+from judgecal.units import PERCENT, DECIMAL, NumberFormat
 
 TONES: dict[str, Tone] = {"trusted": "good", "tilted": "bad", "weak": "bad", "unproven": "warn"}
 WORST_FIRST = ["tilted", "weak", "unproven", "trusted"]
@@ -83,7 +83,7 @@ def _how_well(audit: Audit, judge: JudgeAudit) -> str:
     return f"It agrees with {WHO[audit.label_source]} on {share} of {audit.outcome.style.item_noun}s"
 
 
-def _favour(judge: JudgeAudit, units: Units) -> str:
+def _favour(judge: JudgeAudit, units: NumberFormat) -> str:
     gap = cause_words.clearest_favour(judge)
     assert gap is not None and gap.favour is not None
     other = gap.baseline if gap.favours == gap.candidate else gap.candidate
@@ -133,7 +133,7 @@ def _doubt(audit: Audit, judge: JudgeAudit) -> str:
     worst = min(judge.agents, key=lambda agent: agent.s_minus_f.limits[0])
     if worst.s_minus_f.above(audit.thresholds.min_s_minus_f):
         return may_be_off(audit, judge) or UNSCORED_MAY_HIDE
-    return f"It may be weak: s − f for {worst.agent} is {PLAIN.phrase(worst.s_minus_f)}."
+    return f"It may be weak: s − f for {worst.agent} is {DECIMAL.phrase(worst.s_minus_f)}."
 
 
 def wins(audit: Audit, judge: JudgeAudit) -> str:
@@ -148,7 +148,7 @@ def wins(audit: Audit, judge: JudgeAudit) -> str:
     return f"Wins that survive {correction}: {found['survives']} of {found.total()}{reversals}."
 
 
-def _only_win(gap: GapAudit, units: Units, correction: str) -> str:
+def _only_win(gap: GapAudit, units: NumberFormat, correction: str) -> str:
     if not gap.measured.value:
         return ""
     leader = gap.candidate if gap.measured.value > 0 else gap.baseline

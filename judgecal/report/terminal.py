@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from judgecal.messages import printable
-from judgecal.report.document import Finding, Grid, Report
+from judgecal.report.document import AnswerPart, ReportTable, Report
 
 STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "plain": "bold"}
 PIPED_WIDTH = 100
@@ -45,9 +45,9 @@ def _print(report: Report, console: Console) -> None:
         console.print(_text(report.excerpt[0], "bold"))
         for line in report.excerpt[1].split("\n"):
             console.print(_text(line, "dim"), soft_wrap=True)
-    closing = [Finding("Note", note, "warn") for note in report.notes]
+    closing = [AnswerPart("Note", note, "warn") for note in report.notes]
     step, *commands = report.next_step.split("\n")
-    closing += [Finding("Next", step)] if step else []
+    closing += [AnswerPart("Next", step)] if step else []
     if closing:
         console.print()
         console.print(_tagged(closing))
@@ -68,7 +68,7 @@ def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style, overflow="fold")
 
 
-def _tagged(findings: Iterable[Finding]) -> Table:
+def _tagged(findings: Iterable[AnswerPart]) -> Table:
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     for finding in findings:
@@ -76,7 +76,7 @@ def _tagged(findings: Iterable[Finding]) -> Table:
     return table
 
 
-def _tables(grid: Grid, width: int) -> Iterable[Table]:
+def _tables(grid: ReportTable, width: int) -> Iterable[Table]:
     """The grid as one table or, where its figures would wrap, as several with the same rows."""
     headers = list(map(printable, grid.columns))
     cells = [max(map(cell_len, column)) for column in zip(*grid.rows, strict=True)]

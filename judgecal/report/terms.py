@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from judgecal.report.document import Block, Dots, Grid, Stack, Timeline
+from judgecal.report.document import Block, IntervalChart, ReportTable, StackedBarChart, TimelineChart
 from judgecal.results.audit import Audit
 
 Term = tuple[str, str]
@@ -99,7 +99,7 @@ class Glossary:
 
     def in_block(self, block: Block) -> list[Term]:
         """The same for a table or a chart."""
-        is_users_own = isinstance(block, Grid) and block.searchable
+        is_users_own = isinstance(block, ReportTable) and block.searchable
         words = () if is_users_own else _words_of(block)
         used = "\n".join([*words, block.title]).replace(":", "")  # Only a note can explain a term.
         return self.in_text(f"{used}\n{block.note}")
@@ -110,13 +110,13 @@ def _pattern(term: str, then: str) -> re.Pattern[str]:
 
 
 def _words_of(block: Block) -> Iterator[str]:
-    if isinstance(block, Grid):
+    if isinstance(block, ReportTable):
         yield from block.columns
         yield from (cell for row in block.rows for cell in row)
-    elif isinstance(block, Dots):
+    elif isinstance(block, IntervalChart):
         yield from (*block.series, block.axis, *(name for name, _ in block.rows))
-    elif isinstance(block, Stack):
+    elif isinstance(block, StackedBarChart):
         yield from (*block.parts, block.total)
-    elif isinstance(block, Timeline):
+    elif isinstance(block, TimelineChart):
         yield from (name for name, values in block.lines.items() if any(values))
         yield block.band[0]

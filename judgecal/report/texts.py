@@ -12,15 +12,15 @@ from typing import Any, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from judgecal.report.differences import Span, differences
-from judgecal.report.turns import Turn, formatted, parsed, turns_of
+from judgecal.report.differences import Span, changed_spans
+from judgecal.report.turns import TranscriptTurn, pretty_json, parse_json, parse_turns
 
 MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(
     ["link", "image", "autolink", "reference"]  # An address stays as it was written.
 )
-LONGEST_MARKDOWN, DEEPEST_MARKDOWN = 100_000, 50
+MAX_MARKDOWN_LENGTH, MAX_MARKDOWN_DEPTH = 100_000, 50
 """Past these a text is plain. The parser would be slow, or drop what is nested deepest."""
-DIRECTED = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "blockquote", "table"}
+BLOCK_TAGS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "blockquote", "table"}
 CODE = re.compile(
     r"[:{(\[>] *\n[ \t]+(?![-*+•] |\d+[.)] )\S"  # A block opens, and what follows is no list.
     r"|\A(#!|import \w+$|from [\w.]+ import |def \w+\(|diff --git |SELECT\s)"
@@ -30,93 +30,93 @@ CODE = re.compile(
 FENCE = re.compile(r"^[ \t]*(```|~~~)", re.MULTILINE)
 CODE_SPAN = re.compile(r"`[^`]*`")
 CELL_BORDER = re.compile(r"(?<!\\)\|")
-NO_EMPHASIS = re.compile(r"[0-9A-Za-z]\*+[0-9A-Za-z][^*\n]{0,200}\*|\b__[a-z]+__\b")
+FALSE_EMPHASIS = re.compile(r"[0-9A-Za-z]\*+[0-9A-Za-z][^*\n]{0,200}\*|\b__[a-z]+__\b")
 
 
-class Piece(NamedTuple):
+class TextSegment(NamedTuple):
     """Some of the user's text, between tags that are ours."""
 
     text: str
     is_code: bool
 
 
-Layout = list[str | Piece]
+Fragments = list[str | TextSegment]
 
 
 def text_html(text: str, *, plain: bool = False) -> str:
     """A text with its Markdown rendered, or else `plain`. A transcript shows its turns."""
     return "".join(
-        part if isinstance(part, str) else _piece_html(part, plain) for part in _layout(text, plain)
+        part if isinstance(part, str) else _segment_html(part, plain) for part in _fragments(text, plain)
     )
 
 
-def pair_html(first: str, second: str) -> tuple[str, str]:
+def diff_html(first: str, second: str) -> tuple[str, str]:
     """Two plain texts, each with what the other lacks marked."""
-    layouts = _layout(first, plain=True), _layout(second, plain=True)
-    wholes = ("".join(p.text + "\n" for p in each if isinstance(p, Piece)) for each in layouts)
-    one, other = map(_with_marks, layouts, differences(*wholes))
+    layouts = _fragments(first, plain=True), _fragments(second, plain=True)
+    wholes = ("".join(p.text + "\n" for p in each if isinstance(p, TextSegment)) for each in layouts)
+    one, other = map(_with_marks, layouts, changed_spans(*wholes))
     return one, other
 
 
-def gist(text: str, most: int = 60) -> str:
+def preview(text: str, most: int = 60) -> str:
     """A text's first words, on one line and not as HTML. Of a transcript, its last message's."""
-    said = (str(turn.content["text"]) for turn in reversed(turns_of(text)) if "text" in turn.content)
+    said = (str(turn.content["text"]) for turn in reversed(parse_turns(text)) if "text" in turn.content)
     words = " ".join(next(said, text).split())
     return words if len(words) <= most else words[:most] + "…"
 
 
-def _layout(text: str, plain: bool) -> Layout:
+def _fragments(text: str, plain: bool) -> Fragments:
     if not text.strip():
         return ['<p class="empty">(empty)</p>']
-    if turns := turns_of(text):
-        return [part for turn in turns for part in _turn(turn, plain)]
-    return [_piece(text, plain)]
+    if turns := parse_turns(text):
+        return [part for turn in turns for part in _turn_fragments(turn, plain)]
+    return [_segment(text, plain)]
 
 
-def _turn(turn: Turn, plain: bool) -> Iterator[str | Piece]:
+def _turn_fragments(turn: TranscriptTurn, plain: bool) -> Iterator[str | TextSegment]:
     if turn.tool is None:
         kind = turn.role if turn.role in ("user", "assistant", "tool") else "other"
         yield f'<div class="turn by-{kind}">'
-        yield from _said(turn, turn.role, plain)
+        yield from _content_fragments(turn, turn.role, plain)
         yield "</div>"
         return
     yield '<div class="turn exchange"><div class="call">'
-    yield from _said(turn, f"{turn.role} calls {turn.tool}", plain)
+    yield from _content_fragments(turn, f"{turn.role} calls {turn.tool}", plain)
     yield '</div><div class="result">'
     for result in turn.results:
-        yield from _said(result, "result", plain)
+        yield from _content_fragments(result, "result", plain)
     yield "</div></div>"
 
 
-def _said(turn: Turn, heading: str, plain: bool) -> Iterator[str | Piece]:
+def _content_fragments(turn: TranscriptTurn, heading: str, plain: bool) -> Iterator[str | TextSegment]:
     for name, value in turn.content.items():
         title = heading if name in ("text", "arguments") else f"{heading}: {name}"
         yield f'<div class="role">{escape(title)}</div>'
-        yield _piece(value, plain, is_code=turn.role == "tool" or turn.tool is not None)
+        yield _segment(value, plain, is_code=turn.role == "tool" or turn.tool is not None)
 
 
-def _piece(value: Any, plain: bool, is_code: bool = False) -> Piece:
+def _segment(value: Any, plain: bool, is_code: bool = False) -> TextSegment:
     if not isinstance(value, str):
-        return Piece(formatted(value), True)
-    if (data := parsed(value)) is not None:
-        return Piece(value if plain else formatted(data), True)
-    return Piece(value, is_code or bool(CODE.search(value) and not FENCE.search(value)))
+        return TextSegment(pretty_json(value), True)
+    if (data := parse_json(value)) is not None:
+        return TextSegment(value if plain else pretty_json(data), True)
+    return TextSegment(value, is_code or bool(CODE.search(value) and not FENCE.search(value)))
 
 
-def _piece_html(piece: Piece, plain: bool) -> str:
-    if plain or piece.is_code or len(piece.text) > LONGEST_MARKDOWN:
-        return _as_written(piece, escape(piece.text))
+def _segment_html(piece: TextSegment, plain: bool) -> str:
+    if plain or piece.is_code or len(piece.text) > MAX_MARKDOWN_LENGTH:
+        return _verbatim_html(piece, escape(piece.text))
     tokens = MARKDOWN.parse(piece.text)
-    if any(token.level >= DEEPEST_MARKDOWN for token in tokens) or _hides_text(piece.text, tokens):
-        return _as_written(piece, escape(piece.text))
+    if any(token.level >= MAX_MARKDOWN_DEPTH for token in tokens) or _markdown_loses_text(piece.text, tokens):
+        return _verbatim_html(piece, escape(piece.text))
     for token in tokens:
         token.attrs.pop("style", None)  # A strict page allows none.
-        if token.nesting == 1 and token.tag in DIRECTED:
+        if token.nesting == 1 and token.tag in BLOCK_TAGS:
             token.attrSet("dir", "auto")
     return f'<div class="prose">{MARKDOWN.renderer.render(tokens, MARKDOWN.options, {})}</div>'
 
 
-def _hides_text(text: str, tokens: list[Token]) -> bool:
+def _markdown_loses_text(text: str, tokens: list[Token]) -> bool:
     """Whether Markdown would read 2*3*4 or __init__ as emphasis, or drop a table's last cells."""
     prose = "\n".join(
         CODE_SPAN.sub("", token.content) for token in tokens if token.type == "inline"
@@ -124,15 +124,15 @@ def _hides_text(text: str, tokens: list[Token]) -> bool:
     lines = text.splitlines()
     tables = [lines[slice(*t.map)] for t in tokens if t.type == "table_open" and t.map]
     n_cells = [[len(CELL_BORDER.findall(row.strip("| "))) for row in table] for table in tables]
-    return bool(NO_EMPHASIS.search(prose)) or any(max(rows) > rows[0] for rows in n_cells)
+    return bool(FALSE_EMPHASIS.search(prose)) or any(max(rows) > rows[0] for rows in n_cells)
 
 
-def _as_written(piece: Piece, html: str) -> str:
+def _verbatim_html(piece: TextSegment, html: str) -> str:
     is_code = piece.is_code or FENCE.search(piece.text)
     return f'<div class="written{" code" if is_code else ""}" dir="auto">{html}</div>'
 
 
-def _with_marks(layout: Layout, spans: list[Span]) -> str:
+def _with_marks(layout: Fragments, spans: list[Span]) -> str:
     """The spans count through all the pieces, with a line break after each."""
     parts, offset, waiting = [], 0, deque(spans)
     for part in layout:
@@ -145,7 +145,7 @@ def _with_marks(layout: Layout, spans: list[Span]) -> str:
             own.append((start - offset, end - offset))
             if end > past:
                 waiting.appendleft((past, end))
-        parts.append(_as_written(part, _marked(part.text, own)))
+        parts.append(_verbatim_html(part, _marked(part.text, own)))
         offset = past
     return "".join(parts)
 

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
-STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
-FRAME = ("role", "calls", "call", "answers")
+JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+METADATA_KEYS = ("role", "calls", "call", "answers")
 
 
 @dataclass(frozen=True)
-class Turn:
+class TranscriptTurn:
     """One message. `content` has its parts by name, such as `text`, `arguments` or `error`."""
 
     role: str
     tool: str | None
     content: dict[str, Any]
-    results: list["Turn"] = field(default_factory=list)
+    results: list["TranscriptTurn"] = field(default_factory=list)
 
 
-def parsed(text: str) -> Any:
+def parse_json(text: str) -> Any:
     """The object or list that a text spells in JSON, or else `None`."""
     try:
         return json.loads(text) if text.lstrip().startswith(("{", "[")) else None
@@ -28,19 +28,19 @@ def parsed(text: str) -> Any:
         return None
 
 
-def turns_of(text: str) -> list[Turn]:
+def parse_turns(text: str) -> list[TranscriptTurn]:
     """The turns of a transcript as `io.transcripts` writes it. Any other text has none."""
-    lines = [parsed(line) for line in text.strip().split("\n")]
+    lines = [parse_json(line) for line in text.strip().split("\n")]
     if not all(map(_is_message, lines)):
         return []
-    turns: list[Turn] = []
-    numbered: dict[str, Turn] = {}
+    turns: list[TranscriptTurn] = []
+    numbered: dict[str, TranscriptTurn] = {}
     for line in lines:
-        said = {name: part for name, part in line.items() if name not in FRAME}
-        turn = Turn(line["role"], str(line["calls"]) if "calls" in line else None, said)
+        said = {name: part for name, part in line.items() if name not in METADATA_KEYS}
+        turn = TranscriptTurn(line["role"], str(line["calls"]) if "calls" in line else None, said)
         if "call" in line:
             numbered[str(line["call"])] = turn
-        call = numbered.get(str(line.get("answers"))) or _call_before(turn, turns)
+        call = numbered.get(str(line.get("answers"))) or _preceding_call(turn, turns)
         (call.results if call else turns).append(turn)
     return turns
 
@@ -49,11 +49,11 @@ def _is_message(line: Any) -> bool:
     return (
         isinstance(line, dict)
         and isinstance(line.get("role"), str)
-        and line.keys() - FRAME in ({"text"}, {"arguments"}, {"error"}, {"refusal"})
+        and line.keys() - METADATA_KEYS in ({"text"}, {"arguments"}, {"error"}, {"refusal"})
     )
 
 
-def _call_before(turn: Turn, earlier: list[Turn]) -> Turn | None:
+def _preceding_call(turn: TranscriptTurn, earlier: list[TranscriptTurn]) -> TranscriptTurn | None:
     """The call that a result with no number answers, unless two calls are waiting."""
     if turn.role != "tool" or not earlier or earlier[-1].tool is None:
         return None
@@ -61,7 +61,7 @@ def _call_before(turn: Turn, earlier: list[Turn]) -> Turn | None:
     return None if another_waits else earlier[-1]
 
 
-def formatted(value: Any) -> str:
+def pretty_json(value: Any) -> str:
     """Indented JSON, in which a string of several lines has real line breaks."""
     lines = json.dumps(value, indent=2, ensure_ascii=False).split("\n")
     return "\n".join(map(_with_line_breaks, lines))
@@ -77,4 +77,4 @@ def _with_line_breaks(line: str) -> str:
         body = indent(text.removesuffix("\n"), margin + "  ")
         return f'"\n{body}\n{margin}"'
 
-    return STRING.sub(unfolded, line)
+    return JSON_STRING.sub(unfolded, line)

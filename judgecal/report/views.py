@@ -26,7 +26,7 @@ from judgecal.report.probe import probe_report
 from judgecal.report.run import dry_run_report, run_report
 from judgecal.report.sample import sample_report
 from judgecal.report.standings import standings_frame
-from judgecal.report.standings_of import standings_of
+from judgecal.report.standings_of import standings_tables
 from judgecal.report.terminal import print_report, report_text
 from judgecal.results.audit import Audit, CriteriaAudit
 from judgecal.results.base import Result
@@ -91,7 +91,7 @@ def as_markdown(result: Result, rewrite: Rewrite = None) -> str:
 
 def as_frame(result: Result) -> pd.DataFrame:
     """A result's corrected standings as plain numbers."""
-    return standings_frame(standings_of(result))
+    return standings_frame(standings_tables(result))
 
 
 def as_csv(result: Result) -> str:
@@ -101,7 +101,7 @@ def as_csv(result: Result) -> str:
 
 def as_latex(result: Result) -> str:
     """A result's corrected standings as LaTeX."""
-    return standings_latex(standings_of(result))
+    return standings_latex(standings_tables(result))
 
 
 def save_charts(result: Result, folder: Path, rewrite: Rewrite = None) -> list[Path]:

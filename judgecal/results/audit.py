@@ -8,18 +8,18 @@ from typing import Any, Literal
 import pandas as pd
 
 from judgecal.checks import proportion
-from judgecal.data.designs import Drawn
+from judgecal.data.designs import SamplingMethod
 from judgecal.data.label_origins import LabelSource, Split
 from judgecal.messages import Notice
 from judgecal.results.base import LazyFrame, Result, flat, frame
-from judgecal.results.choice import SideBySide
-from judgecal.results.findings import Rank, Slice
+from judgecal.results.choice import JudgeComparison
+from judgecal.results.findings import AgentRank, Slice
 from judgecal.results.graded import GradedResult
 from judgecal.results.judge import JudgeAudit, disagreements_frame
-from judgecal.results.people import Contested, People
+from judgecal.results.people import ContestedItem, HumanAgreement
 from judgecal.stats.estimate import Estimate
 
-MIXED = "mixed"
+MIXED_KIND = "mixed"
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class GapHeadline:
 
 
 @dataclass(frozen=True)
-class Precision:
+class LabelEfficiency:
     """What the labels bought, for a typical gap. Counts are for each agent, or pair of agents.
 
     Attributes:
@@ -104,7 +104,7 @@ class Audit(GradedResult):
     label_pass_at: float | None = None
     confidence: float
     thresholds: Thresholds
-    labels_drawn: Drawn
+    labels_drawn: SamplingMethod
     drawn_by: str | None
     label_source: LabelSource
     unit: Literal["task", "cluster"]
@@ -117,13 +117,13 @@ class Audit(GradedResult):
     opponent: str | None = None
     agents: tuple[AgentHeadline, ...]
     gaps: tuple[GapHeadline, ...]
-    ranking: tuple[Rank, ...]
-    precision: Precision | None
-    people: People
+    ranking: tuple[AgentRank, ...]
+    precision: LabelEfficiency | None
+    people: HumanAgreement
     judges: tuple[JudgeAudit, ...]
-    side_by_side: SideBySide | None
+    side_by_side: JudgeComparison | None
     n_second_look: int = 0
-    second_look: tuple[Contested, ...] = ()
+    second_look: tuple[ContestedItem, ...] = ()
     sliced_by: str | None
     slices: tuple[Slice, ...]
     warnings: tuple[Notice, ...]

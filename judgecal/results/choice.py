@@ -25,7 +25,7 @@ class JudgeDifference:
 
 
 @dataclass(frozen=True)
-class Standing:
+class JudgeStanding:
     """One judge's main figures, as means over the agents, on the labels that all judges share.
 
     Attributes:
@@ -48,7 +48,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Majority:
+class MajorityVote:
     """The judges' majority vote, or for scores their median, as one more judge.
 
     Attributes:
@@ -81,7 +81,7 @@ class ChangedOutput:
 
 
 @dataclass(frozen=True)
-class Changes:
+class VerdictChanges:
     """From the judge that was given first to the other. An unscored output counts as a miss.
 
     Attributes:
@@ -100,7 +100,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class SideBySide:
+class JudgeComparison:
     """Which judge to use, going by `n_labelled` outputs.
 
     Attributes:
@@ -115,7 +115,7 @@ class SideBySide:
     n_labelled: int
     others: tuple[JudgeDifference, ...]
     agreement: Estimate | None = None
-    standings: tuple[Standing, ...] = ()
+    standings: tuple[JudgeStanding, ...] = ()
     cheapest: str | None = None
-    majority: Majority | None = None
-    changes: Changes | None = None
+    majority: MajorityVote | None = None
+    changes: VerdictChanges | None = None

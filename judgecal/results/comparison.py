@@ -32,7 +32,7 @@ class AgentRuns:
 
 
 @dataclass(frozen=True)
-class Loss:
+class TaskLoss:
     """A task on which the candidate did worse."""
 
     task: str
@@ -40,7 +40,7 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Segment:
+class SegmentComparison:
     """The gap within a segment. `worse` allows for the number of segments."""
 
     segment: str
@@ -67,7 +67,7 @@ class ClassComparison:
 
 
 @dataclass(frozen=True)
-class Metric:
+class ColumnComparison:
     """A numeric column: its mean for each agent, and the paired t interval of the difference."""
 
     column: str
@@ -112,12 +112,12 @@ class Comparison(GradedResult):
     better: int
     worse: int
     same: int
-    worst_losses: tuple[Loss, ...]
+    worst_losses: tuple[TaskLoss, ...]
     agents: tuple[AgentRuns, ...]
     pass_at_k_gap: dict[str, Estimate]
     pass_hat_k_gap: dict[str, Estimate]
-    segments: tuple[Segment, ...]
-    metrics: tuple[Metric, ...]
+    segments: tuple[SegmentComparison, ...]
+    metrics: tuple[ColumnComparison, ...]
     warnings: tuple[Notice, ...]
     classes: tuple[ClassComparison, ...] = ()
     _tasks: LazyFrame | None = field(default=None, compare=False)

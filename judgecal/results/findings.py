@@ -5,10 +5,10 @@ from typing import Literal
 
 from judgecal.stats.estimate import Estimate
 
-Finding = Literal["found", "ruled_out", "not_enough_data"]
+CheckOutcome = Literal["found", "ruled_out", "not_enough_data"]
 
 
-def finding_of(effect: Estimate, tolerance: float) -> Finding:
+def check_outcome(effect: Estimate, tolerance: float) -> CheckOutcome:
     """An effect is found if it is clear of zero, and ruled out only if it is shown to be small."""
     if effect.side:
         return "found"
@@ -35,7 +35,7 @@ class Cause:
     """
 
     cause: Literal["position", "length", "family"]
-    finding: Finding
+    finding: CheckOutcome
     effect: Estimate
     ruled_out_above: float | None = None
     reason: str | None = None
@@ -44,7 +44,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Position:
+class PositionConsistency:
     """How a judge's verdict changes with the order, on the `n_pairs` seen in both orders.
 
     Attributes:
@@ -77,7 +77,7 @@ class Stretch:
 
 
 @dataclass(frozen=True)
-class Rank:
+class AgentRank:
     """An agent's corrected rank. All agents' ranges, `best` to `worst`, hold together.
 
     Attributes:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from judgecal.data.outcomes import Outcome, Scale, outcome_named
+from judgecal.data.outcomes import Outcome, Scale, outcome_from_kind
 from judgecal.results.base import Result
 
 
@@ -28,12 +28,12 @@ class GradedResult(Result):
     @property
     def outcome(self) -> Outcome:
         """The outcome of corrected figures."""
-        return outcome_named(self.kind, self.scale, self.categories)
+        return outcome_from_kind(self.kind, self.scale, self.categories)
 
     @property
     def judge_outcome(self) -> Outcome:
         """The outcome of the judge's own figures."""
-        return outcome_named(self.judge_kind, self.judge_scale) if self.judge_kind else self.outcome
+        return outcome_from_kind(self.judge_kind, self.judge_scale) if self.judge_kind else self.outcome
 
 
 def outcome_fields(outcome: Outcome, judge: Outcome) -> dict[str, Any]:

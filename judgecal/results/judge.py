@@ -7,7 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.results.base import json_names
-from judgecal.results.findings import Cause, Position, Stretch
+from judgecal.results.findings import Cause, PositionConsistency, Stretch
 from judgecal.stats.estimate import Estimate
 
 Status = Literal["trusted", "tilted", "weak", "unproven"]
@@ -15,7 +15,7 @@ Win = Literal["survives", "reversed", "not_shown"]
 
 
 @dataclass(frozen=True)
-class Confusion:
+class BinaryConfusion:
     """The labels of scored outputs, counted by the judge's verdict. Each vote counts once."""
 
     both_pass: float
@@ -38,7 +38,7 @@ class AgreementCounts:
 
 
 @dataclass(frozen=True)
-class PlainFigures:
+class UnweightedMetrics:
     """For one product: the figures on the labelled outputs alone, with no weights.
 
     A figure that does not apply to the outcome is null. A pass is the positive class.
@@ -108,7 +108,7 @@ class AgentAudit:
     s: Estimate
     f: Estimate
     s_minus_f: Estimate
-    confusion: Confusion | None
+    confusion: BinaryConfusion | None
     without_ties: Estimate | None
     offset: Estimate | None
     rank_correlation: Estimate | None
@@ -117,7 +117,7 @@ class AgentAudit:
 
 
 @dataclass(frozen=True)
-class Votes:
+class PairVoteCounts:
     """Plain counts on pairs: how many verdicts were set against a vote, and how many agreed."""
 
     n: float
@@ -150,7 +150,7 @@ class HeadToHead:
 
 
 @dataclass(frozen=True)
-class ClassGap:
+class ClassGapAudit:
     """The gap in one class's share. The judge `favours` the agent that it gives the class to."""
 
     class_: str
@@ -202,7 +202,7 @@ class GapAudit:
     favours: str | None = None
     favour: Estimate | None = None
     win: Win | None = None
-    classes: tuple[ClassGap, ...] = ()
+    classes: tuple[ClassGapAudit, ...] = ()
     reverse_tilt: Estimate | None = None
     rates_higher: str | None = None
     difference: Estimate | None = None
@@ -231,7 +231,7 @@ class Disagreement:
 
 
 @dataclass(frozen=True)
-class AgainstPeople:
+class AltAnnotatorTest:
     """The alternative annotator test (Calderon, Reichart and Dror, 2025).
 
     Attributes:
@@ -249,7 +249,7 @@ class AgainstPeople:
 
 
 @dataclass(frozen=True)
-class BesidePeople:
+class HumanBaseline:
     """On outputs with several labels: how often the `judge` agrees with one, and `people` do."""
 
     n_outputs: int
@@ -281,11 +281,11 @@ class JudgeAudit:
     status: Status
     fingerprints: tuple[str, ...]
     agreement: Estimate
-    votes: Votes | None
+    votes: PairVoteCounts | None
     repeat_agreement: Estimate | None
     agents: tuple[AgentAudit, ...]
     gaps: tuple[GapAudit, ...]
-    position: Position | None
+    position: PositionConsistency | None
     stretch: Stretch | None
     causes: tuple[Cause, ...]
     weak_on: tuple[str, ...]
@@ -294,12 +294,12 @@ class JudgeAudit:
     n_disagreements: int
     disagreements: tuple[Disagreement, ...]
     counts: AgreementCounts | None = None
-    plain: PlainFigures | None = None
+    plain: UnweightedMetrics | None = None
     off_on: tuple[str, ...] = ()
     held_back: str | None = None
     pass_at: float | None = None
-    against_people: AgainstPeople | None = None
-    beside_people: BesidePeople | None = None
+    against_people: AltAnnotatorTest | None = None
+    beside_people: HumanBaseline | None = None
 
 
 def disagreements_frame(

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.io import limits
-from judgecal.io.json_files import parse
+from judgecal.io.json_files import parse_json
 from judgecal.messages import InputError, quoted
-from judgecal.results.audit import MIXED, Audit, CriteriaAudit
+from judgecal.results.audit import MIXED_KIND, Audit, CriteriaAudit
 from judgecal.results.base import SCHEMA_VERSION, Result, json_names
 from judgecal.results.comparison import Comparison, Counts
 from judgecal.results.correction import BatchCorrection, Correction
@@ -74,8 +74,8 @@ def name_of(source: ResultSource) -> str:
 
 def _read(path: Path) -> Any:
     try:
-        limits.refuse_past(path.stat().st_size, limits.FILE_BYTES, f"{path} has")
-        return parse(path.read_bytes(), str(path))
+        limits.check_size(path.stat().st_size, limits.FILE_BYTES, f"{path} has")
+        return parse_json(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
@@ -89,7 +89,7 @@ def _class_of(document: Any, name: str) -> type:
             f"{name} has schema version {quoted(document['schema_version'])} and this judgecal "
             f"reads version {SCHEMA_VERSION}. Upgrade judgecal."
         )
-    if document.get("kind") not in [None, MIXED, *(outcome.kind for outcome in OUTCOMES)]:
+    if document.get("kind") not in [None, MIXED_KIND, *(outcome.kind for outcome in OUTCOMES)]:
         raise InputError(f"{name} is about {quoted(document['kind'])} verdicts. Upgrade judgecal.")
 
     def likeness(kind: type) -> float:

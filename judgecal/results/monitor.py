@@ -5,7 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from judgecal.data.outcomes import Outcome, Scale, outcome_named
+from judgecal.data.outcomes import Outcome, Scale, outcome_from_kind
 from judgecal.messages import Notice
 from judgecal.results.base import Result, frame
 from judgecal.stats.estimate import Estimate
@@ -15,7 +15,7 @@ Stream = Literal["measured", "anchors", "labels", "unscored"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subject:
+class MonitorSubject:
     """What is watched: one judge's verdicts on one agent, for one criterion.
 
     Attributes:
@@ -36,7 +36,7 @@ class Subject:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Alarm(Subject):
+class Alarm(MonitorSubject):
     """A change, as it was known in the `period` in which it was raised. Later data leave it so.
 
     Attributes:
@@ -56,7 +56,7 @@ class Alarm(Subject):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Period(Subject):
+class PeriodFigures(MonitorSubject):
     """One period's figures.
 
     Attributes:
@@ -74,7 +74,7 @@ class Period(Subject):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Watched(Subject):
+class WatchedSubject(MonitorSubject):
     """How closely a subject is watched.
 
     Attributes:
@@ -105,16 +105,16 @@ class Watched(Subject):
     @property
     def outcome(self) -> Outcome:
         """The outcome of corrected figures."""
-        return outcome_named(self.kind, self.scale, self.categories)
+        return outcome_from_kind(self.kind, self.scale, self.categories)
 
     @property
     def judge_outcome(self) -> Outcome:
         """The outcome of the judge's own figures."""
-        return outcome_named(self.judge_kind, self.judge_scale, self.categories)
+        return outcome_from_kind(self.judge_kind, self.judge_scale, self.categories)
 
 
 @dataclass(frozen=True)
-class SetUp:
+class FingerprintChange:
     """A fingerprint, or a name of a judge or an agent, that first appears after another has."""
 
     period: str
@@ -139,9 +139,9 @@ class Monitor(Result):
     baseline: int
     confidence: float
     alarms: tuple[Alarm, ...]
-    fingerprints: tuple[SetUp, ...]
-    watched: tuple[Watched, ...]
-    periods: tuple[Period, ...]
+    fingerprints: tuple[FingerprintChange, ...]
+    watched: tuple[WatchedSubject, ...]
+    periods: tuple[PeriodFigures, ...]
     warnings: tuple[Notice, ...]
 
     @property

@@ -8,12 +8,12 @@ import pandas as pd
 from judgecal.messages import Notice
 from judgecal.results.base import LazyFrame, Result, frame
 from judgecal.results.graded import GradedResult
-from judgecal.results.judge import Votes
+from judgecal.results.judge import PairVoteCounts
 from judgecal.stats.estimate import Estimate
 
 
 @dataclass(frozen=True)
-class Annotator:
+class AnnotatorSummary:
     """One person against the others, on the `n_outputs` that they share with any.
 
     Attributes:
@@ -27,7 +27,7 @@ class Annotator:
 
 
 @dataclass(frozen=True)
-class Contested:
+class ContestedItem:
     """An output whose label is in doubt, with each label by its annotator.
 
     Attributes:
@@ -45,7 +45,7 @@ class Contested:
 
 
 @dataclass(frozen=True)
-class People:
+class HumanAgreement:
     """How well people agree with each other, on the `n_outputs` that several of them labelled.
 
     Attributes:
@@ -58,12 +58,12 @@ class People:
     n_outputs: int
     agreement: Estimate
     without_ties: Estimate | None
-    votes: Votes | None
+    votes: PairVoteCounts | None
     alpha: Estimate | None = None
     alpha_level: Literal["nominal", "interval"] | None = None
-    annotators: tuple[Annotator, ...] = ()
+    annotators: tuple[AnnotatorSummary, ...] = ()
     n_split: int = 0
-    split_on: tuple[Contested, ...] = ()
+    split_on: tuple[ContestedItem, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -73,7 +73,7 @@ class LabelAudit(GradedResult):
     criterion: str | None
     confidence: float
     n_labelled: int
-    people: People
+    people: HumanAgreement
     warnings: tuple[Notice, ...]
     _split_on: LazyFrame | None = field(default=None, compare=False)
 

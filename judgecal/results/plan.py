@@ -8,7 +8,7 @@ from judgecal.results.base import Result, frame
 
 
 @dataclass(frozen=True)
-class Design:
+class PlannedDesign:
     """One way to run the experiment. A field that does not apply is null.
 
     Attributes:
@@ -28,7 +28,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Curve:
+class PlanCurve:
     """Power, or half-width, against size."""
 
     name: str
@@ -50,10 +50,10 @@ class Plan(Result):
     what: str
     confidence: float
     answer: str
-    design: Design | None
-    alternatives: tuple[Design, ...] = ()
+    design: PlannedDesign | None
+    alternatives: tuple[PlannedDesign, ...] = ()
     axes: tuple[str, ...] = ()
-    curves: tuple[Curve, ...] = ()
+    curves: tuple[PlanCurve, ...] = ()
     factor: float = 100
     assumptions: tuple[str, ...] = ()
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from judgecal.messages import Notice
 from judgecal.results.base import Result, frame
-from judgecal.results.findings import Finding
+from judgecal.results.findings import CheckOutcome
 from judgecal.results.graded import GradedResult
 from judgecal.stats.estimate import Estimate
 
@@ -92,7 +92,7 @@ class Probed:
 
     judge: str
     change: str
-    finding: Finding
+    finding: CheckOutcome
     shift: Estimate
     lift: Estimate
     changed: Estimate

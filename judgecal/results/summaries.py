@@ -39,7 +39,7 @@ class ImportSummary(Result):
 
 
 @dataclass(frozen=True)
-class Changed:
+class ChangedOutputs:
     """On how many tasks two agents' outputs differ, and how many of the new rows are for those."""
 
     baseline: str
@@ -50,7 +50,7 @@ class Changed:
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedPrecision:
     """Half the likely width of the 95% interval of one agent's figure, and of the gap.
 
     Attributes:
@@ -63,7 +63,7 @@ class Expected:
 
 
 @dataclass(frozen=True)
-class ByPeriod:
+class PeriodSummary:
     """The column of periods, how its dates were grouped, and how many periods got new rows."""
 
     over: str
@@ -94,9 +94,9 @@ class SampleSummary(Result):
     warnings: tuple[Notice, ...]
     n_reused: int = 0
     n_criteria: int = 1
-    changed: Changed | None = None
-    expected: Expected | None = None
-    by_period: ByPeriod | None = None
+    changed: ChangedOutputs | None = None
+    expected: ExpectedPrecision | None = None
+    by_period: PeriodSummary | None = None
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from judgecal.checks import pick_one
-from judgecal.data.items import key_of
+from judgecal.data.items import combined_key
 from judgecal.data.outputs import TEXT_COLUMNS
-from judgecal.io.additions import EXAMPLE
-from judgecal.io.readings.by_criterion import is_about
-from judgecal.io.readings.columns import Column
+from judgecal.io.additions import USED_AS_EXAMPLE
+from judgecal.io.readings.by_criterion import names_criterion
+from judgecal.io.readings.columns import ColumnProfile
 from judgecal.io.transcripts import as_json
 from judgecal.messages import InputError, Notice, count, listing, quoted
 from judgecal.runner.answers import Answers
@@ -57,7 +57,7 @@ class Cases:
         if self.baseline is not None:
             base = pick_one(items.agent.names, self.baseline, "agent")
             pairs = [(base, agent) for agent in agents if agent != base]
-        key = key_of(items.task, items.run)
+        key = combined_key(items.task, items.run)
         groups: list[tuple[Ints, ...]] = []
         for pair in pairs:
             first, second = map(items.for_agent, pair)
@@ -106,9 +106,9 @@ class Cases:
         return [
             name
             for name in (table.columns if len(questions) > 1 else ())
-            if (name == "label" or Column(table, name).named_for_people)
+            if (name == "label" or ColumnProfile(table, name).named_for_people)
             and name not in TEXT_COLUMNS
-            and not any(is_about(name, question.name) for question in questions)
+            and not any(names_criterion(name, question.name) for question in questions)
         ]
 
     def _each(self) -> Iterator[Asked]:
@@ -169,7 +169,7 @@ class Cases:
             row["repeat"] = asked.repeat
         is_example = grader.question.is_example([self.setup.shown(item) for item in asked.case])
         if is_example is not None:
-            row[EXAMPLE] = "yes" if is_example else ""
+            row[USED_AS_EXAMPLE] = "yes" if is_example else ""
         return row
 
     @cached_property

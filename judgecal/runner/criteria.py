@@ -8,8 +8,8 @@ from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
-from judgecal.data.outcomes import Outcome, Scale, Stated, outcome_stated
-from judgecal.data.statements import meanings_of
+from judgecal.data.outcomes import Outcome, Scale, OutcomeSpec, outcome_from_stated
+from judgecal.data.statements import value_mapping
 from judgecal.io import words
 from judgecal.io.table import Table
 from judgecal.messages import InputError, listing, quoted
@@ -77,7 +77,7 @@ def criteria_from(
 ) -> list[Criterion]:
     """Read the rubrics and prompts, and give each its outcome and its parser."""
     rubrics, prompts = _rubrics(rubric), _prompts(prompt)
-    parse, meanings = options.get("parse"), meanings_of(options.get("value") or {})
+    parse, meanings = options.get("parse"), value_mapping(options.get("value") or {})
     models = [judge.name for judge in judges if not isinstance(judge, FunctionJudge)]
     if not rubrics and not prompts:
         if models:
@@ -98,9 +98,9 @@ def criteria_from(
     cells, criteria = cells_on_offer(table, pairwise), []
     for name, source in sources:
         stated = _stated(pairwise, scales.get(name), categories.get(name), source)
-        if stated == Stated() and len(sources) == 1 and not isinstance(source, Rubric):
+        if stated == OutcomeSpec() and len(sources) == 1 and not isinstance(source, Rubric):
             stated = _implied(list(meanings.values()))
-        outcome = outcome_stated(stated)
+        outcome = outcome_from_stated(stated)
         question = (
             RubricPrompt(name, outcome, source)
             if isinstance(source, Rubric)
@@ -161,32 +161,32 @@ def _for_each(given: T | Mapping[str, T] | None, names: list[str], option: str) 
 
 def _stated(
     pairwise: bool, scale: Range | None, categories: Names | None, source: Rubric | Messages
-) -> Stated:
+) -> OutcomeSpec:
     given = {"`pairwise`": pairwise, "`scale`": scale is not None, "`categories`": categories}
     if len(kinds := [name for name in given if given[name]]) > 1:
         raise InputError(f"Give {kinds[0]} or {kinds[1]}, not both.")
     if pairwise:
-        return Stated(n_outputs=2)
+        return OutcomeSpec(n_outputs=2)
     if scale is not None:
-        return Stated(scale=Scale.parse(scale, "`scale`"))
+        return OutcomeSpec(scale=Scale.parse(scale, "`scale`"))
     if isinstance(source, Rubric):
         if categories:
             raise InputError("A rubric lists its own categories. Leave out `categories`.")
-        return Stated(categories=tuple(source.categories))
-    listed = words.from_list(categories) if isinstance(categories, str) else categories or ()
-    return Stated(categories=tuple(filter(None, map(str.strip, listed))))
+        return OutcomeSpec(categories=tuple(source.categories))
+    listed = words.parse_list(categories) if isinstance(categories, str) else categories or ()
+    return OutcomeSpec(categories=tuple(filter(None, map(str.strip, listed))))
 
 
-def _implied(meanings: list[str]) -> Stated:
+def _implied(meanings: list[str]) -> OutcomeSpec:
     """Scores or categories, if that is what the judge's words are said to mean."""
     meanings = [meaning for meaning in dict.fromkeys(meanings) if meaning != words.SKIP]
-    others = [m for m in meanings if not outcome_stated(Stated()).canonical_verdict(m.lower())]
-    numbers = [words.as_number(meaning) for meaning in meanings]
+    others = [m for m in meanings if not outcome_from_stated(OutcomeSpec()).canonical_verdict(m.lower())]
+    numbers = [words.parse_number(meaning) for meaning in meanings]
     if others and not any(map(math.isnan, numbers)):
-        return Stated(scale=replace(Scale.infer(np.array(numbers)), inferred=False))
+        return OutcomeSpec(scale=replace(Scale.infer(np.array(numbers)), inferred=False))
     # One other word beside pass or fail is more likely a slip.
     is_a_list = len(others) > 1 or (others and len(meanings) > 2)
-    return Stated(categories=tuple(meanings)) if is_a_list else Stated()
+    return OutcomeSpec(categories=tuple(meanings)) if is_a_list else OutcomeSpec()
 
 
 def _check_meanings(meanings: Mapping[str, str], outcomes: list[Outcome]) -> None:

@@ -11,13 +11,13 @@ import pandas as pd
 
 from judgecal.checks import at_least
 from judgecal.data.dataset import Dataset
-from judgecal.data.holding_out import place_in_line, with_holdout
-from judgecal.data.joining import criteria_in, read_criteria
+from judgecal.data.holding_out import stable_uniform, with_holdout
+from judgecal.data.joining import build_datasets, read_datasets
 from judgecal.data.tables import read_tables
 from judgecal.io import hints
 from judgecal.io.read import TableSource
-from judgecal.io.roles import with_plain_names
-from judgecal.io.table import Coded, Table
+from judgecal.io.roles import normalise_header
+from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, Notice, count, quoted
 from judgecal.runner.answers import Answers
 from judgecal.runner.cases import Cases
@@ -50,11 +50,11 @@ def with_examples(cases: Cases, answers: Answers, wanted: Examples) -> Cases:
         raise InputError("`examples` go into a rubric. Your own prompt is sent as you wrote it.")
     columns = (*JUDGED, *OUTCOME)
     earlier = pd.DataFrame({c: row[c] for c in columns if c in row} for row in cases.rows(answers))
-    table = with_plain_names(Table(setup.outputs.items.table.name, earlier))
+    table = normalise_header(Table(setup.outputs.items.table.name, earlier))
     judged, labelled = read_tables(table, wanted.labels)
     if "criterion" not in judged and len(labelled.coded("criterion").names) > 1:
         judged = replace(judged, frame=judged.frame.assign(criterion=setup.questions[0].name))
-    by_criterion = {data.criterion: data for data in criteria_in(judged, labelled, {}, None)}
+    by_criterion = {data.criterion: data for data in build_datasets(judged, labelled, {}, None)}
     questions: dict[Question, Question] = {}
     notices = list(setup.notices)
     for question in setup.questions:
@@ -98,7 +98,7 @@ def _chosen(
         which = "none of them known to be a past mistake. A run without `examples` finds those"
     message = f"The rubric {quoted(question.name)} has {count(len(examples), 'example')}, {which}."
     # Mistakes and the rest take no fixed places, since a model copies the last that it saw.
-    examples.sort(key=lambda example: place_in_line("order" + "".join(example.texts.values())))
+    examples.sort(key=lambda example: stable_uniform("order" + "".join(example.texts.values())))
     return tuple(examples), Notice("examples", message)
 
 
@@ -116,7 +116,7 @@ def _mistakes(data: Dataset, labels: TableSource) -> Bools:
     if wrong.any():
         return wrong
     with suppress(InputError):  # The labels have no verdicts beside them.
-        for beside in read_criteria(labels, None, {}):
+        for beside in read_datasets(labels, None, {}):
             if beside.criterion in (None, data.criterion) and beside.same_outcome:
                 item_of_row = data.items.match(beside.items.table)[0]
                 items = item_of_row[beside.items.row[_got_wrong(beside)]]
@@ -137,7 +137,7 @@ def _in_order(
     """Mistakes up to their share, then the rest. Labels take turns, and noted ones go first."""
 
     def place(item: int) -> tuple[bool, float]:
-        return not notes[item], place_in_line(f"example {data.items.task[item]}")
+        return not notes[item], stable_uniform(f"example {data.items.task[item]}")
 
     def by_turns(some: Ints) -> list[int]:
         labels = data.labels.merged[some]
@@ -152,7 +152,7 @@ def _in_order(
 
 def _example(setup: Setup, question: RubricPrompt, data: Dataset, item: int, note: str) -> Example:
     items, one = data.items, np.array([item])
-    sides: list[Coded] = [side.take(one) for side in items.sides]
+    sides: list[CodedColumn] = [side.take(one) for side in items.sides]
     found = [
         setup.outputs.items.find([side], items.task.take(one), items.run.take(one))
         for side in sides
@@ -160,7 +160,7 @@ def _example(setup: Setup, question: RubricPrompt, data: Dataset, item: int, not
     shown = [setup.shown(int(position[0])) for position, _ in found]
     value = float(data.labels.merged[item])
     # Neither agent is always first.
-    if len(shown) == 2 and place_in_line(f"slot {items.task[item]}") < 0.5:
+    if len(shown) == 2 and stable_uniform(f"slot {items.task[item]}") < 0.5:
         shown, value = shown[::-1], 1 - value
     texts = together([side.masked_texts(question.rubric.needs) for side in shown])
     verdict = question.outcome.verdict_for(value)
@@ -181,7 +181,7 @@ def _notes(data: Dataset, items: Ints) -> dict[int, str]:
 
 def _note_columns(table: Table) -> Iterator[str]:
     """People's remarks. Beside verdicts, a bare reason is the judge's."""
-    named = {column: set(hints.words_of(name)) for column, name in table.original_names.items()}
+    named = {column: set(hints.name_words(name)) for column, name in table.original_names.items()}
     named = named or {column: {column} for column in table.columns}
     has_verdicts = any(words & (hints.JUDGES | {"verdict"}) for words in named.values())
     for column, words in named.items():

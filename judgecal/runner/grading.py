@@ -9,7 +9,7 @@ from itertools import chain
 from typing import Any
 
 from judgecal.io.claims import Claim, claim
-from judgecal.io.write import check_format, write_table
+from judgecal.io.write import check_table_suffix, write_table
 from judgecal.messages import InputError
 from judgecal.results.run import DryRun, Graded, RunSummary
 from judgecal.runner.cases import Cases, Row
@@ -31,7 +31,7 @@ def grade(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
         if request.dry_run:
             return dry_run_of(job, notices)
         tally, stopped = job.run(request.options.get("on_progress"))
-        counts = _Counts(kept, setup.questions)
+        counts = _JudgeTally(kept, setup.questions)
         rows = counts.watch(cases.rows(job.answers))
         verdicts = (row["verdict"] for row in cases.rows(job.answers))
         if stopped and target and target.path.exists() and not any(verdicts):
@@ -62,7 +62,7 @@ def grade(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
 def _claim_output(request: Request, cases: Cases) -> Claim | None:
     if request.path is None:
         return None
-    check_format(request.path)
+    check_table_suffix(request.path)
     loss = partial(loss_to_run, cases, request.store)
     return claim(request.path, loss, inputs=request.inputs, force=request.force)
 
@@ -80,7 +80,7 @@ def _write(target: Claim, rows: Iterator[Row], store: Store) -> None:
         store.note_written(str(digest))
 
 
-class _Counts:
+class _JudgeTally:
     """Counts rows as they pass."""
 
     def __init__(self, kept: list[Row] | None, questions: list[Question]) -> None:

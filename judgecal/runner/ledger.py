@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from judgecal.io.table import as_text, encodable
+from judgecal.io.table import as_text, replace_surrogates
 from judgecal.runner.answers import Answers
 from judgecal.runner.calls import Grader
 from judgecal.runner.providers.base import Reply, StopError, Usage
@@ -73,7 +73,7 @@ class Ledger:
     def record(self, grader: Grader, key: str, reply: Reply, worst: float) -> None:
         """Pay for a reply and save it."""
         cost = self.charge(grader, reply.usage, worst if reply.text else 0.0)
-        text, failure = encodable(reply.text), as_text(reply.unscored)
+        text, failure = replace_surrogates(reply.text), as_text(reply.unscored)
         saved = Saved(text, failure, cost, reply.seconds, time.time())
         self.answers.store.save(key, saved, self.started)
         self.tally.done += 1

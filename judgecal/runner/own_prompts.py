@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from judgecal.data.outputs import Outputs
-from judgecal.io.additions import is_peoples
+from judgecal.io.additions import is_annotation_column
 from judgecal.io.documents import check_document, load_yaml, read_text
-from judgecal.io.hints import plain_name, words_of
+from judgecal.io.hints import normalise_name, name_words
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Notice, listing, quoted
 from judgecal.runner.prompts import Messages, Prompt, Question, prompt_of
@@ -83,7 +83,7 @@ def output_alone(paired: bool) -> Messages:
 
 def cells_on_offer(table: Table, paired: bool) -> dict[str, Cell]:
     """Every placeholder that can be filled, by its plain name."""
-    names = {plain_name(name): column for name, column in column_names(table).items()}
+    names = {normalise_name(name): column for name, column in column_names(table).items()}
     cells = {}
     if paired:
         cells = {"first": Cell("output", 0), "second": Cell("output", 1)}
@@ -125,7 +125,7 @@ class OwnPrompt(Question):
         return prompt_of(filled, together([side.exact_texts() for side in shown]), {})
 
     def _cell(self, placeholder: re.Match[str]) -> Cell | None:
-        return self.cells.get(plain_name(_name(placeholder)))
+        return self.cells.get(normalise_name(_name(placeholder)))
 
     def _texts(self) -> list[str]:
         texts: list[str] = []
@@ -144,8 +144,8 @@ class OwnPrompt(Question):
             p for p in self._placeholders() if not self._cell(p) and NAME.fullmatch(_name(p))
         ]
         for placeholder in unfilled:
-            near = get_close_matches(plain_name(_name(placeholder)), self.cells, 1, 0.8)
-            is_material = MATERIAL.intersection(words_of(_name(placeholder)))
+            near = get_close_matches(normalise_name(_name(placeholder)), self.cells, 1, 0.8)
+            is_material = MATERIAL.intersection(name_words(_name(placeholder)))
             if placeholder["double"] or near or is_material or not self.shows_output:
                 sides = " In a pair, add _a for the one shown first, and _b." if self.paired else ""
                 raise InputError(
@@ -169,7 +169,7 @@ class OwnPrompt(Question):
 
     def _refuse_other_templates(self) -> None:
         formats = (match for text in self._texts() for match in WITH_A_FORMAT.finditer(text))
-        foreign = [match[0] for match in formats if plain_name(match["name"]) in self.cells]
+        foreign = [match[0] for match in formats if normalise_name(match["name"]) in self.cells]
         filled = [placeholder for placeholder in self._placeholders() if self._cell(placeholder)]
         if filled and all(each.string[: each.start()].endswith("$") for each in filled):
             foreign.append(f"${filled[0][0]}")
@@ -188,7 +188,7 @@ class OwnPrompt(Question):
             doubts.append("has {{ or {%, which is sent as it stands. Write a brace once")
         if not self.shows_output:
             doubts.append("does not show the judge the output")
-        if labels := sorted({cell.column for cell in self._used() if is_peoples(cell.column)}):
+        if labels := sorted({cell.column for cell in self._used() if is_annotation_column(cell.column)}):
             names = listing(map(quoted, table.original_names_of(labels)))
             doubts.append(f"shows the judge {names}. Do not audit it against what it has seen")
         return doubts

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from judgecal.io.families import related
+from judgecal.io.families import families_overlap
 from judgecal.messages import InputError, Notice, listing
 
 
@@ -18,7 +18,7 @@ def choose_panel(
             "State it with `family={'NAME': 'FAMILY'}`."
         )
         notices.append(Notice("unknown_family", message))
-    kin = {j: [a for a in agents if related(judges[j], agents[a])] for j in judges}
+    kin = {j: [a for a in agents if families_overlap(judges[j], agents[a])] for j in judges}
     partial = [judge for judge in judges if kin[judge]]
     if not partial:
         return list(judges), notices
@@ -53,7 +53,7 @@ def _even_panel(
     agents: Mapping[str, str], judges: Mapping[str, str], partial: list[str]
 ) -> list[str]:
     """As many judges from each agent's family as every family can supply."""
-    by_family = [[j for j in partial if related(judges[j], f)] for f in set(agents.values())]
+    by_family = [[j for j in partial if families_overlap(judges[j], f)] for f in set(agents.values())]
     each = min(map(len, by_family))
     panel = [judge for judge in partial if any(judge in kin[:each] for kin in by_family)]
     even = all(sum(judge in kin for judge in panel) == each for kin in by_family)

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from judgecal.data.outcomes import Outcome
-from judgecal.data.outcomes.cells import meaning_key
+from judgecal.data.outcomes.cells import value_key
 from judgecal.io import hints, words
 from judgecal.io.transcripts import as_json
 from judgecal.messages import InputError, listing, quoted
@@ -72,7 +72,7 @@ class Parser(Reader):
         if self._pattern and not explanation:
             explanation = text
         unscored = "" if verdict else self._why_not(word)
-        number = math.nan if meaning_key(word) in self.meanings else words.as_number(word)
+        number = math.nan if value_key(word) in self.meanings else words.parse_number(word)
         return Grade(verdict, explanation, unscored, fields, number)
 
     def _matches(self, text: str) -> tuple[list[str], Fields]:
@@ -103,15 +103,15 @@ class Parser(Reader):
 
     def _bare(self, text: str) -> str:
         """A grade without the marks around it. 4/5 is a 4 only on a scale that ends at 5."""
-        word = text if meaning_key(text) in self.meanings else text.strip("*_`'\"! ").rstrip(".")
+        word = text if value_key(text) in self.meanings else text.strip("*_`'\"! ").rstrip(".")
         score, slash, top = word.partition("/")
         scale = self.outcome.scale
-        is_out_of_top = slash and scale and words.as_number(top.strip()) == scale.high
+        is_out_of_top = slash and scale and words.parse_number(top.strip()) == scale.high
         return score.strip() if is_out_of_top else word
 
     def _verdict(self, word: str) -> str:
         """The verdict that a judge's word stands for, or ''."""
-        if (meaning := self.meanings.get(meaning_key(word))) is not None:
+        if (meaning := self.meanings.get(value_key(word))) is not None:
             return self.outcome.canonical_verdict(meaning.lower())
         word = word.lower()
         if not self.outcome.binary or word in self.outcome.allowed_verdicts:
@@ -124,16 +124,16 @@ class Parser(Reader):
         """If yes is said to fail, no cannot be taken to fail too. Nor does 1 pass beside a 5."""
         for word, meaning in self.meanings.items():
             usual, stated = map(self.outcome.canonical_verdict, (word, meaning.lower()))
-            if stated and usual != stated and (usual or not math.isnan(words.as_number(word))):
+            if stated and usual != stated and (usual or not math.isnan(words.parse_number(word))):
                 return False
         return True
 
     def _why_not(self, word: str) -> str:
-        if self.meanings.get(meaning_key(word)) == words.SKIP:
+        if self.meanings.get(value_key(word)) == words.SKIP:
             return f"refused: the judge said {quoted(word)}"
         if len(word.split()) > 3 or (":" in word and self.spec is None):
             return f"invalid: {quoted(word)} is no verdict. `parse` says where to find one"
-        is_score = not self.outcome.scale and not math.isnan(words.as_number(word))
+        is_score = not self.outcome.scale and not math.isnan(words.parse_number(word))
         fix = "`scale` says that it is a score" if is_score else "`value` gives a word its meaning"
         return f"invalid: {quoted(word)} is not {self.outcome.allowed_text}. {fix}"
 

@@ -11,7 +11,7 @@ import numpy as np
 from judgecal.checks import at_least, confidence_level
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, listing
-from judgecal.results.findings import finding_of
+from judgecal.results.findings import check_outcome
 from judgecal.results.graded import outcome_fields
 from judgecal.results.provenance import recorded
 from judgecal.results.run import DryRun, Probe, Probed
@@ -26,8 +26,8 @@ from judgecal.runner.setup import RUN_INPUTS, CallOptions, Setup, set_up
 from judgecal.runner.store import open_store, store_path
 from judgecal.runner.tampering import CHANGES, tampered
 from judgecal.stats.arrays import Bools, Floats
-from judgecal.stats.estimate import Estimate, jointly
-from judgecal.stats.means import Rows
+from judgecal.stats.estimate import Estimate, bonferroni_level
+from judgecal.stats.means import WeightedRows
 
 VARIANTS = ("plain", "repeat", *CHANGES)
 SMALL = 0.05
@@ -155,8 +155,8 @@ class _Trial:
         def gain(after: Floats, before: Floats, cases: Bools) -> Estimate:
             if not cases.any():
                 return Estimate.undefined("no case has all its verdicts, and room to move")
-            rows = Rows(unit[cases], np.ones(cases.sum()))
-            level = jointly(confidence, 2 * len(CHANGES))
+            rows = WeightedRows(unit[cases], np.ones(cases.sum()))
+            level = bonferroni_level(confidence, 2 * len(CHANGES))
             difference = (rows.mean(after[cases]) - rows.mean(before[cases])).confidence_interval(level)
             return difference.scaled(question.outcome.gap_span)
 
@@ -172,9 +172,9 @@ class _Trial:
             changed = shift
             if known.any():
                 differs = scores[change][known] != scores["plain"][known]
-                rows = Rows(unit[known], np.ones(known.sum()))
+                rows = WeightedRows(unit[known], np.ones(known.sum()))
                 changed = rows.mean(differs.astype(float)).rate(confidence)
-            found = {finding_of(shift, SMALL * span), finding_of(lift, 2 * SMALL * span)}
+            found = {check_outcome(shift, SMALL * span), check_outcome(lift, 2 * SMALL * span)}
             finding = min(found, key=["found", "not_enough_data", "ruled_out"].index)
             n = int(known.sum())
             yield Probed(

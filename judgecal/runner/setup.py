@@ -11,7 +11,7 @@ import numpy as np
 from judgecal.checks import at_least
 from judgecal.data.masking import Masker
 from judgecal.data.outputs import Outputs, read_outputs
-from judgecal.io.families import family_of, stated_family
+from judgecal.io.families import family_of, normalise_family
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, Notice, listing, quoted
 from judgecal.runner.calls import Grader
@@ -108,7 +108,7 @@ def set_up(
     questions = [criterion.question for criterion in criteria]
     notices += [notice for question in questions for notice in question.check(outputs)]
 
-    stated = {name: stated_family(word) for name, word in (options.get("family") or {}).items()}
+    stated = {name: normalise_family(word) for name, word in (options.get("family") or {}).items()}
     agents = _agent_families(outputs)
     known = [*agents, *(j.name for j in judges)]
     for name in stated.keys() - known:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from judgecal.data.masking import Masker
 from judgecal.data.outputs import TEXT_COLUMNS, Outputs
-from judgecal.io.table import Table, encodable
+from judgecal.io.table import Table, replace_surrogates
 from judgecal.io.transcripts import as_json
-from judgecal.io.write import restored
+from judgecal.io.write import unescape_formula
 
 SLOTS = ("a", "b")
 
@@ -56,7 +56,7 @@ class Shown:
             cell = cell.tolist()
         if isinstance(cell, str):
             is_csv = self.outputs.items.table.name.lower().endswith(".csv")
-            cell = restored(cell) if is_csv else cell
+            cell = unescape_formula(cell) if is_csv else cell
         elif pd.isna(cell) is True:
             cell = None
         return self.change(_as_filled(cell)) if self.change and column == "output" else cell
@@ -65,7 +65,7 @@ class Shown:
 def _as_filled(value: Any) -> str:
     if isinstance(value, list | tuple | dict) and value:
         return as_json(value)
-    return "" if value is None else encodable(str(value))
+    return "" if value is None else replace_surrogates(str(value))
 
 
 def column_names(table: Table) -> dict[str, str]:

@@ -38,7 +38,7 @@ def mean_by(group: Ints, values: Floats, size: int = 0) -> Floats:
     return divide(sum_by(group, values, size), np.bincount(group, minlength=size))
 
 
-def in_class(values: Floats, code: int) -> Floats:
+def class_indicator(values: Floats, code: int) -> Floats:
     """1 where a value is this code and 0 where it is another. NaN stays."""
     return np.where(np.isnan(values), np.nan, values == code)
 
@@ -48,12 +48,12 @@ def sum_of_squares(values: Floats) -> float:
     return float(values.dot(values))
 
 
-def effective_count(weights: Floats) -> float:
+def kish_size(weights: Floats) -> float:
     """Kish's number of equal weights that would give a mean the same variance."""
     return float(weights.sum()) ** 2 / sum_of_squares(weights) if len(weights) else 0.0
 
 
-def distinct(keys: Ints) -> tuple[Ints, Ints]:
+def unique_inverse(keys: Ints) -> tuple[Ints, Ints]:
     """The sorted distinct keys and each key's position among them, without sorting if dense."""
     if (keys[1:] > keys[:-1]).all():
         return keys, np.arange(len(keys))
@@ -69,15 +69,15 @@ def distinct(keys: Ints) -> tuple[Ints, Ints]:
     return found, rank[keys]
 
 
-def split_by(group: Ints, mark: Bools) -> Ints:
+def split_groups(group: Ints, mark: Bools) -> Ints:
     """Each group as two: its rows without the mark, and then those with it."""
     halves: Ints = group * 2 + mark
     return halves
 
 
-def one_of_each(keys: Ints) -> tuple[Ints, Ints]:
+def unique_positions(keys: Ints) -> tuple[Ints, Ints]:
     """One position for each distinct key, in the keys' order, and each key's rank."""
-    found, rank = distinct(keys)
+    found, rank = unique_inverse(keys)
     position = np.empty(len(found), np.intp)
     position[rank] = np.arange(len(keys))
     return position, rank

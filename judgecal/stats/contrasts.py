@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 from judgecal.stats import intervals
 from judgecal.stats.arrays import Bools, Floats, Ints, Real
-from judgecal.stats.covariance import Basis
+from judgecal.stats.covariance import InfluenceMatrix
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.intervals import SHARE, SIGNED, Bounds, Limits
+from judgecal.stats.intervals import UNIT_RANGE, SIGNED_RANGE, Bounds, Limits
 from judgecal.stats.statistic import Statistic
-from judgecal.stats.variance import Doubt, Variance
+from judgecal.stats.variance import ExternalError, Variance
 
-Column = tuple[Statistic, ...]
+MemberStatistics = tuple[Statistic, ...]
 """One statistic, such as the corrected rate, for each member of the set."""
 Reasons = NDArray[np.object_]
 
 
 @dataclass(frozen=True, eq=False)
-class Summaries:
+class ContrastSummaries:
     """Values with their variances, which is all that their intervals need.
 
     A value is NaN where `reason` says why there is none. Elsewhere `reason` is `None`.
@@ -33,7 +33,7 @@ class Summaries:
     reason: Reasons
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Summaries"], order: Ints) -> "Summaries":
+    def concatenate(cls, parts: Sequence["ContrastSummaries"], order: Ints) -> "ContrastSummaries":
         """Several batches end to end, and then in this order."""
         if not parts:
             return cls(np.empty(0), Variance(*np.empty((4, 0))), np.empty(0, object))
@@ -45,19 +45,19 @@ class Summaries:
         return cls(gather([p.value for p in parts]), variance, gather([p.reason for p in parts]))
 
     def confidence_intervals(
-        self, confidence: float, bounds: Bounds = SIGNED, factor: float = 1.0
+        self, confidence: float, bounds: Bounds = SIGNED_RANGE, factor: float = 1.0
     ) -> list[Estimate]:
         """t intervals, for differences. Everything is then multiplied by `factor`."""
         limits = intervals.t_limits(self.value, self.variance, confidence, bounds)
         return self._estimates(limits, factor)
 
-    def rates(self, confidence: float, bounds: Bounds = SHARE) -> list[Estimate]:
+    def rates(self, confidence: float, bounds: Bounds = UNIT_RANGE) -> list[Estimate]:
         """Skewed intervals, for values that may lie near one of their bounds."""
-        return self._estimates(intervals.rate_limits(self.value, self.variance, confidence, bounds))
+        return self._estimates(intervals.proportion_limits(self.value, self.variance, confidence, bounds))
 
     def signs(self, confidence: float) -> Ints:
         """1 where the t interval lies above zero, −1 where it lies below, and otherwise 0."""
-        _, low, high, _ = intervals.t_limits(self.value, self.variance, confidence, SIGNED)
+        _, low, high, _ = intervals.t_limits(self.value, self.variance, confidence, SIGNED_RANGE)
         sides: Ints = np.select([low > 0, high < 0], [1, -1], 0)
         return sides
 
@@ -90,8 +90,8 @@ class Contrasts:
     value: Floats
     reason: Reasons
     members: Ints
-    derivatives: Mapping[Column, Floats]
-    external_error: Doubt | None = None
+    derivatives: Mapping[MemberStatistics, Floats]
+    external_error: ExternalError | None = None
 
     @classmethod
     def for_each_side(cls, statistics: Sequence[Statistic], members: Ints) -> list["Contrasts"]:
@@ -138,23 +138,23 @@ class Contrasts:
         return self._combined(other, ratio, 1 / _value(other), -ratio / _value(other))
 
     @cached_property
-    def summaries(self) -> Summaries:
+    def summaries(self) -> ContrastSummaries:
         """The values with their variances."""
         if np.isnan(self.value).all():
-            return Summaries(self.value, Variance(*np.ones((4, len(self.value)))), self.reason)
+            return ContrastSummaries(self.value, Variance(*np.ones((4, len(self.value)))), self.reason)
         columns = list(self.derivatives)
         derivatives = np.stack(list(self.derivatives.values()), axis=-1)
         derivatives[np.isnan(self.value)] = 0
         share_members = len(columns[0]) < self.members.size
-        basis = Basis.stack(columns) if share_members else None
+        basis = InfluenceMatrix.stack(columns) if share_members else None
         if basis:
             variance = basis.variances(self.members, derivatives)
         else:
             variance = self._one_by_one(columns, derivatives)
         variance = variance.plus(self.external_error) if self.external_error else variance
-        return Summaries(self.value, variance, self.reason)
+        return ContrastSummaries(self.value, variance, self.reason)
 
-    def _one_by_one(self, columns: list[Column], derivatives: Floats) -> Variance:
+    def _one_by_one(self, columns: list[MemberStatistics], derivatives: Floats) -> Variance:
         variances = []
         for members, by_side in zip(self.members.tolist(), derivatives.tolist(), strict=True):
             terms = [

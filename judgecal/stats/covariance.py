@@ -11,17 +11,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.stats.arrays import Floats, Ints, distinct
+from judgecal.stats.arrays import Floats, Ints, unique_inverse
 from judgecal.stats.statistic import Statistic
-from judgecal.stats.variance import Component, Observations, Variance, combine
+from judgecal.stats.variance import VarianceComponent, ErrorSource, Variance, combine_components
 
-SPARSEST = 8
+MAX_SPARSITY = 8
 LABELLED, UNLABELLED, UNITLESS = range(3)
 """The kinds of guard: of the labels, of a mean over all rows, and noise that rests on no unit."""
 
 
 @dataclass(frozen=True, eq=False)
-class Basis:
+class InfluenceMatrix:
     """A few statistics of each member, as arrays by member and statistic.
 
     Attributes:
@@ -39,7 +39,7 @@ class Basis:
     unknowns: Floats
 
     @classmethod
-    def stack(cls, columns: Sequence[Sequence[Statistic]]) -> "Basis | None":
+    def stack(cls, columns: Sequence[Sequence[Statistic]]) -> "InfluenceMatrix | None":
         """Stack the statistics, if they fit.
 
         They do not if the members have few units in common, which would leave the arrays nearly
@@ -47,9 +47,9 @@ class Basis:
         """
         members = list(zip(*columns, strict=True))
         each_units = {id(s.units): s.units for member in members for s in member}
-        units = distinct(np.concatenate(list(each_units.values())))[0]
+        units = unique_inverse(np.concatenate(list(each_units.values())))[0]
         n, k = len(members), len(columns)
-        if n * len(units) > SPARSEST * sum(max(len(s.units) for s in m) for m in members):
+        if n * len(units) > MAX_SPARSITY * sum(max(len(s.units) for s in m) for m in members):
             return None
         influence, labelled = np.zeros((n, k, len(units))), np.zeros((n, len(units)))
         dof, dof_all = np.full((2, n), math.inf)
@@ -111,9 +111,9 @@ class Basis:
         same_units = (overlap[a, b] == overlap[a, a]) & (overlap[a, b] == overlap[b, b])
         guard_a, guard_b = guard(LABELLED)
         components = [
-            Component(on_a, guard_a + np.where(same_units, guard_b, 0), self.dof[a]),
-            Component(only_on_b, np.where(same_units, 0, guard_b), self.dof[b]),
-            Component(0.0, sum(guard(UNITLESS)), math.inf),
+            VarianceComponent(on_a, guard_a + np.where(same_units, guard_b, 0), self.dof[a]),
+            VarianceComponent(only_on_b, np.where(same_units, 0, guard_b), self.dof[b]),
+            VarianceComponent(0.0, sum(guard(UNITLESS)), math.inf),
         ]
         unlabelled = np.maximum(total - on_a - only_on_b, 0) + sum(guard(UNLABELLED))
         bias_bound = sum(
@@ -121,7 +121,7 @@ class Basis:
             for weights, side in ((u, a), (v, b))
         )
         dof_all = np.minimum(self.dof_all[a], self.dof_all[b])
-        return combine(components, unlabelled, dof_all, bias_bound)
+        return combine_components(components, unlabelled, dof_all, bias_bound)
 
     def _precedence(self) -> Ints:
         """Each member's place by its degrees of freedom, and then by its labelled units."""
@@ -132,15 +132,15 @@ class Basis:
         return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
 
 
-def _kind(observations: Observations) -> int:
+def _kind(observations: ErrorSource) -> int:
     if observations.units is None:
         return UNLABELLED
     return LABELLED if len(observations.units) else UNITLESS
 
 
-def _guards_by_observations(member: Sequence[Statistic]) -> dict[Observations, Floats]:
+def _guards_by_observations(member: Sequence[Statistic]) -> dict[ErrorSource, Floats]:
     """For each set of observations, its guard terms in each of a member's statistics."""
-    found: dict[Observations, Floats] = {}
+    found: dict[ErrorSource, Floats] = {}
     for row, statistic in enumerate(member):
         for observations, terms in statistic.extra_terms.items():
             found.setdefault(observations, np.zeros((len(member), len(terms))))[row] = terms

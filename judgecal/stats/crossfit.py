@@ -3,15 +3,15 @@
 import numpy as np
 from scipy import special
 
-from judgecal.stats.arrays import Floats, Ints, distinct
+from judgecal.stats.arrays import Floats, Ints, unique_inverse
 
-FOLDS = 10
+N_MODEL_FOLDS = 10
 MOST_STEPS = 50
-PENALTY = 3.0
+RIDGE_PENALTY = 3.0
 """On standardised signals: about what a dozen labels say, so a few labels move little."""
 
 
-def cross_fit(
+def cross_fitted_predictions(
     signals: Floats, label: Floats, weight: Floats, unit: Ints, *, linear: bool
 ) -> Floats:
     """A ridge model's prediction for every row. `label` lies in [0, 1], or is NaN.
@@ -22,8 +22,8 @@ def cross_fit(
     spread = signals.std(axis=0)
     signals = (signals - signals.mean(axis=0)) / np.where(spread > 0, spread, 1)
     known = np.flatnonzero(~np.isnan(label))
-    units, _ = distinct(unit[known])
-    n_folds = min(FOLDS, len(units))
+    units, _ = unique_inverse(unit[known])
+    n_folds = min(N_MODEL_FOLDS, len(units))
     fold_of_unit = np.full(unit.max() + 1, n_folds)
     fold_of_unit[units] = np.arange(len(units)) % n_folds
     fold = fold_of_unit[unit]
@@ -60,7 +60,7 @@ def ridge(design: Floats, label: Floats, weight: Floats, start: Floats, *, linea
     The last column is the intercept, which is not penalised. A label between 0 and 1, such as the
     mean of several votes, counts as that share of a pass and the rest of a fail.
     """
-    penalty = np.diag(np.append(np.full(design.shape[1] - 1, PENALTY), 0))
+    penalty = np.diag(np.append(np.full(design.shape[1] - 1, RIDGE_PENALTY), 0))
     coefficients = start.copy()
     for _ in range(MOST_STEPS):
         fitted = design @ coefficients if linear else special.expit(design @ coefficients)

@@ -28,7 +28,7 @@ class Estimate:
     @classmethod
     def reported(cls, value: float, low: float, high: float, confidence: float) -> "Estimate":
         """An estimate of which only the limits were given, with the error that they imply."""
-        return cls(value, low, high, se=(high - low) / (2 * critical(confidence)))
+        return cls(value, low, high, se=(high - low) / (2 * critical_value(confidence)))
 
     @property
     def side(self) -> int:
@@ -78,21 +78,21 @@ class Estimate:
         return Estimate(self.value, low, high, se=self.se)
 
 
-def critical(confidence: float, dof: float = math.inf) -> float:
+def critical_value(confidence: float, dof: float = math.inf) -> float:
     """The two-sided critical value of Student's t, or of the normal when `dof` is infinite."""
     return float(t_quantile(confidence, dof))
 
 
-def jointly(confidence: float, claims: int) -> float:
+def bonferroni_level(confidence: float, claims: int) -> float:
     """Bonferroni's level for each of `claims` intervals, so that all hold at `confidence`."""
     return 1 - (1 - confidence) / max(claims, 1)
 
 
-def wilson(passes: float, n: float, confidence: float) -> Estimate:
+def proportion_interval(passes: float, n: float, confidence: float) -> Estimate:
     """A proportion of independent trials, with Wilson's interval.
 
     Its standard error counts half a pass and half a fail more, so that it is never zero.
     """
-    low, high = wilson_limits(passes / n, n, critical(confidence))
+    low, high = wilson_limits(passes / n, n, critical_value(confidence))
     padded = (passes + 0.5) / (n + 1)
     return Estimate(passes / n, float(low), float(high), se=math.sqrt(padded * (1 - padded) / n))

@@ -9,20 +9,20 @@ from scipy import special
 
 from judgecal.stats.arrays import Floats
 
-Count = tuple[int, int]
+BinomialCount = tuple[int, int]
 
 
-def upper_bound(events: float, n: float, confidence: float) -> float:
+def clopper_pearson_upper(events: float, n: float, confidence: float) -> float:
     """The exact one-sided upper limit on a rate (Clopper and Pearson)."""
     return 1.0 if events >= n else float(special.betaincinv(events + 1, n - events, confidence))
 
 
-def lower_bound(events: float, n: float, confidence: float) -> float:
+def clopper_pearson_lower(events: float, n: float, confidence: float) -> float:
     """The exact one-sided lower limit."""
-    return 1 - upper_bound(n - events, n, confidence)
+    return 1 - clopper_pearson_upper(n - events, n, confidence)
 
 
-def weighted_bounds(weights: Floats, heaviest: float, confidence: float) -> tuple[float, float]:
+def fay_feuer_bounds(weights: Floats, heaviest: float, confidence: float) -> tuple[float, float]:
     """One-sided limits on a rate that is the sum of the `weights` of the events that were seen.
 
     The upper limit allows for one more event, of the `heaviest` weight (Fay and Feuer, 1997). With
@@ -34,19 +34,19 @@ def weighted_bounds(weights: Floats, heaviest: float, confidence: float) -> tupl
         return n * float(events.sum()), n
 
     events, n = as_a_count(np.append(weights, heaviest))
-    upper = upper_bound(max(events - 1, 0), n, confidence) if events <= n + 1e-9 else 1.0
+    upper = clopper_pearson_upper(max(events - 1, 0), n, confidence) if events <= n + 1e-9 else 1.0
     if not len(weights):
         return 0.0, upper
     events, n = as_a_count(weights)
-    return lower_bound(min(events, n), n, confidence), upper
+    return clopper_pearson_lower(min(events, n), n, confidence), upper
 
 
-def trials_for_bound(bound: float, confidence: float) -> int:
+def zero_failure_sample_size(bound: float, confidence: float) -> int:
     """The fewest trials that, with no failure, put the upper limit at or under `bound`."""
     return math.ceil(math.log(1 - confidence) / math.log1p(-bound) - 1e-9)
 
 
-def stratified_p(first: Sequence[Count], second: Sequence[Count], alternative: str) -> float:
+def stratified_exact_pvalue(first: Sequence[BinomialCount], second: Sequence[BinomialCount], alternative: str) -> float:
     """The exact test of equal rates within each stratum (Birch, 1964). One stratum is Fisher's.
 
     Given each stratum's margins, the first arm's passes are a sum of hypergeometric counts.
@@ -67,7 +67,7 @@ def stratified_p(first: Sequence[Count], second: Sequence[Count], alternative: s
     return min(float(tails[alternative].sum()), 1.0)
 
 
-def barnard_p(first: Count, second: Count, alternative: str) -> float:
+def barnard_pvalue(first: BinomialCount, second: BinomialCount, alternative: str) -> float:
     """Barnard's unconditional test."""
     from scipy import stats
 

@@ -10,10 +10,10 @@ Bounds = tuple[float, float]
 Limits = tuple[Real, Real, Real, Real]
 """The value, its lower and upper limit, and its standard error."""
 
-SHARE, SIGNED, DOUBLE, UNBOUNDED = (0.0, 1.0), (-1.0, 1.0), (-2.0, 2.0), (-100.0, 100.0)
-TINY = 1e-12
+UNIT_RANGE, SIGNED_RANGE, DOUBLE_DIFFERENCE, UNBOUNDED = (0.0, 1.0), (-1.0, 1.0), (-2.0, 2.0), (-100.0, 100.0)
+EPSILON = 1e-12
 NORMAL_DOF = 1e15
-DIGITS = 13
+ROUNDING_DIGITS = 13
 """Values are rounded here, so that 30 thirtieths are exactly 1."""
 FEW_EVENTS = 10
 
@@ -28,7 +28,7 @@ def _clip(value: Real, bounds: Bounds) -> Real:
 
 
 def _rounded(value: Real) -> Real:
-    return np.rint(value * 10.0**DIGITS) / 10.0**DIGITS + 0.0
+    return np.rint(value * 10.0**ROUNDING_DIGITS) / 10.0**ROUNDING_DIGITS + 0.0
 
 
 def t_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
@@ -46,20 +46,20 @@ def t_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds)
 
 def p_value(value: Real, variance: Variance) -> Real:
     """The two-sided p of zero: one minus the level at which `t_limits` just reach it."""
-    size, error = np.abs(value), np.maximum(np.sqrt(variance.floored), TINY)
+    size, error = np.abs(value), np.maximum(np.sqrt(variance.floored), EPSILON)
     as_noise = size / np.hypot(error, variance.bias_bound)
     at_worst = (size - variance.bias_bound) / error
     t = np.maximum(as_noise, at_worst)
     return 2 * special.stdtr(np.minimum(variance.dof, NORMAL_DOF), -t)
 
 
-def rate_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
+def proportion_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
     """Wilson's interval at the effective sample size, for a value that may lie near a bound.
 
     This follows Korn and Graubard (1998). For a plain count it gives Wilson's interval.
     """
     floor, span = bounds[0], bounds[1] - bounds[0]
-    share = _clip(_rounded((value - floor) / span), SHARE)
+    share = _clip(_rounded((value - floor) / span), UNIT_RANGE)
     sampling, bias = variance.total / span**2, variance.bias_bound / span
     low, high = _effective_wilson(share, sampling + bias**2, variance.dof, confidence)
     if np.count_nonzero(bias):
@@ -67,8 +67,8 @@ def rate_limits(value: Real, variance: Variance, confidence: float, bounds: Boun
         low, high = np.maximum(low, sure_low - bias), np.minimum(high, sure_high + bias)
         # Whatever is unknown may all go one way.
         low, high = (
-            np.minimum(low, _clip(share - bias, SHARE)),
-            np.maximum(high, _clip(share + bias, SHARE)),
+            np.minimum(low, _clip(share - bias, UNIT_RANGE)),
+            np.maximum(high, _clip(share + bias, UNIT_RANGE)),
         )
     error = np.sqrt(variance.total)
     return share * span + floor, low * span + floor, high * span + floor, error
@@ -84,21 +84,21 @@ def wilson_limits(share: Real, n: Real, z: Real) -> tuple[Real, Real]:
     return low, high
 
 
-def effective_size(share: Real, variance: Real) -> Real:
+def effective_sample_size(share: Real, variance: Real) -> Real:
     """The n at which a plain count, with half a pass and half a fail added, has this variance.
 
     It is the positive root of variance = p(1 − p) / n + (p² + (1 − p)²) / (2n²).
     """
     binomial = share * (1 - share)
     pseudo = (1 - 2 * binomial) / 2
-    variance = np.maximum(variance, TINY**2)
+    variance = np.maximum(variance, EPSILON**2)
     return (binomial + np.sqrt(binomial**2 + 4 * variance * pseudo)) / (2 * variance)
 
 
 def _effective_wilson(
     share: Real, variance: Real, dof: Real, confidence: float
 ) -> tuple[Real, Real]:
-    n = effective_size(share, variance)
+    n = effective_sample_size(share, variance)
     few_units = t_quantile(confidence, dof) / t_quantile(confidence, np.maximum(n - 1, 1))
     z = special.ndtri(0.5 + confidence / 2) * np.maximum(few_units, 1.0)
     low, high = wilson_limits(share, n, z)

@@ -21,7 +21,7 @@ def _distances(estimate: Estimate) -> tuple[float, float, float]:
     return estimate.value, estimate.value - estimate.low, estimate.high - estimate.value
 
 
-def weighted_sum(*terms: Term) -> Estimate:
+def mover_sum(*terms: Term) -> Estimate:
     """The sum of factor × estimate over independent estimates."""
     values, down, up = zip(*(_distances(e.scaled(factor)) for factor, e in terms), strict=True)
     value = math.fsum(values)
@@ -29,7 +29,7 @@ def weighted_sum(*terms: Term) -> Estimate:
     return Estimate(value, value - math.hypot(*down), value + math.hypot(*up), se=se)
 
 
-def difference(first: Estimate, second: Estimate, correlation: float) -> Estimate:
+def mover_difference(first: Estimate, second: Estimate, correlation: float) -> Estimate:
     """`first` minus `second`, for two rates whose errors have this correlation."""
     (a, a_down, a_up), (b, b_down, b_up) = _distances(first), _distances(second)
 
@@ -41,17 +41,17 @@ def difference(first: Estimate, second: Estimate, correlation: float) -> Estimat
     return Estimate(a - b, low, high, se=reach(first.se or 0.0, second.se or 0.0))
 
 
-def true_rate(measured: Estimate, s: Estimate, f: Estimate) -> Estimate | None:
+def rogan_gladen_rate(measured: Estimate, s: Estimate, f: Estimate) -> Estimate | None:
     """Solve measured = t·s + (1 − t)·f for t (Rogan and Gladen, 1978).
 
     `s − f` must be shown to be above zero. Returns `None` if no t in [0, 1] fits.
     """
-    return _solve(lambda t: weighted_sum((1, measured), (-t, s), (t - 1, f)), 0.0, 1.0)
+    return _solve(lambda t: mover_sum((1, measured), (-t, s), (t - 1, f)), 0.0, 1.0)
 
 
-def true_gap(measured: Estimate, s_minus_f: Estimate) -> Estimate | None:
+def rogan_gladen_gap(measured: Estimate, s_minus_f: Estimate) -> Estimate | None:
     """Solve measured = gap × (s − f) for the gap. Returns `None` if no gap in [−1, 1] fits."""
-    return _solve(lambda gap: weighted_sum((1, measured), (-gap, s_minus_f)), -1.0, 1.0)
+    return _solve(lambda gap: mover_sum((1, measured), (-gap, s_minus_f)), -1.0, 1.0)
 
 
 def _solve(misfit: Callable[[float], Estimate], low: float, high: float) -> Estimate | None:

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import special
 
 from judgecal.stats.intervals import UNBOUNDED, t_limits
-from judgecal.stats.power import Tasks, too_few
-from judgecal.stats.variance import Component, Variance, combine, degrees_of_freedom
+from judgecal.stats.power import TaskPopulation, cannot_reject
+from judgecal.stats.variance import VarianceComponent, Variance, combine_components, degrees_of_freedom
 
 
-class _Stratum(NamedTuple):
+class _VerdictStratum(NamedTuple):
     """The outputs of one agent that the judge passes, or fails: their share and true pass rate."""
 
     share: float
@@ -37,7 +37,7 @@ class _Stratum(NamedTuple):
         return variance, observed, guard
 
 
-class _Split(NamedTuple):
+class _GapCovariance(NamedTuple):
     """A difference of labels, as what the verdicts predict plus a residual: their covariances."""
 
     predicted: float
@@ -46,29 +46,29 @@ class _Split(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class LabelledTasks:
+class JudgedPopulation:
     """Tasks that a judge grades, where people label one run of each agent on some of them.
 
     The judge passes good outputs with chance `s` and bad ones with chance `f`, each on its own.
     """
 
-    truth: Tasks
+    truth: TaskPopulation
     s: float
     f: float
 
     @cached_property
-    def _strata(self) -> list[tuple[_Stratum, _Stratum]]:
+    def _strata(self) -> list[tuple[_VerdictStratum, _VerdictStratum]]:
         """The fails and the passes of the baseline, and of the candidate."""
 
-        def stratum(rate: float, of_good: float, of_bad: float) -> _Stratum:
+        def stratum(rate: float, of_good: float, of_bad: float) -> _VerdictStratum:
             share = rate * of_good + (1 - rate) * of_bad
-            return _Stratum(share, rate * of_good / share)
+            return _VerdictStratum(share, rate * of_good / share)
 
         rates = float(self.truth.baseline.mean()), float(self.truth.candidate.mean())
         return [(stratum(t, 1 - self.s, 1 - self.f), stratum(t, self.s, self.f)) for t in rates]
 
     @cached_property
-    def _splits(self) -> tuple[_Split, _Split]:
+    def _splits(self) -> tuple[_GapCovariance, _GapCovariance]:
         """From task to task, and from run to run within a task."""
         shown, predicted, carried = self.s - self.f, [], []
         within = np.zeros(3)
@@ -86,7 +86,7 @@ class LabelledTasks:
         parts = np.array([np.mean(carried), 1 - np.mean(carried)])
         between = np.cov(predicted_gap, gap - predicted_gap, bias=True)
         between += self.truth.extra_gap_variance * np.outer(parts, parts)
-        return _Split(between[0, 0], between[0, 1], between[1, 1]), _Split(*within)
+        return _GapCovariance(between[0, 0], between[0, 1], between[1, 1]), _GapCovariance(*within)
 
     def variances(self, n: int, runs: int, labels: int) -> tuple[float, Variance]:
         """The corrected gap's variance, and the one that the estimator typically reports."""
@@ -107,13 +107,13 @@ class LabelledTasks:
         unlabelled = 1 - labels / (n * runs)
         actual = labelled + effect * unlabelled * (uneven - even)
         shown = labelled + effect * unlabelled * (observed - even)
-        part = Component(max(shown, 0), guard, degrees_of_freedom(labels))
-        return max(actual, 0) + rest, combine([part], rest, degrees_of_freedom(n), 0.0)
+        part = VarianceComponent(max(shown, 0), guard, degrees_of_freedom(labels))
+        return max(actual, 0) + rest, combine_components([part], rest, degrees_of_freedom(n), 0.0)
 
     def power(self, n: int, runs: int, labels: int, confidence: float) -> float:
         """Of the t test of the corrected gap. Labels beyond one for each task are not drawn."""
         labels, gap = min(labels, n), self.truth.gap
-        if too_few(labels, confidence):
+        if cannot_reject(labels, confidence):
             return 0.0
         actual, estimated = self.variances(n, runs, labels)
 

@@ -9,20 +9,20 @@ from judgecal.stats.arrays import (
     Floats,
     Ints,
     Real,
-    distinct,
+    unique_inverse,
     divide,
-    effective_count,
+    kish_size,
     sum_by,
 )
-from judgecal.stats.intervals import SHARE, Bounds
+from judgecal.stats.intervals import UNIT_RANGE, Bounds
 from judgecal.stats.statistic import Statistic
-from judgecal.stats.variance import PSEUDO_ROWS, Observations, degrees_of_freedom
+from judgecal.stats.variance import PSEUDO_COUNT, ErrorSource, degrees_of_freedom
 
-HALF = math.sqrt(PSEUDO_ROWS)
+PSEUDO_SD = math.sqrt(PSEUDO_COUNT)
 """A pseudo-row counts half in the variance, so its term is this share of a real row's."""
 
 
-class Rows:
+class WeightedRows:
     """Rows to average over, each of which belongs to an independent unit.
 
     Attributes:
@@ -34,17 +34,17 @@ class Rows:
     """
 
     def __init__(self, unit: Ints, weight: Floats) -> None:
-        self.units, self.unit = distinct(unit)
+        self.units, self.unit = unique_inverse(unit)
         self.weight: Floats = weight / weight.sum()
         self._one_row_a_unit = self.units is unit
-        self._n_rows = effective_count(self.weight)
-        self.n_units = effective_count(self.sum_by_unit(self.weight))
+        self._n_rows = kish_size(self.weight)
+        self.n_units = kish_size(self.sum_by_unit(self.weight))
         self.inflation = _cluster_inflation(self.n_units, self._n_rows)
 
     @classmethod
-    def by_task(cls, unit: Ints, task: Ints) -> "Rows":
+    def by_task(cls, unit: Ints, task: Ints) -> "WeightedRows":
         """Rows weighted so that each task counts once, however many rows it has."""
-        tasks, task = distinct(task)
+        tasks, task = unique_inverse(task)
         if len(tasks) == len(task):
             return cls(unit, np.ones(len(task)))
         return cls(unit, 1 / np.bincount(task)[task])
@@ -53,7 +53,7 @@ class Rows:
         """Sum the rows' terms within each unit."""
         return terms if self._one_row_a_unit else sum_by(self.unit, terms)
 
-    def mean(self, values: Floats, ends: Bounds = SHARE, *, few: bool = False) -> Statistic:
+    def mean(self, values: Floats, ends: Bounds = UNIT_RANGE, *, few: bool = False) -> Statistic:
         """The mean of values that are known on every row and lie between `ends`.
 
         `few` marks rows that are a small part of the data, such as the labelled ones, so that
@@ -69,16 +69,16 @@ class Rows:
             unit=1 / self.n_units,
             span=ends[1] - ends[0],
         )
-        guards = HALF * pseudo_weight * (np.array(ends) - value)
+        guards = PSEUDO_SD * pseudo_weight * (np.array(ends) - value)
         dof = degrees_of_freedom(self.n_units)
         if few:
-            observations = Observations(self.units, dof, math.inf, n_pseudo_terms=2)
+            observations = ErrorSource(self.units, dof, math.inf, n_pseudo_terms=2)
         else:
-            observations = Observations(None, dof, dof, n_pseudo_terms=2)
+            observations = ErrorSource(None, dof, dof, n_pseudo_terms=2)
         return Statistic(value, self.units, self.inflation * influence, {observations: guards})
 
 
-class PostStratified:
+class PostStratifiedSample:
     """Labels on some of the rows, post-stratified by something that is known for every row.
 
     A mean is the sum over strata of the stratum's share of all rows times its mean on the labelled
@@ -97,7 +97,7 @@ class PostStratified:
 
     def __init__(
         self,
-        rows: Rows,
+        rows: WeightedRows,
         stratum: Ints,
         label: Floats,
         design_weight: Floats,
@@ -129,15 +129,15 @@ class PostStratified:
         self._empty: Bools = total == 0
         self.uncovered_share = min(float(self.stratum_share[self._empty].sum()) + strays, 1.0)
 
-        labelled_units, unit = distinct(rows.unit[self.labelled])
+        labelled_units, unit = unique_inverse(rows.unit[self.labelled])
         label_weight = self._within * self.stratum_share[self._in]
-        n_units = effective_count(sum_by(unit, label_weight))
-        inflation = _cluster_inflation(n_units, effective_count(label_weight))
+        n_units = kish_size(sum_by(unit, label_weight))
+        inflation = _cluster_inflation(n_units, kish_size(label_weight))
         self.label_weight = inflation * label_weight
 
         pseudo_weight = self._pseudo_weights(unit, label[self.labelled])
         pseudo_weight *= self._heaviest(design_weight)
-        self._guard = np.repeat(HALF * self.stratum_share * pseudo_weight, 2)
+        self._guard = np.repeat(PSEUDO_SD * self.stratum_share * pseudo_weight, 2)
 
         unspoken = np.full(len(total), strays)
         if skipped is not None and skipped.any():
@@ -148,7 +148,7 @@ class PostStratified:
         self._has_unknowns = bool(self._unknown.any())
 
         dof, dof_all = map(degrees_of_freedom, (n_units, rows.n_units))
-        self._observations = Observations(rows.units[labelled_units], dof, dof_all, 2 * len(total))
+        self._observations = ErrorSource(rows.units[labelled_units], dof, dof_all, 2 * len(total))
 
     def _by_stratum(self, values: Floats) -> Floats:
         """Sum values on the labelled rows within each stratum."""
@@ -156,7 +156,7 @@ class PostStratified:
 
     def _pseudo_weights(self, unit: Ints, label: Floats) -> Floats:
         """The weight of a pseudo-row within each stratum. An empty one has none."""
-        cells, cell = distinct(unit * len(self.stratum_share) + self._in)
+        cells, cell = unique_inverse(unit * len(self.stratum_share) + self._in)
 
         def squares_by_unit(values: Floats) -> Floats:
             return sum_by(cells % len(self.stratum_share), sum_by(cell, values) ** 2, len(self.stratum_share))

@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from judgecal.stats.arrays import Floats, Ints, distinct, effective_count, sum_by
-from judgecal.stats.estimate import Estimate, critical
-from judgecal.stats.exact import upper_bound
+from judgecal.stats.arrays import Floats, Ints, unique_inverse, kish_size, sum_by
+from judgecal.stats.estimate import Estimate, critical_value
+from judgecal.stats.exact import clopper_pearson_upper
 from judgecal.stats.intervals import wilson_limits
 
 ONE_UNIT = "a single task or cluster shows nothing of how others would go"
 NO_SPREAD = "every task differs by the same amount"
-RESAMPLES = 10_000
+N_RESAMPLES = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Paired:
+class PairedDifferences:
     """Differences, each with its independent unit."""
 
     differences: Floats
@@ -27,7 +27,7 @@ class Paired:
     @cached_property
     def _totals(self) -> tuple[Floats, Floats]:
         """Each unit's sum of differences, and its number of tasks."""
-        unit = distinct(self.unit)[1]
+        unit = unique_inverse(self.unit)[1]
         return np.round(sum_by(unit, self.differences), 12), np.bincount(unit).astype(float)
 
     @property
@@ -44,7 +44,7 @@ class Paired:
     def _error(self) -> tuple[float, float]:
         """The clustered standard error and its degrees of freedom."""
         totals, sizes = self._totals
-        n = effective_count(sizes)
+        n = kish_size(sizes)
         squares = float(np.square(np.round(totals - sizes * self.mean, 11)).sum())
         return math.sqrt(squares * n / (n - 1)) / float(sizes.sum()), n - 1
 
@@ -55,7 +55,7 @@ class Paired:
         error, dof = self._error
         if not error:
             return Estimate(self.mean, reason=NO_SPREAD)
-        half = critical(confidence, dof) * error
+        half = critical_value(confidence, dof) * error
         return Estimate(self.mean, self.mean - half, self.mean + half, se=error)
 
     def rate_difference_interval(self, confidence: float) -> Estimate:
@@ -69,11 +69,11 @@ class Paired:
             return plain
         _, dof = self._error
         n = dof + 1
-        limits = one_way_limits(self.mean, n, confidence)
+        limits = one_directional_limits(self.mean, n, confidence)
         if plain.low is not None:
             limits += plain.limits
         elif self.mean:  # With no spread, Wilson's inner limit is the only one.
-            inner, _ = wilson_limits(abs(self.mean), n, critical(confidence))
+            inner, _ = wilson_limits(abs(self.mean), n, critical_value(confidence))
             limits.append(math.copysign(inner, self.mean))
         low, high = max(min(*limits, self.mean), -1.0), min(max(*limits, self.mean), 1.0)
         half_a_task = math.sqrt(0.5) / n  # The error if no task differed from the others.
@@ -88,8 +88,8 @@ class Paired:
         if self.n_units < 2:
             return largest
         error, dof = self._error
-        unseen = upper_bound(0, dof + 1, 0.5 + confidence / 2) * (largest - self.mean)
-        return min(self.mean + math.hypot(critical(confidence, dof) * error, unseen), largest)
+        unseen = clopper_pearson_upper(0, dof + 1, 0.5 + confidence / 2) * (largest - self.mean)
+        return min(self.mean + math.hypot(critical_value(confidence, dof) * error, unseen), largest)
 
     @property
     def _signs(self) -> tuple[int, int]:
@@ -127,22 +127,22 @@ class Paired:
         kinds, counts = np.unique(np.column_stack(self._totals), axis=0, return_counts=True)
         means = []
         batch = max(2_000_000 // min(n, 10 * len(kinds)), 1)
-        for size in np.diff([*range(0, RESAMPLES, batch), RESAMPLES]):
+        for size in np.diff([*range(0, N_RESAMPLES, batch), N_RESAMPLES]):
             if 10 * len(kinds) < n:  # Few kinds of unit: draw how many of each, not which.
                 totals, sizes = (rng.multinomial(n, counts / n, size) @ kinds).T
             else:
                 drawn = rng.integers(n, size=(size, n))
                 totals, sizes = (column[drawn].sum(axis=1) for column in self._totals)
             means.append(totals / sizes)
-        tail = float(special.ndtr(-critical(confidence, n - 1) * math.sqrt(n / (n - 1))))
+        tail = float(special.ndtr(-critical_value(confidence, n - 1) * math.sqrt(n / (n - 1))))
         resampled = np.concatenate(means)
         low, high = np.quantile(resampled, [tail, 1 - tail])
         return Estimate(self.mean, float(low), float(high), se=float(resampled.std()))
 
 
-def one_way_limits(mean: float, n: float, confidence: float) -> list[float]:
+def one_directional_limits(mean: float, n: float, confidence: float) -> list[float]:
     """Wilson's outer limit on each side, for `n` differences that are all 0 or go that way."""
-    pull, limits = critical(confidence) ** 2 / n, []
+    pull, limits = critical_value(confidence) ** 2 / n, []
     for sign in (1, -1):
         share = sign * mean
         square = pull * share * (1 - share) + pull**2 / 4
@@ -151,7 +151,7 @@ def one_way_limits(mean: float, n: float, confidence: float) -> list[float]:
     return limits
 
 
-def all_of_k(hits: Floats, runs: Floats, k: int) -> Floats:
+def pass_hat_k(hits: Floats, runs: Floats, k: int) -> Floats:
     """The unbiased chance that k fresh runs all hit: C(hits, k) / C(runs, k), for runs ≥ k."""
     chance = np.ones(len(hits))
     for i in range(k):

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.stats.arrays import Bools, Floats, Ints, Real, distinct, divide, split_by, sum_by
+from judgecal.stats.arrays import Bools, Floats, Ints, Real, unique_inverse, divide, split_groups, sum_by
 
-BIAS_COST = 2.0
+BIAS_TO_VARIANCE = 2.0
 """An unknown share u can move a mean by u/2, and a label's residual variance is near 1/8. So u
 counts in the mean squared error as 2u² does in one over the sample's size."""
-ALL_BUT_NONE = 1e-9
+MIN_FPC = 1e-9
 
 
-class Sample(NamedTuple):
+class FrameSample(NamedTuple):
     """A random sample of some of the units.
 
     Attributes:
@@ -27,7 +27,7 @@ class Sample(NamedTuple):
     uncovered_share: float = 0.0
 
 
-class Pooled(NamedTuple):
+class PooledSample(NamedTuple):
     """The samples together. A cell is the units of one group that lie in the same frames.
 
     Attributes:
@@ -45,21 +45,21 @@ class Pooled(NamedTuple):
     uncovered_share: Floats
 
 
-def say(n: Real, size: Real, unknown: Real = 0.0) -> Real:
+def precision_weight(n: Real, size: Real, unknown: Real = 0.0) -> Real:
     """How much a sample of n counts in a pool: one over its error. A census outweighs any other."""
-    left = np.maximum(1 - n / size, ALL_BUT_NONE)
-    return n * (1 - unknown) / (left + n * BIAS_COST * unknown**2)
+    left = np.maximum(1 - n / size, MIN_FPC)
+    return n * (1 - unknown) / (left + n * BIAS_TO_VARIANCE * unknown**2)
 
 
-def pooled(samples: Sequence[Sample], group: Ints, answered: Bools | None = None) -> Pooled:
+def pool_samples(samples: Sequence[FrameSample], group: Ints, answered: Bools | None = None) -> PooledSample:
     """Within each cell, the mean of the samples' estimates, weighted by their `say`.
 
     Each is unbiased there, so any weights that ignore the values give an unbiased mean. A unit
     that was drawn and not `answered` leaves the share that it stands for unknown.
     """
-    cell = distinct(group)[1]
+    cell = unique_inverse(group)[1]
     for sample in samples:
-        cell = distinct(split_by(cell, sample.frame))[1]
+        cell = unique_inverse(split_groups(cell, sample.frame))[1]
     size = np.bincount(cell)
     weight = np.zeros(len(cell))
     says, unknown = np.zeros(len(size)), np.zeros(len(size))
@@ -69,14 +69,14 @@ def pooled(samples: Sequence[Sample], group: Ints, answered: Bools | None = None
         total = sum_by(cell, usable)
         share_answered = divide(total, sum_by(cell, drawn), 0)
         lacking = 1 - (1 - sample.uncovered_share) * share_answered
-        own_say = say(effective_counts(cell, usable), size, lacking)
+        own_say = precision_weight(kish_size_by(cell, usable), size, lacking)
         weight += usable * divide(own_say, total, 0)[cell]
         says += own_say
         unknown += own_say * lacking
     weight *= divide(size.astype(float), says, 0)[cell]
-    return Pooled(cell, weight, size, effective_counts(cell, weight), divide(unknown, says, 1))
+    return PooledSample(cell, weight, size, kish_size_by(cell, weight), divide(unknown, says, 1))
 
 
-def effective_counts(group: Ints, weight: Floats) -> Floats:
+def kish_size_by(group: Ints, weight: Floats) -> Floats:
     """Kish's effective number of units in each group."""
     return divide(sum_by(group, weight) ** 2, sum_by(group, weight**2), 0)

@@ -8,18 +8,18 @@ import numpy as np
 from scipy import special
 
 from judgecal.stats.arrays import Floats
-from judgecal.stats.estimate import critical
+from judgecal.stats.estimate import critical_value
 
-GRID = (np.arange(1000) + 0.5) / 1000
+QUANTILE_GRID = (np.arange(1000) + 0.5) / 1000
 
 
-def too_few(n: int, confidence: float) -> bool:
+def cannot_reject(n: int, confidence: float) -> bool:
     """Whether even n tasks that all differ one way could be chance."""
     return 2.0 ** (1 - min(n, 99)) >= 1 - confidence
 
 
 @dataclass(frozen=True, eq=False)
-class Tasks:
+class TaskPopulation:
     """Two agents' pass rates on equally likely tasks.
 
     Attributes:
@@ -33,7 +33,7 @@ class Tasks:
     design_effect: float = 1.0
 
     @classmethod
-    def from_beta(cls, rate: float, correlation: float, gap: float) -> "Tasks":
+    def from_beta(cls, rate: float, correlation: float, gap: float) -> "TaskPopulation":
         """Beta-distributed rates, where two runs of a task have this correlation.
 
         The candidate's odds are the same multiple of the baseline's on every task.
@@ -42,7 +42,7 @@ class Tasks:
 
         size = 1 / min(max(correlation, 1e-6), 0.99) - 1
         odds = special.logit(
-            special.betaincinv(rate * size, (1 - rate) * size, GRID).clip(1e-9, 1 - 1e-9)
+            special.betaincinv(rate * size, (1 - rate) * size, QUANTILE_GRID).clip(1e-9, 1 - 1e-9)
         )
 
         def with_mean(mean: float) -> Floats:
@@ -52,12 +52,12 @@ class Tasks:
 
         return cls(with_mean(rate), with_mean(min(max(rate + gap, 1e-9), 1 - 1e-9)))
 
-    def judged(self, s: float, f: float) -> "Tasks":
+    def judged(self, s: float, f: float) -> "TaskPopulation":
         """The rates that a judge would measure."""
         baseline, candidate = (f + (s - f) * rates for rates in (self.baseline, self.candidate))
-        return Tasks(baseline, candidate, self.extra_gap_variance * (s - f) ** 2, self.design_effect)
+        return TaskPopulation(baseline, candidate, self.extra_gap_variance * (s - f) ** 2, self.design_effect)
 
-    def with_gap_variance(self, variance: float) -> "Tasks":
+    def with_gap_variance(self, variance: float) -> "TaskPopulation":
         """The same tasks, where the true gap varies at least this much between them."""
         return replace(self, extra_gap_variance=max(variance - float(np.var(self.candidate - self.baseline)), 0))
 
@@ -77,11 +77,11 @@ class Tasks:
         from scipy import stats
 
         gap, variance = abs(self.gap), self.variance(runs)
-        if too_few(n, confidence):
+        if cannot_reject(n, confidence):
             return 0.0
         if runs > 1 or self.design_effect > 1:
             shift = min(gap * math.sqrt(n / variance), 30)
-            return float(stats.nct.sf(critical(confidence, n - 1), n - 1, shift))
+            return float(stats.nct.sf(critical_value(confidence, n - 1), n - 1, shift))
         differ = min(variance + gap**2, 1.0)
         changed = np.arange(*(stats.binom.ppf([1e-7, 1 - 1e-7], n, differ) + np.array([0, 1])))
         needed = stats.binom.isf((1 - confidence) / 2, changed, 0.5)
@@ -91,7 +91,7 @@ class Tasks:
 
 def normal_power(gap: float, deviation: float, n: int, confidence: float) -> float:
     """For two arms of n whole-benchmark runs, by the normal approximation."""
-    return float(special.ndtr(abs(gap) / (deviation * math.sqrt(2 / n)) - critical(confidence)))
+    return float(special.ndtr(abs(gap) / (deviation * math.sqrt(2 / n)) - critical_value(confidence)))
 
 
 def fisher_power(rates: tuple[float, float], n: int, confidence: float) -> float:
@@ -112,7 +112,7 @@ def fisher_power(rates: tuple[float, float], n: int, confidence: float) -> float
     return power
 
 
-def smallest(enough: Callable[[int], bool], most: int) -> int | None:
+def smallest_sufficient(enough: Callable[[int], bool], most: int) -> int | None:
     """The least size that is `enough`, by bisection, or `None` if `most` is not."""
     low, high = 1, 2
     while not enough(high):

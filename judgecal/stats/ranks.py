@@ -11,12 +11,12 @@ import numpy as np
 from scipy import special
 
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by
-from judgecal.stats.contrasts import Summaries
-from judgecal.stats.estimate import jointly
-from judgecal.stats.intervals import TINY, t_quantile
+from judgecal.stats.contrasts import ContrastSummaries
+from judgecal.stats.estimate import bonferroni_level
+from judgecal.stats.intervals import EPSILON, t_quantile
 from judgecal.stats.statistic import Statistic
 
-SHRINK = 0.99
+LEAD_SHRINKAGE = 0.99
 """Leads are multiplied by this in the fit, so that a pair won every time has finite odds."""
 MOST_STEPS, LONGEST_STEP = 200, 2.0
 RATING_DIGITS = 9
@@ -38,17 +38,17 @@ def _least_squares(pairs: Ints, weights: Floats, weighted_gaps: Floats, n: int) 
     return fitted
 
 
-def ratings(pairs: Ints, gaps: Floats, n: int) -> Floats:
+def massey_ratings(pairs: Ints, gaps: Floats, n: int) -> Floats:
     """The ratings whose differences fit the gaps best (Massey), for gaps that add up."""
     return _least_squares(pairs, np.ones(len(pairs)), gaps, n)
 
 
-def log_odds_ratings(pairs: Ints, leads: Floats, n: int) -> Floats:
+def bradley_terry_ratings(pairs: Ints, leads: Floats, n: int) -> Floats:
     """Bradley and Terry's (1952) ratings from wins minus losses, with each pair counted once.
 
     If every pair met, they are in the order of the agents' mean leads.
     """
-    won, rating = (1 + SHRINK * leads.clip(-1, 1)) / 2, np.zeros(n)
+    won, rating = (1 + LEAD_SHRINKAGE * leads.clip(-1, 1)) / 2, np.zeros(n)
     for _ in range(MOST_STEPS):
         expected = special.expit(rating[pairs[:, 1]] - rating[pairs[:, 0]])
         step = _least_squares(pairs, expected * (1 - expected), won - expected, n)
@@ -60,7 +60,7 @@ def log_odds_ratings(pairs: Ints, leads: Floats, n: int) -> Floats:
 
 
 def ahead_on_common_opponents(
-    pairs: Ints, leads: Summaries, sources: Sequence[Statistic], n: int, confidence: float
+    pairs: Ints, leads: ContrastSummaries, sources: Sequence[Statistic], n: int, confidence: float
 ) -> Bools:
     """Which agents are shown to do better than which, against the opponents that both met.
 
@@ -97,9 +97,9 @@ def ahead_on_common_opponents(
     dof = np.minimum(satterthwaite, divide(total(own * own_dof, 2), apart, 1.0))
 
     comparable = met @ met > 0
-    t = t_quantile(jointly(confidence, int(np.triu(comparable, 1).sum())), dof)
+    t = t_quantile(bonferroni_level(confidence, int(np.triu(comparable, 1).sum())), dof)
     lead = _table(pairs, leads.value, n, mirror=-1) @ met
-    ahead: Bools = lead - lead.T > t * error + total(bias, 1) + TINY
+    ahead: Bools = lead - lead.T > t * error + total(bias, 1) + EPSILON
     return ahead
 
 
@@ -140,7 +140,7 @@ def _by_common_opponents(met: Bools) -> dict[tuple[int, ...], list[tuple[int, in
     return {tuple(sorted(common)): contrasts for common, contrasts in groups.items()}
 
 
-def chained(ahead: Bools) -> Bools:
+def transitive_order(ahead: Bools) -> Bools:
     """With all that follows along chains. Agents that lead each other in a circle get no order."""
     reached = ahead.copy()
     for through in range(len(ahead)):
@@ -148,7 +148,7 @@ def chained(ahead: Bools) -> Bools:
     return reached & ~reached.T
 
 
-def places(rating: Floats, ahead: Bools) -> Floats:
+def point_ranks(rating: Floats, ahead: Bools) -> Floats:
     """Each agent's rank by its rating, but never before an agent that is `chained` ahead of it.
 
     Equal ratings share a rank, and an agent with no rating gets NaN.

@@ -8,28 +8,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.stats.arrays import Floats, Ints, distinct, mean_by, sum_by
-from judgecal.stats.variance import Doubt
+from judgecal.stats.arrays import Floats, Ints, unique_inverse, mean_by, sum_by
+from judgecal.stats.variance import ExternalError
 
-PRIOR_DEVIATION = 0.25
+ANNOTATOR_PRIOR_SD = 0.25
 """How far raters differ, as a share of the range, until their votes show. It weighs as one."""
-STEPS = 50
+EM_ITERATIONS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class RaterEffects:
+class AnnotatorEffects:
     """The mean and the covariance of the raters' effects, given the votes."""
 
     mean: Floats
     covariance: Floats
 
     @classmethod
-    def fit(cls, rater: Ints, item: Ints, group: Ints, vote: Floats) -> "RaterEffects":
+    def fit(cls, rater: Ints, item: Ints, group: Ints, vote: Floats) -> "AnnotatorEffects":
         """Each argument has an entry for every vote. Raters are numbered from 0."""
-        item, n_raters = distinct(item)[1], int(rater.max()) + 1
+        item, n_raters = unique_inverse(item)[1], int(rater.max()) + 1
         share = 1 / np.bincount(item)[item]
         within, within_lead = _contrasts(rater, item, np.ones(len(vote)), vote, n_raters)
-        between, between_lead = _contrasts(rater, distinct(group)[1], share, vote, n_raters)
+        between, between_lead = _contrasts(rater, unique_inverse(group)[1], share, vote, n_raters)
         of_items, of_items_lead = _contrasts(rater, item, share, vote, n_raters)
 
         item_mean, n_items = mean_by(item, vote), int(item.max()) + 1
@@ -42,10 +42,10 @@ class RaterEffects:
         lead = within_lead / noise_within + (between_lead - of_items_lead) / noise_between
         return cls(*_posterior(information, lead))
 
-    def error_in_differences(self, shares: Floats) -> Doubt:
+    def error_in_differences(self, shares: Floats) -> ExternalError:
         """What raters add to differences of two means, given the differences in their shares."""
         variance = np.maximum(((shares @ self.covariance) * shares).sum(axis=1), 0)
-        return Doubt(np.sqrt(variance), np.abs(shares @ self.mean))
+        return ExternalError(np.sqrt(variance), np.abs(shares @ self.mean))
 
 
 def _contrasts(
@@ -72,9 +72,9 @@ def _posterior(information: Floats, lead: Floats) -> tuple[Floats, Floats]:
     """The variance among raters is fitted by expectation and maximisation."""
     strength, axes = np.linalg.eigh(information)
     strength, lead = np.maximum(strength, 0), axes.T @ lead
-    variance = PRIOR_DEVIATION**2
-    for _ in range(STEPS):
+    variance = ANNOTATOR_PRIOR_SD**2
+    for _ in range(EM_ITERATIONS):
         left = 1 / (strength + 1 / variance)
         expected_squares = float(((left * lead) ** 2 + left).sum())
-        variance = (PRIOR_DEVIATION**2 + expected_squares) / (len(lead) + 1)
+        variance = (ANNOTATOR_PRIOR_SD**2 + expected_squares) / (len(lead) + 1)
     return axes @ (left * lead), (axes * left) @ axes.T

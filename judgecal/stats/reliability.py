@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import special
 
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, mean_by, sum_by
-from judgecal.stats.means import Rows
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, mean_by, sum_by
+from judgecal.stats.means import WeightedRows
 from judgecal.stats.statistic import Statistic
 
-FALSE_DISCOVERIES = 0.05
+FALSE_DISCOVERY_RATE = 0.05
 
 
 def pairs_of_votes(item: Ints) -> Iterator[tuple[Ints, Ints]]:
@@ -32,9 +32,9 @@ def krippendorffs_alpha(item: Ints, value: Floats, unit: Ints, *, interval: bool
     """
     if not np.ptp(value):
         return Statistic.undefined("every label is the same")
-    item = distinct(item)[1]
+    item = unique_inverse(item)[1]
     n_votes = np.bincount(item).astype(float)
-    items = Rows(mean_by(item, unit.astype(float)).astype(np.intp), n_votes)
+    items = WeightedRows(mean_by(item, unit.astype(float)).astype(np.intp), n_votes)
     if interval:
         means, squares = mean_by(item, value), mean_by(item, value**2)
         mean = items.mean(means)
@@ -49,9 +49,9 @@ def krippendorffs_alpha(item: Ints, value: Floats, unit: Ints, *, interval: bool
     return 1 - observed / (overall * (len(value) / (len(value) - 1)))
 
 
-def p_of_a_lead_under(leads: Floats, unit: Ints, limit: float) -> float:
+def one_sided_t_pvalue(leads: Floats, unit: Ints, limit: float) -> float:
     """The one-sided t test that a mean lead is less than `limit`, on each unit's own mean."""
-    means = mean_by(distinct(unit)[1], leads)
+    means = mean_by(unique_inverse(unit)[1], leads)
     if len(means) < 2:
         return 1.0
     error = float(means.std(ddof=1)) / math.sqrt(len(means))
@@ -60,10 +60,10 @@ def p_of_a_lead_under(leads: Floats, unit: Ints, limit: float) -> float:
     return float(special.stdtr(len(means) - 1, (means.mean() - limit) / error))
 
 
-def discoveries(p_values: Sequence[float]) -> Bools:
+def benjamini_yekutieli_rejections(p_values: Sequence[float]) -> Bools:
     """Which tests reject, by Benjamini and Yekutieli (2001)."""
     p, ranks = np.array(p_values), np.arange(1, len(p_values) + 1)
-    limits = FALSE_DISCOVERIES * ranks / (len(p) * (1 / ranks).sum())
+    limits = FALSE_DISCOVERY_RATE * ranks / (len(p) * (1 / ranks).sum())
     passing = np.sort(p)[np.sort(p) <= limits]
     rejected: Bools = p <= passing.max(initial=-1)
     return rejected

@@ -12,12 +12,12 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.stats.arrays import Floats, Ints, distinct, sum_by
+from judgecal.stats.arrays import Floats, Ints, unique_inverse, sum_by
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.intervals import SHARE, SIGNED, TINY, Bounds, Limits, rate_limits, t_limits
-from judgecal.stats.variance import PSEUDO_ROWS, Observations, Variance, variance_of
+from judgecal.stats.intervals import UNIT_RANGE, SIGNED_RANGE, EPSILON, Bounds, Limits, proportion_limits, t_limits
+from judgecal.stats.variance import PSEUDO_COUNT, ErrorSource, Variance, variance_of
 
-PULL = math.sqrt(PSEUDO_ROWS)
+PULL = math.sqrt(PSEUDO_COUNT)
 NO_UNITS = np.empty(0, np.intp)
 
 
@@ -36,7 +36,7 @@ class Statistic:
     value: float
     units: Ints = field(default_factory=lambda: NO_UNITS)
     influence: Floats = field(default_factory=lambda: np.empty(0))
-    extra_terms: Mapping[Observations, Floats] = field(default_factory=dict)
+    extra_terms: Mapping[ErrorSource, Floats] = field(default_factory=dict)
     reason: str | None = None
 
     @classmethod
@@ -47,13 +47,13 @@ class Statistic:
     @classmethod
     def unknown(cls, value: float, give_or_take: float) -> "Statistic":
         """A quantity of which only the range is known."""
-        observations = Observations(NO_UNITS, math.inf, math.inf, n_pseudo_terms=0)
+        observations = ErrorSource(NO_UNITS, math.inf, math.inf, n_pseudo_terms=0)
         return cls(value, extra_terms={observations: np.array([give_or_take])})
 
     @classmethod
     def noise(cls, deviation: float) -> "Statistic":
         """An error with mean zero that is independent of everything else."""
-        observations = Observations(NO_UNITS, math.inf, math.inf, n_pseudo_terms=1)
+        observations = ErrorSource(NO_UNITS, math.inf, math.inf, n_pseudo_terms=1)
         return cls(0.0, extra_terms={observations: np.array([deviation])})
 
     @property
@@ -71,7 +71,7 @@ class Statistic:
 
     def with_variance_floor(self, n: float) -> "Statistic":
         """This, with the doubt of a clean run of `n` trials if the data showed no variation."""
-        if self.defined and self.variance.total + self.variance.bias_bound**2 < TINY**2:
+        if self.defined and self.variance.total + self.variance.bias_bound**2 < EPSILON**2:
             return self + Statistic.noise(PULL / n)
         return self
 
@@ -93,7 +93,7 @@ class Statistic:
         elif self.units is other.units or np.array_equal(self.units, other.units):
             units, influence = self.units, mine * self.influence + theirs * other.influence
         else:
-            units, where = distinct(np.concatenate([self.units, other.units]))
+            units, where = unique_inverse(np.concatenate([self.units, other.units]))
             terms = np.concatenate([mine * self.influence, theirs * other.influence])
             influence = sum_by(where, terms)
         guards = {observations: mine * terms for observations, terms in self.extra_terms.items()}
@@ -140,13 +140,13 @@ class Statistic:
         """The variance, and what else an interval needs."""
         return variance_of(self.units, self.influence, self.extra_terms)
 
-    def confidence_interval(self, confidence: float, bounds: Bounds = SIGNED) -> Estimate:
+    def confidence_interval(self, confidence: float, bounds: Bounds = SIGNED_RANGE) -> Estimate:
         """The t interval, for a difference."""
         return self._estimate(t_limits, confidence, bounds)
 
-    def rate(self, confidence: float, bounds: Bounds = SHARE) -> Estimate:
+    def rate(self, confidence: float, bounds: Bounds = UNIT_RANGE) -> Estimate:
         """The skewed interval, for a value that may lie near one of its bounds."""
-        return self._estimate(rate_limits, confidence, bounds)
+        return self._estimate(proportion_limits, confidence, bounds)
 
     def ratio(self, confidence: float) -> Estimate:
         """`rate`, for a ratio of post-stratified means, such as s.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from judgecal.stats.arrays import Floats, Ints, distinct, sum_by
+from judgecal.stats.arrays import Floats, Ints, unique_inverse, sum_by
 
 N_FOLDS = 10
 
@@ -18,9 +18,9 @@ def best_threshold(score: Floats, passes: Floats, weight: Floats) -> float:
     return float(steps[below] + steps[below + 1]) / 2
 
 
-def thresholds_out_of_fold(score: Floats, passes: Floats, weight: Floats, unit: Ints) -> Floats:
+def out_of_fold_thresholds(score: Floats, passes: Floats, weight: Floats, unit: Ints) -> Floats:
     """For each row, the best threshold on the folds that its unit is not in."""
-    units, position = distinct(unit)
+    units, position = unique_inverse(unit)
     fold = np.random.default_rng(0).permutation(len(units))[position] % N_FOLDS
     thresholds = np.empty(len(score))
     for left_out in (fold == each for each in np.unique(fold)):

@@ -13,18 +13,18 @@ import numpy as np
 
 from judgecal.stats.arrays import Floats, Ints, Real, sum_of_squares
 
-SORTS_AS_BYTES = np.dtype(">i8")
-PSEUDO_ROWS = 0.5
+BIG_ENDIAN_INT = np.dtype(">i8")
+PSEUDO_COUNT = 0.5
 """A pseudo-row counts as this much of a real row in a variance."""
-FEWEST_DOF = 0.5
-NEXT_TO_NOTHING = 1e-200
+MIN_DOF = 0.5
+UNDERFLOW = 1e-200
 """With it, a variance that rests on no unit has endless degrees of freedom, and not 0 / 0."""
 FITTED_MEANS = 2
 """Labelled units lose a degree of freedom to each of two strata: the judge's passes and fails."""
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
+class ErrorSource:
     """The observations behind a mean, as far as its interval needs to know them.
 
     Attributes:
@@ -42,10 +42,10 @@ class Observations:
     @cached_property
     def key(self) -> bytes:
         """Equal for two sets of observations just if they have the same units."""
-        return b"" if self.units is None else self.units.astype(SORTS_AS_BYTES).tobytes()
+        return b"" if self.units is None else self.units.astype(BIG_ENDIAN_INT).tobytes()
 
 
-class Component(NamedTuple):
+class VarianceComponent(NamedTuple):
     """The part of a variance that rests on one set of labelled units."""
 
     observed: Real
@@ -74,25 +74,25 @@ class Variance(NamedTuple):
         for_rates, for_differences = factor**2 * self.total, factor**2 * self.floored
         return Variance(for_rates, for_differences, self.dof, abs(factor) * self.bias_bound)
 
-    def plus(self, doubt: "Doubt") -> "Variance":
+    def plus(self, doubt: "ExternalError") -> "Variance":
         """With an error from another source."""
         more, bias_bound = doubt.sd**2, self.bias_bound + doubt.bias_bound
         return Variance(self.total + more, self.floored + more, self.dof, bias_bound)
 
 
-class Doubt(NamedTuple):
+class ExternalError(NamedTuple):
     """An error that is independent of the units: its standard deviation, and its likely size."""
 
     sd: Real = 0.0
     bias_bound: Real = 0.0
 
-    def scaled(self, factor: Real) -> "Doubt":
+    def scaled(self, factor: Real) -> "ExternalError":
         """The error in `factor` times the estimate."""
-        return Doubt(self.sd * np.abs(factor), self.bias_bound * np.abs(factor))
+        return ExternalError(self.sd * np.abs(factor), self.bias_bound * np.abs(factor))
 
 
-def combine(
-    labelled: Sequence[Component], unlabelled: Real, dof_all: Real, bias_bound: Real
+def combine_components(
+    labelled: Sequence[VarianceComponent], unlabelled: Real, dof_all: Real, bias_bound: Real
 ) -> Variance:
     """Add the components of the labelled units to the variance from all the other units."""
     observed = guard = bessel = 0.0
@@ -104,11 +104,11 @@ def combine(
         satterthwaite = satterthwaite + (part.observed + part.pseudo) ** 2 / part.dof
     padded = observed + guard + unlabelled
     floored = ((observed + bessel) ** 2 + guard**2) ** 0.5 + unlabelled
-    dof = (padded**2 + NEXT_TO_NOTHING**0.5) / (satterthwaite + NEXT_TO_NOTHING)
+    dof = (padded**2 + UNDERFLOW**0.5) / (satterthwaite + UNDERFLOW)
     return Variance(padded, np.minimum(floored, padded), dof, bias_bound)
 
 
-def variance_of(units: Ints, influence: Floats, guards: Mapping[Observations, Floats]) -> Variance:
+def variance_of(units: Ints, influence: Floats, guards: Mapping[ErrorSource, Floats]) -> Variance:
     """The variance of one statistic.
 
     Each unit counts once, under the labels with the fewest degrees of freedom that observed it.
@@ -133,11 +133,11 @@ def variance_of(units: Ints, influence: Floats, guards: Mapping[Observations, Fl
     for key in sorted(by_units, key=lambda key: (by_units[key][0], key)):
         dof, guard, labelled = by_units[key]
         where = units.searchsorted(labelled)
-        components.append(Component(sum_of_squares(left[where]), guard, dof))
+        components.append(VarianceComponent(sum_of_squares(left[where]), guard, dof))
         left[where] = 0
-    return combine(components, unlabelled + sum_of_squares(left), dof_all, bias_bound)
+    return combine_components(components, unlabelled + sum_of_squares(left), dof_all, bias_bound)
 
 
 def degrees_of_freedom(n_units: float) -> float:
     """Of a mean of this many units. One unit alone gets a very wide interval, and not none."""
-    return max(n_units - 1, FEWEST_DOF)
+    return max(n_units - 1, MIN_DOF)

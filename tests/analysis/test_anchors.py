@@ -8,7 +8,7 @@ import pytest
 
 import judgecal
 from judgecal.io.read import read_table
-from judgecal.io.sheets import keys_of
+from judgecal.io.sheets import decode_keys
 from tests.helpers import checked, codes, outputs, run, run_own, words
 
 LABELS = ["fail"] * 4 + ["pass"] * 26
@@ -53,7 +53,7 @@ def test_ids_may_repeat_from_one_period_to_the_next(source):
         outputs(3).assign(sent=day, prompt=f"Asked on {day}", verdict="pass") for day in days
     )
     sheet = judgecal.sample(traffic, budget=3, over="sent")
-    sheet["label"] = [days[key.period] for key in keys_of(read_table(sheet, "sheet"))]
+    sheet["label"] = [days[key.period] for key in decode_keys(read_table(sheet, "sheet"))]
     plain = traffic[["task", "sent"]].assign(label=traffic["sent"].map(days))
     tables = {"sheet": [sheet], "plain labels": [traffic, plain]}.get(source, [traffic, sheet])
     texts = traffic.drop(columns="verdict") if source == "outputs" else None
@@ -66,7 +66,7 @@ def test_ids_may_repeat_from_one_period_to_the_next(source):
 def test_a_sheet_alone_keeps_its_ids_and_its_holdout():
     both = pd.concat([VERDICTS.assign(criterion=name) for name in ("tone", "truth")])
     sheet = judgecal.sample(both, outputs=TEXTS, budget=10, holdout=0.5).assign(label="pass")
-    for_tuning = {key.task for key in keys_of(read_table(sheet, "sheet")) if not key.held_out}
+    for_tuning = {key.task for key in decode_keys(read_table(sheet, "sheet")) if not key.held_out}
     found = judgecal.anchors(sheet)
     assert (set(found["task"]), found.summary.n_held_out) == (for_tuning, 5)
 

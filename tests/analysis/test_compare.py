@@ -9,7 +9,7 @@ from statsmodels.stats.contingency_tables import StratifiedTable, mcnemar
 
 import judgecal
 from benchmarks.scenarios import Simulated, both
-from judgecal.stats.paired import Paired
+from judgecal.stats.paired import PairedDifferences
 from tests.coverage import assert_covers, holds
 from tests.helpers import checked, codes, graded, words
 
@@ -61,7 +61,7 @@ def test_tests_and_intervals_agree_with_scipy():
     assert c.p_value == approx(stats.ttest_rel(b, a).pvalue)
     expected = stats.bootstrap((b - a,), np.mean, method="percentile", rng=0).confidence_interval
     assert c.bootstrap.limits == approx(tuple(expected), abs=0.005)
-    ours = Paired(b - a, np.arange(300)).t_interval(0.95)
+    ours = PairedDifferences(b - a, np.arange(300)).t_interval(0.95)
     assert ours.limits == approx(tuple(stats.ttest_rel(b, a).confidence_interval()))
     assert c.metrics[0].difference.value == approx(c.metrics[0].candidate - c.metrics[0].baseline)
 

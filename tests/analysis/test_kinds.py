@@ -11,7 +11,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 import judgecal
 from benchmarks import biases
-from judgecal.stats.regression import residuals, slope, with_leverage
+from judgecal.stats.regression import partial_out, clustered_slope, with_hc2_correction
 from judgecal.stats.statistic import Statistic
 from tests.coverage import assert_covers, holds
 from tests.helpers import assert_rate, checked, codes, graded, outputs, words
@@ -194,7 +194,7 @@ def test_a_slope_agrees_with_statsmodels():
     fit = OLS(y, np.column_stack([x, control, alike])).fit(
         cov_type="cluster", cov_kwds={"groups": unit}
     )
-    ours = slope(*(residuals(v, unit * 0, alike, control) for v in (x, y)), alike, unit, 3)
+    ours = clustered_slope(*(partial_out(v, unit * 0, alike, control) for v in (x, y)), alike, unit, 3)
     error = ours.variance.total**0.5
     assert (ours.value, error) == approx((fit.params[0], fit.bse[0]), rel=0.005)
 
@@ -292,7 +292,7 @@ def test_the_allowance_for_leverage_is_hc2():
     y, unit = x + x * rng.normal(size=25), np.arange(25)
     fit, centred = OLS(y, np.column_stack([x, np.ones(25)])).fit(), x - x.mean()
     plain = Statistic(fit.params[0], unit, centred * fit.resid / (centred @ centred))
-    variance = with_leverage(plain, x, np.ones(25), unit).variance
+    variance = with_hc2_correction(plain, x, np.ones(25), unit).variance
     assert variance.total**0.5 == approx(fit.HC2_se[0])
     assert variance.dof < 12
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import judgecal
-from judgecal.stats.covariance import Basis
+from judgecal.stats.covariance import InfluenceMatrix
 from tests import naive
 from tests.helpers import estimates_in
 
@@ -64,15 +64,15 @@ def test_rates_and_gaps_agree_with_the_twin(shape):
 @given(shape=SHAPES)
 def test_the_matrix_product_gives_what_each_pair_alone_does(shape, scale):
     table = as_table(generated(**shape | {"n_agents": 4, "absent": 0, "unscored": 0}))
-    used, variances = [], Basis.variances
+    used, variances = [], InfluenceMatrix.variances
 
     def numbers():
         audit = judgecal.audit(table, labels_drawn="random", scale=scale, label_scale=scale)
         return [e[key] for e in estimates_in(audit.to_dict()) for key in ("low", "high", "se")]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Basis, "variances", lambda *given: used.append(1) or variances(*given))
+        patch.setattr(InfluenceMatrix, "variances", lambda *given: used.append(1) or variances(*given))
         together = numbers()
-        patch.setattr(Basis, "of", lambda columns: None)
+        patch.setattr(InfluenceMatrix, "of", lambda columns: None)
         assert numbers() == approx(together, abs=1e-6)
     assert used

@@ -8,8 +8,8 @@ from statsmodels.stats.power import TTestPower
 
 import judgecal
 from benchmarks import planning
-from judgecal.stats.labelled_power import LabelledTasks
-from judgecal.stats.power import Tasks, fisher_power
+from judgecal.stats.labelled_power import JudgedPopulation
+from judgecal.stats.power import TaskPopulation, fisher_power
 from tests.helpers import checked, words
 
 SPREAD = {"rate": 0.604, "pass_hat_2": 0.491, "gap": 0.06}
@@ -65,23 +65,23 @@ def test_planned_power_is_near_that_of_compare_and_gate(experiment, draws):
 
 def test_the_corrected_gaps_variance_is_cochrans_for_double_sampling():
     # At 50%, with s 0.9 and f 0.1, a label's variance is 0.25, and 0.09 within a verdict.
-    even = LabelledTasks(Tasks(np.array([0.5]), np.array([0.5])), 0.9, 0.1)
+    even = JudgedPopulation(TaskPopulation(np.array([0.5]), np.array([0.5])), 0.9, 0.1)
     variance, _ = even.variances(50_000, 1, 5000)
     assert variance == approx(2 * (0.09 / 5000 + (0.25 - 0.09) / 50_000), rel=1e-3)
 
 
 @pytest.mark.parametrize(("s", "f", "runs"), [(0.9, 0.15, 1), (0.5001, 0.5, 5)])
 def test_where_only_the_labels_count_the_power_is_statsmodels_t_tests(s, f, runs):
-    truth = Tasks.from_beta(0.6, 0.5, 0.05)
+    truth = TaskPopulation.from_beta(0.6, 0.5, 0.05)
     expected = TTestPower().power(0.05 / truth.variance(1) ** 0.5, 600, 0.05)
-    assert LabelledTasks(truth, s, f).power(600, runs, 600, 0.95) == approx(expected, abs=0.005)
+    assert JudgedPopulation(truth, s, f).power(600, runs, 600, 0.95) == approx(expected, abs=0.005)
 
 
 @given(
     st.floats(0.1, 0.8), st.floats(0, 1), st.floats(0.6, 1), st.floats(0, 0.4), st.integers(1, 400)
 )
 def test_more_labels_never_cost_a_design_its_power(rate, correlation, s, f, labels):
-    model = LabelledTasks(Tasks.from_beta(rate, correlation, 0.1), s, f)
+    model = JudgedPopulation(TaskPopulation.from_beta(rate, correlation, 0.1), s, f)
     fewer, more = (model.power(500, 3, n, 0.95) for n in (labels, 2 * labels))
     assert 0 <= fewer <= 1
     assert more >= fewer or fewer < 0.05  # Below the test's level, it is all chance.

@@ -16,7 +16,7 @@ import judgecal
 from benchmarks.ranks import WORLDS, World, all_pairs, held
 from judgecal.stats import ranks
 from judgecal.stats.contrasts import Contrasts
-from judgecal.stats.means import Rows
+from judgecal.stats.means import WeightedRows
 from tests.helpers import assert_rate, checked
 
 PAIRS = np.array(all_pairs(5))
@@ -40,22 +40,22 @@ def test_ratings_agree_with_statsmodels_logistic_fit():
     pairs = np.array([(0, 1), (1, 2), (0, 2), (2, 3), (1, 3)])
     leads = np.array([0.3, -0.5, 0.1, 1.0, 0.7])
     design = np.eye(4)[pairs[:, 1]] - np.eye(4)[pairs[:, 0]]
-    fit = GLM((1 + ranks.SHRINK * leads) / 2, design[:, 1:], Binomial()).fit()
-    ours = ranks.log_odds_ratings(pairs, leads, 4)
+    fit = GLM((1 + ranks.LEAD_SHRINKAGE * leads) / 2, design[:, 1:], Binomial()).fit()
+    ours = ranks.bradley_terry_ratings(pairs, leads, 4)
     assert ours[1:] - ours[0] == approx(fit.params)
 
 
 def test_a_long_chain_of_pairs_won_every_time_is_fitted():
     pairs = np.array([(i, i + 1) for i in range(29)])
-    rating = ranks.log_odds_ratings(pairs, np.ones(29), 30)
-    assert np.diff(rating) == approx(special.logit((1 + ranks.SHRINK) / 2))
+    rating = ranks.bradley_terry_ratings(pairs, np.ones(29), 30)
+    assert np.diff(rating) == approx(special.logit((1 + ranks.LEAD_SHRINKAGE) / 2))
 
 
 @given(LEADS)
 def test_where_every_pair_met_the_order_is_that_of_the_mean_leads(leads):
     no_order = np.zeros((5, 5), bool)
-    in_log_odds, by_mean = (fit(PAIRS, leads, 5) for fit in (ranks.log_odds_ratings, ranks.ratings))
-    assert list(ranks.places(in_log_odds, no_order)) == list(ranks.places(by_mean, no_order))
+    in_log_odds, by_mean = (fit(PAIRS, leads, 5) for fit in (ranks.bradley_terry_ratings, ranks.massey_ratings))
+    assert list(ranks.point_ranks(in_log_odds, no_order)) == list(ranks.point_ranks(by_mean, no_order))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_a_claim_agrees_with_statsmodels_t_test_on_tasks(pairs, weights):
     rng, pairs, n_tasks = np.random.default_rng(0), np.array(pairs), 4000
     luck = (rng.random(n_tasks) + rng.random((len(pairs), n_tasks))) / 2
     wins = (luck < 0.5 + 0.012 * np.array(weights)[:, None]).astype(float)
-    shares = [Rows(np.arange(n_tasks), np.ones(n_tasks)).mean(row) for row in wins]
+    shares = [WeightedRows(np.arange(n_tasks), np.ones(n_tasks)).mean(row) for row in wins]
     leads = (Contrasts.for_each_side(shares, np.arange(len(pairs))[:, None])[0] * 2 - 1).summaries
     t, _, _ = DescrStatsW(weights @ (2 * wins - 1)).ttest_mean()
     n = pairs.max() + 1
@@ -87,13 +87,13 @@ def test_a_claim_agrees_with_statsmodels_t_test_on_tasks(pairs, weights):
 @given(RELATIONS)
 def test_chains_agree_with_scipys_paths(relations):
     reached = np.isfinite(shortest_path(matrix(relations)))
-    assert np.array_equal(ranks.chained(matrix(relations)), reached & ~reached.T)
+    assert np.array_equal(ranks.transitive_order(matrix(relations)), reached & ~reached.T)
 
 
 @given(RELATIONS, st.lists(st.integers(0, 3), min_size=5, max_size=5))
 def test_any_ratings_give_places_that_keep_what_was_shown(relations, rating):
-    ahead = ranks.chained(matrix(relations))
-    place = ranks.places(np.array(rating, float), ahead)
+    ahead = ranks.transitive_order(matrix(relations))
+    place = ranks.point_ranks(np.array(rating, float), ahead)
     assert (place[:, None] < place)[ahead].all()
     assert ((1 + ahead.sum(axis=0) <= place) & (place <= 5 - ahead.sum(axis=1))).all()
 

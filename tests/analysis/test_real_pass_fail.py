@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import judgecal
-from judgecal.stats.estimate import critical
+from judgecal.stats.estimate import critical_value
 from tests.helpers import checked, codes
 
 INSTRUCT = ("instructgpt-fewshot", "instructgpt-zeroshot")
@@ -41,7 +41,7 @@ def test_nq301_gap(nq301):
     parts = (gap.measured, gap.s_minus_f, gap.tilt, gap.rescaled, gap.corrected)
     assert [round(part.value, 3) for part in parts] == [0.093, 0.628, 0.120, 0.148, -0.043]
     assert gap.corrected.limits == approx((-0.088, 0.002), abs=1e-3)
-    assert gap.tilt.width / 2 / critical(0.95, 300) == approx(0.023, abs=1e-3)
+    assert gap.tilt.width / 2 / critical_value(0.95, 300) == approx(0.023, abs=1e-3)
     assert (gap.favours, gap.win) == ("instructgpt-zeroshot", "not_shown")
 
 
@@ -60,6 +60,6 @@ def test_devai(real):
     assert {a.agent: round(a.agreement.value, 3) for a in judge.agents} == published
     gap = judge.gaps[0]
     assert (gap.corrected.value, gap.measured.value) == approx((0.224, 0.230), abs=5e-4)
-    assert gap.corrected.width / 2 / critical(0.95, 54) == approx(0.040, abs=1e-3)
+    assert gap.corrected.width / 2 / critical_value(0.95, 54) == approx(0.040, abs=1e-3)
     # The reference .297 takes s and f over both agents' pooled rows; ours are their means.
     assert gap.rescaled.value == approx(0.297, abs=0.005)

@@ -9,7 +9,7 @@ from pytest import approx
 
 import judgecal
 from benchmarks.releases import Releases
-from judgecal.stats.pooling import Sample, pooled
+from judgecal.stats.pooling import FrameSample, pool_samples
 from tests.coverage import assert_covers, holds
 from tests.helpers import checked, codes, words
 
@@ -301,9 +301,9 @@ def test_labels_are_not_carried_without_texts(change, message):
 def test_pooling_gives_hartleys_estimate():
     """Frames of units 0 to 59 and 40 to 99. In the 20 that they share, 2 and 4 are drawn."""
     unit = np.arange(100)
-    first = Sample(unit < 60, (unit % 10 == 0) * 1.0)
-    second = Sample(unit >= 40, (unit % 5 == 1) * 1.0)
-    weight = pooled([first, second], unit * 0).weight
+    first = FrameSample(unit < 60, (unit % 10 == 0) * 1.0)
+    second = FrameSample(unit >= 40, (unit % 5 == 1) * 1.0)
+    weight = pool_samples([first, second], unit * 0).weight
     share = (2 / 0.9) / (2 / 0.9 + 4 / 0.8)
     assert weight[[0, 40, 41, 61]] == approx([10, 10 * share, 5 * (1 - share), 5])
 
@@ -313,10 +313,10 @@ def test_pooling_gives_hartleys_estimate():
 def test_pooled_weights_add_up_to_each_cell_that_has_a_sample(seed, n_samples):
     rng = np.random.default_rng(seed)
     samples = [
-        Sample(rng.random(50) < 0.7, rng.random(50) * (rng.random(50) < 0.3))
+        FrameSample(rng.random(50) < 0.7, rng.random(50) * (rng.random(50) < 0.3))
         for _ in range(n_samples)
     ]
-    pool = pooled(samples, rng.integers(2, size=50), rng.random(50) < 0.9)
+    pool = pool_samples(samples, rng.integers(2, size=50), rng.random(50) < 0.9)
     assert np.bincount(pool.cell, pool.weight) == approx(pool.size * (pool.n_effective > 0))
     assert (pool.uncovered_share[pool.n_effective == 0] == 1).all()
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import judgecal
 from benchmarks import planning
 from benchmarks.scenarios import FAIR, SIMULATED, Simulated, both, same_tasks
-from judgecal.stats.crossfit import PENALTY, cross_fit, ridge
+from judgecal.stats.crossfit import RIDGE_PENALTY, cross_fitted_predictions, ridge
 from tests.coverage import assert_covers, holds
 from tests.helpers import checked, codes, graded, outputs, run
 
@@ -127,7 +127,7 @@ def test_a_units_own_labels_never_reach_its_prediction():
     signals, unit = rng.normal(size=(200, 2)), np.arange(200) // 2
     label = (signals[:, 0] > rng.normal(size=200)).astype(float)
     before, after = (
-        cross_fit(signals, y, np.ones(200), unit, linear=False)
+        cross_fitted_predictions(signals, y, np.ones(200), unit, linear=False)
         for y in (label, np.where(unit == 0, 1 - label, label))
     )
     assert before[:2] == approx(after[:2])
@@ -179,7 +179,7 @@ def test_the_ridge_fit_is_scikit_learns(linear):
     rng = np.random.default_rng(0)
     x, weight = rng.normal(size=(80, 3)), rng.uniform(0.5, 2, 80)
     label = (x @ [3, 1, 0] + rng.normal(size=80) > 2).astype(float)
-    model = Ridge(PENALTY) if linear else LogisticRegression(C=1 / PENALTY, tol=1e-10)
+    model = Ridge(RIDGE_PENALTY) if linear else LogisticRegression(C=1 / RIDGE_PENALTY, tol=1e-10)
     model.fit(x, label, weight)
     ours = ridge(np.column_stack([x, np.ones(80)]), label, weight, np.zeros(4), linear=linear)
     assert ours == approx(np.append(model.coef_, model.intercept_), abs=1e-5)

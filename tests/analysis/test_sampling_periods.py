@@ -8,9 +8,9 @@ import pytest
 
 import judgecal
 from judgecal.io.read import read_table
-from judgecal.io.sheet_labels import as_labels
-from judgecal.io.sheets import PERIOD, keys_of
-from judgecal.labelling.screens import screens_of
+from judgecal.io.sheet_labels import as_label_table
+from judgecal.io.sheets import PERIOD_COLUMN, decode_keys
+from judgecal.labelling.screens import build_screens
 from tests.helpers import checked, codes, words
 
 DAYS = ["2027-01-13", "2027-01-14", "2027-01-18"]
@@ -27,7 +27,7 @@ def traffic(days=DAYS, n=20):
 
 
 def keys(sheet):
-    return keys_of(read_table(sheet, "sheet"))
+    return decode_keys(read_table(sheet, "sheet"))
 
 
 @pytest.mark.parametrize("id_name", ["task", "trace_id"])
@@ -37,7 +37,7 @@ def test_each_period_gets_the_budget(id_name):
     drawn = Counter((key.period, key.stratum, key.stratum_size) for key in keys(sheet))
     assert drawn == {(day, 2 * i, 20): 4 for i, day in enumerate(DAYS)}
     assert not any(key.frames for key in keys(sheet))
-    assert as_labels(read_table(sheet, "sheet")).coded(PERIOD).names == DAYS
+    assert as_label_table(read_table(sheet, "sheet")).coded(PERIOD_COLUMN).names == DAYS
     assert checked(sheet.summary).n_tasks == 12
 
 
@@ -97,7 +97,7 @@ def test_a_daily_job_adds_only_the_new_days(cli):
 
 def test_the_page_keeps_equal_ids_apart():
     sheet = judgecal.sample(traffic(n=1).assign(output="The same."), budget=1, over="date")
-    assert len(screens_of(read_table(sheet, "sheet"))) == 3
+    assert len(build_screens(read_table(sheet, "sheet"))) == 3
 
 
 def test_what_does_not_fit_is_refused():

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import judgecal
-from judgecal.data.design_inference import find_sampling
+from judgecal.data.design_inference import identify_sampling
 from judgecal.data.joining import read_dataset
 from tests.coverage import assert_covers, holds
 from tests.helpers import checked, codes, graded
@@ -16,7 +16,7 @@ LATER = FIRST.assign(task="u" + FIRST["task"])
 
 
 def design_of(verdicts, labels=None, **options):
-    [design] = find_sampling(read_dataset(verdicts, labels, {}), options).designs
+    [design] = identify_sampling(read_dataset(verdicts, labels, {}), options).designs
     return design
 
 

@@ -9,9 +9,9 @@ import pytest
 from judgecal.data.periods import (
     in_order_of_appearance,
     period_cells,
-    period_column,
-    period_in_name,
-    periods_of,
+    find_period_column,
+    period_from_path,
+    group_periods,
 )
 from judgecal.io.read import read_table
 from judgecal.messages import InputError
@@ -25,8 +25,8 @@ def table_of(cells):
 
 def periods(cells, every=None):
     table = table_of(cells)
-    coded = period_cells(table, period_column(table, "sent_at"))
-    return periods_of(in_order_of_appearance(coded), every, "the column")
+    coded = period_cells(table, find_period_column(table, "sent_at"))
+    return group_periods(in_order_of_appearance(coded), every, "the column")
 
 
 @pytest.mark.parametrize(
@@ -134,8 +134,8 @@ def test_the_first_period_from_a_date_or_a_release():
     ],
 )
 def test_a_files_name_gives_its_period(path, period):
-    assert period_in_name(Path(path)) == period
+    assert period_from_path(Path(path)) == period
 
 
 def test_a_missing_column_is_none():
-    assert period_column(table_of(["v1"]), "date") is None
+    assert find_period_column(table_of(["v1"]), "date") is None

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import judgecal
 from judgecal.data.joining import read_dataset
 from judgecal.io.read import read_table
-from judgecal.io.write import csv_text, defused, restored
+from judgecal.io.write import csv_text, escape_formula, unescape_formula
 from tests.helpers import codes, graded, words
 
 VERDICTS = "task,agent,verdict\n007,NA,pass\n7,NA,fail\n"
@@ -106,8 +106,8 @@ def test_too_many_agents_are_refused():
 
 @given(st.text("'=+-@1a.", max_size=5))
 def test_defusing_can_be_undone_and_leaves_no_formula(text):
-    assert restored(defused(text)) == text
-    assert not defused(text).startswith(("=", "+", "@", "-a"))
+    assert unescape_formula(escape_formula(text)) == text
+    assert not escape_formula(text).startswith(("=", "+", "@", "-a"))
 
 
 def test_written_formulas_come_back_as_they_were(tmp_path):

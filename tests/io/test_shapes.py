@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.io.replies import grade_in
+from judgecal.io.replies import extract_grade
 from tests.io.grades import JUDGE, OTHER_STARS, PEOPLE, STARS, counts, offered, only, pasted, read
 
 SCORES = list(zip(STARS, OTHER_STARS, strict=True))
@@ -53,7 +53,7 @@ def audited(*files):
     ],
 )
 def test_the_grade_in_a_reply(text, grade):
-    assert grade_in(text) == grade
+    assert extract_grade(text) == grade
 
 
 REPLIES = [f"Point {i} is made.\nScore: {n}" for i, n in enumerate(STARS)]

@@ -10,7 +10,7 @@ import pytest
 import judgecal
 from judgecal.data.joining import read_dataset
 from judgecal.io.read import read_table
-from judgecal.io.sheet_labels import as_labels
+from judgecal.io.sheet_labels import as_label_table
 from tests.helpers import codes, outputs
 from tests.labelling.visitors import Visitor, draw, draw_criteria, lines, saved, type_in
 
@@ -19,7 +19,7 @@ JOURNAL = Path("s.labels.jsonl")
 
 def votes(*names):
     """Each annotator and label, once all these files are seen to give the same table."""
-    first, *others = (as_labels(read_table(n, "labels")).frame for n in names or ("s.csv", JOURNAL))
+    first, *others = (as_label_table(read_table(n, "labels")).frame for n in names or ("s.csv", JOURNAL))
     for other in others:
         assert first.to_dict("records") == other.to_dict("records")
     return [(row.annotator, row.label) for row in first.itertuples() if row.label]
@@ -171,7 +171,7 @@ def test_a_file_that_is_read_with_the_labels_is_never_replaced(label, cli):
 
 def test_each_criterion_keeps_its_own_categories():
     draw_criteria(outputs(3))
-    labels = as_labels(read_table("s.csv", "labels")).frame
+    labels = as_label_table(read_table("s.csv", "labels")).frame
     assert dict(zip(labels["criterion"], labels["label_categories"], strict=True)) == {
         "accurate": "",
         "clarity": "",

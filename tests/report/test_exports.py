@@ -11,9 +11,9 @@ from markdown_it import MarkdownIt
 
 import judgecal
 from judgecal.messages import Notice
-from judgecal.report.document import Finding, Grid, Report
+from judgecal.report.document import AnswerPart, ReportTable, Report
 from judgecal.report.folders import without_folders
-from judgecal.report.latex import escaped
+from judgecal.report.latex import escape_latex
 from judgecal.report.markdown import report_markdown
 from tests.helpers import graded
 
@@ -30,8 +30,8 @@ def rendered(markdown):
 
 
 def everywhere(text):
-    grid = Grid(text, [text, "n"], [[text, "1"]], note=text)
-    report = Report("Title", text, [Finding("Answer", text)], brief=[grid], notes=[text])
+    grid = ReportTable(text, [text, "n"], [[text, "1"]], note=text)
+    report = Report("Title", text, [AnswerPart("Answer", text)], brief=[grid], notes=[text])
     return rendered(report_markdown(report))
 
 
@@ -163,9 +163,9 @@ def test_a_spreadsheet_runs_no_name_and_reads_a_negative_gap_as_a_number():
 
 
 def test_latex_is_escaped():
-    assert escaped("a_b & 5% {#$}") == r"a\_b \& 5\% \{\#\$\}"
-    assert escaped("\\x^~") == r"\textbackslash{}x\textasciicircum{}\textasciitilde{}"
-    assert escaped("[a]*--b\n") == r"{[}a{]}{*}-{}-b\textbackslash{}n"
+    assert escape_latex("a_b & 5% {#$}") == r"a\_b \& 5\% \{\#\$\}"
+    assert escape_latex("\\x^~") == r"\textbackslash{}x\textasciicircum{}\textasciitilde{}"
+    assert escape_latex("[a]*--b\n") == r"{[}a{]}{*}-{}-b\textbackslash{}n"
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")

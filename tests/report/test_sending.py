@@ -10,9 +10,9 @@ import pytest
 import judgecal
 from judgecal.analysis.simulate import simulate
 from judgecal.report.audit import audit_report
-from judgecal.report.document import Dots, Grid, Report
+from judgecal.report.document import IntervalChart, ReportTable, Report
 from judgecal.report.folders import without_folders
-from judgecal.results.shortening import is_shortened, within
+from judgecal.results.shortening import is_shortened, shorten_texts
 from judgecal.units import POINTS
 from tests.helpers import graded, words
 
@@ -88,11 +88,11 @@ def test_only_the_audits_own_figure_is_called_corrected():
     [best], report = audit.gaps, audit_report(audit, page=True)
     assert best.corrected != audit.judge("poor").gaps[0].corrected
     blocks = [*report.brief, *(block for section in report.sections for block in section.blocks)]
-    gaps = [b for b in blocks if isinstance(b, Grid) and "tilt" in b.columns]
+    gaps = [b for b in blocks if isinstance(b, ReportTable) and "tilt" in b.columns]
     assert all("one-judge" in grid.columns and "One-judge:" in grid.note for grid in gaps)
     called_so = [grid.rows[0][-1] for grid in gaps if "corrected" in grid.columns]
     assert called_so == [POINTS.cell(best.corrected)] * 2
-    charts = [b for b in blocks if isinstance(b, Dots) and b.title.startswith("Each gap")]
+    charts = [b for b in blocks if isinstance(b, IntervalChart) and b.title.startswith("Each gap")]
     assert [abs(chart.rows[0][1][1].value) for chart in charts] == [abs(best.corrected.value)] * 2
 
 
@@ -120,8 +120,8 @@ def test_disagreements_are_listed_evenly_over_agents_and_directions():
 
 def test_as_many_texts_stay_whole_as_fit_the_total():
     texts = ["a" * 5000, "b" * 10, "c" * 2000, "d" * 5000]
-    assert within(texts, 12_010) == texts
-    kept = within(texts, 8000)
+    assert shorten_texts(texts, 12_010) == texts
+    kept = shorten_texts(texts, 8000)
     assert kept == [*texts[:3], "d" * 300 + " […] " + "d" * 300]
     assert list(map(is_shortened, kept)) == [False, False, False, True]
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgecal.io.transcripts import as_lines
-from judgecal.report.differences import differences
-from judgecal.report.texts import pair_html, text_html
-from judgecal.report.turns import formatted, turns_of
+from judgecal.io.transcripts import as_json_lines
+from judgecal.report.differences import changed_spans
+from judgecal.report.texts import diff_html, text_html
+from judgecal.report.turns import pretty_json, parse_turns
 
 TEXTS = st.text("ab <&\n", min_size=1).filter(str.strip)
 
@@ -35,16 +35,16 @@ def result(text, **more):
     ],
 )
 def test_a_result_goes_beside_its_call_only_if_that_is_known(lines, answers):
-    turns = turns_of(as_lines(lines))
+    turns = parse_turns(as_json_lines(lines))
     assert [[each.content["text"] for each in turn.results] for turn in turns] == answers
 
 
 def test_a_products_own_json_is_no_transcript():
-    assert not turns_of('{"role": "admin", "name": "x"}')
+    assert not parse_turns('{"role": "admin", "name": "x"}')
 
 
 def test_only_real_line_breaks_are_unfolded():
-    shown = formatted({"code": "if x:\n    y\n", "path": "C:\\new"})
+    shown = pretty_json({"code": "if x:\n    y\n", "path": "C:\\new"})
     assert shown == '{\n  "code": "\n    if x:\n        y\n  ",\n  "path": "C:\\\\new"\n}'
 
 
@@ -68,7 +68,7 @@ def test_deep_nesting_hides_nothing():
 
 @given(TEXTS, TEXTS)
 def test_marks_change_no_text_and_leave_what_is_shared(first, second):
-    marked = pair_html(first, second)
+    marked = diff_html(first, second)
     assert [unescape(re.sub("<.*?>", "", html)) for html in marked] == [first, second]
     assert ("<mark>" in "".join(marked)) <= (first != second)
     shared = [re.sub(r"(?s)<mark>.*?</mark>|<.*?>|\n", "", html) for html in marked]
@@ -77,7 +77,7 @@ def test_marks_change_no_text_and_leave_what_is_shared(first, second):
 
 def test_long_texts_are_marked_by_line_past_the_bound():
     first, second = (" ".join(f"{word}{i}" for i in range(50_000)) for word in "ab")
-    spans = differences(f"same\n{first}\nend", f"same\n{second}\nend")
+    spans = changed_spans(f"same\n{first}\nend", f"same\n{second}\nend")
     assert spans == ([(5, 5 + len(first))], [(5, 5 + len(second))])
 
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 
-from judgecal.stats.exact import weighted_bounds
-from judgecal.stats.paired import Paired
-from judgecal.stats.raters import RaterEffects
+from judgecal.stats.exact import fay_feuer_bounds
+from judgecal.stats.paired import PairedDifferences
+from judgecal.stats.raters import AnnotatorEffects
 from tests.coverage import assert_covers
 
 QUICK = settings(max_examples=50, deadline=None, derandomize=True)
@@ -19,13 +19,13 @@ QUICK = settings(max_examples=50, deadline=None, derandomize=True)
 @pytest.mark.parametrize(("events", "n"), [(0, 299), (3, 40), (39, 40), (40, 40)])
 def test_equal_weights_give_clopper_and_pearsons_limits(events, n):
     exact = stats.binomtest(events, n).proportion_ci(0.9)
-    assert weighted_bounds(np.full(events, 1 / n), 1 / n, 0.95) == approx((exact.low, exact.high))
+    assert fay_feuer_bounds(np.full(events, 1 / n), 1 / n, 0.95) == approx((exact.low, exact.high))
 
 
 @QUICK
 @given(st.lists(st.floats(1e-4, 0.02), max_size=30))
 def test_weighted_limits_hold_their_estimate(weights):
-    lower, upper = weighted_bounds(np.array(weights), 0.02, 0.95)
+    lower, upper = fay_feuer_bounds(np.array(weights), 0.02, 0.95)
     assert 0 <= lower <= sum(weights) < upper <= 1
 
 
@@ -34,14 +34,14 @@ def test_weighted_limits_cover():
 
     def trial(rng):
         events = np.repeat(shares / sizes, rng.binomial(sizes, rates))
-        lower, upper = weighted_bounds(events, (shares / sizes).max(), 0.95)
+        lower, upper = fay_feuer_bounds(events, (shares / sizes).max(), 0.95)
         return {"lower": lower <= shares @ rates, "upper": shares @ rates <= upper}
 
     assert_covers(trial)
 
 
 def upper_limit(differences, largest):
-    return Paired(np.array(differences, float), np.arange(len(differences))).upper_limit(
+    return PairedDifferences(np.array(differences, float), np.arange(len(differences))).upper_limit(
         largest, 0.95
     )
 
@@ -88,14 +88,14 @@ def test_raters_differences_are_those_of_least_squares(fixed, votes_kept):
     ]
     table = pd.DataFrame(dict(zip(["rater", "item", "group", "vote"], columns, strict=True)))
     fit = smf.ols(f"vote ~ rater + C({fixed})", table).fit()
-    doubt = RaterEffects.fit(*columns).error_in_differences(np.array([[-1, 1]]))
+    doubt = AnnotatorEffects.fit(*columns).error_in_differences(np.array([[-1, 1]]))
     assert doubt.bias_bound[0] == approx(fit.params["rater"], rel=0.01)
     assert 1 <= doubt.sd[0] / fit.bse["rater"] < 1.4
 
 
 def test_the_doubt_about_two_raters_covers_their_difference():
     def trial(rng):
-        doubt = RaterEffects.fit(*votes(rng, np.array([0, 0.15]), 8)).error_in_differences(np.array([[-1, 1]]))
+        doubt = AnnotatorEffects.fit(*votes(rng, np.array([0, 0.15]), 8)).error_in_differences(np.array([[-1, 1]]))
         return {"difference": doubt.bias_bound[0] + 1.96 * doubt.sd[0] >= 0.15}
 
     assert_covers(trial)

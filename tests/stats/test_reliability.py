@@ -8,8 +8,8 @@ from scipy import stats
 from sklearn.metrics import accuracy_score
 
 from benchmarks import choosing
-from judgecal.stats.reliability import discoveries, krippendorffs_alpha, p_of_a_lead_under
-from judgecal.stats.thresholds import best_threshold, thresholds_out_of_fold
+from judgecal.stats.reliability import benjamini_yekutieli_rejections, krippendorffs_alpha, one_sided_t_pvalue
+from judgecal.stats.thresholds import best_threshold, out_of_fold_thresholds
 from tests.helpers import assert_rate
 
 WORKED_EXAMPLE = [
@@ -56,15 +56,15 @@ def test_alphas_interval_holds_with_few_outputs():
 @given(st.lists(st.floats(1e-6, 0.2), min_size=1, max_size=12))
 def test_discoveries_are_scipys(p):
     assert (
-        discoveries(p).tolist() == (stats.false_discovery_control(p, method="by") <= 0.05).tolist()
+        benjamini_yekutieli_rejections(p).tolist() == (stats.false_discovery_control(p, method="by") <= 0.05).tolist()
     )
 
 
 def test_the_t_test_is_scipys_and_counts_a_cluster_once():
     leads = np.random.default_rng(0).integers(-1, 2, 40).astype(float)
     expected = stats.ttest_1samp(leads, 0.1, alternative="less").pvalue
-    assert p_of_a_lead_under(leads, np.arange(40), 0.1) == pytest.approx(expected)
-    assert p_of_a_lead_under(leads.repeat(5), np.arange(40).repeat(5), 0.1) == pytest.approx(
+    assert one_sided_t_pvalue(leads, np.arange(40), 0.1) == pytest.approx(expected)
+    assert one_sided_t_pvalue(leads.repeat(5), np.arange(40).repeat(5), 0.1) == pytest.approx(
         expected
     )
 
@@ -83,9 +83,9 @@ def test_no_threshold_agrees_more_than_the_best(rows):
 def test_a_rows_own_label_does_not_move_its_threshold():
     rng = np.random.default_rng(0)
     score, passes, unit = rng.random(40), rng.integers(2, size=40).astype(float), np.arange(40) // 2
-    before = thresholds_out_of_fold(score, passes, np.ones(40), unit)
+    before = out_of_fold_thresholds(score, passes, np.ones(40), unit)
     for turned in (unit == each for each in range(20)):
-        after = thresholds_out_of_fold(
+        after = out_of_fold_thresholds(
             score, np.where(turned, 1 - passes, passes), np.ones(40), unit
         )
         assert (after == before)[turned].all()

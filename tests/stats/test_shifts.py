@@ -8,36 +8,36 @@ from pytest import approx
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from judgecal.stats.shifts import LOG_PRIOR, SPREADS, STEPS, WEEKEND, Series, steps
+from judgecal.stats.shifts import BETWEEN_PERIOD_LOG_PRIOR, BETWEEN_PERIOD_SDS, STEP_PRIOR, WEEKEND_PRIOR_SD, PeriodSeries, fit_steps
 
 DAYS = np.arange(20)
 WEEKENDS = DAYS % 7 > 4
 
 
 def series(mean, n=10_000):
-    return Series(DAYS, mean, np.full(20, float(n)), np.full(20, 0.16))
+    return PeriodSeries(DAYS, mean, np.full(20, float(n)), np.full(20, 0.16))
 
 
 def test_it_is_the_ratio_of_two_normal_likelihoods():
     mean = np.random.default_rng(0).normal(0.8, 0.01, 20) - 0.03 * (DAYS >= 12)
 
     def log_likelihood(step, size):
-        shared = 100 + WEEKEND**2 * np.outer(WEEKENDS, WEEKENDS) + size**2 * np.outer(step, step)
-        covariances = (shared + (0.16 / 10_000 + s**2) * np.eye(20) for s in SPREADS)
-        return logsumexp(LOG_PRIOR + [multivariate_normal.logpdf(mean, cov=c) for c in covariances])
+        shared = 100 + WEEKEND_PRIOR_SD**2 * np.outer(WEEKENDS, WEEKENDS) + size**2 * np.outer(step, step)
+        covariances = (shared + (0.16 / 10_000 + s**2) * np.eye(20) for s in BETWEEN_PERIOD_SDS)
+        return logsumexp(BETWEEN_PERIOD_LOG_PRIOR + [multivariate_normal.logpdf(mean, cov=c) for c in covariances])
 
     expected = [
-        logsumexp([log_likelihood(k <= DAYS, size) for size in STEPS], b=[*STEPS.values()])
+        logsumexp([log_likelihood(k <= DAYS, size) for size in STEP_PRIOR], b=[*STEP_PRIOR.values()])
         - log_likelihood(DAYS, 0)
         for k in (3, 12, 19)
     ]
-    assert steps(series(mean), WEEKENDS).log_ratio[[2, 11, 18]] == approx(expected, abs=0.01)
+    assert fit_steps(series(mean), WEEKENDS).log_ratio[[2, 11, 18]] == approx(expected, abs=0.01)
 
 
 def test_the_size_is_that_of_least_squares():
     mean = np.random.default_rng(1).normal(0.8, 0.004, 20) - 0.05 * (DAYS >= 12) - 0.1 * WEEKENDS
     fit = sm.OLS(mean, np.column_stack([DAYS >= 12, WEEKENDS, DAYS >= 0]).astype(float)).fit()
-    found = steps(series(mean), WEEKENDS)
+    found = fit_steps(series(mean), WEEKENDS)
     assert found.start[found.log_ratio.argmax()] == 12
     assert found.size[11] == approx(fit.params[0], abs=1e-4)
 
@@ -46,6 +46,6 @@ def test_the_size_is_that_of_least_squares():
 @given(st.integers(0, 10**6), st.floats(-0.3, 0.3))
 def test_the_level_and_the_direction_do_not_count(seed, level):
     mean = np.random.default_rng(seed).normal(0.5, 0.03, 20)
-    plain, mirrored = (steps(series(m, 200), WEEKENDS) for m in (mean, 1 - mean + level))
+    plain, mirrored = (fit_steps(series(m, 200), WEEKENDS) for m in (mean, 1 - mean + level))
     assert mirrored.log_ratio == approx(plain.log_ratio, abs=1e-6)
     assert mirrored.size == approx(-plain.size, abs=1e-9)

@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from judgecal.stats.arrays import distinct
-from judgecal.stats.estimate import wilson
-from judgecal.stats.means import PostStratified, Rows
+from judgecal.stats.arrays import unique_inverse
+from judgecal.stats.estimate import proportion_interval
+from judgecal.stats.means import PostStratifiedSample, WeightedRows
 from judgecal.stats.statistic import Statistic
 
 
 def rows(n):
-    return Rows(np.arange(n), np.ones(n))
+    return WeightedRows(np.arange(n), np.ones(n))
 
 
 def plain_mean(passes, n):
@@ -22,7 +22,7 @@ def plain_mean(passes, n):
 @pytest.mark.parametrize(("passes", "n"), [(10, 10), (0, 25), (30, 50), (15, 400), (1, 1)])
 def test_a_plain_count_gets_scipys_wilson_interval(passes, n):
     expected = stats.binomtest(passes, n).proportion_ci(method="wilson")
-    assert wilson(passes, n, 0.95).limits == pytest.approx(tuple(expected))
+    assert proportion_interval(passes, n, 0.95).limits == pytest.approx(tuple(expected))
     if n > 1:
         assert plain_mean(passes, n).rate(0.95).limits == pytest.approx(tuple(expected))
 
@@ -37,7 +37,7 @@ def test_clustered_error_agrees_with_statsmodels():
     cluster = np.repeat(np.arange(200), 5)
     values = (rng.random(1000) < rng.beta(1, 1, 200)[cluster]).astype(float)
     fit = sm.OLS(values, np.ones(1000)).fit(cov_type="cluster", cov_kwds={"groups": cluster})
-    mean = Rows(cluster, np.ones(1000)).mean(values)
+    mean = WeightedRows(cluster, np.ones(1000)).mean(values)
     assert mean.variance.total**0.5 == pytest.approx(fit.bse[0], rel=0.005)
     assert mean.variance.dof == pytest.approx(199)
 
@@ -61,7 +61,7 @@ def test_influence_of_a_ratio_matches_the_jackknife():
 
 def test_runs_that_always_agree_count_as_one_task():
     task = np.repeat(np.arange(10), 5)
-    assert Rows.by_task(task, task).mean(np.ones(50)).rate(0.95).low == pytest.approx(
+    assert WeightedRows.by_task(task, task).mean(np.ones(50)).rate(0.95).low == pytest.approx(
         0.722, abs=1e-3
     )
 
@@ -71,7 +71,7 @@ def test_labels_on_the_same_tasks_share_their_degrees_of_freedom():
     means = []
     for _ in "ab":
         label = np.where(np.arange(1000) < 12, rng.integers(2, size=1000), np.nan)
-        sample = PostStratified(rows(1000), np.zeros(1000, int), label, np.ones(1000))
+        sample = PostStratifiedSample(rows(1000), np.zeros(1000, int), label, np.ones(1000))
         means.append(sample.mean(sample.from_labels(label[sample.labelled])))
     assert (means[0] - means[1]).variance.dof == pytest.approx(11)
 
@@ -79,7 +79,7 @@ def test_labels_on_the_same_tasks_share_their_degrees_of_freedom():
 def test_a_group_with_no_label_stays_unknown():
     group = np.repeat([0, 1], [400, 600])
     label = np.where(group == 1, 1.0, np.nan)
-    sample = PostStratified(rows(1000), group, label, np.ones(1000))
+    sample = PostStratifiedSample(rows(1000), group, label, np.ones(1000))
     low, high = sample.mean(sample.from_labels(label[sample.labelled])).rate(0.95).limits
     assert 0.55 < low < 0.6
     assert high > 0.95
@@ -92,7 +92,7 @@ def test_undefined_spreads_with_its_reason():
 @given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([0, 0.5, 1])), min_size=1))
 def test_with_every_row_labelled_the_mean_is_the_labels(cells):
     group, label = np.array(cells).T
-    sample = PostStratified(rows(len(cells)), group.astype(int), label, np.ones(len(cells)))
+    sample = PostStratifiedSample(rows(len(cells)), group.astype(int), label, np.ones(len(cells)))
     rate = sample.mean(sample.from_labels(label[sample.labelled])).rate(0.95)
     assert rate.value == pytest.approx(label.mean())
     assert 0 <= rate.low <= rate.value <= rate.high <= 1
@@ -102,5 +102,5 @@ def test_with_every_row_labelled_the_mean_is_the_labels(cells):
 @given(st.lists(st.integers(-2, 40)))
 def test_distinct_is_numpys_unique(keys):
     keys = np.array(keys, np.intp)
-    for ours, theirs in zip(distinct(keys), np.unique(keys, return_inverse=True), strict=True):
+    for ours, theirs in zip(unique_inverse(keys), np.unique(keys, return_inverse=True), strict=True):
         assert ours.tolist() == theirs.tolist()

@@ -14,14 +14,14 @@ from judgecal.data.dataset import Dataset
 from judgecal.data.options import ValueOptions
 from judgecal.data.outputs import TEXT_COLUMNS
 from judgecal.io import losses
-from judgecal.io.additions import COMPUTED
+from judgecal.io.additions import COMPUTED_COLUMNS
 from judgecal.io.claims import claim
 from judgecal.io.read import TableSource
-from judgecal.io.roles import reply_fields
-from judgecal.io.sheets import PERIOD
+from judgecal.io.roles import reply_field_columns
+from judgecal.io.sheets import PERIOD_COLUMN
 from judgecal.io.table import Table
 from judgecal.io.transcripts import as_json
-from judgecal.io.write import check_format, restored, write_frame
+from judgecal.io.write import check_table_suffix, unescape_formula, write_frame
 from judgecal.messages import InputError, Notice, count
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
@@ -30,7 +30,7 @@ from judgecal.stats.arrays import Ints
 
 FIRST_COLUMNS = (*IDS, "prompt", "context", "reference", "output")
 OF_THE_LABELS = {"label", "annotator", "note", "split", "label_source", "label_scale"}
-NOT_COPIED = (COMPUTED - {"model"}) | OF_THE_LABELS | {"label_categories", "period"}
+NOT_COPIED = (COMPUTED_COLUMNS - {"model"}) | OF_THE_LABELS | {"label_categories", "period"}
 
 
 @recorded("verdicts", "labels", "outputs")
@@ -73,7 +73,7 @@ def anchors(
     path = None if output is None else Path(output)
     target = None
     if path:
-        check_format(path)
+        check_table_suffix(path)
         target = claim(path, losses.to_anchors, inputs=[verdicts, labels, outputs], force=force)
     labelled, texts = read_both(verdicts, labels, outputs, over)
     text_row = rows_of_texts(labelled, texts)
@@ -121,8 +121,8 @@ def _check_found(labels: Table, texts: Table, text_row: Ints) -> list[Notice]:
 
 def _outputs(texts: Table, rows: Ints) -> pd.DataFrame:
     """These rows, without what a judge or a person said of them."""
-    left_out = {*NOT_COPIED, *FIRST_COLUMNS, *reply_fields(texts.columns)}
-    own = [name for name in texts.original_names if name in texts and name not in (*left_out, PERIOD)]
+    left_out = {*NOT_COPIED, *FIRST_COLUMNS, *reply_field_columns(texts.columns)}
+    own = [name for name in texts.original_names if name in texts and name not in (*left_out, PERIOD_COLUMN)]
     columns = {name: name for name in FIRST_COLUMNS if name in texts}
     # A prompt of the user's own asks for a text by the name that it had in their file.
     for name in [*(name for name in TEXT_COLUMNS if name in texts), *own]:
@@ -138,14 +138,14 @@ def _as_written(cell: object) -> object:
     """A cell that any format can hold. The writer defuses a formula itself."""
     if isinstance(cell, list | dict | np.ndarray):
         return as_json(cell.tolist() if isinstance(cell, np.ndarray) else cell)
-    return restored(cell) if isinstance(cell, str) else cell
+    return unescape_formula(cell) if isinstance(cell, str) else cell
 
 
 def _tasks(texts: Table, rows: Ints) -> "pd.Series[str]":
     """The tasks' ids, with a number after one that stands for several tasks."""
-    ids = pd.DataFrame({name: texts.coded(name).take(rows).texts() for name in (*IDS, PERIOD)})
-    ids["again"] = ids.groupby([*IDS, PERIOD]).cumcount()
-    which = ids.groupby(["task", PERIOD, "again"]).ngroup().groupby(ids["task"])
+    ids = pd.DataFrame({name: texts.coded(name).take(rows).texts() for name in (*IDS, PERIOD_COLUMN)})
+    ids["again"] = ids.groupby([*IDS, PERIOD_COLUMN]).cumcount()
+    which = ids.groupby(["task", PERIOD_COLUMN, "again"]).ngroup().groupby(ids["task"])
     numbered = ids["task"] + " #" + which.rank(method="dense").astype(int).astype(str)
     return numbered.where(which.transform("nunique") > 1, ids["task"])
 

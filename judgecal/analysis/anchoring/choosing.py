@@ -7,26 +7,26 @@ import pandas as pd
 
 from judgecal.analysis.anchoring.texts import texts_on
 from judgecal.data.dataset import Dataset
-from judgecal.data.joining import criteria_in
+from judgecal.data.joining import build_datasets
 from judgecal.data.options import ValueOptions
-from judgecal.io.sheets import DRAWN, PERIOD
+from judgecal.io.sheets import DRAW_COLUMN, PERIOD_COLUMN
 from judgecal.io.table import Table
 from judgecal.stats.arrays import Ints
 
-NOT_NEEDED = ("agent", "run", "judge", "repeat", "cluster", "text_hash", "output", DRAWN)
+NOT_NEEDED = ("agent", "run", "judge", "repeat", "cluster", "text_hash", "output", DRAW_COLUMN)
 
 
 def read_votes(labels: Table, text_row: Ints, options: ValueOptions) -> list[Dataset]:
     """For each criterion, the labels whose text was found. A task's id is its text's row."""
     table = labels.take(text_row >= 0)
-    who = zip(table.coded("annotator").texts(), table.coded(PERIOD).texts(), strict=True)
+    who = zip(table.coded("annotator").texts(), table.coded(PERIOD_COLUMN).texts(), strict=True)
     frame = table.frame.drop(columns=list(NOT_NEEDED), errors="ignore").assign(
         task=text_row[text_row >= 0],
         annotator=[f"{name} {period}".strip() for name, period in who],
         verdict="",
     )
     alone = replace(table, frame=frame, has_positional_ids=False)
-    return criteria_in(alone, alone, options, None)
+    return build_datasets(alone, alone, options, None)
 
 
 def candidates(criteria: list[Dataset], texts: Table) -> tuple[pd.DataFrame, int]:

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from judgecal.data.ids import ONLY_AGENT, describe_row, is_pairwise
-from judgecal.data.outputs import TEXT_COLUMNS, with_task
-from judgecal.data.period_tables import read_over
-from judgecal.data.texts import sameness_for, text_hashes
+from judgecal.data.ids import DEFAULT_AGENT, describe_row, is_pairwise
+from judgecal.data.outputs import TEXT_COLUMNS, with_task_column
+from judgecal.data.period_tables import read_table_with_periods
+from judgecal.data.texts import hash_comparison, text_hashes
 from judgecal.io.read import TableSource
-from judgecal.io.roles import with_roles
-from judgecal.io.sheet_labels import as_labels
-from judgecal.io.sheets import PERIOD, is_sheet, keys_of
+from judgecal.io.roles import map_by_name
+from judgecal.io.sheet_labels import as_label_table
+from judgecal.io.sheets import PERIOD_COLUMN, is_sheet, decode_keys
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.io.transcripts import content_text
@@ -26,14 +26,14 @@ def read_both(
     verdicts: TableSource, labels: TableSource | None, outputs: TableSource | None, over: str | None
 ) -> tuple[Table, Table]:
     """The labels, and the first of the outputs, the verdicts and the labels to have the texts."""
-    judged = read_over(verdicts, over, "verdicts")
-    given = judged if labels is None else read_over(labels, over, "labels")
-    labelled = as_labels(given)
+    judged = read_table_with_periods(verdicts, over, "verdicts")
+    given = judged if labels is None else read_table_with_periods(labels, over, "labels")
+    labelled = as_label_table(given)
     if is_pairwise(labelled):
         raise InputError(f"{labelled.name} holds pairs. Give labels on single outputs.")
     labelled.require("task", "label")
     if outputs is not None:
-        places = [with_task(read_over(outputs, over, "outputs"))]
+        places = [with_task_column(read_table_with_periods(outputs, over, "outputs"))]
         places[0].require("task", "output")
     else:
         places = [_as_outputs(table) for table in dict.fromkeys([judged, given])]
@@ -49,25 +49,25 @@ def read_both(
 def _as_outputs(table: Table) -> Table:
     """Verdicts or labels with their texts named by role, or a row for each output on a sheet."""
     if not is_sheet(table):
-        return with_roles(table, Source(table.name), "outputs")
+        return map_by_name(table, Source(table.name), "outputs")
     members = [
         (row, key.task, agents[0], run, key.period, key.text_hash)
-        for row, key in enumerate(keys_of(table))
+        for row, key in enumerate(decode_keys(table))
         for run, *agents in key.members
     ]
-    ids = pd.DataFrame(members, columns=["row", *IDS, PERIOD, "text_hash"])
+    ids = pd.DataFrame(members, columns=["row", *IDS, PERIOD_COLUMN, "text_hash"])
     rows = ids.pop("row").to_numpy()
     texts = {name: table.texts(name, rows) for name in TEXT_COLUMNS if name in table}
-    used = ids.loc[:, ~ids.isin(["", ONLY_AGENT]).all()]
+    used = ids.loc[:, ~ids.isin(["", DEFAULT_AGENT]).all()]
     return replace(table, frame=used.assign(**texts).set_axis(table.frame.index[rows]), original_names={})
 
 
 def rows_of_texts(labels: Table, texts: Table) -> Ints:
     """For each row of the labels, the row with its text, or −1 if that is gone or has changed."""
     pairs = _with_the_same_text(_with_the_same_ids(labels, texts), labels, texts)
-    if PERIOD in labels and PERIOD in texts:
-        theirs = labels.coded(PERIOD).codes_in(texts.coded(PERIOD).names)[pairs["label"]]
-        same = pd.Series(theirs == texts.coded(PERIOD).codes[pairs["text"]], pairs.index)
+    if PERIOD_COLUMN in labels and PERIOD_COLUMN in texts:
+        theirs = labels.coded(PERIOD_COLUMN).codes_in(texts.coded(PERIOD_COLUMN).names)[pairs["label"]]
+        same = pd.Series(theirs == texts.coded(PERIOD_COLUMN).codes[pairs["text"]], pairs.index)
         # A person's own column of dates may say when they labelled, unlike a sheet's key.
         pairs = pairs[same | ~same.groupby(pairs["label"]).transform("any")]
     _check_one_text_each(pairs, labels, texts)
@@ -88,7 +88,7 @@ def _with_the_same_text(pairs: pd.DataFrame, labels: Table, texts: Table) -> pd.
     recorded, now = text_hashes(labels), text_hashes(texts)
     if recorded is None or now is None:
         return pairs
-    same = sameness_for(labels)
+    same = hash_comparison(labels)
     hashes = zip(now(pairs["text"].to_numpy()), recorded(pairs["label"].to_numpy()), strict=True)
     return pairs[np.array([not (a and b) or same(a, b) for a, b in hashes], bool)]
 

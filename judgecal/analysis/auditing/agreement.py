@@ -6,19 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.analysis.auditing.disagreements import MAX_LISTED
-from judgecal.analysis.auditing.people import Panel, contested
+from judgecal.analysis.auditing.people import AnnotatorPanel, contested_records
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.study import Study
-from judgecal.results.judge import AgreementCounts, Confusion, Votes
-from judgecal.results.people import People
+from judgecal.results.judge import AgreementCounts, BinaryConfusion, PairVoteCounts
+from judgecal.results.people import HumanAgreement
 from judgecal.stats.arrays import Bools, Floats, Ints, sum_by
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.means import Rows
+from judgecal.stats.means import WeightedRows
 from judgecal.stats.reliability import pairs_of_votes
 
 
 @dataclass(frozen=True, eq=False)
-class AmongPeople:
+class AnnotatorAgreement:
     """Agreement between two labels of one item."""
 
     study: Study
@@ -50,23 +50,23 @@ class AmongPeople:
         some = pairs > 0
         if not some.any():
             return Estimate.undefined("no output was labelled by two people")
-        rows = Rows(self.study.data.items.cluster[several[some]], np.ones(some.sum()))
+        rows = WeightedRows(self.study.data.items.cluster[several[some]], np.ones(some.sum()))
         return rows.mean(agreeing[some] / pairs[some]).rate(self.study.confidence)
 
-    def overall(self) -> People:
+    def overall(self) -> HumanAgreement:
         """The figures over all the study's items."""
         labels, items = self.study.data.labels.annotator_votes, self.study.labelled_items
         (several, counts), has_ties = self._among(items), labels.outcome.tie is not None
-        people = People(
+        people = HumanAgreement(
             n_annotators=len(np.unique(labels.annotator.codes)),
             n_outputs=len(several),
             agreement=self.agreement(items),
             without_ties=self.agreement(items, ties=False) if has_ties else None,
-            votes=Votes(*counts.sum(axis=1).tolist()) if has_ties else None,
+            votes=PairVoteCounts(*counts.sum(axis=1).tolist()) if has_ties else None,
         )
         if not len(several):
             return people
-        panel = Panel(self.study)
+        panel = AnnotatorPanel(self.study)
         split = panel.split_on()
         return replace(
             people,
@@ -74,11 +74,11 @@ class AmongPeople:
             alpha_level="interval" if labels.outcome.continuous else "nominal",
             annotators=tuple(panel.annotators()),
             n_split=len(split),
-            split_on=tuple(contested(self.study, split[:MAX_LISTED], [])),
+            split_on=tuple(contested_records(self.study, split[:MAX_LISTED], [])),
         )
 
 
-def scores_and_votes(study: Study, judge: int) -> tuple[Floats, Floats]:
+def verdicts_and_votes(study: Study, judge: int) -> tuple[Floats, Floats]:
     """Every vote on an output that the judge scored, after the judge's verdict on that output."""
     labels = study.data.labels
     score = study.data.verdicts.score[judge, labels.item]
@@ -86,20 +86,20 @@ def scores_and_votes(study: Study, judge: int) -> tuple[Floats, Floats]:
     return score[counted], labels.value[counted]
 
 
-def plain_counts(study: Study, judge: int) -> AgreementCounts:
+def agreement_counts(study: Study, judge: int) -> AgreementCounts:
     """What a user would count by hand."""
-    score, vote = scores_and_votes(study, judge)
+    score, vote = verdicts_and_votes(study, judge)
     if not study.data.same_outcome:
         return AgreementCounts(len(vote), None)
     return AgreementCounts(len(vote), int(study.label_outcome.equal(score, vote).sum()))
 
 
-def confusion(domain: Domain) -> Confusion | None:
+def binary_confusion(domain: Domain) -> BinaryConfusion | None:
     """For pass/fail: the votes on an agent's scored outputs, by the judge's verdict."""
     if not (domain.comparable and domain.data.labels.outcome.binary):
         return None
     score, vote, _ = domain.scored.votes
-    return Confusion(
+    return BinaryConfusion(
         both_pass=float(score @ vote),
         judge_only=float(score @ (1 - vote)),
         people_only=float((1 - score) @ vote),
@@ -107,7 +107,7 @@ def confusion(domain: Domain) -> Confusion | None:
     )
 
 
-def table_of_counts(domain: Domain) -> dict[str, dict[str, int]] | None:
+def category_confusion(domain: Domain) -> dict[str, dict[str, int]] | None:
     """For categories: the same, by label and then by verdict."""
     names = domain.data.labels.outcome.categories
     if not names:

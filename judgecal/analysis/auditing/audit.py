@@ -7,34 +7,34 @@ from typing import NamedTuple, Unpack, get_args
 
 import numpy as np
 
-from judgecal.analysis.auditing.agreement import AmongPeople
-from judgecal.analysis.auditing.causes import Causes
-from judgecal.analysis.auditing.cautions import cautions, held_out
+from judgecal.analysis.auditing.agreement import AnnotatorAgreement
+from judgecal.analysis.auditing.causes import BiasChecks
+from judgecal.analysis.auditing.cautions import audit_notices, held_out_notices
 from judgecal.analysis.auditing.disagreements import MAX_LISTED, all_disagreements
 from judgecal.analysis.auditing.judges import audit_judge
 from judgecal.analysis.auditing.labels_alone import audit_labels
-from judgecal.analysis.auditing.pass_marks import AUTO, allowing_for_folds, with_best_pass_marks
-from judgecal.analysis.auditing.people import Panel, contested, contradicted
-from judgecal.analysis.auditing.precision import precision_of
+from judgecal.analysis.auditing.pass_marks import AUTO, with_cv_inflation, with_best_pass_marks
+from judgecal.analysis.auditing.people import AnnotatorPanel, contested_records, contradicted_items
+from judgecal.analysis.auditing.precision import label_efficiency
 from judgecal.analysis.auditing.ranking import ranking
-from judgecal.analysis.auditing.side_by_side import side_by_side
+from judgecal.analysis.auditing.side_by_side import compare_judges
 from judgecal.analysis.auditing.slices import slices
-from judgecal.analysis.estimating.headline import Headline, headline_of
-from judgecal.analysis.estimating.study import Study, agents_and_pairs
+from judgecal.analysis.estimating.headline import CombinedEstimator, combine_judges
+from judgecal.analysis.estimating.study import Study, select_agents_and_pairs
 from judgecal.checks import confidence_level, one_of, proportion
-from judgecal.data.covariates import Covariates, with_texts
+from judgecal.data.covariates import Covariates, with_text_hashes
 from judgecal.data.dataset import Dataset
 from judgecal.data.holding_out import with_holdout
-from judgecal.data.joining import criteria_in
+from judgecal.data.joining import build_datasets
 from judgecal.data.label_origins import Split
 from judgecal.data.options import LabelOptions
 from judgecal.data.outputs import read_outputs
 from judgecal.data.several_files import VerdictSources
-from judgecal.data.tables import EarlierSources, read_earlier, read_tables, with_no_verdicts
+from judgecal.data.tables import EarlierSources, read_earlier_labels, read_tables, labels_only_tables
 from judgecal.io.read import TableSource
 from judgecal.messages import AmbiguousError, InputError
 from judgecal.results.audit import (
-    MIXED,
+    MIXED_KIND,
     AgentHeadline,
     Audit,
     ClassHeadline,
@@ -122,24 +122,24 @@ def audit(
         {"min_s_minus_f": min_s_minus_f, "max_favour": max_favour, "max_offset": max_offset}
     )
     one_of(split, "`split`", get_args(Split))
-    asked = _Asked(by, split, proportion(epsilon, "`epsilon`"), options.get("pass_at") == AUTO)
+    asked = _AuditSettings(by, split, proportion(epsilon, "`epsilon`"), options.get("pass_at") == AUTO)
     options = options | {"pass_at": None} if asked.picks_pass_mark else options
     texts, notices = (None, []) if outputs is None else read_outputs(outputs)
     judged, labelled = read_tables(verdicts, labels)
-    before = read_earlier(earlier, judged, texts)
+    before = read_earlier_labels(earlier, judged, texts)
     if before or "text_hash" in labelled:
-        judged, labelled = with_texts(judged, labelled, texts)
+        judged, labelled = with_text_hashes(judged, labelled, texts)
     labels_alone = labels is None and "verdict" not in judged and "label" in judged
     if labels_alone:
-        judged, labelled = with_no_verdicts(verdicts, judged)
+        judged, labelled = labels_only_tables(verdicts, judged)
 
     def study_of(data: Dataset) -> Study:
         data = with_holdout(replace(data, notices=(*data.notices, *notices)), holdout)
-        study = Study.from_options(data, *agents_and_pairs(data, agent, baseline), judge, options, level)
+        study = Study.from_options(data, *select_agents_and_pairs(data, agent, baseline), judge, options, level)
         covariates = Covariates(data, texts, family or {})
         return replace(study, covariates=covariates, thresholds=thresholds)
 
-    criteria = criteria_in(
+    criteria = build_datasets(
         judged, labelled, options, judge, earlier=before, any_scales=asked.picks_pass_mark
     )
     studies = list(map(study_of, criteria))
@@ -147,21 +147,21 @@ def audit(
         return audit_labels([study.in_split(split) for study in studies])
     if asked.picks_pass_mark and not any(study.verdict_outcome.scale for study in studies):
         raise InputError("`pass_at='auto'` needs a judge that gives scores. Leave it out.")
-    audits = [_audit(study, asked) for study in studies]
+    audits = [_audit_criterion(study, asked) for study in studies]
     if len(audits) == 1:
         return audits[0]
     kinds = {each.kind for each in audits}
-    return CriteriaAudit(kind=kinds.pop() if len(kinds) == 1 else MIXED, criteria=tuple(audits))
+    return CriteriaAudit(kind=kinds.pop() if len(kinds) == 1 else MIXED_KIND, criteria=tuple(audits))
 
 
-class _Asked(NamedTuple):
+class _AuditSettings(NamedTuple):
     by: str | None
     split: Split | None
     epsilon: float
     picks_pass_mark: bool
 
 
-def _for_the_judges(study: Study, split: Split | None) -> Study:
+def _without_held_out(study: Study, split: Split | None) -> Study:
     """Unless they are asked for, held-out labels reach no figure by which a judge is chosen."""
     is_held = study.data.labels.held_out
     if split or not is_held.any():
@@ -173,10 +173,10 @@ def _for_the_judges(study: Study, split: Split | None) -> Study:
 
 
 def _judges(study: Study, marks: Mapping[int, float], epsilon: float) -> dict[int, JudgeAudit]:
-    causes, everyone, audits = Causes(study), Panel(study), {}
+    causes, everyone, audits = BiasChecks(study), AnnotatorPanel(study), {}
     for judge in study.judges:
         fair = study.without_examples([judge])
-        panel = everyone if fair is study else Panel(fair)
+        panel = everyone if fair is study else AnnotatorPanel(fair)
         audits[judge] = replace(
             audit_judge(study, causes, judge),
             pass_at=marks.get(judge),
@@ -186,19 +186,19 @@ def _judges(study: Study, marks: Mapping[int, float], epsilon: float) -> dict[in
     return audits
 
 
-def _audit(whole: Study, asked: _Asked) -> Audit:
+def _audit_criterion(whole: Study, asked: _AuditSettings) -> Audit:
     """Audit one criterion."""
     marks: dict[int, float] = {}
     if asked.picks_pass_mark and whole.verdict_outcome.scale:
         whole, marks = with_best_pass_marks(whole, asked.split)
     study = whole.in_split(asked.split)
-    tuning = _for_the_judges(study, asked.split)
+    tuning = _without_held_out(study, asked.split)
     if marks and asked.split != "holdout":
-        tuning = allowing_for_folds(tuning)
+        tuning = with_cv_inflation(tuning)
     data, items, by_judge = study.data, study.items, _judges(tuning, marks, asked.epsilon)
-    judges, doubted = tuple(by_judge.values()), contradicted(tuning)
+    judges, doubted = tuple(by_judge.values()), contradicted_items(tuning)
     n_held_out = len(study.labelled_items) - len(tuning.labelled_items)
-    headline, people = headline_of(study, tuning), AmongPeople(study)
+    headline, people = combine_judges(study, tuning), AnnotatorAgreement(study)
     return Audit(
         **outcome_fields(study.label_outcome, study.verdict_outcome),
         criterion=data.criterion,
@@ -220,20 +220,20 @@ def _audit(whole: Study, asked: _Asked) -> Audit:
         agents=tuple(_agents(study, headline, people)),
         gaps=tuple(_gaps(study, headline, people)),
         ranking=ranking(study, headline.estimator),
-        precision=precision_of(study, headline),
+        precision=label_efficiency(study, headline),
         people=people.overall(),
         judges=judges,
-        side_by_side=side_by_side(tuning, by_judge),
+        side_by_side=compare_judges(tuning, by_judge),
         n_second_look=len(doubted),
-        second_look=tuple(contested(tuning, doubted[:MAX_LISTED], tuning.judges)),
+        second_look=tuple(contested_records(tuning, doubted[:MAX_LISTED], tuning.judges)),
         sliced_by=asked.by,
         slices=tuple(slices(tuning, headline, asked.by)) if asked.by else (),
-        warnings=(*data.notices, *cautions(study, judges), *held_out(n_held_out)),
+        warnings=(*data.notices, *audit_notices(study, judges), *held_out_notices(n_held_out)),
         _disagreements=LazyFrame(partial(all_disagreements, tuning)),
     )
 
 
-def _agents(study: Study, headline: Headline, people: AmongPeople) -> Iterator[AgentHeadline]:
+def _agents(study: Study, headline: CombinedEstimator, people: AnnotatorAgreement) -> Iterator[AgentHeadline]:
     for agent in study.agents:
         domain = headline.estimator.main.domain(agent)
         yield AgentHeadline(
@@ -249,7 +249,7 @@ def _agents(study: Study, headline: Headline, people: AmongPeople) -> Iterator[A
         )
 
 
-def _gaps(study: Study, headline: Headline, people: AmongPeople) -> Iterator[GapHeadline]:
+def _gaps(study: Study, headline: CombinedEstimator, people: AnnotatorAgreement) -> Iterator[GapHeadline]:
     names, items = study.data.agents, study.data.items
     corrected = headline.estimator.corrected_gaps(study.pairs, study.confidence)
     by_class = {name: e.corrected_gaps(study.pairs, study.confidence) for name, e in headline.classes.items()}

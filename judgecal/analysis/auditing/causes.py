@@ -5,31 +5,31 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
-from judgecal.analysis.auditing.label_noise import NOISE_COULD_EXPLAIN, beyond_label_noise
+from judgecal.analysis.auditing.label_noise import NOISE_COULD_EXPLAIN, signs_beyond_label_noise
 from judgecal.analysis.auditing.length import LengthFit, fit_length, tilt_from_length
-from judgecal.analysis.auditing.standing import Kinship, checked_domains, family_effect
+from judgecal.analysis.auditing.standing import FamilyGroups, labelled_domains, family_effect
 from judgecal.analysis.estimating.domains import Domain
-from judgecal.analysis.estimating.estimator import Quantity
+from judgecal.analysis.estimating.estimator import GapQuantity
 from judgecal.analysis.estimating.study import Study
-from judgecal.io.families import related
-from judgecal.results.findings import AgentEffect, Cause, finding_of
-from judgecal.stats.estimate import Estimate, jointly
+from judgecal.io.families import families_overlap
+from judgecal.results.findings import AgentEffect, Cause, check_outcome
+from judgecal.stats.estimate import Estimate, bonferroni_level
 from judgecal.stats.intervals import UNBOUNDED
 from judgecal.stats.statistic import Statistic
 
-Name = Literal["position", "length", "family"]
+CauseName = Literal["position", "length", "family"]
 UNORDERED = "categories have no order in which one could be given more"
 
 
 @dataclass(frozen=True, eq=False)
-class Causes:
+class BiasChecks:
     """The checks on the judges in a study."""
 
     study: Study
     _fits: dict[tuple[int, int | None], LengthFit] = field(default_factory=dict)
 
-    def _cause(self, name: Name, effect: Estimate, agents: tuple[AgentEffect, ...] = ()) -> Cause:
-        finding = finding_of(effect, self.study.bias_tolerance)
+    def _cause(self, name: CauseName, effect: Estimate, agents: tuple[AgentEffect, ...] = ()) -> Cause:
+        finding = check_outcome(effect, self.study.bias_tolerance)
         bound = max(map(abs, effect.limits)) if finding == "ruled_out" else None
         return Cause(name, finding, effect, bound, effect.reason, agents)
 
@@ -79,13 +79,13 @@ class Causes:
         agents = tuple(
             AgentEffect(n, self._smaller_slope(f, study.confidence)) for n, f in fits.items()
         )
-        level = jointly(study.bias_check_level, 1 + several)
+        level = bonferroni_level(study.bias_check_level, 1 + several)
         on_average = self._cause("length", self._smaller_slope(fit, level), agents)
-        domains = checked_domains(study, judge)
+        domains = labelled_domains(study, judge)
         candidates = [(on_average, fit, domains)]
         # A mean near zero can hide a large effect on the one agent whose outputs are long.
         for domain in domains if several else ():
-            effect = self._smaller_slope(fits[domain.name], jointly(level, len(fits)))
+            effect = self._smaller_slope(fits[domain.name], bonferroni_level(level, len(fits)))
             own = replace(self._cause("length", effect, agents), shown_for=domain.name)
             candidates.append((own, fits[domain.name], [domain]))
         return self._beyond_noise([c for c in candidates if c[0].finding == "found"]) or on_average
@@ -96,29 +96,29 @@ class Causes:
         def clarity(cause: Cause) -> tuple[bool, float]:
             return cause.shown_for is None, min(map(abs, cause.effect.limits))
 
-        level, found = jointly(self.study.confidence, len(seen)), []
+        level, found = bonferroni_level(self.study.confidence, len(seen)), []
         for cause, fit, domains in seen:
             on_score = fit.over_label + fit.on_label
-            if cause.effect.side in beyond_label_noise(on_score, fit.on_label, domains, level):
+            if cause.effect.side in signs_beyond_label_noise(on_score, fit.on_label, domains, level):
                 found.append(cause)
         if found or not seen:
             return max(found, key=clarity, default=None)
         clearest = max((cause for cause, *_ in seen), key=clarity)
         return replace(clearest, finding="not_enough_data", reason=NOISE_COULD_EXPLAIN)
 
-    def tilt_from_length(self, judge: int) -> Quantity | None:
+    def tilt_from_length(self, judge: int) -> GapQuantity | None:
         """How much of each gap's tilt its agents' lengths account for, if lengths are known."""
         overall = self._fit(judge)
         if overall is None:
             return None
         return partial(tilt_from_length, lambda domain: self._fit_on(judge, [domain]) or overall)
 
-    def _kinship(self, judge: int, family: str) -> Kinship | None:
-        domains, fit = checked_domains(self.study, judge), self._fit(judge)
+    def _kinship(self, judge: int, family: str) -> FamilyGroups | None:
+        domains, fit = labelled_domains(self.study, judge), self._fit(judge)
         own = [
             domain
             for domain in domains
-            if related(family, self.study.covariates.families[domain.name])
+            if families_overlap(family, self.study.covariates.families[domain.name])
         ]
         if fit and own and self.length(judge).shown_for in [domain.name for domain in own]:
             fit = self._fit_on(judge, own)
@@ -127,7 +127,7 @@ class Causes:
         if not (own and others):
             return None
         doubt = self.study.by_judge[judge].main.annotators.group_difference_error(own, others)
-        return Kinship(own, others, usable, doubt)
+        return FamilyGroups(own, others, usable, doubt)
 
     def family(self, judge: int) -> Cause:
         """Whether agents of the judge's own family get more than anything else accounts for."""
@@ -144,7 +144,7 @@ class Causes:
             elif not study.sampling.is_clear:
                 reason = "it is unclear how the labels were drawn"
             return self._cause("family", Estimate.undefined(reason))
-        strangers = [j for j in study.judges if not related(family, families[names[j]])]
+        strangers = [j for j in study.judges if not families_overlap(family, families[names[j]])]
         peers = list(filter(None, (self._kinship(j, family) for j in strangers)))
         effect, agents, doubt = family_effect(study, kin, peers, self.study.bias_check_level)
         cause = Cause("family", "not_enough_data", effect, agents=agents)

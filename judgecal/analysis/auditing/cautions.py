@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from judgecal.analysis.estimating.study import Study
-from judgecal.data.design_inference import NEARLY_ALL
+from judgecal.data.design_inference import CENSUS_SHARE
 from judgecal.messages import Notice, count, listing
 from judgecal.results.judge import AgentAudit, GapAudit, JudgeAudit
 
-UNEVEN = 0.02
-FEWEST_TO_REMARK = 5
+MIN_NOTABLE_SHARE = 0.02
+MIN_LABELS_FOR_NEVER_AGREES = 5
 
 
-def cautions(study: Study, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
+def audit_notices(study: Study, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
     """Say what is unscored, unlabelled or unpaired."""
     yield from study.covariates.notices
     yield from study.sampling.notices
@@ -24,7 +24,7 @@ def cautions(study: Study, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
     if (
         counts
         and counts.agree == 0
-        and counts.n >= FEWEST_TO_REMARK
+        and counts.n >= MIN_LABELS_FOR_NEVER_AGREES
         and not study.label_outcome.scale
     ):
         yield Notice(
@@ -43,7 +43,7 @@ def cautions(study: Study, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
         )
 
 
-def held_out(n: int) -> list[Notice]:
+def held_out_notices(n: int) -> list[Notice]:
     """Say what becomes of the labels that are held out."""
     message = (
         f"The {count(n, 'held-out label')} correct the product's own figures, and count for no "
@@ -96,7 +96,7 @@ def _unscored(study: Study, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
         unknown &= not study.data.labelled[unscored].any()
         part = f"{judge.judge} {n_unscored:,}" if len(judges) > 1 else count(n_unscored, "output")
         worst = max(shares, key=shares.__getitem__)
-        if shares[worst] - min(shares.values()) >= UNEVEN:
+        if shares[worst] - min(shares.values()) >= MIN_NOTABLE_SHARE:
             part, uneven = f"{part} (unevenly: {shares[worst]:.0%} of {worst})", True
         parts.append(part)
     treated = "Only corrected figures cover them."
@@ -114,11 +114,11 @@ def _unlabelled(agents: Sequence[AgentAudit]) -> Iterator[Notice]:
         yield Notice("no_labels", f"No labels, and so no corrected figure{whose}.")
     labelled = [agent for agent in agents if agent.n_labelled]
     missing = sum(_outputs(agent) - agent.n_labelled for agent in labelled)
-    if not labelled or missing > (1 - NEARLY_ALL) * sum(map(_outputs, labelled)):
+    if not labelled or missing > (1 - CENSUS_SHARE) * sum(map(_outputs, labelled)):
         return
     worst = min(labelled, key=lambda agent: agent.n_labelled / _outputs(agent))
     share = (_outputs(worst) - worst.n_labelled) / _outputs(worst)
-    if share >= UNEVEN:
+    if share >= MIN_NOTABLE_SHARE:
         whose = worst.agent if len(agents) > 1 else "the estimate"
         yield Notice(
             "nearly_all_labelled",

@@ -8,19 +8,19 @@ from functools import cached_property, reduce
 import numpy as np
 
 from judgecal.analysis.estimating.domains import Domain
-from judgecal.analysis.estimating.estimator import Estimator, JoinedEstimator, joined
+from judgecal.analysis.estimating.estimator import Estimator, JoinedEstimator, envelope
 from judgecal.analysis.estimating.study import Study
 from judgecal.data.outcomes.errors import NO_VARIATION
 from judgecal.stats.arrays import Bools, Floats
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.intervals import DOUBLE
-from judgecal.stats.paired import Paired
+from judgecal.stats.intervals import DOUBLE_DIFFERENCE
+from judgecal.stats.paired import PairedDifferences
 from judgecal.stats.statistic import Statistic
 
 Measure = Callable[[Domain], Statistic]
 
 
-def over_agents(study: Study, estimator: Estimator, measure: Measure) -> Statistic:
+def mean_over_agents(study: Study, estimator: Estimator, measure: Measure) -> Statistic:
     """The mean of a measure over the agents for which it is known."""
     parts = [measure(estimator.domain(agent)) for agent in study.agents]
     return Statistic.mean([part for part in parts if part.defined] or parts)
@@ -38,7 +38,7 @@ def correlation(domain: Domain) -> Statistic:
     return (covariance / variance.transformed(root, 0.5 / root) / spread).clipped(-1, 1)
 
 
-def merit(domain: Domain) -> Statistic:
+def selection_score(domain: Domain) -> Statistic:
     """The agreement or, across two scales, the correlation, times the share that was scored."""
     if not domain.n_labelled:
         return Statistic.undefined(f"no output{domain.of_agent} has a label")
@@ -52,7 +52,7 @@ def merit(domain: Domain) -> Statistic:
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class JudgeCandidate:
     """A judge, or a vote of judges, with its verdict on every item."""
 
     study: Study
@@ -62,7 +62,7 @@ class Entrant:
     @cached_property
     def merits(self) -> list[Statistic]:
         """Its merit under each design that may have been used."""
-        return [over_agents(self.study, each, merit) for each in self.estimator.by_design]
+        return [mean_over_agents(self.study, each, selection_score) for each in self.estimator.by_design]
 
     @property
     def merit(self) -> float:
@@ -75,7 +75,7 @@ class Entrant:
         items, labels = self.study.labelled_items, self.study.data.labels
         return labels.outcome.agree(self.score[items], labels.merged[items])
 
-    def minus(self, other: "Entrant", level: float) -> Estimate:
+    def minus(self, other: "JudgeCandidate", level: float) -> Estimate:
         """The paired difference in merit. It is clear of zero only if any exact test agrees."""
         lead = self._lead_over(other, level)
         if not (lead.side and self._can_be_counted):
@@ -84,20 +84,20 @@ class Entrant:
             return lead
         return lead.with_limits(min(lead.limits[0], 0), max(lead.limits[1], 0))
 
-    def _lead_over(self, other: "Entrant", level: float) -> Estimate:
+    def _lead_over(self, other: "JudgeCandidate", level: float) -> Estimate:
         pairs = zip(self.merits, other.merits, strict=True)
-        return reduce(joined, ((ours - theirs).confidence_interval(level, DOUBLE) for ours, theirs in pairs))
+        return reduce(envelope, ((ours - theirs).confidence_interval(level, DOUBLE_DIFFERENCE) for ours, theirs in pairs))
 
-    def exact_p(self, other: "Entrant") -> float:
+    def exact_p(self, other: "JudgeCandidate") -> float:
         """The sign test on the labelled outputs that just one of the two gets right."""
         unit = self.study.data.items.cluster[self.study.labelled_items]
-        return Paired(self.is_right.astype(float) - other.is_right, unit).sign_test()
+        return PairedDifferences(self.is_right.astype(float) - other.is_right, unit).sign_test()
 
     @property
     def _can_be_counted(self) -> bool:
         return self.study.sampling.is_self_weighting and self.study.data.same_outcome
 
-    def beats(self, other: "Entrant", level: float) -> bool:
+    def beats(self, other: "JudgeCandidate", level: float) -> bool:
         """Whether it is shown to be better: by the exact test, where plain counts are fair."""
         if self.merit <= other.merit:
             return False

@@ -3,22 +3,22 @@
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.auditing.selection import evenly
+from judgecal.analysis.auditing.selection import balanced_selection
 from judgecal.analysis.estimating.study import Study
 from judgecal.io import hints
-from judgecal.io.roles import usual_columns
+from judgecal.io.roles import columns_for_role
 from judgecal.io.table import Table
 from judgecal.results.judge import Disagreement, disagreements_frame
-from judgecal.results.shortening import within
+from judgecal.results.shortening import shorten_texts
 from judgecal.stats.arrays import Floats, Ints, mean_by
 
 MAX_LISTED = 200
-LISTED_FOR_EACH_AGENT, MOST_OF_MANY_AGENTS = 20, 1000
-MOST_CHARACTERS = 1_000_000
+LISTED_PER_AGENT, MAX_LISTED_MANY_AGENTS = 20, 1000
+MAX_LISTED_CHARACTERS = 1_000_000
 """Of a list's outputs in all, and as many of its prompts and of each other text."""
 
 
-def disagreeing(study: Study, judge: int) -> Ints:
+def disagreeing_items(study: Study, judge: int) -> Ints:
     """The items whose verdict lies far from their label, and which most votes are against.
 
     For one product they are in the file's order, and every score that does not agree is one. For
@@ -40,15 +40,15 @@ def disagreeing(study: Study, judge: int) -> Ints:
     return found[np.argsort(study.data.items.row[found])] if len(study.agents) == 1 else found
 
 
-def listed(study: Study, judge: int, items: Ints) -> tuple[Disagreement, ...]:
+def listed_disagreements(study: Study, judge: int, items: Ints) -> tuple[Disagreement, ...]:
     """Those that may be read or, of many, a selection that is even over agents and directions."""
     items = items[study.reportable[items]]
-    most = min(max(MAX_LISTED, LISTED_FOR_EACH_AGENT * len(study.agents)), MOST_OF_MANY_AGENTS)
+    most = min(max(MAX_LISTED, LISTED_PER_AGENT * len(study.agents)), MAX_LISTED_MANY_AGENTS)
     agents = np.zeros(len(items), np.intp)
     for side in study.data.items.sides:
         agents = agents * len(study.data.agents) + side.codes[items]
-    chosen = items[evenly([agents, _directions(study, judge, items)], most)]
-    return tuple(records(study, judge, chosen))
+    chosen = items[balanced_selection([agents, _directions(study, judge, items)], most)]
+    return tuple(disagreement_records(study, judge, chosen))
 
 
 def _directions(study: Study, judge: int, items: Ints) -> Ints:
@@ -62,9 +62,9 @@ def _directions(study: Study, judge: int, items: Ints) -> Ints:
 def all_disagreements(study: Study) -> pd.DataFrame:
     """Every disagreement of every judge, with whole texts and all of the user's own columns."""
     data, labels = study.data, study.data.labels
-    chosen = {j: disagreeing(study.without_examples([j]), j) for j in study.judges}
+    chosen = {j: disagreeing_items(study.without_examples([j]), j) for j in study.judges}
     frame = disagreements_frame(
-        {data.judges[judge]: records(study, judge, items, None) for judge, items in chosen.items()},
+        {data.judges[judge]: disagreement_records(study, judge, items, None) for judge, items in chosen.items()},
         several_agents=len(data.agents) > 1,
     )
     verdict_rows = np.concatenate([data.verdicts.row[j, items] for j, items in chosen.items()])
@@ -79,9 +79,9 @@ def all_disagreements(study: Study) -> pd.DataFrame:
 
 def _text_column(table: Table, role: str) -> str:
     """The column that holds one of an output's texts, or the judge's reasons, under any name."""
-    found = usual_columns(role, table.columns)
+    found = columns_for_role(role, table.columns)
     if role == "explanation" and not found:
-        named = {column: set(hints.words_of(column)) for column in table.columns}
+        named = {column: set(hints.name_words(column)) for column in table.columns}
         found = [
             c
             for c, words in named.items()
@@ -126,23 +126,23 @@ def _cells(table: Table, column: str, rows: Ints) -> list[str]:
     ]
 
 
-def texts_of(
-    study: Study, role: str, chosen: Ints, side: int = 0, total: int | None = MOST_CHARACTERS
+def item_texts(
+    study: Study, role: str, chosen: Ints, side: int = 0, total: int | None = MAX_LISTED_CHARACTERS
 ) -> list[str]:
     """One of the texts of each item, from the outputs or from beside the verdicts."""
     column = role if study.covariates.outputs else _text_column(study.data.items.table, role)
     texts = study.covariates.texts(column, chosen, side)
-    return within(texts, total) if total else texts
+    return shorten_texts(texts, total) if total else texts
 
 
-def records(
-    study: Study, judge: int, chosen: Ints, total: int | None = MOST_CHARACTERS
+def disagreement_records(
+    study: Study, judge: int, chosen: Ints, total: int | None = MAX_LISTED_CHARACTERS
 ) -> list[Disagreement]:
     """What a judge and the people said of these items, with their texts."""
     data, items, scores = study.data, study.data.items, study.data.verdicts.score[judge, chosen]
 
     def texts(role: str, side: int = 0) -> list[str]:
-        return texts_of(study, role, chosen, side, total)
+        return item_texts(study, role, chosen, side, total)
 
     absent, reasons = [None] * len(chosen), _text_column(items.table, "explanation")
     explanations = _cells(items.table, reasons, data.verdicts.row[judge, chosen])
@@ -153,7 +153,7 @@ def records(
         items.run.take(chosen).texts(),
         ["" if np.isnan(v) else study.verdict_outcome.result_value(v) for v in scores.tolist()],
         map(study.label_outcome.result_value, data.labels.merged[chosen].tolist()),
-        within(explanations, total) if total else explanations,
+        shorten_texts(explanations, total) if total else explanations,
         texts("prompt"),
         texts("reference"),
         texts("output"),

@@ -3,11 +3,11 @@
 import numpy as np
 
 from judgecal.analysis.estimating.study import Study
-from judgecal.io.words import as_number
+from judgecal.io.words import parse_number
 from judgecal.stats.arrays import Floats, Ints
 
-MOSTLY_KNOWN = 0.5
-UNITS = {"usd": 1, "s": 1, "seconds": 1, "ms": 1000}
+MIN_RECORDED_SHARE = 0.5
+UNIT_DIVISORS = {"usd": 1, "s": 1, "seconds": 1, "ms": 1000}
 """How many of each make a dollar or a second."""
 
 
@@ -19,7 +19,7 @@ def cost_per_1000(study: Study, judge: int) -> float | None:
     return float(1000 * np.nanmean(costs) * len(items) / len(np.unique(items)))
 
 
-def latency(study: Study, judge: int) -> float | None:
+def median_latency(study: Study, judge: int) -> float | None:
     """The median seconds of a call."""
     found = _recorded(study, judge, "latency")
     return None if found is None else float(np.nanmedian(found[0]))
@@ -28,7 +28,7 @@ def latency(study: Study, judge: int) -> float | None:
 def _recorded(study: Study, judge: int, name: str) -> tuple[Floats, Ints] | None:
     """A figure for each of a judge's calls, and the call's item, if most calls have one."""
     table, calls = study.data.items.table, study.data.verdicts.calls
-    in_units = {f"judge_{name}": 1, name: 1} | {f"{name}_{unit}": n for unit, n in UNITS.items()}
+    in_units = {f"judge_{name}": 1, name: 1} | {f"{name}_{unit}": n for unit, n in UNIT_DIVISORS.items()}
     column = next((column for column in in_units if column in table), None)
     if column is None:
         return None
@@ -37,8 +37,8 @@ def _recorded(study: Study, judge: int, name: str) -> tuple[Floats, Ints] | None
     if not column.startswith("judge_") and _is_the_agents_own(codes, calls.item):
         return None
     own = (calls.judge == judge) & study.in_scope[calls.item]
-    numbers = np.array([as_number(text.lstrip("$")) for text in coded.names])[codes[own]]
-    if np.count_nonzero(numbers >= 0) <= MOSTLY_KNOWN * len(numbers):
+    numbers = np.array([parse_number(text.lstrip("$")) for text in coded.names])[codes[own]]
+    if np.count_nonzero(numbers >= 0) <= MIN_RECORDED_SHARE * len(numbers):
         return None
     return np.where(numbers >= 0, numbers / in_units[column], np.nan), calls.item[own]
 

@@ -14,22 +14,22 @@ from judgecal.analysis.estimating.estimator import (
     CORRECTED,
     MEASURED,
     Estimator,
-    Quantity,
-    all_joined,
-    joined,
+    GapQuantity,
+    envelopes,
+    envelope,
 )
 from judgecal.analysis.estimating.gaps import NOTHING_UNSCORED, Gaps
 from judgecal.analysis.estimating.study import Study
-from judgecal.analysis.estimating.unseen import with_unseen_errors
+from judgecal.analysis.estimating.unseen import widen_for_unseen_errors
 from judgecal.results.judge import AgentAudit, GapAudit, Win
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.intervals import DOUBLE, SIGNED, UNBOUNDED
+from judgecal.stats.intervals import DOUBLE_DIFFERENCE, SIGNED_RANGE, UNBOUNDED
 from judgecal.stats.statistic import Statistic
 
-WINS: dict[int, Win] = {1: "survives", 0: "not_shown", -1: "reversed"}
+WIN_BY_SIGN: dict[int, Win] = {1: "survives", 0: "not_shown", -1: "reversed"}
 
 
-class AgentFigures(NamedTuple):
+class AgentEstimates(NamedTuple):
     """An agent's record, and what statuses rest on.
 
     Attributes:
@@ -48,7 +48,7 @@ class AgentFigures(NamedTuple):
     offset_without_noise: Estimate
 
 
-class GapFigures(NamedTuple):
+class GapEstimates(NamedTuple):
     """A gap's record, and its tilts and excess with intervals that hold for all pairs together."""
 
     record: GapAudit
@@ -58,7 +58,7 @@ class GapFigures(NamedTuple):
     tilt_without_noise: Estimate
 
 
-def agent_figures(study: Study, judge: int) -> list[AgentFigures]:
+def agent_estimates(study: Study, judge: int) -> list[AgentEstimates]:
     """The figures of every agent, with intervals that span every design."""
     joined_estimator = study.by_judge[judge]
     main, estimators = joined_estimator.main, joined_estimator.by_design
@@ -69,7 +69,7 @@ def agent_figures(study: Study, judge: int) -> list[AgentFigures]:
     ]
 
 
-def _agent_figures(study: Study, domains: list[Domain], by_annotators: Statistic) -> AgentFigures:
+def _agent_figures(study: Study, domains: list[Domain], by_annotators: Statistic) -> AgentEstimates:
     joint, record = (
         study.simultaneous_level(len(study.agents)),
         _joined_records(_agent(study, d) for d in domains),
@@ -77,12 +77,12 @@ def _agent_figures(study: Study, domains: list[Domain], by_annotators: Statistic
 
     def offset(of: Callable[[Domain], Statistic], level: float) -> Estimate:
         each = (of(domain).confidence_interval(level) for domain in domains)
-        return study.verdict_outcome.scale_difference(reduce(joined, each))
+        return study.verdict_outcome.scale_difference(reduce(envelope, each))
 
-    slope = reduce(joined, (_slope(study, domain.errors.slope, joint) for domain in domains))
+    slope = reduce(envelope, (_slope(study, domain.errors.slope, joint) for domain in domains))
     least = study.thresholds.min_s_minus_f
     leads = (domain.errors.lead_without_noise(least).confidence_interval(joint) for domain in domains)
-    lead, joint_offset, whole_offset = reduce(joined, leads), None, None
+    lead, joint_offset, whole_offset = reduce(envelope, leads), None, None
     true_offset = Estimate.undefined("there is no offset")
     if record.offset:
         joint_offset = offset(lambda domain: domain.errors.offset + by_annotators, joint)
@@ -90,14 +90,14 @@ def _agent_figures(study: Study, domains: list[Domain], by_annotators: Statistic
         if record.n_unscored:
             whole_offset = offset(lambda d: d.measured - d.corrected, study.confidence)
         true_offset = offset(lambda domain: domain.errors.offset_without_noise(), joint)
-    return AgentFigures(record, slope, joint_offset, whole_offset, lead, true_offset)
+    return AgentEstimates(record, slope, joint_offset, whole_offset, lead, true_offset)
 
 
 def _slope(study: Study, slope: Statistic, confidence: float) -> Estimate:
     """A difference of two rates lies within ±1; the slope of a line need not."""
     if study.label_outcome.continuous:
         return slope.confidence_interval(confidence, UNBOUNDED)
-    return slope.rate(confidence, SIGNED)
+    return slope.rate(confidence, SIGNED_RANGE)
 
 
 def _agent(study: Study, domain: Domain) -> AgentAudit:
@@ -110,7 +110,7 @@ def _agent(study: Study, domain: Domain) -> AgentAudit:
 
     def offset_of(statistic: Statistic) -> Estimate:
         plain = statistic.confidence_interval(confidence)
-        return judge.scale_difference(with_unseen_errors(plain, 0.0, (domain.scored,), confidence))
+        return judge.scale_difference(widen_for_unseen_errors(plain, 0.0, (domain.scored,), confidence))
 
     without_ties, offset, ranks = map(
         errors.further, ("without_ties", "offset", "rank_correlation")
@@ -123,15 +123,15 @@ def _agent(study: Study, domain: Domain) -> AgentAudit:
         measured=judge.scale_mean(domain.measured.rate(confidence)),
         corrected=study.label_outcome.scale_mean(domain.corrected_rate(confidence)),
         agreement=errors.agreement.rate(confidence),
-        kappa=errors.kappa.rate(confidence, SIGNED),
+        kappa=errors.kappa.rate(confidence, SIGNED_RANGE),
         s=end(errors.s),
         f=end(errors.f),
         s_minus_f=_slope(study, errors.slope, confidence),
-        confusion=agreement.confusion(domain),
+        confusion=agreement.binary_confusion(domain),
         without_ties=without_ties.rate(confidence) if without_ties else None,
         offset=offset_of(offset) if offset else None,
-        rank_correlation=ranks.rate(confidence, SIGNED) if ranks else None,
-        table=agreement.table_of_counts(domain),
+        rank_correlation=ranks.rate(confidence, SIGNED_RANGE) if ranks else None,
+        table=agreement.category_confusion(domain),
     )
 
 
@@ -141,7 +141,7 @@ def _joined_records(records: Iterable[AgentAudit]) -> AgentAudit:
     def join(main: AgentAudit, other: AgentAudit) -> AgentAudit:
         both = {f.name: (getattr(main, f.name), getattr(other, f.name)) for f in fields(main)}
         spanned: dict[str, Any] = {
-            name: joined(ours, theirs)
+            name: envelope(ours, theirs)
             for name, (ours, theirs) in both.items()
             if isinstance(ours, Estimate)
         }
@@ -150,7 +150,7 @@ def _joined_records(records: Iterable[AgentAudit]) -> AgentAudit:
     return reduce(join, records)
 
 
-def gap_figures(study: Study, judge: int, from_length: Quantity | None) -> list[GapFigures]:
+def gap_estimates(study: Study, judge: int, from_length: GapQuantity | None) -> list[GapEstimates]:
     """The figures of every gap, with intervals that span every design.
 
     A fair judge's shrinking shows as excess towards the worse agent, and noise in the labels as
@@ -158,9 +158,9 @@ def gap_figures(study: Study, judge: int, from_length: Quantity | None) -> list[
     """
     estimators, absent = study.by_judge[judge].by_design, [None] * len(study.pairs)
     by_design = [_gap_columns(study, each, from_length) for each in estimators]
-    column = {name: all_joined(each[name] for each in by_design) for name in by_design[0]}
+    column = {name: envelopes(each[name] for each in by_design) for name in by_design[0]}
     meetings = (
-        head_to_head.head_to_head(study, estimators[0]) if study.data.items.pairwise else absent
+        head_to_head.head_to_head_records(study, estimators[0]) if study.data.items.pairwise else absent
     )
     figures = []
     for i, agents in enumerate(study.pairs):
@@ -195,17 +195,17 @@ def gap_figures(study: Study, judge: int, from_length: Quantity | None) -> list[
             rates_higher=ahead if is_open else None,
             difference=size if is_open else None,
         )
-        figures.append(GapFigures(record, tilt, excess, reverse, without_noise))
+        figures.append(GapEstimates(record, tilt, excess, reverse, without_noise))
     return figures
 
 
 def _gap_columns(
-    study: Study, estimator: Estimator, from_length: Quantity | None
+    study: Study, estimator: Estimator, from_length: GapQuantity | None
 ) -> dict[str, list[Estimate]]:
     """Every estimate of every gap under one design. What the judge shows is on its own scale."""
     confidence, joint = study.confidence, study.simultaneous_level(len(study.pairs))
     judge, people = study.verdict_outcome.span, study.label_outcome.span
-    quantities: list[Quantity] = [
+    quantities: list[GapQuantity] = [
         *(MEASURED, CORRECTED, partial(Gaps.rescaled, confidence=confidence)),
         *map(attrgetter, ("slope", "tilt", "excess", "unscored_effect")),
         *map(attrgetter, ("reverse_tilt", "tilt_without_noise")),
@@ -220,20 +220,20 @@ def _gap_columns(
     each_sign = study.simultaneous_level(len(study.pairs) * (1 if np.isnan(without_noise.value).all() else 2))
     is_a_line = study.label_outcome.continuous
     columns = {
-        "measured": measured.confidence_intervals(confidence, SIGNED, judge),
+        "measured": measured.confidence_intervals(confidence, SIGNED_RANGE, judge),
         "corrected": estimator.corrected_gaps(study.pairs, confidence),
-        "rescaled": rescaled.confidence_intervals(confidence, SIGNED, people),
+        "rescaled": rescaled.confidence_intervals(confidence, SIGNED_RANGE, people),
         "slope": slope.confidence_intervals(confidence, UNBOUNDED)
         if is_a_line
-        else slope.rates(confidence, SIGNED),
-        "tilt": tilt.confidence_intervals(confidence, DOUBLE, judge),
-        "excess": excess.confidence_intervals(confidence, DOUBLE, judge),
-        "joint_tilt": tilt.confidence_intervals(joint, DOUBLE, judge),
-        "joint_excess": excess.confidence_intervals(joint, DOUBLE, judge),
-        "reverse": reverse.confidence_intervals(confidence, DOUBLE, people),
-        "joint_reverse": reverse.confidence_intervals(each_sign, DOUBLE, people),
-        "tilt_without_noise": without_noise.confidence_intervals(each_sign, DOUBLE, judge),
-        "unscored_effect": unscored.confidence_intervals(confidence, DOUBLE, people),
+        else slope.rates(confidence, SIGNED_RANGE),
+        "tilt": tilt.confidence_intervals(confidence, DOUBLE_DIFFERENCE, judge),
+        "excess": excess.confidence_intervals(confidence, DOUBLE_DIFFERENCE, judge),
+        "joint_tilt": tilt.confidence_intervals(joint, DOUBLE_DIFFERENCE, judge),
+        "joint_excess": excess.confidence_intervals(joint, DOUBLE_DIFFERENCE, judge),
+        "reverse": reverse.confidence_intervals(confidence, DOUBLE_DIFFERENCE, people),
+        "joint_reverse": reverse.confidence_intervals(each_sign, DOUBLE_DIFFERENCE, people),
+        "tilt_without_noise": without_noise.confidence_intervals(each_sign, DOUBLE_DIFFERENCE, judge),
+        "unscored_effect": unscored.confidence_intervals(confidence, DOUBLE_DIFFERENCE, people),
     }
     if from_length:
         columns["from_length"] = rest[0].confidence_intervals(confidence, UNBOUNDED, judge)
@@ -242,7 +242,7 @@ def _gap_columns(
 
 def _win(measured: Estimate, corrected: Estimate) -> Win | None:
     side = measured.side
-    return WINS[corrected.side * side] if side and corrected.value is not None else None
+    return WIN_BY_SIGN[corrected.side * side] if side and corrected.value is not None else None
 
 
 def _size(estimate: Estimate) -> float:

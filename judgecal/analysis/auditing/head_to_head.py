@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from judgecal.analysis.auditing.agreement import scores_and_votes
+from judgecal.analysis.auditing.agreement import verdicts_and_votes
 from judgecal.analysis.estimating.domains import Domain
-from judgecal.analysis.estimating.estimator import Estimator, Quantity
+from judgecal.analysis.estimating.estimator import Estimator, GapQuantity
 from judgecal.analysis.estimating.gaps import Gaps
 from judgecal.analysis.estimating.study import Study
-from judgecal.data.outcomes.pair import Shares
-from judgecal.results.judge import HeadToHead, Votes, WinsAndLosses
+from judgecal.data.outcomes.pair import WinLossTie
+from judgecal.results.judge import HeadToHead, PairVoteCounts, WinsAndLosses
 from judgecal.stats.contrasts import Contrasts
-from judgecal.stats.means import HALF
+from judgecal.stats.means import PSEUDO_SD
 from judgecal.stats.statistic import Statistic
 
 WINS, LOSSES, TIES = range(3)
@@ -22,15 +22,15 @@ WINS, LOSSES, TIES = range(3)
 def _measured(domain: Domain, result: int) -> Statistic:
     if not domain.measured.defined:
         return domain.measured
-    return domain.scored.rows.mean(Shares.from_verdicts(domain.scored.score)[result])
+    return domain.scored.rows.mean(WinLossTie.from_verdicts(domain.scored.score)[result])
 
 
 def _corrected(domain: Domain, result: int) -> Statistic:
     if not domain.corrected.defined:
         return domain.corrected
-    share = domain.sample.mean(Shares.from_votes(domain)[result])
+    share = domain.sample.mean(WinLossTie.from_votes(domain)[result])
     # The pseudo-rows are a win and a loss, so ties need half a row of their own.
-    return share + Statistic.noise(HALF / domain.n_labelled) if result == TIES else share
+    return share + Statistic.noise(PSEUDO_SD / domain.n_labelled) if result == TIES else share
 
 
 def _without_ties(domain: Domain) -> Statistic:
@@ -49,10 +49,10 @@ STATISTICS: list[Callable[[Domain], Statistic]] = [
     lambda domain: domain.errors.s,
     lambda domain: domain.errors.f,
 ]
-QUANTITIES: list[Quantity] = [partial(_of_each_pair, statistic) for statistic in STATISTICS]
+QUANTITIES: list[GapQuantity] = [partial(_of_each_pair, statistic) for statistic in STATISTICS]
 
 
-def head_to_head(study: Study, estimator: Estimator) -> list[HeadToHead]:
+def head_to_head_records(study: Study, estimator: Estimator) -> list[HeadToHead]:
     """A record for each of the study's pairs."""
     columns = [each.rates(study.confidence) for each in estimator.gap_summaries(study.pairs, *QUANTITIES)]
     records = []
@@ -65,11 +65,11 @@ def head_to_head(study: Study, estimator: Estimator) -> list[HeadToHead]:
     return records
 
 
-def votes_with(study: Study, judge: int) -> Votes:
+def pair_vote_counts(study: Study, judge: int) -> PairVoteCounts:
     """A judge's plain agreement, vote by vote, as papers count it."""
-    judged, voted = map(Shares.from_verdicts, scores_and_votes(study, judge))
+    judged, voted = map(WinLossTie.from_verdicts, verdicts_and_votes(study, judge))
     same_winner = float(judged.wins @ voted.wins + judged.losses @ voted.losses)
-    return Votes(
+    return PairVoteCounts(
         n=float(len(voted.ties)),
         agree=same_winner + float(judged.ties @ voted.ties),
         n_without_ties=float(np.dot(1 - judged.ties, 1 - voted.ties)),

@@ -6,22 +6,22 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from judgecal.analysis.auditing import agreement, disagreements
-from judgecal.analysis.auditing.causes import Causes
-from judgecal.analysis.auditing.contest import over_agents
-from judgecal.analysis.auditing.figures import AgentFigures, GapFigures, agent_figures, gap_figures
-from judgecal.analysis.auditing.head_to_head import votes_with
-from judgecal.analysis.auditing.plain import plain_figures
-from judgecal.analysis.auditing.position import position_of, repeat_agreement
-from judgecal.analysis.auditing.standing import stretch_of
-from judgecal.analysis.auditing.status import Evidence
+from judgecal.analysis.auditing.causes import BiasChecks
+from judgecal.analysis.auditing.contest import mean_over_agents
+from judgecal.analysis.auditing.figures import AgentEstimates, GapEstimates, agent_estimates, gap_estimates
+from judgecal.analysis.auditing.head_to_head import pair_vote_counts
+from judgecal.analysis.auditing.plain import unweighted_metrics
+from judgecal.analysis.auditing.position import position_effects, repeat_agreement
+from judgecal.analysis.auditing.standing import estimate_stretch
+from judgecal.analysis.auditing.status import StatusEvidence
 from judgecal.analysis.estimating.estimator import Estimator, JoinedEstimator
 from judgecal.analysis.estimating.study import Study
 from judgecal.messages import listing
-from judgecal.results.judge import AgentAudit, ClassAudit, ClassGap, GapAudit, JudgeAudit
+from judgecal.results.judge import AgentAudit, ClassAudit, ClassGapAudit, GapAudit, JudgeAudit
 from judgecal.stats.estimate import Estimate
 
 Record = TypeVar("Record", AgentAudit, GapAudit)
-MOST_UNSCORED = 0.1
+MAX_UNSCORED_SHARE = 0.1
 LEARNED_FROM_THESE = (
     "Its examples were picked from these labels, mostly among mistakes, so the rest flatter it. "
     "Audit it on held-out labels."
@@ -35,22 +35,22 @@ ONLY_WITH_UNLABELLED = (
 )
 
 
-def audit_judge(study: Study, causes: Causes, judge: int) -> JudgeAudit:
+def audit_judge(study: Study, causes: BiasChecks, judge: int) -> JudgeAudit:
     """Estimate everything about one judge, and give it a status."""
     fair = study.without_examples([judge])
     if fair is study:
         return _audit_judge(study, causes, judge, _held_back(study, judge))
     saw_held_out = not study.reportable[study.data.verdicts.examples[judge]].all()
     flattered = SAW_HELD_OUT if saw_held_out else LEARNED_FROM_THESE
-    return _audit_judge(fair, Causes(fair), judge, _held_back(fair, judge) or flattered)
+    return _audit_judge(fair, BiasChecks(fair), judge, _held_back(fair, judge) or flattered)
 
 
-def _audit_judge(study: Study, causes: Causes, judge: int, held_back: str | None) -> JudgeAudit:
+def _audit_judge(study: Study, causes: BiasChecks, judge: int, held_back: str | None) -> JudgeAudit:
     data = study.data
-    agents = agent_figures(study, judge)
-    gaps = gap_figures(study, judge, causes.tilt_from_length(judge))
-    class_agents = {name: agent_figures(part, judge) for name, part in study.classes.items()}
-    class_gaps = {name: gap_figures(part, judge, None) for name, part in study.classes.items()}
+    agents = agent_estimates(study, judge)
+    gaps = gap_estimates(study, judge, causes.tilt_from_length(judge))
+    class_agents = {name: agent_estimates(part, judge) for name, part in study.classes.items()}
+    class_gaps = {name: gap_estimates(part, judge, None) for name, part in study.classes.items()}
 
     evidence = _evidence(study, class_agents.values() or [agents], class_gaps.values() or [gaps])
     if not held_back and evidence.meets_thresholds and not _holds_on_labels_alone(study, judge):
@@ -60,22 +60,22 @@ def _audit_judge(study: Study, causes: Causes, judge: int, held_back: str | None
 
     found, position = [causes.length(judge), causes.family(judge)], None
     if data.items.pairwise:
-        position, lead, by_agent = position_of(study, judge)
+        position, lead, by_agent = position_effects(study, judge)
         found.insert(0, causes.position(lead, by_agent))
-    differing = disagreements.disagreeing(study, judge)
+    differing = disagreements.disagreeing_items(study, judge)
     return JudgeAudit(
         judge=data.judges[judge],
         status=status,
         fingerprints=data.verdicts.fingerprints[judge],
-        counts=agreement.plain_counts(study, judge),
-        plain=plain_figures(study, judge),
+        counts=agreement.agreement_counts(study, judge),
+        plain=unweighted_metrics(study, judge),
         agreement=overall_agreement(study, study.by_judge[judge]),
-        votes=votes_with(study, judge) if data.items.pairwise else None,
+        votes=pair_vote_counts(study, judge) if data.items.pairwise else None,
         repeat_agreement=repeat_agreement(study, judge),
         agents=_with_classes([agent.record for agent in agents], class_agents, ClassAudit),
-        gaps=_with_classes([gap.record for gap in gaps], class_gaps, ClassGap),
+        gaps=_with_classes([gap.record for gap in gaps], class_gaps, ClassGapAudit),
         position=position,
-        stretch=stretch_of(study, judge),
+        stretch=estimate_stretch(study, judge),
         causes=tuple(found),
         weak_on=evidence.weak_on(),
         largest_favour=evidence.largest_favour(),
@@ -83,7 +83,7 @@ def _audit_judge(study: Study, causes: Causes, judge: int, held_back: str | None
         off_on=evidence.off_on(),
         held_back=held_back,
         n_disagreements=len(differing),
-        disagreements=disagreements.listed(study, judge, differing),
+        disagreements=disagreements.listed_disagreements(study, judge, differing),
     )
 
 
@@ -91,16 +91,16 @@ def overall_agreement(study: Study, estimator: JoinedEstimator, level: float = 0
     """The mean agreement over the labelled agents, at the study's level or at another."""
 
     def through(each: Estimator) -> Estimate:
-        mean = over_agents(study, each, lambda domain: domain.errors.agreement)
+        mean = mean_over_agents(study, each, lambda domain: domain.errors.agreement)
         return mean.rate(level or study.confidence)
 
     return estimator.across_designs(through)
 
 
 def _evidence(
-    study: Study, agents: Iterable[list[AgentFigures]], gaps: Iterable[list[GapFigures]]
-) -> Evidence:
-    return Evidence(study, list(chain(*agents)), list(chain(*gaps)))
+    study: Study, agents: Iterable[list[AgentEstimates]], gaps: Iterable[list[GapEstimates]]
+) -> StatusEvidence:
+    return StatusEvidence(study, list(chain(*agents)), list(chain(*gaps)))
 
 
 def _held_back(study: Study, judge: int) -> str | None:
@@ -122,7 +122,7 @@ def _held_back(study: Study, judge: int) -> str | None:
     if any(agent in data.labels.unjudged_share for agent in study.agents):
         return "It has no row for some labelled outputs, and those are unlike the rest."
     for domain in domains:
-        if (share := 1 - len(domain.scored.items) / len(domain.items)) > MOST_UNSCORED:
+        if (share := 1 - len(domain.scored.items) / len(domain.items)) > MAX_UNSCORED_SHARE:
             return f"It gave no verdict on {share:.0%} of the outputs{domain.of_agent}. Grade those."
     return None
 
@@ -133,8 +133,8 @@ def _holds_on_labels_alone(study: Study, judge: int) -> bool:
     if weighed or len(study.labelled_items) == len(study.items):
         return True
     parts = study.labelled_only.classes.values() or [study.labelled_only]
-    agents = [agent_figures(part, judge) for part in parts]
-    gaps = [gap_figures(part, judge, None) for part in parts]
+    agents = [agent_estimates(part, judge) for part in parts]
+    gaps = [gap_estimates(part, judge, None) for part in parts]
     return _evidence(study, agents, gaps).meets_thresholds
 
 

@@ -8,14 +8,14 @@ from collections.abc import Sequence
 
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.data.outcomes.errors import NO_VARIATION
-from judgecal.stats.estimate import jointly
+from judgecal.stats.estimate import bonferroni_level
 from judgecal.stats.intervals import UNBOUNDED
 from judgecal.stats.statistic import Statistic
 
 NOISE_COULD_EXPLAIN = "noise in the labels could account for it: have some outputs labelled twice"
 
 
-def beyond_label_noise(
+def signs_beyond_label_noise(
     on_verdicts: Statistic, on_labels: Statistic, domains: Sequence[Domain], level: float
 ) -> set[int]:
     """The sides, 1 or −1, on which an effect on the verdicts is more than noisy labels explain."""
@@ -27,4 +27,4 @@ def beyond_label_noise(
     signs = [on_verdicts * reverse_slope - on_labels]
     if true_variance.value > NO_VARIATION:
         signs.append(on_verdicts * true_variance - on_labels * covariance)
-    return {sign.confidence_interval(jointly(level, len(signs)), UNBOUNDED).side for sign in signs} - {0}
+    return {sign.confidence_interval(bonferroni_level(level, len(signs)), UNBOUNDED).side for sign in signs} - {0}

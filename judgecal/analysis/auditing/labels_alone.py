@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from judgecal.analysis.auditing.agreement import AmongPeople
-from judgecal.analysis.auditing.people import Panel, contested
+from judgecal.analysis.auditing.agreement import AnnotatorAgreement
+from judgecal.analysis.auditing.people import AnnotatorPanel, contested_records
 from judgecal.analysis.estimating.study import Study
 from judgecal.messages import InputError, Notice
 from judgecal.results.base import LazyFrame, frame
@@ -19,7 +19,7 @@ NO_VERDICTS = Notice(
 
 def audit_labels(studies: list[Study]) -> LabelAudit | CriteriaLabelAudit:
     """How well the people agree on each criterion."""
-    audits = [_audit(study) for study in studies]
+    audits = [_audit_label_criterion(study) for study in studies]
     if not any(audit.people.n_outputs for audit in audits):
         table = studies[0].data.items.table
         raise InputError(
@@ -30,7 +30,7 @@ def audit_labels(studies: list[Study]) -> LabelAudit | CriteriaLabelAudit:
     return audits[0] if len(audits) == 1 else CriteriaLabelAudit(label_audits=tuple(audits))
 
 
-def _audit(study: Study) -> LabelAudit:
+def _audit_label_criterion(study: Study) -> LabelAudit:
     about_a_judge = ("skipped_labels", "half_done")
     notices = [notice for notice in study.data.notices if notice.code not in about_a_judge]
     if n_held_out := int((~study.reportable).sum()):
@@ -41,7 +41,7 @@ def _audit(study: Study) -> LabelAudit:
         criterion=study.data.criterion,
         confidence=study.confidence,
         n_labelled=len(study.labelled_items),
-        people=AmongPeople(replace(study, judges=[])).overall(),
+        people=AnnotatorAgreement(replace(study, judges=[])).overall(),
         warnings=(*notices, NO_VERDICTS),
-        _split_on=LazyFrame(lambda: frame(contested(study, Panel(study).split_on(), []))),
+        _split_on=LazyFrame(lambda: frame(contested_records(study, AnnotatorPanel(study).split_on(), []))),
     )

@@ -12,9 +12,9 @@ import numpy as np
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.estimator import Estimator
 from judgecal.analysis.estimating.gaps import Gaps
-from judgecal.stats.arrays import Floats, Ints, distinct, divide
+from judgecal.stats.arrays import Floats, Ints, unique_inverse, divide
 from judgecal.stats.contrasts import Contrasts
-from judgecal.stats.regression import TOO_FEW, residuals, slope
+from judgecal.stats.regression import TOO_FEW_FOR_SLOPE, partial_out, clustered_slope
 from judgecal.stats.statistic import Statistic
 
 
@@ -82,17 +82,17 @@ def fit_length(
     """Fit both slopes on the labelled, scored items among these."""
     data, scores = estimator.data, estimator.predictor.score
     item = items[data.labelled[items] & ~np.isnan(scores[items] + log_length[items])]
-    groups, group = distinct(data.items.series[item])
+    groups, group = unique_inverse(data.items.series[item])
     weight, unit = estimator.subsets.design.design_weight[item], data.items.cluster[item]
     length, score, label = log_length[item], scores[item], data.labels.merged[item]
-    x, y = (residuals(values, group, weight, label) for values in (length, score))
-    given = slope(x, y, weight, unit, 2 * len(groups))
-    length, label, score = (residuals(values, group, weight) for values in (length, label, score))
+    x, y = (partial_out(values, group, weight, label) for values in (length, score))
+    given = clustered_slope(x, y, weight, unit, 2 * len(groups))
+    length, label, score = (partial_out(values, group, weight) for values in (length, label, score))
     # Labels drawn by their own value say nothing of the score minus the label.
-    over = given if by_label else slope(length, score - label, weight, unit, len(groups))
-    per_label = slope(label, length, weight, unit, len(groups))
+    over = given if by_label else clustered_slope(length, score - label, weight, unit, len(groups))
+    per_label = clustered_slope(label, length, weight, unit, len(groups))
     longer = per_label.value if per_label.defined else 0.0
-    on_label = slope(length, label, weight, unit, len(groups))
+    on_label = clustered_slope(length, label, weight, unit, len(groups))
     return LengthFit(log_length, given, over, longer, float(weight @ x**2), on_label)
 
 
@@ -117,5 +117,5 @@ def tilt_from_length(fit_of: Callable[[Domain], LengthFit], gaps: Gaps) -> Contr
     longer = sides.gap(lambda d: Statistic(fits[d].mean_length(d)), total=0).value
     beyond_quality = longer - per_label * gaps.corrected_on_scored.value
     slope = slope.undefined_if(np.isnan(gaps.corrected_on_scored.value), gaps.corrected_on_scored.reason)
-    part: Contrasts = slope.undefined_if(total[:, 0] == 0, TOO_FEW) * beyond_quality
+    part: Contrasts = slope.undefined_if(total[:, 0] == 0, TOO_FEW_FOR_SLOPE) * beyond_quality
     return part.undefined_if(np.abs(part.value) < 1e-12, "the lengths do not differ")

@@ -9,14 +9,14 @@ from judgecal.analysis.estimating.study import Study
 from judgecal.data.outcomes import PassFail
 from judgecal.messages import InputError, Notice
 from judgecal.stats.arrays import Floats
-from judgecal.stats.estimate import critical
-from judgecal.stats.thresholds import best_threshold, thresholds_out_of_fold
+from judgecal.stats.estimate import critical_value
+from judgecal.stats.thresholds import best_threshold, out_of_fold_thresholds
 
 AUTO = "auto"
-FEWEST_UNITS = 10
-WIDER = 1.25
+MIN_CLUSTERS = 10
+CV_INFLATION = 1.25
 """Folds share their labels, so cross-validated figures vary more than plain ones, by about this."""
-BY_FOLDS = Notice(
+CROSS_VALIDATED = Notice(
     "cross_validated",
     "Each labelled output is cut at the mark that the other folds pick, which may differ from the "
     "one that all the labels pick. The judges' intervals are widened for that.",
@@ -44,7 +44,7 @@ def with_best_pass_marks(study: Study, split: str | None) -> tuple[Study, dict[i
         _check(data.judges[judge], rows[0], rows[1], len(np.unique(data.items.cluster[items])))
         thresholds[judge] = best_threshold(*rows)
         marks[judge] = float(study.verdict_outcome.result_value(score[score >= thresholds[judge]].min()))
-        thresholds[judge, items] = thresholds_out_of_fold(*rows, data.items.cluster[items])
+        thresholds[judge, items] = out_of_fold_thresholds(*rows, data.items.cluster[items])
     calls = verdicts.calls
     calls = replace(calls, value=_passes(calls.value, thresholds[calls.judge, calls.item]))
     cut = replace(
@@ -53,14 +53,14 @@ def with_best_pass_marks(study: Study, split: str | None) -> tuple[Study, dict[i
     only_mark = next(iter(marks.values())) if len(marks) == 1 else None
     data = replace(data, verdicts=cut, pass_at=only_mark)
     if split != "holdout":
-        data = replace(data, notices=(*data.notices, BY_FOLDS))
+        data = replace(data, notices=(*data.notices, CROSS_VALIDATED))
     return replace(study, data=data, covariates=replace(study.covariates, data=data)), marks
 
 
-def allowing_for_folds(study: Study) -> Study:
+def with_cv_inflation(study: Study) -> Study:
     """The study at the level that cross-validated intervals need, to hold as often as stated."""
     return replace(
-        study, confidence=float(2 * special.ndtr(WIDER * critical(study.confidence)) - 1)
+        study, confidence=float(2 * special.ndtr(CV_INFLATION * critical_value(study.confidence)) - 1)
     )
 
 
@@ -73,9 +73,9 @@ def _passes(score: Floats, threshold: Floats) -> Floats:
 
 
 def _check(judge: str, score: Floats, label: Floats, n_units: int) -> None:
-    if n_units < FEWEST_UNITS or not (np.ptp(label) and np.ptp(score)):
+    if n_units < MIN_CLUSTERS or not (np.ptp(label) and np.ptp(score)):
         raise InputError(
-            f"`pass_at='auto'` needs {FEWEST_UNITS} tasks or more that {judge} scored and that are "
+            f"`pass_at='auto'` needs {MIN_CLUSTERS} tasks or more that {judge} scored and that are "
             f"not held out, with both passes and fails and with scores that differ. There are "
             f"{n_units}. Label more, or give a number."
         )

@@ -10,25 +10,25 @@ from judgecal.analysis.auditing import disagreements
 from judgecal.analysis.estimating.study import Study
 from judgecal.data.labels import Labels
 from judgecal.data.outcomes import Outcome
-from judgecal.results.judge import AgainstPeople, BesidePeople
-from judgecal.results.people import Annotator, Contested
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, mean_by, sum_by
+from judgecal.results.judge import AltAnnotatorTest, HumanBaseline
+from judgecal.results.people import AnnotatorSummary, ContestedItem
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, mean_by, sum_by
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.intervals import SIGNED
-from judgecal.stats.means import Rows
+from judgecal.stats.intervals import SIGNED_RANGE
+from judgecal.stats.means import WeightedRows
 from judgecal.stats.reliability import (
-    discoveries,
+    benjamini_yekutieli_rejections,
     krippendorffs_alpha,
-    p_of_a_lead_under,
+    one_sided_t_pvalue,
     pairs_of_votes,
 )
 
-FEWEST_ANNOTATORS, FEWEST_SHARED = 3, 30
+MIN_ANNOTATORS, MIN_SHARED_ITEMS = 3, 30
 Likeness = Callable[[Floats, Floats], Floats | Bools]
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class AnnotatorPanel:
     """The votes on a study's items that several people labelled."""
 
     study: Study
@@ -73,23 +73,23 @@ class Panel:
         alpha = krippendorffs_alpha(
             votes.item, votes.value, self._unit, interval=votes.outcome.continuous
         )
-        return alpha.rate(self.study.confidence, SIGNED)
+        return alpha.rate(self.study.confidence, SIGNED_RANGE)
 
-    def annotators(self) -> list[Annotator]:
+    def annotators(self) -> list[AnnotatorSummary]:
         """Each person against the rest, the least agreeing first."""
         outcome, confidence = self.votes.outcome, self.study.confidence
         above_the_rest = self._with_the_rest(self.votes.value, np.subtract)
         has_offset, found = not outcome.no_mean_reason and outcome.n_outputs == 1, []
         for name, own in self._by_annotator.items():
-            rows = Rows(self._unit[own], np.ones(len(own)))
-            offset = outcome.scale_difference(rows.mean(above_the_rest[own], SIGNED).confidence_interval(confidence))
+            rows = WeightedRows(self._unit[own], np.ones(len(own)))
+            offset = outcome.scale_difference(rows.mean(above_the_rest[own], SIGNED_RANGE).confidence_interval(confidence))
             agreement = rows.mean(self._agreement[own]).rate(confidence)
-            found.append(Annotator(name, len(own), agreement, offset if has_offset else None))
+            found.append(AnnotatorSummary(name, len(own), agreement, offset if has_offset else None))
         return sorted(found, key=lambda each: each.agreement.limits[1])
 
     def split_on(self) -> Ints:
         """The items on which people differ and that may be read, the most divided first."""
-        items, position = distinct(self.votes.item)
+        items, position = unique_inverse(self.votes.item)
         agreement = mean_by(position, self._agreement)
         distance = mean_by(position, self._with_the_rest(self.votes.value, _squared_distance))
         order = np.argsort(-distance if self.votes.outcome.continuous else agreement, kind="stable")
@@ -100,21 +100,21 @@ class Panel:
         study = self.study
         return bool(len(self.votes.item)) and study.sampling.is_self_weighting and study.data.same_outcome
 
-    def against_people(self, judge: int, epsilon: float) -> AgainstPeople | None:
+    def against_people(self, judge: int, epsilon: float) -> AltAnnotatorTest | None:
         """The alternative annotator test. Where the judge gave no verdict, it loses."""
-        if not self._can_measure_a_judge() or len(self._by_annotator) < FEWEST_ANNOTATORS:
+        if not self._can_measure_a_judge() or len(self._by_annotator) < MIN_ANNOTATORS:
             return None
-        tested = [own for own in self._by_annotator.values() if len(own) >= FEWEST_SHARED]
+        tested = [own for own in self._by_annotator.values() if len(own) >= MIN_SHARED_ITEMS]
         if not tested:
             return None
         score = self.study.data.verdicts.score[judge, self.votes.item]
         lead = np.round(self._closeness(score) - self._closeness(self.votes.value), 9)
         lead[np.isnan(score)] = -1
         persons_lead = (lead <= 0).astype(float) - (lead >= 0)
-        won = discoveries(
-            [p_of_a_lead_under(persons_lead[v], self._unit[v], epsilon) for v in tested]
+        won = benjamini_yekutieli_rejections(
+            [one_sided_t_pvalue(persons_lead[v], self._unit[v], epsilon) for v in tested]
         )
-        return AgainstPeople(
+        return AltAnnotatorTest(
             winning_rate=float(won.mean()),
             advantage=float(np.mean([(lead[own] >= 0).mean() for own in tested])),
             passed=bool(won.mean() >= 0.5),
@@ -127,20 +127,20 @@ class Panel:
             return -np.sqrt(self._with_the_rest(own, _squared_distance))
         return self._with_the_rest(own, self.votes.outcome.equal)
 
-    def beside_people(self, judge: int) -> BesidePeople | None:
+    def beside_people(self, judge: int) -> HumanBaseline | None:
         """The judge's agreement with a person and one person's with another, on the same items."""
         if not self._can_measure_a_judge():
             return None
         votes, confidence = self.votes, self.study.confidence
-        score, position = self.study.data.verdicts.score[judge, votes.item], distinct(votes.item)[1]
+        score, position = self.study.data.verdicts.score[judge, votes.item], unique_inverse(votes.item)[1]
         by_judge = mean_by(position, votes.outcome.agree(score, votes.value).astype(float))
         by_people = mean_by(position, self._agreement)
-        rows = Rows(self.study.data.items.cluster[np.unique(votes.item)], np.ones(len(by_judge)))
-        return BesidePeople(
+        rows = WeightedRows(self.study.data.items.cluster[np.unique(votes.item)], np.ones(len(by_judge)))
+        return HumanBaseline(
             n_outputs=len(by_judge),
             judge=rows.mean(by_judge).rate(confidence),
             people=rows.mean(by_people).rate(confidence),
-            difference=rows.mean(by_judge - by_people, SIGNED).confidence_interval(confidence),
+            difference=rows.mean(by_judge - by_people, SIGNED_RANGE).confidence_interval(confidence),
         )
 
 
@@ -148,10 +148,10 @@ def _squared_distance(first: Floats, second: Floats) -> Floats:
     return (first - second) ** 2
 
 
-def contradicted(study: Study) -> Ints:
+def contradicted_items(study: Study) -> Ints:
     """The items that may be read and on which every judge disagrees with the label."""
-    each = np.concatenate([disagreements.disagreeing(study, judge) for judge in study.judges])
-    items, position = distinct(each)
+    each = np.concatenate([disagreements.disagreeing_items(study, judge) for judge in study.judges])
+    items, position = unique_inverse(each)
     by_all: Ints = items[sum_by(position, np.ones(len(each))) == len(study.judges)]
     if study.label_outcome.continuous:  # Judges on both sides of a label bear it out.
         scores = study.data.verdicts.score[study.judges][:, by_all]
@@ -159,10 +159,10 @@ def contradicted(study: Study) -> Ints:
     return by_all[study.reportable[by_all]]
 
 
-def contested(study: Study, items: Ints, judges: list[int]) -> Iterator[Contested]:
+def contested_records(study: Study, items: Ints, judges: list[int]) -> Iterator[ContestedItem]:
     """These items, each with its labels and with what these judges said."""
     data, voted = study.data, study.data.labels.annotator_votes
-    texts = (disagreements.texts_of(study, role, items) for role in ("prompt", "output"))
+    texts = (disagreements.item_texts(study, role, items) for role in ("prompt", "output"))
     for item, prompt, output in zip(items.tolist(), *texts, strict=True):
         agent, *others = (side[item] for side in data.items.sides)
         agents = agent, others[0] if others else None
@@ -170,7 +170,7 @@ def contested(study: Study, items: Ints, judges: list[int]) -> Iterator[Conteste
         names = (name or "label" for name in voted.annotator.take(votes).texts())
         given = dict(zip(names, voted.value[votes], strict=True))
         said = {data.judges[judge]: data.verdicts.score[judge, item] for judge in judges}
-        yield Contested(
+        yield ContestedItem(
             *(data.items.task[item], *agents, data.items.run[item]),
             labels=_in_words(given, study.label_outcome, agents),
             verdicts=_in_words(said, study.verdict_outcome, agents),

@@ -8,20 +8,20 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.analysis.estimating.study import Study
-from judgecal.data.outcomes.score import percentiles
-from judgecal.results.judge import PlainFigures
+from judgecal.data.outcomes.score import fractional_ranks
+from judgecal.results.judge import UnweightedMetrics
 from judgecal.stats.arrays import Bools, Floats, Ints
-from judgecal.stats.estimate import Estimate, critical
-from judgecal.stats.intervals import SHARE, SIGNED, Bounds
-from judgecal.stats.means import Rows
+from judgecal.stats.estimate import Estimate, critical_value
+from judgecal.stats.intervals import UNIT_RANGE, SIGNED_RANGE, Bounds
+from judgecal.stats.means import WeightedRows
 from judgecal.stats.statistic import Statistic
 
-MOST_STEPS = 12
+MAX_TABLE_LEVELS = 12
 """With more distinct scores than this there is no table of counts, unless they are categories."""
-FEWEST_TO_CORRELATE = 4
+MIN_CLUSTERS_FOR_CORRELATION = 4
 
 
-def plain_figures(study: Study, judge: int) -> PlainFigures | None:
+def unweighted_metrics(study: Study, judge: int) -> UnweightedMetrics | None:
     """The figures for one product, or `None` if there are several or no label meets a verdict."""
     data = study.data
     score = data.verdicts.score[judge, data.labels.item]
@@ -29,7 +29,7 @@ def plain_figures(study: Study, judge: int) -> PlainFigures | None:
     if len(study.agents) > 1 or data.items.pairwise or not counted.any():
         return None
     unit = data.items.cluster[data.labels.item[counted]]
-    both = _Graded(study, score[counted], data.labels.value[counted], unit)
+    both = _LabelledVerdicts(study, score[counted], data.labels.value[counted], unit)
     figures: dict[str, Estimate] = {}
     if data.same_outcome:
         figures |= both.agreement()
@@ -38,7 +38,7 @@ def plain_figures(study: Study, judge: int) -> PlainFigures | None:
     if study.label_outcome.continuous or study.verdict_outcome.continuous:
         figures |= both.correlations()
     commonest, times = Counter(both.label.tolist()).most_common(1)[0]
-    return PlainFigures(
+    return UnweightedMetrics(
         table=both.table(),
         commonest_label=study.label_outcome.format_value(commonest),
         commonest_share=times / len(both.label),
@@ -47,7 +47,7 @@ def plain_figures(study: Study, judge: int) -> PlainFigures | None:
 
 
 @dataclass(frozen=True, eq=False)
-class _Graded:
+class _LabelledVerdicts:
     """Each label with the verdict on its output, from 0 to 1, and with its independent unit."""
 
     study: Study
@@ -56,16 +56,16 @@ class _Graded:
     unit: Ints
 
     @cached_property
-    def _rows(self) -> Rows:
-        return Rows(self.unit, np.ones(len(self.unit)))
+    def _rows(self) -> WeightedRows:
+        return WeightedRows(self.unit, np.ones(len(self.unit)))
 
-    def _mean(self, values: Floats | Bools, ends: Bounds = SHARE) -> Statistic:
+    def _mean(self, values: Floats | Bools, ends: Bounds = UNIT_RANGE) -> Statistic:
         return self._rows.mean(values.astype(float), ends)
 
     def _share(self, these: Bools, among: Bools, otherwise: str) -> Estimate:
         if not among.any():
             return Estimate.undefined(otherwise)
-        rows = Rows(self.unit[among], np.ones(among.sum()))
+        rows = WeightedRows(self.unit[among], np.ones(among.sum()))
         return rows.mean(these[among].astype(float)).rate(self.study.confidence)
 
     def table(self) -> dict[str, dict[str, int]] | None:
@@ -73,7 +73,7 @@ class _Graded:
         verdicts, labels = np.unique(self.score), np.unique(self.label)
         if self.study.data.same_outcome:
             verdicts = labels = np.union1d(verdicts, labels)
-        if max(len(verdicts), len(labels)) > MOST_STEPS and not people.categories:
+        if max(len(verdicts), len(labels)) > MAX_TABLE_LEVELS and not people.categories:
             return None
         counts = Counter(zip(self.label.tolist(), self.score.tolist(), strict=True))
         return {
@@ -89,7 +89,7 @@ class _Graded:
         elif outcome.continuous:
             kappa = self._association(_weighted_kappa, self.score, self.label)
         else:
-            kappa = self._kappa(equal).with_variance_floor(len(self.label)).rate(confidence, SIGNED)
+            kappa = self._kappa(equal).with_variance_floor(len(self.label)).rate(confidence, SIGNED_RANGE)
         return {"agreement": equal.rate(confidence), "kappa": kappa}
 
     def _kappa(self, equal: Statistic) -> Statistic:
@@ -134,15 +134,15 @@ class _Graded:
         return {
             "pearson": self._association(_pearson, self.score, self.label),
             "spearman": self._association(
-                _pearson, percentiles(self.score), percentiles(self.label)
+                _pearson, fractional_ranks(self.score), fractional_ranks(self.label)
             ),
         }
 
     def _association(self, of_sums: Callable[[Floats], Floats], x: Floats, y: Floats) -> Estimate:
         """Fisher's interval, with a jackknife's error where that is larger than the normal one."""
         n_units = self._rows.n_units
-        if n_units < FEWEST_TO_CORRELATE:
-            return Estimate.undefined(f"it takes {FEWEST_TO_CORRELATE} labelled outputs")
+        if n_units < MIN_CLUSTERS_FOR_CORRELATION:
+            return Estimate.undefined(f"it takes {MIN_CLUSTERS_FOR_CORRELATION} labelled outputs")
         terms = np.array([self._rows.sum_by_unit(v) for v in (x**0, x, y, x * x, y * y, x * y)])
         totals = terms.sum(axis=1, keepdims=True)
         [r], left_out = of_sums(totals), of_sums(totals - terms)
@@ -151,7 +151,7 @@ class _Graded:
         # The jackknife is of r itself, as z runs away when the only misfit is left out.
         jackknife = np.sqrt((len(left_out) - 1) * left_out.var()) * np.cosh(z) ** 2
         error = max(jackknife, 1 / np.sqrt(n_units - 3))
-        reach = critical(self.study.confidence, n_units - 1) * error
+        reach = critical_value(self.study.confidence, n_units - 1) * error
         low, high = min(np.tanh(z - reach), r), max(np.tanh(z + reach), r)
         return Estimate(float(r), float(low), float(high), se=float(error / np.cosh(z) ** 2))
 

@@ -4,16 +4,16 @@ import numpy as np
 
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.estimator import Estimator
-from judgecal.analysis.estimating.headline import Headline
+from judgecal.analysis.estimating.headline import CombinedEstimator
 from judgecal.analysis.estimating.study import Study
-from judgecal.results.audit import Precision
-from judgecal.stats.arrays import Floats, distinct, sum_by
+from judgecal.results.audit import LabelEfficiency
+from judgecal.stats.arrays import Floats, unique_inverse, sum_by
 
-MOST_PAIRS = 50
-FEWEST_LABELS = 10
+MAX_PRECISION_PAIRS = 50
+MIN_PRECISION_LABELS = 10
 
 
-def precision_of(study: Study, headline: Headline) -> Precision | None:
+def label_efficiency(study: Study, headline: CombinedEstimator) -> LabelEfficiency | None:
     """It needs labels whose chances are known. For categories it is the hardest class's."""
     if not study.sampling.probabilities_known:
         return None
@@ -22,12 +22,12 @@ def precision_of(study: Study, headline: Headline) -> Precision | None:
     return max(found, key=lambda precision: precision.residual_variance, default=None)
 
 
-def _precision(study: Study, estimator: Estimator) -> Precision | None:
+def _precision(study: Study, estimator: Estimator) -> LabelEfficiency | None:
     """The mean over gaps, or the figure for a single agent."""
-    some_pairs = study.pairs[:: len(study.pairs) // MOST_PAIRS + 1]
+    some_pairs = study.pairs[:: len(study.pairs) // MAX_PRECISION_PAIRS + 1]
     groups = [estimator.pair(*pair).compared for pair in some_pairs]
     groups = groups or [(estimator.domain(study.agents[0]),)]
-    groups = [group for group in groups if all(d.n_labelled >= FEWEST_LABELS for d in group)]
+    groups = [group for group in groups if all(d.n_labelled >= MIN_PRECISION_LABELS for d in group)]
     if not groups:
         return None
     unit_variance = study.label_outcome.gap_span**2
@@ -40,13 +40,13 @@ def _precision(study: Study, estimator: Estimator) -> Precision | None:
     with_judges = (left + unseen_errors) / n + max(alone - left, 0) / outputs
     worth = min(max((alone + unseen_errors) / with_judges, n), outputs)
     saved = round((worth / n - 1) * len(study.labelled_items))
-    return Precision(round(n), round(outputs), float(alone), float(left), saved)
+    return LabelEfficiency(round(n), round(outputs), float(alone), float(left), saved)
 
 
 def _variances(domains: tuple[Domain, ...]) -> tuple[float, float]:
     """n times the variance of the labels' own gap, and of the gap in what the judges miss."""
     units = [d.data.items.cluster[d.items[d.labelled]] for d in domains]
-    unit = distinct(np.concatenate(units))[1]
+    unit = unique_inverse(np.concatenate(units))[1]
     n = float(np.mean([domain.n_labelled for domain in domains]))
 
     def variance(values: list[Floats]) -> float:

@@ -13,36 +13,36 @@ from judgecal.analysis.estimating.estimator import (
     Estimator,
     JoinedEstimator,
     Pair,
-    Quantity,
+    GapQuantity,
 )
 from judgecal.analysis.estimating.study import Study
-from judgecal.results.findings import Rank
+from judgecal.results.findings import AgentRank
 from judgecal.stats import ranks
 from judgecal.stats.arrays import Bools, Floats, Ints
-from judgecal.stats.contrasts import Summaries
-from judgecal.stats.estimate import jointly
+from judgecal.stats.contrasts import ContrastSummaries
+from judgecal.stats.estimate import bonferroni_level
 from judgecal.stats.statistic import Statistic
 
 
-class _View(NamedTuple):
+class _RankingBasis(NamedTuple):
     """Whose figures to rank by: as gaps, and as a share of wins in one pair's comparisons."""
 
-    gaps: Quantity
+    gaps: GapQuantity
     wins: Callable[[Domain], Statistic]
 
 
-PEOPLE = _View(CORRECTED, attrgetter("corrected"))
-JUDGE = _View(MEASURED, attrgetter("measured"))
+PEOPLE = _RankingBasis(CORRECTED, attrgetter("corrected"))
+JUDGE = _RankingBasis(MEASURED, attrgetter("measured"))
 
 
-def ranking(study: Study, headline: JoinedEstimator) -> tuple[Rank, ...]:
+def ranking(study: Study, headline: JoinedEstimator) -> tuple[AgentRank, ...]:
     """An agent's best rank is 1 + those shown better; its worst is last, less those shown worse."""
     names, n = [study.data.agents[agent] for agent in study.agents], len(study.agents)
     if n < 2 or study.label_outcome.no_mean_reason:
         return ()
-    field = _Field(study)
+    field = _PairwiseRanker(study)
     ahead = np.all([field.shown_ahead(each, PEOPLE) for each in headline.by_design], axis=0)
-    corrected = ranks.places(field.ratings(headline.main, PEOPLE), ahead)
+    corrected = ranks.point_ranks(field.ratings(headline.main, PEOPLE), ahead)
     by_judge = {
         study.data.judges[judge]: field.judges_places(estimator.main)
         for judge, estimator in study.by_judge.items()
@@ -55,11 +55,11 @@ def ranking(study: Study, headline: JoinedEstimator) -> tuple[Rank, ...]:
             for judge, own in by_judge.items()
         }
         places = {judge: _whole(own[i]) for judge, own in by_judge.items()}
-        rows.append(Rank(name, _whole(corrected[i]), best, worst, places, overtaken))
+        rows.append(AgentRank(name, _whole(corrected[i]), best, worst, places, overtaken))
     return tuple(sorted(rows, key=lambda row: row.rank or n + 1))
 
 
-class _Field:
+class _PairwiseRanker:
     """Every pair of the study's agents, also as their positions among those agents."""
 
     def __init__(self, study: Study) -> None:
@@ -68,20 +68,20 @@ class _Field:
         self._pairs: list[Pair] = study.data.items.pairs_among(study.agents)
         self._positions: Ints = np.searchsorted(study.agents, self._pairs).reshape(-1, 2)
 
-    def _known(self, estimator: Estimator, view: _View) -> tuple[Ints, Summaries]:
+    def _known(self, estimator: Estimator, view: _RankingBasis) -> tuple[Ints, ContrastSummaries]:
         """Which of the pairs have a gap, and those gaps."""
         [gaps] = estimator.gap_summaries(self._pairs, view.gaps)
         known = np.flatnonzero(~np.isnan(gaps.value))
-        return known, Summaries.concatenate([gaps], known)
+        return known, ContrastSummaries.concatenate([gaps], known)
 
-    def ratings(self, estimator: Estimator, view: _View) -> Floats:
+    def ratings(self, estimator: Estimator, view: _RankingBasis) -> Floats:
         """The agents' ratings, or NaN for one that is in no gap."""
         known, gaps = self._known(estimator, view)
-        fit = ranks.log_odds_ratings if self._paired else ranks.ratings
+        fit = ranks.bradley_terry_ratings if self._paired else ranks.massey_ratings
         rated = np.isin(np.arange(self._n), self._positions[known])
         return np.where(rated, fit(self._positions[known], gaps.value, self._n), np.nan)
 
-    def shown_ahead(self, estimator: Estimator, view: _View) -> Bools:
+    def shown_ahead(self, estimator: Estimator, view: _RankingBasis) -> Bools:
         """Whether each row's agent is shown to be better than each column's."""
         known, gaps = self._known(estimator, view)
         positions = self._positions[known]
@@ -91,10 +91,10 @@ class _Field:
                 positions, gaps, wins, self._n, self._confidence
             )
         else:
-            side = gaps.signs(jointly(self._confidence, len(known)))
+            side = gaps.signs(bonferroni_level(self._confidence, len(known)))
             ahead, (baseline, candidate) = np.zeros((self._n, self._n), bool), positions.T
             ahead[candidate, baseline], ahead[baseline, candidate] = side > 0, side < 0
-        return ranks.chained(ahead)
+        return ranks.transitive_order(ahead)
 
     def judges_places(self, estimator: Estimator) -> Floats:
         """A judge's own order, made from its figures as the corrected order is from people's."""
@@ -104,7 +104,7 @@ class _Field:
             ahead = np.zeros((self._n, self._n), bool)
         else:
             ahead = self.shown_ahead(estimator, JUDGE)
-        return ranks.places(self.ratings(estimator, JUDGE), ahead)
+        return ranks.point_ranks(self.ratings(estimator, JUDGE), ahead)
 
 
 def _whole(place: float) -> int | None:

@@ -7,19 +7,19 @@ import numpy as np
 from judgecal.stats.arrays import Ints
 
 
-def evenly(kinds: Sequence[Ints], most: int) -> Ints:
+def balanced_selection(kinds: Sequence[Ints], most: int) -> Ints:
     """Up to `most` positions, in order, shared out by the first kind, and within it by the next."""
     return np.sort(_among(np.arange(len(kinds[0])), kinds, most))
 
 
-def spread(n: int, most: int) -> Ints:
+def evenly_spaced(n: int, most: int) -> Ints:
     """Up to `most` of `n` positions, at even steps from first to last."""
     return np.linspace(0, n - 1, min(n, most)).astype(np.intp)
 
 
 def _among(positions: Ints, kinds: Sequence[Ints], most: int) -> Ints:
     if not kinds or not 0 < most < len(positions):
-        return positions[spread(len(positions), most)]
+        return positions[evenly_spaced(len(positions), most)]
     own = kinds[0][positions]
     sizes = np.unique(own, return_counts=True)[1]
     groups = np.split(positions[own.argsort(kind="stable")], sizes.cumsum()[:-1])
@@ -32,5 +32,5 @@ def _shares(sizes: Ints, total: int) -> Ints:
     shares = np.zeros_like(sizes)
     while left := total - int(shares.sum()):
         open_ = np.flatnonzero(shares < sizes)
-        shares[open_[spread(len(open_), left)]] += 1
+        shares[open_[evenly_spaced(len(open_), left)]] += 1
     return shares

@@ -6,39 +6,39 @@ from functools import partial, reduce
 
 import numpy as np
 
-from judgecal.analysis.auditing.agreement import plain_counts
+from judgecal.analysis.auditing.agreement import agreement_counts
 from judgecal.analysis.auditing.changes import changes_between
-from judgecal.analysis.auditing.contest import Entrant, Measure, correlation, over_agents
-from judgecal.analysis.auditing.expenses import cost_per_1000, latency
+from judgecal.analysis.auditing.contest import JudgeCandidate, Measure, correlation, mean_over_agents
+from judgecal.analysis.auditing.expenses import cost_per_1000, median_latency
 from judgecal.analysis.auditing.judges import overall_agreement
-from judgecal.analysis.estimating.domains import Auxiliary
-from judgecal.analysis.estimating.estimator import Estimator, joined
+from judgecal.analysis.estimating.domains import Predictor
+from judgecal.analysis.estimating.estimator import Estimator, envelope
 from judgecal.analysis.estimating.study import Study
-from judgecal.results.choice import JudgeDifference, Majority, SideBySide, Standing
+from judgecal.results.choice import JudgeDifference, MajorityVote, JudgeComparison, JudgeStanding
 from judgecal.results.judge import JudgeAudit
 from judgecal.stats.arrays import Floats
-from judgecal.stats.estimate import Estimate, jointly
-from judgecal.stats.intervals import DOUBLE, SHARE, SIGNED, Bounds
+from judgecal.stats.estimate import Estimate, bonferroni_level
+from judgecal.stats.intervals import DOUBLE_DIFFERENCE, UNIT_RANGE, SIGNED_RANGE, Bounds
 from judgecal.stats.statistic import Statistic
 
-BEST_FIRST = ["trusted", "unproven", "tilted", "weak"]
-FEWEST_TO_VOTE = 3
+STATUS_PREFERENCE = ["trusted", "unproven", "tilted", "weak"]
+MIN_JUDGES_FOR_MAJORITY = 3
 
 
-def side_by_side(whole: Study, audits: Mapping[int, JudgeAudit]) -> SideBySide | None:
+def compare_judges(whole: Study, audits: Mapping[int, JudgeAudit]) -> JudgeComparison | None:
     """Compare the judges on the study's labels, less any that one of them saw as examples."""
     study = whole.without_examples(whole.judges)
-    if len(audits) < 2 or not any(plain_counts(study, judge).n for judge in study.judges):
+    if len(audits) < 2 or not any(agreement_counts(study, judge).n for judge in study.judges):
         return None
     if study.sampling.is_self_weighting:  # The figures are then those that a user would count.
         study = study.labelled_only
     names, scores = study.data.judges, study.data.verdicts.score
-    entrants = {j: Entrant(study, study.by_judge[j], scores[j]) for j in study.judges}
-    level = jointly(study.confidence, len(audits) * (len(audits) - 1) // 2)
+    entrants = {j: JudgeCandidate(study, study.by_judge[j], scores[j]) for j in study.judges}
+    level = bonferroni_level(study.confidence, len(audits) * (len(audits) - 1) // 2)
     by_merit = sorted(study.judges, key=lambda judge: -entrants[judge].merit)
     worse = {j for j in by_merit if any(entrants[k].beats(entrants[j], level) for k in by_merit)}
     in_the_running = [judge for judge in by_merit if judge not in worse]
-    best = min(in_the_running, key=lambda judge: BEST_FIRST.index(audits[judge].status))
+    best = min(in_the_running, key=lambda judge: STATUS_PREFERENCE.index(audits[judge].status))
     others = [judge for judge in by_merit if judge != best]
 
     def difference(judge: int) -> JudgeDifference:
@@ -50,7 +50,7 @@ def side_by_side(whole: Study, audits: Mapping[int, JudgeAudit]) -> SideBySide |
 
     standings = {judge: _standing(whole, study, judge, audits[judge]) for judge in [best, *others]}
     costs = {j: cost for j in in_the_running if (cost := standings[j].cost_per_1000) is not None}
-    return SideBySide(
+    return JudgeComparison(
         recommended=names[best],
         n_labelled=len(study.labelled_items),
         others=tuple(map(difference, others)),
@@ -62,33 +62,33 @@ def side_by_side(whole: Study, audits: Mapping[int, JudgeAudit]) -> SideBySide |
     )
 
 
-def _standing(whole: Study, study: Study, judge: int, audit: JudgeAudit) -> Standing:
+def _standing(whole: Study, study: Study, judge: int, audit: JudgeAudit) -> JudgeStanding:
     estimator = study.by_judge[judge]
 
-    def mean(measure: Measure, bounds: Bounds = SHARE) -> Estimate:
+    def mean(measure: Measure, bounds: Bounds = UNIT_RANGE) -> Estimate:
         return estimator.across_designs(
-            lambda each: over_agents(study, each, measure).rate(study.confidence, bounds)
+            lambda each: mean_over_agents(study, each, measure).rate(study.confidence, bounds)
         )
 
-    return Standing(
+    return JudgeStanding(
         judge=audit.judge,
         status=audit.status,
-        counts=plain_counts(study, judge),
+        counts=agreement_counts(study, judge),
         agreement=overall_agreement(study, estimator),
-        kappa=mean(lambda domain: domain.errors.kappa, SIGNED),
+        kappa=mean(lambda domain: domain.errors.kappa, SIGNED_RANGE),
         s=study.verdict_outcome.scale_mean(mean(lambda domain: domain.errors.s)),
         f=study.verdict_outcome.scale_mean(mean(lambda domain: domain.errors.f)),
-        correlation=None if study.data.same_outcome else mean(correlation, SIGNED),
+        correlation=None if study.data.same_outcome else mean(correlation, SIGNED_RANGE),
         largest_favour=audit.largest_favour,
         n_unscored=int(np.isnan(study.data.verdicts.score[judge, whole.items]).sum()),
         cost_per_1000=cost_per_1000(whole, judge),
-        latency=latency(whole, judge),
+        latency=median_latency(whole, judge),
     )
 
 
 def _as_the_winner(study: Study, judge: int, agreement: Estimate) -> Estimate:
     """The best of several was lucky, so its lower limit is one that holds for all of them."""
-    level = jointly(study.confidence, len(study.judges))
+    level = bonferroni_level(study.confidence, len(study.judges))
     for_all = overall_agreement(study, study.by_judge[judge], level)
     return (
         agreement
@@ -108,18 +108,18 @@ def _slope_difference(study: Study, judge: int, best: int, level: float) -> Esti
         def lead(agent: int) -> Statistic:
             return first.domain(agent).errors.slope - second.domain(agent).errors.slope
 
-        return over_agents(study, first, lambda domain: lead(domain.agent)).confidence_interval(level, DOUBLE)
+        return mean_over_agents(study, first, lambda domain: lead(domain.agent)).confidence_interval(level, DOUBLE_DIFFERENCE)
 
-    return reduce(joined, map(through, theirs.by_design, ours.by_design))
+    return reduce(envelope, map(through, theirs.by_design, ours.by_design))
 
 
-def _majority(study: Study, by_merit: list[Entrant]) -> Majority | None:
+def _majority(study: Study, by_merit: list[JudgeCandidate]) -> MajorityVote | None:
     """To beat each, it must beat the best, so no allowance is made for their number."""
-    if len(by_merit) < FEWEST_TO_VOTE or not study.data.same_outcome:
+    if len(by_merit) < MIN_JUDGES_FOR_MAJORITY or not study.data.same_outcome:
         return None
     score = _vote(study)
-    vote = Entrant(study, study.estimator(Auxiliary(study.verdict_outcome, score)), score)
-    return Majority(
+    vote = JudgeCandidate(study, study.estimator(Predictor(study.verdict_outcome, score)), score)
+    return MajorityVote(
         agreement=overall_agreement(study, vote.estimator),
         lead=vote.minus(by_merit[0], study.confidence),
         beats_each=all(map(partial(vote.beats, level=study.confidence), by_merit)),

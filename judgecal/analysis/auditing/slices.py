@@ -6,18 +6,18 @@ import numpy as np
 
 from judgecal.analysis.auditing.judges import overall_agreement
 from judgecal.analysis.estimating.estimator import JoinedEstimator
-from judgecal.analysis.estimating.headline import Headline
+from judgecal.analysis.estimating.headline import CombinedEstimator
 from judgecal.analysis.estimating.study import Study
 from judgecal.data.covariates import Covariates
 from judgecal.messages import InputError, quoted
 from judgecal.results.findings import Slice, SliceGap
 from judgecal.stats.arrays import Bools
-from judgecal.stats.estimate import jointly
+from judgecal.stats.estimate import bonferroni_level
 
 MAX_SEGMENTS = 200
 
 
-def segments_of(covariates: Covariates, column: str, keep: Bools) -> dict[str, Bools]:
+def segment_masks(covariates: Covariates, column: str, keep: Bools) -> dict[str, Bools]:
     """Each segment's items, among `keep`."""
     coded = covariates.segments(column)
     if len(coded.names) > MAX_SEGMENTS:
@@ -29,13 +29,13 @@ def segments_of(covariates: Covariates, column: str, keep: Bools) -> dict[str, B
     return {name: mask for name, mask in masks.items() if mask.any()}
 
 
-def slices(study: Study, headline: Headline, column: str) -> Iterator[Slice]:
+def slices(study: Study, headline: CombinedEstimator, column: str) -> Iterator[Slice]:
     """Every segment, with agreement on the study's labels. Categories have a gap for each class."""
-    data, segments = study.data, segments_of(study.covariates, column, study.in_scope)
+    data, segments = study.data, segment_masks(study.covariates, column, study.in_scope)
     estimators: dict[str | None, JoinedEstimator] = {None: headline.estimator}
     if headline.classes:
         estimators = dict(headline.classes.items())
-    joint = jointly(study.bias_check_level, len(segments) * len(study.pairs) * len(estimators))
+    joint = bonferroni_level(study.bias_check_level, len(segments) * len(study.pairs) * len(estimators))
 
     by_judge = {j: study.without_examples([j]).by_judge[j] for j in study.judges}
 

@@ -5,29 +5,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.analysis.auditing.label_noise import beyond_label_noise
+from judgecal.analysis.auditing.label_noise import signs_beyond_label_noise
 from judgecal.analysis.auditing.length import LengthFit
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.study import Study
 from judgecal.results.findings import AgentEffect, Stretch
 from judgecal.stats.contrasts import Contrasts
-from judgecal.stats.estimate import Estimate, jointly
+from judgecal.stats.estimate import Estimate, bonferroni_level
 from judgecal.stats.intervals import UNBOUNDED
 from judgecal.stats.statistic import Statistic
 
-CLEAR_SPREAD = 4
+MIN_SIGNAL_TO_NOISE = 4
 """The agents must differ by this many times the noise, in squares, to show a stretch."""
-Generosity = dict[int, Statistic]
+ResidualBias = dict[int, Statistic]
 """For each agent, what the judge gives it beyond its due, up to a constant."""
 
 
-def checked_domains(study: Study, judge: int) -> list[Domain]:
+def labelled_domains(study: Study, judge: int) -> list[Domain]:
     """The domains whose scored items have labels."""
     domains = map(study.by_judge[judge].main.domain, study.agents)
     return [domain for domain in domains if domain.errors.truth.defined]
 
 
-def to_gap(study: Study) -> float:
+def gap_scale(study: Study) -> float:
     """From a difference of two agents' means to a gap on the judge's scale."""
     n, span = len(study.agents), study.verdict_outcome.gap_span
     return span * (n - 1) / n if study.data.items.pairwise else span  # None is its own opponent.
@@ -53,16 +53,16 @@ def stretch_factor(groups: Sequence[Sequence[tuple[Statistic, Statistic]]]) -> S
         measured += _about_their_mean(judged)
         truth += _about_their_mean(true)
         noise += _noise_in_spread(true)
-    if sum(t.value**2 for t in truth) <= CLEAR_SPREAD * noise:
+    if sum(t.value**2 for t in truth) <= MIN_SIGNAL_TO_NOISE * noise:
         return Statistic.undefined("the agents are not shown to differ enough")
     # Noise in the true means would flatten the slope, so take it out of their spread.
     squares = Statistic.mean([t * t for t in truth]) - noise / len(truth)
     return Statistic.mean([m * t for m, t in zip(measured, truth, strict=True)]) / squares
 
 
-def stretch_of(study: Study, judge: int) -> Stretch | None:
+def estimate_stretch(study: Study, judge: int) -> Stretch | None:
     """The judge's stretch, and the agents that it does not account for. It takes three agents."""
-    domains = checked_domains(study, judge)
+    domains = labelled_domains(study, judge)
     if len(domains) < 3 or not study.sampling.is_clear:
         return None
     factor = stretch_factor([[(domain.measured, domain.errors.truth) for domain in domains]])
@@ -72,22 +72,22 @@ def stretch_of(study: Study, judge: int) -> Stretch | None:
     truth = _about_their_mean([domain.errors.truth for domain in domains])
     residuals = [d.measured - t * factor.value for d, t in zip(domains, truth, strict=True)]
     mean, slope_error = Statistic.mean(residuals), factor - factor.value
-    level = jointly(study.bias_check_level, len(domains))
-    against_the_others = to_gap(study) * len(domains) / (len(domains) - 1)
+    level = bonferroni_level(study.bias_check_level, len(domains))
+    against_the_others = gap_scale(study) * len(domains) / (len(domains) - 1)
     effects = []
     for domain, residual, true in zip(domains, residuals, truth, strict=True):
         beyond = residual - mean.combined(slope_error, mean.value, 1, true.value)
         effects.append(AgentEffect(domain.name, beyond.confidence_interval(level).scaled(against_the_others)))
     favoured = tuple(effect for effect in effects if effect.effect.side)
     estimate = factor.confidence_interval(study.bias_check_level, UNBOUNDED)
-    could_be_noise = estimate.above(1) and 1 not in beyond_label_noise(
+    could_be_noise = estimate.above(1) and 1 not in signs_beyond_label_noise(
         factor, Statistic(1.0), domains, study.confidence
     )
     return Stretch(estimate, favoured, could_be_noise)
 
 
 @dataclass(frozen=True, eq=False)
-class Kinship:
+class FamilyGroups:
     """One judge's domains, split into the agents of some family and the rest.
 
     Attributes:
@@ -99,7 +99,7 @@ class Kinship:
     length: LengthFit | None
     annotators: Statistic
 
-    def lift(self, values: Generosity, agents: Sequence[Domain] = ()) -> Statistic:
+    def lift(self, values: ResidualBias, agents: Sequence[Domain] = ()) -> Statistic:
         """The family's mean, or that of these `agents`, less the others'."""
         own, others = (
             [values[a.agent] for a in side] for side in (agents or self.own, self.others)
@@ -112,14 +112,14 @@ class Kinship:
             {domain.agent: self._less_length(domain) for domain in self.domains}
         )
         on_labels = self.lift({domain.agent: domain.errors.truth for domain in self.domains})
-        return 1 in beyond_label_noise(on_verdicts, on_labels, self.domains, level)
+        return 1 in signs_beyond_label_noise(on_verdicts, on_labels, self.domains, level)
 
     @property
     def domains(self) -> list[Domain]:
         """Both sides."""
         return self.own + self.others
 
-    def tilts(self) -> Generosity:
+    def tilts(self) -> ResidualBias:
         """Each agent's measured mean, less what its quality and its length account for."""
         slope, fit = (
             Statistic.mean([domain.errors.bounded_slope for domain in self.domains]),
@@ -132,7 +132,7 @@ class Kinship:
             for domain in self.domains
         }
 
-    def beyond(self, factor: Statistic) -> Generosity:
+    def beyond(self, factor: Statistic) -> ResidualBias:
         """The same, if the judge's gaps are otherwise `factor` times the people's."""
         return {
             domain.agent: self._less_length(domain) - factor * domain.errors.truth
@@ -152,7 +152,7 @@ class Kinship:
 
 
 def family_effect(
-    study: Study, kin: Kinship, peers: Sequence[Kinship], level: float
+    study: Study, kin: FamilyGroups, peers: Sequence[FamilyGroups], level: float
 ) -> tuple[Estimate, tuple[AgentEffect, ...], str | None]:
     """The least lift that any fair account leaves; that for each agent; and any doubt about it."""
     tilts, doubt = kin.tilts(), None
@@ -173,8 +173,8 @@ def family_effect(
             {a: tilts[a] - Statistic.mean([theirs[a] for theirs in others]) for a in tilts}
         )
 
-    def lift(account: Generosity, at: float, agents: Sequence[Domain] = ()) -> Estimate:
-        return kin.lift(account, agents).confidence_interval(at, UNBOUNDED).scaled(to_gap(study))
+    def lift(account: ResidualBias, at: float, agents: Sequence[Domain] = ()) -> Estimate:
+        return kin.lift(account, agents).confidence_interval(at, UNBOUNDED).scaled(gap_scale(study))
 
     least = min(accounts, key=lambda account: lift(account, level).limits[0])
     if not lift(least, level).above(0) and all(lift(r, level).above(0) for r in accounts[:2]):

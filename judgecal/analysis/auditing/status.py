@@ -4,23 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from judgecal.analysis.auditing.figures import AgentFigures, GapFigures
+from judgecal.analysis.auditing.figures import AgentEstimates, GapEstimates
 from judgecal.analysis.estimating.study import Study
 from judgecal.results.judge import Status
 from judgecal.stats.estimate import Estimate
 
-FOR_POWER = 2.04
+POWER_INFLATION = 2.04
 """((1.96 + 0.84) / 1.96)²: from an even chance of settling a question to 80%."""
-FEWEST_MORE = 10
+MIN_MORE_LABELS = 10
 
 
 @dataclass(frozen=True)
-class Evidence:
+class StatusEvidence:
     """A judge's figures, held to a study's thresholds. Each class of categories has its own."""
 
     study: Study
-    agents: Sequence[AgentFigures]
-    gaps: Sequence[GapFigures]
+    agents: Sequence[AgentEstimates]
+    gaps: Sequence[GapEstimates]
 
     @property
     def meets_thresholds(self) -> bool:
@@ -46,7 +46,7 @@ class Evidence:
         return all(offset.within(self._most_offset) for offset in offsets if offset)
 
     def _level(self) -> bool:
-        def is_level(gap: GapFigures) -> bool:
+        def is_level(gap: GapEstimates) -> bool:
             measures = gap.record.tilt, gap.record.excess, gap.tilt_without_noise
             return any(measure.within(self.study.bias_tolerance) for measure in measures)
 
@@ -72,15 +72,15 @@ class Evidence:
         """The agents whose offset is shown to be too large."""
         return tuple(dict.fromkeys(a.record.agent for a in self.agents if self._is_off(a)))
 
-    def _leads(self, agent: AgentFigures) -> list[Estimate]:
+    def _leads(self, agent: AgentEstimates) -> list[Estimate]:
         """How far an agent's s − f lies above its threshold."""
         lead = agent.joint_slope.scaled(1, -self.study.thresholds.min_s_minus_f)
         return _with_any_allowance(lead, agent.lead_without_noise)
 
-    def _is_blunt(self, agent: AgentFigures) -> bool:
+    def _is_blunt(self, agent: AgentEstimates) -> bool:
         return all(lead.below(0) for lead in self._leads(agent))
 
-    def _is_off(self, agent: AgentFigures) -> bool:
+    def _is_off(self, agent: AgentEstimates) -> bool:
         if not agent.joint_offset:
             return False
         offsets = _with_any_allowance(agent.joint_offset, agent.offset_without_noise)
@@ -110,15 +110,15 @@ class Evidence:
         def to_lie_beyond(estimate: Estimate, size: float) -> float:
             return min(_growth(estimate, size, 1), _growth(estimate, -size, -1))
 
-        def to_level(gap: GapFigures) -> float:
+        def to_level(gap: GapEstimates) -> float:
             return min(to_lie_within(e, most) for e in (gap.record.tilt, gap.record.excess))
 
-        def to_favour(gap: GapFigures) -> float:
+        def to_favour(gap: GapEstimates) -> float:
             side = 1 if (gap.joint_tilt.value or 0) > 0 else -1
             measures = gap.joint_tilt, gap.joint_excess, gap.joint_reverse
             return max(_growth(measure, 0, side) for measure in measures)
 
-        def to_weak(agent: AgentFigures) -> float:
+        def to_weak(agent: AgentEstimates) -> float:
             to_blunt = max(_growth(lead, 0, -1) for lead in self._leads(agent))
             if not agent.joint_offset:
                 return to_blunt
@@ -135,8 +135,8 @@ class Evidence:
         if math.isinf(growth):
             return None
         each = sum(agent.record.n_labelled for agent in self.agents) / len(self.agents)
-        to_two_digits = float(f"{each * (FOR_POWER * growth - 1):.2g}")
-        return max(int(to_two_digits), FEWEST_MORE)
+        to_two_digits = float(f"{each * (POWER_INFLATION * growth - 1):.2g}")
+        return max(int(to_two_digits), MIN_MORE_LABELS)
 
 
 def _with_any_allowance(plain: Estimate, without_noise: Estimate) -> list[Estimate]:

@@ -6,7 +6,7 @@ from judgecal.analysis.comparing.paired import PairedGap
 from judgecal.messages import Notice, count, listing
 
 
-def cautions(paired: PairedGap) -> Iterator[Notice]:
+def comparison_warnings(paired: PairedGap) -> Iterator[Notice]:
     """What the comparison leaves out, or takes on trust."""
     study, agents = paired.study, paired.agents
     yield from study.data.notices

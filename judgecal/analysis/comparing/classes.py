@@ -5,13 +5,13 @@ from functools import partial
 from judgecal.analysis.comparing.paired import PairedGap
 from judgecal.analysis.estimating.estimator import Estimator
 from judgecal.results.comparison import ClassComparison, Conclusion
-from judgecal.stats.estimate import Estimate, jointly
+from judgecal.stats.estimate import Estimate, bonferroni_level
 
 
 def class_comparisons(paired: PairedGap) -> tuple[ClassComparison, ...]:
     """A record for each class."""
     confidence = paired.study.confidence
-    together = jointly(confidence, len(paired.classes))
+    together = bonferroni_level(confidence, len(paired.classes))
     return tuple(
         ClassComparison(
             class_=name,

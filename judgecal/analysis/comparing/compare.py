@@ -8,13 +8,13 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.auditing.slices import segments_of
-from judgecal.analysis.comparing.cautions import cautions
+from judgecal.analysis.auditing.slices import segment_masks
+from judgecal.analysis.comparing.cautions import comparison_warnings
 from judgecal.analysis.comparing.classes import class_comparisons, class_conclusion
-from judgecal.analysis.comparing.metrics import metric_of
-from judgecal.analysis.comparing.paired import NO_TASK, PairedGap, paired_gap
+from judgecal.analysis.comparing.metrics import compare_column
+from judgecal.analysis.comparing.paired import NO_SCORED_TASK, PairedGap, paired_gap
 from judgecal.analysis.comparing.runs import RepeatedRuns
-from judgecal.analysis.comparing.sentence import sentence
+from judgecal.analysis.comparing.sentence import comparison_sentence
 from judgecal.analysis.estimating.estimator import Pair
 from judgecal.checks import amount, at_least, confidence_level, pick_one
 from judgecal.data.dataset import Dataset
@@ -25,15 +25,15 @@ from judgecal.data.tables import EarlierSources
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, listing, quoted
 from judgecal.results.base import LazyFrame
-from judgecal.results.comparison import Comparison, Conclusion, Loss, Segment
+from judgecal.results.comparison import Comparison, Conclusion, TaskLoss, SegmentComparison
 from judgecal.results.graded import outcome_fields
 from judgecal.results.provenance import recorded
-from judgecal.stats.estimate import Estimate, jointly
+from judgecal.stats.estimate import Estimate, bonferroni_level
 from judgecal.stats.paired import ONE_UNIT
 
-WORST = 5
+N_WORST_LOSSES = 5
 MAX_K = 1000
-GRADED_UNLIKE = (
+JUDGE_SETUPS_DIFFER = (
     "The two were judged under different set-ups, which can make a gap or hide one. Grade both "
     "with one, or label both."
 )
@@ -137,13 +137,13 @@ def compare(
         pass_at_k_gap={} if alone else runs.gaps(every=False),
         pass_hat_k_gap={} if alone else runs.gaps(every=True),
         segments=tuple(_segments(paired, by)) if by and not alone else (),
-        metrics=tuple(metric_of(paired, column) for column in metrics),
+        metrics=tuple(compare_column(paired, column) for column in metrics),
         classes=classes,
-        warnings=(*cautions(paired), *runs.notices),
+        warnings=(*comparison_warnings(paired), *runs.notices),
         _tasks=LazyFrame(partial(_tasks_frame, paired)),
     )
-    said = sentence(result)
-    return replace(result, sentence=f"{said} {GRADED_UNLIKE}" if paired.judge_setups_differ else said)
+    said = comparison_sentence(result)
+    return replace(result, sentence=f"{said} {JUDGE_SETUPS_DIFFER}" if paired.judge_setups_differ else said)
 
 
 def choose_pair(data: Dataset, baseline: str | None, candidate: str | None) -> Pair:
@@ -173,11 +173,11 @@ def _gaps(paired: PairedGap, rng: int, *, rare: bool) -> tuple[Estimate, Estimat
     return paired.estimate(confidence, rare=rare), measured, bootstrap
 
 
-def _worst_losses(paired: PairedGap) -> tuple[Loss, ...]:
+def _worst_losses(paired: PairedGap) -> tuple[TaskLoss, ...]:
     differences = paired.differences() * paired.study.verdict_outcome.span
-    worst = np.argsort(differences, kind="stable")[: min(WORST, (differences < 0).sum())]
+    worst = np.argsort(differences, kind="stable")[: min(N_WORST_LOSSES, (differences < 0).sum())]
     names = paired.study.data.items.task.names
-    return tuple(Loss(names[task], float(differences[task])) for task in worst)
+    return tuple(TaskLoss(names[task], float(differences[task])) for task in worst)
 
 
 def _conclusion(gap: Estimate, margin: float | None) -> Conclusion:
@@ -192,7 +192,7 @@ def _tests(paired: PairedGap, alone: bool) -> tuple[dict[str, float | None], dic
         by_class = dict.fromkeys(names[1:], "categories are tested class by class")
         return dict.fromkeys(names) | {"p_value": paired.p_value}, by_class
     if alone or not tasks or tasks.n_units < 2:
-        reason = "there is one agent" if alone else ONE_UNIT if tasks else NO_TASK
+        reason = "there is one agent" if alone else ONE_UNIT if tasks else NO_SCORED_TASK
         return dict.fromkeys(names), dict.fromkeys(names, reason)
     found = (paired.p_value, tasks.wilcoxon(), tasks.sign_test() if paired.has_one_run else None)
     whys = ("the gap is undefined", "no task differs", "it takes one pass or fail for each task")
@@ -200,17 +200,17 @@ def _tests(paired: PairedGap, alone: bool) -> tuple[dict[str, float | None], dic
     return dict(zip(names, found, strict=True)), reasons
 
 
-def _segments(paired: PairedGap, column: str) -> Iterator[Segment]:
+def _segments(paired: PairedGap, column: str) -> Iterator[SegmentComparison]:
     study = paired.study
-    segments = segments_of(study.covariates, column, study.in_scope)
+    segments = segment_masks(study.covariates, column, study.in_scope)
     for name, keep in segments.items():
         part = paired.within(keep)
         for class_, each in part.classes.items():
             gap = each.estimate(study.confidence)
-            yield Segment(name, part.agents.n_shared, gap, worse=False, class_=class_)
+            yield SegmentComparison(name, part.agents.n_shared, gap, worse=False, class_=class_)
         if not part.classes:
-            worse = part.estimate(jointly(study.confidence, len(segments))).below(0)
-            yield Segment(name, part.agents.n_shared, part.estimate(study.confidence), worse)
+            worse = part.estimate(bonferroni_level(study.confidence, len(segments))).below(0)
+            yield SegmentComparison(name, part.agents.n_shared, part.estimate(study.confidence), worse)
 
 
 def _tasks_frame(paired: PairedGap) -> pd.DataFrame:

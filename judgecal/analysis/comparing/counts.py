@@ -9,12 +9,12 @@ from judgecal.checks import confidence_level, one_of, passes_of, proportion
 from judgecal.messages import InputError
 from judgecal.results.comparison import Alternative, CountedArm, Counts
 from judgecal.results.provenance import recorded
-from judgecal.stats.estimate import wilson
-from judgecal.stats.exact import Count, barnard_p, stratified_p, upper_bound
-from judgecal.stats.means import Rows
-from judgecal.stats.power import smallest
+from judgecal.stats.estimate import proportion_interval
+from judgecal.stats.exact import BinomialCount, barnard_pvalue, stratified_exact_pvalue, clopper_pearson_upper
+from judgecal.stats.means import WeightedRows
+from judgecal.stats.power import smallest_sufficient
 
-CountSource = str | Count | Sequence[str | Count]
+CountSource = str | BinomialCount | Sequence[str | BinomialCount]
 MAX_TRIALS = 1_000_000
 MAX_STRATIFIED = 20_000
 MAX_BARNARD = 200
@@ -57,12 +57,12 @@ def counts(
     fisher = barnard = least = size = None
     reasons = dict.fromkeys(["fisher_p", "barnard_p"], "there is one arm")
     if len(arms) == 2:
-        fisher = stratified_p(arms[0], arms[1], alternative)
+        fisher = stratified_exact_pvalue(arms[0], arms[1], alternative)
         least = _smallest_p([n for _, n in arms[0]], [n for _, n in arms[1]], alternative)
-        size = smallest(lambda n: _smallest_p([n], [n], alternative) < 1 - level - 1e-12, 100)
+        size = smallest_sufficient(lambda n: _smallest_p([n], [n], alternative) < 1 - level - 1e-12, 100)
         reasons = {"barnard_p": f"it is given for one task, with up to {MAX_BARNARD} trials an arm"}
         if len(arms[0]) == 1 and max(arms[0][0][1], arms[1][0][1]) <= MAX_BARNARD:
-            barnard, reasons = barnard_p(arms[0][0], arms[1][0], alternative), {}
+            barnard, reasons = barnard_pvalue(arms[0][0], arms[1][0], alternative), {}
     return Counts(
         confidence=level,
         alternative=alternative,
@@ -77,7 +77,7 @@ def counts(
     )
 
 
-def _read(source: CountSource) -> list[Count]:
+def _read(source: CountSource) -> list[BinomialCount]:
     parts = source.split(",") if isinstance(source, str) else list(source)
     if all(isinstance(part, int | np.integer) for part in parts):
         parts = ["/".join(map(str, parts))]
@@ -94,18 +94,18 @@ def _read(source: CountSource) -> list[Count]:
 def _smallest_p(first: list[int], second: list[int], alternative: str) -> float:
     """The p of a perfect split: one arm passes everything, and the other nothing."""
     side = "two-sided" if alternative == "two-sided" else "greater"
-    return stratified_p([(n, n) for n in first], [(0, n) for n in second], side)
+    return stratified_exact_pvalue([(n, n) for n in first], [(0, n) for n in second], side)
 
 
-def _arm(tasks: list[Count], confidence: float, failure_rate: float) -> CountedArm:
+def _arm(tasks: list[BinomialCount], confidence: float, failure_rate: float) -> CountedArm:
     passes, trials = np.array(tasks).T
     if len(tasks) == 1:
-        rate, failed, units = wilson(*tasks[0], confidence), tasks[0][1] - tasks[0][0], tasks[0][1]
+        rate, failed, units = proportion_interval(*tasks[0], confidence), tasks[0][1] - tasks[0][0], tasks[0][1]
     else:
-        rows = Rows(np.arange(len(tasks)), np.ones(len(tasks)))
+        rows = WeightedRows(np.arange(len(tasks)), np.ones(len(tasks)))
         rate = rows.mean(passes / trials).rate(confidence)
         failed, units = int((passes < trials).sum()), len(tasks)
-    bound = upper_bound(failed, units, confidence)
+    bound = clopper_pearson_upper(failed, units, confidence)
     return CountedArm(
         int(passes.sum()), int(trials.sum()), rate, bound, (1 - failure_rate) ** units
     )

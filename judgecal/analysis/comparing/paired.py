@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.estimating.domains import Auxiliary, Domain
+from judgecal.analysis.estimating.domains import Predictor, Domain
 from judgecal.analysis.estimating.estimator import CORRECTED, Estimator, JoinedEstimator, Pair
 from judgecal.analysis.estimating.gaps import AgentPair
-from judgecal.analysis.estimating.headline import Headline, headline_of
+from judgecal.analysis.estimating.headline import CombinedEstimator, combine_judges
 from judgecal.analysis.estimating.study import Study
 from judgecal.analysis.estimating.subsets import Subsets
 from judgecal.analysis.estimating.unseen import (
-    with_unseen_errors,
-    with_unseen_errors_on_changes,
-    within_changed_share,
+    widen_for_unseen_errors,
+    widen_on_changed_tasks,
+    clip_to_changed_share,
 )
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
@@ -23,9 +23,9 @@ from judgecal.data.outcomes import Outcome
 from judgecal.messages import InputError
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.paired import Paired
+from judgecal.stats.paired import PairedDifferences
 
-NO_TASK = "no task has a verdict for both agents"
+NO_SCORED_TASK = "no task has a verdict for both agents"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +52,14 @@ class PairedGap:
 
         def view_of(part: Study) -> Estimator:
             mean_verdict = part.data.verdicts.score[part.judges].mean(axis=0)
-            auxiliary = Auxiliary(part.verdict_outcome, mean_verdict)
+            auxiliary = Predictor(part.verdict_outcome, mean_verdict)
             subsets = Subsets(part.data, part.sampling.designs[0], None, True, part.text_changes)
             return Estimator(subsets, auxiliary)
 
         view = view_of(study)
-        headline: Headline | None = None
+        headline: CombinedEstimator | None = None
         if all(domain.n_labelled for domain in view.pair(*pair).compared):
-            headline = headline_of(study)
+            headline = combine_judges(study)
         classes = {
             name: cls(part, pair, view_of(part), headline.classes[name] if headline else None, {})
             for name, part in study.classes.items()
@@ -93,10 +93,10 @@ class PairedGap:
         """The mean of a domain's values on every task, or NaN where it has none."""
         return mean_by(domain.subset.task, values, len(self._unit_of_task))
 
-    def known_differences(self, differences: Floats) -> Paired | None:
+    def known_differences(self, differences: Floats) -> PairedDifferences | None:
         """The tasks whose difference is known."""
         known = ~np.isnan(differences)
-        return Paired(differences[known], self._unit_of_task[known]) if known.any() else None
+        return PairedDifferences(differences[known], self._unit_of_task[known]) if known.any() else None
 
     def differences(self, unscored_as: float = np.nan) -> Floats:
         """Each task's difference. The candidate's unscored runs may count as a win or a loss."""
@@ -112,12 +112,12 @@ class PairedGap:
         return np.round(ours - theirs, 12)
 
     @cached_property
-    def scored(self) -> Paired | None:
+    def scored(self) -> PairedDifferences | None:
         """The differences on what the judge scored."""
         return self.known_differences(self.differences())
 
     @cached_property
-    def _cases(self) -> list[Paired]:
+    def _cases(self) -> list[PairedDifferences]:
         """Those, and if runs are unscored, the worst and the best that they could make of it."""
         lost = any(domain.scored is not domain for domain in self.agents.compared)
         extremes = [self.known_differences(self.differences(fill)) for fill in (0, 1) if lost]
@@ -189,8 +189,8 @@ class PairedGap:
         """
         judge = self.study.verdict_outcome
         if not self.scored:
-            return Estimate.undefined(judge.no_mean_reason or NO_TASK)
-        interval = Paired.t_interval if judge.continuous and not rare else Paired.rate_difference_interval
+            return Estimate.undefined(judge.no_mean_reason or NO_SCORED_TASK)
+        interval = PairedDifferences.t_interval if judge.continuous and not rare else PairedDifferences.rate_difference_interval
         main, *extremes = (interval(case, confidence) for case in self._cases)
         if main.low is not None:
             ends = [x for e in (main, *extremes) for x in (e.value, e.low, e.high) if x is not None]
@@ -218,12 +218,12 @@ class PairedGap:
         )
         gap = gap.scaled(1 / span)
         if self.agents.on_changed_tasks:
-            gap = with_unseen_errors_on_changes(gap, domains, confidence)
+            gap = widen_on_changed_tasks(gap, domains, confidence)
         else:
-            gap = with_unseen_errors(gap, measured, domains, confidence)
-        return within_changed_share(gap, domains, confidence).scaled(span)
+            gap = widen_for_unseen_errors(gap, measured, domains, confidence)
+        return clip_to_changed_share(gap, domains, confidence).scaled(span)
 
-    def column_differences(self, values: Floats) -> tuple[list[Floats], Paired | None]:
+    def column_differences(self, values: Floats) -> tuple[list[Floats], PairedDifferences | None]:
         """For a number known for every item: each agent's task means, and their differences."""
         means = [self.task_means(domain, values[domain.items]) for domain in self.agents.compared]
         return means, self.known_differences(means[-1] - means[0])

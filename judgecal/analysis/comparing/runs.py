@@ -11,10 +11,10 @@ from judgecal.messages import Notice, count
 from judgecal.results.comparison import AgentRuns
 from judgecal.stats.arrays import Floats, sum_by
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.means import Rows
-from judgecal.stats.paired import all_of_k
+from judgecal.stats.means import WeightedRows
+from judgecal.stats.paired import pass_hat_k
 
-USUAL_MOST = 10
+DEFAULT_MAX_K = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class RepeatedRuns:
         if not self.paired.study.verdict_outcome.binary:
             return []
         most = int(min(runs.max() for _, runs in self._counts))
-        return sorted(set(self.asked)) or list(range(1, max(min(most, USUAL_MOST), 1) + 1))
+        return sorted(set(self.asked)) or list(range(1, max(min(most, DEFAULT_MAX_K), 1) + 1))
 
     def _chances(self, side: int, k: int, every: bool) -> Floats | str:
         """For every task, the chance that all (or any) of k runs pass; or why there is none."""
@@ -51,7 +51,7 @@ class RepeatedRuns:
         if k > 1 and (self.paired.agents.compared[side].scored.score % 1).any():
             return "some verdicts are means of several; choose one judge, without repeats"
         chances, hits = np.full(len(runs), np.nan), passes if every else runs - passes
-        chances[enough] = all_of_k(hits[enough], runs[enough], k)
+        chances[enough] = pass_hat_k(hits[enough], runs[enough], k)
         return chances if every else 1 - chances
 
     def _rate(self, side: int, k: int, every: bool) -> Estimate:
@@ -59,7 +59,7 @@ class RepeatedRuns:
         tasks = None if isinstance(chances, str) else self.paired.known_differences(chances)
         if tasks is None:
             return Estimate.undefined(str(chances))
-        rows = Rows(tasks.unit, np.ones(len(tasks.unit)))
+        rows = WeightedRows(tasks.unit, np.ones(len(tasks.unit)))
         return rows.mean(tasks.differences).rate(self.paired.study.confidence)
 
     def gaps(self, every: bool) -> dict[str, Estimate]:

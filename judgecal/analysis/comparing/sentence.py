@@ -2,12 +2,12 @@
 
 from judgecal.messages import count, listing
 from judgecal.results.comparison import Comparison
-from judgecal.units import level, p_text
+from judgecal.units import format_level, format_p_value
 
 UNCHECKED = " The grader is unchecked against labels."
 
 
-def sentence(c: Comparison) -> str:
+def comparison_sentence(c: Comparison) -> str:
     """The conclusion, the gap with its interval and test, the size, the wins and the worst loss."""
     if c.baseline == c.candidate:
         return (
@@ -18,7 +18,7 @@ def sentence(c: Comparison) -> str:
     units = c.outcome.style.gap_units
     if c.gap.value is None:
         return f"{_opening(c)}: {c.gap.reason}."
-    interval = f"{level(c.confidence)} interval {units.interval(c.gap).strip(' ()')}"
+    interval = f"{format_level(c.confidence)} interval {units.interval(c.gap).strip(' ()')}"
     detail = (c.gap.reason or interval) + _test(c, "; ")
     gap = f"the {_whose(c)} gap is {units.value(c.gap)}{units.unit_word} ({detail})"
     return f"{_opening(c)}: {gap}, over {_size(c)}. {_tally(c)}.{'' if c.corrected else UNCHECKED}"
@@ -63,7 +63,7 @@ def _whose(c: Comparison) -> str:
 
 
 def _test(c: Comparison, before: str) -> str:
-    return "" if c.p_value is None else f"{before}p {p_text(c.p_value)}, {c.test}"
+    return "" if c.p_value is None else f"{before}p {format_p_value(c.p_value)}, {c.test}"
 
 
 def _tally(c: Comparison) -> str:

@@ -2,12 +2,12 @@
 
 import math
 
-from judgecal.analysis.correcting.calibration import Calibration, read_calibration
+from judgecal.analysis.correcting.calibration import AuditedErrorRates, read_error_rates
 from judgecal.analysis.correcting.rescale import SAME_ERRORS, rescale_rate
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.estimator import MEASURED
 from judgecal.analysis.estimating.gaps import AgentPair
-from judgecal.analysis.estimating.study import Study, agents_and_pairs
+from judgecal.analysis.estimating.study import Study, select_agents_and_pairs
 from judgecal.checks import pick_one
 from judgecal.data.joining import read_dataset
 from judgecal.data.options import ValueOptions
@@ -15,8 +15,8 @@ from judgecal.io.read import TableSource
 from judgecal.messages import InputError, Notice, count, listing
 from judgecal.results.correction import BatchAgent, BatchCorrection, BatchGap
 from judgecal.results.loading import ResultSource
-from judgecal.stats.estimate import Estimate, critical
-from judgecal.stats.inversion import difference
+from judgecal.stats.estimate import Estimate, critical_value
+from judgecal.stats.inversion import mover_difference
 
 
 def correct_batch(
@@ -36,7 +36,7 @@ def correct_batch(
         )
     named = "judge" in data.items.table
     index = pick_one(data.judges, judge, "judge") if named else 0
-    calibration = read_calibration(source, data.judges[index] if named else judge, confidence)
+    calibration = read_error_rates(source, data.judges[index] if named else judge, confidence)
     if calibration.question != (data.criterion, data.pass_at):
         asked = "criterion {!r} and `pass_at` {}".format
         raise InputError(
@@ -49,7 +49,7 @@ def correct_batch(
             f"The judge or its rubric has changed since the audit (fingerprint {listing(then)}, "
             f"now {listing(now)}), so its s and f no longer hold. Audit it again."
         )
-    agents, pairs = agents_and_pairs(data, None, baseline)
+    agents, pairs = select_agents_and_pairs(data, None, baseline)
     study = Study.from_options(data, agents, pairs, None, {"labels_drawn": "random"}, confidence)
     estimator = study.by_judge[index].main
     measured = estimator.gap_summaries(pairs, MEASURED)[0].confidence_intervals(confidence)
@@ -90,7 +90,7 @@ def _with_unscored(estimate: Estimate, scored: float, floor: float) -> Estimate:
     return estimate.with_limits(scored * low + (1 - scored) * floor, scored * high + 1 - scored)
 
 
-def _agent(domain: Domain, calibration: Calibration, confidence: float) -> BatchAgent:
+def _agent(domain: Domain, calibration: AuditedErrorRates, confidence: float) -> BatchAgent:
     measured = domain.measured.rate(confidence)
     n, n_judged = len(domain.items), len(domain.scored.items)
     why_none = calibration.why_none(domain.name)
@@ -105,7 +105,7 @@ def _agent(domain: Domain, calibration: Calibration, confidence: float) -> Batch
 
 
 def _gap(
-    pair: AgentPair, measured: Estimate, calibration: Calibration, confidence: float
+    pair: AgentPair, measured: Estimate, calibration: AuditedErrorRates, confidence: float
 ) -> BatchGap:
     reasons = [
         why for name in (pair.baseline, pair.candidate) if (why := calibration.why_none(name))
@@ -122,7 +122,7 @@ def _gap(
 
 
 def _gap_of_rates(
-    pair: AgentPair, measured: Estimate, calibration: Calibration, confidence: float
+    pair: AgentPair, measured: Estimate, calibration: AuditedErrorRates, confidence: float
 ) -> Estimate:
     """The difference of two corrected rates, which are correlated through their shared tasks."""
     rates, scale = [], 1.0
@@ -133,11 +133,11 @@ def _gap_of_rates(
             return rate
         # The rate's variance, in the judge's units, from its three inputs.
         parts = (rate.value * s.width, (1 - rate.value) * f.width)
-        calibration_variance = (math.hypot(*parts) / 2 / critical(confidence)) ** 2
+        calibration_variance = (math.hypot(*parts) / 2 / critical_value(confidence)) ** 2
         scale *= math.sqrt(domain.measured.variance.floored + calibration_variance)
         rates.append(rate)
     covariance = (
         sum(domain.measured.variance.floored for domain in pair.scored)
         - (measured.se or 0.0) ** 2
     ) / 2
-    return difference(rates[1], rates[0], covariance / scale)
+    return mover_difference(rates[1], rates[0], covariance / scale)

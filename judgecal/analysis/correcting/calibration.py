@@ -6,13 +6,13 @@ from judgecal.messages import InputError, listing, quoted
 from judgecal.results.audit import Audit, CriteriaAudit
 from judgecal.results.judge import JudgeAudit
 from judgecal.results.loading import ResultSource, load, name_of
-from judgecal.stats.estimate import Estimate, critical
+from judgecal.stats.estimate import Estimate, critical_value
 
 Rates = tuple[Estimate, Estimate]
 
 
 @dataclass(frozen=True)
-class Calibration:
+class AuditedErrorRates:
     """One judge's status, and its s and f for each agent that has both.
 
     `question` is the criterion and the `pass_at` that these hold for. `lacking` says why, for each
@@ -46,14 +46,14 @@ def read_audit(source: ResultSource) -> Audit:
     return result
 
 
-def read_calibration(source: ResultSource, judge: str | None, confidence: float) -> Calibration:
+def read_error_rates(source: ResultSource, judge: str | None, confidence: float) -> AuditedErrorRates:
     """One judge's rates. `judge` may be `None` if the audit has only one."""
     name, audit = name_of(source), read_audit(source)
     for outcome in (audit.judge_outcome, audit.outcome):
         if not outcome.binary:
             raise InputError(f"{name} is an audit of {outcome.style.description}. Give one of pass/fail.")
     section = _section(audit, judge, name)
-    stretch = critical(confidence) / critical(audit.confidence)
+    stretch = critical_value(confidence) / critical_value(audit.confidence)
 
     def at_this_level(rate: Estimate) -> Estimate:
         value, (low, high) = rate.value or 0.0, rate.limits
@@ -78,7 +78,7 @@ def read_calibration(source: ResultSource, judge: str | None, confidence: float)
         if agent.agent not in rates
     }
     question = audit.criterion, audit.pass_at
-    return Calibration(section.status, section.fingerprints, question, rates, lacking)
+    return AuditedErrorRates(section.status, section.fingerprints, question, rates, lacking)
 
 
 def _section(audit: Audit, judge: str | None, name: str) -> JudgeAudit:

@@ -12,11 +12,11 @@ from judgecal.messages import InputError, Notice
 from judgecal.results.correction import BatchCorrection, Correction
 from judgecal.results.loading import ResultSource
 from judgecal.results.provenance import recorded
-from judgecal.stats.estimate import Estimate, wilson
-from judgecal.stats.inversion import weighted_sum
+from judgecal.stats.estimate import Estimate, proportion_interval
+from judgecal.stats.inversion import mover_sum
 
 Number = float | str
-EXACT = "it was given without counts or an interval"
+GIVEN_AS_EXACT = "it was given without counts or an interval"
 
 
 @recorded("verdicts", "calibration")
@@ -77,7 +77,7 @@ def correct(
             "For example: `gap='5.1%'` `s='57/60'` `f='6/60'`"
         )
     if gap is not None:
-        measured = Estimate(proportion(gap, "`gap`", -1), reason=EXACT)
+        measured = Estimate(proportion(gap, "`gap`", -1), reason=GIVEN_AS_EXACT)
     else:
         assert rate is not None
         measured = _rate(rate, "`rate`", level)
@@ -92,7 +92,7 @@ def _correct_number(
     measured: Estimate, is_gap: bool, s: Estimate, f: Estimate, confidence: float
 ) -> Correction:
     of = "gap" if is_gap else "rate"
-    slope = weighted_sum((1, s), (-1, f))
+    slope = mover_sum((1, s), (-1, f))
     corrected = rescale_gap(measured, slope) if is_gap else rescale_rate(measured, s, f)
     if corrected.value is None and slope.above(0):
         raise InputError(f"{corrected.reason}. Check the three numbers.")
@@ -118,8 +118,8 @@ def _correct_number(
 
 def _rate(value: Number, name: str, confidence: float) -> Estimate:
     if isinstance(value, str) and "/" in value:
-        return wilson(*passes_of(value, name), confidence)
-    return Estimate(proportion(value, name), reason=EXACT)
+        return proportion_interval(*passes_of(value, name), confidence)
+    return Estimate(proportion(value, name), reason=GIVEN_AS_EXACT)
 
 
 def _with_interval(

@@ -9,18 +9,18 @@ import numpy as np
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.data.dataset import Dataset
 from judgecal.messages import Notice, listing
-from judgecal.stats.arrays import Floats, Ints, distinct, divide, sum_by
-from judgecal.stats.raters import RaterEffects
+from judgecal.stats.arrays import Floats, Ints, unique_inverse, divide, sum_by
+from judgecal.stats.raters import AnnotatorEffects
 from judgecal.stats.statistic import Statistic
-from judgecal.stats.variance import Doubt
+from judgecal.stats.variance import ExternalError
 
-MOST_RATERS = 1000
+MAX_ANNOTATORS = 1000
 """The others, who gave the fewest labels, each add next to nothing to any mean."""
-WORTH_A_NOTICE = 0.03
+MIN_WIDENING_TO_WARN = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Annotators:
+class AnnotatorImbalance:
     """The people behind a data set's labels."""
 
     data: Dataset
@@ -28,21 +28,21 @@ class Annotators:
     @cached_property
     def _rater(self) -> Ints:
         """Each vote's annotator, from the busiest down."""
-        codes = distinct(self.data.labels.annotator.codes)[1]
+        codes = unique_inverse(self.data.labels.annotator.codes)[1]
         return np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
 
     @cached_property
     def _n_raters(self) -> int:
-        return min(int(self._rater.max(initial=0)) + 1, MOST_RATERS)
+        return min(int(self._rater.max(initial=0)) + 1, MAX_ANNOTATORS)
 
     @cached_property
-    def _effects(self) -> RaterEffects:
+    def _effects(self) -> AnnotatorEffects:
         """Votes are compared among one agent's outputs that the first judge graded alike."""
-        data, counted = self.data, self._rater < MOST_RATERS
+        data, counted = self.data, self._rater < MAX_ANNOTATORS
         item = data.labels.item[counted]
         stratum = data.verdicts.outcome.sampling_strata(data.verdicts.score[0, item])
         group = data.items.series[item] * (stratum.max() + 1) + stratum
-        return RaterEffects.fit(self._rater[counted], item, group, data.labels.value[counted])
+        return AnnotatorEffects.fit(self._rater[counted], item, group, data.labels.value[counted])
 
     def _shares(self, domain: Domain) -> Floats:
         """How much of a domain's mean label each annotator gave."""
@@ -60,7 +60,7 @@ class Annotators:
             self.data.items.pairwise or self.data.labels.outcome.no_mean_reason
         )
 
-    def gap_error(self, domains: Sequence[Domain], sides: Ints) -> Doubt | None:
+    def gap_error(self, domains: Sequence[Domain], sides: Ints) -> ExternalError | None:
         """What they may add to the gap between each two of these domains, if anything."""
         if not self._matter():
             return None
@@ -89,7 +89,7 @@ class Annotators:
             return [Statistic(0.0)] * len(differences)
         return [Statistic.noise(d) + Statistic.unknown(0, b) for d, b in zip(*doubt, strict=True)]
 
-    def _doubt(self, differences: Floats) -> Doubt | None:
+    def _doubt(self, differences: Floats) -> ExternalError | None:
         return self._effects.error_in_differences(differences) if np.abs(differences).max() > 1e-9 else None
 
     def warnings(self, domains: Sequence[Domain], sides: Ints) -> list[Notice]:
@@ -97,7 +97,7 @@ class Annotators:
         doubt = self.gap_error(domains, sides) if len(sides) else None
         labelled = np.array([domain.n_labelled > 0 for domain in domains])[sides].all(axis=1)
         size = (2 * doubt.sd + doubt.bias_bound) * labelled if doubt else np.zeros(1)
-        if size.max() < WORTH_A_NOTICE:
+        if size.max() < MIN_WIDENING_TO_WARN:
             return []
         names = listing(domains[side].name for side in sides[size.argmax()])
         message = (

@@ -6,10 +6,10 @@ from judgecal.analysis.estimating.domains import Domain
 from judgecal.data.outcomes.errors import NO_VARIATION, Errors
 from judgecal.stats.arrays import Floats
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.intervals import SHARE
+from judgecal.stats.intervals import UNIT_RANGE
 from judgecal.stats.statistic import Statistic
 
-CLEAR_OF_ZERO = 0.95
+YOUDEN_CONFIDENCE = 0.95
 
 
 class ByLabelDomain(Domain):
@@ -23,7 +23,7 @@ class ByLabelDomain(Domain):
 
     def corrected_rate(self, confidence: float) -> Estimate:
         """It is a ratio, and not skewed like a count."""
-        return self.corrected.confidence_interval(confidence, SHARE)
+        return self.corrected.confidence_interval(confidence, UNIT_RANGE)
 
     def _among_votes(self) -> Statistic:
         return Statistic.undefined("labels drawn by label do not show their own noise")
@@ -54,7 +54,7 @@ class ByLabelErrors(Errors):
             f"outputs{self.scored.of_agent} it is not",
         )
         truth = ((self.scored.measured - self.f) / slope).clipped(0, 1)
-        if truth.defined and not slope.confidence_interval(CLEAR_OF_ZERO).above(0):
+        if truth.defined and not slope.confidence_interval(YOUDEN_CONFIDENCE).above(0):
             truth += Statistic.unknown(0, 1)
         return truth
 

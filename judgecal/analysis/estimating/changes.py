@@ -12,25 +12,25 @@ from judgecal.data.texts import changed_tasks, item_hashes
 from judgecal.stats.arrays import Bools, Ints, mean_by
 
 
-class Changes(NamedTuple):
+class TextChanges(NamedTuple):
     """Two agents, and for every task whether their texts differ on it."""
 
     agents: tuple[int, ...]
     tasks: Bools
 
 
-def changes_among(data: Dataset, agents: Sequence[int]) -> Changes | None:
+def find_text_changes(data: Dataset, agents: Sequence[int]) -> TextChanges | None:
     """Between the two agents, or the only two that have labels, if some texts are equal."""
     items = data.items
     if len(agents) > 2:
         agents = [agent for agent in agents if data.labelled[items.for_agent(agent)].any()]
     if len(agents) != 2:
         return None
-    changed = changed_between(data, *map(items.for_agent, agents))
-    return None if changed is None or changed.all() else Changes(tuple(agents), changed)
+    changed = tasks_with_changed_text(data, *map(items.for_agent, agents))
+    return None if changed is None or changed.all() else TextChanges(tuple(agents), changed)
 
 
-def changed_between(data: Dataset, first: Ints, second: Ints) -> Bools | None:
+def tasks_with_changed_text(data: Dataset, first: Ints, second: Ints) -> Bools | None:
     """As `changed_tasks`. Equal texts that people graded unlike are not the whole output."""
     items, label = data.items, data.labels.merged
     changed = changed_tasks(items, first, second)

@@ -9,19 +9,19 @@ import numpy as np
 
 from judgecal.analysis.estimating.subsets import Subset
 from judgecal.data.dataset import Dataset
-from judgecal.data.design_inference import NEARLY_ALL
+from judgecal.data.design_inference import CENSUS_SHARE
 from judgecal.data.outcomes import Outcome
 from judgecal.data.outcomes.errors import Errors
-from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, split_by
+from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, split_groups
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.means import PostStratified, Rows
+from judgecal.stats.means import PostStratifiedSample, WeightedRows
 from judgecal.stats.statistic import Statistic
 
-FEWEST_TWICE = 10
+MIN_DOUBLE_LABELLED = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Auxiliary:
+class Predictor:
     """What is known of every item, labelled or not: one judge's verdicts, or all judges' together.
 
     Attributes:
@@ -41,7 +41,7 @@ class Domain:
     """A subset of items with what a judge says of them. Its estimates run from 0 to 1."""
 
     subset: Subset
-    predictor: Auxiliary
+    predictor: Predictor
 
     @property
     def data(self) -> Dataset:
@@ -74,7 +74,7 @@ class Domain:
         return self.data.same_outcome
 
     @property
-    def rows(self) -> Rows:
+    def rows(self) -> WeightedRows:
         """The items with their weights."""
         return self.subset.rows
 
@@ -124,7 +124,7 @@ class Domain:
         return mean_by(position, measure(score, vote).astype(float), self.n_labelled)
 
     @cached_property
-    def sample(self) -> PostStratified:
+    def sample(self) -> PostStratifiedSample:
         """The labels, in the strata of the judge's verdicts, weighted as they were drawn."""
         known = self.predictor
         if known.stratum is None:
@@ -132,11 +132,11 @@ class Domain:
         else:
             stratum = known.stratum[self.items]
         if (changed := self.subset.is_changed) is not None:
-            stratum = split_by(stratum, changed)
+            stratum = split_groups(stratum, changed)
         no_chance = np.isnan(self.subset.design_weight)
         if no_chance.any():
             stratum = np.where(no_chance, stratum + stratum.max() + 1, stratum)
-        return PostStratified(
+        return PostStratifiedSample(
             self.rows,
             stratum,
             self.label,
@@ -222,7 +222,7 @@ class Domain:
         """The judge's mean over the labelled items, each counted by this share."""
         these = self.labelled[share > 0]
         weight = self.rows.weight[these] * self.subset.design_weight[these] * share[share > 0]
-        rows = Rows(self.data.items.cluster[self.items[these]], weight)
+        rows = WeightedRows(self.data.items.cluster[self.items[these]], weight)
         return rows.mean(self.score[these], few=True)
 
     @cached_property
@@ -235,7 +235,7 @@ class Domain:
         votes, position = voted.votes_on(self.items[self.labelled])
         n_votes = np.bincount(position, minlength=self.n_labelled)
         several = n_votes > 1
-        if np.count_nonzero(several) < FEWEST_TWICE:
+        if np.count_nonzero(several) < MIN_DOUBLE_LABELLED:
             return Statistic.undefined(f"too few outputs{self.of_agent} were labelled twice")
         if self._second_votes_follow_the_judge(several):
             return Statistic.undefined("second labels were given only where the judge differed")
@@ -244,7 +244,7 @@ class Domain:
         squares = (square - mean**2)[several]
         variances = squares * n_votes[several] / (n_votes[several] - 1)
         weight = self.rows.weight[these] * self.subset.design_weight[these]
-        rows = Rows(self.data.items.cluster[self.items[these]], weight)
+        rows = WeightedRows(self.data.items.cluster[self.items[these]], weight)
         # Two votes differ rarely, and then by much, so a few pairs may show too little of it.
         spread = self.subset.votes[0].var() if self.data.labels.outcome.continuous else 0.25
         unseen = Statistic.noise(4 * spread / rows.n_units)
@@ -254,7 +254,7 @@ class Domain:
         """Where the judge differed, a first label is wrong far more often than elsewhere."""
         far = self.data.labels.outcome.disagreement_threshold
         differs = self.mean_over_votes(lambda score, vote: np.abs(score - vote) > far) > 0
-        return bool(not several.all() and differs[several].mean() >= NEARLY_ALL)
+        return bool(not several.all() and differs[several].mean() >= CENSUS_SHARE)
 
     @cached_property
     def errors(self) -> Errors:

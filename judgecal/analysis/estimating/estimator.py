@@ -8,22 +8,22 @@ from operator import attrgetter
 
 import numpy as np
 
-from judgecal.analysis.estimating.annotators import Annotators
+from judgecal.analysis.estimating.annotators import AnnotatorImbalance
 from judgecal.analysis.estimating.by_label import ByLabelDomain
-from judgecal.analysis.estimating.domains import Auxiliary, Domain
+from judgecal.analysis.estimating.domains import Predictor, Domain
 from judgecal.analysis.estimating.gaps import AgentPair, Gaps
 from judgecal.analysis.estimating.subsets import Subsets
-from judgecal.analysis.estimating.unseen import within_changed_share
+from judgecal.analysis.estimating.unseen import clip_to_changed_share
 from judgecal.data.dataset import Dataset
 from judgecal.stats.arrays import Bools
-from judgecal.stats.contrasts import Contrasts, Summaries
+from judgecal.stats.contrasts import Contrasts, ContrastSummaries
 from judgecal.stats.estimate import Estimate
 
 Pair = tuple[int, int]
 """A baseline and a candidate."""
-Quantity = Callable[[Gaps], Contrasts]
-CORRECTED: Quantity = attrgetter("corrected")
-MEASURED: Quantity = attrgetter("measured")
+GapQuantity = Callable[[Gaps], Contrasts]
+CORRECTED: GapQuantity = attrgetter("corrected")
+MEASURED: GapQuantity = attrgetter("measured")
 BATCH_PAIRS, BATCH_ITEMS = 256, 200_000
 """Pairs that need domains of their own are taken this many at a time, to bound the memory."""
 
@@ -33,9 +33,9 @@ class Estimator:
     """It makes each agent's domain once, and each set of gaps."""
 
     subsets: Subsets
-    predictor: Auxiliary
+    predictor: Predictor
     _domains: dict[int, Domain] = field(default_factory=dict, init=False)
-    _summaries: dict[tuple[Pair, ...], dict[Quantity, Summaries]] = field(
+    _summaries: dict[tuple[Pair, ...], dict[GapQuantity, ContrastSummaries]] = field(
         default_factory=dict, init=False
     )
 
@@ -45,9 +45,9 @@ class Estimator:
         return self.subsets.data
 
     @cached_property
-    def annotators(self) -> Annotators:
+    def annotators(self) -> AnnotatorImbalance:
         """The people behind the labels."""
-        return Annotators(self.data)
+        return AnnotatorImbalance(self.data)
 
     def _domain(self, agent: int, opponent: int | None = None) -> Domain:
         kind = ByLabelDomain if self.subsets.design.depends_on_label else Domain
@@ -68,17 +68,17 @@ class Estimator:
         both = self.domain(baseline), self.domain(candidate)
         return AgentPair(names[baseline], names[candidate], both, self.subsets.always_paired)
 
-    def gap_summaries(self, pairs: Sequence[Pair], *quantities: Quantity) -> list[Summaries]:
+    def gap_summaries(self, pairs: Sequence[Pair], *quantities: GapQuantity) -> list[ContrastSummaries]:
         """Each quantity for all these pairs. What was worked out before is not done again."""
         known = self._summaries.setdefault(tuple(pairs), {})
-        parts: dict[Quantity, list[Summaries]] = {q: [] for q in quantities if q not in known}
+        parts: dict[GapQuantity, list[ContrastSummaries]] = {q: [] for q in quantities if q not in known}
         order: list[int] = []
         for positions in self._batches(pairs) if parts else ():
             gaps = Gaps([self.pair(*pairs[i]) for i in positions], self.annotators)
             order += positions
             for quantity, found in parts.items():
                 found.append(quantity(gaps).summaries)
-        known |= {q: Summaries.concatenate(found, np.argsort(order)) for q, found in parts.items()}
+        known |= {q: ContrastSummaries.concatenate(found, np.argsort(order)) for q, found in parts.items()}
         return [known[quantity] for quantity in quantities]
 
     def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
@@ -88,7 +88,7 @@ class Estimator:
         for position, pair in enumerate(pairs) if self.subsets.text_changes else ():
             if (agents := self.pair(*pair)).on_changed_tasks:
                 gap = found[position].scaled(1 / span)
-                found[position] = within_changed_share(gap, agents.compared, confidence).scaled(span)
+                found[position] = clip_to_changed_share(gap, agents.compared, confidence).scaled(span)
         return found
 
     def _batches(self, pairs: Sequence[Pair]) -> Iterator[list[int]]:
@@ -133,7 +133,7 @@ class JoinedEstimator:
 
     def across_designs(self, through: Callable[[Estimator], Estimate]) -> Estimate:
         """An estimate whose interval spans every design."""
-        return reduce(joined, map(through, self.by_design))
+        return reduce(envelope, map(through, self.by_design))
 
     def corrected_rate(self, agent: int, confidence: float) -> Estimate:
         """An agent's corrected figure, on the people's scale."""
@@ -142,14 +142,14 @@ class JoinedEstimator:
 
     def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
         """The corrected gaps, on the people's scale."""
-        return all_joined(each.corrected_gaps(pairs, confidence) for each in self.by_design)
+        return envelopes(each.corrected_gaps(pairs, confidence) for each in self.by_design)
 
     def within(self, keep: Bools) -> "JoinedEstimator":
         """The same estimators on fewer items."""
         return JoinedEstimator(tuple(each.within(keep) for each in self.by_design))
 
 
-def joined(main: Estimate, other: Estimate) -> Estimate:
+def envelope(main: Estimate, other: Estimate) -> Estimate:
     """The main design's value, with an interval that covers both designs."""
     if main.value is None:
         return main
@@ -159,6 +159,6 @@ def joined(main: Estimate, other: Estimate) -> Estimate:
     return main.with_limits(min(lows), max(highs))
 
 
-def all_joined(by_design: Iterable[list[Estimate]]) -> list[Estimate]:
+def envelopes(by_design: Iterable[list[Estimate]]) -> list[Estimate]:
     """Lists of estimates, one for each design, joined entry by entry."""
-    return reduce(lambda main, other: list(map(joined, main, other)), by_design)
+    return reduce(lambda main, other: list(map(envelope, main, other)), by_design)

@@ -7,20 +7,20 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from judgecal.analysis.estimating.annotators import Annotators
+from judgecal.analysis.estimating.annotators import AnnotatorImbalance
 from judgecal.analysis.estimating.domains import Domain
-from judgecal.data.outcomes.errors import ALL_NOISE, NO_VARIATION
+from judgecal.data.outcomes.errors import LABELS_ARE_NOISE, NO_VARIATION
 from judgecal.stats.arrays import Real
 from judgecal.stats.contrasts import Contrasts
-from judgecal.stats.intervals import DOUBLE
+from judgecal.stats.intervals import DOUBLE_DIFFERENCE
 from judgecal.stats.statistic import Statistic
-from judgecal.stats.variance import Doubt
+from judgecal.stats.variance import ExternalError
 
 Member = TypeVar("Member", bound=Hashable)
 Domains = tuple[Domain, ...]
 NOTHING_UNSCORED = "nothing is unscored"
-SMALL_OVERLAP, ENOUGH_SHARED = 0.5, 30
-TASKS_DIFFER = 0.99
+MIN_SHARED_FRACTION, MIN_SHARED_TASKS = 0.5, 30
+TASK_SHIFT_CONFIDENCE = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +52,14 @@ class AgentPair:
         With few of them, and few labels there, it does so only if the others tell another story.
         """
         fewest = min(domain.subset.n_tasks for domain in self.domains)
-        if not self.n_shared or self.always_paired or self.n_shared >= SMALL_OVERLAP * fewest:
+        if not self.n_shared or self.always_paired or self.n_shared >= MIN_SHARED_FRACTION * fewest:
             return self.n_shared > 0
         (a, b), (shared_a, shared_b) = self.domains, self._on_shared_tasks(self.domains)
         n_checked = min(shared_a.n_labelled, shared_b.n_labelled)
-        if (n_checked if a.n_labelled and b.n_labelled else self.n_shared) >= ENOUGH_SHARED:
+        if (n_checked if a.n_labelled and b.n_labelled else self.n_shared) >= MIN_SHARED_TASKS:
             return True
         change = (b.measured - a.measured) - (shared_b.measured - shared_a.measured)
-        return bool(change.confidence_interval(TASKS_DIFFER, DOUBLE).side)
+        return bool(change.confidence_interval(TASK_SHIFT_CONFIDENCE, DOUBLE_DIFFERENCE).side)
 
     @staticmethod
     def _on_shared_tasks(domains: Domains) -> Domains:
@@ -86,7 +86,7 @@ class AgentPair:
         return self._on_shared_tasks(scored) if self.paired else scored
 
 
-class Sides(Generic[Member]):
+class PairSides(Generic[Member]):
     """The distinct members of some pairs, and which of them is on each side of each pair."""
 
     def __init__(self, pairs: Sequence[tuple[Member, ...]]) -> None:
@@ -114,32 +114,32 @@ class Gaps:
     """The gaps of some pairs of agents, all at once. Each runs from −1 to 1."""
 
     pairs: Sequence[AgentPair]
-    annotators: Annotators
+    annotators: AnnotatorImbalance
 
     def _with_annotators(self, gap: Contrasts, factor: Real = 1.0) -> Contrasts:
         """A figure that holds `factor` times the people's gap, with their own differences."""
         return replace(gap, external_error=self._doubt.scaled(factor)) if self._doubt else gap
 
     @cached_property
-    def _doubt(self) -> Doubt | None:
+    def _doubt(self) -> ExternalError | None:
         return self.annotators.gap_error(self.compared.members, self.compared.index)
 
     @cached_property
-    def compared(self) -> Sides[Domain]:
+    def compared(self) -> PairSides[Domain]:
         """Every pair's items."""
-        return Sides([pair.compared for pair in self.pairs])
+        return PairSides([pair.compared for pair in self.pairs])
 
     @cached_property
-    def scored(self) -> Sides[Domain]:
+    def scored(self) -> PairSides[Domain]:
         """Every pair's scored items."""
-        return Sides([pair.scored for pair in self.pairs])
+        return PairSides([pair.scored for pair in self.pairs])
 
     @cached_property
     def corrected(self) -> Contrasts:
         """The people's gap over every item."""
         if not any(pair.on_changed_tasks for pair in self.pairs):
             return self._with_annotators(self.compared.gap(lambda domain: domain.corrected))
-        sides = Sides([tuple((d, pair.on_changed_tasks) for d in pair.compared) for pair in self.pairs])
+        sides = PairSides([tuple((d, pair.on_changed_tasks) for d in pair.compared) for pair in self.pairs])
         gap = sides.gap(lambda side: side[0].corrected_on_changes if side[1] else side[0].corrected)
         counted = [d.changed_part if on_changes else d for d, on_changes in sides.members]
         doubt = self.annotators.gap_error(counted, sides.index)
@@ -190,7 +190,7 @@ class Gaps:
         variance = self.scored.mean(lambda domain: domain.errors.true_variance)
         if np.isnan(variance.value).all():
             return variance
-        variance = variance.undefined_if(variance.value < NO_VARIATION, ALL_NOISE)
+        variance = variance.undefined_if(variance.value < NO_VARIATION, LABELS_ARE_NOISE)
         # This form has no ratio of estimates, so its test of zero holds with few labels (Fieller).
         tilt = (self.measured * variance - self.corrected_on_scored * self._covariance) / variance.value
         return self._with_annotators(tilt, self._covariance.value / variance.value)
@@ -201,7 +201,7 @@ class Gaps:
         complete = np.array([pair.scored == pair.compared for pair in self.pairs])
         if complete.all():
             return self.compared.gap(lambda _: Statistic.undefined(NOTHING_UNSCORED))
-        both = Sides([tuple(zip(p.compared, p.scored, strict=True)) for p in self.pairs])
+        both = PairSides([tuple(zip(p.compared, p.scored, strict=True)) for p in self.pairs])
         effect = both.gap(lambda member: member[0].corrected - member[1].errors.truth, total=0)
         value = np.where(complete, np.nan, effect.value)
         reason = np.where(complete, NOTHING_UNSCORED, effect.reason)

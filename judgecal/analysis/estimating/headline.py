@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.analysis.estimating.domains import Auxiliary, Domain
+from judgecal.analysis.estimating.domains import Predictor, Domain
 from judgecal.analysis.estimating.estimator import JoinedEstimator
 from judgecal.analysis.estimating.study import Study
 from judgecal.stats.arrays import Floats, divide, mean_by
-from judgecal.stats.crossfit import cross_fit
+from judgecal.stats.crossfit import cross_fitted_predictions
 
-FEWEST_LABELS, FEWEST_UNITS = 30, 10
+MIN_LABELS_FOR_MODEL, MIN_CLUSTERS_FOR_MODEL = 30, 10
 
 
 @dataclass(frozen=True)
-class Headline:
+class CombinedEstimator:
     """The estimator, the judges behind it, and for categories the estimator of each class."""
 
     estimator: JoinedEstimator
@@ -22,7 +22,7 @@ class Headline:
     classes: dict[str, JoinedEstimator]
 
 
-def headline_of(study: Study, choosing_on: Study | None = None) -> Headline:
+def combine_judges(study: Study, choosing_on: Study | None = None) -> CombinedEstimator:
     """With too few labels for a model, or chances that are not known, it is the best one judge.
 
     That is the best on the labels of `choosing_on`, if some must take no part in a choice.
@@ -30,14 +30,14 @@ def headline_of(study: Study, choosing_on: Study | None = None) -> Headline:
     data, labelled = study.data, study.labelled_items
     several = len(study.judges) > 1 or study.covariates.log_length is not None
     n_units = len(np.unique(data.items.cluster[labelled]))
-    enough = len(labelled) >= FEWEST_LABELS and n_units >= FEWEST_UNITS
+    enough = len(labelled) >= MIN_LABELS_FOR_MODEL and n_units >= MIN_CLUSTERS_FOR_MODEL
     if several and enough and study.sampling.probabilities_known:
         return _combined(study)
     best = study.judges[0]
     if len(study.judges) > 1:
         best = max(study.judges, key=lambda judge: concordance(choosing_on or study, judge))
     classes = {name: part.by_judge[best] for name, part in study.classes.items()}
-    return Headline(study.by_judge[best], (data.judges[best],), classes)
+    return CombinedEstimator(study.by_judge[best], (data.judges[best],), classes)
 
 
 def concordance(study: Study, judge: int) -> float:
@@ -55,7 +55,7 @@ def _concordance(domain: Domain) -> float:
     return float(np.corrcoef(score, label)[0, 1]) if both_vary else 0.0
 
 
-def _combined(study: Study) -> Headline:
+def _combined(study: Study) -> CombinedEstimator:
     names = tuple(study.data.judges[judge] for judge in study.judges)
     # Outputs that some judge failed on may be unlike the rest, so they form a stratum of their own.
     unscored = study.data.verdicts.unscored_by_any(study.judges)
@@ -63,10 +63,10 @@ def _combined(study: Study) -> Headline:
     def estimator(part: Study, predicted: Floats, likeliest: Floats | None) -> JoinedEstimator:
         strata = None if likeliest is None else study.label_outcome.strata(likeliest)
         score = np.where(unscored, np.nan, predicted)
-        return part.estimator(Auxiliary(part.label_outcome, score, strata, predicted))
+        return part.estimator(Predictor(part.label_outcome, score, strata, predicted))
 
     if not study.classes:
-        return Headline(estimator(study, _predictions(study), None), names, {})
+        return CombinedEstimator(estimator(study, _predictions(study), None), names, {})
     # Chances that add up to 1, in strata that all classes share, give shares that add up to 1.
     chances = np.array([_predictions(part) for part in study.classes.values()])
     chances = divide(chances, np.broadcast_to(chances.sum(axis=0), chances.shape))
@@ -75,14 +75,14 @@ def _combined(study: Study) -> Headline:
         name: estimator(part, predicted, likeliest)
         for (name, part), predicted in zip(study.classes.items(), chances, strict=True)
     }
-    return Headline(study.by_judge[study.judges[0]], names, classes)
+    return CombinedEstimator(study.by_judge[study.judges[0]], names, classes)
 
 
 def _predictions(study: Study) -> Floats:
     """Every item's label as a model predicts it, without sight of its own unit's labels."""
     data, items = study.data, study.items
     predicted = np.full(len(data.items), np.nan)
-    predicted[items] = cross_fit(
+    predicted[items] = cross_fitted_predictions(
         _signals(study),
         data.labels.merged[items],
         study.sampling.designs[0].design_weight[items],

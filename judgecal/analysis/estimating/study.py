@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.estimating.changes import Changes, changes_among
-from judgecal.analysis.estimating.domains import Auxiliary
+from judgecal.analysis.estimating.changes import TextChanges, find_text_changes
+from judgecal.analysis.estimating.domains import Predictor
 from judgecal.analysis.estimating.estimator import Estimator, JoinedEstimator, Pair
 from judgecal.analysis.estimating.subsets import Subsets
 from judgecal.checks import pick, pick_one
 from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
-from judgecal.data.design_inference import find_sampling, with_other_labels
-from judgecal.data.designs import Sampling, SimpleRandom
+from judgecal.data.design_inference import identify_sampling, reweight_for_labels
+from judgecal.data.designs import LabelSampling, SimpleRandom
 from judgecal.data.label_origins import HOLDOUT
 from judgecal.data.labels import Labels
 from judgecal.data.options import LabelOptions
@@ -22,9 +22,9 @@ from judgecal.data.outcomes import Outcome
 from judgecal.messages import InputError, Notice
 from judgecal.results.audit import Thresholds
 from judgecal.stats.arrays import Bools, Ints
-from judgecal.stats.estimate import jointly
+from judgecal.stats.estimate import bonferroni_level
 
-N_FINDINGS = 5
+N_BIAS_CHECKS = 5
 """An audit's checks that share an error rate: three causes, stretch and segments."""
 
 
@@ -39,7 +39,7 @@ class Study:
 
     data: Dataset
     covariates: Covariates
-    sampling: Sampling
+    sampling: LabelSampling
     agents: list[int]
     pairs: list[Pair]
     judges: list[int]
@@ -59,7 +59,7 @@ class Study:
         confidence: float,
     ) -> "Study":
         """A study with the usual thresholds and no outputs."""
-        sampling, judges = find_sampling(data, options), pick(data.judges, judge, "judge")
+        sampling, judges = identify_sampling(data, options), pick(data.judges, judge, "judge")
         return cls(data, Covariates(data, None, {}), sampling, agents, pairs, judges, confidence)
 
     @property
@@ -91,7 +91,7 @@ class Study:
         """Those of them that have a label."""
         return np.flatnonzero(self.in_scope & self.data.labelled)
 
-    def estimator(self, auxiliary: Auxiliary) -> JoinedEstimator:
+    def estimator(self, auxiliary: Predictor) -> JoinedEstimator:
         """The estimator that rests on this knowledge of the items."""
         return JoinedEstimator(tuple(Estimator(each, auxiliary) for each in self._subsets))
 
@@ -104,16 +104,16 @@ class Study:
         ]
 
     @cached_property
-    def text_changes(self) -> Changes | None:
+    def text_changes(self) -> TextChanges | None:
         """Where two agents' texts differ, if the labels were drawn by that."""
-        return changes_among(self.data, self.agents) if self.sampling.designs[0].by_text else None
+        return find_text_changes(self.data, self.agents) if self.sampling.designs[0].by_text else None
 
     @cached_property
     def by_judge(self) -> dict[int, JoinedEstimator]:
         """The estimator of each chosen judge."""
         outcome, scores = self.verdict_outcome, self.data.verdicts.score
         return {
-            judge: self.estimator(Auxiliary(outcome, scores[judge], self.data.shared_strata(judge)))
+            judge: self.estimator(Predictor(outcome, scores[judge], self.data.shared_strata(judge)))
             for judge in self.judges
         }
 
@@ -154,12 +154,12 @@ class Study:
     def with_labels(self, labels: Labels) -> "Study":
         """The same study on other labels, drawn in the same way."""
         data = replace(self.data, labels=labels)
-        return replace(self, data=data, sampling=with_other_labels(self.sampling, data))
+        return replace(self, data=data, sampling=reweight_for_labels(self.sampling, data))
 
     @cached_property
     def labelled_only(self) -> "Study":
         """The study as if the items without a label were not there."""
-        sampling = Sampling("random", (SimpleRandom.of(self.data.labelled),))
+        sampling = LabelSampling("random", (SimpleRandom.of(self.data.labelled),))
         return replace(self, sampling=sampling, restricted_to=self.in_scope & self.data.labelled)
 
     def annotator_warnings(self) -> list[Notice]:
@@ -173,12 +173,12 @@ class Study:
     def simultaneous_level(self, claims: int, confidence: float | None = None) -> float:
         """The level at which this many claims hold together, and do so for every class."""
         n_classes = len(self.data.parent.classes) if self.data.parent else 1
-        return jointly(confidence or self.confidence, claims * n_classes)
+        return bonferroni_level(confidence or self.confidence, claims * n_classes)
 
     @property
     def bias_check_level(self) -> float:
         """The level for each of an audit's checks."""
-        return jointly(self.confidence, N_FINDINGS)
+        return bonferroni_level(self.confidence, N_BIAS_CHECKS)
 
     @property
     def bias_tolerance(self) -> float:
@@ -186,7 +186,7 @@ class Study:
         return self.thresholds.max_favour * self.verdict_outcome.span
 
 
-def agents_and_pairs(
+def select_agents_and_pairs(
     data: Dataset, wanted: str | Sequence[str] | None, baseline: str | None
 ) -> tuple[list[int], list[Pair]]:
     """The chosen agents, and every pair of them or each one against the baseline."""

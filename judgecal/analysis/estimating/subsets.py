@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.estimating.changes import Changes
+from judgecal.analysis.estimating.changes import TextChanges
 from judgecal.data.dataset import Dataset
-from judgecal.data.designs import SamplingDesign
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct
-from judgecal.stats.means import Rows
+from judgecal.data.designs import SampleDesign
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse
+from judgecal.stats.means import WeightedRows
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,10 +21,10 @@ class Subset:
     """
 
     data: Dataset
-    design: SamplingDesign
+    design: SampleDesign
     agent: int
     items: Ints
-    text_changes: Changes | None = None
+    text_changes: TextChanges | None = None
 
     def where(self, keep: Bools) -> "Subset":
         """Only some of the items."""
@@ -78,9 +78,9 @@ class Subset:
         return items.series[self.items] * len(items.task.names) + self.task
 
     @cached_property
-    def rows(self) -> Rows:
+    def rows(self) -> WeightedRows:
         """The items, weighted so that each task counts once (for each opponent)."""
-        return Rows.by_task(self.data.items.cluster[self.items], self._cells())
+        return WeightedRows.by_task(self.data.items.cluster[self.items], self._cells())
 
     @cached_property
     def label(self) -> Floats:
@@ -128,8 +128,8 @@ class Subset:
             return 0.0
         series = np.unique(self.data.items.series[self.items]).tolist()
         cells = self._cells()
-        n_tasks = len(distinct(cells)[0])
-        unlabelled = n_tasks - len(distinct(cells[self.labelled])[0])
+        n_tasks = len(unique_inverse(cells)[0])
+        unlabelled = n_tasks - len(unique_inverse(cells[self.labelled])[0])
         new_tasks = min(sum(design.n_out_of_frame.get(each, 0) for each in series), unlabelled) / n_tasks
         new_runs = max(design.added_run_share.get(each, 0) for each in series)
         return 1 - (1 - new_tasks) * (1 - new_runs) * (1 - unjudged.get(self.agent, 0))
@@ -145,10 +145,10 @@ class Subsets:
     """
 
     data: Dataset
-    design: SamplingDesign
+    design: SampleDesign
     keep: Bools | None = None
     always_paired: bool = False
-    text_changes: Changes | None = None
+    text_changes: TextChanges | None = None
     _made: dict[tuple[int, int | None], Subset] = field(default_factory=dict, init=False)
 
     def of(self, agent: int, opponent: int | None = None) -> Subset:

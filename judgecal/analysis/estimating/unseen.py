@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from judgecal.analysis.estimating.changes import changed_between
+from judgecal.analysis.estimating.changes import tasks_with_changed_text
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.data.texts import item_hashes
-from judgecal.stats.arrays import Bools, Floats, distinct, effective_count, mean_by, sum_by
+from judgecal.stats.arrays import Bools, Floats, unique_inverse, kish_size, mean_by, sum_by
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.exact import upper_bound
-from judgecal.stats.paired import one_way_limits
+from judgecal.stats.exact import clopper_pearson_upper
+from judgecal.stats.paired import one_directional_limits
 
 
-def with_unseen_errors(
+def widen_for_unseen_errors(
     gap: Estimate, measured: float, domains: tuple[Domain, ...], confidence: float
 ) -> Estimate:
     """A gap from −1 to 1, with limits at least as far out as errors that all go one way put them.
@@ -21,13 +21,13 @@ def with_unseen_errors(
     if gap.value is None or gap.low is None:
         return gap
     n = min(map(_labelled_units, domains))
-    limits = [measured + x for x in one_way_limits(gap.value - measured, n, confidence)]
+    limits = [measured + x for x in one_directional_limits(gap.value - measured, n, confidence)]
     return gap.with_limits(
         max(min(*gap.limits, *limits), -1.0), min(max(*gap.limits, *limits), 1.0)
     )
 
 
-def with_unseen_errors_on_changes(
+def widen_on_changed_tasks(
     gap: Estimate, domains: tuple[Domain, ...], confidence: float
 ) -> Estimate:
     """The same, for a gap that is taken on the tasks whose texts differ."""
@@ -40,24 +40,24 @@ def with_unseen_errors_on_changes(
     by_the_judge = measured.defined and changed[0].comparable
     within = gap.scaled(1 / share)
     centre = measured.value if by_the_judge else gap.value / share
-    low, high = with_unseen_errors(within, centre, changed, confidence).scaled(share).limits
+    low, high = widen_for_unseen_errors(within, centre, changed, confidence).scaled(share).limits
     return gap.with_limits(min(gap.limits[0], low), max(gap.limits[1], high))
 
 
 def _labelled_units(domain: Domain) -> float:
     weight = domain.rows.weight * domain.subset.design_weight
-    unit = distinct(domain.data.items.cluster[domain.items[domain.labelled]])[1]
-    return max(effective_count(sum_by(unit, weight[domain.labelled])), 1.0)
+    unit = unique_inverse(domain.data.items.cluster[domain.items[domain.labelled]])[1]
+    return max(kish_size(sum_by(unit, weight[domain.labelled])), 1.0)
 
 
-def within_changed_share(gap: Estimate, domains: tuple[Domain, ...], confidence: float) -> Estimate:
+def clip_to_changed_share(gap: Estimate, domains: tuple[Domain, ...], confidence: float) -> Estimate:
     """A gap from −1 to 1, which cannot be larger than the share of tasks whose texts differ."""
     changed = _changed_units(domains)
     if changed is None or gap.value is None or gap.low is None:
         return gap
     share, tasks_by_unit = changed
-    n = effective_count(tasks_by_unit)
-    most = upper_bound(share * n, n, 0.5 + confidence / 2)
+    n = kish_size(tasks_by_unit)
+    most = clopper_pearson_upper(share * n, n, 0.5 + confidence / 2)
     value, low, high = np.clip([gap.value, *gap.limits], -most, most).tolist()
     return Estimate(value, low, high, se=gap.se) if low < high else gap
 
@@ -68,12 +68,12 @@ def _changed_units(domains: tuple[Domain, ...]) -> tuple[float, Floats] | None:
     if len(domains) < 2:
         return None
     items = np.concatenate([domain.items for domain in domains])
-    tasks, task = distinct(data.items.task.codes[items])
+    tasks, task = unique_inverse(data.items.task.codes[items])
     changed = changes.tasks if changes else _changed_unless_stock(domains, len(tasks))
     if changed is None:
         return None
     unit = mean_by(task, data.items.cluster[items].astype(float)).astype(np.intp)
-    return float(changed[tasks].mean()), np.bincount(distinct(unit)[1]).astype(float)
+    return float(changed[tasks].mean()), np.bincount(unique_inverse(unit)[1]).astype(float)
 
 
 def _changed_unless_stock(domains: tuple[Domain, ...], n_tasks: int) -> Bools | None:
@@ -82,4 +82,4 @@ def _changed_unless_stock(domains: tuple[Domain, ...], n_tasks: int) -> Bools | 
     hashes_of = item_hashes(data.items)
     if hashes_of is None or 2 * len(set(hashes_of(np.append(first, second)))) <= n_tasks:
         return None
-    return changed_between(data, first, second)
+    return tasks_with_changed_text(data, first, second)

@@ -12,18 +12,18 @@ import numpy as np
 
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.study import Study
-from judgecal.data.design_inference import NEARLY_ALL
-from judgecal.data.ids import ids_of
-from judgecal.data.lost_labels import LostLabels
+from judgecal.data.design_inference import CENSUS_SHARE
+from judgecal.data.ids import row_ids
+from judgecal.data.lost_labels import UnusedLabels
 from judgecal.messages import Notice, count
 from judgecal.results.gate import Ruling
 from judgecal.stats.arrays import Bools, Floats
 
-SAY_IF_EXACT = "If the grader is a program that does not err, set exact_grader: true."
+EXACT_GRADER_HINT = "If the grader is a program that does not err, set exact_grader: true."
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class GateEvidence:
     """The verdicts and labels on the items in `scope`.
 
     Attributes:
@@ -63,7 +63,7 @@ class Evidence:
         return not self.exact_grader and not self.n_contradicted
 
     @cached_property
-    def lost(self) -> list[LostLabels]:
+    def lost(self) -> list[UnusedLabels]:
         """The labels of items in scope that were to count, and do not."""
         labelled, found = self.study.data.labelled, []
         for each in self.study.data.labels.unused:
@@ -81,7 +81,7 @@ class Evidence:
         series = np.unique(data.items.series, return_inverse=True)[1]
         labelled = np.bincount(series, self.scope & data.labelled)
         every = np.bincount(series, self.scope)
-        due = (labelled >= NEARLY_ALL * every)[series] & (not self.as_planned)
+        due = (labelled >= CENSUS_SHARE * every)[series] & (not self.as_planned)
         passed_over: Bools = due & self.scope & ~data.labelled
         return passed_over
 
@@ -143,12 +143,12 @@ class Evidence:
             advice = "Spell the ids as the verdicts do, grade those outputs, or take the rows out."
             yield Ruling("labels", "undecided", f"{detail} They could count against it. {advice}")
 
-    def _could_harm(self, lost: LostLabels, on_the_judge: bool) -> Bools:
+    def _could_harm(self, lost: UnusedLabels, on_the_judge: bool) -> Bools:
         """A row is harmless if it is about another agent, or is the best that it could be."""
         data = self.study.data
         if lost.reason == "criterion" or (lost.reason == "blank" and self.as_planned):
             return np.zeros(len(lost.rows), bool)
-        sides = [side.codes_in(data.agents)[lost.rows] for side in ids_of(lost.table).agents]
+        sides = [side.codes_in(data.agents)[lost.rows] for side in row_ids(lost.table).agents]
         in_policy = [(side < 0) | np.isin(side, self.study.agents) for side in sides]
         harmful: Bools = np.all(in_policy, axis=0)
         if on_the_judge or data.items.pairwise:

@@ -14,7 +14,7 @@ from judgecal.stats.arrays import Bools
 
 
 @dataclass(frozen=True, eq=False)
-class Expected:
+class ExpectedCases:
     """The inventory's cases or, without one, every task in the file.
 
     Unless the inventory lists runs, each task must have as many as the fullest has.

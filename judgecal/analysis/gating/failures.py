@@ -9,27 +9,27 @@ import numpy as np
 
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.study import Study
-from judgecal.analysis.gating.evidence import SAY_IF_EXACT, Evidence
+from judgecal.analysis.gating.evidence import EXACT_GRADER_HINT, GateEvidence
 from judgecal.analysis.gating.worst_case import worst_for_the_candidate
 from judgecal.checks import amount
 from judgecal.messages import count
 from judgecal.results.gate import FailureBound, Ruling, decide
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, mean_by, sum_by
-from judgecal.stats.estimate import jointly
-from judgecal.stats.exact import lower_bound, upper_bound, weighted_bounds
-from judgecal.units import level
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, mean_by, sum_by
+from judgecal.stats.estimate import bonferroni_level
+from judgecal.stats.exact import clopper_pearson_lower, clopper_pearson_upper, fay_feuer_bounds
+from judgecal.units import format_level
 
-MOST_LABELS = 1_000_000
+MAX_LABELS = 1_000_000
 
 
-class _Incomplete(NamedTuple):
+class _IncompleteUnits(NamedTuple):
     """The units that lack a run, and how many are not there at all."""
 
     units: Bools
     n_absent: int
 
 
-class Limit(NamedTuple):
+class UpperLimit(NamedTuple):
     """An upper limit on the rate, and the estimate that it lies above."""
 
     upper: float
@@ -37,20 +37,20 @@ class Limit(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Failures:
+class FailureRate:
     """A unit is a task or a cluster, and fails if any of its outputs does.
 
     Attributes:
         missing_tasks: The expected tasks that the candidate lacks, in whole or in part.
     """
 
-    evidence: Evidence
+    evidence: GateEvidence
     domain: Domain
     missing_tasks: set[str]
 
     @cached_property
     def _unit(self) -> Ints:
-        return distinct(self.domain.data.items.cluster[self.domain.items])[1]
+        return unique_inverse(self.domain.data.items.cluster[self.domain.items])[1]
 
     def _units(self, outputs: Bools) -> Bools:
         """The units that have one of these outputs."""
@@ -60,11 +60,11 @@ class Failures:
         return values[self.domain.items]
 
     @cached_property
-    def _incomplete(self) -> _Incomplete:
+    def _incomplete(self) -> _IncompleteUnits:
         task = self.domain.data.items.task.take(self.domain.items)
         short = task.codes_in(sorted(self.missing_tasks)) >= 0
         n_absent = len(self.missing_tasks) - len(np.unique(task.codes[short]))
-        return _Incomplete(self._units(short), n_absent)
+        return _IncompleteUnits(self._units(short), n_absent)
 
     @cached_property
     def _n(self) -> int:
@@ -83,8 +83,8 @@ class Failures:
         n_failed, confidence = int(self._failed.sum()), self.evidence.study.confidence
         n_unresolved = int((self._ungraded & ~self._failed).sum()) + self._incomplete.n_absent
         if self.evidence.is_exact:
-            lower = lower_bound(n_failed, self._n, confidence)
-            upper = upper_bound(n_failed + n_unresolved, self._n, confidence)
+            lower = clopper_pearson_lower(n_failed, self._n, confidence)
+            upper = clopper_pearson_upper(n_failed + n_unresolved, self._n, confidence)
         else:
             lower, upper = self._limits_from_labels()
         missed = self._units((self.domain.score == 1) & (self._own(self.evidence.label) < 1))
@@ -95,7 +95,7 @@ class Failures:
     def _limits_from_labels(self) -> tuple[float, float]:
         study = self.evidence.study
         sure = int(self._units(self._own(self.evidence.label) < 1).sum())
-        lower, upper = lower_bound(sure, self._n, study.confidence), 0.0
+        lower, upper = clopper_pearson_lower(sure, self._n, study.confidence), 0.0
         if not study.sampling.designs[0].depends_on_label:
             upper = self._by_verdict.upper
         if study.sampling.probabilities_known:
@@ -125,14 +125,14 @@ class Failures:
         failed = self._units((label < 1) & ~unresolved) & (weight > 0)
         strata = self._flagged & (weight > 0), ~self._flagged & (weight > 0)
         events = [self._weights(each, drawn, weight)[failed & each] for each in strata]
-        return weighted_bounds(np.concatenate(events), 1, self.evidence.study.confidence)[0]
+        return fay_feuer_bounds(np.concatenate(events), 1, self.evidence.study.confidence)[0]
 
     @cached_property
     def _worst(self) -> Study:
         return worst_for_the_candidate(self.evidence) or self.evidence.study
 
     @cached_property
-    def _by_verdict(self) -> Limit:
+    def _by_verdict(self) -> UpperLimit:
         """Labels speak for the units that the judge passed, and for those that it failed."""
         label = self._own(self._worst.data.labels.merged)
         design_weight = self._own(self._worst.sampling.designs[0].design_weight)
@@ -145,12 +145,12 @@ class Failures:
         passed = self._sampled(~self._flagged & ~apart, depth, failed, weight)
         certain = self._counted(apart & ~self._cleared, self._incomplete.n_absent)
 
-        def limit(of_the_flagged: tuple[Floats, float]) -> Limit:
+        def limit(of_the_flagged: tuple[Floats, float]) -> UpperLimit:
             strata = certain, passed, of_the_flagged
             events = np.concatenate([weights for weights, _ in strata])
             heaviest = max(one_more for _, one_more in strata)
-            _, upper = weighted_bounds(events, heaviest, self.evidence.study.confidence)
-            return Limit(upper + self.domain.subset.uncovered_share, float(events.sum()))
+            _, upper = fay_feuer_bounds(events, heaviest, self.evidence.study.confidence)
+            return UpperLimit(upper + self.domain.subset.uncovered_share, float(events.sum()))
 
         # A label on some runs clears no unit: it may have passed over the one that was failed.
         settled = ((depth == 1) | failed).astype(float)
@@ -177,12 +177,12 @@ class Failures:
 
     def _upper_from_catches(self, label: Floats) -> float:
         """Labels that were drawn by label show only what share of failures the judge catches."""
-        each = jointly(self.evidence.study.confidence, 2)
+        each = bonferroni_level(self.evidence.study.confidence, 2)
         n_flagged = int((self._flagged | self._unscored).sum()) + self._incomplete.n_absent
         failures = self._units(label < 1)
         missed = self._units((label < 1) & (self.domain.score == 1))
-        caught = lower_bound(int((failures & ~missed).sum()), int(failures.sum()), each)
-        return upper_bound(n_flagged, self._n, each) / caught if caught else 1.0
+        caught = clopper_pearson_lower(int((failures & ~missed).sum()), int(failures.sum()), each)
+        return clopper_pearson_upper(n_flagged, self._n, each) / caught if caught else 1.0
 
     def ruling(self, bound: FailureBound, target: float | str, unit: str) -> Ruling:
         """The failure rate is shown to be under a target."""
@@ -194,7 +194,7 @@ class Failures:
             detail += f". People labelled {bound.n_labelled or 'none'} of them"
             if bound.n_missed:
                 detail += f", in which the judge missed {bound.n_missed:,}"
-        detail += f", so the rate is at most {level(bound.upper)}. The target is {level(most)}."
+        detail += f", so the rate is at most {format_level(bound.upper)}. The target is {format_level(most)}."
         decision = decide(bound.upper <= most, bound.lower > most)
         if decision == "undecided" and not self.evidence.is_exact:
             detail += f" {self._what_it_takes(bound, most, unit)}"
@@ -206,7 +206,7 @@ class Failures:
         n_open = int(self._units(is_open).sum())
         # At best, labels clear every unit that the judge failed and that has none yet.
         rate = max(self._by_verdict.rate - n_open / self._n, 0) if n_labelled else 0.0
-        needed = labels_for(
+        needed = labels_needed_for_bound(
             rate if evidence.study.sampling.probabilities_known else 0, most, evidence.study.confidence
         )
         if needed is None:
@@ -218,11 +218,11 @@ class Failures:
         if n_open:
             steps.append(f"the {count(n_open, unit)} that the judge failed or left unscored")
         advice = f"Showing it takes labels on {', and on '.join(steps) or f'more {unit}s'}."
-        return f"{advice} {SAY_IF_EXACT}" if evidence.could_be_exact else advice
+        return f"{advice} {EXACT_GRADER_HINT}" if evidence.could_be_exact else advice
 
 
-def labels_for(rate: float, most: float, confidence: float) -> int | None:
+def labels_needed_for_bound(rate: float, most: float, confidence: float) -> int | None:
     """The fewest random labels that put the upper limit at `most`, if they fail at this rate."""
-    sizes = range(1, MOST_LABELS)
-    at = bisect_left(sizes, True, key=lambda n: upper_bound(rate * n, n, confidence) <= most)
+    sizes = range(1, MAX_LABELS)
+    at = bisect_left(sizes, True, key=lambda n: clopper_pearson_upper(rate * n, n, confidence) <= most)
     return sizes[at] if at < len(sizes) else None

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.comparing.cautions import cautions
+from judgecal.analysis.comparing.cautions import comparison_warnings
 from judgecal.analysis.comparing.paired import PairedGap
 from judgecal.analysis.estimating.domains import Domain
 from judgecal.analysis.estimating.study import Study
 from judgecal.analysis.gating import rules
-from judgecal.analysis.gating.evidence import Evidence
-from judgecal.analysis.gating.expected import Expected
-from judgecal.analysis.gating.failures import Failures
+from judgecal.analysis.gating.evidence import GateEvidence
+from judgecal.analysis.gating.expected import ExpectedCases
+from judgecal.analysis.gating.failures import FailureRate
 from judgecal.analysis.gating.guardrails import guardrail_rule
 from judgecal.analysis.gating.judge_rules import judge_rulings
-from judgecal.analysis.gating.policy import Policy
+from judgecal.analysis.gating.policy import GatePolicy
 from judgecal.analysis.gating.worst_case import (
     also_at_worst,
     worst_for_the_candidate,
@@ -69,25 +69,25 @@ def gate(
         >>> judgecal.gate(policy, clean).decision
         'pass'
     """
-    written = Policy(policy if isinstance(policy, Mapping) else Path(policy))
+    written = GatePolicy(policy if isinstance(policy, Mapping) else Path(policy))
     terms = written.terms
     data = read_dataset(
         verdicts, labels, written.options, terms.get("judge"), earlier=earlier, outputs=outputs
     )
     study, named = written.study(data), written.named_agents(data)
-    expected = Expected(data, written.inventory())
+    expected = ExpectedCases(data, written.inventory())
     scope = study.in_scope & expected.listed
 
     paired = PairedGap.from_study(study, (named[0], named[-1]) if named else (0, 0))
     about_a_gap = {"unchecked_grader"} if len(named) == 2 else ONLY_FOR_TWO
-    left_out = [notice for notice in cautions(paired) if notice.code not in about_a_gap]
+    left_out = [notice for notice in comparison_warnings(paired) if notice.code not in about_a_gap]
     if extra := int((study.in_scope & ~scope).sum()):
         message = f"Not in the inventory: {count(extra, 'output')}."
         left_out.append(Notice("not_in_inventory", message))
         paired = paired.within(scope)
     domains = _domains(paired, len(named) == 2)
 
-    evidence = Evidence(
+    evidence = GateEvidence(
         study,
         scope,
         baseline=named[0] if len(named) == 2 else None,
@@ -105,7 +105,7 @@ def gate(
     rulings, bound = list(_pair_rulings(paired, evidence, written.rules)), None
     if "failure_bound" in written.rules:
         absent = expected.missing(domains, np.ones(len(scope), bool))[-1]
-        failures = Failures(evidence, domains[-1], {case.task for case in absent})
+        failures = FailureRate(evidence, domains[-1], {case.task for case in absent})
         bound = failures.bound()
         rulings.append(failures.ruling(bound, written.rules["failure_bound"], unit))
     if "judge" in written.rules:
@@ -168,9 +168,9 @@ def _counts_of_labels(study: Study, scope: Bools) -> set[int]:
 
 
 def _pair_rulings(
-    paired: PairedGap, evidence: Evidence, wanted: Mapping[str, Any]
+    paired: PairedGap, evidence: GateEvidence, wanted: Mapping[str, Any]
 ) -> Iterator[Ruling]:
-    def on_labels(rule: Callable[[PairedGap, Evidence, Any], Ruling], terms: Any) -> Ruling:
+    def on_labels(rule: Callable[[PairedGap, GateEvidence, Any], Ruling], terms: Any) -> Ruling:
         ruling, study = rule(paired, evidence, terms), worst_for_the_candidate(evidence)
         if not study:
             return ruling
@@ -187,7 +187,7 @@ def _pair_rulings(
         yield on_labels(rules.segment_rule, wanted["segments"])
 
 
-def _judge_rulings(evidence: Evidence, policy: Policy) -> Iterator[Ruling]:
+def _judge_rulings(evidence: GateEvidence, policy: GatePolicy) -> Iterator[Ruling]:
     study = replace(evidence.study, restricted_to=evidence.scope).in_split(policy.terms.get("split"))
     for judge in study.judges:
         rulings = list(judge_rulings(study, judge, policy.rules["judge"]))
@@ -200,7 +200,7 @@ def _judge_rulings(evidence: Evidence, policy: Policy) -> Iterator[Ruling]:
 
 
 def _counts(
-    domains: list[Domain], evidence: Evidence, missing: list[OutputId] | None
+    domains: list[Domain], evidence: GateEvidence, missing: list[OutputId] | None
 ) -> GateCounts:
     items = domains[0].data.items
     tasks = np.any([domain.subset.has_task for domain in domains], axis=0)
@@ -227,7 +227,7 @@ def _overall(rulings: list[Ruling]) -> Decision:
 
 
 def _assumptions(
-    evidence: Evidence, counts: GateCounts, unit: str, terms: Mapping[str, Any]
+    evidence: GateEvidence, counts: GateCounts, unit: str, terms: Mapping[str, Any]
 ) -> Iterator[str]:
     study = evidence.study
     yield f"Each {unit} is an independent draw from the cases that will be met in use."

@@ -5,23 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.analysis.comparing.metrics import metric_of
+from judgecal.analysis.comparing.metrics import compare_column
 from judgecal.analysis.comparing.paired import PairedGap
-from judgecal.analysis.gating.evidence import Evidence
+from judgecal.analysis.gating.evidence import GateEvidence
 from judgecal.checks import amount
-from judgecal.data.covariates import numbers
+from judgecal.data.covariates import numeric_column
 from judgecal.messages import InputError, count
 from judgecal.results.gate import Ruling, decide
 from judgecal.stats.arrays import Floats, mean_by
 
 
 def guardrail_rule(
-    paired: PairedGap, evidence: Evidence, column: str, rule: Mapping[str, Any]
+    paired: PairedGap, evidence: GateEvidence, column: str, rule: Mapping[str, Any]
 ) -> Ruling:
     """A margin of `10%` is of the baseline's mean."""
-    metric, name = metric_of(paired, column), f"guardrail {column}"
+    metric, name = compare_column(paired, column), f"guardrail {column}"
     items, change = paired.study.data.items, metric.difference
-    values = mean_by(items.item_of_row, numbers(items.table, metric.column), len(items))
+    values = mean_by(items.item_of_row, numeric_column(items.table, metric.column), len(items))
     margin = amount(rule["margin"], f"The margin of {column}", abs(metric.baseline or 0), np.inf)
     sign = 1 if rule["worse"] == "higher" else -1
     if change.value is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from judgecal.analysis.auditing.causes import Causes
+from judgecal.analysis.auditing.causes import BiasChecks
 from judgecal.analysis.auditing.judges import ONLY_WITH_UNLABELLED, audit_judge
 from judgecal.analysis.estimating.study import Study
 from judgecal.checks import proportion
@@ -11,14 +11,14 @@ from judgecal.messages import InputError
 from judgecal.results.gate import Ruling, decide
 from judgecal.results.judge import AgentAudit, JudgeAudit
 from judgecal.stats.estimate import Estimate
-from judgecal.units import PLAIN
+from judgecal.units import DECIMAL
 
 FIGURES = {"min_agreement": "agreement", "min_kappa": "kappa", "min_s": "s", "max_f": "f"}
 
 
 def judge_rulings(study: Study, judge: int, rule: str | Mapping[str, Any]) -> Iterator[Ruling]:
     """One judge against each part of the rule. A limit must be shown to hold for every agent."""
-    audit = audit_judge(study, Causes(study), judge)
+    audit = audit_judge(study, BiasChecks(study), judge)
     parts: Mapping[str, Any] = {"status": rule} if isinstance(rule, str) else rule
     for key, limit in parts.items():
         if key == "status":
@@ -58,7 +58,7 @@ def _figure(study: Study, audit: JudgeAudit, key: str, limit: float) -> Ruling:
     worst = min(range(len(margins)), key=lambda i: (not margins[i].below(0), margins[i].limits[0]))
     (where, estimate), margin = estimates[worst], margins[worst]
     detail = (
-        f"The {figure} of {audit.judge}{where} is {PLAIN.phrase(estimate)}, and must be shown to "
+        f"The {figure} of {audit.judge}{where} is {DECIMAL.phrase(estimate)}, and must be shown to "
         f"be at {'least' if side > 0 else 'most'} {limit:g}."
     )
     held_back = None if audit.held_back == ONLY_WITH_UNLABELLED else audit.held_back

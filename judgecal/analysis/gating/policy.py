@@ -9,7 +9,7 @@ from typing import Any, cast
 from judgecal.analysis.estimating.study import Study
 from judgecal.checks import confidence_level, pick, pick_one
 from judgecal.data.dataset import Dataset
-from judgecal.data.design_inference import find_sampling_beside
+from judgecal.data.design_inference import with_certainty_items
 from judgecal.data.options import LabelOptions
 from judgecal.io.documents import read_document
 from judgecal.io.read import read_table
@@ -22,7 +22,7 @@ PAIR_RULES = ("gap", "critical_tasks", "guardrails", "segments")
 
 
 @dataclass(frozen=True, eq=False)
-class Policy:
+class GatePolicy:
     """A policy file, or its contents."""
 
     source: Path | Mapping[str, Any]
@@ -86,7 +86,7 @@ class Policy:
         critical = data.items.task.codes_in(sorted(self.rules.get("critical_tasks", ()))) >= 0
         return replace(
             study,
-            sampling=find_sampling_beside(study.sampling, critical, data, self.options),
+            sampling=with_certainty_items(study.sampling, critical, data, self.options),
             thresholds=Thresholds.read(terms),
             always_paired=len(named) == 2,
         )

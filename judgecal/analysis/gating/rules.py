@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.analysis.auditing.slices import segments_of
+from judgecal.analysis.auditing.slices import segment_masks
 from judgecal.analysis.comparing.paired import PairedGap
-from judgecal.analysis.gating.evidence import SAY_IF_EXACT, Evidence
+from judgecal.analysis.gating.evidence import EXACT_GRADER_HINT, GateEvidence
 from judgecal.checks import amount
 from judgecal.messages import count, listing
 from judgecal.results.gate import GateCounts, OutputId, Ruling, decide
-from judgecal.stats.estimate import jointly
+from judgecal.stats.estimate import bonferroni_level
 
 UNCHECKED = (
     "No labels correct the gap. Add labels for both agents, or, if the grader is a program that "
@@ -19,7 +19,7 @@ UNCHECKED = (
 )
 
 
-def _unchecked(paired: PairedGap, evidence: Evidence) -> str | None:
+def _unchecked(paired: PairedGap, evidence: GateEvidence) -> str | None:
     """Why the gap cannot decide, if it cannot."""
     if paired.corrected_view or evidence.is_exact:
         return None
@@ -29,7 +29,7 @@ def _unchecked(paired: PairedGap, evidence: Evidence) -> str | None:
     return UNCHECKED
 
 
-def gap_rule(paired: PairedGap, evidence: Evidence, rule: Mapping[str, Any]) -> Ruling:
+def gap_rule(paired: PairedGap, evidence: GateEvidence, rule: Mapping[str, Any]) -> Ruling:
     """The gap is not worse than a margin."""
     study, units = paired.study, paired.outcome.style.gap_units
     margin = amount(rule["margin"], "The gap's margin", paired.outcome.span)
@@ -40,17 +40,17 @@ def gap_rule(paired: PairedGap, evidence: Evidence, rule: Mapping[str, Any]) -> 
     return Ruling("gap", decide(gap.above(-margin), gap.below(-margin)), detail, gap)
 
 
-def segment_rule(paired: PairedGap, evidence: Evidence, rule: Mapping[str, Any]) -> Ruling:
+def segment_rule(paired: PairedGap, evidence: GateEvidence, rule: Mapping[str, Any]) -> Ruling:
     """No segment is worse than a margin. A pass needs every one; a fail allows for their number."""
     study = paired.study
     margin = amount(rule["margin"], "The segments' margin", paired.outcome.span)
     parts = {
         name: paired.within(keep)
-        for name, keep in segments_of(study.covariates, rule["by"], study.in_scope).items()
+        for name, keep in segment_masks(study.covariates, rule["by"], study.in_scope).items()
     }
     if why := _unchecked(paired, evidence):
         return Ruling("segments", "undecided", why)
-    joint = jointly(study.confidence, len(parts))
+    joint = bonferroni_level(study.confidence, len(parts))
     worse = [n for n, part in parts.items() if part.estimate(joint).below(-margin)]
     open_ = [
         n for n, p in parts.items() if not p.estimate(study.confidence, rare=True).above(-margin)
@@ -64,7 +64,7 @@ def segment_rule(paired: PairedGap, evidence: Evidence, rule: Mapping[str, Any])
     return Ruling("segments", decide(not open_, bool(worse)), detail)
 
 
-def critical_rule(paired: PairedGap, evidence: Evidence, tasks: Sequence[str]) -> Ruling:
+def critical_rule(paired: PairedGap, evidence: GateEvidence, tasks: Sequence[str]) -> Ruling:
     """Labels, or an exact grader, show that the candidate does no worse on any named task."""
     items, domains = paired.study.data.items, paired.agents.domains
     position = {name: i for i, name in enumerate(items.task.names)}
@@ -99,7 +99,7 @@ def critical_rule(paired: PairedGap, evidence: Evidence, tasks: Sequence[str]) -
                 "Where the candidate's all get the top label, the baseline's need none."
             )
         if evidence.could_be_exact:
-            sentences.append(SAY_IF_EXACT)
+            sentences.append(EXACT_GRADER_HINT)
     detail = " ".join(sentences) or f"None of {len(tasks)} newly fails."
     return Ruling("critical_tasks", decide(not sentences, False), detail, to_label=to_label)
 

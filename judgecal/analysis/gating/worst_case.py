@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from judgecal.analysis.estimating.study import Study
-from judgecal.analysis.gating.evidence import Evidence
+from judgecal.analysis.gating.evidence import GateEvidence
 from judgecal.data.outcomes import Outcome
 from judgecal.results.gate import Ruling
 from judgecal.stats.arrays import Floats
 
 
-def worst_for_the_candidate(evidence: Evidence) -> Study | None:
+def worst_for_the_candidate(evidence: GateEvidence) -> Study | None:
     """Its unresolved outputs fail and the baseline's pass. `None` if there is nothing to change."""
     study, items = evidence.study, evidence.study.data.items
     is_first = items.agent.codes == evidence.candidate
@@ -23,7 +23,7 @@ def worst_for_the_candidate(evidence: Evidence) -> Study | None:
     return study.with_labels(study.data.labels.with_overrides(changed, values)) if len(changed) else None
 
 
-def worst_for_the_judge(evidence: Evidence, study: Study, judge: int) -> Study | None:
+def worst_for_the_judge(evidence: GateEvidence, study: Study, judge: int) -> Study | None:
     """It got wrong whatever is unresolved, or labelled and unscored."""
     data, outcome = study.data, study.label_outcome
     score = data.verdicts.score[judge]
@@ -46,7 +46,7 @@ def _opposite(values: Floats, outcome: Outcome) -> Floats:
     return (values < 0.5).astype(float)
 
 
-def also_at_worst(ruling: Ruling, worst: Ruling, evidence: Evidence) -> Ruling:
+def also_at_worst(ruling: Ruling, worst: Ruling, evidence: GateEvidence) -> Ruling:
     """A rule passes only if it does in the worst case too."""
     if ruling.decision != "pass" or worst.decision == "pass":
         return ruling

@@ -9,38 +9,38 @@ from typing import Any
 import numpy as np
 
 from judgecal.analysis.monitoring.labelled import plain_rates
-from judgecal.analysis.monitoring.records import Record
+from judgecal.analysis.monitoring.records import SubjectHistory
 from judgecal.analysis.monitoring.watch import (
-    SHARES,
-    TO_EXPLAIN,
-    Raised,
-    Rules,
-    Shift,
-    Watch,
-    is_thin,
+    ALPHA_SHARES,
+    ATTRIBUTION_LOG_RATIO,
+    RaisedAlarm,
+    AlarmSettings,
+    LevelShift,
+    ChangeDetector,
+    may_be_partial_period,
 )
-from judgecal.results.monitor import Alarm, Period, Watched
+from judgecal.results.monitor import Alarm, PeriodFigures, WatchedSubject
 from judgecal.stats.arrays import divide
 from judgecal.stats.estimate import Estimate
-from judgecal.stats.shifts import Steps, steps
+from judgecal.stats.shifts import StepFits, fit_steps
 
-SOON = 14
+DETECTION_WINDOW = 14
 """The result gives the least step that would be noticed within so many periods."""
 NOTHING_SCORED = Estimate.undefined("the judge scored no output of this period")
 
 
 @dataclass(frozen=True, eq=False)
-class Figures:
+class SubjectSummary:
     """`names` are the periods'."""
 
-    record: Record
-    rules: Rules
+    record: SubjectHistory
+    rules: AlarmSettings
     names: list[str]
     confidence: float
 
     @cached_property
-    def _raised(self) -> list[Raised]:
-        return Watch(self.record, self.rules).run()
+    def _raised(self) -> list[RaisedAlarm]:
+        return ChangeDetector(self.record, self.rules).run()
 
     @cached_property
     def _subject(self) -> dict[str, Any]:
@@ -83,7 +83,7 @@ class Figures:
         for first, past in pairwise(sorted({0, *ends, len(self.names)})):
             yield first, past - 1
 
-    def periods(self) -> Iterator[Period]:
+    def periods(self) -> Iterator[PeriodFigures]:
         """Those with traffic."""
         record, judge = self.record, self.record.data.verdicts.outcome
         series = record.scored.series(about_own_mean=True)
@@ -96,7 +96,7 @@ class Figures:
             )
         for period in np.flatnonzero(unscored.n).tolist():
             on_anchors = record.anchors.mean.get(period)
-            yield Period(
+            yield PeriodFigures(
                 **self._subject,
                 period=self.names[period],
                 n=int(unscored.n[period]),
@@ -107,36 +107,36 @@ class Figures:
                 anchors=judge.scale_mean(Estimate(on_anchors)).value,
             )
 
-    def _noticeable(self, found: Steps, within: int) -> float:
+    def _noticeable(self, found: StepFits, within: int) -> float:
         """The least step that would raise an alarm `within` so many periods."""
         # The likelihood ratio is near exp(z² / 2), and the mixtures' own terms about cancel.
-        z = (2 * (self.rules.evidence[-1] - np.log(SHARES["measured"]))) ** 0.5
+        z = (2 * (self.rules.evidence[-1] - np.log(ALPHA_SHARES["measured"]))) ** 0.5
         return float(max(z * found.se[-within], self.rules.margin))
 
-    def _suspected(self, found: Steps) -> Shift | None:
+    def _suspected(self, found: StepFits) -> LevelShift | None:
         """The likeliest step, if it looks real and no alarm has been raised."""
         best = found.log_ratio.argmax()
-        looks_real = found.log_ratio[best] >= TO_EXPLAIN and not self._raised
+        looks_real = found.log_ratio[best] >= ATTRIBUTION_LOG_RATIO and not self._raised
         if looks_real and abs(found.size[best]) >= self.rules.margin:
-            return Shift(int(found.start[best]), float(found.size[best]))
+            return LevelShift(int(found.start[best]), float(found.size[best]))
         return None
 
-    def watched(self) -> Watched:
+    def watched(self) -> WatchedSubject:
         """What could have been seen."""
         record, data = self.record, self.record.data.parent or self.record.data
         people, judge = data.labels.outcome, data.verdicts.outcome
         last = int(np.flatnonzero(record.unscored.n)[-1])
-        may_be_partial = is_thin(record, last)
+        may_be_partial = may_be_partial_period(record, last)
         last_whole = last - 1 if may_be_partial else last
         measured = record.scored.series().without_spikes().between(0, last_whole)
-        within = min(SOON, len(measured) - self.rules.baseline)
+        within = min(DETECTION_WINDOW, len(measured) - self.rules.baseline)
         noticeable, suspected = None, None
         if within > 0:
-            found = steps(measured, self.rules.weekend)
+            found = fit_steps(measured, self.rules.weekend)
             noticeable = self._noticeable(found, within) * judge.span
             suspected = self._suspected(found)
         labelled = np.flatnonzero(record.labelled.n)
-        return Watched(
+        return WatchedSubject(
             **self._subject,
             kind=people.kind,
             scale=people.scale,

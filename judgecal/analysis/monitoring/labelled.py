@@ -5,27 +5,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.stats.arrays import Floats, Ints, distinct, divide, sum_by
-from judgecal.stats.estimate import Estimate, critical
-from judgecal.stats.intervals import SHARE, TINY, rate_limits
-from judgecal.stats.shifts import Series
-from judgecal.stats.variance import PSEUDO_ROWS, Variance, degrees_of_freedom
+from judgecal.stats.arrays import Floats, Ints, unique_inverse, divide, sum_by
+from judgecal.stats.estimate import Estimate, critical_value
+from judgecal.stats.intervals import UNIT_RANGE, EPSILON, proportion_limits
+from judgecal.stats.shifts import PeriodSeries
+from judgecal.stats.variance import PSEUDO_COUNT, Variance, degrees_of_freedom
 
-WEAKEST = 0.3
+MIN_S_MINUS_F = 0.3
 """A weaker s − f is taken as this in the test of fit, which would otherwise magnify any noise."""
-SHOWN = 0.999
+SLOPE_CONFIDENCE = 0.999
 """How sure it must be that s − f is above zero, before anything is divided by it."""
-PLAINLY = 4
+SELECTION_Z_LIMIT = 4
 """Labels were picked if their verdicts lie this many standard errors from the others."""
 NO_VARIATION = 1e-9
-WIDEST = 0.25
+MAX_VARIANCE = 0.25
 """The largest variance of a value from 0 to 1."""
-PICKED = "the labelled outputs are no random sample, as their verdicts differ from the others"
+LABELS_NOT_RANDOM = "the labelled outputs are no random sample, as their verdicts differ from the others"
 NO_LABELS = "no output of these periods has a label"
 NO_SLOPE = "the labels do not show yet how the verdicts follow them"
 
 
-class Line(NamedTuple):
+class JudgeFit(NamedTuple):
     """How verdicts and labels go together, over some periods.
 
     Attributes:
@@ -41,7 +41,7 @@ class Line(NamedTuple):
     left: float
 
 
-class Labelled(NamedTuple):
+class LabelSums(NamedTuple):
     """For every period, sums over its labelled outputs: of labels y, verdicts x and their products.
 
     Attributes:
@@ -57,15 +57,15 @@ class Labelled(NamedTuple):
     xx: Floats
 
     @classmethod
-    def of(cls, period: Ints, unit: Ints, y: Floats, x: Floats, n_periods: int) -> "Labelled":
+    def of(cls, period: Ints, unit: Ints, y: Floats, x: Floats, n_periods: int) -> "LabelSums":
         """From every labelled output."""
         n = sum_by(period, np.ones(len(y)), n_periods)
         sums = (sum_by(period, term, n_periods) for term in (y, x, y * y, x * y, x * x))
-        cell = distinct(unit * n_periods + period)[1]
+        cell = unique_inverse(unit * n_periods + period)[1]
         squares = sum_by(period, np.bincount(cell)[cell].astype(float), n_periods)
         return cls(n, divide(n**2, squares, 0), *sums)
 
-    def line(self, first: int, last: int) -> Line | None:
+    def line(self, first: int, last: int) -> JudgeFit | None:
         """The line of these periods and those between them, if they have labels."""
         n, n_units, y, x, yy, xy, xx = (float(each[first : last + 1].sum()) for each in self)
         if not n:
@@ -76,39 +76,39 @@ class Labelled(NamedTuple):
         slope = both / of_y if of_y > NO_VARIATION else 0.0
         reverse = both / of_x if of_x > NO_VARIATION else 0.0
         # The rarer label's verdicts may vary as much as any can.
-        about_the_line = min(2 * max(of_x - slope * both, 1 / n), WIDEST)
+        about_the_line = min(2 * max(of_x - slope * both, 1 / n), MAX_VARIANCE)
         its_variance = about_the_line / (n_units * max(of_y, NO_VARIATION))
-        return Line(n_units, slope, its_variance, reverse, max(of_y - reverse * both, 0.0))
+        return JudgeFit(n_units, slope, its_variance, reverse, max(of_y - reverse * both, 0.0))
 
-    def looks_random(self, measured: Series, first: int, last: int) -> bool:
+    def looks_random(self, measured: PeriodSeries, first: int, last: int) -> bool:
         """Whether the verdicts on these periods' labelled outputs are like those on the others."""
         measured = measured.between(first, last)
         n, n_units, x = (each[measured.period] for each in (self.n, self.n_units, self.x))
         variance = (n**2 * measured.variance) @ divide(np.ones(len(n)), n_units, 0)
-        return bool(abs(x.sum() - n @ measured.mean) <= PLAINLY * np.sqrt(variance + 1))
+        return bool(abs(x.sum() - n @ measured.mean) <= SELECTION_Z_LIMIT * np.sqrt(variance + 1))
 
-    def residuals(self, line: Line) -> Series:
+    def residuals(self, line: JudgeFit) -> PeriodSeries:
         """The label less what the verdict says of it. Variances are about the mean so far."""
         period, c = np.flatnonzero(self.n), line.on_verdict
         n, n_units, y, x, yy, xy, xx = (each[period] for each in self)
         mean, centre = (y - c * x) / n, (y - c * x).cumsum() / n.cumsum()
         squares = (yy - 2 * c * xy + c * c * xx) / n - 2 * centre * mean + centre**2
-        return Series(period, mean, n_units, np.maximum(squares, 0))
+        return PeriodSeries(period, mean, n_units, np.maximum(squares, 0))
 
     def peoples_rate(
-        self, measured: Series, first: int, last: int, *, beyond_judge: bool
-    ) -> Series:
+        self, measured: PeriodSeries, first: int, last: int, *, beyond_judge: bool
+    ) -> PeriodSeries:
         """Each period's rate by its own labels. `beyond_judge` takes off what the verdicts imply.
 
         That leaves a figure which stays level as long as s and f do, however the product changes.
         """
-        line = self.line(first, last) or Line(0, 0, 0, 0, 0)
-        implied = 1 / max(line.s_minus_f, WEAKEST) if beyond_judge else 0
+        line = self.line(first, last) or JudgeFit(0, 0, 0, 0, 0)
+        implied = 1 / max(line.s_minus_f, MIN_S_MINUS_F) if beyond_judge else 0
         residuals = self.residuals(line).between(first, last)
         return residuals.plus(measured, line.on_verdict - implied)
 
     def corrected(
-        self, measured: Series, unscored: Floats, first: int, last: int, confidence: float
+        self, measured: PeriodSeries, unscored: Floats, first: int, last: int, confidence: float
     ) -> dict[int, Estimate]:
         """Each period's rate, if the judge erred alike in all of these periods.
 
@@ -120,9 +120,9 @@ class Labelled(NamedTuple):
         if line is None or not periods:
             return dict.fromkeys(periods, Estimate.undefined(NO_LABELS))
         if not self.looks_random(measured, first, last):
-            return dict.fromkeys(periods, Estimate.undefined(PICKED))
+            return dict.fromkeys(periods, Estimate.undefined(LABELS_NOT_RANDOM))
         alone = self._each_by_itself(measured, unscored, confidence)
-        if line.s_minus_f <= critical(SHOWN) * line.its_variance**0.5:
+        if line.s_minus_f <= critical_value(SLOPE_CONFIDENCE) * line.its_variance**0.5:
             return alone
         n, y, x = (each[measured.period] for each in (self.n, self.y, self.x))
         share, slope, c = n / n.sum(), line.s_minus_f, line.on_verdict
@@ -130,7 +130,7 @@ class Labelled(NamedTuple):
         rate = (y.sum() - c * x.sum()) / n.sum() + c * usual + (measured.mean - usual) / slope
 
         of_verdicts, pull = measured.variance / measured.n, share * (c - 1 / slope)
-        variance = line.left / line.n + 2 * PSEUDO_ROWS / line.n**2
+        variance = line.left / line.n + 2 * PSEUDO_COUNT / line.n**2
         variance += of_verdicts * (1 / slope**2 + 2 * pull / slope) + pull**2 @ of_verdicts
         variance += ((measured.mean - usual) / slope**2) ** 2 * line.its_variance
         found = rates(rate, variance, np.minimum(line.n, measured.n), unscored[periods], confidence)
@@ -140,21 +140,21 @@ class Labelled(NamedTuple):
         return alone | dict(compress(zip(periods, found, strict=True), is_better))
 
     def _each_by_itself(
-        self, measured: Series, unscored: Floats, confidence: float
+        self, measured: PeriodSeries, unscored: Floats, confidence: float
     ) -> dict[int, Estimate]:
         """The plain mean of each period's own labels."""
         period = measured.period[self.n[measured.period] > 0]
         mean, n = self.y[period] / self.n[period], self.n_units[period]
         variance = np.maximum(self.yy[period] / self.n[period] - mean**2, 0)
-        found = plain_rates(Series(period, mean, n, variance), confidence, unscored[period])
+        found = plain_rates(PeriodSeries(period, mean, n, variance), confidence, unscored[period])
         return dict.fromkeys(measured.period.tolist(), Estimate.undefined(NO_SLOPE)) | found
 
 
 def plain_rates(
-    series: Series, confidence: float, unknown: Floats | float = 0
+    series: PeriodSeries, confidence: float, unknown: Floats | float = 0
 ) -> dict[int, Estimate]:
     """Each period's mean. A count of independent rows gets Wilson's interval."""
-    pseudo = PSEUDO_ROWS * (series.mean**2 + (1 - series.mean) ** 2) / series.n
+    pseudo = PSEUDO_COUNT * (series.mean**2 + (1 - series.mean) ** 2) / series.n
     variance = (series.variance + pseudo) / series.n
     found = rates(series.mean, variance, series.n, np.full(len(series), unknown), confidence)
     return dict(zip(series.period.tolist(), found, strict=True))
@@ -164,9 +164,9 @@ def rates(
     value: Floats, variance: Floats, n: Floats, unknown: Floats, confidence: float
 ) -> list[Estimate]:
     """Intervals for rates of which a share is `unknown`."""
-    variance = variance * (1 - unknown) ** 2 + TINY
+    variance = variance * (1 - unknown) ** 2 + EPSILON
     dof = np.array(list(map(degrees_of_freedom, n.tolist())))
     whole = np.clip(value, 0, 1) * (1 - unknown) + unknown / 2
-    limits = rate_limits(whole, Variance(variance, variance, dof, unknown / 2), confidence, SHARE)
+    limits = proportion_limits(whole, Variance(variance, variance, dof, unknown / 2), confidence, UNIT_RANGE)
     columns = (column.tolist() for column in limits)
     return [Estimate(v, low, high, se=se) for v, low, high, se in zip(*columns, strict=True)]

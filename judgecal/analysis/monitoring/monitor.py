@@ -6,22 +6,22 @@ from typing import Unpack, get_args
 
 import numpy as np
 
-from judgecal.analysis.monitoring.figures import Figures
-from judgecal.analysis.monitoring.labelled import PICKED
-from judgecal.analysis.monitoring.records import Record, Recorder
-from judgecal.analysis.monitoring.watch import FEWEST_BEFORE, Rules
+from judgecal.analysis.monitoring.figures import SubjectSummary
+from judgecal.analysis.monitoring.labelled import LABELS_NOT_RANDOM
+from judgecal.analysis.monitoring.records import SubjectHistory, HistoryBuilder
+from judgecal.analysis.monitoring.watch import MIN_BASELINE_PERIODS, AlarmSettings
 from judgecal.checks import amount, at_least, confidence_level, one_of, pick
 from judgecal.data.options import ValueOptions
 from judgecal.data.periods import Every
 from judgecal.data.traffic import Traffic, read_traffic
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, Notice
-from judgecal.results.monitor import Monitor, Period, SetUp
+from judgecal.results.monitor import Monitor, PeriodFigures, FingerprintChange
 from judgecal.results.provenance import recorded
 from judgecal.stats.arrays import Floats
 
-A_YEAR = {"day": 365, "week": 52, "month": 12, None: 52}
-A_WEEK = 7
+PERIODS_PER_YEAR = {"day": 365, "week": 52, "month": 12, None: 52}
+DAILY_BASELINE_PERIODS = 7
 MAX_SUBJECTS = 500
 Names = str | Sequence[str] | None
 
@@ -81,19 +81,19 @@ def monitor(
         raise InputError("`pass_at` must stay the same over time. Give the mark that audit picked.")
     traffic = read_traffic(verdicts, labels, anchors, over, every, options, judge, agent)
     periods = traffic.periods
-    horizon = A_YEAR[periods.every] if horizon is None else horizon
+    horizon = PERIODS_PER_YEAR[periods.every] if horizon is None else horizon
     at_least(horizon, "`horizon`", 2)
     first = 0 if since is None else periods.index_from(str(since))
-    recorders = [Recorder(traffic, data, first) for data in traffic.criteria]
+    recorders = [HistoryBuilder(traffic, data, first) for data in traffic.criteria]
     records = _chosen([record for each in recorders for record in each.records()], agent, judge)
 
     evidence = np.log(horizon * _n_watched(records) / (1 - level))
-    baseline = A_WEEK if periods.every == "day" else FEWEST_BEFORE
+    baseline = DAILY_BASELINE_PERIODS if periods.every == "day" else MIN_BASELINE_PERIODS
 
-    def figures_of(record: Record) -> Figures:
+    def figures_of(record: SubjectHistory) -> SubjectSummary:
         span = record.data.verdicts.outcome.span
-        rules = Rules(periods.weekend, evidence, baseline, amount(margin, "`margin`", span) / span)
-        return Figures(record, rules, periods.names, level)
+        rules = AlarmSettings(periods.weekend, evidence, baseline, amount(margin, "`margin`", span) / span)
+        return SubjectSummary(record, rules, periods.names, level)
 
     figures = list(map(figures_of, records))
     alarms = [alarm for each in figures for alarm in each.alarms()]
@@ -114,7 +114,7 @@ def monitor(
     )
 
 
-def _chosen(records: list[Record], agent: Names, judge: Names) -> list[Record]:
+def _chosen(records: list[SubjectHistory], agent: Names, judge: Names) -> list[SubjectHistory]:
     agents = _picked({name for record in records for name in record.agents}, agent, "agent")
     judges = _picked({record.judge_name for record in records}, judge, "judge")
     chosen = [r for r in records if agents.intersection(r.agents) and r.judge_name in judges]
@@ -137,24 +137,24 @@ def _picked(known: set[str], wanted: Names, what: str) -> set[str]:
     return {names[i] for i in pick(names, wanted, what)}
 
 
-def _n_watched(records: list[Record]) -> Floats:
+def _n_watched(records: list[SubjectHistory]) -> Floats:
     """In each period, how many records have begun. One that begins later moves no earlier alarm."""
     signs = (each.unscored.n if each.class_ is None else each.scored.total for each in records)
     n_begun: Floats = np.maximum(np.sum([sign.cumsum() > 0 for sign in signs], axis=0), 1.0)
     return n_begun
 
 
-def _set_ups(recorder: Recorder) -> Iterator[SetUp]:
+def _set_ups(recorder: HistoryBuilder) -> Iterator[FingerprintChange]:
     names = recorder.traffic.periods.names
     for first_seen in recorder.set_ups().values():
         for before, after in pairwise(filter(None, first_seen)):
-            yield SetUp(names[first_seen[after]], recorder.data.criterion, before, after)
+            yield FingerprintChange(names[first_seen[after]], recorder.data.criterion, before, after)
 
 
-def _notices(traffic: Traffic, periods: list[Period]) -> tuple[Notice, ...]:
+def _notices(traffic: Traffic, periods: list[PeriodFigures]) -> tuple[Notice, ...]:
     said = (*traffic.notices, *(notice for data in traffic.criteria for notice in data.notices))
-    picked = [period.period for period in periods if period.corrected.reason == PICKED]
+    picked = [period.period for period in periods if period.corrected.reason == LABELS_NOT_RANDOM]
     if picked:
-        message = f"From {picked[0]}, {PICKED}. They correct nothing. Draw some with sample."
+        message = f"From {picked[0]}, {LABELS_NOT_RANDOM}. They correct nothing. Draw some with sample."
         said += (Notice("labels_not_random", message),)
     return tuple(dict.fromkeys(said))

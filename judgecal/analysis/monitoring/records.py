@@ -9,27 +9,27 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.monitoring.anchors import Regraded
-from judgecal.analysis.monitoring.labelled import Labelled
+from judgecal.analysis.monitoring.anchors import AnchorHistory
+from judgecal.analysis.monitoring.labelled import LabelSums
 from judgecal.data.dataset import Dataset
-from judgecal.data.handovers import MARK
+from judgecal.data.handovers import SETUP
 from judgecal.data.traffic import ANCHOR, KIND, Traffic
-from judgecal.io.sheets import PERIOD
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct, in_class, sum_by
-from judgecal.stats.shifts import Sums
+from judgecal.io.sheets import PERIOD_COLUMN
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, class_indicator, sum_by
+from judgecal.stats.shifts import PeriodSums
 
 
-class Record(NamedTuple):
+class SubjectHistory(NamedTuple):
     """For categories there is one for each class, whose values say whether an output is in it."""
 
     data: Dataset
     judge: int
     series: int
     class_: str | None
-    scored: Sums
-    unscored: Sums
-    labelled: Labelled
-    anchors: Regraded
+    scored: PeriodSums
+    unscored: PeriodSums
+    labelled: LabelSums
+    anchors: AnchorHistory
 
     @property
     def agents(self) -> list[str]:
@@ -43,14 +43,14 @@ class Record(NamedTuple):
         return self.data.judges[self.judge]
 
 
-class _Subjects(NamedTuple):
+class _SubjectIndex(NamedTuple):
     """Each judge with each agent or pair, and which of them each kind of row is about, or −1."""
 
     judge_and_series: list[tuple[int, int]]
     of_kind: Ints
 
 
-class _Rows(NamedTuple):
+class _TrafficRows(NamedTuple):
     """Some rows of one file. A row's `cell` is its subject and its period as one number."""
 
     cell: Ints
@@ -59,7 +59,7 @@ class _Rows(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Recorder:
+class HistoryBuilder:
     """Makes the records of one criterion, from the period `first` on."""
 
     traffic: Traffic
@@ -77,7 +77,7 @@ class Recorder:
     @cached_property
     def _period(self) -> Ints:
         """That of each of the data set's verdicts, or −1 for one that only stands for its kind."""
-        return self.traffic.period_numbers(self._of_calls(PERIOD))
+        return self.traffic.period_numbers(self._of_calls(PERIOD_COLUMN))
 
     @cached_property
     def _anchor(self) -> Ints:
@@ -98,16 +98,16 @@ class Recorder:
         return call
 
     @cached_property
-    def _subjects(self) -> _Subjects:
+    def _subjects(self) -> _SubjectIndex:
         calls, known = self.data.verdicts.calls, self._call_of_kind >= 0
         call = self._call_of_kind[known]
         both = np.column_stack([calls.judge[call], self.data.items.series[calls.item[call]]])
         subjects, position = np.unique(both, axis=0, return_inverse=True)
         subject = np.full(len(known), -1)
         subject[known] = position.ravel()
-        return _Subjects([(judge, series) for judge, series in subjects.tolist()], subject)
+        return _SubjectIndex([(judge, series) for judge, series in subjects.tolist()], subject)
 
-    def _rows(self) -> Iterator[_Rows]:
+    def _rows(self) -> Iterator[_TrafficRows]:
         """For each file, its rows that count."""
         subject = self._subjects.of_kind
         for file, kinds in zip(self.traffic.files, self.traffic.kinds, strict=True):
@@ -116,14 +116,14 @@ class Recorder:
             cell = (subject[kind] * self._n_periods + period)[counts]
             if len(cell):
                 unit = None if file.cluster is None else file.cluster[counts]
-                yield _Rows(cell, kind[counts], unit)
+                yield _TrafficRows(cell, kind[counts], unit)
 
-    def _whole_periods(self) -> Iterator[_Rows]:
+    def _whole_periods(self) -> Iterator[_TrafficRows]:
         """The same rows, with files that share a period together, since a cluster may span them."""
         if any(file.cluster is None for file in self.traffic.files):
             yield from (rows._replace(unit=None) for rows in self._rows())
             return
-        together: list[_Rows] = []
+        together: list[_TrafficRows] = []
         last = -1
         for rows in sorted(self._rows(), key=lambda each: (each.cell % self._n_periods).min()):
             period = rows.cell % self._n_periods
@@ -135,21 +135,21 @@ class Recorder:
         if together:
             yield _end_to_end(together)
 
-    def _sums(self, values: list[Floats]) -> list[list[Sums]]:
+    def _sums(self, values: list[Floats]) -> list[list[PeriodSums]]:
         """For each of these values of every kind, the sums of each subject. NaN does not count."""
         n_cells = len(self._subjects.judge_and_series) * self._n_periods
-        totals = np.zeros((len(values), len(Sums._fields), n_cells))
+        totals = np.zeros((len(values), len(PeriodSums._fields), n_cells))
         for rows in self._whole_periods():
             for total, sums in zip(totals, _file_sums(rows, values, n_cells), strict=True):
                 total += sums
         by_subject = totals.reshape(*totals.shape[:2], -1, self._n_periods).swapaxes(1, 2)
-        return [[Sums(*sums) for sums in each] for each in by_subject]
+        return [[PeriodSums(*sums) for sums in each] for each in by_subject]
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[SubjectHistory]:
         """One for each judge, agent and class that has traffic."""
         calls = self.data.verdicts.calls
         parts: dict[str | None, Dataset] = dict(self.data.classes.items()) or {None: self.data}
-        by_call = [in_class(calls.value, code) for code in range(len(self.data.classes))]
+        by_call = [class_indicator(calls.value, code) for code in range(len(self.data.classes))]
         by_call = by_call or [calls.value]
         values = [np.isnan(calls.value).astype(float), *by_call]
         unscored, *scored = self._sums([each[self._call_of_kind] for each in values])
@@ -159,28 +159,28 @@ class Recorder:
             on_anchors = (calls.judge == judge) & self._on_anchors
             period, anchor = self._period[on_anchors], self._anchor[on_anchors]
             for (name, part), value, sums in zip(parts.items(), by_call, scored, strict=True):
-                anchors = Regraded.of(period, anchor, value[on_anchors])
+                anchors = AnchorHistory.of(period, anchor, value[on_anchors])
                 labelled = self._labelled(part, judge, series)
-                yield Record(
+                yield SubjectHistory(
                     part, judge, series, name, sums[subject], unscored[subject], labelled, anchors
                 )
 
-    def _labelled(self, part: Dataset, judge: int, series: int) -> Labelled:
+    def _labelled(self, part: Dataset, judge: int, series: int) -> LabelSums:
         own = part.items.for_series(series)
         period = np.full(len(part.items), -1)
         period[self.data.verdicts.calls.item] = self._period
         score, label = part.verdicts.score[judge, own], part.labels.merged[own]
         use: Bools = ~np.isnan(score + label) & (period[own] >= self.first)
         unit = part.items.cluster[own[use]]
-        return Labelled.of(period[own[use]], unit, label[use], score[use], self._n_periods)
+        return LabelSums.of(period[own[use]], unit, label[use], score[use], self._n_periods)
 
     def set_ups(self) -> dict[tuple[int, bool], dict[str, int]]:
         """By judge, on traffic and on anchors: the period in which each set-up was first seen."""
-        marks, judge = self._of_calls(MARK), self.data.verdicts.calls.judge
+        marks, judge = self._of_calls(SETUP), self.data.verdicts.calls.judge
         seen = [(self._period[call], call, True) for call in np.flatnonzero(self._on_anchors)]
         has_several = len(set(marks)) > 1
         for cell, kind, _ in self._rows() if has_several else ():
-            both = distinct(cell % self._n_periods * self.traffic.n_kinds + kind)[0]
+            both = unique_inverse(cell % self._n_periods * self.traffic.n_kinds + kind)[0]
             periods, kinds = np.divmod(both, self.traffic.n_kinds)
             seen += [(p, c, False) for p, c in zip(periods, self._call_of_kind[kinds], strict=True)]
         found: dict[tuple[int, bool], dict[str, int]] = defaultdict(dict)
@@ -189,24 +189,24 @@ class Recorder:
         return found
 
 
-def _end_to_end(parts: list[_Rows]) -> _Rows:
+def _end_to_end(parts: list[_TrafficRows]) -> _TrafficRows:
     """The rows of several files, with their units numbered from 0."""
     cell, kind, unit = map(np.concatenate, zip(*parts, strict=True))
-    return _Rows(cell, kind, pd.factorize(unit)[0])
+    return _TrafficRows(cell, kind, pd.factorize(unit)[0])
 
 
-def _file_sums(rows: _Rows, values: list[Floats], n_cells: int) -> Iterator[Sums]:
+def _file_sums(rows: _TrafficRows, values: list[Floats], n_cells: int) -> Iterator[PeriodSums]:
     """Rows that stand alone are counted by kind, which is much less work."""
     cell, kind, unit = rows
     group = kind if unit is None else unit
     size = len(values[0]) if unit is None else int(unit.max()) + 1
-    both, position = distinct(cell * size + group)
+    both, position = unique_inverse(cell * size + group)
     n_rows = np.bincount(position)
     for each in values:
         counts, value = np.isfinite(each).astype(float), np.nan_to_num(each)
         if unit is None:
             own = both % size
-            yield Sums.of(both // size, counts[own], value[own], n_cells, n_rows)
+            yield PeriodSums.of(both // size, counts[own], value[own], n_cells, n_rows)
         else:
             n, total = sum_by(position, counts[kind]), sum_by(position, value[kind])
-            yield Sums.of(both // size, n, total, n_cells)
+            yield PeriodSums.of(both // size, n, total, n_cells)

@@ -7,41 +7,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.monitoring.records import Record
+from judgecal.analysis.monitoring.records import SubjectHistory
 from judgecal.results.monitor import Cause, Stream
 from judgecal.stats.arrays import Bools, Floats
-from judgecal.stats.shifts import Series, steps
+from judgecal.stats.shifts import PeriodSeries, fit_steps
 
-SHARES: dict[Stream, float] = {"measured": 0.45, "labels": 0.45, "anchors": 0.04, "unscored": 0.02}
+ALPHA_SHARES: dict[Stream, float] = {"measured": 0.45, "labels": 0.45, "anchors": 0.04, "unscored": 0.02}
 """Each stream's share of the chance of a false alarm. The anchors are two streams."""
-TO_EXPLAIN = math.log(100)
+ATTRIBUTION_LOG_RATIO = math.log(100)
 """The evidence that names the cause of a change which has raised an alarm already."""
-FEWEST_BEFORE = 3
+MIN_BASELINE_PERIODS = 3
 """The periods of baseline that labels and anchors need. They may come less often than traffic."""
 THIN, QUIET, RECENT = 0.75, 0.2, 14
 """A thin period has under this share of the verdicts of a quiet one, among the recent ones."""
-BEYOND_A_JUDGE = 14
+ATTRIBUTION_WINDOW = 14
 """For how many periods after a judge's change the product is suspected too."""
 
 
-class Shift(NamedTuple):
+class LevelShift(NamedTuple):
     """A stream moved by `size`, from the period `start` on."""
 
     start: int
     size: float
 
 
-class Raised(NamedTuple):
+class RaisedAlarm(NamedTuple):
     """An alarm."""
 
     period: int
     cause: Cause | None
     stream: Stream
-    shift: Shift
+    shift: LevelShift
 
 
 @dataclass(frozen=True)
-class Rules:
+class AlarmSettings:
     """What it takes to raise an alarm.
 
     Attributes:
@@ -56,56 +56,56 @@ class Rules:
     margin: float
 
 
-def is_thin(record: Record, period: int) -> bool:
+def may_be_partial_period(record: SubjectHistory, period: int) -> bool:
     """Whether a period has so few verdicts that it may be only a part, such as a day's morning."""
     n = record.unscored.n
     before = n[:period][n[:period] > 0][-RECENT:]
     return bool(len(before) and 0 < n[period] < THIN * np.quantile(before, QUIET))
 
 
-class _Step(NamedTuple):
+class _TestedShift(NamedTuple):
     """The shift at a known start, and whether the evidence shows it."""
 
-    shift: Shift
+    shift: LevelShift
     is_shown: bool
 
 
-class _Open(NamedTuple):
+class _UnexplainedChange(NamedTuple):
     """A change whose causes are still looked for, and where each stream's baseline began."""
 
-    shift: Shift
+    shift: LevelShift
     bases: dict[Stream, int]
     is_the_judges: bool = False
     until: float = math.inf
 
 
 @dataclass
-class Watch:
+class ChangeDetector:
     """After an alarm, the streams that it bears on start a new baseline."""
 
-    record: Record
-    rules: Rules
-    raised: list[Raised] = field(default_factory=list)
+    record: SubjectHistory
+    rules: AlarmSettings
+    raised: list[RaisedAlarm] = field(default_factory=list)
     _bases: dict[Stream, int] = field(default_factory=dict)
-    _open: _Open | None = None
+    _open: _UnexplainedChange | None = None
 
     @cached_property
-    def measured(self) -> Series:
+    def measured(self) -> PeriodSeries:
         """The judge's rate."""
         return self.record.scored.series()
 
     @cached_property
-    def _unscored(self) -> Series:
+    def _unscored(self) -> PeriodSeries:
         return self.record.unscored.series()
 
-    def run(self) -> list[Raised]:
+    def run(self) -> list[RaisedAlarm]:
         """Every alarm, oldest first."""
         anchors, with_traffic = self.record.anchors, self._unscored.period.tolist()
-        self._bases = dict.fromkeys(SHARES, with_traffic[0])
+        self._bases = dict.fromkeys(ALPHA_SHARES, with_traffic[0])
         for now in sorted({*with_traffic, *anchors.mean}):
             self._check_unscored(now)
             self._check_anchors(now)
-            if not is_thin(self.record, now):
+            if not may_be_partial_period(self.record, now):
                 self._check_measured(now)
                 self._check_fit(now)
         return self.raised
@@ -123,7 +123,7 @@ class Watch:
     def _check_measured(self, now: int) -> None:
         shift = self._alarm(self.measured, "measured", now)
         if shift:
-            self._open = _Open(shift, dict(self._bases))
+            self._open = _UnexplainedChange(shift, dict(self._bases))
             self._bases["measured"] = now
         is_explained = self._explain(now)
         if shift and not is_explained:
@@ -137,8 +137,8 @@ class Watch:
         if shift and self._labels_are_fair(first, shift.start, now):
             self._raise(now, "fit", "labels", shift)
 
-    def _raise(self, now: int, cause: Cause | None, stream: Stream, shift: Shift) -> None:
-        self.raised.append(Raised(now, cause, stream, shift))
+    def _raise(self, now: int, cause: Cause | None, stream: Stream, shift: LevelShift) -> None:
+        self.raised.append(RaisedAlarm(now, cause, stream, shift))
         if cause != "agent":
             self._bases[stream] = now
 
@@ -146,41 +146,41 @@ class Watch:
         spans = (first, start - 1), (start, now)
         return all(self.record.labelled.looks_random(self.measured, *span) for span in spans)
 
-    def _by_labels(self, first: int, now: int, *, beyond_judge: bool) -> Series:
+    def _by_labels(self, first: int, now: int, *, beyond_judge: bool) -> PeriodSeries:
         labelled = self.record.labelled
         return labelled.peoples_rate(self.measured, first, now, beyond_judge=beyond_judge)
 
-    def _alarm(self, whole: Series, stream: Stream, now: int) -> Shift | None:
+    def _alarm(self, whole: PeriodSeries, stream: Stream, now: int) -> LevelShift | None:
         """The likeliest step in a stream, if the evidence for all steps together is enough."""
         series, rules = whole.between(self._bases[stream], now), self.rules
-        fewest = rules.baseline if stream in ("measured", "unscored") else FEWEST_BEFORE
+        fewest = rules.baseline if stream in ("measured", "unscored") else MIN_BASELINE_PERIODS
         if len(series) <= fewest or series.period[-1] != now:
             return None
-        start, log_ratio, size, _ = steps(series.without_spikes(), rules.weekend)
+        start, log_ratio, size, _ = fit_steps(series.without_spikes(), rules.weekend)
         best = log_ratio.argmax()
-        is_shown = np.logaddexp.reduce(log_ratio) >= rules.evidence[now] - math.log(SHARES[stream])
+        is_shown = np.logaddexp.reduce(log_ratio) >= rules.evidence[now] - math.log(ALPHA_SHARES[stream])
         matters = abs(size[best]) >= rules.margin
-        return Shift(int(start[best]), float(size[best])) if is_shown and matters else None
+        return LevelShift(int(start[best]), float(size[best])) if is_shown and matters else None
 
-    def _step(self, series: Series, start: int) -> _Step | None:
+    def _step(self, series: PeriodSeries, start: int) -> _TestedShift | None:
         """The step at a known start, and whether it is shown. It takes periods on both sides."""
         series = series.without_spikes()
         at = int(series.period.searchsorted(start))
         if not 0 < at < len(series):
             return None
-        found = steps(series, self.rules.weekend)
+        found = fit_steps(series, self.rules.weekend)
         size = float(found.size[at - 1])
-        is_shown = found.log_ratio[at - 1] >= TO_EXPLAIN and abs(size) >= self.rules.margin
-        return _Step(Shift(start, size), bool(is_shown))
+        is_shown = found.log_ratio[at - 1] >= ATTRIBUTION_LOG_RATIO and abs(size) >= self.rules.margin
+        return _TestedShift(LevelShift(start, size), bool(is_shown))
 
-    def _blame_the_judge(self, now: int, shift: Shift, bases: dict[Stream, int]) -> None:
+    def _blame_the_judge(self, now: int, shift: LevelShift, bases: dict[Stream, int]) -> None:
         """The size is what the anchors' change comes to on the traffic."""
         explained = self._step(self._on_traffic(bases, shift.start, now), shift.start)
         self._raise(now, "judge", "anchors", explained.shift if explained else shift)
         self._bases |= {"measured": now, "labels": now}
-        self._open = _Open(shift, bases, is_the_judges=True, until=now + BEYOND_A_JUDGE)
+        self._open = _UnexplainedChange(shift, bases, is_the_judges=True, until=now + ATTRIBUTION_WINDOW)
 
-    def _on_traffic(self, bases: dict[Stream, int], start: int, now: int) -> Series:
+    def _on_traffic(self, bases: dict[Stream, int], start: int, now: int) -> PeriodSeries:
         before = self.measured.between(bases["measured"], start - 1).mean
         anchors = self.record.anchors.on_traffic(before.mean() if len(before) else 0.5)
         return anchors.between(bases["anchors"], now)
@@ -205,7 +205,7 @@ class Watch:
             self._explain_by_labels(now, change)
         return len(self.raised) > n_before
 
-    def _explain_by_labels(self, now: int, change: _Open) -> None:
+    def _explain_by_labels(self, now: int, change: _UnexplainedChange) -> None:
         start, first = change.shift.start, max(change.bases["labels"], change.bases["measured"])
         if not self._labels_are_fair(first, start, now):
             return
@@ -216,6 +216,6 @@ class Watch:
         if people and people.is_shown and people.shift.size * change.shift.size > 0:
             self._settle(now, "agent", "labels", people.shift)
 
-    def _settle(self, now: int, cause: Cause, stream: Stream, shift: Shift) -> None:
+    def _settle(self, now: int, cause: Cause, stream: Stream, shift: LevelShift) -> None:
         self._raise(now, cause, stream, shift)
         self._open = None

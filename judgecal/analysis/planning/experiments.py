@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from judgecal.analysis.planning.pilot import Difficulty, difficulty_of
+from judgecal.analysis.planning.pilot import TaskDifficulty, difficulty_from_pilot
 from judgecal.analysis.planning.shared import (
     MAX_TASKS,
     Number,
@@ -16,13 +16,13 @@ from judgecal.analysis.planning.shared import (
     judge_rates,
     wanted_power,
 )
-from judgecal.analysis.planning.sizing import MAX_RUNS, Sizing
+from judgecal.analysis.planning.sizing import MAX_RUNS, SampleSizeSearch
 from judgecal.checks import at_least, confidence_level, proportion
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, count
-from judgecal.results.plan import Curve, Design, Plan
+from judgecal.results.plan import PlanCurve, PlannedDesign, Plan
 from judgecal.results.provenance import recorded
-from judgecal.stats.labelled_power import LabelledTasks
+from judgecal.stats.labelled_power import JudgedPopulation
 from judgecal.units import PERCENT, POINTS
 
 USUAL_RUNS = (1, 3, 5, 10)
@@ -97,7 +97,7 @@ def plan_tasks(
     known = (
         _stated(rate, pass_hat_2)
         if pilot is None
-        else difficulty_of(pilot, baseline, candidate, judge)
+        else difficulty_from_pilot(pilot, baseline, candidate, judge)
     )
     check_room(known.rate, size)
     check_sizes(tasks, runs, price, MAX_RUNS)
@@ -117,7 +117,7 @@ def plan_tasks(
         truth = real.tasks(size, spread)
     if labels is None and shown == 1:
         labels = 0
-    sizing = Sizing(judged, LabelledTasks(truth, hits, slips), labels, wanted, at, price)
+    sizing = SampleSizeSearch(judged, JudgedPopulation(truth, hits, slips), labels, wanted, at, price)
 
     chosen = sizing.design(tasks, runs)
     others = [other for other in _alternatives(sizing, tasks, runs, chosen) if other != chosen]
@@ -145,8 +145,8 @@ def plan_tasks(
 
 
 def _alternatives(
-    sizing: Sizing, tasks: int | None, runs: int | None, chosen: Design | None
-) -> list[Design]:
+    sizing: SampleSizeSearch, tasks: int | None, runs: int | None, chosen: PlannedDesign | None
+) -> list[PlannedDesign]:
     """Other numbers of runs; the labels that would do; and what the judge's errors cost."""
     designs = [sizing.design(None, usual) for usual in USUAL_RUNS]
     if sizing.labels and (chosen is None or (chosen.power or 0) < sizing.wanted):
@@ -158,7 +158,7 @@ def _alternatives(
 
 
 def _answer(
-    sizing: Sizing, tasks: int | None, runs: int | None, chosen: Design | None, gap: float
+    sizing: SampleSizeSearch, tasks: int | None, runs: int | None, chosen: PlannedDesign | None, gap: float
 ) -> str:
     """What the design would find, and whether the labels hold it back."""
     answer = answer_of(chosen, gap, sizing.wanted)
@@ -181,8 +181,8 @@ def _answer(
 
 
 def _curves(
-    sizing: Sizing, tasks: int | None, runs: int | None, chosen: Design | None, others: list[Design]
-) -> tuple[Curve, ...]:
+    sizing: SampleSizeSearch, tasks: int | None, runs: int | None, chosen: PlannedDesign | None, others: list[PlannedDesign]
+) -> tuple[PlanCurve, ...]:
     """Power by tasks, with the labels held at the design's."""
     sizes = [tasks, *(design.tasks for design in (chosen, *others) if design)]
     longest = max(filter(None, sizes), default=MAX_TASKS)
@@ -197,11 +197,11 @@ def _curves(
     )
 
 
-def _stated(rate: Number | None, pass_hat_2: Number | None) -> Difficulty:
+def _stated(rate: Number | None, pass_hat_2: Number | None) -> TaskDifficulty:
     mean = proportion(rate or 0, "`rate`", 0.001, 0.999)
     twice = (
         mean**2
         if pass_hat_2 is None
         else proportion(pass_hat_2, "`pass_hat_2`", mean**2 - 1e-9, mean)
     )
-    return Difficulty(mean, max(twice - mean**2, 0) / (mean * (1 - mean)))
+    return TaskDifficulty(mean, max(twice - mean**2, 0) / (mean * (1 - mean)))

@@ -8,28 +8,28 @@ from functools import partial
 import numpy as np
 
 from judgecal.analysis.correcting.calibration import read_audit
-from judgecal.analysis.planning.shared import FEWEST_LABELS, MAX_TASKS, Number, curve, judge_rates
+from judgecal.analysis.planning.shared import MIN_LABELS, MAX_TASKS, Number, curve, judge_rates
 from judgecal.checks import amount, at_least, confidence_level, proportion
 from judgecal.messages import InputError, count
 from judgecal.results.loading import ResultSource, name_of
-from judgecal.results.plan import Design, Plan
+from judgecal.results.plan import PlannedDesign, Plan
 from judgecal.results.provenance import recorded
-from judgecal.stats.estimate import critical
-from judgecal.stats.power import smallest
-from judgecal.units import POINTS, Units, dollars
+from judgecal.stats.estimate import critical_value
+from judgecal.stats.power import smallest_sufficient
+from judgecal.units import POINTS, NumberFormat, format_dollars
 
 USUAL_PRECISION = "5%"
 UNLIMITED = "The judge grades far more tasks than people label. State how many with `tasks`."
 
 
 @dataclass(frozen=True)
-class Labelling:
+class GapVarianceModel:
     """The variance of one task's gap: `alone` in all, of which the judges leave `left`."""
 
     alone: float
     left: float
     tasks: int | None
-    units: Units
+    units: NumberFormat
     assumed: str
     span: float = 1.0
     n_agents: int = 2
@@ -41,7 +41,7 @@ class Labelling:
         n = min(labels, tasks or labels)
         labelled = math.hypot(self.left / n, 2 * (self.span / n) ** 2)
         judged = max(self.alone - self.left, 0) / tasks if tasks else 0.0
-        return critical(confidence, max(n - 1, 1)) * math.sqrt(labelled + judged)
+        return critical_value(confidence, max(n - 1, 1)) * math.sqrt(labelled + judged)
 
 
 @recorded("audit")
@@ -87,18 +87,18 @@ def plan_labels(
         raise InputError("Give either a pilot audit's JSON, or `s` and `f`.")
     model = _stated(s or 0, f or 0, rate) if audit is None else _from_audit(audit)
     tasks = model.tasks if tasks is None else tasks
-    at_least(tasks or FEWEST_LABELS, "`tasks`", FEWEST_LABELS, MAX_TASKS)
+    at_least(tasks or MIN_LABELS, "`tasks`", MIN_LABELS, MAX_TASKS)
     at_least(min(label_price or 0, price or 0), "A price", 0)
 
-    def design(n: int, total: int | None, note: str | None = None) -> Design:
+    def design(n: int, total: int | None, note: str | None = None) -> PlannedDesign:
         cost = None
         if label_price is not None:
             more_labels = max(n - model.labelled, 0)
             more_tasks = max((total or 0) - (tasks or 0), 0)
             cost = model.n_agents * (more_labels * label_price + more_tasks * (price or 0))
-        return Design(total, None, n, None, model.half_width(n, total, at), cost, note)
+        return PlannedDesign(total, None, n, None, model.half_width(n, total, at), cost, note)
 
-    chosen: Design | None
+    chosen: PlannedDesign | None
     if budget is not None:
         if not label_price or not price or precision is not None:
             raise InputError("`budget` needs `label_price` and `price`, and takes no `precision`.")
@@ -107,7 +107,7 @@ def plan_labels(
             for n, total in _affordable(model, tasks or 0, budget, label_price, price)
         ]
         chosen = min(options, key=lambda option: option.half_width or 0)
-        answer = f"The best use of {dollars(budget)} is {_shape(chosen, model)}."
+        answer = f"The best use of {format_dollars(budget)} is {_shape(chosen, model)}."
         others = [options[0], options[-1]]
     else:
         wanted = amount(
@@ -120,7 +120,7 @@ def plan_labels(
             n = model.labelled + more
             beyond = ", with more tasks" if tasks and n > tasks else ""
             others.append(design(n, max(n, tasks or 0), f"would settle {judge}{beyond}"))
-    around = (chosen.labels or FEWEST_LABELS) if chosen else tasks or 1000
+    around = (chosen.labels or MIN_LABELS) if chosen else tasks or 1000
     width = partial(model.half_width, tasks=chosen.tasks if chosen else tasks, confidence=at)
     return Plan(
         what="labels",
@@ -129,7 +129,7 @@ def plan_labels(
         design=chosen,
         alternatives=tuple(dict.fromkeys(other for other in others if other != chosen)),
         axes=("labels for each agent", "half-width"),
-        curves=(curve("half-width", width, around, FEWEST_LABELS),),
+        curves=(curve("half-width", width, around, MIN_LABELS),),
         factor=model.units.factor,
         assumptions=(
             model.assumed,
@@ -140,19 +140,19 @@ def plan_labels(
 
 
 def _for_precision(
-    model: Labelling,
+    model: GapVarianceModel,
     tasks: int | None,
     wanted: float,
     at: float,
-    design: Callable[[int, int | None], Design],
-) -> tuple[Design | None, str]:
-    n = smallest(
-        lambda n: n >= FEWEST_LABELS and model.half_width(n, tasks, at) <= wanted,
+    design: Callable[[int, int | None], PlannedDesign],
+) -> tuple[PlannedDesign | None, str]:
+    n = smallest_sufficient(
+        lambda n: n >= MIN_LABELS and model.half_width(n, tasks, at) <= wanted,
         tasks or MAX_TASKS,
     )
     if n is not None:
         return design(n, tasks), f"It takes {_shape(design(n, tasks), model)}."
-    needed = smallest(lambda n: model.half_width(n, n, at) <= wanted, MAX_TASKS)
+    needed = smallest_sufficient(lambda n: model.half_width(n, n, at) <= wanted, MAX_TASKS)
     if needed is None or tasks is None:
         return None, f"No feasible number of labels gives ±{model.units.magnitude(wanted)}."
     best = model.units.magnitude(model.half_width(tasks, tasks, at))
@@ -162,7 +162,7 @@ def _for_precision(
     )
 
 
-def _shape(design: Design, model: Labelling) -> str:
+def _shape(design: PlannedDesign, model: GapVarianceModel) -> str:
     among = f" among {count(design.tasks, 'judged task')}" if design.tasks else ""
     had = f" ({model.labelled:,} are there)" if model.labelled else ""
     width = model.units.magnitude(design.half_width or 0)
@@ -170,10 +170,10 @@ def _shape(design: Design, model: Labelling) -> str:
 
 
 def _affordable(
-    model: Labelling, tasks: int, budget: float, label_price: float, price: float
+    model: GapVarianceModel, tasks: int, budget: float, label_price: float, price: float
 ) -> list[tuple[int, int]]:
     """(labels, tasks) that spend the budget, from the fewest labels to the most."""
-    money, least = budget / model.n_agents, max(model.labelled, FEWEST_LABELS)
+    money, least = budget / model.n_agents, max(model.labelled, MIN_LABELS)
     most = model.labelled + money / label_price
     options = []
     for n in np.unique(np.linspace(least, max(most, least), 2000).astype(int)).tolist():
@@ -182,21 +182,21 @@ def _affordable(
             options.append((n, tasks + int(rest / price)))
     if not options:
         raise InputError(
-            f"`budget` buys fewer than {FEWEST_LABELS} labels for each agent. Raise it."
+            f"`budget` buys fewer than {MIN_LABELS} labels for each agent. Raise it."
         )
     return options
 
 
-def _stated(s: Number, f: Number, rate: Number) -> Labelling:
+def _stated(s: Number, f: Number, rate: Number) -> GapVarianceModel:
     (hits, slips), t = judge_rates(s, f), proportion(rate, "`rate`", 0.001, 0.999)
     # The variance of the label within the judge's passes, and within its fails.
     groups = [(t * hits, (1 - t) * slips), (t * (1 - hits), (1 - t) * (1 - slips))]
     left = sum(good * bad / (good + bad) for good, bad in groups)
     assumed = f"Both agents pass {t:.0%}, and err independently; errors that they share need fewer."
-    return Labelling(2 * t * (1 - t), 2 * left, None, POINTS, assumed)
+    return GapVarianceModel(2 * t * (1 - t), 2 * left, None, POINTS, assumed)
 
 
-def _from_audit(source: ResultSource) -> Labelling:
+def _from_audit(source: ResultSource) -> GapVarianceModel:
     audit = read_audit(source)
     found, outcome = audit.precision, audit.outcome
     if found is None:
@@ -205,7 +205,7 @@ def _from_audit(source: ResultSource) -> Labelling:
         )
     of_pairs = outcome.n_outputs == 2
     assumed = "The judges do as well as in the pilot, whose gaps are averaged."
-    return Labelling(
+    return GapVarianceModel(
         alone=found.variance,
         left=found.residual_variance,
         tasks=found.n_outputs,

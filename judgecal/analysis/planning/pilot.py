@@ -10,15 +10,15 @@ from judgecal.data.joining import read_dataset
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError
 from judgecal.stats.arrays import Floats, sum_by
-from judgecal.stats.paired import Paired
-from judgecal.stats.power import Tasks
+from judgecal.stats.paired import PairedDifferences
+from judgecal.stats.power import TaskPopulation
 
-FEWEST_TASKS = 5
-RAREST = 0.01
+MIN_PILOT_TASKS = 5
+MIN_TRUE_RATE = 0.01
 
 
 @dataclass(frozen=True)
-class Difficulty:
+class TaskDifficulty:
     """The baseline's pass rate, and how its tasks differ.
 
     Attributes:
@@ -32,13 +32,13 @@ class Difficulty:
     gap_variance: float = 0.0
     design_effect: float = 1.0
 
-    def tasks(self, gap: float, gap_spread: float) -> Tasks:
+    def tasks(self, gap: float, gap_spread: float) -> TaskPopulation:
         """Such tasks, where the candidate leads by `gap`, give or take `gap_spread` or more."""
         variance = max(self.gap_variance, gap_spread**2)
-        tasks = Tasks.from_beta(self.rate, self.correlation, gap).with_gap_variance(variance)
+        tasks = TaskPopulation.from_beta(self.rate, self.correlation, gap).with_gap_variance(variance)
         return replace(tasks, design_effect=self.design_effect)
 
-    def behind_judge(self, s: float, f: float, gap: float) -> "Difficulty":
+    def behind_judge(self, s: float, f: float, gap: float) -> "TaskDifficulty":
         """The true figures, if these are a judge's. The rate leaves room for the gap.
 
         If such a judge could not have given this rate, it is the rate that needs the most tasks.
@@ -48,24 +48,24 @@ class Difficulty:
             return self
         rate = (self.rate - f) / shown if f < self.rate < s else (1 - gap) / 2
         rate = min(max(rate, -gap), 1 - gap)
-        rate = min(max(rate, RAREST), 1 - RAREST)
+        rate = min(max(rate, MIN_TRUE_RATE), 1 - MIN_TRUE_RATE)
         between_tasks = self.correlation * self.rate * (1 - self.rate) / shown**2
         correlation = min(between_tasks / (rate * (1 - rate)), 1.0)
-        return Difficulty(rate, correlation, self.gap_variance / shown**2, self.design_effect)
+        return TaskDifficulty(rate, correlation, self.gap_variance / shown**2, self.design_effect)
 
 
-def difficulty_of(
+def difficulty_from_pilot(
     pilot: TableSource, baseline: str | None, candidate: str | None, judge: str | None
-) -> Difficulty:
+) -> TaskDifficulty:
     """Estimate it from a pilot's pass/fail verdicts, on one agent or two."""
     data = read_dataset(pilot, None, {}, judge)
     if not data.verdicts.outcome.binary:
         raise InputError("A pilot must hold pass/fail verdicts. Otherwise state `rate`.")
     pair = choose_pair(data, baseline, candidate or (baseline if len(data.agents) > 2 else None))
     paired = paired_gap(data, pair, judge, {"labels_drawn": "random"}, 0.95)
-    if not paired.scored or len(paired.scored.unit) < FEWEST_TASKS:
+    if not paired.scored or len(paired.scored.unit) < MIN_PILOT_TASKS:
         raise InputError(
-            f"A pilot needs verdicts on {FEWEST_TASKS} tasks or more. Or state `rate`."
+            f"A pilot needs verdicts on {MIN_PILOT_TASKS} tasks or more. Or state `rate`."
         )
     known, means, runs = ~np.isnan(paired.differences()), [], []
     for domain in (domain.scored for domain in paired.agents.compared):
@@ -75,14 +75,14 @@ def difficulty_of(
     if not all((n > 1).any() for n in runs):
         # With one run a task, all that two agents do not share is put down to luck.
         shared = 0.0 if pair[0] == pair[1] else float(np.cov(means[0], means[1])[0, 1])
-        return Difficulty(
+        return TaskDifficulty(
             rate, max(shared, 0) / (rate * (1 - rate)), 0, _design_effect(paired.scored)
         )
     luck = [_luck(mean, n) for mean, n in zip(means, runs, strict=True)]
     noise = sum(part * float((1 / n).mean()) for part, n in zip(luck, runs, strict=True))
     between = max(float(paired.scored.differences.var(ddof=1)) - noise, 0.0)
     correlation = max(1 - luck[0] / (rate * (1 - rate)), 0.0)
-    return Difficulty(rate, correlation, between, _design_effect(paired.scored))
+    return TaskDifficulty(rate, correlation, between, _design_effect(paired.scored))
 
 
 def _luck(mean: Floats, runs: Floats) -> float:
@@ -91,8 +91,8 @@ def _luck(mean: Floats, runs: Floats) -> float:
     return float((mean * (1 - mean) * runs / (runs - 1)).mean())
 
 
-def _design_effect(tasks: Paired) -> float:
-    apart = Paired(tasks.differences, np.arange(len(tasks.unit)))
+def _design_effect(tasks: PairedDifferences) -> float:
+    apart = PairedDifferences(tasks.differences, np.arange(len(tasks.unit)))
     clustered, plain = (paired.t_interval(0.5) for paired in (tasks, apart))
     known = clustered.low is not None and plain.low is not None
     return max((clustered.width / plain.width) ** 2, 1.0) if known else 1.0

@@ -6,20 +6,20 @@ import numpy as np
 
 from judgecal.checks import at_least, proportion
 from judgecal.messages import InputError, count
-from judgecal.results.plan import Curve, Design
-from judgecal.units import POINTS, dollars
+from judgecal.results.plan import PlanCurve, PlannedDesign
+from judgecal.units import POINTS, format_dollars
 
 Number = float | str
 MAX_TASKS = 1_000_000
-FEWEST_LABELS = 10
+MIN_LABELS = 10
 
 
-def curve(name: str, value: Callable[[int], float], around: int, least: int = 2) -> Curve:
+def curve(name: str, value: Callable[[int], float], around: int, least: int = 2) -> PlanCurve:
     """Values at sizes up to half as much again as `around`."""
     sizes = np.unique(
         np.linspace(least, max(1.5 * around, 2 * least), 25).round().astype(int)
     ).tolist()
-    return Curve(name, tuple(sizes), tuple(map(value, sizes)))
+    return PlanCurve(name, tuple(sizes), tuple(map(value, sizes)))
 
 
 def judge_rates(s: Number, f: Number) -> tuple[float, float]:
@@ -63,12 +63,12 @@ def cost_of(runs: int, price: float | None) -> float | None:
     return None if price is None else round(runs * price, 6)
 
 
-def priced(design: Design) -> str:
+def priced(design: PlannedDesign) -> str:
     """A design's cost, to end a sentence with."""
-    return "" if design.cost is None else f", for {dollars(design.cost)}"
+    return "" if design.cost is None else f", for {format_dollars(design.cost)}"
 
 
-def answer_of(design: Design | None, gap: float, wanted: float) -> str:
+def answer_of(design: PlannedDesign | None, gap: float, wanted: float) -> str:
     """What a design would find, as a sentence."""
     size = f"a gap of {POINTS.magnitude(gap)}"
     if design is None:

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from judgecal.analysis.planning.shared import FEWEST_LABELS, MAX_TASKS, cost_of
-from judgecal.results.plan import Design
-from judgecal.stats.labelled_power import LabelledTasks
-from judgecal.stats.power import Tasks, smallest
+from judgecal.analysis.planning.shared import MIN_LABELS, MAX_TASKS, cost_of
+from judgecal.results.plan import PlannedDesign
+from judgecal.stats.labelled_power import JudgedPopulation
+from judgecal.stats.power import TaskPopulation, smallest_sufficient
 
 MAX_RUNS = 10_000
 
 
 @dataclass(frozen=True)
-class Sizing:
+class SampleSizeSearch:
     """An experiment whose sizes are still open.
 
     Attributes:
@@ -20,8 +20,8 @@ class Sizing:
         labels: For each agent, or `None` for as many as it takes.
     """
 
-    judged: Tasks
-    labelled: LabelledTasks
+    judged: TaskPopulation
+    labelled: JudgedPopulation
     labels: int | None
     wanted: float
     confidence: float
@@ -38,7 +38,7 @@ class Sizing:
         """
         return max(self.power(tasks, runs) for tasks in (self.labels or MAX_TASKS, MAX_TASKS))
 
-    def design(self, tasks: int | None, runs: int | None, note: str | None = None) -> Design | None:
+    def design(self, tasks: int | None, runs: int | None, note: str | None = None) -> PlannedDesign | None:
         """The design with the least of each size that is left open, or `None` if none is enough."""
         if tasks is None:
             runs = runs or 1
@@ -49,7 +49,7 @@ class Sizing:
             return None
         labels = self._labels(tasks, runs)
         power, cost = self._power(tasks, runs, labels), cost_of(2 * tasks * runs, self.price)
-        return Design(tasks, runs, labels or None, power, None, cost, note)
+        return PlannedDesign(tasks, runs, labels or None, power, None, cost, note)
 
     def _power(self, tasks: int, runs: int, labels: int) -> float:
         if labels:
@@ -61,24 +61,24 @@ class Sizing:
             return self.power(tasks, runs) >= self.wanted
 
         if self.labels:  # Power may peak where every task has a label, so look there first.
-            return smallest(enough, max(self.labels, 2)) or smallest(enough, MAX_TASKS)
-        least = smallest(enough, MAX_TASKS)
+            return smallest_sufficient(enough, max(self.labels, 2)) or smallest_sufficient(enough, MAX_TASKS)
+        least = smallest_sufficient(enough, MAX_TASKS)
         if self.labels == 0 or least is None:
             return least
         # Tasks cost less than labels, so take at least as many as the judge alone would need.
-        unaided = smallest(lambda tasks: self._power(tasks, runs, 0) >= self.wanted, MAX_TASKS)
+        unaided = smallest_sufficient(lambda tasks: self._power(tasks, runs, 0) >= self.wanted, MAX_TASKS)
         return max(least, unaided or least)
 
     def _runs(self, tasks: int) -> int | None:
         def enough(runs: int) -> bool:
             return self.power(tasks, runs) >= self.wanted
 
-        return 1 if enough(1) else smallest(enough, MAX_RUNS)
+        return 1 if enough(1) else smallest_sufficient(enough, MAX_RUNS)
 
     def _labels(self, tasks: int, runs: int) -> int:
         def enough(labels: int) -> bool:
-            return labels >= FEWEST_LABELS and self._power(tasks, runs, labels) >= self.wanted
+            return labels >= MIN_LABELS and self._power(tasks, runs, labels) >= self.wanted
 
         if self.labels is None:
-            return smallest(enough, tasks) or tasks
+            return smallest_sufficient(enough, tasks) or tasks
         return min(self.labels, tasks)

@@ -17,13 +17,13 @@ from judgecal.analysis.planning.shared import (
 )
 from judgecal.checks import confidence_level, proportion
 from judgecal.messages import count
-from judgecal.results.plan import Design, Plan
+from judgecal.results.plan import PlannedDesign, Plan
 from judgecal.results.provenance import recorded
-from judgecal.stats.exact import trials_for_bound
-from judgecal.stats.power import fisher_power, normal_power, smallest
-from judgecal.units import level
+from judgecal.stats.exact import zero_failure_sample_size
+from judgecal.stats.power import fisher_power, normal_power, smallest_sufficient
+from judgecal.units import format_level
 
-MAX_ARM = 1000
+MAX_ARM_SIZE = 1000
 
 
 @recorded()
@@ -92,7 +92,7 @@ def plan_arms(
     check_room(base, size)
     chance = partial(fisher_power, (base, min(max(base + size, 0), 1)), confidence=at)
     assumed = "Trials are independent, and the test is Fisher's, two-sided."
-    return _two_arms("arms", chance, size, runs, MAX_ARM, wanted_power(power), price, at, assumed)
+    return _two_arms("arms", chance, size, runs, MAX_ARM_SIZE, wanted_power(power), price, at, assumed)
 
 
 @recorded()
@@ -119,13 +119,13 @@ def plan_bound(
     at, target = confidence_level(confidence), proportion(bound, "`bound`", 1e-9, 0.999)
     missed = proportion(f, "`f`", 0, 0.999)
     check_sizes(None, None, price, 0)
-    n = trials_for_bound(target * (1 - missed), at)
-    design = Design(tasks=n, runs=1, cost=cost_of(n, price))
+    n = zero_failure_sample_size(target * (1 - missed), at)
+    design = PlannedDesign(tasks=n, runs=1, cost=cost_of(n, price))
     return Plan(
         what="bound",
         confidence=at,
-        answer=f"{count(n, 'trial')} with no failure put the failure rate under {level(target)}, "
-        f"with {level(at)} confidence{priced(design)}.",
+        answer=f"{count(n, 'trial')} with no failure put the failure rate under {format_level(target)}, "
+        f"with {format_level(at)} confidence{priced(design)}.",
         design=design,
         assumptions=(
             "Trials are independent draws from real use. Paraphrases of one case count once.",
@@ -146,11 +146,11 @@ def _two_arms(
     assumed: str,
 ) -> Plan:
     check_sizes(None, runs, price, most)
-    needed = smallest(lambda n: chance(n) >= wanted, most)
+    needed = smallest_sufficient(lambda n: chance(n) >= wanted, most)
     if needed:  # An exact test's power rises in steps, so a smaller size may do too.
         needed = next(n for n in range(max(needed - 10, 2), needed + 1) if chance(n) >= wanted)
     sizes = [n for n in dict.fromkeys([runs, needed]) if n]
-    designs = [Design(runs=n, power=chance(n), cost=cost_of(2 * n, price)) for n in sizes]
+    designs = [PlannedDesign(runs=n, power=chance(n), cost=cost_of(2 * n, price)) for n in sizes]
     chosen = designs[0] if designs else None
     return Plan(
         what=what,

@@ -10,60 +10,60 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.sampling.rows import Row
-from judgecal.analysis.sampling.sampler import Sampler
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, split_by, sum_by
-from judgecal.stats.pooling import Sample, effective_counts, pooled, say
+from judgecal.analysis.sampling.rows import DrawnRow
+from judgecal.analysis.sampling.sampler import TaskSampler
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, split_groups, sum_by
+from judgecal.stats.pooling import FrameSample, kish_size_by, pool_samples, precision_weight
 
-GAP_OVER_RATE = 3.6
+GAP_IMPORTANCE = 3.6
 """How much the variance among the changed tasks counts, beside that of a rate. Where a tenth have
 changed and no label is reused, it gives them three quarters of the budget."""
-MOST_FOR_THE_UNCHANGED = 0.25
+MAX_UNCHANGED_BUDGET_SHARE = 0.25
 """The share of the budget that may go to making an earlier draw whole on the unchanged tasks."""
-LABELS_IF_CHANGED = 2
+LABELS_PER_CHANGED_TASK = 2
 """A changed task takes a label for each agent. On any other, one label serves both."""
-NEXT_TO_NONE = 1e-3
+EMPTY_CELL_SIZE = 1e-3
 
 
-class Allocated(NamedTuple):
+class TaskAllocation(NamedTuple):
     """The rows of the drawn tasks, and how many tasks each task stands for."""
 
-    rows: list[Row]
+    rows: list[DrawnRow]
     weight: Floats
 
 
-def allocate(sampler: Sampler, panels: Sequence[Sample], changed: Bools | None) -> Allocated:
+def allocate(sampler: TaskSampler, panels: Sequence[FrameSample], changed: Bools | None) -> TaskAllocation:
     """Draw within the sampler's budget. The `panels` and `changed` are over its tasks."""
     is_changed = np.zeros(len(sampler.order), bool) if changed is None else changed
-    draw = _Draw(sampler, panels, is_changed)
-    share = MOST_FOR_THE_UNCHANGED if is_changed.any() else 1
+    draw = _Allocator(sampler, panels, is_changed)
+    share = MAX_UNCHANGED_BUDGET_SHARE if is_changed.any() else 1
     draw.make_whole(~is_changed, int(share * sampler.budget))
     draw.make_whole(is_changed, draw.left)
     draw.top_up()
     weight = draw.weights()
     if not weight.any():
         raise sampler.budget_error(int(sampler.order[0]))
-    return Allocated(draw.rows(weight), weight)
+    return TaskAllocation(draw.rows(weight), weight)
 
 
-def _groups(sampler: Sampler, changed: Bools) -> Ints:
+def _groups(sampler: TaskSampler, changed: Bools) -> Ints:
     """Tasks that only one of two agents ran are kept apart, so that each agent's weights hold."""
     maker = sampler.builder
     series = maker.covariates.data.items.series
     agents = np.unique(series[maker.keep])
-    group = split_by(changed.astype(np.intp), sampler.unscored)
+    group = split_groups(changed.astype(np.intp), sampler.unscored)
     if len(agents) == 2:
         for agent in agents:
             ran = np.array([agent in series[own] for own in maker.by_task])
-            group = split_by(group, ran)
+            group = split_groups(group, ran)
     return group
 
 
-class _Draw:
+class _Allocator:
     """The earlier draws as one `panel`, and the tasks that are drawn `afresh`, cell by cell."""
 
-    def __init__(self, sampler: Sampler, panels: Sequence[Sample], changed: Bools) -> None:
-        pool = pooled(panels, _groups(sampler, changed))
+    def __init__(self, sampler: TaskSampler, panels: Sequence[FrameSample], changed: Bools) -> None:
+        pool = pool_samples(panels, _groups(sampler, changed))
         self.sampler, self.left = sampler, sampler.budget
         self.cell, self.size = pool.cell, pool.size
         self.panel, self.unknown = pool.weight, pool.uncovered_share
@@ -105,12 +105,12 @@ class _Draw:
         queues = [order[self.cell[order] == cell].tolist()[::-1] for cell in range(len(self.size))]
         of_changes = self.size / max(self.size[self.is_changed].sum(), 1)
         of_all = self.size / self.size.sum()
-        importance = np.where(self.is_changed, GAP_OVER_RATE * of_changes**2, of_all**2)
-        n = say(effective_counts(self.cell, self.panel), np.inf, self.unknown)
-        cost = np.where(self.is_changed, LABELS_IF_CHANGED, 1)
+        importance = np.where(self.is_changed, GAP_IMPORTANCE * of_changes**2, of_all**2)
+        n = precision_weight(kish_size_by(self.cell, self.panel), np.inf, self.unknown)
+        cost = np.where(self.is_changed, LABELS_PER_CHANGED_TASK, 1)
         is_open = np.ones(len(n), bool)
         while is_open.any():
-            gain = importance / ((n + NEXT_TO_NONE) * (n + 1)) / cost
+            gain = importance / ((n + EMPTY_CELL_SIZE) * (n + 1)) / cost
             cell = int(np.where(is_open, gain, -1).argmax())
             task = queues[cell].pop()
             self.afresh[task] = self._pay_for(task)
@@ -120,14 +120,14 @@ class _Draw:
     def weights(self) -> Floats:
         """The panel and the fresh draw, pooled. What neither speaks for is left out of the sum."""
         n_afresh = sum_by(self.cell, self.afresh)
-        old = say(effective_counts(self.cell, self.panel), self.size, self.unknown)
-        new = say(n_afresh, self.size)
+        old = precision_weight(kish_size_by(self.cell, self.panel), self.size, self.unknown)
+        new = precision_weight(n_afresh, self.size)
         known = self.size * (1 - self.unknown)
         per_old = divide(divide(old, old + new, 0) * known, sum_by(self.cell, self.panel), 0)
         per_new = divide(divide(new, old + new, 0) * self.size, n_afresh, 0)
         return self.panel * per_old[self.cell] + np.where(self.afresh, per_new[self.cell], 0)
 
-    def rows(self, weight: Floats) -> list[Row]:
+    def rows(self, weight: Floats) -> list[DrawnRow]:
         """Tasks of one cell that weigh alike, and alike need labels or not, are a stratum."""
         tasks = np.array([task for task in self.paid if weight[task] > 0])
         to_do = [self.sampler.cost(task) > 0 for task in tasks.tolist()]

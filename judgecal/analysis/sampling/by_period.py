@@ -8,27 +8,27 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.sampling.draw import Draw, Request, on_the_same_items
-from judgecal.analysis.sampling.rows import Row
+from judgecal.analysis.sampling.draw import SheetDraw, SampleRequest, on_the_same_items
+from judgecal.analysis.sampling.rows import DrawnRow
 from judgecal.checks import pick
-from judgecal.data.ids import ids_of
-from judgecal.data.joining import criteria_in, outcomes_in
-from judgecal.data.outputs import Outputs, read_outputs, with_task
-from judgecal.data.period_tables import place_of, read_over, require_periods
-from judgecal.data.periods import Every, Periods, in_order_of_appearance, periods_of
+from judgecal.data.ids import row_ids
+from judgecal.data.joining import build_datasets, infer_table_outcomes
+from judgecal.data.outputs import Outputs, read_outputs, with_task_column
+from judgecal.data.period_tables import describe_period_column, read_table_with_periods, require_periods
+from judgecal.data.periods import Every, Periods, in_order_of_appearance, group_periods
 from judgecal.io.read import TableSource
-from judgecal.io.sheets import PERIOD, Key
+from judgecal.io.sheets import PERIOD_COLUMN, SheetKey
 from judgecal.io.table import Table
 from judgecal.messages import InputError
-from judgecal.results.summaries import ByPeriod
+from judgecal.results.summaries import PeriodSummary
 from judgecal.stats.arrays import Bools, Ints
 
-N_STRATA = 2
+STRATA_PER_PERIOD = 2
 """A plain draw has a stratum for the scored tasks, and one for the unscored."""
 
 
 @dataclass(frozen=True, eq=False)
-class Period:
+class _PeriodVerdicts:
     """One period's verdicts. An id may repeat within a week, so a task goes by its day too."""
 
     name: str
@@ -37,8 +37,8 @@ class Period:
     @cached_property
     def _ids(self) -> pd.DataFrame:
         """Each row's task and day, and the id that they make together."""
-        ids = _id_cells(self.table, ["task", PERIOD])
-        return ids.assign(both=ids["task"] + " of " + ids[PERIOD])
+        ids = _id_cells(self.table, ["task", PERIOD_COLUMN])
+        return ids.assign(both=ids["task"] + " of " + ids[PERIOD_COLUMN])
 
     @cached_property
     def _tasks(self) -> pd.DataFrame:
@@ -51,7 +51,7 @@ class Period:
 
     def outputs(self, every: Table) -> Outputs:
         """The period's outputs under the same ids. If they have no periods, tasks find them."""
-        by = [column for column in ("task", PERIOD) if column in every]
+        by = [column for column in ("task", PERIOD_COLUMN) if column in every]
         near = every.coded(by[-1]).codes_in(self.table.coded(by[-1]).names) >= 0
         table = every.take(near)
         found = _id_cells(table, by).reset_index().merge(self._tasks.reset_index(), on=by)
@@ -62,9 +62,9 @@ class Period:
             )
         return read_outputs(_with_tasks(table.take(found["index"].to_numpy()), found["both"]))[0]
 
-    def restored(self, row: Row, first_stratum: int) -> Row:
+    def restored(self, row: DrawnRow, first_stratum: int) -> DrawnRow:
         """A drawn row under its task's own id, with its period and a stratum of that period's."""
-        task, cell = (str(self._tasks.at[row.key.task, column]) for column in ("task", PERIOD))
+        task, cell = (str(self._tasks.at[row.key.task, column]) for column in ("task", PERIOD_COLUMN))
         has_texts = "output" in row.shown or "first" in row.shown
         shown = row.shown | {"task": task}
         if not has_texts:
@@ -74,52 +74,52 @@ class Period:
 
 
 def draw_by_period(
-    request: Request,
+    request: SampleRequest,
     verdicts: TableSource,
     outputs: TableSource | None,
     over: str,
     every: Every | None,
-    kept: list[Key],
-) -> Draw:
+    kept: list[SheetKey],
+) -> SheetDraw:
     """Spend the budget on each period in which no row is `kept`."""
-    table = read_over(verdicts, over, "verdicts")
+    table = read_table_with_periods(verdicts, over, "verdicts")
     cells = in_order_of_appearance(require_periods(table, over))
     table.require_ids()
     texts = None if outputs is None else _read_outputs(outputs, over)
     on_sheet = [key.period for key in kept]
-    periods = periods_of([*dict.fromkeys(on_sheet + cells)], every, place_of(table, over))
-    known = outcomes_in(table, request.options, request.judge)
+    periods = group_periods([*dict.fromkeys(on_sheet + cells)], every, describe_period_column(table, over))
+    known = infer_table_outcomes(table, request.options, request.judge)
     agents, wanted = _chosen(table, request)
 
-    draw = Draw([*table.notices, *(texts.notices if texts else ())])
+    draw = SheetDraw([*table.notices, *(texts.notices if texts else ())])
     seed = int(request.rng.integers(2**63))
-    n_drawn = max((key.stratum // N_STRATA + 1 for key in kept), default=0)
+    n_drawn = max((key.stratum // STRATA_PER_PERIOD + 1 for key in kept), default=0)
     new = list(_new_periods(table, wanted, periods, on_sheet))
     for number, (name, rows) in enumerate(new, n_drawn):
-        period = Period(name, table.take(rows))
+        period = _PeriodVerdicts(name, table.take(rows))
         own = period.verdicts
         own_texts = period.outputs(texts) if texts else None
         criteria = on_the_same_items(
-            criteria_in(own, own, request.options, request.judge, known=known)
+            build_datasets(own, own, request.options, request.judge, known=known)
         )
         # With one seed for all, a daily job would draw the same ids each day.
         rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
         chosen = [i for i, agent in enumerate(criteria[0].agents) if agent in agents]
         sampler = replace(request, rng=rng).sampler(criteria, own_texts, chosen, reuse=False)
-        drawn = [period.restored(row, N_STRATA * number) for row in sampler.draw(set())]
+        drawn = [period.restored(row, STRATA_PER_PERIOD * number) for row in sampler.draw(set())]
         draw.add(drawn, sampler.builder, texts_apart=texts is not None)
-    return replace(draw, details={"by_period": ByPeriod(over, periods.every, len(new))})
+    return replace(draw, details={"by_period": PeriodSummary(over, periods.every, len(new))})
 
 
 def _read_outputs(source: TableSource, over: str) -> Table:
-    table = with_task(read_over(source, over, "outputs"))
+    table = with_task_column(read_table_with_periods(source, over, "outputs"))
     table.require("task")
     return table
 
 
-def _chosen(table: Table, request: Request) -> tuple[list[str], Bools]:
+def _chosen(table: Table, request: SampleRequest) -> tuple[list[str], Bools]:
     """The agents that were asked for, and their rows on the criterion that was."""
-    sides = ids_of(table).agents
+    sides = row_ids(table).agents
     agents = [sides[0].names[i] for i in pick(sides[0].names, request.agent, "agent")]
     wanted = np.all([side.codes_in(sorted(agents)) >= 0 for side in sides], axis=0)
     criteria = table.coded("criterion")
@@ -135,7 +135,7 @@ def _new_periods(
     table: Table, wanted: Bools, periods: Periods, on_sheet: list[str]
 ) -> Iterator[tuple[str, Ints]]:
     """The name and the rows of each period that has `wanted` rows, and none on the sheet."""
-    cells = table.coded(PERIOD)
+    cells = table.coded(PERIOD_COLUMN)
     number = np.array([periods.number[name] for name in cells.names])[cells.codes]
     done = [periods.number[cell] for cell in on_sheet]
     for each in np.setdiff1d(number[wanted], done).tolist():

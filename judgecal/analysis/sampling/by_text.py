@@ -7,44 +7,44 @@ import numpy as np
 from judgecal.analysis.estimating.estimator import Pair
 from judgecal.analysis.sampling.allocation import allocate
 from judgecal.analysis.sampling.precision import expected_half_widths
-from judgecal.analysis.sampling.rows import Row
-from judgecal.analysis.sampling.sampler import Sampler
-from judgecal.data.covariates import Covariates, with_texts
+from judgecal.analysis.sampling.rows import DrawnRow
+from judgecal.analysis.sampling.sampler import TaskSampler
+from judgecal.data.covariates import Covariates, with_text_hashes
 from judgecal.data.items import find_items
-from judgecal.data.panels import distinct_panels
+from judgecal.data.panels import drop_nested_samples
 from judgecal.data.texts import changed_tasks
 from judgecal.messages import InputError
-from judgecal.results.summaries import Changed, Expected
+from judgecal.results.summaries import ChangedOutputs, ExpectedPrecision
 from judgecal.stats.arrays import Bools
-from judgecal.stats.pooling import Sample
+from judgecal.stats.pooling import FrameSample
 
 
-class Account(TypedDict, total=False):
+class _DrawDetails(TypedDict, total=False):
     """What the summary says of such a draw."""
 
-    changed: Changed
-    expected: Expected
+    changed: ChangedOutputs
+    expected: ExpectedPrecision
 
 
-def draw_by_text(sampler: Sampler, pair: Pair | None) -> tuple[list[Row], Account]:
+def draw_by_text(sampler: TaskSampler, pair: Pair | None) -> tuple[list[DrawnRow], _DrawDetails]:
     """The rows, with those that are labelled already."""
     maker, data = sampler.builder, sampler.builder.covariates.data
     tasks = data.items.task.codes[maker.first_items]
     changed = _changed(maker.covariates, pair)[tasks] if pair else None
     every = [p for each in maker.criteria if each.history for p in each.history.panels]
     panels = [
-        Sample(panel.frame[tasks], panel.weight[tasks], panel.uncovered_share)
-        for panel in distinct_panels(every, np.zeros(len(data.items.task.names), bool))
+        FrameSample(panel.frame[tasks], panel.weight[tasks], panel.uncovered_share)
+        for panel in drop_nested_samples(every, np.zeros(len(data.items.task.names), bool))
     ]
     rows, weight = allocate(sampler, panels, changed)
 
     rate, gap = expected_half_widths(data, maker.first_items, weight, changed)
     on_a_scale = data.labels.outcome.scale is not None
-    account = Account(expected=Expected(rate, gap, on_a_scale))
+    account = _DrawDetails(expected=ExpectedPrecision(rate, gap, on_a_scale))
     if pair and changed is not None:
         names = {data.items.task.names[task] for task in tasks[changed].tolist()}
         baseline, candidate = pair
-        account["changed"] = Changed(
+        account["changed"] = ChangedOutputs(
             baseline=data.agents[baseline],
             candidate=data.agents[candidate],
             n_tasks=len(tasks),
@@ -59,7 +59,7 @@ def _changed(covariates: Covariates, pair: Pair) -> Bools:
     table = covariates.data.items.table
     if covariates.data.items.pairwise:
         raise InputError(f"{table.name} holds pairs. Choose the two with `agent`, given twice.")
-    items = find_items(with_texts(table, table, covariates.outputs)[0])
+    items = find_items(with_text_hashes(table, table, covariates.outputs)[0])
     changed = changed_tasks(items, *map(items.for_agent, pair))
     if changed is None:
         raise InputError(

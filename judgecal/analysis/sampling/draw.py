@@ -9,29 +9,29 @@ import numpy as np
 from judgecal.analysis.comparing.compare import choose_pair
 from judgecal.analysis.estimating.estimator import Pair
 from judgecal.analysis.sampling.by_text import draw_by_text
-from judgecal.analysis.sampling.rows import Row, RowMaker
-from judgecal.analysis.sampling.sampler import Sampler
+from judgecal.analysis.sampling.rows import DrawnRow, RowBuilder
+from judgecal.analysis.sampling.sampler import TaskSampler
 from judgecal.checks import pick, pick_one
 from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
-from judgecal.data.joining import read_criteria
+from judgecal.data.joining import read_datasets
 from judgecal.data.options import ValueOptions
-from judgecal.data.outcome_inference import Judges
-from judgecal.data.outputs import Outputs, outputs_among, read_outputs
+from judgecal.data.outcome_inference import JudgeSelection
+from judgecal.data.outputs import Outputs, outputs_in_verdicts, read_outputs
 from judgecal.data.tables import EarlierSources, earlier_sources
 from judgecal.io.read import TableSource
 from judgecal.messages import InputError, Notice, quoted
 
-FEWEST_TASKS_OF_PAIRS = 30
+MIN_TASKS_PER_PAIR = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class SampleRequest:
     """The arguments of `sample` that every kind of draw takes."""
 
     budget: int
     agent: str | Sequence[str] | None
-    judge: Judges
+    judge: JudgeSelection
     by: str | None
     holdout: float
     double: float
@@ -40,21 +40,21 @@ class Request:
 
     def sampler(
         self, criteria: list[Dataset], texts: Outputs | None, agents: Sequence[int], *, reuse: bool
-    ) -> Sampler:
+    ) -> TaskSampler:
         """A sampler of these agents' outputs. Without `texts`, it shows any that the data has."""
         data = criteria[0]
         data.items.table.require_ids()
         if texts is None and not data.items.pairwise and "output" in data.items.table:
-            texts = outputs_among(data.items)
+            texts = outputs_in_verdicts(data.items)
         chosen = np.isin(np.arange(len(data.agents)), agents)
         keep = np.all([chosen[side.codes] for side in data.items.sides], axis=0)
-        most_pairs = max(self.budget // FEWEST_TASKS_OF_PAIRS, 1)
-        maker = RowMaker(Covariates(data, texts, {}), criteria, keep, self.rng, most_pairs, reuse)
-        return Sampler(maker, self.budget, self.by, self.holdout, self.double)
+        most_pairs = max(self.budget // MIN_TASKS_PER_PAIR, 1)
+        maker = RowBuilder(Covariates(data, texts, {}), criteria, keep, self.rng, most_pairs, reuse)
+        return TaskSampler(maker, self.budget, self.by, self.holdout, self.double)
 
 
 @dataclass
-class Draw:
+class SheetDraw:
     """The rows that were drawn, and what a summary says of them.
 
     Attributes:
@@ -64,12 +64,12 @@ class Draw:
 
     notices: list[Notice]
     details: Mapping[str, Any] = field(default_factory=dict)
-    rows: list[Row] = field(default_factory=list)
+    rows: list[DrawnRow] = field(default_factory=list)
     n_criteria: int = 1
     has_texts: bool = False
     allowed: set[str] = field(default_factory=set)
 
-    def add(self, rows: list[Row], maker: RowMaker, *, texts_apart: bool) -> None:
+    def add(self, rows: list[DrawnRow], maker: RowBuilder, *, texts_apart: bool) -> None:
         """Take in a maker's rows. Texts that came apart from the verdicts may have changed."""
         covariates, criteria = maker.covariates, maker.criteria
         self.rows += rows
@@ -85,19 +85,19 @@ class Draw:
 
 
 def draw_once(
-    request: Request,
+    request: SampleRequest,
     verdicts: TableSource,
     outputs: TableSource | None,
     earlier: EarlierSources,
     compared: tuple[str | None, str | None],
     done: set[str],
-) -> Draw:
+) -> SheetDraw:
     """Draw from all tasks but those that are `done`. `compared` is the baseline and candidate."""
     texts, notices = (None, []) if outputs is None else read_outputs(outputs)
     reuse = bool(earlier_sources(earlier))
     to_match = texts if reuse else None
     criteria = on_the_same_items(
-        read_criteria(
+        read_datasets(
             verdicts, None, request.options, request.judge, earlier=earlier, outputs=to_match
         )
     )
@@ -105,7 +105,7 @@ def draw_once(
     agents = pair or pick(criteria[0].agents, request.agent, "agent")
     sampler = request.sampler(criteria, texts, agents, reuse=reuse)
     rows, details = draw_by_text(sampler, pair) if reuse or pair else (sampler.draw(done), {})
-    draw = Draw(notices, details)
+    draw = SheetDraw(notices, details)
     draw.add(rows, sampler.builder, texts_apart=texts is not None)
     return draw
 

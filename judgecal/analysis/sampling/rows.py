@@ -9,41 +9,41 @@ import numpy as np
 
 from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
-from judgecal.data.frames import frame_of, task_checksums
-from judgecal.data.holding_out import place_in_line
-from judgecal.data.ids import SIDES
+from judgecal.data.frames import record_frame, task_checksums
+from judgecal.data.holding_out import stable_uniform
+from judgecal.data.ids import PAIR_COLUMNS
 from judgecal.data.labels import Labels
 from judgecal.data.masking import Masker
-from judgecal.io.sheet_labels import are_final
-from judgecal.io.sheets import Frame, Key
+from judgecal.io.sheet_labels import final_label_mask
+from judgecal.io.sheets import FrameRecord, SheetKey
 from judgecal.io.text_hashes import text_hash
 from judgecal.messages import InputError
 from judgecal.stats.arrays import Bools, Ints
 
-GIVEN = ("label", "annotator", "note", "label_source")
+ANSWER_COLUMNS = ("label", "annotator", "note", "label_source")
 
 
-class Row(NamedTuple):
+class DrawnRow(NamedTuple):
     """A row's key, the cells that a person sees, and those that an earlier label fills in."""
 
-    key: Key
+    key: SheetKey
     shown: dict[str, str]
     given: dict[str, str]
 
-    def with_key(self, **changes: Any) -> "Row":
+    def with_key(self, **changes: Any) -> "DrawnRow":
         """The row with these changes to its key."""
         return self._replace(key=replace(self.key, **changes))
 
 
-class _Output(NamedTuple):
+class _DistinctOutput(NamedTuple):
     """One item of a distinct output, its cells, and a key that lists all items with that output."""
 
     item: int
     shown: dict[str, str]
-    key: Key
+    key: SheetKey
 
 
-def n_to_label(rows: list[Row]) -> int:
+def n_to_label(rows: list[DrawnRow]) -> int:
     """How many outputs people must read for these rows. All criteria of one are read at once."""
     return len(
         {(row.key.task, repr(row.key.members), row.key.copy) for row in rows if not row.given}
@@ -51,7 +51,7 @@ def n_to_label(rows: list[Row]) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class RowMaker:
+class RowBuilder:
     """Makes the rows of the items in `keep`. Their keys say nothing yet of how they were drawn.
 
     Attributes:
@@ -66,7 +66,7 @@ class RowMaker:
     rng: np.random.Generator
     max_pairs: int
     reuse_labels: bool
-    _made: dict[int, list[Row]] = field(default_factory=dict, init=False)
+    _made: dict[int, list[DrawnRow]] = field(default_factory=dict, init=False)
 
     @cached_property
     def by_task(self) -> list[Ints]:
@@ -82,7 +82,7 @@ class RowMaker:
         """One item of each task."""
         return np.array([own[0] for own in self.by_task])
 
-    def rows(self, task: int) -> list[Row]:
+    def rows(self, task: int) -> list[DrawnRow]:
         """A row for each distinct output and criterion, and for each person who has labelled it."""
         if task not in self._made:
             self._made[task] = [
@@ -94,8 +94,8 @@ class RowMaker:
         return self._made[task]
 
     def _on_criterion(
-        self, data: Dataset, item: int, shown: dict[str, str], key: Key
-    ) -> Iterator[Row]:
+        self, data: Dataset, item: int, shown: dict[str, str], key: SheetKey
+    ) -> Iterator[DrawnRow]:
         outcome = data.labels.outcome
         scale = [outcome.scale.low, outcome.scale.high] if outcome.scale else None
         key = replace(key, criterion=data.criterion, scale=scale, categories=[*outcome.categories])
@@ -103,9 +103,9 @@ class RowMaker:
             shown = shown | {"criterion": data.criterion or ""}
         earlier = list(self._earlier(data.labels, item)) if self.reuse_labels else []
         for copy, (changes, given) in enumerate(earlier, 1):
-            yield Row(replace(key, copy=copy, **changes), shown, given)
+            yield DrawnRow(replace(key, copy=copy, **changes), shown, given)
         if not earlier:
-            yield Row(key, shown, {})
+            yield DrawnRow(key, shown, {})
 
     @staticmethod
     def _earlier(labels: Labels, item: int) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
@@ -113,20 +113,20 @@ class RowMaker:
         every = labels.all_votes
         for vote in every.votes_on(np.array([item]))[0].tolist():
             row = every.row[[vote]]
-            final, held_out = bool(are_final(every.table)[row[0]]), bool(every.held_out[vote])
-            cells = {name: every.table.texts(name, row)[0] for name in GIVEN}
+            final, held_out = bool(final_label_mask(every.table)[row[0]]), bool(every.held_out[vote])
+            cells = {name: every.table.texts(name, row)[0] for name in ANSWER_COLUMNS}
             yield {"final": final, "held_out": held_out}, cells
         if item in labels.skipped:
             yield {}, {"label": "skip"}
 
-    def _outputs(self, own: Ints) -> list[_Output]:
+    def _outputs(self, own: Ints) -> list[_DistinctOutput]:
         """The distinct outputs among one task's items."""
         items = self.covariates.data.items
-        found: dict[tuple[str, ...], _Output] = {}
+        found: dict[tuple[str, ...], _DistinctOutput] = {}
         flip = self.rng.random() < 0.5
         for item, weight in self._one_run_each(own):
             sides, shown, digest = self._shown(item, flip)
-            blank = Key(
+            blank = SheetKey(
                 task=items.task[item],
                 members=[],
                 criterion=None,
@@ -138,7 +138,7 @@ class RowMaker:
                 copy=1,
                 scale=None,
             )
-            key = found.setdefault((digest, *shown.values()), _Output(item, shown, blank)).key
+            key = found.setdefault((digest, *shown.values()), _DistinctOutput(item, shown, blank)).key
             key.members.append([items.run[item], *(items.sides[side][item] for side in sides)])
             key.weights.append(weight)
             key.frames.append(self._frames[items.series[item]])
@@ -156,7 +156,7 @@ class RowMaker:
             runs = [runs[turns[(start + i) % len(runs)]] for i in range(most)]
 
         def place(item: int) -> float:
-            return place_in_line(f"{items.task[item]}\n{items.run[item]}")
+            return stable_uniform(f"{items.task[item]}\n{items.run[item]}")
 
         shuffled = (runs[i].tolist() for i in self.rng.permutation(len(runs)))
         return [(min(each, key=place), len(each)) for each in shuffled]
@@ -166,13 +166,13 @@ class RowMaker:
         return self.rng.permutation(len(np.unique(self.covariates.data.items.series[self.keep])))
 
     @cached_property
-    def _frames(self) -> dict[int, Frame]:
+    def _frames(self) -> dict[int, FrameRecord]:
         """The record of each agent's or pair's tasks."""
         items = self.covariates.data.items
         checksums = task_checksums(items)
         tasks = np.split(items.task.codes, items.series_starts[1:])
         return {
-            series: frame_of(checksums[np.unique(own)])
+            series: record_frame(checksums[np.unique(own)])
             for series, own in zip(items.series[items.series_starts].tolist(), tasks, strict=True)
         }
 
@@ -185,7 +185,7 @@ class RowMaker:
     def _shown_by_ids(self, item: int) -> tuple[list[int], dict[str, str], str]:
         items = self.covariates.data.items
         sides = self.rng.permutation(len(items.sides)).tolist()
-        names = SIDES if items.pairwise else ("agent",)
+        names = PAIR_COLUMNS if items.pairwise else ("agent",)
         agents = {name: items.sides[side][item] for name, side in zip(names, sides, strict=True)}
         [digest] = items.table.texts("text_hash", items.row[[item]])
         return sides, {"task": items.task[item], **agents, "run": items.run[item]}, digest

@@ -8,9 +8,9 @@ from typing import Unpack
 import numpy as np
 
 from judgecal.analysis.sampling.by_period import draw_by_period
-from judgecal.analysis.sampling.draw import Draw, Request, draw_once
-from judgecal.analysis.sampling.sheet_cells import GIVE_AS_EARLIER, Kept, kept_from
-from judgecal.analysis.sampling.sheet_file import carry_journal, claim_sheet, is_in_place
+from judgecal.analysis.sampling.draw import SheetDraw, SampleRequest, draw_once
+from judgecal.analysis.sampling.sheet_cells import GIVE_AS_EARLIER, ExistingSheet, read_existing_sheet
+from judgecal.analysis.sampling.sheet_file import copy_journal, claim_sheet, is_in_place
 from judgecal.checks import at_least, proportion
 from judgecal.data.options import ValueOptions
 from judgecal.data.periods import Every
@@ -85,9 +85,9 @@ def sample(
     """
     at_least(budget, "`budget`", 1)
     shares = proportion(holdout, "`holdout`"), proportion(double, "`double`")
-    request = Request(budget, agent, judge, by, *shares, np.random.default_rng(rng), options)
+    request = SampleRequest(budget, agent, judge, by, *shares, np.random.default_rng(rng), options)
     path = None if output is None else Path(output)
-    kept = kept_from(add_to)
+    kept = read_existing_sheet(add_to)
     by_text = bool(earlier_sources(earlier) or baseline or candidate)
     _check_options(kept, over, every, by_text=by_text)
     inputs: list[object] = [verdicts, outputs, *earlier_sources(earlier)]
@@ -101,11 +101,11 @@ def sample(
     sheet = kept.with_rows(draw.rows)
     if target and (draw.rows or not is_in_place(target.path, add_to)):
         write_frame(target, sheet)
-        carry_journal(add_to, target.path)
+        copy_journal(add_to, target.path)
     return ResultFrame.of(sheet, _summary(draw, kept, path))
 
 
-def _check_options(kept: Kept, over: str | None, every: Every | None, *, by_text: bool) -> None:
+def _check_options(kept: ExistingSheet, over: str | None, every: Every | None, *, by_text: bool) -> None:
     if over is None and every is not None:
         raise InputError("`every` goes with `over`. Add that, or leave it out.")
     if over is not None and by_text:
@@ -120,7 +120,7 @@ def _check_options(kept: Kept, over: str | None, every: Every | None, *, by_text
         raise InputError(f"{kept.name} was drawn without `over`. Start a new sheet.")
 
 
-def _summary(draw: Draw, kept: Kept, path: Path | None) -> SampleSummary:
+def _summary(draw: SheetDraw, kept: ExistingSheet, path: Path | None) -> SampleSummary:
     to_do = [row.key for row in draw.rows if not row.given]
     firsts = [key for key in to_do if key.copy == 1]
     return SampleSummary(

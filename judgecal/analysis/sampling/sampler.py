@@ -5,21 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.analysis.sampling.rows import Row, RowMaker, n_to_label
-from judgecal.data.sheet_design import sheet_strata
+from judgecal.analysis.sampling.rows import DrawnRow, RowBuilder, n_to_label
+from judgecal.data.sheet_design import unscored_strata
 from judgecal.messages import InputError, count
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse
 
-GOLDEN = (5**0.5 - 1) / 2
-UNSCORED_TASKS = 5
+GOLDEN_RATIO_STEP = (5**0.5 - 1) / 2
+TARGET_UNSCORED_TASKS = 5
 """About this many tasks with an unscored output are drawn, however rare they are."""
-FOR_EACH_UNSCORED = 10
+TASKS_PER_OVERSAMPLED = 10
 """Yet no more than one task in so many is drawn for that reason."""
 
 
 def _spread_evenly(n: int, rng: np.random.Generator) -> Floats:
     """A uniform number for each of n places, such that those under any limit are evenly spread."""
-    return (np.arange(n) * GOLDEN + rng.random()) % 1
+    return (np.arange(n) * GOLDEN_RATIO_STEP + rng.random()) % 1
 
 
 def _in_turn(nth: int, share: float, start: float) -> bool:
@@ -28,7 +28,7 @@ def _in_turn(nth: int, share: float, start: float) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Sampler:
+class TaskSampler:
     """Puts the maker's tasks in a random order, and marks their rows as held out or doubled.
 
     Attributes:
@@ -37,19 +37,19 @@ class Sampler:
         double: The share of tasks for two people.
     """
 
-    builder: RowMaker
+    builder: RowBuilder
     budget: int
     by: str | None
     holdout: float
     double: float
     _held: dict[int, bool] = field(default_factory=dict, init=False)
-    _marked: dict[int, list[Row]] = field(default_factory=dict, init=False)
+    _marked: dict[int, list[DrawnRow]] = field(default_factory=dict, init=False)
 
     @cached_property
     def unscored(self) -> Bools:
         """Which tasks have an output that some judge left unscored."""
         maker = self.builder
-        strata = np.max([sheet_strata(data, maker.keep) for data in maker.criteria], axis=0)
+        strata = np.max([unscored_strata(data, maker.keep) for data in maker.criteria], axis=0)
         unscored: Bools = strata[maker.covariates.data.items.task.codes[maker.first_items]] == 1
         return unscored
 
@@ -58,7 +58,7 @@ class Sampler:
         """The tasks in an order whose every start is a fair sample."""
         covariates, rng, item = self.builder.covariates, self.builder.rng, self.builder.first_items
         items, unscored = covariates.data.items, self.unscored
-        unit = distinct(items.cluster[item])[1]
+        unit = unique_inverse(items.cluster[item])[1]
         segment = covariates.segments(self.by).codes[item] if self.by else np.zeros(len(item))
         lined_up = np.lexsort(
             (rng.random(len(item)), rng.permutation(len(item))[unit], segment, unscored)
@@ -68,7 +68,7 @@ class Sampler:
         drawn = self.budget / len(np.unique(items.series[self.builder.keep]))
         expected = drawn * unscored.mean()
         if expected:
-            wanted = min(UNSCORED_TASKS, drawn / FOR_EACH_UNSCORED)
+            wanted = min(TARGET_UNSCORED_TASKS, drawn / TASKS_PER_OVERSAMPLED)
             number[unscored] /= max(wanted / expected, 1)
         return np.argsort(number)
 
@@ -76,7 +76,7 @@ class Sampler:
     def _starts(self) -> Floats:
         return self.builder.rng.random(2)
 
-    def rows(self, task: int) -> list[Row]:
+    def rows(self, task: int) -> list[DrawnRow]:
         """A task's rows. One that has labels already stays on the side that it was on."""
         if task not in self._marked:
             for_holdout, for_double = self._starts
@@ -99,11 +99,11 @@ class Sampler:
         """The error of a budget that does not reach to one task."""
         return InputError(f"One task takes {count(self.cost(task), 'label')}. Raise `budget`.")
 
-    def draw(self, done: set[str]) -> list[Row]:
+    def draw(self, done: set[str]) -> list[DrawnRow]:
         """Rows for as many tasks as fit the budget, other than those that are `done`."""
         names, first = self.builder.covariates.data.items.task, self.builder.first_items
         left, sizes = self.budget, np.bincount(self.unscored)
-        rows: list[Row] = []
+        rows: list[DrawnRow] = []
         for task in (t for t in self.order.tolist() if names[first[t]] not in done):
             left -= self.cost(task)
             if left < 0:

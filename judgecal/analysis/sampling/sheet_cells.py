@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.sampling.rows import GIVEN, Row
+from judgecal.analysis.sampling.rows import ANSWER_COLUMNS, DrawnRow
 from judgecal.io.losses import SHEET_COLUMNS
 from judgecal.io.read import TableSource, read_table
-from judgecal.io.sheets import Key, encode_keys, is_sheet, keys_of
+from judgecal.io.sheets import SheetKey, encode_keys, is_sheet, decode_keys
 from judgecal.messages import InputError
 
-ONLY_IF_USED = ("prompt", "context", "reference", "run", "label_source")
+OPTIONAL_COLUMNS = ("prompt", "context", "reference", "run", "label_source")
 GIVE_AS_EARLIER = "Give the sheet as `earlier`, with a new `output`: its labels are kept too."
 
 
 @dataclass(frozen=True, eq=False)
-class Kept:
+class ExistingSheet:
     """The sheet that is added to. `spelled` has the names that the user gave their own columns."""
 
     name: str = ""
     cells: pd.DataFrame = field(default_factory=pd.DataFrame)
     spelled: dict[str, str] = field(default_factory=dict)
-    keys: list[Key] = field(default_factory=list)
+    keys: list[SheetKey] = field(default_factory=list)
 
     @property
     def as_spelled(self) -> pd.DataFrame:
@@ -34,7 +34,7 @@ class Kept:
         """Whether it shows the outputs."""
         return "output" in self.cells or "first" in self.cells
 
-    def with_rows(self, rows: list[Row]) -> pd.DataFrame:
+    def with_rows(self, rows: list[DrawnRow]) -> pd.DataFrame:
         """The whole sheet, with these rows at its end."""
         if not rows:
             return self.as_spelled
@@ -45,30 +45,30 @@ class Kept:
         return both.fillna("").rename(columns=self.spelled)
 
 
-def kept_from(source: TableSource | None) -> Kept:
+def read_existing_sheet(source: TableSource | None) -> ExistingSheet:
     """Read the sheet that is added to, if there is one."""
     if source is None:
-        return Kept()
+        return ExistingSheet()
     table = read_table(source, "sheet")
     if not is_sheet(table) or "time" in table:
         raise InputError(f"{table.name} is not a sheet. Give `add_to` a sheet that judgecal drew.")
-    keys = keys_of(table)
+    keys = decode_keys(table)
     if any(key.by_text for key in keys):
         raise InputError(f"{table.name} was drawn by which outputs had changed. {GIVE_AS_EARLIER}")
     cells = pd.DataFrame({name: table.texts(name, np.arange(len(table))) for name in table.columns})
     own = {name: spelled for name, spelled in table.original_names.items() if name not in SHEET_COLUMNS}
-    return Kept(table.name, cells, own, keys)
+    return ExistingSheet(table.name, cells, own, keys)
 
 
-def _answer_cells(row: Row) -> dict[str, str]:
+def _answer_cells(row: DrawnRow) -> dict[str, str]:
     """Those that a person fills in, or that an earlier label has."""
-    blank = dict.fromkeys(GIVEN, "")
+    blank = dict.fromkeys(ANSWER_COLUMNS, "")
     if row.given:
         return blank | row.given
     return blank | {"annotator": "second"} if row.key.copy == 2 else blank
 
 
-def _cells_of(rows: list[Row], start: int) -> pd.DataFrame:
+def _cells_of(rows: list[DrawnRow], start: int) -> pd.DataFrame:
     """Second copies follow the first ones, and the rows that need nobody come last."""
     to_do = sorted((row for row in rows if not row.given), key=lambda row: row.key.copy)
     rows = to_do + [row for row in rows if row.given]
@@ -83,4 +83,4 @@ def _cells_of(rows: list[Row], start: int) -> pd.DataFrame:
         for number, (row, key) in enumerate(zip(rows, keys, strict=True), 1)
     ]
     sheet = pd.DataFrame(records)
-    return sheet.drop(columns=[c for c in ONLY_IF_USED if c in sheet and not sheet[c].any()])
+    return sheet.drop(columns=[c for c in OPTIONAL_COLUMNS if c in sheet and not sheet[c].any()])

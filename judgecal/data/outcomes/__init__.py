@@ -2,23 +2,23 @@
 
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.category import Category
-from judgecal.data.outcomes.cells import Stated
-from judgecal.data.outcomes.pair import Pair
+from judgecal.data.outcomes.cells import OutcomeSpec
+from judgecal.data.outcomes.pair import Pairwise
 from judgecal.data.outcomes.pass_fail import PassFail
 from judgecal.data.outcomes.scale import Scale
 from judgecal.data.outcomes.score import Score
 
 __all__ = ["OUTCOMES", "Outcome", "PassFail", "Scale", "Stated", "outcome_named", "outcome_stated"]
 
-OUTCOMES: list[type[Outcome]] = [Pair, Category, Score, PassFail]
+OUTCOMES: list[type[Outcome]] = [Pairwise, Category, Score, PassFail]
 """The first that recognises a column, or a request to a judge, takes it."""
 
 
-def outcome_named(kind: str, scale: Scale | None, categories: tuple[str, ...] = ()) -> Outcome:
+def outcome_from_kind(kind: str, scale: Scale | None, categories: tuple[str, ...] = ()) -> Outcome:
     """The outcome that a result records."""
     return {outcome.kind: outcome for outcome in OUTCOMES}[kind](scale, categories)
 
 
-def outcome_stated(stated: Stated) -> Outcome:
+def outcome_from_stated(stated: OutcomeSpec) -> Outcome:
     """The outcome that a judge or a person is asked for."""
     return next(filter(None, (outcome.from_stated(stated) for outcome in OUTCOMES)))

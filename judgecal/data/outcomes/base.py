@@ -8,19 +8,19 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from judgecal.data.outcomes.cells import Cells, Stated
+from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec
 from judgecal.data.outcomes.errors import Errors, ScoredRows
 from judgecal.data.outcomes.scale import Scale
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 from judgecal.stats.estimate import Estimate
-from judgecal.units import PERCENT, POINTS, Units
+from judgecal.units import PERCENT, POINTS, NumberFormat
 
-UNSCORED = 3
-EXACTLY = 1e-9
+UNSCORED_STRATUM = 3
+EQUALITY_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
-class Style:
+class OutcomeStyle:
     """How an outcome is written about.
 
     Attributes:
@@ -34,8 +34,8 @@ class Style:
 
     mean_name: str
     description: str
-    mean_units: Units = PERCENT
-    gap_units: Units = POINTS
+    mean_units: NumberFormat = PERCENT
+    gap_units: NumberFormat = POINTS
     item_noun: str = "output"
     gap_axis: str = "gap, points"
     s_and_f_names: tuple[str, str] | None = None
@@ -80,11 +80,11 @@ class Outcome(ABC):
 
     @classmethod
     @abstractmethod
-    def from_stated(cls, stated: Stated) -> Self | None:
+    def from_stated(cls, stated: OutcomeSpec) -> Self | None:
         """This outcome, if it is the one that was asked for."""
 
     @classmethod
-    def recognise(cls, cells: Cells, other: Cells) -> Self | None:
+    def recognise(cls, cells: GradeCells, other: GradeCells) -> Self | None:
         """This outcome, if a column holds it. `other` is the labels beside verdicts, or reverse."""
         return cls.from_stated(cells.spec)
 
@@ -104,7 +104,7 @@ class Outcome(ABC):
 
     def equal(self, first: Floats, second: Floats) -> Bools:
         """Whether two values are the same grade, as someone would count by hand."""
-        same: Bools = lean(first) == lean(second)
+        same: Bools = side_of_half(first) == side_of_half(second)
         return same
 
     def agree(self, first: Floats, second: Floats) -> Bools:
@@ -115,7 +115,7 @@ class Outcome(ABC):
 
     def strata(self, score: Floats) -> Ints:
         """The post-stratum of each verdict. NaN, which is unscored, has its own."""
-        return lean(score)
+        return side_of_half(score)
 
     def sampling_strata(self, score: Floats) -> Ints:
         """The strata in which someone would draw labels by verdict."""
@@ -219,7 +219,7 @@ class Outcome(ABC):
 
     @property
     @abstractmethod
-    def style(self) -> Style:
+    def style(self) -> OutcomeStyle:
         """How its figures are written."""
 
     @abstractmethod
@@ -227,8 +227,8 @@ class Outcome(ABC):
         """A value that `shown` gave, in a word or two."""
 
 
-def lean(score: Floats) -> Ints:
+def side_of_half(score: Floats) -> Ints:
     """0 for a value below a half, 1 at it, 2 above it, and `UNSCORED` for none."""
     leans: Ints = np.add(score >= 0.5, score > 0.5, dtype=np.intp)
-    leans[np.isnan(score)] = UNSCORED
+    leans[np.isnan(score)] = UNSCORED_STRATUM
     return leans

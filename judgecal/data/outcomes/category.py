@@ -8,24 +8,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from judgecal.data.outcomes.base import Outcome, Style
+from judgecal.data.outcomes.base import Outcome, OutcomeStyle
 from judgecal.data.outcomes.category_inference import (
-    categories_in,
+    infer_categories,
     category_key,
 )
-from judgecal.data.outcomes.cells import Cells, Stated
+from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec
 from judgecal.data.outcomes.errors import Errors, ScoredRows
 from judgecal.data.outcomes.pass_fail import PassFail, PassFailErrors
 from judgecal.io.words import (
     MAX_CATEGORIES,
     SKIP,
-    as_list,
+    format_list,
 )
 from judgecal.messages import InputError, listing, quoted
-from judgecal.stats.arrays import Bools, Floats, Ints, distinct
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse
 from judgecal.stats.statistic import Statistic
 
-KEYS = "1234567890"
+DIGIT_KEYS = "1234567890"
 
 
 class Category(Outcome):
@@ -36,7 +36,7 @@ class Category(Outcome):
     rubric_key = "categories"
 
     @classmethod
-    def from_stated(cls, stated: Stated) -> Self | None:
+    def from_stated(cls, stated: OutcomeSpec) -> Self | None:
         if not stated.categories:
             return None
         keys = [category_key(name) for name in stated.categories]
@@ -48,16 +48,16 @@ class Category(Outcome):
         return cls(categories=stated.categories)
 
     @classmethod
-    def recognise(cls, cells: Cells, other: Cells) -> Self | None:
+    def recognise(cls, cells: GradeCells, other: GradeCells) -> Self | None:
         verdicts, labels = (cells, other) if cells.role == "verdict" else (other, cells)
         both = (*verdicts.spec.categories, *labels.spec.categories)
         listed = {category_key(name): name for name in both}
         if listed.keys() & map(category_key, [*verdicts.texts, *labels.texts]):
             cls.from_stated(verdicts.spec)
-            return cls.from_stated(Stated(categories=tuple(listed.values())))
+            return cls.from_stated(OutcomeSpec(categories=tuple(listed.values())))
         if listed and not any(side.words or len(side.numbers) for side in (verdicts, labels)):
             return cls.from_stated(verdicts.spec)
-        found = categories_in(verdicts, labels)
+        found = infer_categories(verdicts, labels)
         return cls(categories=found) if found else None
 
     @cached_property
@@ -68,13 +68,13 @@ class Category(Outcome):
         return self._codes.get(category_key(text), math.nan)
 
     def violated_range(self, text: str) -> str:
-        return f"the list of categories ({as_list(self.categories)})"
+        return f"the list of categories ({format_list(self.categories)})"
 
     def aggregate(self, group: Ints, values: Floats, size: int) -> Floats:
         """The commonest value, or on a tie the one that came first."""
         known = ~np.isnan(values)
         group, values = group[known], values[known]
-        cell = distinct(group * len(self.categories) + values.astype(np.intp))[1]
+        cell = unique_inverse(group * len(self.categories) + values.astype(np.intp))[1]
         votes = np.bincount(cell)[cell]
         best_last = np.lexsort((-np.arange(len(group)), votes))
         merged = np.full(size, np.nan)
@@ -89,7 +89,7 @@ class Category(Outcome):
         return np.nan_to_num(score, nan=len(self.categories)).astype(np.intp)
 
     def one_vs_rest(self) -> dict[str, Outcome]:
-        return {name: OneClass(name=name, n_classes=len(self.categories)) for name in self.categories}
+        return {name: OneVsRest(name=name, n_classes=len(self.categories)) for name in self.categories}
 
     def errors(self, scored: ScoredRows) -> Errors:
         return CategoryErrors(scored, len(self.categories))
@@ -99,9 +99,9 @@ class Category(Outcome):
 
     @property
     def hotkeys(self) -> Mapping[str, str]:
-        if all(len(name) == 1 and name in KEYS for name in self.categories):
+        if all(len(name) == 1 and name in DIGIT_KEYS for name in self.categories):
             return {name: name for name in self.categories}
-        return {name: KEYS[i : i + 1] for i, name in enumerate(self.categories)}
+        return {name: DIGIT_KEYS[i : i + 1] for i, name in enumerate(self.categories)}
 
     @property
     def allowed_text(self) -> str:
@@ -117,11 +117,11 @@ class Category(Outcome):
 
     @property
     def table_columns(self) -> dict[str, str]:
-        return {"verdict_categories": as_list(self.categories)}
+        return {"verdict_categories": format_list(self.categories)}
 
     @property
-    def style(self) -> Style:
-        return Style(
+    def style(self) -> OutcomeStyle:
+        return OutcomeStyle(
             "share",
             f"the categories {listing(self.categories, 12)}",
             s_and_f_names=("in the class", "outside it"),
@@ -134,7 +134,7 @@ class Category(Outcome):
 
 
 @dataclass(frozen=True)
-class OneClass(PassFail):
+class OneVsRest(PassFail):
     """Whether an output is in one class, of the `n_classes` that there are."""
 
     name: str = ""

@@ -6,17 +6,17 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from judgecal.data.outcomes.cells import Cells, meaning_key
-from judgecal.io.hints import words_of
+from judgecal.data.outcomes.cells import GradeCells, value_key
+from judgecal.io.hints import name_words
 from judgecal.io.words import (
     FAILS,
     FAILURE,
-    LEANING,
-    LONGEST_CATEGORY,
+    LIKELY_PASS_FAIL,
+    MAX_CATEGORY_LENGTH,
     MAX_CATEGORIES,
     PASSES,
-    as_list,
-    gives_no_grade,
+    format_list,
+    is_non_grade,
 )
 from judgecal.messages import AmbiguousError, InputError, listing, quoted
 
@@ -34,13 +34,13 @@ HOW_TO_SAY = (
 
 def category_key(word: str) -> str:
     """Spellings of one category give one key. A single letter, such as C, is only itself."""
-    key = meaning_key(word.rstrip(".") or word)
+    key = value_key(word.rstrip(".") or word)
     if len(key) > 1 and key in PASSES | FAILS:
         return "pass" if key in PASSES else "fail"
     return key
 
 
-def categories_in(verdicts: Cells, labels: Cells) -> tuple[str, ...]:
+def infer_categories(verdicts: GradeCells, labels: GradeCells) -> tuple[str, ...]:
     """The categories that the two columns' words are, or none if they are no such thing."""
     sides = [side for side in (verdicts, labels) if side.words or len(side.numbers)]
     used = [_grades(side) for side in sides]
@@ -51,9 +51,9 @@ def categories_in(verdicts: Cells, labels: Cells) -> tuple[str, ...]:
         return ()  # A word among numbers is a stray, which the numbers' outcome will name.
     for side, words in zip(sides, used, strict=True):
         if len(side.numbers):
-            if own_words <= LEANING.keys() and not side.is_score.any():
+            if own_words <= LIKELY_PASS_FAIL.keys() and not side.is_score.any():
                 doubt = f"One side says 0 and 1, and the other {listing(sorted(own_words))}."
-                raise AmbiguousError(doubt, [{"value": {w: LEANING[w] for w in sorted(own_words)}}])
+                raise AmbiguousError(doubt, [{"value": {w: LIKELY_PASS_FAIL[w] for w in sorted(own_words)}}])
             word = quoted(min(own_words))
             raise InputError(
                 f"{side.example(~np.isnan(side.text_numbers))} is a number, and {word} is a word. "
@@ -79,7 +79,7 @@ def categories_in(verdicts: Cells, labels: Cells) -> tuple[str, ...]:
     return tuple(sorted((spelled[key] for key in keys), key=str.lower))
 
 
-def _ask_about_words_among_numbers(sides: list[Cells], used: list[Counter[str]]) -> None:
+def _ask_about_words_among_numbers(sides: list[GradeCells], used: list[Counter[str]]) -> None:
     """A word that both sides use beside a few codes, such as `refusal`, may be one more class."""
     if len(sides) < 2 or not used[0] or used[0].keys() != used[1].keys():
         return
@@ -90,23 +90,23 @@ def _ask_about_words_among_numbers(sides: list[Cells], used: list[Counter[str]])
             f"{sides[1].example(sides[1].matching(words[0]))} is among numbers, on both sides. All "
             "may be categories, or it may mean no score."
         )
-        categories = as_list([*(f"{code:g}" for code in codes), *words])
+        categories = format_list([*(f"{code:g}" for code in codes), *words])
         no_score = dict.fromkeys(words, "none")
         raise AmbiguousError(doubt, [{"categories": categories}, {"value": no_score}])
 
 
-def _grades(cells: Cells) -> Counter[str]:
+def _grades(cells: GradeCells) -> Counter[str]:
     """The rows under each word that is a grade whoever else uses it."""
     grades: Counter[str] = Counter()
     for word, n in cells.words.items():
-        if word != "none" and not gives_no_grade(word):
+        if word != "none" and not is_non_grade(word):
             grades[category_key(word)] += n
     return grades
 
 
-def _refuse_prose(cells: Cells, words: Counter[str]) -> None:
+def _refuse_prose(cells: GradeCells, words: Counter[str]) -> None:
     longest = max(words, key=len, default="")
-    if len(words) > MAX_CATEGORIES or len(longest) > LONGEST_CATEGORY:
+    if len(words) > MAX_CATEGORIES or len(longest) > MAX_CATEGORY_LENGTH:
         raise InputError(
             f"{cells.example(cells.matching(longest))} is not a {cells.role}: the column holds free "
             f"text, or over {MAX_CATEGORIES} categories. Name the column of {cells.role}s with "
@@ -114,7 +114,7 @@ def _refuse_prose(cells: Cells, words: Counter[str]) -> None:
         )
 
 
-def _refuse_strays(cells: Cells, words: set[str], every: list[str]) -> None:
+def _refuse_strays(cells: GradeCells, words: set[str], every: list[str]) -> None:
     """Beside pass and fail, a word that only one side uses may be a slip or a failed call."""
     strays = sorted(word for word in words if not BETWEEN.match(word))
     if not strays:
@@ -124,12 +124,12 @@ def _refuse_strays(cells: Cells, words: set[str], every: list[str]) -> None:
         "Mend it if it is a slip. It may also mean no grade, or be a category."
     )
     meanings = dict.fromkeys(strays, "none")
-    if all(stray in LEANING for stray in strays):
-        meanings = {stray: LEANING[stray] for stray in strays}
-    raise AmbiguousError(doubt, [{"value": meanings}, {"categories": as_list(every)}])
+    if all(stray in LIKELY_PASS_FAIL for stray in strays):
+        meanings = {stray: LIKELY_PASS_FAIL[stray] for stray in strays}
+    raise AmbiguousError(doubt, [{"value": meanings}, {"categories": format_list(every)}])
 
 
-def _refuse_slips(sides: list[Cells], in_both: set[str], *, with_pass_fail: bool) -> None:
+def _refuse_slips(sides: list[GradeCells], in_both: set[str], *, with_pass_fail: bool) -> None:
     """A word that only one side uses may be a misspelling, and `none` may mean no verdict."""
     for side in sides:
         for word in sorted(word for word in side.words if category_key(word) not in in_both):
@@ -148,7 +148,7 @@ def _refuse_slips(sides: list[Cells], in_both: set[str], *, with_pass_fail: bool
 
 
 def _refuse_unmatched(
-    verdicts: Cells, judged: Counter[str], labels: Cells, voted: Counter[str]
+    verdicts: GradeCells, judged: Counter[str], labels: GradeCells, voted: Counter[str]
 ) -> None:
     """Where each side often uses words that the other never does, they may mean the same."""
     only_judged = sorted(judged.keys() - voted.keys())
@@ -162,9 +162,9 @@ def _refuse_unmatched(
         f"and only the labels in {labels.table.name} say {listing(map(quoted, only_voted))}."
     )
     own = sorted({*only_judged, *only_voted} - {"pass", "fail"})
-    if all(word in LEANING for word in own):
-        meanings = {"value": {word: LEANING[word] for word in own}}
-        as_they_are = {"categories": as_list(sorted(judged.keys() | voted.keys()))}
+    if all(word in LIKELY_PASS_FAIL for word in own):
+        meanings = {"value": {word: LIKELY_PASS_FAIL[word] for word in own}}
+        as_they_are = {"categories": format_list(sorted(judged.keys() | voted.keys()))}
         one_side_passes = not {"pass", "fail"}.isdisjoint(judged.keys() | voted.keys())
         raise AmbiguousError(doubt, [meanings] if one_side_passes else [as_they_are])
     if respelled := _respelled(only_judged, only_voted):
@@ -181,7 +181,7 @@ def _respelled(ours: list[str], theirs: list[str]) -> dict[str, str]:
 
 
 def _start_alike(first: str, second: str) -> bool:
-    ours, theirs = ([word[:STEM] for word in words_of(name)] for name in (first, second))
+    ours, theirs = ([word[:STEM] for word in name_words(name)] for name in (first, second))
     return len(ours) == len(theirs) and all(
         a.startswith(b) or b.startswith(a) for a, b in zip(ours, theirs, strict=True)
     )

@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.data.outcomes.scale import Scale
-from judgecal.io.table import Coded, Table
-from judgecal.io.words import EMPTY, FAILS, PASSES, SKIP, as_number, bare
+from judgecal.io.table import CodedColumn, Table
+from judgecal.io.words import EMPTY, FAILS, PASSES, SKIP, parse_number, strip_markup
 from judgecal.messages import InputError, count, quoted
 from judgecal.stats.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Stated:
+class OutcomeSpec:
     """What the user, a table or a rubric says of the outcome, without a look at any value.
 
     Attributes:
@@ -32,7 +32,7 @@ class Stated:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class GradeCells:
     """The cells of one role, `verdict` or `label`, with the user's meanings put in.
 
     Attributes:
@@ -43,15 +43,15 @@ class Cells:
     role: str
     codes: Ints
     texts: list[str]
-    spec: Stated
+    spec: OutcomeSpec
 
     @classmethod
-    def of(cls, table: Table, role: str, stated: Stated, meanings: Mapping[str, str]) -> "Cells":
+    def of(cls, table: Table, role: str, stated: OutcomeSpec, meanings: Mapping[str, str]) -> "GradeCells":
         """Read a column. `meanings` is keyed by `meaning_key`. A missing column is empty."""
-        coded = table.coded(role) if role in table else Coded(np.empty(0, np.intp), [])
-        texts = list(map(bare, coded.names))
+        coded = table.coded(role) if role in table else CodedColumn(np.empty(0, np.intp), [])
+        texts = list(map(strip_markup, coded.names))
         if meanings:
-            texts = [meanings.get(meaning_key(text), text) for text in texts]
+            texts = [meanings.get(value_key(text), text) for text in texts]
         return cls(table, role, coded.codes, texts, stated)
 
     @cached_property
@@ -62,7 +62,7 @@ class Cells:
     @cached_property
     def text_numbers(self) -> Floats:
         """Each text as a number, or NaN."""
-        return np.array([as_number(text) for text in self.texts], float)
+        return np.array([parse_number(text) for text in self.texts], float)
 
     @cached_property
     def numbers(self) -> Floats:
@@ -110,7 +110,7 @@ class Cells:
         )
 
 
-def meaning_key(text: str) -> str:
+def value_key(text: str) -> str:
     """A word or a code as `value` looks it up: case does not count, and 1.0 is 1."""
-    number = as_number(text.strip())
+    number = parse_number(text.strip())
     return text.strip().lower() if np.isnan(number) else repr(number)

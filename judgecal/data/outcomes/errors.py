@@ -8,14 +8,14 @@ from typing import Protocol
 import numpy as np
 
 from judgecal.stats.arrays import Bools, Floats
-from judgecal.stats.means import PostStratified, Rows
+from judgecal.stats.means import PostStratifiedSample, WeightedRows
 from judgecal.stats.statistic import Statistic
 
-MOSTLY_KNOWN = 0.1
+MAX_UNCOVERED_SHARE = 0.1
 """With a larger share of outputs that no label speaks for, s, f and kappa are not given."""
 NO_VARIATION = 1e-9
-ALL_NOISE = "two labels agree no more than by chance"
-TWO_SCALES = "the judge and the people grade on different scales"
+LABELS_ARE_NOISE = "two labels agree no more than by chance"
+DIFFERENT_SCALES = "the judge and the people grade on different scales"
 
 
 class ScoredRows(Protocol):
@@ -32,9 +32,9 @@ class ScoredRows(Protocol):
     @property
     def label(self) -> Floats: ...
     @property
-    def rows(self) -> Rows: ...
+    def rows(self) -> WeightedRows: ...
     @property
-    def sample(self) -> PostStratified: ...
+    def sample(self) -> PostStratifiedSample: ...
     @property
     def measured(self) -> Statistic: ...
     @property
@@ -74,10 +74,10 @@ class Errors(ABC):
         """An undefined figure, if one that needs labels `everywhere` or `one_scale` must be."""
         of_whom = self.scored.of_agent
         if one_scale and not self.scored.comparable:
-            return Statistic.undefined(TWO_SCALES)
+            return Statistic.undefined(DIFFERENT_SCALES)
         if not self.scored.n_labelled:
             return Statistic.undefined(f"no output{of_whom} that the judge scored has a label")
-        if everywhere and self._unknown_share() > MOSTLY_KNOWN:
+        if everywhere and self._unknown_share() > MAX_UNCOVERED_SHARE:
             return Statistic.undefined(f"no label covers a large group of the outputs{of_whom}")
         return None
 

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from judgecal.data.outcomes.base import Outcome, Style
-from judgecal.data.outcomes.cells import Stated
+from judgecal.data.outcomes.base import Outcome, OutcomeStyle
+from judgecal.data.outcomes.cells import OutcomeSpec
 from judgecal.data.outcomes.errors import NO_VARIATION, ScoredRows
 from judgecal.data.outcomes.pass_fail import PassFailErrors
 from judgecal.io.words import FIRST_WINS, SECOND_WINS, TIES
 from judgecal.stats.arrays import Floats
 from judgecal.stats.statistic import Statistic
 
-VALUES = dict.fromkeys(FIRST_WINS, 0.0) | dict.fromkeys(SECOND_WINS, 1.0) | dict.fromkeys(TIES, 0.5)
+PAIRWISE_VALUES = dict.fromkeys(FIRST_WINS, 0.0) | dict.fromkeys(SECOND_WINS, 1.0) | dict.fromkeys(TIES, 0.5)
 
 
-class Shares(NamedTuple):
+class WinLossTie(NamedTuple):
     """How much of each comparison is a win, a loss and a tie."""
 
     wins: Floats
@@ -26,13 +26,13 @@ class Shares(NamedTuple):
     ties: Floats
 
     @classmethod
-    def from_verdicts(cls, score: Floats) -> "Shares":
+    def from_verdicts(cls, score: Floats) -> "WinLossTie":
         """From a judge's mean over both orders. So a flip is a tie."""
         lead = 2 * score - 1
         return cls(np.maximum(lead, 0), np.maximum(-lead, 0), 1 - np.abs(lead))
 
     @classmethod
-    def from_votes(cls, rows: ScoredRows) -> "Shares":
+    def from_votes(cls, rows: ScoredRows) -> "WinLossTie":
         """From people's votes, laid out for `PostStratified.mean`."""
         sample = rows.sample
         label = sample.from_labels(rows.label[sample.labelled])
@@ -40,7 +40,7 @@ class Shares(NamedTuple):
         return cls(label - ties / 2, 1 - label - ties / 2, ties)
 
 
-class Pair(Outcome):
+class Pairwise(Outcome):
     """A table names the winner as `a` or `b`. A judge or a person sees `first` and `second`."""
 
     kind = "pairwise"
@@ -49,11 +49,11 @@ class Pair(Outcome):
     rubric_key = "prefer"
 
     @classmethod
-    def from_stated(cls, stated: Stated) -> Self | None:
+    def from_stated(cls, stated: OutcomeSpec) -> Self | None:
         return cls() if stated.n_outputs == 2 else None
 
     def parse(self, text: str) -> float:
-        return VALUES.get(text, math.nan)
+        return PAIRWISE_VALUES.get(text, math.nan)
 
     def errors(self, scored: ScoredRows) -> "PairErrors":
         return PairErrors(scored, ("a win", "a loss"))
@@ -82,8 +82,8 @@ class Pair(Outcome):
         return f"Prefer: {written}"
 
     @property
-    def style(self) -> Style:
-        return Style(
+    def style(self) -> OutcomeStyle:
+        return OutcomeStyle(
             "win rate",
             "preferences",
             item_noun="comparison",
@@ -102,12 +102,12 @@ class PairErrors(PassFailErrors):
     """The joint table has a row and a column for ties."""
 
     @cached_property
-    def _judged(self) -> Shares:
-        return Shares.from_verdicts(self._score)
+    def _judged(self) -> WinLossTie:
+        return WinLossTie.from_verdicts(self._score)
 
     @cached_property
-    def _voted(self) -> Shares:
-        return Shares.from_votes(self.scored)
+    def _voted(self) -> WinLossTie:
+        return WinLossTie.from_votes(self.scored)
 
     @cached_property
     def _wins_and_losses(self) -> tuple[Statistic, Statistic]:

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from judgecal.data.outcomes.base import Outcome, Style
-from judgecal.data.outcomes.cells import Stated
+from judgecal.data.outcomes.base import Outcome, OutcomeStyle
+from judgecal.data.outcomes.cells import OutcomeSpec
 from judgecal.data.outcomes.errors import NO_VARIATION, Errors, ScoredRows
-from judgecal.io.words import FAILS, PASSES, as_number
+from judgecal.io.words import FAILS, PASSES, parse_number
 from judgecal.stats.arrays import Floats
 from judgecal.stats.statistic import Statistic
 
@@ -23,13 +23,13 @@ class PassFail(Outcome):
     rubric_key = "pass_if"
 
     @classmethod
-    def from_stated(cls, stated: Stated) -> Self:
+    def from_stated(cls, stated: OutcomeSpec) -> Self:
         return cls()
 
     def parse(self, text: str) -> float:
-        if text in PASSES or as_number(text) == 1:
+        if text in PASSES or parse_number(text) == 1:
             return 1.0
-        return 0.0 if text in FAILS or as_number(text) == 0 else math.nan
+        return 0.0 if text in FAILS or parse_number(text) == 0 else math.nan
 
     def errors(self, scored: ScoredRows) -> Errors:
         return PassFailErrors(scored)
@@ -46,8 +46,8 @@ class PassFail(Outcome):
         return f"Pass if: {written}\nOtherwise fail."
 
     @property
-    def style(self) -> Style:
-        return Style(
+    def style(self) -> OutcomeStyle:
+        return OutcomeStyle(
             "pass rate",
             "pass or fail",
             s_and_f_names=("passes good", "passes bad"),

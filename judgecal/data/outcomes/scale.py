@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from judgecal.io.words import NUMBER, as_number
+from judgecal.io.words import NUMBER, parse_number
 from judgecal.messages import InputError, quoted
 from judgecal.stats.arrays import Bools, Floats, Real
 
-USUAL_SCALES = [(0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100)]
-NEARLY_ALL = 0.99
+COMMON_SCALES = [(0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100)]
+MIN_SHARE_ON_SCALE = 0.99
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,15 @@ class Scale:
         """A scale written as `1-5`, or given as a pair. `name` says where, for a message."""
         text = scale if isinstance(scale, str) else " to ".join(map(str, scale))
         match = re.fullmatch(rf"\s*({NUMBER})\s*(?:-|–|to|:)\s*({NUMBER})\s*", text)
-        if not match or as_number(match[1]) >= as_number(match[2]):
+        if not match or parse_number(match[1]) >= parse_number(match[2]):
             raise InputError(f"{name} is {quoted(text)}. Write its two ends, as in 1-5.")
-        return cls(as_number(match[1]), as_number(match[2]))
+        return cls(parse_number(match[1]), parse_number(match[2]))
 
     @classmethod
     def infer(cls, numbers: Floats) -> "Scale":
         """The narrowest usual scale that holds nearly all the numbers, or else their own range."""
-        for low, high in USUAL_SCALES:
-            if cls(low, high).contains(numbers).sum() >= NEARLY_ALL * len(numbers):
+        for low, high in COMMON_SCALES:
+            if cls(low, high).contains(numbers).sum() >= MIN_SHARE_ON_SCALE * len(numbers):
                 return cls(low, high, inferred=True)
         low, high = math.floor(numbers.min()), math.ceil(numbers.max())
         return cls(low, max(high, low + 1), inferred=True)

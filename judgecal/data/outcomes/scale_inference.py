@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from judgecal.data.outcomes.cells import Cells
+from judgecal.data.outcomes.cells import GradeCells
 from judgecal.data.outcomes.scale import Scale
 from judgecal.io.words import FAILS, PASSES
 from judgecal.messages import AmbiguousError, InputError
@@ -14,7 +14,7 @@ PLAINLY = 0.001
 FAR_WIDER = 5
 
 
-def scale_of(cells: Cells, other: Cells) -> Scale | None:
+def infer_scale(cells: GradeCells, other: GradeCells) -> Scale | None:
     """The column's scale, or `None` if it does not hold scores."""
     stated = cells.spec.scale
     if cells.has_pass_fail_words:
@@ -33,7 +33,7 @@ def scale_of(cells: Cells, other: Cells) -> Scale | None:
     return _shared(verdicts, labels) or _alone(cells, other)
 
 
-def _beside_words(cells: Cells, other: Cells) -> Scale | None:
+def _beside_words(cells: GradeCells, other: GradeCells) -> Scale | None:
     """Pass and fail are the ends of a scale only where the user gave other words a fraction."""
     fractions = cells.spec.partial_credit and UNIT.contains(np.r_[cells.numbers, other.numbers]).all()
     if fractions and (cells.is_score.any() or other.is_score.any()):
@@ -43,7 +43,7 @@ def _beside_words(cells: Cells, other: Cells) -> Scale | None:
     return None
 
 
-def _of_zeros_and_ones(cells: Cells, other: Cells) -> Scale | None:
+def _of_zeros_and_ones(cells: GradeCells, other: GradeCells) -> Scale | None:
     """These mean fail and pass, unless they are just the low end of a scale."""
     if cells.spec.pass_fail:
         return None
@@ -62,7 +62,7 @@ def _of_zeros_and_ones(cells: Cells, other: Cells) -> Scale | None:
     return theirs if at_its_low_end and not _plainly_lower(cells, UNIT, other.numbers) else None
 
 
-def _beside_a_stated_scale(cells: Cells, other: Cells, stated: Scale) -> Scale:
+def _beside_a_stated_scale(cells: GradeCells, other: GradeCells, stated: Scale) -> Scale:
     """It is this column's too, unless the numbers plainly say otherwise."""
     own = Scale.infer(cells.numbers)
     mostly_off = stated.contains(cells.numbers).mean() < 0.5
@@ -71,7 +71,7 @@ def _beside_a_stated_scale(cells: Cells, other: Cells, stated: Scale) -> Scale:
     return _alone(cells, other) if mostly_off or far_narrower or far_wider else stated
 
 
-def _shared(verdicts: Cells, labels: Cells) -> Scale | None:
+def _shared(verdicts: GradeCells, labels: GradeCells) -> Scale | None:
     """The one scale that both are on, or `None` if they are plainly on two."""
     judge, people = Scale.infer(verdicts.numbers), Scale.infer(labels.numbers)
     if judge.high != people.high:
@@ -95,14 +95,14 @@ def _shared(verdicts: Cells, labels: Cells) -> Scale | None:
     return shared
 
 
-def _alone(cells: Cells, other: Cells) -> Scale:
+def _alone(cells: GradeCells, other: GradeCells) -> Scale:
     scale = Scale.infer(cells.numbers)
     if cells.role == "verdict":
         _check_low_end(cells, other, scale)
     return scale
 
 
-def plainly_apart(first: Floats, second: Floats, *, one_is_stated: bool) -> bool:
+def scales_differ(first: Floats, second: Floats, *, one_is_stated: bool) -> bool:
     """Whether two judges' numbers cannot be on one scale: few of either lie in the other's."""
     lower, higher = sorted((first, second), key=lambda numbers: Scale.infer(numbers).high)
     narrow, wide = Scale.infer(lower), Scale.infer(higher)
@@ -111,7 +111,7 @@ def plainly_apart(first: Floats, second: Floats, *, one_is_stated: bool) -> bool
     return _chance_of_staying(len(lower), narrow, higher) < PLAINLY
 
 
-def _plainly_lower(cells: Cells, scale: Scale, others: Floats) -> bool:
+def _plainly_lower(cells: GradeCells, scale: Scale, others: Floats) -> bool:
     """Whether numbers like the `others` would hardly ever stay within this narrow scale."""
     return _chance_of_staying(len(cells.numbers), scale, others) < PLAINLY
 
@@ -121,7 +121,7 @@ def _chance_of_staying(n: int, scale: Scale, others: Floats) -> float:
     return float(within**n)
 
 
-def _check_low_end(verdicts: Cells, labels: Cells, scale: Scale) -> None:
+def _check_low_end(verdicts: GradeCells, labels: GradeCells, scale: Scale) -> None:
     """Harnesses write 0 or −1 for a failed call, so one just under the scale is in doubt."""
     negative = set(verdicts.numbers[verdicts.numbers < 0])
     if scale.low == -1 and negative == {-1} and not (labels.numbers < 0).any():
@@ -130,7 +130,7 @@ def _check_low_end(verdicts: Cells, labels: Cells, scale: Scale) -> None:
         raise _score_or_failure(verdicts, 1)
 
 
-def _score_or_failure(verdicts: Cells, floor: float) -> InputError:
+def _score_or_failure(verdicts: GradeCells, floor: float) -> InputError:
     """Whatever is off a stated scale is unscored, so the scale settles it."""
     lowest, highest = verdicts.numbers.min(), verdicts.numbers.max()
     top = highest if highest < 5 and highest % 1 == 0 else Scale.infer(np.array([highest])).high

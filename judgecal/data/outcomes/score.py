@@ -7,24 +7,24 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from judgecal.data.outcomes.base import EXACTLY, Outcome, Style
-from judgecal.data.outcomes.cells import Cells, Stated
+from judgecal.data.outcomes.base import EQUALITY_TOLERANCE, Outcome, OutcomeStyle
+from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec
 from judgecal.data.outcomes.errors import NO_VARIATION, Errors, ScoredRows
 from judgecal.data.outcomes.scale import Scale
-from judgecal.data.outcomes.scale_inference import scale_of
-from judgecal.io.words import FAILS, PASSES, as_number
+from judgecal.data.outcomes.scale_inference import infer_scale
+from judgecal.io.words import FAILS, PASSES, parse_number
 from judgecal.messages import InputError
 from judgecal.stats.arrays import Bools, Floats, Ints
-from judgecal.stats.regression import with_leverage
+from judgecal.stats.regression import with_hc2_correction
 from judgecal.stats.statistic import Statistic
-from judgecal.units import Units
+from judgecal.units import NumberFormat
 
-CLOSE = 1 / 8
+AGREEMENT_TOLERANCE = 1 / 8
 """Two scores agree if they lie within this share of the range: half a step, on 1 to 5."""
-FEWEST_FOR_A_SLOPE = 8
-DRAWING_STEPS = 4
+MIN_LABELS_FOR_SLOPE = 8
+SAMPLING_STEPS = 4
 WIDE_SCALE = 20
-MOST_BUTTONS, MOST_VERDICTS = 11, 101
+MAX_BUTTONS, MAX_VERDICTS = 11, 101
 
 
 class Score(Outcome):
@@ -34,46 +34,46 @@ class Score(Outcome):
 
     kind = "score"
     continuous = True
-    disagreement_threshold = 3 * CLOSE
+    disagreement_threshold = 3 * AGREEMENT_TOLERANCE
     rubric_key = "scale"
 
     @classmethod
-    def from_stated(cls, stated: Stated) -> Self | None:
+    def from_stated(cls, stated: OutcomeSpec) -> Self | None:
         return cls(stated.scale) if stated.scale else None
 
     @classmethod
-    def recognise(cls, cells: Cells, other: Cells) -> Self | None:
-        scale = scale_of(cells, other)
+    def recognise(cls, cells: GradeCells, other: GradeCells) -> Self | None:
+        scale = infer_scale(cells, other)
         return cls(scale) if scale else None
 
     def parse(self, text: str) -> float:
         if self.scale == Scale(0, 1) and text in PASSES | FAILS:  # Beside partial credit.
             return float(text in PASSES)
-        number = as_number(text)
+        number = parse_number(text)
         return self.scale.normalise(number) if self.scale.low <= number <= self.scale.high else math.nan
 
     def violated_range(self, text: str) -> str | None:
-        if math.isnan(as_number(text)):
+        if math.isnan(parse_number(text)):
             return None
         return f"the {'inferred ' if self.scale.inferred else ''}scale of {self.scale}"
 
     def equal(self, first: Floats, second: Floats) -> Bools:
-        return np.abs(first - second) <= EXACTLY
+        return np.abs(first - second) <= EQUALITY_TOLERANCE
 
     def agree(self, first: Floats, second: Floats) -> Bools:
-        return np.abs(first - second) <= CLOSE + EXACTLY
+        return np.abs(first - second) <= AGREEMENT_TOLERANCE + EQUALITY_TOLERANCE
 
     def strata(self, score: Floats) -> Ints:
         return np.isnan(score).astype(np.intp)
 
     def sampling_strata(self, score: Floats) -> Ints:
-        step = np.round(score * DRAWING_STEPS)
-        return np.nan_to_num(step, nan=DRAWING_STEPS + 1).astype(np.intp)
+        step = np.round(score * SAMPLING_STEPS)
+        return np.nan_to_num(step, nan=SAMPLING_STEPS + 1).astype(np.intp)
 
     def predict(self, score: Floats, label: Floats, weight: Floats) -> Floats | None:
         scored = ~np.isnan(score)
         both = scored & ~np.isnan(label)
-        if both.sum() < FEWEST_FOR_A_SLOPE:
+        if both.sum() < MIN_LABELS_FOR_SLOPE:
             return None
         (variance, covariance), _ = np.cov(score[both], label[both], aweights=weight[both])
         # The larger variance keeps a slope from being stretched past the scores that were labelled.
@@ -88,13 +88,13 @@ class Score(Outcome):
 
     def _whole_numbers(self) -> list[int]:
         low, high = self.scale.low, self.scale.high
-        whole = low % 1 == high % 1 == 0 and high - low < MOST_VERDICTS
+        whole = low % 1 == high % 1 == 0 and high - low < MAX_VERDICTS
         return list(range(int(low), int(high) + 1)) if whole else []
 
     @property
     def hotkeys(self) -> Mapping[str, str]:
         steps = self._whole_numbers()
-        few = 2 < len(steps) <= MOST_BUTTONS
+        few = 2 < len(steps) <= MAX_BUTTONS
         return {str(n): "x" if n == 10 else str(n) for n in steps if few}
 
     @property
@@ -105,7 +105,7 @@ class Score(Outcome):
     def allowed_verdicts(self) -> list[int]:
         if not self._whole_numbers():
             raise InputError(
-                f"`scale` must span whole numbers, at most {MOST_VERDICTS - 1} apart, as in 1-5."
+                f"`scale` must span whole numbers, at most {MAX_VERDICTS - 1} apart, as in 1-5."
             )
         return self._whole_numbers()
 
@@ -132,13 +132,13 @@ class Score(Outcome):
         return {"scale": str(self.scale)}
 
     @property
-    def style(self) -> Style:
+    def style(self) -> OutcomeStyle:
         digits = _digits_for(self.scale)
-        return Style(
+        return OutcomeStyle(
             "mean score",
             f"scores from {self.scale}{' (inferred)' if self.scale.inferred else ''}",
-            mean_units=Units(1, digits),
-            gap_units=Units(1, digits, signed=True),
+            mean_units=NumberFormat(1, digits),
+            gap_units=NumberFormat(1, digits, signed=True),
             gap_axis="gap in score",
             kappa_name="weighted kappa",
         )
@@ -196,7 +196,7 @@ class ScoreErrors(Errors):
         if not self._labels_vary:
             return self._same_labels(), self._same_labels()
         scored, moments = self.scored, self._moments
-        slope = with_leverage(
+        slope = with_hc2_correction(
             moments.covariance / moments.label_variance,
             self._score_and_label[1],
             scored.sample.label_weight,
@@ -242,14 +242,14 @@ class ScoreErrors(Errors):
             return Statistic.undefined(
                 f"the judge gives one score to every output{self.scored.of_agent}"
             )
-        score, label = percentiles(score), percentiles(label)
+        score, label = fractional_ranks(score), fractional_ranks(label)
         ranks = self._moments_of(lay_out(score, 0.5, 0.5), lay_out(label))
         product = ranks.judge_variance * ranks.label_variance
         root = math.sqrt(product.value)
         return ranks.covariance / product.transformed(root, 0.5 / root)
 
 
-def percentiles(values: Floats) -> Floats:
+def fractional_ranks(values: Floats) -> Floats:
     """Ranks as shares of the count. Equal values get their mean rank."""
     _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
     mean_rank: Floats = np.cumsum(counts) - (counts - 1) / 2

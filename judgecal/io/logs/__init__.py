@@ -15,7 +15,7 @@ from judgecal.io.logs import (
     langfuse,
     promptfoo,
 )
-from judgecal.io.logs.log import Log, Records, dig, has
+from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.messages import InputError, listing
@@ -51,7 +51,7 @@ def from_records(name: str, first: Any, records: Records) -> Log | None:
 
 def from_document(name: str, document: Any) -> Log | None:
     """The log in a JSON document that holds its records further down."""
-    if has(document, "eval", "version"):
+    if has_keys(document, "eval", "version"):
         with _reading(name):
             return inspect_ai.read(name, document, document.get("samples") or [])
     for path in (("results", "results"), ("results",), ("trace", "scores")):
@@ -68,7 +68,7 @@ def from_archive(archive: Archive) -> Log | None:
 
 def from_table(table: Table) -> Log | None:
     """The log in a flat file, such as CSV or Parquet."""
-    shape = flat.shape_of(table)
+    shape = flat.find_layout(table)
     if shape is None:
         return None
     return from_records(table.name, dict.fromkeys(table.columns), shape.records(table))

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from judgecal.io.logs.log import Log, Records, has, short_hash
+from judgecal.io.logs.log import Log, Records, has_keys, short_hash
 
 
 def recognises(record: Any) -> bool:
     """Whether this is one of AlpacaEval's annotations."""
-    return has(record, "instruction", "preference", "output_1", "output_2")
+    return has_keys(record, "instruction", "preference", "output_1", "output_2")
 
 
 def read(name: str, records: Records) -> Log:

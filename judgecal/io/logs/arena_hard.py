@@ -3,16 +3,16 @@
 import re
 from typing import Any
 
-from judgecal.io.logs.log import Log, Records, dig, has
+from judgecal.io.logs.log import Log, Records, dig, has_keys
 
-UNNAMED = "baseline"
+UNNAMED_BASELINE = "baseline"
 SCORE = re.compile(r"([AB])(>>|>|=|<<|<)([AB])")
 TAG = re.compile(r"(?m)^<\|[^|\n]+\|>$")
 
 
 def recognises(record: Any) -> bool:
     """Whether this is one of Arena-Hard's judgments."""
-    return has(record, "games", "model", "judge")
+    return has_keys(record, "games", "model", "judge")
 
 
 def read(name: str, records: Records) -> Log:
@@ -20,11 +20,11 @@ def read(name: str, records: Records) -> Log:
     log = Log("Arena-Hard", name)
     for place, record in records:
         if not record.get("baseline"):
-            log.remarks.append(f"The log does not name its baseline, so it is called '{UNNAMED}'.")
+            log.remarks.append(f"The log does not name its baseline, so it is called '{UNNAMED_BASELINE}'.")
         task = record["uid"] if "uid" in record else record["question_id"]
         row = {
             "task": task,
-            "agent_a": record.get("baseline") or UNNAMED,
+            "agent_a": record.get("baseline") or UNNAMED_BASELINE,
             "agent_b": record["model"],
         }
         row |= {"judge": record["judge"], "category": record.get("category")}

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from judgecal.io.json_files import Record
-from judgecal.io.logs.log import Log, Records, dig, has
+from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
 
 RATING = re.compile(r"\[\[(\d+\.?\d*)\]\]")
@@ -14,7 +14,7 @@ MISREAD = (
     "In {:,} rows the judge's text ends on another verdict than the one that FastChat took from "
     "it. FastChat's is kept, and the other is in the column 'last_word'."
 )
-PEOPLE = re.compile(r"expert|author|arena_user|human")
+HUMAN_JUDGE = re.compile(r"expert|author|arena_user|human")
 
 
 def recognises(record: Any) -> bool:
@@ -24,12 +24,12 @@ def recognises(record: Any) -> bool:
         ("model_1", "g1_winner"),
         ("model_a", "winner", "judge", "turn"),
     ]
-    return has(record, "question_id") and any(has(record, *keys) for keys in kinds)
+    return has_keys(record, "question_id") and any(has_keys(record, *keys) for keys in kinds)
 
 
 def read(name: str, records: Records) -> Log:
     """A row for each grade, each order of a pair, or each vote. A question is a cluster."""
-    log = Log("FastChat", name, finalise=_latest_only)
+    log = Log("FastChat", name, finalise=_keep_latest)
     for place, record in records:
         question = str(record["question_id"])
         judge = record.get("judge") or record.get("judge_model") or "judge"
@@ -42,15 +42,15 @@ def read(name: str, records: Records) -> Log:
             }
         row["_time"] = record.get("tstamp") or 0
         if "score" in record:
-            _single(log, place, record, row)
+            _add_single_grade(log, place, record, row)
         elif "g1_winner" in record:
-            _pair(log, place, record, row)
+            _add_pairwise_judgment(log, place, record, row)
         else:
-            _vote(log, place, record, row)
+            _add_vote(log, place, record, row)
     return log
 
 
-def _latest_only(log: Log, source: Source) -> None:
+def _keep_latest(log: Log, source: Source) -> None:
     """Files are appended to, so a rerun gives a second row. Votes are all kept."""
 
     def key(row: Record) -> tuple[object, ...]:
@@ -82,7 +82,7 @@ def _side(winner: str) -> str:
     return WINNERS.get(winner, "tie" if "tie" in winner else "")
 
 
-def _single(log: Log, place: int, record: Record, row: Record) -> None:
+def _add_single_grade(log: Log, place: int, record: Record, row: Record) -> None:
     score, said = record["score"], RATING.findall(str(record["judgment"]))
     why = ""
     if score is None or score == -1:
@@ -101,7 +101,7 @@ def _single(log: Log, place: int, record: Record, row: Record) -> None:
     )
 
 
-def _pair(log: Log, place: int, record: Record, row: Record) -> None:
+def _add_pairwise_judgment(log: Log, place: int, record: Record, row: Record) -> None:
     row |= {"agent_a": record["model_1"], "agent_b": record["model_2"]}
     shown = record.get("g1_user_prompt") or ""
     question, first = _texts(shown, "A")
@@ -125,11 +125,11 @@ def _pair(log: Log, place: int, record: Record, row: Record) -> None:
         log.add_pair(place, row | result, prompt, outputs)
 
 
-def _vote(log: Log, place: int, record: Record, row: Record) -> None:
+def _add_vote(log: Log, place: int, record: Record, row: Record) -> None:
     winner, turn = str(record["winner"]), int(record["turn"])
     word = _side(winner)
     row |= {"agent_a": record["model_a"], "agent_b": record["model_b"]}
-    if PEOPLE.match(row["judge"]):
+    if HUMAN_JUDGE.match(row["judge"]):
         row |= {"annotator": row["judge"], "judge": "", "label": word}
     else:
         row |= {"order": "both", "verdict": "flip" if "inconsistent" in winner else word}

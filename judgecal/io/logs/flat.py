@@ -15,16 +15,16 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.io.hints import plain_name
+from judgecal.io.hints import normalise_name
 from judgecal.io.json_files import Record
 from judgecal.io.table import Table, as_text
 
 SAMPLED_ROWS = 100
-USERS_OWN = re.compile(r"task|agent(_[ab])?|verdict|label|human.*")
+USER_COLUMN = re.compile(r"task|agent(_[ab])?|verdict|label|human.*")
 
 
 @dataclass(frozen=True)
-class Shape:
+class LogLayout:
     """How one kind of record looks as a table. Column names are separated by spaces.
 
     Attributes:
@@ -53,7 +53,7 @@ class Shape:
         required, encoded = self.columns.split(), self.encoded.split()
         for place, *cells in table.frame.itertuples(name=None):
             record = {
-                column: _decoded(cell) if column in encoded else _plain(cell)
+                column: _decoded(cell) if column in encoded else _as_json_value(cell)
                 for column, cell in zip(table.columns, cells, strict=True)
             }
             filled = {key: value for key, value in record.items() if value not in (None, "")}
@@ -65,53 +65,53 @@ VOTE = "question_id model_a model_b winner judge turn"
 VOTE_ENCODED = "turn tstamp conversation_a conversation_b"
 WINNER = r"model_[ab]$|tie|error$"
 LANGFUSE_SOURCE = r'"?(EVAL|ANNOTATION|API)"?$'
-SHAPES = [
+LAYOUTS = [
     # FastChat
-    Shape(
+    LogLayout(
         "question_id model judge user_prompt judgment score tstamp",
         {"judge": r"\["},
         "judge score turn tstamp",
     ),
-    Shape("question_id model_1 model_2 g1_winner g2_winner", encoded="judge turn tstamp"),
-    Shape(f"{VOTE} conversation_a conversation_b", {"winner": WINNER}, VOTE_ENCODED),
-    Shape(
+    LogLayout("question_id model_1 model_2 g1_winner g2_winner", encoded="judge turn tstamp"),
+    LogLayout(f"{VOTE} conversation_a conversation_b", {"winner": WINNER}, VOTE_ENCODED),
+    LogLayout(
         VOTE,
         {"winner": WINNER, "judge": r"(expert|author|arena_user)_\d+$|gpt4_pair$"},
         VOTE_ENCODED,
     ),
     # AlpacaEval
-    Shape("instruction output_1 output_2 generator_2 annotator preference", encoded="preference"),
+    LogLayout("instruction output_1 output_2 generator_2 annotator preference", encoded="preference"),
     # Arena-Hard
-    Shape("games model judge", {"games": r"\["}, "games"),
+    LogLayout("games model judge", {"games": r"\["}, "games"),
     # promptfoo
-    Shape(
+    LogLayout(
         "provider promptIdx testIdx gradingResult",
         {"provider": r"\{"},
         "provider promptIdx testIdx gradingResult vars testCase prompt response failureReason "
         "cost latencyMs",
     ),
     # Label Studio
-    Shape("data annotations", {"data": r"\{", "annotations": r"\["}, "data annotations"),
+    LogLayout("data annotations", {"data": r"\{", "annotations": r"\["}, "data annotations"),
     # Langfuse
-    Shape("id name source dataType", {"source": LANGFUSE_SOURCE}, "subject"),
-    Shape("id name source data_type", {"source": LANGFUSE_SOURCE}),
+    LogLayout("id name source dataType", {"source": LANGFUSE_SOURCE}, "subject"),
+    LogLayout("id name source data_type", {"source": LANGFUSE_SOURCE}),
 ]
 
 
-def shape_of(table: Table) -> Shape | None:
+def find_layout(table: Table) -> LogLayout | None:
     """The shape of the log that a table is, if it is one."""
-    names = [plain_name(str(column)) for column in table.columns]
-    if len(set(names)) < len(names) or any(map(USERS_OWN.fullmatch, names)):
+    names = [normalise_name(str(column)) for column in table.columns]
+    if len(set(names)) < len(names) or any(map(USER_COLUMN.fullmatch, names)):
         return None
-    return next((shape for shape in SHAPES if shape.matches(table)), None)
+    return next((shape for shape in LAYOUTS if shape.matches(table)), None)
 
 
-def _plain(cell: Any) -> Any:
+def _as_json_value(cell: Any) -> Any:
     """A cell as JSON would give it. Parquet fills in with nulls the keys that an object lacks."""
     if isinstance(cell, np.ndarray | list):
-        return [_plain(part) for part in cell]
+        return [_as_json_value(part) for part in cell]
     if isinstance(cell, dict):
-        return {key: _plain(part) for key, part in cell.items() if part is not None}
+        return {key: _as_json_value(part) for key, part in cell.items() if part is not None}
     if isinstance(cell, str):
         return cell
     if not as_text(cell):
@@ -123,12 +123,12 @@ def _plain(cell: Any) -> Any:
 def _decoded(cell: Any) -> Any:
     """A number, list or object from its text, as JSON or as Python and numpy print it."""
     if not isinstance(cell, str):
-        return _plain(cell)
+        return _as_json_value(cell)
     if not cell.strip():
         return None
     text = cell if "," in cell else cell.replace("' '", "', '")  # numpy prints no commas.
     text = text.replace("}\n {", "}, {").replace("'} {'", "'}, {'")
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, RecursionError):
-            return _plain(parse(text))
+            return _as_json_value(parse(text))
     return cell

@@ -9,10 +9,10 @@ from typing import Any
 
 from judgecal.io.archives import Archive
 from judgecal.io.families import family_of
-from judgecal.io.hints import plain_name, suggests_a_role
-from judgecal.io.json_files import Record, parse
-from judgecal.io.logs.inspect_graders import Graders
-from judgecal.io.logs.log import OVERRIDES, Log, dig, short_hash
+from judgecal.io.hints import normalise_name, looks_like_header
+from judgecal.io.json_files import Record, parse_json
+from judgecal.io.logs.inspect_graders import InspectGraders
+from judgecal.io.logs.log import OVERRIDES_REMARK, Log, dig, short_hash
 from judgecal.io.sources import Source
 
 NOT_A_GRADE = {"grader_failed": "grader failed", "scoring_failed": "scorer failed"} | dict.fromkeys(
@@ -38,14 +38,14 @@ def read_archive(archive: Archive) -> Log | None:
     )
     return read(
         name,
-        parse(archive.read(header), name),
-        (parse(archive.read(p), f"{name}, {p}") for p in parts),
+        parse_json(archive.read(header), name),
+        (parse_json(archive.read(p), f"{name}, {p}") for p in parts),
     )
 
 
 def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
     """A row for each sample, epoch and score."""
-    log, about = Log("Inspect", name, finalise=_finish), header["eval"]
+    log, about = Log("Inspect", name, finalise=_finalise), header["eval"]
     if header.get("status") != "success":
         log.remarks.append(f"{name} did not finish, so samples may be unscored or missing.")
     steps = [
@@ -61,7 +61,7 @@ def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
         "_setup": setup,
         "_eval": about.get("task_id"),
     }
-    graders, ran = Graders(about), set()
+    graders, ran = InspectGraders(about), set()
     for sample in samples:
         task, run = str(sample["id"]), sample.get("epoch", 1)
         ran.add((task, run))
@@ -94,7 +94,7 @@ def _metadata(sample: Record) -> Record:
 
 def _names_a_role(key: str) -> bool:
     """Whether a data set's own field, such as its `label`, would be taken for one of ours."""
-    return plain_name(key) != "cluster" and suggests_a_role(key)
+    return normalise_name(key) != "cluster" and looks_like_header(key)
 
 
 def _texts(sample: Record) -> Record:
@@ -153,7 +153,7 @@ def _by_key(value: Any) -> Record:
     return value if isinstance(value, dict) else {"": value}
 
 
-def _name_judges(rows: list[Record], graders: Graders) -> None:
+def _name_judges(rows: list[Record], graders: InspectGraders) -> None:
     """A judge is a scorer with its models."""
     by_scorer = defaultdict(list)
     for row in rows:
@@ -175,7 +175,7 @@ def _verdict(value: Any) -> Any:
     return value if isinstance(value, int | float) and math.isfinite(value) else ""
 
 
-def _finish(log: Log, source: Source) -> None:
+def _finalise(log: Log, source: Source) -> None:
     case = itemgetter("_eval", "_task", "agent", "task", "run")
     retried = {case(row) for row in log.rows if "_absent" not in row}
     log.rows[:] = [row for row in log.rows if "_absent" not in row or case(row) not in retried]
@@ -185,17 +185,17 @@ def _finish(log: Log, source: Source) -> None:
     taken = [row for row in scored if row["_score"] in chosen]
     for agent in sorted({row["agent"] for row in taken if row["_self_graded"]}):
         log.remarks.append(SELF_GRADED.format(agent))
-    _unscore_unreached(log.rows, taken)
+    _mark_unreached_unscored(log.rows, taken)
     log.filter_rows(lambda row: row["_score"] in chosen or not chosen, "of other scorers")
     if any(row["verdict"] == 0.5 for row in log.rows):  # Partial credit makes them scores.
         for row in log.rows:
             row["verdict"] = {"pass": 1, "fail": 0}.get(row["verdict"], row["verdict"])
     if any("override" in row for row in log.rows):
-        log.remarks.append(OVERRIDES)
-    _name_apart(log.rows)
+        log.remarks.append(OVERRIDES_REMARK)
+    _disambiguate(log.rows)
 
 
-def _unscore_unreached(rows: list[Record], taken: list[Record]) -> None:
+def _mark_unreached_unscored(rows: list[Record], taken: list[Record]) -> None:
     """A sample that the chosen scorer never reached is unscored, whatever others said of it."""
     sample = itemgetter("_file", "_place")
     reached = set(map(sample, taken))
@@ -210,7 +210,7 @@ def _unscore_unreached(rows: list[Record], taken: list[Record]) -> None:
         row |= {"verdict": "", "explanation": "", "unscored": why}
 
 
-def _name_apart(rows: list[Record]) -> None:
+def _disambiguate(rows: list[Record]) -> None:
     """Tell apart the tasks of several benchmarks, the set-ups of one model, and its reruns."""
 
     def clashes(note: str) -> dict[tuple[str, str], list[Any]]:

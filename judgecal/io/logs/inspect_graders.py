@@ -11,7 +11,7 @@ BUILT_IN = "model_graded"
 RELEASE_DATE = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8}|\d{4})$")
 
 
-class Graders:
+class InspectGraders:
     """Gathers what one log says of its graders, a sample at a time.
 
     The answer is one for the whole log, since a scorer need not call its model on every sample.
@@ -30,7 +30,7 @@ class Graders:
             self._called[scorer] |= models
         for scorer, score in (sample.get("scores") or {}).items():
             if dig(score, "metadata", "grading") is not None:
-                self._replied[scorer] |= _names(dig(score, "metadata", "grading", 1, "model"))
+                self._replied[scorer] |= _model_names(dig(score, "metadata", "grading", 1, "model"))
 
     def is_model_graded(self, scorer: str) -> bool:
         """Whether a scorer asks a model, even one that the log does not name."""
@@ -49,11 +49,11 @@ class Graders:
 
     def _configured_models(self, name: str, options: Record) -> set[str]:
         """The models in a scorer's options: by name, by role or in the scorers that it wraps."""
-        if models := _names(options.get("model")):
+        if models := _model_names(options.get("model")):
             return models
         role = options.get("model_role", "grader" if BUILT_IN in name else None)
         role_name = role.get("name") if isinstance(role, dict) else role
-        models = _names(self._roles.get(role_name or ""))
+        models = _model_names(self._roles.get(role_name or ""))
         for option in options.values():
             for inner in option if isinstance(option, list) else [option]:
                 if dig(inner, "type") == "scorer":
@@ -63,7 +63,7 @@ class Graders:
     def _full_name(self, name: str) -> str:
         """A reply names its model without the provider, and often with a date."""
         spellings = {name, RELEASE_DATE.sub("", name)}
-        known = [self._agent, *sorted(_names(list(self._roles.values())))]
+        known = [self._agent, *sorted(_model_names(list(self._roles.values())))]
         return next((model for model in known if model.partition("/")[2] in spellings), name)
 
     def _default_models(self, scorer: str) -> set[str]:
@@ -71,7 +71,7 @@ class Graders:
         if BUILT_IN in scorer and scorer in self._scorers:
             return {self._agent}
         if BUILT_IN in scorer or scorer in self._replied:
-            return _names(self._roles.get("grader"))
+            return _model_names(self._roles.get("grader"))
         return set()
 
 
@@ -86,12 +86,12 @@ def _by_score_name(scorers: list[Record]) -> dict[str, Record]:
     return named
 
 
-def _names(model: Any) -> set[str]:
+def _model_names(model: Any) -> set[str]:
     """The names in a model as Inspect saves it: a name, an object, or a list of either."""
     if isinstance(model, list):
-        return {name for each in model for name in _names(each)}
+        return {name for each in model for name in _model_names(each)}
     if isinstance(model, dict):
-        return _names(model.get("model"))
+        return _model_names(model.get("model"))
     return {model} if model and isinstance(model, str) else set()
 
 
@@ -112,5 +112,5 @@ def _calls_by_scorer(events: list[Record]) -> dict[str, set[str]]:
         elif kind == "model":
             scorer = scorer_of_span.get(event.get("span_id"), scorer_of_step)
             if scorer:
-                calls.setdefault(scorer, set()).update(_names(event.get("model")))
+                calls.setdefault(scorer, set()).update(_model_names(event.get("model")))
     return calls

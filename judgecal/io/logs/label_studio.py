@@ -3,7 +3,7 @@
 from typing import Any
 
 from judgecal.io.json_files import Record
-from judgecal.io.logs.log import Log, Records, dig, has
+from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
 from judgecal.messages import InputError
 
@@ -13,17 +13,17 @@ NOT_DATA = ("label", "annotator", "verdict")
 
 def recognises(record: Any) -> bool:
     """Whether this is one of Label Studio's tasks."""
-    return has(record, "data", "annotations") or has(record, "data", "completions")
+    return has_keys(record, "data", "annotations") or has_keys(record, "data", "completions")
 
 
 def read(name: str, records: Records) -> Log:
     """A row for each annotation and control. Drafts, history and predictions are not labels."""
-    log, seen = Log("Label Studio", name, finalise=_finish), set()
+    log, seen = Log("Label Studio", name, finalise=_finalise), set()
     for place, task in records:
         data = {key: value for key, value in task["data"].items() if key not in NOT_DATA}
         data = {"task": next(iter(data.values()))} if len(data) == 1 and "key" not in data else data
         for annotation in task.get("annotations") or task.get("completions") or [{}]:
-            why = "repeated" if annotation.get("id", object()) in seen else _left_out(annotation)
+            why = "repeated" if annotation.get("id", object()) in seen else _skip_reason(annotation)
             seen.add(annotation.get("id"))
             values = {} if why else dict(filter(None, map(_value, annotation["result"])))
             if not values:
@@ -42,7 +42,7 @@ def read(name: str, records: Records) -> Log:
     return log
 
 
-def _left_out(annotation: Record) -> str:
+def _skip_reason(annotation: Record) -> str:
     if not annotation:
         return "not annotated"
     if annotation.get("was_cancelled") or annotation.get("skipped"):
@@ -64,7 +64,7 @@ def _value(result: Record) -> tuple[str, Any] | None:
     return None
 
 
-def _finish(log: Log, source: Source) -> None:
+def _finalise(log: Log, source: Source) -> None:
     chosen = log.choose_scores("label", (row["_score"] for row in log.rows), source)
     if len(chosen) > 1:
         raise InputError(

@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from judgecal.io.json_files import Record
-from judgecal.io.logs.log import Log, Records, dig, has
+from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
 from judgecal.io.table import as_text
 from judgecal.messages import InputError
@@ -16,19 +16,19 @@ from judgecal.messages import InputError
 
 def recognises(record: Any) -> bool:
     """Whether this is one of Langfuse's scores."""
-    return has(record, "id", "name", "source") and (
-        has(record, "dataType") or has(record, "data_type")
+    return has_keys(record, "id", "name", "source") and (
+        has_keys(record, "dataType") or has_keys(record, "data_type")
     )
 
 
 def read(name: str, records: Records) -> Log:
     """A row for each score. The task and agent come from its metadata, or else from its trace."""
-    log, seen = Log("Langfuse", name, finalise=_finish), set()
+    log, seen = Log("Langfuse", name, finalise=_finalise), set()
     for place, record in records:
         score = {_snake_case(key): _unquoted(value) for key, value in record.items()}
         trace, observation = _target(score)
         kind = score["data_type"]
-        why = "repeated" if score["id"] in seen else _left_out(trace, kind)
+        why = "repeated" if score["id"] in seen else _skip_reason(trace, kind)
         seen.add(score["id"])
         if why:
             log.skipped[why] += 1
@@ -65,7 +65,7 @@ def _unquoted(value: Any) -> Any:
     return value
 
 
-def _left_out(trace: str, kind: str) -> str:
+def _skip_reason(trace: str, kind: str) -> str:
     if not trace:
         return "with no trace (ask the API for fields=subject)"
     return "holding text" if kind in ("TEXT", "CORRECTION") else ""
@@ -79,7 +79,7 @@ def _target(score: Record) -> tuple[str, str]:
     return next(filter(None, places), ""), as_text(score.get("observation_id"))
 
 
-def _finish(log: Log, source: Source) -> None:
+def _finalise(log: Log, source: Source) -> None:
     def names(*sources: str) -> set[str]:
         return {row["_score"] for row in log.rows if row["_source"] in sources}
 
@@ -104,14 +104,14 @@ def _finish(log: Log, source: Source) -> None:
     log.filter_rows(lambda row: bool(role(row)), "of other scores")
     for row in log.rows:
         row["_role"] = role(row)
-    _identify(log.rows)
+    _assign_ids(log.rows)
     _name_graders(log.rows)
     log.remarks.append(
         "Check that high means good, and that people scored a random sample of traces."
     )
 
 
-def _identify(rows: list[Record]) -> None:
+def _assign_ids(rows: list[Record]) -> None:
     """A score on a trace and one on its only scored observation are about the same output."""
     observations: dict[str, set[str]] = defaultdict(set)
     tasks, agents = {}, {}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from judgecal.io.json_files import Record, table_of
+from judgecal.io.json_files import Record, records_to_table
 from judgecal.io.sources import Source
 from judgecal.io.table import Table, as_text
 from judgecal.io.text_hashes import text_hash
@@ -15,7 +15,7 @@ from judgecal.io.transcripts import content_text
 from judgecal.messages import InputError, count, listing, quoted
 
 Records = Iterable[tuple[int, Any]]
-OVERRIDES = "People's edits are in the column 'override'. They are no random sample of labels."
+OVERRIDES_REMARK = "People's edits are in the column 'override'. They are no random sample of labels."
 
 
 @dataclass
@@ -127,11 +127,11 @@ class Log:
             within = row.get("_place", number)
             return f"{within} of {row.get('_file')}" if several else str(within)
 
-        numbered = ((place(row, n), _without_notes(row)) for n, row in enumerate(rows, 1))
-        return table_of(self.name, numbered, "item").with_notice("imported", self.summary)
+        numbered = ((place(row, n), _without_private_keys(row)) for n, row in enumerate(rows, 1))
+        return records_to_table(self.name, numbered, "item").with_notice("imported", self.summary)
 
 
-def _without_notes(row: Record) -> Record:
+def _without_private_keys(row: Record) -> Record:
     return {name: value for name, value in row.items() if not name.startswith("_")}
 
 
@@ -164,6 +164,6 @@ def dig(value: Any, *keys: str | int) -> Any:
     return value
 
 
-def has(record: Any, *keys: str) -> bool:
+def has_keys(record: Any, *keys: str) -> bool:
     """Whether a record is an object with all these keys."""
     return isinstance(record, Mapping) and all(key in record for key in keys)

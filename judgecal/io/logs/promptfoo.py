@@ -7,12 +7,12 @@ from typing import Any
 
 from judgecal.io.families import family_of
 from judgecal.io.json_files import Record
-from judgecal.io.logs.log import OVERRIDES, Log, Records, dig, has, short_hash
+from judgecal.io.logs.log import OVERRIDES_REMARK, Log, Records, dig, has_keys, short_hash
 from judgecal.io.logs.promptfoo_failures import grader_failed, may_be_a_failed_call, used_tokens
 from judgecal.io.sources import Source
 from judgecal.messages import count
 
-BY_MODEL = re.compile(
+MODEL_GRADED = re.compile(
     r"(not-)?((llm|agent|search)-rubric|g-eval|factuality|model-graded|context-"
     r"|(answer|conversation)-relevance|trajectory:goal-success)"
 )
@@ -29,14 +29,14 @@ SETTINGS = (
 
 def recognises(record: Any) -> bool:
     """Whether this is one of promptfoo's results."""
-    return has(record, "provider", "promptIdx", "testIdx") or has(
+    return has_keys(record, "provider", "promptIdx", "testIdx") or has_keys(
         record, "provider", "gradingResult"
     )
 
 
 def read(name: str, records: Records) -> Log:
     """A row for each result and assertion."""
-    log = Log("promptfoo", name, finalise=_finish)
+    log = Log("promptfoo", name, finalise=_finalise)
     for place, result in records:
         variables = {k: v for k, v in (result.get("vars") or {}).items() if not k.startswith("__")}
         named = (
@@ -65,7 +65,7 @@ def read(name: str, records: Records) -> Log:
         failed = result.get("failureReason") == 2 or bool(result.get("error"))
         for row in list(_assertions(result)) or [{"_score": None, "_failed": failed}]:
             log.add(place, shared | row, **texts)
-    _unscore_failed_calls(log)
+    _mark_failed_calls_unscored(log)
     return log
 
 
@@ -78,7 +78,7 @@ def _assertions(result: Record) -> Iterator[Record]:
         kind = assertion["type"].removeprefix("not-")
         if kind in ("human", "assert-set"):
             continue
-        by_model = bool(BY_MODEL.match(kind))
+        by_model = bool(MODEL_GRADED.match(kind))
         name = _score_name(assertion)
         seen[name] += 1
         if seen[name] > 1:
@@ -131,12 +131,12 @@ def _components(result: Record) -> Iterator[Record]:
 
 def _graded_assertions(assertions: list[Record]) -> Iterator[Record]:
     for assertion in assertions:
-        if BY_MODEL.match(assertion["type"]):
+        if MODEL_GRADED.match(assertion["type"]):
             yield assertion
         yield from _graded_assertions(assertion.get("assert") or [])
 
 
-def _unscore_failed_calls(log: Log) -> None:
+def _mark_failed_calls_unscored(log: Log) -> None:
     """An error can have any text. It shows by using no tokens, where all other grades used some."""
     graded = [row for row in log.rows if row.get("verdict")]
     others = defaultdict(set)
@@ -148,19 +148,19 @@ def _unscore_failed_calls(log: Log) -> None:
             row |= GRADER_FAILED
 
 
-def _finish(log: Log, source: Source) -> None:
-    _name_tasks_apart(log.rows)
-    _name_prompts_apart(log.rows)
-    _name_settings_apart(log)
+def _finalise(log: Log, source: Source) -> None:
+    _disambiguate_tasks(log.rows)
+    _disambiguate_prompts(log.rows)
+    _disambiguate_providers(log)
     _number_runs(log.rows)
     _keep_chosen(log, source)
     if doubtful := sum(row["_may_have_failed"] for row in log.rows if row.get("verdict")):
         log.remarks.append(DOUBTFUL.format(count(doubtful, "fail")))
     if any("override" in row for row in log.rows):
-        log.remarks.append(OVERRIDES)
+        log.remarks.append(OVERRIDES_REMARK)
 
 
-def _name_tasks_apart(rows: list[Record]) -> None:
+def _disambiguate_tasks(rows: list[Record]) -> None:
     """A name that several tests share is a kind of task, and no id."""
     inputs = defaultdict(set)
     for row in rows:
@@ -171,7 +171,7 @@ def _name_tasks_apart(rows: list[Record]) -> None:
             row["task"] += f" ({row['_inputs']})"
 
 
-def _name_prompts_apart(rows: list[Record]) -> None:
+def _disambiguate_prompts(rows: list[Record]) -> None:
     prompts = defaultdict(set)
     for row in rows:
         prompts[row["agent"]].add(row["_prompt"])
@@ -180,7 +180,7 @@ def _name_prompts_apart(rows: list[Record]) -> None:
             row["agent"] += f" (prompt {row['_prompt']})"
 
 
-def _name_settings_apart(log: Log) -> None:
+def _disambiguate_providers(log: Log) -> None:
     """A provider that is listed twice shows only by having two columns in promptfoo's table."""
     columns = defaultdict(set)
     for row in log.rows:

@@ -9,14 +9,14 @@ from dataclasses import replace
 from judgecal.io.readings import joins, keys, shapes, sides, unlabelled
 from judgecal.io.readings.arms import with_a_row_for_each_arm
 from judgecal.io.readings.by_criterion import with_a_row_for_each_criterion, with_labels_by_row
-from judgecal.io.readings.columns import Column
+from judgecal.io.readings.columns import ColumnProfile
 from judgecal.io.readings.judges import judges_among
-from judgecal.io.readings.pairing import Pairing, pairings
-from judgecal.io.readings.reading import Reading
+from judgecal.io.readings.pairing import CriterionColumns, pair_columns
+from judgecal.io.readings.reading import ColumnMapping
 from judgecal.io.readings.shared_facts import without_shared_facts
-from judgecal.io.readings.sides import Side
-from judgecal.io.readings.wrapped import with_grades_unwrapped
-from judgecal.io.roles import Found, refuse_repeated, stated_roles, usual_columns
+from judgecal.io.readings.sides import ColumnCandidates
+from judgecal.io.readings.wrapped import extract_grades
+from judgecal.io.roles import RoleColumns, check_unique_names, stated_roles, columns_for_role
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.messages import InputError
@@ -30,14 +30,14 @@ def read_one(table: Table, source: Source) -> Table:
     table = table if source.columns else shapes.with_sides_apart(table)
     table = with_labels_by_row(table, source)
     found = stated_roles(table, source, "verdicts")
-    [table] = with_grades_unwrapped([table], [found])
+    [table] = extract_grades([table], [found])
     judge, people = sides.in_one_file(table, found)
     if len(found.get("agent", ())) > 1:  # A column of verdicts for each agent.
         paired = []
     elif "agrees" in found or "overrides" in found:
         paired = _verdicts_alone(table, found, judge)
     else:
-        paired = pairings(judge, people, has_agents=_has_agents(table, found))
+        paired = pair_columns(judge, people, has_agents=_has_agents(table, found))
         paired = paired or _without_labels(table, found, judge, people)
     found = _other_roles(table, found, paired, "verdicts")
     keys.add_key(table, found)
@@ -51,7 +51,7 @@ def read_labels_alone(table: Table, source: Source) -> Table:
     table = shapes.just_the_rows(table)
     found = stated_roles(table, source, "labels")
     people = sides.in_its_own_file(table, found, "label")
-    paired = [Pairing([], labels)] if (labels := people.likeliest) else []
+    paired = [CriterionColumns([], labels)] if (labels := people.likeliest) else []
     found = _other_roles(table, found, paired, "labels")
     keys.add_key(table, found)
     return _reading(table, found, paired, ("label",), []).long_table()
@@ -73,16 +73,16 @@ def read_two(judged: Table, labelled: Table, sources: tuple[Source, Source]) -> 
     of_labels = stated_roles(labelled, how_labelled, "labels")
     of_verdicts.pop("label", None)
     of_labels.pop("verdict", None)
-    judged, labelled = with_grades_unwrapped([judged, labelled], [of_verdicts, of_labels])
+    judged, labelled = extract_grades([judged, labelled], [of_verdicts, of_labels])
     judge = sides.in_its_own_file(judged, of_verdicts, "verdict")
     people = sides.in_its_own_file(labelled, of_labels, "label")
     judge, people = without_shared_facts(judge, people)
     if len(of_verdicts.get("agent", ())) > 1:
         labels_are_wide = len(of_labels.get("agent", ())) > 1
-        paired = [] if labels_are_wide else [Pairing([], people.likeliest)]
+        paired = [] if labels_are_wide else [CriterionColumns([], people.likeliest)]
     else:
-        paired = pairings(judge, people, has_agents=_has_agents(judged, of_verdicts))
-        paired = paired or [Pairing(judge.likeliest[:1], people.likeliest[:1])]
+        paired = pair_columns(judge, people, has_agents=_has_agents(judged, of_verdicts))
+        paired = paired or [CriterionColumns(judge.likeliest[:1], people.likeliest[:1])]
     of_verdicts = _other_roles(judged, of_verdicts, paired, "verdicts")
     of_labels = _other_roles(labelled, of_labels, paired, "labels")
     by_row = how_judged.by_row or how_labelled.by_row
@@ -96,24 +96,24 @@ def read_two(judged: Table, labelled: Table, sources: tuple[Source, Source]) -> 
     )
 
 
-def _has_agents(table: Table, found: Found) -> bool:
+def _has_agents(table: Table, found: RoleColumns) -> bool:
     """Whether several agents ran the same tasks, as in a benchmark."""
     columns = [
-        c for r in ("agent", "agent_a") for c in found.get(r) or usual_columns(r, table.columns)
+        c for r in ("agent", "agent_a") for c in found.get(r) or columns_for_role(r, table.columns)
     ]
-    task = found.get("task") or usual_columns("task", table.columns)[:1]
+    task = found.get("task") or columns_for_role("task", table.columns)[:1]
     return bool(columns) and (columns[0] == "agent" or not keys.is_unique(table, task))
 
 
-def _verdicts_alone(table: Table, found: Found, judge: Side) -> list[Pairing]:
+def _verdicts_alone(table: Table, found: RoleColumns, judge: ColumnCandidates) -> list[CriterionColumns]:
     verdicts = judges_among(judge.all, [], judge, has_agents=_has_agents(table, found))
-    return [Pairing(verdicts, [])] if verdicts else []
+    return [CriterionColumns(verdicts, [])] if verdicts else []
 
 
-def _without_labels(table: Table, found: Found, judge: Side, people: Side) -> list[Pairing]:
+def _without_labels(table: Table, found: RoleColumns, judge: ColumnCandidates, people: ColumnCandidates) -> list[CriterionColumns]:
     """No column is plainly the people's. Some may be, or may say if the judge is right."""
     if people.named and not judge.all:
-        return [Pairing([], people.named)]
+        return [CriterionColumns([], people.named)]
     notes = sides.notes_on_the_judge(table, found)
     noted = [column.key for column in notes]
     others = replace(
@@ -137,7 +137,7 @@ def _without_labels(table: Table, found: Found, judge: Side, people: Side) -> li
     return paired
 
 
-def _other_roles(table: Table, stated: Found, paired: list[Pairing], what: str) -> Found:
+def _other_roles(table: Table, stated: RoleColumns, paired: list[CriterionColumns], what: str) -> RoleColumns:
     """Every role but the key, with the columns of grades set aside."""
     found = {role: columns for role, columns in stated.items() if role not in GRADE_ROLES}
     found = {r: cs if r in ("task", "agent") else cs[:1] for r, cs in found.items()}
@@ -148,10 +148,10 @@ def _other_roles(table: Table, stated: Found, paired: list[Pairing], what: str) 
 
 
 def _reading(
-    table: Table, found: Found, paired: list[Pairing], held: tuple[str, ...], named: list[Column]
-) -> Reading:
+    table: Table, found: RoleColumns, paired: list[CriterionColumns], held: tuple[str, ...], named: list[ColumnProfile]
+) -> ColumnMapping:
     graded = found.pop(keys.GRADED)
     taken = {*graded, *(column for columns in found.values() for column in columns)}
-    refuse_repeated(table, taken - set(found.get("explanation", [])))
+    check_unique_names(table, taken - set(found.get("explanation", [])))
     unused = tuple(column for column in named if column.key not in taken)
-    return Reading(table, found, paired, held, unused)
+    return ColumnMapping(table, found, paired, held, unused)

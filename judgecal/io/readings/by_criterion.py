@@ -7,21 +7,21 @@ from typing import Any
 import pandas as pd
 
 from judgecal.io import hints
-from judgecal.io.readings.columns import NO_TOPIC, Column
-from judgecal.io.readings.questions import names
-from judgecal.io.roles import free_columns, with_notice
+from judgecal.io.readings.columns import GENERIC_WORDS, ColumnProfile
+from judgecal.io.readings.questions import column_listing
+from judgecal.io.roles import unassigned_columns, with_columns_notice
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 
-Matched = dict[str, list[Column]]
+Matched = dict[str, list[ColumnProfile]]
 
 
-def is_about(column: str, criterion: str) -> bool:
+def names_criterion(column: str, criterion: str) -> bool:
     """Whether a column's name holds all that a criterion's name says."""
-    words = hints.words_of(criterion)
-    topic = [word for word in words if word not in NO_TOPIC] or words
+    words = hints.name_words(criterion)
+    topic = [word for word in words if word not in GENERIC_WORDS] or words
     return bool(topic) and set(map(hints.stem, topic)) <= set(
-        map(hints.stem, hints.words_of(column))
+        map(hints.stem, hints.name_words(column))
     )
 
 
@@ -49,16 +49,16 @@ def with_a_row_for_each_criterion(labelled: Table, judged: Table, source: Source
     return _long(labelled, matched, frames) if frames else labelled
 
 
-def _graded(table: Table) -> list[Column]:
-    columns = (Column(table, key) for key in free_columns(table, {}) if key not in hints.KNOWN)
+def _graded(table: Table) -> list[ColumnProfile]:
+    columns = (ColumnProfile(table, key) for key in unassigned_columns(table, {}) if key not in hints.KNOWN_NAMES)
     return [column for column in columns if not column.is_metadata and column.kind]
 
 
-def _matched(criteria: list[str], columns: Iterable[Column]) -> Matched:
+def _matched(criteria: list[str], columns: Iterable[ColumnProfile]) -> Matched:
     """Each criterion's columns. One that fits two goes with the longer name."""
     matched: Matched = {name: [] for name in criteria}
     for column in columns:
-        if fitting := [name for name in criteria if is_about(column.name, name)]:
+        if fitting := [name for name in criteria if names_criterion(column.name, name)]:
             matched[max(fitting, key=len)].append(column)
     return matched
 
@@ -77,5 +77,5 @@ def _long(table: Table, matched: Matched, frames: dict[str, pd.DataFrame]) -> Ta
     long = replace(
         table, frame=frame, original_names={key: table.original_names.get(key, key) for key in frame.columns}
     )
-    pairs = (f"{name} against {names(columns)}" for name, columns in matched.items() if columns)
-    return with_notice(long, [f"the people's columns go by criterion: {'; '.join(pairs)}"])
+    pairs = (f"{name} against {column_listing(columns)}" for name, columns in matched.items() if columns)
+    return with_columns_notice(long, [f"the people's columns go by criterion: {'; '.join(pairs)}"])

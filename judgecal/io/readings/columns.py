@@ -15,7 +15,7 @@ MOSTLY = 0.7
 MOST_STEPS = 11
 USUAL_TOPS = (1, 5, 10)
 SIDE_WORDS = hints.PEOPLE | hints.JUDGES | hints.CONSENSUS
-NO_TOPIC = SIDE_WORDS | hints.GRADES | hints.FILLERS
+GENERIC_WORDS = SIDE_WORDS | hints.GRADES | hints.FILLERS
 SIDES = {"a", "b", "tie"}
 SAME_GRADE = (
     dict.fromkeys(words.PASSES, "1")
@@ -27,7 +27,7 @@ SAME_GRADE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ColumnProfile:
     """One column, under its `key` in the table. Its cells are looked at only when needed."""
 
     table: Table
@@ -41,7 +41,7 @@ class Column:
     @cached_property
     def words(self) -> tuple[str, ...]:
         """The words of its name."""
-        return hints.words_of(self.name)
+        return hints.name_words(self.name)
 
     def has_word(self, some: frozenset[str]) -> bool:
         """Whether its name has one of these words."""
@@ -55,7 +55,7 @@ class Column:
     def named_for_people(self) -> bool:
         """Whether its name points to people. A model too may be called a rater or a reviewer."""
         if self._names_a_machine:
-            return self.has_word(hints.PEOPLE - hints.ANNOTATORS - hints.OWNERS - {"annotation"})
+            return self.has_word(hints.PEOPLE - hints.ANNOTATORS - hints.POSSESSIVES - {"annotation"})
         return self.has_word(hints.PEOPLE)
 
     @property
@@ -69,7 +69,7 @@ class Column:
         own = self.words
         if len(own) > 1 and own[-1] in hints.REPLIES and own[-2] in hints.GRADES:
             own = own[:-1]
-        return tuple(word for word in own if word not in NO_TOPIC)
+        return tuple(word for word in own if word not in GENERIC_WORDS)
 
     @cached_property
     def topic(self) -> frozenset[str]:
@@ -92,7 +92,7 @@ class Column:
         last = self.words[-1] if self.words else "id"
         if last == "length":  # A count of characters, or a criterion.
             return self.kind != "words" and len(self.counts) > MOST_STEPS
-        return last in hints.ASIDES or (last == "model" and len(self.words) > 1)
+        return last in hints.NON_GRADES or (last == "model" and len(self.words) > 1)
 
     @cached_property
     def grades(self) -> list[str]:
@@ -121,10 +121,10 @@ class Column:
         """`binary`, `number` or `words`; `empty`; or '' for prose. A few strays do not count."""
         if not self.counts:
             return "empty"
-        numbers = {grade for grade in self.counts if not np.isnan(words.as_number(grade))}
+        numbers = {grade for grade in self.counts if not np.isnan(words.parse_number(grade))}
         if self._share(numbers) >= MOSTLY:
             return "binary" if numbers <= {"0", "1"} else "number"
-        short = all(len(grade) <= words.LONGEST_CATEGORY for grade in self.counts)
+        short = all(len(grade) <= words.MAX_CATEGORY_LENGTH for grade in self.counts)
         recur = len(self.counts) < self.counts.total() or len(self.counts) < 4
         return "words" if short and recur and len(self.counts) <= words.MAX_CATEGORIES else ""
 
@@ -164,10 +164,10 @@ class Column:
     @cached_property
     def _top(self) -> int:
         """Which of the usual scales its numbers reach."""
-        highest = np.nanmax([words.as_number(grade) for grade in self.counts])
+        highest = np.nanmax([words.parse_number(grade) for grade in self.counts])
         return int(np.searchsorted(USUAL_TOPS, highest))
 
-    def has_same_values(self, other: "Column") -> bool:
+    def has_same_values(self, other: "ColumnProfile") -> bool:
         """Whether the two draw on the same values."""
         if self.kind == other.kind == "number":
             return self._top == other._top
@@ -180,7 +180,7 @@ class Column:
         shares = self._share(shared), other._share(shared)
         return min(shares) >= 1 - MOSTLY or (max(shares) == 1 and self.kind == other.kind)
 
-    def mostly_equals(self, other: "Column") -> bool:
+    def mostly_equals(self, other: "ColumnProfile") -> bool:
         """Whether it gives the same score on most rows, of three or more, as no mere fact would."""
         if min(len(self.counts), len(other.counts)) < 3:
             return False
@@ -188,7 +188,7 @@ class Column:
         same = [ours == theirs for ours, theirs in rows if ours and theirs]
         return 2 * sum(same) > len(same)
 
-    def is_equality_flag(self, others: list["Column"]) -> bool:
+    def is_equality_flag(self, others: list["ColumnProfile"]) -> bool:
         """Whether it just says, on every row, if two of the other columns are equal."""
         if not self.has_word(hints.AGREES | hints.CHECKS) or self.kind != "binary":
             return False
@@ -205,8 +205,8 @@ class Column:
 
 
 def _grade(text: str) -> str:
-    text = words.bare(text).lower()
-    if text in words.EMPTY or words.gives_no_grade(text):
+    text = words.strip_markup(text).lower()
+    if text in words.EMPTY or words.is_non_grade(text):
         return ""
-    number = words.as_number(text)
+    number = words.parse_number(text)
     return SAME_GRADE.get(text, text) if np.isnan(number) else f"{number:g}"

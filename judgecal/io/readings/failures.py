@@ -3,17 +3,17 @@
 import numpy as np
 
 from judgecal.io import hints
-from judgecal.io.readings.columns import Column
-from judgecal.io.roles import free_columns
+from judgecal.io.readings.columns import ColumnProfile
+from judgecal.io.roles import unassigned_columns
 from judgecal.io.table import Table
 from judgecal.io.words import FAILED_CALL
 from judgecal.stats.arrays import Bools
 
 
-def failed_calls(table: Table) -> Bools:
+def failed_call_rows(table: Table) -> Bools:
     """The rows on which the judge's reasons, or its column of errors, hold only an error."""
     failed = np.zeros(len(table), bool)
-    for column in (Column(table, key) for key in free_columns(table, {})):
+    for column in (ColumnProfile(table, key) for key in unassigned_columns(table, {})):
         holds_errors = column.named_for_judge and column.words[-1] == "error"
         if not column.named_for_people and (holds_errors or column.has_word(hints.EXPLANATIONS)):
             coded = table.coded(column.key)

@@ -9,7 +9,7 @@ from judgecal.io.readings.keys import (
     n_distinct,
     telling_apart,
 )
-from judgecal.io.roles import Found, free_columns, which
+from judgecal.io.roles import RoleColumns, unassigned_columns, ambiguous_roles
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError
 
@@ -17,7 +17,7 @@ ROW_COUNTER = re.compile(r"column \d+|unnamed: \d+|row|index|#")
 """What a spreadsheet or pandas adds. It numbers each file's rows, and so is no id."""
 
 
-def add_join(tables: tuple[Table, Table], founds: tuple[Found, Found], *, by_row: bool) -> None:
+def add_join(tables: tuple[Table, Table], founds: tuple[RoleColumns, RoleColumns], *, by_row: bool) -> None:
     """Find the columns on which labels meet verdicts."""
     (judged, labelled), (of_verdicts, of_labels) = tables, founds
     if by_row:
@@ -39,7 +39,7 @@ def add_join(tables: tuple[Table, Table], founds: tuple[Found, Found], *, by_row
                 found.setdefault("task", (same or ids)[:1])
         return
     shared = [
-        c for c in free_columns(judged, of_verdicts) if c in free_columns(labelled, of_labels)
+        c for c in unassigned_columns(judged, of_verdicts) if c in unassigned_columns(labelled, of_labels)
     ]
     shared = [column for column in shared if not ROW_COUNTER.fullmatch(column)]
     key = _shared_key(judged, of_verdicts, [c for c in ours if c in theirs and c in shared], shared)
@@ -61,7 +61,7 @@ def add_join(tables: tuple[Table, Table], founds: tuple[Found, Found], *, by_row
         raise AmbiguousError(f"{message} They may hold the same rows in order.", [{"by_row": True}])
 
 
-def _shared_key(table: Table, found: Found, ids: list[str], shared: list[str]) -> list[str]:
+def _shared_key(table: Table, found: RoleColumns, ids: list[str], shared: list[str]) -> list[str]:
     """The fewest shared columns, ids first, that tell the verdicts' rows apart."""
     apart = telling_apart(found)
     for column in ids:
@@ -92,10 +92,10 @@ def _check_against_texts(judged: Table, labelled: Table, key: str, shared: list[
         same_ids = [ours[text] == theirs[text] for text in ours.keys() & theirs.keys()]
         if 2 * len(same_ids) > len(theirs) and 2 * sum(same_ids) < len(same_ids):
             doubt = f"do not match the same rows of {labelled.name}"
-            raise which(judged, doubt, [{"task": [column]}, {"task": [key]}])
+            raise ambiguous_roles(judged, doubt, [{"task": [column]}, {"task": [key]}])
 
 
-def _holding(ids: set[str], table: Table, found: Found) -> list[str]:
+def _holding(ids: set[str], table: Table, found: RoleColumns) -> list[str]:
     """The columns that hold mostly these ids, whatever they are called."""
-    columns = [c for c in free_columns(table, found) if not ROW_COUNTER.fullmatch(c)]
+    columns = [c for c in unassigned_columns(table, found) if not ROW_COUNTER.fullmatch(c)]
     return [c for c in columns if 2 * len(ids.intersection(table.coded(c).names)) > len(table)]

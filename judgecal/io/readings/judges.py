@@ -1,17 +1,17 @@
 """Of several columns that could be set against the same labels, which are judges' verdicts."""
 
 from judgecal.io import hints
-from judgecal.io.readings.columns import Column
-from judgecal.io.readings.questions import Choice, ask, names
-from judgecal.io.readings.sides import Side
+from judgecal.io.readings.columns import ColumnProfile
+from judgecal.io.readings.questions import RoleChoice, ambiguous_columns, column_listing
+from judgecal.io.readings.sides import ColumnCandidates
 from judgecal.messages import InputError
 
 MOST_TO_OFFER = 6
 
 
 def judges_among(
-    columns: list[Column], labels: list[Column], side: Side, *, has_agents: bool
-) -> list[Column]:
+    columns: list[ColumnProfile], labels: list[ColumnProfile], side: ColumnCandidates, *, has_agents: bool
+) -> list[ColumnProfile]:
     """The columns that are judges of one thing, which may be none. `labels` may be none too."""
     if side.stated:
         return columns
@@ -32,28 +32,28 @@ def judges_among(
 
     if len(chosen) > MOST_TO_OFFER and not labels:
         raise InputError(
-            f"{chosen[0].table.name}: it is not clear which of {names(chosen)} hold verdicts. Name "
+            f"{chosen[0].table.name}: it is not clear which of {column_listing(chosen)} hold verdicts. Name "
             "each with `source(columns={'verdict': 'NAME'})`, and any labels likewise."
         )
     choices = [_choice([column], labels) for column in chosen]
     if alike:
         choices.append(_choice(chosen, labels))
     if alike and not (labels or named or has_agents):
-        others: list[Choice] = [{"agent": chosen}, {"label": chosen}]
-        raise ask(f"{names(chosen)} could be judges, agents or people", [*choices, *others])
-    raise ask(f"{names(chosen)} could be several judges, or grade different things", choices)
+        others: list[RoleChoice] = [{"agent": chosen}, {"label": chosen}]
+        raise ambiguous_columns(f"{column_listing(chosen)} could be judges, agents or people", [*choices, *others])
+    raise ambiguous_columns(f"{column_listing(chosen)} could be several judges, or grade different things", choices)
 
 
-def _choice(verdicts: list[Column], labels: list[Column]) -> Choice:
+def _choice(verdicts: list[ColumnProfile], labels: list[ColumnProfile]) -> RoleChoice:
     return {"verdict": verdicts} | ({"label": labels} if labels else {})
 
 
-def _likeliest_unnamed(columns: list[Column], labels: list[Column], side: Side) -> list[Column]:
+def _likeliest_unnamed(columns: list[ColumnProfile], labels: list[ColumnProfile], side: ColumnCandidates) -> list[ColumnProfile]:
     """Those named as grades, or that spell them out. True and false may be any fact, so ask."""
     settled = [c for c in columns if c.has_word(hints.CONSENSUS) and "label" in c.words]
     if labels and settled == columns and not side.in_its_own_file:
-        doubt = f"{names(settled)} may hold verdicts, or the labels that people settled on"
-        raise ask(doubt, [_choice([column], labels) for column in settled])
+        doubt = f"{column_listing(settled)} may hold verdicts, or the labels that people settled on"
+        raise ambiguous_columns(doubt, [_choice([column], labels) for column in settled])
     as_grades = [column for column in columns if column.has_generic_name]
     varied = [column for column in as_grades if len(column.counts) > 1 or not labels]
     spelled = [c for c in columns if c.has_grade_words and (labels or c.kind != "words")]
@@ -62,27 +62,27 @@ def _likeliest_unnamed(columns: list[Column], labels: list[Column], side: Side) 
     if found := varied or spelled or versions or as_grades or only_one:
         return found
     if flags := [column for column in columns if labels or column.kind == "binary"]:
-        doubt = f"{names(flags)} may hold verdicts, or other facts"
-        raise ask(doubt, [_choice([column], labels) for column in flags])
+        doubt = f"{column_listing(flags)} may hold verdicts, or other facts"
+        raise ambiguous_columns(doubt, [_choice([column], labels) for column in flags])
     return []
 
 
 def _ask_if_predictions_have_rivals(
-    named: list[Column], columns: list[Column], labels: list[Column]
+    named: list[ColumnProfile], columns: list[ColumnProfile], labels: list[ColumnProfile]
 ) -> None:
     """Beside `human_label`, `stored_label` may be the judge's as well as `run_pred`."""
     wanted = _grade_words(labels)
     rivals = [c for c in columns if c.has_word(wanted) and c.topic and c not in named]
     if named and rivals and all(c.has_word(hints.PREDICTIONS) and not c.has_word(wanted) for c in named):
         choices = [_choice([column], labels) for column in rivals + named]
-        raise ask(f"{names(rivals + named)} could each be the judge's", choices)
+        raise ambiguous_columns(f"{column_listing(rivals + named)} could each be the judge's", choices)
 
 
-def _grade_words(columns: list[Column]) -> frozenset[str]:
+def _grade_words(columns: list[ColumnProfile]) -> frozenset[str]:
     return hints.GRADES.intersection(word for column in columns for word in column.words)
 
 
-def _of_one_sort(verdicts: list[Column], labels: list[Column]) -> list[Column]:
+def _of_one_sort(verdicts: list[ColumnProfile], labels: list[ColumnProfile]) -> list[ColumnProfile]:
     """Of `judge_label` and `judge_correct`, the one that is named as the people's column is."""
     verdicts = [c for c in verdicts if not c.has_word(hints.AVERAGES)] or verdicts
     if not labels:

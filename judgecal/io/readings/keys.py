@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from judgecal.io import hints
-from judgecal.io.readings.columns import Column
-from judgecal.io.roles import Found, add_usual, free_columns, usual_columns, which
+from judgecal.io.readings.columns import ColumnProfile
+from judgecal.io.roles import RoleColumns, assign_by_alias, unassigned_columns, columns_for_role, ambiguous_roles
 from judgecal.io.table import Table
 
 APART = (
@@ -30,38 +30,38 @@ def n_distinct(table: Table, columns: list[str]) -> int:
     return len(codes) - int(codes.duplicated().sum())
 
 
-def telling_apart(found: Found) -> list[str]:
+def telling_apart(found: RoleColumns) -> list[str]:
     """The columns in which the rows of one task differ."""
     return [column for role in APART for column in found.get(role, [])]
 
 
-def id_columns(table: Table, found: Found) -> list[str]:
+def id_columns(table: Table, found: RoleColumns) -> list[str]:
     """The filled columns that are named as ids, the likeliest first."""
-    free = free_columns(table, found)
-    usual = [key for tier in hints.USUAL["task"].split(";") for key in free if key in tier.split()]
-    named = [key for key in free if hints.names_an_id(Column(table, key).name)]
+    free = unassigned_columns(table, found)
+    usual = [key for tier in hints.ALIASES["task"].split(";") for key in free if key in tier.split()]
+    named = [key for key in free if hints.is_id_name(ColumnProfile(table, key).name)]
     own = ["task"] if "task" in free else []
     ids = dict.fromkeys(own + usual + named)
     return [key for key in ids if key in ("task", *usual) or not table.coded(key).blank.any()]
 
 
-def add_who(table: Table, found: Found, what: str) -> None:
+def add_who(table: Table, found: RoleColumns, what: str) -> None:
     """Find the columns that name the agent, the run, the judge and the annotator."""
-    add_usual(table, found, ("agent_a", "agent_b", "agent", "run"))
+    assign_by_alias(table, found, ("agent_a", "agent_b", "agent", "run"))
     if what == "verdicts":
-        add_usual(table, found, ("judge", "explanation"))
-    add_usual(table, found, ("annotator",))
+        assign_by_alias(table, found, ("judge", "explanation"))
+    assign_by_alias(table, found, ("annotator",))
     if "criterion" in table:
-        add_usual(table, found, ("criterion",))
+        assign_by_alias(table, found, ("criterion",))
     for role in ("order", "repeat"):
-        if role in free_columns(table, found):
+        if role in unassigned_columns(table, found):
             found.setdefault(role, [role])
     may_name_people = what == "labels" and "fingerprint" not in table
-    if may_name_people and "annotator" not in found and "judge" in free_columns(table, found):
+    if may_name_people and "annotator" not in found and "judge" in unassigned_columns(table, found):
         found["annotator"] = ["judge"]
 
 
-def add_key(table: Table, found: Found) -> None:
+def add_key(table: Table, found: RoleColumns) -> None:
     """Find the key of a table that needs no joining. With none, each row stands alone."""
     ids = id_columns(table, found) or _unique_prompts(table, found)
     if "task" in found or not ids:
@@ -79,43 +79,43 @@ def add_key(table: Table, found: Found) -> None:
             if shared and ids.index(shared) < ids.index(key):
                 _add_cluster(table, found, shared)
             return
-    others = [*free_columns(table, found), *telling_apart(found)]
+    others = [*unassigned_columns(table, found), *telling_apart(found)]
     if n_distinct(table, others) > n_distinct(table, [ids[0], *telling_apart(found)]):
         _add_cluster(table, found, ids[0])
     else:  # Rows with one id differ in nothing else, so they are repeats or they clash.
         found["task"] = ids[:1]
 
 
-def _unique_prompts(table: Table, found: Found) -> list[str]:
+def _unique_prompts(table: Table, found: RoleColumns) -> list[str]:
     """A question that is asked once serves as an id, and unlike a row's number survives a sort."""
-    prompts = usual_columns("prompt", free_columns(table, found))[:1]
+    prompts = columns_for_role("prompt", unassigned_columns(table, found))[:1]
     filled = [column for column in prompts if not table.coded(column).blank.any()]
     return [column for column in filled if is_unique(table, [column, *telling_apart(found)])]
 
 
-def criterion_columns(table: Table, found: Found) -> list[str]:
+def criterion_columns(table: Table, found: RoleColumns) -> list[str]:
     """The columns that may name each row's criterion."""
-    columns = [] if "criterion" in found else usual_columns("criterion", free_columns(table, found))
-    return [key for key in columns if Column(table, key).kind == "words"]
+    columns = [] if "criterion" in found else columns_for_role("criterion", unassigned_columns(table, found))
+    return [key for key in columns if ColumnProfile(table, key).kind == "words"]
 
 
-def _add_cluster(table: Table, found: Found, column: str) -> None:
+def _add_cluster(table: Table, found: RoleColumns, column: str) -> None:
     """Rows that share an id are not independent. One id throughout is a name for the file."""
     several = len(table.coded(column).names) > 1 and not table.coded(column).blank.any()
     if several and "cluster" not in table and "cluster" not in found:
         found["cluster"] = [column]
 
 
-def check_agents_are_not_judges(table: Table, found: Found, label: str) -> None:
+def check_agents_are_not_judges(table: Table, found: RoleColumns, label: str) -> None:
     """Under a column such as `model`, people would not label all agents alike on every task."""
     agent, task = found.get("agent", []), found.get("task") or found.get("cluster")
     if agent[:1] not in (["model"], ["model_name"]) or not task or "judge" in found:
         return
     item = [*task, *found.get("criterion", []), *found.get("annotator", [])]
     n_items, n_with_agent = n_distinct(table, item), n_distinct(table, [*item, *agent])
-    counts = Column(table, label).counts
+    counts = ColumnProfile(table, label).counts
     varied = len(counts) > 1 and min(counts.values()) > 1
     enough = min(n_items, n_with_agent - n_items) >= FEWEST_TO_TELL
     if varied and enough and n_distinct(table, [*item, label]) == n_items:
         doubt = "could name judges, as it never changes the label, or what was judged"
-        raise which(table, doubt, [{"judge": agent}, {"agent": agent}])
+        raise ambiguous_roles(table, doubt, [{"judge": agent}, {"agent": agent}])

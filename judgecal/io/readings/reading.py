@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from judgecal.io import hints
-from judgecal.io.readings.columns import Column
-from judgecal.io.readings.failures import failed_calls
-from judgecal.io.readings.pairing import Pairing
-from judgecal.io.readings.questions import names
-from judgecal.io.roles import Found, renamed, roles_in_words, with_notice
+from judgecal.io.readings.columns import ColumnProfile
+from judgecal.io.readings.failures import failed_call_rows
+from judgecal.io.readings.pairing import CriterionColumns
+from judgecal.io.readings.questions import column_listing
+from judgecal.io.roles import RoleColumns, rename_columns, describe_roles, with_columns_notice
 from judgecal.io.table import Table
 from judgecal.io.words import SKIP
 from judgecal.messages import InputError, count, listing, quoted
 from judgecal.stats.arrays import Bools
 
-WIDE = "Wide "
+WIDE_PREFIX = "Wide "
 """Before the name of a column that was made long. Users' are in lower case, so none clashes."""
 MOST_SHOWN = 6
 YES_IS_A_PASS = "a yes counts as a pass, unless `value` says otherwise"
@@ -27,14 +27,14 @@ YES_IS_A_PASS = "a yes counts as a pass, unless `value` says otherwise"
 
 
 @dataclass(frozen=True)
-class Reading:
+class ColumnMapping:
     """`found` holds every role but the grades, of which the table holds these `sides`."""
 
     table: Table
-    found: Found
-    pairings: list[Pairing]
+    found: RoleColumns
+    pairings: list[CriterionColumns]
     sides: tuple[str, ...]
-    unused: tuple[Column, ...] = ()
+    unused: tuple[ColumnProfile, ...] = ()
 
     def long_table(self) -> Table:
         """The table with a row for each verdict and label, and its columns named by role."""
@@ -46,19 +46,19 @@ class Reading:
             [only], wide = self.pairings, []
             single |= {c.key: side for side in self.sides for c in _of(only, side)}
         added = self._added_columns()
-        if "length" in table and "length" not in single and Column(table, "length").kind == "words":
+        if "length" in table and "length" not in single and ColumnProfile(table, "length").kind == "words":
             single["length"] = "length (as in the file)"
-        long = renamed(table, single | {key: WIDE + key for key in wide})
-        long = renamed(long, {role: f"{role} (as in the file)" for role in added if role in long})
+        long = rename_columns(table, single | {key: WIDE_PREFIX + key for key in wide})
+        long = rename_columns(long, {role: f"{role} (as in the file)" for role in added if role in long})
         frame = long.frame.assign(**added) if added else long.frame
         if wide:
             frame = pd.concat(list(self._parts(frame)))
         if wide or added:
             long = replace(long, frame=frame, has_positional_ids="task" not in found)
-        return with_notice(long, self._in_words())
+        return with_columns_notice(long, self._in_words())
 
     @property
-    def _faults(self) -> list[Column]:
+    def _faults(self) -> list[ColumnProfile]:
         """The columns in which true is bad, set against one in which it is not."""
         faults = []
         for pairing in self.pairings:
@@ -85,7 +85,7 @@ class Reading:
         """With several verdicts on a row, an error beside them could be any one's."""
         one_verdict = "verdict" in self.sides and [len(p.verdicts) for p in self.pairings] == [1]
         if one_verdict and "unscored" not in self.table:
-            return failed_calls(self.table)
+            return failed_call_rows(self.table)
         return np.zeros(1, bool)
 
     @property
@@ -111,7 +111,7 @@ class Reading:
 
     def _labels_from_agreement(self) -> list[str]:
         """The verdict where people agree with it, and the only other one where they do not."""
-        agrees, [verdict] = Column(self.table, self.found["agrees"][0]), self.pairings[0].verdicts
+        agrees, [verdict] = ColumnProfile(self.table, self.found["agrees"][0]), self.pairings[0].verdicts
         given = self.table.coded(verdict.key)
         spelled = dict(zip(verdict.grades, given.names, strict=True))
         two = ["0", "1"] if verdict.kind == "binary" else list(verdict.counts)
@@ -138,7 +138,7 @@ class Reading:
         """For each criterion, a copy of the rows for each judge and each person."""
 
         def cells(column: str) -> "pd.Series[str]":
-            return frame[WIDE + column].astype(object)
+            return frame[WIDE_PREFIX + column].astype(object)
 
         if len(agents := self.found.get("agent", [])) > 1:
             spelled = self.table.original_names
@@ -163,10 +163,10 @@ class Reading:
             return short
         return [pairing.labels[0].name for pairing in self.pairings]
 
-    def _who(self, pairing: Pairing, columns: list[Column]) -> list[str]:
+    def _who(self, pairing: CriterionColumns, columns: list[ColumnProfile]) -> list[str]:
         """Who graded each column: its name, less the criterion's if there are several."""
         own = [
-            hints.joined(word for word in c.words if word not in pairing.topic | hints.GRADES)
+            hints.join_words(word for word in c.words if word not in pairing.topic | hints.GRADES)
             for c in columns
         ]
         if len(self.pairings) > 1 and len(set(own)) == len(own):
@@ -176,7 +176,7 @@ class Reading:
     def _grades_in_words(self) -> list[str]:
         whose = {"verdict": "the judge's", "label": "the people's"}
         if len(self.pairings) > 1:
-            each = [" against ".join(names(_of(p, s)) for s in self.sides) for p in self.pairings]
+            each = [" against ".join(column_listing(_of(p, s)) for s in self.sides) for p in self.pairings]
             more = f"; and {len(each) - MOST_SHOWN} more" if len(each) > MOST_SHOWN else ""
             sides = " against ".join(whose[side] for side in self.sides)
             return [
@@ -199,7 +199,7 @@ class Reading:
         if n_failed := int(self._failed_calls.sum()):
             clauses.append(f"the judge's call failed on {count(n_failed, 'row')}")
         if self._faults:
-            clauses.append(f"a yes in {names(self._faults)} is a fail")
+            clauses.append(f"a yes in {column_listing(self._faults)} is a fail")
         elif any(column.true_is_bad for each in self.pairings for column in each.verdicts):
             clauses.append(YES_IS_A_PASS)
         if found.get("task") != ["task"]:
@@ -208,15 +208,15 @@ class Reading:
         if found.get("cluster", ["cluster"]) != ["cluster"]:
             [shared] = self.table.original_names_of(found.pop("cluster"))
             clauses.append(f"those with one {quoted(shared)} are not taken as independent")
-        clauses += roles_in_words(self.table, found)
+        clauses += describe_roles(self.table, found)
         if self.unused and clauses:
-            clauses.append(f"not used: {names(list(self.unused))}")
+            clauses.append(f"not used: {column_listing(list(self.unused))}")
         return clauses
 
 
-def _of(pairing: Pairing, side: str) -> list[Column]:
+def _of(pairing: CriterionColumns, side: str) -> list[ColumnProfile]:
     return pairing.verdicts if side == "verdict" else pairing.labels
 
 
-def _are(columns: list[Column]) -> str:
-    return f"{'columns are' if len(columns) > 1 else 'column is'} {names(columns)}"
+def _are(columns: list[ColumnProfile]) -> str:
+    return f"{'columns are' if len(columns) > 1 else 'column is'} {column_listing(columns)}"

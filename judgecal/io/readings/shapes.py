@@ -8,7 +8,7 @@ import numpy as np
 
 from judgecal.io import hints
 from judgecal.io.families import family_of
-from judgecal.io.readings.columns import Column
+from judgecal.io.readings.columns import ColumnProfile
 from judgecal.io.table import Table
 from judgecal.messages import count, quoted
 
@@ -31,7 +31,7 @@ def _without_comments(table: Table) -> Table:
     marked = [code for code in with_a_hash if COMMENT.fullmatch(first.names[code])]
     if not marked:
         return table
-    columns = [Column(table, key) for key in table.columns[1:]]
+    columns = [ColumnProfile(table, key) for key in table.columns[1:]]
     graded = [c for c in columns if c.has_word(hints.GRADES) or c.named_for_people or c.named_for_judge]
     comments = np.isin(first.codes, marked)
     for column in graded or columns:
@@ -56,11 +56,11 @@ def _without_summary_row(table: Table) -> Table:
 
 def with_sides_apart(table: Table) -> Table:
     """One column of grades, with another that says on each row if a judge or a person gave it."""
-    columns = [Column(table, key) for key in table.columns]
+    columns = [ColumnProfile(table, key) for key in table.columns]
     graded = [column for column in columns if column.has_generic_name]
     if len(graded) != 1 or ("task" in table and "label" in table):
         return table
-    for who in (column for column in columns if column.has_word(hints.WHO_GRADED)):
+    for who in (column for column in columns if column.has_word(hints.GRADER_KINDS)):
         coded = table.coded(who.key)
         by_people = np.array([_is_a_person(name) for name in coded.names[:MOST_GRADERS]])
         if len(coded.names) > MOST_GRADERS or by_people.all() or not by_people.any():
@@ -71,14 +71,14 @@ def with_sides_apart(table: Table) -> Table:
 
 
 def _is_a_person(name: str) -> bool:
-    return not hints.PEOPLE.isdisjoint(hints.words_of(name)) and not _is_a_judge(name)
+    return not hints.PEOPLE.isdisjoint(hints.name_words(name)) and not _is_a_judge(name)
 
 
 def _is_a_judge(name: str) -> bool:
-    return not hints.JUDGES.isdisjoint(hints.words_of(name)) or bool(family_of(name))
+    return not hints.JUDGES.isdisjoint(hints.name_words(name)) or bool(family_of(name))
 
 
-def _split(table: Table, grade: Column, who: Column, by_people: np.ndarray) -> Table:
+def _split(table: Table, grade: ColumnProfile, who: ColumnProfile, by_people: np.ndarray) -> Table:
     grades, names = (table.frame[column.key].astype(object) for column in (grade, who))
     frame = table.frame.drop(columns=[grade.key, who.key]).assign(
         verdict=grades.mask(by_people),

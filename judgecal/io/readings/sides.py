@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from judgecal.io import hints
-from judgecal.io.readings.columns import Column
-from judgecal.io.readings.questions import ask, names
-from judgecal.io.roles import Found, free_columns
+from judgecal.io.readings.columns import ColumnProfile
+from judgecal.io.readings.questions import ambiguous_columns, column_listing
+from judgecal.io.roles import RoleColumns, unassigned_columns
 from judgecal.io.sources import ROLES
 from judgecal.io.table import Table
 
@@ -15,7 +15,7 @@ MAY_HOLD_GRADES = ("verdict", "label", "judge", "annotator", "agrees", "override
 
 
 @dataclass(frozen=True)
-class Side:
+class ColumnCandidates:
     """The candidates for one side. The user `stated` them, or their names or file suggest them.
 
     Attributes:
@@ -23,43 +23,43 @@ class Side:
         spare: Such columns that could be the people's, if none is named so.
     """
 
-    named: list[Column]
-    unnamed: list[Column]
+    named: list[ColumnProfile]
+    unnamed: list[ColumnProfile]
     stated: bool = False
     in_its_own_file: bool = False
-    spare: list[Column] = field(default_factory=list)
+    spare: list[ColumnProfile] = field(default_factory=list)
 
     @property
-    def likeliest(self) -> list[Column]:
+    def likeliest(self) -> list[ColumnProfile]:
         """The columns named for this side, or else those named just as grades, or else all."""
         return self.named or [c for c in self.unnamed if c.has_generic_name] or self.unnamed
 
     @property
-    def all(self) -> list[Column]:
+    def all(self) -> list[ColumnProfile]:
         """Both sorts."""
         return self.named + self.unnamed
 
 
-def candidates(table: Table, found: Found) -> list[Column]:
+def candidates(table: Table, found: RoleColumns) -> list[ColumnProfile]:
     """The columns that nothing rules out, by their names alone."""
-    keys = free_columns(table, found)
-    roles = {*ROLES, *" ".join(hints.USUAL_IDS.values()).replace(";", "").split()}
-    columns = [Column(table, key) for key in keys if key not in roles or key in MAY_HOLD_GRADES]
-    if "length" in keys and Column(table, "length").kind == "words":
-        columns.append(Column(table, "length"))
+    keys = unassigned_columns(table, found)
+    roles = {*ROLES, *" ".join(hints.ID_ALIASES.values()).replace(";", "").split()}
+    columns = [ColumnProfile(table, key) for key in keys if key not in roles or key in MAY_HOLD_GRADES]
+    if "length" in keys and ColumnProfile(table, "length").kind == "words":
+        columns.append(ColumnProfile(table, "length"))
     return [column for column in columns if not column.is_metadata]
 
 
-def holding_grades(columns: list[Column]) -> list[Column]:
+def holding_grades(columns: list[ColumnProfile]) -> list[ColumnProfile]:
     """Those whose cells are grades: no prose, no names, and no mere comparison of two others."""
     graded = [column for column in columns if column.kind]
     graded = [c for c in graded if not _holds_names(c, graded)]
     return [c for c in graded if not c.is_equality_flag(graded)]
 
 
-def _holds_names(column: Column, others: list[Column]) -> bool:
+def _holds_names(column: ColumnProfile, others: list[ColumnProfile]) -> bool:
     """A column called just `judge` or `rater` says who graded, unless its cells are grades."""
-    says_who = " ".join(hints.USUAL_OTHERS[role] for role in ("judge", "annotator")).split()
+    says_who = " ".join(hints.OTHER_ALIASES[role] for role in ("judge", "annotator")).split()
     if column.key not in ("judge", "annotator", *says_who):
         return False
     side = "verdict" if column.named_for_judge else "label"
@@ -72,23 +72,23 @@ def _holds_names(column: Column, others: list[Column]) -> bool:
     return column.kind == "empty" or (column.kind == "words" and not like_another)
 
 
-def _one_side(first: Column, second: Column) -> bool:
+def _one_side(first: ColumnProfile, second: ColumnProfile) -> bool:
     return (first.named_for_people, first.named_for_judge) == (second.named_for_people, second.named_for_judge)
 
 
-def stated_side(table: Table, found: Found, role: str) -> Side | None:
+def stated_side(table: Table, found: RoleColumns, role: str) -> ColumnCandidates | None:
     """The columns that the user named for a role."""
     if role not in found:
         return None
-    return Side([Column(table, key) for key in found[role]], [], stated=True)
+    return ColumnCandidates([ColumnProfile(table, key) for key in found[role]], [], stated=True)
 
 
-def in_one_file(table: Table, found: Found) -> tuple[Side, Side]:
+def in_one_file(table: Table, found: RoleColumns) -> tuple[ColumnCandidates, ColumnCandidates]:
     """The judge's candidates and the people's, where only names can tell them apart."""
     judge, people = (stated_side(table, found, role) for role in ("verdict", "label"))
     columns = candidates(table, found)
     if not judge and _has_its_own_verdict(columns):
-        judge = Side([Column(table, "verdict")], [])
+        judge = ColumnCandidates([ColumnProfile(table, "verdict")], [])
         columns = [c for c in columns if c.key == "label" or c.named_for_people or "agent" not in table]
     graded = _of_outputs(holding_grades(columns))
     graded = _without_the_products_answers(graded, has_judge=judge is not None)
@@ -99,15 +99,15 @@ def in_one_file(table: Table, found: Found) -> tuple[Side, Side]:
     named = [c for c in rest if c.named_for_judge]
     unnamed = [c for c in rest if c not in named and not (judge and c.key == "verdict")]
     if judge:
-        return replace(judge, spare=unnamed), people or Side(of_people, [])
-    return Side(named, unnamed, spare=unnamed), people or Side(of_people, [])
+        return replace(judge, spare=unnamed), people or ColumnCandidates(of_people, [])
+    return ColumnCandidates(named, unnamed, spare=unnamed), people or ColumnCandidates(of_people, [])
 
 
-def _of_outputs(columns: list[Column]) -> list[Column]:
+def _of_outputs(columns: list[ColumnProfile]) -> list[ColumnProfile]:
     return [column for column in columns if not (column.rates_the_judge or column.is_review_mark)]
 
 
-def _has_its_own_verdict(columns: list[Column]) -> bool:
+def _has_its_own_verdict(columns: list[ColumnProfile]) -> bool:
     """A column called `verdict` is the judge's, unless another is plainly the judge's instead."""
     verdict = next((column for column in columns if column.key == "verdict"), None)
     if verdict is None or "agent" in verdict.table:
@@ -121,7 +121,7 @@ def _has_its_own_verdict(columns: list[Column]) -> bool:
     )
 
 
-def _without_the_products_answers(graded: list[Column], *, has_judge: bool) -> list[Column]:
+def _without_the_products_answers(graded: list[ColumnProfile], *, has_judge: bool) -> list[ColumnProfile]:
     """Beside a judge's column, `prediction` is the product's answer, and `gold` its right one."""
     answers = [c for c in graded if _is_a_prediction(c)]
     judges = [c for c in graded if c.named_for_judge and c not in answers]
@@ -138,20 +138,20 @@ def _without_the_products_answers(graded: list[Column], *, has_judge: bool) -> l
         choices = [
             {"verdict": verdicts, "label": right} for verdicts in (alike, answers) if verdicts
         ]
-        raise ask(f"{names(answers)} could be the judge's, or the product's own answer", choices)
+        raise ambiguous_columns(f"{column_listing(answers)} could be the judge's, or the product's own answer", choices)
     return rest
 
 
-def _is_a_prediction(column: Column) -> bool:
+def _is_a_prediction(column: ColumnProfile) -> bool:
     if column.has_word(frozenset({"judge", "grader", "evaluator"})) or column.named_for_people:
         return False
     return column.has_word(hints.PREDICTIONS)
 
 
-def _bare_criteria(graded: list[Column]) -> list[Column]:
+def _bare_criteria(graded: list[ColumnProfile]) -> list[ColumnProfile]:
     """`tone` beside `judge_tone` is the people's, if other criteria come in such pairs too."""
 
-    def subject(column: Column) -> frozenset[str]:
+    def subject(column: ColumnProfile) -> frozenset[str]:
         return frozenset(column.words) - hints.JUDGES - hints.GRADES
 
     judged = {subject(column) for column in graded if column.named_for_judge}
@@ -159,7 +159,7 @@ def _bare_criteria(graded: list[Column]) -> list[Column]:
     return bare if len(bare) > 1 else []
 
 
-def _peoples(graded: list[Column], verdicts: list[Column] | None) -> list[Column]:
+def _peoples(graded: list[ColumnProfile], verdicts: list[ColumnProfile] | None) -> list[ColumnProfile]:
     """The columns named for people. A bare `label` or `gold` gives way to a plainer name."""
     named = [column for column in graded if column.named_for_people]
     named += settled_among(named, graded)
@@ -171,32 +171,32 @@ def _peoples(graded: list[Column], verdicts: list[Column] | None) -> list[Column
     if not (label and named):
         return named or label
     if not verdicts:
-        if all(column.has_word(hints.OWNERS) for column in named):
+        if all(column.has_word(hints.POSSESSIVES) for column in named):
             both_ways = [{"verdict": a, "label": b} for a, b in ((named, label), (label, named))]
-            raise ask(f"either of {names(named + label)} could be the judge's", both_ways)
+            raise ambiguous_columns(f"either of {column_listing(named + label)} could be the judge's", both_ways)
         return named
     if "agent" in label[0].table and label[0].kind != "empty":
         return label
     alike = [c for c in plainer + label if not c.topic and any(map(c.has_same_values, verdicts))]
     if label[0] in alike and len({tuple(column.row_grades()) for column in alike}) > 1:
-        raise ask(f"{names(alike)} could each be the people's", [{"label": [c]} for c in alike])
+        raise ambiguous_columns(f"{column_listing(alike)} could each be the people's", [{"label": [c]} for c in alike])
     return label if label[0] in alike else named
 
 
-def settled_among(people: list[Column], graded: list[Column]) -> list[Column]:
+def settled_among(people: list[ColumnProfile], graded: list[ColumnProfile]) -> list[ColumnProfile]:
     """Beside several people's columns, `final_label` is what they settled on."""
     unnamed = [c for c in graded if not (c.named_for_people or c.named_for_judge or "verdict" in c.words)]
     settled = [column for column in unnamed if column.has_word(hints.CONSENSUS)]
     return [column for column in settled if sum(map(column.has_same_values, people)) > 1]
 
 
-def in_its_own_file(table: Table, found: Found, role: str) -> Side:
+def in_its_own_file(table: Table, found: RoleColumns, role: str) -> ColumnCandidates:
     """The candidates in a file of verdicts, or of labels. It may hold a copy of the other side."""
     if stated := stated_side(table, found, role):
         return stated
     columns = candidates(table, found)
     if role in [column.key for column in columns]:
-        return Side([Column(table, role)], [])
+        return ColumnCandidates([ColumnProfile(table, role)], [])
     graded = [c for c in holding_grades(columns) if not c.rates_the_judge]
     of_people, of_a_judge = [c for c in graded if c.named_for_people], [c for c in graded if c.named_for_judge]
     own, other = (of_people, of_a_judge) if role == "label" else (of_a_judge, of_people)
@@ -206,7 +206,7 @@ def in_its_own_file(table: Table, found: Found, role: str) -> Side:
     if role == "label":
         own += settled_among(own, graded)
     unnamed = [c for c in graded if c not in own + other and c.kind != "empty"]
-    return Side(own, unnamed, in_its_own_file=True)
+    return ColumnCandidates(own, unnamed, in_its_own_file=True)
 
 
 def look_reversed(judged: Table, labelled: Table) -> bool:
@@ -218,15 +218,15 @@ def look_reversed(judged: Table, labelled: Table) -> bool:
     def leaning(table: Table) -> int:
         graded = [column for column in candidates(table, {}) if column.has_word(hints.GRADES)]
         by_columns = hint({word for column in graded for word in column.words})
-        return by_columns or hint(set(hints.words_of(PurePath(table.name).stem)))
+        return by_columns or hint(set(hints.name_words(PurePath(table.name).stem)))
 
     return "verdict" not in judged and leaning(judged) < 0 < leaning(labelled)
 
 
-def notes_on_the_judge(table: Table, found: Found) -> list[Column]:
+def notes_on_the_judge(table: Table, found: RoleColumns) -> list[ColumnProfile]:
     """Columns such as `human_agrees`, `verified`, `override`, or `judge_correct` by a verdict."""
 
-    def may_be_one(column: Column) -> bool:
+    def may_be_one(column: ColumnProfile) -> bool:
         is_right = column.has_word(frozenset({"correct", "right"})) and column.topic <= {"right"}
         return (
             column.rates_the_judge or column.is_review_mark or (is_right and column.kind == "binary")
