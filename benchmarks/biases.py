@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import judgecal
-from judgecal.analysis.simulate import correlated_uniforms
+from judgecal.analysis.demo import correlated_uniforms
 
 AGENTS = ["claude-x", "gpt-9", "llama-9", "qwen-9"]
 RATES = np.array([0.60, 0.55, 0.65, 0.50])

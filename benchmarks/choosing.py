@@ -73,7 +73,9 @@ def alpha(rng):
         item = np.arange(n_items).repeat(n_raters)
         truth, guess = rng.integers(steps, size=n_items)[item], rng.integers(steps, size=len(item))
         value = np.where(rng.random(len(item)) < copies, truth, guess) / (steps - 1)
-        estimate = krippendorffs_alpha(item, value, item, interval=steps == 5).rate(0.95, SIGNED_RANGE)
+        estimate = krippendorffs_alpha(item, value, item, interval=steps == 5).rate(
+            0.95, SIGNED_RANGE
+        )
         name = f"alpha of {copies**2:.2f}, {n_raters} raters, {n_items} outputs, {steps} grades"
         found[f"{name}: the interval holds"] = holds(estimate, copies**2)
     return found

@@ -14,7 +14,7 @@ import pandas as pd
 import judgecal
 from benchmarks import peers, real
 from benchmarks.scenarios import separate
-from judgecal.io.read import read_table
+from judgecal.ingest.tables import read_table
 from judgecal.io.sheets import decode_keys
 
 LABELS = 60

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from judgecal.analysis.simulate import correlated_uniforms
+from judgecal.analysis.demo import correlated_uniforms
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pandas as pd
 import judgecal
 from benchmarks import real
 from benchmarks.outcomes import OTHER_OUTCOMES
-from judgecal.analysis.simulate import simulate
+from judgecal.analysis.demo import simulate
 
 FAIR = {"a": (0.9, 0.15), "b": (0.9, 0.15)}
 TILTED = {"a": (0.86, 0.12), "b": (0.92, 0.40)}

@@ -15,7 +15,7 @@ import judgecal
 from benchmarks import biases, peers
 from benchmarks.process import measure
 from benchmarks.scenarios import Simulated, same_tasks
-from judgecal.analysis.simulate import simulate
+from judgecal.analysis.demo import simulate
 
 READ_CSV = "import pandas, sys; pandas.read_csv(sys.argv[1])"
 TURNS = 5

@@ -10,7 +10,7 @@ from judgecal.data.outcomes import OUTCOMES
 from judgecal.results.audit import MIXED_KIND, CriteriaAudit
 from judgecal.results.base import json_names
 from judgecal.results.loading import RESULTS
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 LIMITS = ["value", "low", "high", "se"]

@@ -9,20 +9,11 @@ from typing import Any
 
 import click
 
-from judgecal.cli.anchors import anchors
+from judgecal.cli.analyses import compare, correct, counts, demo, gate, monitor
 from judgecal.cli.audit import audit
-from judgecal.cli.compare import compare
-from judgecal.cli.correct import correct
-from judgecal.cli.counts import counts
-from judgecal.cli.demo import demo
-from judgecal.cli.gate import gate
-from judgecal.cli.import_logs import import_logs
-from judgecal.cli.label import label
-from judgecal.cli.monitor import monitor
+from judgecal.cli.judging import probe, run
+from judgecal.cli.labelling import anchors, import_logs, label, sample
 from judgecal.cli.plan import plan
-from judgecal.cli.probe import probe
-from judgecal.cli.run import run
-from judgecal.cli.sample import sample
 from judgecal.cli.show import show
 from judgecal.cli.wording import choice_as_flags, with_flags
 from judgecal.messages import AmbiguousError, InputError, printable

@@ -79,7 +79,7 @@ def audit(
       judgecal audit v1.csv v2.csv labels.csv
     """
     # Not through the API, which loads the runner too.
-    from judgecal.analysis.auditing.audit import audit
+    from judgecal.analysis.audit.audit import audit
     from judgecal.io import losses
     from judgecal.io.write import check_table_suffix, write_frame
 

@@ -59,7 +59,7 @@ def _paths(*kinds: click.Path) -> Iterator[tuple[str, Path]]:
 
 def _implied_inputs(parameter: str) -> Iterator[object]:
     """What else the command reads, and the file of this parameter may therefore not be."""
-    from judgecal.io.journal_links import companion_files, journal_paths
+    from judgecal.io.journal import companion_files, journal_paths
 
     given = click.get_current_context().params
     if "rubric" in given:
@@ -71,7 +71,7 @@ def _implied_inputs(parameter: str) -> Iterator[object]:
         if parameter != "store":
             yield store_path(given["store"], given.get("output"))
     if "policy" in given:
-        from judgecal.analysis.gating.policy import GatePolicy
+        from judgecal.analysis.gate.policy import GatePolicy
 
         with suppress(InputError):  # The gate itself says what is wrong with the policy.
             yield GatePolicy(given["policy"]).inventory_path

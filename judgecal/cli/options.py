@@ -9,9 +9,9 @@ import click
 from judgecal.cli.files import INPUT as INPUT
 from judgecal.cli.files import OUTPUT as OUTPUT
 from judgecal.cli.files import TABLE as TABLE
-from judgecal.cli.showing import chart_option as chart_option
-from judgecal.cli.showing import shows_result as shows_result
-from judgecal.cli.showing import standings_options as standings_options
+from judgecal.cli.output import chart_option as chart_option
+from judgecal.cli.output import shows_result as shows_result
+from judgecal.cli.output import standings_options as standings_options
 
 Command = Callable[..., Any]
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from judgecal.cli import options, showing
+from judgecal.cli import options
+from judgecal.cli import output as showing
 from judgecal.cli.wording import in_command_terms
 from judgecal.io.records import command_with
 

@@ -8,14 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.data.dataset import Dataset
-from judgecal.data.ids import is_pairwise
-from judgecal.data.items import Items, find_items
+from judgecal.data.items import Items, find_items, is_pairwise
 from judgecal.data.outputs import Outputs
 from judgecal.data.texts import text_hashes
 from judgecal.io.families import family_of, normalise_family
 from judgecal.io.table import CodedColumn, Table
-from judgecal.io.text_hashes import same_text
-from judgecal.io.words import EMPTY, parse_number, is_non_grade
+from judgecal.io.texts import same_text
+from judgecal.io.words import EMPTY, is_non_grade, parse_number
 from judgecal.messages import InputError, Notice, count, listing, quoted
 from judgecal.stats.arrays import Floats, Ints, mean_by
 
@@ -57,7 +56,9 @@ def find_outputs(items: Items, outputs: Outputs) -> list[Ints]:
     return [position for position, _ in found]
 
 
-def with_text_hashes(judged: Table, labelled: Table, outputs: Outputs | None) -> tuple[Table, Table]:
+def with_text_hashes(
+    judged: Table, labelled: Table, outputs: Outputs | None
+) -> tuple[Table, Table]:
     """Both tables, with the hash of each output's text among the verdicts if they have none."""
     if outputs is None or is_pairwise(judged) or text_hashes(judged):
         return judged, labelled

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.data.ids import is_pairwise
-from judgecal.data.items import Items, find_items
+from judgecal.data.items import Items, find_items, is_pairwise
 from judgecal.data.masking import Masker
-from judgecal.io.hints import is_id_name
-from judgecal.io.read import TableSource, read_table
-from judgecal.io.readings.keys import is_unique
-from judgecal.io.roles import columns_for_role, with_columns_notice
+from judgecal.ingest.keys import is_unique
+from judgecal.ingest.roles import columns_for_role, with_columns_notice
+from judgecal.ingest.tables import TableSource, read_table
+from judgecal.io.column_names import is_id_name
 from judgecal.io.table import Table, as_text
-from judgecal.io.text_hashes import same_text, text_hash
-from judgecal.io.transcripts import content_text
+from judgecal.io.texts import content_text, same_text, text_hash
 from judgecal.messages import InputError, Notice, quoted, repeated_rows
 from judgecal.stats.arrays import Ints
 
@@ -79,14 +77,18 @@ def with_task_column(table: Table) -> Table:
     for column in [*filter(is_id_name, table.columns), "prompt"]:
         if column in table and is_unique(table, [column, *apart]):
             named = replace(table, frame=table.frame.assign(task=table.frame[column]))
-            return with_columns_notice(named, [f"tasks go by {quoted(table.original_names_of([column])[0])}"])
+            return with_columns_notice(
+                named, [f"tasks go by {quoted(table.original_names_of([column])[0])}"]
+            )
     return table
 
 
 def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
     """Read an outputs table."""
     table = read_table(source, "outputs")
-    sides = [name for name in table.columns if columns_for_role("output", [name.removesuffix("_a")])]
+    sides = [
+        name for name in table.columns if columns_for_role("output", [name.removesuffix("_a")])
+    ]
     if is_pairwise(table) or (sides and "output" not in table):
         raise InputError(
             f"{table.name} holds pairs. Give one row for each output, with its task and its agent. "

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgecal.io.stacking import concat_tables
+from judgecal.ingest.tables import concat_tables
 from judgecal.io.table import Table
 from judgecal.io.words import EMPTY
 from judgecal.stats.arrays import Bools
@@ -36,4 +36,6 @@ def concat_files(tables: Sequence[Table]) -> Table:
     later = (notice for table in tables[1:] for notice in table.notices if notice.code != "columns")
     notices = tuple(dict.fromkeys([*tables[0].notices, *later]))
     by_order = any(table.has_positional_ids for table in tables)
-    return replace(concat_rows(tables, tables[0].name), notices=notices, has_positional_ids=by_order)
+    return replace(
+        concat_rows(tables, tables[0].name), notices=notices, has_positional_ids=by_order
+    )

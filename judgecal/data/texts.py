@@ -8,8 +8,8 @@ import numpy as np
 
 from judgecal.data.items import Items
 from judgecal.io.table import Table
-from judgecal.io.text_hashes import same_text_if_trimmed, same_text, text_hash
-from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, divide, sum_by
+from judgecal.io.texts import same_text, same_text_if_trimmed, text_hash
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by, unique_inverse
 
 FILE_NAME = re.compile(r"\S+(\.[a-z]{2,5}|/\S+)")
 FEW = 20

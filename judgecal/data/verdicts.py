@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from judgecal.data.ids import unique_rows
-from judgecal.data.items import Items, combined_key
-from judgecal.data.outcomes import Outcome
-from judgecal.data.values import ParsedColumn
+from judgecal.data.items import Items, combined_key, unique_rows
+from judgecal.data.outcomes.base import Outcome
+from judgecal.ingest.values import ParsedColumn
 from judgecal.io.additions import USED_AS_EXAMPLE
 from judgecal.io.table import CodedColumn, Table
 from judgecal.io.words import PASSES
@@ -72,7 +71,9 @@ def build_verdicts(items: Items, column: ParsedColumn) -> Verdicts:
     values = np.where(items.swapped, 1 - values, values) if pairwise else values
     apart = _first_way_apart(items)
     fix = f"Keep one, or tell them apart with {apart}'run', 'judge' or 'repeat' column."
-    key = combined_key(CodedColumn(judge.codes * len(items) + items.item_of_row, []), order.compact(), repeat)
+    key = combined_key(
+        CodedColumn(judge.codes * len(items) + items.item_of_row, []), order.compact(), repeat
+    )
     rows = unique_rows(table, key, values, "verdict", "pair" if pairwise else "output", fix)
     notices = repeated_rows(table.name, 0 if "annotator" in table else len(table) - len(rows))
     rows = rows if has_judge.all() else rows[has_judge[rows]]

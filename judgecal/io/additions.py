@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from judgecal.io import hints
+from judgecal.ingest.roles import REPLY_PREFIX
+from judgecal.io import column_names as hints
 from judgecal.io.contents import Cells
-from judgecal.io.roles import REPLY_PREFIX
 from judgecal.io.table import as_text
 from judgecal.messages import quoted
 
@@ -99,5 +99,7 @@ def _not_computed(row: Cells) -> Iterator[tuple[str, str]]:
     """A row's other cells. One that repeats a text, under the input's name for it, is not one."""
     texts = {row[name] for name in TEXTS if row.get(name)}
     return (
-        (name, cell) for name, cell in row.items() if name not in COMPUTED_COLUMNS and cell not in texts
+        (name, cell)
+        for name, cell in row.items()
+        if name not in COMPUTED_COLUMNS and cell not in texts
     )

@@ -1,5 +1,6 @@
 """Zip files, which workbooks and Inspect logs are. No member is unpacked past its limit."""
 
+import gzip
 import struct
 import zipfile
 import zlib
@@ -7,11 +8,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
 from judgecal.io import limits
 from judgecal.messages import InputError
+
+# merged from io.archives: Zip files, which workbooks and Inspect logs are. No member is unpacked past its limit.
 
 ZSTD = 93
 
@@ -57,3 +61,35 @@ def open_archive(path: Path) -> Iterator[Archive]:
             yield Archive(path, file)
     except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError) as error:
         raise InputError(f"{path} is cut off, damaged or locked ({error}). Get it again.") from None
+
+
+# merged from io.gzip_files: gzip. A file is unpacked to a temporary one, and never past the limit on files.
+
+GZIP_BLOCK_BYTES = 1 << 22
+
+
+@contextmanager
+def gunzipped(path: Path) -> Iterator[Path]:
+    """The unpacked file. An error about it names the packed one."""
+    with TemporaryDirectory() as folder:
+        unpacked = Path(folder, path.stem)
+        _decompress(path, unpacked)
+        try:
+            yield unpacked
+        except InputError as error:
+            error.args = (error.args[0].replace(str(unpacked), str(path)), *error.args[1:])
+            raise
+
+
+def _decompress(path: Path, unpacked: Path) -> None:
+    try:
+        with gzip.open(path) as packed:
+            if packed.peek(2).startswith(b"\x1f\x8b"):
+                raise InputError(f"{path} is packed twice. Unpack it once first.")
+            with unpacked.open("wb") as file:
+                while block := packed.read(GZIP_BLOCK_BYTES):
+                    size = file.tell() + len(block)
+                    limits.check_size(size, limits.MEMBER_BYTES, f"{path} unpacks to over")
+                    file.write(block)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is cut off or damaged ({error}). Get it again.") from None

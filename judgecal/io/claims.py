@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from judgecal.ingest.tables import list_files
+from judgecal.io.atomic import atomic_write, is_stream, same_file
 from judgecal.io.contents import NotATableError, described
-from judgecal.io.read import list_files
-from judgecal.io.replacing import is_stream, atomic_write, same_file
 from judgecal.io.sources import unwrap_source
 from judgecal.io.workbooks import describe_extra_content
 from judgecal.messages import InputError
@@ -65,7 +65,9 @@ def claim(
 
 def refuse_overwriting(path: Path, inputs: Iterable[object]) -> None:
     """Stop if a file that is to be written is among `inputs`, or is read from a folder there."""
-    places = [Path(each) for each in map(unwrap_source, inputs) if isinstance(each, str | os.PathLike)]
+    places = [
+        Path(each) for each in map(unwrap_source, inputs) if isinstance(each, str | os.PathLike)
+    ]
     files = []
     for place in places:
         with suppress(OSError):  # Its reader will say what is wrong with it.

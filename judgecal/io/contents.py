@@ -71,7 +71,9 @@ def _in_any_format(path: Path) -> Iterator[Cells]:
             yield from _objects(file)
         else:
             csv.field_size_limit(2**31 - 1)
-            yield from _named([unescape_formula(cell).strip() for cell in row] for row in csv.reader(file))
+            yield from _named(
+                [unescape_formula(cell).strip() for cell in row] for row in csv.reader(file)
+            )
 
 
 def _objects(lines: Iterable[str]) -> Iterator[Cells]:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from judgecal.io import hints
+from judgecal.io import column_names as hints
 from judgecal.messages import InputError, quoted
 
 

@@ -6,9 +6,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from judgecal.io import grids, json_files, json_parts, json_rows, limits, logs
-from judgecal.io.archives import open_archive
-from judgecal.io.gzip_files import gunzipped
+from judgecal.io import headers as grids
+from judgecal.io import json_files, limits, logs
+from judgecal.io import nested_json as json_parts
+from judgecal.io import nested_json as json_rows
+from judgecal.io.archives import gunzipped, open_archive
 from judgecal.io.journal import is_journal
 from judgecal.io.logs.log import Log
 from judgecal.io.parquet import read_parquet

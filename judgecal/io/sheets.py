@@ -84,7 +84,9 @@ class SheetKey:
     def draw_record(self, member: int) -> DrawRecord:
         """How one of the row's outputs was drawn."""
         frame = FrameRecord(*self.frames[member]) if self.frames else None
-        return DrawRecord(self.stratum, self.stratum_size, self.weights[member], frame, self.by_text)
+        return DrawRecord(
+            self.stratum, self.stratum_size, self.weights[member], frame, self.by_text
+        )
 
 
 def encode_keys(keys: Sequence[SheetKey]) -> list[str]:
@@ -118,7 +120,9 @@ def decode_keys(table: Table) -> list[SheetKey]:
             raise InputError(f"{table.name} is a sheet of version {prefix[1]}. Upgrade judgecal.")
         try:
             data = base64.b32decode(text.partition("-")[2], casefold=True)
-            unpacked = zlib.decompressobj().decompress(_scramble(data[SALT_BYTES:], data[:SALT_BYTES]), 1 << 20)
+            unpacked = zlib.decompressobj().decompress(
+                _scramble(data[SALT_BYTES:], data[:SALT_BYTES]), 1 << 20
+            )
             keys.append(SheetKey(*json.loads(unpacked)))
         except (ValueError, TypeError, zlib.error):
             raise InputError(

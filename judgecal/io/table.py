@@ -206,7 +206,9 @@ class Table:
             return [""] * len(rows)
         cells, whole = self.frame[column].array.take(rows), column in UNTRIMMED_COLUMNS
         return [
-            unescape_formula(replace_surrogates(cell) if whole and isinstance(cell, str) else as_text(cell))
+            unescape_formula(
+                replace_surrogates(cell) if whole and isinstance(cell, str) else as_text(cell)
+            )
             for cell in cells
         ]
 
@@ -248,7 +250,10 @@ def _encode(column: "pd.Series[str]", numbered: bool) -> CodedColumn:
         texts = pa.array([unescape_formula(text) for text in texts.to_pylist()])
     if pc.all(pc.string_is_ascii(texts)).as_py() is False:  # A Mac may spell é with two characters.
         texts = pa.array(
-            [unicodedata.normalize("NFC", text).translate(INVISIBLE_CHARACTERS) for text in texts.to_pylist()]
+            [
+                unicodedata.normalize("NFC", text).translate(INVISIBLE_CHARACTERS)
+                for text in texts.to_pylist()
+            ]
         )
     if (
         numbered
@@ -261,4 +266,8 @@ def _encode(column: "pd.Series[str]", numbered: bool) -> CodedColumn:
         texts = pa.array([*texts.to_pylist(), ""])
     first, rank = unique_positions(pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.intp))
     names = texts.take(first).to_pylist()
-    return CodedColumn.constant(names[0], len(codes)) if len(names) == 1 else CodedColumn(rank[codes], names)
+    return (
+        CodedColumn.constant(names[0], len(codes))
+        if len(names) == 1
+        else CodedColumn(rank[codes], names)
+    )

@@ -31,7 +31,9 @@ def write_workbook(
         sheet = book.add_worksheet()
         wrapped = book.add_format({"text_wrap": True, "valign": "top"})
         for i, name in enumerate(columns):
-            sheet.set_column(i, i, 60 if name in WIDE_COLUMNS else 12, None if name == "key" else wrapped)
+            sheet.set_column(
+                i, i, 60 if name in WIDE_COLUMNS else 12, None if name == "key" else wrapped
+            )
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, columns, book.add_format({"bold": True}))
         for number, row in enumerate(rows, 1):

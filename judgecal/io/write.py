@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import pandas as pd
 
-from judgecal.io.replacing import is_stream
+from judgecal.io.atomic import is_stream
 from judgecal.io.workbooks import write_workbook
 from judgecal.messages import InputError
 

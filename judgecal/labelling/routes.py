@@ -8,7 +8,7 @@ from typing import Any
 from flask import Flask, Response, abort, request
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from judgecal.io.standing import annotator_id
+from judgecal.io.sheet_labels import annotator_id
 from judgecal.io.table import as_text
 from judgecal.labelling.session import LabellingSession, PageUser
 from judgecal.messages import InputError

@@ -11,14 +11,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from judgecal.ingest.tables import read_table
 from judgecal.io import losses
 from judgecal.io.claims import claim
 from judgecal.io.journal import default_journal_path
-from judgecal.io.read import read_table
-from judgecal.labelling.book import LabelStore, lock_files
-from judgecal.labelling.questions import rubric_instructions
-from judgecal.labelling.screens import Screen, build_screens
-from judgecal.labelling.session import LabellingSession
+from judgecal.labelling.screens import Screen, build_screens, rubric_instructions
+from judgecal.labelling.session import LabellingSession, LabelStore, lock_files
 from judgecal.messages import InputError
 from judgecal.runner.rubrics import RubricSource, read_rubric
 

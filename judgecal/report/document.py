@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from judgecal.stats.estimate import Estimate
-from judgecal.units import UNDEFINED, NumberFormat
+from judgecal.formatting import UNDEFINED, NumberFormat
+from judgecal.stats.intervals import Estimate
 
 MAX_EXCERPT_LENGTH = 70
 Tone = Literal["good", "bad", "warn", "plain"]

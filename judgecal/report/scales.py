@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from judgecal.data.outcomes import Outcome
+from judgecal.data.outcomes.base import Outcome
 
 
 class ScaleMapping(NamedTuple):

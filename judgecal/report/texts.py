@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from judgecal.report.differences import Span, changed_spans
-from judgecal.report.turns import TranscriptTurn, pretty_json, parse_json, parse_turns
+from judgecal.report.text_diff import Span, changed_spans
+from judgecal.report.transcripts import TranscriptTurn, parse_json, parse_turns, pretty_json
 
 MARKDOWN = MarkdownIt("js-default", {"html": False, "breaks": True}).disable(
     ["link", "image", "autolink", "reference"]  # An address stays as it was written.
@@ -46,21 +46,26 @@ Fragments = list[str | TextSegment]
 def text_html(text: str, *, plain: bool = False) -> str:
     """A text with its Markdown rendered, or else `plain`. A transcript shows its turns."""
     return "".join(
-        part if isinstance(part, str) else _segment_html(part, plain) for part in _fragments(text, plain)
+        part if isinstance(part, str) else _segment_html(part, plain)
+        for part in _fragments(text, plain)
     )
 
 
 def diff_html(first: str, second: str) -> tuple[str, str]:
     """Two plain texts, each with what the other lacks marked."""
     layouts = _fragments(first, plain=True), _fragments(second, plain=True)
-    wholes = ("".join(p.text + "\n" for p in each if isinstance(p, TextSegment)) for each in layouts)
+    wholes = (
+        "".join(p.text + "\n" for p in each if isinstance(p, TextSegment)) for each in layouts
+    )
     one, other = map(_with_marks, layouts, changed_spans(*wholes))
     return one, other
 
 
 def preview(text: str, most: int = 60) -> str:
     """A text's first words, on one line and not as HTML. Of a transcript, its last message's."""
-    said = (str(turn.content["text"]) for turn in reversed(parse_turns(text)) if "text" in turn.content)
+    said = (
+        str(turn.content["text"]) for turn in reversed(parse_turns(text)) if "text" in turn.content
+    )
     words = " ".join(next(said, text).split())
     return words if len(words) <= most else words[:most] + "…"
 
@@ -88,7 +93,9 @@ def _turn_fragments(turn: TranscriptTurn, plain: bool) -> Iterator[str | TextSeg
     yield "</div></div>"
 
 
-def _content_fragments(turn: TranscriptTurn, heading: str, plain: bool) -> Iterator[str | TextSegment]:
+def _content_fragments(
+    turn: TranscriptTurn, heading: str, plain: bool
+) -> Iterator[str | TextSegment]:
     for name, value in turn.content.items():
         title = heading if name in ("text", "arguments") else f"{heading}: {name}"
         yield f'<div class="role">{escape(title)}</div>'
@@ -107,7 +114,9 @@ def _segment_html(piece: TextSegment, plain: bool) -> str:
     if plain or piece.is_code or len(piece.text) > MAX_MARKDOWN_LENGTH:
         return _verbatim_html(piece, escape(piece.text))
     tokens = MARKDOWN.parse(piece.text)
-    if any(token.level >= MAX_MARKDOWN_DEPTH for token in tokens) or _markdown_loses_text(piece.text, tokens):
+    if any(token.level >= MAX_MARKDOWN_DEPTH for token in tokens) or _markdown_loses_text(
+        piece.text, tokens
+    ):
         return _verbatim_html(piece, escape(piece.text))
     for token in tokens:
         token.attrs.pop("style", None)  # A strict page allows none.

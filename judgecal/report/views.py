@@ -8,33 +8,28 @@ from typing import Any
 import pandas as pd
 
 from judgecal.io.write import csv_text
-from judgecal.report.anchors import anchors_report
-from judgecal.report.audit import audit_report, criteria_report
-from judgecal.report.compare import comparison_report, counts_report
-from judgecal.report.correct import batch_report, correction_report
-from judgecal.report.demo import demo_report
+from judgecal.report.audit.annotators import criteria_label_report, label_report
+from judgecal.report.audit.layout import audit_report, criteria_report
 from judgecal.report.document import Report
 from judgecal.report.folders import without_folders
-from judgecal.report.gate import gate_report
-from judgecal.report.importing import import_report
-from judgecal.report.latex import standings_latex
-from judgecal.report.markdown import report_markdown
-from judgecal.report.monitor import monitor_report
-from judgecal.report.people import criteria_label_report, label_report
-from judgecal.report.plan import plan_report
-from judgecal.report.probe import probe_report
-from judgecal.report.run import dry_run_report, run_report
-from judgecal.report.sample import sample_report
-from judgecal.report.standings import standings_frame
-from judgecal.report.standings_of import standings_tables
-from judgecal.report.terminal import print_report, report_text
-from judgecal.results.audit import Audit, CriteriaAudit
+from judgecal.report.formats.latex import standings_latex
+from judgecal.report.formats.markdown import report_markdown
+from judgecal.report.formats.terminal import print_report, report_text
+from judgecal.report.layouts.compare import comparison_report, counts_report
+from judgecal.report.layouts.correct import batch_report, correction_report
+from judgecal.report.layouts.demo import demo_report
+from judgecal.report.layouts.gate import gate_report
+from judgecal.report.layouts.monitor import monitor_report
+from judgecal.report.layouts.plan import plan_report
+from judgecal.report.layouts.run import dry_run_report, probe_report, run_report
+from judgecal.report.layouts.summaries import anchors_report, import_report, sample_report
+from judgecal.report.standings import standings_frame, standings_tables
+from judgecal.results.audit import Audit, CriteriaAudit, CriteriaLabelAudit, LabelAudit
 from judgecal.results.base import Result
 from judgecal.results.comparison import Comparison, Counts
 from judgecal.results.correction import BatchCorrection, Correction
 from judgecal.results.gate import Gate
 from judgecal.results.monitor import Monitor
-from judgecal.results.people import CriteriaLabelAudit, LabelAudit
 from judgecal.results.plan import Plan
 from judgecal.results.run import DryRun, Probe, RunSummary
 from judgecal.results.summaries import AnchorSummary, Demo, ImportSummary, SampleSummary
@@ -106,7 +101,7 @@ def as_latex(result: Result) -> str:
 
 def save_charts(result: Result, folder: Path, rewrite: Rewrite = None) -> list[Path]:
     """Write each chart of a result's page as a file."""
-    from judgecal.report.chart_files import write_charts
+    from judgecal.report.formats.charts import write_charts
 
     return write_charts(_report(result, rewrite, page=True), folder)
 
@@ -122,13 +117,13 @@ def as_json(result: Result) -> str:
 
 def as_page(result: Result, rewrite: Rewrite = None) -> str:
     """A result as one HTML file."""
-    from judgecal.report.page import report_page
+    from judgecal.report.formats.page import report_page
 
     return report_page(_report(result, rewrite, page=True))
 
 
 def as_notebook_cell(result: Result) -> str:
     """A result as HTML for a notebook."""
-    from judgecal.report.page import report_frame
+    from judgecal.report.formats.page import report_frame
 
     return report_frame(_report(result, page=True))

@@ -1,4 +1,4 @@
-"""What an audit returns. docs/results.md explains every field."""
+"""The records of an audit on which of several judges to use."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -8,16 +8,237 @@ from typing import Any, Literal
 import pandas as pd
 
 from judgecal.checks import proportion
-from judgecal.data.designs import SamplingMethod
-from judgecal.data.label_origins import LabelSource, Split
+from judgecal.data.labels import LabelSource, Split
 from judgecal.messages import Notice
 from judgecal.results.base import LazyFrame, Result, flat, frame
-from judgecal.results.choice import JudgeComparison
 from judgecal.results.findings import AgentRank, Slice
 from judgecal.results.graded import GradedResult
-from judgecal.results.judge import JudgeAudit, disagreements_frame
-from judgecal.results.people import ContestedItem, HumanAgreement
-from judgecal.stats.estimate import Estimate
+from judgecal.results.judge import (
+    AgreementCounts,
+    JudgeAudit,
+    PairVoteCounts,
+    Status,
+    disagreements_frame,
+)
+from judgecal.sampling.design import SamplingMethod
+from judgecal.stats.intervals import Estimate
+
+# merged from results.choice: The records of an audit on which of several judges to use.
+
+
+@dataclass(frozen=True)
+class JudgeDifference:
+    """A judge minus the recommended one, on the same outputs. It allows for all pairs of judges.
+
+    Attributes:
+        agreement: An unscored output counts as a miss.
+        s_minus_f: On the outputs that both scored.
+        correlation: Across two scales, what stands in for `agreement`.
+        shown_worse: Whether some other judge is shown to follow the labels better.
+    """
+
+    judge: str
+    agreement: Estimate
+    s_minus_f: Estimate
+    correlation: Estimate | None = None
+    shown_worse: bool | None = None
+
+
+@dataclass(frozen=True)
+class JudgeStanding:
+    """One judge's main figures, as means over the agents, on the labels that all judges share.
+
+    Attributes:
+        cost_per_1000: US dollars for 1,000 outputs or comparisons, where recorded.
+        latency: The median seconds of a call, where recorded.
+    """
+
+    judge: str
+    status: Status
+    counts: AgreementCounts
+    agreement: Estimate
+    kappa: Estimate
+    s: Estimate
+    f: Estimate
+    correlation: Estimate | None
+    largest_favour: float | None
+    n_unscored: int
+    cost_per_1000: float | None
+    latency: float | None
+
+
+@dataclass(frozen=True)
+class MajorityVote:
+    """The judges' majority vote, or for scores their median, as one more judge.
+
+    Attributes:
+        lead: Its agreement minus that of the judge who agrees most.
+        beats_each: Whether it is shown to agree more than every judge.
+    """
+
+    agreement: Estimate
+    lead: Estimate
+    beats_each: bool
+
+
+@dataclass(frozen=True)
+class ChangedOutput:
+    """A labelled output that just one of two judges gets right."""
+
+    task: str
+    agent: str
+    opponent: str | None
+    run: str
+    fixed: bool
+    label: str
+    verdict_before: str
+    verdict_after: str
+    explanation_before: str
+    explanation_after: str
+    prompt: str
+    reference: str
+    output: str
+
+
+@dataclass(frozen=True)
+class VerdictChanges:
+    """From the judge that was given first to the other. An unscored output counts as a miss.
+
+    Attributes:
+        n_unscored: Those of the fixed and broken that one of the two did not score.
+        p: The exact two-sided sign test on tasks or clusters. For single outputs it is McNemar's.
+        outputs: Up to 200 of them, unless they are held out.
+    """
+
+    before: str
+    after: str
+    n_fixed: int
+    n_broken: int
+    n_unscored: int
+    p: float
+    outputs: tuple[ChangedOutput, ...]
+
+
+@dataclass(frozen=True)
+class JudgeComparison:
+    """Which judge to use, going by `n_labelled` outputs.
+
+    Attributes:
+        recommended: Of the judges not shown to be worse, the best by status and then agreement.
+        agreement: That judge's. Its lower limit allows for its having been picked on these labels.
+        standings: Every judge, the recommended one first and then by agreement.
+        cheapest: Of the judges not shown to be worse, the one that costs least, if costs are known.
+        changes: If there are just two judges.
+    """
+
+    recommended: str
+    n_labelled: int
+    others: tuple[JudgeDifference, ...]
+    agreement: Estimate | None = None
+    standings: tuple[JudgeStanding, ...] = ()
+    cheapest: str | None = None
+    majority: MajorityVote | None = None
+    changes: VerdictChanges | None = None
+
+
+# merged from results.people: The records of an audit on the people who labelled.
+
+
+@dataclass(frozen=True)
+class AnnotatorSummary:
+    """One person against the others, on the `n_outputs` that they share with any.
+
+    Attributes:
+        offset: Their pass rate or mean score less the others'. Pairs and categories have none.
+    """
+
+    annotator: str
+    n_outputs: int
+    agreement: Estimate
+    offset: Estimate | None
+
+
+@dataclass(frozen=True)
+class ContestedItem:
+    """An output whose label is in doubt, with each label by its annotator.
+
+    Attributes:
+        verdicts: What each judge said, if that is why it is listed.
+    """
+
+    task: str
+    agent: str
+    opponent: str | None
+    run: str
+    labels: dict[str, str]
+    verdicts: dict[str, str]
+    prompt: str
+    output: str
+
+
+@dataclass(frozen=True)
+class HumanAgreement:
+    """How well people agree with each other, on the `n_outputs` that several of them labelled.
+
+    Attributes:
+        alpha: Krippendorff's, at the `alpha_level`.
+        annotators: Those who agree least with the others come first.
+        split_on: Up to 200 of the `n_split` outputs on which they differ, the most divided first.
+    """
+
+    n_annotators: int
+    n_outputs: int
+    agreement: Estimate
+    without_ties: Estimate | None
+    votes: PairVoteCounts | None
+    alpha: Estimate | None = None
+    alpha_level: Literal["nominal", "interval"] | None = None
+    annotators: tuple[AnnotatorSummary, ...] = ()
+    n_split: int = 0
+    split_on: tuple[ContestedItem, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class LabelAudit(GradedResult):
+    """The result of `judgecal.audit` on labels with no verdicts."""
+
+    criterion: str | None
+    confidence: float
+    n_labelled: int
+    people: HumanAgreement
+    warnings: tuple[Notice, ...]
+    _split_on: LazyFrame | None = field(default=None, compare=False)
+
+    def annotators_frame(self) -> pd.DataFrame:
+        """A row for each annotator."""
+        return frame(self.people.annotators)
+
+    def disagreements_frame(self) -> pd.DataFrame:
+        """The outputs on which people differ. A result from JSON has only those that it lists."""
+        return self._split_on() if self._split_on else frame(self.people.split_on)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CriteriaLabelAudit(Result):
+    """The same on several criteria. `result["coherence"]` is one's audit."""
+
+    label_audits: tuple[LabelAudit, ...]
+
+    def __getitem__(self, criterion: str) -> LabelAudit:
+        return {audit.criterion: audit for audit in self.label_audits}[criterion]
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        """Each criterion's notices, once."""
+        return tuple(dict.fromkeys(n for audit in self.label_audits for n in audit.warnings))
+
+    def disagreements_frame(self) -> pd.DataFrame:
+        """Those of every criterion."""
+        each = (a.disagreements_frame().assign(criterion=a.criterion) for a in self.label_audits)
+        return pd.concat(each, ignore_index=True)
+
+
+# merged from results.audit: What an audit returns. docs/results.md explains every field.
 
 MIXED_KIND = "mixed"
 

@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 SCHEMA_VERSION = 1
 

@@ -8,7 +8,7 @@ import pandas as pd
 from judgecal.messages import InputError, Notice
 from judgecal.results.base import LazyFrame, Result, frame
 from judgecal.results.graded import GradedResult
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 Conclusion = Literal["better", "worse", "different", "equivalent", "not_known_yet"]
 Alternative = Literal["two-sided", "greater", "less"]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from judgecal.messages import Notice
 from judgecal.results.base import Result, frame
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 CheckOutcome = Literal["found", "ruled_out", "not_enough_data"]
 

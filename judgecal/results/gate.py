@@ -7,7 +7,7 @@ import pandas as pd
 
 from judgecal.messages import Notice
 from judgecal.results.base import Result, frame
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 Decision = Literal["pass", "fail", "undecided"]
 Unit = Literal["task", "cluster"]

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from judgecal.data.outcomes import Outcome, Scale, outcome_from_kind
+from judgecal.data.outcomes import outcome_from_kind
+from judgecal.data.outcomes.base import Outcome
+from judgecal.data.outcomes.scale import Scale
 from judgecal.results.base import Result
 
 
@@ -33,7 +35,11 @@ class GradedResult(Result):
     @property
     def judge_outcome(self) -> Outcome:
         """The outcome of the judge's own figures."""
-        return outcome_from_kind(self.judge_kind, self.judge_scale) if self.judge_kind else self.outcome
+        return (
+            outcome_from_kind(self.judge_kind, self.judge_scale)
+            if self.judge_kind
+            else self.outcome
+        )
 
 
 def outcome_fields(outcome: Outcome, judge: Outcome) -> dict[str, Any]:

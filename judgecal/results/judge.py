@@ -8,7 +8,7 @@ import pandas as pd
 
 from judgecal.results.base import json_names
 from judgecal.results.findings import Cause, PositionConsistency, Stretch
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 Status = Literal["trusted", "tilted", "weak", "unproven"]
 Win = Literal["survives", "reversed", "not_shown"]

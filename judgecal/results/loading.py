@@ -11,13 +11,12 @@ from judgecal.data.outcomes import OUTCOMES
 from judgecal.io import limits
 from judgecal.io.json_files import parse_json
 from judgecal.messages import InputError, quoted
-from judgecal.results.audit import MIXED_KIND, Audit, CriteriaAudit
+from judgecal.results.audit import MIXED_KIND, Audit, CriteriaAudit, CriteriaLabelAudit, LabelAudit
 from judgecal.results.base import SCHEMA_VERSION, Result, json_names
 from judgecal.results.comparison import Comparison, Counts
 from judgecal.results.correction import BatchCorrection, Correction
 from judgecal.results.gate import Gate
 from judgecal.results.monitor import Monitor
-from judgecal.results.people import CriteriaLabelAudit, LabelAudit
 from judgecal.results.plan import Plan
 from judgecal.results.run import DryRun, Probe, RunSummary
 from judgecal.results.summaries import AnchorSummary, Demo, ImportSummary, SampleSummary

@@ -5,10 +5,12 @@ from typing import Literal
 
 import pandas as pd
 
-from judgecal.data.outcomes import Outcome, Scale, outcome_from_kind
+from judgecal.data.outcomes import outcome_from_kind
+from judgecal.data.outcomes.base import Outcome
+from judgecal.data.outcomes.scale import Scale
 from judgecal.messages import Notice
 from judgecal.results.base import Result, frame
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 Cause = Literal["judge", "agent", "fit"]
 Stream = Literal["measured", "anchors", "labels", "unscored"]

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 
-from judgecal.io.hashing import companion_hash, content_hash
+from judgecal.io.checksums import companion_hash, content_hash
 from judgecal.io.sources import Source
 from judgecal.results.audit import CriteriaAudit
 from judgecal.results.base import Provenance, Result, ResultFrame

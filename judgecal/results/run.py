@@ -8,7 +8,7 @@ from judgecal.messages import Notice
 from judgecal.results.base import Result, frame
 from judgecal.results.findings import CheckOutcome
 from judgecal.results.graded import GradedResult
-from judgecal.stats.estimate import Estimate
+from judgecal.stats.intervals import Estimate
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ from itertools import chain
 from typing import TypeVar
 
 from judgecal.runner.calls import Call, Grader
-from judgecal.runner.ledger import Ledger
-from judgecal.runner.live import with_retries
+from judgecal.runner.live import Ledger, with_retries
 from judgecal.runner.providers.base import (
     BatchFailedError,
     CallError,

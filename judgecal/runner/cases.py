@@ -1,6 +1,6 @@
 """What a run grades, and how each reply becomes a row of the verdict table."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -11,16 +11,48 @@ import numpy as np
 from judgecal.checks import pick_one
 from judgecal.data.items import combined_key
 from judgecal.data.outputs import TEXT_COLUMNS
-from judgecal.io.additions import USED_AS_EXAMPLE
-from judgecal.io.readings.by_criterion import names_criterion
-from judgecal.io.readings.columns import ColumnProfile
-from judgecal.io.transcripts import as_json
+from judgecal.ingest.columns import ColumnProfile
+from judgecal.ingest.layouts import names_criterion
+from judgecal.ingest.roles import REPLY_PREFIX
+from judgecal.io import column_names as hints
+from judgecal.io.additions import COMPUTED_COLUMNS, USED_AS_EXAMPLE, is_annotation_column
+from judgecal.io.table import as_text
+from judgecal.io.texts import as_json
 from judgecal.messages import InputError, Notice, count, listing, quoted
-from judgecal.runner.answers import Answers
-from judgecal.runner.calls import Call
-from judgecal.runner.fields import field_columns
+from judgecal.runner.calls import Answers, Call
 from judgecal.runner.setup import Setup
 from judgecal.stats.arrays import Ints
+
+# merged from runner.fields: The columns for a reply's other JSON fields.
+
+READ_FOR_THEIR_NAMES = {
+    "split",
+    "label_source",
+    "label_scale",
+    "override",
+    "error",
+    "cost",
+    "latency",
+    "period",
+}
+
+
+def field_columns(fields: Iterable[str], copied: Container[str]) -> dict[str, str]:
+    """Each field's column. A name that has another meaning in a table gets a prefix."""
+    columns: dict[str, str] = {}
+    for field in fields:
+        name = hints.normalise_name(as_text(field))
+        has_a_role = name in hints.KNOWN_NAMES - {"reason", "reasoning", "rationale"}
+        is_ours = name in COMPUTED_COLUMNS or name in READ_FOR_THEIR_NAMES or name in copied
+        if has_a_role or is_ours or is_annotation_column(name) or not name:
+            name = REPLY_PREFIX + name
+        while name in columns.values():
+            name += "_"
+        columns[field] = name
+    return columns
+
+
+# merged from runner.cases: What a run grades, and how each reply becomes a row of the verdict table.
 
 WINNER = {"ab": {"first": "a", "second": "b"}, "ba": {"first": "b", "second": "a"}}
 NOT_COPIED = {*TEXT_COLUMNS, "", "agent", "verdict", "judge", "repeat", "order", "explanation"}
@@ -131,7 +163,9 @@ class Cases:
         """The verdict table, with a row for every call whatever became of it."""
         last: tuple[int, ...] = ()
         questions, fields = self.setup.questions, field_columns(answers.fields, self._copied)
-        of_any_outcome = {name: "" for question in questions for name in question.outcome.table_columns}
+        of_any_outcome = {
+            name: "" for question in questions for name in question.outcome.table_columns
+        }
         for asked in self._each():
             case, order, call = asked.case, asked.order, asked.call
             if case != last:

@@ -8,25 +8,26 @@ from typing import Any, TypedDict, TypeVar
 
 import numpy as np
 
-from judgecal.data.outcomes import Outcome, Scale, OutcomeSpec, outcome_from_stated
-from judgecal.data.statements import value_mapping
+from judgecal.data.outcomes import outcome_from_stated
+from judgecal.data.outcomes.base import Outcome
+from judgecal.data.outcomes.cells import OutcomeSpec
+from judgecal.data.outcomes.scale import Scale
+from judgecal.ingest.values import value_mapping
 from judgecal.io import words
 from judgecal.io.table import Table
 from judgecal.messages import InputError, listing, quoted
-from judgecal.runner.own_prompts import (
+from judgecal.runner.parsers import Parser, Reader, SchemaReader
+from judgecal.runner.prompts import Messages, Question
+from judgecal.runner.providers.base import Judge
+from judgecal.runner.providers.function import FunctionJudge
+from judgecal.runner.rubrics import Rubric, RubricPrompt, RubricSource, read_rubric
+from judgecal.runner.user_prompts import (
     OwnPrompt,
     PromptSource,
     cells_on_offer,
     output_alone,
     read_prompt,
 )
-from judgecal.runner.parsers import Parser
-from judgecal.runner.prompts import Messages, Question
-from judgecal.runner.providers.base import Judge
-from judgecal.runner.providers.function import FunctionJudge
-from judgecal.runner.replies import Reader, SchemaReader
-from judgecal.runner.rubric_prompts import RubricPrompt
-from judgecal.runner.rubrics import Rubric, RubricSource, read_rubric
 
 T = TypeVar("T")
 Rubrics = RubricSource | Sequence[RubricSource]
@@ -180,7 +181,9 @@ def _stated(
 def _implied(meanings: list[str]) -> OutcomeSpec:
     """Scores or categories, if that is what the judge's words are said to mean."""
     meanings = [meaning for meaning in dict.fromkeys(meanings) if meaning != words.SKIP]
-    others = [m for m in meanings if not outcome_from_stated(OutcomeSpec()).canonical_verdict(m.lower())]
+    others = [
+        m for m in meanings if not outcome_from_stated(OutcomeSpec()).canonical_verdict(m.lower())
+    ]
     numbers = [words.parse_number(meaning) for meaning in meanings]
     if others and not any(map(math.isnan, numbers)):
         return OutcomeSpec(scale=replace(Scale.infer(np.array(numbers)), inferred=False))
@@ -191,7 +194,9 @@ def _implied(meanings: list[str]) -> OutcomeSpec:
 
 def _check_meanings(meanings: Mapping[str, str], outcomes: list[Outcome]) -> None:
     for meaning in meanings.values():
-        if meaning != words.SKIP and not any(o.canonical_verdict(meaning.lower()) for o in outcomes):
+        if meaning != words.SKIP and not any(
+            o.canonical_verdict(meaning.lower()) for o in outcomes
+        ):
             raise InputError(
                 f"`value` gives a word the meaning {quoted(meaning)}, which is not "
                 f"{outcomes[0].allowed_text}. Mend it, or give `scale` or `categories`."

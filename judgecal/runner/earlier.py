@@ -10,8 +10,7 @@ from typing import NamedTuple
 from judgecal.io.additions import NewTable, ids_of, in_words, plain
 from judgecal.io.contents import described, is_from_run, rows_in
 from judgecal.messages import count, quoted
-from judgecal.runner.answers import Answers
-from judgecal.runner.calls import asking_of
+from judgecal.runner.calls import Answers, asking_of
 from judgecal.runner.cases import Cases
 from judgecal.runner.providers.function import FunctionJudge
 from judgecal.runner.setup import Setup

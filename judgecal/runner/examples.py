@@ -10,21 +10,19 @@ import numpy as np
 import pandas as pd
 
 from judgecal.checks import at_least
-from judgecal.data.dataset import Dataset
-from judgecal.data.holding_out import stable_uniform, with_holdout
-from judgecal.data.joining import build_datasets, read_datasets
-from judgecal.data.tables import read_tables
-from judgecal.io import hints
-from judgecal.io.read import TableSource
-from judgecal.io.roles import normalise_header
+from judgecal.data.dataset import Dataset, stable_uniform, with_holdout
+from judgecal.ingest.datasets import build_datasets, read_datasets
+from judgecal.ingest.inputs import read_tables
+from judgecal.ingest.roles import normalise_header
+from judgecal.ingest.tables import TableSource
+from judgecal.io import column_names as hints
 from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, Notice, count, quoted
-from judgecal.runner.answers import Answers
+from judgecal.runner.calls import Answers
 from judgecal.runner.cases import Cases
-from judgecal.runner.prompts import Question
-from judgecal.runner.rubric_prompts import Example, RubricPrompt
+from judgecal.runner.prompts import Question, together
+from judgecal.runner.rubrics import Example, RubricPrompt
 from judgecal.runner.setup import Setup
-from judgecal.runner.shown import together
 from judgecal.stats.arrays import Bools, Ints, mean_by
 
 SHARE_OF_MISTAKES = 0.75

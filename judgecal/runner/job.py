@@ -13,11 +13,9 @@ from typing import Any
 
 from judgecal.messages import Notice
 from judgecal.results.run import DryRun, JudgePlan
-from judgecal.runner.answers import Answers
 from judgecal.runner.batches import BatchJob, run_batches
-from judgecal.runner.calls import Call, Grader
-from judgecal.runner.ledger import Ledger, Tally
-from judgecal.runner.live import LiveJob
+from judgecal.runner.calls import Answers, Call, Grader
+from judgecal.runner.live import Ledger, LiveJob, Tally
 from judgecal.runner.providers.base import Judge, StopError
 from judgecal.runner.providers.server import ServerJudge
 from judgecal.runner.store import Store

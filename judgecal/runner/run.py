@@ -1,23 +1,197 @@
 """Grade outputs with judges: `run` for a program, and `run_to_file` for the command."""
 
 import inspect
+import sqlite3
 import warnings
-from functools import wraps
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from functools import partial, wraps
+from itertools import chain
 from os import PathLike
+from pathlib import Path
 from typing import Any, Unpack
 
 import pandas as pd
 
-from judgecal.io.read import TableSource
+from judgecal.checks import at_least
+from judgecal.ingest.tables import TableSource
+from judgecal.io.claims import Claim, claim
+from judgecal.io.table import as_text
+from judgecal.io.write import check_table_suffix, write_table
+from judgecal.messages import InputError
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
-from judgecal.results.run import DryRun, RunSummary
-from judgecal.runner.cases import Row
+from judgecal.results.run import DryRun, Graded, RunSummary
+from judgecal.runner.calls import Answers
+from judgecal.runner.cases import Cases, Row
 from judgecal.runner.criteria import Prompts, Rubrics
-from judgecal.runner.grading import grade
+from judgecal.runner.earlier import VerdictDigest, loss_to_run
+from judgecal.runner.examples import Examples, with_examples
+from judgecal.runner.job import Job, dry_run_of
+from judgecal.runner.prompts import Question
 from judgecal.runner.providers import JudgeSpecs
-from judgecal.runner.request import Request
-from judgecal.runner.setup import RUN_INPUTS, CallOptions
+from judgecal.runner.setup import RUN_INPUTS, CallOptions, set_up
+from judgecal.runner.store import Store, open_store, store_path
+
+# merged from runner.request: What a run is asked to do, and the cases that this makes.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Request:
+    """The arguments of `run`, which describes them."""
+
+    outputs: TableSource
+    judge: JudgeSpecs
+    rubric: Rubrics | None
+    prompt: Prompts | None
+    output: str | PathLike[str] | None
+    pairwise: bool
+    baseline: str | None
+    repeats: int
+    period: str | None
+    examples: TableSource | None
+    n_examples: int
+    holdout: float | str | None
+    dry_run: bool
+    force: bool
+    options: CallOptions
+
+    @property
+    def path(self) -> Path | None:
+        """Where the table is to be written."""
+        return None if self.output is None else Path(self.output)
+
+    @property
+    def store(self) -> Path:
+        """Where the replies are kept."""
+        return store_path(self.options.get("store"), self.path)
+
+    @property
+    def inputs(self) -> list[object]:
+        """What the table must not overwrite."""
+        return [self.outputs, self.rubric, self.prompt, self.examples, self.store]
+
+    def cases(self) -> Cases:
+        """Read and check the inputs, and put any examples into the rubrics."""
+        self._check()
+        setup = set_up(
+            self.outputs, self.rubric, self.prompt, self.judge, self.pairwise, self.options
+        )
+        cases = Cases(setup, self.baseline, self.repeats, as_text(self.period))
+        if self.examples is None:
+            if self.holdout is not None:
+                raise InputError("`holdout` goes with `examples`. Add that, or leave it out.")
+            return cases
+        wanted = Examples(self.examples, self.n_examples, self.holdout)
+        with closing(open_store(self.store, create=False)) as store:
+            return with_examples(cases, Answers(store), wanted)
+
+    def _check(self) -> None:
+        at_least(self.repeats, "`repeats`", 1, 100)
+        if self.baseline is not None and not self.pairwise:
+            raise InputError("`baseline` goes with `pairwise`. Add that, or leave it out.")
+        if self.period is not None and not as_text(self.period):
+            raise InputError(
+                "`period` is empty. Give a date such as 2027-01-04, or a release's name."
+            )
+
+
+# merged from runner.grading: Carry out a run: make its calls, write its table, and sum it up.
+
+
+def grade(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
+    """Grade what is asked for. The table's rows are added to `kept`, if that is given."""
+    cases = request.cases()
+    setup = cases.setup
+    notices = setup.notices + cases.check()
+    target = _claim_output(request, cases)
+    with closing(open_store(request.store, create=not request.dry_run)) as store:
+        job = Job(setup.graders, cases.calls, store, setup.limits)
+        if request.dry_run:
+            return dry_run_of(job, notices)
+        tally, stopped = job.run(request.options.get("on_progress"))
+        counts = _JudgeTally(kept, setup.questions)
+        rows = counts.watch(cases.rows(job.answers))
+        verdicts = (row["verdict"] for row in cases.rows(job.answers))
+        if stopped and target and target.path.exists() and not any(verdicts):
+            target = None  # An earlier table is worth more than one with no verdict.
+        try:
+            if target:
+                _write(target, rows, store)
+        except InputError as error:
+            stopped = f"{stopped or ''} {error}".strip()
+            target = None
+        for _ in rows:  # Count those that were not written.
+            pass
+    return RunSummary(
+        output=str(target.path) if target else None,
+        store=str(store.path),
+        calls=tally.done,
+        cost=tally.spent,
+        graded=counts.graded(),
+        unscored=dict(counts.reasons),
+        unread=job.answers.n_unread,
+        unversioned=tuple(j.name for j in job.judges if not j.replies_last and not stopped),
+        example=counts.example,
+        stopped=stopped,
+        warnings=(*notices, *job.notices),
+    )
+
+
+def _claim_output(request: Request, cases: Cases) -> Claim | None:
+    if request.path is None:
+        return None
+    check_table_suffix(request.path)
+    loss = partial(loss_to_run, cases, request.store)
+    return claim(request.path, loss, inputs=request.inputs, force=request.force)
+
+
+def _write(target: Claim, rows: Iterator[Row], store: Store) -> None:
+    """Write the table, and let the store know it again."""
+    first, digest = next(rows), VerdictDigest()
+
+    def cells(row: Row) -> list[Any]:
+        digest.add(row)
+        return list(row.values())
+
+    write_table(target, list(first), map(cells, chain([first], rows)))
+    with suppress(sqlite3.Error):  # Without it, a later run checks the table row by row.
+        store.note_written(str(digest))
+
+
+class _JudgeTally:
+    """Counts rows as they pass."""
+
+    def __init__(self, kept: list[Row] | None, questions: list[Question]) -> None:
+        self._kept = kept
+        self._outcomes = {q.name if len(questions) > 1 else "": q.outcome for q in questions}
+        self._verdicts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+        self.reasons: Counter[str] = Counter()
+        self.example: str | None = None
+
+    def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
+        for row in rows:
+            agent = row.get("agent") or f"{row['agent_a']} and {row['agent_b']}"
+            criterion = row["criterion"] if len(self._outcomes) > 1 else ""
+            self._verdicts[criterion, row["judge"], agent][row["verdict"]] += 1
+            if row["unscored"]:
+                self.reasons[row["unscored"].partition(":")[0]] += 1
+                self.example = self.example or row["unscored"]
+            if self._kept is not None:
+                self._kept.append(row)
+            yield row
+
+    def graded(self) -> tuple[Graded, ...]:
+        graded = []
+        for (criterion, judge, agent), n in sorted(self._verdicts.items()):
+            passes = n["pass"] if self._outcomes[criterion].binary else None
+            graded.append(Graded(judge, agent, n.total() - n[""], n[""], passes, criterion or None))
+        return tuple(graded)
+
+
+# merged from runner.run: Grade outputs with judges: `run` for a program, and `run_to_file` for the command.
 
 
 @recorded(*RUN_INPUTS, "examples")

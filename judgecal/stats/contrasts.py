@@ -1,5 +1,6 @@
-"""Many statistics at once, each a function of one or two members of a set: all the gaps."""
+"""The variances of all pairs' contrasts, from matrix products of the members' influences."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,12 +10,179 @@ import numpy as np
 from numpy.typing import NDArray
 
 from judgecal.stats import intervals
-from judgecal.stats.arrays import Bools, Floats, Ints, Real
-from judgecal.stats.covariance import InfluenceMatrix
-from judgecal.stats.estimate import Estimate
-from judgecal.stats.intervals import UNIT_RANGE, SIGNED_RANGE, Bounds, Limits
+from judgecal.stats.arrays import Bools, Floats, Ints, Real, unique_inverse
+from judgecal.stats.intervals import SIGNED_RANGE, UNIT_RANGE, Bounds, Estimate, Limits
 from judgecal.stats.statistic import Statistic
-from judgecal.stats.variance import ExternalError, Variance
+from judgecal.stats.variance import (
+    ErrorSource,
+    ExternalError,
+    Variance,
+    VarianceComponent,
+    combine_components,
+)
+
+# merged from stats.covariance: The variances of all pairs' contrasts, from matrix products of the members' influences.
+#
+# For a pair (a, b) with derivatives u and v, a unit's influence is u·X[a] + v·X[b]. The sum of its
+# squares over units is uᵀ X[a] X[a]ᵀ u + 2 uᵀ X[a] X[b]ᵀ v + vᵀ X[b] X[b]ᵀ v, and every such block
+# is in the one product X Xᵀ. The result is `variance_of`'s, pair for pair.
+
+MAX_SPARSITY = 8
+LABELLED, UNLABELLED, UNITLESS = range(3)
+"""The kinds of guard: of the labels, of a mean over all rows, and noise that rests on no unit."""
+
+
+@dataclass(frozen=True, eq=False)
+class InfluenceMatrix:
+    """A few statistics of each member, as arrays by member and statistic.
+
+    Attributes:
+        influence: Each unit's influence, along the last axis.
+        labelled: For each member, 1 on the units that it has labels on.
+        guards: For each kind of guard, the covariance of a member's statistics.
+        unknowns: Along the last axis, how far each unknown could move each statistic.
+    """
+
+    influence: Floats
+    labelled: Floats
+    dof: Floats
+    dof_all: Floats
+    guards: Floats
+    unknowns: Floats
+
+    @classmethod
+    def stack(cls, columns: Sequence[Sequence[Statistic]]) -> "InfluenceMatrix | None":
+        """Stack the statistics, if they fit.
+
+        They do not if the members have few units in common, which would leave the arrays nearly
+        empty, or if some member has labels on two different sets of units.
+        """
+        members = list(zip(*columns, strict=True))
+        each_units = {id(s.units): s.units for member in members for s in member}
+        units = unique_inverse(np.concatenate(list(each_units.values())))[0]
+        n, k = len(members), len(columns)
+        if n * len(units) > MAX_SPARSITY * sum(max(len(s.units) for s in m) for m in members):
+            return None
+        influence, labelled = np.zeros((n, k, len(units))), np.zeros((n, len(units)))
+        dof, dof_all = np.full((2, n), math.inf)
+        guards, unknowns = np.zeros((3, n, k, k)), []
+        for i, member in enumerate(members):
+            for j, statistic in enumerate(member):
+                everywhere = len(statistic.units) == len(units)
+                where = slice(None) if everywhere else units.searchsorted(statistic.units)
+                influence[i, j, where] = statistic.influence
+            own_unknowns, keys = [np.zeros((k, 0))], set()
+            for observations, terms in _guards_by_observations(member).items():
+                noise, kind = terms[:, : observations.n_pseudo_terms], _kind(observations)
+                guards[kind, i] += noise @ noise.T
+                own_unknowns.append(terms[:, observations.n_pseudo_terms :])
+                dof_all[i] = min(dof_all[i], observations.dof_all)
+                if kind == LABELLED and observations.units is not None:
+                    keys.add(observations.key)
+                    labelled[i, units.searchsorted(observations.units)] = 1
+                    dof[i] = min(dof[i], observations.dof)
+            if len(keys) > 1:
+                return None
+            unknowns.append(np.hstack(own_unknowns))
+        return cls(influence, labelled, dof, dof_all, guards, _padded(unknowns))
+
+    def variances(self, members: Ints, derivatives: Floats) -> Variance:
+        """The variance of each pair's contrast. `derivatives` are by pair, side and statistic."""
+        # The side whose labels have fewer degrees of freedom goes first, and gets shared units.
+        first, second = self._precedence()[members].T
+        turned = first > second
+        a, b = np.where(turned[:, None], members[:, ::-1], members).T
+        u, v = np.where(turned[:, None, None], derivatives[:, ::-1], derivatives).swapaxes(0, 1)
+
+        def quadratic(left: Floats, blocks: Floats, right: Floats) -> Floats:
+            forms: Floats = np.einsum("pk,pkl,pl->p", left, blocks, right)
+            return forms
+
+        def squares(own_a: Floats, across: Floats, own_b: Floats) -> Floats:
+            total = quadratic(u, own_a, u) + quadratic(v, own_b, v)
+            return np.maximum(total + 2 * quadratic(u, across, v), 0)
+
+        def guard(kind: int) -> tuple[Floats, Floats]:
+            blocks = self.guards[kind]
+            return quadratic(u, blocks[a], u), quadratic(v, blocks[b], v)
+
+        everywhere = _products(self.influence, self.influence)
+        total = squares(everywhere[a, a], everywhere[a, b], everywhere[b, b])
+
+        some = self.labelled.any(axis=0)
+        mask, influence = self.labelled[:, some], self.influence[:, :, some]
+        masked = influence * mask[:, None]
+        one_mask, both_masks = _products(masked, influence), _products(masked, masked)
+        under_other, under_both = _under_masks(influence, mask), _under_masks(masked, mask)
+        on_a = squares(one_mask[a, a], one_mask[a, b], under_other[b, a])
+        on_b = squares(under_other[a, b], one_mask[b, a].swapaxes(1, 2), one_mask[b, b])
+        on_both = squares(under_both[a, b], both_masks[a, b], under_both[b, a])
+        only_on_b = np.maximum(on_b - on_both, 0)
+
+        overlap = mask @ mask.T
+        same_units = (overlap[a, b] == overlap[a, a]) & (overlap[a, b] == overlap[b, b])
+        guard_a, guard_b = guard(LABELLED)
+        components = [
+            VarianceComponent(on_a, guard_a + np.where(same_units, guard_b, 0), self.dof[a]),
+            VarianceComponent(only_on_b, np.where(same_units, 0, guard_b), self.dof[b]),
+            VarianceComponent(0.0, sum(guard(UNITLESS)), math.inf),
+        ]
+        unlabelled = np.maximum(total - on_a - only_on_b, 0) + sum(guard(UNLABELLED))
+        bias_bound = sum(
+            np.abs(np.einsum("pk,pkg->pg", weights, self.unknowns[side])).sum(axis=1)
+            for weights, side in ((u, a), (v, b))
+        )
+        dof_all = np.minimum(self.dof_all[a], self.dof_all[b])
+        return combine_components(components, unlabelled, dof_all, bias_bound)
+
+    def _precedence(self) -> Ints:
+        """Each member's place by its degrees of freedom, and then by its labelled units."""
+        keys = [
+            (dof, np.flatnonzero(mask).tolist())
+            for dof, mask in zip(self.dof.tolist(), self.labelled, strict=True)
+        ]
+        return np.argsort(sorted(range(len(keys)), key=keys.__getitem__))
+
+
+def _kind(observations: ErrorSource) -> int:
+    if observations.units is None:
+        return UNLABELLED
+    return LABELLED if len(observations.units) else UNITLESS
+
+
+def _guards_by_observations(member: Sequence[Statistic]) -> dict[ErrorSource, Floats]:
+    """For each set of observations, its guard terms in each of a member's statistics."""
+    found: dict[ErrorSource, Floats] = {}
+    for row, statistic in enumerate(member):
+        for observations, terms in statistic.extra_terms.items():
+            found.setdefault(observations, np.zeros((len(member), len(terms))))[row] = terms
+    return found
+
+
+def _padded(blocks: list[Floats]) -> Floats:
+    """Stack blocks of different widths, without the columns that are zero."""
+    blocks = [block[:, block.any(axis=0)] for block in blocks]
+    stacked = np.zeros((len(blocks), len(blocks[0]), max(block.shape[1] for block in blocks)))
+    for row, block in zip(stacked, blocks, strict=True):
+        row[:, : block.shape[1]] = block
+    return stacked
+
+
+def _products(left: Floats, right: Floats) -> Floats:
+    """For every two members, the inner product of each statistic of one with each of the other."""
+    n, k, n_units = left.shape
+    product: Floats = left.reshape(n * k, n_units) @ right.reshape(n * k, n_units).T
+    return product.reshape(n, k, n, k).swapaxes(1, 2)
+
+
+def _under_masks(influence: Floats, mask: Floats) -> Floats:
+    """For every two members, the inner products of the first's statistics on the second's mask."""
+    n, k, n_units = influence.shape
+    squares = (influence[:, :, None] * influence[:, None]).reshape(n * k * k, n_units)
+    return np.moveaxis((squares @ mask.T).reshape(n, k, k, n), 3, 1)
+
+
+# merged from stats.contrasts: Many statistics at once, each a function of one or two members of a set: all the gaps.
 
 MemberStatistics = tuple[Statistic, ...]
 """One statistic, such as the corrected rate, for each member of the set."""
@@ -53,7 +221,9 @@ class ContrastSummaries:
 
     def rates(self, confidence: float, bounds: Bounds = UNIT_RANGE) -> list[Estimate]:
         """Skewed intervals, for values that may lie near one of their bounds."""
-        return self._estimates(intervals.proportion_limits(self.value, self.variance, confidence, bounds))
+        return self._estimates(
+            intervals.proportion_limits(self.value, self.variance, confidence, bounds)
+        )
 
     def signs(self, confidence: float) -> Ints:
         """1 where the t interval lies above zero, −1 where it lies below, and otherwise 0."""
@@ -141,7 +311,9 @@ class Contrasts:
     def summaries(self) -> ContrastSummaries:
         """The values with their variances."""
         if np.isnan(self.value).all():
-            return ContrastSummaries(self.value, Variance(*np.ones((4, len(self.value)))), self.reason)
+            return ContrastSummaries(
+                self.value, Variance(*np.ones((4, len(self.value)))), self.reason
+            )
         columns = list(self.derivatives)
         derivatives = np.stack(list(self.derivatives.values()), axis=-1)
         derivatives[np.isnan(self.value)] = 0

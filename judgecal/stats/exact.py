@@ -46,7 +46,9 @@ def zero_failure_sample_size(bound: float, confidence: float) -> int:
     return math.ceil(math.log(1 - confidence) / math.log1p(-bound) - 1e-9)
 
 
-def stratified_exact_pvalue(first: Sequence[BinomialCount], second: Sequence[BinomialCount], alternative: str) -> float:
+def stratified_exact_pvalue(
+    first: Sequence[BinomialCount], second: Sequence[BinomialCount], alternative: str
+) -> float:
     """The exact test of equal rates within each stratum (Birch, 1964). One stratum is Fisher's.
 
     Given each stratum's margins, the first arm's passes are a sum of hypergeometric counts.

@@ -9,10 +9,10 @@ from judgecal.stats.arrays import (
     Floats,
     Ints,
     Real,
-    unique_inverse,
     divide,
     kish_size,
     sum_by,
+    unique_inverse,
 )
 from judgecal.stats.intervals import UNIT_RANGE, Bounds
 from judgecal.stats.statistic import Statistic
@@ -159,7 +159,9 @@ class PostStratifiedSample:
         cells, cell = unique_inverse(unit * len(self.stratum_share) + self._in)
 
         def squares_by_unit(values: Floats) -> Floats:
-            return sum_by(cells % len(self.stratum_share), sum_by(cell, values) ** 2, len(self.stratum_share))
+            return sum_by(
+                cells % len(self.stratum_share), sum_by(cell, values) ** 2, len(self.stratum_share)
+            )
 
         terms = self._within * self.residuals(label)
         weights: Floats = _pseudo_weight(

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from judgecal.stats.arrays import Floats, Ints, unique_inverse, kish_size, sum_by
-from judgecal.stats.estimate import Estimate, critical_value
+from judgecal.stats.arrays import Floats, Ints, kish_size, sum_by, unique_inverse
 from judgecal.stats.exact import clopper_pearson_upper
-from judgecal.stats.intervals import wilson_limits
+from judgecal.stats.intervals import Estimate, critical_value, wilson_limits
 
 ONE_UNIT = "a single task or cluster shows nothing of how others would go"
 NO_SPREAD = "every task differs by the same amount"

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.stats.arrays import Bools, Floats, Ints, Real, unique_inverse, divide, split_groups, sum_by
+from judgecal.stats.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    Real,
+    divide,
+    split_groups,
+    sum_by,
+    unique_inverse,
+)
 
 BIAS_TO_VARIANCE = 2.0
 """An unknown share u can move a mean by u/2, and a label's residual variance is near 1/8. So u
@@ -51,7 +60,9 @@ def precision_weight(n: Real, size: Real, unknown: Real = 0.0) -> Real:
     return n * (1 - unknown) / (left + n * BIAS_TO_VARIANCE * unknown**2)
 
 
-def pool_samples(samples: Sequence[FrameSample], group: Ints, answered: Bools | None = None) -> PooledSample:
+def pool_samples(
+    samples: Sequence[FrameSample], group: Ints, answered: Bools | None = None
+) -> PooledSample:
     """Within each cell, the mean of the samples' estimates, weighted by their `say`.
 
     Each is unbiased there, so any weights that ignore the values give an unbiased mean. A unit

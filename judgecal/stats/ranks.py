@@ -12,8 +12,7 @@ from scipy import special
 
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by
 from judgecal.stats.contrasts import ContrastSummaries
-from judgecal.stats.estimate import bonferroni_level
-from judgecal.stats.intervals import EPSILON, t_quantile
+from judgecal.stats.intervals import EPSILON, bonferroni_level, t_quantile
 from judgecal.stats.statistic import Statistic
 
 LEAD_SHRINKAGE = 0.99

@@ -12,9 +12,17 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.stats.arrays import Floats, Ints, unique_inverse, sum_by
-from judgecal.stats.estimate import Estimate
-from judgecal.stats.intervals import UNIT_RANGE, SIGNED_RANGE, EPSILON, Bounds, Limits, proportion_limits, t_limits
+from judgecal.stats.arrays import Floats, Ints, sum_by, unique_inverse
+from judgecal.stats.intervals import (
+    EPSILON,
+    SIGNED_RANGE,
+    UNIT_RANGE,
+    Bounds,
+    Estimate,
+    Limits,
+    proportion_limits,
+    t_limits,
+)
 from judgecal.stats.variance import PSEUDO_COUNT, ErrorSource, Variance, variance_of
 
 PULL = math.sqrt(PSEUDO_COUNT)
@@ -114,7 +122,9 @@ class Statistic:
     def __add__(self, other: "Statistic | float") -> "Statistic":
         if isinstance(other, Statistic):
             return self.combined(other, self.value + other.value, 1, 1)
-        return Statistic(self.value + other, self.units, self.influence, self.extra_terms, self.reason)
+        return Statistic(
+            self.value + other, self.units, self.influence, self.extra_terms, self.reason
+        )
 
     def __sub__(self, other: "Statistic | float") -> "Statistic":
         if isinstance(other, Statistic):
@@ -157,7 +167,9 @@ class Statistic:
         rate = self.rate(confidence)
         if rate.value is None:
             return rate
-        pull = PULL * sum(float(t[: o.n_pseudo_terms].sum()) for o, t in self.extra_terms.items() if o.key)
+        pull = PULL * sum(
+            float(t[: o.n_pseudo_terms].sum()) for o, t in self.extra_terms.items() if o.key
+        )
         low, high = rate.limits
         if pull > 0 and rate.value > 0.5:
             return rate.with_limits(low, min(high + pull, 1.0))

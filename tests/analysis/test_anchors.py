@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.io.read import read_table
+from judgecal.ingest.tables import read_table
 from judgecal.io.sheets import decode_keys
 from tests.helpers import checked, codes, outputs, run, run_own, words
 

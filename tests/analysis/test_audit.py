@@ -10,7 +10,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 import judgecal
 from benchmarks.scenarios import SIMULATED, Simulated, both, same_tasks
-from judgecal.analysis.simulate import simulate
+from judgecal.analysis.demo import simulate
 from tests.helpers import checked, codes, graded, words
 
 CELLS = [verdict + label for verdict in "pf-" for label in "pf-"]

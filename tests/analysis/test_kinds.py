@@ -11,7 +11,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 import judgecal
 from benchmarks import biases
-from judgecal.stats.regression import partial_out, clustered_slope, with_hc2_correction
+from judgecal.stats.regression import clustered_slope, partial_out, with_hc2_correction
 from judgecal.stats.statistic import Statistic
 from tests.coverage import assert_covers, holds
 from tests.helpers import assert_rate, checked, codes, graded, outputs, words
@@ -194,7 +194,9 @@ def test_a_slope_agrees_with_statsmodels():
     fit = OLS(y, np.column_stack([x, control, alike])).fit(
         cov_type="cluster", cov_kwds={"groups": unit}
     )
-    ours = clustered_slope(*(partial_out(v, unit * 0, alike, control) for v in (x, y)), alike, unit, 3)
+    ours = clustered_slope(
+        *(partial_out(v, unit * 0, alike, control) for v in (x, y)), alike, unit, 3
+    )
     error = ours.variance.total**0.5
     assert (ours.value, error) == approx((fit.params[0], fit.bse[0]), rel=0.005)
 

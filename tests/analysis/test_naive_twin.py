@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import judgecal
-from judgecal.stats.covariance import InfluenceMatrix
+from judgecal.stats.contrasts import InfluenceMatrix
 from tests import naive
 from tests.helpers import estimates_in
 
@@ -71,7 +71,9 @@ def test_the_matrix_product_gives_what_each_pair_alone_does(shape, scale):
         return [e[key] for e in estimates_in(audit.to_dict()) for key in ("low", "high", "se")]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(InfluenceMatrix, "variances", lambda *given: used.append(1) or variances(*given))
+        patch.setattr(
+            InfluenceMatrix, "variances", lambda *given: used.append(1) or variances(*given)
+        )
         together = numbers()
         patch.setattr(InfluenceMatrix, "of", lambda columns: None)
         assert numbers() == approx(together, abs=1e-6)

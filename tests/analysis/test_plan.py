@@ -8,8 +8,7 @@ from statsmodels.stats.power import TTestPower
 
 import judgecal
 from benchmarks import planning
-from judgecal.stats.labelled_power import JudgedPopulation
-from judgecal.stats.power import TaskPopulation, fisher_power
+from judgecal.stats.power import JudgedPopulation, TaskPopulation, fisher_power
 from tests.helpers import checked, words
 
 SPREAD = {"rate": 0.604, "pass_hat_2": 0.491, "gap": 0.06}

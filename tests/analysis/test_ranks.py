@@ -54,8 +54,12 @@ def test_a_long_chain_of_pairs_won_every_time_is_fitted():
 @given(LEADS)
 def test_where_every_pair_met_the_order_is_that_of_the_mean_leads(leads):
     no_order = np.zeros((5, 5), bool)
-    in_log_odds, by_mean = (fit(PAIRS, leads, 5) for fit in (ranks.bradley_terry_ratings, ranks.massey_ratings))
-    assert list(ranks.point_ranks(in_log_odds, no_order)) == list(ranks.point_ranks(by_mean, no_order))
+    in_log_odds, by_mean = (
+        fit(PAIRS, leads, 5) for fit in (ranks.bradley_terry_ratings, ranks.massey_ratings)
+    )
+    assert list(ranks.point_ranks(in_log_odds, no_order)) == list(
+        ranks.point_ranks(by_mean, no_order)
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import judgecal
-from judgecal.stats.estimate import critical_value
+from judgecal.stats.intervals import critical_value
 from tests.helpers import checked, codes
 
 INSTRUCT = ("instructgpt-fewshot", "instructgpt-zeroshot")

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import judgecal
 from benchmarks import planning
 from benchmarks.scenarios import FAIR, SIMULATED, Simulated, both, same_tasks
-from judgecal.stats.crossfit import RIDGE_PENALTY, cross_fitted_predictions, ridge
+from judgecal.stats.regression import RIDGE_PENALTY, cross_fitted_predictions, ridge
 from tests.coverage import assert_covers, holds
 from tests.helpers import checked, codes, graded, outputs, run
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.io.read import read_table
+from judgecal.ingest.tables import read_table
 from judgecal.io.sheet_labels import as_label_table
 from judgecal.io.sheets import PERIOD_COLUMN, decode_keys
 from judgecal.labelling.screens import build_screens

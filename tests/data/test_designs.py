@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 import judgecal
-from judgecal.data.design_inference import identify_sampling
-from judgecal.data.joining import read_dataset
+from judgecal.ingest.datasets import read_dataset
+from judgecal.sampling.identify import identify_sampling
 from tests.coverage import assert_covers, holds
 from tests.helpers import checked, codes, graded
 

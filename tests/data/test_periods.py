@@ -6,14 +6,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from judgecal.data.periods import (
+from judgecal.ingest.periods import (
+    find_period_column,
+    group_periods,
     in_order_of_appearance,
     period_cells,
-    find_period_column,
     period_from_path,
-    group_periods,
 )
-from judgecal.io.read import read_table
+from judgecal.ingest.tables import read_table
 from judgecal.messages import InputError
 
 LATE = pd.to_datetime(["2027-01-04 23:30", "2027-01-13 00:10"])

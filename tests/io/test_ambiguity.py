@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.data.joining import read_dataset
-from judgecal.io.read import read_table
+from judgecal.ingest.datasets import read_dataset
+from judgecal.ingest.tables import read_table
 from tests.helpers import graded
 
 VERDICTS = graded(a={"p-": 20}, b={"f-": 20}).drop(columns="label")

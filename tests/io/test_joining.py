@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import judgecal
-from judgecal.data.joining import read_dataset
-from judgecal.io.read import read_table
+from judgecal.ingest.datasets import read_dataset
+from judgecal.ingest.tables import read_table
 from judgecal.io.write import csv_text, escape_formula, unescape_formula
 from tests.helpers import codes, graded, words
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.io.replies import extract_grade
+from judgecal.ingest.replies import extract_grade
 from tests.io.grades import JUDGE, OTHER_STARS, PEOPLE, STARS, counts, offered, only, pasted, read
 
 SCORES = list(zip(STARS, OTHER_STARS, strict=True))

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.io.text_hashes import same_text, text_hash
-from judgecal.io.transcripts import content_text
+from judgecal.io.texts import content_text, same_text, text_hash
 from tests.helpers import codes, outputs, run
 
 INDENTED = "    total = a + b\n    return total\n"

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.data.joining import read_dataset
-from judgecal.io.read import read_table
+from judgecal.ingest.datasets import read_dataset
+from judgecal.ingest.tables import read_table
 from judgecal.io.sheet_labels import as_label_table
 from tests.helpers import codes, outputs
 from tests.labelling.visitors import Visitor, draw, draw_criteria, lines, saved, type_in
@@ -19,7 +19,9 @@ JOURNAL = Path("s.labels.jsonl")
 
 def votes(*names):
     """Each annotator and label, once all these files are seen to give the same table."""
-    first, *others = (as_label_table(read_table(n, "labels")).frame for n in names or ("s.csv", JOURNAL))
+    first, *others = (
+        as_label_table(read_table(n, "labels")).frame for n in names or ("s.csv", JOURNAL)
+    )
     for other in others:
         assert first.to_dict("records") == other.to_dict("records")
     return [(row.annotator, row.label) for row in first.itertuples() if row.label]

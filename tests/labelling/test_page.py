@@ -25,7 +25,7 @@ HIDES_SOMETHING = """() => [...document.querySelectorAll('html, main, main *')].
 def tab(browser):
     """Open a tab, and give a name if there is one. No script may fail in it."""
     context, errors = browser.new_context(), []
-    context.on_row("weberror", lambda error: errors.append(error.error))
+    context.on("weberror", lambda error: errors.append(error.error))
 
     def open_(url, name="first"):
         page = context.new_page()
@@ -269,7 +269,7 @@ def test_a_review_settles_disputes_blind(tab, serve):
     Visitor(url, "other").give("pass", "fail", "pass", "pass")
     Visitor(url, "other").post("save", number=1, note="It misses the point.")
     page, replies = tab(url, None), []
-    page.on_row("response", lambda response: replies.append(response))
+    page.on("response", lambda response: replies.append(response))
     page.keyboard.type("third\n")
     expect(page.locator("#texts")).to_contain_text("All done")
     press(page, "v", 2)

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import judgecal
-from judgecal.analysis.estimating.study import Study
-from judgecal.data.joining import read_dataset
+from judgecal.estimation.study import Study
+from judgecal.ingest.datasets import read_dataset
 from tests.helpers import outputs
 from tests.labelling.visitors import Visitor, draw, lines, saved, type_in
 

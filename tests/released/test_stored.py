@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.io.text_hashes import same_text
+from judgecal.io.texts import same_text
 from tests.helpers import codes, run
 from tests.labelling.visitors import Visitor
 

@@ -11,10 +11,10 @@ from markdown_it import MarkdownIt
 
 import judgecal
 from judgecal.messages import Notice
-from judgecal.report.document import AnswerPart, ReportTable, Report
+from judgecal.report.document import AnswerPart, Report, ReportTable
 from judgecal.report.folders import without_folders
-from judgecal.report.latex import escape_latex
-from judgecal.report.markdown import report_markdown
+from judgecal.report.formats.latex import escape_latex
+from judgecal.report.formats.markdown import report_markdown
 from tests.helpers import graded
 
 WORSE, BETTER = {"pp": 20, "pf": 10, "ff": 30}, {"pp": 50, "ff": 10}

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import judgecal
-from judgecal.analysis.simulate import simulate
+from judgecal.analysis.demo import simulate
 from tests.helpers import graded
 
 WIDE, NARROW, PAPER, HEIGHT = 1280, 390, 700, 900
@@ -39,8 +39,8 @@ def opened(browser):
         path.write_text(result.to_html(), encoding="utf-8")
         assert path.stat().st_size < 3_000_000
         pages.append(browser.new_page(viewport={"width": width, "height": HEIGHT}, **options))
-        pages[-1].on_row("request", lambda request: requests.append(request.url))
-        pages[-1].on_row("pageerror", lambda error: errors.append(error))
+        pages[-1].on("request", lambda request: requests.append(request.url))
+        pages[-1].on("pageerror", lambda error: errors.append(error))
         pages[-1].goto(path.as_uri())
         return pages[-1]
 

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.analysis.simulate import simulate
-from judgecal.report.audit import audit_report
-from judgecal.report.document import IntervalChart, ReportTable, Report
+from judgecal.analysis.demo import simulate
+from judgecal.formatting import POINTS
+from judgecal.report.audit.layout import audit_report
+from judgecal.report.document import IntervalChart, Report, ReportTable
 from judgecal.report.folders import without_folders
-from judgecal.results.shortening import is_shortened, shorten_texts
-from judgecal.units import POINTS
+from judgecal.results.excerpts import is_shortened, shorten_texts
 from tests.helpers import graded, words
 
 TABLE = graded(a={"pp": 30, "pf": 5, "ff": 25}, b={"pp": 20, "fp": 5, "ff": 35})

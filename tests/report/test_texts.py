@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from judgecal.io.transcripts import as_json_lines
-from judgecal.report.differences import changed_spans
+from judgecal.io.texts import as_json_lines
+from judgecal.report.text_diff import changed_spans
 from judgecal.report.texts import diff_html, text_html
-from judgecal.report.turns import pretty_json, parse_turns
+from judgecal.report.transcripts import parse_turns, pretty_json
 
 TEXTS = st.text("ab <&\n", min_size=1).filter(str.strip)
 

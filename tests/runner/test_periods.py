@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.io.read import read_table
+from judgecal.ingest.tables import read_table
 from tests.helpers import codes, outputs, run, run_own
 
 

@@ -10,7 +10,7 @@ from scipy import stats
 
 from judgecal.stats.exact import fay_feuer_bounds
 from judgecal.stats.paired import PairedDifferences
-from judgecal.stats.raters import AnnotatorEffects
+from judgecal.stats.reliability import AnnotatorEffects
 from tests.coverage import assert_covers
 
 QUICK = settings(max_examples=50, deadline=None, derandomize=True)
@@ -95,7 +95,9 @@ def test_raters_differences_are_those_of_least_squares(fixed, votes_kept):
 
 def test_the_doubt_about_two_raters_covers_their_difference():
     def trial(rng):
-        doubt = AnnotatorEffects.fit(*votes(rng, np.array([0, 0.15]), 8)).error_in_differences(np.array([[-1, 1]]))
+        doubt = AnnotatorEffects.fit(*votes(rng, np.array([0, 0.15]), 8)).error_in_differences(
+            np.array([[-1, 1]])
+        )
         return {"difference": doubt.bias_bound[0] + 1.96 * doubt.sd[0] >= 0.15}
 
     assert_covers(trial)

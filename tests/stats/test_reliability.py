@@ -8,8 +8,12 @@ from scipy import stats
 from sklearn.metrics import accuracy_score
 
 from benchmarks import choosing
-from judgecal.stats.reliability import benjamini_yekutieli_rejections, krippendorffs_alpha, one_sided_t_pvalue
-from judgecal.stats.thresholds import best_threshold, out_of_fold_thresholds
+from judgecal.stats.regression import best_threshold, out_of_fold_thresholds
+from judgecal.stats.reliability import (
+    benjamini_yekutieli_rejections,
+    krippendorffs_alpha,
+    one_sided_t_pvalue,
+)
 from tests.helpers import assert_rate
 
 WORKED_EXAMPLE = [
@@ -56,7 +60,8 @@ def test_alphas_interval_holds_with_few_outputs():
 @given(st.lists(st.floats(1e-6, 0.2), min_size=1, max_size=12))
 def test_discoveries_are_scipys(p):
     assert (
-        benjamini_yekutieli_rejections(p).tolist() == (stats.false_discovery_control(p, method="by") <= 0.05).tolist()
+        benjamini_yekutieli_rejections(p).tolist()
+        == (stats.false_discovery_control(p, method="by") <= 0.05).tolist()
     )
 
 

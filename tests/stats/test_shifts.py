@@ -8,7 +8,14 @@ from pytest import approx
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-from judgecal.stats.shifts import BETWEEN_PERIOD_LOG_PRIOR, BETWEEN_PERIOD_SDS, STEP_PRIOR, WEEKEND_PRIOR_SD, PeriodSeries, fit_steps
+from judgecal.stats.changepoints import (
+    BETWEEN_PERIOD_LOG_PRIOR,
+    BETWEEN_PERIOD_SDS,
+    STEP_PRIOR,
+    WEEKEND_PRIOR_SD,
+    PeriodSeries,
+    fit_steps,
+)
 
 DAYS = np.arange(20)
 WEEKENDS = DAYS % 7 > 4
@@ -22,12 +29,21 @@ def test_it_is_the_ratio_of_two_normal_likelihoods():
     mean = np.random.default_rng(0).normal(0.8, 0.01, 20) - 0.03 * (DAYS >= 12)
 
     def log_likelihood(step, size):
-        shared = 100 + WEEKEND_PRIOR_SD**2 * np.outer(WEEKENDS, WEEKENDS) + size**2 * np.outer(step, step)
+        shared = (
+            100
+            + WEEKEND_PRIOR_SD**2 * np.outer(WEEKENDS, WEEKENDS)
+            + size**2 * np.outer(step, step)
+        )
         covariances = (shared + (0.16 / 10_000 + s**2) * np.eye(20) for s in BETWEEN_PERIOD_SDS)
-        return logsumexp(BETWEEN_PERIOD_LOG_PRIOR + [multivariate_normal.logpdf(mean, cov=c) for c in covariances])
+        return logsumexp(
+            BETWEEN_PERIOD_LOG_PRIOR
+            + [multivariate_normal.logpdf(mean, cov=c) for c in covariances]
+        )
 
     expected = [
-        logsumexp([log_likelihood(k <= DAYS, size) for size in STEP_PRIOR], b=[*STEP_PRIOR.values()])
+        logsumexp(
+            [log_likelihood(k <= DAYS, size) for size in STEP_PRIOR], b=[*STEP_PRIOR.values()]
+        )
         - log_likelihood(DAYS, 0)
         for k in (3, 12, 19)
     ]

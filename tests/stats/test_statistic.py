@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from judgecal.stats.arrays import unique_inverse
-from judgecal.stats.estimate import proportion_interval
+from judgecal.stats.intervals import proportion_interval
 from judgecal.stats.means import PostStratifiedSample, WeightedRows
 from judgecal.stats.statistic import Statistic
 
@@ -102,5 +102,7 @@ def test_with_every_row_labelled_the_mean_is_the_labels(cells):
 @given(st.lists(st.integers(-2, 40)))
 def test_distinct_is_numpys_unique(keys):
     keys = np.array(keys, np.intp)
-    for ours, theirs in zip(unique_inverse(keys), np.unique(keys, return_inverse=True), strict=True):
+    for ours, theirs in zip(
+        unique_inverse(keys), np.unique(keys, return_inverse=True), strict=True
+    ):
         assert ours.tolist() == theirs.tolist()

@@ -1,12 +1,9 @@
 """The kinds of verdict and label. Each is one module, listed here; nothing else names one."""
 
 from judgecal.data.outcomes.base import Outcome
-from judgecal.data.outcomes.category import Category
 from judgecal.data.outcomes.cells import OutcomeSpec
-from judgecal.data.outcomes.pair import Pairwise
-from judgecal.data.outcomes.pass_fail import PassFail
+from judgecal.data.outcomes.kinds import Category, Pairwise, PassFail, Score
 from judgecal.data.outcomes.scale import Scale
-from judgecal.data.outcomes.score import Score
 
 __all__ = ["OUTCOMES", "Outcome", "PassFail", "Scale", "Stated", "outcome_named", "outcome_stated"]
 

@@ -11,9 +11,9 @@ import numpy as np
 from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec
 from judgecal.data.outcomes.errors import Errors, ScoredRows
 from judgecal.data.outcomes.scale import Scale
+from judgecal.formatting import PERCENT, POINTS, NumberFormat
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
-from judgecal.stats.estimate import Estimate
-from judgecal.units import PERCENT, POINTS, NumberFormat
+from judgecal.stats.intervals import Estimate
 
 UNSCORED_STRATUM = 3
 EQUALITY_TOLERANCE = 1e-9
@@ -191,7 +191,9 @@ class Outcome(ABC):
     def canonical_verdict(self, text: str) -> str:
         """The verdict that a judge's word in lower case stands for, or '' if there is none."""
         value = self.parse(text)
-        return next((str(v) for v in self.allowed_verdicts if self.parse(str(v).lower()) == value), "")
+        return next(
+            (str(v) for v in self.allowed_verdicts if self.parse(str(v).lower()) == value), ""
+        )
 
     def verdict_for(self, value: float) -> str:
         """What a judge should answer where people give this value."""
@@ -204,7 +206,9 @@ class Outcome(ABC):
     @property
     def answer_format(self) -> str:
         """What a judge is told to put as its verdict."""
-        return " or ".join(json.dumps(verdict, ensure_ascii=False) for verdict in self.allowed_verdicts)
+        return " or ".join(
+            json.dumps(verdict, ensure_ascii=False) for verdict in self.allowed_verdicts
+        )
 
     @abstractmethod
     def instruction(self, written: Any) -> str:

@@ -46,7 +46,9 @@ class GradeCells:
     spec: OutcomeSpec
 
     @classmethod
-    def of(cls, table: Table, role: str, stated: OutcomeSpec, meanings: Mapping[str, str]) -> "GradeCells":
+    def of(
+        cls, table: Table, role: str, stated: OutcomeSpec, meanings: Mapping[str, str]
+    ) -> "GradeCells":
         """Read a column. `meanings` is keyed by `meaning_key`. A missing column is empty."""
         coded = table.coded(role) if role in table else CodedColumn(np.empty(0, np.intp), [])
         texts = list(map(strip_markup, coded.names))
@@ -88,7 +90,9 @@ class GradeCells:
     @cached_property
     def is_score(self) -> Bools:
         """Which texts are a number other than 0 and 1."""
-        graded: Bools = ~np.isin(self.text_numbers, (0, 1)) & ~np.isnan(self.text_numbers) & (self.counts > 0)
+        graded: Bools = (
+            ~np.isin(self.text_numbers, (0, 1)) & ~np.isnan(self.text_numbers) & (self.counts > 0)
+        )
         return graded
 
     def matching(self, *words: str) -> Bools:

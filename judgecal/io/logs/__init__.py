@@ -9,12 +9,12 @@ from judgecal.io.logs import (
     alpaca_eval,
     arena_hard,
     fastchat,
-    flat,
     inspect_ai,
     label_studio,
     langfuse,
     promptfoo,
 )
+from judgecal.io.logs import tabular as flat
 from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
 from judgecal.io.table import Table

@@ -20,7 +20,9 @@ def read(name: str, records: Records) -> Log:
     log = Log("Arena-Hard", name)
     for place, record in records:
         if not record.get("baseline"):
-            log.remarks.append(f"The log does not name its baseline, so it is called '{UNNAMED_BASELINE}'.")
+            log.remarks.append(
+                f"The log does not name its baseline, so it is called '{UNNAMED_BASELINE}'."
+            )
         task = record["uid"] if "uid" in record else record["question_id"]
         row = {
             "task": task,

@@ -10,12 +10,13 @@ from typing import Any
 from judgecal.io.json_files import Record, records_to_table
 from judgecal.io.sources import Source
 from judgecal.io.table import Table, as_text
-from judgecal.io.text_hashes import text_hash
-from judgecal.io.transcripts import content_text
+from judgecal.io.texts import content_text, text_hash
 from judgecal.messages import InputError, count, listing, quoted
 
 Records = Iterable[tuple[int, Any]]
-OVERRIDES_REMARK = "People's edits are in the column 'override'. They are no random sample of labels."
+OVERRIDES_REMARK = (
+    "People's edits are in the column 'override'. They are no random sample of labels."
+)
 
 
 @dataclass

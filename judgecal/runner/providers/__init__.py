@@ -9,9 +9,8 @@ from judgecal.messages import InputError, listing, quoted
 from judgecal.runner.providers.anthropic import AnthropicJudge
 from judgecal.runner.providers.base import Judge, Settings
 from judgecal.runner.providers.clouds import AzureJudge, BedrockJudge, VertexJudge
-from judgecal.runner.providers.function import FunctionJudge
+from judgecal.runner.providers.function import FunctionJudge, load_function
 from judgecal.runner.providers.openai import OpenAIJudge
-from judgecal.runner.providers.python_files import load_function
 from judgecal.runner.providers.server import ServerJudge
 
 JudgeSpec = str | Callable[..., Any]

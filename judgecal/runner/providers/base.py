@@ -1,5 +1,7 @@
 """What the runner needs from a judge, and the ways in which a call can fail."""
 
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from judgecal.messages import Notice
 from judgecal.runner.prompts import Prompt
+
+# merged from runner.providers.base: What the runner needs from a judge, and the ways in which a call can fail.
 
 MOST_TOKENS = 100_000_000
 
@@ -137,3 +141,24 @@ class Judge(ABC):
     @abstractmethod
     async def ask(self, prompt: Prompt) -> Reply:
         """Make one call. Raises `TransientError`, `CallError` or `StopError`."""
+
+
+# merged from runner.providers.secrets: Keep keys out of what is stored and shown. Servers and exceptions sometimes quote them.
+
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
+SHORTEST = 8
+
+
+def without_keys(text: str, *keys: str) -> str:
+    """The text without these keys, or any that the environment holds."""
+    known = [value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name)]
+    for key in [*keys, *known]:
+        if len(key) >= SHORTEST:
+            text = text.replace(key, "[key]")
+    return text
+
+
+def keys_in(headers: Mapping[str, str]) -> list[str]:
+    """The credentials that a request carried, such as those that an SDK found by itself."""
+    names = ("authorization", "x-api-key", "api-key", "x-amz-security-token")
+    return [headers.get(name, "").removeprefix("Bearer ") for name in names]

@@ -8,10 +8,9 @@ from typing import Any, ClassVar
 
 from judgecal.messages import InputError
 from judgecal.runner.providers.anthropic import AnthropicJudge
-from judgecal.runner.providers.base import CallError, StopError, TransientError
+from judgecal.runner.providers.base import CallError, StopError, TransientError, without_keys
 from judgecal.runner.providers.connection import Connection
 from judgecal.runner.providers.openai import OpenAIJudge
-from judgecal.runner.providers.secrets import without_keys
 
 AZURE_API_VERSION = "2024-10-21"
 """The first generally available version that takes a JSON schema."""

@@ -1,23 +1,125 @@
-"""JSON to and from a server, with its failures turned into ours and no key in either.
-
-Requests go through each SDK's client, which finds credentials and sets protocol headers.
-"""
+"""JSON to and from a server, with its failures turned into ours and no key in either."""
 
 import asyncio
 import json
+import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from functools import cached_property
 from typing import Any
 
 from judgecal.messages import quoted
 from judgecal.runner.providers.base import (
+    SHORTEST,
+    CallError,
     NotFoundError,
+    QueueFullError,
+    RejectedError,
     ResultsGoneError,
+    StopError,
     TransientError,
+    keys_in,
+    without_keys,
 )
-from judgecal.runner.providers.failures import Failure
-from judgecal.runner.providers.secrets import SHORTEST, keys_in, without_keys
+
+# merged from runner.providers.failures: Sort a server's error: stop the run, fail this call, or try it again.
+#
+# An error may quote the request, so nothing that stops a run goes by a word found just anywhere.
+
+NO_MONEY_CODES = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|billing_not_active"
+    r"|\w*spend_limit_(exceeded|reached)"
+)
+NO_MONEY = re.compile(r"(your )?credit balance is too low", re.IGNORECASE)
+QUEUE_FULL = re.compile(r"enqueued token limit", re.IGNORECASE)
+TOO_LONG = re.compile(
+    r"context_length_exceeded|exceed_context_size|(prompt|[Ii]nput) is too long"
+    r"|maximum context length|string_above_max_length|request_too_large"
+)
+BLOCKED = re.compile(
+    r"invalid_prompt|content_policy|bio_policy|cyber_policy|content_filter"
+    r"|flagged_input|requires moderation|input was flagged"
+)
+STOPS = {
+    401: "Check the key. A server given by @URL gets one only through `key_env`.",
+    402: "Add credit.",
+    403: "Check that the key may use this model.",
+    404: "Check the name of the model or deployment, and the URL. Only openai:'s ends in /v1.",
+    410: "Check the model's name and the URL.",
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A server's answer that is an error. `text` holds no key."""
+
+    status: int
+    text: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def _error(self) -> Mapping[str, Any]:
+        with suppress(ValueError, RecursionError):
+            body = json.loads(self.text)
+            error = body.get("error", body) if isinstance(body, dict) else None
+            if isinstance(error, dict | str):
+                return error if isinstance(error, dict) else {"message": error}
+        return {}
+
+    @property
+    def _said(self) -> str:
+        return str(self._error.get("message", self.text))
+
+    @property
+    def _codes(self) -> list[str]:
+        details = self._error.get("details")
+        inner = details.get("error_code") if isinstance(details, dict) else None
+        outer = [self._error.get(name) for name in ("code", "type", "error_code")]
+        return [str(code) for code in (inner, *outer)]
+
+    @property
+    def _blamed(self) -> str:
+        """The fields of the request that the error points to, or else all that it says."""
+        places = re.findall(r'"loc": ?\[(.*?)\]', self.text)
+        return " ".join(places) or str(self._error.get("param") or self._said)
+
+    def sorted(self, judge: str) -> Exception:
+        """The error to raise."""
+        status, wait = self.status, _retry_after(self.headers)
+        message = f"{status}: {' '.join(self._said.split())[:300].rstrip('.')}"
+        if any(map(NO_MONEY_CODES.fullmatch, self._codes)) or NO_MONEY.match(self._said):
+            return StopError(f"{judge} answered {message}. Add credit or raise the limit.")
+        if QUEUE_FULL.match(self._said):
+            return QueueFullError(f"{judge} answered {message}. Wait for its other batches.")
+        if status in (408, 409, 429) or status >= 500 or (status == 402 and wait is not None):
+            return TransientError(message, wait, throttled=status in (402, 429, 529))
+        if status in (400, 403) and BLOCKED.search(self.text):
+            return CallError(f"refused: {message}")
+        if status == 413 or TOO_LONG.search(self.text):
+            return CallError(f"too_long: {message}")
+        if status in STOPS or 300 <= status < 400:
+            fix = STOPS.get(status, "Redirects are not followed: give the final URL.")
+            kind = NotFoundError if status in (404, 410) else StopError
+            return kind(f"{judge} answered {message}. {fix}")
+        return RejectedError(message, self._blamed)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None
+
+
+# merged from runner.providers.connection: JSON to and from a server, with its failures turned into ours and no key in either.
+#
+# Requests go through each SDK's client, which finds credentials and sets protocol headers.
 
 Json = dict[str, Any]
 

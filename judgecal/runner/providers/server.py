@@ -1,16 +1,17 @@
 """A model behind a server: its client and key, and how it is asked."""
 
+import json
 import os
 import re
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any, ClassVar
 
-from judgecal.messages import InputError, Notice
-from judgecal.runner.prompts import Prompt
+from judgecal.messages import InputError, Notice, quoted
+from judgecal.runner.prompts import Prompt, prompt_of
 from judgecal.runner.providers.base import (
     CallError,
     Judge,
@@ -18,11 +19,109 @@ from judgecal.runner.providers.base import (
     Reply,
     Settings,
     StopError,
+    TransientError,
     Usage,
+    failed,
 )
 from judgecal.runner.providers.connection import Connection, Json
-from judgecal.runner.providers.cutting import is_plainly_cut, may_be_cut, with_more_text
-from judgecal.runner.providers.responses import ResponseReader
+
+# merged from runner.providers.cutting: Signs that a server cut a long prompt and answered all the same, as Ollama does.
+
+FEWEST_TOKENS = 1000
+"""No context is smaller. A lower count is more likely one that leaves out a cache."""
+IDEOGRAPHS = "\u2e80-\u9fff\uac00-\ud7af"
+IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
+PIECE = re.compile(rf"[^\w\n]?[^\W\d{IDEOGRAPHS}]+|\d{{1,3}}|[^\w\s]+")
+"""A word, three digits or a run of marks. Tokenizers split there, so each is a token at least."""
+TOKENS_PER_IDEOGRAPH, MARGIN = 0.45, 0.85
+CONTEXT_STEP, KEPT_TOKENS = 1024, 8
+MORE_TEXT = "\n" + "and so on " * 20
+"""Added to a prompt, this raises the count of its tokens, unless that is where the server cuts."""
+
+
+def is_plainly_cut(text: str, n_read: int) -> bool:
+    """Whether no tokenizer could make so few tokens of this text."""
+    if not FEWEST_TOKENS <= n_read < len(text):
+        return False
+    fewest = len(PIECE.findall(text)) + TOKENS_PER_IDEOGRAPH * len(IDEOGRAPH.findall(text))
+    return n_read < MARGIN * fewest
+
+
+def may_be_cut(text: str, n_read: int) -> bool:
+    """Whether the count is that of a usual context or half of one, and the text could have more."""
+    off_a_step = abs(n_read - CONTEXT_STEP * round(n_read / CONTEXT_STEP))
+    return off_a_step <= KEPT_TOKENS and FEWEST_TOKENS <= n_read < len(text.encode())
+
+
+def with_more_text(prompt: Prompt) -> Prompt:
+    """The prompt with `MORE_TEXT` at the end of its last message."""
+    *earlier, last = prompt.messages
+    content = last["content"]
+    more = MORE_TEXT if isinstance(content, str) else [{"type": "text", "text": MORE_TEXT}]
+    return prompt_of([*earlier, {**last, "content": content + more}], {}, prompt.schema)
+
+
+# merged from runner.providers.responses: Responses are read as plain JSON, so a live call and a line of a batch take the same path.
+
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
+
+
+class ResponseReader(ABC):
+    """Turns a response into a reply. Each protocol says where its text and its usage are."""
+
+    connection: Connection
+
+    @abstractmethod
+    def read(self, body: Json) -> Reply:
+        """The reply in a response."""
+
+    @abstractmethod
+    def usage(self, body: Json) -> Usage:
+        """What a response says that it used."""
+
+    def reply_to(self, body: Json) -> Reply:
+        """Read a 200's body. A gateway may put an error there, or something else altogether."""
+        usage = self.usage_in(body)
+        try:
+            return replace(self._reply_in(body), usage=usage)
+        except TransientError as error:
+            error.usage = usage
+            raise
+        except CallError as error:
+            if usage is None:
+                raise
+            return replace(failed(error), usage=usage)
+
+    def _reply_in(self, body: Json) -> Reply:
+        if body.get("error"):
+            code = body["error"].get("code") if isinstance(body["error"], dict) else None
+            raise self.connection.failure(
+                code if isinstance(code, int) else 502, json.dumps(body), {}
+            )
+        try:
+            return self.read(body)
+        except MALFORMED:
+            said = quoted(json.dumps(body))
+            raise TransientError(f"the reply holds no message: {said}") from None
+
+    def usage_in(self, body: Json) -> Usage | None:
+        """The usage, or `None` if it is missing or malformed."""
+        try:
+            return self.usage(body)
+        except MALFORMED:
+            return None
+
+    def batch_reply(self, status: int, body: Json) -> Reply:
+        """One line of a batch's results. A failure there concerns that call alone."""
+        try:
+            if status != 200:
+                raise self.connection.failure(status, json.dumps(body), {})
+            return self.reply_to(body)
+        except (TransientError, CallError, StopError) as error:
+            return replace(failed(error), usage=self.usage_in(body))
+
+
+# merged from runner.providers.server: A model behind a server: its client and key, and how it is asked.
 
 SCHEMA_WORDS = "response_format|json_schema|output_config|[Ss]tructured.[Oo]utputs?"
 PASSED_ON = ("content-type", "content-length", "transfer-encoding", "anthropic-version")

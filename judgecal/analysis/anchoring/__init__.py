@@ -1,1 +1,0 @@
-"""A fixed set of labelled outputs, for a judge to grade again and again."""

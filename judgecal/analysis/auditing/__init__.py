@@ -1,1 +1,0 @@
-"""Judges audited against labels: agreement, status, causes, ranks and segments."""

@@ -1,1 +1,0 @@
-"""Two agents compared: over repeated runs, or from a few counts."""

@@ -1,1 +1,0 @@
-"""Corrections with an s and an f that come from elsewhere."""

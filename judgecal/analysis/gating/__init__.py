@@ -1,1 +1,0 @@
-"""A policy, written beforehand, applied to verdicts."""

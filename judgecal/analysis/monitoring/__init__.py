@@ -1,1 +1,0 @@
-"""Did the product change, or the judge?"""

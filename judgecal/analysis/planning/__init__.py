@@ -1,1 +1,0 @@
-"""How many tasks, runs and labels an experiment needs."""

@@ -1,0 +1,147 @@
+"""A sheet to label: its rows, its file and its summary."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from judgecal.analysis.sample.draws import SampleRequest, SheetDraw, draw_by_period, draw_once
+from judgecal.analysis.sample.sheet import (
+    GIVE_AS_EARLIER,
+    ExistingSheet,
+    claim_sheet,
+    copy_journal,
+    is_in_place,
+    read_existing_sheet,
+)
+from judgecal.checks import at_least, proportion
+from judgecal.data.options import ValueOptions
+from judgecal.ingest.inputs import EarlierSources, earlier_sources
+from judgecal.ingest.periods import Every
+from judgecal.ingest.tables import TableSource
+from judgecal.io.write import write_frame
+from judgecal.messages import InputError
+from judgecal.results.base import ResultFrame
+from judgecal.results.provenance import recorded
+from judgecal.results.summaries import SampleSummary
+
+
+@recorded("verdicts", "outputs", "add_to", "earlier")
+def sample(
+    verdicts: TableSource,
+    *,
+    budget: int,
+    outputs: TableSource | None = None,
+    output: str | PathLike[str] | None = None,
+    earlier: EarlierSources = None,
+    baseline: str | None = None,
+    candidate: str | None = None,
+    agent: str | Sequence[str] | None = None,
+    judge: str | Sequence[str] | None = None,
+    by: str | None = None,
+    over: str | None = None,
+    every: Every | None = None,
+    add_to: TableSource | None = None,
+    holdout: float | str = 0.0,
+    double: float | str = 0.0,
+    rng: int | np.random.Generator = 0,
+    force: bool = False,
+    **options: Unpack[ValueOptions],
+) -> ResultFrame[SampleSummary]:
+    """Draw a sheet to label: the same tasks for every agent, at random, with no verdict shown.
+
+    Args:
+        verdicts: The verdicts: a path or a DataFrame.
+        budget: The most outputs to label, over all agents. Each has a row for each criterion.
+        outputs: The texts. The sheet then hides the agents, and lists identical outputs once.
+        output: Where to write the sheet too, as CSV or xlsx.
+        earlier: Files of labels on earlier outputs, oldest first. The draw builds on theirs, and
+            the sheet has their labels filled in wherever the text is the same.
+        baseline: With it, most labels go to the tasks on which the `candidate` wrote another text.
+        candidate: The other agent. One of the two may be left out if there are no others.
+        agent: Only these agents.
+        judge: If the judges score on different scales, those whose scale people should use.
+        by: A column whose segments should be covered evenly.
+        over: A column of dates, timestamps or releases. The budget is then for each period.
+        every: With `over`, whether a period is a `day`, a `week` or a `month`.
+        add_to: A sheet for these same outputs. Its rows are kept, and other tasks are drawn; with
+            `over`, the periods that have no rows yet.
+        holdout: The share of tasks to keep from the tuning of rubrics.
+        double: The share of tasks to give to two people.
+        rng: The seed, or a generator.
+        force: Replace `output` even if it is more than an unfilled sheet.
+        options: See `ValueOptions`. `label_scale` and `categories` set what people are asked for.
+
+    Returns:
+        The sheet. Fill in its `label` column and pass it to `audit`. Its `summary` says what was
+        drawn.
+
+    References:
+        Madow (1949), On the theory of systematic sampling. Neyman (1934), for the shares of the
+        strata. Hartley (1962), for draws that overlap.
+
+    Example:
+        >>> verdicts = pd.DataFrame({"task": range(50), "verdict": ["pass", "fail"] * 25})
+        >>> sheet = judgecal.sample(verdicts, budget=10)
+        >>> judgecal.audit(verdicts, sheet.assign(label="pass")).n_labelled
+        10
+    """
+    at_least(budget, "`budget`", 1)
+    shares = proportion(holdout, "`holdout`"), proportion(double, "`double`")
+    request = SampleRequest(budget, agent, judge, by, *shares, np.random.default_rng(rng), options)
+    path = None if output is None else Path(output)
+    kept = read_existing_sheet(add_to)
+    by_text = bool(earlier_sources(earlier) or baseline or candidate)
+    _check_options(kept, over, every, by_text=by_text)
+    inputs: list[object] = [verdicts, outputs, *earlier_sources(earlier)]
+    target = claim_sheet(path, inputs, add_to, kept.as_spelled, force) if path else None
+
+    if over is None:
+        done = {key.task for key in kept.keys}
+        draw = draw_once(request, verdicts, outputs, earlier, (baseline, candidate), done)
+    else:
+        draw = draw_by_period(request, verdicts, outputs, over, every, kept.keys)
+    sheet = kept.with_rows(draw.rows)
+    if target and (draw.rows or not is_in_place(target.path, add_to)):
+        write_frame(target, sheet)
+        copy_journal(add_to, target.path)
+    return ResultFrame.of(sheet, _summary(draw, kept, path))
+
+
+def _check_options(
+    kept: ExistingSheet, over: str | None, every: Every | None, *, by_text: bool
+) -> None:
+    if over is None and every is not None:
+        raise InputError("`every` goes with `over`. Add that, or leave it out.")
+    if over is not None and by_text:
+        raise InputError(
+            "`over` draws each period at random. Leave out `earlier`, `baseline` and `candidate`."
+        )
+    if kept.keys and by_text:
+        raise InputError(f"`add_to` goes on with a plain draw. {GIVE_AS_EARLIER}")
+    if over is None and any(key.period for key in kept.keys):
+        raise InputError(f"{kept.name} was drawn for each period. Name their column with `over`.")
+    if over is not None and not all(key.period for key in kept.keys):
+        raise InputError(f"{kept.name} was drawn without `over`. Start a new sheet.")
+
+
+def _summary(draw: SheetDraw, kept: ExistingSheet, path: Path | None) -> SampleSummary:
+    to_do = [row.key for row in draw.rows if not row.given]
+    firsts = [key for key in to_do if key.copy == 1]
+    return SampleSummary(
+        output=str(path) if path else None,
+        n_rows=len(to_do),
+        n_outputs=sum(len(key.members) for key in firsts),
+        n_tasks=len({(key.task, key.period) for key in firsts}),
+        n_held_out=sum(key.held_out for key in firsts),
+        n_double=len(to_do) - len(firsts),
+        n_earlier=len(kept.keys),
+        n_reused=len(draw.rows) - len(to_do),
+        n_criteria=draw.n_criteria,
+        has_texts=draw.has_texts if draw.rows else kept.has_texts,
+        allowed="; or ".join(sorted(draw.allowed)),
+        warnings=tuple(dict.fromkeys(draw.notices)),
+        **draw.details,
+    )

@@ -1,1 +1,0 @@
-"""Which outputs people should label."""
