@@ -11,9 +11,11 @@ import click
 from click.core import ParameterSource
 
 from judgecal.cli.files import split_verdicts_and_labels
+from judgecal.messages import Audience
 
 if TYPE_CHECKING:
     from judgecal.report.document import Report
+    from judgecal.report.views import Invocation
 
 ARGUMENT = re.compile(r"`(?P<source>source\()?(?P<name>\w+)(?:=(?P<value>[^`]+?))?(?(source)\))`")
 NOT_KEPT = (
@@ -29,6 +31,16 @@ def _flags(command: click.Command) -> dict[str | None, str]:
     commands = [command, *getattr(command, "commands", {}).values()]
     options = [p for each in commands for p in each.params if isinstance(p, click.Option)]
     return {option.name: max(option.opts, key=len) for option in options}
+
+
+def command_audience(command: click.Command) -> Audience:
+    """The audience of a command's messages, who see its flags in place of Python's arguments."""
+    return Audience(flags={str(name): flag for name, flag in _flags(command).items()})
+
+
+def current_invocation() -> "Invocation":
+    """The running command, with the files and flags that the user gave it."""
+    return in_command_terms
 
 
 def with_flags(message: str, command: click.Command) -> str:

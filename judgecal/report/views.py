@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,8 @@ from judgecal.results.plan import Plan
 from judgecal.results.run import DryRun, Probe, RunSummary
 from judgecal.results.summaries import AnchorSummary, Demo, ImportSummary, SampleSummary
 
-Rewrite = Callable[[Report], Report] | None
+Invocation = Callable[..., Report]
+Rewrite = Invocation | None
 """The command puts a report in its own terms: its flags, and the user's files."""
 LAYOUTS: dict[type[Result], Callable[..., Report]] = {
     Audit: audit_report,
@@ -79,8 +81,9 @@ def as_text(result: Result) -> str:
     return report_text(_report(result))
 
 
-def as_markdown(result: Result, rewrite: Rewrite = None) -> str:
+def as_markdown(result: Result, invocation: Rewrite = None, rewrite: Rewrite = None) -> str:
     """A result as Markdown."""
+    rewrite = partial(invocation, folders=False) if invocation else rewrite
     return report_markdown(without_folders(_report(result, rewrite)))
 
 
@@ -99,11 +102,13 @@ def as_latex(result: Result) -> str:
     return standings_latex(standings_tables(result))
 
 
-def save_charts(result: Result, folder: Path, rewrite: Rewrite = None) -> list[Path]:
+def save_charts(
+    result: Result, folder: Path, invocation: Rewrite = None, *, force: bool = False
+) -> list[Path]:
     """Write each chart of a result's page as a file."""
     from judgecal.report.formats.charts import write_charts
 
-    return write_charts(_report(result, rewrite, page=True), folder)
+    return write_charts(_report(result, invocation, page=True), folder)
 
 
 def as_json(result: Result) -> str:
@@ -115,10 +120,11 @@ def as_json(result: Result) -> str:
     )
 
 
-def as_page(result: Result, rewrite: Rewrite = None) -> str:
+def as_page(result: Result, invocation: Rewrite = None, rewrite: Rewrite = None) -> str:
     """A result as one HTML file."""
     from judgecal.report.formats.page import report_page
 
+    rewrite = partial(invocation, folders=False) if invocation else rewrite
     return report_page(_report(result, rewrite, page=True))
 
 
