@@ -1,4 +1,7 @@
-"""Verdicts and labels, joined: what every analysis starts from."""
+"""The `Dataset`: verdicts and labels on one criterion, joined. Every analysis starts from one.
+
+`ingest.datasets` builds them from files.
+"""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -10,32 +13,24 @@ from judgecal.checks import proportion
 from judgecal.data.items import Items
 from judgecal.data.labels import HOLDOUT, TUNE, Labels
 from judgecal.data.verdicts import Verdicts
+from judgecal.io.table import Table
 from judgecal.messages import InputError, Notice
 from judgecal.stats.arrays import Bools, Ints, class_indicator
 from judgecal.stats.pooling import FrameSample
 
-# merged from data.dataset: Verdicts and labels, joined: what every analysis starts from.
-
-
-@dataclass(frozen=True, eq=False)
-class LabelHistory:
-    """Where labels came from, if some were given to earlier outputs.
-
-    Attributes:
-        current: The labels that were given to today's outputs.
-        panels: The earlier draws, as samples of today's tasks.
-    """
-
-    current: Labels
-    panels: tuple[FrameSample, ...]
-
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The judged items of one criterion, with what the judges and the people said of them.
+    """The judged items of one criterion, with the judges' verdicts and the people's labels.
 
     Attributes:
+        notices: The warnings that arose while the files were read.
+        pass_at: The pass mark that turned scores into pass/fail, if there was one.
+        label_pass_at: The same for the labels, if they had a pass mark of their own.
         parent: For one class against the rest, the data set with all the categories.
+        history: Where the labels came from, if some were given to earlier outputs.
+        yes_may_be_fail: Whether the columns are named for a fault, such as `toxic`, and a yes in
+            them was nevertheless read as a pass. The direction of every rate is then in doubt.
     """
 
     criterion: str | None
@@ -46,7 +41,8 @@ class Dataset:
     pass_at: float | None = None
     label_pass_at: float | None = None
     parent: "Dataset | None" = None
-    history: LabelHistory | None = None
+    history: "LabelHistory | None" = None
+    yes_may_be_fail: bool = False
 
     @property
     def agents(self) -> list[str]:
@@ -60,7 +56,7 @@ class Dataset:
 
     @cached_property
     def same_outcome(self) -> bool:
-        """Whether verdicts and labels have one outcome, on one scale, and so can agree."""
+        """Whether verdicts and labels have one outcome and scale, so that agreement is defined."""
         return self.verdicts.outcome == self.labels.outcome
 
     @cached_property
@@ -68,21 +64,14 @@ class Dataset:
         """Which items have a label."""
         return ~np.isnan(self.labels.merged)
 
-    def shared_strata(self, judge: int) -> Ints | None:
-        """Classes all take the judge's categories as strata, so that their shares add up to 1."""
-        if self.parent is None:
-            return None
-        return self.parent.verdicts.outcome.strata(self.parent.verdicts.score[judge])
-
     @cached_property
     def classes(self) -> dict[str, "Dataset"]:
-        """For categories: by name, the data on whether each output is in that class."""
+        """For categories, a one-versus-rest data set for each class, by name. Otherwise empty."""
         classes = {}
         for code, (name, outcome) in enumerate(self.labels.outcome.one_vs_rest().items()):
-            verdicts = replace(
-                self.verdicts, outcome=outcome, score=class_indicator(self.verdicts.score, code)
-            )
-            labels = self.labels.recoded(outcome, partial(class_indicator, code=code))
+            indicator = partial(class_indicator, code=code)
+            verdicts = replace(self.verdicts, outcome=outcome, score=indicator(self.verdicts.score))
+            labels = self.labels.recoded(outcome, indicator)
             classes[name] = replace(self, verdicts=verdicts, labels=labels, parent=self)
         return classes
 
@@ -91,28 +80,77 @@ class Dataset:
         """The data sets whose values can be averaged: the classes, or else this one."""
         return list(self.classes.values()) or [self]
 
+    def shared_strata(self, judge: int) -> Ints | None:
+        """For a one-versus-rest data set, the judge's categories as strata; otherwise `None`.
 
-# merged from data.holding_out: Hold out a share of the labels, by a rule that gives each task the same side in every file.
+        All classes use the same strata, so that their estimated shares add up to 1.
+        """
+        if self.parent is None:
+            return None
+        return self.parent.verdicts.outcome.strata(self.parent.verdicts.score[judge])
 
 
-def stable_uniform(name: str) -> float:
-    """A number from 0 to 1 that is as good as random, and never changes for a name."""
-    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48
+@dataclass(frozen=True, eq=False)
+class EarlierLabels:
+    """One file of labels on earlier outputs, matched to the items by task and text.
+
+    Attributes:
+        table: The file as it was read.
+        task: Each row's task code among the items, or −1.
+        answered: Which rows hold a label or a skip.
+        matched_row: With `matched_item`, every row and item that have the same task and text.
+        data: The verdicts with this file's labels alone.
+    """
+
+    table: Table
+    task: Ints
+    answered: Bools
+    matched_row: Ints
+    matched_item: Ints
+    data: Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class LabelHistory:
+    """The sources of a data set's labels, when some were given to earlier outputs.
+
+    Attributes:
+        current: The labels that were given to the current outputs.
+        panels: The earlier draws, as samples of the current tasks.
+        earlier: The files of earlier labels, oldest first.
+    """
+
+    current: Labels
+    panels: tuple[FrameSample, ...] = ()
+    earlier: tuple[EarlierLabels, ...] = ()
 
 
 def with_holdout(data: Dataset, share: float | str | None) -> Dataset:
-    """The data with the labels of this share of its tasks, or of its clusters, held out."""
+    """Hold out the labels of this share of the clusters.
+
+    The split depends only on each cluster's name, so a task is on the same side in every file.
+    """
     if share is None:
         return data
-    limit, labels, table = proportion(share, "`holdout`", 0.01, 0.99), data.labels, data.items.table
+    threshold = proportion(share, "`holdout`", 0.01, 0.99)
+    labels, table = data.labels, data.items.table
     if labels.held_out.any():
-        raise InputError(f"{labels.table.name} holds some labels out already. Leave out `holdout`.")
+        raise InputError(
+            "{table} holds some labels out already. Leave out `holdout`.", table=labels.table.name
+        )
     if table.has_positional_ids:
         raise InputError(
-            f"`holdout` goes by each task's id, and {table.name} has none. Add one, or name the "
-            "column that tells the rows apart with `source(columns={'task': 'NAME'})`."
+            "`holdout` needs an id for each task, and {table} has none. Add one, or name the "
+            "column that identifies the rows with `source(columns={{'task': 'NAME'}})`.",
+            table=table.name,
         )
     names = table.coded("cluster").names if "cluster" in table else data.items.task.names
-    units, position = np.unique(data.items.cluster[labels.item], return_inverse=True)
-    is_held = np.array([stable_uniform(names[unit]) < limit for unit in units.tolist()], bool)
-    return replace(data, labels=replace(labels, split=np.where(is_held[position], HOLDOUT, TUNE)))
+    clusters, cluster_of_vote = np.unique(data.items.cluster[labels.item], return_inverse=True)
+    held_out = np.array([stable_uniform(names[code]) < threshold for code in clusters], bool)
+    split = np.where(held_out[cluster_of_vote], HOLDOUT, TUNE)
+    return replace(data, labels=replace(labels, split=split))
+
+
+def stable_uniform(name: str) -> float:
+    """A pseudo-random number in [0, 1) that depends only on the name."""
+    return int.from_bytes(hashlib.sha256(name.encode()).digest()[:6]) / 2**48

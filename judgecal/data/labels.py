@@ -19,8 +19,6 @@ from judgecal.io.words import EMPTY
 from judgecal.messages import Notice, count, listing, quoted
 from judgecal.stats.arrays import Bools, Floats, Ints
 
-# merged from data.label_origins: Who gave the labels, and which of them are kept from the tuning of a judge.
-
 LabelSource = Literal["people", "model", "simulated"]
 PEOPLE = re.compile(
     r"(human|people|person|manual|hand|annotator|label+er|rater|reviewer|expert|sme|crowd|user"
@@ -124,8 +122,6 @@ def infer_splits(table: Table, rows: Ints) -> tuple[Ints, list[Notice]]:
     return split, [Notice("damaged_split", message)]
 
 
-# merged from data.lost_labels: Rows that hold a label, or were meant to, and that no estimate uses.
-
 UnusedReason = Literal["unmatched", "stale", "skipped", "blank", "criterion", "elsewhere"]
 REASONS: dict[UnusedReason, str] = {
     "unmatched": "no verdict has the same ids",
@@ -181,9 +177,6 @@ class UnusedLabels:
         return Notice(codes.get(self.reason, f"{self.reason}_labels"), str(self))
 
 
-# merged from data.labels: People's votes on the judged items.
-
-
 @dataclass(frozen=True, eq=False)
 class SampledItems:
     """The items that a sheet's labels and skips are about, and how each was drawn.
@@ -202,7 +195,8 @@ class Labels:
     """What people said. `item`, `annotator` and `value` have one entry for each vote.
 
     Votes are sorted by item. For a pair, `value` is the score of the agent that sorts later.
-    A final label from a review is its item's only vote; `annotator_votes` has those that it replaced.
+    A final label from a review is its item's only vote; `annotator_votes` has those that it
+            replaced.
 
     Attributes:
         row: Each vote's row in `table`.
@@ -211,7 +205,8 @@ class Labels:
         sheet: How the labelled items were drawn, if a sheet records that.
         source: Who gave the labels. It is `people` only if they gave every one.
         unused: The rows that give no vote.
-        unjudged_share: By agent, the share of its outputs that the verdicts lack, and not at random.
+        unjudged_share: By agent, the share of its outputs that the verdicts lack, and not at
+            random.
         replaced: The votes that final labels have replaced, if there are any.
     """
 
@@ -313,3 +308,10 @@ class Labels:
             row=np.append(self.row, other.row),
         )
         return joined.select(np.argsort(joined.item, kind="stable"))
+
+
+def answered_rows(table: Table) -> Bools:
+    """Which rows of a table hold a label or a skip."""
+    label = table.coded("label")
+    filled: Bools = np.array([text.lower() not in EMPTY for text in label.names], bool)[label.codes]
+    return filled

@@ -6,7 +6,8 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from judgecal.data.outcomes.cells import GradeCells, value_key
+from judgecal.data.outcomes.cells import GradeCells
+from judgecal.data.outcomes.cells import category_key as category_key
 from judgecal.io.column_names import name_words
 from judgecal.io.words import (
     FAILS,
@@ -30,14 +31,6 @@ HOW_TO_SAY = (
     "Say what each word means, as in `value={'WORD': 'pass'}` (or fail, none, a number or another "
     "word), or list them all with `categories=['A', 'B', 'C']`."
 )
-
-
-def category_key(word: str) -> str:
-    """Spellings of one category give one key. A single letter, such as C, is only itself."""
-    key = value_key(word.rstrip(".") or word)
-    if len(key) > 1 and key in PASSES | FAILS:
-        return "pass" if key in PASSES else "fail"
-    return key
 
 
 def infer_categories(verdicts: GradeCells, labels: GradeCells) -> tuple[str, ...]:
@@ -110,7 +103,7 @@ def _refuse_prose(cells: GradeCells, words: Counter[str]) -> None:
     longest = max(words, key=len, default="")
     if len(words) > MAX_CATEGORIES or len(longest) > MAX_CATEGORY_LENGTH:
         raise InputError(
-            f"{cells.example(cells.matching(longest))} is not a {cells.role}: the column holds free "
+            f"{cells.example(cells.matching(longest))} is not a {cells.role}: the column holds free "  # noqa: E501
             f"text, or over {MAX_CATEGORIES} categories. Name the column of {cells.role}s with "
             f"`source(columns={{'{cells.role}': 'NAME'}})`."
         )

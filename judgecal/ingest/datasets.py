@@ -18,8 +18,15 @@ from judgecal.data.outcomes.cells import GradeCells
 from judgecal.data.outputs import Outputs, read_outputs
 from judgecal.data.verdicts import build_verdicts
 from judgecal.ingest.earlier_labels import LabelFiles
-from judgecal.ingest.inputs import EarlierSources, VerdictSources, read_earlier_labels, read_tables
+from judgecal.ingest.inputs import (
+    EarlierSources,
+    Inputs,
+    VerdictSources,
+    read_earlier_labels,
+    read_tables,
+)
 from judgecal.ingest.labels import build_labels, conflicting_labels, other_label_tables
+from judgecal.ingest.mapping import YES_IS_A_PASS
 from judgecal.ingest.outcomes import (
     JudgeSelection,
     cells_on_one_scale,
@@ -38,8 +45,6 @@ from judgecal.ingest.values import (
 )
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Notice, listing, quoted
-
-# merged from data.criteria: The criteria that a table of verdicts holds, and the rows of each.
 
 MAX_CRITERIA = 100
 
@@ -96,8 +101,6 @@ def both_rows_of(judged: Table, labelled: Table, name: str) -> tuple[Table, Tabl
     return verdicts, verdicts if labelled is judged else rows_of(labelled, name)
 
 
-# merged from data.joining: Read a verdict table and a label table, and join them, one criterion at a time.
-
 CriterionOutcomes = Mapping[str | None, tuple[Outcome, Outcome]]
 """For each criterion, the outcome of the verdicts and of the labels."""
 
@@ -119,6 +122,20 @@ def read_datasets(
     judged, labelled = with_text_hashes(*read_tables(verdicts, labels), outputs)
     before = read_earlier_labels(earlier, judged, outputs)
     return build_datasets(judged, labelled, options, judge, earlier=before)
+
+
+def datasets_from(
+    inputs: Inputs, options: ValueOptions, judge: JudgeSelection = None, *, any_scales: bool = False
+) -> list[Dataset]:
+    """A data set for each criterion."""
+    return build_datasets(
+        inputs.verdicts,
+        inputs.labels,
+        options,
+        judge,
+        earlier=inputs.earlier,
+        any_scales=any_scales,
+    )
 
 
 def build_datasets(
@@ -250,7 +267,14 @@ def _join(
     verdicts, labels = build_verdicts(items, judged), build_labels(items, labelled)
     items.table.clear_cache()
     said = (*notices, *judged.notices, *labelled.notices, *verdicts.notices, *labels.notices)
-    data = Dataset(criterion, items, verdicts, labels, said)
+    data = Dataset(
+        criterion,
+        items,
+        verdicts,
+        labels,
+        said,
+        yes_may_be_fail=any(YES_IS_A_PASS in n.message for n in notices),
+    )
     for place in filter(len, other_labels):
         data = _with_lost(data, conflicting_labels(items, labels, read, place, options))
     if carrying.earlier:

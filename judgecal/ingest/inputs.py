@@ -2,15 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
 
+from judgecal.data.covariates import with_text_hashes
 from judgecal.data.items import describe_row, is_pairwise, row_ids
 from judgecal.data.outputs import Outputs
+from judgecal.data.outputs import read_outputs as read_outputs
+from judgecal.data.outputs import with_task_column as with_task_column
 from judgecal.ingest.roles import columns_for_role
 from judgecal.ingest.tables import (
     TableSource,
@@ -25,8 +28,6 @@ from judgecal.io.sources import unwrap_source
 from judgecal.io.table import Table
 from judgecal.io.texts import same_text, text_hash
 from judgecal.messages import AmbiguousError, InputError, Notice, listing, quoted
-
-# merged from data.several_files: Several files of verdicts as one table, so that their judges can be compared.
 
 VerdictSources = TableSource | Sequence[TableSource] | Mapping[str, TableSource]
 Key = tuple[str, ...]
@@ -135,8 +136,6 @@ def _hashes(table: Table) -> list[str]:
     columns = columns_for_role("output", table.columns)[:1]
     return [text.strip() and text_hash(text) for c in columns for text in table.texts(c, every)]
 
-
-# merged from data.tables: From the files that an analysis is given to one table of verdicts and one of labels.
 
 EarlierSources = TableSource | list[TableSource] | tuple[TableSource, ...] | None
 
@@ -294,3 +293,35 @@ def labels_only_tables(given: VerdictSources, read: Table) -> tuple[Table, Table
     labels = as_label_table(read if others else read_labels_table(first, read))
     table = replace(labels, frame=labels.frame.assign(verdict=""))
     return table, table
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    verdicts: Table
+    labels: Table
+    earlier: list[Table]
+    outputs: Outputs | None
+    output_notices: list[Notice]
+    labels_only: bool
+
+
+def read_inputs(
+    verdicts: VerdictSources,
+    labels: TableSource | None = None,
+    *,
+    earlier: EarlierSources = None,
+    outputs: TableSource | None = None,
+    compare_texts: bool = False,
+    allow_labels_only: bool = False,
+) -> Inputs:
+    texts, notices = (None, []) if outputs is None else read_outputs(outputs)
+    judged, labelled = read_tables(verdicts, labels)
+    before = read_earlier_labels(earlier, judged, texts)
+    if compare_texts or before or "text_hash" in labelled:
+        judged, labelled = with_text_hashes(judged, labelled, texts)
+    labels_only = (
+        allow_labels_only and labels is None and "verdict" not in judged and "label" in judged
+    )
+    if labels_only:
+        judged, labelled = labels_only_tables(verdicts, judged)
+    return Inputs(judged, labelled, before, texts, notices, labels_only)

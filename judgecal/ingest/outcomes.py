@@ -12,16 +12,16 @@ from judgecal.data.items import is_pairwise
 from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.data.outcomes.base import Outcome
-from judgecal.data.outcomes.cells import GradeCells
+from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec, category_key
+from judgecal.data.outcomes.kinds import Category, Score
 from judgecal.data.outcomes.scale import Scale
-from judgecal.ingest.scales import scales_differ
+from judgecal.ingest.categories import infer_categories
+from judgecal.ingest.scales import infer_scale, scales_differ
 from judgecal.ingest.values import NO_VALUE, pass_mark, read_cells
 from judgecal.io import words
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, listing, quoted
 from judgecal.stats.arrays import Floats
-
-# merged from data.outcome_inference: The outcomes of one criterion, from its verdicts and labels and from the rest of their file.
 
 JudgeSelection = str | Sequence[str] | None
 
@@ -105,10 +105,6 @@ def _outcomes_of(verdicts: GradeCells, labels: GradeCells) -> tuple[Outcome, Out
     return (people, people) if _says_nothing(verdicts) else (judge, people)
 
 
-def _recognise(cells: GradeCells, other: GradeCells) -> Outcome:
-    return next(filter(None, (kind.recognise(cells, other) for kind in OUTCOMES)))
-
-
 def _says_nothing(cells: GradeCells) -> bool:
     stated = cells.spec
     grades = [word for word in cells.words if word != NO_VALUE and not words.is_non_grade(word)]
@@ -132,8 +128,6 @@ def _judges_on_two_scales(verdicts: GradeCells) -> str | None:
             return f"{quoted(name)} scores from {one}, and {quoted(other)} from {another}."
     return None
 
-
-# merged from data.pair_codes: Verdicts on pairs in tables that do not name the two agents, or that code the winner.
 
 SIDE_WORDS = words.FIRST_WINS | words.SECOND_WINS
 PAIR_WORDS = SIDE_WORDS | words.TIES
@@ -194,3 +188,26 @@ def _ask_what_codes_mean(sides: tuple[GradeCells, GradeCells], strays: list[str]
     if choices:
         winners = listing(sorted(codes))
         raise AmbiguousError(f"{table.name} compares two outputs, coded {winners}.", choices)
+
+
+def _recognise(cells: GradeCells, other: GradeCells) -> Outcome:
+    inference = {Score: _recognise_score, Category: _recognise_categories}
+    return next(filter(None, (inference.get(k, k.recognise)(cells, other) for k in OUTCOMES)))
+
+
+def _recognise_score(cells: GradeCells, other: GradeCells) -> Outcome | None:
+    scale = infer_scale(cells, other)
+    return Score(scale) if scale else None
+
+
+def _recognise_categories(cells: GradeCells, other: GradeCells) -> Outcome | None:
+    verdicts, labels = (cells, other) if cells.role == "verdict" else (other, cells)
+    both = (*verdicts.spec.categories, *labels.spec.categories)
+    listed = {category_key(name): name for name in both}
+    if listed.keys() & map(category_key, [*verdicts.texts, *labels.texts]):
+        Category.from_stated(verdicts.spec)
+        return Category.from_stated(OutcomeSpec(categories=tuple(listed.values())))
+    if listed and verdicts.is_empty and labels.is_empty:
+        return Category.from_stated(verdicts.spec)
+    found = infer_categories(verdicts, labels)
+    return Category(categories=found) if found else None

@@ -1,27 +1,22 @@
 """Columns whose role follows from the user's word or from a usual name."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-import pandas as pd
-
 from judgecal.io.column_names import (
     ALIASES,
-    KNOWN_NAMES,
     PEOPLE,
-    looks_like_header,
     name_words,
     normalise_name,
 )
-from judgecal.io.sources import ROLES, Source
-from judgecal.io.table import Table, as_text
-from judgecal.io.words import parse_number
+from judgecal.io.column_names import is_header_cell as is_header_cell
+from judgecal.io.column_names import normalise_header as normalise_header
+from judgecal.io.sources import Source
+from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, listing, quoted
 
 REPLY_PREFIX = "reply_"
-PASS_FAIL = ("pass", "fail", "true", "false")
 ID_ROLES = ("task", "agent_a", "agent_b", "agent", "run")
 ALIASED_ROLES = {
     "verdicts": ID_ROLES,
@@ -39,45 +34,6 @@ REQUIRED_IF_STATED = {
 """A name that the user gives for one of these roles must be a column of that table."""
 RoleColumns = dict[str, list[str]]
 """For each role, the columns that have it."""
-
-
-def is_header_cell(name: str, source: Source) -> bool:
-    """Whether a header's cell names a role."""
-    return looks_like_header(name) or any(name in names for names in source.columns.values())
-
-
-def normalise_header(table: Table) -> Table:
-    """The table with its columns in lower case. It remembers how the user spelled them."""
-    if table.original_names:
-        return table
-    names = list(map(as_text, table.columns))
-    if not any(math.isnan(parse_number(name)) and name.lower() not in PASS_FAIL for name in names):
-        if len(names) == 1:  # A grade on each line.
-            cells = pd.DataFrame({"value": [*names, *table.frame.iloc[:, 0]]})
-            frame = cells.set_axis([1, *table.frame.index])
-            return replace(table, frame=frame, original_names={"value": "value"})
-        raise InputError(
-            f"{table.name} has no header: it starts with {listing(map(quoted, names))}. Add a "
-            "first row that names the columns."
-        )
-    plain = list(map(normalise_name, names))
-    for name in ROLES:
-        if plain.count(name) > 1:
-            raise _repeated(table, name)
-    final = [
-        p if p in KNOWN_NAMES else name.lower() or f"column {i + 1}"
-        for i, (name, p) in enumerate(zip(names, plain, strict=True))
-    ]
-    final = _told_apart(final)
-    frame = table.frame if final == table.columns else table.frame.set_axis(final, axis=1)
-    spelled = {column: name or column for column, name in zip(final, names, strict=True)}
-    return replace(table, frame=frame, original_names=spelled)
-
-
-def _told_apart(keys: list[str]) -> list[str]:
-    """The keys, with its column's number after each that came before."""
-    first = {key: i for i, key in reversed(list(enumerate(keys)))}
-    return [key if first[key] == i else f"{key} (column {i + 1})" for i, key in enumerate(keys)]
 
 
 def check_unique_names(table: Table, needed: Iterable[str]) -> None:

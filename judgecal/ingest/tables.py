@@ -20,8 +20,6 @@ from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.messages import InputError, count, listing
 
-# merged from io.stacking: Several files' tables as one, in which each row still tells its file.
-
 
 def concat_tables(name: str, tables: Sequence[Table], places: Sequence[list[str]]) -> Table:
     """The rows of several tables. `places` has, for each table, where each of its rows is from."""
@@ -68,8 +66,6 @@ def _named_rows(table: Table, stem: str, what: str, each_file: str) -> Table:
 def _places(table: Table, stem: str) -> list[str]:
     return [f"{row} of {stem}{Path(table.name).suffix}" for row in table.frame.index]
 
-
-# merged from io.read: The one way in for a table: a file of any format, another tool's log, a folder or a frame.
 
 TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
 TABLE_SUFFIXES = (
@@ -198,3 +194,12 @@ def _with_roles(table: Table, source: Source, what: str) -> Table:
 
 def _finished(table: Table, source: Source, what: str) -> Table:
     return _with_roles(_tidied(table, what), source, what)
+
+
+def concat_rows(tables: Sequence[Table], name: str = "the labels") -> Table:
+    """The rows of several tables, each of which still says where it is from."""
+    places = [
+        [row if " of " in row else f"{row} of {table.name}" for row in map(str, table.frame.index)]
+        for table in tables
+    ]
+    return concat_tables(name, tables, places)

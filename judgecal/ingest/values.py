@@ -18,8 +18,6 @@ from judgecal.io.table import Table, as_text
 from judgecal.messages import AmbiguousError, InputError, Notice, count, listing, quoted
 from judgecal.stats.arrays import Bools, Floats
 
-# merged from data.statements: What the options and the tables state of verdicts and labels: scales, categories and meanings.
-
 NO_VALUE = "none"
 PASS_FAIL_SCALE = re.compile(r"pass\W?(or)?[\W_]?fail", re.IGNORECASE)
 
@@ -54,7 +52,8 @@ def _with_words_at_the_ends(verdicts: GradeCells) -> GradeCells:
     scale = verdicts.spec.scale or Scale.infer(verdicts.numbers)
     ends = dict.fromkeys(words.PASSES, f"{scale.high:g}")
     ends |= dict.fromkeys(words.FAILS, f"{scale.low:g}")
-    return replace(verdicts, texts=[ends.get(text.lower(), text) for text in verdicts.texts])
+    texts = [ends.get(text.lower(), text) for text in verdicts.texts]
+    return replace(verdicts, texts=texts, text_numbers=np.array([*map(words.parse_number, texts)]))
 
 
 def _stated(
@@ -111,8 +110,6 @@ def unused_meanings(verdicts: Table, labels: Table, options: ValueOptions) -> li
     return [Notice("unused_value", message)] if unused else []
 
 
-# merged from data.values: A column of verdicts or labels, turned into the numbers of its outcome.
-
 FEW_STRAYS = 4
 KNOWN_WORDS = words.PASSES | words.FAILS | words.FIRST_WINS | words.SECOND_WINS | words.TIES
 
@@ -159,7 +156,7 @@ def _not_a_value(cells: GradeCells, outcome: Outcome, code: int, given: Bools) -
     if of_another_kind and given.any():
         return cells.mixed_kinds_error(given, this)
     doubt = (
-        f"{cells.example(this)} is not a {cells.role}. Write {outcome.allowed_text}, or say what it "
+        f"{cells.example(this)} is not a {cells.role}. Write {outcome.allowed_text}, or say what it "  # noqa: E501
         "means with `value={'WORD': 'MEANING'}`."
     )
     strays = [w for w in cells.words if math.isnan(outcome.parse(w)) and not words.is_non_grade(w)]
@@ -202,9 +199,6 @@ def _doubts(cells: GradeCells, no_value: Bools) -> list[Notice]:
         "with `categories`."
     )
     return [Notice("no_grade", message)]
-
-
-# merged from data.cutting: Scores cut into pass and fail, at the marks that the user gives.
 
 
 def pass_mark(options: ValueOptions) -> float | None:

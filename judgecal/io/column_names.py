@@ -1,23 +1,36 @@
-"""What the words in a column's name suggest. To teach judgecal a name, add a word here."""
+"""The vocabulary of column names, and the normal form of a table's header.
 
+Readers use the vocabulary to find a header row, and `ingest` uses it to give columns their roles.
+To teach judgecal a column name, add a word to one of these sets.
+"""
+
+import math
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
-from judgecal.io.sources import ROLES
+import pandas as pd
+
+from judgecal.io.sources import ROLES, Source
+from judgecal.io.table import Table, as_text
+from judgecal.io.words import parse_number
+from judgecal.messages import InputError, listing, quoted
 
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+# Words that point to people
+
 ANNOTATORS = _words(
     "annotator annotators ann rater raters labeller labeler reviewer worker coder author expert "
     "annot anno labellers labelers reviewers coders experts annotateur anotador"
 )
-"""Several columns with such a word are several people, whatever else their names say."""
+"""Several columns with such a word are several annotators, whatever else their names say."""
 CONSENSUS = _words("consensus adjudicated majority final resolved")
 REFERENCES = _words("gold golden truth true gt ground expected oracle")
-"""These mark people's labels, unless the file shows them to be the product's right answers."""
+"""These mark labels, unless the file shows that the column holds reference answers."""
 POSSESSIVES = _words("my mine me your")
 PEOPLE = (
     ANNOTATORS
@@ -28,54 +41,64 @@ PEOPLE = (
         "adjudicated annotations mensch manuell humain humaine humano humana umano"
     )
 )
+
+# Words that point to a judge
+
 PREDICTIONS = _words("predicted prediction predictions pred model")
-"""Beside a column that is plainly a judge's, one with such a word is the product's own answer."""
+"""Beside a column that is clearly a judge's, one with such a word holds the agent's answer."""
 JUDGES = PREDICTIONS | _words(
     "judge judges judged llm ai auto automated automatic machine grader evaluator scorer "
     "autorater gpt juez juge juiz giudice"
 )
-AVERAGES = _words("mean avg average median")
+RUNS = _words("run runs trial trials repeats")
+VERSIONS = RUNS | _words(
+    "v old new baseline base prev previous current before after original revised tuned strict "
+    "lenient small large mini primary secondary first second third pro flash turbo"
+)
+"""Columns that differ in these, in a number or in a model's name are judges, not criteria."""
+
+# Words for grades
+
 GRADES = _words(
     "verdict verdicts label labels score scores grade rating judgment judgement result decision "
     "winner preference pick choice pass passed fail correct success reward value class outcome "
     "assessment eval evaluation y evaluations ratings judgments judgements bewertung urteil "
     "etiqueta puntuación"
 )
-"""These say that a column holds grades, and not what of."""
+"""These say that a column holds grades, without naming a criterion."""
 REPLIES = _words("text output response reply")
-"""After a word for grades, as in `eval_text`, these say no more."""
-RUNS = _words("run runs trial trials repeats")
-VERSIONS = RUNS | _words(
-    "v old new baseline base prev previous current before after original revised tuned strict "
-    "lenient small large mini primary secondary first second third pro flash turbo"
-)
-"""With these, or with a number or a model's name, columns differ by judge and not by criterion."""
-DISAGREES = _words("disagree disagrees disagreed disagreement mismatch")
-AGREES = DISAGREES | _words("agree agrees agreed agreement match matches matched aligned")
-REVIEWS = _words("verified reviewed checked confirmed validated")
-"""A yes under such a name may mean that the output is good, the judge right, or the row seen."""
-OVERRIDES = _words("override overrides overridden correction corrected")
+"""After a word for grades, as in `eval_text`, these name no criterion either."""
+FILLERS = _words("was is per with to vs by did")
+AVERAGES = _words("mean avg average median")
 FAULTS = _words(
     "fail fails failed failure wrong incorrect bad hallucinated hallucination toxic unsafe "
     "violation flagged"
 )
-"""Under such a name, true is bad."""
-FILLERS = _words("was is per with to vs by did")
-GRADER_KINDS = _words("source rater judge grader annotator evaluator labeler labeller who by type")
-GRADER_IDS = ANNOTATORS | {"human", "judge", "grader", "evaluator", "model", "run"}
-"""An id with such a word says who graded, or when."""
-SUMMARIES = _words("average mean avg total totals sum overall summary")
-SECTIONS = _words("metadata meta config")
-"""An object with such a key is a report in sections, and not rows by their ids."""
+"""In a column with such a word, true is the bad value."""
+
+# Words for a column that comments on the verdict
+
+DISAGREES = _words("disagree disagrees disagreed disagreement mismatch")
+AGREES = DISAGREES | _words("agree agrees agreed agreement match matches matched aligned")
+REVIEWS = _words("verified reviewed checked confirmed validated")
+"""A yes may mean that the output is good, that the judge is right, or that the row was seen."""
+OVERRIDES = _words("override overrides overridden correction corrected")
 CHECKS = _words("correct right success ok result status")
-"""A column with such a name may only say whether two others are equal."""
+"""A column with such a word may only record whether two other columns are equal."""
+
+# Words for columns that hold no grade
+
 IDS = _words(
     "id idx index uid uuid qid key no number case user conv conversation session thread document "
     "doc trace sample"
 )
+GRADER_IDS = ANNOTATORS | {"human", "judge", "grader", "evaluator", "model", "run"}
+"""An id with such a word identifies the grader or the run, not the task."""
+GRADER_KINDS = _words("source rater judge grader annotator evaluator labeler labeller who by type")
+"""A column with such a word may say, for each row, whether a judge or a person graded it."""
 REASONS = _words("reason reasons rationale explanation critique justification")
 EXPLANATIONS = REASONS | {"reasoning"}
-"""A judge's reasons. Reasoning is apart, as it may name a criterion too."""
+"""A judge's explanation. `reasoning` is not among `REASONS` because it may be a criterion."""
 NOTES = _words("note notes comment comments")
 REMARKS = REASONS | NOTES | {"feedback"}
 METADATA = _words(
@@ -85,6 +108,15 @@ METADATA = _words(
 )
 NON_GRADES = IDS | REMARKS | METADATA
 """A column whose name ends in one of these holds no grade."""
+
+# Words for the structure of a file
+
+SUMMARIES = _words("average mean avg total totals sum overall summary")
+"""A last row that starts with such a word is a summary, not data."""
+SECTIONS = _words("metadata meta config")
+"""A JSON object with such a key is a report in sections, not rows keyed by id."""
+
+# Whole names that stand for a role. Those after a semicolon count only if no earlier one occurs.
 
 ID_ALIASES = {
     "task": "task_id question_id sample_id prompt_id item_id example_id instance_id case_id "
@@ -107,31 +139,42 @@ OTHER_ALIASES = {
     "explanation": "reason; reasoning; rationale",
     "criterion": "criteria dimension metric aspect rubric criterion_name criterion_id",
 }
-"""For each role, the usual whole names. Those after a semicolon count only failing the rest."""
 ALIASES = ID_ALIASES | TEXT_ALIASES | OTHER_ALIASES
 KNOWN_NAMES = {*ROLES, "key", *re.findall(r"\w+", " ".join(ALIASES.values()))}
-SUFFIX = re.compile(r"(?<=\w{4})(an(ce|t)|en(ce|cy|t)|acy|ate|ity|ty|ing|ed|ion)$")
+
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
+"""One word or number of a name in snake case, camel case or plain words."""
+INSTRUCTION = re.compile(r"\([^)]*[/|,–-][^)]*\)")
+"""A hint to whoever fills in the column, such as (pass/fail) or (1-5)."""
+SUFFIX = re.compile(r"(?<=\w{4})(an(ce|t)|en(ce|cy|t)|acy|ate|ity|ty|ing|ed|ion)$")
+GRADE_VALUES = ("pass", "fail", "true", "false")
+MAX_HEADER_WORDS = 4
+MAX_HEADER_LENGTH = 39
 
 
 def normalise_name(name: str) -> str:
-    """A column's name, with case, spaces and hyphens made alike."""
+    """A column's name in lower case, with underscores for spaces and hyphens."""
     return re.sub(r"[\s_-]+", "_", name.strip().lower())
 
 
 def name_words(name: str) -> tuple[str, ...]:
-    """The words and numbers of a name, in lower case. An instruction in brackets is left out."""
-    return tuple(word.lower() for word in WORD.findall(re.sub(r"\([^)]*[/|,–-][^)]*\)", "", name)))
+    """The words and numbers of a name, in lower case, without any instruction in brackets."""
+    return tuple(word.lower() for word in WORD.findall(INSTRUCTION.sub("", name)))
 
 
 def stem(word: str) -> str:
-    """A word without its ending, so that relevance goes with relevant."""
+    """A word without its suffix, so that relevance matches relevant."""
     return SUFFIX.sub("", word.removesuffix("ness"))
 
 
 def join_words(words: Iterable[str]) -> str:
-    """Some words of a name as a name again. A letter keeps its number, as in q1."""
+    """Join words into a name in snake case. A single letter keeps its number, as in q1."""
     return re.sub(r"(?<![^_])([^\W\d])_(?=\d)", r"\1", "_".join(words))
+
+
+def alias_tiers(role: str) -> list[list[str]]:
+    """A role's aliases, in groups of decreasing priority."""
+    return [tier.split() for tier in ALIASES.get(role, "").split(";")]
 
 
 def is_id_name(name: str) -> bool:
@@ -141,14 +184,68 @@ def is_id_name(name: str) -> bool:
 
 
 def is_text_name(name: str) -> bool:
-    """Whether a name is a usual one for the prompt, the output or the reference."""
-    return any(normalise_name(name) in re.findall(r"\w+", names) for names in TEXT_ALIASES.values())
+    """Whether a name is an alias of the prompt, the output or the reference."""
+    name = normalise_name(name)
+    return any(name in tier for role in TEXT_ALIASES for tier in alias_tiers(role))
 
 
 def looks_like_header(name: str) -> bool:
-    """Whether a name is one that a header would have."""
+    """Whether a cell is a known column name, or a short phrase that suggests a role."""
     words = set(name_words(name))
-    short = 0 < len(words) <= 4 and len(name) < 40
-    is_a_grade = len(words) == 1 and words <= {"true", "pass", "fail", "correct", "passed", "y"}
-    hinted = short and not is_a_grade and bool(words & (PEOPLE | JUDGES | GRADES))
-    return normalise_name(name) in KNOWN_NAMES or hinted
+    is_short = 0 < len(words) <= MAX_HEADER_WORDS and len(name) <= MAX_HEADER_LENGTH
+    is_grade_value = len(words) == 1 and words <= {"true", "pass", "fail", "correct", "passed", "y"}
+    suggests_role = is_short and not is_grade_value and bool(words & (PEOPLE | JUDGES | GRADES))
+    return normalise_name(name) in KNOWN_NAMES or suggests_role
+
+
+def is_header_cell(name: str, source: Source) -> bool:
+    """Whether a cell looks like a header, or is a column name that the user gave."""
+    return looks_like_header(name) or any(name in names for names in source.columns.values())
+
+
+def normalise_header(table: Table) -> Table:
+    """The table with distinct, lower-case column names. It records the original ones."""
+    if table.original_names:
+        return table
+    names = [as_text(column) for column in table.columns]
+    if all(map(_is_value, names)):
+        return _without_header(table, names)
+    normalised = [normalise_name(name) for name in names]
+    for role in ROLES:
+        if normalised.count(role) > 1:
+            raise duplicate_column_error(table, role)
+
+    original_names: dict[str, str] = {}
+    for number, (name, normal) in enumerate(zip(names, normalised, strict=True), 1):
+        key = normal if normal in KNOWN_NAMES else name.lower() or f"column {number}"
+        while key in original_names:
+            key = f"{key} (column {number})"
+        original_names[key] = name or key
+    keys = list(original_names)
+    frame = table.frame if keys == table.columns else table.frame.set_axis(keys, axis=1)
+    return replace(table, frame=frame, original_names=original_names)
+
+
+def _is_value(cell: str) -> bool:
+    return not math.isnan(parse_number(cell)) or cell.lower() in GRADE_VALUES
+
+
+def _without_header(table: Table, first_row: list[str]) -> Table:
+    """Read a file whose first row is data. That is possible only if it has a single column."""
+    if len(first_row) != 1:
+        raise InputError(
+            "{table} has no header: it starts with {cells}. Add a first row that names the "
+            "columns.",
+            table=table.name,
+            cells=listing(map(quoted, first_row)),
+        )
+    cells = pd.DataFrame({"value": [*first_row, *table.frame.iloc[:, 0]]})
+    frame = cells.set_axis([1, *table.frame.index])
+    return replace(table, frame=frame, original_names={"value": "value"})
+
+
+def duplicate_column_error(table: Table, name: str) -> InputError:
+    """The error for a needed column whose name another column shares."""
+    return InputError(
+        "{table} has two columns named {name}. Rename one.", table=table.name, name=quoted(name)
+    )
