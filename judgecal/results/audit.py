@@ -17,13 +17,11 @@ from judgecal.results.judge import (
     AgreementCounts,
     JudgeAudit,
     PairVoteCounts,
-    Status,
     disagreements_frame,
 )
+from judgecal.results.status import Status
 from judgecal.sampling.design import SamplingMethod
 from judgecal.stats.intervals import Estimate
-
-# merged from results.choice: The records of an audit on which of several judges to use.
 
 
 @dataclass(frozen=True)
@@ -141,9 +139,6 @@ class JudgeComparison:
     changes: VerdictChanges | None = None
 
 
-# merged from results.people: The records of an audit on the people who labelled.
-
-
 @dataclass(frozen=True)
 class AnnotatorSummary:
     """One person against the others, on the `n_outputs` that they share with any.
@@ -202,6 +197,7 @@ class HumanAgreement:
 class LabelAudit(GradedResult):
     """The result of `judgecal.audit` on labels with no verdicts."""
 
+    type: Literal["audit-labels"] = "audit-labels"
     criterion: str | None
     confidence: float
     n_labelled: int
@@ -222,6 +218,7 @@ class LabelAudit(GradedResult):
 class CriteriaLabelAudit(Result):
     """The same on several criteria. `result["coherence"]` is one's audit."""
 
+    type: Literal["audit-labels-criteria"] = "audit-labels-criteria"
     label_audits: tuple[LabelAudit, ...]
 
     def __getitem__(self, criterion: str) -> LabelAudit:
@@ -237,8 +234,6 @@ class CriteriaLabelAudit(Result):
         each = (a.disagreements_frame().assign(criterion=a.criterion) for a in self.label_audits)
         return pd.concat(each, ignore_index=True)
 
-
-# merged from results.audit: What an audit returns. docs/results.md explains every field.
 
 MIXED_KIND = "mixed"
 
@@ -320,6 +315,7 @@ class Audit(GradedResult):
         second_look: Up to 200 of the `n_second_look` outputs whose label every judge contradicts.
     """
 
+    type: Literal["audit"] = "audit"
     criterion: str | None
     pass_at: float | None
     label_pass_at: float | None = None
@@ -423,6 +419,7 @@ class CriteriaAudit(Result):
         kind: The criteria's outcome, or `mixed` if they differ.
     """
 
+    type: Literal["audit-criteria"] = "audit-criteria"
     kind: str
     criteria: tuple[Audit, ...]
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from judgecal.results.base import json_names
 from judgecal.results.findings import Cause, PositionConsistency, Stretch
+from judgecal.results.status import Status, StatusReason
 from judgecal.stats.intervals import Estimate
 
-Status = Literal["trusted", "tilted", "weak", "unproven"]
 Win = Literal["survives", "reversed", "not_shown"]
 
 
@@ -263,6 +263,7 @@ class JudgeAudit:
     """One judge.
 
     Attributes:
+        reasons: Why it has its status, the most decisive first. Releases up to 0.2.0 stored none.
         fingerprints: The set-ups of judge and rubric behind its verdicts, where recorded.
         agreement: The mean over the labelled agents.
         repeat_agreement: How often it agrees with itself, if it was asked again.
@@ -300,6 +301,12 @@ class JudgeAudit:
     pass_at: float | None = None
     against_people: AltAnnotatorTest | None = None
     beside_people: HumanBaseline | None = None
+    reasons: tuple[StatusReason, ...] = ()
+
+    @property
+    def barrier(self) -> StatusReason | None:
+        """The reason behind `held_back`: what keeps it from being trusted, whatever its figures."""
+        return next((reason for reason in self.reasons if reason.is_barrier), None)
 
 
 def disagreements_frame(

@@ -51,8 +51,6 @@ from judgecal.results.graded import outcome_fields
 from judgecal.results.judge import JudgeAudit
 from judgecal.results.provenance import recorded
 
-# merged from analysis.auditing.labels_alone: Audit the people, where there are labels and no verdicts.
-
 NO_VERDICTS = Notice(
     "no_verdicts",
     "No column holds a judge's verdicts. If one does, name it with "
@@ -90,9 +88,6 @@ def _audit_label_criterion(study: Study) -> LabelAudit:
             lambda: frame(contested_records(study, AnnotatorPanel(study).split_on(), []))
         ),
     )
-
-
-# merged from analysis.auditing.audit: Audit judges against labels, and correct the gaps that they report.
 
 
 @recorded("verdicts", "labels", "outputs", "earlier")
@@ -230,7 +225,7 @@ def _judges(study: Study, marks: Mapping[int, float], epsilon: float) -> dict[in
         fair = study.without_examples([judge])
         panel = everyone if fair is study else AnnotatorPanel(fair)
         audits[judge] = replace(
-            audit_judge(study, causes, judge),
+            audit_judge(study, judge, study.thresholds, causes),
             pass_at=marks.get(judge),
             against_people=panel.against_people(judge, epsilon),
             beside_people=panel.beside_people(judge),

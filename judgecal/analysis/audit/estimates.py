@@ -1,10 +1,10 @@
 """For verdicts on pairs: wins, losses, ties and agreement, for each pair of agents."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import fields, replace
-from functools import partial, reduce
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial, reduce
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from judgecal.estimation.gaps import NOTHING_UNSCORED, Gaps
 from judgecal.estimation.study import Study
 from judgecal.results.judge import (
     AgentAudit,
+    ClassAudit,
+    ClassGapAudit,
     GapAudit,
     HeadToHead,
     PairVoteCounts,
@@ -35,8 +37,6 @@ from judgecal.stats.contrasts import Contrasts
 from judgecal.stats.intervals import DOUBLE_DIFFERENCE, SIGNED_RANGE, UNBOUNDED, Estimate
 from judgecal.stats.means import PSEUDO_SD
 from judgecal.stats.statistic import Statistic
-
-# merged from analysis.auditing.head_to_head: For verdicts on pairs: wins, losses, ties and agreement, for each pair of agents.
 
 WINS, LOSSES, TIES = range(3)
 
@@ -101,75 +101,168 @@ def pair_vote_counts(study: Study, judge: int) -> PairVoteCounts:
     )
 
 
-# merged from analysis.auditing.figures: One judge's figures for each agent and each gap, with the joint intervals that findings need.
-
 WIN_BY_SIGN: dict[int, Win] = {1: "survives", 0: "not_shown", -1: "reversed"}
 
 
-class AgentEstimates(NamedTuple):
-    """An agent's record, and what statuses rest on.
+class Offsets(NamedTuple):
+    """The judge's mean minus the people's for one agent, in the forms that its status needs.
 
     Attributes:
-        joint_slope: s − f, with an interval that holds for all agents together.
-        joint_offset: The same for the offset, if there is one.
-        whole_offset: The judge's figure less the people's over all outputs, scored or not.
-        lead_without_noise: Its sign is that of s − f less its threshold, had the labels no noise.
-        offset_without_noise: The offset then. Both are undefined unless labels were given twice.
+        on_scored: On the outputs that the judge scored.
+        on_all_outputs: Against the people's mean over all outputs, scored or not.
+        simultaneous: `on_scored`, with an interval that holds for all agents together.
+        noise_free: The same, had the labels no noise. It may need outputs labelled twice.
+    """
+
+    on_scored: Estimate
+    on_all_outputs: Estimate
+    simultaneous: Estimate
+    noise_free: Estimate
+
+
+class AgentEstimates(NamedTuple):
+    """One agent's record, with the further estimates that a status needs.
+
+    Attributes:
+        class_: For categories, the class that these estimates set against the rest.
+        simultaneous_s_minus_f: s − f, with an interval that holds for all agents together.
+        noise_free_margin: It has the sign of s − f minus its threshold, had the labels no noise.
+            It is undefined unless some outputs were labelled twice.
+        offsets: `None` for pairs, and where verdicts and labels are on different scales.
     """
 
     record: AgentAudit
-    joint_slope: Estimate
-    joint_offset: Estimate | None
-    whole_offset: Estimate | None
-    lead_without_noise: Estimate
-    offset_without_noise: Estimate
+    class_: str | None
+    simultaneous_s_minus_f: Estimate
+    noise_free_margin: Estimate
+    offsets: Offsets | None
 
 
 class GapEstimates(NamedTuple):
-    """A gap's record, and its tilts and excess with intervals that hold for all pairs together."""
+    """One pair's record, and its measures of favour with intervals that hold for all pairs."""
 
     record: GapAudit
-    joint_tilt: Estimate
-    joint_excess: Estimate
-    joint_reverse: Estimate
-    tilt_without_noise: Estimate
+    class_: str | None
+    simultaneous_tilt: Estimate
+    simultaneous_excess: Estimate
+    simultaneous_reverse_tilt: Estimate
+    noise_free_tilt: Estimate
 
 
-def agent_estimates(study: Study, judge: int) -> list[AgentEstimates]:
-    """The figures of every agent, with intervals that span every design."""
+@dataclass(frozen=True, eq=False)
+class JudgeEstimates:
+    """One judge's estimates, each computed on first use.
+
+    Categories have no mean, so their `agents` and `gaps` set each class against the rest.
+
+    Attributes:
+        min_s_minus_f: The threshold behind each agent's `noise_free_margin`.
+        tilt_from_length: The part of each gap's tilt that is due to length, if lengths are known.
+    """
+
+    study: Study
+    judge: int
+    min_s_minus_f: float
+    tilt_from_length: GapQuantity | None = None
+
+    @cached_property
+    def agents(self) -> list[AgentEstimates]:
+        """The estimates for each agent; for categories, for each class and then each agent."""
+        return [
+            agent
+            for class_, study in self._by_class.items()
+            for agent in _estimate_agents(study, self.judge, class_, self.min_s_minus_f)
+        ]
+
+    @cached_property
+    def gaps(self) -> list[GapEstimates]:
+        """The estimates for each pair; for categories, for each class and then each pair."""
+        return [
+            gap
+            for class_, study in self._by_class.items()
+            for gap in _estimate_gaps(study, self.judge, class_, self.tilt_from_length)
+        ]
+
+    @cached_property
+    def agent_records(self) -> tuple[AgentAudit, ...]:
+        """The result's record of each agent."""
+        records = [agent.record for agent in self.agents]
+        if not self.study.classes:
+            return tuple(records)
+        classes = [_class_record(ClassAudit, agent) for agent in self.agents]
+        overall = _estimate_agents(self.study, self.judge, None, self.min_s_minus_f)
+        return tuple(
+            replace(agent.record, classes=tuple(classes[i :: len(overall)]))
+            for i, agent in enumerate(overall)
+        )
+
+    @cached_property
+    def gap_records(self) -> tuple[GapAudit, ...]:
+        """The result's record of each pair."""
+        records = [gap.record for gap in self.gaps]
+        if not self.study.classes:
+            return tuple(records)
+        classes = [_class_record(ClassGapAudit, gap) for gap in self.gaps]
+        overall = _estimate_gaps(self.study, self.judge, None, None)
+        return tuple(
+            replace(gap.record, classes=tuple(classes[i :: len(overall)]))
+            for i, gap in enumerate(overall)
+        )
+
+    @property
+    def _by_class(self) -> dict[str | None, Study]:
+        return dict(self.study.classes.items()) if self.study.classes else {None: self.study}
+
+
+ClassRecord = TypeVar("ClassRecord", ClassAudit, ClassGapAudit)
+
+
+def _class_record(kind: type[ClassRecord], estimates: AgentEstimates | GapEstimates) -> ClassRecord:
+    """The record of one class: those fields of the full record that `kind` also has."""
+    values: dict[str, Any] = vars(estimates.record) | {"class_": estimates.class_}
+    return kind(**{field.name: values[field.name] for field in fields(kind)})
+
+
+def _estimate_agents(
+    study: Study, judge: int, class_: str | None, min_s_minus_f: float
+) -> list[AgentEstimates]:
     joined_estimator = study.by_judge[judge]
     main, estimators = joined_estimator.main, joined_estimator.by_design
     by_annotators = main.annotators.one_vs_rest_errors([main.domain(a) for a in study.agents])
     return [
-        _agent_figures(study, [each.domain(agent) for each in estimators], doubt)
+        _agent_figures(
+            study, [each.domain(agent) for each in estimators], doubt, class_, min_s_minus_f
+        )
         for agent, doubt in zip(study.agents, by_annotators, strict=True)
     ]
 
 
-def _agent_figures(study: Study, domains: list[Domain], by_annotators: Statistic) -> AgentEstimates:
-    joint, record = (
-        study.simultaneous_level(len(study.agents)),
-        _joined_records(_agent(study, d) for d in domains),
-    )
+def _agent_figures(
+    study: Study, domains: list[Domain], by_annotators: Statistic, class_: str | None, least: float
+) -> AgentEstimates:
+    joint = study.simultaneous_level(len(study.agents))
+    record = _joined_records(_agent(study, d) for d in domains)
 
     def offset(of: Callable[[Domain], Statistic], level: float) -> Estimate:
         each = (of(domain).confidence_interval(level) for domain in domains)
         return study.verdict_outcome.scale_difference(reduce(envelope, each))
 
     slope = reduce(envelope, (_slope(study, domain.errors.slope, joint) for domain in domains))
-    least = study.thresholds.min_s_minus_f
     leads = (
         domain.errors.lead_without_noise(least).confidence_interval(joint) for domain in domains
     )
-    lead, joint_offset, whole_offset = reduce(envelope, leads), None, None
-    true_offset = Estimate.undefined("there is no offset")
+    offsets = None
     if record.offset:
-        joint_offset = offset(lambda domain: domain.errors.offset + by_annotators, joint)
-        whole_offset = record.offset
+        whole = record.offset
         if record.n_unscored:
-            whole_offset = offset(lambda d: d.measured - d.corrected, study.confidence)
-        true_offset = offset(lambda domain: domain.errors.offset_without_noise(), joint)
-    return AgentEstimates(record, slope, joint_offset, whole_offset, lead, true_offset)
+            whole = offset(lambda d: d.measured - d.corrected, study.confidence)
+        offsets = Offsets(
+            record.offset,
+            whole,
+            offset(lambda domain: domain.errors.offset + by_annotators, joint),
+            offset(lambda domain: domain.errors.offset_without_noise(), joint),
+        )
+    return AgentEstimates(record, class_, slope, reduce(envelope, leads), offsets)
 
 
 def _slope(study: Study, slope: Statistic, confidence: float) -> Estimate:
@@ -231,7 +324,9 @@ def _joined_records(records: Iterable[AgentAudit]) -> AgentAudit:
     return reduce(join, records)
 
 
-def gap_estimates(study: Study, judge: int, from_length: GapQuantity | None) -> list[GapEstimates]:
+def _estimate_gaps(
+    study: Study, judge: int, class_: str | None, from_length: GapQuantity | None
+) -> list[GapEstimates]:
     """The figures of every gap, with intervals that span every design.
 
     A fair judge's shrinking shows as excess towards the worse agent, and noise in the labels as
@@ -274,7 +369,7 @@ def gap_estimates(study: Study, judge: int, from_length: GapQuantity | None) -> 
             rates_higher=ahead if is_open else None,
             difference=size if is_open else None,
         )
-        figures.append(GapEstimates(record, tilt, excess, reverse, without_noise))
+        figures.append(GapEstimates(record, class_, tilt, excess, reverse, without_noise))
     return figures
 
 

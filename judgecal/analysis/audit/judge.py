@@ -1,11 +1,10 @@
 """Set judges against each other on the same labels. An unscored output counts as a miss."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,25 +17,19 @@ from judgecal.analysis.audit.causes import (
     repeat_agreement,
 )
 from judgecal.analysis.audit.estimates import (
-    AgentEstimates,
-    GapEstimates,
-    agent_estimates,
-    gap_estimates,
+    JudgeEstimates,
     pair_vote_counts,
 )
-from judgecal.analysis.audit.status import StatusEvidence
+from judgecal.analysis.audit.status import BARRIER_TEMPLATES, decide_status
 from judgecal.data.outcomes.errors import NO_VARIATION
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.estimator import Estimator, JoinedEstimator, envelope
 from judgecal.estimation.study import Study
-from judgecal.messages import listing
-from judgecal.results.judge import AgentAudit, ClassAudit, ClassGapAudit, GapAudit, JudgeAudit
+from judgecal.results.judge import JudgeAudit
 from judgecal.stats.arrays import Bools, Floats
 from judgecal.stats.intervals import DOUBLE_DIFFERENCE, Estimate
 from judgecal.stats.paired import PairedDifferences
 from judgecal.stats.statistic import Statistic
-
-# merged from analysis.auditing.contest: Set judges against each other on the same labels. An unscored output counts as a miss.
 
 Measure = Callable[[Domain], Statistic]
 
@@ -135,45 +128,23 @@ class JudgeCandidate:
         return self.is_right.sum() > other.is_right.sum() and self.exact_p(other) < 1 - level
 
 
-# merged from analysis.auditing.judges: One judge's section of an audit.
-
-Record = TypeVar("Record", AgentAudit, GapAudit)
-MAX_UNSCORED_SHARE = 0.1
-LEARNED_FROM_THESE = (
-    "Its examples were picked from these labels, mostly among mistakes, so the rest flatter it. "
-    "Audit it on held-out labels."
-)
-SAW_HELD_OUT = (
-    "Some held-out labels were among its examples. Run it again with the same `holdout` as here."
-)
-ONLY_WITH_UNLABELLED = (
-    "The labelled outputs alone do not show that it can be trusted. If they were drawn by "
-    "verdict or by label, say so with `labels_drawn`."
-)
+ONLY_WITH_UNLABELLED = BARRIER_TEMPLATES["relies_on_unlabelled"]
 
 
-def audit_judge(study: Study, causes: BiasChecks, judge: int) -> JudgeAudit:
+def audit_judge(
+    study: Study, judge: Any, thresholds: Any, causes: BiasChecks | None = None
+) -> JudgeAudit:
     """Estimate everything about one judge, and give it a status."""
-    fair = study.without_examples([judge])
-    if fair is study:
-        return _audit_judge(study, causes, judge, _held_back(study, judge))
-    saw_held_out = not study.reportable[study.data.verdicts.examples[judge]].all()
-    flattered = SAW_HELD_OUT if saw_held_out else LEARNED_FROM_THESE
-    return _audit_judge(fair, BiasChecks(fair), judge, _held_back(fair, judge) or flattered)
-
-
-def _audit_judge(study: Study, causes: BiasChecks, judge: int, held_back: str | None) -> JudgeAudit:
+    if isinstance(judge, BiasChecks):
+        judge, thresholds = thresholds, study.thresholds
+    with_examples, study = study, study.without_examples([judge])
+    if causes is None or causes.study is not study:
+        causes = BiasChecks(study)
     data = study.data
-    agents = agent_estimates(study, judge)
-    gaps = gap_estimates(study, judge, causes.tilt_from_length(judge))
-    class_agents = {name: agent_estimates(part, judge) for name, part in study.classes.items()}
-    class_gaps = {name: gap_estimates(part, judge, None) for name, part in study.classes.items()}
-
-    evidence = _evidence(study, class_agents.values() or [agents], class_gaps.values() or [gaps])
-    if not held_back and evidence.meets_thresholds and not _holds_on_labels_alone(study, judge):
-        held_back = ONLY_WITH_UNLABELLED
-    status = "trusted" if evidence.meets_thresholds and not held_back else evidence.failing_status()
-    can_settle = status == "unproven" and held_back in (None, ONLY_WITH_UNLABELLED)
+    estimates = JudgeEstimates(
+        study, judge, thresholds.min_s_minus_f, causes.tilt_from_length(judge)
+    )
+    decision = decide_status(estimates, thresholds, with_examples)
 
     found, position = [causes.length(judge), causes.family(judge)], None
     if data.items.pairwise:
@@ -182,23 +153,24 @@ def _audit_judge(study: Study, causes: BiasChecks, judge: int, held_back: str | 
     differing = disagreements.disagreeing_items(study, judge)
     return JudgeAudit(
         judge=data.judges[judge],
-        status=status,
+        status=decision.status,
+        reasons=decision.reasons,
         fingerprints=data.verdicts.fingerprints[judge],
         counts=agreement.agreement_counts(study, judge),
         plain=unweighted_metrics(study, judge),
         agreement=overall_agreement(study, study.by_judge[judge]),
         votes=pair_vote_counts(study, judge) if data.items.pairwise else None,
         repeat_agreement=repeat_agreement(study, judge),
-        agents=_with_classes([agent.record for agent in agents], class_agents, ClassAudit),
-        gaps=_with_classes([gap.record for gap in gaps], class_gaps, ClassGapAudit),
+        agents=estimates.agent_records,
+        gaps=estimates.gap_records,
         position=position,
         stretch=estimate_stretch(study, judge),
         causes=tuple(found),
-        weak_on=evidence.weak_on(),
-        largest_favour=evidence.largest_favour(),
-        more_labels=evidence.more_labels() if can_settle else None,
-        off_on=evidence.off_on(),
-        held_back=held_back,
+        weak_on=decision.weak_on,
+        largest_favour=decision.largest_favour,
+        more_labels=decision.more_labels,
+        off_on=decision.off_on,
+        held_back=decision.held_back,
         n_disagreements=len(differing),
         disagreements=disagreements.listed_disagreements(study, judge, differing),
     )
@@ -212,63 +184,3 @@ def overall_agreement(study: Study, estimator: JoinedEstimator, level: float = 0
         return mean.rate(level or study.confidence)
 
     return estimator.across_designs(through)
-
-
-def _evidence(
-    study: Study, agents: Iterable[list[AgentEstimates]], gaps: Iterable[list[GapEstimates]]
-) -> StatusEvidence:
-    return StatusEvidence(study, list(chain(*agents)), list(chain(*gaps)))
-
-
-def _held_back(study: Study, judge: int) -> str | None:
-    """What keeps a judge from being trusted whatever its figures, if anything does."""
-    data = study.data
-    domains = list(map(study.by_judge[judge].main.domain, study.agents))
-    if not len(study.labelled_items):
-        return "No label checks it."
-    if data.labels.source == "model":
-        return "A model made the labels, and only people's can show that a judge is right."
-    if not study.sampling.is_clear:
-        return "It is unclear how the labels were drawn."
-    if len(data.verdicts.fingerprints[judge]) > 1:
-        return "The judge or its rubric changed between verdicts."
-    if unscored := [domain.name for domain in domains if not len(domain.scored.items)]:
-        if len(study.agents) == 1:
-            return "It scored nothing."
-        return f"It scored nothing of {listing(unscored, 3)}. Audit it on the others with `agent`."
-    if any(agent in data.labels.unjudged_share for agent in study.agents):
-        return "It has no row for some labelled outputs, and those are unlike the rest."
-    for domain in domains:
-        if (share := 1 - len(domain.scored.items) / len(domain.items)) > MAX_UNSCORED_SHARE:
-            return (
-                f"It gave no verdict on {share:.0%} of the outputs{domain.of_agent}. Grade those."
-            )
-    return None
-
-
-def _holds_on_labels_alone(study: Study, judge: int) -> bool:
-    """Outputs that nobody checked are no evidence, unless they are known to weigh the labels."""
-    weighed = study.sampling.known_from == "user" and study.sampling.method != "random"
-    if weighed or len(study.labelled_items) == len(study.items):
-        return True
-    parts = study.labelled_only.classes.values() or [study.labelled_only]
-    agents = [agent_estimates(part, judge) for part in parts]
-    gaps = [gap_estimates(part, judge, None) for part in parts]
-    return _evidence(study, agents, gaps).meets_thresholds
-
-
-def _with_classes(
-    records: list[Record], by_class: Mapping[str, Sequence[Any]], kind: type
-) -> tuple[Record, ...]:
-    """Put under each record the same figures for each class, as a `kind`."""
-    if not by_class:
-        return tuple(records)
-    shared = [field.name for field in fields(kind) if field.name != "class_"]
-
-    def classes(i: int) -> tuple[Any, ...]:
-        return tuple(
-            kind(name, *(getattr(figures[i].record, field) for field in shared))
-            for name, figures in by_class.items()
-        )
-
-    return tuple(replace(record, classes=classes(i)) for i, record in enumerate(records))

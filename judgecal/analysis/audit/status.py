@@ -1,151 +1,434 @@
-"""The rules that turn a judge's estimates into a status."""
+"""The rules that give a judge its status, and the reasons for it.
+
+Four requirements are tested, on every agent or pair of agents, and for categories on every class:
+
+1. s − f is above `min_s_minus_f`.
+2. The judge's offset from the labels is within `max_offset`.
+3. Its favour between two agents is within `max_favour`.
+4. The outputs that it left unscored move no gap by more than `max_favour`.
+
+Each test gives a `StatusReason`. A judge is `trusted` if every test passes and the data hold no
+barrier, such as labels that a model made. Otherwise its most decisive reason sets its status:
+`tilted` if it is shown to favour an agent, `weak` if it is shown to fail 1 or 2, else `unproven`.
+
+Trust needs every test to pass, so each uses an ordinary interval (an intersection-union test;
+Berger, 1982). One failure is enough for `tilted` or `weak`, so those use simultaneous intervals.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from judgecal.analysis.audit.estimates import AgentEstimates, GapEstimates
+from judgecal.analysis.audit.estimates import AgentEstimates, GapEstimates, JudgeEstimates
 from judgecal.estimation.study import Study
-from judgecal.results.judge import Status
+from judgecal.messages import Message, listing
+from judgecal.results.audit import Thresholds
+from judgecal.results.status import STATUS_BY_CODE, ReasonCode, Status, StatusReason
 from judgecal.stats.intervals import Estimate
 
+MAX_UNSCORED_SHARE = 0.1
+"""A judge that leaves more of one agent's outputs unscored is not trusted: its figures describe
+only what it scored, and it may fail on just the hard outputs."""
 POWER_INFLATION = 2.04
-"""((1.96 + 0.84) / 1.96)²: from an even chance of settling a question to 80%."""
+"""((1.96 + 0.84) / 1.96)²: the growth in sample size that takes a test's power from 50% to 80%."""
 MIN_MORE_LABELS = 10
+"""The fewest extra labels that are ever advised, since the projection is only approximate."""
 
 
 @dataclass(frozen=True)
-class StatusEvidence:
-    """A judge's figures, held to a study's thresholds. Each class of categories has its own."""
+class StatusDecision:
+    """A judge's status with its reasons. `JudgeAudit` describes the fields."""
 
-    study: Study
-    agents: Sequence[AgentEstimates]
-    gaps: Sequence[GapEstimates]
-
-    @property
-    def meets_thresholds(self) -> bool:
-        """Whether every figure is shown to be what trust needs."""
-        return self._sharp() and self._on_target() and self._level() and self._whole()
-
-    def failing_status(self) -> Status:
-        """The first status that a judge which is not trusted is shown to have."""
-        if any(gap.record.favours for gap in self.gaps):
-            return "tilted"
-        return "weak" if self.weak_on() else "unproven"
-
-    def _sharp(self) -> bool:
-        least = self.study.thresholds.min_s_minus_f
-        return all(agent.record.s_minus_f.above(least) for agent in self.agents)
+    reasons: tuple[StatusReason, ...]
+    weak_on: tuple[str, ...]
+    off_on: tuple[str, ...]
+    held_back: Message | None
+    largest_favour: float | None
+    more_labels: int | None
 
     @property
-    def _most_offset(self) -> float:
-        return self.study.thresholds.max_offset * self.study.verdict_outcome.span
+    def status(self) -> Status:
+        """The status that the most decisive reason implies."""
+        return self.reasons[0].status
 
-    def _on_target(self) -> bool:
-        offsets = (e for agent in self.agents for e in (agent.record.offset, agent.whole_offset))
-        return all(offset.within(self._most_offset) for offset in offsets if offset)
 
-    def _level(self) -> bool:
-        def is_level(gap: GapEstimates) -> bool:
-            measures = gap.record.tilt, gap.record.excess, gap.tilt_without_noise
-            return any(measure.within(self.study.bias_tolerance) for measure in measures)
+class _Limits(NamedTuple):
+    """The thresholds, on the scales of the estimates that they apply to."""
 
-        return all(map(is_level, self.gaps))
+    s_minus_f: float
+    offset: float
+    favour: float
+    unscored_effect: float
 
-    def _whole(self) -> bool:
-        """Verdicts that go missing on one agent's failures make a gap as surely as tilt does."""
-        return all(effect.within(self._most_effect) for effect in self._unscored_effects())
 
-    @property
-    def _most_effect(self) -> float:
-        return self.study.thresholds.max_favour * self.study.label_outcome.span
+class _Case(NamedTuple):
+    """The result of one test on one agent or pair. `severity` orders the cases of one code."""
 
-    def _unscored_effects(self) -> list[Estimate]:
-        return [gap.record.unscored_effect for gap in self.gaps if gap.record.unscored_effect]
+    reason: StatusReason
+    severity: float = 0.0
 
-    def weak_on(self) -> tuple[str, ...]:
-        """The agents whose s − f is shown to be too low, or their offset too large."""
-        weak = (a.record.agent for a in self.agents if self._is_blunt(a) or self._is_off(a))
-        return tuple(dict.fromkeys(weak))
 
-    def off_on(self) -> tuple[str, ...]:
-        """The agents whose offset is shown to be too large."""
-        return tuple(dict.fromkeys(a.record.agent for a in self.agents if self._is_off(a)))
+def decide_status(
+    estimates: JudgeEstimates, thresholds: Thresholds, with_examples: Study
+) -> StatusDecision:
+    """Test a judge's estimates against the thresholds, and its data for barriers.
 
-    def _leads(self, agent: AgentEstimates) -> list[Estimate]:
-        """How far an agent's s − f lies above its threshold."""
-        lead = agent.joint_slope.scaled(1, -self.study.thresholds.min_s_minus_f)
-        return _with_any_allowance(lead, agent.lead_without_noise)
+    Args:
+        estimates: The judge's estimates, from the labels that it was not shown as examples.
+        thresholds: What a trusted judge must meet.
+        with_examples: The study before any such labels were removed.
+    """
+    study, judge = estimates.study, estimates.judge
+    limits = _scaled_limits(study, thresholds)
+    cases = list(_test_requirements(estimates, limits))
+    barrier = _data_barrier(estimates) or _example_barrier(with_examples, judge)
+    if not barrier and _all_met(cases) and _relies_on_unlabelled(study, judge, thresholds):
+        barrier = StatusReason("relies_on_unlabelled")
 
-    def _is_blunt(self, agent: AgentEstimates) -> bool:
-        return all(lead.below(0) for lead in self._leads(agent))
+    if barrier or not _all_met(cases):
+        # A favour that is too small to matter does not keep a judge from being trusted. So favour
+        # counts against a judge only here, once something else has.
+        cases = [case for case in cases if case.reason.status != "trusted"]
+        cases += _shown_favours(estimates.gaps)
+    reasons = _worst_of_each_code(cases) | ({barrier.code: barrier} if barrier else {})
+    ordered = tuple(reasons[code] for code in STATUS_BY_CODE if code in reasons)
 
-    def _is_off(self, agent: AgentEstimates) -> bool:
-        if not agent.joint_offset:
-            return False
-        offsets = _with_any_allowance(agent.joint_offset, agent.offset_without_noise)
-        most = self._most_offset
-        return all(e.above(most) for e in offsets) or all(e.below(-most) for e in offsets)
+    labels_can_settle = ordered[0].status == "unproven" and (
+        barrier is None or barrier.code == "relies_on_unlabelled"
+    )
+    return StatusDecision(
+        reasons=ordered,
+        weak_on=_agents_in(case for case in cases if case.reason.status == "weak"),
+        off_on=_agents_in(case for case in cases if case.reason.code == "offset_too_large"),
+        held_back=_barrier_message(barrier, study) if barrier else None,
+        largest_favour=_largest_favour(estimates.gaps),
+        more_labels=_labels_to_settle(estimates, limits) if labels_can_settle else None,
+    )
 
-    def largest_favour(self) -> float | None:
-        """The largest favour that both tilt and excess leave possible in some pair."""
-        largest = 0.0
-        for gap in self.gaps:
-            tilt_low, tilt_high = gap.joint_tilt.limits
-            excess_low, excess_high = gap.joint_excess.limits
-            largest = max(largest, min(tilt_high, excess_high), -max(tilt_low, excess_low))
-        return largest if self.gaps and math.isfinite(largest) else None
 
-    def more_labels(self) -> int | None:
-        """About how many more labels for each agent would settle the status, if the estimates hold.
+def _scaled_limits(study: Study, thresholds: Thresholds) -> _Limits:
+    return _Limits(
+        s_minus_f=thresholds.min_s_minus_f,
+        offset=thresholds.max_offset * study.verdict_outcome.span,
+        favour=thresholds.max_favour * study.verdict_outcome.span,
+        unscored_effect=thresholds.max_favour * study.label_outcome.span,
+    )
 
-        Intervals narrow with the square root of the labels. This finds the nearest of the three
-        statuses, and is `None` if the labels so far point to none.
-        """
-        least, most = self.study.thresholds.min_s_minus_f, self.study.bias_tolerance
 
-        def to_lie_within(estimate: Estimate, size: float) -> float:
-            return max(_growth(estimate, -size, 1), _growth(estimate, size, -1))
+def _all_met(cases: Iterable[_Case]) -> bool:
+    return all(case.reason.status == "trusted" for case in cases)
 
-        def to_lie_beyond(estimate: Estimate, size: float) -> float:
-            return min(_growth(estimate, size, 1), _growth(estimate, -size, -1))
 
-        def to_level(gap: GapEstimates) -> float:
-            return min(to_lie_within(e, most) for e in (gap.record.tilt, gap.record.excess))
+def _worst_of_each_code(cases: Iterable[_Case]) -> dict[ReasonCode, StatusReason]:
+    """One reason for each code, so that a result stays small however many pairs there are."""
+    by_code: dict[ReasonCode, list[_Case]] = defaultdict(list)
+    for case in cases:
+        by_code[case.reason.code].append(case)
+    reasons = {}
+    for code, group in by_code.items():
+        worst = max(group, key=lambda case: case.severity)
+        reasons[code] = replace(worst.reason, n_cases=len(group), agents=_agents_in(group))
+    return reasons
 
-        def to_favour(gap: GapEstimates) -> float:
-            side = 1 if (gap.joint_tilt.value or 0) > 0 else -1
-            measures = gap.joint_tilt, gap.joint_excess, gap.joint_reverse
-            return max(_growth(measure, 0, side) for measure in measures)
 
-        def to_weak(agent: AgentEstimates) -> float:
-            to_blunt = max(_growth(lead, 0, -1) for lead in self._leads(agent))
-            if not agent.joint_offset:
-                return to_blunt
-            offsets = _with_any_allowance(agent.joint_offset, agent.offset_without_noise)
-            return min(to_blunt, max(to_lie_beyond(e, self._most_offset) for e in offsets))
+def _agents_in(cases: Iterable[_Case]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(agent for case in cases for agent in case.reason.agents))
 
-        to_trusted = max(
-            [_growth(agent.record.s_minus_f, least, 1) for agent in self.agents]
-            + [to_lie_within(e, self._most_offset) for a in self.agents if (e := a.whole_offset)]
-            + [to_level(gap) for gap in self.gaps]
-            + [to_lie_within(effect, self._most_effect) for effect in self._unscored_effects()]
+
+# The four requirements
+
+
+def _test_requirements(estimates: JudgeEstimates, limits: _Limits) -> Iterator[_Case]:
+    for agent in estimates.agents:
+        yield _test_s_minus_f(agent, limits.s_minus_f)
+        if agent.offsets:
+            yield _test_offset(agent, limits.offset)
+    for gap in estimates.gaps:
+        yield _test_favour(gap, limits.favour)
+        if effect := gap.record.unscored_effect:
+            yield _test_unscored_effect(gap, effect, limits.unscored_effect)
+
+
+def _test_s_minus_f(agent: AgentEstimates, minimum: float) -> _Case:
+    estimate = agent.record.s_minus_f
+    low, high = estimate.limits
+    if estimate.above(minimum):
+        return _Case(_about_agent("s_minus_f_met", agent, estimate, minimum, low), -low)
+    if all(margin.below(0) for margin in _s_minus_f_margins(agent, minimum)):
+        return _Case(_about_agent("s_minus_f_too_low", agent, estimate, minimum, high), -high)
+    if estimate.value is None:
+        return _Case(_about_agent("s_minus_f_undefined", agent, estimate, minimum))
+    return _Case(_about_agent("s_minus_f_unproven", agent, estimate, minimum, low), -low)
+
+
+def _s_minus_f_margins(agent: AgentEstimates, minimum: float) -> list[Estimate]:
+    """The estimates that must all be negative to show that s − f is under its minimum."""
+    margin = agent.simultaneous_s_minus_f.scaled(1, -minimum)
+    return _with_noise_free(margin, agent.noise_free_margin)
+
+
+def _test_offset(agent: AgentEstimates, maximum: float) -> _Case:
+    assert agent.offsets
+    offset, overall = agent.offsets.on_scored, agent.offsets.on_all_outputs
+    evidence = _with_noise_free(agent.offsets.simultaneous, agent.offsets.noise_free)
+    if all(e.above(maximum) for e in evidence) or all(e.below(-maximum) for e in evidence):
+        reason = _about_agent("offset_too_large", agent, offset, maximum)
+        return _Case(reason, abs(offset.value or 0.0))
+
+    code: ReasonCode
+    if not offset.within(maximum):
+        code, estimate = "offset_unproven", offset
+    elif not overall.within(maximum):
+        code, estimate = "unscored_offset_unproven", overall
+    else:
+        code, estimate = "offset_met", offset
+    size = _largest_size(estimate)
+    return _Case(_about_agent(code, agent, estimate, maximum, size), size)
+
+
+def _test_favour(gap: GapEstimates, maximum: float) -> _Case:
+    """Favour is small if any of its measures is, since a real favour would show in all of them."""
+    record = gap.record
+    measures = record.tilt, record.excess, gap.noise_free_tilt
+    smallest = min(measures, key=_largest_size)
+    size = _largest_size(smallest)
+    if size < maximum:
+        return _Case(_about_pair("favour_met", gap, smallest, maximum, size), size)
+    if record.difference:
+        reason = _about_pair(
+            "favour_or_label_noise", gap, record.difference, maximum, ahead=record.rates_higher
         )
-        growth = min([to_trusted, *map(to_favour, self.gaps), *map(to_weak, self.agents)])
-        if math.isinf(growth):
-            return None
-        each = sum(agent.record.n_labelled for agent in self.agents) / len(self.agents)
-        to_two_digits = float(f"{each * (POWER_INFLATION * growth - 1):.2g}")
-        return max(int(to_two_digits), MIN_MORE_LABELS)
+        return _Case(reason, record.difference.limits[0])
+    if math.isinf(size):
+        return _Case(_about_pair("favour_undefined", gap, record.tilt, maximum))
+    possible = _possible_favour(gap)
+    if maximum < possible < math.inf:  # This agrees with the audit's `largest_favour`.
+        size = possible
+    return _Case(_about_pair("favour_unproven", gap, smallest, maximum, size), size)
 
 
-def _with_any_allowance(plain: Estimate, without_noise: Estimate) -> list[Estimate]:
-    """A figure and, if labels given twice have measured their noise, the same without that."""
-    return [plain] if without_noise.value is None else [plain, without_noise]
+def _test_unscored_effect(gap: GapEstimates, effect: Estimate, maximum: float) -> _Case:
+    """Verdicts that go missing on one agent's failures distort a gap just as favour does."""
+    size = _largest_size(effect)
+    code: ReasonCode = "unscored_effect_met" if size < maximum else "unscored_effect_unproven"
+    return _Case(_about_pair(code, gap, effect, maximum, size), size)
 
 
-def _growth(estimate: Estimate, limit: float, side: int) -> float:
-    """By what factor the labels must grow for the interval to lie above (1) or below `limit`."""
+def _shown_favours(gaps: Iterable[GapEstimates]) -> Iterator[_Case]:
+    for gap in gaps:
+        if favour := gap.record.favour:
+            low = favour.limits[0]
+            reason = _about_pair("favours_agent", gap, favour, 0.0, low, gap.record.favours)
+            yield _Case(reason, low)
+
+
+def _possible_favour(gap: GapEstimates) -> float:
+    """The largest favour, either way, that the simultaneous tilt and excess both leave possible."""
+    tilt_low, tilt_high = gap.simultaneous_tilt.limits
+    excess_low, excess_high = gap.simultaneous_excess.limits
+    return max(0.0, min(tilt_high, excess_high), -max(tilt_low, excess_low))
+
+
+def _largest_favour(gaps: Sequence[GapEstimates]) -> float | None:
+    return _finite(max(map(_possible_favour, gaps), default=None))
+
+
+def _with_noise_free(estimate: Estimate, noise_free: Estimate) -> list[Estimate]:
+    """An estimate and, if repeated labels have measured their own noise, its noise-free form."""
+    return [estimate] if noise_free.value is None else [estimate, noise_free]
+
+
+def _largest_size(estimate: Estimate) -> float:
+    """The largest absolute value in the interval. It is infinite if there is no interval."""
+    low, high = estimate.limits
+    return max(-low, high)
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) else None
+
+
+def _about_agent(
+    code: ReasonCode,
+    agent: AgentEstimates,
+    estimate: Estimate,
+    threshold: float,
+    bound: float | None = None,
+) -> StatusReason:
+    name = agent.record.agent
+    return StatusReason(
+        code, name, None, agent.class_, estimate, threshold, _finite(bound), agents=(name,)
+    )
+
+
+def _about_pair(
+    code: ReasonCode,
+    gap: GapEstimates,
+    estimate: Estimate,
+    threshold: float,
+    bound: float | None = None,
+    ahead: str | None = None,
+) -> StatusReason:
+    """A reason about candidate minus baseline or, if `ahead` is given, that agent's lead."""
+    agent, other = gap.record.candidate, gap.record.baseline
+    if ahead == other:
+        agent, other = other, agent
+    return StatusReason(code, agent, other, gap.class_, estimate, threshold, _finite(bound))
+
+
+# Barriers: what keeps a judge from being trusted, whatever its estimates
+
+
+def _data_barrier(estimates: JudgeEstimates) -> StatusReason | None:
+    """The first barrier that the data hold, if any."""
+    study, data = estimates.study, estimates.study.data
+    if not len(study.labelled_items):
+        return StatusReason("no_labels")
+    if data.labels.source == "model":
+        return StatusReason("model_labels")
+    if not study.sampling.is_clear:
+        return StatusReason("unclear_draw")
+    if len(data.verdicts.fingerprints[estimates.judge]) > 1:
+        return StatusReason("judge_changed")
+
+    records = estimates.agent_records
+    if unscored := tuple(record.agent for record in records if not record.n_judged):
+        return StatusReason("nothing_scored", unscored[0], n_cases=len(unscored), agents=unscored)
+    if any(agent in data.labels.unjudged_share for agent in study.agents):
+        return StatusReason("missing_rows")
+    shares = {r.agent: 1 - r.n_judged / (r.n_judged + r.n_unscored) for r in records}
+    if too_many := tuple(agent for agent, share in shares.items() if share > MAX_UNSCORED_SHARE):
+        worst = max(too_many, key=shares.__getitem__)
+        return StatusReason(
+            "too_many_unscored",
+            worst,
+            threshold=MAX_UNSCORED_SHARE,
+            bound=shares[worst],
+            n_cases=len(too_many),
+            agents=too_many,
+        )
+    return None
+
+
+def _example_barrier(study: Study, judge: int) -> StatusReason | None:
+    """A barrier if the judge's prompt held some of the study's labels as examples."""
+    examples = study.data.verdicts.examples[judge]
+    if not study.data.labelled[examples].any():
+        return None
+    return StatusReason("tuned_on_labels" if study.reportable[examples].all() else "saw_held_out")
+
+
+def _relies_on_unlabelled(study: Study, judge: int, thresholds: Thresholds) -> bool:
+    """Whether the judge fails some requirement on the labelled outputs alone.
+
+    Verdicts that nobody checked are no evidence of trust, unless the user has said that the labels
+    were stratified, in which case those verdicts supply the weights.
+    """
+    is_stratified = study.sampling.known_from == "user" and study.sampling.method != "random"
+    if is_stratified or len(study.labelled_items) == len(study.items):
+        return False
+    estimates = JudgeEstimates(study.labelled_only, judge, thresholds.min_s_minus_f)
+    return not _all_met(_test_requirements(estimates, _scaled_limits(study, thresholds)))
+
+
+BARRIER_TEMPLATES: dict[ReasonCode, str] = {
+    "no_labels": "There are no labels to check it against.",
+    "model_labels": "A model made the labels, and only people's can show that a judge is right.",
+    "unclear_draw": "It is unclear how the labels were drawn.",
+    "judge_changed": "The judge or its rubric changed between verdicts.",
+    "nothing_scored": "It scored nothing{of_agents}.{other_agents}",
+    "missing_rows": "It has no row for some labelled outputs, and those are unlike the rest.",
+    "too_many_unscored": "It gave no verdict on {share:.0%} of the outputs{of_worst}. Grade those.",
+    "tuned_on_labels": (
+        "Its examples were picked from these labels, mostly among mistakes, so the rest flatter "
+        "it. Audit it on held-out labels."
+    ),
+    "saw_held_out": (
+        "Some held-out labels were among its examples. Run it again with the same `holdout` as "
+        "here."
+    ),
+    "relies_on_unlabelled": (
+        "The labelled outputs alone do not show that it can be trusted. If they were drawn by "
+        "verdict or by label, say so with `labels_drawn`."
+    ),
+}
+
+
+def _barrier_message(barrier: StatusReason, study: Study) -> Message:
+    """A barrier in words, for the result's `held_back`."""
+    several = len(study.agents) > 1
+    return Message(
+        BARRIER_TEMPLATES[barrier.code],
+        share=barrier.bound,
+        of_worst=f" of {barrier.agent}" if len(study.data.agents) > 1 else "",
+        of_agents=f" of {listing(barrier.agents, 3)}" if several else "",
+        other_agents=Message(" Audit it on the others with `agent`.") if several else "",
+    )
+
+
+# How many more labels would settle an unproven status
+
+
+def _labels_to_settle(estimates: JudgeEstimates, limits: _Limits) -> int | None:
+    """About how many more labels for each agent would settle the status, if the estimates hold.
+
+    Intervals narrow with the square root of the number of labels. This projects how far they must
+    narrow to reach the nearest of the other three statuses, and is `None` if none is in reach.
+    """
+    growth = min(
+        _growth_to_trusted(estimates, limits),
+        *(_growth_to_weak(agent, limits) for agent in estimates.agents),
+        *(_growth_to_tilted(gap) for gap in estimates.gaps),
+    )
+    if math.isinf(growth):
+        return None
+    per_agent = sum(agent.record.n_labelled for agent in estimates.agents) / len(estimates.agents)
+    to_two_digits = float(f"{per_agent * (POWER_INFLATION * growth - 1):.2g}")
+    return max(int(to_two_digits), MIN_MORE_LABELS)
+
+
+def _growth_to_trusted(estimates: JudgeEstimates, limits: _Limits) -> float:
+    factors = []
+    for agent in estimates.agents:
+        factors.append(_growth_to_clear(agent.record.s_minus_f, limits.s_minus_f, side=1))
+        if agent.offsets:
+            factors.append(_growth_to_within(agent.offsets.on_all_outputs, limits.offset))
+    for gap in estimates.gaps:
+        measures = gap.record.tilt, gap.record.excess
+        factors.append(min(_growth_to_within(measure, limits.favour) for measure in measures))
+        if effect := gap.record.unscored_effect:
+            factors.append(_growth_to_within(effect, limits.unscored_effect))
+    return max(factors)
+
+
+def _growth_to_weak(agent: AgentEstimates, limits: _Limits) -> float:
+    margins = _s_minus_f_margins(agent, limits.s_minus_f)
+    through_s_minus_f = max(_growth_to_clear(margin, 0, side=-1) for margin in margins)
+    if not agent.offsets:
+        return through_s_minus_f
+    offsets = _with_noise_free(agent.offsets.simultaneous, agent.offsets.noise_free)
+    through_offset = max(_growth_to_beyond(offset, limits.offset) for offset in offsets)
+    return min(through_s_minus_f, through_offset)
+
+
+def _growth_to_tilted(gap: GapEstimates) -> float:
+    side = 1 if (gap.simultaneous_tilt.value or 0) > 0 else -1
+    measures = gap.simultaneous_tilt, gap.simultaneous_excess, gap.simultaneous_reverse_tilt
+    return max(_growth_to_clear(measure, 0, side) for measure in measures)
+
+
+def _growth_to_within(estimate: Estimate, size: float) -> float:
+    return max(_growth_to_clear(estimate, -size, 1), _growth_to_clear(estimate, size, -1))
+
+
+def _growth_to_beyond(estimate: Estimate, size: float) -> float:
+    return min(_growth_to_clear(estimate, size, 1), _growth_to_clear(estimate, -size, -1))
+
+
+def _growth_to_clear(estimate: Estimate, limit: float, side: int) -> float:
+    """The factor by which the labels must grow to put the interval above (1) or below `limit`."""
     nearest = estimate.low if side > 0 else estimate.high
     if estimate.value is None or nearest is None or (estimate.value - limit) * side <= 1e-9:
         return math.inf
