@@ -1,4 +1,11 @@
-"""The journal in which the labelling page keeps every label: its lines, its version, its lock."""
+"""The journal in which the labelling page saves every label.
+
+A journal is an append-only JSON Lines file. A later line replaces an earlier one from the same
+annotator on the same row, and `io.sheet_labels` works out which labels are current. Version 2 adds
+`kind`, `label_source` and `sheet` to version 1.
+
+This module reads and appends to journals, links them with their sheets, and locks them.
+"""
 
 import json
 import os
@@ -15,36 +22,44 @@ from typing import Any
 from judgecal.io.atomic import atomic_write, same_file
 from judgecal.io.sheets import KEY_PREFIX, SheetKey
 from judgecal.io.table import as_text
-from judgecal.messages import InputError, Notice, count, quoted
-
-# merged from io.journal: The journal in which the labelling page keeps every label: its lines, its version, its lock.
-#
-# A journal only grows, by one JSON object a line. Version 2 adds `kind`, `label_source` and `sheet`.
+from judgecal.messages import InputError, Message, Notice, count, quoted
 
 JOURNAL_VERSION = 2
 JOURNAL_SUFFIX = ".labels.jsonl"
-OWN, CELL, FINAL = "own", "cell", "final"
-"""The kinds of entry: given on the page, copied from the sheet, and given in review."""
-ENTRY_START = re.compile(rb'\{"version": \d+, "task": ')
-FIRST_LINES, LONGEST_LINE = 3, 1 << 23
+SHEET_SUFFIXES = (".csv", ".xlsx", ".tsv", ".jsonl")
+
+# The kinds of entry, as they are stored.
+PAGE_ENTRY = "own"
+"""An annotator gave it on the labelling page."""
+CELL_ENTRY = "cell"
+"""It was typed into the sheet."""
+FINAL_ENTRY = "final"
+"""A reviewer gave it, to settle a disagreement."""
+
 TEXT_FIELDS = ("annotator", "label", "note", "label_source", "time", "sheet")
+ENTRY_START = re.compile(rb'\{"version": \d+, "task": ')
+LINES_TO_RECOGNISE = 3
+MAX_LINE_BYTES = 1 << 23
+
 Record = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class JournalEntry:
-    """All that one person says of one row. With no label, it takes an earlier one back.
+    """One annotator's label and note on one row. An empty label retracts an earlier one.
 
     Attributes:
-        sheet: The sheet's path from the journal's folder.
-        file: The file that it was read from, and `place` its row or line there.
+        key: The row's key, in lower case.
+        sheet: The path of the sheet that was being served, relative to the journal's folder.
+        file: The file that the entry was read from.
+        place: Its row or line in that file.
     """
 
     key: str
     annotator: str = ""
     label: str = ""
     note: str = ""
-    kind: str = OWN
+    kind: str = PAGE_ENTRY
     label_source: str = ""
     time: str = ""
     sheet: str = ""
@@ -55,7 +70,12 @@ class JournalEntry:
 
 @dataclass(frozen=True)
 class Journal:
-    """What a journal's file holds. `damaged_lines` has the numbers of the lines that are no entries."""
+    """The contents of a journal file.
+
+    Attributes:
+        records: The number and the JSON object of each valid line.
+        damaged_lines: The numbers of the other lines, such as one that a crash cut off.
+    """
 
     path: Path
     records: list[tuple[int, Record]] = field(default_factory=list)
@@ -64,63 +84,61 @@ class Journal:
     @property
     def entries(self) -> list[JournalEntry]:
         """The entries, oldest first."""
-        return [parse_entry(record, str(self.path), line) for line, record in self.records]
+        file = _file_name(self.path)
+        return [parse_entry(record, file, line) for line, record in self.records]
 
     @property
     def notices(self) -> list[Notice]:
-        """A notice if any line is torn."""
+        """A warning if any line is damaged."""
         if not self.damaged_lines:
             return []
-        message = (
-            f"Cut off or damaged, and left out: {count(len(self.damaged_lines), 'line')} of {self.path} "
-            f"(first at line {self.damaged_lines[0]}). The labelling page offers any row that lost its "
-            "label again."
+        message = Message(
+            "Cut off or damaged, and left out: {lines} of {path} (first at line {first}). The "
+            "labelling page offers any row that lost its label again.",
+            lines=count(len(self.damaged_lines), "line"),
+            path=self.path,
+            first=self.damaged_lines[0],
         )
         return [Notice("torn_journal", message)]
 
 
-def default_journal_path(sheet: str | PathLike[str]) -> Path:
-    """Where the labelling page keeps a sheet's labels, unless it is told otherwise."""
-    return Path(sheet).with_suffix(JOURNAL_SUFFIX)
+# Reading
 
 
 def is_entry(record: Record) -> bool:
-    """Whether a row is of a journal."""
+    """Whether a row is a journal entry, rather than a row of a sheet or another table."""
     is_stamped = as_text(record.get("version")) and as_text(record.get("time"))
     return bool(is_stamped and KEY_PREFIX.match(as_text(record.get("key"))))
 
 
 def is_journal(path: Path) -> bool:
-    """Whether a file is a journal, even if its first line is torn."""
+    """Whether a file is a journal, even if its first line is damaged."""
     with path.open("rb") as file:
-        lines = [file.readline(LONGEST_LINE) for _ in range(FIRST_LINES)]
-    only_a_torn_line = ENTRY_START.match(lines[0]) and not _parsed(lines[0]) and not lines[1]
-    return bool(only_a_torn_line) or any(is_entry(_parsed(line)) for line in lines)
-
-
-def _parsed(line: bytes) -> Record:
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return record if isinstance(record, dict) else {}
+        lines = [file.readline(MAX_LINE_BYTES) for _ in range(LINES_TO_RECOGNISE)]
+    first, second = lines[:2]
+    is_one_cut_off_entry = ENTRY_START.match(first) and not _parse_line(first) and not second
+    return bool(is_one_cut_off_entry) or any(is_entry(_parse_line(line)) for line in lines)
 
 
 def read_bytes(path: Path) -> bytes:
-    """A journal's bytes. One that is not there yet has none."""
+    """The bytes of a journal or a list of journals. A file that does not exist yet is empty."""
     try:
         return path.read_bytes() if path.is_file() else b""
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Mend that.") from None
+        raise InputError(
+            "Cannot read {path}: {reason}. Fix that, and try again.",
+            path=path,
+            reason=error.strerror,
+        ) from None
 
 
 def read_journal(path: Path) -> Journal:
-    """Every line that is whole."""
-    journal = Journal(path)
+    """Read a journal. Damaged lines are skipped, and a later version is an error."""
+    journal, file = Journal(path), _file_name(path)
     for number, line in enumerate(read_bytes(path).splitlines(), 1):
-        record = _parsed(line)
+        record = _parse_line(line)
         if "version" in record:
-            _version_of(record, str(path))
+            _checked_version(record, file)
         if is_entry(record):
             journal.records.append((number, record))
         elif line.strip():
@@ -128,62 +146,85 @@ def read_journal(path: Path) -> Journal:
     return journal
 
 
-def _version_of(record: Record, file: str) -> int:
+def parse_entry(record: Record, file: str, place: object) -> JournalEntry:
+    """A record of any supported version as an entry."""
+    version = _checked_version(record, file)
+    texts = {name: as_text(record.get(name)) for name in TEXT_FIELDS}
+    texts["kind"] = as_text(record.get("kind")) or PAGE_ENTRY
+    if version == 1 and texts["annotator"] == "sheet":
+        # Version 1 gave this name to a cell that was copied from the sheet with no annotator.
+        texts |= {"annotator": "", "kind": CELL_ENTRY}
+    key = as_text(record["key"]).lower()
+    return JournalEntry(key, **texts, version=version, file=file, place=place)
+
+
+def _parse_line(line: bytes) -> Record:
+    """The JSON object on a line, or an empty one if the line holds anything else."""
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def _checked_version(record: Record, file: str) -> int:
     version = as_text(record["version"])
     if version not in map(str, range(1, JOURNAL_VERSION + 1)):
         raise InputError(
-            f"{file} is a journal of version {quoted(version)}, and this judgecal reads up to "
-            f"version {JOURNAL_VERSION}. Upgrade judgecal."
+            "{file} is a journal of version {version}, and this judgecal reads up to version "
+            "{latest}. Upgrade judgecal.",
+            file=file,
+            version=quoted(version),
+            latest=JOURNAL_VERSION,
         )
     return int(version)
 
 
-def parse_entry(record: Record, file: str, place: object) -> JournalEntry:
-    """A line of any known version as an entry."""
-    version = _version_of(record, file)
-    texts = {name: as_text(record.get(name)) for name in TEXT_FIELDS}
-    texts["kind"] = as_text(record.get("kind")) or OWN
-    if version == 1 and texts["annotator"] == "sheet":  # So it named a cell that had no name.
-        texts |= {"annotator": "", "kind": CELL}
-    return JournalEntry(
-        as_text(record["key"]).lower(), **texts, version=version, file=file, place=place
-    )
+def _file_name(path: Path) -> Message:
+    return Message("{path}", path=path)
+
+
+# Writing
 
 
 def append_entries(
-    path: Path, sheet: Path, rows: Sequence[tuple[SheetKey, JournalEntry]]
+    path: Path, sheet: Path, entries: Sequence[tuple[SheetKey, JournalEntry]]
 ) -> list[JournalEntry]:
-    """Put entries on disk, all or none, and return them as they will be read."""
-    shared = {
-        "time": datetime.now(UTC).isoformat(timespec="microseconds"),
-        "sheet": relative_path(sheet, path),
-    }
-    records = [_record(key, entry) | shared for key, entry in rows]
+    """Save entries, all or none, and return them as they will be read back."""
+    time = datetime.now(UTC).isoformat(timespec="microseconds")
+    sheet_path = _relative_path(sheet, path)
+    records = [
+        {
+            "version": JOURNAL_VERSION,
+            "task": key.task,
+            "annotator": entry.annotator,
+            "label": entry.label,
+            "note": entry.note,
+            "kind": entry.kind,
+            "label_source": entry.label_source,
+            "text_hash": key.text_hash,
+            "key": entry.key,
+            "time": time,
+            "sheet": sheet_path,
+        }
+        for key, entry in entries
+    ]
     try:
-        _add_lines(path, "".join(json.dumps(record) + "\n" for record in records).encode())
+        _append_lines(path, "".join(json.dumps(record) + "\n" for record in records).encode())
     except OSError as error:
         raise InputError(
-            f"Not saved: cannot write {path} ({error.strerror}). Mend that, and try again."
+            "Not saved: cannot write {path} ({reason}). Fix that, and try again.",
+            path=path,
+            reason=error.strerror,
         ) from None
-    return [parse_entry(record, str(path), "") for record in records]
+    return [parse_entry(record, _file_name(path), "") for record in records]
 
 
-def _record(key: SheetKey, entry: JournalEntry) -> dict[str, object]:
-    said = ("annotator", "label", "note", "kind", "label_source")
-    return {
-        "version": JOURNAL_VERSION,
-        "task": key.task,
-        **{name: getattr(entry, name) for name in said},
-        "text_hash": key.text_hash,
-        "key": entry.key,
-    }
-
-
-def _add_lines(path: Path, lines: bytes) -> None:
+def _append_lines(path: Path, lines: bytes) -> None:
     with path.open("a+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(max(size - 1, 0))
-        if file.read(1) not in (b"", b"\n"):  # The last line is torn.
+        if file.read(1) not in (b"", b"\n"):  # The last line was cut off.
             lines = b"\n" + lines
         if file.write(lines) < len(lines):
             file.truncate(size)
@@ -191,88 +232,54 @@ def _add_lines(path: Path, lines: bytes) -> None:
         os.fsync(file.fileno())
 
 
-def relative_path(path: Path, origin: Path) -> str:
-    """The way to a file from another's folder, which still holds when both are moved."""
+def _relative_path(path: Path, origin: Path) -> str:
+    """A path relative to the folder of `origin`, which stays valid if both are moved together."""
     folder, target = origin.parent.resolve(), path.parent.resolve() / path.name
     if target.drive != folder.drive:
         return target.as_posix()
     return Path(os.path.relpath(target, folder)).as_posix()
 
 
-@contextmanager
-def exclusive_lock(path: Path, port: int) -> Iterator[None]:
-    """Keep other pages off a file, and tell them this one's port.
-
-    The lock is SQLite's, which works on every system and ends with its process.
-    """
-    target = path.resolve()
-    lock = target.with_name(f".{target.name}.lock")
-    try:
-        lock.parent.mkdir(parents=True, exist_ok=True)
-        holder = sqlite3.connect(lock, timeout=0, check_same_thread=False)
-        _take(holder, path, port)
-    except (OSError, sqlite3.Error) as error:
-        raise InputError(f"Cannot write {lock}: {error}. Mend that.") from None
-    try:
-        yield
-    finally:
-        holder.close()
-        with suppress(OSError):
-            lock.unlink()
+# Links between a sheet and its journals
 
 
-def _take(holder: sqlite3.Connection, path: Path, port: int) -> None:
-    try:
-        holder.execute(f"PRAGMA user_version = {port:d}")
-        holder.execute("BEGIN IMMEDIATE")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        [theirs] = holder.execute("PRAGMA user_version").fetchone()
-        holder.close()
-        raise InputError(
-            f"{path} is being labelled already, at http://127.0.0.1:{theirs}/. Several people can "
-            "use that page at once. Open it, or stop it first."
-        ) from None
-
-
-# merged from io.journal_links: How a sheet finds its journals, and a journal its sheet.
-
-SHEET_SUFFIXES = (".csv", ".xlsx", ".tsv", ".jsonl")
-
-
-def journal_list_path(sheet: Path) -> Path:
-    """The file that names a sheet's journals, one a line, if any is not in the usual place."""
-    return sheet.with_suffix(".journals.txt")
+def default_journal_path(sheet: str | PathLike[str]) -> Path:
+    """Where the labelling page saves a sheet's labels, unless it is given another path."""
+    return Path(sheet).with_suffix(JOURNAL_SUFFIX)
 
 
 def journal_paths(sheet: Path) -> list[Path]:
-    """The usual journal, whether or not it is there yet, and then the listed ones."""
-    return [default_journal_path(sheet), *(sheet.parent / line for line in _listed(sheet))]
-
-
-def _listed(sheet: Path) -> list[str]:
-    return [
-        os.fsdecode(line)
-        for line in read_bytes(journal_list_path(sheet)).splitlines()
-        if line.strip()
-    ]
+    """A sheet's default journal, whether or not it exists, and then any that are linked to it."""
+    return [default_journal_path(sheet), *(sheet.parent / line for line in _linked(sheet))]
 
 
 def link_journals(sheet: Path, journals: Iterable[Path]) -> None:
-    """Let a sheet find these journals."""
+    """Record these journals beside a sheet, so that `journal_paths` finds them."""
     known = journal_paths(sheet)
-    new = [each for each in journals if not any(same_file(each, other) for other in known)]
+    new = [journal for journal in journals if not any(same_file(journal, path) for path in known)]
     if not new:
         return
-    lines = [*_listed(sheet), *(relative_path(each, sheet) for each in new)]
+    lines = [*_linked(sheet), *(_relative_path(journal, sheet) for journal in new)]
+    path = _links_path(sheet)
     try:
-        with atomic_write(journal_list_path(sheet)) as file:
+        with atomic_write(path) as file:
             file.writelines(os.fsencode(line) + b"\n" for line in lines)
     except OSError as error:
         raise InputError(
-            f"Cannot write {journal_list_path(sheet)}: {error.strerror}. Mend that."
+            "Cannot write {path}: {reason}. Fix that, and try again.",
+            path=path,
+            reason=error.strerror,
         ) from None
+
+
+def _links_path(sheet: Path) -> Path:
+    """The file that lists a sheet's other journals, one relative path on each line."""
+    return sheet.with_suffix(".journals.txt")
+
+
+def _linked(sheet: Path) -> list[str]:
+    lines = read_bytes(_links_path(sheet)).splitlines()
+    return [os.fsdecode(line) for line in lines if line.strip()]
 
 
 def candidate_sheets(journal: Journal) -> list[Path]:
@@ -280,17 +287,64 @@ def candidate_sheets(journal: Journal) -> list[Path]:
     path = journal.path
     last_served = [path.parent / entry.sheet for entry in journal.entries[-1:] if entry.sheet]
     stem = path.name.removesuffix(JOURNAL_SUFFIX)
-    namesakes = [path.with_name(stem + ending) for ending in SHEET_SUFFIXES if stem != path.name]
-    found = [sheet for sheet in (*last_served, *namesakes) if sheet.is_file()]
-    # A journal that was copied for a longer sheet still names the earlier one.
+    same_name = [path.with_name(stem + suffix) for suffix in SHEET_SUFFIXES if stem != path.name]
+    found = [sheet for sheet in (*last_served, *same_name) if sheet.is_file()]
+    # A journal that was copied for an extended sheet still names the original, so its name wins.
     return sorted(found, key=lambda sheet: default_journal_path(sheet) != path)
 
 
 def companion_files(path: Path) -> list[Path]:
-    """The files that are read with this one, if it is a sheet or a journal."""
-    with suppress(OSError):  # Its reader will say what is wrong with it.
+    """The files that are read together with this one: a sheet's journals, or a journal's sheet."""
+    with suppress(OSError):  # The file's reader reports the error.
         if path.is_file() and is_journal(path):
             return candidate_sheets(read_journal(path))[:1]
         if path.is_file():
             return [journal for journal in journal_paths(path) if journal.is_file()]
     return []
+
+
+# Locking
+
+
+@contextmanager
+def exclusive_lock(path: Path, port: int) -> Iterator[None]:
+    """Stop other labelling pages from using a file, and tell them this page's port.
+
+    The lock is an SQLite transaction, which works on every system and ends with its process.
+    """
+    target = path.resolve()
+    lock = target.with_name(f".{target.name}.lock")
+    try:
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        connection = sqlite3.connect(lock, timeout=0, check_same_thread=False)
+        _acquire(connection, path, port)
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(
+            "Cannot write {path}: {reason}. Fix that, and try again.",
+            path=lock,
+            reason=getattr(error, "strerror", None) or error,
+        ) from None
+    try:
+        yield
+    finally:
+        connection.close()
+        with suppress(OSError):
+            lock.unlink()
+
+
+def _acquire(connection: sqlite3.Connection, path: Path, port: int) -> None:
+    """Begin the transaction. The database's `user_version` holds the port of the lock's owner."""
+    try:
+        connection.execute(f"PRAGMA user_version = {port:d}")
+        connection.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        [owners_port] = connection.execute("PRAGMA user_version").fetchone()
+        connection.close()
+        raise InputError(
+            "{path} is being labelled already, at http://127.0.0.1:{port}/. Several people can "
+            "use that page at once. Open it, or stop it first.",
+            path=path,
+            port=owners_port,
+        ) from None

@@ -1,9 +1,11 @@
-"""The keys of a labelling sheet.
+"""The keys of a labelling sheet, which record its sampling design.
 
-Each row carries a `key` that says which outputs it stands for and how it was drawn. So a sheet can
-be renamed, re-sorted or left half done, and a spreadsheet may mangle its ids. The key is scrambled
-to keep a reader blind; it is no secret from a program. Its prefix is its version: `s2` adds the
-frames, the categories, the draws by text and the periods to `s1`.
+Each row of a sheet carries a `key` that says which outputs it represents and how it was drawn. A
+sheet can therefore be renamed, sorted or left half done, and a spreadsheet may mangle its ids. The
+key is scrambled so that annotators stay blind to the agents; it is not encrypted.
+
+A key's prefix is its version. `s2` adds the frames, the categories, draws by text and periods to
+`s1`. A key holds the fields of `SheetKey` by position, so a new field goes last, with a default.
 """
 
 import base64
@@ -20,18 +22,25 @@ import numpy as np
 
 from judgecal.io.table import Table
 from judgecal.messages import InputError
+from judgecal.stats.arrays import Bools
 
 SHEET_VERSION = 2
 KEY_PREFIX = re.compile(r"s(\d+)-(?=[a-z2-7]{16})", re.IGNORECASE)
-DRAW_COLUMN = "Drawn"
-"""The column of `Drawn` in a label table. Users' columns are in lower case, so none clashes."""
-PERIOD_COLUMN = "Period"
-"""The column that holds each row's date or release, once that has been read."""
 SALT_BYTES = 5
+"""Base 32 encodes five bytes at a time, so a key of a multiple of this length needs no padding."""
+MAX_KEY_BYTES = 1 << 20
+
+# Columns that judgecal adds to a table in memory. Users' columns are lower case, so none clashes.
+DRAW_COLUMN = "Drawn"
+"""Each label's `DrawRecord`, if it came from a sheet."""
+PERIOD_COLUMN = "Period"
+"""Each row's date or release."""
+FINAL_COLUMN = "Settles"
+"""True for a final label, which a reviewer gave to settle a disagreement."""
 
 
 class FrameRecord(NamedTuple):
-    """The tasks that an agent or a pair had when a sheet was drawn: their number and checksum."""
+    """The sampling frame of one agent or pair: the number of its tasks, and a checksum of ids."""
 
     size: int
     checksum: int
@@ -39,7 +48,15 @@ class FrameRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class DrawRecord:
-    """How one output came to be on a sheet. It stands for this many `runs` of its task."""
+    """How one item was drawn.
+
+    Attributes:
+        stratum: The stratum of its task.
+        stratum_size: The number of tasks that the stratum's drawn tasks together represent.
+        runs: The number of runs of its task, from which this one was drawn.
+        frame: The frame that it was drawn from. `s1` sheets and draws by period record none.
+        by_text: Whether the draw depended on which texts had changed or were labelled already.
+    """
 
     stratum: int
     stratum_size: float
@@ -50,19 +67,21 @@ class DrawRecord:
 
 @dataclass(frozen=True)
 class SheetKey:
-    """What a row of a sheet stands for.
+    """What one row of a sheet represents. Items with identical texts share a row.
 
     Attributes:
-        members: For each output, its run and agent; for a pair, its run and both agents as shown.
-        stratum: The rows that weigh alike. Together they stand for `stratum_size` tasks.
-        weights: For each member, the runs that it stands for.
-        copy: 2 for the row that a second person labels.
+        members: For each item, its run and its agent; for a pair, its run and both agents in the
+            order shown.
+        stratum: The stratum of the task. Its drawn tasks together represent `stratum_size` tasks.
+        weights: For each member, the number of runs that it represents.
+        held_out: Whether the label must not be used to tune a judge.
+        copy: 1, or a higher number for a further annotator's row on the same output.
         scale: The range of labels, if they are scores.
         categories: The labels to choose from, if they are categories.
-        frames: For each member, the `Frame` of its agent or pair.
-        by_text: Whether the draw went by which texts had changed, or had labels already.
+        frames: For each member, the `FrameRecord` of its agent or pair.
+        by_text: Whether the draw depended on which texts had changed or were labelled already.
         final: Whether the row carries over the final label of an earlier review.
-        period: In a draw for each period, the output's date as ISO writes it, or its release.
+        period: In a draw by period, the output's ISO date or its release.
     """
 
     task: str
@@ -82,51 +101,66 @@ class SheetKey:
     period: str = ""
 
     def draw_record(self, member: int) -> DrawRecord:
-        """How one of the row's outputs was drawn."""
+        """How one of the row's items was drawn."""
         frame = FrameRecord(*self.frames[member]) if self.frames else None
         return DrawRecord(
             self.stratum, self.stratum_size, self.weights[member], frame, self.by_text
         )
 
 
+def is_sheet(table: Table) -> bool:
+    """Whether a table was written by `sample`."""
+    return "key" in table and any(map(KEY_PREFIX.match, table.coded("key").names))
+
+
+def final_label_mask(labels: Table) -> Bools:
+    """Which rows of a label table hold a final label."""
+    is_final: Bools = labels.coded(FINAL_COLUMN).codes_in(["True"]) == 0
+    return is_final
+
+
 def encode_keys(keys: Sequence[SheetKey]) -> list[str]:
-    """The keys as text, all of one length so that none hints at its agents."""
-    packed = [zlib.compress(json.dumps(astuple(key)).encode()) for key in keys]
-    size = math.ceil(max(map(len, packed)) / SALT_BYTES) * SALT_BYTES
+    """The keys as text, padded to one length so that no key hints at its agents."""
+    compressed = [zlib.compress(json.dumps(astuple(key)).encode()) for key in keys]
+    length = math.ceil(max(map(len, compressed)) / SALT_BYTES) * SALT_BYTES
     texts = []
-    for data in packed:
+    for data in compressed:
         salt = hashlib.sha256(data).digest()[:SALT_BYTES]
-        scrambled = salt + _scramble(data.ljust(size, b"\0"), salt)
+        scrambled = salt + _scramble(data.ljust(length, b"\0"), salt)
         texts.append(f"s{SHEET_VERSION}-" + base64.b32encode(scrambled).decode().lower())
     return texts
 
 
-def _scramble(data: bytes, salt: bytes) -> bytes:
-    stream = hashlib.shake_128(salt).digest(len(data))
-    return bytes(a ^ b for a, b in zip(data, stream, strict=True))
-
-
-def is_sheet(table: Table) -> bool:
-    """Whether a table came from `sample`."""
-    return "key" in table and any(map(KEY_PREFIX.match, table.coded("key").names))
-
-
 def decode_keys(table: Table) -> list[SheetKey]:
-    """The key of every row."""
+    """The key of every row. A damaged key, or one of a later version, is an error."""
     keys = []
     for row, text in enumerate(table.texts("key", np.arange(len(table)))):
         prefix = KEY_PREFIX.match(text)
         if prefix and int(prefix[1]) > SHEET_VERSION:
-            raise InputError(f"{table.name} is a sheet of version {prefix[1]}. Upgrade judgecal.")
-        try:
-            data = base64.b32decode(text.partition("-")[2], casefold=True)
-            unpacked = zlib.decompressobj().decompress(
-                _scramble(data[SALT_BYTES:], data[:SALT_BYTES]), 1 << 20
+            raise InputError(
+                "{sheet} is a sheet of version {version}. Upgrade judgecal.",
+                sheet=table.name,
+                version=prefix[1],
             )
-            keys.append(SheetKey(*json.loads(unpacked)))
+        try:
+            keys.append(_decode_key(text))
         except (ValueError, TypeError, zlib.error):
             raise InputError(
-                f"{table.location(row)}: the key is missing or was changed. Copy it back from the "
-                "sheet that `judgecal sample` wrote."
+                "{location}: the key is missing or was changed. Copy it back from the sheet that "
+                "`judgecal sample` wrote.",
+                location=table.location(row),
             ) from None
     return keys
+
+
+def _decode_key(text: str) -> SheetKey:
+    data = base64.b32decode(text.partition("-")[2], casefold=True)
+    salt, scrambled = data[:SALT_BYTES], data[SALT_BYTES:]
+    fields = zlib.decompressobj().decompress(_scramble(scrambled, salt), MAX_KEY_BYTES)
+    return SheetKey(*json.loads(fields))
+
+
+def _scramble(data: bytes, salt: bytes) -> bytes:
+    """XOR with a stream of bytes derived from the salt. Applying it twice restores the data."""
+    stream = hashlib.shake_128(salt).digest(len(data))
+    return bytes(a ^ b for a, b in zip(data, stream, strict=True))

@@ -1,7 +1,12 @@
-"""What a person is asked about an output, and how what they enter becomes a label."""
+"""A sheet's rows as screens for the labelling page.
+
+A screen shows one output, or one pair, and asks a question for each criterion. A question covers
+several rows of the sheet if more than one annotator should answer it.
+"""
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,124 +24,113 @@ from judgecal.io.table import UNTRIMMED_COLUMNS, Table
 from judgecal.io.words import SKIP, is_non_grade
 from judgecal.messages import InputError, listing, quoted
 from judgecal.report.texts import diff_html, preview, text_html
-from judgecal.runner.rubrics import Rubric
 
-# merged from labelling.questions: What a person is asked about an output, and how what they enter becomes a label.
-
-THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+OUTPUT_COLUMNS = ("output", "first", "second")
+AMBIGUOUS_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+"""A number such as 1,500, whose comma may mark either thousands or decimals."""
 
 
 @dataclass(frozen=True)
-class LabelQuestion:
-    """One criterion of a sheet."""
+class LabelFormat:
+    """The labels that one criterion takes, and how they are entered and displayed."""
 
     criterion: str | None
     outcome: Outcome
 
     @property
-    def is_typed(self) -> bool:
-        """Whether a label ends with Enter. One key would otherwise take the 1 of a 10."""
-        keys = self.outcome.hotkeys.items()
-        misleads = any(not key or (name[0].isdigit() and name != key) for name, key in keys)
-        return bool(self.outcome.scale) or misleads or any(key == "0" for _, key in keys)
+    def needs_enter(self) -> bool:
+        """Whether a label is typed and ended with Enter, rather than given with a single key.
+
+        Single keys need a key for every label, and no digit that could be taken for the start of
+        another label, as 1 could for 10.
+        """
+        return bool(self.outcome.scale) or any(
+            key in ("", "0") or (label[0].isdigit() and label != key)
+            for label, key in self.outcome.hotkeys.items()
+        )
 
     def describe(self) -> dict[str, Any]:
-        """What the page needs to draw its buttons."""
-        keys = self.outcome.hotkeys.items()
+        """What the page needs to draw the buttons and the text field."""
+        hotkeys = self.outcome.hotkeys.items()
         return {
             "criterion": self.criterion or "",
-            "choices": [[name, "" if self.is_typed else key] for name, key in keys],
-            "typed": self.is_typed,
+            "choices": [[label, "" if self.needs_enter else key] for label, key in hotkeys],
+            "typed": self.needs_enter,
             "hint": str(self.outcome.scale or "A name, or its start"),
         }
 
     def parse_label(self, entered: str) -> str:
-        """The label as it is saved. An empty one takes a label back."""
+        """The label to save for what was entered. An empty one retracts an earlier label."""
         text, scale = entered.lower(), self.outcome.scale
         if text in ("", SKIP):
             return text
-        if scale and scale.high >= 1000 and THOUSANDS.fullmatch(text):
-            raise InputError(f"Not saved: {quoted(entered)} can be read two ways. Use no comma.")
-        if label := self.outcome.canonical_verdict(text) or self._completed(text):
+        if scale and scale.high >= 1000 and AMBIGUOUS_COMMA.fullmatch(text):
+            raise InputError(
+                "Not saved: {entered} can be read two ways. Use no comma.", entered=quoted(entered)
+            )
+        if label := self.outcome.canonical_verdict(text) or self._complete_category(text):
             return label
-        names = listing(map(quoted, self.outcome.hotkeys), 12)
-        allowed = self.outcome.allowed_text if scale else f"one of {names}"
-        raise InputError(f"Not saved: {quoted(entered)} is not a label here. Give {allowed}.")
-
-    def _completed(self, start: str) -> str:
-        names = [name for name in self.outcome.categories if name.lower().startswith(start)]
-        return names[0] if len(names) == 1 and not start[0].isdigit() else ""
+        choices = listing(map(quoted, self.outcome.hotkeys), 12)
+        raise InputError(
+            "Not saved: {entered} is not a label here. Give {allowed}.",
+            entered=quoted(entered),
+            allowed=self.outcome.allowed_text if scale else "one of " + choices,
+        )
 
     def display_label(self, label: str) -> str:
-        """A label as the page's buttons spell it, however it was typed into a sheet."""
-        verdict = self.outcome.canonical_verdict(self._as_read(label))
-        return verdict or (SKIP if is_non_grade(label.lower()) else label)
+        """A label as the page's buttons spell it, however it was typed into the sheet."""
+        canonical = self.outcome.canonical_verdict(self._normalise(label))
+        return canonical or (SKIP if is_non_grade(label.lower()) else label)
 
     def labels_disagree(self, labels: Sequence[str]) -> bool:
-        """Whether any two labels disagree, as an audit counts that. A skip takes no side."""
-        parsed = (self.outcome.parse(self._as_read(label)) for label in labels)
+        """Whether any two labels disagree, by the rule that an audit uses. Skips are ignored."""
+        parsed = (self.outcome.parse(self._normalise(label)) for label in labels)
         values = np.array([value for value in parsed if not math.isnan(value)])
         return len(values) > 1 and not all(
             self.outcome.agree(values, np.full_like(values, value)).all() for value in values
         )
 
-    def _as_read(self, label: str) -> str:
+    def _complete_category(self, prefix: str) -> str:
+        """The only category that starts with a prefix, or ''. Digits are never completed."""
+        matches = [name for name in self.outcome.categories if name.lower().startswith(prefix)]
+        return matches[0] if len(matches) == 1 and not prefix[0].isdigit() else ""
+
+    def _normalise(self, label: str) -> str:
         text = label.lower()
         return PAIR_SIDES.get(text, text) if self.outcome.n_outputs == 2 else text
 
 
-def questions_by_criterion(keys: list[SheetKey]) -> dict[str | None, LabelQuestion]:
-    """What a sheet asks, by criterion."""
-    questions = {}
-    for criterion, categories in categories_by_criterion(keys).items():
-        key = next(key for key in keys if key.criterion == criterion)
-        scale = Scale(key.scale[0], key.scale[1]) if key.scale else None
-        stated = OutcomeSpec(len(key.members[0]) - 1, scale, categories)
-        questions[criterion] = LabelQuestion(criterion, outcome_from_stated(stated))
-    return questions
-
-
-def rubric_instructions(rubric: Rubric, questions: Sequence[LabelQuestion]) -> str:
-    """A rubric's words for the criterion of its name, or else for the first that it suits."""
-    named = [each for each in questions if each.criterion == rubric.name]
-    suited = [each for each in questions if getattr(rubric, each.outcome.rubric_key)]
-    return rubric.instructions((named or suited or questions)[0].outcome)
-
-
-# merged from labelling.screens: A sheet's rows as screens: one for each output or pair, with all its criteria and copies.
-
-OUTPUT_COLUMNS = ("output", "first", "second")
-
-
 @dataclass(frozen=True, eq=False)
 class ScreenQuestion:
-    """One question about one output. `rows` has a key for each person who should answer it."""
+    """One criterion of one output.
 
-    question: LabelQuestion
+    Attributes:
+        rows: The sheet's rows for it, one for each annotator, by the text of their keys.
+    """
+
+    format: LabelFormat
     rows: dict[str, SheetKey] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
 class Screen:
-    """What is on the page at one time."""
+    """One output or pair, with its texts by column name and its questions."""
 
     task: str
     texts: dict[str, str]
-    asks: list[ScreenQuestion]
+    questions: list[ScreenQuestion]
 
     @cached_property
     def title(self) -> str:
-        """A few words to find it by."""
-        return " · ".join(
-            preview(self.texts[name]) for name in ("prompt", *OUTPUT_COLUMNS) if name in self.texts
-        )
+        """The start of the prompt and of each output, for the list of screens."""
+        names = [name for name in ("prompt", *OUTPUT_COLUMNS) if name in self.texts]
+        return " · ".join(preview(self.texts[name]) for name in names)
 
     def sections(self) -> list[dict[str, Any]]:
-        """Each text as HTML: rendered, plain, and for a pair with the differences marked."""
+        """Each text as HTML: rendered, plain and, for a pair, with the differences marked."""
         marked = {}
         if "first" in self.texts and "second" in self.texts:
-            both = diff_html(self.texts["first"], self.texts["second"])
-            marked = dict(zip(("first", "second"), both, strict=True))
+            marked["first"], marked["second"] = diff_html(self.texts["first"], self.texts["second"])
         return [
             {
                 "name": name,
@@ -149,29 +143,48 @@ class Screen:
 
 
 def build_screens(sheet: Table) -> list[Screen]:
-    """The screens, in the order of their first rows."""
+    """A sheet's screens, in the order of their first rows."""
     if not is_sheet(sheet) or not any(name in sheet for name in OUTPUT_COLUMNS):
         raise InputError(
-            f"{sheet.name} is not a sheet with texts. Write one with: judgecal sample VERDICTS "
-            "--outputs OUTPUTS --budget 200 -o sheet.csv"
+            "{sheet} is not a sheet with texts. Write one with: judgecal sample VERDICTS "
+            "--outputs OUTPUTS --budget 200 -o sheet.csv",
+            sheet=sheet.name,
         )
-    keys, every = decode_keys(sheet), np.arange(len(sheet))
-    names = [name.lower() for name in sheet.texts("key", every)]
-    columns = {name: sheet.texts(name, every) for name in UNTRIMMED_COLUMNS if name in sheet}
-    questions = questions_by_criterion(keys)
-    outputs: dict[str, list[int]] = {}
-    for row, key in enumerate(keys):
-        output = key.task, key.period, key.members, key.text_hash
-        outputs.setdefault(repr(output), []).append(row)
+    keys, all_rows = decode_keys(sheet), np.arange(len(sheet))
+    key_texts = [text.lower() for text in sheet.texts("key", all_rows)]
+    columns = {name: sheet.texts(name, all_rows) for name in UNTRIMMED_COLUMNS if name in sheet}
+    formats = _formats_by_criterion(keys)
+
     screens = []
-    for rows in outputs.values():
-        asks = {criterion: ScreenQuestion(question) for criterion, question in questions.items()}
+    for rows in _rows_by_output(keys):
+        questions = {criterion: ScreenQuestion(formats[criterion]) for criterion in formats}
         for row in sorted(rows, key=lambda row: keys[row].copy):
-            asks[keys[row].criterion].rows[names[row]] = keys[row]
+            questions[keys[row].criterion].rows[key_texts[row]] = keys[row]
+        first = rows[0]
         texts = {
-            name: cells[rows[0]]
+            name: cells[first]
             for name, cells in columns.items()
-            if cells[rows[0]] or name in OUTPUT_COLUMNS
+            if cells[first] or name in OUTPUT_COLUMNS
         }
-        screens.append(Screen(keys[rows[0]].task, texts, [a for a in asks.values() if a.rows]))
+        asked = [question for question in questions.values() if question.rows]
+        screens.append(Screen(keys[first].task, texts, asked))
     return screens
+
+
+def _rows_by_output(keys: list[SheetKey]) -> list[list[int]]:
+    rows = defaultdict(list)
+    for row, key in enumerate(keys):
+        members = tuple(map(tuple, key.members))
+        rows[key.task, key.period, members, key.text_hash].append(row)
+    return list(rows.values())
+
+
+def _formats_by_criterion(keys: list[SheetKey]) -> dict[str | None, LabelFormat]:
+    formats = {}
+    for criterion, categories in categories_by_criterion(keys).items():
+        key = next(key for key in keys if key.criterion == criterion)
+        scale = Scale(key.scale[0], key.scale[1]) if key.scale else None
+        _run, *agents = key.members[0]
+        outcome = outcome_from_stated(OutcomeSpec(len(agents), scale, categories))
+        formats[criterion] = LabelFormat(criterion, outcome)
+    return formats

@@ -1,4 +1,4 @@
-"""Start and stop the page's server, which listens on loopback."""
+"""`label`: start and stop the labelling page's server, which listens on loopback only."""
 
 import hashlib
 import socket
@@ -15,7 +15,7 @@ from judgecal.ingest.tables import read_table
 from judgecal.io import losses
 from judgecal.io.claims import claim
 from judgecal.io.journal import default_journal_path
-from judgecal.labelling.screens import Screen, build_screens, rubric_instructions
+from judgecal.labelling.screens import Screen, build_screens
 from judgecal.labelling.session import LabellingSession, LabelStore, lock_files
 from judgecal.messages import InputError
 from judgecal.runner.rubrics import RubricSource, read_rubric
@@ -71,74 +71,90 @@ def label(
 
     rubrics = [rubric] if isinstance(rubric, str | PathLike | Mapping) else list(rubric or ())
     path, table = Path(sheet).absolute(), read_table(sheet, "sheet")
-    journal = _claimed(Path(output) if output else default_journal_path(sheet), [sheet, *rubrics])
+    journal = Path(output) if output else default_journal_path(sheet)
+    _check_journal(journal, inputs=[sheet, *rubrics])
     screens = build_screens(table)
-    shown = _rubrics(rubrics, screens)
-    with ExitStack() as running, _listening(port) as listening:
-        port = listening.getsockname()[1]
-        running.enter_context(lock_files(Path(sheet), journal, port))
-        book = LabelStore(table, path, journal.absolute(), screens)
-        notices = [notice.message for notice in book.notices]
-        setup = PageSetup(_id_of(screens, journal), path.name, shown, notices, annotator or "")
-        session = LabellingSession(screens, book)
-        running.callback(session.close)
-        app = make_app(session, setup, port)
-        page = LabelPage(f"http://127.0.0.1:{port}/", journal, _serving(app, listening, running))
+    instructions = [_instructions(source, screens) for source in rubrics]
+
+    with ExitStack() as cleanup, _listen(port) as listener:
+        port = listener.getsockname()[1]
+        cleanup.enter_context(lock_files(Path(sheet), journal, port))
+        store = LabelStore(table, path, journal.absolute(), screens)
+        session = LabellingSession(screens, store)
+        cleanup.callback(session.close)
+        setup = PageSetup(
+            sheet=_sheet_id(screens, journal),
+            name=path.name,
+            rubrics=instructions,
+            notices=[str(notice.message) for notice in store.notices],
+            annotator=annotator or "",
+        )
+        running = _serve_in_background(make_app(session, setup, port), listener, cleanup)
+
+    page = LabelPage(f"http://127.0.0.1:{port}/", journal, running)
     if browser:
         threading.Thread(target=webbrowser.open, args=[page.url], daemon=True).start()
     return page
 
 
-def _claimed(journal: Path, inputs: list[object]) -> Path:
+def _check_journal(journal: Path, inputs: list[object]) -> None:
+    """Raise unless labels can be appended to this path: it is a journal, or does not exist."""
     claim(journal, losses.to_journal, inputs=inputs, remedy="Name another with `output`.")
     if journal.suffix != ".jsonl":
-        raise InputError(f"The labels are written as JSON Lines. End {journal} in .jsonl.")
-    return journal
+        raise InputError(
+            "The labels are written as JSON Lines. End {journal} in .jsonl.", journal=journal
+        )
 
 
-def _rubrics(sources: Sequence[RubricSource], screens: list[Screen]) -> list[dict[str, str]]:
-    questions = list(dict.fromkeys(ask.question for screen in screens for ask in screen.asks))
-    return [
-        {"name": rubric.name, "text": rubric_instructions(rubric, questions)}
-        for rubric in map(read_rubric, sources)
-    ]
+def _instructions(source: RubricSource, screens: list[Screen]) -> dict[str, str]:
+    """A rubric's name and text, worded for the criterion of its name or the first that it suits."""
+    rubric = read_rubric(source)
+    formats = list(
+        dict.fromkeys(question.format for screen in screens for question in screen.questions)
+    )
+    named = [each for each in formats if each.criterion == rubric.name]
+    suited = [each for each in formats if getattr(rubric, each.outcome.rubric_key)]
+    outcome = (named or suited or formats)[0].outcome
+    return {"name": rubric.name, "text": rubric.instructions(outcome)}
 
 
-def _id_of(screens: list[Screen], journal: Path) -> str:
-    """It stays the same after a restart, as long as each screen's number means the same rows."""
-    rows = [[list(ask.rows) for ask in screen.asks] for screen in screens]
+def _sheet_id(screens: list[Screen], journal: Path) -> str:
+    """An id that survives a restart, as long as each screen's number means the same rows."""
+    rows = [[list(question.rows) for question in screen.questions] for screen in screens]
     return hashlib.sha256(ascii((rows, journal.resolve())).encode()).hexdigest()
 
 
-def _listening(port: int) -> socket.socket:
+def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise InputError(
-            f"Cannot listen on port {port}: {error.strerror}. If a page is running there, open "
-            f"http://127.0.0.1:{port}/. Or choose another `port`."
+            "Cannot listen on port {port}: {reason}. If a page is running there, open "
+            "http://127.0.0.1:{port}/. Or choose another `port`.",
+            port=port,
+            reason=error.strerror,
         ) from None
 
 
-def _serving(app: "Flask", listening: socket.socket, running: ExitStack) -> ExitStack:
-    """Start serving. What is returned stops that, and then undoes all that `running` held."""
+def _serve_in_background(app: "Flask", listener: socket.socket, cleanup: ExitStack) -> ExitStack:
+    """Start the server. Closing the returned stack stops it, and then runs all of `cleanup`."""
     from werkzeug.serving import WSGIRequestHandler, make_server
 
-    class Quiet(WSGIRequestHandler):
+    class QuietRequestHandler(WSGIRequestHandler):
         def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
             pass
 
-    host, port = listening.getsockname()
+    host, port = listener.getsockname()
     server = make_server(
-        host, port, app, threaded=True, request_handler=Quiet, fd=listening.fileno()
+        host, port, app, threaded=True, request_handler=QuietRequestHandler, fd=listener.fileno()
     )
-    stopping = running.pop_all()
+    running = cleanup.pop_all()
 
     def serve(keep_alive: ExitStack) -> None:
-        """The locks last as long as the server, even if nobody keeps the `LabelPage`."""
-        server.serve_forever(0.1)
+        """The thread refers to the locks, so they last even if the `LabelPage` is discarded."""
+        server.serve_forever(poll_interval=0.1)
 
-    threading.Thread(target=serve, args=[stopping], daemon=True).start()
-    stopping.callback(server.server_close)
-    stopping.callback(server.shutdown)
-    return stopping
+    threading.Thread(target=serve, args=[running], daemon=True).start()
+    running.callback(server.server_close)
+    running.callback(server.shutdown)
+    return running

@@ -1,4 +1,8 @@
-"""The labels of a sheet while it is being served: what stands, and how more is saved."""
+"""The state behind the labelling page.
+
+`LabelStore` holds a sheet's current labels and saves new ones to its journal. `LabellingSession`
+decides which screen each person gets, and what they may see of other people's labels.
+"""
 
 import os
 import threading
@@ -7,12 +11,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from judgecal.ingest.tables import read_table
 from judgecal.io.atomic import same_file
 from judgecal.io.journal import (
-    FINAL,
+    FINAL_ENTRY,
+    PAGE_ENTRY,
     JournalEntry,
     append_entries,
     exclusive_lock,
@@ -32,249 +37,295 @@ from judgecal.io.words import SKIP
 from judgecal.labelling.screens import Screen, ScreenQuestion
 from judgecal.messages import InputError
 
-# merged from labelling.book: The labels of a sheet while it is being served: what stands, and how more is saved.
+RESERVED_SECONDS = 600
+"""For this long after someone opens a screen, other annotators are offered it last."""
 
+# The state of a question or a screen for one person.
+OPEN = "open"
+"""It needs their answer."""
+MINE = "mine"
+"""They have answered it."""
+OTHERS = "others"
+"""It needs nothing from them."""
 
-class LabelStore:
-    """Reads the journals once, so it is made while `held`."""
-
-    def __init__(self, sheet: Table, path: Path, journal: Path, screens: list[Screen]) -> None:
-        self._path, self._journal = path, journal
-        self._keys = {
-            name: key for screen in screens for ask in screen.asks for name, key in ask.rows.items()
-        }
-        cells, own = entries_in_table(sheet).cells, read_journal(journal)
-        if is_for_another_sheet(own, cells):
-            raise InputError(
-                f"{journal} holds labels of another sheet. Name another with `output`."
-            )
-        others = [
-            read_journal(each) for each in journal_paths(path) if not same_file(each, journal)
-        ]
-        found = with_journals(cells, [own, *others])
-        self.notices, self._standing = found.notices, CurrentLabels(found.entries)
-        if _may_write_beside(path):
-            link_journals(path, [journal])
-        self._copy(cells)
-        self._read_at = path.stat().st_mtime_ns
-
-    def sync_with_sheet(self) -> None:
-        """Take in what was typed into the sheet since it was read."""
-        with suppress(InputError, OSError):  # It may be half saved. An audit reads it anyway.
-            if (saved_at := self._path.stat().st_mtime_ns) != self._read_at:
-                self._copy(entries_in_table(read_table(self._path, "sheet")).cells)
-                self._read_at = saved_at
-
-    def _copy(self, cells: list[JournalEntry]) -> None:
-        """The journal then holds every label, and shows which of two came later."""
-        self._add(self._standing.edited_cells([cell for cell in cells if cell.key in self._keys]))
-
-    def _add(self, entries: list[JournalEntry]) -> None:
-        rows = [(self._keys[entry.key], entry) for entry in entries]
-        for entry in append_entries(self._journal, self._path, rows) if rows else ():
-            self._standing.add(entry)
-
-    def display_name(self, name: str) -> str:
-        """A person's name as it was first written."""
-        return self._standing.display_name(name)
-
-    def _entries(self, ask: ScreenQuestion) -> list[JournalEntry]:
-        return [entry for key in ask.rows for entry in self._standing.on_row(key)]
-
-    def votes(self, ask: ScreenQuestion) -> list[JournalEntry]:
-        """The annotators' labels and notes."""
-        return [e for e in self._entries(ask) if e.kind != FINAL and (e.label or e.note)]
-
-    def open_rows(self, ask: ScreenQuestion) -> list[str]:
-        """The keys of the rows that nobody has labelled."""
-        done = {entry.key for entry in self.votes(ask) if entry.label}
-        return [key for key in ask.rows if key not in done]
-
-    def own_entry(self, ask: ScreenQuestion, name: str) -> JournalEntry:
-        """What a person has said, on whichever copy of the row."""
-        who = annotator_id(name)
-        own = [
-            e for e in self._entries(ask) if e.kind != FINAL and annotator_id(e.annotator) == who
-        ]
-        return max(own, key=lambda entry: (bool(entry.label), entry.time), default=JournalEntry(""))
-
-    def final_entry(self, ask: ScreenQuestion) -> JournalEntry:
-        """What a review has said."""
-        finals = [entry for entry in self._entries(ask) if entry.kind == FINAL]
-        return finals[0] if finals else JournalEntry(next(iter(ask.rows)), kind=FINAL)
-
-    def save(self, ask: ScreenQuestion, name: str, change: dict[str, str], *, final: bool) -> None:
-        """Change a label, a note or both. A first label goes on a row that still needs one."""
-        old = self.final_entry(ask) if final else self.own_entry(ask, name)
-        key = old.key if final or old.label else [*self.open_rows(ask), *ask.rows][0]
-        label, note = change.get("label", old.label), change.get("note", old.note)
-        if (label, note) == (old.label, old.note):
-            return
-        entry = JournalEntry(key, self.display_name(name), label, note)
-        if label == old.label:  # A note does not make another's label this person's.
-            entry = replace(entry, label_source=old.label_source)
-        self._add([replace(entry, kind=FINAL) if final else entry])
+View = dict[str, Any]
+"""The JSON from which the page draws itself."""
 
 
 @contextmanager
 def lock_files(sheet: Path, journal: Path, port: int) -> Iterator[None]:
-    """Keep any other page off the sheet and the journal."""
+    """Stop any other labelling page from using the sheet or the journal."""
     with ExitStack() as locks:
-        if _may_write_beside(sheet):
+        if _folder_is_writable(sheet):
             locks.enter_context(exclusive_lock(sheet, port))
         locks.enter_context(exclusive_lock(journal, port))
         yield
 
 
-def _may_write_beside(sheet: Path) -> bool:
-    """A sheet may lie in a read-only folder, with its journal elsewhere."""
+def _folder_is_writable(sheet: Path) -> bool:
+    """A sheet may be in a read-only folder, with its journal elsewhere."""
     return all(os.access(path.parent, os.W_OK) for path in (sheet, sheet.resolve()))
 
 
-# merged from labelling.session: Who labels which screen of a sheet, and what each person may see of the labels.
+class LabelStore:
+    """The labels of a sheet that is being served.
 
-RESERVED_SECONDS = 600
-OPEN, MINE, OTHERS = "open", "mine", "others"
-"""A screen waits for this person, or is done with their help, or is none of their business."""
+    It reads the journals only once, so create and use it within `lock_files`.
+    """
+
+    def __init__(self, sheet: Table, path: Path, journal: Path, screens: list[Screen]) -> None:
+        self._path, self._journal = path, journal
+        self._keys = {
+            text: key
+            for screen in screens
+            for question in screen.questions
+            for text, key in question.rows.items()
+        }
+        cells, own_journal = entries_in_table(sheet).cells, read_journal(journal)
+        if is_for_another_sheet(own_journal, cells):
+            raise InputError(
+                "{journal} holds labels of another sheet. Name another with `output`.",
+                journal=journal,
+            )
+        others = [other for other in journal_paths(path) if not same_file(other, journal)]
+        found = with_journals(cells, [own_journal, *map(read_journal, others)])
+        self.notices = found.notices
+        self._labels = CurrentLabels(found.entries)
+        if _folder_is_writable(path):
+            link_journals(path, [journal])
+        self._copy_edited_cells(cells)
+        self._sheet_mtime = path.stat().st_mtime_ns
+
+    def sync_with_sheet(self) -> None:
+        """Pick up anything that was typed into the sheet since it was last read."""
+        # A spreadsheet may be in the middle of saving it. An audit reads the cells in any case.
+        with suppress(InputError, OSError):
+            mtime = self._path.stat().st_mtime_ns
+            if mtime != self._sheet_mtime:
+                self._copy_edited_cells(entries_in_table(read_table(self._path, "sheet")).cells)
+                self._sheet_mtime = mtime
+
+    def display_name(self, name: str) -> str:
+        """An annotator's name as it was first written."""
+        return self._labels.display_name(name)
+
+    def votes(self, question: ScreenQuestion) -> list[JournalEntry]:
+        """The annotators' entries that hold a label or a note."""
+        return [entry for entry in self._annotator_entries(question) if entry.label or entry.note]
+
+    def open_rows(self, question: ScreenQuestion) -> list[str]:
+        """The keys of a question's rows that nobody has labelled."""
+        labelled = {entry.key for entry in self.votes(question) if entry.label}
+        return [key for key in question.rows if key not in labelled]
+
+    def own_entry(self, question: ScreenQuestion, name: str) -> JournalEntry:
+        """One annotator's entry on any of a question's rows, or an empty one."""
+        annotator = annotator_id(name)
+        entries = self._annotator_entries(question)
+        own = [entry for entry in entries if annotator_id(entry.annotator) == annotator]
+        return max(own, key=lambda entry: (bool(entry.label), entry.time), default=JournalEntry(""))
+
+    def final_entry(self, question: ScreenQuestion) -> JournalEntry:
+        """The reviewer's entry, or an empty one on the question's first row."""
+        finals = [entry for entry in self._entries(question) if entry.kind == FINAL_ENTRY]
+        return finals[0] if finals else JournalEntry(next(iter(question.rows)), kind=FINAL_ENTRY)
+
+    def save(
+        self, question: ScreenQuestion, name: str, change: dict[str, str], *, final: bool
+    ) -> None:
+        """Save a new label, note or both. A person's first label goes on an unlabelled row."""
+        old = self.final_entry(question) if final else self.own_entry(question, name)
+        label, note = change.get("label", old.label), change.get("note", old.note)
+        if (label, note) == (old.label, old.note):
+            return
+        key = old.key if final or old.label else [*self.open_rows(question), *question.rows][0]
+        kind = FINAL_ENTRY if final else PAGE_ENTRY
+        entry = JournalEntry(key, self.display_name(name), label, note, kind)
+        if label == old.label:  # Adding a note to a model's label does not make it a person's.
+            entry = replace(entry, label_source=old.label_source)
+        self._append([entry])
+
+    def _entries(self, question: ScreenQuestion) -> list[JournalEntry]:
+        return [entry for key in question.rows for entry in self._labels.on_row(key)]
+
+    def _annotator_entries(self, question: ScreenQuestion) -> list[JournalEntry]:
+        return [entry for entry in self._entries(question) if entry.kind != FINAL_ENTRY]
+
+    def _copy_edited_cells(self, cells: list[JournalEntry]) -> None:
+        """Copy cells to the journal, so that it holds every label and shows which came later."""
+        self._append(self._labels.edited_cells([cell for cell in cells if cell.key in self._keys]))
+
+    def _append(self, entries: list[JournalEntry]) -> None:
+        if not entries:
+            return
+        keyed = [(self._keys[entry.key], entry) for entry in entries]
+        for saved in append_entries(self._journal, self._path, keyed):
+            self._labels.add(saved)
 
 
 @dataclass(frozen=True)
 class PageUser:
-    """A person at the page, who either labels or reviews."""
+    """A person at the page. A reviewer gives final labels where annotators disagree."""
 
     name: str
     is_reviewer: bool
 
 
-class LabellingSession:
-    """Used within a `request_lock`. Nothing that it returns holds a key, an agent or a verdict."""
+class _Reservation(NamedTuple):
+    screen: int
+    expires: float
 
-    def __init__(self, screens: list[Screen], book: LabelStore) -> None:
-        self.screens, self.store = screens, book
-        self._reserved: dict[str, tuple[int, float]] = {}
-        self._lock, self._is_closed = threading.Lock(), False
+
+class LabellingSession:
+    """Serves screens to several people at once. Call its methods within `request_lock`.
+
+    Annotators must stay blind, so nothing that it returns holds a key, an agent or a verdict.
+    Screens and their questions are identified by position.
+    """
+
+    def __init__(self, screens: list[Screen], store: LabelStore) -> None:
+        self.screens, self._store = screens, store
+        self._reservations: dict[str, _Reservation] = {}
+        self._lock = threading.Lock()
+        self._is_closed = False
 
     @contextmanager
     def request_lock(self) -> Iterator[None]:
-        """Let one request in at a time, with the sheet's cells as they are now."""
+        """Admit one request at a time, after picking up any edits to the sheet."""
         with self._lock:
             if self._is_closed:
                 raise InputError("Not saved: the server has stopped. Start it again.")
-            self.store.sync_with_sheet()
+            self._store.sync_with_sheet()
             yield
 
     def close(self) -> None:
-        """Wait for a save that is under way, and allow no more."""
+        """Wait for any request in progress, and refuse further ones."""
         with self._lock:
             self._is_closed = True
 
-    def show(self, who: PageUser, number: int | None) -> dict[str, Any]:
+    def show(self, user: PageUser, number: int | None) -> View:
         """A screen with its texts. With no number, only the progress."""
         if number is None:
-            return self._view(who, None)
-        if not who.is_reviewer:
-            self._reserved[annotator_id(who.name)] = number, time.monotonic() + RESERVED_SECONDS
+            return self._view(user, None)
+        if not user.is_reviewer:
+            expires = time.monotonic() + RESERVED_SECONDS
+            self._reservations[annotator_id(user.name)] = _Reservation(number, expires)
         screen = self.screens[number]
-        return self._view(who, number) | {"task": screen.task, "sections": screen.sections()}
+        return self._view(user, number) | {"task": screen.task, "sections": screen.sections()}
 
-    def next(self, who: PageUser, after: int | None) -> dict[str, Any]:
-        """The next screen that waits for this person. One that another has open comes last."""
-        now = time.monotonic()
+    def next_open(self, user: PageUser, after: int | None) -> View:
+        """The next screen that needs this person, wrapping around. Reserved screens come last."""
         start = 0 if after is None else after + 1
-        taken = {
-            number
-            for name, (number, until) in self._reserved.items()
-            if name != annotator_id(who.name) and until > now and not who.is_reviewer
-        }
-        waiting = (n for n, screen in enumerate(self.screens) if self._state(who, screen) == OPEN)
-        return self.show(who, min(waiting, key=lambda n: (n in taken, n < start), default=None))
+        reserved = set() if user.is_reviewer else self._reserved_by_others(user)
+        is_open = [self._screen_state(user, screen) == OPEN for screen in self.screens]
+        candidates = [number for number in range(len(self.screens)) if is_open[number]]
+        best = min(candidates, key=lambda n: (n in reserved, n < start), default=None)
+        return self.show(user, best)
 
-    def save(self, who: PageUser, number: int, ask: int, change: dict[str, str]) -> dict[str, Any]:
-        """Put a label or a note on disk, and give the screen's labels again."""
-        asked = self.screens[number].asks[ask]
-        if "label" in change:
-            change = change | {"label": asked.question.parse_label(change["label"])}
-        if who.is_reviewer and (change.get("label") == SKIP or not self._in_review(asked)):
-            raise InputError("Not saved: a final label takes a side on a row where people split.")
-        self.store.save(asked, who.name, change, final=who.is_reviewer)
-        return self._view(who, number)
-
-    def _in_review(self, ask: ScreenQuestion) -> bool:
-        labels = [entry.label for entry in self.store.votes(ask)]
-        return ask.question.labels_disagree(labels) or bool(self.store.final_entry(ask).label)
-
-    def _ask_state(self, who: PageUser, ask: ScreenQuestion) -> str:
-        if who.is_reviewer:
-            if self.store.final_entry(ask).label:
-                return MINE
-            return OPEN if self._in_review(ask) else OTHERS
-        if self.store.own_entry(ask, who.name).label:
-            return MINE
-        return OPEN if self.store.open_rows(ask) else OTHERS
-
-    def _state(self, who: PageUser, screen: Screen) -> str:
-        states = {self._ask_state(who, ask) for ask in screen.asks}
-        return next(state for state in (OPEN, MINE, OTHERS) if state in states)
-
-    def _view(self, who: PageUser, number: int | None) -> dict[str, Any]:
-        asks = [] if number is None else self.screens[number].asks
-        return {
-            "annotator": self.store.display_name(who.name),
-            "number": number,
-            "asks": [
-                {"index": index, **self._describe(who, ask)}
-                for index, ask in enumerate(asks)
-                if not who.is_reviewer or self._in_review(ask)
-            ],
-            **self._progress(who),
-        }
-
-    def _progress(self, who: PageUser) -> dict[str, int]:
-        asks = [ask for screen in self.screens for ask in screen.asks]
-        states = [self._ask_state(who, ask) for ask in asks]
-        own = states.count(MINE)
-        if who.is_reviewer:
-            return {"done": own, "total": own + states.count(OPEN), "own": own}
-        total = sum(len(ask.rows) for ask in asks)
-        left = sum(len(self.store.open_rows(ask)) for ask in asks)
-        return {"done": total - left, "total": total, "own": own}
-
-    def _said(self, who: PageUser, ask: ScreenQuestion) -> dict[str, str]:
-        entry = (
-            self.store.final_entry(ask) if who.is_reviewer else self.store.own_entry(ask, who.name)
-        )
-        return {"label": ask.question.display_label(entry.label), "note": entry.note}
-
-    def _describe(self, who: PageUser, ask: ScreenQuestion) -> dict[str, Any]:
-        """Only a reviewer sees what others have said."""
-        voices = [
-            {
-                "annotator": each.annotator,
-                "label": ask.question.display_label(each.label),
-                "note": each.note,
-            }
-            for each in (self.store.votes(ask) if who.is_reviewer else ())
-        ]
-        state = self._ask_state(who, ask)
-        return ask.question.describe() | self._said(who, ask) | {"state": state, "voices": voices}
-
-    def step(self, who: PageUser, origin: int | None, *, back: bool) -> dict[str, Any]:
-        """The neighbouring screen, passing over those that are others' business."""
+    def step(self, user: PageUser, origin: int | None, *, back: bool) -> View:
+        """The previous or the next screen, skipping those that need nothing from this person."""
         start = len(self.screens) if origin is None else origin
         numbers = range(start - 1, -1, -1) if back else range(start + 1, len(self.screens))
-        found = (n for n in numbers if self._state(who, self.screens[n]) != OTHERS)
-        return self.show(who, next(found, origin))
+        relevant = (n for n in numbers if self._screen_state(user, self.screens[n]) != OTHERS)
+        return self.show(user, next(relevant, origin))
 
-    def list_screens(self, who: PageUser) -> list[dict[str, Any]]:
-        """Every screen that the person may pick, with their own labels and notes."""
+    def list_screens(self, user: PageUser) -> list[View]:
+        """Every screen that the person may open, with their own labels and notes."""
+        states = [self._screen_state(user, screen) for screen in self.screens]
         return [
             {
                 "number": number,
                 "task": screen.task,
                 "title": screen.title,
                 "state": state,
-                "said": [self._said(who, ask) for ask in screen.asks],
+                "answers": [self._own_answer(user, question) for question in screen.questions],
             }
-            for number, screen in enumerate(self.screens)
-            if (state := self._state(who, screen)) != OTHERS or not who.is_reviewer
+            for number, (screen, state) in enumerate(zip(self.screens, states, strict=True))
+            if state != OTHERS or not user.is_reviewer
         ]
+
+    def save(self, user: PageUser, number: int, index: int, change: dict[str, str]) -> View:
+        """Save a label or a note on a screen's question, and return the screen's new state."""
+        question = self.screens[number].questions[index]
+        if "label" in change:
+            change = change | {"label": question.format.parse_label(change["label"])}
+        if user.is_reviewer and (change.get("label") == SKIP or not self._is_reviewable(question)):
+            raise InputError(
+                "Not saved: a final label cannot be a skip, and is only for a row on which "
+                "annotators disagree."
+            )
+        self._store.save(question, user.name, change, final=user.is_reviewer)
+        return self._view(user, number)
+
+    def _reserved_by_others(self, user: PageUser) -> set[int]:
+        now, annotator = time.monotonic(), annotator_id(user.name)
+        return {
+            reservation.screen
+            for holder, reservation in self._reservations.items()
+            if holder != annotator and reservation.expires > now
+        }
+
+    def _is_reviewable(self, question: ScreenQuestion) -> bool:
+        """Whether annotators disagree on a question, or it has a final label already."""
+        labels = [vote.label for vote in self._store.votes(question)]
+        has_final_label = bool(self._store.final_entry(question).label)
+        return question.format.labels_disagree(labels) or has_final_label
+
+    def _question_state(self, user: PageUser, question: ScreenQuestion) -> str:
+        if self._own_entry(user, question).label:
+            return MINE
+        if user.is_reviewer:
+            return OPEN if self._is_reviewable(question) else OTHERS
+        return OPEN if self._store.open_rows(question) else OTHERS
+
+    def _screen_state(self, user: PageUser, screen: Screen) -> str:
+        states = {self._question_state(user, question) for question in screen.questions}
+        return next(state for state in (OPEN, MINE, OTHERS) if state in states)
+
+    def _own_entry(self, user: PageUser, question: ScreenQuestion) -> JournalEntry:
+        if user.is_reviewer:
+            return self._store.final_entry(question)
+        return self._store.own_entry(question, user.name)
+
+    def _own_answer(self, user: PageUser, question: ScreenQuestion) -> View:
+        return _answer_view(self._own_entry(user, question), question)
+
+    def _view(self, user: PageUser, number: int | None) -> View:
+        questions = [] if number is None else self.screens[number].questions
+        return {
+            "annotator": self._store.display_name(user.name),
+            "number": number,
+            "questions": [
+                {"index": index, **self._question_view(user, question)}
+                for index, question in enumerate(questions)
+                if not user.is_reviewer or self._is_reviewable(question)
+            ],
+            **self._progress(user),
+        }
+
+    def _question_view(self, user: PageUser, question: ScreenQuestion) -> View:
+        """A question with the person's own answer. Only a reviewer sees other people's."""
+        votes = self._store.votes(question) if user.is_reviewer else []
+        return {
+            **question.format.describe(),
+            **self._own_answer(user, question),
+            "state": self._question_state(user, question),
+            "votes": [
+                {"annotator": vote.annotator, **_answer_view(vote, question)} for vote in votes
+            ],
+        }
+
+    def _progress(self, user: PageUser) -> dict[str, int]:
+        """Rows that are labelled or, for a reviewer, disagreements that are settled."""
+        questions = [question for screen in self.screens for question in screen.questions]
+        states = [self._question_state(user, question) for question in questions]
+        n_own = states.count(MINE)
+        if user.is_reviewer:
+            return {"done": n_own, "total": n_own + states.count(OPEN), "own": n_own}
+        n_rows = sum(len(question.rows) for question in questions)
+        n_open = sum(len(self._store.open_rows(question)) for question in questions)
+        return {"done": n_rows - n_open, "total": n_rows, "own": n_own}
+
+
+def _answer_view(entry: JournalEntry, question: ScreenQuestion) -> View:
+    return {"label": question.format.display_label(entry.label), "note": entry.note}

@@ -1,6 +1,7 @@
-"""What `demo`, `import`, `sample` and `anchors` say of their work."""
+"""The results of `demo`, `import`, `sample` and `anchors`."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from judgecal.messages import Notice
 from judgecal.results.audit import Audit
@@ -9,8 +10,9 @@ from judgecal.results.base import Result
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Demo(Result):
-    """Audits of simulated data, singly and in pairs, with the gap that the simulation was given."""
+    """Audits of simulated single and pairwise verdicts, with the simulation's true gap."""
 
+    type: Literal["demo"] = "demo"
     audit: Audit
     pairs: Audit
     true_gap: float
@@ -26,6 +28,7 @@ class ImportSummary(Result):
         outputs: Where the outputs table was written, if it was.
     """
 
+    type: Literal["import"] = "import"
     tool: str
     output: str | None
     outputs: str | None
@@ -40,7 +43,12 @@ class ImportSummary(Result):
 
 @dataclass(frozen=True)
 class ChangedOutputs:
-    """On how many tasks two agents' outputs differ, and how many of the new rows are for those."""
+    """Where the outputs of two agents differ.
+
+    Attributes:
+        n_changed: How many of the `n_tasks` tasks have different outputs.
+        n_rows: How many of the new rows are for those tasks.
+    """
 
     baseline: str
     candidate: str
@@ -51,10 +59,12 @@ class ChangedOutputs:
 
 @dataclass(frozen=True)
 class ExpectedPrecision:
-    """Half the likely width of the 95% interval of one agent's figure, and of the gap.
+    """The expected half-widths of the 95% intervals, once the sheet is labelled.
 
     Attributes:
-        on_a_scale: Whether they are on the people's scale of scores, and not shares.
+        rate: For one agent's corrected rate or mean.
+        gap: For the gap, if the draw was for a baseline and a candidate.
+        on_a_scale: Whether they are on the labels' scale of scores, rather than proportions.
     """
 
     rate: float
@@ -76,12 +86,16 @@ class SampleSummary(Result):
     """What `sample` drew.
 
     Attributes:
-        n_rows: The new rows to label. They stand for `n_outputs` outputs or pairs.
+        n_rows: The new rows to label. They cover `n_outputs` outputs or pairs on `n_tasks` tasks.
+        n_held_out: The new rows that are held out from tuning, not counting second copies.
+        n_double: The new rows that are for a second annotator.
         n_earlier: The rows that were kept from the sheet that was added to.
+        has_texts: Whether the sheet shows the texts, and so hides the agents.
+        allowed: The labels that people may give, in words.
         n_reused: The rows that earlier labels fill in.
-        has_texts: Whether the sheet carries the texts, and so hides the agents.
     """
 
+    type: Literal["sample"] = "sample"
     output: str | None
     n_rows: int
     n_outputs: int
@@ -104,11 +118,12 @@ class AnchorSummary(Result):
     """What `anchors` drew.
 
     Attributes:
-        n_candidates: The labelled outputs that there were to draw from.
+        n_candidates: The labelled outputs that were eligible.
         n_held_out: The labelled outputs that were left out for being held out.
         by_label: How many anchors have each label.
     """
 
+    type: Literal["anchors"] = "anchors"
     output: str | None
     n_anchors: int
     n_candidates: int

@@ -68,7 +68,7 @@ def test_the_later_of_a_persons_two_labels_stands(label):
 def test_a_cell_typed_while_the_page_runs_can_be_changed_on_it(label, serve):
     visitor = Visitor(serve().url, "first")
     type_in(0, label="fail", annotator="first")
-    assert visitor.post("show", number=0)["asks"][0]["label"] == "fail"
+    assert visitor.post("show", number=0)["questions"][0]["label"] == "fail"
     visitor.give("pass")
     assert votes() == [("first", "pass")]
 

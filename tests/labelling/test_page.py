@@ -181,7 +181,7 @@ def test_hostile_text_stays_text(tab, serve):
         Visitor(url, name).post("save", number=0, label=label, note=HOSTILE)
     page = tab(url, "<i>third")
     press(page, "v", 1)
-    for key, shown in (("j", "#texts"), ("m", ".voices"), ("d", "#rubric"), ("l", "#lines")):
+    for key, shown in (("j", "#texts"), ("m", ".votes"), ("d", "#rubric"), ("l", "#lines")):
         page.keyboard.press(key)
         expect(page.locator(shown)).to_contain_text(HOSTILE)
         assert not page.locator("img, a, i, script:not([src])").count()
@@ -273,14 +273,14 @@ def test_a_review_settles_disputes_blind(tab, serve):
     page.keyboard.type("third\n")
     expect(page.locator("#texts")).to_contain_text("All done")
     press(page, "v", 2)
-    voices = ["first: pass", "other: failIt misses the point."]
-    expect(page.locator(".voices li")).to_have_text(voices)
+    votes = ["first: pass", "other: failIt misses the point."]
+    expect(page.locator(".votes li")).to_have_text(votes)
     enter(page, "f", 4)
     enter(page, "p", None)
     expect(page.locator("#progress")).to_have_text("2 of 2 disputes settled")
     press(page, "ArrowLeft", 4)
     press(page, "ArrowLeft", 2)
-    expect(page.locator(".voices li")).to_have_text(voices)
+    expect(page.locator(".votes li")).to_have_text(votes)
     sent = " ".join(reply.text() for reply in replies)
     assert "misses the point" in sent
     assert not re.search("|".join(["alpha", "beta", "verdict", *sheet["key"]]), sent)

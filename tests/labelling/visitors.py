@@ -27,7 +27,7 @@ class Visitor:
     def give(self, *labels):
         """Label the first screens."""
         for number, label in enumerate(labels):
-            assert self.post("save", number=number, label=label)["asks"][0]["label"] == label
+            assert self.post("save", number=number, label=label)["questions"][0]["label"] == label
 
 
 def draw(texts=None, verdict="pass", name="s.csv", double=0, **options):

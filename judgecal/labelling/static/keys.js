@@ -1,7 +1,7 @@
-// The keyboard.
-import { activate, activeBox, boxes } from "./asks.js";
+// Keyboard shortcuts.
+import { activate, activeBox, boxes } from "./questions.js";
 import { $ } from "./dom.js";
-import { give } from "./work.js";
+import { submitLabel } from "./actions.js";
 
 const BUTTONS = {
   ArrowLeft: "back",
@@ -19,7 +19,7 @@ function press(button) {
   if (!button.hidden) button.click();
 }
 
-function inAField(event, box) {
+function fieldAction(event, box) {
   const leave = () => event.target.blur();
   if (event.key === "Escape") {
     if (event.target === box.typed) box.typed.value = "";
@@ -27,12 +27,12 @@ function inAField(event, box) {
   }
   if (event.key !== "Enter" || event.shiftKey) return null;
   if (event.target === box.note || !box.typed.value.trim()) return leave;
-  return () => give(box, box.typed.value);
+  return () => submitLabel(box, box.typed.value);
 }
 
-function onABox(key, box) {
+function boxAction(key, box) {
   const label = box.labelFor(key);
-  if (label) return () => give(box, label);
+  if (label) return () => submitLabel(box, label);
   return {
     s: () => press(box.part("skip")),
     c: () => press(box.part("clear")),
@@ -46,15 +46,15 @@ function onABox(key, box) {
 function actionFor(event) {
   const key = event.key.length > 1 ? event.key : event.key.toLowerCase();
   const box = activeBox();
-  if (event.target.matches("#asks :is(input, textarea)")) return inAField(event, box);
+  if (event.target.matches("#questions :is(input, textarea)")) return fieldAction(event, box);
   if (key === "Enter" && event.target.closest("button, summary")) return null;
   if (key in BUTTONS) return () => press($(BUTTONS[key]));
   if (key === "r") return () => $("rubric").toggleAttribute("open");
-  if (box?.ask.typed && STARTS_A_NUMBER.test(key)) {
+  if (box?.question.typed && STARTS_A_NUMBER.test(key)) {
     box.typed.focus(); // The key then goes into the field.
     return null;
   }
-  return box && onABox(key, box);
+  return box && boxAction(key, box);
 }
 
 export function onKey(event) {

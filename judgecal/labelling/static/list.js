@@ -1,4 +1,4 @@
-// The list from which any screen is picked.
+// The searchable list of all screens.
 import { $, element } from "./dom.js";
 
 const STATES = { open: "open", mine: "", others: "done by others" };
@@ -10,9 +10,9 @@ export function showList(screens, current, onPick) {
   $("lines").querySelector("[aria-current]")?.scrollIntoView({ block: "center" });
 }
 
-function drawLine({ number, task, title, state, said }, current, onPick) {
-  const labels = [...said.map((each) => each.label), STATES[state]].filter(Boolean);
-  const notes = said.map((each) => each.note).filter(Boolean);
+function drawLine({ number, task, title, state, answers }, current, onPick) {
+  const labels = [...answers.map((each) => each.label), STATES[state]].filter(Boolean);
+  const notes = answers.map((each) => each.note).filter(Boolean);
   const line = element("button", "", state);
   line.append(
     element("span", number + 1, "number"),

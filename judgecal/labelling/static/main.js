@@ -1,9 +1,9 @@
-// Opening the page, and saying who is at it.
+// Start-up: fetch the setup, get the annotator's name, and wire up the controls.
 import { $, element, toggle } from "./dom.js";
 import { onKey } from "./keys.js";
-import { inTurn, post } from "./server.js";
+import { enqueue, post } from "./server.js";
 import { redrawTexts } from "./texts.js";
-import { hasUnsaved, leave, move, pick, switchMode, tab } from "./work.js";
+import { hasUnsaved, leave, move, openList, switchMode, tab } from "./actions.js";
 
 const NARROW = matchMedia("(max-width: 999px)");
 let run = "";
@@ -13,7 +13,7 @@ function showLogin(isShown) {
   $("who").hidden = $("moves").hidden = $("work").hidden = isShown;
 }
 
-// A reload keeps the name, but only while the same server runs.
+// A reload keeps the name, but only while the same server process runs.
 function start(name) {
   tab.annotator = name;
   sessionStorage.setItem(run, name);
@@ -30,7 +30,7 @@ function askName(offered) {
   $("name").select();
 }
 
-// In a narrow window it would cover the texts.
+// In a narrow window an open rubric would cover the texts.
 function foldRubric() {
   $("rubric").open = !NARROW.matches;
 }
@@ -68,7 +68,7 @@ for (const id of ["plain", "marks"]) {
     redrawTexts();
   };
 }
-$("pick").onclick = pick;
+$("pick").onclick = openList;
 $("review").onclick = switchMode;
 $("who").onclick = () => leave(() => askName(""));
 addEventListener("keydown", onKey);
@@ -83,4 +83,4 @@ NARROW.onchange = foldRubric;
 new ResizeObserver(([{ target }]) => {
   document.body.style.setProperty("--header", `${target.offsetHeight}px`);
 }).observe(document.querySelector("header"));
-inTurn(open);
+enqueue(open);

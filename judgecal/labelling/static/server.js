@@ -1,7 +1,8 @@
-// Requests, and the queue that keeps what a person does in the order in which they did it.
+// Requests to the server, and the queue that runs a person's actions in order.
 import { $ } from "./dom.js";
 
-const GONE = "Not saved: the server is not running. Start it again; earlier labels are safe.";
+const SERVER_STOPPED =
+  "Not saved: the server is not running. Start it again; earlier labels are safe.";
 let queue = Promise.resolve();
 
 export async function post(action, fields) {
@@ -11,7 +12,7 @@ export async function post(action, fields) {
     body: JSON.stringify(fields),
   };
   const response = await fetch(`/${action}`, request).catch(() => {
-    throw new Error(GONE);
+    throw new Error(SERVER_STOPPED);
   });
   const unexplained = { error: `Not saved: the server answered ${response.statusText}.` };
   const reply = await response.json().catch(() => unexplained);
@@ -19,7 +20,7 @@ export async function post(action, fields) {
   return reply;
 }
 
-export function inTurn(work) {
+export function enqueue(work) {
   showError("");
   queue = queue.then(work).catch((error) => showError(error.message));
 }

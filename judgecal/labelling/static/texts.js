@@ -25,7 +25,7 @@ function end({ done, total }) {
 }
 
 function reviewEnd({ total }) {
-  return total ? "Every dispute is settled." : "Nobody has split on any row.";
+  return total ? "Every dispute is settled." : "Annotators do not disagree on any row.";
 }
 
 function drawSection({ name, rendered, plain, marked }) {

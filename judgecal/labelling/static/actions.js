@@ -1,24 +1,25 @@
-// Saving and moving. The page moves only after the server has said that all is on disk.
-import { activate, activeBox, boxes, firstOpen, showAsks } from "./asks.js";
+// Saving and navigation. The page moves on only after the server has confirmed a save.
+import { activate, activeBox, boxes, firstOpen, showQuestions } from "./questions.js";
 import { $, isOn, toggle } from "./dom.js";
 import { showList } from "./list.js";
-import { inTurn, post } from "./server.js";
+import { enqueue, post } from "./server.js";
 import { showEnd, showTexts } from "./texts.js";
 
 export const tab = { sheet: "", annotator: "", number: null, nScreens: 0 };
 
-function ask(action, fields = {}) {
+function request(action, fields = {}) {
   const { sheet, annotator, number } = tab;
   return post(action, { sheet, annotator, number, review: isOn("review"), ...fields });
 }
 
 async function save(box, change) {
-  const view = await ask("save", { ask: box.ask.index, ...change });
+  const view = await request("save", { question: box.question.index, ...change });
   box.savedNote = change.note ?? box.savedNote;
   if ("label" in change) box.typed.value = "";
-  box.update(view.asks.find((each) => each.index === box.ask.index) ?? { ...box.ask, label: "" });
+  const saved = view.questions.find((each) => each.index === box.question.index);
+  box.update(saved ?? { ...box.question, label: "" });
   showProgress(view);
-  const what = "label" in change ? box.ask.label || "no label" : "the note";
+  const what = "label" in change ? box.question.label || "no label" : "the note";
   $("saved").textContent = `Saved ${what} for number ${tab.number + 1}.`;
 }
 
@@ -32,24 +33,24 @@ async function saveTyping() {
 function saveNote(box) {
   const { note } = box.unsaved();
   if (note === undefined) return;
-  inTurn(() => boxes.includes(box) && save(box, { note }));
+  enqueue(() => boxes.includes(box) && save(box, { note }));
 }
 
 export function hasUnsaved() {
   return boxes.some((box) => Object.keys(box.unsaved()).length);
 }
 
-// The keys go to the next open question at once, so that fast typing is not lost.
-export function give(box, label) {
+// Key presses go to the next open question at once, so that fast typing is not lost.
+export function submitLabel(box, label) {
   const position = boxes.indexOf(box);
-  const following = boxes.findIndex((each, at) => at > position && each.ask.state === "open");
+  const following = boxes.findIndex((each, at) => at > position && each.question.state === "open");
   box.typed.readOnly = true; // A digit that comes too early must not join this label.
   box.typed.blur();
   if (label && following >= 0) activate(following);
-  inTurn(async () => {
+  enqueue(async () => {
     if (!boxes.includes(box)) return; // It was meant for a screen that has gone.
     try {
-      await saveAndGoOn(box, label);
+      await saveAndAdvance(box, label);
     } catch (error) {
       activate(position);
       box.typed.focus();
@@ -62,8 +63,8 @@ export function give(box, label) {
 }
 
 // Only a screen's last open question moves the page on. A changed label stays in view.
-async function saveAndGoOn(box, label) {
-  const wasOpen = box.ask.state === "open";
+async function saveAndAdvance(box, label) {
+  const wasOpen = box.question.state === "open";
   await save(box, { ...box.unsaved(), label });
   if (!wasOpen || !label) return;
   if (firstOpen() < 0) await go("next");
@@ -72,27 +73,27 @@ async function saveAndGoOn(box, label) {
 
 async function go(action, fields) {
   await saveTyping();
-  const view = await ask(action, fields);
+  const view = await request(action, fields);
   await saveTyping(); // Something may have been typed in the meantime.
   show(view);
 }
 
 export function move(action, fields) {
-  inTurn(() => go(action, fields));
+  enqueue(() => go(action, fields));
 }
 
-export function pick() {
-  inTurn(async () => {
+export function openList() {
+  enqueue(async () => {
     await saveTyping();
-    const { screens } = await ask("list");
+    const { screens } = await request("list");
     showList(screens, tab.number, (number) => move("show", { number }));
   });
 }
 
 export function switchMode() {
-  inTurn(async () => {
+  enqueue(async () => {
     await saveTyping();
-    const view = await ask("next", { number: null, review: !isOn("review") });
+    const view = await request("next", { number: null, review: !isOn("review") });
     toggle("review");
     $("saved").textContent = "";
     show(view);
@@ -100,9 +101,9 @@ export function switchMode() {
 }
 
 export function leave(then) {
-  inTurn(async () => {
+  enqueue(async () => {
     await saveTyping();
-    showAsks([]);
+    showQuestions([]);
     $("texts").replaceChildren();
     $("saved").textContent = "";
     then();
@@ -115,7 +116,7 @@ function show(view) {
   $("who").firstElementChild.textContent = view.annotator;
   $("place").textContent = isEnd ? "" : `${view.number + 1} of ${tab.nScreens} · task ${view.task}`;
   (isEnd ? showEnd : showTexts)(view);
-  showAsks(view.asks, give, saveNote);
+  showQuestions(view.questions, submitLabel, saveNote);
   showProgress(view);
   document.activeElement.blur();
   scrollTo(0, 0);

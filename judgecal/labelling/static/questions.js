@@ -1,4 +1,4 @@
-// The questions of one screen: a box for each criterion, of which one takes the keys.
+// The questions of one screen: a box for each criterion, of which one gets key presses.
 import { $, element, isOn } from "./dom.js";
 
 export let boxes = [];
@@ -15,31 +15,31 @@ export function activate(position) {
 }
 
 export function firstOpen() {
-  return boxes.findIndex((box) => box.ask.state === "open");
+  return boxes.findIndex((box) => box.question.state === "open");
 }
 
 // `onLabel` gets a box and a label. `onLeave` gets one whose note has lost the focus.
-export function showAsks(asks, onLabel, onLeave) {
-  boxes = asks.map((ask, position) => new Box(ask, position, onLabel, onLeave));
-  $("asks").replaceChildren(...boxes.map((box) => box.root));
-  $("asks").classList.toggle("several", boxes.length > 1);
+export function showQuestions(questions, onLabel, onLeave) {
+  boxes = questions.map((question, position) => new Box(question, position, onLabel, onLeave));
+  $("questions").replaceChildren(...boxes.map((box) => box.root));
+  $("questions").classList.toggle("several", boxes.length > 1);
   activate(firstOpen());
 }
 
 class Box {
-  constructor(ask, position, onLabel, onLeave) {
-    this.root = $("ask").content.firstElementChild.cloneNode(true);
+  constructor(question, position, onLabel, onLeave) {
+    this.root = $("question").content.firstElementChild.cloneNode(true);
     this.typed = this.part("typed");
     this.note = this.part("note");
-    this.typed.hidden = !ask.typed;
-    this.typed.placeholder = `${ask.hint}, then Enter`;
-    this.note.value = this.savedNote = ask.note;
+    this.typed.hidden = !question.typed;
+    this.typed.placeholder = `${question.hint}, then Enter`;
+    this.note.value = this.savedNote = question.note;
     this.note.onblur = () => onLeave(this);
-    this.part("criterion").textContent = title(ask);
+    this.part("criterion").textContent = title(question);
     this.part("skip").hidden = isOn("review");
-    this.part("voices").append(...ask.voices.map(drawVoice));
-    this.part("choices").append(...ask.choices.map(drawChoice));
-    this.part("choices").classList.toggle("numbers", ask.choices.every(isNumber));
+    this.part("votes").append(...question.votes.map(drawVote));
+    this.part("choices").append(...question.choices.map(drawChoice));
+    this.part("choices").classList.toggle("numbers", question.choices.every(isNumber));
     this.root.addEventListener("focusin", () => activate(position));
     this.root.onclick = (event) => {
       if (event.detail > 1) return; // A double click's second would land on the next output.
@@ -47,24 +47,25 @@ class Box {
       const button = event.target.closest("button");
       if (button) onLabel(this, button.value);
     };
-    this.update(ask);
+    this.update(question);
   }
 
   part(name) {
     return this.root.querySelector(`.${name}`);
   }
 
-  update(ask) {
-    this.ask = ask;
-    this.part("given").textContent = ask.label || (ask.state === "others" ? "done by others" : "");
-    this.part("clear").disabled = !ask.label;
+  update(question) {
+    this.question = question;
+    const placeholder = question.state === "others" ? "done by others" : "";
+    this.part("given").textContent = question.label || placeholder;
+    this.part("clear").disabled = !question.label;
     for (const button of this.root.querySelectorAll(".choices button, .skip")) {
-      button.ariaPressed = String(button.value === ask.label);
+      button.ariaPressed = String(button.value === question.label);
     }
   }
 
   labelFor(key) {
-    return this.ask.choices.find((choice) => choice[1] === key)?.[0];
+    return this.question.choices.find((choice) => choice[1] === key)?.[0];
   }
 
   // What has been typed here and is not on disk yet.
@@ -93,7 +94,7 @@ function drawChoice([label, key]) {
   return button;
 }
 
-function drawVoice({ annotator, label, note }) {
+function drawVote({ annotator, label, note }) {
   const line = element("li");
   line.append(element("bdi", annotator || "the sheet"), ": ", element("b", label || "no label"));
   if (note) line.append(Object.assign(element("p", note), { dir: "auto" }));
