@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from judgecal.ingest.tables import list_files
 from judgecal.io import limits
+from judgecal.io.formats import list_files
 from judgecal.io.journal import companion_files
 from judgecal.io.sources import unwrap_source
 from judgecal.io.table import Table

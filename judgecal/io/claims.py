@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from judgecal.ingest.tables import list_files
 from judgecal.io.atomic import atomic_write, is_stream, same_file
 from judgecal.io.contents import NotATableError, described
+from judgecal.io.formats import list_files
 from judgecal.io.sources import unwrap_source
 from judgecal.io.workbooks import describe_extra_content
 from judgecal.messages import InputError

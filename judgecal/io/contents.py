@@ -10,7 +10,7 @@ from judgecal.io.archives import open_archive
 from judgecal.io.formats import read_head
 from judgecal.io.records import command_behind
 from judgecal.io.sheets import KEY_PREFIX
-from judgecal.io.table import as_text
+from judgecal.io.table import as_text, file_name
 from judgecal.io.workbooks import is_workbook, read_workbook
 from judgecal.io.write import unescape_formula
 from judgecal.messages import listing, quoted
@@ -62,8 +62,8 @@ def _header_and_rows(path: Path) -> Iterator[Cells]:
 
 def _in_any_format(path: Path) -> Iterator[Cells]:
     if is_workbook(path):
-        with open_archive(path) as archive:
-            tabs = read_workbook(path, archive)
+        with open_archive(path, file_name(path)) as archive:
+            tabs = read_workbook(path, file_name(path), archive)
         yield from _named(list(map(as_text, row)) for row in next(iter(tabs.values()), []))
         return
     with path.open(encoding="utf-8-sig", newline="") as file:

@@ -1,107 +1,191 @@
-"""CSV and its kin, as a grid of text."""
+"""CSV, TSV and similar files, from bytes to a grid of text.
 
+Arrow parses a regular UTF-8 file straight from its bytes, several times as fast as Python. But it
+lets a stray quote swallow rows, and cannot say where a row went wrong. So an irregular file goes
+through Python's csv module instead.
+"""
+
+import codecs
 import csv
 import io
 import re
-from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from judgecal.io import column_names as hints
-from judgecal.messages import InputError, quoted
+from judgecal.io import column_names
+from judgecal.messages import InputError, Message, quoted
+
+OTHER_USUAL_ENCODINGS = ["utf_16", "cp1252"]
+BLOCK_BYTES = 1 << 22
+QUOTE = ord('"')
 
 
-def parse_rows(name: str, text: str, delimiter: str) -> Iterator[list[str]]:
-    """The rows of a file, one at a time. A quote that is left open is an error."""
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True)
-    number = 0
+def read_as_utf8(path: Path, name: Message, encoding: str | None) -> bytes:
+    """A text file's content as UTF-8, with no byte-order mark."""
+    data = path.read_bytes()
+    if encoding:
+        try:
+            data = data.decode(encoding).encode()
+        except UnicodeError as error:
+            raise InputError(
+                "{name} is not in {encoding} ({error}). Check `source(encoding)`.",
+                name=name,
+                encoding=encoding,
+                error=error,
+            ) from None
+    elif not _is_utf8(data):
+        data = _decode_usual_encoding(data, name).encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Arrow validates the bytes in place, where decoding them would make a copy."""
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    text = pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(data)])
     try:
-        for number, record in enumerate(reader, 1):  # noqa: B007
-            yield record
-    except csv.Error:
+        text.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _decode_usual_encoding(data: bytes, name: Message) -> str:
+    """Decode with the first usual encoding in which every byte is valid."""
+    from charset_normalizer import from_bytes
+
+    # With an empty sample, it makes no guess from how the text looks.
+    match = from_bytes(
+        data, chunk_size=0, steps=1, cp_isolation=OTHER_USUAL_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
         raise InputError(
-            f"{name}, row {number + 1}: a quoted cell is not closed. If the file was cut off, get "
-            'it again; otherwise write a quote inside a cell as "".'
-        ) from None
+            "{name} is not a table or a log that judgecal knows. If it is text, name its "
+            "encoding, as in `source(encoding='cp1251')`.",
+            name=name,
+        )
+    return str(match)
 
 
-def read_cells(name: str, text: str, delimiter: str, header: list[str], skip: int) -> pd.DataFrame:
-    """The rows after the first `skip`, as wide as the header, indexed by their numbers.
-
-    Arrow reads a regular file several times as fast as Python, but it would let a stray quote
-    swallow rows, and cannot say where a row went wrong. Irregular files go row by row.
-    """
-    cells, width = None, len(header)
-    if '"' not in text or _is_well_quoted(text, delimiter):
-        with suppress(pa.ArrowInvalid):
-            cells = _read_regular(text, delimiter, width).iloc[skip:]
+def read_cells(
+    name: Message, data: bytes, delimiter: str, header: list[str], n_skipped: int
+) -> pd.DataFrame:
+    """The rows after the first `n_skipped`, as wide as the header, indexed by row number."""
+    cells = None
+    if _is_well_quoted(data, delimiter):
+        with suppress(pa.ArrowInvalid):  # Rows of different widths.
+            cells = _read_with_arrow(data, delimiter, len(header)).iloc[n_skipped:]
     if cells is None:
-        cells = _read_row_by_row(name, text, delimiter, header, skip)
-    return cells.set_axis(pd.RangeIndex(skip + 1, skip + 1 + len(cells)))
+        cells = _read_row_by_row(name, data.decode(), delimiter, header, n_skipped)
+    return cells.set_axis(pd.RangeIndex(n_skipped + 1, n_skipped + 1 + len(cells)))
 
 
-def _is_well_quoted(text: str, delimiter: str) -> bool:
-    end = re.escape(delimiter).replace("\\\t", r"\t") + r"\r\n"
-    pattern = rf'\A(?:(?:"(?:[^"]|"")*"|[^"{end}][^{end}]*)?(?:[{end}]|\z))*\z'
-    return bool(pc.match_substring_regex(pa.array([text], pa.large_string()), pattern)[0].as_py())
+def _is_well_quoted(data: bytes, delimiter: str) -> bool:
+    """Whether every quote opens a cell, closes one, or is doubled inside one (RFC 4180).
+
+    Then quotes alternate between opening and closing, if a doubled one is seen as closing and
+    reopening. So each opening quote follows a separator or a quote, and each closing one precedes
+    such a byte.
+    """
+    if QUOTE not in data:
+        return True
+    is_boundary = np.zeros(256, bool)
+    is_boundary[list(f'{delimiter}\r\n"'.encode())] = True
+    codes = np.frombuffer(data, np.uint8)
+    n_quotes = 0
+    for start in range(0, len(codes), BLOCK_BYTES):
+        quotes = start + np.flatnonzero(codes[start : start + BLOCK_BYTES] == QUOTE)
+        first_opening = n_quotes % 2
+        opening, closing = quotes[first_opening::2], quotes[1 - first_opening :: 2]
+        # At either end of the file, clipping makes a quote its own neighbour.
+        neighbours = codes.take(np.concatenate([opening - 1, closing + 1]), mode="clip")
+        if not is_boundary[neighbours].all():
+            return False
+        n_quotes += len(quotes)
+    return n_quotes % 2 == 0
 
 
-def _read_regular(text: str, delimiter: str, width: int) -> pd.DataFrame:
+def _read_with_arrow(data: bytes, delimiter: str, width: int) -> pd.DataFrame:
     names = [str(i) for i in range(width)]
     table = arrow_csv.read_csv(
-        pa.py_buffer(text.encode()),
-        arrow_csv.ReadOptions(column_names=names, block_size=1 << 22),
+        pa.py_buffer(data),
+        arrow_csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
         arrow_csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False
+            delimiter=delimiter, newlines_in_values=QUOTE in data, ignore_empty_lines=False
         ),
-        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
     cells: pd.DataFrame = table.to_pandas(types_mapper=pd.ArrowDtype)
     return cells
 
 
-def _all_rows(name: str, text: str, delimiter: str, width: int) -> list[list[str]]:
-    """Between tabs, many programs write quotes as they are, and never to enclose a cell."""
+def _read_row_by_row(
+    name: Message, text: str, delimiter: str, header: list[str], n_skipped: int
+) -> pd.DataFrame:
+    width = len(header)
     try:
-        return list(parse_rows(name, text, delimiter))
+        rows = _parse_rows(name, text, delimiter)
     except InputError:
+        # Many programs write TSV with no quoting, so that a quote is an ordinary character.
         rows = [line.split(delimiter) for line in re.split(r"\r?\n", text.rstrip("\r\n"))]
         if delimiter != "\t" or any(len(row) != width for row in rows):
             raise
-        return rows
-
-
-def _with_whole_note(row: list[str], header: list[str], delimiter: str) -> list[str]:
-    """Join up a typed remark in the last column whose commas, and no others, have a space after."""
-    width = len(header)
-    typed = [cell.startswith(" ") for cell in row]
-    spills = typed[width:] and all(typed[width:]) and not any(typed[:width])
-    if spills and hints.REMARKS.intersection(hints.name_words(header[-1])):
-        return [*row[: width - 1], delimiter.join(row[width - 1 :])]
-    return row
-
-
-def _read_row_by_row(
-    name: str, text: str, delimiter: str, header: list[str], skip: int
-) -> pd.DataFrame:
-    width = len(header)
-    rows = _all_rows(name, text, delimiter, width)[skip:]
-    rows = [_with_whole_note(row, header, delimiter) for row in rows]
-    for number, row in enumerate(rows, skip + 1):
+    rows = [_rejoin_typed_note(row, header, delimiter) for row in rows[n_skipped:]]
+    for number, row in enumerate(rows, n_skipped + 1):
         extra = "".join(row[width:]).strip()
         if extra:
             raise InputError(
-                f"{name}, row {number}: {quoted(extra)} lies past the header's {width} columns. "
-                f"Put quotes around a cell that holds {delimiter!r}."
+                "{name}, row {number}: {extra} lies past the header's {width} columns. "
+                "Put quotes around a cell that holds {delimiter!r}.",
+                name=name,
+                number=number,
+                extra=quoted(extra),
+                width=width,
+                delimiter=delimiter,
             )
     if rows and len(rows[-1]) < width and any(rows[-1]) and not text.endswith(("\n", "\r")):
         raise InputError(
-            f"{name}, row {skip + len(rows)}: the file ends after {len(rows[-1])} of {width} "
-            "cells. If it was cut off, get it again; otherwise finish the row."
+            "{name}, row {number}: the file ends after {n_cells} of {width} cells. If it was cut "
+            "off, get it again; otherwise finish the row.",
+            name=name,
+            number=n_skipped + len(rows),
+            n_cells=len(rows[-1]),
+            width=width,
         )
-    return pd.DataFrame([(row + [""] * width)[:width] for row in rows], columns=range(width))
+    padding = [""] * width
+    return pd.DataFrame([(row + padding)[:width] for row in rows], columns=range(width))
+
+
+def _parse_rows(name: Message, text: str, delimiter: str) -> list[list[str]]:
+    csv.field_size_limit(2**31 - 1)
+    rows: list[list[str]] = []
+    try:
+        for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, strict=True):
+            rows.append(row)  # After an error, the length of the list tells where it was.
+    except csv.Error:
+        raise InputError(
+            "{name}, row {number}: a quoted cell is not closed. If the file was cut off, get it "
+            'again; otherwise write a quote inside a cell as "".',
+            name=name,
+            number=len(rows) + 1,
+        ) from None
+    return rows
+
+
+def _rejoin_typed_note(row: list[str], header: list[str], delimiter: str) -> list[str]:
+    """Repair a note in the last column that was typed with commas and without quotes.
+
+    It is recognised by the space after each of its commas, which the other delimiters lack.
+    """
+    width = len(header)
+    if len(row) <= width:
+        return row
+    after_a_space = [cell.startswith(" ") for cell in row]
+    is_typed = all(after_a_space[width:]) and not any(after_a_space[:width])
+    if is_typed and column_names.REMARKS.intersection(column_names.name_words(header[-1])):
+        return [*row[: width - 1], delimiter.join(row[width - 1 :])]
+    return row

@@ -1,147 +1,168 @@
-"""Tables from spreadsheets, where the header need not be the first row."""
+"""Find the table in a spreadsheet or a delimited file: its sheet, delimiter and header row.
+
+People put titles and comments above their tables, so the header need not be the first row. Each
+candidate row is scored by how many of its cells are recognised column names.
+"""
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from judgecal.ingest.roles import is_header_cell
-from judgecal.io import column_names as hints
+from judgecal.io import column_names
 from judgecal.io.archives import Archive
-from judgecal.io.delimited import read_cells
+from judgecal.io.delimited import read_as_utf8, read_cells
 from judgecal.io.sources import Source
 from judgecal.io.table import Table, as_text
 from judgecal.io.workbooks import read_workbook
-from judgecal.messages import AmbiguousError, InputError, count, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, Message, count, listing, quoted
 
 DELIMITERS = ",;\t|"
-MOSTLY_TEXT = 10
-USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SEARCHED_ROWS, SEARCHED_CHARACTERS = 50, 100_000
+SEARCHED_ROWS = 50
+SEARCHED_BYTES = 100_000
+MAX_NUL_SHARE = 0.1
+"""A file that starts with more NUL characters than this is binary, and not damaged text."""
 Rows = Sequence[Sequence[object]]
 
 
-class HeaderScore(NamedTuple):
-    """How good a header a row would make."""
-
-    known_names: int
-    filled_cells: int
-
-
-def _header_position(rows: Rows, source: Source) -> int:
-    """A row of data may hold a word such as 'model', so the first with two known names wins."""
-    merits = [_score_header(row, source) for row in rows[:SEARCHED_ROWS]]
-    if named := [i for i, merit in enumerate(merits) if merit.known_names > 1]:
-        return next((i for i in named if not _is_a_comment(rows[i])), named[0])
-    return max(range(len(merits)), key=lambda i: merits[i].filled_cells, default=0)
-
-
-def _best_header_score(rows: Rows, source: Source) -> HeaderScore:
-    return _score_header(rows[_header_position(rows, source)] if rows else [], source)
-
-
-def _score_header(row: Sequence[object], source: Source) -> HeaderScore:
-    names = list(filter(None, map(as_text, row)))
-    known = sum(is_header_cell(name, source) for name in set(names)) if len(names) > 1 else 0
-    return HeaderScore(known, len(names))
-
-
-def _is_a_comment(row: Sequence[object]) -> bool:
-    """A line such as '# judge: gpt-4o, human: Ana'. A header too may start with #."""
-    first = as_text(row[0])
-    return first.startswith("#") and any(mark in first for mark in ":=")
-
-
-def _table_with_header(name: str, rows: Rows, position: int, cells: pd.DataFrame) -> Table:
-    header = list(map(as_text, rows[position]))
-    table = Table(name, cells.set_axis(header, axis=1))
-    filled = [sum(1 for cell in row if as_text(cell)) for row in rows[:position]]
-    if wide := sum(2 * n > max(len(header), 4) for n in filled):
-        message = f"Left out above the header of {name}: {count(wide, 'row')}."
-        return table.with_notice("rows_above_header", message)
-    return table
-
-
-def _decoded(path: Path, encoding: str | None) -> str:
-    """In the stated encoding, or else the first usual one in which every byte is valid."""
-    if encoding:
-        try:
-            return path.read_bytes().decode(encoding).removeprefix("\ufeff")
-        except UnicodeError as error:
-            raise InputError(
-                f"{path} is not in {encoding} ({error}). Check `source(encoding)`."
-            ) from None
-    from charset_normalizer import from_bytes
-
-    # With an empty sample, it makes no guess from how the text looks.
-    match = from_bytes(
-        path.read_bytes(),
-        chunk_size=0,
-        steps=1,
-        cp_isolation=USUAL_ENCODINGS,
-        preemptive_behaviour=False,
-    ).best()
-    if match is None:
-        raise InputError(
-            f"{path} is not a table or a log that judgecal knows. If it is text, name its "
-            "encoding, as in `source(encoding='cp1251')`."
-        )
-    return str(match)
-
-
-def read_delimited_table(path: Path, source: Source) -> Table:
-    """CSV, TSV and the like. The delimiter is the one that gives the best header."""
-    text, name = _decoded(path, source.encoding), str(path)
-    head = text[:SEARCHED_CHARACTERS]
-    if "\0" in text and head.count("\0") < len(head) / MOSTLY_TEXT and head[:1].isprintable():
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{name}, line {line}: a text holds a NUL character. Take it out.")
-    if "\0" in head:
-        raise InputError(
-            f"{name} is not a table or a log that judgecal knows. Give CSV, xlsx, JSON or Parquet; "
-            "for UTF-16 with no byte-order mark, add `source(encoding='utf-16-le')`."
-        )
-    trials = {
-        d: list(islice(csv.reader(io.StringIO(head, newline=""), delimiter=d), SEARCHED_ROWS))
-        for d in DELIMITERS
-    }
-    delimiter = max(trials, key=lambda d: _best_header_score(trials[d], source))
-    rows = trials[delimiter]
+def read_delimited_table(path: Path, name: Message, source: Source) -> Table:
+    """Read CSV, TSV or the like, with the delimiter that gives the best header."""
+    data = read_as_utf8(path, name, source.encoding)
+    head = data[:SEARCHED_BYTES].decode(errors="ignore")
+    _check_no_nul(name, data, head)
+    first_rows = {delimiter: _first_rows(head, delimiter) for delimiter in DELIMITERS}
+    delimiter = max(first_rows, key=lambda each: _best_header_score(first_rows[each], source))
+    rows = first_rows[delimiter]
     if not _best_header_score(rows, source).filled_cells:
-        raise InputError(f"{name} is empty. Check that it is the right file.")
+        raise InputError("{name} is empty. Check that it is the right file.", name=name)
     position = _header_position(rows, source)
-    cells = read_cells(name, text, delimiter, rows[position], position + 1)
+    cells = read_cells(name, data, delimiter, rows[position], position + 1)
     if all(cell.startswith(" ") for cell in rows[position][1:]):  # Typed with ", " between cells.
         for column in cells.columns[1:]:
             cells[column] = cells[column].str.lstrip(" ")
     return _table_with_header(name, rows, position, cells)
 
 
-def read_workbook_table(path: Path, archive: Archive | None, source: Source, what: str) -> Table:
-    """The sheet that the user named, or that is named for `what`, or the only one with a table."""
-    sheets = read_workbook(path, archive)
-    names = [name for name in sheets if name.strip().lower() == (source.sheet or what).lower()]
-    if not names and not source.sheet:
-        merits = {name: _best_header_score(rows, source) for name, rows in sheets.items()}
-        with_a_header = [name for name, merit in merits.items() if merit.known_names > 1]
-        names = with_a_header or [name for name, merit in merits.items() if merit.filled_cells]
-        names = [name for name in names if name.lower() not in hints.SUMMARIES] or names
-        if not names:
-            raise InputError(f"{path} is empty. Check that it is the right file.")
-    if len(names) > 1:
-        doubt = f"{path} has the sheets {listing(map(quoted, names))}."
-        raise AmbiguousError(doubt, [{"sheet": name} for name in names])
-    if not names:
+def _first_rows(text: str, delimiter: str) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    return list(islice(reader, SEARCHED_ROWS))
+
+
+def _check_no_nul(name: Message, data: bytes, head: str) -> None:
+    first_nul = data.find(b"\0")
+    if first_nul < 0:
+        return
+    if head.count("\0") < MAX_NUL_SHARE * len(head) and head[:1].isprintable():
         raise InputError(
-            f"{path} has the sheets {listing(map(quoted, sheets))}. "
-            "Choose one with `source(sheet)`."
+            "{name}, line {line}: a text holds a NUL character. Remove it.",
+            name=name,
+            line=data.count(b"\n", 0, first_nul) + 1,
         )
-    rows = sheets[names[0]] or [[]]
+    if "\0" in head:
+        raise InputError(
+            "{name} is not a table or a log that judgecal knows. Give CSV, xlsx, JSON or Parquet; "
+            "for UTF-16 with no byte-order mark, add `source(encoding='utf-16-le')`.",
+            name=name,
+        )
+
+
+def read_workbook_table(
+    path: Path, name: Message, archive: Archive | None, source: Source, what: str
+) -> Table:
+    """Read the table on one sheet of a workbook. An .xls file has no `archive`."""
+    sheets = read_workbook(path, name, archive)
+    rows = sheets[_choose_sheet(name, sheets, source, what)] or [[]]
     position = _header_position(rows, source)
-    numbers = pd.RangeIndex(position + 2, len(rows) + 1)
-    cells = pd.DataFrame(rows[position + 1 :], numbers, range(len(rows[position])), object)
-    return _table_with_header(str(path), rows, position, cells)
+    cells = pd.DataFrame(
+        rows[position + 1 :],
+        index=pd.RangeIndex(position + 2, len(rows) + 1),
+        columns=range(len(rows[position])),
+        dtype=object,
+    )
+    return _table_with_header(name, rows, position, cells)
+
+
+def _choose_sheet(name: Message, sheets: Mapping[str, Rows], source: Source, what: str) -> str:
+    """The sheet that the user named, or that is named `what`, or the only one with a table."""
+    wanted = (source.sheet or what).lower()
+    candidates = [title for title in sheets if title.strip().lower() == wanted]
+    if not candidates and source.sheet:
+        raise InputError(
+            "{name} has the sheets {sheets}. Choose one with `source(sheet)`.",
+            name=name,
+            sheets=listing(map(quoted, sheets)),
+        )
+    candidates = candidates or _sheets_with_a_table(sheets, source)
+    if not candidates:
+        raise InputError("{name} is empty. Check that it is the right file.", name=name)
+    if len(candidates) > 1:
+        titles = listing(map(quoted, candidates))
+        raise AmbiguousError(
+            Message("{name} has the sheets {titles}.", name=name, titles=titles),
+            [{"sheet": title} for title in candidates],
+        )
+    return candidates[0]
+
+
+def _sheets_with_a_table(sheets: Mapping[str, Rows], source: Source) -> list[str]:
+    scores = {title: _best_header_score(rows, source) for title, rows in sheets.items()}
+    with_a_header = [title for title, score in scores.items() if score.is_header]
+    titles = with_a_header or [title for title, score in scores.items() if score.filled_cells]
+    return [title for title in titles if title.lower() not in column_names.SUMMARIES] or titles
+
+
+class HeaderScore(NamedTuple):
+    """How good a header a row would make. Scores compare as tuples."""
+
+    known_names: int
+    filled_cells: int
+
+    @property
+    def is_header(self) -> bool:
+        """One known name is not enough, since a row of data may hold a word such as 'model'."""
+        return self.known_names > 1
+
+
+def _score_header(row: Sequence[object], source: Source) -> HeaderScore:
+    names = list(filter(None, map(as_text, row)))
+    if len(names) < 2:  # A title.
+        return HeaderScore(0, len(names))
+    known = {name for name in names if column_names.is_header_cell(name, source)}
+    return HeaderScore(len(known), len(names))
+
+
+def _best_header_score(rows: Rows, source: Source) -> HeaderScore:
+    return _score_header(rows[_header_position(rows, source)] if rows else [], source)
+
+
+def _header_position(rows: Rows, source: Source) -> int:
+    """The first row that looks like a header and is no comment, or else the fullest row."""
+    scores = [_score_header(row, source) for row in rows[:SEARCHED_ROWS]]
+    headers = [i for i, score in enumerate(scores) if score.is_header]
+    if headers:
+        return next((i for i in headers if not _is_comment(rows[i])), headers[0])
+    return max(range(len(scores)), key=lambda i: scores[i].filled_cells, default=0)
+
+
+def _is_comment(row: Sequence[object]) -> bool:
+    """Whether a row is like '# judge: gpt-4o, human: Ana'. A header too may start with #."""
+    first = as_text(row[0])
+    return first.startswith("#") and any(mark in first for mark in ":=")
+
+
+def _table_with_header(name: Message, rows: Rows, position: int, cells: pd.DataFrame) -> Table:
+    """The table, with a warning if rows above its header are wide enough to be data."""
+    header = list(map(as_text, rows[position]))
+    table = Table(name, cells.set_axis(header, axis=1))
+    filled_cells = [sum(bool(as_text(cell)) for cell in row) for row in rows[:position]]
+    n_wide = sum(n > max(len(header) / 2, 2) for n in filled_cells)
+    if not n_wide:
+        return table
+    message = Message(
+        "Left out above the header of {name}: {rows}.", name=name, rows=count(n_wide, "row")
+    )
+    return table.with_notice("rows_above_header", message)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from judgecal.ingest.tables import read_files
 from judgecal.io import seals
 from judgecal.io.additions import NewTable, ids_of, in_words, plain
 from judgecal.io.contents import Cells, columns_in, described, is_from_run, is_from_sheet, rows_in
+from judgecal.io.formats import read_files
 from judgecal.io.journal import is_journal
 from judgecal.io.records import DRY_RUN, command_behind, text_starting
 from judgecal.io.sources import Source

@@ -1,4 +1,8 @@
-"""Parquet files. A repeated text is stored once, so a small file can be a huge table."""
+"""Read Parquet files within the size limits.
+
+Parquet stores a repeated text once, so a small file can expand to a huge table. The expanded size
+is measured before the table is built, and heavily repeated texts stay shared in memory.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,106 +16,105 @@ import pyarrow.compute as pc
 
 from judgecal.io import limits
 from judgecal.io.table import Table
-from judgecal.messages import InputError, quoted
+from judgecal.messages import InputError, Message, quoted
 
 LARGE_COLUMN_BYTES = 50_000_000
-GROWTH = 4
-"""A large column that grows this many times when written out has each of its texts held once."""
-MANY_ROWS, FEW_ROWS = 65_536, 32
+EXPANSION_RATIO = 4
+"""A large column that expands this many times keeps one copy of each of its texts."""
+DICTIONARY_BATCH_ROWS = 65_536
+EXPANDED_BATCH_ROWS = 32
+"""Texts that Arrow must expand to read are measured a few at a time."""
+MIN_VALUE_BYTES = 4
 
 
-def read_parquet(path: Path) -> Table:
-    """The file's table, once its size is within the limits."""
+def read_parquet(path: Path, name: Message) -> Table:
+    """Read a Parquet file, if its expanded size is within the limits."""
     from pyarrow import parquet
 
     try:
-        about = parquet.read_metadata(path)
-        _check_stated_size(path, about)
-        packed = parquet.ParquetFile(path, read_dictionary=_dictionary_columns(about))
-        shared = _mostly_repeats(packed, _text_sizes(path, packed))
-        table = parquet.ParquetFile(path, read_dictionary=shared).read()
-        frame = _as_frame(table, shared)
+        metadata = parquet.read_metadata(path)
+        _check_declared_size(name, metadata)
+        file = parquet.ParquetFile(path, read_dictionary=_dictionary_columns(metadata))
+        repetitive = _repetitive_columns(file, _expanded_text_sizes(name, file))
+        table = parquet.ParquetFile(path, read_dictionary=repetitive).read()
+        frame = _to_frame(table, repetitive)
     except pa.ArrowException as error:
-        raise InputError(f"{path} is cut off or damaged ({error}). Get it again.") from None
-    return Table(str(path), frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
+        raise InputError(
+            "{name} is cut off or damaged ({error}). Get it again.", name=name, error=error
+        ) from None
+    return Table(name, frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
 
 
-def _chunks(about: Any, column: int) -> list[Any]:
-    return [about.row_group(group).column(column) for group in range(about.num_row_groups)]
+def _chunks(metadata: Any, column: int) -> list[Any]:
+    """The metadata of a column in each row group."""
+    return [metadata.row_group(group).column(column) for group in range(metadata.num_row_groups)]
 
 
-def _check_stated_size(path: Path, about: Any) -> None:
-    limits.check_size(about.num_rows * about.num_columns, limits.CELLS, f"{path} has", "cells")
-    unpacked = 0
-    for column in range(about.num_columns):
-        value_bytes = max(about.schema.column(column).length or 0, 4)
-        for chunk in _chunks(about, column):
-            unpacked += max(chunk.total_uncompressed_size, chunk.num_values * value_bytes)
-    limits.check_size(unpacked, limits.FILE_BYTES, f"{path} unpacks to")
+def _check_declared_size(name: Message, metadata: Any) -> None:
+    n_cells = metadata.num_rows * metadata.num_columns
+    limits.check_size(n_cells, limits.CELLS, name + " has", "cells")
+    n_bytes = 0
+    for column in range(metadata.num_columns):
+        value_bytes = max(metadata.schema.column(column).length or 0, MIN_VALUE_BYTES)
+        for chunk in _chunks(metadata, column):
+            n_bytes += max(chunk.total_uncompressed_size, chunk.num_values * value_bytes)
+    limits.check_size(n_bytes, limits.FILE_BYTES, name + " unpacks to")
 
 
-def _dictionary_columns(about: Any) -> list[int]:
-    """The columns of text that Arrow can read without writing out their repeats."""
+def _dictionary_columns(metadata: Any) -> list[int]:
+    """The text columns that Arrow can read as dictionaries, without expanding their repeats."""
     return [
         column
-        for column in range(about.num_columns)
-        if about.schema.column(column).physical_type == "BYTE_ARRAY"
-        and not any("DELTA" in "".join(chunk.encodings) for chunk in _chunks(about, column))
+        for column in range(metadata.num_columns)
+        if metadata.schema.column(column).physical_type == "BYTE_ARRAY"
+        and not any("DELTA" in "".join(chunk.encodings) for chunk in _chunks(metadata, column))
     ]
 
 
-def _text_sizes(path: Path, packed: Any) -> dict[str, int]:
-    """Each column's bytes of text, with repeats written out. It stops once past the limit."""
+def _expanded_text_sizes(name: Message, file: Any) -> dict[str, int]:
+    """Each column's bytes of text, counting every repeat. Raises as soon as they pass the limit."""
     sizes: dict[str, int] = {}
-    for field in packed.schema_arrow:
+    for field in file.schema_arrow:
         sizes[field.name] = 0
-        for size in _batch_sizes(packed, field):
+        for size in _batch_text_sizes(file, field):
             sizes[field.name] += size
             if sum(sizes.values()) > limits.FILE_BYTES:
-                largest = max(sizes, key=sizes.__getitem__)
                 raise InputError(
-                    f"{path} holds {sum(sizes.values()):,} bytes of text or more once repeated "
-                    f"cells are written out, past the limit of {limits.FILE_BYTES:,}. The largest "
-                    f"column is {quoted(largest)}. Save the file without it, or split it up."
+                    "{name} holds {size:,} bytes of text or more once repeated cells are "
+                    "expanded, past the limit of {limit:,}. The largest column is {column}. Save "
+                    "the file without it, or split it up.",
+                    name=name,
+                    size=sum(sizes.values()),
+                    limit=limits.FILE_BYTES,
+                    column=quoted(max(sizes, key=sizes.__getitem__)),
                 )
     return sizes
 
 
-def _mostly_repeats(packed: Any, sizes: dict[str, int]) -> list[str]:
-    stored: Counter[str] = Counter()
-    for column in range(packed.metadata.num_columns):
-        for chunk in _chunks(packed.metadata, column):
-            stored[chunk.path_in_schema] += chunk.total_uncompressed_size
-    return [
-        field.name
-        for field in packed.schema_arrow
-        if pa.types.is_dictionary(field.type)
-        and sizes[field.name] > max(LARGE_COLUMN_BYTES, GROWTH * stored[field.name])
-    ]
-
-
-def _batch_sizes(packed: Any, field: pa.Field) -> Iterator[int]:
-    kinds = list(_leaf_types(field.type))
-    written_out = any(map(_is_text, kinds))
-    if not written_out and not any(map(pa.types.is_dictionary, kinds)):
+def _batch_text_sizes(file: Any, field: pa.Field) -> Iterator[int]:
+    leaf_types = list(_leaf_types(field.type))
+    if any(map(_is_text, leaf_types)):
+        n_rows = EXPANDED_BATCH_ROWS
+    elif any(map(pa.types.is_dictionary, leaf_types)):
+        n_rows = DICTIONARY_BATCH_ROWS
+    else:
         return
-    rows = FEW_ROWS if written_out else MANY_ROWS
-    for group in range(packed.num_row_groups):
-        for batch in packed.iter_batches(rows, row_groups=[group], columns=[field.name]):
+    for group in range(file.num_row_groups):
+        for batch in file.iter_batches(n_rows, row_groups=[group], columns=[field.name]):
             yield sum(map(_text_bytes, batch.columns))
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    return str(kind).removeprefix("large_").startswith(("string", "binary"))
+def _is_text(data_type: pa.DataType) -> bool:
+    return str(data_type).removeprefix("large_").startswith(("string", "binary"))
 
 
-def _leaf_types(kind: pa.DataType) -> Iterator[pa.DataType]:
-    if isinstance(kind, pa.BaseExtensionType):
-        kind = kind.storage_type
-    if not kind.num_fields:
-        yield kind
-    for i in range(kind.num_fields):
-        yield from _leaf_types(kind.field(i).type)
+def _leaf_types(data_type: pa.DataType) -> Iterator[pa.DataType]:
+    if isinstance(data_type, pa.BaseExtensionType):
+        data_type = data_type.storage_type
+    if not data_type.num_fields:
+        yield data_type
+    for i in range(data_type.num_fields):
+        yield from _leaf_types(data_type.field(i).type)
 
 
 def _text_bytes(cells: pa.Array) -> int:
@@ -127,20 +130,34 @@ def _text_bytes(cells: pa.Array) -> int:
     return int(cells.nbytes) if _is_text(cells.type) else 0
 
 
-def _as_frame(table: pa.Table, shared: list[str]) -> pd.DataFrame:
-    """In the `shared` columns, the rows that hold one text all point to the same string."""
-    positions = [i for i, name in enumerate(table.column_names) if name in shared]
+def _repetitive_columns(file: Any, expanded: dict[str, int]) -> list[str]:
+    """The large text columns that consist mostly of repeats."""
+    stored: Counter[str] = Counter()
+    for column in range(file.metadata.num_columns):
+        for chunk in _chunks(file.metadata, column):
+            stored[chunk.path_in_schema] += chunk.total_uncompressed_size
+    return [
+        field.name
+        for field in file.schema_arrow
+        if pa.types.is_dictionary(field.type)
+        and expanded[field.name] > max(LARGE_COLUMN_BYTES, EXPANSION_RATIO * stored[field.name])
+    ]
+
+
+def _to_frame(table: pa.Table, repetitive: list[str]) -> pd.DataFrame:
+    """Convert to pandas. In the `repetitive` columns, equal cells share one Python string."""
+    positions = [i for i, name in enumerate(table.column_names) if name in repetitive]
     others = [i for i in range(table.num_columns) if i not in positions]
     frame: pd.DataFrame = table.select(others).to_pandas(
         ignore_metadata=True, integer_object_nulls=True
     )
     for i in positions:
-        cells = np.concatenate([_shared_texts(chunk) for chunk in table.column(i).chunks])
+        cells = np.concatenate([_shared_strings(chunk) for chunk in table.column(i).chunks])
         column = pd.Series(cells, dtype=object)
         frame.insert(i, table.column_names[i], column, allow_duplicates=True)
     return frame
 
 
-def _shared_texts(chunk: pa.DictionaryArray) -> Any:
+def _shared_strings(chunk: pa.DictionaryArray) -> Any:
     texts = np.array([*chunk.dictionary.to_pylist(), None], object)
     return texts[chunk.indices.cast(pa.int64()).fill_null(-1).to_numpy()]

@@ -1,4 +1,8 @@
-"""A table that remembers where each of its rows came from."""
+"""`Table`: the cells of a file or DataFrame, with the location of each row for messages.
+
+Cells stay as the reader left them, usually in Arrow arrays. A column is cleaned and integer-coded
+only when it is asked for, so long texts that no analysis uses cost nothing more than parsing.
+"""
 
 import re
 import unicodedata
@@ -6,6 +10,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os import PathLike
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,27 +20,33 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from judgecal.io.write import unescape_formula
-from judgecal.messages import InputError, Notice, listing, quoted
+from judgecal.messages import InputError, Message, Notice, Option, listing, quoted
 from judgecal.stats.arrays import Bools, Ints, unique_inverse, unique_positions
 
 INVISIBLE_CHARACTERS = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
 UNTRIMMED_COLUMNS = ("prompt", "context", "reference", "output", "first", "second")
 """Texts whose indentation may be what is graded."""
 INTEGER_ID_COLUMNS = ("task", "run", "repeat", "cluster")
+"""If such a column holds only whole numbers, a spreadsheet's 7.0 is read as 7."""
 WHOLE_NUMBER = re.compile(r"(\d+([.,]0+)?)?")
-"""In such a column, if it holds nothing but whole numbers, a spreadsheet's 7.0 is 7."""
+MAX_LISTED_COLUMNS = 12
+
+
+def file_name(path: str | PathLike[str]) -> Message:
+    """A path as the name of a table. It loses its folders on a shared page."""
+    return Message.from_parts([PurePath(path)])
 
 
 @dataclass(frozen=True)
 class CodedColumn:
-    """A column of text as positions in its sorted, distinct values."""
+    """A column of text, as each row's position among the column's sorted, distinct values."""
 
     codes: Ints
     names: list[str]
 
     @classmethod
     def constant(cls, name: str, n_rows: int) -> "CodedColumn":
-        """A column with one text throughout. It takes no memory."""
+        """A column with the same text on every row. It takes no memory."""
         return cls(np.broadcast_to(np.intp(0), n_rows), [name])
 
     def __getitem__(self, row: int) -> str:
@@ -45,49 +58,58 @@ class CodedColumn:
         return self.codes == 0 if self.names[:1] == [""] else np.zeros(len(self.codes), bool)
 
     def texts(self) -> list[str]:
-        """The text on every row."""
+        """The text of every row."""
         return [self.names[code] for code in self.codes.tolist()]
 
     def take(self, rows: Ints | Bools) -> "CodedColumn":
-        """The same column on some of the rows."""
+        """The column on some of its rows."""
         if len(self.names) == 1 and rows.dtype != bool:
             return CodedColumn.constant(self.names[0], len(rows))
         return CodedColumn(self.codes[rows], self.names)
 
     def compact(self) -> "CodedColumn":
-        """The same column without the names that no row uses."""
+        """The column without the names that no row uses."""
         used, codes = unique_inverse(self.codes)
         return CodedColumn(codes, [self.names[i] for i in used])
 
     def codes_in(self, names: list[str]) -> Ints:
-        """Each row's position in another sorted list of names, or −1 where it is not there."""
+        """Each row's position in another sorted list of names, or −1 if it is not there."""
         if names is self.names or names == self.names:
             return self.codes
-        where = [bisect_left(names, name) for name in self.names]
-        at = [i if names[i : i + 1] == [n] else -1 for i, n in zip(where, self.names, strict=True)]
-        found: Ints = np.array(at, np.intp)[self.codes]
-        return found
+        positions = np.array([_position_in(names, name) for name in self.names], np.intp)
+        codes: Ints = positions[self.codes]
+        return codes
+
+
+def _position_in(sorted_names: list[str], name: str) -> int:
+    position = bisect_left(sorted_names, name)
+    return position if position < len(sorted_names) and sorted_names[position] == name else -1
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Cells under lower-case column names.
+    """Cells under column names, which are in lower case once the header is normalised.
+
+    `with_notice`, `with_columns`, `rename` and `replace` keep the columns that are already coded.
 
     Attributes:
-        name: What to call the table in a message: its file, as a rule.
+        name: What messages call the table. For a file, this is `file_name(path)`.
         frame: The cells. The index holds each row's number as the user would find it.
         row_unit: What those numbers count, such as `row` or `line`.
-        notices: What the user should know about how the table was read.
-        original_names: For each of the user's own columns, in their order, its name in the file.
-        has_positional_ids: Whether the file has no id, so that its tasks are only the rows' numbers.
+        notices: Warnings about how the table was read.
+        original_names: Each column's name as the file spells it, in the file's order.
+        has_positional_ids: Whether the file has no id column, so that tasks are row numbers.
+        fault_columns: Grade columns that are named for a fault, such as `toxic`, and whose yes
+            was nevertheless read as a pass.
     """
 
-    name: str
+    name: Message
     frame: pd.DataFrame
     row_unit: str = "row"
     notices: tuple[Notice, ...] = ()
     original_names: Mapping[str, str] = field(default_factory=dict)
     has_positional_ids: bool = False
+    fault_columns: tuple[str, ...] = ()
     _coded: dict[str, CodedColumn] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -101,50 +123,103 @@ class Table:
         """The column names."""
         return list(self.frame.columns)
 
+    # Messages
+
     def original_names_of(self, columns: Iterable[str]) -> list[str]:
-        """Some columns' names as the file has them."""
+        """The names of these columns as the file spells them."""
         return [self.original_names.get(column, column) for column in columns]
 
     @property
-    def column_list(self) -> str:
+    def column_list(self) -> Message:
         """The file's columns, for a message."""
-        return listing(map(quoted, self.original_names.values() or self.columns), 12)
+        names = self.original_names.values() or self.columns
+        return listing(map(quoted, names), MAX_LISTED_COLUMNS)
 
-    def location(self, *rows: int) -> str:
+    def location(self, *rows: int) -> Message:
         """Where rows are, as in 'verdicts.csv, row 7 and row 9'."""
-        return f"{self.name}, " + listing(
-            f"{self.row_unit} {self.frame.index[i]}" for i in sorted(rows)
+        places = (
+            Message("{unit} {number}", unit=self.row_unit, number=self.frame.index[row])
+            for row in sorted(rows)
         )
+        return Message("{table}, {rows}", table=self.name, rows=listing(places))
 
     def require(self, *columns: str) -> None:
-        """Stop unless the table has these columns."""
+        """Raise `InputError` unless the table has these columns."""
         missing = [column for column in columns if column not in self]
         if missing:
             raise InputError(
-                f"{self.name} has no {listing(map(repr, missing))} column. Its columns are "
-                f"{self.column_list}. Add it, or name the one that holds it "
-                f"with `source(columns={{'{missing[0]}': 'NAME'}})`."
+                "{table} has no {missing} column. Its columns are {columns}. Add it, or name the "
+                "one that holds it with {option}.",
+                table=self.name,
+                missing=listing(map(repr, missing)),
+                columns=self.column_list,
+                option=Option("columns", {missing[0]: "NAME"}, of_source=True),
             )
 
     def require_ids(self) -> None:
-        """Stop if only their order tells the rows apart: sorting the file would mismatch them."""
+        """Raise `InputError` if rows are known only by position, which sorting would change."""
         if self.has_positional_ids:
             raise InputError(
-                f"{self.name} has no id for another file to go by. Its columns are "
-                f"{self.column_list}. Add one, or name it with "
-                "`source(columns={'task': 'NAME'})`."
+                "{table} has no id column to match it with another file. Its columns are "
+                "{columns}. Add one, or name it with {option}.",
+                table=self.name,
+                columns=self.column_list,
+                option=Option("columns", {"task": "NAME"}, of_source=True),
             )
+
+    # Derived tables
+
+    def replace(self, **changes: Any) -> "Table":
+        """Like `dataclasses.replace`, but coded columns are kept unless `frame` changes."""
+        table = replace(self, **changes)
+        if "frame" not in changes:
+            table._coded.update(self._coded)
+        return table
+
+    def with_notice(self, code: str, message: str) -> "Table":
+        """The table with one more warning."""
+        return self.replace(notices=(*self.notices, Notice(code, message)))
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        """The table with these columns added or replaced."""
+        table = replace(self, frame=self.frame.assign(**columns))
+        table._coded.update({k: coded for k, coded in self._coded.items() if k not in columns})
+        return table
+
+    def rename(self, names: Mapping[str, str]) -> "Table":
+        """The table with some columns renamed. It still knows how the file spells them."""
+        table = replace(
+            self,
+            frame=self.frame.rename(columns=names),
+            original_names={names.get(old, old): name for old, name in self.original_names.items()},
+        )
+        for old, coded in self._coded.items():
+            new = names.get(old, old)
+            if (old in INTEGER_ID_COLUMNS) == (new in INTEGER_ID_COLUMNS):
+                table._coded[new] = coded
+        return table
 
     def take(self, rows: Ints | Bools) -> "Table":
         """The table with only these rows."""
         return replace(self, frame=self.frame.iloc[rows])
 
-    def with_notice(self, code: str, message: str) -> "Table":
-        """The table with one more notice."""
-        return replace(self, notices=(*self.notices, Notice(code, message)))
+    def without_empty_rows(self) -> "Table":
+        """The table without the rows in which every cell is empty."""
+        first = "task" if "task" in self else self.columns[0]
+        if self.all_start_alphanumeric(first):
+            return self
+        empty = np.flatnonzero(self.coded(first).blank)
+        for column in self.columns:
+            if not len(empty):
+                break
+            cells = self.frame[column].iloc[empty].tolist()
+            empty = empty[[not as_text(cell) for cell in cells]]
+        return self.take(np.delete(np.arange(len(self)), empty)) if len(empty) else self
+
+    # Cells
 
     def all_start_alphanumeric(self, column: str) -> bool:
-        """Whether each cell surely starts with a letter or a digit. It spares coding all ids."""
+        """A quick test that no cell is blank, without coding the column. `False` means unknown."""
         cells = self.frame[column]
         if cells.hasnans:
             return False
@@ -153,22 +228,8 @@ class Table:
             return bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
         return cells.dtype.kind in "iufbM"
 
-    def without_empty_rows(self) -> "Table":
-        """The table without the rows that hold nothing at all."""
-        first = "task" if "task" in self else self.columns[0]
-        if self.all_start_alphanumeric(first):
-            return self
-        empty = np.flatnonzero(self.coded(first).blank)
-        if not len(empty):
-            return self
-        for column in self.columns:
-            empty = empty[[not as_text(cell) for cell in self.frame[column].iloc[empty].tolist()]]
-            if not len(empty):
-                return self
-        return self.take(np.delete(np.arange(len(self)), empty))
-
     def coded(self, column: str, default: str = "") -> CodedColumn:
-        """A column as trimmed text. A column that is not there holds `default` throughout."""
+        """A column as cleaned, coded text. A missing column holds `default` on every row."""
         if column not in self:
             return CodedColumn.constant(default, len(self))
         if column not in self._coded:
@@ -176,45 +237,48 @@ class Table:
         return self._coded[column]
 
     def clear_cache(self) -> None:
-        """Give back the memory of the coded columns. One that is needed again is coded again."""
+        """Free the memory of the coded columns. They are coded again when needed."""
         self._coded.clear()
         pa.default_memory_pool().release_unused()
 
     def ids(self, column: str, default: str = "") -> CodedColumn:
-        """A column of names, none of which may be empty."""
+        """Like `coded`, for a column of identifiers, none of which may be empty."""
         coded = self.coded(column, default)
         if column in self and coded.blank.any():
-            row = int(coded.blank.argmax())
-            name = self.original_names.get(column, column)
-            raise InputError(f"{self.location(row)}: the {name} is empty. Fill it in on every row.")
+            raise InputError(
+                "{row}: the {column} is empty. Fill it in on every row.",
+                row=self.location(int(coded.blank.argmax())),
+                column=self.original_names.get(column, column),
+            )
         if column in ("agent", "judge"):
             self._check_case_variants(column, coded.names)
         return coded
 
     def _check_case_variants(self, column: str, names: list[str]) -> None:
-        folded = {name.casefold(): name for name in names}
+        by_folded_case = {name.casefold(): name for name in names}
         for name in names:
-            if (other := folded[name.casefold()]) != name:
+            other = by_folded_case[name.casefold()]
+            if other != name:
                 raise InputError(
-                    f"{self.name} has the {column}s {quoted(name)} and {quoted(other)}. Spell them "
-                    "alike if they are one, or more unlike if they are two."
+                    "{table} has the {column}s {name} and {other}, which differ only in case. "
+                    "Spell them alike if they are the same, or rename one if they are not.",
+                    table=self.name,
+                    column=column,
+                    name=quoted(name),
+                    other=quoted(other),
                 )
 
     def texts(self, column: str, rows: Ints) -> list[str]:
-        """A few cells of a column as text, without coding all of it."""
+        """Some cells of a column as text, without coding all of it."""
         if column not in self or not len(rows):
             return [""] * len(rows)
-        cells, whole = self.frame[column].array.take(rows), column in UNTRIMMED_COLUMNS
-        return [
-            unescape_formula(
-                replace_surrogates(cell) if whole and isinstance(cell, str) else as_text(cell)
-            )
-            for cell in cells
-        ]
+        cells = self.frame[column].array.take(rows).tolist()
+        to_text = _as_untrimmed_text if column in UNTRIMMED_COLUMNS else as_text
+        return [unescape_formula(to_text(cell)) for cell in cells]
 
 
 def as_text(cell: object) -> str:
-    """A cell as text. A missing value is empty, and a whole number has no decimal point."""
+    """A cell as trimmed text. A missing value is empty, and a whole number has no decimals."""
     if isinstance(cell, str):
         return replace_surrogates(cell).strip()
     if cell is None or cell is pd.NA or cell is pd.NaT:
@@ -227,47 +291,53 @@ def as_text(cell: object) -> str:
     return str(cell)
 
 
+def _as_untrimmed_text(cell: object) -> str:
+    return replace_surrogates(cell) if isinstance(cell, str) else as_text(cell)
+
+
 def replace_surrogates(text: str) -> str:
-    """The text with a question mark for each half of a character, which JSON can hold."""
+    """The text with a question mark for each lone surrogate, which JSON allows and UTF-8 not."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def is_arrow_text(dtype: object) -> bool:
-    """Whether a column is one of texts that Arrow can work on."""
+    """Whether a column holds only strings, so that Arrow's string functions apply to it."""
     return isinstance(dtype, pd.ArrowDtype | pd.StringDtype) and dtype.type is str
 
 
-def _encode(column: "pd.Series[str]", numbered: bool) -> CodedColumn:
+def _encode(column: "pd.Series[str]", integer_ids: bool) -> CodedColumn:
+    """Code a column. Only its distinct cells are cleaned, and those that become equal merge."""
     try:
         codes, cells = column.array.factorize()
     except TypeError:  # Lists and objects, from JSON, cannot be hashed.
         codes, cells = column.map(as_text).array.factorize()
+    texts = _clean(cells)
+    if integer_ids and _are_whole_numbers(texts):
+        texts = pc.replace_substring_regex(texts, r"[.,]0+$", "")
+    if codes.min(initial=0) < 0:  # A missing value's code, −1, points to the last text.
+        texts = pa.array([*texts.to_pylist(), ""])
+    first, rank = unique_positions(pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.intp))
+    names = texts.take(first).to_pylist()
+    if len(names) == 1:
+        return CodedColumn.constant(names[0], len(codes))
+    return CodedColumn(rank[codes], names)
+
+
+def _clean(cells: Any) -> pa.Array:
+    """Cells as trimmed text in Unicode's NFC form, with formulas unescaped."""
     if is_arrow_text(cells.dtype):
         texts = pc.utf8_trim_whitespace(pa.array(cells))
     else:
         texts = pa.array([as_text(cell) for cell in np.asarray(cells, object)], pa.string())
     if pc.any(pc.starts_with(texts, "'")).as_py():
         texts = pa.array([unescape_formula(text) for text in texts.to_pylist()])
-    if pc.all(pc.string_is_ascii(texts)).as_py() is False:  # A Mac may spell é with two characters.
-        texts = pa.array(
-            [
-                unicodedata.normalize("NFC", text).translate(INVISIBLE_CHARACTERS)
-                for text in texts.to_pylist()
-            ]
-        )
-    if (
-        numbered
-        and len(texts)
-        and WHOLE_NUMBER.fullmatch(texts[0].as_py())
-        and pc.all(pc.match_substring_regex(texts, f"^{WHOLE_NUMBER.pattern}$")).as_py()
-    ):
-        texts = pc.replace_substring_regex(texts, r"[.,]0+$", "")
-    if codes.min(initial=0) < 0:  # A missing value's code, −1, points to the last text.
-        texts = pa.array([*texts.to_pylist(), ""])
-    first, rank = unique_positions(pc.rank(texts, tiebreaker="dense").to_numpy().astype(np.intp))
-    names = texts.take(first).to_pylist()
-    return (
-        CodedColumn.constant(names[0], len(codes))
-        if len(names) == 1
-        else CodedColumn(rank[codes], names)
-    )
+    if pc.all(pc.string_is_ascii(texts)).as_py() is False:  # macOS may spell é with two characters.
+        composed = (unicodedata.normalize("NFC", text) for text in texts.to_pylist())
+        texts = pa.array([text.translate(INVISIBLE_CHARACTERS) for text in composed])
+    return texts
+
+
+def _are_whole_numbers(texts: pa.Array) -> bool:
+    if not len(texts) or not WHOLE_NUMBER.fullmatch(texts[0].as_py()):
+        return False
+    return bool(pc.all(pc.match_substring_regex(texts, f"^{WHOLE_NUMBER.pattern}$")).as_py())

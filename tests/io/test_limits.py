@@ -81,7 +81,7 @@ def test_texts_that_are_held_once_stay_on_their_rows(monkeypatch):
     write_parquet(["a", None, "b", "c", "a", None, None], row_group_size=3)
     plain = judgecal.import_logs("t.parquet").fillna("").to_dict("split")
     monkeypatch.setattr("judgecal.io.parquet.LARGE_COLUMN_BYTES", 0)
-    monkeypatch.setattr("judgecal.io.parquet.GROWTH", 0)
+    monkeypatch.setattr("judgecal.io.parquet.EXPANSION_RATIO", 0)
     assert judgecal.import_logs("t.parquet").fillna("").to_dict("split") == plain
 
 

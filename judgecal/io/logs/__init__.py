@@ -1,6 +1,10 @@
-"""Other tools' logs, recognised by their content. Each tool has a module."""
+"""Importers for other tools' logs, which are recognised by their content.
 
-from collections.abc import Callable, Iterator
+Each tool has a module with `recognises(first_record)` and `read(name, records)`, listed in
+`IMPORTERS`. Inspect's logs are whole documents or archives, and have their own entry points.
+"""
+
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,79 +17,85 @@ from judgecal.io.logs import (
     label_studio,
     langfuse,
     promptfoo,
+    tabular,
 )
-from judgecal.io.logs import tabular as flat
-from judgecal.io.logs.log import Log, Records, dig, has_keys
+from judgecal.io.logs.log import Importer, Log, Records, dig, has_keys
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
-from judgecal.messages import InputError, listing
+from judgecal.messages import InputError, Message, listing
 
-IMPORTERS: list[tuple[Callable[[Any], bool], Callable[[str, Records], Log]]] = [
-    (tool.recognises, tool.read)
-    for tool in (promptfoo, alpaca_eval, fastchat, arena_hard, label_studio, langfuse)
-]
-"""For each tool whose log is a list of records: a test of the first record, and the reader."""
+IMPORTERS: list[Importer] = [promptfoo, alpaca_eval, fastchat, arena_hard, label_studio, langfuse]
+RECORD_PATHS = (("results", "results"), ("results",), ("trace", "scores"))
+"""Where promptfoo and Langfuse keep their records within one JSON document."""
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (LookupError, TypeError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"{name} starts like a log that judgecal knows, but a record lacks a field or has "
-            f"another shape ({error!r}). Export it again, or convert it to a table."
-        ) from None
-
-
-def from_records(name: str, first: Any, records: Records) -> Log | None:
-    """The log that these records make, if the first is of a known tool."""
-    for recognises, read in IMPORTERS:
-        if recognises(first):
-            with _reading(name):
-                return read(name, records)
+def from_records(name: Message, first: Any, records: Records) -> Log | None:
+    """The log that these records make, if a known tool wrote the `first` of them."""
+    for importer in IMPORTERS:
+        if importer.recognises(first):
+            with _reporting_malformed(name):
+                return importer.read(name, records)
     return None
 
 
-def from_document(name: str, document: Any) -> Log | None:
-    """The log in a JSON document that holds its records further down."""
+def from_document(name: Message, document: Any) -> Log | None:
+    """The log in a JSON document that holds its records further down, if it is one."""
     if has_keys(document, "eval", "version"):
-        with _reading(name):
+        with _reporting_malformed(name):
             return inspect_ai.read(name, document, document.get("samples") or [])
-    for path in (("results", "results"), ("results",), ("trace", "scores")):
-        if isinstance(rows := dig(document, *path), list) and rows:
-            return from_records(name, rows[0], enumerate(rows, 1))
+    for path in RECORD_PATHS:
+        records = dig(document, *path)
+        if isinstance(records, list) and records:
+            return from_records(name, records[0], enumerate(records, 1))
     return None
 
 
 def from_archive(archive: Archive) -> Log | None:
-    """The log in a zip file."""
-    with _reading(str(archive.path)):
+    """The log in a zip file, if it is one."""
+    with _reporting_malformed(archive.name):
         return inspect_ai.read_archive(archive)
 
 
 def from_table(table: Table) -> Log | None:
-    """The log in a flat file, such as CSV or Parquet."""
-    shape = flat.find_layout(table)
-    if shape is None:
+    """The log that was saved as this CSV or Parquet table, if it is one."""
+    layout = tabular.find_layout(table)
+    if layout is None:
         return None
-    return from_records(table.name, dict.fromkeys(table.columns), shape.records(table))
+    return from_records(table.name, dict.fromkeys(table.columns), layout.records(table))
 
 
 def combine(name: str, parts: list[Log], source: Source) -> Log:
-    """One tool's files as one log."""
+    """Merge one tool's files into one log, and finalise it."""
     tools = sorted({part.tool for part in parts})
     if len(tools) > 1:
-        raise InputError(f"{name} holds logs of {listing(tools)}. Import each tool's apart.")
-    log = Log(tools[0], name)
+        raise InputError(
+            "{name} holds logs of {tools}. Import each tool's logs separately.",
+            name=name,
+            tools=listing(tools),
+        )
+    log = Log(tools[0], Message.from_parts([name]))
     for part in parts:
         log.rows += part.rows
         log.outputs |= part.outputs
         log.skipped += part.skipped
         log.remarks += part.remarks
     if parts[0].finalise:
-        with _reading(name):
+        with _reporting_malformed(log.name):
             parts[0].finalise(log, source)
     return log
+
+
+@contextmanager
+def _reporting_malformed(name: Message) -> Iterator[None]:
+    """Importers index records freely. This turns their failures into an error for the user."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise InputError(
+            "{name} starts like a log that judgecal knows, but a record lacks a field or has "
+            "another shape ({error!r}). Export it again, or convert it to a table.",
+            name=name,
+            error=error,
+        ) from None

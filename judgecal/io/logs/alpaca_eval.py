@@ -3,6 +3,7 @@
 from typing import Any
 
 from judgecal.io.logs.log import Log, Records, has_keys, short_hash
+from judgecal.messages import Message
 
 
 def recognises(record: Any) -> bool:
@@ -10,7 +11,7 @@ def recognises(record: Any) -> bool:
     return has_keys(record, "instruction", "preference", "output_1", "output_2")
 
 
-def read(name: str, records: Records) -> Log:
+def read(name: Message, records: Records) -> Log:
     """A row for each annotation. `preference` is 1 for the baseline and 2 for the candidate."""
     log = Log("AlpacaEval", name)
     for place, record in records:

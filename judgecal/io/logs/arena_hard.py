@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from judgecal.io.logs.log import Log, Records, dig, has_keys
+from judgecal.messages import Message
 
 UNNAMED_BASELINE = "baseline"
 SCORE = re.compile(r"([AB])(>>|>|=|<<|<)([AB])")
@@ -15,7 +16,7 @@ def recognises(record: Any) -> bool:
     return has_keys(record, "games", "model", "judge")
 
 
-def read(name: str, records: Records) -> Log:
+def read(name: Message, records: Records) -> Log:
     """A row for each game. In the first the baseline is in slot A; in the second, the candidate."""
     log = Log("Arena-Hard", name)
     for place, record in records:

@@ -6,6 +6,7 @@ from typing import Any
 from judgecal.io.json_files import Record
 from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
+from judgecal.messages import Message
 
 RATING = re.compile(r"\[\[(\d+\.?\d*)\]\]")
 LETTER = re.compile(r"\[\[([ABC])\]\]")
@@ -27,7 +28,7 @@ def recognises(record: Any) -> bool:
     return has_keys(record, "question_id") and any(has_keys(record, *keys) for keys in kinds)
 
 
-def read(name: str, records: Records) -> Log:
+def read(name: Message, records: Records) -> Log:
     """A row for each grade, each order of a pair, or each vote. A question is a cluster."""
     log = Log("FastChat", name, finalise=_keep_latest)
     for place, record in records:

@@ -14,6 +14,7 @@ from judgecal.io.families import family_of
 from judgecal.io.json_files import Record, parse_json
 from judgecal.io.logs.log import OVERRIDES_REMARK, Log, dig, short_hash
 from judgecal.io.sources import Source
+from judgecal.messages import Message
 
 # merged from io.logs.inspect_graders: Which models graded for each scorer of an Inspect log.
 
@@ -140,14 +141,14 @@ SELF_GRADED = (
 
 def read_archive(archive: Archive) -> Log | None:
     """An .eval file, finished or not. Its samples are unpacked one at a time."""
-    name = str(archive.path)
+    name = archive.name
     header = next(
-        (part for part in ("header.json", "_journal/start.json") if part in archive.names), None
+        (part for part in ("header.json", "_journal/start.json") if part in archive.members), None
     )
     if header is None:
         return None
     parts = (
-        part for part in archive.names if part.startswith("samples/") and part.endswith(".json")
+        part for part in archive.members if part.startswith("samples/") and part.endswith(".json")
     )
     return read(
         name,
@@ -156,7 +157,7 @@ def read_archive(archive: Archive) -> Log | None:
     )
 
 
-def read(name: str, header: Record, samples: Iterable[Record]) -> Log:
+def read(name: Message, header: Record, samples: Iterable[Record]) -> Log:
     """A row for each sample, epoch and score."""
     log, about = Log("Inspect", name, finalise=_finalise), header["eval"]
     if header.get("status") != "success":

@@ -5,7 +5,7 @@ from typing import Any
 from judgecal.io.json_files import Record
 from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
-from judgecal.messages import InputError
+from judgecal.messages import InputError, Message
 
 SIDES = {"left": "a", "right": "b"}
 NOT_DATA = ("label", "annotator", "verdict")
@@ -16,7 +16,7 @@ def recognises(record: Any) -> bool:
     return has_keys(record, "data", "annotations") or has_keys(record, "data", "completions")
 
 
-def read(name: str, records: Records) -> Log:
+def read(name: Message, records: Records) -> Log:
     """A row for each annotation and control. Drafts, history and predictions are not labels."""
     log, seen = Log("Label Studio", name, finalise=_finalise), set()
     for place, task in records:

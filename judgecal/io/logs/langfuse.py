@@ -11,7 +11,7 @@ from judgecal.io.json_files import Record
 from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
 from judgecal.io.table import as_text
-from judgecal.messages import InputError
+from judgecal.messages import InputError, Message
 
 
 def recognises(record: Any) -> bool:
@@ -21,7 +21,7 @@ def recognises(record: Any) -> bool:
     )
 
 
-def read(name: str, records: Records) -> Log:
+def read(name: Message, records: Records) -> Log:
     """A row for each score. The task and agent come from its metadata, or else from its trace."""
     log, seen = Log("Langfuse", name, finalise=_finalise), set()
     for place, record in records:

@@ -1,38 +1,48 @@
-"""What every importer produces: rows of our tables, and an account of what was left out."""
+"""`Log`: what every importer produces, and the helpers that importers share."""
 
 import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from judgecal.io.json_files import Record, records_to_table
 from judgecal.io.sources import Source
 from judgecal.io.table import Table, as_text
 from judgecal.io.texts import content_text, text_hash
-from judgecal.messages import InputError, count, listing, quoted
+from judgecal.messages import InputError, Message, Option, count, join, listing, quoted
 
 Records = Iterable[tuple[int, Any]]
+"""A file's records, each with its line or item number."""
 OVERRIDES_REMARK = (
-    "People's edits are in the column 'override'. They are no random sample of labels."
+    "People's edits are in the column 'override'. They are not a random sample of labels."
 )
+VERDICT_FIELDS = (
+    *("judge", "judge_family", "criterion", "verdict"),
+    *("explanation", "unscored", "override", "scale"),
+)
+MAX_LISTED_SCORES = 20
 
 
 @dataclass
 class Log:
-    """Rows from one tool. Keys that start with an underscore are the importer's own notes.
+    """Another tool's results as rows of judgecal's tables, with counts of what was left out.
 
     Attributes:
-        rows: Verdicts and labels. `_score` names the score that a row comes from.
-        outputs: The texts of pairs. A single output's texts are on its own row.
-        skipped: The rows that were not used, by reason.
-        finalise: Runs once on all the tool's files together, to settle names across them.
-        used_roles: The roles of `columns` that named scores, and not columns.
+        tool: The tool's name.
+        name: The file or folder, for messages.
+        rows: Verdicts and labels. Keys that start with an underscore are private to the importer,
+            and do not become columns: `_score` names the score that a row comes from.
+        outputs: The texts of pairs, by task and agent. A single output's texts are on its row.
+        skipped: The number of unused rows, by reason.
+        remarks: Sentences for the user.
+        finalise: Runs once on all of the tool's files together, to make names unique across them.
+        used_roles: The roles in `Source.columns` that named scores, and not columns.
     """
 
     tool: str
-    name: str
+    name: Message
     rows: list[Record] = field(default_factory=list)
     outputs: dict[tuple[str, str], Record] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
@@ -41,43 +51,38 @@ class Log:
     used_roles: tuple[str, ...] = ()
 
     def add(self, place: object, row: Record, **texts: Any) -> None:
-        """Add a row about one output, with whichever of its texts are known."""
+        """Add a row about one output, with those of its texts that are not `None`."""
         row |= {name: content_text(text) for name, text in texts.items() if text is not None}
         if "output" in row:
-            row |= {
-                "length": len(row["output"]),
-                "text_hash": text_hash(texts.get("output") or row["output"]),
-            }
+            row["length"] = len(row["output"])
+            row["text_hash"] = text_hash(texts.get("output") or row["output"])
         self.rows.append({"_place": place, "_file": self.name, **row})
 
     def add_pair(self, place: object, row: Record, prompt: Any, outputs: Sequence[Any]) -> None:
-        """Add a row about a pair. `outputs` are agent_a's and agent_b's, or `None`."""
+        """Add a row about a pair. `outputs` are agent_a's and agent_b's, each `None` if unknown."""
         if all(output is not None for output in outputs):
-            texts = list(map(content_text, outputs))
-            row |= {
-                "length_a": len(texts[0]),
-                "length_b": len(texts[1]),
-                "text_hash": text_hash(*outputs),
-            }
-            for agent, text in zip((row["agent_a"], row["agent_b"]), texts, strict=True):
-                ids = {"task": row["task"], "agent": agent}
+            for side, output in zip("ab", outputs, strict=True):
+                agent, text = row[f"agent_{side}"], content_text(output)
+                row[f"length_{side}"] = len(text)
                 self.outputs[as_text(row["task"]), agent] = {
-                    **ids,
+                    "task": row["task"],
+                    "agent": agent,
                     "prompt": content_text(prompt),
                     "output": text,
                 }
+            row["text_hash"] = text_hash(*outputs)
         self.add(place, row)
 
-    def filter_rows(self, wanted: Callable[[Record], bool], otherwise: str) -> None:
-        """Drop the rows that are not wanted, and count them under a reason."""
-        kept = list(filter(wanted, self.rows))
-        self.skipped += Counter({otherwise: len(self.rows) - len(kept)})
+    def filter_rows(self, keep: Callable[[Record], bool], reason: str) -> None:
+        """Keep some rows, and count the others as skipped for this reason."""
+        kept = list(filter(keep, self.rows))
+        self.skipped += Counter({reason: len(self.rows) - len(kept)})
         self.rows = kept
 
     def choose_scores(
         self, role: str, names: Iterable[str], source: Source, likely: Iterable[str] = ()
     ) -> set[str]:
-        """The scores to take for a role: those that `columns` names, or the only likely one."""
+        """The scores that fill a role: those that the user named, or else the only likely one."""
         names, likely = sorted(set(names)), set(likely)
         stated = set(source.columns.get(role, ()))
         if stated and stated <= set(names):
@@ -86,77 +91,90 @@ class Log:
         if not stated and len(likely or names) <= 1:
             return likely or set(names)
         raise InputError(
-            f"{self.name} has the scores {listing(map(quoted, names), 20)}. Say which holds the "
-            f"{role}s with `source(columns={{'{role}': 'NAME'}})`."
+            "{name} has the scores {scores}. Say which holds the {role}s with {option}.",
+            name=self.name,
+            scores=listing(map(quoted, names), MAX_LISTED_SCORES),
+            role=role,
+            option=Option("columns", {role: "NAME"}, of_source=True),
         )
 
     @property
     def unscored(self) -> Counter[str]:
-        """The used rows that hold no verdict, by reason."""
+        """The number of used rows that hold no verdict, by reason."""
         return Counter(row["unscored"] for row in self.rows if row.get("unscored"))
 
     @property
-    def summary(self) -> str:
-        """How many rows were read, used and skipped, and why."""
-
-        def reasons(counts: Counter[str]) -> str:
-            return "; ".join(f"{n:,} {why}" for why, n in counts.most_common())
-
-        n = len(self.rows)
-        text = f"{self.tool}: {count(n + self.skipped.total(), 'row')} read, {n:,} used"
-        if self.unscored:
-            text += f", of which {self.unscored.total():,} unscored ({reasons(self.unscored)})"
-        text += f", {self.skipped.total():,} skipped"
+    def summary(self) -> Message:
+        """How many rows were read, used and skipped, followed by the remarks."""
+        n_used, n_skipped, unscored = len(self.rows), self.skipped.total(), self.unscored
+        text = f"{self.tool}: {count(n_used + n_skipped, 'row')} read, {n_used:,} used"
+        if unscored:
+            text += f", of which {unscored.total():,} unscored ({_reasons(unscored)})"
+        text += f", {n_skipped:,} skipped"
         if self.skipped:
-            text += f" ({reasons(self.skipped)})"
-        return " ".join([f"{text}.", *dict.fromkeys(self.remarks)])
+            text += f" ({_reasons(self.skipped)})"
+        return join(" ", [f"{text}.", *dict.fromkeys(self.remarks)])
 
     def to_table(self, what: str) -> Table:
-        """The rows as the table that a command asked for."""
-        rows = self.rows
-        if what == "outputs":
-            singles = {(r["task"], r.get("agent"), r.get("run")): r for r in rows if "output" in r}
-            rows = [*self.outputs.values()] or [_as_output(row) for row in singles.values()]
-        elif what == "labels":
-            edited = [row for row in rows if as_text(row.get("override"))]
-            rows = [row for row in rows if "label" in row] or edited
+        """The log's `verdicts`, `labels` or `outputs` as a table."""
+        rows = self._rows_for(what)
         if not rows:
-            raise InputError(f"{self.name} holds no {what}. {self.summary}")
-        several = len({row.get("_file") for row in rows}) > 1
+            raise InputError(
+                "{name} holds no {what}. {summary}", name=self.name, what=what, summary=self.summary
+            )
+        places: list[str] = [str(row.get("_place", n)) for n, row in enumerate(rows, 1)]
+        if len({row.get("_file") for row in rows}) > 1:
+            places = [
+                Message.from_parts([place, " of ", row["_file"]])
+                for place, row in zip(places, rows, strict=True)
+            ]
+        records = zip(places, map(_without_private_keys, rows), strict=True)
+        return records_to_table(self.name, records, "item").with_notice("imported", self.summary)
 
-        def place(row: Record, number: int) -> str:
-            within = row.get("_place", number)
-            return f"{within} of {row.get('_file')}" if several else str(within)
+    def _rows_for(self, what: str) -> list[Record]:
+        if what == "labels":
+            labelled = [row for row in self.rows if "label" in row]
+            return labelled or [row for row in self.rows if as_text(row.get("override"))]
+        if what != "outputs":
+            return self.rows
+        if self.outputs:
+            return list(self.outputs.values())
+        by_output = {
+            (row["task"], row.get("agent"), row.get("run")): row
+            for row in self.rows
+            if "output" in row
+        }
+        return [
+            {name: cell for name, cell in row.items() if name not in VERDICT_FIELDS}
+            for row in by_output.values()
+        ]
 
-        numbered = ((place(row, n), _without_private_keys(row)) for n, row in enumerate(rows, 1))
-        return records_to_table(self.name, numbered, "item").with_notice("imported", self.summary)
+
+class Importer(Protocol):
+    """The module for a tool whose log is a list of records."""
+
+    def recognises(self, record: Any) -> bool:
+        """Whether the tool wrote this record."""
+
+    def read(self, name: Message, records: Records) -> Log:
+        """Convert one file's records."""
+
+
+def _reasons(counts: Counter[str]) -> str:
+    return "; ".join(f"{n:,} {reason}" for reason, n in counts.most_common())
 
 
 def _without_private_keys(row: Record) -> Record:
     return {name: value for name, value in row.items() if not name.startswith("_")}
 
 
-def _as_output(row: Record) -> Record:
-    judged = (
-        "judge",
-        "verdict",
-        "explanation",
-        "unscored",
-        "override",
-        "scale",
-        "judge_family",
-        "criterion",
-    )
-    return {name: value for name, value in row.items() if name not in judged}
-
-
 def short_hash(value: Any) -> str:
-    """A stable id for something that has none."""
+    """A stable id for a JSON value that has none."""
     return "h" + hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def dig(value: Any, *keys: str | int) -> Any:
-    """`value[key][key]…`, or `None` if some step is not there."""
+    """`value[key][key]…`, or `None` if any step is missing."""
     for key in keys:
         try:
             value = value[key]

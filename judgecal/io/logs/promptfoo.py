@@ -9,9 +9,7 @@ from judgecal.io.families import family_of
 from judgecal.io.json_files import Record
 from judgecal.io.logs.log import OVERRIDES_REMARK, Log, Records, dig, has_keys, short_hash
 from judgecal.io.sources import Source
-from judgecal.messages import count
-
-# merged from io.logs.promptfoo_failures: Telling a promptfoo grader's failure from its verdict. promptfoo stores both as a fail.
+from judgecal.messages import Message, count
 
 VERDICT_WORDING = {
     "model-graded-closedqa": r"The submission (meets|does not meet)",
@@ -87,8 +85,6 @@ def _was_parsed(result: Record) -> bool:
     return any(dig(result, "metadata", key) for key in ("renderedGradingPrompt", "searchProvider"))
 
 
-# merged from io.logs.promptfoo: promptfoo's results, as JSON or JSON Lines. Its `config` is never read: it can hold keys.
-
 MODEL_GRADED = re.compile(
     r"(not-)?((llm|agent|search)-rubric|g-eval|factuality|model-graded|context-"
     r"|(answer|conversation)-relevance|trajectory:goal-success)"
@@ -111,7 +107,7 @@ def recognises(record: Any) -> bool:
     )
 
 
-def read(name: str, records: Records) -> Log:
+def read(name: Message, records: Records) -> Log:
     """A row for each result and assertion."""
     log = Log("promptfoo", name, finalise=_finalise)
     for place, result in records:
