@@ -1,22 +1,25 @@
-"""Turn other tools' logs, or tables in any format, into our tables."""
+"""`import_logs`: convert other tools' logs, or tables in any format, into judgecal's tables."""
 
 from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from judgecal.ingest.mapping import WIDE_PREFIX
-from judgecal.ingest.tables import combine_files, read_files
-from judgecal.io import logs, losses
-from judgecal.io.claims import claim, refuse_overwriting
-from judgecal.io.logs.arena_hard import UNNAMED_BASELINE
+from judgecal.ingest.tables import combine_files
+from judgecal.io import logs
+from judgecal.io.formats import read_files, read_plain_table
+from judgecal.io.logs.arena_hard import UNNAMED_BASELINE, UNNAMED_BASELINE_REMARK
 from judgecal.io.logs.log import Log
+from judgecal.io.output_file import OutputFile, check_not_an_input, describe_contents
 from judgecal.io.sources import FilePath, Source
 from judgecal.io.table import Table
-from judgecal.io.write import check_table_suffix, write_frame
-from judgecal.messages import InputError, listing
+from judgecal.io.verdict_columns import ID_COLUMNS, is_annotation_column
+from judgecal.io.write import check_table_suffix
+from judgecal.messages import InputError, listing, quoted
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
 from judgecal.results.summaries import ImportSummary
@@ -52,25 +55,30 @@ def import_logs(
         raise InputError("Name at least one log to import.")
     sources = [file if isinstance(file, Source) else Source(file) for file in files]
     paths, source = [Path(str(each.data)) for each in sources], sources[0]
-    written = [Path(path) for path in (output, outputs) if path]
-    for i, path in enumerate(written):
-        refuse_overwriting(path, [*paths, *written[:i]])
-        check_table_suffix(path)
-    parts, name = read_files(paths, source, "verdicts"), listing(paths, 2)
+    _check_destinations([Path(path) for path in (output, outputs) if path], paths)
+
+    name = listing(paths, 2)
+    parts = read_files(paths, source, "verdicts")
     log = Log("Table", name)
     if all(isinstance(part, Log) for part in parts):
         log = logs.combine(name, [part for part in parts if isinstance(part, Log)], source)
-        # It is settled already, so reading it as a table changes nothing more.
+        # The log is finalised already, and must not be again when it becomes a table.
         parts, source = [replace(log, finalise=None)], source.without(*log.used_roles)
     table = combine_files(name, parts, source, "verdicts")
     table.require("task")
-    frame = _named(table, baseline)
-    tables = [(output, frame)] if output else []
+    frame = _to_frame(table, baseline)
+
+    to_write = []
+    if output:
+        to_write.append((_output_file(output, "imported table", frame, force), frame))
     if outputs:
-        tables.append((outputs, _named(combine_files(name, parts, source, "outputs"), baseline)))
-    _write_all(tables, force)
+        texts = _to_frame(combine_files(name, parts, source, "outputs"), baseline)
+        to_write.append((_output_file(outputs, "imported outputs", texts, force), texts))
+    for file, content in to_write:
+        file.write_frame(content)
+
     if baseline:
-        log.remarks = [remark for remark in log.remarks if UNNAMED_BASELINE not in remark]
+        log.remarks = [remark for remark in log.remarks if remark is not UNNAMED_BASELINE_REMARK]
     summary = ImportSummary(
         tool=log.tool,
         output=str(output) if output else None,
@@ -86,18 +94,43 @@ def import_logs(
     return ResultFrame.of(frame, summary)
 
 
-def _write_all(tables: list[tuple[FilePath, pd.DataFrame]], force: bool) -> None:
-    """Write no table until each may be written."""
-    targets = [claim(Path(path), partial(losses.to_import, t), force=force) for path, t in tables]
-    for target, (_, table) in zip(targets, tables, strict=True):
-        write_frame(target, table)
+def _check_destinations(destinations: list[Path], inputs: list[Path]) -> None:
+    for i, path in enumerate(destinations):
+        check_not_an_input(path, [*inputs, *destinations[:i]])
+        check_table_suffix(path)
 
 
-def _named(table: Table, baseline: str | None) -> pd.DataFrame:
-    made_long = [column for column in table.columns if column.startswith(WIDE_PREFIX)]
-    frame = table.frame.drop(columns=made_long).reset_index(drop=True)
-    return (
-        frame.replace({c: {UNNAMED_BASELINE: baseline} for c in ("agent", "agent_a")})
-        if baseline
-        else frame
-    )
+def _to_frame(table: Table, baseline: str | None) -> pd.DataFrame:
+    """The table's cells, without the columns that were made long, and with the baseline named."""
+    wide_columns = [column for column in table.columns if column.startswith(WIDE_PREFIX)]
+    frame = table.frame.drop(columns=wide_columns).reset_index(drop=True)
+    if not baseline:
+        return frame
+    return frame.replace({column: {UNNAMED_BASELINE: baseline} for column in ("agent", "agent_a")})
+
+
+def _output_file(path: FilePath, kind: str, new: pd.DataFrame, force: bool) -> OutputFile:
+    return OutputFile(Path(path), kind, force=force, would_lose=partial(_lost_annotation, new))
+
+
+def _lost_annotation(new: pd.DataFrame, path: Path) -> str | None:
+    """Describe a label or a note that an earlier import has and the new one lacks.
+
+    The export that it came from may have been deleted since, so this may be its only copy.
+    """
+    earlier = read_plain_table(path)
+    if earlier is None:
+        return describe_contents(path)
+    replacement = Table(earlier.name, new)
+    ids = [column for column in ID_COLUMNS if column in earlier]
+    for column in filter(is_annotation_column, earlier.columns):
+        kept = set(_rows(replacement, [column, *ids]))
+        for row in _rows(earlier, [column, *ids]):
+            if row[0] and row not in kept:
+                return f"{quoted(row[0])} in the column {quoted(column)}, which would be lost"
+    return None
+
+
+def _rows(table: Table, columns: list[str]) -> list[tuple[str, ...]]:
+    rows = np.arange(len(table))
+    return list(zip(*(table.texts(column, rows) for column in columns), strict=True))

@@ -1,16 +1,20 @@
-"""The files that the running command reads and writes, from its parameters."""
+"""The files that the running command reads and writes, as its parameters name them.
+
+A parameter's role is its type: `INPUT`, `TABLE` (an input that `--column` and the like apply to)
+or `OUTPUT`.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from judgecal.messages import InputError
 
 if TYPE_CHECKING:
-    from judgecal.io.claims import Claim, Loss
+    from judgecal.io.output_file import OutputFile
 
 T = TypeVar("T")
 INPUT = click.Path(path_type=Path, readable=False)
@@ -28,56 +32,75 @@ def forced() -> bool:
     return bool(click.get_current_context().params["force"])
 
 
-def claimed(path: Path, loss: "Loss") -> "Claim":
-    """Claim a file that the command writes itself. `check_paths` has set it against the inputs."""
+def output_file(path: Path, kind: str) -> "OutputFile":
+    """A file that the command itself writes. `check_paths` has checked that it is no input."""
+    from judgecal.io.output_file import OutputFile
+
+    return OutputFile(path, kind, force=forced())
+
+
+def output_table(path: Path, kind: str) -> "OutputFile":
+    """The same for a table, whose suffix must name a format."""
+    from judgecal.io.write import check_table_suffix
+
+    check_table_suffix(path)
+    return output_file(path, kind)
+
+
+def claimed(path: Path, loss: Any) -> Any:
+    """Deprecated: use `output_table`."""
     from judgecal.io.claims import claim
 
-    return claim(path, loss, force=forced())
+    return claim(path, loss, force=click.get_current_context().params["force"])
 
 
 def check_paths() -> None:
-    """Stop if a file that this command writes is also one that it reads, or writes twice."""
-    written = list(_paths(OUTPUT))
-    if not written:
+    """Raise `InputError` if the command would write a file that it reads, or write one twice."""
+    outputs = list(_paths(OUTPUT))
+    if not outputs:
         return
-    from judgecal.io.claims import refuse_overwriting
+    from judgecal.io.output_file import check_not_an_input
 
-    taken = [path for _, path in _paths(INPUT, TABLE)]
-    for parameter, path in written:
-        refuse_overwriting(path, [*taken, *_implied_inputs(parameter)])
-        taken.append(path)
+    used = [path for _, path in _paths(INPUT, TABLE)]
+    for parameter, path in outputs:
+        check_not_an_input(path, [*used, *_implied_inputs(parameter)])
+        used.append(path)
 
 
-def _paths(*kinds: click.Path) -> Iterator[tuple[str, Path]]:
-    """The paths of these kinds, each with the name of its parameter."""
+def _paths(*types: click.Path) -> Iterator[tuple[str, Path]]:
+    """The paths given for parameters of these types, each with its parameter's name."""
     context = click.get_current_context()
     for parameter in context.command.params:
         name = str(parameter.name)
-        if parameter.type in kinds and (value := context.params.get(name)):
-            yield from ((name, path) for path in (value if isinstance(value, tuple) else [value]))
+        value = context.params.get(name)
+        if parameter.type in types and value:
+            for path in value if isinstance(value, tuple) else [value]:
+                yield name, path
 
 
-def _implied_inputs(parameter: str) -> Iterator[object]:
-    """What else the command reads, and the file of this parameter may therefore not be."""
+def _implied_inputs(output_parameter: str) -> Iterator[object]:
+    """The files that the command reads although no input parameter names them."""
     from judgecal.io.journal import companion_files, journal_paths
 
-    given = click.get_current_context().params
+    context = click.get_current_context()
+    given = context.params
     if "rubric" in given:
         from judgecal.runner.rubrics import rubric_file
         from judgecal.runner.store import store_path
 
         rubrics = given["rubric"]
         yield from map(rubric_file, [rubrics] if isinstance(rubrics, str) else rubrics or ())
-        if parameter != "store":
+        if output_parameter != "store":
             yield store_path(given["store"], given.get("output"))
     if "policy" in given:
         from judgecal.analysis.gate.policy import GatePolicy
 
-        with suppress(InputError):  # The gate itself says what is wrong with the policy.
+        with suppress(InputError):  # The gate itself reports what is wrong with the policy.
             yield GatePolicy(given["policy"]).inventory_path
     if given.get("add_to") and Path(given["add_to"]).name:
         yield from journal_paths(Path(given["add_to"]))
-        if parameter != "output":  # A sheet may be added to in place.
+        if output_parameter != "output":  # A sheet may be extended in place.
             yield given["add_to"]
-    elif click.get_current_context().command.name != "label":  # That adds to a journal.
-        yield from (other for _, path in _paths(INPUT, TABLE) for other in companion_files(path))
+    elif context.command.name != "label":  # `label` appends to its sheet's journal.
+        for _, path in _paths(INPUT, TABLE):
+            yield from companion_files(path)

@@ -1,6 +1,8 @@
 """Keep a gate that does not finish from leaving a record that could be taken for its decision."""
 
+import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,86 +11,111 @@ from typing import Any
 import click
 
 from judgecal.io.atomic import atomic_write, is_stream, same_file
-from judgecal.io.records import command_behind
+from judgecal.io.seals import read_seal
 from judgecal.messages import printable
 
 RECORD_FLAGS = ("--json", "--html", "--markdown")
-RECORDS = "judgecal.records"
+RECORD_PATHS = "judgecal.record_paths"
+"""The key in click's `Context.meta`."""
+MAX_UNSEALED_BYTES = 50_000_000
+GATE_JSON_KEYS = {"schema_version", "decision", "rules", "hashes"}
+GATE_PAGE = re.compile(
+    r"<!doctype html>.*?<title>Release gate.*>Made with judgecal .*</html>\s*", re.DOTALL
+)
 
 
 class GateCommand(click.Command):
     """Empties earlier records as it starts, and removes them and its own if it ends in an error.
 
-    An emptied file keeps its permissions for the new record, and is harmless after a kill.
+    An emptied file keeps its permissions for the new record, and is harmless if the gate is killed.
     """
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta[RECORDS] = _record_paths(args)
-        with _removed_on_error(ctx.meta[RECORDS]):
+        ctx.meta[RECORD_PATHS] = _record_paths(args)
+        with _removed_on_error(ctx.meta[RECORD_PATHS]):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        with _removed_on_error(ctx.meta[RECORDS]) as earlier:
-            for path in earlier:
+        with _removed_on_error(ctx.meta[RECORD_PATHS]) as earlier_records:
+            for path in earlier_records:
                 _empty(path)
             return super().invoke(ctx)
 
 
-def _record_paths(words: Sequence[str]) -> list[Path]:
-    """The files that are named for records and for nothing else, even if the rest is misspelt."""
-    named, others = [], []
-    remaining = iter(words)
-    for word in remaining:
-        flag, equals, value = word.partition("=")
+def _record_paths(args: Sequence[str]) -> list[Path]:
+    """The files named for records and for nothing else. This works where click's parser fails."""
+    records, others = [], []
+    remaining = iter(args)
+    for arg in remaining:
+        flag, equals, value = arg.partition("=")
         if flag in RECORD_FLAGS:
-            named.append(value if equals else next(remaining, "-"))
+            records.append(value if equals else next(remaining, "-"))
         else:
-            others.append(Path(word))
-    paths = [Path(name) for name in named if name != "-"]
+            others.append(Path(arg))
+    paths = [Path(name) for name in records if name != "-"]
     return [path for path in paths if not any(same_file(path, other) for other in others)]
 
 
 @contextmanager
 def _removed_on_error(paths: list[Path]) -> Iterator[list[Path]]:
-    """Gives the earlier records. A file that was empty to begin with is left empty."""
-    blank = [path for path in paths if _is_blank(path)]
-    earlier = list(filter(_is_record, paths))
+    """Yield the paths that hold earlier records. A file that was empty at first is left empty."""
+    empty_at_first = list(filter(_is_empty, paths))
+    earlier_records = list(filter(_is_record, paths))
     try:
-        yield earlier
+        yield earlier_records
     except click.exceptions.Exit:  # A decision, or the help.
         raise
     except BaseException:
         for path in paths:
-            if _is_record(path):
+            is_record = _is_record(path)
+            if is_record:
                 _empty(path)
-            elif path not in earlier:
-                continue
-            if path not in blank and _is_blank(path):
+            was_emptied = (is_record or path in earlier_records) and _is_empty(path)
+            if was_emptied and path not in empty_at_first:
                 with suppress(OSError):
                     path.resolve().unlink()
         raise
 
 
-def _is_blank(path: Path) -> bool:
+def _is_record(path: Path) -> bool:
+    """Whether a file is a gate's record. One that a person has edited is theirs, and is kept."""
+    try:
+        if not path.is_file() or is_stream(path):
+            return False
+        seal = read_seal(path)
+        if seal and seal.kind:
+            return seal.intact and seal.kind.startswith("gate ")
+        if path.stat().st_size > MAX_UNSEALED_BYTES:
+            return False
+        text = path.read_text("utf-8")
+        if seal:
+            return seal.intact and text.startswith("# Release gate")
+        return _is_unsealed_record(text)
+    except (OSError, ValueError, RecursionError):
+        return False
+
+
+def _is_unsealed_record(text: str) -> bool:
+    """A record from Python, from standard output or from release 0.2.0 is as stale as any other."""
+    if not text.startswith("{"):
+        return bool(GATE_PAGE.fullmatch(text))
+    keys = json.loads(text).keys()
+    return bool(keys >= GATE_JSON_KEYS and "seal" not in keys)
+
+
+def _is_empty(path: Path) -> bool:
     try:
         return path.is_file() and not path.stat().st_size
     except OSError:
         return False
 
 
-def _is_record(path: Path) -> bool:
-    try:
-        return path.is_file() and not is_stream(path) and command_behind(path) == "gate"
-    except OSError:
-        return False
-
-
 def _empty(path: Path) -> None:
-    """Replacing the file spares its hard links. Where the folder forbids that, it is cut short."""
+    """Replace a file with an empty one, which spares its hard links, or else truncate it."""
     with suppress(OSError), atomic_write(path):
         pass
     try:
-        if not _is_blank(path):
+        if not _is_empty(path):
             os.truncate(path, 0)
     except OSError as error:
         message = f"{path} holds an earlier gate's record, which cannot be removed"

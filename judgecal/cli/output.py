@@ -1,4 +1,4 @@
-"""The forms that a command gives its result: their flags, their files and their writing."""
+"""The output formats that commands share: their flags, and writing a result in each of them."""
 
 from collections.abc import Callable, Mapping
 from functools import partial, wraps
@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from click.core import ParameterSource
 
-from judgecal.cli.files import OUTPUT, check_paths, claimed
-from judgecal.cli.wording import in_command_terms
+from judgecal.cli.files import OUTPUT, check_paths, forced, output_file
+from judgecal.cli.wording import current_invocation
+from judgecal.io import seals
 from judgecal.messages import InputError, printable
 
 if TYPE_CHECKING:
-    from judgecal.io.claims import Loss
-    from judgecal.report.views import Rewrite
+    from judgecal.report.views import Invocation
     from judgecal.results.base import Result
 
 Command = Callable[..., Any]
@@ -29,8 +29,8 @@ chart_option = click.option(
 )
 
 
-def _file_option(flag: str, name: str, meaning: str) -> Callable[[Command], Command]:
-    return click.option(flag, name, type=OUTPUT, help=meaning)
+def _file_option(flag: str, name: str, help_text: str) -> Callable[[Command], Command]:
+    return click.option(flag, name, type=OUTPUT, help=help_text)
 
 
 def standings_options(command: Command) -> Command:
@@ -41,114 +41,116 @@ def standings_options(command: Command) -> Command:
 
 
 def format_options(command: Command) -> Command:
-    """Give a command the flags of the forms that every result has, and `--force`."""
+    """Give a command `--json`, `--html`, `--markdown` and `--force`."""
     as_json = _file_option("--json", "json_file", "Write JSON; - for standard output.")
     as_page = _file_option("--html", "html_file", "Write a self-contained page.")
     as_markdown = _file_option("--markdown", "markdown", "Write Markdown; - for standard output.")
-    force = click.option("--force", is_flag=True, help="Replace a file that is no earlier result.")
+    force = click.option("--force", is_flag=True, help="Replace edited or unrelated files too.")
     return as_json(as_page(as_markdown(force(command))))
 
 
-class OutputFormat(NamedTuple):
-    """How a result becomes a file's text, and what that file may replace."""
-
-    draw: Callable[["Result"], str]
-    loss: "Loss"
-
-
-def _forms(command: str, rewrite: "Rewrite") -> dict[str, OutputFormat]:
-    """Each form, by the name of its parameter."""
-    from judgecal.io import losses
-    from judgecal.report import views
-
-    own_result = partial(losses.to_result, command)
-    own_markdown = partial(losses.to_markdown, command)
-    return {
-        "markdown": OutputFormat(partial(views.as_markdown, rewrite=rewrite), own_markdown),
-        "csv_file": OutputFormat(views.as_csv, losses.to_standings),
-        "latex_file": OutputFormat(views.as_latex, losses.to_latex),
-        "html_file": OutputFormat(partial(views.as_page, rewrite=rewrite), own_result),
-        "json_file": OutputFormat(views.as_json, own_result),
-    }
-
-
-class ResultWriter:
-    """Where the running command sends its result. Making this claims the files.
-
-    Args:
-        command: The command whose result it is, and whose earlier results may be replaced.
-        wording: Puts a report in that command's terms, with or without its `folders`.
-    """
-
-    def __init__(self, command: str, wording: Callable[..., Any]) -> None:
-        given = click.get_current_context().params
-        self._for_sender = wording
-        self._for_others = partial(wording, folders=False)
-        every = _forms(command, self._for_others)
-        self._forms = {name: form for name, form in every.items() if given.get(name)}
-        self._folder: Path | None = given.get("svg_folder")
-        self.parameters = {*every, "svg_folder", "force"}
-        check_paths()
-        self._files = {
-            name: claimed(given[name], form.loss)
-            for name, form in self._forms.items()
-            if given[name] != STANDARD_OUTPUT
-        }
-        if self._folder:
-            _check_folder(self._folder)
-
-    def write(self, result: "Result") -> None:
-        """Write the files, and print. A form that the result lacks stops it before any file."""
-        from judgecal.io.write import write_text
-        from judgecal.report import views
-
-        texts = {name: form.draw(result) for name, form in self._forms.items()}
-        if self._folder and not views.save_charts(result, self._folder, self._for_others):
-            message = f"This result has no chart, so nothing was written to {self._folder}."
-            click.echo(printable(message), err=True)
-        for name, file in self._files.items():
-            write_text(file, texts.pop(name))
-        if texts:
-            click.echo("".join(texts.values()), nl=False)
-        else:
-            views.show(result, self._for_sender)
-
-
-def _check_folder(folder: Path) -> None:
-    """The charts' names come with the result. Whether their folder takes files is known now."""
-    from judgecal.io.claims import claim
-
-    if folder == STANDARD_OUTPUT:
-        raise InputError("Charts cannot go to standard output. Give `svg_folder` a folder.")
-    claim(folder / "chart.svg", lambda _: None)
-
-
 def shows_result(command: Callable[..., "Result"]) -> Command:
-    """Show the result that a command returns, in each of the forms that were asked for."""
+    """Decorate a command that returns a result, to print it and write the requested files."""
 
     @format_options
     @wraps(command)
     def run(**arguments: Any) -> None:
         context = click.get_current_context()
-        outlets = ResultWriter(str(context.find_root().invoked_subcommand), in_command_terms)
-        for name in outlets.parameters:
+        writer = ResultWriter(str(context.find_root().invoked_subcommand), current_invocation())
+        for name in writer.parameters:
             arguments.pop(name, None)
             # A suggested command repeats the flags that were typed, and must not write here too.
             context.set_parameter_source(name, ParameterSource.DEFAULT)
         result = command(**_without_defaults(arguments))
-        outlets.write(result)
+        writer.write(result)
         context.exit(result.exit_code)
 
     return run
 
 
 def _without_defaults(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Without the flags' defaults, which are only for the help: the function's own apply."""
+    """Drop the flags' defaults, which are there for the help, so that the function's own apply."""
     context = click.get_current_context()
     flags = (each for each in context.command.params if isinstance(each, click.Option))
-    defaults = {flag.name for flag in flags if isinstance(flag.default, str | int | float)}
+    with_default = {flag.name for flag in flags if isinstance(flag.default, str | int | float)}
     return {
         name: value
         for name, value in arguments.items()
-        if name not in defaults or context.get_parameter_source(name) != ParameterSource.DEFAULT
+        if name not in with_default or context.get_parameter_source(name) != ParameterSource.DEFAULT
     }
+
+
+class OutputFormat(NamedTuple):
+    """A format's name, how a result is rendered in it, and where its seal goes."""
+
+    name: str
+    render: Callable[["Result"], str]
+    seal_style: seals.SealStyle | None
+
+
+def _output_formats(invocation: "Invocation") -> dict[str, OutputFormat]:
+    """Each format, by the name of its parameter."""
+    from judgecal.report import views
+
+    as_markdown = partial(views.as_markdown, invocation=invocation)
+    as_page = partial(views.as_page, invocation=invocation)
+    return {
+        "markdown": OutputFormat("Markdown", as_markdown, seals.MARKUP),
+        "csv_file": OutputFormat("CSV", views.as_csv, None),
+        "latex_file": OutputFormat("LaTeX", views.as_latex, seals.TEX),
+        "html_file": OutputFormat("page", as_page, seals.MARKUP),
+        "json_file": OutputFormat("JSON", views.as_json, seals.JSON),
+    }
+
+
+class ResultWriter:
+    """Writes the running command's result. Creating it checks that each file may be written.
+
+    Args:
+        command: The command that makes the result. Only its earlier output is replaced.
+        invocation: How that command was called, for the wording of the report.
+
+    Attributes:
+        parameters: The names of the command's parameters that this handles.
+    """
+
+    def __init__(self, command: str, invocation: "Invocation") -> None:
+        given = click.get_current_context().params
+        formats = _output_formats(invocation)
+        self.parameters = {*formats, "svg_folder", "force"}
+        self._invocation = invocation
+        self._formats = {name: each for name, each in formats.items() if given.get(name)}
+        self._chart_folder: Path | None = given.get("svg_folder")
+        check_paths()
+        self._files = {
+            name: output_file(given[name], f"{command} {each.name}")
+            for name, each in self._formats.items()
+            if given[name] != STANDARD_OUTPUT
+        }
+        if self._chart_folder:
+            _check_chart_folder(self._chart_folder)
+
+    def write(self, result: "Result") -> None:
+        """Write the files, and print. If the result lacks one of the formats, none is written."""
+        from judgecal.report import views
+
+        texts = {name: each.render(result) for name, each in self._formats.items()}
+        folder = self._chart_folder
+        if folder and not views.save_charts(result, folder, self._invocation, force=forced()):
+            message = f"This result has no chart, so nothing was written to {folder}."
+            click.echo(printable(message), err=True)
+        for name, file in self._files.items():
+            file.write_text(texts.pop(name), self._formats[name].seal_style)
+        if texts:  # These were sent to standard output, in place of the terminal's report.
+            click.echo("".join(texts.values()), nl=False)
+        else:
+            views.show(result, self._invocation)
+
+
+def _check_chart_folder(folder: Path) -> None:
+    """The charts' names come with the result, but whether their folder is writable is known now."""
+    from judgecal.io.output_file import OutputFile
+
+    if folder == STANDARD_OUTPUT:
+        raise InputError("Charts cannot go to standard output. Give `svg_folder` a folder.")
+    OutputFile(folder / "chart.svg", "chart", force=True)

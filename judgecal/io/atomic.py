@@ -1,4 +1,4 @@
-"""Put a file in another's place, whole or not at all, and with the same permissions."""
+"""Atomic replacement of a file, keeping its permissions, and two tests on paths."""
 
 import os
 import re
@@ -10,33 +10,17 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
-"""The shell has opened these, even where they lead to a file."""
+FILE_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
+"""The shell has opened these, so they are streams even if they lead to a regular file."""
 PRIVATE_MODE, DEFAULT_MODE = 0o600, 0o666
-
-
-def is_stream(path: Path) -> bool:
-    """Whether a path is a pipe, a device or an open descriptor, which holds nothing to lose."""
-    try:
-        mode = path.stat().st_mode
-    except OSError:
-        return False
-    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)) or bool(DESCRIPTOR.fullmatch(str(path)))
-
-
-def same_file(one: Path, other: Path) -> bool:
-    """Whether two paths lead to one file, or would once it is written."""
-    try:
-        return one.samefile(other)
-    except OSError:
-        return os.path.realpath(one) == os.path.realpath(other)
 
 
 @contextmanager
 def atomic_write(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
-    """Open a scratch file that takes the place of `path` if all goes well. A link is followed.
+    """Open a temporary file, which replaces `path` if the block ends without an error.
 
-    A new file gets the permissions of `like`, if that is given.
+    A link is followed, and a stream is appended to. An existing file keeps its permissions, and a
+    new one gets those of `like`, if that is given.
     """
     if is_stream(path):
         with path.open("ab") as stream:
@@ -44,27 +28,45 @@ def atomic_write(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
         return
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
-    model = target if target.exists() else like
-    scratch = target.with_name(f".judgecal-{secrets.token_hex(8)}")
+    template = target if target.exists() else like
+    temporary = target.with_name(f".judgecal-{secrets.token_hex(8)}")
+    # It is created private, so that nobody can open it before it has the template's permissions.
+    opener = partial(os.open, mode=PRIVATE_MODE if template else DEFAULT_MODE)
     try:
-        with open(
-            scratch, "xb", opener=partial(os.open, mode=PRIVATE_MODE if model else DEFAULT_MODE)
-        ) as file:
-            if model:
-                _copy_permissions(model.stat(), scratch)
+        with open(temporary, "xb", opener=opener) as file:
+            if template:
+                _copy_permissions(template.stat(), temporary)
             yield file
-        scratch.replace(target)
+        temporary.replace(target)
     finally:
-        scratch.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _copy_permissions(model: os.stat_result, scratch: Path) -> None:
-    mode = stat.S_IMODE(model.st_mode)
+def _copy_permissions(template: os.stat_result, path: Path) -> None:
+    mode = stat.S_IMODE(template.st_mode)
     if hasattr(os, "chown"):
         with suppress(OSError):
-            os.chown(scratch, -1, model.st_gid)
-            os.chown(scratch, model.st_uid, -1)
-    if scratch.stat().st_gid != model.st_gid:
+            os.chown(path, -1, template.st_gid)
+            os.chown(path, template.st_uid, -1)
+    if path.stat().st_gid != template.st_gid:
         mode &= ~stat.S_IRWXG  # Those rights were given to another group.
     with suppress(PermissionError):  # Some file systems have no permissions.
-        scratch.chmod(mode)
+        path.chmod(mode)
+
+
+def is_stream(path: Path) -> bool:
+    """Whether a path is a pipe, a device or an open descriptor, none of which can be replaced."""
+    try:
+        mode = path.stat().st_mode
+    except OSError:
+        return False
+    is_special = not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+    return is_special or bool(FILE_DESCRIPTOR.fullmatch(str(path)))
+
+
+def same_file(one: Path, other: Path) -> bool:
+    """Whether two paths lead to the same file, or will once it is written."""
+    try:
+        return one.samefile(other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)

@@ -14,6 +14,7 @@ from typing import Any
 
 from judgecal.io import headers, json_files, limits, logs, nested_json
 from judgecal.io.archives import GZIP_SIGNATURE, ZIP_SIGNATURE, gunzipped, open_archive
+from judgecal.io.column_names import normalise_header
 from judgecal.io.journal import is_journal
 from judgecal.io.logs.log import Log
 from judgecal.io.parquet import read_parquet
@@ -85,6 +86,17 @@ def read_file(path: Path, source: Source, what: str) -> Table | Log:
             path=path,
             reason=error.strerror or error,
         ) from None
+
+
+def read_plain_table(path: Path) -> Table | None:
+    """A file's cells under normalised column names, or `None` if it is not a table with rows."""
+    try:
+        table = read_file(path, Source(path), "table")
+        if isinstance(table, Table) and table.columns:
+            return normalise_header(table).without_empty_rows() or None
+    except InputError:
+        pass
+    return None
 
 
 def read_head(path: Path) -> bytes:

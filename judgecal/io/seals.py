@@ -1,24 +1,120 @@
-"""A last line, in a comment, which shows that judgecal wrote a text and that nobody changed it."""
+"""Seals: checksums that show that judgecal wrote a file, and that nobody has edited it since.
+
+A seal is one sentence, such as `Made with judgecal (audit JSON). Checksum 0123456789ab.` It ends a
+text, as a comment or as the last key of a JSON object. A table must stay readable by any program,
+so its seal goes in a hidden file beside it. A seal guards against accidents, and is no signature.
+
+This module imports nothing heavy, so that a gate can check its earlier records as it starts.
+"""
 
 import hashlib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
-MARKUP = "<!-- {} -->"
-"""A comment in Markdown or SVG."""
-TEX = "% {}"
-DIGITS = 12
+from judgecal.io import limits
+from judgecal.io.atomic import atomic_write
+
+CHECKSUM_DIGITS = 12
+TAIL_BYTES = 1024
+SEAL = re.compile(
+    rb'(?:\r?\n\r?\n<!-- |\r?\n\r?\n% |,\s*"seal": "|\A)'
+    rb"Made with judgecal(?: \((?P<kind>[\w ]+)\))?\. Checksum (?P<checksum>[0-9a-f]+)\."
+    rb'(?: -->|"\s*\})?\s*\Z'
+)
 
 
-def sealed(text: str, comment: str) -> str:
-    """The text with its seal. `comment` is how its format writes one."""
-    return f"{text}\n\n{_seal(text, comment)}\n"
+class SealStyle(NamedTuple):
+    """How a format holds a seal: between `opening` and `closing`, in place of `old_ending`."""
+
+    opening: str
+    closing: str = ""
+    old_ending: str = ""
 
 
-def is_sealed(text: str, comment: str) -> bool:
-    """Whether a text is as `sealed` left it, but for blank lines at its end."""
-    body, _, last = text.rstrip().rpartition("\n\n")
-    return last == _seal(body, comment)
+MARKUP = SealStyle("\n\n<!-- ", " -->")
+"""For HTML, Markdown and SVG."""
+TEX = SealStyle("\n\n% ")
+JSON = SealStyle(',\n  "seal": "', '"\n}', old_ending="}")
+"""For an object that has at least one key."""
 
 
-def _seal(text: str, comment: str) -> str:
-    digest = hashlib.sha256(text.encode("utf-8", "backslashreplace")).hexdigest()
-    return comment.format(f"Made with judgecal. Checksum {digest[:DIGITS]}.")
+class Seal(NamedTuple):
+    """What a file's seal says.
+
+    Attributes:
+        kind: What the file is, such as `audit JSON`. Seals from release 0.2.0 name none.
+        intact: Whether the content still has the seal's checksum.
+    """
+
+    kind: str
+    intact: bool
+
+
+def seal_text(text: str, kind: str, style: SealStyle) -> str:
+    """The text with a seal at its end."""
+    body = text.rstrip().removesuffix(style.old_ending).rstrip()
+    checksum = _text_checksum(body.encode("utf-8", "backslashreplace"))
+    return f"{body}{style.opening}{_sentence(kind, checksum)}{style.closing}\n"
+
+
+def seal_file(path: Path, kind: str) -> None:
+    """Write a file's seal beside it. If that fails, replacing the file later needs `force`."""
+    with suppress(OSError), atomic_write(_sidecar(path), like=path) as file:
+        file.write(f"{_sentence(kind, file_checksum(path))}\n".encode())
+
+
+def read_seal(path: Path) -> Seal | None:
+    """The seal at the end of a file, or else the one beside it, if there is any."""
+    if path.stat().st_size > limits.FILE_BYTES:
+        return None
+    tail = _read_tail(path)
+    if match := SEAL.search(tail):
+        body = path.read_bytes().removesuffix(tail[match.start() :])
+        return _verify(match, _text_checksum(body))
+    with suppress(OSError):
+        if match := SEAL.match(_read_tail(_sidecar(path))):
+            return _verify(match, file_checksum(path))
+    return None
+
+
+def file_checksum(path: Path) -> str:
+    """The first digits of the SHA-256 of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:CHECKSUM_DIGITS]
+
+
+def _text_checksum(body: bytes) -> str:
+    """Line endings are ignored, since git may convert them."""
+    return hashlib.sha256(body.replace(b"\r\n", b"\n")).hexdigest()[:CHECKSUM_DIGITS]
+
+
+def _sentence(kind: str, checksum: str) -> str:
+    return f"Made with judgecal ({kind}). Checksum {checksum}."
+
+
+def _verify(match: re.Match[bytes], checksum: str) -> Seal:
+    return Seal((match["kind"] or b"").decode(), match["checksum"].decode() == checksum)
+
+
+def _sidecar(path: Path) -> Path:
+    target = Path(os.path.realpath(path))
+    return target.with_name(f".{target.name}.judgecal")
+
+
+def _read_tail(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - TAIL_BYTES, 0))
+        return file.read()
+
+
+def sealed(text: str, style: SealStyle) -> str:
+    """Deprecated: `OutputFile` seals."""
+    return seal_text(text, "chart", style)
+
+
+def is_sealed(text: str, style: SealStyle) -> bool:
+    """Deprecated: `OutputFile` seals."""
+    return bool(SEAL.search(text.encode()))

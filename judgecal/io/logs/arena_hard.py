@@ -1,4 +1,4 @@
-"""Arena-Hard's judgments, v0.1 and v2.0. Its scores name slots, and are mapped back here."""
+"""Arena-Hard's judgments, v0.1 and v2.0. Its scores name slots, which are mapped back to agents."""
 
 import re
 from typing import Any
@@ -7,6 +7,7 @@ from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.messages import Message
 
 UNNAMED_BASELINE = "baseline"
+UNNAMED_BASELINE_REMARK = "The log does not name its baseline, so it is called 'baseline'."
 SCORE = re.compile(r"([AB])(>>|>|=|<<|<)([AB])")
 TAG = re.compile(r"(?m)^<\|[^|\n]+\|>$")
 
@@ -21,46 +22,45 @@ def read(name: Message, records: Records) -> Log:
     log = Log("Arena-Hard", name)
     for place, record in records:
         if not record.get("baseline"):
-            log.remarks.append(
-                f"The log does not name its baseline, so it is called '{UNNAMED_BASELINE}'."
-            )
-        task = record["uid"] if "uid" in record else record["question_id"]
-        row = {
-            "task": task,
+            log.remarks.append(UNNAMED_BASELINE_REMARK)
+        shared = {
+            "task": record["uid"] if "uid" in record else record["question_id"],
             "agent_a": record.get("baseline") or UNNAMED_BASELINE,
             "agent_b": record["model"],
+            "judge": record["judge"],
+            "category": record.get("category"),
         }
-        row |= {"judge": record["judge"], "category": record.get("category")}
         prompt, outputs = _texts(dig(record, "games", 0))
-        for i, order in enumerate(("ab", "ba")):
-            game = dig(record, "games", i)
+        for number, order in enumerate(("ab", "ba")):
+            game = dig(record, "games", number)
             judgment = dig(game, "judgment")
             verdict = _winner(dig(game, "score"), order)
-            result = {
+            row = shared | {
                 "order": order,
                 "verdict": verdict,
                 "unscored": "" if verdict else "with no grade",
                 "explanation": dig(judgment, "answer") or judgment,
             }
-            log.add_pair(place, row | result, prompt, outputs)
+            log.add_pair(place, row, prompt, outputs)
     return log
 
 
 def _texts(game: Any) -> tuple[str | None, list[str | None]]:
-    """The prompt and the two answers. Each answer stands between a start and an end tag."""
-    shown = dig(game, "user_prompt") or dig(game, "prompt", -1, "content")
-    match TAG.split(shown or ""):
+    """The question and the two answers, each of which is between tags in the judge's prompt."""
+    judge_prompt = dig(game, "user_prompt") or dig(game, "prompt", -1, "content")
+    match TAG.split(judge_prompt or ""):
         case [_, prompt, first, _, second, _]:
             return prompt, [first, second]
     return None, [None, None]
 
 
 def _winner(score: Any, order: str) -> str:
+    """The winning agent for a score such as 'B>>A', or '' if the score cannot be read."""
     match = SCORE.fullmatch(str(score).replace(" ", ""))
     if not match or match[1] == match[3]:
         return ""
     left, sign, right = match.groups()
     if sign == "=":
         return "tie"
-    slot = left if ">" in sign else right
-    return order["AB".index(slot)]
+    winning_slot = left if ">" in sign else right
+    return order["AB".index(winning_slot)]

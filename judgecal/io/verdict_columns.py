@@ -1,0 +1,32 @@
+"""The columns of the verdict tables that judgecal writes, as opposed to those that people fill."""
+
+from functools import cache
+
+from judgecal.io import column_names
+
+ID_COLUMNS = ("task", "agent", "agent_a", "agent_b", "opponent", "run", "criterion", "order")
+"""Together these say what a row grades."""
+USED_AS_EXAMPLE = "used_as_example"
+REPLY_PREFIX = "reply_"
+"""Starts the column of a field of the judge's reply whose own name could be mistaken."""
+COMPUTED_COLUMNS = frozenset(
+    {*ID_COLUMNS, USED_AS_EXAMPLE}
+    | {"explanation", "prompt", "context", "reference", "output", "opponent_output"}
+    | {"judge", "repeat", "verdict", "unscored", "raw_reply", "scale", "verdict_categories"}
+    | {"judge_family", "fingerprint", "judge_cost", "judge_latency", "text_hash", "model"}
+    | {"family", "family_a", "family_b", "length", "length_a", "length_b"}
+)
+"""The columns that judgecal fills in itself."""
+ANNOTATION_WORDS = (
+    column_names.PEOPLE
+    | (column_names.REMARKS - column_names.REASONS)
+    | {"label", "labels", "override"}
+)
+
+
+@cache
+def is_annotation_column(column: str) -> bool:
+    """Whether a column's name says that people fill it in, with labels or notes."""
+    if column in COMPUTED_COLUMNS or column.startswith(REPLY_PREFIX):
+        return False
+    return not ANNOTATION_WORDS.isdisjoint(column_names.name_words(column))
