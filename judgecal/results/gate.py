@@ -14,9 +14,11 @@ Unit = Literal["task", "cluster"]
 EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 3}
 
 
-def decide(passed: bool, failed: bool) -> Decision:
+def decide(*, passed: bool, failed: bool = False) -> Decision:
     """A rule that is shown neither to hold nor to be broken is undecided."""
-    return "fail" if failed else "pass" if passed else "undecided"
+    if failed:
+        return "fail"
+    return "pass" if passed else "undecided"
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,17 @@ class OutputId:
     run: str = ""
 
     def __str__(self) -> str:
-        return f"{self.task}{f' (run {self.run})' * bool(self.run)} of {self.agent}"
+        run = f" (run {self.run})" if self.run else ""
+        return f"{self.task}{run} of {self.agent}"
 
 
 @dataclass(frozen=True)
 class Ruling:
-    """How one rule came out, and why.
+    """The decision on one rule, and the reason for it.
 
     Attributes:
+        rule: The rule's key in the policy, or the name of a check that every gate makes.
+        detail: The reason, in words. If the rule is undecided, it says what to add.
         to_label: The outputs whose labels would decide it.
     """
 
@@ -48,7 +53,7 @@ class Ruling:
 
 @dataclass(frozen=True)
 class FailureBound:
-    """The limits on the share of the candidate's units in which something fails.
+    """One-sided confidence limits on the share of the candidate's units that have a failure.
 
     Attributes:
         n_unresolved: Units with a missing or unscored case. The upper limit takes them as failed.
@@ -67,7 +72,13 @@ class FailureBound:
 
 @dataclass(frozen=True)
 class GateCounts:
-    """What the agents in the policy have in the inputs. `runs` lists each count that occurs."""
+    """The size of the evidence on the policy's agents.
+
+    Attributes:
+        units: The independent units: clusters if there are any, and otherwise tasks.
+        runs: Each number of runs that some task has.
+        unresolved: The outputs with no usable grade; under an inventory, the cases with none.
+    """
 
     tasks: int
     units: int
@@ -84,8 +95,9 @@ class Gate(Result):
 
     Attributes:
         event: What counts as a failure.
+        left_out: Warnings about what was not counted, or was counted at its worst value.
         hashes: The SHA-256 of the policy and of each input.
-        fingerprints: For each judge, its set-ups of judge and rubric.
+        fingerprints: For each judge, the fingerprints of its model and rubric.
     """
 
     decision: Decision

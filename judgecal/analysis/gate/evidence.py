@@ -1,296 +1,433 @@
-"""What a gate knows of each output. Whatever it does not know takes its worst value."""
+"""What a gate knows about each item, and the worst case for what it does not know.
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+Evidence can be missing in three ways. An item is *unresolved* if a label was due for it and none
+can be used, because the label is stale, skipped, blank or in conflict with another. It is
+*unscored* if the judge gave no grade. An expected case is *absent* if it has no row at all.
+
+`GateEvidence` is all that a rule may read. `GateEvidence.worst_case` returns the same evidence
+with the worst value in place of each missing label and verdict.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
+from judgecal.analysis.compare.paired_gap import PairedGap
+from judgecal.data.covariates import numeric_column
 from judgecal.data.dataset import Dataset
-from judgecal.data.items import row_ids
 from judgecal.data.labels import UnusedLabels
 from judgecal.data.outcomes.base import Outcome
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.study import Study
 from judgecal.io.table import Table
-from judgecal.messages import Notice, count, listing
-from judgecal.results.gate import OutputId, Ruling
+from judgecal.messages import InputError
+from judgecal.results.gate import OutputId, Unit
 from judgecal.sampling.identify import CENSUS_SHARE
-from judgecal.stats.arrays import Bools, Floats
+from judgecal.stats.arrays import Bools, Floats, mean_by, unique_inverse
 
-# merged from analysis.gating.evidence: What a gate knows of each output. Whatever it does not know takes its worst value.
-#
-# A label that was to be given, and cannot be used, leaves its output **unresolved**. Every rule reads
-# outputs through `Evidence`, or is applied again to the study that `worst_case` makes of it.
-
-EXACT_GRADER_HINT = "If the grader is a program that does not err, set exact_grader: true."
+TOLERANCE = 1e-9
+"""Grades that differ by less than this are equal. It absorbs rounding error."""
 
 
 @dataclass(frozen=True, eq=False)
-class GateEvidence:
-    """The verdicts and labels on the items in `scope`.
+class DueLabels:
+    """Which items should have a label, and what became of those labels.
 
     Attributes:
-        baseline: Its code, if the policy names one; and so for the `candidate`.
-        as_planned: Whether there are as many labels as the policy planned, so that no other is due.
-        exact_grader: Whether the policy says that the grader does not err.
+        in_scope: The items of the policy's agents on the expected tasks.
+        n_planned: The number of labels that the policy plans, if it does.
     """
 
     study: Study
-    scope: Bools
-    baseline: int | None
-    candidate: int | None
-    as_planned: bool
-    exact_grader: bool
+    in_scope: Bools
+    n_planned: int | None
 
     @cached_property
-    def score(self) -> Floats:
-        """The judge's verdict on every item; with several judges, their mean."""
-        score: Floats = self.study.data.verdicts.score[self.study.judges].mean(axis=0)
-        return score
+    def as_planned(self) -> bool:
+        """Whether there are as many labels as planned, so that no other label is due.
+
+        A plan may count labelled outputs or answered rows, with or without the critical tasks.
+        """
+        if self.n_planned is None:
+            return False
+        data = self.study.data
+        votes = data.labels.annotator_votes
+        skipped = [unused for unused in votes.unused if unused.reason == "skipped"]
+        item_of_answer = np.concatenate([votes.item, *(unused.item for unused in skipped)])
+        answers = [(votes.table, votes.row), *((unused.table, unused.rows) for unused in skipped)]
+        row_of_answer = pd.Index(np.concatenate([t.frame.index[rows] for t, rows in answers]))
+
+        scopes = [self.in_scope]
+        if (critical := self.study.sampling.certainty_items) is not None:
+            scopes.append(self.in_scope & ~critical)
+        for scope in scopes:
+            n_outputs = int((data.labelled & scope).sum())
+            n_rows = row_of_answer[(item_of_answer >= 0) & scope[item_of_answer]].nunique()
+            if self.n_planned in (n_outputs, n_rows):
+                return True
+        return False
 
     @cached_property
-    def n_contradicted(self) -> int:
-        """How many labels, of any agent and in any place, differ from the verdict."""
-        labels = self.study.data.labels
-        label = np.where(np.isnan(labels.merged), self.elsewhere, labels.merged)
-        return int((np.abs(label - self.score) > 1e-9).sum())
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether verdicts may stand in for labels."""
-        return self.exact_grader and not self.n_contradicted
-
-    @property
-    def could_be_exact(self) -> bool:
-        """Whether the policy does not call the grader exact, though no label differs from it."""
-        return not self.exact_grader and not self.n_contradicted
-
-    @cached_property
-    def lost(self) -> list[UnusedLabels]:
-        """The labels of items in scope that were to count, and do not."""
-        labelled, found = self.study.data.labelled, []
-        for each in self.study.data.labels.unused:
-            counts = (each.item >= 0) & self.scope[each.item]
-            if each.reason != "elsewhere":  # Another label of the same output takes its place.
-                counts &= ~labelled[each.item]
-            if not (each.reason == "blank" and self.as_planned):
-                found += each.select(counts)
+    def unused(self) -> list[UnusedLabels]:
+        """The labels of items in scope that were meant to count, and that no estimate uses."""
+        data = self.study.data
+        found = []
+        for unused in data.labels.unused:
+            if unused.reason == "blank" and self.as_planned:
+                continue
+            matters = (unused.item >= 0) & self.in_scope[unused.item]
+            if unused.reason != "elsewhere":  # A usable label of the same item replaces it.
+                matters &= ~data.labelled[unused.item]
+            found += unused.select(matters)
         return found
 
     @cached_property
-    def _passed_over(self) -> Bools:
-        """Where nearly all of an agent's outputs have a label, the others were due one too."""
+    def omitted(self) -> Bools:
+        """The unlabelled items of an agent that has a label on nearly all of its items."""
+        if self.as_planned:
+            return np.zeros(len(self.in_scope), bool)
         data = self.study.data
-        series = np.unique(data.items.series, return_inverse=True)[1]
-        labelled = np.bincount(series, self.scope & data.labelled)
-        every = np.bincount(series, self.scope)
-        due = (labelled >= CENSUS_SHARE * every)[series] & (not self.as_planned)
-        passed_over: Bools = due & self.scope & ~data.labelled
-        return passed_over
-
-    @cached_property
-    def unresolved(self) -> Bools:
-        """The items whose label is not known, though one was due."""
-        unresolved = self._passed_over.copy()
-        for each in self.lost:
-            unresolved[each.item[np.isnan(each.value)]] = True
-        return unresolved & np.isnan(self.elsewhere) | self._in_doubt
+        _, series = unique_inverse(data.items.series)
+        n_labelled = np.bincount(series, self.in_scope & data.labelled)
+        is_census = n_labelled >= CENSUS_SHARE * np.bincount(series, self.in_scope)
+        omitted: Bools = is_census[series] & self.in_scope & ~data.labelled
+        return omitted
 
     @cached_property
     def elsewhere(self) -> Floats:
-        """What another place says of each item, or NaN."""
-        value = np.full(len(self.scope), np.nan)
-        for each in self.study.data.labels.unused:
-            if each.reason == "elsewhere":
-                value[each.item[each.item >= 0]] = each.value[each.item >= 0]
-        return value
+        """Each item's label from outside the file of labels, such as the verdicts' file, or NaN."""
+        label = np.full(len(self.in_scope), np.nan)
+        for unused in self.study.data.labels.unused:
+            if unused.reason == "elsewhere":
+                matched = unused.item >= 0
+                label[unused.item[matched]] = unused.value[matched]
+        return label
 
     @cached_property
-    def _in_doubt(self) -> Bools:
-        """The items of which two places say different things."""
-        in_doubt = np.zeros(len(self.scope), bool)
-        for each in (each for each in self.lost if each.reason == "elsewhere"):
-            differs = self.study.data.labelled[each.item] | (
-                each.value != self.elsewhere[each.item]
-            )
-            in_doubt[each.item[differs]] = True
-        return in_doubt
+    def unresolved(self) -> Bools:
+        """The items for which a label was due, and either none is usable or two conflict."""
+        lacking = self.omitted.copy()
+        conflicting = np.zeros(len(self.in_scope), bool)
+        for unused in self.unused:
+            lacking[unused.item[np.isnan(unused.value)]] = True
+            if unused.reason == "elsewhere":
+                # Such a row is recorded only if it differs from the item's label, if it has one.
+                differs = self.study.data.labelled[unused.item]
+                differs |= unused.value != self.elsewhere[unused.item]
+                conflicting[unused.item[differs]] = True
+        unresolved: Bools = (lacking & np.isnan(self.elsewhere)) | conflicting
+        return unresolved
 
     @cached_property
-    def label(self) -> Floats:
-        """Each item's label, from whichever place has it, or NaN if none is sure."""
+    def given(self) -> Floats:
+        """Each item's label from the file of labels, or else from elsewhere, or NaN."""
         merged = self.study.data.labels.merged
-        return np.where(self.unresolved, np.nan, np.where(np.isnan(merged), self.elsewhere, merged))
-
-    @cached_property
-    def graded(self) -> Floats:
-        """Each item's label if it has one, and else its verdict. An unresolved one is NaN."""
-        return np.where(np.isnan(self.label) & ~self.unresolved, self.score, self.label)
-
-    def known(self, domain: Domain) -> Floats:
-        """What is sure of a domain's items: their labels, and an exact grader's verdicts."""
-        return domain.subset.own_values(self.graded if self.is_exact else self.label)
-
-    def rulings(self, rules: Collection[str]) -> Iterator[Ruling]:
-        """No gate passes on a model's labels, or while one that could harm it matches nothing."""
-        labels, on_quality = self.study.data.labels, {*rules} - {"guardrails", "judge"}
-        if labels.source == "model" and on_quality and not self.is_exact:
-            yield Ruling("labels", "undecided", "A model made the labels. Have people give them.")
-        strays = [
-            harmful
-            for each in labels.unused
-            for harmful in each.select((each.item < 0) & self._could_harm(each, "judge" in rules))
-        ]
-        if strays:
-            detail = " ".join(map(str, strays))
-            advice = "Spell the ids as the verdicts do, grade those outputs, or take the rows out."
-            yield Ruling("labels", "undecided", f"{detail} They could count against it. {advice}")
-
-    def _could_harm(self, lost: UnusedLabels, on_the_judge: bool) -> Bools:
-        """A row is harmless if it is about another agent, or is the best that it could be."""
-        data = self.study.data
-        if lost.reason == "criterion" or (lost.reason == "blank" and self.as_planned):
-            return np.zeros(len(lost.rows), bool)
-        sides = [side.codes_in(data.agents)[lost.rows] for side in row_ids(lost.table).agents]
-        in_policy = [(side < 0) | np.isin(side, self.study.agents) for side in sides]
-        harmful: Bools = np.all(in_policy, axis=0)
-        if on_the_judge or data.items.pairwise:
-            return harmful
-        favours_it: Bools = (lost.value == 1) & (
-            (sides[0] == self.candidate) | (self.baseline is None)
-        )
-        favours_it |= (lost.value == 0) & (sides[0] == self.baseline)
-        return harmful & ~favours_it
-
-    @property
-    def notices(self) -> list[Notice]:
-        """What takes its worst value."""
-        lost = [each.notice() for each in self.lost if each.reason in ("blank", "skipped")]
-        n_passed_over = int(self._passed_over.sum())
-        message = f"Nearly all outputs have a label, so {n_passed_over:,} without count at worst."
-        if n_passed_over:
-            lost.append(Notice("passed_over", message))
-        if self.exact_grader and not self.is_exact:
-            differ = count(self.n_contradicted, "label")
-            lost.append(Notice("not_exact", f"The grader is not exact: it differs from {differ}."))
-        return lost
-
-
-# merged from analysis.gating.expected: The outputs that a gate expects, and those of them that are missing.
+        return np.where(np.isnan(merged), self.elsewhere, merged)
 
 
 @dataclass(frozen=True, eq=False)
 class ExpectedCases:
-    """The inventory's cases or, without one, every task in the file.
+    """The cases that each agent must have: the inventory's, or else every task in the file.
 
-    Unless the inventory lists runs, each task must have as many as the fullest has.
+    Unless the inventory lists runs, each task needs as many runs as the fullest task has.
     """
 
     data: Dataset
     inventory: Table | None
 
-    @property
-    def listed(self) -> Bools:
-        """Which items are on expected tasks."""
-        return self.data.items.task.codes_in(self._tasks) >= 0
-
-    @property
+    @cached_property
     def _tasks(self) -> list[str]:
         return (self.inventory.ids("task") if self.inventory else self.data.items.task).names
 
-    def missing(self, domains: Sequence[Domain], resolved: Bools) -> list[list[OutputId]]:
-        """For each domain, its cases that are absent or, under an inventory, not `resolved`."""
-        peers = domains if len(domains) > 1 or self.data.items.pairwise else ()
-        items = self.data.items
-        cells = [d.subset.task for d in peers] or [items.series * len(items) + items.task.codes]
-        n_runs = max(int(np.unique(each, return_counts=True)[1].max(initial=1)) for each in cells)
-        return [list(self._missing(domain, resolved, n_runs)) for domain in domains]
+    @cached_property
+    def is_expected(self) -> Bools:
+        """Which items are on an expected task."""
+        return self.data.items.task.codes_in(self._tasks) >= 0
 
-    def _missing(self, domain: Domain, resolved: Bools, n_runs: int) -> Iterator[OutputId]:
-        items = self.data.items
-        own = domain.items[resolved[domain.items]] if self.inventory else domain.items
+    def missing(self, domains: Sequence[Domain], counted: Bools) -> list[list[OutputId]]:
+        """For each agent's domain, the expected cases that are not among its `counted` items."""
         if self.inventory and "run" in self.inventory:
-            present = set(
-                zip(items.task.take(own).texts(), items.run.take(own).texts(), strict=True)
-            )
-            cases = zip(
-                *(self.inventory.ids(name).texts() for name in ("task", "run")), strict=True
-            )
-            yield from (
-                OutputId(task, domain.name, run)
-                for task, run in dict.fromkeys(cases)
-                if (task, run) not in present
-            )
-            return
-        task = items.task.take(own).codes_in(self._tasks)
-        found = np.bincount(task[task >= 0], minlength=len(self._tasks))
-        for short in np.flatnonzero(found < n_runs).tolist():
-            yield OutputId(self._tasks[short], domain.name)
+            return [self._missing_runs(domain, counted, self.inventory) for domain in domains]
+        n_runs = self._runs_per_task(domains)
+        return [self._incomplete_tasks(domain, counted, n_runs) for domain in domains]
 
-    def ruling(self, missing: Sequence[OutputId]) -> Ruling | None:
-        """No gate passes with a case missing."""
-        if not missing:
-            cases = count(len(self.inventory), "case") if self.inventory else ""
-            return Ruling("inventory", "pass", f"All {cases} have an outcome.") if cases else None
-        if self.inventory:
-            detail = f"Missing, short of runs or unscored: {listing(missing)}. Grade or label them."
+    def _missing_runs(self, domain: Domain, counted: Bools, inventory: Table) -> list[OutputId]:
+        items, own = self.data.items, domain.items[counted[domain.items]]
+        present = set(zip(items.task.take(own).texts(), items.run.take(own).texts(), strict=True))
+        expected = zip(inventory.ids("task").texts(), inventory.ids("run").texts(), strict=True)
+        return [
+            OutputId(task, domain.name, run)
+            for task, run in dict.fromkeys(expected)
+            if (task, run) not in present
+        ]
+
+    def _incomplete_tasks(self, domain: Domain, counted: Bools, n_runs: int) -> list[OutputId]:
+        own = domain.items[counted[domain.items]]
+        task = self.data.items.task.take(own).codes_in(self._tasks)
+        n_present = np.bincount(task[task >= 0], minlength=len(self._tasks))
+        incomplete = np.flatnonzero(n_present < n_runs).tolist()
+        return [OutputId(self._tasks[code], domain.name) for code in incomplete]
+
+    def _runs_per_task(self, domains: Sequence[Domain]) -> int:
+        """The most runs of one task. A lone candidate is held to every agent in the file."""
+        items = self.data.items
+        if len(domains) == 1 and not items.pairwise:
+            return int(np.bincount(items.series_task).max())
+        return max(int(np.bincount(domain.subset.task).max()) for domain in domains)
+
+
+@dataclass(frozen=True, eq=False)
+class GateEvidence:
+    """The verdicts and labels that a gate's rules read.
+
+    Arrays have an entry for every item of the data set. Grades run from 0 to 1, with NaN for none.
+    For one agent's values, index by a domain: `evidence.grade[evidence.candidate_domain.items]`.
+
+    Attributes:
+        settings: The policy's contents.
+        baseline: The baseline's code, if the policy names one.
+        candidate: The candidate's code, unless the policy is about the judge alone.
+        judge: For a rule on the judge, the code of the judge that it is being applied to.
+        label: Each item's label, from whichever file has it.
+        unresolved: The items for which a label was due and none is usable.
+        crashed: The items that were given neither a verdict nor a label.
+        n_contradicted: How many labels, of any agent and in any file, differ from the verdict.
+    """
+
+    study: Study
+    settings: Mapping[str, Any]
+    expected: ExpectedCases
+    due: DueLabels
+    baseline: int | None
+    candidate: int | None
+    label: Floats
+    unresolved: Bools
+    crashed: Bools
+    n_contradicted: int
+    judge: int | None = None
+    _columns: dict[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def gather(
+        cls, study: Study, settings: Mapping[str, Any], named: list[int], inventory: Table | None
+    ) -> "GateEvidence":
+        """The evidence as observed. `named` holds the baseline, if any, and then the candidate."""
+        expected = ExpectedCases(study.data, inventory)
+        n_planned = settings.get("planned", {}).get("labels")
+        due = DueLabels(study, study.in_scope & expected.is_expected, n_planned)
+        verdict = _mean_verdict(study, study.judges)
+        label = np.where(due.unresolved, np.nan, due.given)
+        return cls(
+            study,
+            settings,
+            expected,
+            due,
+            baseline=named[0] if len(named) == 2 else None,
+            candidate=named[-1] if named else None,
+            label=label,
+            unresolved=due.unresolved,
+            crashed=np.isnan(verdict) & np.isnan(label),
+            n_contradicted=int((np.abs(due.given - verdict) > TOLERANCE).sum()),
+        )
+
+    # The items, by agent.
+
+    @property
+    def in_scope(self) -> Bools:
+        """The items of the policy's agents on the expected tasks."""
+        return self.due.in_scope
+
+    @property
+    def unit(self) -> Unit:
+        """What the independent unit is called."""
+        return "cluster" if "cluster" in self.study.data.items.table else "task"
+
+    @cached_property
+    def gap_on_all_tasks(self) -> PairedGap:
+        """The candidate against the baseline, including any tasks that the inventory omits."""
+        candidate = self.candidate or 0
+        baseline = candidate if self.baseline is None else self.baseline
+        return PairedGap.from_study(self.study, (baseline, candidate))
+
+    @cached_property
+    def gap(self) -> PairedGap:
+        """The candidate against the baseline, on the expected tasks."""
+        if np.array_equal(self.in_scope, self.study.in_scope):
+            return self.gap_on_all_tasks
+        return self.gap_on_all_tasks.within(self.in_scope)
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        """The items in scope of each agent in the policy, with the candidate's last.
+
+        Pairwise verdicts give one domain for two agents: their comparisons, as the candidate's.
+        """
+        if self.baseline is None:
+            domains = [self.gap.judge_view.domain(agent) for agent in self.study.agents]
+        elif self.gap.agents.n_shared:
+            domains = list(self.gap.agents.domains)
         else:
-            detail = (
-                f"Missing, or short of runs that the file has elsewhere: {listing(missing)}. Run "
-                "them, or list the tasks and runs that count in an inventory."
+            raise InputError(
+                "{baseline} and {candidate} have no expected task in common. Use the same task "
+                "ids for both, and in any inventory.",
+                baseline=self.gap.agents.baseline,
+                candidate=self.gap.agents.candidate,
             )
-        return Ruling("inventory", "undecided", detail)
+        if not all(len(domain.items) for domain in domains):
+            raise InputError("No task of the inventory has a verdict. Use the same ids in both.")
+        return domains
+
+    @property
+    def candidate_domain(self) -> Domain:
+        """The candidate's items in scope."""
+        return self.domains[-1]
+
+    @cached_property
+    def absent(self) -> list[list[OutputId]]:
+        """For each domain, the expected cases that have no row, or too few runs."""
+        return self.expected.missing(self.domains, np.ones_like(self.in_scope))
+
+    # What is known about each item.
+
+    @cached_property
+    def verdict(self) -> Floats:
+        """The judge's verdict on each item; with several judges, their mean."""
+        return _mean_verdict(self.study, self.study.judges if self.judge is None else [self.judge])
+
+    @cached_property
+    def label_or_verdict(self) -> Floats:
+        """Each item's label, or else its verdict. An unresolved item has neither."""
+        return np.where(np.isnan(self.label) & ~self.unresolved, self.verdict, self.label)
+
+    @property
+    def grade(self) -> Floats:
+        """The grades that can be relied on: the labels, and an exact grader's verdicts."""
+        return self.label_or_verdict if self.is_exact else self.label
+
+    @property
+    def claims_exact(self) -> bool:
+        """Whether the policy says that the grader is a program that makes no errors."""
+        return bool(self.settings.get("exact_grader"))
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the policy calls the grader exact, and no label contradicts it."""
+        return self.claims_exact and not self.n_contradicted
+
+    @property
+    def could_be_exact(self) -> bool:
+        """Whether no label contradicts the grader, though the policy does not call it exact."""
+        return not self.claims_exact and not self.n_contradicted
+
+    def column(self, name: str, *, worse: Literal["higher", "lower"]) -> Floats:
+        """A numeric column of the verdicts, such as cost, with unknown values at their worst.
+
+        An unknown value is infinite, in the direction that counts against the candidate; a rule
+        that knows the column's range can clip it. A value is unknown if its cell is empty, or if
+        the candidate's run crashed, since a run that did nothing may have cost nothing.
+        """
+        values = self.recorded_column(name)
+        is_candidate = self.study.data.items.agent.codes == self.candidate
+        unknown = np.isnan(values) | (self.crashed & is_candidate)
+        worst = np.inf if worse == "higher" else -np.inf
+        return np.where(unknown, np.where(is_candidate, worst, -worst), values)
+
+    def recorded_column(self, name: str) -> Floats:
+        """The same column as recorded, to validate or describe it. Decide from `column`."""
+        items, name = self.study.data.items, name.strip().lower()
+        if name not in self._columns:
+            items.table.require(name)
+            cells = numeric_column(items.table, name)
+            self._columns[name] = mean_by(items.item_of_row, cells, len(items))
+        return self._columns[name]
+
+    # Other versions of the evidence.
+
+    def for_each_judge(self) -> Iterator["GateEvidence"]:
+        """The evidence on each judge: its own verdicts, and the labels of the policy's `split`."""
+        study = replace(self.study, restricted_to=self.in_scope)
+        study = study.in_split(self.settings.get("split"))
+        label = np.where(self.unresolved, np.nan, study.data.labels.merged)
+        for judge in study.judges:
+            yield replace(self, study=study, label=label, judge=judge)
+
+    def worst_case(self, *, fill_unscored: bool = True) -> "GateEvidence":
+        """This evidence with each missing label and verdict at its worst value.
+
+        For a release, that is a fail for the candidate and a pass for the baseline. For a judge,
+        it is a mistake. If nothing is missing, the result is this very object.
+        """
+        if self.judge is None:
+            labels_at_worst = self._labels_against_candidate
+        else:
+            labels_at_worst = self._labels_against_judge
+        return labels_at_worst._with_unscored_at_worst(self) if fill_unscored else labels_at_worst
+
+    @cached_property
+    def _worst_for_candidate(self) -> Floats:
+        """Each item's worst grade. A pair's grade is the score of its second agent."""
+        items = self.study.data.items
+        is_first = items.agent.codes == self.candidate
+        worst: Floats = (is_first if items.pairwise else ~is_first).astype(float)
+        return worst
+
+    @cached_property
+    def _labels_against_candidate(self) -> "GateEvidence":
+        worst = self._worst_for_candidate
+        is_not_best = np.abs(self.due.elsewhere - worst) < 1 - TOLERANCE
+        return self._with_labels_filled(worst, adverse_elsewhere=is_not_best)
+
+    @cached_property
+    def _labels_against_judge(self) -> "GateEvidence":
+        worst = _most_different(self.verdict, self.study.label_outcome)
+        contradicts = np.abs(self.due.elsewhere - self.verdict) > TOLERANCE
+        return self._with_labels_filled(worst, adverse_elsewhere=contradicts)
+
+    def _with_labels_filled(self, worst: Floats, adverse_elsewhere: Bools) -> "GateEvidence":
+        """Give unresolved items the `worst` label, and add adverse labels from other files.
+
+        A label from another file was not drawn with the sample, so it may only count against.
+        """
+        changed = self.due.unresolved | (self.in_scope & adverse_elsewhere)
+        if not changed.any():
+            return self
+        filled = np.where(self.due.unresolved, worst, self.due.elsewhere)
+        labels = self.study.data.labels.with_overrides(np.flatnonzero(changed), filled[changed])
+        return replace(
+            self,
+            study=self.study.with_labels(labels),
+            label=np.where(changed, filled, self.label),
+            unresolved=np.zeros_like(self.unresolved),
+        )
+
+    def _with_unscored_at_worst(self, observed: "GateEvidence") -> "GateEvidence":
+        data = self.study.data
+        if self.judge is None:
+            judges, worst, fillable = self.study.judges, self._worst_for_candidate, self.in_scope
+        else:  # Only a label can show that a verdict is a mistake.
+            labels = observed.study.data.labels.merged
+            judges, worst = [self.judge], _most_different(labels, self.study.label_outcome)
+            fillable = self.in_scope & ~np.isnan(labels)
+        unscored = fillable & np.isnan(data.verdicts.score[judges])
+        if not unscored.any():
+            return self
+        score = data.verdicts.score.copy()
+        score[judges] = np.where(unscored, worst, score[judges])
+        data = replace(data, verdicts=replace(data.verdicts, score=score))
+        return replace(self, study=replace(self.study, data=data).with_labels(data.labels))
 
 
-# merged from analysis.gating.worst_case: The study again, with the worst value in place of every lost verdict and label.
+def _mean_verdict(study: Study, judges: list[int]) -> Floats:
+    verdict: Floats = study.data.verdicts.score[judges].mean(axis=0)
+    return verdict
 
 
-def worst_for_the_candidate(evidence: GateEvidence) -> Study | None:
-    """Its unresolved outputs fail and the baseline's pass. `None` if there is nothing to change."""
-    study, items = evidence.study, evidence.study.data.items
-    is_first = items.agent.codes == evidence.candidate
-    worst = (is_first if items.pairwise else ~is_first).astype(float)
-    # A label from another place joins the sample unless it is the best that it could be.
-    harms = evidence.scope & (np.abs(evidence.elsewhere - worst) < 1 - 1e-9)
-    changed = np.flatnonzero(evidence.unresolved | harms)
-    values = np.where(evidence.unresolved, worst, evidence.elsewhere)[changed]
-    return (
-        study.with_labels(study.data.labels.with_overrides(changed, values))
-        if len(changed)
-        else None
-    )
-
-
-def worst_for_the_judge(evidence: GateEvidence, study: Study, judge: int) -> Study | None:
-    """It got wrong whatever is unresolved, or labelled and unscored."""
-    data, outcome = study.data, study.label_outcome
-    score = data.verdicts.score[judge]
-    unscored = evidence.scope & data.labelled & np.isnan(score)
-    differs = evidence.scope & (np.abs(evidence.elsewhere - score) > 1e-9)
-    changed = np.flatnonzero(evidence.unresolved | differs)
-    if not (len(changed) or unscored.any()):
-        return None
-    scores = data.verdicts.score.copy()
-    scores[judge, unscored] = _opposite(data.labels.merged, outcome)[unscored]
-    values = np.where(evidence.unresolved, _opposite(score, outcome), evidence.elsewhere)[changed]
-    graded = replace(study, data=replace(data, verdicts=replace(data.verdicts, score=scores)))
-    return graded.with_labels(data.labels.with_overrides(changed, values))
-
-
-def _opposite(values: Floats, outcome: Outcome) -> Floats:
-    """For each verdict or label, one that is as wrong as any can be."""
+def _most_different(grades: Floats, outcome: Outcome) -> Floats:
+    """For each grade, the farther end of the scale, or another category."""
     if outcome.categories:
-        return (np.nan_to_num(values) + 1) % len(outcome.categories)
-    return (values < 0.5).astype(float)
-
-
-def also_at_worst(ruling: Ruling, worst: Ruling, evidence: GateEvidence) -> Ruling:
-    """A rule passes only if it does in the worst case too."""
-    if ruling.decision != "pass" or worst.decision == "pass":
-        return ruling
-    advice = "Give them, with all labels in one file"
-    if any(each.reason == "blank" for each in evidence.lost):
-        advice += ", or plan the number of labels"
-    why = f"It does not hold if lost verdicts and labels count at their worst. {advice}."
-    return replace(ruling, decision="undecided", detail=f"{ruling.detail} {why}")
+        return (np.nan_to_num(grades) + 1) % len(outcome.categories)
+    return (grades < 0.5).astype(float)

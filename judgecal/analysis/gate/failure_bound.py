@@ -1,4 +1,16 @@
-"""Exact limits on the share of the candidate's units in which something fails."""
+"""The gate's bound on the candidate's failure rate.
+
+The rate is the share of independent units (tasks, or clusters) in which any output fails. Its
+one-sided confidence limits depend on what is known:
+
+- With an exact grader, they are those of Clopper and Pearson (1934) on the verdicts.
+- With sampled labels, the units are stratified by the judge's verdict, each labelled failure gets
+  its design weight, and the limits are those of Fay and Feuer (1997).
+- With labels drawn by label, which show only the judge's recall of failures, the upper limit is
+  that of the judge's failure rate divided by the lower limit of its recall.
+
+The upper limit counts as failed every unit that is unscored, unresolved or incomplete.
+"""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -7,225 +19,298 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.gate.evidence import EXACT_GRADER_HINT, GateEvidence, worst_for_the_candidate
+from judgecal.analysis.gate.engine import AMOUNT, EXACT_GRADER_HINT, GateRule
+from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.checks import amount
 from judgecal.estimation.domain import Domain
-from judgecal.estimation.study import Study
 from judgecal.formatting import format_level
-from judgecal.messages import count
+from judgecal.messages import Message, count, join
 from judgecal.results.gate import FailureBound, Ruling, decide
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, sum_by, unique_inverse
 from judgecal.stats.exact import clopper_pearson_lower, clopper_pearson_upper, fay_feuer_bounds
 from judgecal.stats.intervals import bonferroni_level
 
 MAX_LABELS = 1_000_000
+"""Where the search for the number of labels that a bound needs gives up."""
 
 
-class _IncompleteUnits(NamedTuple):
-    """The units that lack a run, and how many are not there at all."""
+def check_failure_bound(evidence: GateEvidence, target: float | str) -> Ruling:
+    """Check that the upper confidence limit on the failure rate is at or under the target."""
+    max_rate = amount(target, "failure_bound", 1.0)
+    failures = FailureRate(evidence)
+    bound = failures.bound
+    decision = decide(passed=bound.upper <= max_rate, failed=bound.lower > max_rate)
 
-    units: Bools
-    n_absent: int
+    detail = _describe_bound(bound, max_rate, evidence)
+    if decision == "undecided" and not evidence.is_exact:
+        detail = join(" ", [detail, _labelling_advice(failures, max_rate)])
+    return Ruling("failure_bound", decision, detail)
 
 
-class UpperLimit(NamedTuple):
-    """An upper limit on the rate, and the estimate that it lies above."""
+FAILURE_BOUND = GateRule(
+    key="failure_bound",
+    check=check_failure_bound,
+    subject="candidate",
+    schema=AMOUNT,
+    example="15%",
+    accepts=lambda data: data.verdicts.outcome.binary and data.labels.outcome.binary,
+    bounds_unscored=True,
+)
+
+
+class _StratumFailures(NamedTuple):
+    """One stratum's failures. A weight is the share of all units that a failure stands for.
+
+    Attributes:
+        max_weight: The largest weight that one more failure in the stratum could have.
+    """
+
+    weights: Floats
+    max_weight: float
+
+
+class _StratifiedRate(NamedTuple):
+    """An upper limit on the failure rate, with its point estimate."""
 
     upper: float
-    rate: float
+    estimate: float
 
 
 @dataclass(frozen=True, eq=False)
 class FailureRate:
-    """A unit is a task or a cluster, and fails if any of its outputs does.
-
-    Attributes:
-        missing_tasks: The expected tasks that the candidate lacks, in whole or in part.
-    """
+    """The candidate's failures, by unit. Boolean arrays here have an entry for each unit."""
 
     evidence: GateEvidence
-    domain: Domain
-    missing_tasks: set[str]
+
+    @cached_property
+    def bound(self) -> FailureBound:
+        """The counts of units, and the confidence limits on the rate."""
+        evidence, confidence = self.evidence, self.evidence.study.confidence
+        failed = self._units_with(evidence.label_or_verdict < 1)
+        ungraded = self._units_with(np.isnan(evidence.label_or_verdict)) | self._incomplete
+        n_failed = int(failed.sum())
+        n_unresolved = int((ungraded & ~failed).sum()) + self._n_absent
+        if evidence.is_exact:
+            lower = clopper_pearson_lower(n_failed, self._n_units, confidence)
+            upper = clopper_pearson_upper(n_failed + n_unresolved, self._n_units, confidence)
+        else:
+            upper = self._upper_from_labels()
+            lower = min(self._lower_from_labels(), upper)
+        return FailureBound(
+            n_units=self._n_units,
+            n_failed=n_failed,
+            n_unresolved=n_unresolved,
+            n_missed=int(self._units_with((evidence.verdict == 1) & (evidence.label < 1)).sum()),
+            lower=lower,
+            upper=min(upper, 1.0),
+            n_labelled=int(self._units_with(evidence.study.data.labelled).sum()),
+        )
+
+    @cached_property
+    def n_to_review(self) -> int:
+        """How many units have an unlabelled output that the judge failed or left unscored."""
+        evidence = self.evidence
+        return int(self._units_with(np.isnan(evidence.label) & (evidence.verdict != 1)).sum())
+
+    def labels_needed(self, max_rate: float) -> int | None:
+        """The fewest randomly labelled units that could meet the target, or `None` if none can.
+
+        It assumes the best: that people pass every unit that is still to be reviewed.
+        """
+        study = self.evidence.study
+        rate = 0.0
+        if self.bound.n_labelled and study.sampling.probabilities_known:
+            rate = max(self._stratified.estimate - self.n_to_review / self._n_units, 0)
+
+        def is_enough(n: int) -> bool:
+            return clopper_pearson_upper(rate * n, n, study.confidence) <= max_rate
+
+        sizes = range(1, MAX_LABELS)
+        position = bisect_left(sizes, True, key=is_enough)
+        return sizes[position] if position < len(sizes) else None
+
+    # The units.
+
+    @property
+    def _domain(self) -> Domain:
+        return self.evidence.candidate_domain
 
     @cached_property
     def _unit(self) -> Ints:
-        return unique_inverse(self.domain.data.items.cluster[self.domain.items])[1]
+        """The unit of each of the candidate's items, numbered from 0."""
+        return unique_inverse(self._domain.data.items.cluster[self._domain.items])[1]
 
-    def _units(self, outputs: Bools) -> Bools:
-        """The units that have one of these outputs."""
-        return sum_by(self._unit, outputs) > 0
-
-    def _own(self, values: Floats) -> Floats:
-        return values[self.domain.items]
+    def _units_with(self, items: Bools) -> Bools:
+        """The units in which the candidate has one of these items."""
+        return sum_by(self._unit, items[self._domain.items]) > 0
 
     @cached_property
-    def _incomplete(self) -> _IncompleteUnits:
-        task = self.domain.data.items.task.take(self.domain.items)
-        short = task.codes_in(sorted(self.missing_tasks)) >= 0
-        n_absent = len(self.missing_tasks) - len(np.unique(task.codes[short]))
-        return _IncompleteUnits(self._units(short), n_absent)
+    def _missing_tasks(self) -> list[str]:
+        """The expected tasks that the candidate lacks, in whole or in part."""
+        return sorted({case.task for case in self.evidence.absent[-1]})
 
     @cached_property
-    def _n(self) -> int:
-        return int(self._unit.max()) + 1 + self._incomplete.n_absent
+    def _on_missing_task(self) -> Bools:
+        """For each item, whether its task is one of those."""
+        task = self._domain.data.items.task
+        if not self._missing_tasks:
+            return np.zeros(len(task.codes), bool)
+        return task.codes_in(self._missing_tasks) >= 0
 
     @cached_property
-    def _failed(self) -> Bools:
-        return self._units(self._own(self.evidence.graded) < 1)
+    def _incomplete(self) -> Bools:
+        """The units that lack a run."""
+        return self._units_with(self._on_missing_task)
 
     @cached_property
-    def _ungraded(self) -> Bools:
-        return self._units(np.isnan(self._own(self.evidence.graded))) | self._incomplete.units
+    def _n_absent(self) -> int:
+        """How many expected tasks have no run at all. Each counts as one more unit."""
+        partly_run = self._domain.subset.task[self._on_missing_task[self._domain.items]]
+        return len(self._missing_tasks) - len(np.unique(partly_run))
 
-    def bound(self) -> FailureBound:
-        """The counts, and the limits."""
-        n_failed, confidence = int(self._failed.sum()), self.evidence.study.confidence
-        n_unresolved = int((self._ungraded & ~self._failed).sum()) + self._incomplete.n_absent
-        if self.evidence.is_exact:
-            lower = clopper_pearson_lower(n_failed, self._n, confidence)
-            upper = clopper_pearson_upper(n_failed + n_unresolved, self._n, confidence)
-        else:
-            lower, upper = self._limits_from_labels()
-        missed = self._units((self.domain.score == 1) & (self._own(self.evidence.label) < 1))
-        n_labelled = int(self._units(~np.isnan(self.domain.label)).sum())
-        counts = self._n, n_failed, n_unresolved, int(missed.sum())
-        return FailureBound(*counts, lower, min(upper, 1.0), n_labelled)
-
-    def _limits_from_labels(self) -> tuple[float, float]:
-        study = self.evidence.study
-        sure = int(self._units(self._own(self.evidence.label) < 1).sum())
-        lower, upper = clopper_pearson_lower(sure, self._n, study.confidence), 0.0
-        if not study.sampling.designs[0].depends_on_label:
-            upper = self._by_verdict.upper
-        if study.sampling.probabilities_known:
-            lower = max(lower, self._lower_from_the_sample())
-        if any(design.depends_on_label for design in study.sampling.designs):
-            upper = max(upper, self._upper_from_catches(self._own(self._worst.data.labels.merged)))
-        return min(lower, upper), upper
+    @cached_property
+    def _n_units(self) -> int:
+        return int(self._unit.max()) + 1 + self._n_absent
 
     @cached_property
     def _flagged(self) -> Bools:
-        return self._units(self.domain.score < 1)
+        """The units in which the judge failed an output."""
+        return self._units_with(self.evidence.verdict < 1)
 
     @cached_property
     def _unscored(self) -> Bools:
-        return self._units(np.isnan(self.domain.score)) | self._incomplete.units
-
-    def _weights(self, stratum: Bools, depth: Floats, design_weight: Floats) -> Floats:
-        """The share of all units that each unit of a stratum stands for, if it has a label."""
-        checked = float((design_weight * depth)[stratum].sum())
-        return design_weight * stratum.sum() / self._n / checked if checked else depth * np.nan
-
-    def _lower_from_the_sample(self) -> float:
-        label = self.domain.label
-        weight = np.nan_to_num(mean_by(self._unit, self.domain.subset.design_weight))
-        unresolved = self.evidence.unresolved[self.domain.items]
-        drawn = self._units(~np.isnan(label) | unresolved).astype(float)
-        failed = self._units((label < 1) & ~unresolved) & (weight > 0)
-        strata = self._flagged & (weight > 0), ~self._flagged & (weight > 0)
-        events = [self._weights(each, drawn, weight)[failed & each] for each in strata]
-        return fay_feuer_bounds(np.concatenate(events), 1, self.evidence.study.confidence)[0]
-
-    @cached_property
-    def _worst(self) -> Study:
-        return worst_for_the_candidate(self.evidence) or self.evidence.study
-
-    @cached_property
-    def _by_verdict(self) -> UpperLimit:
-        """Labels speak for the units that the judge passed, and for those that it failed."""
-        label = self._own(self._worst.data.labels.merged)
-        design_weight = self._own(self._worst.sampling.designs[0].design_weight)
-        weight = mean_by(self._unit, design_weight)
-        depth = mean_by(self._unit, (~np.isnan(label)).astype(float))
-        failed = self._units(label < 1)
-        apart = self._unscored | self._units(np.isnan(design_weight))
-        flagged = self._flagged & ~apart
-        # A label on one run of three would show only a third of the failures that the judge misses.
-        passed = self._sampled(~self._flagged & ~apart, depth, failed, weight)
-        certain = self._counted(apart & ~self._cleared, self._incomplete.n_absent)
-
-        def limit(of_the_flagged: tuple[Floats, float]) -> UpperLimit:
-            strata = certain, passed, of_the_flagged
-            events = np.concatenate([weights for weights, _ in strata])
-            heaviest = max(one_more for _, one_more in strata)
-            _, upper = fay_feuer_bounds(events, heaviest, self.evidence.study.confidence)
-            return UpperLimit(upper + self.domain.subset.uncovered_share, float(events.sum()))
-
-        # A label on some runs clears no unit: it may have passed over the one that was failed.
-        settled = ((depth == 1) | failed).astype(float)
-        as_labelled = limit(self._sampled(flagged, settled, failed, weight))
-        return min(as_labelled, limit(self._counted(flagged & ~self._cleared)))
+        """The units that lack a verdict on some expected output."""
+        return self._units_with(np.isnan(self.evidence.verdict)) | self._incomplete
 
     @cached_property
     def _cleared(self) -> Bools:
-        """The units in which people passed every output."""
-        return ~self._units(self._own(self.evidence.label) != 1) & ~self._incomplete.units
+        """The units in which people passed every expected output."""
+        return ~self._units_with(self.evidence.label != 1) & ~self._incomplete
 
-    def _counted(self, units: Bools, more: int = 0) -> tuple[Floats, float]:
-        """Units that count as failed, each for itself: their weights, and that of one more."""
-        return np.full(int(units.sum()) + more, 1 / self._n), 1 / self._n
+    def _stratum_weights(self, stratum: Bools, labelled_share: Floats, weight: Floats) -> Floats:
+        """Design weights, scaled so that a stratum's labels add up to its share of all units."""
+        labelled_weight = float((weight * labelled_share)[stratum].sum())
+        if not labelled_weight:
+            return np.full(len(weight), np.nan)
+        scaled: Floats = weight * stratum.sum() / self._n_units / labelled_weight
+        return scaled
 
-    def _sampled(
-        self, stratum: Bools, depth: Floats, failed: Bools, design_weight: Floats
-    ) -> tuple[Floats, float]:
-        """The same for a stratum's labelled failures. With no label, all of it counts as failed."""
-        if not depth[stratum].any():
-            return self._counted(stratum)
-        weights = self._weights(stratum, depth, design_weight)
-        return weights[stratum & failed], float(weights[stratum].max())
+    # The lower limit, which takes unresolved items as passes.
 
-    def _upper_from_catches(self, label: Floats) -> float:
-        """Labels that were drawn by label show only what share of failures the judge catches."""
-        each = bonferroni_level(self.evidence.study.confidence, 2)
-        n_flagged = int((self._flagged | self._unscored).sum()) + self._incomplete.n_absent
-        failures = self._units(label < 1)
-        missed = self._units((label < 1) & (self.domain.score == 1))
-        caught = clopper_pearson_lower(int((failures & ~missed).sum()), int(failures.sum()), each)
-        return clopper_pearson_upper(n_flagged, self._n, each) / caught if caught else 1.0
+    def _lower_from_labels(self) -> float:
+        """The larger of two limits: from the failures seen, and from those that they stand for."""
+        evidence, study = self.evidence, self.evidence.study
+        n_seen = int(self._units_with(evidence.label < 1).sum())
+        lower = clopper_pearson_lower(n_seen, self._n_units, study.confidence)
+        if not study.sampling.probabilities_known:
+            return lower
 
-    def ruling(self, bound: FailureBound, target: float | str, unit: str) -> Ruling:
-        """The failure rate is shown to be under a target."""
-        most = amount(target, "failure_bound", 1.0)
-        detail = f"{bound.n_failed:,} of {count(bound.n_units, unit)} failed"
-        if bound.n_unresolved:
-            detail += f", and {bound.n_unresolved:,} unresolved count as failed"
-        if not self.evidence.is_exact:
-            detail += f". People labelled {bound.n_labelled or 'none'} of them"
-            if bound.n_missed:
-                detail += f", in which the judge missed {bound.n_missed:,}"
-        detail += f", so the rate is at most {format_level(bound.upper)}. The target is {format_level(most)}."
-        decision = decide(bound.upper <= most, bound.lower > most)
-        if decision == "undecided" and not self.evidence.is_exact:
-            detail += f" {self._what_it_takes(bound, most, unit)}"
-        return Ruling("failure_bound", decision, detail)
+        weight = np.nan_to_num(mean_by(self._unit, self._domain.subset.design_weight))
+        drawn = self._units_with(study.data.labelled | evidence.unresolved).astype(float)
+        failed = self._units_with((study.data.labels.merged < 1) & ~evidence.unresolved)
+        in_frame = weight > 0
+        failures = [
+            self._stratum_weights(stratum, drawn, weight)[failed & stratum]
+            for stratum in (self._flagged & in_frame, ~self._flagged & in_frame)
+        ]
+        weighted_lower, _ = fay_feuer_bounds(np.concatenate(failures), 1, study.confidence)
+        return max(lower, weighted_lower)
 
-    def _what_it_takes(self, bound: FailureBound, most: float, unit: str) -> str:
-        evidence, n_labelled = self.evidence, bound.n_labelled or 0
-        is_open = np.isnan(self._own(evidence.label)) & ~(self.domain.score >= 1)
-        n_open = int(self._units(is_open).sum())
-        # At best, labels clear every unit that the judge failed and that has none yet.
-        rate = max(self._by_verdict.rate - n_open / self._n, 0) if n_labelled else 0.0
-        needed = labels_needed_for_bound(
-            rate if evidence.study.sampling.probabilities_known else 0,
-            most,
-            evidence.study.confidence,
-        )
-        if needed is None:
-            return "More labels are unlikely to bring it under."
-        steps = []
-        if needed > n_labelled:
-            beyond = f" (which takes more {unit}s)" if needed > bound.n_units else ""
-            steps.append(f"{needed:,} or more {unit}s, drawn at random{beyond}")
-        if n_open:
-            steps.append(f"the {count(n_open, unit)} that the judge failed or left unscored")
-        advice = f"Showing it takes labels on {', and on '.join(steps) or f'more {unit}s'}."
-        return f"{advice} {EXACT_GRADER_HINT}" if evidence.could_be_exact else advice
+    # The upper limit, which takes them as failures.
+
+    def _upper_from_labels(self) -> float:
+        """The largest limit under any design by which the labels may have been drawn."""
+        designs = self.evidence.study.sampling.designs
+        upper = 0.0 if designs[0].depends_on_label else self._stratified.upper
+        if any(design.depends_on_label for design in designs):
+            upper = max(upper, self._upper_from_recall())
+        return upper
+
+    @cached_property
+    def _stratified(self) -> _StratifiedRate:
+        """The limit from three strata: units that the judge passed, flagged, or says nothing of."""
+        study = self.evidence.worst_case(fill_unscored=False).study
+        design_weight = study.sampling.designs[0].design_weight
+        weight = mean_by(self._unit, design_weight[self._domain.items])
+        failed = self._units_with(study.data.labels.merged < 1)
+        # A label on one run of three can reveal only a third of the failures that the judge misses.
+        labelled_share = mean_by(self._unit, study.data.labelled[self._domain.items].astype(float))
+
+        uncovered = self._unscored | self._units_with(np.isnan(design_weight))
+        passed, flagged = ~self._flagged & ~uncovered, self._flagged & ~uncovered
+        other_strata = [
+            self._all_failed(uncovered & ~self._cleared, self._n_absent),
+            self._sampled_failures(passed, labelled_share, failed, weight),
+        ]
+
+        # Labels on only some runs cannot clear a flagged unit: they may miss the flagged run.
+        settled = ((labelled_share == 1) | failed).astype(float)
+        as_sampled = self._sampled_failures(flagged, settled, failed, weight)
+        unless_cleared = self._all_failed(flagged & ~self._cleared)
+        return min(self._combine([*other_strata, each]) for each in (as_sampled, unless_cleared))
+
+    def _all_failed(self, units: Bools, n_more: int = 0) -> _StratumFailures:
+        """Count these units, and `n_more`, as failures that each stand only for themselves."""
+        weight = 1 / self._n_units
+        return _StratumFailures(np.full(int(units.sum()) + n_more, weight), weight)
+
+    def _sampled_failures(
+        self, stratum: Bools, labelled_share: Floats, failed: Bools, weight: Floats
+    ) -> _StratumFailures:
+        """A stratum's labelled failures. If it has no label, all of it counts as failed."""
+        if not labelled_share[stratum].any():
+            return self._all_failed(stratum)
+        weights = self._stratum_weights(stratum, labelled_share, weight)
+        return _StratumFailures(weights[stratum & failed], float(weights[stratum].max()))
+
+    def _combine(self, strata: list[_StratumFailures]) -> _StratifiedRate:
+        weights = np.concatenate([stratum.weights for stratum in strata])
+        max_weight = max(stratum.max_weight for stratum in strata)
+        _, upper = fay_feuer_bounds(weights, max_weight, self.evidence.study.confidence)
+        return _StratifiedRate(upper + self._domain.subset.uncovered_share, float(weights.sum()))
+
+    def _upper_from_recall(self) -> float:
+        """P(fail) ≤ P(flagged) / P(flagged | fail), with each limit at Bonferroni's level."""
+        study = self.evidence.worst_case(fill_unscored=False).study
+        level = bonferroni_level(study.confidence, 2)
+        is_failure = study.data.labels.merged < 1
+        failed = self._units_with(is_failure)
+        missed = self._units_with(is_failure & (self.evidence.verdict == 1))
+        recall = clopper_pearson_lower(int((failed & ~missed).sum()), int(failed.sum()), level)
+        n_flagged = int((self._flagged | self._unscored).sum()) + self._n_absent
+        return clopper_pearson_upper(n_flagged, self._n_units, level) / recall if recall else 1.0
 
 
-def labels_needed_for_bound(rate: float, most: float, confidence: float) -> int | None:
-    """The fewest random labels that put the upper limit at `most`, if they fail at this rate."""
-    sizes = range(1, MAX_LABELS)
-    at = bisect_left(
-        sizes, True, key=lambda n: clopper_pearson_upper(rate * n, n, confidence) <= most
+def _describe_bound(bound: FailureBound, max_rate: float, evidence: GateEvidence) -> Message:
+    counts = f"{bound.n_failed:,} of {count(bound.n_units, evidence.unit)} failed"
+    if bound.n_unresolved:
+        counts += f", and {bound.n_unresolved:,} unresolved count as failed"
+    if not evidence.is_exact:
+        counts += f". People labelled {bound.n_labelled or 'none'} of them"
+        if bound.n_missed:
+            counts += f", in which the judge missed {bound.n_missed:,}"
+    return Message(
+        "{counts}, so the rate is at most {upper}. The target is {target}.",
+        counts=counts,
+        upper=format_level(bound.upper),
+        target=format_level(max_rate),
     )
-    return sizes[at] if at < len(sizes) else None
+
+
+def _labelling_advice(failures: FailureRate, max_rate: float) -> Message:
+    bound, unit = failures.bound, failures.evidence.unit
+    n_needed = failures.labels_needed(max_rate)
+    if n_needed is None:
+        return Message("More labels are unlikely to bring it under.")
+    to_label = []
+    if n_needed > (bound.n_labelled or 0):
+        beyond_file = f" (which takes more {unit}s)" if n_needed > bound.n_units else ""
+        to_label.append(f"{n_needed:,} or more {unit}s, drawn at random{beyond_file}")
+    if failures.n_to_review:
+        to_label.append(
+            f"the {count(failures.n_to_review, unit)} that the judge failed or left unscored"
+        )
+    advice = Message(
+        "Showing it takes labels on {units}.", units=", and on ".join(to_label) or f"more {unit}s"
+    )
+    return join(" ", [advice, EXACT_GRADER_HINT]) if failures.evidence.could_be_exact else advice

@@ -1,41 +1,32 @@
-"""May this release, or this judge, go ahead?"""
+"""The `gate` entry point: apply a policy, and write the release record."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from judgecal.analysis.compare.compare import comparison_warnings
-from judgecal.analysis.compare.paired_gap import PairedGap
-from judgecal.analysis.gate import rules
-from judgecal.analysis.gate.evidence import (
-    ExpectedCases,
-    GateEvidence,
-    also_at_worst,
-    worst_for_the_candidate,
-    worst_for_the_judge,
+from judgecal.analysis.gate.engine import (
+    GateRule,
+    apply_rule,
+    integrity_rulings,
+    missing_cases,
+    overall_decision,
 )
-from judgecal.analysis.gate.failure_bound import FailureRate
-from judgecal.analysis.gate.judge_limits import judge_rulings
+from judgecal.analysis.gate.evidence import GateEvidence
+from judgecal.analysis.gate.failure_bound import FAILURE_BOUND, FailureRate
 from judgecal.analysis.gate.policy import GatePolicy
-from judgecal.analysis.gate.rules import guardrail_rule
-from judgecal.estimation.domain import Domain
-from judgecal.estimation.study import Study
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.inputs import EarlierSources
 from judgecal.ingest.tables import TableSource
-from judgecal.messages import InputError, Notice, count
-from judgecal.results.gate import Decision, Gate, GateCounts, OutputId, Ruling, Unit, decide
+from judgecal.messages import Message, Notice, count
+from judgecal.results.gate import Gate, GateCounts, OutputId, Ruling
 from judgecal.results.provenance import provenance_of
-from judgecal.stats.arrays import Bools
 
-EVENT = "The grader, or a label, fails an output of the candidate."
-ONLY_FOR_TWO = {"unchecked_grader", "unscored", "labels_for_one_agent"}
-JUDGES_EVENT = "The judge differs from a label."
+RELEASE_EVENT = "The grader, or a label, fails an output of the candidate."
+JUDGE_EVENT = "The judge differs from a label."
 
 
 def gate(
@@ -69,176 +60,113 @@ def gate(
         >>> judgecal.gate(policy, clean).decision
         'pass'
     """
-    written = GatePolicy(policy if isinstance(policy, Mapping) else Path(policy))
-    terms = written.terms
+    gate_policy = GatePolicy(policy if isinstance(policy, Mapping) else Path(policy))
+    settings, rules = gate_policy.settings, gate_policy.rules
     data = read_dataset(
-        verdicts, labels, written.options, terms.get("judge"), earlier=earlier, outputs=outputs
+        verdicts,
+        labels,
+        gate_policy.options,
+        settings.get("judge"),
+        earlier=earlier,
+        outputs=outputs,
     )
-    study, named = written.study(data), written.named_agents(data)
-    expected = ExpectedCases(data, written.inventory())
-    scope = study.in_scope & expected.listed
+    evidence = gate_policy.evidence_in(data)
+    missing = missing_cases(evidence)
+    counts = _counts(evidence, missing)
 
-    paired = PairedGap.from_study(study, (named[0], named[-1]) if named else (0, 0))
-    about_a_gap = {"unchecked_grader"} if len(named) == 2 else ONLY_FOR_TWO
-    left_out = [notice for notice in comparison_warnings(paired) if notice.code not in about_a_gap]
-    if extra := int((study.in_scope & ~scope).sum()):
-        message = f"Not in the inventory: {count(extra, 'output')}."
-        left_out.append(Notice("not_in_inventory", message))
-        paired = paired.within(scope)
-    domains = _domains(paired, len(named) == 2)
+    rulings: list[Ruling] = []
+    for rule in rules:
+        rulings += apply_rule(rule, gate_policy.value_of(rule), evidence)
+    rulings += integrity_rulings(evidence, rules, missing, counts)
 
-    evidence = GateEvidence(
-        study,
-        scope,
-        baseline=named[0] if len(named) == 2 else None,
-        candidate=named[-1] if named else None,
-        as_planned=terms.get("planned", {}).get("labels") in _counts_of_labels(study, scope),
-        exact_grader=terms.get("exact_grader", False),
-    )
-    missing: list[list[OutputId]] = [[] for _ in domains]
-    if named or expected.inventory:
-        missing = expected.missing(domains, ~np.isnan(evidence.graded))
-    all_missing = [case for cases in missing for case in cases]
-    counts = _counts(domains, evidence, all_missing if expected.inventory else None)
-    unit: Unit = "cluster" if "cluster" in data.items.table else "task"
-
-    rulings, bound = list(_pair_rulings(paired, evidence, written.rules)), None
-    if "failure_bound" in written.rules:
-        absent = expected.missing(domains, np.ones(len(scope), bool))[-1]
-        failures = FailureRate(evidence, domains[-1], {case.task for case in absent})
-        bound = failures.bound()
-        rulings.append(failures.ruling(bound, written.rules["failure_bound"], unit))
-    if "judge" in written.rules:
-        rulings += _judge_rulings(evidence, written)
-    rulings += filter(None, [expected.ruling(all_missing), *evidence.rulings(written.rules)])
-    if any(len(data.verdicts.fingerprints[judge]) > 1 for judge in study.judges):
-        rulings.append(Ruling("same_judge", "undecided", "The judge changed between verdicts."))
-    if "planned" in terms:
-        sizes = [domain.subset.n_tasks for domain in domains]
-        rulings.append(rules.planned_rule(counts, sizes, terms["planned"], evidence.as_planned))
-
-    inputs: dict[str, object] = {"policy": written.source, "verdicts": verdicts, "labels": labels}
-    inputs |= {"earlier": earlier, "outputs": outputs, "inventory": written.inventory_path}
-    provenance = provenance_of(terms, inputs)
+    inputs = {
+        "policy": gate_policy.source,
+        "verdicts": verdicts,
+        "labels": labels,
+        "earlier": earlier,
+        "outputs": outputs,
+        "inventory": gate_policy.inventory_path,
+    }
+    provenance = provenance_of(settings, inputs)
+    study, baseline, candidate = evidence.study, evidence.baseline, evidence.candidate
     return Gate(
         provenance=provenance,
-        decision=_overall(rulings),
-        event=terms.get("event", EVENT if named else JUDGES_EVENT),
-        unit=unit,
-        baseline=data.agents[named[0]] if len(named) == 2 else None,
-        candidate=data.agents[named[-1]] if named else None,
+        decision=overall_decision(rulings),
+        event=settings.get("event", JUDGE_EVENT if candidate is None else RELEASE_EVENT),
+        unit=evidence.unit,
+        baseline=None if baseline is None else data.agents[baseline],
+        candidate=None if candidate is None else data.agents[candidate],
         confidence=study.confidence,
         rules=tuple(rulings),
         counts=counts,
-        bound=bound,
-        assumptions=tuple(_assumptions(evidence, counts, unit, terms)),
-        left_out=(*left_out, *evidence.notices),
+        bound=FailureRate(evidence).bound if FAILURE_BOUND in rules else None,
+        assumptions=tuple(dict.fromkeys(_assumptions(evidence, rules, counts))),
+        left_out=tuple(_warnings(evidence)),
         hashes=provenance.inputs,
         fingerprints={data.judges[j]: data.verdicts.fingerprints[j] for j in study.judges},
     )
 
 
-def _domains(paired: PairedGap, compared: bool) -> list[Domain]:
-    """The items of each agent in the policy. The candidate's come last."""
-    study = paired.study
-    if compared and not paired.agents.n_shared:
-        raise InputError(
-            f"{paired.agents.baseline} and {paired.agents.candidate} have no expected task in "
-            "common. Spell the ids alike for both, and in any inventory."
-        )
-    domains = paired.agents.domains if compared else map(paired.judge_view.domain, study.agents)
-    found = list(domains)
-    if not all(len(domain.items) for domain in found):
-        raise InputError("No task of the inventory has a verdict. Spell the ids alike in both.")
-    return found
-
-
-def _counts_of_labels(study: Study, scope: Bools) -> set[int]:
-    """What a plan may mean: outputs, or rows that were answered; with critical ones or not."""
-    labels, certain = study.data.labels.annotator_votes, study.sampling.certainty_items
-    skips = [each for each in labels.unused if each.reason == "skipped"]
-    item = np.concatenate([labels.item, *(each.item for each in skips)])
-    places = [(labels.table, labels.row), *((each.table, each.rows) for each in skips)]
-    place = pd.Index(np.concatenate([table.frame.index[rows] for table, rows in places]))
-    counts = set()
-    for counted in (scope, scope if certain is None else scope & ~certain):
-        counts.add(int((study.data.labelled & counted).sum()))
-        counts.add(place[(item >= 0) & counted[item]].nunique())
-    return counts
-
-
-def _pair_rulings(
-    paired: PairedGap, evidence: GateEvidence, wanted: Mapping[str, Any]
-) -> Iterator[Ruling]:
-    def on_labels(rule: Callable[[PairedGap, GateEvidence, Any], Ruling], terms: Any) -> Ruling:
-        ruling, study = rule(paired, evidence, terms), worst_for_the_candidate(evidence)
-        if not study:
-            return ruling
-        worst = PairedGap.from_study(study, paired.pair).within(evidence.scope)
-        return also_at_worst(ruling, rule(worst, evidence, terms), evidence)
-
-    if "gap" in wanted:
-        yield on_labels(rules.gap_rule, wanted["gap"])
-    if "critical_tasks" in wanted:
-        yield rules.critical_rule(paired, evidence, wanted["critical_tasks"])
-    for column, rule in wanted.get("guardrails", {}).items():
-        yield guardrail_rule(paired, evidence, column, rule)
-    if "segments" in wanted:
-        yield on_labels(rules.segment_rule, wanted["segments"])
-
-
-def _judge_rulings(evidence: GateEvidence, policy: GatePolicy) -> Iterator[Ruling]:
-    study = replace(evidence.study, restricted_to=evidence.scope).in_split(
-        policy.terms.get("split")
-    )
-    for judge in study.judges:
-        rulings = list(judge_rulings(study, judge, policy.rules["judge"]))
-        if worst := worst_for_the_judge(evidence, study, judge):
-            at_worst = judge_rulings(worst, judge, policy.rules["judge"])
-            rulings = [
-                also_at_worst(*both, evidence) for both in zip(rulings, at_worst, strict=True)
-            ]
-        yield from rulings
-
-
-def _counts(
-    domains: list[Domain], evidence: GateEvidence, missing: list[OutputId] | None
-) -> GateCounts:
-    items = domains[0].data.items
-    tasks = np.any([domain.subset.has_task for domain in domains], axis=0)
-    every = np.unique(np.concatenate([domain.items for domain in domains]))
-    runs = np.unique(
-        [np.bincount(domain.subset.task, minlength=len(tasks))[tasks] for domain in domains]
-    )
+def _counts(evidence: GateEvidence, missing: Sequence[OutputId]) -> GateCounts:
+    data, domains = evidence.study.data, evidence.domains
+    is_counted = np.zeros(len(data.items), bool)
+    for domain in domains:
+        is_counted[domain.items] = True
+    n_tasks = len(data.items.task.names)
+    n_runs = np.array([np.bincount(domain.subset.task, minlength=n_tasks) for domain in domains])
+    was_run = n_runs.any(axis=0)
+    n_ungraded = int(np.isnan(evidence.label_or_verdict[is_counted]).sum())
     return GateCounts(
-        tasks=int(tasks.sum()),
-        units=len(np.unique(items.cluster[every])),
-        runs=tuple(runs.tolist()),
-        outputs=len(every),
-        labels=int(domains[0].data.labelled[every].sum()),
-        unscored=int(np.isnan(evidence.score[every]).sum()),
-        unresolved=int(np.isnan(evidence.graded[every]).sum()) if missing is None else len(missing),
+        tasks=int(was_run.sum()),
+        units=int(np.count_nonzero(np.bincount(data.items.cluster[is_counted]))),
+        runs=tuple(np.unique(n_runs[:, was_run]).tolist()),
+        outputs=int(is_counted.sum()),
+        labels=int(data.labelled[is_counted].sum()),
+        unscored=int(np.isnan(evidence.verdict[is_counted]).sum()),
+        unresolved=len(missing) if evidence.expected.inventory else n_ungraded,
     )
-
-
-def _overall(rulings: list[Ruling]) -> Decision:
-    if any(r.rule == "planned" and r.decision != "pass" for r in rulings):
-        return "undecided"
-    decisions = {ruling.decision for ruling in rulings}
-    return decide(decisions == {"pass"}, "fail" in decisions)
 
 
 def _assumptions(
-    evidence: GateEvidence, counts: GateCounts, unit: str, terms: Mapping[str, Any]
+    evidence: GateEvidence, rules: Sequence[GateRule], counts: GateCounts
 ) -> Iterator[str]:
-    study = evidence.study
-    yield f"Each {unit} is an independent draw from the cases that will be met in use."
+    """What the decision takes for granted."""
+    yield f"Each {evidence.unit} is an independent draw from the cases that will be met in use."
     if counts.labels:
-        yield f"The labels are right, and were drawn as '{study.sampling.method}' says."
-    has_texts = any(column in study.data.items.table for column in ("output", "text_hash"))
-    if has_texts and counts.labels and {"gap", "segments"} & terms["rules"].keys():
-        yield "Where the verdicts' file gives both agents one text, their outputs are the same."
+        yield f"The labels are right, and were drawn as '{evidence.study.sampling.method}' says."
+    for rule in rules:
+        yield from rule.assumptions(evidence)
     if evidence.is_exact:
-        yield "The grader is a program that does not err, as the policy says."
-    if "planned" not in terms:
+        yield "The grader is a program that makes no errors, as the policy says."
+    if "planned" not in evidence.settings:
         yield "The size of the data was fixed beforehand. The policy does not say so."
+
+
+def _warnings(evidence: GateEvidence) -> Iterator[Notice]:
+    """What the gate leaves out, or counts at its worst value."""
+    irrelevant = {"unchecked_grader"}  # The rulings say what a lack of labels means.
+    if evidence.baseline is None:
+        irrelevant |= {"unscored", "labels_for_one_agent"}
+    for warning in comparison_warnings(evidence.gap_on_all_tasks):
+        if warning.code not in irrelevant:
+            yield warning
+
+    if n_unexpected := int((evidence.study.in_scope & ~evidence.in_scope).sum()):
+        message = Message("Not in the inventory: {outputs}.", outputs=count(n_unexpected, "output"))
+        yield Notice("not_in_inventory", message)
+    for unused in evidence.due.unused:
+        if unused.reason in ("blank", "skipped"):
+            yield unused.notice()
+    if n_omitted := int(evidence.due.omitted.sum()):
+        message = Message(
+            "Nearly all outputs have a label, so the worst value is assumed for {outputs} without "
+            "one.",
+            outputs=count(n_omitted, "output"),
+        )
+        yield Notice("passed_over", message)
+    if evidence.claims_exact and not evidence.is_exact:
+        message = Message(
+            "The grader is not exact: it differs from {labels}.",
+            labels=count(evidence.n_contradicted, "label"),
+        )
+        yield Notice("not_exact", message)

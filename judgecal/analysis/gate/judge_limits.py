@@ -1,74 +1,125 @@
-"""Rules on the judge alone: its status, and limits on its figures."""
+"""The gate's rule on the judge itself: its status, and limits on its agreement with people."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from judgecal.analysis.audit.causes import BiasChecks
 from judgecal.analysis.audit.judge import ONLY_WITH_UNLABELLED, audit_judge
+from judgecal.analysis.gate.engine import AMOUNT, GateRule, object_schema
+from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.checks import proportion
 from judgecal.estimation.study import Study
 from judgecal.formatting import DECIMAL
-from judgecal.messages import InputError
+from judgecal.messages import InputError, Message, join
 from judgecal.results.gate import Ruling, decide
-from judgecal.results.judge import AgentAudit, JudgeAudit
+from judgecal.results.judge import JudgeAudit
 from judgecal.stats.intervals import Estimate
 
-FIGURES = {"min_agreement": "agreement", "min_kappa": "kappa", "min_s": "s", "max_f": "f"}
+METRIC_OF_LIMIT = {"min_agreement": "agreement", "min_kappa": "kappa", "min_s": "s", "max_f": "f"}
+"""For each limit that a policy can set, the field of `AgentAudit` that it applies to."""
+PASS_FAIL_METRICS = ("s", "f")
+"""These need a pass and a fail. Categories have them for each class against the rest."""
 
 
-def judge_rulings(study: Study, judge: int, rule: str | Mapping[str, Any]) -> Iterator[Ruling]:
-    """One judge against each part of the rule. A limit must be shown to hold for every agent."""
+def check_judge(evidence: GateEvidence, limits: str | Mapping[str, Any]) -> Iterator[Ruling]:
+    """Audit one judge, and give a ruling on each limit. `trusted` stands for `status: trusted`."""
+    study, judge = evidence.study, evidence.judge
+    assert judge is not None
     audit = audit_judge(study, BiasChecks(study), judge)
-    parts: Mapping[str, Any] = {"status": rule} if isinstance(rule, str) else rule
-    for key, limit in parts.items():
+    if isinstance(limits, str):
+        limits = {"status": limits}
+    for key, limit in limits.items():
         if key == "status":
-            yield _status(audit)
+            yield _check_status(audit)
         elif key == "min_labels":
-            yield _enough_labels(study, judge, audit, limit)
+            yield _check_label_count(study, judge, limit)
         else:
-            yield _figure(study, audit, key, proportion(limit, f"The judge's {key}"))
+            yield _check_metric(study, audit, key, proportion(limit, f"The judge's {key}"))
 
 
-def _status(audit: JudgeAudit) -> Ruling:
-    decision = decide(audit.status == "trusted", audit.status in ("tilted", "weak"))
-    detail = f"{'The judge' if audit.judge == 'judge' else audit.judge} is {audit.status}."
+def _check_status(audit: JudgeAudit) -> Ruling:
+    decision = decide(passed=audit.status == "trusted", failed=audit.status in ("tilted", "weak"))
+    name = "The judge" if audit.judge == "judge" else audit.judge
+    sentences: list[str] = [Message("{name} is {status}.", name=name, status=audit.status)]
     if audit.status == "unproven" and audit.held_back:
-        detail += f" {audit.held_back}"
+        sentences.append(audit.held_back)
     elif audit.more_labels:
         each = " for each agent" if len(audit.agents) > 1 else ""
-        detail += f" About {audit.more_labels:,} more labels{each} would settle it."
-    return Ruling("judge", decision, detail)
+        sentences.append(f"About {audit.more_labels:,} more labels{each} would settle it.")
+    return Ruling("judge", decision, join(" ", sentences))
 
 
-def _enough_labels(study: Study, judge: int, audit: JudgeAudit, least: int) -> Ruling:
-    domains = map(study.by_judge[judge].main.domain, study.agents)
+def _check_label_count(study: Study, judge: int, minimum: int) -> Ruling:
+    """Every agent has enough labels from people on outputs that the judge scored."""
+    domains = [study.by_judge[judge].main.domain(agent) for agent in study.agents]
     fewest = min(domains, key=lambda domain: domain.scored.n_labelled)
-    n = 0 if study.data.labels.source == "model" else fewest.scored.n_labelled
-    detail = f"People labelled {n:,} of the outputs{fewest.of_agent} that {audit.judge} scored"
-    return Ruling("judge min_labels", decide(n >= least, False), f"{detail}, of {least:,} needed.")
-
-
-def _figure(study: Study, audit: JudgeAudit, key: str, limit: float) -> Ruling:
-    figure, side = FIGURES[key], 1 if key.startswith("min") else -1
-    if figure in ("s", "f") and (study.verdict_outcome.scale or study.label_outcome.scale):
-        raise InputError(f"{key} is for pass/fail. Say which scores pass, with `pass_at`.")
-    several = len(audit.agents) > 1
-    estimates = [each for agent in audit.agents for each in _estimates(agent, figure, several)]
-    margins = [estimate.scaled(side, -side * limit) for _, estimate in estimates]
-    worst = min(range(len(margins)), key=lambda i: (not margins[i].below(0), margins[i].limits[0]))
-    (where, estimate), margin = estimates[worst], margins[worst]
-    detail = (
-        f"The {figure} of {audit.judge}{where} is {DECIMAL.phrase(estimate)}, and must be shown to "
-        f"be at {'least' if side > 0 else 'most'} {limit:g}."
+    n_labelled = 0 if study.data.labels.source == "model" else fewest.scored.n_labelled
+    detail = Message(
+        "People labelled {n:,} of the outputs{of_agent} that {judge} scored, of {minimum:,} needed.",
+        n=n_labelled,
+        of_agent=fewest.of_agent,
+        judge=study.data.judges[judge],
+        minimum=minimum,
     )
-    held_back = None if audit.held_back == ONLY_WITH_UNLABELLED else audit.held_back
-    decision = decide(margin.limits[0] >= 0 and not held_back, margin.below(0))
-    return Ruling(f"judge {key}", decision, f"{detail} {held_back or ''}".strip(), estimate)
+    return Ruling("judge min_labels", decide(passed=n_labelled >= minimum), detail)
 
 
-def _estimates(agent: AgentAudit, figure: str, several: bool) -> list[tuple[str, Estimate]]:
-    """An agent's figure, or that of each of its classes, after the words that say which it is."""
-    where = f" on {agent.agent}" if several else ""
-    if agent.classes and figure in ("s", "f"):
-        return [(f"{where} for {each.class_}", getattr(each, figure)) for each in agent.classes]
-    return [(where, getattr(agent, figure))]
+def _check_metric(study: Study, audit: JudgeAudit, key: str, limit: float) -> Ruling:
+    """The metric's whole interval meets the limit, for every agent and class."""
+    metric, is_minimum = METRIC_OF_LIMIT[key], key.startswith("min_")
+    if metric in PASS_FAIL_METRICS and (study.verdict_outcome.scale or study.label_outcome.scale):
+        raise InputError("{key} is for pass/fail. Say which scores pass, with `pass_at`.", key=key)
+
+    estimates = _estimates_by_case(audit, metric)
+    sign = 1 if is_minimum else -1
+    slack = {case: each.scaled(sign, -sign * limit) for case, each in estimates.items()}
+    violated = [case for case in slack if slack[case].below(0)]
+    worst = min(violated or slack, key=lambda case: slack[case].limits[0])
+    barrier = None if audit.held_back == ONLY_WITH_UNLABELLED else audit.held_back
+    decision = decide(passed=slack[worst].limits[0] >= 0 and not barrier, failed=bool(violated))
+
+    detail = Message(
+        "The {metric} of {judge}{case} is {estimate}, and must be shown to be {side} {limit:g}.",
+        metric=metric,
+        judge=audit.judge,
+        case=worst,
+        estimate=DECIMAL.phrase(estimates[worst]),
+        side="at least" if is_minimum else "at most",
+        limit=limit,
+    )
+    if barrier:
+        detail = join(" ", [detail, barrier])
+    return Ruling(f"judge {key}", decision, detail, estimates[worst])
+
+
+def _estimates_by_case(audit: JudgeAudit, metric: str) -> dict[str, Estimate]:
+    """The metric for each agent, or each agent's classes, keyed by a phrase that says which."""
+    estimates = {}
+    for agent in audit.agents:
+        on_agent = f" on {agent.agent}" if len(audit.agents) > 1 else ""
+        if agent.classes and metric in PASS_FAIL_METRICS:
+            for each in agent.classes:
+                estimates[f"{on_agent} for {each.class_}"] = getattr(each, metric)
+        else:
+            estimates[on_agent] = getattr(agent, metric)
+    return estimates
+
+
+JUDGE = GateRule(
+    key="judge",
+    check=check_judge,
+    subject="judge",
+    schema=object_schema(
+        {
+            "status": {"const": "trusted"},
+            **dict.fromkeys(METRIC_OF_LIMIT, AMOUNT),
+            "min_labels": {"type": "integer", "minimum": 1},
+        },
+        type=["string", "object"],
+        pattern="^trusted$",
+        minProperties=1,
+        description="Write it as judge: trusted, or as judge: {min_agreement: 85%, min_labels: 100}.",
+    ),
+    example={"min_agreement": "85%"},
+    accepts=lambda data: True,
+)

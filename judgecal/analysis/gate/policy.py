@@ -1,4 +1,4 @@
-"""A policy's terms, and the study that they ask for."""
+"""A gate's policy: its schema, its rules, and the study that it asks for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,6 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
+from judgecal.analysis.gate.engine import AMOUNT, NAME, NAMES, GateRule, is_ordered, object_schema
+from judgecal.analysis.gate.evidence import GateEvidence
+from judgecal.analysis.gate.rules import RULES
 from judgecal.checks import confidence_level, pick, pick_one
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
@@ -14,112 +17,191 @@ from judgecal.ingest.mapping import YES_IS_A_PASS
 from judgecal.ingest.tables import read_table
 from judgecal.io.documents import read_document
 from judgecal.io.table import Table
-from judgecal.messages import InputError, listing
+from judgecal.messages import InputError, Message, listing
 from judgecal.results.audit import Thresholds
 from judgecal.sampling.identify import with_certainty_items
 
-PAIR_RULES = ("gap", "critical_tasks", "guardrails", "segments")
+SETTINGS_SCHEMA = {
+    "version": {"const": 1, "description": "This judgecal reads policies of version 1."},
+    "event": {"type": "string"},
+    "baseline": NAME,
+    "candidate": NAME,
+    "judge": NAME,
+    "criterion": NAME,
+    "scale": {"type": "string"},
+    "label_scale": {"type": "string"},
+    "categories": {"type": "array", "items": NAME},
+    "value": {
+        "description": "Write it as value: {partial: fail}. Put quotes around yes, no and codes.",
+        "type": "object",
+        "propertyNames": {
+            "type": "string",
+            "description": "Put quotes around it, as in 'true': fail.",
+        },
+        "additionalProperties": {"type": ["string", "number"]},
+    },
+    "pass_at": {"type": "number"},
+    "label_pass_at": {"type": "number"},
+    "labels_drawn": {"enum": ["random", "by-verdict", "by-label"]},
+    "drawn_by": NAME,
+    "confidence": AMOUNT,
+    "agent": NAMES,
+    "split": {"enum": ["holdout", "tune"]},
+    "min_s_minus_f": AMOUNT,
+    "max_favour": AMOUNT,
+    "max_offset": AMOUNT,
+    "exact_grader": {"type": "boolean"},
+    "inventory": {"type": "string", "description": "Name a table of the expected cases."},
+    "planned": object_schema(
+        {
+            "tasks": {"type": "integer", "minimum": 1},
+            "runs": {"type": "integer", "minimum": 1},
+            "labels": {"type": "integer", "minimum": 0},
+        },
+        minProperties=1,
+    ),
+}
+"""The schema of each key of a policy other than `rules`."""
+
+
+def policy_schema() -> dict[str, Any]:
+    """The JSON Schema of a policy, with a key for each registered rule.
+
+    The package ships a copy as schemas/policy.json, for editors and other tools.
+    """
+    rules = object_schema(
+        {rule.key: {**rule.schema, "examples": [rule.example]} for rule in RULES},
+        minProperties=1,
+        description=f"Give at least one rule, from {listing([r.key for r in RULES], len(RULES))}.",
+    )
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "description": "A policy needs rules. docs/gate.md describes every key.",
+        **object_schema({**SETTINGS_SCHEMA, "rules": rules}, required=["rules"]),
+        "$defs": {
+            "name": {
+                "type": "string",
+                "description": "Ids are text: put quotes around one such as '007'.",
+            },
+            "amount": {"type": ["number", "string"], "description": "Write it as 0.02 or as 2%."},
+        },
+    }
 
 
 @dataclass(frozen=True, eq=False)
 class GatePolicy:
-    """A policy file, or its contents."""
+    """A policy, given as a file or as its contents."""
 
     source: Path | Mapping[str, Any]
 
     @cached_property
-    def terms(self) -> dict[str, Any]:
-        """All that it says, checked against the schema."""
-        return read_document(self.source, "policy")
+    def settings(self) -> dict[str, Any]:
+        """The policy's contents, checked against the schema."""
+        return read_document(self.source, "policy", policy_schema())
 
-    @property
-    def rules(self) -> Mapping[str, Any]:
-        """Its rules, by name."""
-        return cast(Mapping[str, Any], self.terms["rules"])
+    @cached_property
+    def rules(self) -> list[GateRule]:
+        """The rules that it states, in the order of the registry."""
+        return [rule for rule in RULES if rule.key in self.settings["rules"]]
+
+    def value_of(self, rule: GateRule) -> Any:
+        """What the policy says under one of its rules."""
+        return self.settings["rules"][rule.key]
 
     @property
     def options(self) -> LabelOptions:
-        """How to read the verdicts and labels."""
-        known = LabelOptions.__annotations__
-        return cast(LabelOptions, {key: v for key, v in self.terms.items() if key in known})
+        """The settings that say how to read the verdicts and labels."""
+        names = LabelOptions.__annotations__
+        return cast(LabelOptions, {k: v for k, v in self.settings.items() if k in names})
 
     @property
     def inventory_path(self) -> Path | None:
-        """Where the expected cases are listed, if they are."""
+        """The table of expected cases, if there is one. It is relative to the policy's file."""
         folder = self.source.parent if isinstance(self.source, Path) else Path()
-        return folder / self.terms["inventory"] if "inventory" in self.terms else None
+        return folder / self.settings["inventory"] if "inventory" in self.settings else None
 
-    def inventory(self) -> Table | None:
-        """The expected cases, if they are listed."""
-        if not self.inventory_path:
-            return None
-        table = read_table(self.inventory_path, "inventory")
-        table.require("task")
-        return table
+    def evidence_in(self, data: Dataset) -> GateEvidence:
+        """The evidence that the rules will read. Raises `InputError` if they cannot be applied."""
+        for rule in self.rules:
+            if not rule.accepts(data):
+                raise _inapplicable_rule_error(rule, data)
+        self._check_direction(data)
+        named = self._named_agents(data)
+        study = self._study(data, named)
+        return GateEvidence.gather(study, self.settings, named, self._read_inventory())
 
-    def named_agents(self, data: Dataset) -> list[int]:
-        """The baseline, if there is one, and the candidate."""
-        terms = self.terms
-        names = [terms[key] for key in ("baseline", "candidate") if key in terms]
-        compares = "baseline" in terms or any(rule in self.rules for rule in PAIR_RULES)
-        if compares and len(set(names)) < 2:
+    def _check_direction(self, data: Dataset) -> None:
+        """Stop if a yes may be the bad answer, which would reverse every rule."""
+        has_unused_value = any(notice.code == "unused_value" for notice in data.notices)
+        is_stated = "value" in self.settings and not has_unused_value
+        if not is_stated and any(YES_IS_A_PASS in notice.message for notice in data.notices):
             raise InputError(
-                "The policy compares two agents. Name a baseline and another candidate."
+                "The columns of grades are named for a fault, so a yes may be a fail. Say what "
+                "their words mean in the policy, as in value: {'true': fail, 'false': pass}."
             )
-        if not names and "failure_bound" in self.rules:
+
+    def _named_agents(self, data: Dataset) -> list[int]:
+        """The baseline, if there is one, and the candidate. A policy on the judge needs neither."""
+        names = [self.settings[key] for key in ("baseline", "candidate") if key in self.settings]
+        subjects = {rule.subject for rule in self.rules}
+        if ("baseline" in self.settings or "comparison" in subjects) and len(set(names)) < 2:
+            raise InputError(
+                "The policy compares two agents. Name a baseline and a different candidate."
+            )
+        if "candidate" in subjects and not names:
             if len(data.agents) > 1:
-                raise InputError(f"Name the policy's candidate, from {listing(data.agents, 30)}.")
+                raise InputError(
+                    "Name the policy's candidate, from {agents}.", agents=listing(data.agents, 30)
+                )
             return [0]
         return [pick_one(data.agents, name, "agent") for name in names]
 
-    def study(self, data: Dataset) -> Study:
-        """The study of the named agents, or else of those that `agent` lists, or of all."""
-        _check_outcomes(data, self.rules)
-        _check_direction(data, self.terms)
-        terms, named = self.terms, self.named_agents(data)
-        if named and "agent" in terms:
-            raise InputError("The policy names a candidate, so take out its agent.")
-        agents = sorted(named) or pick(data.agents, terms.get("agent"), "agent")
-        pairs = [(named[0], named[1])] if len(named) == 2 else data.items.pairs_among(agents)
-        level = confidence_level(terms.get("confidence", 0.95))
-        study = Study.from_options(data, agents, pairs, terms.get("judge"), self.options, level)
-        critical = data.items.task.codes_in(sorted(self.rules.get("critical_tasks", ()))) >= 0
+    def _study(self, data: Dataset, named: list[int]) -> Study:
+        """The study of the named agents, or else of those that `agent` lists, or else of all."""
+        settings, is_comparison = self.settings, len(named) == 2
+        if named and "agent" in settings:
+            raise InputError("The policy names a candidate, so remove its key agent.")
+        agents = sorted(named) or pick(data.agents, settings.get("agent"), "agent")
+        pairs = [(named[0], named[1])] if is_comparison else data.items.pairs_among(agents)
+        confidence = confidence_level(settings.get("confidence", 0.95))
+        study = Study.from_options(
+            data, agents, pairs, settings.get("judge"), self.options, confidence
+        )
+
+        # Labels that a rule asks for were not drawn at random, so they stand for no other task.
+        sampling = study.sampling
+        required = {task for r in self.rules for task in r.tasks_to_label(self.value_of(r))}
+        if required:
+            is_required = data.items.task.codes_in(sorted(required)) >= 0
+            sampling = with_certainty_items(sampling, is_required, data, self.options)
         return replace(
             study,
-            sampling=with_certainty_items(study.sampling, critical, data, self.options),
-            thresholds=Thresholds.read(terms),
-            always_paired=len(named) == 2,
+            sampling=sampling,
+            thresholds=Thresholds.read(settings),
+            always_paired=is_comparison,
         )
 
-
-def _check_direction(data: Dataset, terms: Mapping[str, Any]) -> None:
-    """Stop if a yes may be the bad answer, which would turn every rule upside down."""
-    is_settled = "value" in terms and all(n.code != "unused_value" for n in data.notices)
-    if not is_settled and any(YES_IS_A_PASS in notice.message for notice in data.notices):
-        raise InputError(
-            "The columns of grades are named for a fault, so a yes may be a fail. Say what their "
-            "words mean in the policy, as in value: {'true': fail, 'false': pass}."
-        )
+    def _read_inventory(self) -> Table | None:
+        if not self.inventory_path:
+            return None
+        inventory = read_table(self.inventory_path, "inventory")
+        inventory.require("task")
+        return inventory
 
 
-def _check_outcomes(data: Dataset, wanted: Mapping[str, Any]) -> None:
-    """Stop at a rule that these verdicts and labels cannot be held to."""
-    judge, people = data.verdicts.outcome, data.labels.outcome
-    possible = {
-        "gap": not people.no_mean_reason,
-        "segments": not people.no_mean_reason,
-        "critical_tasks": not people.no_mean_reason and data.same_outcome,
-        "failure_bound": judge.binary and people.binary,
-    }
-    for rule in (rule for rule in wanted if not possible.get(rule, True)):
-        given = judge.style.description + (
-            "" if data.same_outcome else f", and people {people.style.description}"
-        )
-        advice = "say which scores pass, with `pass_at` and `label_pass_at`"
-        if people.no_mean_reason:
-            advice = "give every class as a pass or a fail, with `value`"
-        elif data.items.pairwise:
-            advice = "take it out: a pair has a winner, and no failure"
-        raise InputError(
-            f"The rule {rule} cannot be applied: the judge gives {given}. In the policy, {advice}."
-        )
+def _inapplicable_rule_error(rule: GateRule, data: Dataset) -> InputError:
+    grades = data.verdicts.outcome.style.description
+    if not data.same_outcome:
+        grades += f", and people {data.labels.outcome.style.description}"
+    if not is_ordered(data):
+        advice = Message("give every class as a pass or a fail, with `value`")
+    elif data.items.pairwise:
+        advice = Message("remove it: a pair has a winner, and no failure")
+    else:
+        advice = Message("say which scores pass, with `pass_at` and `label_pass_at`")
+    return InputError(
+        "The rule {key} cannot be applied: the judge gives {grades}. In the policy, {advice}.",
+        key=rule.key,
+        grades=grades,
+        advice=advice,
+    )

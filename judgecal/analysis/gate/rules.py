@@ -1,193 +1,352 @@
-"""A policy's rules. Each passes only if the data show that it holds."""
+"""The registry of gate rules, and the rules that compare a candidate with a baseline.
 
-from collections.abc import Mapping, Sequence
+To add a rule, write a function from a `GateEvidence` and the rule's value in the policy to a
+`Ruling`, and put its `GateRule` in `RULES` at the end of this module. The policy's schema, the
+worst case, the release record and the tests of missing evidence all follow from that record.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from judgecal.analysis.audit.slices import segment_masks
 from judgecal.analysis.compare.compare import compare_column
-from judgecal.analysis.compare.paired_gap import PairedGap
-from judgecal.analysis.gate.evidence import EXACT_GRADER_HINT, GateEvidence
-from judgecal.checks import amount
-from judgecal.data.covariates import numeric_column
-from judgecal.messages import InputError, count, listing
-from judgecal.results.gate import GateCounts, OutputId, Ruling, decide
-from judgecal.stats.arrays import Floats, mean_by
-from judgecal.stats.intervals import bonferroni_level
-
-# merged from analysis.gating.rules: A policy's rules. Each passes only if the data show that it holds.
-
-UNCHECKED = (
-    "No labels correct the gap. Add labels for both agents, or, if the grader is a program that "
-    "does not err, set exact_grader: true."
+from judgecal.analysis.gate.engine import (
+    AMOUNT,
+    EXACT_GRADER_HINT,
+    NAME,
+    NAMES,
+    GateRule,
+    is_ordered,
+    object_schema,
 )
+from judgecal.analysis.gate.evidence import TOLERANCE, GateEvidence
+from judgecal.analysis.gate.failure_bound import FAILURE_BOUND
+from judgecal.analysis.gate.judge_limits import JUDGE
+from judgecal.checks import amount
+from judgecal.messages import InputError, Message, count, join, listing
+from judgecal.results.gate import OutputId, Ruling, decide
+from judgecal.stats.arrays import Floats
+from judgecal.stats.intervals import Estimate, bonferroni_level
+
+# The gap, overall and in each segment.
 
 
-def _unchecked(paired: PairedGap, evidence: GateEvidence) -> str | None:
-    """Why the gap cannot decide, if it cannot."""
-    if paired.corrected_view or evidence.is_exact:
-        return None
-    if evidence.exact_grader:
-        differ = count(evidence.n_contradicted, "label")
-        return f"The grader is not exact: it differs from {differ}. Label both agents."
-    return UNCHECKED
+def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
+    """Test non-inferiority: the gap's interval lies above minus the margin (Blackwelder, 1982)."""
+    outcome = evidence.gap.outcome
+    margin = amount(limits["margin"], "The gap's margin", outcome.span)
+    gap = evidence.gap.estimate(evidence.study.confidence, rare=True)
+    if reason := _why_gap_is_unreliable(evidence):
+        return Ruling("gap", "undecided", reason, gap)
+    decision = decide(passed=gap.above(-margin), failed=gap.below(-margin))
 
-
-def gap_rule(paired: PairedGap, evidence: GateEvidence, rule: Mapping[str, Any]) -> Ruling:
-    """The gap is not worse than a margin."""
-    study, units = paired.study, paired.outcome.style.gap_units
-    margin = amount(rule["margin"], "The gap's margin", paired.outcome.span)
-    gap = paired.estimate(study.confidence, rare=True)
-    if why := _unchecked(paired, evidence):
-        return Ruling("gap", "undecided", why, gap)
-    detail = f"The gap is {units.phrase(gap)}, and must be shown above {units.value(-margin)}."
-    return Ruling("gap", decide(gap.above(-margin), gap.below(-margin)), detail, gap)
-
-
-def segment_rule(paired: PairedGap, evidence: GateEvidence, rule: Mapping[str, Any]) -> Ruling:
-    """No segment is worse than a margin. A pass needs every one; a fail allows for their number."""
-    study = paired.study
-    margin = amount(rule["margin"], "The segments' margin", paired.outcome.span)
-    parts = {
-        name: paired.within(keep)
-        for name, keep in segment_masks(study.covariates, rule["by"], study.in_scope).items()
-    }
-    if why := _unchecked(paired, evidence):
-        return Ruling("segments", "undecided", why)
-    joint = bonferroni_level(study.confidence, len(parts))
-    worse = [n for n, part in parts.items() if part.estimate(joint).below(-margin)]
-    open_ = [
-        n for n, p in parts.items() if not p.estimate(study.confidence, rare=True).above(-margin)
-    ]
-    size = paired.outcome.style.gap_units.magnitude(margin)
-    detail = f"All {len(parts)} are shown to lose less than {size}."
-    if open_:
-        detail = (
-            f"{'Shown to' if worse else 'Could'} lose more than {size}: {listing(worse or open_)}."
-        )
-    return Ruling("segments", decide(not open_, bool(worse)), detail)
-
-
-def critical_rule(paired: PairedGap, evidence: GateEvidence, tasks: Sequence[str]) -> Ruling:
-    """Labels, or an exact grader, show that the candidate does no worse on any named task."""
-    items, domains = paired.study.data.items, paired.agents.domains
-    position = {name: i for i, name in enumerate(items.task.names)}
-
-    def leads(unknown_as: float) -> list[float]:
-        fills = (1 - unknown_as, unknown_as)[-len(domains) :]
-        means = [
-            paired.task_means(domain, np.nan_to_num(evidence.known(domain), nan=fill))
-            for domain, fill in zip(domains, fills, strict=True)
-        ]
-        lead = means[1] - means[0] if len(domains) == 2 else means[0] - 0.5
-        return [float(lead[position[task]]) if task in position else np.nan for task in tasks]
-
-    at_worst, at_best = leads(0), leads(1)
-    if failing := [task for task, lead in zip(tasks, at_best, strict=True) if lead < -1e-9]:
-        detail = f"In these runs it does worse than the baseline on {listing(failing, 20)}."
-        return Ruling("critical_tasks", "fail", detail)
-    absent = [task for task, lead in zip(tasks, at_worst, strict=True) if np.isnan(lead)]
-    open_ = [position[task] for task, lead in zip(tasks, at_worst, strict=True) if lead < -1e-9]
-    to_label = tuple(
-        OutputId(items.task[item], domain.name, items.run[item])
-        for domain in reversed(domains)
-        for item in domain.items[
-            np.isin(domain.subset.task, open_) & np.isnan(evidence.known(domain))
-        ]
+    units = outcome.style.gap_units
+    detail = Message(
+        "The gap is {gap}, and must be shown above {limit}.",
+        gap=units.phrase(gap),
+        limit=units.value(-margin),
     )
-    sentences = [f"Missing: {listing(absent, 20)}."] if absent else []
+    return Ruling("gap", decision, detail, gap)
+
+
+def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
+    """Test non-inferiority in every segment.
+
+    A pass needs every segment to pass, so it takes no correction for their number (an
+    intersection-union test). One segment is enough to fail, so a fail takes Bonferroni's.
+    """
+    study, outcome = evidence.study, evidence.gap.outcome
+    margin = amount(limits["margin"], "The segments' margin", outcome.span)
+    masks = segment_masks(study.covariates, limits["by"], study.in_scope)
+    if reason := _why_gap_is_unreliable(evidence):
+        return Ruling("segments", "undecided", reason)
+
+    simultaneous = bonferroni_level(study.confidence, len(masks))
+    worse, unproven = [], []
+    for name, mask in masks.items():
+        gap = evidence.gap.within(mask)
+        if gap.estimate(simultaneous).below(-margin):
+            worse.append(name)
+        if not gap.estimate(study.confidence, rare=True).above(-margin):
+            unproven.append(name)
+    decision = decide(passed=not unproven, failed=bool(worse))
+
+    size = outcome.style.gap_units.magnitude(margin)
+    if worse:
+        detail = Message("Shown to lose more than {size}: {names}.", size=size, names=listing(worse))
+    elif unproven:
+        detail = Message("Could lose more than {size}: {names}.", size=size, names=listing(unproven))
+    else:
+        detail = Message("All {n} are shown to lose less than {size}.", n=len(masks), size=size)
+    return Ruling("segments", decision, detail)
+
+
+def _why_gap_is_unreliable(evidence: GateEvidence) -> Message | None:
+    """A gap decides nothing unless labels correct it or the grader is exact."""
+    if evidence.gap.corrected_view or evidence.is_exact:
+        return None
+    if evidence.claims_exact:
+        return Message(
+            "The grader is not exact: it differs from {labels}. Label both agents.",
+            labels=count(evidence.n_contradicted, "label"),
+        )
+    return Message(
+        "No labels correct the gap. Add labels for both agents. {hint}", hint=EXACT_GRADER_HINT
+    )
+
+
+def _gap_assumptions(evidence: GateEvidence) -> Iterator[str]:
+    data = evidence.study.data
+    has_texts = "output" in data.items.table or "text_hash" in data.items.table
+    if has_texts and any(domain.n_labelled for domain in evidence.domains):
+        yield "Where the verdicts' file gives both agents one text, their outputs are the same."
+
+
+# Critical tasks.
+
+
+def check_critical_tasks(evidence: GateEvidence, tasks: Sequence[str]) -> Ruling:
+    """Check that, in the runs at hand, the candidate does no worse on any of the named tasks."""
+    at_best = _task_gaps(evidence, tasks, unknown_as=1)
+    if regressed := [task for task in tasks if at_best[task] < -TOLERANCE]:
+        detail = Message(
+            "In these runs it does worse than the baseline on {tasks}.",
+            tasks=listing(regressed, 20),
+        )
+        return Ruling("critical_tasks", "fail", detail)
+
+    at_worst = _task_gaps(evidence, tasks, unknown_as=0)
+    absent = [task for task in tasks if np.isnan(at_worst[task])]
+    to_label = _ungraded_outputs(evidence, [task for task in tasks if at_worst[task] < -TOLERANCE])
+    if absent or to_label:
+        detail = _critical_tasks_advice(evidence, absent, to_label)
+        return Ruling("critical_tasks", "undecided", detail, to_label=to_label)
+    return Ruling("critical_tasks", "pass", Message("None of {n} newly fails.", n=len(tasks)))
+
+
+def _task_gaps(evidence: GateEvidence, tasks: Sequence[str], unknown_as: float) -> dict[str, float]:
+    """Candidate minus baseline on each task, or NaN if either lacks the task.
+
+    The candidate's unknown grades count as `unknown_as`, and the baseline's as the opposite.
+    """
+    *baseline, candidate = evidence.domains
+    grades = np.nan_to_num(candidate.subset.own_values(evidence.grade), nan=unknown_as)
+    gaps = evidence.gap.task_means(candidate, grades)
+    if baseline:
+        grades = np.nan_to_num(baseline[0].subset.own_values(evidence.grade), nan=1 - unknown_as)
+        gaps = gaps - evidence.gap.task_means(baseline[0], grades)
+    else:  # Pairwise verdicts: the candidate's share of the wins, against an even split.
+        gaps = gaps - 0.5
+    code = {name: i for i, name in enumerate(evidence.study.data.items.task.names)}
+    return {task: float(gaps[code[task]]) if task in code else np.nan for task in tasks}
+
+
+def _ungraded_outputs(evidence: GateEvidence, tasks: list[str]) -> tuple[OutputId, ...]:
+    """The outputs on these tasks that have no reliable grade, with the candidate's first."""
+    if not tasks:
+        return ()
+    items = evidence.study.data.items
+    needs_label = (items.task.codes_in(sorted(tasks)) >= 0) & np.isnan(evidence.grade)
+    return tuple(
+        OutputId(items.task[item], domain.name, items.run[item])
+        for domain in reversed(evidence.domains)
+        for item in domain.items[needs_label[domain.items]]
+    )
+
+
+def _critical_tasks_advice(
+    evidence: GateEvidence, absent: list[str], to_label: Sequence[OutputId]
+) -> Message:
+    sentences: list[str] = []
+    if absent:
+        sentences.append(Message("Missing: {tasks}.", tasks=listing(absent, 20)))
     if to_label:
-        sentences.append(f"Label these outputs: {listing(to_label, 40)}.")
-        if len(domains) == 2:
+        sentences.append(Message("Label these outputs: {outputs}.", outputs=listing(to_label, 40)))
+        if len(evidence.domains) == 2:
             sentences.append(
-                "Where the candidate's all get the top label, the baseline's need none."
+                "If all of the candidate's outputs on a task get the top label, the baseline's "
+                "need none."
             )
         if evidence.could_be_exact:
             sentences.append(EXACT_GRADER_HINT)
-    detail = " ".join(sentences) or f"None of {len(tasks)} newly fails."
-    return Ruling("critical_tasks", decide(not sentences, False), detail, to_label=to_label)
+    return join(" ", sentences)
 
 
-def planned_rule(
-    counts: GateCounts, tasks: Sequence[int], planned: Mapping[str, int], labels_fit: bool
-) -> Ruling:
-    """The data are as large as planned. Adding more until a gate passes rewards luck."""
-    labels = planned["labels"] if labels_fit else counts.labels
-    found = {"tasks": tuple(sorted(set(tasks))), "runs": counts.runs, "labels": (labels,)}
-    off = [
-        f"{' or '.join(map(str, found[name]))} {name}, where {number} were planned"
-        for name, number in planned.items()
-        if found[name] != (number,)
-    ]
-    if off:
-        return Ruling("planned", "undecided", f"There are {'; '.join(off)}. Keep to the plan.")
-    return Ruling(
-        "planned", "pass", f"As planned: {listing(f'{n:,} {k}' for k, n in planned.items())}."
-    )
+# Guardrails on numeric columns.
 
 
-# merged from analysis.gating.guardrails: A numeric column, such as cost, does not get worse by more than a margin.
+def check_guardrails(
+    evidence: GateEvidence, guardrails: Mapping[str, Mapping[str, Any]]
+) -> list[Ruling]:
+    """Check that each numeric column, such as cost, gets worse by no more than its margin."""
+    return [_check_guardrail(evidence, column, limits) for column, limits in guardrails.items()]
 
 
-def guardrail_rule(
-    paired: PairedGap, evidence: GateEvidence, column: str, rule: Mapping[str, Any]
-) -> Ruling:
-    """A margin of `10%` is of the baseline's mean."""
-    metric, name = compare_column(paired, column), f"guardrail {column}"
-    items, change = paired.study.data.items, metric.difference
-    values = mean_by(items.item_of_row, numeric_column(items.table, metric.column), len(items))
-    margin = amount(rule["margin"], f"The margin of {column}", abs(metric.baseline or 0), np.inf)
-    sign = 1 if rule["worse"] == "higher" else -1
+def _check_guardrail(evidence: GateEvidence, column: str, limits: Mapping[str, Any]) -> Ruling:
+    """A t interval is enough to fail. A pass also allows for rare values as large as `max`."""
+    name, comparison = f"guardrail {column}", compare_column(evidence.gap, column)
+    change = comparison.difference
+    baseline_mean = abs(comparison.baseline or 0)  # A margin of 10% is a share of this.
+    margin = amount(limits["margin"], f"The margin of {column}", baseline_mean, np.inf)
     if change.value is None:
-        return Ruling(name, "undecided", f"No task has a {column} for both agents.", change)
-    limits = "" if change.low is None else f" ({change.low:+.4g} to {change.high:+.4g})"
-    detail = (
-        f"It changes by {change.value:+.4g}{limits}, and may get {rule['worse']} by {margin:.4g}."
-    )
+        detail = Message("No task has a {column} for both agents.", column=column)
+        return Ruling(name, "undecided", detail, change)
+
+    sign = 1 if limits["worse"] == "higher" else -1
+    summary = _describe_change(change, limits["worse"], margin)
     if change.scaled(sign).above(margin):
-        return Ruling(name, "fail", detail, change)
+        return Ruling(name, "fail", summary, change)
 
-    baseline, candidate = (domain.items for domain in paired.agents.compared)
-    both = values[np.append(baseline, candidate)]
-    low, high = _range(both, rule, column)
+    compared = np.concatenate([domain.items for domain in evidence.gap.agents.compared])
+    recorded = evidence.recorded_column(column)[compared]
+    low, high = _value_range(recorded, limits, column)
     if high is None:
-        why = (
-            f"A rare runaway would not show in these runs. Add max, the most {column} that one "
-            f"run can have, as in {column}: {{worse: {rule['worse']}, margin: {rule['margin']}, "
-            f"max: {2 * np.nanmax(values):.2g}}}, and hold runs to it."
-        )
-        return Ruling(name, "undecided", f"{detail} {why}", change)
-    capped, floored = (candidate, baseline) if sign > 0 else (baseline, candidate)
-    if n_outside := int(((both > high) | (both < low)).sum()):
-        why = f"The {column} of {count(n_outside, 'run')} lies outside min and max ({low:g} to "
-        return Ruling(name, "undecided", f"{detail} {why}{high:g}), so they limit nothing.", change)
+        advice = _ask_for_max(column, limits, largest=float(np.nanmax(recorded)))
+        return Ruling(name, "undecided", join(" ", [summary, advice]), change)
+    if n_outside := int(((recorded < low) | (recorded > high)).sum()):
+        advice = _describe_outliers(column, n_outside, low, high)
+        return Ruling(name, "undecided", join(" ", [summary, advice]), change)
 
-    # A run that crashed may have cost nothing, and says nothing of one that does its job.
-    crashed = np.isnan(evidence.score) & np.isnan(evidence.label)
-    unknown = np.isnan(values)
-    unknown[candidate] |= crashed[candidate]
-    at_worst = values.copy()
-    at_worst[capped[unknown[capped]]], at_worst[floored[unknown[floored]]] = high, low
-    tasks = paired.column_differences(sign * at_worst)[1]
-    assert tasks is not None
-    harm = tasks.upper_limit(high - low, paired.study.confidence)
-    if n_unknown := int(unknown[baseline].sum() + unknown[candidate].sum()):
-        detail += f" Empty or unscored, and so at their worst: {count(n_unknown, 'run')}."
-        if harm > margin:
-            detail += " Fill them in, and grade or label them."
-    detail += f" With values from {low:g} to {high:g}, the change is at worst {sign * harm:+.4g}."
-    if not margin and harm > 0:
-        detail += " Give the margin as a plain number above zero."
-    return Ruling(name, decide(harm <= margin, False), detail, change)
+    at_worst = evidence.column(column, worse=limits["worse"])
+    _, harms = evidence.gap.column_differences(sign * np.clip(at_worst, low, high))
+    assert harms is not None  # The change has a value, so the agents share a task.
+    harm = harms.upper_limit(high - low, evidence.study.confidence)
+
+    n_unknown = int(np.isinf(at_worst[compared]).sum())
+    worst_case = _describe_worst_change(sign * harm, low, high, n_unknown, margin, harm > margin)
+    return Ruling(name, decide(passed=harm <= margin), join(" ", [summary, worst_case]), change)
 
 
-def _range(values: Floats, rule: Mapping[str, Any], column: str) -> tuple[float, float | None]:
-    """The least and the most that one run can have. A yes or no needs no `max`."""
-    low, high, known = rule.get("min", 0), rule.get("max"), values[~np.isnan(values)]
-    best = 0 if rule["worse"] == "higher" else 1
+def _value_range(
+    values: Floats, limits: Mapping[str, Any], column: str
+) -> tuple[float, float | None]:
+    """The least and the most that one run can have. A column of 0 and 1 needs no `max`."""
+    low, high = limits.get("min", 0), limits.get("max")
+    known = values[~np.isnan(values)]
+    best = 0 if limits["worse"] == "higher" else 1
     if high is None and np.isin(known, (0, 1)).all() and (known == best).any():
         high = 1
     if high is not None and not low < high < np.inf:
-        raise InputError(f"The max of {column} is {high}, and must be a number above {low}.")
+        raise InputError(
+            "The max of {column} is {high}, and must be a number above {low}.",
+            column=column,
+            high=high,
+            low=low,
+        )
     return low, high
+
+
+def _describe_change(change: Estimate, worse: str, margin: float) -> Message:
+    return Message(
+        "It changes by {value:+.4g}{interval}, and may get {worse} by {margin:.4g}.",
+        value=change.value,
+        interval="" if change.low is None else f" ({change.low:+.4g} to {change.high:+.4g})",
+        worse=worse,
+        margin=margin,
+    )
+
+
+def _ask_for_max(column: str, limits: Mapping[str, Any], largest: float) -> Message:
+    return Message(
+        "A rare runaway would not show in these runs. Add max, the most {column} that one run can "
+        "have, as in {column}: {{worse: {worse}, margin: {margin}, max: {suggestion:.2g}}}, and "
+        "enforce it on every run.",
+        column=column,
+        worse=limits["worse"],
+        margin=limits["margin"],
+        suggestion=2 * largest,
+    )
+
+
+def _describe_outliers(column: str, n_outside: int, low: float, high: float) -> Message:
+    return Message(
+        "The {column} of {runs} lies outside min and max ({low:g} to {high:g}), so they are not "
+        "real limits.",
+        column=column,
+        runs=count(n_outside, "run"),
+        low=low,
+        high=high,
+    )
+
+
+def _describe_worst_change(
+    change: float, low: float, high: float, n_unknown: int, margin: float, exceeds_margin: bool
+) -> Message:
+    sentences = []
+    if n_unknown:
+        sentences.append(f"Empty or unscored, and so at their worst: {count(n_unknown, 'run')}.")
+        if exceeds_margin:
+            sentences.append("Fill them in, and grade or label them.")
+    sentences.append(f"With values from {low:g} to {high:g}, the change is at worst {change:+.4g}.")
+    if exceeds_margin and not margin:
+        sentences.append("Give the margin as a plain number above zero.")
+    return join(" ", sentences)
+
+
+# The registry.
+
+GAP = GateRule(
+    key="gap",
+    check=check_gap,
+    subject="comparison",
+    schema=object_schema(
+        {"margin": AMOUNT}, required=["margin"], description="Write it as gap: {margin: 2%}."
+    ),
+    example={"margin": "15%"},
+    bounds_unscored=True,
+    assumptions=_gap_assumptions,
+)
+
+CRITICAL_TASKS = GateRule(
+    key="critical_tasks",
+    check=check_critical_tasks,
+    subject="comparison",
+    schema=NAMES,
+    example=["t0", "t1", "t2"],
+    accepts=lambda data: is_ordered(data) and data.same_outcome,
+    tasks_to_label=lambda tasks: tasks,
+)
+
+_PLAIN_NUMBER = {"type": "number", "description": "Write a plain number, in the column's unit."}
+GUARDRAILS = GateRule(
+    key="guardrails",
+    check=check_guardrails,
+    subject="comparison",
+    schema={
+        "type": "object",
+        "minProperties": 1,
+        "propertyNames": NAME,
+        "additionalProperties": object_schema(
+            {
+                "worse": {"enum": ["higher", "lower"]},
+                "margin": AMOUNT,
+                "max": _PLAIN_NUMBER,
+                "min": _PLAIN_NUMBER,
+            },
+            required=["worse", "margin"],
+            description="Write it as cost: {worse: higher, margin: 10%, max: 5}.",
+        ),
+    },
+    example={"cost": {"worse": "higher", "margin": "30%", "max": 5}},
+    accepts=lambda data: True,
+    needs_labels=False,
+)
+
+SEGMENTS = GateRule(
+    key="segments",
+    check=check_segments,
+    subject="comparison",
+    schema=object_schema(
+        {"by": NAME, "margin": AMOUNT},
+        required=["by", "margin"],
+        description="Write it as segments: {by: COLUMN, margin: 10%}.",
+    ),
+    example={"by": "topic", "margin": "30%"},
+    bounds_unscored=True,
+    assumptions=_gap_assumptions,
+)
+
+RULES = [GAP, CRITICAL_TASKS, GUARDRAILS, SEGMENTS, FAILURE_BOUND, JUDGE]
+"""Every rule that a policy can state, in the order of the release record."""
