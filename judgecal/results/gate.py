@@ -100,6 +100,7 @@ class Gate(Result):
         fingerprints: For each judge, the fingerprints of its model and rubric.
     """
 
+    type: Literal["gate"] = "gate"
     decision: Decision
     event: str
     unit: Unit

@@ -135,6 +135,7 @@ class Monitor(Result):
         baseline: How many periods must come before an alarm.
     """
 
+    type: Literal["monitor"] = "monitor"
     over: str
     every: str | None
     horizon: int

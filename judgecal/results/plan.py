@@ -1,6 +1,7 @@
 """What every plan returns."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 
@@ -47,6 +48,7 @@ class Plan(Result):
         axes: What the curves' sizes and values are.
     """
 
+    type: Literal["plan"] = "plan"
     what: str
     confidence: float
     answer: str

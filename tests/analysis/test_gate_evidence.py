@@ -1,5 +1,8 @@
 """Whatever is missing, unmatched, stale, unreadable or crashed counts against the release."""
 
+import json
+from dataclasses import replace
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import judgecal
+from judgecal.analysis.gate.engine import AMOUNT, GateRule
+from judgecal.analysis.gate.policy import policy_schema
+from judgecal.analysis.gate.rules import RULES
+from judgecal.results.gate import Ruling, decide
 from tests.helpers import checked, codes, graded
 
 PAIR = {"baseline": "a", "candidate": "b"}
@@ -150,18 +157,33 @@ def test_either_agent_must_have_every_task_and_run(agent):
     assert decision(LABELS.assign(run=1), runs[~cut], GAP | {"inventory": "cases.csv"}) == "pass"
 
 
-RULES = [
-    {"gap": {"margin": "15%"}},
-    {"segments": {"by": "topic", "margin": "30%"}},
-    {"critical_tasks": ["t0", "t1", "t2"]},
-    {"guardrails": {"cost": {"worse": "higher", "margin": "30%", "max": 5}}},
-    {"failure_bound": "15%"},
-]
 DAMAGE = ["delete", "blank", "error", "task", "agent"]
+N_TASKS, N_LABELLED_TASKS = 150, 80
+
+
+def simulated_release(rng, candidate_rate, exact):
+    """Verdicts and labels for the rules' examples, with the truth behind them."""
+    is_b, task = np.repeat([False, True], N_TASKS), np.tile(np.arange(N_TASKS), 2)
+    good = rng.random(2 * N_TASKS) < np.where(is_b, candidate_rate, 0.95)
+    passed = good if exact else good ^ (rng.random(2 * N_TASKS) < 0.05)
+    ids = pd.DataFrame({"task": [f"t{i}" for i in task], "agent": np.where(is_b, "b", "a")})
+    verdicts = ids.assign(verdict=np.where(passed, "pass", "fail"), topic=task % 2)
+    verdicts["cost"] = np.where(is_b & ~good, 5, 1.5)
+    labels = ids.assign(label=np.where(good, "pass", "fail"))[task < N_LABELLED_TASKS]
+    return verdicts, labels, pd.DataFrame({"is_b": is_b, "good": good, "passed": passed})
+
+
+def adverse_rows(rule, column, truth):
+    """The rows whose value in a column counts against the rule's subject."""
+    if rule.subject == "judge":
+        return truth["passed"] != truth["good"]
+    if column == "cost":
+        return truth["is_b"] & ~truth["good"]
+    return truth["passed" if column == "verdict" else "good"] != truth["is_b"]
 
 
 def damaged(table, rows, column, how):
-    table = table.astype(object)
+    table, rows = table.astype(object), rows[table.index]
     if how == "delete":
         return table[~rows]
     if how in ("task", "agent"):
@@ -171,38 +193,148 @@ def damaged(table, rows, column, how):
     return table
 
 
-@settings(max_examples=150, deadline=None, derandomize=True)
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.key)
+def test_each_rules_example_passes_a_good_release(rule):
+    """Otherwise the test of damaged rows would hold for that rule without showing anything."""
+    verdicts, labels, _ = simulated_release(np.random.default_rng(0), 1.0, exact=True)
+    assert judgecal.gate(PAIR | {"rules": {rule.key: rule.example}}, verdicts, labels)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.key)
+@settings(max_examples=60, deadline=None, derandomize=True)
 @given(
-    rules=st.sampled_from(RULES),
     column=st.sampled_from(["verdict", "label", "cost"]),
     how=st.sampled_from(DAMAGE),
     exact=st.booleans(),
+    planned=st.booleans(),
     share=st.sampled_from([0.3, 1.0]),
     seed=st.integers(0, 1000),
 )
-def test_damage_to_the_rows_against_a_candidate_never_makes_it_pass(
-    tmp_path_factory, rules, column, how, exact, share, seed
+def test_damage_to_adverse_rows_never_makes_a_gate_pass(
+    tmp_path_factory, rule, column, how, exact, planned, share, seed
 ):
-    rng, n = np.random.default_rng(seed), 150
-    is_b, task = np.repeat([False, True], n), np.tile(np.arange(n), 2)
-    good = rng.random(2 * n) < np.where(is_b, rng.uniform(0.6, 0.95), 0.95)
-    passed = good if exact else good ^ (rng.random(2 * n) < 0.05)
-    ids = pd.DataFrame({"task": [f"t{i}" for i in task], "agent": np.where(is_b, "b", "a")})
-    verdicts = ids.assign(verdict=np.where(passed, "pass", "fail"), topic=task % 2)
-    verdicts["cost"] = np.where(is_b & ~good, 5, 1.5)
-    labels = ids.assign(label=np.where(good, "pass", "fail"))[task < 80]
-    inventory = tmp_path_factory.getbasetemp() / "cases.csv"
-    ids[["task"]][:n].to_csv(inventory, index=False)
-    policy = PAIR | {"rules": rules, "exact_grader": exact, "inventory": str(inventory)}
-    policy["planned"] = {"tasks": n, "runs": 1, "labels": 160}
+    rng = np.random.default_rng(seed)
+    verdicts, labels, truth = simulated_release(rng, rng.uniform(0.6, 0.95), exact)
+    policy = PAIR | {"rules": {rule.key: rule.example}, "exact_grader": exact}
+    # Only a plan can reveal a row that is gone. For the rest, the worst case must be enough.
+    if planned or how == "delete":
+        inventory = tmp_path_factory.getbasetemp() / "cases.csv"
+        verdicts[["task"]][:N_TASKS].to_csv(inventory, index=False)
+        policy["inventory"] = str(inventory)
+        policy["planned"] = {"tasks": N_TASKS, "runs": 1, "labels": 2 * N_LABELLED_TASKS}
 
-    against = {"verdict": passed != is_b, "label": good != is_b, "cost": is_b & ~good}[column]
-    rows = against & (rng.random(2 * n) < share)
+    rows = adverse_rows(rule, column, truth) & (rng.random(len(truth)) < share)
     if column == "label":
-        worse = verdicts, damaged(labels, rows[task < 80], column, how)
+        worse = verdicts, damaged(labels, rows, column, how)
     else:
         worse = damaged(verdicts, rows, column, how), labels
     assert judgecal.gate(policy, verdicts, labels) or not judgecal.gate(policy, *worse)
+
+
+@pytest.fixture
+def register():
+    """Register a rule as a newcomer would write it: a mean that skips whatever is missing."""
+    before = list(RULES)
+
+    def register(values_of, subject="candidate", **record):
+        def check(evidence, minimum):
+            mean = np.nanmean(values_of(evidence)[evidence.candidate_domain.items])
+            return Ruling("naive", decide(passed=mean >= minimum), f"The mean is {mean}.")
+
+        RULES.append(
+            GateRule(
+                key="naive", check=check, subject=subject, schema=AMOUNT, example=0.9, **record
+            )
+        )
+
+    yield register
+    RULES[:] = before
+
+
+def naive_decision(table, minimum=0.9, **policy):
+    return decision(None, table, {"rules": {"naive": minimum}, **policy})
+
+
+@pytest.mark.parametrize("missing", ["skip", "ERROR", ""])
+@pytest.mark.parametrize("read", ["label", "grade"])
+def test_a_new_rule_cannot_pass_on_missing_labels(register, read, missing):
+    register(lambda evidence: getattr(evidence, read))
+    table = graded(b={"pp": 200})
+    assert naive_decision(table, 0.95) == "pass"
+    table.loc[:4, "label"] = missing
+    assert naive_decision(table, 0.95) == "pass"
+    table.loc[:14, "label"] = missing
+    assert naive_decision(table, 0.95) == "undecided"
+
+
+def test_a_new_rule_cannot_pass_on_stale_labels(register):
+    register(lambda evidence: evidence.study.data.labels.merged)
+    table = graded(b={"pp": 100}).assign(text_hash=[f"t1-{i}" for i in range(100)])
+    verdicts, labels = table.drop(columns="label"), table.drop(columns="verdict")
+    assert decision(labels, verdicts, {"rules": {"naive": 0.9}}) == "pass"
+    labels.loc[:19, "text_hash"] = "t1-old"
+    assert decision(labels, verdicts, {"rules": {"naive": 0.9}}) == "undecided"
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda evidence: evidence.grade,
+        lambda evidence: evidence.verdict,
+        lambda evidence: evidence.study.data.verdicts.score[0],
+    ],
+)
+def test_a_new_rule_cannot_pass_on_unscored_or_absent_outputs(register, read):
+    register(read)
+    exact = {"exact_grader": True, "candidate": "b"}
+    assert naive_decision(graded(b={"p-": 95, "--": 5}), **exact) == "pass"
+    assert naive_decision(graded(b={"p-": 80, "--": 20}), **exact) == "undecided"
+    assert naive_decision(graded(a={"p-": 100}, b={"p-": 80}), **exact) == "undecided"
+
+
+def test_a_new_rule_cannot_pass_on_a_judges_word_alone(register):
+    register(lambda evidence: evidence.verdict)
+    assert naive_decision(graded(b={"p-": 100})) == "undecided"
+    assert naive_decision(graded(b={"pp": 100}).assign(label_source="gpt-4o")) == "undecided"
+
+
+def test_a_new_rule_cannot_pass_on_empty_cells_or_crashed_runs(register):
+    register(lambda evidence: evidence.column("speed", worse="lower"), needs_labels=False)
+    assert naive_decision(graded(b={"p-": 100}).assign(speed=2)) == "pass"
+    assert naive_decision(graded(b={"p-": 100}).assign(speed=[None] + [2] * 99)) == "undecided"
+    assert naive_decision(graded(b={"p-": 99, "--": 1}).assign(speed=2)) == "undecided"
+
+
+def test_a_new_rule_on_the_judge_counts_missing_verdicts_as_mistakes(register):
+    register(lambda evidence: 1 - np.abs(evidence.verdict - evidence.label), subject="judge")
+    assert naive_decision(graded(b={"pp": 60, "ff": 35, "-f": 5})) == "pass"
+    assert naive_decision(graded(b={"pp": 60, "ff": 20, "-f": 20})) == "undecided"
+    assert naive_decision(graded(b={"pp": 100}).assign(label_source="gpt-4o")) == "undecided"
+
+
+def test_a_new_rule_that_gives_no_ruling_is_undecided(register):
+    RULES.append(replace(RULES[0], key="silent", check=lambda evidence, value: []))
+    policy = PAIR | {"rules": GAP["rules"] | {"silent": {"margin": 0}}}
+    assert decision(LABELS, policy=policy) == "undecided"
+
+
+def test_the_policys_schema_and_checks_follow_the_registry(register):
+    with pytest.raises(judgecal.InputError, match="keys allowed here"):
+        naive_decision(TABLE)
+    register(lambda evidence: evidence.grade, subject="comparison")
+    for rules, message in [
+        ({}, "at least one rule.*naive"),
+        ({"naive": [1]}, "Write it as 0.02"),
+        ({"naive": 0.9}, "Name a baseline"),
+    ]:
+        with pytest.raises(judgecal.InputError, match=message):
+            judgecal.gate({"rules": rules}, TABLE)
+
+
+def test_the_shipped_schema_is_the_registrys():
+    shipped = files("judgecal").joinpath("schemas", "policy.json").read_text()
+    assert json.loads(shipped) == policy_schema()
 
 
 def test_a_judges_verdicts_never_pass_for_labels():

@@ -25,6 +25,7 @@ from judgecal.estimation.domain import Domain
 from judgecal.estimation.study import Study
 from judgecal.io.table import Table
 from judgecal.messages import InputError
+from judgecal.results.audit import Thresholds
 from judgecal.results.gate import OutputId, Unit
 from judgecal.sampling.identify import CENSUS_SHARE
 from judgecal.stats.arrays import Bools, Floats, mean_by, unique_inverse
@@ -189,6 +190,7 @@ class GateEvidence:
 
     Attributes:
         settings: The policy's contents.
+        thresholds: What the policy asks of a trusted judge.
         baseline: The baseline's code, if the policy names one.
         candidate: The candidate's code, unless the policy is about the judge alone.
         judge: For a rule on the judge, the code of the judge that it is being applied to.
@@ -200,6 +202,7 @@ class GateEvidence:
 
     study: Study
     settings: Mapping[str, Any]
+    thresholds: Thresholds
     expected: ExpectedCases
     due: DueLabels
     baseline: int | None
@@ -224,6 +227,7 @@ class GateEvidence:
         return cls(
             study,
             settings,
+            Thresholds.read(settings),
             expected,
             due,
             baseline=named[0] if len(named) == 2 else None,

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from judgecal.analysis.audit.causes import BiasChecks
-from judgecal.analysis.audit.judge import ONLY_WITH_UNLABELLED, audit_judge
+from judgecal.analysis.audit.judge import audit_judge
 from judgecal.analysis.gate.engine import AMOUNT, GateRule, object_schema
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.checks import proportion
@@ -25,7 +24,7 @@ def check_judge(evidence: GateEvidence, limits: str | Mapping[str, Any]) -> Iter
     """Audit one judge, and give a ruling on each limit. `trusted` stands for `status: trusted`."""
     study, judge = evidence.study, evidence.judge
     assert judge is not None
-    audit = audit_judge(study, BiasChecks(study), judge)
+    audit = audit_judge(study, judge, evidence.thresholds)
     if isinstance(limits, str):
         limits = {"status": limits}
     for key, limit in limits.items():
@@ -75,8 +74,9 @@ def _check_metric(study: Study, audit: JudgeAudit, key: str, limit: float) -> Ru
     slack = {case: each.scaled(sign, -sign * limit) for case, each in estimates.items()}
     violated = [case for case in slack if slack[case].below(0)]
     worst = min(violated or slack, key=lambda case: slack[case].limits[0])
-    barrier = None if audit.held_back == ONLY_WITH_UNLABELLED else audit.held_back
-    decision = decide(passed=slack[worst].limits[0] >= 0 and not barrier, failed=bool(violated))
+    # A barrier to trust undermines every metric, but for the one that concerns only the status.
+    is_barred = audit.barrier is not None and audit.barrier.code != "relies_on_unlabelled"
+    decision = decide(passed=slack[worst].limits[0] >= 0 and not is_barred, failed=bool(violated))
 
     detail = Message(
         "The {metric} of {judge}{case} is {estimate}, and must be shown to be {side} {limit:g}.",
@@ -87,8 +87,8 @@ def _check_metric(study: Study, audit: JudgeAudit, key: str, limit: float) -> Ru
         side="at least" if is_minimum else "at most",
         limit=limit,
     )
-    if barrier:
-        detail = join(" ", [detail, barrier])
+    if is_barred:
+        detail = join(" ", [detail, audit.held_back])
     return Ruling(f"judge {key}", decision, detail, estimates[worst])
 
 

@@ -13,12 +13,10 @@ from judgecal.checks import confidence_level, pick, pick_one
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
 from judgecal.estimation.study import Study
-from judgecal.ingest.mapping import YES_IS_A_PASS
 from judgecal.ingest.tables import read_table
 from judgecal.io.documents import read_document
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Message, listing
-from judgecal.results.audit import Thresholds
 from judgecal.sampling.identify import with_certainty_items
 
 SETTINGS_SCHEMA = {
@@ -134,7 +132,7 @@ class GatePolicy:
         """Stop if a yes may be the bad answer, which would reverse every rule."""
         has_unused_value = any(notice.code == "unused_value" for notice in data.notices)
         is_stated = "value" in self.settings and not has_unused_value
-        if not is_stated and any(YES_IS_A_PASS in notice.message for notice in data.notices):
+        if data.yes_may_be_fail and not is_stated:
             raise InputError(
                 "The columns of grades are named for a fault, so a yes may be a fail. Say what "
                 "their words mean in the policy, as in value: {'true': fail, 'false': pass}."
@@ -174,12 +172,7 @@ class GatePolicy:
         if required:
             is_required = data.items.task.codes_in(sorted(required)) >= 0
             sampling = with_certainty_items(sampling, is_required, data, self.options)
-        return replace(
-            study,
-            sampling=sampling,
-            thresholds=Thresholds.read(settings),
-            always_paired=is_comparison,
-        )
+        return replace(study, sampling=sampling, always_paired=is_comparison)
 
     def _read_inventory(self) -> Table | None:
         if not self.inventory_path:

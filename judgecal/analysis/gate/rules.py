@@ -75,9 +75,13 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
 
     size = outcome.style.gap_units.magnitude(margin)
     if worse:
-        detail = Message("Shown to lose more than {size}: {names}.", size=size, names=listing(worse))
+        detail = Message(
+            "Shown to lose more than {size}: {names}.", size=size, names=listing(worse)
+        )
     elif unproven:
-        detail = Message("Could lose more than {size}: {names}.", size=size, names=listing(unproven))
+        detail = Message(
+            "Could lose more than {size}: {names}.", size=size, names=listing(unproven)
+        )
     else:
         detail = Message("All {n} are shown to lose less than {size}.", n=len(masks), size=size)
     return Ruling("segments", decision, detail)
