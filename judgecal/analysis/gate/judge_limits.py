@@ -54,7 +54,8 @@ def _check_label_count(study: Study, judge: int, minimum: int) -> Ruling:
     fewest = min(domains, key=lambda domain: domain.scored.n_labelled)
     n_labelled = 0 if study.data.labels.source == "model" else fewest.scored.n_labelled
     detail = Message(
-        "People labelled {n:,} of the outputs{of_agent} that {judge} scored, of {minimum:,} needed.",
+        "People labelled {n:,} of the outputs{of_agent} that {judge} scored, of {minimum:,} "
+        "needed.",
         n=n_labelled,
         of_agent=fewest.of_agent,
         judge=study.data.judges[judge],
@@ -118,7 +119,9 @@ JUDGE = GateRule(
         type=["string", "object"],
         pattern="^trusted$",
         minProperties=1,
-        description="Write it as judge: trusted, or as judge: {min_agreement: 85%, min_labels: 100}.",
+        description=(
+            "Write it as judge: trusted, or as judge: {min_agreement: 85%, min_labels: 100}."
+        ),
     ),
     example={"min_agreement": "85%"},
     accepts=lambda data: True,

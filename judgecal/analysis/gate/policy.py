@@ -6,7 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from judgecal.analysis.gate.engine import AMOUNT, NAME, NAMES, GateRule, is_ordered, object_schema
+from judgecal.analysis.gate.engine import (
+    AMOUNT,
+    NAME,
+    NAMES,
+    GateRule,
+    JsonSchema,
+    is_ordered,
+    object_schema,
+)
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.rules import RULES
 from judgecal.checks import confidence_level, pick, pick_one
@@ -19,7 +27,7 @@ from judgecal.io.table import Table
 from judgecal.messages import InputError, Message, listing
 from judgecal.sampling.identify import with_certainty_items
 
-SETTINGS_SCHEMA = {
+SETTINGS_SCHEMA: dict[str, JsonSchema] = {
     "version": {"const": 1, "description": "This judgecal reads policies of version 1."},
     "event": {"type": "string"},
     "baseline": NAME,
