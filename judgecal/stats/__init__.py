@@ -1,1 +1,12 @@
-"""Arrays in, estimates out. Nothing here knows of tables or files."""
+"""Statistics on plain arrays. Nothing here knows of tables, files or judges' names.
+
+A corrected figure is built in four modules, best read in this order:
+
+- `means`: weighted and post-stratified means, each returned as a `Statistic`.
+- `statistic`: arithmetic on those, by the delta method.
+- `variance`: a statistic's variance, degrees of freedom and bias bound.
+- `intervals`: Wilson's interval for proportions, and the t interval for everything else.
+
+`contrasts` does the same arithmetic for all pairs of agents at once. Each other module holds one
+separate method. docs/method.md has the equations, and the evidence for every tuned constant.
+"""

@@ -1,140 +1,64 @@
-"""Confidence limits and p-values from a value and its variance, for numbers or arrays alike."""
+"""Confidence intervals from a value and its variance.
+
+There are two: Wilson's interval at the effective sample size for proportions, and Student's t for
+everything else. An `Estimand` names the one that a kind of quantity gets, and `Estimate` holds the
+result. The functions that return limits take numbers or arrays alike.
+"""
 
 import math
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from judgecal.stats.arrays import Real
-from judgecal.stats.variance import Variance
+from judgecal.stats.variance import PSEUDO_COUNT, Variance
 
-# merged from stats.intervals: Confidence limits and p-values from a value and its variance, for numbers or arrays alike.
-
-Bounds = tuple[float, float]
-Limits = tuple[Real, Real, Real, Real]
-"""The value, its lower and upper limit, and its standard error."""
-
-UNIT_RANGE, SIGNED_RANGE, DOUBLE_DIFFERENCE, UNBOUNDED = (
-    (0.0, 1.0),
-    (-1.0, 1.0),
-    (-2.0, 2.0),
-    (-100.0, 100.0),
-)
 EPSILON = 1e-12
 NORMAL_DOF = 1e15
+"""Stands in for infinite degrees of freedom, which scipy's t functions do not all accept."""
 ROUNDING_DIGITS = 13
-"""Values are rounded here, so that 30 thirtieths are exactly 1."""
+"""Values are rounded to this many decimals, so that 30 thirtieths are exactly 1."""
 FEW_EVENTS = 10
+"""With fewer passes or fails than this, Jeffreys' limit replaces Wilson's on their side."""
+
+Bounds = tuple[float, float]
+UNIT_RANGE: Bounds = (0.0, 1.0)
+SIGNED_RANGE: Bounds = (-1.0, 1.0)
 
 
-def t_quantile(confidence: float, dof: Real) -> Real:
-    """The two-sided critical value of Student's t."""
-    return special.stdtrit(np.minimum(dof, NORMAL_DOF), 0.5 + confidence / 2)
+class Estimand(NamedTuple):
+    """A kind of quantity: the values that it can take, and the interval that it gets."""
+
+    bounds: Bounds
+    method: Literal["wilson", "t"]
+    is_ratio: bool = False
+    """Whether it is a ratio of post-stratified means. See `Statistic.confidence_interval`."""
 
 
-def _clip(value: Real, bounds: Bounds) -> Real:
-    return np.minimum(np.maximum(value, bounds[0]), bounds[1])
-
-
-def _rounded(value: Real) -> Real:
-    return np.rint(value * 10.0**ROUNDING_DIGITS) / 10.0**ROUNDING_DIGITS + 0.0
-
-
-def t_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
-    """The t interval of a difference, cut to the values that are possible.
-
-    The bias bound adds as noise or at its worst, whichever gives the narrower interval.
-    """
-    t, error = t_quantile(confidence, variance.dof), np.sqrt(variance.floored)
-    as_noise = t * np.hypot(error, variance.bias_bound)
-    at_worst = t * error + variance.bias_bound
-    half_width = np.minimum(as_noise, at_worst)
-    value = _clip(_rounded(value), bounds)
-    return value, _clip(value - half_width, bounds), _clip(value + half_width, bounds), error
-
-
-def p_value(value: Real, variance: Variance) -> Real:
-    """The two-sided p of zero: one minus the level at which `t_limits` just reach it."""
-    size, error = np.abs(value), np.maximum(np.sqrt(variance.floored), EPSILON)
-    as_noise = size / np.hypot(error, variance.bias_bound)
-    at_worst = (size - variance.bias_bound) / error
-    t = np.maximum(as_noise, at_worst)
-    return 2 * special.stdtr(np.minimum(variance.dof, NORMAL_DOF), -t)
-
-
-def proportion_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
-    """Wilson's interval at the effective sample size, for a value that may lie near a bound.
-
-    This follows Korn and Graubard (1998). For a plain count it gives Wilson's interval.
-    """
-    floor, span = bounds[0], bounds[1] - bounds[0]
-    share = _clip(_rounded((value - floor) / span), UNIT_RANGE)
-    sampling, bias = variance.total / span**2, variance.bias_bound / span
-    low, high = _effective_wilson(share, sampling + bias**2, variance.dof, confidence)
-    if np.count_nonzero(bias):
-        sure_low, sure_high = _effective_wilson(share, sampling, variance.dof, confidence)
-        low, high = np.maximum(low, sure_low - bias), np.minimum(high, sure_high + bias)
-        # Whatever is unknown may all go one way.
-        low, high = (
-            np.minimum(low, _clip(share - bias, UNIT_RANGE)),
-            np.maximum(high, _clip(share + bias, UNIT_RANGE)),
-        )
-    error = np.sqrt(variance.total)
-    return share * span + floor, low * span + floor, high * span + floor, error
-
-
-def wilson_limits(share: Real, n: Real, z: Real) -> tuple[Real, Real]:
-    """Wilson's (1927) score limits. Unlike scipy's, they take an effective, fractional `n`."""
-    pull = z * z / n
-    centre = (share + pull / 2) / (1 + pull)
-    half_width = np.sqrt(pull * share * (1 - share) + pull * pull / 4) / (1 + pull)
-    low = np.where(share <= 0, 0.0, centre - half_width)
-    high = np.where(share >= 1, 1.0, centre + half_width)
-    return low, high
-
-
-def effective_sample_size(share: Real, variance: Real) -> Real:
-    """The n at which a plain count, with half a pass and half a fail added, has this variance.
-
-    It is the positive root of variance = p(1 − p) / n + (p² + (1 − p)²) / (2n²).
-    """
-    binomial = share * (1 - share)
-    pseudo = (1 - 2 * binomial) / 2
-    variance = np.maximum(variance, EPSILON**2)
-    return (binomial + np.sqrt(binomial**2 + 4 * variance * pseudo)) / (2 * variance)
-
-
-def _effective_wilson(
-    share: Real, variance: Real, dof: Real, confidence: float
-) -> tuple[Real, Real]:
-    n = effective_sample_size(share, variance)
-    few_units = t_quantile(confidence, dof) / t_quantile(confidence, np.maximum(n - 1, 1))
-    z = special.ndtri(0.5 + confidence / 2) * np.maximum(few_units, 1.0)
-    low, high = wilson_limits(share, n, z)
-
-    # With only a few events, Wilson's limit on their side is too near (Brown, Cai and DasGupta,
-    # 2001), so Jeffreys' limit takes over there.
-    events = n * np.minimum(share, 1 - share)
-    few = (events > 0) & (events < FEW_EVENTS)
-    if not np.count_nonzero(few):
-        return low, high
-    events, n = np.where(few, events, 1.0), np.where(few, n, 2.0)
-    jeffreys = special.betaincinv(events + 0.5, n - events + 0.5, special.ndtr(-z))
-    low = np.where(few & (share < 0.5), np.minimum(low, jeffreys), low)
-    high = np.where(few & (share >= 0.5), np.maximum(high, 1 - jeffreys), high)
-    return low, high
-
-
-# merged from stats.estimate: An estimate with its interval, and the interval for a plain proportion.
+PROPORTION = Estimand(UNIT_RANGE, "wilson")
+"""A pass rate, a share, or a mean score from 0 to 1."""
+CONDITIONAL_PROPORTION = Estimand(UNIT_RANGE, "wilson", is_ratio=True)
+"""A proportion among the outputs with a given label: s or f."""
+COEFFICIENT = Estimand(SIGNED_RANGE, "wilson")
+"""Kappa, alpha, a rank correlation or s − f, which are skewed near 1 as a proportion is."""
+RESCALED_PROPORTION = Estimand(UNIT_RANGE, "t")
+"""A rate found by dividing by s − f, which is not skewed as a count is."""
+DIFFERENCE = Estimand(SIGNED_RANGE, "t")
+"""A difference of two proportions, such as a gap."""
+DOUBLE_DIFFERENCE = Estimand((-2.0, 2.0), "t")
+"""A difference of two gaps, such as the tilt."""
+UNBOUNDED = Estimand((-100.0, 100.0), "t")
+"""A slope. The bounds only keep its limits finite."""
 
 
 @dataclass(frozen=True)
 class Estimate:
     """A value, its confidence limits and its standard error `se`. `reason` explains a `None`.
 
-    Quote the limits. They allow for skew, for few labels and for what no label speaks for, so
-    they are not value ± 1.96 × `se`.
+    Quote the limits. They allow for skew, for few labels and for outputs that the sample does not
+    cover, so they are not value ± 1.96 × `se`.
     """
 
     value: float | None
@@ -150,7 +74,7 @@ class Estimate:
 
     @classmethod
     def reported(cls, value: float, low: float, high: float, confidence: float) -> "Estimate":
-        """An estimate of which only the limits were given, with the error that they imply."""
+        """An estimate from published limits, with the standard error that they imply."""
         return cls(value, low, high, se=(high - low) / (2 * critical_value(confidence)))
 
     @property
@@ -162,7 +86,7 @@ class Estimate:
 
     @property
     def limits(self) -> tuple[float, float]:
-        """The interval, which is endless where it is undefined."""
+        """The lower and upper limit. An undefined one is infinite."""
         return (
             -math.inf if self.low is None else self.low,
             math.inf if self.high is None else self.high,
@@ -201,21 +125,138 @@ class Estimate:
         return Estimate(self.value, low, high, se=self.se)
 
 
-def critical_value(confidence: float, dof: float = math.inf) -> float:
-    """The two-sided critical value of Student's t, or of the normal when `dof` is infinite."""
-    return float(t_quantile(confidence, dof))
+class Limits(NamedTuple):
+    """The numeric fields of one estimate, or arrays of them for many."""
+
+    value: Real
+    low: Real
+    high: Real
+    se: Real
 
 
-def bonferroni_level(confidence: float, claims: int) -> float:
-    """Bonferroni's level for each of `claims` intervals, so that all hold at `confidence`."""
-    return 1 - (1 - confidence) / max(claims, 1)
+def confidence_limits(
+    value: Real, variance: Variance, confidence: float, estimand: Estimand
+) -> Limits:
+    """The two-sided interval that this kind of quantity gets."""
+    if estimand.method == "wilson":
+        return proportion_limits(value, variance, confidence, estimand.bounds)
+    return t_limits(value, variance, confidence, estimand.bounds)
+
+
+def t_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
+    """The t interval, cut to the values that are possible.
+
+    The bias bound adds as noise or at its worst, whichever gives the narrower interval.
+    """
+    t, se = t_quantile(confidence, variance.dof), np.sqrt(variance.floored)
+    half_width = np.minimum(t * np.hypot(se, variance.bias_bound), t * se + variance.bias_bound)
+    value = _clip(_rounded(value), bounds)
+    return Limits(value, _clip(value - half_width, bounds), _clip(value + half_width, bounds), se)
+
+
+def p_value(value: Real, variance: Variance) -> Real:
+    """The two-sided p-value of zero: one minus the level at which `t_limits` just reach it."""
+    size, se = np.abs(value), np.maximum(np.sqrt(variance.floored), EPSILON)
+    t = np.maximum(size / np.hypot(se, variance.bias_bound), (size - variance.bias_bound) / se)
+    return 2 * special.stdtr(np.minimum(variance.dof, NORMAL_DOF), -t)
 
 
 def proportion_interval(passes: float, n: float, confidence: float) -> Estimate:
-    """A proportion of independent trials, with Wilson's interval.
+    """The proportion of `n` independent trials that passed, with Wilson's interval.
 
     Its standard error counts half a pass and half a fail more, so that it is never zero.
     """
     low, high = wilson_limits(passes / n, n, critical_value(confidence))
-    padded = (passes + 0.5) / (n + 1)
+    padded = (passes + PSEUDO_COUNT) / (n + 1)
     return Estimate(passes / n, float(low), float(high), se=math.sqrt(padded * (1 - padded) / n))
+
+
+def proportion_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
+    """Wilson's interval at the effective sample size (Korn and Graubard, 1998).
+
+    A value between other `bounds` is put on 0 to 1 for the purpose.
+    """
+    lowest, span = bounds[0], bounds[1] - bounds[0]
+    share = _clip(_rounded((value - lowest) / span), UNIT_RANGE)
+    sampling, bias = variance.total / span**2, variance.bias_bound / span
+    low, high = _effective_wilson_limits(share, sampling + bias**2, variance.dof, confidence)
+    if np.count_nonzero(bias):
+        sure_low, sure_high = _effective_wilson_limits(share, sampling, variance.dof, confidence)
+        low, high = np.maximum(low, sure_low - bias), np.minimum(high, sure_high + bias)
+        low = np.minimum(low, _clip(share - bias, UNIT_RANGE))
+        high = np.maximum(high, _clip(share + bias, UNIT_RANGE))
+    se = np.sqrt(variance.total)
+    return Limits(share * span + lowest, low * span + lowest, high * span + lowest, se)
+
+
+def _effective_wilson_limits(
+    share: Real, variance: Real, dof: Real, confidence: float
+) -> tuple[Real, Real]:
+    """Wilson's limits for a share with this variance, or Jeffreys' on the side of few events."""
+    n = effective_sample_size(share, variance)
+    z = special.ndtri(0.5 + confidence / 2) * _t_ratio(confidence, dof, n)
+    low, high = wilson_limits(share, n, z)
+
+    # With only a few events, Wilson's limit on their side lies too close to the estimate (Brown,
+    # Cai and DasGupta, 2001).
+    events = n * np.minimum(share, 1 - share)
+    few = (events > 0) & (events < FEW_EVENTS)
+    if not np.count_nonzero(few):
+        return low, high
+    events, n = np.where(few, events, 1.0), np.where(few, n, 2.0)  # The fill-ins are never used.
+    jeffreys = special.betaincinv(events + 0.5, n - events + 0.5, special.ndtr(-z))
+    low = np.where(few & (share < 0.5), np.minimum(low, jeffreys), low)
+    high = np.where(few & (share >= 0.5), np.maximum(high, 1 - jeffreys), high)
+    return low, high
+
+
+def _t_ratio(confidence: float, dof: Real, n: Real) -> Real:
+    """Korn and Graubard's allowance for a variance from fewer units than `n` trials would be."""
+    ratio = t_quantile(confidence, dof) / t_quantile(confidence, np.maximum(n - 1, 1))
+    return np.maximum(ratio, 1.0)
+
+
+def effective_sample_size(share: Real, variance: Real) -> Real:
+    """The number of independent trials whose proportion, with pseudo-counts, has this variance.
+
+    It is the positive root n of: variance = p(1 − p) / n + (p² + (1 − p)²) / (2n²).
+    """
+    binomial = share * (1 - share)
+    pseudo = PSEUDO_COUNT * (1 - 2 * binomial)
+    variance = np.maximum(variance, EPSILON**2)
+    return (binomial + np.sqrt(binomial**2 + 4 * variance * pseudo)) / (2 * variance)
+
+
+def wilson_limits(share: Real, n: Real, z: Real) -> tuple[Real, Real]:
+    """Wilson's (1927) score limits. Unlike scipy's, they take a fractional `n`."""
+    shrinkage = z * z / n
+    centre = (share + shrinkage / 2) / (1 + shrinkage)
+    half_width = np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4) / (1 + shrinkage)
+    low = np.where(share <= 0, 0.0, centre - half_width)
+    high = np.where(share >= 1, 1.0, centre + half_width)
+    return low, high
+
+
+def t_quantile(confidence: float, dof: Real) -> Real:
+    """The two-sided critical value of Student's t."""
+    return special.stdtrit(np.minimum(dof, NORMAL_DOF), 0.5 + confidence / 2)
+
+
+def critical_value(confidence: float, dof: float = math.inf) -> float:
+    """`t_quantile` as a plain number. With no `dof` it is the normal distribution's."""
+    return float(t_quantile(confidence, dof))
+
+
+def bonferroni_level(confidence: float, n_claims: int) -> float:
+    """The level for each of `n_claims` intervals, so that all hold together at `confidence`."""
+    return 1 - (1 - confidence) / max(n_claims, 1)
+
+
+def _clip(value: Real, bounds: Bounds) -> Real:
+    """`np.clip`, several times as fast on single numbers."""
+    return np.minimum(np.maximum(value, bounds[0]), bounds[1])
+
+
+def _rounded(value: Real) -> Real:
+    """Round off floating-point error. Adding zero turns −0.0 into 0.0."""
+    return np.rint(value * 10.0**ROUNDING_DIGITS) / 10.0**ROUNDING_DIGITS + 0.0

@@ -1,4 +1,13 @@
-"""The one estimator: the mean over all rows of something that was observed on a few."""
+"""The two estimators of a mean, from which every rate, gap and error rate is built.
+
+`WeightedRows.mean` averages a value that is known on every row, such as a verdict.
+`PostStratifiedSample.mean` estimates the mean over all rows of a value that is known only on the
+labelled ones. It is a model-assisted estimator (Särndal, Swensson and Wretman, 1992).
+
+Both return a `Statistic` with each unit's influence, and with two *pseudo-rows* for each stratum:
+one at the lowest value and one at the highest, each with a count of one half. Pseudo-rows enter
+the variance and not the value.
+"""
 
 import math
 
@@ -17,9 +26,7 @@ from judgecal.stats.arrays import (
 from judgecal.stats.intervals import UNIT_RANGE, Bounds
 from judgecal.stats.statistic import Statistic
 from judgecal.stats.variance import PSEUDO_COUNT, ErrorSource, degrees_of_freedom
-
-PSEUDO_SD = math.sqrt(PSEUDO_COUNT)
-"""A pseudo-row counts half in the variance, so its term is this share of a real row's."""
+from judgecal.stats.variance import PSEUDO_SD as PSEUDO_SD
 
 
 class WeightedRows:
@@ -28,18 +35,18 @@ class WeightedRows:
     Attributes:
         units: The distinct unit ids, sorted.
         unit: Each row's position in `units`.
-        weight: Each row's share of the mean.
-        n_units: The effective number of units.
-        inflation: What influence terms are multiplied by, for a small number of clusters.
+        weight: Each row's share of the mean. They sum to 1.
+        n_units: Kish's effective number of units.
+        small_sample_factor: What influence terms are multiplied by, for few clusters.
     """
 
     def __init__(self, unit: Ints, weight: Floats) -> None:
         self.units, self.unit = unique_inverse(unit)
         self.weight: Floats = weight / weight.sum()
-        self._one_row_a_unit = self.units is unit
+        self._one_row_per_unit = self.units is unit
         self._n_rows = kish_size(self.weight)
         self.n_units = kish_size(self.sum_by_unit(self.weight))
-        self.inflation = _cluster_inflation(self.n_units, self._n_rows)
+        self.small_sample_factor = _small_sample_factor(self.n_units, self._n_rows)
 
     @classmethod
     def by_task(cls, unit: Ints, task: Ints) -> "WeightedRows":
@@ -51,48 +58,65 @@ class WeightedRows:
 
     def sum_by_unit(self, terms: Floats) -> Floats:
         """Sum the rows' terms within each unit."""
-        return terms if self._one_row_a_unit else sum_by(self.unit, terms)
+        return terms if self._one_row_per_unit else sum_by(self.unit, terms)
 
-    def mean(self, values: Floats, ends: Bounds = UNIT_RANGE, *, few: bool = False) -> Statistic:
-        """The mean of values that are known on every row and lie between `ends`.
+    def mean(
+        self,
+        values: Floats,
+        bounds: Bounds = UNIT_RANGE,
+        *,
+        subsample: bool = False,
+        few: bool = False,
+    ) -> Statistic:
+        """The weighted mean of values that are known on every row.
 
-        `few` marks rows that are a small part of the data, such as the labelled ones, so that
-        only their own share of a combined variance gets their degrees of freedom.
+        Args:
+            values: One for each row.
+            bounds: The lowest and highest possible value, where the pseudo-rows lie.
+            subsample: Whether these rows are a small part of the data, such as the labelled
+                ones. Only their own share of a combined variance then gets their few degrees
+                of freedom.
         """
         value = float(self.weight @ values)
         terms = self.weight * (values - value)
         influence = self.sum_by_unit(terms)
-        pseudo_weight = _pseudo_weight(
-            by_unit=influence @ influence,
-            by_row=terms @ terms,
-            row=1 / self._n_rows,
-            unit=1 / self.n_units,
-            span=ends[1] - ends[0],
+        pseudo_weight = _pseudo_row_weight(
+            squares_by_unit=influence @ influence,
+            squares_by_row=terms @ terms,
+            row_weight=1 / self._n_rows,
+            unit_weight=1 / self.n_units,
+            span=bounds[1] - bounds[0],
         )
-        guards = PSEUDO_SD * pseudo_weight * (np.array(ends) - value)
+        pseudo_terms = PSEUDO_SD * pseudo_weight * (np.array(bounds) - value)
         dof = degrees_of_freedom(self.n_units)
-        if few:
-            observations = ErrorSource(self.units, dof, math.inf, n_pseudo_terms=2)
+        if subsample or few:
+            source = ErrorSource(self.units, dof, math.inf, n_pseudo_terms=2)
         else:
-            observations = ErrorSource(None, dof, dof, n_pseudo_terms=2)
-        return Statistic(value, self.units, self.inflation * influence, {observations: guards})
+            source = ErrorSource(None, dof, dof, n_pseudo_terms=2)
+        influence = self.small_sample_factor * influence
+        return Statistic(value, self.units, influence, {source: pseudo_terms})
 
 
 class PostStratifiedSample:
     """Labels on some of the rows, post-stratified by something that is known for every row.
 
-    A mean is the sum over strata of the stratum's share of all rows times its mean on the labelled
-    rows. Each stratum also gets two pseudo-rows, a low and a high one, which count half each and in
-    the variance only. A stratum with no label is unknown: anywhere between its two pseudo-rows.
+    A mean is Σ W_h·ȳ_h: each stratum's share of all rows, times its weighted mean on the labelled
+    rows. A stratum with no label could lie anywhere between its two pseudo-rows, so it goes into
+    the bias bound (Manski, 1989).
 
-    `mean` takes values on the labelled rows followed by the pseudo-rows, as `from_all_rows` and
-    `from_labels` lay them out. So the product of a verdict and a label has its pseudo-rows too.
+    `mean` takes one value for each labelled row, followed by one for each pseudo-row. Build such
+    arrays with `from_labels` and `from_all_rows`. They can then be multiplied or added, and the
+    pseudo-rows follow:
+
+        label, verdict = sample.from_labels(labels), sample.from_all_rows(verdicts)
+        s = sample.mean(label * verdict) / sample.mean(label)
 
     Attributes:
+        rows: All the rows.
         labelled: The positions of the labelled rows.
         label_weight: In proportion to the share of all rows that each of them stands for.
-        stratum_share: Each stratum's share of all rows.
-        uncovered_share: The share of all rows that no label can speak for.
+        stratum_share: W_h, each stratum's share of all rows.
+        uncovered_share: The share of all rows in strata with no label, or outside the frame.
     """
 
     def __init__(
@@ -103,149 +127,176 @@ class PostStratifiedSample:
         design_weight: Floats,
         *,
         skipped: Bools | None = None,
-        strays: float = 0.0,
+        uncovered_share: float = 0.0,
         guess: float = 0.5,
+        strays: float = 0.0,
     ) -> None:
-        """Weigh the labels.
+        """Weight the labels and the pseudo-rows.
 
         Args:
             rows: All the rows.
-            stratum: Each row's post-stratum.
-            label: From 0 to 1, or NaN for none.
-            design_weight: One over each row's chance of a label, or NaN if it had none.
-            skipped: Rows drawn and not labelled. The share that they stand for is unknown.
-            strays: The share of rows that had no chance of a label and cannot be picked out.
-            guess: Where between its pseudo-rows the value of an unknown stratum is put.
+            stratum: Each row's post-stratum, numbered from 0.
+            label: Each row's label from 0 to 1, or NaN for none.
+            design_weight: One over each row's inclusion probability, or NaN if that is zero.
+            skipped: Which rows were drawn and not labelled. The rows that they stand for are
+                not covered.
+            uncovered_share: The share of rows that lay outside the frame, and cannot be
+                identified. That share of every stratum is not covered.
+            guess: Where to impute a stratum with no label, from 0 at its low pseudo-row to 1.
         """
-        self.rows, self._stratum, self._guess = rows, stratum, guess
+        uncovered_share += strays
+        self.rows = rows
         self.labelled = np.flatnonzero(~np.isnan(label))
         self.stratum_share = sum_by(stratum, rows.weight)
-        self._row_weight = rows.weight * rows.inflation
+        self._stratum, self._label_stratum = stratum, stratum[self.labelled]
+        self._n_strata = len(self.stratum_share)
+        self._guess = guess
+        self._row_weight = rows.weight * rows.small_sample_factor
 
-        self._in = stratum[self.labelled]
+        # Each label's weight within its stratum, and in the whole mean.
         weight = rows.weight[self.labelled] * design_weight[self.labelled]
-        total = self._by_stratum(weight)
-        self._within = weight / total[self._in]
-        self._empty: Bools = total == 0
-        self.uncovered_share = min(float(self.stratum_share[self._empty].sum()) + strays, 1.0)
+        stratum_total = self._sum_by_stratum(weight)
+        self._weight_in_stratum = weight / stratum_total[self._label_stratum]
+        label_weight = self._weight_in_stratum * self.stratum_share[self._label_stratum]
+        labelled_units, label_unit = unique_inverse(rows.unit[self.labelled])
+        n_labelled_units = kish_size(sum_by(label_unit, label_weight))
+        factor = _small_sample_factor(n_labelled_units, kish_size(label_weight))
+        self.label_weight = factor * label_weight
 
-        labelled_units, unit = unique_inverse(rows.unit[self.labelled])
-        label_weight = self._within * self.stratum_share[self._in]
-        n_units = kish_size(sum_by(unit, label_weight))
-        inflation = _cluster_inflation(n_units, kish_size(label_weight))
-        self.label_weight = inflation * label_weight
+        # The weights of each stratum's two pseudo-rows.
+        pseudo_weight = self._pseudo_row_weights(label_unit, label[self.labelled])
+        pseudo_weight *= self._largest_weight_ratio(design_weight)
+        self._pseudo_weight = np.repeat(PSEUDO_SD * self.stratum_share * pseudo_weight, 2)
 
-        pseudo_weight = self._pseudo_weights(unit, label[self.labelled])
-        pseudo_weight *= self._heaviest(design_weight)
-        self._guard = np.repeat(PSEUDO_SD * self.stratum_share * pseudo_weight, 2)
-
-        unspoken = np.full(len(total), strays)
+        # The rows in each stratum that the sample does not cover, as a share of all rows.
+        self._has_no_label: Bools = stratum_total == 0
+        uncovered = np.full(self._n_strata, uncovered_share)
         if skipped is not None and skipped.any():
-            stood_for = np.nan_to_num(rows.weight * design_weight)[skipped]
-            lost = sum_by(stratum[skipped], stood_for, len(total))
-            unspoken += (1 - strays) * divide(lost, lost + total, 0)
-        self._unknown = self.stratum_share * np.where(self._empty, 1.0, unspoken)
-        self._has_unknowns = bool(self._unknown.any())
+            represented = np.nan_to_num(rows.weight * design_weight)[skipped]
+            lost = sum_by(stratum[skipped], represented, self._n_strata)
+            uncovered += (1 - uncovered_share) * divide(lost, lost + stratum_total, 0)
+        self._uncovered = self.stratum_share * np.where(self._has_no_label, 1.0, uncovered)
+        self._is_covered = not self._uncovered.any()
+        in_empty_strata = float(self.stratum_share[self._has_no_label].sum())
+        self.uncovered_share = min(in_empty_strata + uncovered_share, 1.0)
 
-        dof, dof_all = map(degrees_of_freedom, (n_units, rows.n_units))
-        self._observations = ErrorSource(rows.units[labelled_units], dof, dof_all, 2 * len(total))
-
-    def _by_stratum(self, values: Floats) -> Floats:
-        """Sum values on the labelled rows within each stratum."""
-        return sum_by(self._in, values, len(self.stratum_share))
-
-    def _pseudo_weights(self, unit: Ints, label: Floats) -> Floats:
-        """The weight of a pseudo-row within each stratum. An empty one has none."""
-        cells, cell = unique_inverse(unit * len(self.stratum_share) + self._in)
-
-        def squares_by_unit(values: Floats) -> Floats:
-            return sum_by(
-                cells % len(self.stratum_share), sum_by(cell, values) ** 2, len(self.stratum_share)
-            )
-
-        terms = self._within * self.residuals(label)
-        weights: Floats = _pseudo_weight(
-            by_unit=squares_by_unit(terms),
-            by_row=self._by_stratum(terms**2),
-            row=self._by_stratum(self._within**2),
-            unit=squares_by_unit(self._within),
+        self._source = ErrorSource(
+            units=rows.units[labelled_units],
+            dof=degrees_of_freedom(n_labelled_units),
+            dof_all=degrees_of_freedom(rows.n_units),
+            n_pseudo_terms=2 * self._n_strata,
         )
-        return weights
-
-    def _heaviest(self, design_weight: Floats) -> Floats | float:
-        """In each stratum, the largest design weight over the typical one.
-
-        An error among the rarely drawn rows may not have been seen at all, so a pseudo-row is as
-        heavy as the heaviest of them, as in Fay and Feuer (1997).
-        """
-        if design_weight.min() == design_weight.max():
-            return 1.0
-        largest = np.zeros(len(self.stratum_share))
-        np.maximum.at(largest, self._stratum, np.nan_to_num(design_weight))
-        typical = self._by_stratum(self._within * design_weight[self.labelled])
-        return divide(largest, typical, 1.0)
-
-    def residuals(self, values: Floats) -> Floats:
-        """Values on the labelled rows, less their stratum's mean."""
-        left: Floats = values - self._by_stratum(self._within * values)[self._in]
-        return left
-
-    def from_all_rows(self, values: Floats) -> Floats:
-        """Lay out something known on every row. The pseudo-rows get their stratum's mean."""
-        means = divide(sum_by(self._stratum, self.rows.weight * values), self.stratum_share, 0.0)
-        return np.concatenate([values[self.labelled], means.repeat(2)])
 
     def from_labels(self, values: Floats, low: float = 0.0, high: float = 1.0) -> Floats:
-        """Lay out values on the labelled rows. The pseudo-rows get `low` and `high`."""
-        return np.concatenate([values, [low, high] * len(self.stratum_share)])
+        """Lay out values of the labelled rows for `mean`. Pseudo-rows get `low` and `high`."""
+        return np.concatenate([values, [low, high] * self._n_strata])
+
+    def from_all_rows(self, values: Floats) -> Floats:
+        """Lay out values of all rows for `mean`. Pseudo-rows get their stratum's mean."""
+        totals = sum_by(self._stratum, self.rows.weight * values)
+        stratum_means = divide(totals, self.stratum_share, 0.0)
+        return np.concatenate([values[self.labelled], stratum_means.repeat(2)])
 
     def mean(self, values: Floats, predicted: Floats | None = None) -> Statistic:
         """Estimate the mean over all rows.
 
-        With a prediction for every row, the labels only correct its error (the difference
-        estimator). A good prediction narrows the interval, and a bad one adds no bias.
+        Args:
+            values: On the labelled rows and the pseudo-rows, as the class describes.
+            predicted: A prediction of the value for every row. The labels then estimate only its
+                mean error (the difference estimator). A good prediction narrows the interval,
+                and a bad one adds no bias.
         """
         if predicted is not None:
             values = values - self.from_all_rows(predicted)
-        observed, pseudo = values[: len(self._in)], values[len(self._in) :]
+        observed, pseudo = values[: len(self.labelled)], values[len(self.labelled) :]
         low, high = pseudo[::2], pseudo[1::2]
-        means = self._by_stratum(self._within * observed)
-        if self._has_unknowns:
-            means = np.where(self._empty, low + self._guess * (high - low), means)
-
+        means = self._sum_by_stratum(self._weight_in_stratum * observed)
+        if not self._is_covered:
+            means = np.where(self._has_no_label, low + self._guess * (high - low), means)
         value = float(self.stratum_share @ means)
-        if predicted is None:
-            terms = (means - value).take(self._stratum)
-        else:
+        if predicted is not None:
             value += float(self.rows.weight @ predicted)
-            terms = (means - value).take(self._stratum) + predicted
+
+        # Every row has an influence through its fitted value, and a labelled one by its residual.
+        terms = (means - value).take(self._stratum)
+        if predicted is not None:
+            terms += predicted
         terms *= self._row_weight
-        terms[self.labelled] += self.label_weight * (observed - means[self._in])
+        terms[self.labelled] += self.label_weight * (observed - means[self._label_stratum])
 
-        guards = self._guard * (pseudo - means.repeat(2))
-        if self._has_unknowns:
-            furthest = np.maximum(np.abs(low - means), np.abs(high - means)) * np.sign(high - low)
-            guards = np.concatenate([guards, self._unknown * furthest])
+        extra_terms = self._pseudo_weight * (pseudo - means.repeat(2))
+        if not self._is_covered:
+            # The sign lets an uncovered share cancel between two means, as in a ratio.
+            reach = np.maximum(np.abs(low - means), np.abs(high - means)) * np.sign(high - low)
+            extra_terms = np.concatenate([extra_terms, self._uncovered * reach])
         influence = self.rows.sum_by_unit(terms)
-        return Statistic(value, self.rows.units, influence, {self._observations: guards})
+        return Statistic(value, self.rows.units, influence, {self._source: extra_terms})
+
+    def residuals(self, values: Floats) -> Floats:
+        """Values of the labelled rows, less their stratum's weighted mean."""
+        means = self._sum_by_stratum(self._weight_in_stratum * values)
+        residuals: Floats = values - means[self._label_stratum]
+        return residuals
+
+    def _sum_by_stratum(self, values: Floats) -> Floats:
+        """Sum values of the labelled rows within each stratum."""
+        return sum_by(self._label_stratum, values, self._n_strata)
+
+    def _pseudo_row_weights(self, label_unit: Ints, label: Floats) -> Floats:
+        """The weight of a pseudo-row within each stratum, or 0 where there is no label."""
+        cells, cell = unique_inverse(label_unit * self._n_strata + self._label_stratum)
+
+        def squares_by_unit(values: Floats) -> Floats:
+            return sum_by(cells % self._n_strata, sum_by(cell, values) ** 2, self._n_strata)
+
+        terms = self._weight_in_stratum * self.residuals(label)
+        weights: Floats = _pseudo_row_weight(
+            squares_by_unit=squares_by_unit(terms),
+            squares_by_row=self._sum_by_stratum(terms**2),
+            row_weight=self._sum_by_stratum(self._weight_in_stratum**2),
+            unit_weight=squares_by_unit(self._weight_in_stratum),
+        )
+        return weights
+
+    def _largest_weight_ratio(self, design_weight: Floats) -> Floats | float:
+        """In each stratum, the largest design weight over the labels' weighted mean one.
+
+        An error among the rarely drawn rows may not have been seen at all, so a pseudo-row weighs
+        as much as the heaviest of them (Fay and Feuer, 1997).
+        """
+        if design_weight.min() == design_weight.max():
+            return 1.0
+        largest = np.zeros(self._n_strata)
+        np.maximum.at(largest, self._stratum, np.nan_to_num(design_weight))
+        typical = self._sum_by_stratum(self._weight_in_stratum * design_weight[self.labelled])
+        return divide(largest, typical, 1.0)
 
 
-def _pseudo_weight(by_unit: Real, by_row: Real, row: Real, unit: Real, span: float = 1) -> Real:
-    """The weight of a pseudo-row: between that of one `row` and that of one whole `unit`.
+def _pseudo_row_weight(
+    squares_by_unit: Real,
+    squares_by_row: Real,
+    row_weight: Real,
+    unit_weight: Real,
+    span: float = 1,
+) -> Real:
+    """The weight of a pseudo-row: one row's times the design effect, and at most one unit's.
 
-    It follows the design effect that the residuals show (`by_unit` over `by_row`, their squares
-    summed each way), starting from the belief that a unit errs as a whole. So five runs that always
-    agree count as one task, and a project whose requirements err separately does not.
+    The design effect is the ratio of the residuals' sums of squares by unit and by row. Each sum
+    includes half a unit that errs as a whole, by the full `span`. So five runs that always agree
+    count as one task, and rows that are seen to err independently count separately.
     """
-    prior = span**2 / 2
-    clustered = by_unit + prior * unit**2
-    independent = by_row + prior * unit * row
+    prior = PSEUDO_COUNT * span**2
+    clustered = squares_by_unit + prior * unit_weight**2
+    independent = squares_by_row + prior * unit_weight * row_weight
     design_effect = clustered / np.maximum(independent, 1e-300)
-    return np.minimum(row * np.maximum(design_effect, 1.0), unit)
+    return np.minimum(row_weight * np.maximum(design_effect, 1.0), unit_weight)
 
 
-def _cluster_inflation(n_units: float, n_rows: float) -> float:
-    """Bessel's correction for units, less the part for rows, which the pseudo-rows supply."""
-    if n_units < 1.5:
+def _small_sample_factor(n_units: float, n_rows: float) -> float:
+    """√(m/(m − 1) · (n − 1)/n), for m units and n rows. It is 1 with one row in each unit.
+
+    This is Bessel's correction for clusters, less the part for rows that the pseudo-rows supply.
+    """
+    if n_units < 1.5:  # With about one unit the correction is infinite, and t is wide enough.
         return 1.0
     return math.sqrt(n_units / (n_units - 1) * (n_rows - 1) / n_rows)

@@ -18,8 +18,6 @@ from judgecal.stats.variance import (
     degrees_of_freedom,
 )
 
-# merged from stats.power: The chance that a two-sided test finds a gap that is really there.
-
 QUANTILE_GRID = (np.arange(1000) + 0.5) / 1000
 
 
@@ -142,9 +140,6 @@ def smallest_sufficient(enough: Callable[[int], bool], most: int) -> int | None:
     return high
 
 
-# merged from stats.labelled_power: The chance that the test of a label-corrected gap finds a gap that is really there.
-
-
 class _VerdictStratum(NamedTuple):
     """The outputs of one agent that the judge passes, or fails: their share and true pass rate."""
 
@@ -251,7 +246,7 @@ class JudgedPopulation:
 
         def chance(shift: float, bias_bound: float) -> float:
             variance = estimated._replace(bias_bound=bias_bound)
-            half_width = t_limits(0.0, variance, confidence, UNBOUNDED)[2]
+            half_width = t_limits(0.0, variance, confidence, UNBOUNDED.bounds).high
             # The width itself varies from sample to sample, as in the normal form of Student's t.
             spread = math.sqrt(actual + half_width**2 / (2 * estimated.dof))
             return float(special.ndtr((np.sign(gap) * (gap + shift) - half_width) / spread))

@@ -10,8 +10,6 @@ from judgecal.stats.arrays import Floats, Ints, divide, kish_size, sum_by, uniqu
 from judgecal.stats.statistic import Statistic
 from judgecal.stats.variance import ErrorSource, degrees_of_freedom
 
-# merged from stats.regression: Weighted least squares for one slope at a time, with errors clustered by unit.
-
 MIN_SLOPE_UNITS = 5
 MAX_LEVERAGE = 0.9
 TOO_FEW_FOR_SLOPE = "too few labelled outputs differ in it"
@@ -67,8 +65,6 @@ def with_hc2_correction(fitted: Statistic, x: Floats, weight: Floats, unit: Ints
         fitted, influence=influence, extra_terms={**fitted.extra_terms, carriers: np.empty(0)}
     )
 
-
-# merged from stats.crossfit: Predict labels from cheap signals, so that no prediction has seen its own unit's labels.
 
 N_MODEL_FOLDS = 10
 MOST_STEPS = 50
@@ -138,8 +134,6 @@ def ridge(design: Floats, label: Floats, weight: Floats, start: Floats, *, linea
             break
     return coefficients
 
-
-# merged from stats.thresholds: The threshold on a score that agrees best with pass/fail labels.
 
 N_FOLDS = 10
 

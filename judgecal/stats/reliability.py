@@ -12,8 +12,6 @@ from judgecal.stats.means import WeightedRows
 from judgecal.stats.statistic import Statistic
 from judgecal.stats.variance import ExternalError
 
-# merged from stats.reliability: How well several raters agree, and whether a judge does as well as one of them.
-
 FALSE_DISCOVERY_RATE = 0.05
 
 
@@ -73,7 +71,6 @@ def benjamini_yekutieli_rejections(p_values: Sequence[float]) -> Bools:
     return rejected
 
 
-# merged from stats.raters: How strict each rater is, from a linear model in which raters have random effects.
 #
 # Two kinds of evidence count: two raters' votes on one item, and their votes on different items of
 # one group, which are taken to have been shared out at random.

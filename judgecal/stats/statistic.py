@@ -1,12 +1,15 @@
-"""Estimates that carry their own uncertainty through arithmetic (the delta method).
+"""Estimates that carry their uncertainty through arithmetic, by the delta method.
 
 A `Statistic` holds a value and the influence on it of each independent unit: a task, or a cluster
-of tasks. Sums, products and ratios keep every correlation, so that a gap, a tilt or a kappa is
-written as its formula and gets its interval from the same place.
+of tasks. Sums, products and ratios apply the chain rule to the influences, and so keep every
+correlation. A gap, a tilt or a kappa is written as its formula:
+
+    gap = candidate_rate - baseline_rate
+    gap.confidence_interval(0.95, DIFFERENCE)
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,18 +17,17 @@ import numpy as np
 
 from judgecal.stats.arrays import Floats, Ints, sum_by, unique_inverse
 from judgecal.stats.intervals import (
+    CONDITIONAL_PROPORTION,
+    DIFFERENCE,
     EPSILON,
-    SIGNED_RANGE,
     UNIT_RANGE,
     Bounds,
+    Estimand,
     Estimate,
-    Limits,
-    proportion_limits,
-    t_limits,
+    confidence_limits,
 )
-from judgecal.stats.variance import PSEUDO_COUNT, ErrorSource, Variance, variance_of
+from judgecal.stats.variance import PSEUDO_SD, ErrorSource, Variance, variance_of
 
-PULL = math.sqrt(PSEUDO_COUNT)
 NO_UNITS = np.empty(0, np.intp)
 
 
@@ -35,10 +37,10 @@ class Statistic:
 
     Attributes:
         value: The estimate, or NaN when `reason` says why there is none.
-        units: Sorted ids of the units that move the value.
-        influence: How much each of them moves it.
-        extra_terms: For each set of observations, terms that belong to no unit: how much its
-            pseudo-rows move the value, and how far its unknowns could.
+        units: The sorted ids of the units that move the value.
+        influence: How much each of them moves it. The squares sum to the observed variance.
+        extra_terms: For each sample behind the value, the terms that belong to no unit: how much
+            each pseudo-count moves the value, and then how far each uncovered share could.
     """
 
     value: float
@@ -54,77 +56,122 @@ class Statistic:
 
     @classmethod
     def unknown(cls, value: float, give_or_take: float) -> "Statistic":
-        """A quantity of which only the range is known."""
-        observations = ErrorSource(NO_UNITS, math.inf, math.inf, n_pseudo_terms=0)
-        return cls(value, extra_terms={observations: np.array([give_or_take])})
+        """A quantity of which only the range is known. The range adds to the bias bound."""
+        source = ErrorSource(NO_UNITS, math.inf, math.inf, n_pseudo_terms=0)
+        return cls(value, extra_terms={source: np.array([give_or_take])})
 
     @classmethod
-    def noise(cls, deviation: float) -> "Statistic":
+    def noise(cls, sd: float) -> "Statistic":
         """An error with mean zero that is independent of everything else."""
-        observations = ErrorSource(NO_UNITS, math.inf, math.inf, n_pseudo_terms=1)
-        return cls(0.0, extra_terms={observations: np.array([deviation])})
+        source = ErrorSource(NO_UNITS, math.inf, math.inf, n_pseudo_terms=1)
+        return cls(0.0, extra_terms={source: np.array([sd])})
+
+    @classmethod
+    def mean(cls, parts: Sequence["Statistic"]) -> "Statistic":
+        """The mean of several statistics."""
+        return _pairwise_sum(parts) / len(parts)
 
     @property
     def defined(self) -> bool:
         """Whether there is a value."""
         return self.reason is None
 
+    @cached_property
+    def variance(self) -> Variance:
+        """The variance, with its degrees of freedom and the bias bound."""
+        return variance_of(self.units, self.influence, self.extra_terms)
+
+    def confidence_interval(
+        self, confidence: float, estimand: Estimand | Bounds = DIFFERENCE
+    ) -> Estimate:
+        """The value with its two-sided interval.
+
+        Args:
+            confidence: The level, such as 0.95.
+            estimand: The kind of quantity, which decides between Wilson's interval and t.
+        """
+        if self.reason is not None:
+            return Estimate.undefined(self.reason)
+        if not isinstance(estimand, Estimand):
+            estimand = Estimand(estimand, "t")
+        limits = confidence_limits(self.value, self.variance, confidence, estimand)
+        value, low, high, se = map(float, limits)
+        if estimand.is_ratio:
+            # A ratio can hang on the few labels of a small stratum, whose skew may run against
+            # its own. If the pseudo-counts point to the nearer bound, that limit moves with them.
+            shift = self._pseudo_count_shift()
+            if shift > 0 and value > 0.5:
+                high = min(high + shift, 1.0)
+            elif shift < 0 and value < 0.5:
+                low = max(low + shift, 0.0)
+        return Estimate(value, low, high, se=se)
+
+    def rate(self, confidence: float, bounds: Bounds = UNIT_RANGE) -> Estimate:
+        """Use `confidence_interval` with `PROPORTION` or `COEFFICIENT`."""
+        return self.confidence_interval(confidence, Estimand(bounds, "wilson"))
+
+    def ratio(self, confidence: float) -> Estimate:
+        """Use `confidence_interval` with `CONDITIONAL_PROPORTION`."""
+        return self.confidence_interval(confidence, CONDITIONAL_PROPORTION)
+
+    def _pseudo_count_shift(self) -> float:
+        """How far the value would move if the labels' pseudo-counts counted in it too."""
+        return PSEUDO_SD * sum(
+            float(terms[: source.n_pseudo_terms].sum())
+            for source, terms in self.extra_terms.items()
+            if source.units is not None and len(source.units)
+        )
+
     def undefined_if(self, condition: bool, reason: str) -> "Statistic":
-        """This, or an undefined one if `condition` holds."""
+        """This statistic, or an undefined one if `condition` holds."""
         return Statistic.undefined(reason) if condition and self.defined else self
 
     def clipped(self, low: float, high: float) -> "Statistic":
-        """This, with its value moved inside the range and its uncertainty kept."""
+        """This statistic, with its value moved inside the range and its uncertainty kept."""
         return replace(self, value=min(max(self.value, low), high))
 
     def with_variance_floor(self, n: float) -> "Statistic":
-        """This, with the doubt of a clean run of `n` trials if the data showed no variation."""
+        """This statistic, with the variance of `n` trials that all agree if its own is zero.
+
+        Pseudo-counts can cancel in a ratio, as in s when the judge passes every output.
+        """
         if self.defined and self.variance.total + self.variance.bias_bound**2 < EPSILON**2:
-            return self + Statistic.noise(PULL / n)
+            return self + Statistic.noise(PSEUDO_SD / n)
         return self
 
     def transformed(self, value: float, slope: float) -> "Statistic":
-        """A function of this, given the function's value and its derivative here."""
+        """A function of this statistic, given the function's value and its derivative here."""
         if not self.defined:
             return self
-        guards = {observations: slope * terms for observations, terms in self.extra_terms.items()}
-        return Statistic(value, self.units, slope * self.influence, guards)
+        extra_terms = {source: slope * terms for source, terms in self.extra_terms.items()}
+        return Statistic(value, self.units, slope * self.influence, extra_terms)
 
-    def combined(self, other: "Statistic", value: float, mine: float, theirs: float) -> "Statistic":
-        """A function of this and `other`, given its value and its derivative in each."""
+    def combined(
+        self, other: "Statistic", value: float, d_self: float, d_other: float
+    ) -> "Statistic":
+        """A function of two statistics, given its value and its partial derivative in each."""
         if not (self.defined and other.defined):
             return other if self.defined else self
         if not len(other.units):
-            units, influence = self.units, mine * self.influence
+            units, influence = self.units, d_self * self.influence
         elif not len(self.units):
-            units, influence = other.units, theirs * other.influence
+            units, influence = other.units, d_other * other.influence
         elif self.units is other.units or np.array_equal(self.units, other.units):
-            units, influence = self.units, mine * self.influence + theirs * other.influence
+            units, influence = self.units, d_self * self.influence + d_other * other.influence
         else:
-            units, where = unique_inverse(np.concatenate([self.units, other.units]))
-            terms = np.concatenate([mine * self.influence, theirs * other.influence])
-            influence = sum_by(where, terms)
-        guards = {observations: mine * terms for observations, terms in self.extra_terms.items()}
-        for observations, terms in other.extra_terms.items():
-            guards[observations] = guards.get(observations, 0.0) + theirs * terms
-        return Statistic(value, units, influence, guards)
-
-    @classmethod
-    def mean(cls, parts: Sequence["Statistic"]) -> "Statistic":
-        """The mean of several estimates. Adding them by halves keeps the work near linear."""
-
-        def total(some: Sequence[Statistic]) -> Statistic:
-            half = len(some) // 2
-            return total(some[:half]) + total(some[half:]) if half else some[0]
-
-        return total(parts) / len(parts)
+            units, position = unique_inverse(np.concatenate([self.units, other.units]))
+            both = np.concatenate([d_self * self.influence, d_other * other.influence])
+            influence = sum_by(position, both)
+        extra_terms = {source: d_self * terms for source, terms in self.extra_terms.items()}
+        for source, terms in other.extra_terms.items():
+            extra_terms[source] = extra_terms.get(source, 0.0) + d_other * terms
+        return Statistic(value, units, influence, extra_terms)
 
     def __add__(self, other: "Statistic | float") -> "Statistic":
         if isinstance(other, Statistic):
             return self.combined(other, self.value + other.value, 1, 1)
-        return Statistic(
-            self.value + other, self.units, self.influence, self.extra_terms, self.reason
-        )
+        value = self.value + other
+        return Statistic(value, self.units, self.influence, self.extra_terms, self.reason)
 
     def __sub__(self, other: "Statistic | float") -> "Statistic":
         if isinstance(other, Statistic):
@@ -145,42 +192,8 @@ class Statistic:
             return self.combined(other, ratio, 1 / other.value, -ratio / other.value)
         return self * (1 / other)
 
-    @cached_property
-    def variance(self) -> Variance:
-        """The variance, and what else an interval needs."""
-        return variance_of(self.units, self.influence, self.extra_terms)
 
-    def confidence_interval(self, confidence: float, bounds: Bounds = SIGNED_RANGE) -> Estimate:
-        """The t interval, for a difference."""
-        return self._estimate(t_limits, confidence, bounds)
-
-    def rate(self, confidence: float, bounds: Bounds = UNIT_RANGE) -> Estimate:
-        """The skewed interval, for a value that may lie near one of its bounds."""
-        return self._estimate(proportion_limits, confidence, bounds)
-
-    def ratio(self, confidence: float) -> Estimate:
-        """`rate`, for a ratio of post-stratified means, such as s.
-
-        It can hang on the few labels of a small stratum, whose skew may run against its own. So
-        the limit at the nearer bound moves out by as much as the pseudo-rows would move the value.
-        """
-        rate = self.rate(confidence)
-        if rate.value is None:
-            return rate
-        pull = PULL * sum(
-            float(t[: o.n_pseudo_terms].sum()) for o, t in self.extra_terms.items() if o.key
-        )
-        low, high = rate.limits
-        if pull > 0 and rate.value > 0.5:
-            return rate.with_limits(low, min(high + pull, 1.0))
-        if pull < 0 and rate.value < 0.5:
-            return rate.with_limits(max(low + pull, 0.0), high)
-        return rate
-
-    def _estimate(
-        self, method: Callable[..., Limits], confidence: float, bounds: Bounds
-    ) -> Estimate:
-        if self.reason is not None:
-            return Estimate.undefined(self.reason)
-        value, low, high, se = map(float, method(self.value, self.variance, confidence, bounds))
-        return Estimate(value, low, high, se=se)
+def _pairwise_sum(parts: Sequence[Statistic]) -> Statistic:
+    """Sum by halves. One at a time, parts on different units would take quadratic time."""
+    half = len(parts) // 2
+    return _pairwise_sum(parts[:half]) + _pairwise_sum(parts[half:]) if half else parts[0]

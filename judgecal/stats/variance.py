@@ -1,6 +1,11 @@
-"""From influence terms to the variance and degrees of freedom of an estimate.
+"""The linearised cluster variance of an estimate, with Satterthwaite's degrees of freedom.
 
-docs/method.md has the equations. `combine` takes numbers, or arrays with one entry a statistic.
+A *unit* is an independent cluster of rows: a task, unless the data name larger clusters. In the
+notation of docs/method.md, the variance has three parts:
+
+    V_L   the squared influences of the units that have labels
+    G     the pseudo-counts of the labels' strata
+    V_R   the squared influences of all other units, and the pseudo-counts of unlabelled means
 """
 
 import math
@@ -13,25 +18,31 @@ import numpy as np
 
 from judgecal.stats.arrays import Floats, Ints, Real, sum_of_squares
 
-BIG_ENDIAN_INT = np.dtype(">i8")
 PSEUDO_COUNT = 0.5
-"""A pseudo-row counts as this much of a real row in a variance."""
-MIN_DOF = 0.5
-UNDERFLOW = 1e-200
-"""With it, a variance that rests on no unit has endless degrees of freedom, and not 0 / 0."""
+"""Each stratum gets this much of a low row and of a high row, in the variance only.
+
+It keeps the variance above zero when all labels agree (after Agresti and Coull, 1998).
+"""
+PSEUDO_SD = math.sqrt(PSEUDO_COUNT)
+"""A pseudo-row's term in a sum of squares, as a share of a real row's."""
 FITTED_MEANS = 2
-"""Labelled units lose a degree of freedom to each of two strata: the judge's passes and fails."""
+"""Labels lose a degree of freedom to each of two strata: the judge's passes and its fails."""
+MIN_DOF = 0.5
+"""The degrees of freedom of a single unit, so that its interval is very wide but defined."""
+UNDERFLOW = 1e-200
+"""Gives a variance that rests on no unit unlimited degrees of freedom, rather than 0 / 0."""
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorSource:
-    """The observations behind a mean, as far as its interval needs to know them.
+    """The sample behind a mean. Statistics that share one have correlated extra terms.
 
     Attributes:
-        units: The units that hold the observations, or `None` for all of them.
+        units: The sorted ids of the units that were observed, or `None` if all were.
         dof: The degrees of freedom of those units.
         dof_all: The degrees of freedom of all units, observed or not.
-        n_pseudo_terms: How many of the mean's guard terms are noise. The rest bound what was not seen.
+        n_pseudo_terms: How many of a statistic's extra terms from this source are pseudo-counts,
+            whose squares add to the variance. The rest add, in size, to the bias bound.
     """
 
     units: Ints | None
@@ -41,47 +52,12 @@ class ErrorSource:
 
     @cached_property
     def key(self) -> bytes:
-        """Equal for two sets of observations just if they have the same units."""
-        return b"" if self.units is None else self.units.astype(BIG_ENDIAN_INT).tobytes()
-
-
-class VarianceComponent(NamedTuple):
-    """The part of a variance that rests on one set of labelled units."""
-
-    observed: Real
-    pseudo: Real
-    dof: Real
-
-
-class Variance(NamedTuple):
-    """How uncertain an estimate is.
-
-    Attributes:
-        total: The variance with every pseudo-row added.
-        floored: The variance with the labels' pseudo-rows as a soft floor, since those of
-            two agents would otherwise outweigh a good judge's few errors.
-        dof: Satterthwaite's degrees of freedom.
-        bias_bound: How far whatever no label speaks for could move the value, either way.
-    """
-
-    total: Real
-    floored: Real
-    dof: Real
-    bias_bound: Real
-
-    def scaled(self, factor: float) -> "Variance":
-        """The variance of `factor` times the estimate."""
-        for_rates, for_differences = factor**2 * self.total, factor**2 * self.floored
-        return Variance(for_rates, for_differences, self.dof, abs(factor) * self.bias_bound)
-
-    def plus(self, doubt: "ExternalError") -> "Variance":
-        """With an error from another source."""
-        more, bias_bound = doubt.sd**2, self.bias_bound + doubt.bias_bound
-        return Variance(self.total + more, self.floored + more, self.dof, bias_bound)
+        """Equal for sources with the same units. Keys sort as the lists of units do."""
+        return b"" if self.units is None else self.units.astype(">i8").tobytes()
 
 
 class ExternalError(NamedTuple):
-    """An error that is independent of the units: its standard deviation, and its likely size."""
+    """An error that is independent of the sampled units, such as annotators' differences."""
 
     sd: Real = 0.0
     bias_bound: Real = 0.0
@@ -91,53 +67,105 @@ class ExternalError(NamedTuple):
         return ExternalError(self.sd * np.abs(factor), self.bias_bound * np.abs(factor))
 
 
+class Variance(NamedTuple):
+    """What an interval needs besides the value. Each field is a number or an array of them.
+
+    Attributes:
+        total: V = V_L + G + V_R, for Wilson's interval.
+        floored: V*, for the t interval. It takes G as a soft floor under V_L rather than adding
+            it, since two agents' pseudo-counts would outweigh a good judge's few errors.
+        dof: Satterthwaite's degrees of freedom.
+        bias_bound: B, the most that rows not covered by the sample could move the value.
+    """
+
+    total: Real
+    floored: Real
+    dof: Real
+    bias_bound: Real
+
+    def scaled(self, factor: float) -> "Variance":
+        """The variance of `factor` times the estimate."""
+        return Variance(
+            factor**2 * self.total,
+            factor**2 * self.floored,
+            self.dof,
+            abs(factor) * self.bias_bound,
+        )
+
+    def plus(self, error: ExternalError) -> "Variance":
+        """The variance with an independent error added."""
+        return Variance(
+            self.total + error.sd**2,
+            self.floored + error.sd**2,
+            self.dof,
+            self.bias_bound + error.bias_bound,
+        )
+
+
+class VarianceComponent(NamedTuple):
+    """The part of a variance that rests on one set of labelled units: its V_L, G and df_L."""
+
+    observed: Real
+    pseudo: Real
+    dof: Real
+
+
+def variance_of(
+    units: Ints, influence: Floats, extra_terms: Mapping[ErrorSource, Floats]
+) -> Variance:
+    """The variance of one `Statistic`, from its fields.
+
+    A unit that is labelled in several sources counts once, under the source with the fewest
+    degrees of freedom. So two agents labelled on the same 12 tasks have 11, not 22.
+    """
+    unlabelled, bias_bound, dof_all = 0.0, 0.0, math.inf
+    label_sets: dict[bytes, tuple[float, float, Ints]] = {}
+    for source, array in extra_terms.items():
+        terms = array.tolist()  # They are few, and Python sums a short list faster than numpy.
+        pseudo = math.hypot(*terms[: source.n_pseudo_terms]) ** 2
+        bias_bound += sum(map(abs, terms[source.n_pseudo_terms :]))
+        dof_all = min(dof_all, source.dof_all)
+        if source.units is None:
+            unlabelled += pseudo
+        else:
+            dof, pseudo_so_far, _ = label_sets.get(source.key, (math.inf, 0.0, None))
+            label_sets[source.key] = min(dof, source.dof), pseudo_so_far + pseudo, source.units
+
+    remaining = influence.copy() if label_sets else influence
+    components = []
+    for key in sorted(label_sets, key=lambda key: (label_sets[key][0], key)):
+        dof, pseudo, labelled_units = label_sets[key]
+        positions = units.searchsorted(labelled_units)
+        components.append(VarianceComponent(sum_of_squares(remaining[positions]), pseudo, dof))
+        remaining[positions] = 0
+    unlabelled += sum_of_squares(remaining)
+    return combine_components(components, unlabelled, dof_all, bias_bound)
+
+
 def combine_components(
     labelled: Sequence[VarianceComponent], unlabelled: Real, dof_all: Real, bias_bound: Real
 ) -> Variance:
-    """Add the components of the labelled units to the variance from all the other units."""
-    observed = guard = bessel = 0.0
-    satterthwaite = unlabelled**2 / dof_all
+    """Add the labelled units' components to V_R, the variance from all other units.
+
+        V  = V_L + G + V_R
+        V* = min(V, √((V_L·(1 + 2/(df_L + 1)))² + G²) + V_R)
+        df = V² / ((V_L + G)²/df_L + V_R²/df_R)          (Satterthwaite, 1946)
+
+    Terms in df_L are summed over the components.
+    """
+    observed = pseudo = bessel_correction = 0.0
+    satterthwaite_sum = unlabelled**2 / dof_all
     for part in labelled:
         observed = observed + part.observed
-        guard = guard + part.pseudo
-        bessel = bessel + part.observed * FITTED_MEANS / (part.dof + 1)
-        satterthwaite = satterthwaite + (part.observed + part.pseudo) ** 2 / part.dof
-    padded = observed + guard + unlabelled
-    floored = ((observed + bessel) ** 2 + guard**2) ** 0.5 + unlabelled
-    dof = (padded**2 + UNDERFLOW**0.5) / (satterthwaite + UNDERFLOW)
-    return Variance(padded, np.minimum(floored, padded), dof, bias_bound)
-
-
-def variance_of(units: Ints, influence: Floats, guards: Mapping[ErrorSource, Floats]) -> Variance:
-    """The variance of one statistic.
-
-    Each unit counts once, under the labels with the fewest degrees of freedom that observed it.
-    So two agents labelled on the same 12 tasks have 11 degrees of freedom, not 22.
-    """
-    by_units: dict[bytes, tuple[float, float, Ints]] = {}
-    unlabelled, bias_bound, dof_all = 0.0, 0.0, math.inf
-    for observations, array in guards.items():
-        terms = array.tolist()
-        guard = math.hypot(*terms[: observations.n_pseudo_terms]) ** 2
-        bias_bound += sum(map(abs, terms[observations.n_pseudo_terms :]))
-        dof_all = min(dof_all, observations.dof_all)
-        if observations.units is None:
-            unlabelled += guard
-        else:
-            dof, earlier, _ = by_units.get(observations.key, (math.inf, 0.0, None))
-            merged = min(dof, observations.dof), earlier + guard, observations.units
-            by_units[observations.key] = merged
-
-    left = influence.copy() if by_units else influence
-    components = []
-    for key in sorted(by_units, key=lambda key: (by_units[key][0], key)):
-        dof, guard, labelled = by_units[key]
-        where = units.searchsorted(labelled)
-        components.append(VarianceComponent(sum_of_squares(left[where]), guard, dof))
-        left[where] = 0
-    return combine_components(components, unlabelled + sum_of_squares(left), dof_all, bias_bound)
+        pseudo = pseudo + part.pseudo
+        bessel_correction = bessel_correction + part.observed * FITTED_MEANS / (part.dof + 1)
+        satterthwaite_sum = satterthwaite_sum + (part.observed + part.pseudo) ** 2 / part.dof
+    total = observed + pseudo + unlabelled
+    floored = ((observed + bessel_correction) ** 2 + pseudo**2) ** 0.5 + unlabelled
+    dof = (total**2 + UNDERFLOW**0.5) / (satterthwaite_sum + UNDERFLOW)
+    return Variance(total, np.minimum(floored, total), dof, bias_bound)
 
 
 def degrees_of_freedom(n_units: float) -> float:
-    """Of a mean of this many units. One unit alone gets a very wide interval, and not none."""
+    """The degrees of freedom of a mean of this many units."""
     return max(n_units - 1, MIN_DOF)

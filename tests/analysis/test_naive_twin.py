@@ -75,6 +75,6 @@ def test_the_matrix_product_gives_what_each_pair_alone_does(shape, scale):
             InfluenceMatrix, "variances", lambda *given: used.append(1) or variances(*given)
         )
         together = numbers()
-        patch.setattr(InfluenceMatrix, "of", lambda columns: None)
+        patch.setattr(InfluenceMatrix, "stack", lambda columns: None)
         assert numbers() == approx(together, abs=1e-6)
     assert used

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from judgecal.stats.arrays import unique_inverse
-from judgecal.stats.intervals import proportion_interval
+from judgecal.stats.intervals import PROPORTION, proportion_interval
 from judgecal.stats.means import PostStratifiedSample, WeightedRows
 from judgecal.stats.statistic import Statistic
 
@@ -24,12 +24,14 @@ def test_a_plain_count_gets_scipys_wilson_interval(passes, n):
     expected = stats.binomtest(passes, n).proportion_ci(method="wilson")
     assert proportion_interval(passes, n, 0.95).limits == pytest.approx(tuple(expected))
     if n > 1:
-        assert plain_mean(passes, n).rate(0.95).limits == pytest.approx(tuple(expected))
+        assert plain_mean(passes, n).confidence_interval(0.95, PROPORTION).limits == pytest.approx(
+            tuple(expected)
+        )
 
 
 def test_one_failure_gets_jeffreys_limit_on_its_side():
     expected = sm.stats.proportion_confint(59, 60, method="jeffreys")[1]
-    assert plain_mean(59, 60).rate(0.95).high == pytest.approx(expected)
+    assert plain_mean(59, 60).confidence_interval(0.95, PROPORTION).high == pytest.approx(expected)
 
 
 def test_clustered_error_agrees_with_statsmodels():
@@ -45,7 +47,7 @@ def test_clustered_error_agrees_with_statsmodels():
 def test_a_paired_difference_agrees_with_the_t_test():
     rng = np.random.default_rng(0)
     a, b = (rng.random((2, 2000)) < rng.random(2000)).astype(float)
-    ours = (rows(2000).mean(b) - rows(2000).mean(a)).interval(0.95)
+    ours = (rows(2000).mean(b) - rows(2000).mean(a)).confidence_interval(0.95)
     assert ours.limits == pytest.approx(
         tuple(stats.ttest_rel(b, a).confidence_interval()), abs=1e-4
     )
@@ -61,9 +63,9 @@ def test_influence_of_a_ratio_matches_the_jackknife():
 
 def test_runs_that_always_agree_count_as_one_task():
     task = np.repeat(np.arange(10), 5)
-    assert WeightedRows.by_task(task, task).mean(np.ones(50)).rate(0.95).low == pytest.approx(
-        0.722, abs=1e-3
-    )
+    assert WeightedRows.by_task(task, task).mean(np.ones(50)).confidence_interval(
+        0.95, PROPORTION
+    ).low == pytest.approx(0.722, abs=1e-3)
 
 
 def test_labels_on_the_same_tasks_share_their_degrees_of_freedom():
@@ -80,20 +82,28 @@ def test_a_group_with_no_label_stays_unknown():
     group = np.repeat([0, 1], [400, 600])
     label = np.where(group == 1, 1.0, np.nan)
     sample = PostStratifiedSample(rows(1000), group, label, np.ones(1000))
-    low, high = sample.mean(sample.from_labels(label[sample.labelled])).rate(0.95).limits
+    low, high = (
+        sample.mean(sample.from_labels(label[sample.labelled]))
+        .confidence_interval(0.95, PROPORTION)
+        .limits
+    )
     assert 0.55 < low < 0.6
     assert high > 0.95
 
 
 def test_undefined_spreads_with_its_reason():
-    assert (plain_mean(3, 5) * Statistic.undefined("why") + 1).interval(0.95).reason == "why"
+    assert (plain_mean(3, 5) * Statistic.undefined("why") + 1).confidence_interval(
+        0.95
+    ).reason == "why"
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from([0, 0.5, 1])), min_size=1))
 def test_with_every_row_labelled_the_mean_is_the_labels(cells):
     group, label = np.array(cells).T
     sample = PostStratifiedSample(rows(len(cells)), group.astype(int), label, np.ones(len(cells)))
-    rate = sample.mean(sample.from_labels(label[sample.labelled])).rate(0.95)
+    rate = sample.mean(sample.from_labels(label[sample.labelled])).confidence_interval(
+        0.95, PROPORTION
+    )
     assert rate.value == pytest.approx(label.mean())
     assert 0 <= rate.low <= rate.value <= rate.high <= 1
     assert rate.width > 0
