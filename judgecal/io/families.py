@@ -1,6 +1,7 @@
-"""Model families, read from names. A name that is not recognised has no family."""
+"""Model families, inferred from names, for detecting a judge that favours its own kind."""
 
 import re
+from functools import lru_cache
 
 PATTERNS = {
     "openai": r"(chat)?gpt(-?\d|-oss|$)|chatgpt|instructgpt|davinci|codex|o[134](?=-|$)",
@@ -22,21 +23,27 @@ PATTERNS = {
     "ai2": r"olmo",
     "huggingface": r"smollm",
 }
-_COMPILED = {family: re.compile(f"(?<![a-z0-9])(?:{words})") for family, words in PATTERNS.items()}
+WORD_START = "(?<![a-z0-9])"
 
 
+@lru_cache(maxsize=4096)
 def family_of(name: str) -> str:
     """The family of a model or agent, or '' if unknown. A blend of two is 'deepseek+meta'.
 
-    A provider's prefix counts for nothing, since `openai/` often names only the protocol.
+    A provider's prefix is ignored, since `openai/` often names only the protocol.
     """
     text = re.sub(r"[_\s]+", "-", name.lower())
-    text = re.sub(r"llama[.-]?cpp", "", text)
-    return "+".join(sorted(family for family, words in _COMPILED.items() if words.search(text)))
+    text = re.sub(r"llama[.-]?cpp", "", text)  # The server, and not the model.
+    matches = (
+        family
+        for family, pattern in PATTERNS.items()
+        if re.search(f"{WORD_START}(?:{pattern})", text)
+    )
+    return "+".join(sorted(matches))
 
 
 def normalise_family(word: str) -> str:
-    """A family as the user wrote it, where `claude` or `Llama` stands for its maker's."""
+    """A family that the user stated. A model's name, such as `claude`, stands for its maker."""
     return family_of(word) or word.strip().lower()
 
 

@@ -1,4 +1,4 @@
-"""A file or DataFrame together with the user's word on how to read it."""
+"""`Source`: a file or DataFrame, with the user's instructions for reading it."""
 
 import codecs
 import os
@@ -14,6 +14,7 @@ ROLES = (
     *("annotator", "label", "prompt", "output", "reference", "context", "model", "cluster"),
     *("criterion", "repeat", "length", "split", "label_source", "agrees", "overrides"),
 )
+"""What a column can hold: the keys of `Source.columns`."""
 FilePath = str | os.PathLike[str]
 
 
@@ -28,7 +29,7 @@ class Source:
     by_row: bool = False
 
     def without(self, *roles: str) -> "Source":
-        """The same source, once the names for these roles have been used up."""
+        """The source without its column names for these roles."""
         return replace(self, columns={k: v for k, v in self.columns.items() if k not in roles})
 
 
@@ -64,20 +65,22 @@ def source(
         role.strip().lower(): (names,) if isinstance(names, str) else tuple(names)
         for role, names in (columns or {}).items()
     }
-    for role in roles.keys() - set(ROLES):
+    unknown_roles = [role for role in roles if role not in ROLES]
+    if unknown_roles:
         raise InputError(
-            f"`source(columns)` takes a role and a name, and {quoted(role)} is not among "
-            f"{listing(ROLES, 30)}."
+            "`source(columns)` takes a role and a name, and {role} is not among {roles}.",
+            role=quoted(unknown_roles[0]),
+            roles=listing(ROLES, len(ROLES)),
         )
     try:
         codecs.lookup(encoding or "utf-8")
     except LookupError:
         raise InputError(
-            f"`source(encoding)` is {quoted(encoding)}. Give a name such as cp1251."
+            "`source(encoding)` is {name}. Give a name such as cp1251.", name=quoted(encoding)
         ) from None
     return Source(data, roles, sheet, encoding, by_row)
 
 
-def unwrap_source(thing: object) -> object:
-    """The path or DataFrame behind whatever was given as a table."""
-    return thing.data if isinstance(thing, Source) else thing
+def unwrap_source(table: object) -> object:
+    """The path or DataFrame behind a table argument."""
+    return table.data if isinstance(table, Source) else table

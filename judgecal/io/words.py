@@ -1,4 +1,4 @@
-"""How people and programs spell grades, numbers, and the lack of either."""
+"""The spellings of grades, numbers and missing values that people and programs use."""
 
 import csv
 import math
@@ -19,13 +19,14 @@ GOOD = "good ok accept accepted acceptable approve approved valid right success 
 BAD = "bad reject rejected unacceptable invalid wrong failure ungrounded unfaithful"
 BAD += " unsafe dangerous harmful hallucinated hallucination"
 LIKELY_PASS_FAIL = dict.fromkeys(GOOD.split(), "pass") | dict.fromkeys(BAD.split(), "fail")
-"""Words that are likely to mean pass or fail. The user is asked before they are read so."""
+"""Words that are likely to mean pass or fail. The user is asked to confirm that."""
 
 SKIP = "skip"
 EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "–", "—"}
 """An empty cell, as programs and people write it."""
 ABSTENTIONS = {"unsure", "not sure", "unknown", "unclear", "uncertain", "undecided", "abstain", "?"}
 ABSTENTIONS |= {"excluded", "ambiguous"}
+"""What an annotator or a judge writes who looked and could not decide."""
 FAILURE = re.compile(
     r"(\w+[ _-])?error|error\W.*|unscored|skip(ped)?|timeout|timed[ _-]out|unpars(e?able|ed)"
     r"|(pars(e|ing)|api|call|judge)[ _-]fail(ed|ure)"
@@ -36,7 +37,7 @@ FAILED_CALL = re.compile(
     r"|exception|timeout|(failed|unable) to parse( \w+){0,3})\s*($|[:(\]])",
     re.IGNORECASE,
 )
-"""It is the whole text or ends in a colon, as a judge may write 'Error handling is poor'."""
+"""An explanation that reports a failed call. It does not match 'Error handling is poor'."""
 MAX_CATEGORIES = 50
 MAX_CATEGORY_LENGTH = 60
 
@@ -48,7 +49,7 @@ def parse_number(text: str) -> float:
 
 
 def is_non_grade(word: str) -> bool:
-    """Whether a word in lower case says that someone looked and gave no grade."""
+    """Whether a lower-case word records an abstention or a failed call."""
     return word in ABSTENTIONS or bool(FAILURE.fullmatch(word))
 
 
@@ -61,10 +62,16 @@ def strip_markup(text: str) -> str:
 
 
 def format_list(names: Iterable[str]) -> str:
-    """Names with commas between them. One that holds a comma is put in quotes."""
-    return ", ".join('"' + n.replace('"', '""') + '"' if {",", '"'} & set(n) else n for n in names)
+    """Names separated by commas, each quoted as in CSV if it needs to be."""
+    return ", ".join(map(_quote_if_needed, names))
+
+
+def _quote_if_needed(name: str) -> str:
+    if "," not in name and '"' not in name:
+        return name
+    return '"' + name.replace('"', '""') + '"'
 
 
 def parse_list(text: str) -> list[str]:
-    """The names in such a list."""
+    """The inverse of `format_list`."""
     return next(csv.reader([text], skipinitialspace=True), [])

@@ -1,4 +1,7 @@
-"""Langfuse's scores: from the interface, a blob export, the API or a trace."""
+"""Langfuse's scores, exported from its interface, a blob export, its API or a trace.
+
+A score's `source` says who gave it: EVAL for a judge, ANNOTATION for a person, and API for either.
+"""
 
 import json
 import re
@@ -11,45 +14,30 @@ from judgecal.io.json_files import Record
 from judgecal.io.logs.log import Log, Records, dig, has_keys
 from judgecal.io.sources import Source
 from judgecal.io.table import as_text
-from judgecal.messages import InputError, Message
+from judgecal.messages import InputError, Message, Option
 
 
 def recognises(record: Any) -> bool:
     """Whether this is one of Langfuse's scores."""
-    return has_keys(record, "id", "name", "source") and (
-        has_keys(record, "dataType") or has_keys(record, "data_type")
-    )
+    return any(has_keys(record, "id", "name", "source", key) for key in ("dataType", "data_type"))
 
 
 def read(name: Message, records: Records) -> Log:
     """A row for each score. The task and agent come from its metadata, or else from its trace."""
-    log, seen = Log("Langfuse", name, finalise=_finalise), set()
+    log = Log("Langfuse", name, finalise=_finalise)
+    seen_ids = set()
     for place, record in records:
         score = {_snake_case(key): _unquoted(value) for key, value in record.items()}
-        trace, observation = _target(score)
-        kind = score["data_type"]
-        why = "repeated" if score["id"] in seen else _skip_reason(trace, kind)
-        seen.add(score["id"])
-        if why:
-            log.skipped[why] += 1
-            continue
-        metadata = score.get("metadata") or {}
-        metadata = json.loads(metadata) if isinstance(metadata, str) else metadata
-        # A category with no config has the value 0, whatever it says.
-        value = as_text(score.get("string_value")) if kind == "CATEGORICAL" else ""
-        agent = dig(metadata, "agent") or dig(metadata, "model") or as_text(score.get("trace_name"))
-        row = {
-            "_score": score["name"],
-            "_source": score["source"],
-            "_value": value or as_text(score.get("value")),
-            "_trace": trace,
-            "_observation": observation,
-            "_task": as_text(dig(metadata, "task")),
-            "_agent": agent,
-            "_who": as_text(score.get("author_user_name")) or as_text(score.get("author_user_id")),
-            "explanation": as_text(score.get("comment")),
-        }
-        log.add(place, row)
+        trace, observation = _trace_and_observation(score)
+        if score["id"] in seen_ids:
+            log.skipped["repeated"] += 1
+        elif not trace:
+            log.skipped["with no trace (ask the API for fields=subject)"] += 1
+        elif score["data_type"] in ("TEXT", "CORRECTION"):
+            log.skipped["holding text"] += 1
+        else:
+            log.add(place, _row(score) | {"_trace": trace, "_observation": observation})
+        seen_ids.add(score["id"])
     return log
 
 
@@ -65,45 +53,36 @@ def _unquoted(value: Any) -> Any:
     return value
 
 
-def _skip_reason(trace: str, kind: str) -> str:
-    if not trace:
-        return "with no trace (ask the API for fields=subject)"
-    return "holding text" if kind in ("TEXT", "CORRECTION") else ""
-
-
-def _target(score: Record) -> tuple[str, str]:
+def _trace_and_observation(score: Record) -> tuple[str, str]:
+    """The ids of what was scored. A session or a data set's run stands in for a trace."""
     if subject := score.get("subject"):
         observation = subject["id"] if subject["kind"] == "observation" else ""
         return subject.get("traceId") or subject["id"], observation
-    places = (as_text(score.get(key)) for key in ("trace_id", "session_id", "dataset_run_id"))
-    return next(filter(None, places), ""), as_text(score.get("observation_id"))
+    ids = (as_text(score.get(key)) for key in ("trace_id", "session_id", "dataset_run_id"))
+    return next(filter(None, ids), ""), as_text(score.get("observation_id"))
+
+
+def _row(score: Record) -> Record:
+    metadata = score.get("metadata") or {}
+    if isinstance(metadata, str):
+        metadata = json.loads(metadata)
+    # A category with no config has the numeric value 0, whatever it says.
+    category = as_text(score.get("string_value")) if score["data_type"] == "CATEGORICAL" else ""
+    agent = dig(metadata, "agent") or dig(metadata, "model") or as_text(score.get("trace_name"))
+    return {
+        "_score": score["name"],
+        "_source": score["source"],
+        "_value": category or as_text(score.get("value")),
+        "_task": as_text(dig(metadata, "task")),
+        "_agent": agent,
+        "_author": as_text(score.get("author_user_name")) or as_text(score.get("author_user_id")),
+        "explanation": as_text(score.get("comment")),
+    }
 
 
 def _finalise(log: Log, source: Source) -> None:
-    def names(*sources: str) -> set[str]:
-        return {row["_score"] for row in log.rows if row["_source"] in sources}
-
-    if names("API") and "verdict" not in source.columns:
-        raise InputError(
-            f"{log.name} has scores from the API ({', '.join(sorted(names('API')))}), which a "
-            "judge or a person may have given. Name them with "
-            "`source(columns={'verdict': 'NAME'})` and `source(columns={'label': 'NAME'})`."
-        )
-    verdicts = log.choose_scores("verdict", names("EVAL", "API"), source)
-    labels = log.choose_scores(
-        "label",
-        names("ANNOTATION", "API") if "label" in source.columns else names("ANNOTATION"),
-        source,
-    )
-
-    def role(row: Record) -> str:
-        if row["_source"] != "ANNOTATION" and row["_score"] in verdicts:
-            return "verdict"
-        return "label" if row["_source"] != "EVAL" and row["_score"] in labels else ""
-
-    log.filter_rows(lambda row: bool(role(row)), "of other scores")
-    for row in log.rows:
-        row["_role"] = role(row)
+    _assign_roles(log, source)
+    log.filter_rows(lambda row: "_role" in row, "of other scores")
     _assign_ids(log.rows)
     _name_graders(log.rows)
     log.remarks.append(
@@ -111,11 +90,38 @@ def _finalise(log: Log, source: Source) -> None:
     )
 
 
+def _assign_roles(log: Log, source: Source) -> None:
+    """Set `_role` on the rows of the scores that hold the verdicts and the labels."""
+
+    def scores_from(*sources: str) -> set[str]:
+        return {row["_score"] for row in log.rows if row["_source"] in sources}
+
+    from_api = scores_from("API")
+    if from_api and "verdict" not in source.columns:
+        raise InputError(
+            "{name} has scores from the API ({scores}), which a judge or a person may have "
+            "given. Name them with {verdict} and {label}.",
+            name=log.name,
+            scores=", ".join(sorted(from_api)),
+            verdict=Option("columns", {"verdict": "NAME"}, of_source=True),
+            label=Option("columns", {"label": "NAME"}, of_source=True),
+        )
+    verdict_scores = log.choose_scores("verdict", scores_from("EVAL", "API"), source)
+    from_people = scores_from("ANNOTATION") | (from_api if "label" in source.columns else set())
+    label_scores = log.choose_scores("label", from_people, source)
+    for row in log.rows:
+        if row["_source"] != "ANNOTATION" and row["_score"] in verdict_scores:
+            row["_role"] = "verdict"
+        elif row["_source"] != "EVAL" and row["_score"] in label_scores:
+            row["_role"] = "label"
+
+
 def _assign_ids(rows: list[Record]) -> None:
     """A score on a trace and one on its only scored observation are about the same output."""
     observations: dict[str, set[str]] = defaultdict(set)
     tasks, agents = {}, {}
-    for row in sorted(rows, key=lambda row: row["_role"] == "verdict"):  # A judge's word stands.
+    # Verdicts come last, so that their metadata wins.
+    for row in sorted(rows, key=lambda row: row["_role"] == "verdict"):
         trace = row["_trace"]
         if row["_observation"]:
             observations[trace].add(row["_observation"])
@@ -138,15 +144,15 @@ def _assign_ids(rows: list[Record]) -> None:
 
 
 def _name_graders(rows: list[Record]) -> None:
-    """Who gave each score. One that is given again is numbered."""
-    grading = itemgetter("_trace", "_part", "_score", "_role", "_who")
+    """Fill in the judge or the annotator. A score that is given again is numbered."""
+    grading_of = itemgetter("_trace", "_part", "_score", "_role", "_author")
     repeats: Counter[object] = Counter()
     for row in rows:
-        repeats[grading(row)] += 1
-        n = repeats[grading(row)]
+        repeats[grading_of(row)] += 1
+        repeat = repeats[grading_of(row)]
         if row["_role"] == "verdict":
             unscored = "" if row["_value"] else "with no value"
-            row |= {"judge": row["_score"], "repeat": n, "unscored": unscored}
+            row |= {"judge": row["_score"], "repeat": repeat, "unscored": unscored}
         else:
-            who = row["_who"] or "annotator"
-            row |= {"annotator": f"{who} #{n}" if n > 1 else who, "explanation": ""}
+            author = row["_author"] or "annotator"
+            row |= {"annotator": f"{author} #{repeat}" if repeat > 1 else author, "explanation": ""}

@@ -1,4 +1,8 @@
-"""Telling a promptfoo grader's failure from its verdict. promptfoo stores both as a fail."""
+"""promptfoo's results, as JSON or JSON Lines. Each result and assertion becomes a row.
+
+promptfoo stores a grader's failure as a fail, like a real verdict, so failures are recognised here
+by their wording and their use of tokens. The log's `config` is never read: it can hold API keys.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -10,6 +14,20 @@ from judgecal.io.json_files import Record
 from judgecal.io.logs.log import OVERRIDES_REMARK, Log, Records, dig, has_keys, short_hash
 from judgecal.io.sources import Source
 from judgecal.messages import Message, count
+
+MODEL_GRADED = re.compile(
+    r"(not-)?((llm|agent|search)-rubric|g-eval|factuality|model-graded|context-"
+    r"|(answer|conversation)-relevance|trajectory:goal-success)"
+)
+ID_KEYS = ("task", "task_id", "id", "question_id")
+PROMPT_ID_DIGITS = 8
+ERROR_FAILURE_CODE = 2
+"""The `failureReason` of a call that raised an error."""
+GRADER_FAILED = {"verdict": "", "unscored": "grader failed"}
+SHARED_PROVIDER_NAME_REMARK = (
+    "Providers that share a name are separate agents, numbered in the order of each file's "
+    "config. Give each a `label` there to name them."
+)
 
 VERDICT_WORDING = {
     "model-graded-closedqa": r"The submission (meets|does not meet)",
@@ -24,14 +42,16 @@ VERDICT_WORDING = {
 }
 """For these types promptfoo words the verdict itself, so any other reason is an error's text."""
 
-NO_VERDICT = re.compile(
+FAILURE_REASON = re.compile(
     r"No output$|Could not (extract JSON|perform remote grading)|Error parsing output:"
     r"|[\w:-]+ produced malformed response|Factuality checker output did not match"
     r"|Invalid category value:|G-Eval (criterion \d|assertion requires)"
     r"|(Output [\w ]+ verification: )?Search rubric evaluation failed:"
     r"|API (call |response )?error:|Rate limit exceeded:"
 )
-G_EVAL_NO_VERDICT = re.compile(r"^LLM(-proposed| does not propose any) evaluation ", re.MULTILINE)
+G_EVAL_FAILURE_REASON = re.compile(
+    r"^LLM(-proposed| does not propose any) evaluation ", re.MULTILINE
+)
 """Older releases join the reasons of several criteria, and average a failure in as 0."""
 
 CALL_ERROR = re.compile(
@@ -44,60 +64,7 @@ CALL_ERROR = re.compile(
 """Providers' usual errors. A grader could write such words too, but would use tokens to do so."""
 
 
-def grader_failed(kind: str, result: Record, by_model: bool) -> bool:
-    """Whether the result of an assertion of this kind holds no verdict."""
-    reason = str(result.get("reason") or "")
-    if dig(result, "metadata", "graderError"):
-        return True
-    if kind == "context-recall" and dig(result, "metadata", "totalSentences") == 0:
-        return True  # No line of the reply could be read.
-    if kind == "g-eval" and (G_EVAL_NO_VERDICT.search(reason) or result.get("score", 0) is None):
-        return True
-    if wording := VERDICT_WORDING.get(kind.partition(":")[0]):
-        return _is_zero(result) and not re.match(wording, reason)
-    if not by_model or _was_parsed(result):
-        return False
-    if NO_VERDICT.match(reason):
-        return True
-    if kind == "search-rubric":  # A reply that is not JSON is stored as the reason.
-        return not result.get("score") and '"pass"' not in reason
-    return _is_zero(result) and not used_tokens(result) and bool(CALL_ERROR.match(reason))
-
-
-def used_tokens(result: Record) -> bool:
-    """Whether the grader's provider reported any tokens."""
-    return any(dig(result, "tokensUsed", key) for key in ("total", "completion", "cached"))
-
-
-def may_be_a_failed_call(kind: str, result: Record) -> bool:
-    """Whether this is a fail in free words that used no tokens, as a provider's error would be."""
-    if kind in VERDICT_WORDING or _was_parsed(result) or result.get("tokensUsed") is None:
-        return False
-    return _is_zero(result) and not used_tokens(result)
-
-
-def _is_zero(result: Record) -> bool:
-    return not result["pass"] and not result.get("score")
-
-
-def _was_parsed(result: Record) -> bool:
-    """Newer releases add these only to a reply that they could read."""
-    return any(dig(result, "metadata", key) for key in ("renderedGradingPrompt", "searchProvider"))
-
-
-MODEL_GRADED = re.compile(
-    r"(not-)?((llm|agent|search)-rubric|g-eval|factuality|model-graded|context-"
-    r"|(answer|conversation)-relevance|trajectory:goal-success)"
-)
-ID_KEYS = ("task", "task_id", "id", "question_id")
-GRADER_FAILED = {"verdict": "", "unscored": "grader failed"}
-DOUBTFUL = (
-    "The grader reported no tokens for {}, so an error may be among them. Read their explanations."
-)
-SETTINGS = (
-    "Providers that share a name are separate agents, numbered in the order of each file's "
-    "config. Give each a `label` there to name them."
-)
+# Reading one file
 
 
 def recognises(record: Any) -> bool:
@@ -111,38 +78,41 @@ def read(name: Message, records: Records) -> Log:
     """A row for each result and assertion."""
     log = Log("promptfoo", name, finalise=_finalise)
     for place, result in records:
-        variables = {k: v for k, v in (result.get("vars") or {}).items() if not k.startswith("__")}
-        named = (
-            dig(where, key)
-            for where in (dig(result, "testCase", "metadata"), variables)
-            for key in ID_KEYS
-        )
-        task = next((str(value) for value in named if value is not None), None)
-        prompt = result.get("promptId") or str(result.get("promptIdx"))
-        inputs = short_hash(variables or dig(result, "testCase", "description"))
-        shared = {
-            "task": task or inputs,
-            "_inputs": inputs,
-            "agent": dig(result, "provider", "label") or result["provider"]["id"],
-            "model": result["provider"].get("id"),
-            "cost": result.get("cost"),
-            "latency": result.get("latencyMs"),
-            "_prompt": prompt[:8],
-            "_column": result.get("promptIdx") or 0,
-            "_test": result.get("testIdx", place),
-        }
+        shared = _result_fields(result, place)
         texts = {
             "prompt": dig(result, "prompt", "raw"),
             "output": dig(result, "response", "output"),
         }
-        failed = result.get("failureReason") == 2 or bool(result.get("error"))
+        failed = result.get("failureReason") == ERROR_FAILURE_CODE or bool(result.get("error"))
         for row in list(_assertions(result)) or [{"_score": None, "_failed": failed}]:
             log.add(place, shared | row, **texts)
     _mark_failed_calls_unscored(log)
     return log
 
 
+def _result_fields(result: Record, place: int) -> Record:
+    """What all of a result's rows share. A task with no id goes by a hash of its variables."""
+    variables = {k: v for k, v in (result.get("vars") or {}).items() if not k.startswith("__")}
+    metadata = dig(result, "testCase", "metadata")
+    ids = (dig(fields, key) for fields in (metadata, variables) for key in ID_KEYS)
+    task = next((str(value) for value in ids if value is not None), None)
+    inputs = short_hash(variables or dig(result, "testCase", "description"))
+    prompt_id = result.get("promptId") or str(result.get("promptIdx"))
+    return {
+        "task": task or inputs,
+        "agent": dig(result, "provider", "label") or result["provider"]["id"],
+        "model": result["provider"].get("id"),
+        "cost": result.get("cost"),
+        "latency": result.get("latencyMs"),
+        "_inputs": inputs,
+        "_prompt": prompt_id[:PROMPT_ID_DIGITS],
+        "_column": result.get("promptIdx") or 0,
+        "_test": result.get("testIdx", place),
+    }
+
+
 def _assertions(result: Record) -> Iterator[Record]:
+    """A row for each assertion. A person's rating overrides them all."""
     parts = list(_components(result))
     human = next((part for part in parts if part["assertion"].get("type") == "human"), None)
     seen: Counter[str] = Counter()
@@ -151,24 +121,24 @@ def _assertions(result: Record) -> Iterator[Record]:
         kind = assertion["type"].removeprefix("not-")
         if kind in ("human", "assert-set"):
             continue
-        by_model = bool(MODEL_GRADED.match(kind))
+        is_model_graded = bool(MODEL_GRADED.match(kind))
         name = _score_name(assertion)
         seen[name] += 1
         if seen[name] > 1:
             name += f"#{seen[name]}"
-        model = _grader(assertion, result) if by_model else ""
+        model = _grader(assertion, result) if is_model_graded else ""
         row = {
             "_score": name,
-            "_graded": by_model,
-            "_used_tokens": used_tokens(part),
-            "_may_have_failed": by_model and may_be_a_failed_call(kind, part),
+            "_model_graded": is_model_graded,
+            "_used_tokens": _used_tokens(part),
+            "_may_have_failed": is_model_graded and _may_be_a_failed_call(kind, part),
             "judge": model or name,
             "judge_family": family_of(model),
             "verdict": "pass" if part["pass"] else "fail",
             "explanation": part.get("reason"),
             "unscored": "",
         }
-        if grader_failed(kind, part, by_model):
+        if _grader_failed(kind, part, is_model_graded):
             row |= GRADER_FAILED
         if human:
             row["override"] = "pass" if human["pass"] else "fail"
@@ -210,15 +180,64 @@ def _graded_assertions(assertions: list[Record]) -> Iterator[Record]:
 
 
 def _mark_failed_calls_unscored(log: Log) -> None:
-    """An error can have any text. It shows by using no tokens, where all other grades used some."""
+    """A fail that used no tokens is a failed call, if all of its grader's verdicts used some."""
     graded = [row for row in log.rows if row.get("verdict")]
-    others = defaultdict(set)
+    token_use = defaultdict(set)
     for row in graded:
         if not row["_may_have_failed"]:
-            others[row["_score"], row["judge"]].add(row["_used_tokens"])
+            token_use[row["_score"], row["judge"]].add(row["_used_tokens"])
     for row in graded:
-        if row["_may_have_failed"] and others[row["_score"], row["judge"]] == {True}:
+        if row["_may_have_failed"] and token_use[row["_score"], row["judge"]] == {True}:
             row |= GRADER_FAILED
+
+
+# Recognising a grader's failure
+
+
+def _grader_failed(kind: str, result: Record, is_model_graded: bool) -> bool:
+    """Whether the result of an assertion of this kind holds no verdict."""
+    reason = str(result.get("reason") or "")
+    if dig(result, "metadata", "graderError"):
+        return True
+    if kind == "context-recall" and dig(result, "metadata", "totalSentences") == 0:
+        return True  # No line of the reply could be read.
+    if kind == "g-eval" and (
+        G_EVAL_FAILURE_REASON.search(reason) or result.get("score", 0) is None
+    ):
+        return True
+    if wording := VERDICT_WORDING.get(kind.partition(":")[0]):
+        return _is_zero(result) and not re.match(wording, reason)
+    if not is_model_graded or _was_parsed(result):
+        return False
+    if FAILURE_REASON.match(reason):
+        return True
+    if kind == "search-rubric":  # A reply that is not JSON is stored as the reason.
+        return not result.get("score") and '"pass"' not in reason
+    return _is_zero(result) and not _used_tokens(result) and bool(CALL_ERROR.match(reason))
+
+
+def _used_tokens(result: Record) -> bool:
+    """Whether the grader's provider reported any tokens."""
+    return any(dig(result, "tokensUsed", key) for key in ("total", "completion", "cached"))
+
+
+def _may_be_a_failed_call(kind: str, result: Record) -> bool:
+    """Whether this is a free-text fail that used no tokens, as a provider's error would be."""
+    if kind in VERDICT_WORDING or _was_parsed(result) or result.get("tokensUsed") is None:
+        return False
+    return _is_zero(result) and not _used_tokens(result)
+
+
+def _is_zero(result: Record) -> bool:
+    return not result["pass"] and not result.get("score")
+
+
+def _was_parsed(result: Record) -> bool:
+    """Newer releases add this metadata only to a reply that they could parse."""
+    return any(dig(result, "metadata", key) for key in ("renderedGradingPrompt", "searchProvider"))
+
+
+# Combining files
 
 
 def _finalise(log: Log, source: Source) -> None:
@@ -227,24 +246,28 @@ def _finalise(log: Log, source: Source) -> None:
     _disambiguate_providers(log)
     _number_runs(log.rows)
     _keep_chosen(log, source)
-    if doubtful := sum(row["_may_have_failed"] for row in log.rows if row.get("verdict")):
-        log.remarks.append(DOUBTFUL.format(count(doubtful, "fail")))
+    if n_doubtful := sum(row["_may_have_failed"] for row in log.rows if row.get("verdict")):
+        log.remarks.append(
+            f"The grader reported no tokens for {count(n_doubtful, 'fail')}, so an error may be "
+            "among them. Read their explanations."
+        )
     if any("override" in row for row in log.rows):
         log.remarks.append(OVERRIDES_REMARK)
 
 
 def _disambiguate_tasks(rows: list[Record]) -> None:
-    """A name that several tests share is a kind of task, and no id."""
+    """An id that several tests share is a category, so add each test's variables to it."""
     inputs = defaultdict(set)
     for row in rows:
         inputs[row["task"], row["_file"]].add(row["_inputs"])
-    kinds = {task for (task, _), found in inputs.items() if len(found) > 1}
+    shared = {task for (task, _), found in inputs.items() if len(found) > 1}
     for row in rows:
-        if row["task"] in kinds:
+        if row["task"] in shared:
             row["task"] += f" ({row['_inputs']})"
 
 
 def _disambiguate_prompts(rows: list[Record]) -> None:
+    """A provider with several prompts is an agent for each."""
     prompts = defaultdict(set)
     for row in rows:
         prompts[row["agent"]].add(row["_prompt"])
@@ -264,10 +287,11 @@ def _disambiguate_providers(log: Log) -> None:
             number = sorted(columns[row["agent"], row["_file"]]).index(row["_column"]) + 1
             row["agent"] += f" (setting {number})"
     if shared:
-        log.remarks.append(SETTINGS)
+        log.remarks.append(SHARED_PROVIDER_NAME_REMARK)
 
 
 def _number_runs(rows: list[Record]) -> None:
+    """Number the repeats of a test, if any was run more than once."""
     tests = defaultdict(set)
     for row in rows:
         tests[row["task"], row["agent"]].add((row["_file"], row["_test"]))
@@ -278,8 +302,9 @@ def _number_runs(rows: list[Record]) -> None:
 
 
 def _keep_chosen(log: Log, source: Source) -> None:
+    """Keep the chosen assertions, and the calls that failed, which are unscored."""
     scored = [row for row in log.rows if row["_score"]]
-    likely = [row["_score"] for row in scored if row["_graded"]]
+    likely = [row["_score"] for row in scored if row["_model_graded"]]
     chosen = log.choose_scores("verdict", (row["_score"] for row in scored), source, likely)
     if len(chosen) > 1:
         for row in scored:

@@ -1,7 +1,7 @@
 """Logs that were saved as Parquet or CSV, turned back into their records.
 
 A user's own table may share a few column names with a tool. So a table is a log only if it has
-all of a shape's columns, with the values that the tool writes, and no column that the user added
+all of a layout's columns, with the values that the tool writes, and no column that the user added
 for judgecal.
 """
 
@@ -38,7 +38,7 @@ class LogLayout:
     encoded: str = ""
 
     def matches(self, table: Table) -> bool:
-        """Whether the table has this shape, going by its header and first rows."""
+        """Whether the table has this layout, judging by its header and first rows."""
         if not all(column in table for column in self.columns.split()):
             return False
         return all(
@@ -53,7 +53,7 @@ class LogLayout:
         required, encoded = self.columns.split(), self.encoded.split()
         for place, *cells in table.frame.itertuples(name=None):
             record = {
-                column: _decoded(cell) if column in encoded else _as_json_value(cell)
+                column: _parse_literal(cell) if column in encoded else _as_json_value(cell)
                 for column, cell in zip(table.columns, cells, strict=True)
             }
             filled = {key: value for key, value in record.items() if value not in (None, "")}
@@ -101,11 +101,11 @@ LAYOUTS = [
 
 
 def find_layout(table: Table) -> LogLayout | None:
-    """The shape of the log that a table is, if it is one."""
+    """The layout of the log that a table holds, if it holds one."""
     names = [normalise_name(str(column)) for column in table.columns]
     if len(set(names)) < len(names) or any(map(USER_COLUMN.fullmatch, names)):
         return None
-    return next((shape for shape in LAYOUTS if shape.matches(table)), None)
+    return next((layout for layout in LAYOUTS if layout.matches(table)), None)
 
 
 def _as_json_value(cell: Any) -> Any:
@@ -122,7 +122,7 @@ def _as_json_value(cell: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _decoded(cell: Any) -> Any:
+def _parse_literal(cell: Any) -> Any:
     """A number, list or object from its text, as JSON or as Python and numpy print it."""
     if not isinstance(cell, str):
         return _as_json_value(cell)
