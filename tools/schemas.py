@@ -8,7 +8,7 @@ import typing
 
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.results.audit import MIXED_KIND, CriteriaAudit
-from judgecal.results.base import json_names
+from judgecal.results.base import MESSAGE_PARTS, json_names
 from judgecal.results.loading import RESULTS
 from judgecal.stats.intervals import Estimate
 
@@ -26,6 +26,15 @@ ESTIMATE = {
         {"properties": {key: {"type": "number"} for key in LIMITS[:3]}},
     ],
 }
+FILE_KEYS = {
+    MESSAGE_PARTS: {
+        "description": "Each message that names a path or an option, split into its parts.",
+        "type": "array",
+        "items": {"type": "array", "items": {"type": ["string", "object"]}},
+    },
+    "seal": {"description": "In a file, the checksum that shows it is unedited.", "type": "string"},
+}
+"""The optional keys that a whole document has beside its result's fields."""
 
 
 def describe(kind, definitions):
@@ -78,4 +87,5 @@ def schemas():
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
         schema |= record(kind, definitions) | {"$defs": definitions}
         schema["properties"]["schema_version"] = {"const": kind.schema_version}
+        schema["properties"] |= FILE_KEYS
         yield f"judgecal/schemas/{file_name(kind)}", json.dumps(schema, indent=1) + "\n"

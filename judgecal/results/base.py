@@ -1,23 +1,30 @@
-"""What all results share: they are frozen, and turn into JSON, DataFrames, text and other forms."""
+"""The base class of results, and their conversion to JSON data and DataFrames.
+
+A result is a frozen dataclass of records. Its `type` field is a tag that tells its class in JSON,
+and `results.loading` validates it back with pydantic.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
+from judgecal.messages import Message, Part
 from judgecal.stats.intervals import Estimate
 
 SCHEMA_VERSION = 1
+MESSAGE_PARTS = "message_parts"
+"""The key under which JSON keeps the parts of each message that names a path or an option."""
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """What made a result.
+    """How a result was made.
 
     Attributes:
         version: The release of judgecal.
@@ -32,10 +39,20 @@ class Provenance:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Result:
-    """The result of an analysis. `print` shows what the command would; a notebook shows a page."""
+    """The result of an analysis. `print` shows what the command would; a notebook shows a page.
 
+    Attributes:
+        type: The name of the command that makes it, then a hyphen and its variant, if it has one.
+    """
+
+    type: str = "result"
     schema_version: int = SCHEMA_VERSION
     provenance: Provenance | None = field(default=None, compare=False)
+
+    @property
+    def command(self) -> str:
+        """The command that makes this type of result."""
+        return self.type.partition("-")[0]
 
     @property
     def exit_code(self) -> int:
@@ -44,54 +61,61 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as JSON would hold it. `judgecal.load` reads it back."""
-        return dict(plain(self))
+        messages: dict[str, Message] = {}
+        document: dict[str, Any] = _to_json_data(self, messages)
+        if messages:
+            document[MESSAGE_PARTS] = [
+                [_part_to_json(part) for part in message.parts if part != ""]
+                for message in messages.values()
+            ]
+        return document
 
     def to_html(self) -> str:
         """The result as one self-contained page."""
-        return str(views().as_page(self))
+        return str(_views().as_page(self))
 
     def to_markdown(self) -> str:
         """The answer, the brief tables and the warnings as Markdown."""
-        return str(views().as_markdown(self))
+        return str(_views().as_markdown(self))
 
     def corrected_frame(self) -> pd.DataFrame:
         """The corrected standings of an audit, a comparison, a correction or a monitor.
 
         What no label corrects is missing, with a reason. Other results raise `InputError`.
         """
-        return pd.DataFrame(views().as_frame(self))
+        return pd.DataFrame(_views().as_frame(self))
 
     def to_csv(self) -> str:
         """`corrected_frame` as CSV text, with names that a spreadsheet will not run."""
-        return str(views().as_csv(self))
+        return str(_views().as_csv(self))
 
     def to_latex(self) -> str:
         """The figures of `corrected_frame` as LaTeX tables, which need the package booktabs."""
-        return str(views().as_latex(self))
+        return str(_views().as_latex(self))
 
     def save_charts(self, folder: str | PathLike[str]) -> list[Path]:
         """Write each chart of the page as an SVG file in a folder, and return the paths.
 
         It raises `InputError`, and writes nothing, if that would replace anything but a chart.
         """
-        return list(views().save_charts(self, Path(folder)))
+        return list(_views().save_charts(self, Path(folder)))
 
     def __repr__(self) -> str:
-        return str(views().as_text(self))
+        return str(_views().as_text(self))
 
     def _repr_html_(self) -> str:
-        return str(views().as_notebook_cell(self))
+        return str(_views().as_notebook_cell(self))
 
 
-def views() -> ModuleType:
-    """The code that draws results. This is the one import that points up, and it waits for use."""
+def _views() -> ModuleType:
+    """The module that renders results. This is the package's only upward import, made on use."""
     from judgecal.report import views
 
     return views
 
 
 class LazyFrame:
-    """A table that is too large for a result's JSON. It is made on use, or when pickled."""
+    """A table that is too large for a result's JSON. It is built on first use, or when pickled."""
 
     def __init__(self, make: Callable[[], pd.DataFrame] | pd.DataFrame) -> None:
         self._make = make
@@ -130,20 +154,32 @@ def json_names(record: type) -> dict[str, str]:
     return {f.name.removesuffix("_"): f.name for f in fields(record) if not f.name.startswith("_")}
 
 
-def plain(value: Any) -> Any:
-    """Records as dictionaries and tuples as lists, all the way down."""
+def _to_json_data(value: Any, messages: dict[str, Message]) -> Any:
+    """Records as dictionaries and tuples as lists. Messages with typed parts are collected."""
+    if isinstance(value, Message):
+        if not all(isinstance(part, str) for part in value.parts):
+            messages[value] = value
+        return str(value)
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Estimate):
-        numbers = {"value": value.value, "low": value.low, "high": value.high, "se": value.se}
-        return numbers if value.reason is None else {**numbers, "reason": value.reason}
+        data = {"value": value.value, "low": value.low, "high": value.high, "se": value.se}
+        if value.reason is not None:
+            data["reason"] = _to_json_data(value.reason, messages)
+        return data
     if isinstance(value, tuple | list):
-        return [plain(entry) for entry in value]
-    return {str(key): plain(entry) for key, entry in _entries(value).items()}
+        return [_to_json_data(entry, messages) for entry in value]
+    return {str(key): _to_json_data(entry, messages) for key, entry in _entries(value).items()}
+
+
+def _part_to_json(part: Part) -> str | dict[str, str]:
+    if isinstance(part, str):
+        return part
+    return {"path" if isinstance(part, PurePath) else "option": str(part)}
 
 
 def _entries(record: Any) -> Mapping[Any, Any]:
-    """What a record or a mapping holds, by name."""
+    """The fields of a record, or the items of a mapping."""
     if isinstance(record, Mapping):
         return record
     return {key: getattr(record, name) for key, name in json_names(record.__class__).items()}
@@ -154,7 +190,7 @@ def flat(record: Any, prefix: str = "") -> dict[str, Any]:
     row: dict[str, Any] = {}
     for name, value in _entries(record).items():
         column = f"{prefix}{name}"
-        if name == "provenance" and isinstance(record, Result):
+        if name in ("type", "provenance") and isinstance(record, Result):
             continue
         if isinstance(value, Estimate):
             row |= {column: value.value, f"{column}_low": value.low}

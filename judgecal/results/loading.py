@@ -1,18 +1,24 @@
-"""Read a result back from its JSON."""
+"""Read a result back from its JSON, whichever release wrote it.
+
+The `type` tag chooses the class, and pydantic validates the fields. Releases 0.1.0 and 0.2.0 wrote
+no tag and no message parts, so the second half of this module recovers both.
+"""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.io import limits
 from judgecal.io.json_files import parse_json
-from judgecal.messages import InputError, quoted
+from judgecal.messages import InputError, Message, Part, quoted
 from judgecal.results.audit import MIXED_KIND, Audit, CriteriaAudit, CriteriaLabelAudit, LabelAudit
-from judgecal.results.base import SCHEMA_VERSION, Result, json_names
+from judgecal.results.base import MESSAGE_PARTS, SCHEMA_VERSION, Result
 from judgecal.results.comparison import Comparison, Counts
 from judgecal.results.correction import BatchCorrection, Correction
 from judgecal.results.gate import Gate
@@ -24,11 +30,29 @@ from judgecal.results.summaries import AnchorSummary, Demo, ImportSummary, Sampl
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-RESULTS: list[type] = [
-    *(Audit, CriteriaAudit, Comparison, Counts, Correction, BatchCorrection, Gate, Monitor, Plan),
-    *(DryRun, RunSummary, Probe, Demo, ImportSummary, SampleSummary),
-    *(LabelAudit, CriteriaLabelAudit, AnchorSummary),
-]
+UNTAGGED_TYPES: dict[type[Result], str] = {
+    Audit: "headline_judges",
+    CriteriaAudit: "criteria",
+    LabelAudit: "people",
+    CriteriaLabelAudit: "label_audits",
+    Comparison: "conclusion",
+    Counts: "arms",
+    Correction: "tilt_to_erase",
+    BatchCorrection: "status",
+    Gate: "decision",
+    Monitor: "alarms",
+    Plan: "design",
+    DryRun: "prompt",
+    RunSummary: "graded",
+    Probe: "effects",
+    Demo: "true_gap",
+    ImportSummary: "tool",
+    SampleSummary: "n_rows",
+    AnchorSummary: "n_anchors",
+}
+"""The classes that were stored without a tag, each with a key that no later one here has."""
+RESULTS: tuple[type[Result], ...] = tuple(UNTAGGED_TYPES)
+"""Every class of result."""
 ResultSource = str | PathLike[str] | Mapping[str, Any] | Result
 
 
@@ -55,58 +79,165 @@ def load(source: ResultSource) -> Result:
     if isinstance(source, Result):
         return source
     name = name_of(source)
-    document = source if isinstance(source, Mapping) else _read(Path(source))
-    kind = _class_of(document, name)
+    document = source if isinstance(source, Mapping) else _read_json(Path(source))
+    _check_version(document, name)
+    result_class = _result_class(document, name)
     try:
-        [result] = _reader(kind).validate_json(json.dumps([dict(document)]))
+        [result] = _validator(result_class).validate_json(json.dumps([dict(document)]))
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"][1:]))
-        raise InputError(f"{name} is damaged at {where}: {first['msg']}. Make it again.") from None
+        raise _damaged(name, ".".join(map(str, first["loc"][1:])), first["msg"]) from None
+    if "type" in document:
+        messages = _stored_messages(document, name)
+        result = _map_strings(result, lambda _, text: messages.get(text, text))
+    else:
+        result = _map_strings(result, _parse_untagged_message)
     return result
 
 
-def name_of(source: ResultSource) -> str:
+def name_of(source: ResultSource) -> Message:
     """What to call a result in a message."""
-    return "The result" if isinstance(source, Mapping | Result) else str(source)
+    if isinstance(source, Mapping | Result):
+        return Message("The result")
+    return Message("{path}", path=Path(source))
 
 
-def _read(path: Path) -> Any:
+def _read_json(path: Path) -> Any:
     try:
-        limits.check_size(path.stat().st_size, limits.FILE_BYTES, f"{path} has")
-        return parse_json(path.read_bytes(), str(path))
+        limits.check_size(path.stat().st_size, limits.FILE_BYTES, Message("{path} has", path=path))
+        return parse_json(path.read_bytes(), name_of(path))
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise InputError(
+            "Cannot read {path}: {reason}. Check the path.", path=path, reason=error.strerror
+        ) from None
 
 
-def _class_of(document: Any, name: str) -> type:
-    """The class whose fields are most like the document's."""
+def _damaged(name: Message, field: str, problem: str) -> InputError:
+    return InputError(
+        "{name} is damaged at {field}: {problem}. Run the analysis again.",
+        name=name,
+        field=field,
+        problem=problem,
+    )
+
+
+def _check_version(document: Any, name: Message) -> None:
+    """Refuse a document that is not a result, or that only a later release can read."""
     if not isinstance(document, Mapping) or "schema_version" not in document:
-        raise InputError(f"{name} is not a result of judgecal. Give a file that --json wrote.")
+        raise InputError(
+            "{name} is not a result of judgecal. Give a file that --json wrote.", name=name
+        )
     if document["schema_version"] != SCHEMA_VERSION:
         raise InputError(
-            f"{name} has schema version {quoted(document['schema_version'])} and this judgecal "
-            f"reads version {SCHEMA_VERSION}. Upgrade judgecal."
+            "{name} has schema version {found} and this judgecal reads version {known}. "
+            "Upgrade judgecal.",
+            name=name,
+            found=quoted(document["schema_version"]),
+            known=SCHEMA_VERSION,
         )
     if document.get("kind") not in [None, MIXED_KIND, *(outcome.kind for outcome in OUTCOMES)]:
-        raise InputError(f"{name} is about {quoted(document['kind'])} verdicts. Upgrade judgecal.")
+        raise InputError(
+            "{name} is about {kind} verdicts. Upgrade judgecal.",
+            name=name,
+            kind=quoted(document["kind"]),
+        )
 
-    def likeness(kind: type) -> float:
-        names = json_names(kind).keys()
-        return len(names & document.keys()) / len(names | document.keys())
 
-    return max(RESULTS, key=likeness)
+def _result_class(document: Mapping[str, Any], name: Message) -> type[Result]:
+    if "type" not in document:
+        for result_class, key in UNTAGGED_TYPES.items():
+            if key in document:
+                return result_class
+        raise _damaged(name, "type", "Field required")
+    for result_class in RESULTS:
+        if result_class.type == document["type"]:
+            return result_class
+    raise InputError(
+        "{name} is a result of the unknown type {tag}. Upgrade judgecal.",
+        name=name,
+        tag=quoted(document["type"]),
+    )
 
 
 @cache
-def _reader(kind: type) -> "TypeAdapter[list[Result]]":
-    """A list of one is read, since pydantic takes no settings for a bare dataclass."""
+def _validator(result_class: type) -> "TypeAdapter[list[Result]]":
+    """A validator for a list of results, since pydantic takes no config for a bare dataclass."""
     from pydantic import ConfigDict, TypeAdapter
 
-    settings = ConfigDict(
+    config = ConfigDict(
         alias_generator=lambda name: name.removesuffix("_"),
         allow_inf_nan=False,
         arbitrary_types_allowed=True,
         strict=True,
     )
-    return TypeAdapter(list[kind], config=settings)  # type: ignore[valid-type]
+    return TypeAdapter(list[result_class], config=config)  # type: ignore[valid-type]
+
+
+def _stored_messages(document: Mapping[str, Any], name: Message) -> dict[str, Message]:
+    """The document's messages that name a path or an option, by their text."""
+
+    def read_part(part: object) -> Part:
+        match part:
+            case str():
+                return part
+            case {"path": str(path)}:
+                return _as_path(path)
+            case {"option": str(option)}:
+                return Message(option)
+        raise TypeError(part)
+
+    try:
+        stored = document.get(MESSAGE_PARTS, ())
+        messages = [Message.from_parts(map(read_part, parts)) for parts in stored]
+    except TypeError:
+        raise _damaged(name, MESSAGE_PARTS, "Input should be lists of message parts") from None
+    return {message: message for message in messages}
+
+
+def _as_path(text: str) -> PurePath:
+    """A stored path, which may have been written on another operating system."""
+    return PureWindowsPath(text) if "\\" in text else PurePosixPath(text)
+
+
+def _map_strings(value: Any, convert: Callable[[str, str], str], field: str = "") -> Any:
+    """A copy of a record in which each string is `convert(name of its field, string)`."""
+    if isinstance(value, str):
+        return convert(field, value)
+    if isinstance(value, tuple):
+        return tuple(_map_strings(entry, convert, field) for entry in value)
+    if not is_dataclass(value) or isinstance(value, type):
+        return value
+    names = [each.name for each in fields(value) if each.init]
+    return replace(value, **{n: _map_strings(getattr(value, n), convert, n) for n in names})
+
+
+# Results that releases 0.1.0 and 0.2.0 stored hold finished sentences. Their paths are recognised
+# by their shape, so that a page made from such a result names no folder either.
+
+PROSE_FIELDS = {"message", "detail", "stopped", "reason", "reasons", "assumptions", "account"}
+_SUFFIX = (
+    r"\.(?i:csv|tsv|txt|jsonl?|ndjson|parquet|xlsx?|xlsm|ods|eval|gz|zst|zip|ya?ml|sqlite|html)\b"
+)
+_WORD_START = r"(?<![^\s'\"(=])"
+_ROOT = r"(?:~?/|[A-Za-z]:[/\\]|\\\\|\.\.?[/\\])"
+_WORD = r"[^\s/\\]+"
+_FOLDER = (  # Its name may have a few spaces, and does not run on past a file or a clause.
+    rf"(?!{_WORD}{_SUFFIX}[\s,;:.'])(?:{_WORD}(?<![.,;:]) ){{0,4}}"
+    rf"(?!{_WORD}{_SUFFIX}\s){_WORD}[/\\]"
+)
+_PATH_SHAPES = (
+    r"^.+[/\\].+(?= holds [\d,]+ tables, read as one)",
+    rf"{_ROOT}(?:{_FOLDER})*(?:{_WORD} ){{0,4}}?{_WORD}{_SUFFIX}",
+    rf"(?:[^\s/\\'\"(=]+[/\\])+{_WORD}{_SUFFIX}",
+    rf"{_ROOT}(?:{_FOLDER})+{_WORD}",
+)
+
+
+def _parse_untagged_message(field: str, text: str) -> str:
+    """A sentence of an untagged result as a message, with its paths and options typed."""
+    if field not in PROSE_FIELDS:
+        return text
+    parts: list[Part] = []
+    for position, piece in enumerate(re.split(f"{_WORD_START}({'|'.join(_PATH_SHAPES)})", text)):
+        parts.append(_as_path(piece) if position % 2 else Message(piece))
+    return Message.from_parts(parts)

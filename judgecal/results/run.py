@@ -1,6 +1,7 @@
 """What a run would do, what it did, and what a probe found."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 
@@ -26,6 +27,7 @@ class JudgePlan:
 class DryRun(Result):
     """The calls that the store does not answer yet, and the first of their prompts."""
 
+    type: Literal["run-dry"] = "run-dry"
     calls: int
     judges: tuple[JudgePlan, ...]
     prompt: str
@@ -57,11 +59,12 @@ class RunSummary(Result):
         calls: The replies that this run saved. The rest came from the store.
         cost: US dollars spent, or null if no price is known.
         unscored: The rows with no verdict, by reason.
-        unread: Those of them with a whole reply to the user's own prompt, which is not asked again.
+        unread: Those of them with a complete reply that the user's parser cannot read.
         unversioned: The functions whose replies the next run will not use.
         stopped: Why the run ended early, if it did.
     """
 
+    type: Literal["run"] = "run"
     output: str | None
     store: str
     calls: int
@@ -104,6 +107,7 @@ class Probed:
 class Probe(GradedResult):
     """The result of `judgecal.probe`."""
 
+    type: Literal["probe"] = "probe"
     confidence: float
     n_cases: int
     effects: tuple[Probed, ...]

@@ -5,6 +5,7 @@ import json
 import pickle
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -13,8 +14,12 @@ from pytest import approx
 from statsmodels.stats.weightstats import DescrStatsW
 
 import judgecal
+from judgecal.cli import main
+from judgecal.messages import Audience, Message, Notice
+from judgecal.results.loading import RESULTS
 from tests.helpers import checked, graded, outputs, run
 
+SHARED_PAGE = Audience(flags={"split": "--split"}, folders=False)
 TABLE = graded(a={"pp": 30, "pf": 5, "ff": 15, "p-": 50}, b={"pp": 20, "fp": 5, "ff": 25, "f-": 50})
 
 
@@ -77,6 +82,8 @@ def test_a_returned_table_is_a_plain_one_with_its_summary_beside_it(make):
         (lambda saved: [saved], "not a result"),
         (lambda saved: saved | {"schema_version": 2}, "Upgrade"),
         (lambda saved: saved | {"kind": "ranking"}, "Upgrade"),
+        (lambda saved: saved | {"type": "forecast"}, "unknown type .forecast.. Upgrade"),
+        (lambda saved: saved | {"message_parts": [[1]]}, "damaged at message_parts"),
         (lambda saved: saved | {"n_tasks": "many"}, "damaged at n_tasks"),
         (lambda saved: saved | {"gaps": [{}]}, "damaged at gaps.0"),
     ],
@@ -85,3 +92,32 @@ def test_what_is_no_result_is_refused(change, message):
     Path("a.json").write_text(json.dumps(change(judgecal.audit(TABLE).to_dict())))
     with pytest.raises(judgecal.InputError, match=message):
         judgecal.load("a.json")
+
+
+def test_every_class_has_its_own_tag_which_names_a_command():
+    tags = [result_class.type for result_class in RESULTS]
+    assert len(set(tags)) == len(tags)
+    assert {tag.partition("-")[0] for tag in tags} <= main.commands.keys()
+
+
+def test_a_message_keeps_its_paths_and_options_through_json():
+    message = Message("Set `split='holdout'` for {path}.", path=Path("/my runs/v1/t"))
+    audit = replace(judgecal.audit(TABLE), warnings=(Notice("example", message),))
+    [loaded] = judgecal.load(checked(audit).to_dict()).warnings
+    assert SHARED_PAGE.render(loaded.message) == "Set --split holdout for t."
+
+
+@pytest.mark.parametrize(
+    ("stored", "shared"),
+    [
+        ("In /home/a b/v.csv, row 3: set `split`.", "In v.csv, row 3: set --split."),
+        (r"In C:\Users\me\My Data\v 2.xlsx and runs/l.csv.", "In v 2.xlsx and l.csv."),
+        ("data/runs holds 3 tables, read as one.", "runs holds 3 tables, read as one."),
+        ("acme/large-2 gives pass/fail on 3/60.", "acme/large-2 gives pass/fail on 3/60."),
+    ],
+)
+def test_the_paths_and_options_of_an_untagged_result_are_recovered(stored, shared):
+    document = judgecal.audit(TABLE).to_dict() | {"warnings": [{"code": "x", "message": stored}]}
+    del document["type"]
+    [loaded] = judgecal.load(document).warnings
+    assert (loaded.message, SHARED_PAGE.render(loaded.message)) == (stored, shared)
