@@ -1,9 +1,12 @@
-"""Checks on the settings that users pass."""
+"""Validation of the settings that users pass.
+
+`name` is how an error refers to the setting: a `Message`, or a template such as "`margin`".
+"""
 
 import math
 from collections.abc import Sequence
 
-from judgecal.messages import InputError, listing, quoted
+from judgecal.messages import InputError, Message, Option, listing, quoted
 
 
 def proportion(value: float | str, name: str, low: float = 0.0, high: float = 1.0) -> float:
@@ -12,10 +15,19 @@ def proportion(value: float | str, name: str, low: float = 0.0, high: float = 1.
     try:
         number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
-        raise InputError(f"{name} is {quoted(value)}. Write it as 0.06 or as 6%.") from None
+        raise InputError(
+            "{name} is {value}. Write it as 0.06 or as 6%.", name=Message(name), value=quoted(value)
+        ) from None
     if not low <= number <= high:
         hint = f" Did you mean {text}%?" if low <= number / 100 <= high and "%" not in text else ""
-        raise InputError(f"{name} is {text}, and must lie between {low:g} and {high:g}.{hint}")
+        raise InputError(
+            "{name} is {text}, and must lie between {low:g} and {high:g}.{hint}",
+            name=Message(name),
+            text=text,
+            low=low,
+            high=high,
+            hint=hint,
+        )
     return number
 
 
@@ -25,7 +37,11 @@ def amount(value: float | str, name: str, whole: float, most: float | None = Non
         return proportion(value, name, 0, 1 if most is None else most) * whole
     size = proportion(value, name, 0, whole if most is None else most)
     if most is None and size == whole:
-        raise InputError(f"{name} is {value}, which is the whole range. Did you mean {value}%?")
+        raise InputError(
+            "{name} is {value}, which is the whole range. Did you mean {value}%?",
+            name=Message(name),
+            value=value,
+        )
     return size
 
 
@@ -35,24 +51,39 @@ def confidence_level(value: float | str) -> float:
 
 
 def one_of(value: str | None, name: str, choices: Sequence[str]) -> None:
-    """Stop unless a setting is left out or is one of `choices`."""
+    """Raise `InputError` unless a setting is left out or is one of `choices`."""
     if value is not None and value not in choices:
-        raise InputError(f"{name} is {quoted(value)}. Choose from {listing(choices, 30)}.")
+        raise InputError(
+            "{name} is {value}. Choose from {choices}.",
+            name=Message(name),
+            value=quoted(value),
+            choices=listing(choices, 30),
+        )
 
 
 def at_least(value: float, name: str, least: float, most: float = math.inf) -> None:
-    """Stop unless a number lies in its range."""
+    """Raise `InputError` unless a number lies in its range."""
     if not least <= value <= most:
         limits = f"at least {least:,g}" if math.isinf(most) else f"from {least:,g} to {most:,.0f}"
-        raise InputError(f"{name} is {value:,g}, and must be {limits}.")
+        raise InputError(
+            "{name} is {value:,g}, and must be {limits}.",
+            name=Message(name),
+            value=value,
+            limits=limits,
+        )
 
 
 def passes_of(value: str, name: str) -> tuple[int, int]:
     """Read a count such as `57/60`."""
-    top, _, bottom = (part.strip() for part in value.partition("/"))
-    if not (top.isdecimal() and bottom.isdecimal() and int(top) <= int(bottom) > 0):
-        raise InputError(f"{name} is {quoted(value)}. Write passes over trials, such as 57/60.")
-    return int(top), int(bottom)
+    passes, _, trials = (part.strip() for part in value.partition("/"))
+    are_counts = passes.isdecimal() and trials.isdecimal()
+    if not are_counts or int(trials) == 0 or int(passes) > int(trials):
+        raise InputError(
+            "{name} is {value}. Write passes over trials, such as 57/60.",
+            name=Message(name),
+            value=quoted(value),
+        )
+    return int(passes), int(trials)
 
 
 def pick(names: Sequence[str], wanted: str | Sequence[str] | None, what: str) -> list[int]:
@@ -63,7 +94,10 @@ def pick(names: Sequence[str], wanted: str | Sequence[str] | None, what: str) ->
     for name in wanted:
         if name not in names:
             raise InputError(
-                f"There is no {what} {quoted(name)}. Choose from {listing(map(quoted, names), 30)}."
+                "There is no {what} {name}. Choose from {names}.",
+                what=what,
+                name=quoted(name),
+                names=listing(map(quoted, names), 30),
             )
     return sorted({names.index(name) for name in wanted})
 
@@ -73,6 +107,9 @@ def pick_one(names: Sequence[str], wanted: str | None, what: str) -> int:
     chosen = pick(names, None if wanted is None else [wanted], what)
     if len(chosen) > 1:
         raise InputError(
-            f"Choose one {what} with `{what}`, from {listing(map(quoted, names), 30)}."
+            "Choose one {what} with {option}, from {names}.",
+            what=what,
+            option=Option(what),
+            names=listing(map(quoted, names), 30),
         )
     return chosen[0]

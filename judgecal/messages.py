@@ -115,7 +115,7 @@ def _fill(template: str, fields: Mapping[str, object]) -> Iterator[Part]:
             yield value
         elif isinstance(value, PathLike):
             yield PurePath(value)
-        elif isinstance(value, InputError):
+        elif isinstance(value, MessageError):
             yield value.message
         else:
             yield format(value, format_spec or "")
@@ -186,8 +186,8 @@ class Notice:
     message: str
 
 
-class InputError(ValueError):
-    """The user's input cannot be used. The message gives the place, the value and the fix."""
+class MessageError(Exception):
+    """An error whose text is a `Message`. It takes the same template and fields."""
 
     def __init__(self, template: str, /, **fields: object) -> None:
         self.message = Message(template, **fields)
@@ -195,6 +195,10 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return str(self.message)
+
+
+class InputError(MessageError, ValueError):
+    """The user's input cannot be used. The message gives the place, the value and the fix."""
 
 
 class AmbiguousError(InputError):

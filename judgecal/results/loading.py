@@ -81,9 +81,9 @@ def load(source: ResultSource) -> Result:
     name = name_of(source)
     document = source if isinstance(source, Mapping) else _read_json(Path(source))
     _check_version(document, name)
-    result_class = _result_class(document, name)
+    result_class: type = _result_class(document, name)
     try:
-        [result] = _validator(result_class).validate_json(json.dumps([dict(document)]))
+        result: Result = _validator(result_class).validate_json(json.dumps([dict(document)]))[0]
     except ValidationError as error:
         first = error.errors()[0]
         raise _damaged(name, ".".join(map(str, first["loc"][1:])), first["msg"]) from None

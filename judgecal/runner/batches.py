@@ -28,10 +28,10 @@ from judgecal.runner.providers.server import ServerJudge
 from judgecal.runner.store import Batch
 
 T = TypeVar("T")
-FIRST_POLL, LONGEST_POLL = 0.5, 60.0
-KEPT_SECONDS = 29 * 86400
+FIRST_POLL = 0.5
+MAX_POLL = 60.0
+RETENTION_SECONDS = 29 * 86400
 """After this, neither provider is sure to have a batch's results."""
-GIVE_UP = "That was about a batch that is paid for. To give it up, add `ask_again`."
 CLOCK_SKEW = 3600
 LINE_OVERHEAD = 150
 
@@ -52,15 +52,17 @@ class BatchJob:
         assert isinstance(grader.judge, ServerJudge)
         self._ledger, self._store, self._retries = ledger, ledger.answers.store, retries
         self._grader, self._judge = grader, grader.judge
-        self._lost_in_a_row = 0
-        self._room_in_queue: int | None = None
+        self._unconfirmed_submissions = 0
+        self._queue_capacity: int | None = None
 
     async def guarded(self, step: Awaitable[T]) -> T:
-        """Take a step. Any failure that is left after retries stops the run."""
+        """Await a step. Any failure that is left after retries stops the run."""
         try:
             return await step
         except (TransientError, CallError, LookupError, AttributeError) as error:
-            raise StopError(f"The Batch API of {self._judge.name} failed ({error}).") from None
+            raise StopError(
+                "The Batch API of {judge} failed ({error}).", judge=self._judge.name, error=error
+            ) from None
 
     async def send_all(self, calls: Iterator[Call]) -> bool:
         """Send what the budget allows. Returns whether there is anything to collect."""
@@ -73,7 +75,7 @@ class BatchJob:
     async def _send_all(self, calls: Iterator[Call]) -> bool:
         ledger, judge = self._ledger, self._judge
         bodies: dict[str, Json] = {}
-        size, worst, sent = 0, 0.0, False
+        size, worst_cost, sent = 0, 0.0, False
         committed = self._store.committed(ledger.started)
         for call in calls:
             if call.grader is not self._grader or call.key in bodies:
@@ -82,35 +84,35 @@ class BatchJob:
                 continue
             body, cost = judge.body(call.prompt), call.worst_cost
             length = len(json.dumps(body)) + LINE_OVERHEAD
-            if self._room_in_queue and len(bodies) >= self._room_in_queue:
+            if self._queue_capacity and len(bodies) >= self._queue_capacity:
                 break  # The next batch must wait until this one ends.
             is_full = len(bodies) == judge.batch_requests or size + length > judge.batch_bytes
             if bodies and is_full:
-                await self._send(bodies, worst)
-                committed += worst
+                await self._send(bodies, worst_cost)
+                committed += worst_cost
                 sent = True
-                bodies, size, worst = {}, 0, 0.0
-            if not ledger.fits(committed + worst + cost):
+                bodies, size, worst_cost = {}, 0, 0.0
+            if not ledger.fits(committed + worst_cost + cost):
                 if not (bodies or sent or committed):
                     raise ledger.over_budget()
                 break
             bodies[call.key] = body
             size += length
-            worst += cost
+            worst_cost += cost
         if bodies:
-            await self._send(bodies, worst)
+            await self._send(bodies, worst_cost)
         return sent or bool(bodies)
 
-    async def _send(self, bodies: dict[str, Json], worst: float) -> None:
-        batch = self._store.start_batch(self._grader.asking, bodies, worst)
+    async def _send(self, bodies: dict[str, Json], worst_cost: float) -> None:
+        batch = self._store.start_batch(self._grader.asking, bodies, worst_cost)
         try:
             self._store.name_batch(batch, await self._judge.submit(batch.token, bodies))
-            self._lost_in_a_row = 0
+            self._unconfirmed_submissions = 0
         except TransientError as error:  # It may have arrived. Collecting will look for it.
-            self._lost_in_a_row += 1
-            if self._lost_in_a_row > self._retries:
+            self._unconfirmed_submissions += 1
+            if self._unconfirmed_submissions > self._retries:
                 raise
-            await asyncio.sleep(min(max(error.wait or 0, FIRST_POLL), LONGEST_POLL))
+            await asyncio.sleep(min(max(error.wait or 0, FIRST_POLL), MAX_POLL))
         except QueueFullError as error:
             self._split(batch, error)
         except (CallError, StopError):
@@ -118,11 +120,11 @@ class BatchJob:
             raise
 
     def _split(self, batch: Batch, error: QueueFullError) -> None:
-        """Take back a batch that the queue had no room for. From now on they are half as large."""
+        """Withdraw a batch that did not fit in the queue, and halve the size of later ones."""
         self._store.end_batch(batch)
-        if self._room_in_queue == 1 == batch.size:
+        if self._queue_capacity == 1 == batch.size:
             raise error
-        self._room_in_queue = min(max(batch.size // 2, 1), self._room_in_queue or batch.size)
+        self._queue_capacity = min(max(batch.size // 2, 1), self._queue_capacity or batch.size)
 
     async def collect_all(self) -> None:
         """Wait for each of this grader's batches, and save its replies."""
@@ -134,10 +136,10 @@ class BatchJob:
             find = partial(
                 self._judge.find_batches, batch.token, batch.size, batch.started - CLOCK_SKEW
             )
-            remotes = [batch.remote] if batch.remote else await with_retries(find, self._retries)
+            remote_ids = [batch.remote] if batch.remote else await with_retries(find, self._retries)
             try:
-                for remote in remotes:
-                    if await self._collect(batch, remote):
+                for remote_id in remote_ids:
+                    if await self._collect(batch, remote_id):
                         break
             except QueueFullError as error:
                 self._split(batch, error)
@@ -149,27 +151,31 @@ class BatchJob:
                 raise
             except StopError as error:
                 # Another key or project may still reach it, so it is not given up unasked.
-                may_be_kept = time.time() < batch.started + KEPT_SECONDS
+                may_be_kept = time.time() < batch.started + RETENTION_SECONDS
                 if may_be_kept and not self._ledger.answers.ask_again:
-                    raise StopError(f"{error} {GIVE_UP}") from None
+                    raise StopError(
+                        "{error} That was about a batch that is paid for. To give it up, add "
+                        "`ask_again`.",
+                        error=error,
+                    ) from None
             self._store.end_batch(batch)
 
-    async def _collect(self, batch: Batch, remote: str) -> bool:
+    async def _collect(self, batch: Batch, remote_id: str) -> bool:
         """Wait for a batch and save its replies. Returns whether any was for one of our calls."""
         ledger, wait = self._ledger, FIRST_POLL
-        ledger.tally.waiting_for = remote
-        fetch = partial(self._judge.collect, remote)
+        ledger.tally.waiting_for = remote_id
+        fetch = partial(self._judge.collect, remote_id)
         while (replies := await with_retries(fetch, self._retries)) is None:
             ledger.on_progress(ledger.tally)
             await asyncio.sleep(wait)
-            wait = min(wait * 1.5, LONGEST_POLL)
+            wait = min(wait * 1.5, MAX_POLL)
         ledger.tally.waiting_for = ""
         if not batch.remote and self._store.batch_keys(batch).isdisjoint(replies):
             return False
         self._record(batch, replies, "error: the batch ended without this call")
         return True
 
-    def _record(self, batch: Batch, replies: dict[str, Reply], otherwise: str) -> None:
+    def _record(self, batch: Batch, replies: dict[str, Reply], reason_if_missing: str) -> None:
         for key in self._store.batch_keys(batch):
-            reply = replies.get(key, Reply("", otherwise))
+            reply = replies.get(key, Reply("", reason_if_missing))
             self._ledger.record(self._grader, key, reply, batch.worst_cost / batch.size)

@@ -1,4 +1,7 @@
-"""One call to one judge, and the key under which its reply is stored."""
+"""A call to a judge, the key under which its reply is stored, and the lookup of that reply.
+
+Keys and fingerprints are stored formats: changing how they are computed makes users pay again.
+"""
 
 import hashlib
 import json
@@ -7,19 +10,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from judgecal.messages import Message
 from judgecal.runner.parsers import Grade, Parser, Reader
 from judgecal.runner.prices import Tariff
 from judgecal.runner.prompts import Prompt, Question, Shown, row_of
-from judgecal.runner.providers.base import Judge
+from judgecal.runner.providers.base import Judge, is_call_error
 from judgecal.runner.store import Saved, Store
 from judgecal.runner.user_prompts import OwnPrompt
-
-# merged from runner.calls: One call to one judge, and the key under which its reply is stored.
 
 
 @dataclass(frozen=True, eq=False)
 class Grader:
-    """A judge with one question, the reader of its replies, and its prices."""
+    """A judge with one question, the parser of its replies, and its prices."""
 
     judge: Judge
     question: Question
@@ -29,14 +31,14 @@ class Grader:
 
     @cached_property
     def asking(self) -> str:
-        """Changes with the model, endpoint, settings, rubric or prompt. `j1` is its version."""
+        """A hash of the model, endpoint, settings, and rubric or prompt. `j1` is its version."""
         return "j1-" + _digest([self.judge.identity, *self.question.identity])[:16]
 
     @cached_property
     def fingerprint(self) -> str:
-        """`asking`, and then a part that changes with what the user chose about the reading."""
-        reading = self.reader.identity
-        return self.asking if reading is None else f"{self.asking}-{_digest(reading)[:8]}"
+        """`request_fingerprint`, followed by a hash of the user's parsing options, if any."""
+        parsing = self.reader.identity
+        return self.asking if parsing is None else f"{self.asking}-{_digest(parsing)[:8]}"
 
     def prompt(self, shown: Sequence[Shown]) -> Prompt:
         """The prompt for one output, or for two in this order."""
@@ -47,7 +49,7 @@ class Grader:
 
 
 def asking_of(fingerprint: str) -> str:
-    """The part of a fingerprint that says which calls were made."""
+    """The part of a fingerprint that does not depend on how replies are parsed."""
     return "-".join(fingerprint.split("-")[:2])
 
 
@@ -60,7 +62,7 @@ class Call:
 
     Attributes:
         key: Where its reply is saved.
-        prompt_key: The key without the row, under which a function that saw no row was answered.
+        prompt_key: The key without the row, under which release 0.1.0 stored a function's reply.
     """
 
     def __init__(self, grader: Grader, prompt: Prompt, variant: str) -> None:
@@ -80,25 +82,25 @@ def _key(parts: list[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:40]
 
 
-# merged from runner.answers: Which stored replies answer a run's calls, and what they say.
-
 NOT_ASKED = Saved("", "not_asked: the run stopped first")
 MAY_BE_A_SCORE = Grade(
-    unscored="invalid: the judge gives scores, so 0 and 1 are not taken for fail and pass. "
-    "`scale` gives their range"
+    unscored=Message(
+        "invalid: the judge gives scores, so 0 and 1 are not taken for fail and pass. "
+        "`scale` gives their range"
+    )
 )
-MOST_FIELDS = 50
+MAX_FIELDS = 50
 
 
 @dataclass
 class Answers:
-    """The store, as one run reads it.
+    """The stored replies that are valid for one run.
 
     Attributes:
-        ask_again: Whether a whole reply to the user's own prompt is replaced if it has no verdict.
-        since: For each judge whose replies do not outlast a run, when this run's began.
-        fields: After `survey`, the names of the replies' other JSON fields.
-        n_unread: After `survey`, how many replies give no verdict and are kept all the same.
+        ask_again: Whether to repeat a call whose complete reply the user's parser cannot read.
+        since: For each judge whose replies are not reused between runs, when this run started.
+        fields: After `scan`, the names of the replies' other JSON fields.
+        n_unread: After `scan`, how many replies have no verdict and are not asked for again.
     """
 
     store: Store
@@ -106,7 +108,7 @@ class Answers:
     since: dict[str, float] = field(default_factory=dict)
     fields: dict[str, None] = field(default_factory=dict)
     n_unread: int = 0
-    _give_scores: set[Grader] = field(default_factory=set)
+    _graders_with_scores: set[Grader] = field(default_factory=set)
 
     def reply(self, call: Call) -> Saved:
         """The last reply to a call, or `NOT_ASKED`."""
@@ -118,12 +120,12 @@ class Answers:
         return saved
 
     def grade(self, call: Call, reply: Saved) -> Grade:
-        """What a call's reply says."""
+        """Parse a call's reply."""
         if reply.failure:
             return Grade(unscored=reply.failure)
         grade = call.grader.reader.read(reply.text, "\n".join(call.prompt.texts.values()))
-        is_in_doubt = grade.number in (0, 1) and call.grader in self._give_scores
-        return MAY_BE_A_SCORE if is_in_doubt else grade
+        is_ambiguous = grade.number in (0, 1) and call.grader in self._graders_with_scores
+        return MAY_BE_A_SCORE if is_ambiguous else grade
 
     def settled(self, call: Call, started: float = math.inf) -> bool:
         """Whether a call is answered, has failed since the run `started`, or waits in a batch."""
@@ -131,26 +133,28 @@ class Answers:
         if reply.saved >= started or self.store.is_batched(call.key):
             return True
         grade = self.grade(call, reply)
-        return bool(grade.verdict) or (_is_kept(call, reply, grade) and not self.ask_again)
+        return bool(grade.verdict) or (
+            _keeps_unparsed_reply(call, reply, grade) and not self.ask_again
+        )
 
     def survey(self, graders: Sequence[Grader], calls: Iterable[Call]) -> None:
-        """Look over replies of the user's own form, for their fields and for unstated scores."""
+        """Scan replies that have no fixed schema, for extra fields and for undeclared scores."""
         if not any(isinstance(grader.reader, Parser) for grader in graders):
             return
         for call in calls:
             reply = self.reply(call)
             grade = self.grade(call, reply)
             for name in grade.fields:
-                if len(self.fields) < MOST_FIELDS:
+                if len(self.fields) < MAX_FIELDS:
                     self.fields[name] = None
-            if grade.unscored and _is_kept(call, reply, grade):
+            if grade.unscored and _keeps_unparsed_reply(call, reply, grade):
                 self.n_unread += 1
             is_a_score = grade.unscored and math.isfinite(grade.number)
             if is_a_score and call.grader.question.outcome.binary:
-                self._give_scores.add(call.grader)
+                self._graders_with_scores.add(call.grader)
 
 
-def _is_kept(call: Call, reply: Saved, grade: Grade) -> bool:
-    """The parser may be what is wrong, and the user's own system would not ask again."""
-    has_failed = reply.failure or grade.unscored.startswith("error")
+def _keeps_unparsed_reply(call: Call, reply: Saved, grade: Grade) -> bool:
+    """Whether an unparsed reply stands: the user's parser, not the judge, may be at fault."""
+    has_failed = reply.failure or is_call_error(grade.unscored)
     return isinstance(call.grader.question, OwnPrompt) and not has_failed

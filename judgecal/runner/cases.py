@@ -1,4 +1,4 @@
-"""What a run grades, and how each reply becomes a row of the verdict table."""
+"""The outputs or pairs that a run grades, and the verdict table's row for each reply."""
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
@@ -18,14 +18,12 @@ from judgecal.io import column_names as hints
 from judgecal.io.additions import COMPUTED_COLUMNS, USED_AS_EXAMPLE, is_annotation_column
 from judgecal.io.table import as_text
 from judgecal.io.texts import as_json
-from judgecal.messages import InputError, Notice, count, listing, quoted
+from judgecal.messages import InputError, Message, Notice, count, listing, quoted
 from judgecal.runner.calls import Answers, Call
 from judgecal.runner.setup import Setup
 from judgecal.stats.arrays import Ints
 
-# merged from runner.fields: The columns for a reply's other JSON fields.
-
-READ_FOR_THEIR_NAMES = {
+RESERVED_COLUMNS = {
     "split",
     "label_source",
     "label_scale",
@@ -37,14 +35,14 @@ READ_FOR_THEIR_NAMES = {
 }
 
 
-def field_columns(fields: Iterable[str], copied: Container[str]) -> dict[str, str]:
+def _field_columns(fields: Iterable[str], copied: Container[str]) -> dict[str, str]:
     """Each field's column. A name that has another meaning in a table gets a prefix."""
     columns: dict[str, str] = {}
     for field in fields:
         name = hints.normalise_name(as_text(field))
         has_a_role = name in hints.KNOWN_NAMES - {"reason", "reasoning", "rationale"}
-        is_ours = name in COMPUTED_COLUMNS or name in READ_FOR_THEIR_NAMES or name in copied
-        if has_a_role or is_ours or is_annotation_column(name) or not name:
+        is_reserved = name in COMPUTED_COLUMNS or name in RESERVED_COLUMNS or name in copied
+        if has_a_role or is_reserved or is_annotation_column(name) or not name:
             name = REPLY_PREFIX + name
         while name in columns.values():
             name += "_"
@@ -52,16 +50,14 @@ def field_columns(fields: Iterable[str], copied: Container[str]) -> dict[str, st
     return columns
 
 
-# merged from runner.cases: What a run grades, and how each reply becomes a row of the verdict table.
-
 WINNER = {"ab": {"first": "a", "second": "b"}, "ba": {"first": "b", "second": "a"}}
 NOT_COPIED = {*TEXT_COLUMNS, "", "agent", "verdict", "judge", "repeat", "order", "explanation"}
 NOT_COPIED_TO_PAIRS = {"label", "annotator", "model", "length"}
 Row = dict[str, Any]
 
 
-class Asked(NamedTuple):
-    """A call, and where it stands in the table. `case` holds its one or two outputs."""
+class PlannedCall(NamedTuple):
+    """A call, and its position in the table. `case` holds its one or two outputs."""
 
     case: tuple[int, ...]
     order: str
@@ -98,22 +94,26 @@ class Cases:
         return groups
 
     def check(self) -> list[Notice]:
-        """Count the outputs that have no partner."""
-        _ = self._copied  # Reading the columns checks them.
+        """Check that there is something to grade, and warn of what is left out."""
+        _ = self._copied_columns  # Reading the columns checks them.
         items = self.setup.outputs.items
         used = np.zeros(len(items), bool)
         for group in self.groups:
             used[np.concatenate(group)] = True
         if not used.any():
             raise InputError(
-                f"No two agents in {items.table.name} have an output for the same task and run, "
-                "so there is no pair to grade. Check the ids, or leave out `pairwise`."
+                "No two agents in {table} have an output for the same task and run, so there "
+                "is no pair to grade. Check the ids, or leave out `pairwise`.",
+                table=items.table.name,
             )
         notices = self._columns_left_out()
         if not used.all():
-            alone = f"{count(int((~used).sum()), 'output')} had no partner on the same task and run"
-            first = items.describe(int(used.argmin()))
-            notices.append(Notice("unpaired", f"{alone} (first: {first})."))
+            message = Message(
+                "{outputs} had no partner on the same task and run (first: {first}).",
+                outputs=count(int((~used).sum()), "output"),
+                first=items.describe(int(used.argmin())),
+            )
+            notices.append(Notice("unpaired", message))
         return notices
 
     def _columns_left_out(self) -> list[Notice]:
@@ -121,19 +121,27 @@ class Cases:
         own = ["verdict", "explanation", *(["period"] if self.period else [])]
         reasons = {
             "as this run has its own": [name for name in own if name in table],
-            "as labels on no one criterion": self._labels_of_no_criterion,
+            "as these labels name no criterion": self._ambiguous_label_columns,
         }
         notices = []
-        for why, columns in reasons.items():
+        for reason, columns in reasons.items():
             if names := listing(map(quoted, table.original_names_of(columns))):
                 notices.append(
-                    Notice("not_copied", f"Not copied from {table.name}, {why}: {names}.")
+                    Notice(
+                        "not_copied",
+                        Message(
+                            "Not copied from {table}, {reason}: {names}.",
+                            table=table.name,
+                            reason=reason,
+                            names=names,
+                        ),
+                    )
                 )
         return notices
 
     @cached_property
-    def _labels_of_no_criterion(self) -> list[str]:
-        """On the rows of several criteria, such a column would pass for the labels of each."""
+    def _ambiguous_label_columns(self) -> list[str]:
+        """Label columns that name no criterion. If copied, they would be read as every one's."""
         table, questions = self.setup.outputs.items.table, self.setup.questions
         return [
             name
@@ -143,37 +151,46 @@ class Cases:
             and not any(names_criterion(name, question.name) for question in questions)
         ]
 
-    def _each(self) -> Iterator[Asked]:
-        setup, when = self.setup, f" in {self.period}" if self.period else ""
+    def _planned_calls(self) -> Iterator[PlannedCall]:
+        setup = self.setup
+        period = f" in {self.period}" if self.period else ""
         for case in (case for group in self.groups for case in zip(*group, strict=True)):
             shown = [setup.shown(item) for item in case]
             orders = {"ab": shown, "ba": shown[::-1]} if setup.paired else {"": shown}
-            prompts = {(o, g): g.prompt(orders[o]) for o in orders for g in setup.graders}
+            prompts = {
+                (order, grader): grader.prompt(orders[order])
+                for order in orders
+                for grader in setup.graders
+            }
             for (order, grader), prompt in prompts.items():
                 # Two equal outputs give one prompt for both orders, and still need two calls.
-                twin = order if order and prompt == prompts[order[::-1], grader] else ""
+                tie_breaker = order if order and prompt == prompts[order[::-1], grader] else ""
                 for repeat in range(1, self.repeats + 1):
-                    yield Asked(case, order, repeat, Call(grader, prompt, f"{twin}{repeat}{when}"))
+                    call = Call(grader, prompt, variant=f"{tie_breaker}{repeat}{period}")
+                    yield PlannedCall(case, order, repeat, call)
 
     def calls(self) -> Iterator[Call]:
-        """Every call, those that are stored too."""
-        return (asked.call for asked in self._each())
+        """Every call, including those that the store answers."""
+        return (planned.call for planned in self._planned_calls())
 
     def rows(self, answers: Answers) -> Iterator[Row]:
         """The verdict table, with a row for every call whatever became of it."""
         last: tuple[int, ...] = ()
-        questions, fields = self.setup.questions, field_columns(answers.fields, self._copied)
-        of_any_outcome = {
+        questions, fields = (
+            self.setup.questions,
+            _field_columns(answers.fields, self._copied_columns),
+        )
+        outcome_columns = {
             name: "" for question in questions for name in question.outcome.table_columns
         }
-        for asked in self._each():
-            case, order, call = asked.case, asked.order, asked.call
+        for planned in self._planned_calls():
+            case, order, call = planned.case, planned.order, planned.call
             if case != last:
                 last = case
-                ids, details = self._describe(case)
+                ids, details = self._case_cells(case)
             reply, grader = answers.reply(call), call.grader
             grade = answers.grade(call, reply)
-            row = ids | self._how_asked(asked)
+            row = ids | self._call_cells(planned)
             row |= {
                 "verdict": WINNER.get(order, {}).get(grade.verdict, grade.verdict),
                 "explanation": grade.explanation,
@@ -185,38 +202,39 @@ class Cases:
                 "judge_latency": reply.seconds and round(reply.seconds, 4),
             }
             row |= {column: as_json(grade.fields.get(name)) for name, column in fields.items()}
-            row |= of_any_outcome | grader.question.outcome.table_columns
+            row |= outcome_columns | grader.question.outcome.table_columns
             yield row | {name: value for name, value in details.items() if name not in row}
 
-    def _how_asked(self, asked: Asked) -> Row:
+    def _call_cells(self, planned: PlannedCall) -> Row:
         """The cells that tell a case's calls apart."""
-        grader = asked.call.grader
+        grader = planned.call.grader
         row: Row = {}
         if len(self.setup.questions) > 1:
             row["criterion"] = grader.question.name
         row["judge"] = grader.judge.name
         if self.period:
             row["period"] = self.period
-        if asked.order:
-            row["order"] = asked.order
+        if planned.order:
+            row["order"] = planned.order
         if self.repeats > 1:
-            row["repeat"] = asked.repeat
-        is_example = grader.question.is_example([self.setup.shown(item) for item in asked.case])
+            row["repeat"] = planned.repeat
+        is_example = grader.question.is_example([self.setup.shown(item) for item in planned.case])
         if is_example is not None:
             row[USED_AS_EXAMPLE] = "yes" if is_example else ""
         return row
 
     @cached_property
-    def _copied(self) -> dict[str, Any]:
-        """The columns of the outputs table that come along, to slice or compare by."""
+    def _copied_columns(self) -> dict[str, Any]:
+        """The columns of the outputs table that are copied, to slice or compare by."""
         items = self.setup.outputs.items
         skipped = NOT_COPIED | (NOT_COPIED_TO_PAIRS if self.setup.paired else set())
-        skipped |= set(self._labels_of_no_criterion)
+        skipped |= set(self._ambiguous_label_columns)
         if len(items) < len(items.table):  # Rows for several annotators stay a table of their own.
             skipped |= {"label", "annotator"}
         return {name: items.column(name) for name in items.table.columns if name not in skipped}
 
-    def _describe(self, case: tuple[int, ...]) -> tuple[Row, Row]:
+    def _case_cells(self, case: tuple[int, ...]) -> tuple[Row, Row]:
+        """A case's id cells, which start its rows, and its other cells, which end them."""
         setup, items = self.setup, self.setup.outputs.items
         texts = [setup.outputs.text("output", item) for item in case]
         sides = ["_a", "_b"] if len(case) == 2 else [""]
@@ -230,7 +248,7 @@ class Cases:
             }
         if "run" in items.table:
             ids["run"] = items.run[case[0]]
-        for name, column in self._copied.items():
+        for name, column in self._copied_columns.items():
             values = {column[item] for item in case}
             details.setdefault(name, values.pop() if len(values) == 1 else "")
         return ids, details

@@ -15,7 +15,7 @@ from judgecal.data.outcomes.scale import Scale
 from judgecal.ingest.values import value_mapping
 from judgecal.io import words
 from judgecal.io.table import Table
-from judgecal.messages import InputError, listing, quoted
+from judgecal.messages import InputError, Message, Option, listing, quoted
 from judgecal.runner.parsers import Parser, Reader, SchemaReader
 from judgecal.runner.prompts import Messages, Question
 from judgecal.runner.providers.base import Judge
@@ -54,13 +54,13 @@ class ReplyOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Criterion:
-    """A question, and the parser for replies whose form is the user's."""
+    """A question, and the parser for replies that have no fixed schema."""
 
     question: Question
     parser: Parser
 
     def reader(self, judge: Judge) -> Reader:
-        """The reader of a judge's replies. A model that is given a rubric must keep its schema."""
+        """The parser for a judge's replies. A model with a rubric must follow its schema."""
         if not isinstance(self.question, RubricPrompt):
             return self.parser
         if not isinstance(judge, FunctionJudge):
@@ -77,12 +77,14 @@ def criteria_from(
     options: ReplyOptions,
 ) -> list[Criterion]:
     """Read the rubrics and prompts, and give each its outcome and its parser."""
-    rubrics, prompts = _rubrics(rubric), _prompts(prompt)
+    rubrics, prompts = _read_rubrics(rubric), _read_prompts(prompt)
     parse, meanings = options.get("parse"), value_mapping(options.get("value") or {})
     models = [judge.name for judge in judges if not isinstance(judge, FunctionJudge)]
     if not rubrics and not prompts:
         if models:
-            raise InputError(f"Say what to ask {listing(models)}: give `rubric` or `prompt`.")
+            raise InputError(
+                "Say what to ask {models}: give `rubric` or `prompt`.", models=listing(models)
+            )
         prompts = [(judges[0].name, output_alone(pairwise))]
     if (parse or meanings) and not prompts and len(models) == len(judges):
         raise InputError(
@@ -92,15 +94,15 @@ def criteria_from(
         prompts = [(name, prompts[0][1]) for name in parse]  # One reply grades several criteria.
 
     sources: list[tuple[str, Rubric | Messages]] = [*((r.name, r) for r in rubrics), *prompts]
-    names = _distinct([name for name, _ in sources])
-    parsers = _parsers(parse, names[len(rubrics) :] or names)
-    scales: Mapping[str, Any] = _for_each(options.get("scale"), names, "scale")
-    categories = _for_each(options.get("categories"), names, "categories")
+    names = _require_distinct([name for name, _ in sources])
+    parsers = _parser_specs(parse, names[len(rubrics) :] or names)
+    scales: Mapping[str, Any] = _by_criterion(options.get("scale"), names, "scale")
+    categories = _by_criterion(options.get("categories"), names, "categories")
     cells, criteria = cells_on_offer(table, pairwise), []
     for name, source in sources:
-        stated = _stated(pairwise, scales.get(name), categories.get(name), source)
+        stated = _stated_outcome(pairwise, scales.get(name), categories.get(name), source)
         if stated == OutcomeSpec() and len(sources) == 1 and not isinstance(source, Rubric):
-            stated = _implied(list(meanings.values()))
+            stated = _implied_outcome(list(meanings.values()))
         outcome = outcome_from_stated(stated)
         question = (
             RubricPrompt(name, outcome, source)
@@ -112,12 +114,12 @@ def criteria_from(
     return criteria
 
 
-def _rubrics(given: Rubrics | None) -> list[Rubric]:
+def _read_rubrics(given: Rubrics | None) -> list[Rubric]:
     sources = [given] if isinstance(given, str | PathLike | Mapping) else given or []
     return [read_rubric(source) for source in sources]
 
 
-def _prompts(given: Any) -> list[tuple[str, Messages]]:
+def _read_prompts(given: Any) -> list[tuple[str, Messages]]:
     if isinstance(given, Mapping):
         return [(name, read_prompt(source)[1]) for name, source in given.items()]
     if not given:
@@ -126,50 +128,59 @@ def _prompts(given: Any) -> list[tuple[str, Messages]]:
     return [read_prompt(source) for source in ([given] if is_one else given)]
 
 
-def _distinct(names: list[str]) -> list[str]:
+def _require_distinct(names: list[str]) -> list[str]:
     for name in names:
         if names.count(name) > 1:
             raise InputError(
-                f"Two criteria are named {quoted(name)}. A rubric goes by its 'name', and a prompt "
-                "by the name of its file. Rename one."
+                "Two criteria are named {name}. A rubric goes by its 'name', and a prompt by "
+                "the name of its file. Rename one.",
+                name=quoted(name),
             )
     return names
 
 
-def _parsers(
+def _parser_specs(
     given: str | Sequence[str] | Mapping[str, str] | None, names: list[str]
 ) -> Mapping[str, str]:
     if given is None or isinstance(given, str | Mapping):
-        return _for_each(given, names, "parse")
+        return _by_criterion(given, names, "parse")
     if len(given) != len(names):
         raise InputError(
-            f"`parse` is given {len(given)} times, for {listing(map(quoted, names))}. Give one for "
-            "all, or name each one's criterion, as in `parse={'NAME': 'json:FIELD'}`."
+            "`parse` is given {n} times, for {names}. Give one for all, or name each one's "
+            "criterion, as in `parse={{'NAME': 'json:FIELD'}}`.",
+            n=len(given),
+            names=listing(map(quoted, names)),
         )
     return dict(zip(names, given, strict=True))
 
 
-def _for_each(given: T | Mapping[str, T] | None, names: list[str], option: str) -> Mapping[str, T]:
+def _by_criterion(
+    given: T | Mapping[str, T] | None, names: list[str], option: str
+) -> Mapping[str, T]:
     """An option by criterion, whether it was given for all or for some by name."""
     if not isinstance(given, Mapping):
         return {} if given is None else dict.fromkeys(names, given)
     for name in given.keys() - set(names):
         raise InputError(
-            f"`{option}` names {quoted(name)}. The criteria are {listing(map(quoted, names))}."
+            "{option} names {name}. The criteria are {names}.",
+            option=Option(option),
+            name=quoted(name),
+            names=listing(map(quoted, names)),
         )
     return given
 
 
-def _stated(
+def _stated_outcome(
     pairwise: bool, scale: Range | None, categories: Names | None, source: Rubric | Messages
 ) -> OutcomeSpec:
-    given = {"`pairwise`": pairwise, "`scale`": scale is not None, "`categories`": categories}
-    if len(kinds := [name for name in given if given[name]]) > 1:
-        raise InputError(f"Give {kinds[0]} or {kinds[1]}, not both.")
+    given = {"pairwise": pairwise, "scale": scale is not None, "categories": categories}
+    options = [Option(name) for name in given if given[name]]
+    if len(options) > 1:
+        raise InputError("Give {one} or {other}, not both.", one=options[0], other=options[1])
     if pairwise:
         return OutcomeSpec(n_outputs=2)
     if scale is not None:
-        return OutcomeSpec(scale=Scale.parse(scale, "`scale`"))
+        return OutcomeSpec(scale=Scale.parse(scale, Message("`scale`")))
     if isinstance(source, Rubric):
         if categories:
             raise InputError("A rubric lists its own categories. Leave out `categories`.")
@@ -178,26 +189,26 @@ def _stated(
     return OutcomeSpec(categories=tuple(filter(None, map(str.strip, listed))))
 
 
-def _implied(meanings: list[str]) -> OutcomeSpec:
-    """Scores or categories, if that is what the judge's words are said to mean."""
+def _implied_outcome(meanings: list[str]) -> OutcomeSpec:
+    """The outcome that the meanings in `value` imply: scores, categories, or else none."""
     meanings = [meaning for meaning in dict.fromkeys(meanings) if meaning != words.SKIP]
-    others = [
-        m for m in meanings if not outcome_from_stated(OutcomeSpec()).canonical_verdict(m.lower())
-    ]
+    pass_fail = outcome_from_stated(OutcomeSpec())
+    others = [meaning for meaning in meanings if not pass_fail.canonical_verdict(meaning.lower())]
     numbers = [words.parse_number(meaning) for meaning in meanings]
     if others and not any(map(math.isnan, numbers)):
         return OutcomeSpec(scale=replace(Scale.infer(np.array(numbers)), inferred=False))
-    # One other word beside pass or fail is more likely a slip.
-    is_a_list = len(others) > 1 or (others and len(meanings) > 2)
-    return OutcomeSpec(categories=tuple(meanings)) if is_a_list else OutcomeSpec()
+    # One other word beside pass or fail is more likely a typo.
+    are_categories = len(others) > 1 or (others and len(meanings) > 2)
+    return OutcomeSpec(categories=tuple(meanings)) if are_categories else OutcomeSpec()
 
 
 def _check_meanings(meanings: Mapping[str, str], outcomes: list[Outcome]) -> None:
     for meaning in meanings.values():
-        if meaning != words.SKIP and not any(
-            o.canonical_verdict(meaning.lower()) for o in outcomes
-        ):
+        is_verdict = any(outcome.canonical_verdict(meaning.lower()) for outcome in outcomes)
+        if meaning != words.SKIP and not is_verdict:
             raise InputError(
-                f"`value` gives a word the meaning {quoted(meaning)}, which is not "
-                f"{outcomes[0].allowed_text}. Mend it, or give `scale` or `categories`."
+                "`value` gives a word the meaning {meaning}, which is not {allowed_text}. Fix "
+                "it, or give `scale` or `categories`.",
+                meaning=quoted(meaning),
+                allowed_text=outcomes[0].allowed_text,
             )

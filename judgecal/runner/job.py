@@ -1,4 +1,4 @@
-"""Run a set of calls to the end, whatever stops them, from any thread or event loop."""
+"""Make a set of calls, live or in batches, from any thread or event loop."""
 
 import asyncio
 import sqlite3
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from judgecal.messages import Notice
+from judgecal.messages import Message, Notice
 from judgecal.results.run import DryRun, JudgePlan
 from judgecal.runner.batches import BatchJob, run_batches
 from judgecal.runner.calls import Answers, Call, Grader
@@ -23,7 +23,7 @@ from judgecal.runner.store import Store
 
 @dataclass(frozen=True)
 class Limits:
-    """How a job may go about its calls. None of these changes a reply."""
+    """Limits on how a job makes its calls. None of these changes a reply."""
 
     concurrency: int
     retries: int
@@ -43,32 +43,36 @@ class Job:
         limits: Limits,
     ) -> None:
         self.graders, self.calls, self.store, self.limits = graders, calls, store, limits
-        passing = {grader.asking for grader in graders if not grader.judge.replies_last}
-        since = {judge: store.unfinished_since(judge) or time.time() for judge in passing}
+        not_reused = {grader.asking for grader in graders if not grader.judge.replies_last}
+        since = {judge: store.unfinished_since(judge) or time.time() for judge in not_reused}
         self.answers = Answers(store, limits.ask_again, since)
 
     def needed(self) -> Iterator[Call]:
         """The distinct calls that are not answered yet."""
         seen = set()
         for call in self.calls():
-            short = int(call.key[:15], 16)
-            if short not in seen and not self.answers.settled(call):
-                seen.add(short)
+            short_key = int(call.key[:15], 16)
+            if short_key not in seen and not self.answers.settled(call):
+                seen.add(short_key)
                 yield call
 
     def run(self, on_progress: Callable[[Tally], None] | None) -> tuple[Tally, str | None]:
-        """Make the calls. Returns the tally, and why the job stopped early if it did."""
-        askings = {grader.asking for grader in self.graders}
-        waiting = sum(batch.size for asking in askings for batch in self.store.batches(asking))
+        """Make the calls. Returns the progress, and why the job stopped early if it did."""
+        fingerprints = {grader.asking for grader in self.graders}
+        waiting = sum(
+            batch.size for fingerprint in fingerprints for batch in self.store.batches(fingerprint)
+        )
         # Counting takes a pass over every prompt. Unless progress is shown, one call is enough.
         counted = self.needed() if on_progress else islice(self.needed(), 1)
-        tally = Tally(sum(1 for _ in counted) + waiting)
-        ledger = Ledger(self.answers, tally, self.limits.max_cost, on_progress or (lambda _: None))
-        stopped = self._run_to_the_end(ledger)
+        progress = Tally(sum(1 for _ in counted) + waiting)
+        ledger = Ledger(
+            self.answers, progress, self.limits.max_cost, on_progress or (lambda _: None)
+        )
+        stopped = self._run_until_stopped(ledger)
         self.answers.survey(self.graders, self.calls())
-        return tally, stopped
+        return progress, stopped
 
-    def _run_to_the_end(self, ledger: Ledger) -> str | None:
+    def _run_until_stopped(self, ledger: Ledger) -> str | None:
         try:
             for judge, started in self.answers.since.items():
                 self.store.begin(judge, started)
@@ -77,9 +81,13 @@ class Job:
             for judge in self.answers.since:
                 self.store.finish(judge)
         except StopError as error:
-            return str(error)
+            return error.message
         except sqlite3.Error as error:
-            return f"The store {self.store.path} cannot be written ({error}). Free some space."
+            return Message(
+                "The store {path} cannot be written ({error}). Free some space.",
+                path=self.store.path,
+                error=error,
+            )
         except KeyboardInterrupt:
             return "Interrupted."
         return None
@@ -91,7 +99,7 @@ class Job:
 
     @property
     def notices(self) -> list[Notice]:
-        """What the judges learned of their servers."""
+        """Warnings that arose from the servers' replies."""
         return [notice for judge in self.judges for notice in judge.notices]
 
     async def _run(self, ledger: Ledger) -> None:
@@ -101,10 +109,12 @@ class Job:
                 judge.open(limits.concurrency)
                 stack.push_async_callback(judge.close)
             ledger.on_progress(ledger.tally)
-            servers = [g for g in self.graders if isinstance(g.judge, ServerJudge)]
+            servers = [grader for grader in self.graders if isinstance(grader.judge, ServerJudge)]
             # Even without `batch`, collect batches that are paid for already.
             calls = self.calls if limits.batch else lambda: iter(())
-            await run_batches([BatchJob(ledger, g, limits.retries) for g in servers], calls)
+            await run_batches(
+                [BatchJob(ledger, grader, limits.retries) for grader in servers], calls
+            )
             await LiveJob(ledger, limits.concurrency, limits.retries).run(self.calls())
 
 
@@ -137,10 +147,10 @@ def dry_run_of(job: Job, notices: list[Notice]) -> DryRun:
     typical: dict[Judge, float] = defaultdict(float)
     worst: dict[Judge, float] = defaultdict(float)
     for call in job.needed():
-        judge, tariff = call.grader.judge, call.grader.tariff
+        judge, pricing = call.grader.judge, call.grader.tariff
         calls[judge] += 1
-        if tariff:
-            typical[judge] += tariff.typical(call.prompt)
+        if pricing:
+            typical[judge] += pricing.typical(call.prompt)
             worst[judge] += call.worst_cost
 
     def plan(grader: Grader) -> JudgePlan:
@@ -149,7 +159,7 @@ def dry_run_of(job: Job, notices: list[Notice]) -> DryRun:
             return JudgePlan(judge.name, grader.family, calls[judge], None, None)
         return JudgePlan(judge.name, grader.family, calls[judge], typical[judge], worst[judge])
 
-    one_each = {grader.judge: grader for grader in job.graders}
-    judges = tuple(map(plan, one_each.values()))
+    grader_by_judge = {grader.judge: grader for grader in job.graders}
+    judges = tuple(map(plan, grader_by_judge.values()))
     prompt = str(next(job.calls()).prompt)
     return DryRun(calls=calls.total(), judges=judges, prompt=prompt, warnings=tuple(notices))

@@ -1,4 +1,4 @@
-"""Make calls concurrently, with bounded retries and a pace that follows the server's 429s."""
+"""Make calls concurrently, within a budget, with retries and adaptive concurrency."""
 
 import asyncio
 import random
@@ -17,15 +17,14 @@ from judgecal.runner.providers.base import (
     TransientError,
     Usage,
     failed,
+    is_call_error,
 )
 from judgecal.runner.store import Saved
-
-# merged from runner.ledger: The running account of a job: replies saved, errors met and money spent.
 
 
 @dataclass
 class Tally:
-    """Progress so far. `errors` counts failed attempts, those that were retried too."""
+    """Progress so far. `errors` counts failed attempts, including retried ones."""
 
     total: int
     done: int = 0
@@ -54,8 +53,9 @@ class Ledger:
     def over_budget(self) -> StopError:
         """The error for a call that does not fit."""
         return StopError(
-            f"The next call could pass `max_cost` ${self.max_cost:g}. Raise it, lower "
-            "`max_tokens`, or run again to spend as much again."
+            "The next call could exceed `max_cost` ${max_cost:g}. Raise it, lower "
+            "`max_tokens`, or run again to spend as much again.",
+            max_cost=self.max_cost,
         )
 
     async def reserve(self, cost: float) -> None:
@@ -72,18 +72,18 @@ class Ledger:
         self._reserved.remove(cost)
         self._changed.set()
 
-    def charge(self, grader: Grader, usage: Usage | None, worst: float) -> float | None:
+    def charge(self, grader: Grader, usage: Usage | None, worst_cost: float) -> float | None:
         """Add a call's cost to what was spent. One that states no usage counts as `worst`."""
         if not grader.tariff:
             return None
         cost = grader.tariff.charge(usage) if usage else None
-        if cost is not None or worst:
-            self.tally.spent = (self.tally.spent or 0.0) + (worst if cost is None else cost)
+        if cost is not None or worst_cost:
+            self.tally.spent = (self.tally.spent or 0.0) + (worst_cost if cost is None else cost)
         return cost
 
-    def record(self, grader: Grader, key: str, reply: Reply, worst: float) -> None:
+    def record(self, grader: Grader, key: str, reply: Reply, worst_cost: float) -> None:
         """Pay for a reply and save it."""
-        cost = self.charge(grader, reply.usage, worst if reply.text else 0.0)
+        cost = self.charge(grader, reply.usage, worst_cost if reply.text else 0.0)
         text, failure = replace_surrogates(reply.text), as_text(reply.unscored)
         saved = Saved(text, failure, cost, reply.seconds, time.time())
         self.answers.store.save(key, saved, self.started)
@@ -93,52 +93,57 @@ class Ledger:
         self.on_progress(self.tally)
 
 
-# merged from runner.live: Make calls concurrently, with bounded retries and a pace that follows the server's 429s.
-
 T = TypeVar("T")
-FIRST_WAIT, LONGEST_WAIT, LONGEST_ASKED = 0.25, 8.0, 600.0
-FAILURES_IN_A_ROW = 16
+FIRST_WAIT = 0.25
+MAX_BACKOFF = 8.0
+MAX_RETRY_AFTER = 600.0
+"""In seconds. A server that asks for a longer wait stops the run."""
+MAX_CONSECUTIVE_FAILURES = 16
 
 
 async def with_retries(attempt: Callable[[], Awaitable[T]], retries: int) -> T:
     """Try again after each transient failure, waiting as long as the server asks."""
-    for tried in range(retries):
+    for n_failed in range(retries):
         try:
             return await attempt()
         except TransientError as error:
-            if (error.wait or 0) > LONGEST_ASKED:
-                raise StopError(f"The server asks to wait {error.wait:,.0f} s ({error}).") from None
-            backoff = min(FIRST_WAIT * 2.0 ** min(tried, 20), LONGEST_WAIT) * random.uniform(0.5, 1)
+            if (error.wait or 0) > MAX_RETRY_AFTER:
+                raise StopError(
+                    "The server asks to wait {wait:,.0f} s ({error}).", wait=error.wait, error=error
+                ) from None
+            backoff = min(FIRST_WAIT * 2.0 ** min(n_failed, 20), MAX_BACKOFF) * random.uniform(
+                0.5, 1
+            )
             await asyncio.sleep(max(backoff, error.wait or 0))
     return await attempt()
 
 
 @dataclass
 class Pace:
-    """How many calls one judge gets at once: halved on a 429, and raised again by successes."""
+    """One judge's concurrency limit: halved on a 429, and raised gradually by successes."""
 
     most: int
     limit: float
     in_flight: int = 0
     slowed_at: float = 0.0
-    _turn: asyncio.Condition = field(default_factory=asyncio.Condition)
+    _slot_freed: asyncio.Condition = field(default_factory=asyncio.Condition)
 
     async def enter(self) -> float:
-        """Wait for room. Returns the time."""
-        async with self._turn:
-            await self._turn.wait_for(lambda: self.in_flight < int(self.limit))
+        """Wait for a free slot. Returns the time at which it was taken."""
+        async with self._slot_freed:
+            await self._slot_freed.wait_for(lambda: self.in_flight < int(self.limit))
             self.in_flight += 1
         return time.monotonic()
 
     async def leave(self, entered: float, throttled: bool) -> None:
-        """Give the room back. A burst of 429s from calls sent together counts once."""
-        async with self._turn:
+        """Free the slot. A burst of 429s from calls sent together counts once."""
+        async with self._slot_freed:
             self.in_flight -= 1
             if not throttled:
                 self.limit = min(self.limit + 1 / self.limit**0.5, self.most)
             elif entered > self.slowed_at:
                 self.limit, self.slowed_at = max(self.limit / 2, 1), time.monotonic()
-            self._turn.notify(max(int(self.limit) - self.in_flight, 0))
+            self._slot_freed.notify(max(int(self.limit) - self.in_flight, 0))
 
 
 class LiveJob:
@@ -146,9 +151,9 @@ class LiveJob:
 
     def __init__(self, ledger: Ledger, concurrency: int, retries: int) -> None:
         self._ledger, self._concurrency, self._retries = ledger, concurrency, retries
-        self._paces: dict[str, Pace] = {}
+        self._limiters: dict[str, Pace] = {}
         self._failures: dict[str, int] = {}
-        self._asking: set[str] = set()
+        self._in_flight: set[str] = set()
         self._stop: Exception | None = None
 
     async def run(self, calls: Iterator[Call]) -> None:
@@ -165,11 +170,11 @@ class LiveJob:
         ledger = self._ledger
         try:
             while not self._stop and (call := next(calls, None)):
-                if call.key in self._asking or ledger.answers.settled(call, ledger.started):
+                if call.key in self._in_flight or ledger.answers.settled(call, ledger.started):
                     continue
-                self._asking.add(call.key)
+                self._in_flight.add(call.key)
                 await self._settle(call)
-                self._asking.remove(call.key)
+                self._in_flight.remove(call.key)
         except (StopError, sqlite3.Error) as error:
             self._stop = self._stop or error
 
@@ -183,41 +188,45 @@ class LiveJob:
             # A call that failed in an earlier run may always fail, and must not block the rest.
             first_time = self._ledger.answers.reply(call) is NOT_ASKED
             self._ledger.record(call.grader, call.key, reply, 0.0)
-            if first_time and reply.unscored.startswith("error"):
+            if first_time and is_call_error(reply.unscored):
                 self._failures[name] = self._failures.get(name, 0) + 1
-                if self._failures[name] >= FAILURES_IN_A_ROW:
-                    message = f"{FAILURES_IN_A_ROW} calls in a row to {name} failed ({error})."
-                    raise StopError(message) from None
+                if self._failures[name] >= MAX_CONSECUTIVE_FAILURES:
+                    raise StopError(
+                        "{n} calls in a row to {name} failed ({error}).",
+                        n=MAX_CONSECUTIVE_FAILURES,
+                        name=name,
+                        error=error,
+                    ) from None
 
     async def _attempt(self, call: Call) -> None:
         ledger, judge = self._ledger, call.grader.judge
         capped = ledger.max_cost is not None
-        if judge.name not in self._paces:
+        if judge.name not in self._limiters:
             # Under a cap, the first replies show what a call can cost before many are in flight.
-            self._paces[judge.name] = Pace(self._concurrency, 1 if capped else self._concurrency)
-        entered, throttled = await self._paces[judge.name].enter(), False
+            self._limiters[judge.name] = Pace(self._concurrency, 1 if capped else self._concurrency)
+        entered, throttled = await self._limiters[judge.name].enter(), False
         try:
             await self._ask(call, call.worst_cost if capped else 0.0)
         except TransientError as error:
             throttled = error.throttled
             raise
         finally:
-            await self._paces[judge.name].leave(entered, throttled)
+            await self._limiters[judge.name].leave(entered, throttled)
 
-    async def _ask(self, call: Call, worst: float) -> None:
+    async def _ask(self, call: Call, worst_cost: float) -> None:
         ledger = self._ledger
-        await ledger.reserve(worst)
+        await ledger.reserve(worst_cost)
         try:
             if self._stop:
                 raise self._stop
             sent = time.monotonic()
             reply = await call.grader.judge.ask(call.prompt)
             reply = replace(reply, seconds=time.monotonic() - sent)
-            ledger.record(call.grader, call.key, reply, worst)
+            ledger.record(call.grader, call.key, reply, worst_cost)
         except TransientError as error:
             ledger.tally.errors += 1
-            ledger.charge(call.grader, error.usage, worst if error.billed else 0.0)
+            ledger.charge(call.grader, error.usage, worst_cost if error.billed else 0.0)
             ledger.on_progress(ledger.tally)
             raise
         finally:
-            ledger.release(worst)
+            ledger.release(worst_cost)

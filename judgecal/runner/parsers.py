@@ -1,4 +1,8 @@
-"""Find the verdict in a reply whose form the user chose."""
+"""Parse a judge's reply into a verdict, or into the reason that it has none.
+
+A reply to a rubric must match the rubric's schema (`SchemaParser`). A reply to the user's own
+prompt, or from a function, is parsed as the user specifies (`CustomParser`).
+"""
 
 import json
 import math
@@ -15,22 +19,20 @@ from judgecal.io import column_names as hints
 from judgecal.io import words
 from judgecal.io.table import as_text
 from judgecal.io.texts import as_json
-from judgecal.messages import InputError, listing, quoted
+from judgecal.messages import InputError, Message, MessageError, listing, quoted
 from judgecal.runner.rubrics import RubricPrompt
 
-# merged from runner.replies: From what a judge said to a verdict, or to the reason that there is none.
-
 FENCED = re.compile(r"(?P<before>[^`{]*)```(?:json)?(?P<body>.*)```", re.DOTALL | re.IGNORECASE)
-CUT_OFF = "truncated: the reply is empty or cut off"
+TRUNCATED = "truncated: the reply is empty or cut off"
 
 
 @dataclass(frozen=True)
 class Grade:
-    """The reading of one reply. It has either a `verdict` or, in `unscored`, a reason.
+    """One parsed reply. It has either a `verdict` or, in `unscored`, a reason.
 
     Attributes:
         fields: The other fields of a reply in JSON.
-        number: The number that the judge gave, if nobody said what it means.
+        number: The number that the judge gave, unless `value` gives it a meaning.
     """
 
     verdict: str = ""
@@ -40,24 +42,24 @@ class Grade:
     number: float = math.nan
 
 
-class UnreadableError(Exception):
-    """A reply holds no verdict. The message is the reason, as a row gives it."""
+class UnreadableError(MessageError):
+    """A reply holds no verdict. The message goes into the table's `unscored` column."""
 
 
 class Reader(ABC):
-    """Reads replies. They are stored unread, so another reader can take them up at no cost."""
+    """Parses replies. The store keeps them unparsed, so changing the parser costs no call."""
 
     @property
     def identity(self) -> object:
-        """What the user chose about the reading, as JSON data."""
+        """The user's parsing options, as JSON data for the fingerprint."""
         return None
 
     def read(self, raw: str, graded: str) -> Grade:
-        """Read a reply to a prompt that held the text `graded`."""
+        """Parse a reply to a prompt that held the text `graded`."""
         try:
             return self._grade(raw, graded)
         except UnreadableError as error:
-            return Grade(unscored=as_text(str(error)))
+            return Grade(unscored=error.message)
 
     @abstractmethod
     def _grade(self, raw: str, graded: str) -> Grade: ...
@@ -73,51 +75,55 @@ class SchemaReader(Reader):
         }
 
     def _grade(self, raw: str, graded: str) -> Grade:
-        text = spoken_part(raw)
+        text = _strip_thinking(raw)
         fenced = FENCED.fullmatch(text)
         # After prose, the object could be a quotation, if the graded text holds one.
         if fenced and not (fenced["before"] and "verdict" in (fenced["before"] + graded).lower()):
             text = fenced["body"].strip()
         try:
-            reply = json.loads(text, object_pairs_hook=without_repeats)
+            reply = json.loads(text, object_pairs_hook=_reject_duplicate_keys)
         except (ValueError, RecursionError):
-            cut = text.startswith("{") and "}" not in text
-            raise UnreadableError(CUT_OFF if cut else "invalid: not one JSON object") from None
-        is_as_asked = isinstance(reply, dict) and reply.keys() == {"explanation", "verdict"}
-        if not is_as_asked or not isinstance(reply["explanation"], str):
+            is_truncated = text.startswith("{") and "}" not in text
+            raise UnreadableError(
+                TRUNCATED if is_truncated else "invalid: not one JSON object"
+            ) from None
+        has_right_keys = isinstance(reply, dict) and reply.keys() == {"explanation", "verdict"}
+        if not has_right_keys or not isinstance(reply["explanation"], str):
             raise UnreadableError("invalid: the object is not just an explanation and a verdict")
-        said = reply["verdict"]
-        verdict = None if isinstance(said, bool) else self._allowed.get(as_text(said).lower())
+        stated = reply["verdict"]
+        verdict = None if isinstance(stated, bool) else self._allowed.get(as_text(stated).lower())
         if verdict is None:
-            raise UnreadableError(f"invalid: the verdict is {quoted(said)}, and not {self._form}")
+            raise UnreadableError(
+                "invalid: the verdict is {stated}, and not {form}",
+                stated=quoted(stated),
+                form=self._form,
+            )
         return Grade(verdict, as_text(reply["explanation"]))
 
 
-def spoken_part(raw: str) -> str:
-    """A reply without the thinking that it starts with."""
+def _strip_thinking(raw: str) -> str:
+    """A reply without its leading <think> block."""
     text = raw.strip()
     if text.startswith("<think>"):
         _, closed, text = text.partition("</think>")
         if not closed:
             raise UnreadableError("truncated: the reply ends while thinking")
     if not text.strip():
-        raise UnreadableError(CUT_OFF)
+        raise UnreadableError(TRUNCATED)
     return text.strip()
 
 
-def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A JSON object in which no key is given twice."""
     if len(dict(pairs)) < len(pairs):
         raise ValueError("a key is given twice")
     return dict(pairs)
 
 
-# merged from runner.parsers: Find the verdict in a reply whose form the user chose.
-
 OBJECT_START = re.compile(r'\{\s*"')
-DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, strict=False)
-REASONS = hints.EXPLANATIONS | {"feedback"}
-USUAL_FIELD = "verdict"
+DECODER = json.JSONDecoder(object_pairs_hook=_reject_duplicate_keys, strict=False)
+EXPLANATION_FIELDS = hints.EXPLANATIONS | {"feedback"}
+VERDICT_FIELD = "verdict"
 OPTION_LETTERS = ("c", "i")
 """In a log these are correct and incorrect. In a reply they may be any of a list of options."""
 Fields = dict[str, Any]
@@ -125,12 +131,12 @@ Fields = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Parser(Reader):
-    """Reads a reply by `spec`. With none, the reply is the verdict, or JSON that has one.
+    """Parses a reply as `spec` says. With none, the reply is the verdict, or JSON that has one.
 
     Attributes:
         spec: `json:FIELD` or `regex:PATTERN`.
-        meanings: What the judge's words mean, by `meaning_key`.
-        is_chosen: Whether a fingerprint must record it. A rubric's usual reading is part of that.
+        meanings: What the judge's words mean, by `value_key`.
+        is_chosen: Whether the fingerprint records it. A rubric's default parsing is implied.
     """
 
     outcome: Outcome
@@ -140,7 +146,9 @@ class Parser(Reader):
 
     def __post_init__(self) -> None:
         if self.spec is not None and not (self._pattern or re.match("json:.", self.spec)):
-            raise InputError(f"`parse` is {quoted(self.spec)}. Write json:FIELD or regex:PATTERN.")
+            raise InputError(
+                "`parse` is {spec}. Write json:FIELD or regex:PATTERN.", spec=quoted(self.spec)
+            )
 
     @cached_property
     def _pattern(self) -> re.Pattern[str] | None:
@@ -150,7 +158,9 @@ class Parser(Reader):
         try:
             return re.compile(text, re.MULTILINE)
         except re.error as error:
-            raise InputError(f"`parse` has the pattern {quoted(text)}: {error}. Mend it.") from None
+            raise InputError(
+                "`parse` has the pattern {text}: {error}. Fix it.", text=quoted(text), error=error
+            ) from None
 
     @property
     def identity(self) -> object:
@@ -158,55 +168,65 @@ class Parser(Reader):
         return chosen if self.is_chosen else None
 
     def _grade(self, raw: str, graded: str) -> Grade:
-        text = spoken_part(raw)
-        said, fields = self._matches(text) if self._pattern else self._in_json(text, graded)
-        verdicts = {self._verdict(word): word for word in said}
+        text = _strip_thinking(raw)
+        grades, fields = (
+            self._regex_grades(text) if self._pattern else self._json_grades(text, graded)
+        )
+        verdicts = {self._verdict(word): word for word in grades}
         if len(verdicts) > 1:
-            raise UnreadableError(f"invalid: it says {listing(map(quoted, verdicts.values()))}")
+            raise UnreadableError(
+                "invalid: it says {values}", values=listing(map(quoted, verdicts.values()))
+            )
         [(verdict, word)] = verdicts.items()
-        reasons = [as_json(value) for name, value in fields.items() if name.lower() in REASONS]
+        reasons = [
+            as_json(value) for name, value in fields.items() if name.lower() in EXPLANATION_FIELDS
+        ]
         explanation = as_json(fields.pop("explanation", "")) or next(filter(None, reasons), "")
-        if not self._pattern and (failure := _failure_in(fields, reasons)):
-            raise UnreadableError(f"error: the reply tells of a failure, {quoted(failure)}")
+        if not self._pattern and (failure := _reported_error(fields, reasons)):
+            raise UnreadableError(
+                "error: the reply tells of a failure, {failure}", failure=quoted(failure)
+            )
         if self._pattern and not explanation:
             explanation = text
-        unscored = "" if verdict else self._why_not(word)
+        unscored = "" if verdict else self._unscored_reason(word)
         number = math.nan if value_key(word) in self.meanings else words.parse_number(word)
         return Grade(verdict, explanation, unscored, fields, number)
 
-    def _matches(self, text: str) -> tuple[list[str], Fields]:
+    def _regex_grades(self, text: str) -> tuple[list[str], Fields]:
         assert self._pattern
-        said = [_caught(match) for match in self._pattern.finditer(text)]
-        if not any(said):
+        grades = [_captured_grade(match) for match in self._pattern.finditer(text)]
+        if not any(grades):
             raise UnreadableError("invalid: the pattern of `parse` is not in the reply")
         try:
-            objects = _objects_in(text, "")
+            objects = _json_objects(text, "")
         except UnreadableError:
             objects = []
-        return [self._bare(word) for word in said if word], objects[-1] if objects else {}
+        return [self._strip_grade(word) for word in grades if word], objects[-1] if objects else {}
 
-    def _in_json(self, text: str, graded: str) -> tuple[list[str], Fields]:
-        objects = _objects_in(text, graded)
+    def _json_grades(self, text: str, graded: str) -> tuple[list[str], Fields]:
+        objects = _json_objects(text, graded)
         if not objects and self.spec is None:
-            return [self._bare(text)], {}
-        path = self.spec.partition(":")[2] if self.spec else USUAL_FIELD
-        having = [each for each in objects if _at(each, path) is not None]
-        if not having:
+            return [self._strip_grade(text)], {}
+        path = self.spec.partition(":")[2] if self.spec else VERDICT_FIELD
+        with_verdict = [each for each in objects if _value_at(each, path) is not None]
+        if not with_verdict:
             found = listing(map(quoted, objects[-1])) if objects else "no JSON object"
             raise UnreadableError(
-                f"invalid: {quoted(path)} is absent or null in a reply with {found}. "
-                "`parse` says where the verdict is"
+                "invalid: {path} is absent or null in a reply with {found}. `parse` says "
+                "where the verdict is",
+                path=quoted(path),
+                found=found,
             )
-        said = [self._bare(as_json(_at(each, path))) for each in having]
-        return said, {name: value for name, value in having[-1].items() if name != path}
+        grades = [self._strip_grade(as_json(_value_at(each, path))) for each in with_verdict]
+        return grades, {name: value for name, value in with_verdict[-1].items() if name != path}
 
-    def _bare(self, text: str) -> str:
-        """A grade without the marks around it. 4/5 is a 4 only on a scale that ends at 5."""
+    def _strip_grade(self, text: str) -> str:
+        """A grade without surrounding punctuation. 4/5 is a 4 only on a scale that ends at 5."""
         word = text if value_key(text) in self.meanings else text.strip("*_`'\"! ").rstrip(".")
         score, slash, top = word.partition("/")
         scale = self.outcome.scale
-        is_out_of_top = slash and scale and words.parse_number(top.strip()) == scale.high
-        return score.strip() if is_out_of_top else word
+        is_fraction_of_scale = slash and scale and words.parse_number(top.strip()) == scale.high
+        return score.strip() if is_fraction_of_scale else word
 
     def _verdict(self, word: str) -> str:
         """The verdict that a judge's word stands for, or ''."""
@@ -215,45 +235,57 @@ class Parser(Reader):
         word = word.lower()
         if not self.outcome.binary or word in self.outcome.allowed_verdicts:
             return self.outcome.canonical_verdict(word)
-        usual = self._usual_meanings_hold and word not in OPTION_LETTERS
+        usual = self._uses_default_meanings and word not in OPTION_LETTERS
         return self.outcome.canonical_verdict(word) if usual else ""
 
     @cached_property
-    def _usual_meanings_hold(self) -> bool:
-        """If yes is said to fail, no cannot be taken to fail too. Nor does 1 pass beside a 5."""
+    def _uses_default_meanings(self) -> bool:
+        """Whether unmapped words keep their usual meanings.
+
+        They do not if `value` contradicts one, as with yes=fail, or maps a number such as 5.
+        """
         for word, meaning in self.meanings.items():
             usual, stated = map(self.outcome.canonical_verdict, (word, meaning.lower()))
             if stated and usual != stated and (usual or not math.isnan(words.parse_number(word))):
                 return False
         return True
 
-    def _why_not(self, word: str) -> str:
+    def _unscored_reason(self, word: str) -> Message:
         if self.meanings.get(value_key(word)) == words.SKIP:
-            return f"refused: the judge said {quoted(word)}"
+            return Message("refused: the judge said {word}", word=quoted(word))
         if len(word.split()) > 3 or (":" in word and self.spec is None):
-            return f"invalid: {quoted(word)} is no verdict. `parse` says where to find one"
-        is_score = not self.outcome.scale and not math.isnan(words.parse_number(word))
-        fix = "`scale` says that it is a score" if is_score else "`value` gives a word its meaning"
-        return f"invalid: {quoted(word)} is not {self.outcome.allowed_text}. {fix}"
+            return Message(
+                "invalid: {word} is no verdict. `parse` says where to find one", word=quoted(word)
+            )
+        if not self.outcome.scale and not math.isnan(words.parse_number(word)):
+            fix = Message("`scale` says that it is a score")
+        else:
+            fix = Message("`value` gives a word its meaning")
+        return Message(
+            "invalid: {word} is not {allowed}. {fix}",
+            word=quoted(word),
+            allowed=self.outcome.allowed_text,
+            fix=fix,
+        )
 
 
-def _failure_in(fields: Fields, reasons: list[str]) -> str:
-    """A wrapper often gives a fail or a 0 when its own call fails, and the error beside it."""
+def _reported_error(fields: Fields, reasons: list[str]) -> str:
+    """The error that a reply reports. Wrappers often return one beside a fail or a 0."""
     error = as_json(fields.get("error") or "")
     if error.lower() not in words.EMPTY | words.FAILS:
         return error
     return next(filter(words.FAILED_CALL.match, reasons), "")
 
 
-def _caught(match: re.Match[str]) -> str:
+def _captured_grade(match: re.Match[str]) -> str:
     """The group called `verdict`, or else the first that took part, or else the whole match."""
-    if USUAL_FIELD in match.re.groupindex:
-        return (match[USUAL_FIELD] or "").strip()
+    if VERDICT_FIELD in match.re.groupindex:
+        return (match[VERDICT_FIELD] or "").strip()
     groups = match.groups() or [match[0]]
     return next((group for group in groups if group is not None), "").strip()
 
 
-def _objects_in(text: str, graded: str) -> list[Fields]:
+def _json_objects(text: str, graded: str) -> list[Fields]:
     """The outermost JSON objects, except those that prose quotes from the graded text."""
     objects, end = [], 0
     while start := OBJECT_START.search(text, end):
@@ -267,7 +299,7 @@ def _objects_in(text: str, graded: str) -> list[Fields]:
     return objects
 
 
-def _at(document: Any, path: str) -> Any:
+def _value_at(document: Any, path: str) -> Any:
     """The value of a field, or of a path such as `scores.0.value`, or `None`."""
     if isinstance(document, dict) and path in document:
         return document[path]

@@ -14,7 +14,7 @@ from judgecal.runner.providers.server import ServerJudge
 Price = tuple[float, float]
 BATCH_DISCOUNT = 0.5
 CHARACTERS_PER_TOKEN = 4
-TYPICAL_REPLY = 300
+TYPICAL_REPLY_TOKENS = 300
 OVERHEAD_TOKENS = 400
 """The schema and the chat template, which the provider adds to each prompt."""
 
@@ -24,7 +24,7 @@ class Tariff:
     """One judge's prices, in US dollars.
 
     Attributes:
-        longest: The most tokens that a reply may have. Some servers think beyond `max_tokens`.
+        max_reply_tokens: The most tokens in a reply. Some servers think beyond `max_tokens`.
         tiers: The service tier that is asked for, and then any others that the server has used.
     """
 
@@ -34,7 +34,7 @@ class Tariff:
 
     def typical(self, prompt: Prompt) -> float:
         """What a call will probably cost, with little or no thinking."""
-        reply = min(TYPICAL_REPLY, self.longest)
+        reply = min(TYPICAL_REPLY_TOKENS, self.longest)
         return self.cost(Usage(len(prompt) // CHARACTERS_PER_TOKEN, reply, tier=self.tiers[0]))
 
     def worst(self, prompt: Prompt) -> float:
@@ -43,7 +43,7 @@ class Tariff:
         return max(self.cost(Usage(tokens, self.longest, 0, tokens, tier)) for tier in self.tiers)
 
     def charge(self, usage: Usage) -> float:
-        """What a call did cost. The worst that the next can cost is no less."""
+        """A finished call's cost. Its length and tier also raise the worst cost of later calls."""
         usage = usage if usage.tier else usage._replace(tier=self.tiers[0])
         self.longest = max(self.longest, usage.output)
         if usage.tier not in self.tiers:
@@ -56,10 +56,10 @@ def tariffs_of(
 ) -> dict[str, Tariff]:
     """The prices of each judge whose prices are known. `price` is per million tokens in and out."""
     servers = {judge.name: judge for judge in judges if isinstance(judge, ServerJudge)}
-    stated, factor = _by_judge(price, servers), BATCH_DISCOUNT if batch else 1.0
+    stated, factor = _prices_by_judge(price, servers), BATCH_DISCOUNT if batch else 1.0
     tariffs = {}
     for name, judge in servers.items():
-        cost = _flat(stated[name], factor) if name in stated else _listed(judge, factor)
+        cost = _stated_cost(stated[name], factor) if name in stated else _listed_cost(judge, factor)
         if cost:
             extra = judge.settings.extra
             tier = str(extra.get("speed") or extra.get("service_tier") or "")
@@ -67,33 +67,40 @@ def tariffs_of(
     return tariffs
 
 
-def _by_judge(
+def _prices_by_judge(
     price: Price | Mapping[str, Price] | None, servers: Mapping[str, ServerJudge]
 ) -> Mapping[str, Price]:
-    """A price that names no judge is the only one's, or the only one's that is not listed."""
+    """Prices by judge. An unnamed price goes to the only judge, or the only unlisted one."""
     if not price or not servers:
         return {}
     if not isinstance(price, Mapping):
-        meant = [name for name, judge in servers.items() if not _listed(judge, 1)] or list(servers)
-        if len(meant) > 1:
+        candidates = [
+            name for name, judge in servers.items() if not _listed_cost(judge, 1)
+        ] or list(servers)
+        if len(candidates) > 1:
             raise InputError(
-                f"`price` could be that of {listing(map(quoted, meant))}. Name its judge, as in "
-                "`price={'JUDGE': 'IN, OUT'}`."
+                "`price` could be that of {meant}. Name its judge, as in `price={{'JUDGE': "
+                "'IN, OUT'}}`.",
+                meant=listing(map(quoted, candidates)),
             )
-        price = {meant[0]: price}
-    for name, both in price.items():
+        price = {candidates[0]: price}
+    for name, pair in price.items():
         if name not in servers:
-            raise InputError(f"`price` names {quoted(name)}. The judges are {listing(servers)}.")
-        for dollars in both:
+            raise InputError(
+                "`price` names {name}. The judges are {servers}.",
+                name=quoted(name),
+                servers=listing(servers),
+            )
+        for dollars in pair:
             at_least(dollars, "`price`", 0)
     return price
 
 
-def _flat(price: Price, factor: float) -> Callable[[Usage], float]:
+def _stated_cost(price: Price, factor: float) -> Callable[[Usage], float]:
     return lambda usage: factor * (usage.input * price[0] + usage.output * price[1]) / 1e6
 
 
-def _listed(judge: ServerJudge, factor: float) -> Callable[[Usage], float] | None:
+def _listed_cost(judge: ServerJudge, factor: float) -> Callable[[Usage], float] | None:
     import genai_prices
 
     @cache

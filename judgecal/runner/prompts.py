@@ -1,4 +1,8 @@
-"""What a judge is asked, and the prompt that it gets for one output or pair."""
+"""The question that a judge is asked, and the prompt that it gets for one output or a pair.
+
+`Question` has two implementations: a rubric (`rubrics.py`) and the user's own prompt
+(`user_prompts.py`).
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,14 +20,17 @@ from judgecal.io.texts import as_json
 from judgecal.io.write import unescape_formula
 from judgecal.messages import Notice
 
-# merged from runner.shown: One output as it is put before a judge: its cells, and the names by which they are asked for.
-
 SLOTS = ("a", "b")
 
 
 @dataclass(frozen=True)
 class Shown:
-    """An output's row. `change` is what a probe does to the output's text."""
+    """One output as it is presented to a judge.
+
+    Attributes:
+        mask: Hides the author's name in a text.
+        change: A probe's perturbation of the output's text, if any.
+    """
 
     outputs: Outputs
     item: int
@@ -32,11 +39,11 @@ class Shown:
 
     @property
     def unit(self) -> int:
-        """Its cluster, or else its task."""
+        """The code of its cluster, which is its task unless the table has clusters."""
         return int(self.outputs.items.cluster[self.item])
 
     def masked_texts(self, needs: Iterable[str]) -> dict[str, str]:
-        """What a rubric shows. The reference is among it only if the rubric needs it."""
+        """The texts that a rubric shows, masked. They include the reference only if needed."""
         texts = {name: self.outputs.text(name, self.item) for name in ["prompt", "context", *needs]}
         texts = {name: text for name, text in texts.items() if text.strip()}
         texts["output"] = self.outputs.text("output", self.item)
@@ -46,13 +53,13 @@ class Shown:
         return texts
 
     def exact_texts(self) -> dict[str, str]:
-        """The texts that the table has, with nothing hidden."""
+        """The row's texts, unmasked."""
         table = self.outputs.items.table
         return {name: self.exact_text(name) for name in TEXT_COLUMNS if name in table}
 
     def exact_text(self, column: str) -> str:
         """A cell as a user's own script would fill it into a prompt."""
-        return _as_filled(self.value(column))
+        return _cell_text(self.value(column))
 
     def value(self, column: str) -> Any:
         """A cell as a plain Python value, and `None` if it is missing."""
@@ -64,17 +71,18 @@ class Shown:
             cell = unescape_formula(cell) if is_csv else cell
         elif pd.isna(cell) is True:
             cell = None
-        return self.change(_as_filled(cell)) if self.change and column == "output" else cell
+        return self.change(_cell_text(cell)) if self.change and column == "output" else cell
 
 
-def _as_filled(value: Any) -> str:
+def _cell_text(value: Any) -> str:
+    """A cell's text in a prompt. Lists and dictionaries become JSON."""
     if isinstance(value, list | tuple | dict) and value:
         return as_json(value)
     return "" if value is None else replace_surrogates(str(value))
 
 
 def column_names(table: Table) -> dict[str, str]:
-    """Each column under its role, and under its name in the file, which comes first."""
+    """Columns by role and by their name in the file. The file's name wins a conflict."""
     names = {column: column for column in table.columns if column.isidentifier()}
     return names | {table.original_names.get(column, column): column for column in table.columns}
 
@@ -87,14 +95,14 @@ def row_of(shown: Sequence[Shown]) -> dict[str, Any]:
     row = {}
     for name, column in names.items():
         values = [side.value(column) for side in shown]
-        if column != "output" and _as_filled(values[0]) == _as_filled(values[1]):
+        if column != "output" and _cell_text(values[0]) == _cell_text(values[1]):
             row[name] = values[0]
         row |= {f"{name}_{slot}": value for slot, value in zip(SLOTS, values, strict=True)}
     return row
 
 
 def together(sides: Sequence[dict[str, str]]) -> dict[str, str]:
-    """One output's texts, or a pair's under what they share. What differs goes with its output."""
+    """The named texts of one output, or of a pair: shared texts first, then each side's own."""
     if len(sides) == 1:
         return sides[0]
     first, second = sides
@@ -110,8 +118,6 @@ def together(sides: Sequence[dict[str, str]]) -> dict[str, str]:
                 blocks[slot if name == "output" else f"{slot}_{name}"] = text
     return blocks
 
-
-# merged from runner.prompts: What a judge is asked, and the prompt that it gets for one output or pair.
 
 Messages = list[dict[str, Any]]
 
@@ -142,15 +148,15 @@ class Prompt(str):
 
 
 def prompt_of(messages: Messages, texts: Mapping[str, str], schema: Mapping[str, Any]) -> Prompt:
-    """The prompt that these messages make."""
-    prompt = Prompt(_joined(messages))
-    prompt.system = _joined([message for message in messages if message["role"] == "system"])
-    prompt.user = _joined([message for message in messages if message["role"] != "system"])
+    """Build a prompt from chat messages."""
+    prompt = Prompt(_messages_text(messages))
+    prompt.system = _messages_text([message for message in messages if message["role"] == "system"])
+    prompt.user = _messages_text([message for message in messages if message["role"] != "system"])
     prompt.messages, prompt.texts, prompt.schema = messages, texts, schema
     return prompt
 
 
-def _joined(messages: Messages) -> str:
+def _messages_text(messages: Messages) -> str:
     def texts(content: Any) -> list[str]:
         return [content] if isinstance(content, str) else [part.get("text", "") for part in content]
 
@@ -181,11 +187,11 @@ class Question(ABC):
     @property
     @abstractmethod
     def identity(self) -> list[object]:
-        """What is the same in every prompt, as JSON data."""
+        """The part that is the same in every prompt, as JSON data for the fingerprint."""
 
     @abstractmethod
     def check(self, outputs: Outputs) -> list[Notice]:
-        """Stop unless the table has what the prompts need."""
+        """Raise `InputError` unless the table has what the prompts need. Returns any warnings."""
 
     @abstractmethod
     def prompt(self, shown: Sequence[Shown]) -> Prompt:
@@ -193,4 +199,4 @@ class Question(ABC):
 
     @abstractmethod
     def material(self, prompt: Prompt) -> str:
-        """What tells this prompt from the question's others."""
+        """The part of a prompt that varies between outputs, for the key of its call."""

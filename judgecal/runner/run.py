@@ -1,4 +1,8 @@
-"""Grade outputs with judges: `run` for a program, and `run_to_file` for the command."""
+"""Grade outputs with judges: `run` for a program, and `run_to_file` for the command.
+
+A run checks its inputs (`setup`), lists its calls (`cases`), makes those that the store does not
+answer (`job`), and then builds the verdict table from the store.
+"""
 
 import inspect
 import sqlite3
@@ -20,7 +24,7 @@ from judgecal.ingest.tables import TableSource
 from judgecal.io.claims import Claim, claim
 from judgecal.io.table import as_text
 from judgecal.io.write import check_table_suffix, write_table
-from judgecal.messages import InputError
+from judgecal.messages import InputError, join
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
 from judgecal.results.run import DryRun, Graded, RunSummary
@@ -32,10 +36,9 @@ from judgecal.runner.examples import Examples, with_examples
 from judgecal.runner.job import Job, dry_run_of
 from judgecal.runner.prompts import Question
 from judgecal.runner.providers import JudgeSpecs
+from judgecal.runner.providers.base import reason_code
 from judgecal.runner.setup import RUN_INPUTS, CallOptions, set_up
 from judgecal.runner.store import Store, open_store, store_path
-
-# merged from runner.request: What a run is asked to do, and the cases that this makes.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -98,10 +101,7 @@ class Request:
             )
 
 
-# merged from runner.grading: Carry out a run: make its calls, write its table, and sum it up.
-
-
-def grade(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
+def _execute(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
     """Grade what is asked for. The table's rows are added to `kept`, if that is given."""
     cases = request.cases()
     setup = cases.setup
@@ -111,9 +111,9 @@ def grade(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
         job = Job(setup.graders, cases.calls, store, setup.limits)
         if request.dry_run:
             return dry_run_of(job, notices)
-        tally, stopped = job.run(request.options.get("on_progress"))
-        counts = _JudgeTally(kept, setup.questions)
-        rows = counts.watch(cases.rows(job.answers))
+        progress, stopped = job.run(request.options.get("on_progress"))
+        counter = _VerdictCounter(kept, setup.questions)
+        rows = counter.count(cases.rows(job.answers))
         verdicts = (row["verdict"] for row in cases.rows(job.answers))
         if stopped and target and target.path.exists() and not any(verdicts):
             target = None  # An earlier table is worth more than one with no verdict.
@@ -121,20 +121,20 @@ def grade(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
             if target:
                 _write(target, rows, store)
         except InputError as error:
-            stopped = f"{stopped or ''} {error}".strip()
+            stopped = join(" ", filter(None, [stopped, error.message]))
             target = None
         for _ in rows:  # Count those that were not written.
             pass
     return RunSummary(
         output=str(target.path) if target else None,
         store=str(store.path),
-        calls=tally.done,
-        cost=tally.spent,
-        graded=counts.graded(),
-        unscored=dict(counts.reasons),
+        calls=progress.done,
+        cost=progress.spent,
+        graded=counter.graded(),
+        unscored=dict(counter.reasons),
         unread=job.answers.n_unread,
         unversioned=tuple(j.name for j in job.judges if not j.replies_last and not stopped),
-        example=counts.example,
+        example=counter.example,
         stopped=stopped,
         warnings=(*notices, *job.notices),
     )
@@ -161,8 +161,8 @@ def _write(target: Claim, rows: Iterator[Row], store: Store) -> None:
         store.note_written(str(digest))
 
 
-class _JudgeTally:
-    """Counts rows as they pass."""
+class _VerdictCounter:
+    """Counts verdicts and unscored rows while the table is streamed."""
 
     def __init__(self, kept: list[Row] | None, questions: list[Question]) -> None:
         self._kept = kept
@@ -171,14 +171,15 @@ class _JudgeTally:
         self.reasons: Counter[str] = Counter()
         self.example: str | None = None
 
-    def watch(self, rows: Iterable[Row]) -> Iterator[Row]:
+    def count(self, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
             agent = row.get("agent") or f"{row['agent_a']} and {row['agent_b']}"
             criterion = row["criterion"] if len(self._outcomes) > 1 else ""
             self._verdicts[criterion, row["judge"], agent][row["verdict"]] += 1
             if row["unscored"]:
-                self.reasons[row["unscored"].partition(":")[0]] += 1
+                self.reasons[reason_code(row["unscored"])] += 1
                 self.example = self.example or row["unscored"]
+                row["unscored"] = str(row["unscored"])  # The table holds plain text.
             if self._kept is not None:
                 self._kept.append(row)
             yield row
@@ -189,9 +190,6 @@ class _JudgeTally:
             passes = n["pass"] if self._outcomes[criterion].binary else None
             graded.append(Graded(judge, agent, n.total() - n[""], n[""], passes, criterion or None))
         return tuple(graded)
-
-
-# merged from runner.run: Grade outputs with judges: `run` for a program, and `run_to_file` for the command.
 
 
 @recorded(*RUN_INPUTS, "examples")
@@ -223,7 +221,7 @@ def run(
         judge: `"openai:MODEL"` or `"anthropic:MODEL"`, either with `@URL`; `"azure:DEPLOYMENT"`,
             `"bedrock:MODEL"` or `"vertex:MODEL"`; a function of the prompt, or
             `"python:FILE:FUNCTION"`; or a list of these, or a mapping from names to them.
-        rubric: A ready rubric's name, a YAML file, or its contents as a mapping; or a list of
+        rubric: A built-in rubric's name, a YAML file, or its contents as a mapping; or a list of
             these, one for each criterion. A function needs neither this nor a prompt.
         prompt: Your own prompt, sent as it is, with `{column}` filled in: a file, the text, or a
             list of chat messages. For several criteria, a list of files or a mapping by name.
@@ -235,7 +233,7 @@ def run(
             this period are reused, so each new one asks the judge again.
         examples: Labels on some of the outputs, from which to put examples into a rubric.
         n_examples: How many.
-        holdout: The share of tasks that are no examples, as in `audit`.
+        holdout: The share of tasks that give no examples, as in `audit`.
         dry_run: Make no call, and return the number of calls, their cost and a prompt.
         force: Replace `output` even if it holds more than this run's own earlier verdicts.
         options: See `CallOptions`.
@@ -277,15 +275,15 @@ def run(
         options=options,
     )
     rows: list[Row] = []
-    result = grade(request, rows)
+    result = _execute(request, rows)
     if isinstance(result, DryRun):
         return result
     for notice in result.warnings:
-        warnings.warn(notice.message, stacklevel=2)
+        warnings.warn(str(notice.message), stacklevel=2)
     if result.exit_code:
-        why = result.stopped or f"For example: {result.example}"
-        lost = sum(result.unscored.values())
-        warnings.warn(f"{lost:,} of {len(rows):,} rows are unscored. {why}", stacklevel=2)
+        cause = result.stopped or f"For example: {result.example}"
+        n_unscored = sum(result.unscored.values())
+        warnings.warn(f"{n_unscored:,} of {len(rows):,} rows are unscored. {cause}", stacklevel=2)
     return ResultFrame.of(pd.DataFrame(rows), result)
 
 
@@ -295,4 +293,4 @@ def run_to_file(**arguments: Any) -> RunSummary | DryRun:
     """`run`, with its arguments and defaults, but without holding the table in memory."""
     bound = inspect.signature(run).bind(**arguments)
     bound.apply_defaults()
-    return grade(Request(**bound.arguments), None)
+    return _execute(Request(**bound.arguments), None)

@@ -1,4 +1,7 @@
-"""What `run` and `probe` share: outputs, criteria and panel, checked before any call."""
+"""The set-up that `run` and `probe` share: outputs, criteria and a fair panel of judges.
+
+Everything is checked here, before any call is paid for.
+"""
 
 import json
 from collections.abc import Callable, Container, Mapping
@@ -13,7 +16,7 @@ from judgecal.data.masking import Masker
 from judgecal.data.outputs import Outputs, read_outputs
 from judgecal.ingest.tables import TableSource
 from judgecal.io.families import families_overlap, family_of, normalise_family
-from judgecal.messages import InputError, Notice, listing, quoted
+from judgecal.messages import InputError, Message, Notice, listing, quoted
 from judgecal.runner.calls import Grader
 from judgecal.runner.criteria import Prompts, ReplyOptions, Rubrics, criteria_from
 from judgecal.runner.job import Limits
@@ -24,70 +27,9 @@ from judgecal.runner.providers import JudgeSpecs, judges_from
 from judgecal.runner.providers.base import Judge, Settings
 from judgecal.runner.providers.server import ServerJudge
 
-# merged from runner.panel: Choose the judges that can grade all the agents fairly.
-
-
-def choose_panel(
-    agents: Mapping[str, str], judges: Mapping[str, str], allow_same_family: bool
-) -> tuple[list[str], list[Notice]]:
-    """The judges to use for every agent, given each one's family ('' if unknown)."""
-    notices = []
-    unknown = [name for name, family in [*agents.items(), *judges.items()] if not family]
-    if unknown:
-        message = (
-            f"The family of {listing(unknown)} is unknown. "
-            "State it with `family={'NAME': 'FAMILY'}`."
-        )
-        notices.append(Notice("unknown_family", message))
-    kin = {j: [a for a in agents if families_overlap(judges[j], agents[a])] for j in judges}
-    partial = [judge for judge in judges if kin[judge]]
-    if not partial:
-        return list(judges), notices
-    ties = "; ".join(
-        f"{judge} is of the same family as {listing(kin[judge], 3)}" for judge in partial
-    )
-    if allow_same_family:
-        return list(judges), [
-            *notices,
-            Notice("same_family", f"{ties}. Audit before you trust it."),
-        ]
-
-    others = [judge for judge in judges if not kin[judge]]
-    even = [] if any(judges[judge] for judge in others) else _even_panel(agents, judges, partial)
-    panel = [judge for judge in judges if judge in others or judge in even]
-    if not panel:
-        raise InputError(
-            f"{ties}, and may favour it. Add a `judge` of another family, or one from each agent's "
-            "family; or add `allow_same_family` to keep it, in order to audit it."
-        )
-    if even:
-        message = f"No judge is known to be neutral, so each family is judged by {listing(even)}."
-        notices.append(Notice("even_panel", f"{message} Read these judges together, not alone."))
-    left_out = [judge for judge in partial if judge not in panel]
-    if left_out:
-        message = f"Left out: {listing(left_out)}, since {ties}. `allow_same_family` keeps all."
-        notices.append(Notice("judge_left_out", message))
-    return panel, notices
-
-
-def _even_panel(
-    agents: Mapping[str, str], judges: Mapping[str, str], partial: list[str]
-) -> list[str]:
-    """As many judges from each agent's family as every family can supply."""
-    by_family = [
-        [j for j in partial if families_overlap(judges[j], f)] for f in set(agents.values())
-    ]
-    each = min(map(len, by_family))
-    panel = [judge for judge in partial if any(judge in kin[:each] for kin in by_family)]
-    even = all(sum(judge in kin for judge in panel) == each for kin in by_family)
-    return panel if even and len(agents) > 1 else []
-
-
-# merged from runner.setup: What `run` and `probe` share: outputs, criteria and panel, checked before any call.
-
 RUN_INPUTS = ("outputs", "rubric", "prompt", "settings")
-"""What a result holds by its hash alone. Some gateways take a key among the settings."""
-OURS = {"model", "messages", "system", "stream", "n"}
+"""The arguments that provenance records only as hashes. Some gateways take a key in `settings`."""
+RESERVED_SETTINGS = {"model", "messages", "system", "stream", "n"}
 
 
 class CallOptions(ReplyOptions, total=False):
@@ -101,7 +43,7 @@ class CallOptions(ReplyOptions, total=False):
         max_tokens: The most that a reply may use, thinking included. Default 4,096.
         timeout: The seconds to wait for a server's reply. Default 300.
         concurrency: The most calls in flight. Default 16.
-        retries: How often to repeat a call that failed for a passing reason. Default 7.
+        retries: How often to repeat a call that failed for a transient reason. Default 7.
         max_cost: Stop before this many US dollars could be spent.
         price: Dollars per million input and output tokens, or such a pair for each judge.
         batch: Use the providers' Batch APIs: half the price, and up to a day.
@@ -109,7 +51,7 @@ class CallOptions(ReplyOptions, total=False):
         ask_again: Pay again for replies to your own prompt in which no verdict is found, and for
             a batch that cannot be reached.
         store: The SQLite file of replies. By default it lies beside the output.
-        on_progress: Called with the running `Tally` after each reply.
+        on_progress: Called with the running `Progress` after each reply.
     """
 
     family: Mapping[str, str] | None
@@ -169,36 +111,52 @@ def set_up(
 
     stated = {name: normalise_family(word) for name, word in (options.get("family") or {}).items()}
     agents = _agent_families(outputs)
-    known = [*agents, *(j.name for j in judges)]
+    known = [*agents, *(each.name for each in judges)]
     for name in stated.keys() - known:
-        raise InputError(f"`family` names {quoted(name)}, which is not among {listing(known, 30)}.")
+        raise InputError(
+            "`family` names {name}, which is not among {known}.",
+            name=quoted(name),
+            known=listing(known, 30),
+        )
     agents = {name: stated.get(name, family) for name, family in agents.items()}
-    families = {j.name: stated.get(j.name, family_of(j.model)) for j in judges}
-    panel, cautions = choose_panel(agents, families, options.get("allow_same_family", False))
+    families = {each.name: stated.get(each.name, family_of(each.model)) for each in judges}
+    panel, panel_notices = choose_panel(agents, families, options.get("allow_same_family", False))
 
     if not {"agent", "model"} & set(outputs.items.table.columns) and not stated:
-        cautions = []  # One product with no name has no family to ask about.
-    seated = [judge for judge in judges if judge.name in panel]
+        panel_notices = []  # One product with no name has no family to warn about.
+    chosen = [judge for judge in judges if judge.name in panel]
     tariffs = tariffs_of(judges, options.get("price"), limits.batch)
-    _check_limits(limits, seated, tariffs)
+    _check_limits(limits, chosen, tariffs)
     graders = [
-        Grader(j, c.question, c.reader(j), families[j.name], tariffs.get(j.name))
-        for c in criteria
-        for j in seated
+        Grader(
+            judge=each,
+            question=criterion.question,
+            reader=criterion.reader(each),
+            family=families[each.name],
+            tariff=tariffs.get(each.name),
+        )
+        for criterion in criteria
+        for each in chosen
     ]
-    return Setup(outputs, questions, graders, agents, limits, outputs.masker(), notices + cautions)
+    return Setup(
+        outputs, questions, graders, agents, limits, outputs.masker(), notices + panel_notices
+    )
 
 
 def _check_limits(limits: Limits, judges: list[Judge], priced: Container[str]) -> None:
     unpriced = [judge.name for judge in judges if judge.name not in priced]
     if limits.max_cost is not None and unpriced:
         raise InputError(
-            f"`max_cost` needs the price of {listing(unpriced)}. Give a model's with "
-            "`price=(IN, OUT)`, in dollars per million tokens."
+            "`max_cost` needs the price of {unpriced}. Give a model's with `price=(IN, OUT)`, "
+            "in dollars per million tokens.",
+            unpriced=listing(unpriced),
         )
     for judge in judges:
         if limits.batch and isinstance(judge, ServerJudge) and not judge.batch_requests:
-            raise InputError(f"judgecal sends no batches to {judge.provider}. Leave out `batch`.")
+            raise InputError(
+                "judgecal sends no batches to {provider}. Leave out `batch`.",
+                provider=judge.provider,
+            )
 
 
 def _limits(options: CallOptions) -> Limits:
@@ -225,14 +183,20 @@ def _settings(options: CallOptions, has_rubric: bool) -> Settings:
     at_least(settings.max_tokens, "`max_tokens`", 1)
     at_least(settings.timeout, "`timeout`", 0.01)
     for key in settings.extra:
-        if key in OURS or key.startswith("max_") or (has_rubric and key == "response_format"):
+        if (
+            key in RESERVED_SETTINGS
+            or key.startswith("max_")
+            or (has_rubric and key == "response_format")
+        ):
             raise InputError(
-                f"`settings` holds {quoted(key)}, which judgecal sets itself. Leave it out."
+                "`settings` holds {key}, which judgecal sets itself. Leave it out.", key=quoted(key)
             )
     try:
         json.dumps(dict(settings.extra), allow_nan=False)
     except (TypeError, ValueError) as error:
-        raise InputError(f"A setting is not JSON: {error}. Give numbers or text.") from None
+        raise InputError(
+            "A setting is not JSON: {error}. Give numbers or text.", error=error
+        ) from None
     if not isinstance(settings.extra.get("output_config", {}), Mapping):
         raise InputError(
             'In `settings`, output_config must be a JSON object, such as {"effort": "low"}.'
@@ -248,3 +212,76 @@ def _agent_families(outputs: Outputs) -> dict[str, str]:
         models = [model.names[code] for code in np.unique(model.codes[items.for_agent(index)])]
         families[agent] = family_of(" ".join(models)) or family_of(agent)
     return families
+
+
+def choose_panel(
+    agents: Mapping[str, str], judges: Mapping[str, str], allow_same_family: bool
+) -> tuple[list[str], list[Notice]]:
+    """Choose the judges that grade every agent, so that no agent's family has an advantage.
+
+    Args:
+        agents: Each agent's model family, or '' if it is unknown.
+        judges: The same for each judge.
+        allow_same_family: Keep every judge, with a warning.
+    """
+    notices = []
+    unknown = [name for name, family in [*agents.items(), *judges.items()] if not family]
+    if unknown:
+        message = Message(
+            "The family of {names} is unknown. State it with `family={{'NAME': 'FAMILY'}}`.",
+            names=listing(unknown),
+        )
+        notices.append(Notice("unknown_family", message))
+    relatives = {
+        judge: [agent for agent in agents if families_overlap(judges[judge], agents[agent])]
+        for judge in judges
+    }
+    related = [judge for judge in judges if relatives[judge]]
+    if not related:
+        return list(judges), notices
+    conflicts = "; ".join(
+        f"{judge} is of the same family as {listing(relatives[judge], 3)}" for judge in related
+    )
+    if allow_same_family:
+        message = Message("{conflicts}. Audit before you trust it.", conflicts=conflicts)
+        return list(judges), [*notices, Notice("same_family", message)]
+
+    unrelated = [judge for judge in judges if not relatives[judge]]
+    has_neutral_judge = any(judges[judge] for judge in unrelated)
+    balanced = [] if has_neutral_judge else _balanced_panel(agents, judges, related)
+    panel = [judge for judge in judges if judge in unrelated or judge in balanced]
+    if not panel:
+        raise InputError(
+            "{conflicts}, and may favour it. Add a `judge` of another family, or one from each "
+            "agent's family; or add `allow_same_family` to keep it, in order to audit it.",
+            conflicts=conflicts,
+        )
+    if balanced:
+        message = Message(
+            "No judge is known to be neutral, so each family is judged by {judges}. Read these "
+            "judges together, not alone.",
+            judges=listing(balanced),
+        )
+        notices.append(Notice("even_panel", message))
+    if left_out := [judge for judge in related if judge not in panel]:
+        message = Message(
+            "Left out: {judges}, since {conflicts}. `allow_same_family` keeps all.",
+            judges=listing(left_out),
+            conflicts=conflicts,
+        )
+        notices.append(Notice("judge_left_out", message))
+    return panel, notices
+
+
+def _balanced_panel(
+    agents: Mapping[str, str], judges: Mapping[str, str], related: list[str]
+) -> list[str]:
+    """The same number of judges from each agent's family, or none if that is impossible."""
+    by_family = [
+        [judge for judge in related if families_overlap(judges[judge], family)]
+        for family in set(agents.values())
+    ]
+    quota = min(map(len, by_family))
+    panel = [judge for judge in related if any(judge in group[:quota] for group in by_family)]
+    is_balanced = all(sum(judge in group for judge in panel) == quota for group in by_family)
+    return panel if is_balanced and len(agents) > 1 else []

@@ -41,7 +41,7 @@ DEFAULT_NAME = "judgecal.sqlite"
 
 
 class Saved(NamedTuple):
-    """A reply as it came. With a `failure`, its text must not be read as a verdict."""
+    """An unparsed reply. With a `failure`, its text must not be read as a verdict."""
 
     text: str
     failure: str
@@ -77,7 +77,9 @@ class Store:
             self._migrate()
         except (OSError, sqlite3.Error) as error:
             raise InputError(
-                f"Cannot open the store {path}: {error}. Name another with `store`."
+                "Cannot open the store {path}: {error}. Name another with `store`.",
+                path=path,
+                error=error,
             ) from None
 
     def _migrate(self) -> None:
@@ -89,7 +91,11 @@ class Store:
             if owner != APPLICATION_ID and tables:
                 raise sqlite3.Error("it belongs to another program")
             if version > len(MIGRATIONS):
-                raise InputError(f"{self.path} is a store of version {version}. Upgrade judgecal.")
+                raise InputError(
+                    "{path} is a store of version {version}. Upgrade judgecal.",
+                    path=self.path,
+                    version=version,
+                )
             for reached, statements in enumerate(MIGRATIONS[version:], version + 1):
                 for statement in statements:
                     self._db.execute(statement)
@@ -128,7 +134,7 @@ class Store:
         )
 
     def unfinished_since(self, judge: str) -> float | None:
-        """When a judge's run began, if it was cut off."""
+        """When a judge's last run started, if it was interrupted."""
         query = "SELECT max(started) FROM unfinished WHERE judge = ?"
         started: float | None = self._db.execute(query, (judge,)).fetchone()[0]
         return started
@@ -138,7 +144,7 @@ class Store:
         self._db.execute("REPLACE INTO unfinished VALUES (?, ?)", (judge, started))
 
     def finish(self, judge: str) -> None:
-        """Record that a judge's run went to its end."""
+        """Record that a judge's run has finished."""
         self._db.execute("DELETE FROM unfinished WHERE judge = ?", (judge,))
 
     def note_written(self, digest: str) -> None:
@@ -157,7 +163,7 @@ class Store:
 
     @contextmanager
     def submitting(self) -> Iterator[None]:
-        """Hold off other runs while batches are sent. The lock dies with the process."""
+        """Lock out other runs while batches are sent. The lock dies with the process."""
         with closing(sqlite3.connect(f"{self.path}-lock", 3600, isolation_level=None)) as lock:
             lock.execute("BEGIN EXCLUSIVE")
             yield

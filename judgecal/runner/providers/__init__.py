@@ -1,4 +1,4 @@
-"""Judges. `judges_from` turns what the user wrote into objects that can be asked."""
+"""Judges. `judges_from` builds them from the user's specifications."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -16,8 +16,8 @@ from judgecal.runner.providers.server import ServerJudge
 JudgeSpec = str | Callable[..., Any]
 JudgeSpecs = JudgeSpec | Sequence[JudgeSpec] | Mapping[str, JudgeSpec]
 PROVIDERS: dict[str, type[ServerJudge]] = {
-    kind.provider: kind
-    for kind in (OpenAIJudge, AnthropicJudge, AzureJudge, BedrockJudge, VertexJudge)
+    judge_class.provider: judge_class
+    for judge_class in (OpenAIJudge, AnthropicJudge, AzureJudge, BedrockJudge, VertexJudge)
 }
 PYTHON_SPEC = re.compile(r"(?:(?P<name>[^=:]+)=)?python:(?P<place>.*)")
 SPEC = re.compile(
@@ -32,21 +32,21 @@ def judges_from(
     if isinstance(specs, str) or callable(specs):
         specs = [specs]
     named = specs.items() if isinstance(specs, Mapping) else [(None, spec) for spec in specs]
-    judges = [_judge(name, spec, settings) for name, spec in named]
+    judges = [_build_judge(name, spec, settings) for name, spec in named]
     names = [judge.name for judge in judges]
     if not judges:
         raise InputError("Give at least one `judge`, such as openai:MODEL.")
     for name in names:
         if names.count(name) > 1:
             raise InputError(
-                f"Two judges are named {quoted(name)}. "
-                "Name each, as in `judge={'NAME': 'openai:MODEL'}`."
+                "Two judges are named {name}. Name each, as in `judge={{'NAME': 'openai:MODEL'}}`.",
+                name=quoted(name),
             )
     _assign_keys({j.name: j for j in judges if isinstance(j, ServerJudge)}, key_env or {})
     return judges
 
 
-def _judge(name: str | None, spec: JudgeSpec, settings: Settings) -> Judge:
+def _build_judge(name: str | None, spec: JudgeSpec, settings: Settings) -> Judge:
     if callable(spec):
         return FunctionJudge(name, spec)
     if code := PYTHON_SPEC.fullmatch(spec.strip()):
@@ -55,16 +55,21 @@ def _judge(name: str | None, spec: JudgeSpec, settings: Settings) -> Judge:
     match = SPEC.fullmatch(spec.strip())
     if not match or match["provider"] not in PROVIDERS:
         raise InputError(
-            f"`judge` is {quoted(spec.partition('@')[0])}. Write openai:MODEL or anthropic:MODEL, "
-            "with @URL for a compatible server; azure:DEPLOYMENT, bedrock:MODEL or vertex:MODEL; "
-            "or python:FILE:FUNCTION."
+            "`judge` is {partition}. Write openai:MODEL or anthropic:MODEL, with @URL for a "
+            "compatible server; azure:DEPLOYMENT, bedrock:MODEL or vertex:MODEL; or "
+            "python:FILE:FUNCTION.",
+            partition=quoted(spec.partition("@")[0]),
         )
     if re.search(r"@(localhost|[\w.-]+:\d|[\w.-]+/)", match["model"]):
         raise InputError("The URL after @ in `judge` must start with http:// or https://.")
-    kind = PROVIDERS[match["provider"]]
-    if match["url"] and not kind.takes_url:
-        raise InputError(f"A {kind.provider} judge takes no @URL. Set {kind.url_variable}.")
-    if kind is AzureJudge and re.search(r"/deployments/|api-version", match["url"] or ""):
+    judge_class = PROVIDERS[match["provider"]]
+    if match["url"] and not judge_class.takes_url:
+        raise InputError(
+            "A {provider} judge takes no @URL. Set {url_variable}.",
+            provider=judge_class.provider,
+            url_variable=judge_class.url_variable,
+        )
+    if judge_class is AzureJudge and re.search(r"/deployments/|api-version", match["url"] or ""):
         raise InputError(
             "An azure judge's URL ends with its host. Put the deployment after azure:, and the "
             "version in OPENAI_API_VERSION."
@@ -72,7 +77,7 @@ def _judge(name: str | None, spec: JudgeSpec, settings: Settings) -> Judge:
     if match["url"]:
         _check_url(match["url"])
     name = name or match["name"] or match["model"]
-    return kind(name, match["model"], match["url"], settings)
+    return judge_class(name, match["model"], match["url"], settings)
 
 
 def _check_url(url: str) -> None:
@@ -102,5 +107,7 @@ def _assign_keys(servers: dict[str, ServerJudge], key_env: str | Mapping[str, st
         if not re.fullmatch(r"[A-Za-z_]\w*", variable, re.ASCII):
             raise InputError("`key_env` takes the name of an environment variable, not the key.")
         if name not in servers:
-            raise InputError(f"`key_env` names no judge. The judges are {listing(servers)}.")
+            raise InputError(
+                "`key_env` names no judge. The judges are {servers}.", servers=listing(servers)
+            )
         servers[name].key_variable = variable

@@ -10,7 +10,7 @@ from judgecal.runner.providers.base import Reply, Usage, token_counts
 from judgecal.runner.providers.connection import Json
 from judgecal.runner.providers.server import ServerJudge
 
-STOPS = {
+UNSCORED_BY_STOP_REASON = {
     "end_turn": "",
     "stop_sequence": "",
     "max_tokens": "truncated: the token limit was reached",
@@ -32,7 +32,11 @@ class AnthropicJudge(ServerJudge):
         try:
             client = self._sdk.AsyncAnthropic(**options, open_telemetry=False)
         except self._sdk.AnthropicError as error:
-            raise InputError(f"{self.missing_key()} The profile cannot be used: {error}") from None
+            raise InputError(
+                "{missing_key} The profile cannot be used: {error}",
+                missing_key=self.missing_key(),
+                error=error,
+            ) from None
         # With no key in the environment, the SDK may still find a token or a profile on disk.
         if not (client.api_key or client.auth_token or client.credentials):
             raise self.missing_key()
@@ -61,14 +65,14 @@ class AnthropicJudge(ServerJudge):
     def read(self, body: Json) -> Reply:
         text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
         stop = body["stop_reason"]
-        return Reply(text, STOPS.get(stop, f"invalid: it stopped for {stop}"))
+        return Reply(text, UNSCORED_BY_STOP_REASON.get(stop, f"invalid: it stopped for {stop}"))
 
     async def submit(self, token: str, bodies: Mapping[str, Json]) -> str:
         requests = [{"custom_id": key, "params": body} for key, body in bodies.items()]
         return str((await self.connection.post(BATCHES, {"requests": requests}))["id"])
 
     async def find_batches(self, token: str, size: int, since: float) -> list[str]:
-        # These batches carry no mark of ours, so go by their time and size.
+        # These batches carry no metadata, so match on their time and size.
         found = []
         async for batch in self.connection.pages(BATCHES, "after_id"):
             if datetime.fromisoformat(batch["created_at"]).timestamp() < since:

@@ -1,4 +1,4 @@
-"""What the runner needs from a judge, and the ways in which a call can fail."""
+"""The interface of a judge, the ways in which a call can fail, and the redaction of keys."""
 
 import os
 import re
@@ -7,12 +7,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
-from judgecal.messages import Notice
+from judgecal.messages import MessageError, Notice
 from judgecal.runner.prompts import Prompt
 
-# merged from runner.providers.base: What the runner needs from a judge, and the ways in which a call can fail.
-
-MOST_TOKENS = 100_000_000
+MAX_TOKEN_COUNT = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Usage(NamedTuple):
 def token_counts(*stated: Any) -> list[int]:
     """A server's counts of tokens, with 0 for none. Raises `ValueError` if one is absurd."""
     counts = [float(count or 0) for count in stated]
-    if not all(0 <= count <= MOST_TOKENS for count in counts):
+    if not all(0 <= count <= MAX_TOKEN_COUNT for count in counts):
         raise ValueError(stated)
     return list(map(int, counts))
 
@@ -75,16 +73,31 @@ class TransientError(Exception):
 class CallError(Exception):
     """This call failed and would fail again. Others may work."""
 
+    code: ClassVar[str] = "error"
+    """What its reason in the table's `unscored` column starts with."""
+
+
+class RefusedError(CallError):
+    """The provider's moderation blocked the prompt."""
+
+    code = "refused"
+
+
+class TooLongError(CallError):
+    """The prompt exceeds the model's context window."""
+
+    code = "too_long"
+
 
 class RejectedError(CallError):
-    """The server does not take the request. `blamed` may name the field that is at fault."""
+    """The server rejects the request. `blamed` may name the field that is at fault."""
 
     def __init__(self, message: str, blamed: str) -> None:
         super().__init__(message)
         self.blamed = blamed
 
 
-class StopError(Exception):
+class StopError(MessageError):
     """No call can work until the user does something, which the message names."""
 
 
@@ -106,8 +119,18 @@ class BatchFailedError(StopError):
 
 def failed(error: Exception) -> Reply:
     """The reply that records a failed call."""
-    coded = str(error).startswith(("too_long:", "refused:"))
-    return Reply("", str(error) if coded else f"error: {error}")
+    code = error.code if isinstance(error, CallError) else CallError.code
+    return Reply("", f"{code}: {error}")
+
+
+def reason_code(unscored: str) -> str:
+    """The code of a stored `unscored` value, whose format is `CODE: DETAIL`."""
+    return unscored.partition(":")[0]
+
+
+def is_call_error(unscored: str) -> bool:
+    """Whether the call itself failed, as opposed to a refusal or a reply with no verdict."""
+    return reason_code(unscored) == CallError.code
 
 
 class Judge(ABC):
@@ -117,8 +140,8 @@ class Judge(ABC):
         name: What the verdict table calls it.
         model: The name that its family is read from.
         sees_row: Whether it gets every column of a row, beside the prompt.
-        replies_last: Whether a reply from a finished run still stands for it.
-        notices: What the user should know of how it was asked.
+        replies_last: Whether its replies from earlier, finished runs may be reused.
+        notices: Warnings about how it was called.
     """
 
     name: str
@@ -136,21 +159,19 @@ class Judge(ABC):
         """Get ready for calls. Raises `InputError` if a key is missing."""
 
     async def close(self) -> None:  # noqa: B027
-        """Let go of whatever `open` took."""
+        """Release what `open` acquired."""
 
     @abstractmethod
     async def ask(self, prompt: Prompt) -> Reply:
         """Make one call. Raises `TransientError`, `CallError` or `StopError`."""
 
 
-# merged from runner.providers.secrets: Keep keys out of what is stored and shown. Servers and exceptions sometimes quote them.
-
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 SHORTEST = 8
 
 
 def without_keys(text: str, *keys: str) -> str:
-    """The text without these keys, or any that the environment holds."""
+    """Redact these keys, and any in the environment. Servers and exceptions may quote them."""
     known = [value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name)]
     for key in [*keys, *known]:
         if len(key) >= SHORTEST:

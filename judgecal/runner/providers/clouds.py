@@ -26,7 +26,7 @@ class AzureJudge(OpenAIJudge):
 
     @property
     def _has_token(self) -> bool:
-        """As in the SDK, a token from Entra ID goes before a key."""
+        """As in the SDK, a token from Entra ID takes precedence over a key."""
         return not (self.url or self.key_variable) and bool(os.environ.get(AZURE_TOKEN))
 
     def key_source(self) -> str:
@@ -44,7 +44,11 @@ class AzureJudge(OpenAIJudge):
         if not options["api_key"]:
             raise self.missing_key()
         if not self.address:
-            raise InputError(f"{self.name} needs its resource's URL. Set {self.url_variable}.")
+            raise InputError(
+                "{name} needs its resource's URL. Set {url_variable}.",
+                name=self.name,
+                url_variable=self.url_variable,
+            )
         return self._sdk.AsyncAzureOpenAI(
             **options | {"base_url": None},
             azure_endpoint=self.address,
@@ -61,9 +65,12 @@ class CloudConnection(Connection):
         except (TransientError, CallError, StopError):
             raise
         except Exception as error:  # Each cloud's library has errors of its own.
-            said = without_keys(str(error), self.key).rstrip(".")[:300]
+            cause = without_keys(str(error), self.key).rstrip(".")[:300]
             raise StopError(
-                f"{self.name} cannot sign in to {self.provider} ({said}). Check its credentials."
+                "{name} cannot sign in to {provider} ({cause}). Check its credentials.",
+                name=self.name,
+                provider=self.provider,
+                cause=cause,
             ) from None
 
 
@@ -83,8 +90,11 @@ class CloudClaude(AnthropicJudge):
         key = options.pop("api_key")
         if not key and not _is_installed(self.package):
             raise InputError(
-                f"{self.name} needs {self.package} to sign in. Install it with "
-                f"pip install 'judgecal[{self.provider}]'."
+                "{name} needs {package} to sign in. Install it with pip install "
+                "'judgecal[{provider}]'.",
+                name=self.name,
+                package=self.package,
+                provider=self.provider,
             )
         # ANTHROPIC_CUSTOM_HEADERS may hold a key for Anthropic's own service.
         not_sent = dict.fromkeys(("Authorization", "X-Api-Key"), self._sdk.omit)
@@ -109,7 +119,9 @@ class BedrockJudge(CloudClaude):
         try:
             return self._sdk.AsyncAnthropicBedrock(api_key=key, **options)
         except Exception as error:  # No region, or a profile that is not there.
-            raise InputError(f"{self.name} needs a region. Set AWS_REGION. ({error})") from None
+            raise InputError(
+                "{name} needs a region. Set AWS_REGION. ({error})", name=self.name, error=error
+            ) from None
 
 
 class VertexJudge(CloudClaude):
@@ -121,5 +133,9 @@ class VertexJudge(CloudClaude):
     def cloud_client(self, key: str | None, **options: Any) -> Any:
         for variable in ("CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"):
             if not os.environ.get(variable):
-                raise InputError(f"{self.name} needs its region and its project. Set {variable}.")
+                raise InputError(
+                    "{name} needs its region and its project. Set {variable}.",
+                    name=self.name,
+                    variable=variable,
+                )
         return self._sdk.AsyncAnthropicVertex(access_token=key, **options)

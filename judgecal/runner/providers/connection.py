@@ -1,4 +1,9 @@
-"""JSON to and from a server, with its failures turned into ours and no key in either."""
+"""JSON requests to a server, and the classification of its errors.
+
+Requests go through each SDK's client, which finds credentials and sets protocol headers. An error
+either stops the run, fails one call, or is retried. It may quote the request, so a run is stopped
+only on an error's code or the start of its text, never on a word found anywhere in it.
+"""
 
 import asyncio
 import json
@@ -11,29 +16,26 @@ from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import Any
 
-from judgecal.messages import quoted
+from judgecal.messages import Message, quoted
 from judgecal.runner.providers.base import (
     SHORTEST,
-    CallError,
     NotFoundError,
     QueueFullError,
+    RefusedError,
     RejectedError,
     ResultsGoneError,
     StopError,
+    TooLongError,
     TransientError,
     keys_in,
     without_keys,
 )
 
-# merged from runner.providers.failures: Sort a server's error: stop the run, fail this call, or try it again.
-#
-# An error may quote the request, so nothing that stops a run goes by a word found just anywhere.
-
-NO_MONEY_CODES = re.compile(
+BILLING_CODES = re.compile(
     r"insufficient_quota|credit_balance_exhausted|billing_not_active"
     r"|\w*spend_limit_(exceeded|reached)"
 )
-NO_MONEY = re.compile(r"(your )?credit balance is too low", re.IGNORECASE)
+BILLING_TEXT = re.compile(r"(your )?credit balance is too low", re.IGNORECASE)
 QUEUE_FULL = re.compile(r"enqueued token limit", re.IGNORECASE)
 TOO_LONG = re.compile(
     r"context_length_exceeded|exceed_context_size|(prompt|[Ii]nput) is too long"
@@ -43,8 +45,8 @@ BLOCKED = re.compile(
     r"invalid_prompt|content_policy|bio_policy|cyber_policy|content_filter"
     r"|flagged_input|requires moderation|input was flagged"
 )
-STOPS = {
-    401: "Check the key. A server given by @URL gets one only through `key_env`.",
+FIX_BY_STATUS = {
+    401: Message("Check the key. A server given by @URL gets one only through `key_env`."),
     402: "Add credit.",
     403: "Check that the key may use this model.",
     404: "Check the name of the model or deployment, and the URL. Only openai:'s ends in /v1.",
@@ -53,8 +55,8 @@ STOPS = {
 
 
 @dataclass(frozen=True)
-class Failure:
-    """A server's answer that is an error. `text` holds no key."""
+class ErrorResponse:
+    """An error response. `text` holds no key."""
 
     status: int
     text: str
@@ -70,7 +72,7 @@ class Failure:
         return {}
 
     @property
-    def _said(self) -> str:
+    def _description(self) -> str:
         return str(self._error.get("message", self.text))
 
     @property
@@ -84,26 +86,36 @@ class Failure:
     def _blamed(self) -> str:
         """The fields of the request that the error points to, or else all that it says."""
         places = re.findall(r'"loc": ?\[(.*?)\]', self.text)
-        return " ".join(places) or str(self._error.get("param") or self._said)
+        return " ".join(places) or str(self._error.get("param") or self._description)
 
-    def sorted(self, judge: str) -> Exception:
-        """The error to raise."""
+    def to_exception(self, judge: str) -> Exception:
+        """The exception that says whether to stop, to fail this call, or to retry."""
         status, wait = self.status, _retry_after(self.headers)
-        message = f"{status}: {' '.join(self._said.split())[:300].rstrip('.')}"
-        if any(map(NO_MONEY_CODES.fullmatch, self._codes)) or NO_MONEY.match(self._said):
-            return StopError(f"{judge} answered {message}. Add credit or raise the limit.")
-        if QUEUE_FULL.match(self._said):
-            return QueueFullError(f"{judge} answered {message}. Wait for its other batches.")
+        message = f"{status}: {' '.join(self._description.split())[:300].rstrip('.')}"
+        if any(map(BILLING_CODES.fullmatch, self._codes)) or BILLING_TEXT.match(self._description):
+            return StopError(
+                "{judge} answered {message}. Add credit or raise the limit.",
+                judge=judge,
+                message=message,
+            )
+        if QUEUE_FULL.match(self._description):
+            return QueueFullError(
+                "{judge} answered {message}. Wait for its other batches.",
+                judge=judge,
+                message=message,
+            )
         if status in (408, 409, 429) or status >= 500 or (status == 402 and wait is not None):
             return TransientError(message, wait, throttled=status in (402, 429, 529))
         if status in (400, 403) and BLOCKED.search(self.text):
-            return CallError(f"refused: {message}")
+            return RefusedError(message)
         if status == 413 or TOO_LONG.search(self.text):
-            return CallError(f"too_long: {message}")
-        if status in STOPS or 300 <= status < 400:
-            fix = STOPS.get(status, "Redirects are not followed: give the final URL.")
-            kind = NotFoundError if status in (404, 410) else StopError
-            return kind(f"{judge} answered {message}. {fix}")
+            return TooLongError(message)
+        if status in FIX_BY_STATUS or 300 <= status < 400:
+            fix = FIX_BY_STATUS.get(status, "Redirects are not followed: give the final URL.")
+            error_class = NotFoundError if status in (404, 410) else StopError
+            return error_class(
+                "{judge} answered {message}. {fix}", judge=judge, message=message, fix=fix
+            )
         return RejectedError(message, self._blamed)
 
 
@@ -116,10 +128,6 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
     return None
 
-
-# merged from runner.providers.connection: JSON to and from a server, with its failures turned into ours and no key in either.
-#
-# Requests go through each SDK's client, which finds credentials and sets protocol headers.
 
 Json = dict[str, Any]
 
@@ -176,21 +184,23 @@ class Connection:
     async def send(self, request: Awaitable[Any]) -> Any:
         """Await an SDK call, and turn its failures into ours."""
         try:
-            async with asyncio.timeout(2 * self.timeout):  # A reply may trickle for ever.
+            async with asyncio.timeout(2 * self.timeout):  # A reply may trickle in forever.
                 return await request
         except self.sdk.APIStatusError as error:
             text = without_keys(error.response.text, *keys_in(error.request.headers))
             raise self.failure(error.status_code, text, error.response.headers) from None
         except (self.sdk.APIConnectionError, TimeoutError) as error:
             refused = "Cannot connect" in str(error.__cause__)
-            what = "cannot connect to" if refused else "no reply in time, or a cut connection, from"
+            problem = (
+                "cannot connect to" if refused else "no reply in time, or a cut connection, from"
+            )
             raise TransientError(
-                f"{what} {self.url or self.provider}", billed=not refused
+                f"{problem} {self.url or self.provider}", billed=not refused
             ) from None
 
     def failure(self, status: int, text: str, headers: Mapping[str, str]) -> Exception:
         """The error for a call that the server answered with one."""
-        return Failure(status, without_keys(text, self.key), headers).sorted(self.name)
+        return ErrorResponse(status, without_keys(text, self.key), headers).to_exception(self.name)
 
 
 def _parse(data: bytes) -> Json:

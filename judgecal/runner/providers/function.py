@@ -1,4 +1,4 @@
-"""Any Python function as a judge."""
+"""A Python function as a judge, given directly or loaded from a file."""
 
 import asyncio
 import functools
@@ -19,17 +19,16 @@ from judgecal.messages import InputError, listing, quoted
 from judgecal.runner.prompts import Prompt
 from judgecal.runner.providers.base import CallError, Judge, Reply, without_keys
 
-# merged from runner.providers.function: Any Python function as a judge.
-
-PLAIN = (str, bytes, int, float, bool, type(None))
-VERSIONS = (str, bytes, int, float, tuple)
+SCALAR_TYPES = (str, bytes, int, float, bool, type(None))
+VERSION_TYPES = (str, bytes, int, float, tuple)
 
 
 class FunctionJudge(Judge):
     """Calls `function(prompt)`, which may be async.
 
-    It returns the reply as JSON text or as a mapping, or else the bare verdict. Nothing shows
-    when the code and data that it draws on change, so its replies last only if it has a `version`.
+    It returns the reply as JSON text or as a mapping, or else the bare verdict. A change in
+    the code or data that it uses cannot be detected, so its replies are reused in later runs only
+    if it has a `version` attribute.
     """
 
     sees_row = True
@@ -40,8 +39,8 @@ class FunctionJudge(Judge):
         self._function = function
         _check_signature(self.name, function)
         versions = (getattr(each, "version", None) for each in (function, inner, _owner(inner)))
-        self.replies_last = any(isinstance(version, VERSIONS) for version in versions)
-        self._identity = [self.name, _describe(function, set())]
+        self.replies_last = any(isinstance(version, VERSION_TYPES) for version in versions)
+        self._identity = [self.name, _code_identity(function, set())]
 
     @property
     def identity(self) -> object:
@@ -61,7 +60,7 @@ class FunctionJudge(Judge):
                 answer = await answer
         except (Exception, SystemExit) as error:
             raise CallError(without_keys(f"{type(error).__name__}: {error}")) from None
-        return Reply(_as_reply(_plain(answer)))
+        return Reply(_as_reply(_from_numpy(answer)))
 
 
 def _check_signature(name: str, function: Callable[..., Any]) -> None:
@@ -71,8 +70,9 @@ def _check_signature(name: str, function: Callable[..., Any]) -> None:
         return
     except TypeError:
         raise InputError(
-            f"The judge {name} must take one argument, as in def {name}(prompt). Each column is "
-            "then in prompt.row."
+            "The judge {name} must take one argument, as in def {name}(prompt). Each column "
+            "is then in prompt.row.",
+            name=name,
         ) from None
 
 
@@ -80,8 +80,8 @@ def _owner(function: object) -> object:
     return getattr(function, "__self__", function)
 
 
-def _plain(value: Any) -> Any:
-    """A numpy value as Python's own. An array of one is its entry."""
+def _from_numpy(value: Any) -> Any:
+    """A numpy value as a Python one. An array of one element gives that element."""
     if not isinstance(value, np.generic | np.ndarray):
         return value
     if value.size != 1:
@@ -91,8 +91,8 @@ def _plain(value: Any) -> Any:
 
 
 def _as_reply(answer: Any) -> str:
-    def other(value: Any) -> Any:
-        return _plain(value) if isinstance(value, np.generic | np.ndarray) else str(value)
+    def fallback(value: Any) -> Any:
+        return _from_numpy(value) if isinstance(value, np.generic | np.ndarray) else str(value)
 
     if isinstance(answer, str):
         return answer
@@ -100,78 +100,90 @@ def _as_reply(answer: Any) -> str:
         raise CallError("the function returned None")
     fields = answer if isinstance(answer, Mapping) else {"verdict": answer}
     try:
-        return json.dumps(dict(fields), default=other)
+        return json.dumps(dict(fields), default=fallback)
     except (TypeError, ValueError) as error:
         raise CallError(f"what the function returned is not JSON: {error}") from None
 
 
-def _describe(thing: Any, seen: set[int]) -> object:
+def _code_identity(target: Any, seen: set[int]) -> object:
     """A function's code, with the plain values and the functions of its module that it uses.
 
     Lists, dictionaries and clients are left out, since they change as it runs. A `version`
     attribute on the function stands for those.
     """
-    if isinstance(thing, PLAIN):
-        return repr(thing)
-    if isinstance(thing, tuple):
-        return [_describe(part, seen) for part in thing]
-    if isinstance(thing, frozenset):
-        return sorted(map(repr, thing))
-    if isinstance(thing, CodeType):
-        return [thing.co_code.hex(), thing.co_names, _describe(thing.co_consts, seen)]
-    if not callable(thing) or isinstance(thing, type) or id(thing) in seen:
+    if isinstance(target, SCALAR_TYPES):
+        return repr(target)
+    if isinstance(target, tuple):
+        return [_code_identity(part, seen) for part in target]
+    if isinstance(target, frozenset):
+        return sorted(map(repr, target))
+    if isinstance(target, CodeType):
+        return [target.co_code.hex(), target.co_names, _code_identity(target.co_consts, seen)]
+    if not callable(target) or isinstance(target, type) or id(target) in seen:
         return None
-    seen.add(id(thing))
-    version = getattr(thing, "version", None)
-    if isinstance(thing, functools.partial):
-        return _describe((version, thing.func, thing.args, *sorted(thing.keywords.items())), seen)
-    if not inspect.isfunction(thing):
-        method = getattr(thing, "__func__", type(thing).__call__)
-        state = sorted(getattr(_owner(thing), "__dict__", {}).items())
-        if isinstance(of_class := getattr(type(_owner(thing)), "version", None), VERSIONS):
-            state.append(("version", of_class))
-        return _describe((method if inspect.isfunction(method) else None, *state), seen)
-    used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
-    used |= inspect.getclosurevars(thing).nonlocals
+    seen.add(id(target))
+    version = getattr(target, "version", None)
+    if isinstance(target, functools.partial):
+        return _code_identity(
+            (version, target.func, target.args, *sorted(target.keywords.items())), seen
+        )
+    if not inspect.isfunction(target):
+        method = getattr(target, "__func__", type(target).__call__)
+        state = sorted(getattr(_owner(target), "__dict__", {}).items())
+        if isinstance(
+            class_version := getattr(type(_owner(target)), "version", None), VERSION_TYPES
+        ):
+            state.append(("version", class_version))
+        return _code_identity((method if inspect.isfunction(method) else None, *state), seen)
+    used = {name: target.__globals__.get(name) for name in _global_names(target.__code__)}
+    used |= inspect.getclosurevars(target).nonlocals
     own = [
         (name, value)
         for name, value in sorted(used.items())
-        if not callable(value) or getattr(value, "__module__", None) == thing.__module__
+        if not callable(value) or getattr(value, "__module__", None) == target.__module__
     ]
-    defaults = (thing.__defaults__, *sorted((thing.__kwdefaults__ or {}).items()))
-    wrapped = getattr(thing, "__wrapped__", None)
-    return _describe((version, thing.__code__, wrapped, defaults, *own), seen)
+    defaults = (target.__defaults__, *sorted((target.__kwdefaults__ or {}).items()))
+    wrapped = getattr(target, "__wrapped__", None)
+    return _code_identity((version, target.__code__, wrapped, defaults, *own), seen)
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = [_names(part) for part in code.co_consts if isinstance(part, CodeType)]
+def _global_names(code: CodeType) -> set[str]:
+    inner = [_global_names(part) for part in code.co_consts if isinstance(part, CodeType)]
     return set(code.co_names).union(*inner)
-
-
-# merged from runner.providers.python_files: A judge function from a file of Python.
 
 
 def load_function(place: str) -> Callable[..., Any]:
     """The function that `FILE:FUNCTION` names. The file may import those beside it."""
     file, _, name = place.rpartition(":")
     if not file or not name.isidentifier():
-        raise InputError(f"`judge` is {quoted('python:' + place)}. Write python:FILE:FUNCTION.")
-    module = _run_file(Path(file))
+        spec = f"python:{place}"
+        raise InputError("`judge` is {spec}. Write python:FILE:FUNCTION.", spec=quoted(spec))
+    module = _import_file(Path(file))
     function: Callable[..., Any] | None = getattr(module, name, None)
     if not callable(function):
-        own = [
-            n for n, f in vars(module).items() if isfunction(f) and f.__globals__ is vars(module)
+        namespace = vars(module)
+        defined = [
+            key
+            for key, value in namespace.items()
+            if isfunction(value) and value.__globals__ is namespace
         ]
-        raise InputError(f"{file} has no function {quoted(name)}. It has {listing(own) or 'none'}.")
+        raise InputError(
+            "{path} has no function {name}. It has {defined}.",
+            path=Path(file),
+            name=quoted(name),
+            defined=listing(defined) or "none",
+        )
     return function
 
 
-def _run_file(path: Path) -> ModuleType:
+def _import_file(path: Path) -> ModuleType:
     """Compiled from the source each time, since cached bytecode can miss a quick edit."""
     try:
         source = path.read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+        raise InputError(
+            "Cannot read {path}: {strerror}. Check the path.", path=path, strerror=error.strerror
+        ) from None
     module = ModuleType(f"judgecal_judge_{path.stem}")
     module.__file__ = str(path.resolve())
     sys.modules[module.__name__] = module
@@ -183,6 +195,8 @@ def _run_file(path: Path) -> ModuleType:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == module.__file__]
         line = f", line {lines[-1]}" if lines else ""
-        said = without_keys(f"{type(error).__name__}: {error}")
-        raise InputError(f"{path}{line} does not load: {said}. Mend it.") from None
+        cause = without_keys(f"{type(error).__name__}: {error}")
+        raise InputError(
+            "{path}{line} does not load: {cause}. Fix it.", path=path, line=line, cause=cause
+        ) from None
     return module

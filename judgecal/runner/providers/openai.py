@@ -19,11 +19,14 @@ from judgecal.runner.providers.base import (
 from judgecal.runner.providers.connection import Json
 from judgecal.runner.providers.server import ServerJudge
 
-STOPS = {"length": "truncated: the token limit was reached", "content_filter": "refused: filtered"}
+UNSCORED_BY_FINISH_REASON = {
+    "length": "truncated: the token limit was reached",
+    "content_filter": "refused: filtered",
+}
 FINISHED = ("stop", "eos", "end_turn", None)
 ENDED = ("completed", "failed", "expired", "cancelled")
 ENDPOINT = "/v1/chat/completions"
-OPENAIS_OWN = re.compile(r"https://[^/]*\.(openai|azure)\.com\b")
+OPENAI_HOST = re.compile(r"https://[^/]*\.(openai|azure)\.com\b")
 UNKNOWN_FIELD = re.compile(r"unsupported|not supported|unrecogni|unknown|extra|not permitted", re.I)
 
 
@@ -39,7 +42,7 @@ class OpenAIJudge(ServerJudge):
         super().__init__(name, model, url, settings)
         # OpenAI's newer models refuse max_tokens. Mistral refuses the other, and Ollama ignores it.
         self._limit_names = ["max_completion_tokens", "max_tokens"]
-        if self.address and self.provider == "openai" and not OPENAIS_OWN.match(self.address):
+        if self.address and self.provider == "openai" and not OPENAI_HOST.match(self.address):
             self._limit_names.reverse()
 
     def rename_limit(self, error: RejectedError) -> bool:
@@ -67,12 +70,12 @@ class OpenAIJudge(ServerJudge):
     def usage(self, body: Json) -> Usage:
         tokens = body["usage"]
         cached = tokens.get("prompt_tokens_details") or {}
-        thought = (tokens.get("completion_tokens_details") or {}).get("reasoning_tokens")
+        reasoning_tokens = (tokens.get("completion_tokens_details") or {}).get("reasoning_tokens")
         prompt, reply, total, thinking, read, written = token_counts(
             float(tokens["prompt_tokens"]),
             tokens.get("completion_tokens"),
             tokens.get("total_tokens"),
-            thought or tokens.get("reasoning_tokens"),
+            reasoning_tokens or tokens.get("reasoning_tokens"),
             cached.get("cached_tokens"),
             cached.get("cache_write_tokens"),
         )
@@ -90,7 +93,11 @@ class OpenAIJudge(ServerJudge):
         content = message.get("content") or ""
         if isinstance(content, list):
             content = "".join(part["text"] for part in content if part["type"] == "text")
-        unscored = "" if stop in FINISHED else STOPS.get(stop, f"invalid: it stopped for {stop}")
+        unscored = (
+            ""
+            if stop in FINISHED
+            else UNSCORED_BY_FINISH_REASON.get(stop, f"invalid: it stopped for {stop}")
+        )
         return Reply(str(content), unscored)
 
     async def submit(self, token: str, bodies: Mapping[str, Json]) -> str:
@@ -125,8 +132,10 @@ class OpenAIJudge(ServerJudge):
         if state["status"] == "failed":
             errors = (state.get("errors") or {}).get("data") or [{}]
             is_full = any(error.get("code") == "token_limit_exceeded" for error in errors)
-            kind = QueueFullError if is_full else BatchFailedError
-            raise kind(f"The batch {batch} failed: {errors[0].get('message')}")
+            error_class = QueueFullError if is_full else BatchFailedError
+            raise error_class(
+                "The batch {batch} failed: {cause}", batch=batch, cause=errors[0].get("message")
+            )
         replies = {}
         for file in filter(None, (state.get("output_file_id"), state.get("error_file_id"))):
             for line in await self.connection.get_lines(f"/files/{file}/content"):

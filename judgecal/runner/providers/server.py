@@ -1,4 +1,8 @@
-"""A model behind a server: its client and key, and how it is asked."""
+"""A judge behind an HTTP API: its client, its key, and the handling of its responses.
+
+Responses are read as plain JSON, so a live call and a line of a batch take the same path. Some
+servers, such as Ollama, silently truncate a long prompt, which the count of its tokens reveals.
+"""
 
 import json
 import os
@@ -10,7 +14,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, ClassVar
 
-from judgecal.messages import InputError, Notice, quoted
+from judgecal.messages import InputError, Message, Notice, quoted
 from judgecal.runner.prompts import Prompt, prompt_of
 from judgecal.runner.providers.base import (
     CallError,
@@ -25,43 +29,42 @@ from judgecal.runner.providers.base import (
 )
 from judgecal.runner.providers.connection import Connection, Json
 
-# merged from runner.providers.cutting: Signs that a server cut a long prompt and answered all the same, as Ollama does.
-
-FEWEST_TOKENS = 1000
-"""No context is smaller. A lower count is more likely one that leaves out a cache."""
+MIN_CONTEXT = 1000
+"""No context window is smaller. A lower count is more likely one that leaves out a cache."""
 IDEOGRAPHS = "\u2e80-\u9fff\uac00-\ud7af"
 IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
-PIECE = re.compile(rf"[^\w\n]?[^\W\d{IDEOGRAPHS}]+|\d{{1,3}}|[^\w\s]+")
+PRETOKEN = re.compile(rf"[^\w\n]?[^\W\d{IDEOGRAPHS}]+|\d{{1,3}}|[^\w\s]+")
 """A word, three digits or a run of marks. Tokenizers split there, so each is a token at least."""
-TOKENS_PER_IDEOGRAPH, MARGIN = 0.45, 0.85
-CONTEXT_STEP, KEPT_TOKENS = 1024, 8
-MORE_TEXT = "\n" + "and so on " * 20
-"""Added to a prompt, this raises the count of its tokens, unless that is where the server cuts."""
+TOKENS_PER_IDEOGRAPH = 0.45
+TOKEN_COUNT_MARGIN = 0.85
+CONTEXT_STEP = 1024
+"""Context windows are multiples of this many tokens, give or take `CONTEXT_TOLERANCE`."""
+CONTEXT_TOLERANCE = 8
+FILLER = "\n" + "and so on " * 20
+"""Added to a prompt, this raises the count of its tokens, unless the server truncates it."""
 
 
-def is_plainly_cut(text: str, n_read: int) -> bool:
+def _is_truncated(text: str, n_read: int) -> bool:
     """Whether no tokenizer could make so few tokens of this text."""
-    if not FEWEST_TOKENS <= n_read < len(text):
+    if not MIN_CONTEXT <= n_read < len(text):
         return False
-    fewest = len(PIECE.findall(text)) + TOKENS_PER_IDEOGRAPH * len(IDEOGRAPH.findall(text))
-    return n_read < MARGIN * fewest
+    min_tokens = len(PRETOKEN.findall(text)) + TOKENS_PER_IDEOGRAPH * len(IDEOGRAPH.findall(text))
+    return n_read < TOKEN_COUNT_MARGIN * min_tokens
 
 
-def may_be_cut(text: str, n_read: int) -> bool:
-    """Whether the count is that of a usual context or half of one, and the text could have more."""
-    off_a_step = abs(n_read - CONTEXT_STEP * round(n_read / CONTEXT_STEP))
-    return off_a_step <= KEPT_TOKENS and FEWEST_TOKENS <= n_read < len(text.encode())
+def _may_be_truncated(text: str, n_read: int) -> bool:
+    """Whether the count is near a usual context size, and the text could have more tokens."""
+    distance = abs(n_read - CONTEXT_STEP * round(n_read / CONTEXT_STEP))
+    return distance <= CONTEXT_TOLERANCE and MIN_CONTEXT <= n_read < len(text.encode())
 
 
-def with_more_text(prompt: Prompt) -> Prompt:
-    """The prompt with `MORE_TEXT` at the end of its last message."""
+def _with_filler(prompt: Prompt) -> Prompt:
+    """The prompt with `FILLER` at the end of its last message."""
     *earlier, last = prompt.messages
     content = last["content"]
-    more = MORE_TEXT if isinstance(content, str) else [{"type": "text", "text": MORE_TEXT}]
+    more = FILLER if isinstance(content, str) else [{"type": "text", "text": FILLER}]
     return prompt_of([*earlier, {**last, "content": content + more}], {}, prompt.schema)
 
-
-# merged from runner.providers.responses: Responses are read as plain JSON, so a live call and a line of a batch take the same path.
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
 
@@ -101,8 +104,8 @@ class ResponseReader(ABC):
         try:
             return self.read(body)
         except MALFORMED:
-            said = quoted(json.dumps(body))
-            raise TransientError(f"the reply holds no message: {said}") from None
+            excerpt = quoted(json.dumps(body))
+            raise TransientError(f"the reply holds no message: {excerpt}") from None
 
     def usage_in(self, body: Json) -> Usage | None:
         """The usage, or `None` if it is missing or malformed."""
@@ -121,10 +124,8 @@ class ResponseReader(ABC):
             return replace(failed(error), usage=self.usage_in(body))
 
 
-# merged from runner.providers.server: A model behind a server: its client and key, and how it is asked.
-
 SCHEMA_WORDS = "response_format|json_schema|output_config|[Ss]tructured.[Oo]utputs?"
-PASSED_ON = ("content-type", "content-length", "transfer-encoding", "anthropic-version")
+FORWARDED_HEADERS = ("content-type", "content-length", "transfer-encoding", "anthropic-version")
 
 
 class ServerJudge(Judge, ResponseReader):
@@ -207,17 +208,23 @@ class ServerJudge(Judge, ResponseReader):
         variable = self.key_source()
         key = os.environ.get(variable, "").strip()
         if self.key_variable and not key:
-            shown = variable if variable.isupper() else "The variable that `key_env` names"
-            raise InputError(f"{shown} is not set. Set it to the key for {self.name}.")
+            # A name that is not in capitals may be the key itself, given by mistake.
+            shown = variable if variable.isupper() else Message("The variable that `key_env` names")
+            raise InputError(
+                "{shown} is not set. Set it to the key for {name}.", shown=shown, name=self.name
+            )
         if not re.fullmatch(r"[!-~]*", key):
             raise InputError(
-                f"{variable} holds a space or an unusual character. Copy the key again."
+                "{variable} holds a space or an unusual character. Copy the key again.",
+                variable=variable,
             )
         return key
 
     def missing_key(self) -> InputError:
         """The error for a hosted judge that has no credentials."""
-        return InputError(f"{self.name} needs a key. Set {self.usual_key}.")
+        return InputError(
+            "{name} needs a key. Set {usual_key}.", name=self.name, usual_key=self.usual_key
+        )
 
     def own_headers(self) -> dict[str, str] | None:
         """The only credentials that may be sent, or `None` to leave that to the SDK."""
@@ -227,7 +234,7 @@ class ServerJudge(Judge, ResponseReader):
 
     async def _only_our_headers(self, request: Any) -> None:
         """The SDKs add the user's organisation and custom headers, even to another's server."""
-        kept = {name: value for name, value in request.headers.items() if name in PASSED_ON}
+        kept = {name: value for name, value in request.headers.items() if name in FORWARDED_HEADERS}
         kept |= {"host": request.url.netloc.decode(), "user-agent": "judgecal"}
         kept |= {"accept": "application/json", "accept-encoding": "gzip"}
         kept |= self.own_headers() or {}
@@ -239,25 +246,28 @@ class ServerJudge(Judge, ResponseReader):
     async def ask(self, prompt: Prompt) -> Reply:
         reply = self.reply_to(await self._post_prompt(prompt))
         if reply.usage and self.address and not reply.unscored:
-            return await self._unless_cut(prompt, reply, reply.usage)
+            return await self._check_truncation(prompt, reply, reply.usage)
         return reply
 
     async def _post_prompt(self, prompt: Prompt) -> Json:
-        """Post a prompt, and again if the server takes it in another form."""
+        """Post a prompt. If the server rejects the request's form, adapt it and post again."""
         while True:
             body = self.body(prompt)
             try:
                 response = await self.connection.post(self._endpoint, body)
             except RejectedError as error:
-                is_mended = body != self.body(prompt)  # By another call, in the meantime.
-                if not (is_mended or self._mend(error, prompt)):
+                already_adapted = body != self.body(prompt)  # By another call, in the meantime.
+                if not (already_adapted or self._adapt_request(error, prompt)):
                     raise
             else:
                 self._accepted.add(bool(prompt.schema))
                 return response
 
-    def _mend(self, error: RejectedError, prompt: Prompt) -> bool:
-        """Change the request's form if that is at fault, or stop if a setting is."""
+    def _adapt_request(self, error: RejectedError, prompt: Prompt) -> bool:
+        """Adapt later requests to a rejection, and return whether anything changed.
+
+        Raises `StopError` if one of the user's settings is at fault.
+        """
         if bool(prompt.schema) in self._accepted:
             return False
 
@@ -268,40 +278,54 @@ class ServerJudge(Judge, ResponseReader):
         if blames("max_tokens|max_completion_tokens"):
             if self.rename_limit(error):
                 return True
-            raise StopError(f"{self.name} refuses the limit ({error}). Change `max_tokens`.")
+            raise StopError(
+                "{name} refuses the limit ({error}). Change `max_tokens`.",
+                name=self.name,
+                error=error,
+            )
         if prompt.schema and self.sends_schema and blames(SCHEMA_WORDS):
             self.sends_schema = False
-            message = f"{self.name} refuses a schema ({error}), so it was asked without one."
+            message = Message(
+                "{name} refuses a schema ({error}), so it was asked without one.",
+                name=self.name,
+                error=error,
+            )
             self.notices += (Notice("no_schema", message),)
             return True
         for setting in self.settings.extra:
             if blames(re.escape(setting)):
                 raise StopError(
-                    f"{self.name} refuses the setting {setting} ({error}). Leave it out."
+                    "{name} refuses the setting {setting} ({error}). Leave it out.",
+                    name=self.name,
+                    setting=setting,
+                    error=error,
                 )
         return False
 
     def rename_limit(self, error: RejectedError) -> bool:
-        """Take another name for the limit on tokens, if the error calls for one."""
+        """Switch to another name for the token limit, if the error calls for one."""
         return False
 
-    async def _unless_cut(self, prompt: Prompt, reply: Reply, usage: Usage) -> Reply:
-        """In doubt, ask with more text for one token, and see whether the count of tokens grows."""
-        is_cut = is_plainly_cut(prompt, usage.input)
-        if not is_cut and may_be_cut(prompt, usage.input):
+    async def _check_truncation(self, prompt: Prompt, reply: Reply, usage: Usage) -> Reply:
+        """Mark the reply as unscored if the server truncated the prompt.
+
+        If that is unclear, send a longer prompt and see whether the count of tokens grows.
+        """
+        is_truncated = _is_truncated(prompt, usage.input)
+        if not is_truncated and _may_be_truncated(prompt, usage.input):
             longer = await self._usage_with_more_text(prompt)
-            is_cut = longer.input == usage.input
-            paid = usage._replace(
+            is_truncated = longer.input == usage.input
+            total = usage._replace(
                 input=usage.input + longer.input, output=usage.output + longer.output
             )
-            reply = replace(reply, usage=paid)
-        why = f"too_long: the server read only {usage.input:,} tokens of the prompt"
-        return replace(reply, unscored=why) if is_cut else reply
+            reply = replace(reply, usage=total)
+        reason = f"too_long: the server read only {usage.input:,} tokens of the prompt"
+        return replace(reply, unscored=reason) if is_truncated else reply
 
     async def _usage_with_more_text(self, prompt: Prompt) -> Usage:
-        body = self.body(with_more_text(prompt))
+        body = self.body(_with_filler(prompt))
         limit = next(name for name in body if name.startswith("max_"))
-        with suppress(CallError):  # A server that refuses a long prompt does not cut one.
+        with suppress(CallError):  # A server that refuses a long prompt does not truncate one.
             response = await self.connection.post(self._endpoint, body | {limit: 1})
             return self.usage_in(response) or Usage(0, 0)
         return Usage(0, 0)
