@@ -19,13 +19,13 @@ from judgecal.cli.wording import choice_as_flags, with_flags
 from judgecal.messages import AmbiguousError, InputError, printable
 from judgecal.version import __version__
 
-TYPED = "judgecal.typed"
-OBJECTS_BETWEEN_COLLECTIONS = 10_000
-"""At Python's 700, a sixth of an audit of many agents goes to looking for garbage."""
+TYPED_ARGUMENTS = "judgecal.typed"
+GC_THRESHOLD = 10_000
+"""At Python's default of 700, garbage collection takes a sixth of an audit of many agents."""
 
 
 class BadInput(click.ClickException):
-    """An error that the user can mend. It needs no traceback and no usage text."""
+    """An error that the user can fix. It needs no traceback and no usage text."""
 
     exit_code = 2
 
@@ -39,12 +39,12 @@ class Commands(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(GC_THRESHOLD)
         atexit.register(gc.freeze)  # Nothing needs collecting on the way out.
         return super().main(*args, **kwargs)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta[TYPED] = list(args)
+        ctx.meta[TYPED_ARGUMENTS] = list(args)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -52,7 +52,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except AmbiguousError as error:
             command = self.commands[str(ctx.invoked_subcommand)]
-            typed = ["judgecal", *ctx.meta[TYPED]]
+            typed = ["judgecal", *ctx.meta[TYPED_ARGUMENTS]]
             lines = [shlex.join(typed + choice_as_flags(c, command)) for c in error.choices]
             which = "the one that is" if len(lines) > 1 else "this if it is"
             lines.insert(0, f"{with_flags(error.doubt, command)} Run {which} right:")

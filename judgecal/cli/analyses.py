@@ -1,4 +1,4 @@
-"""`judgecal compare`."""
+"""The commands that analyse verdicts: `compare`, `correct`, `counts`, `gate`, `monitor`, `demo`."""
 
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,6 @@ import judgecal
 from judgecal.cli import files, options
 from judgecal.cli.files import forced
 from judgecal.cli.gate_records import GateCommand
-
-# merged from cli.compare: `judgecal compare`.
 
 
 @click.command()
@@ -54,9 +52,6 @@ def compare(tasks: Path | None, **arguments: Any) -> "judgecal.Comparison":
     return result
 
 
-# merged from cli.correct: `judgecal correct`.
-
-
 @click.command()
 @click.argument("verdicts", type=options.TABLE, required=False)
 @click.option("--gap", metavar="GAP", help="The reported gap, as 0.051 or 5.1%.")
@@ -85,9 +80,6 @@ def correct(**arguments: Any) -> "judgecal.Correction | judgecal.BatchCorrection
       judgecal correct new-verdicts.csv --calibration audit.json
     """
     return judgecal.correct(**arguments)
-
-
-# merged from cli.counts: `judgecal counts`.
 
 
 @click.command()
@@ -120,9 +112,6 @@ def counts(**arguments: Any) -> "judgecal.Counts":
     return judgecal.counts(**arguments)
 
 
-# merged from cli.gate: `judgecal gate`.
-
-
 @click.command(cls=GateCommand)
 @click.argument("policy", type=options.INPUT)
 @options.verdicts_and_labels
@@ -148,9 +137,6 @@ def gate(**arguments: Any) -> "judgecal.Gate":
       judgecal gate policy.yaml verdicts.csv labels.csv --markdown release.md
     """
     return judgecal.gate(**arguments)
-
-
-# merged from cli.monitor: `judgecal monitor`.
 
 
 @click.command()
@@ -190,9 +176,6 @@ def monitor(**arguments: Any) -> "judgecal.Monitor":
       judgecal monitor verdicts/ sheet.csv --over date --anchors anchors/
     """
     return judgecal.monitor(**arguments)
-
-
-# merged from cli.demo: `judgecal demo`.
 
 
 @click.command()

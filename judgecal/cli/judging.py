@@ -1,4 +1,4 @@
-"""The options and the progress bar of the commands that call judges."""
+"""The commands that call judges, `run` and `probe`, with their options and progress bar."""
 
 import json
 import re
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from judgecal.results.base import Result
     from judgecal.runner.live import Tally
 
-# merged from cli.calling: The options and the progress bar of the commands that call judges.
 
 call_options = options.together(
     click.option(
@@ -30,7 +29,10 @@ call_options = options.together(
         "vertex:MODEL or python:FILE:FUNCTION. Repeatable.",
     ),
     click.option(
-        "--rubric", multiple=True, metavar="NAME|FILE", help="A ready rubric, or yours. Repeatable."
+        "--rubric",
+        multiple=True,
+        metavar="NAME|FILE",
+        help="A built-in rubric, or yours. Repeatable.",
     ),
     click.option(
         "--prompt",
@@ -77,7 +79,7 @@ call_options = options.together(
         "--timeout", default=300.0, show_default=True, help="Seconds to wait for a server."
     ),
     click.option("--concurrency", default=16, show_default=True, help="The most calls in flight."),
-    click.option("--retries", default=7, show_default=True, help="For a call that may yet work."),
+    click.option("--retries", default=7, show_default=True, help="For a transient failure."),
     click.option("--max-cost", type=float, metavar="USD", help="Stop before this could be spent."),
     click.option(
         "--price",
@@ -137,7 +139,7 @@ def _api_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def calling(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _with_progress(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Turn those options into the API's arguments, and show progress on standard error."""
     from rich import progress
     from rich.console import Console
@@ -156,18 +158,15 @@ def calling(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     )
     task = bar.add_task("", total=None, start=False)
 
-    def show(tally: "Tally") -> None:
+    def show(state: "Tally") -> None:
         bar.start_task(task)
-        rate = tally.done / max(bar.tasks[0].elapsed or 0, 1)
-        text = f"{rate:,.1f}/s, {tally.errors:,} errors, spent {format_dollars(tally.spent)}"
-        text += f", waiting for {printable(tally.waiting_for)}" if tally.waiting_for else ""
-        bar.update(task, total=tally.total, completed=tally.done, description=text)
+        rate = state.done / max(bar.tasks[0].elapsed or 0, 1)
+        text = f"{rate:,.1f}/s, {tally.errors:,} errors, spent {format_dollars(state.spent)}"
+        text += f", waiting for {printable(state.waiting_for)}" if state.waiting_for else ""
+        bar.update(task, total=state.total, completed=state.done, description=text)
 
     with bar, redirect_stdout(sys.stderr):  # What a judge function prints is not the result.
         yield _api_arguments(arguments) | {"on_progress": None if bar.disable else show}
-
-
-# merged from cli.run: `judgecal run`.
 
 
 @click.command()
@@ -190,7 +189,7 @@ def calling(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def run(**arguments: Any) -> "Result":
     """Grade outputs with judges, fairly. The same command resumes.
 
-    OUTPUTS has the columns task, agent, prompt and output. The ready rubrics are correctness,
+    OUTPUTS has the columns task, agent, prompt and output. The built-in rubrics are correctness,
     task-success, groundedness and helpfulness.
 
     \b
@@ -203,11 +202,8 @@ def run(**arguments: Any) -> "Result":
 
     if not (arguments["output"] or arguments.get("dry_run")):
         raise click.UsageError("Name the verdict table with -o, as in -o verdicts.csv.")
-    with calling(arguments) as ready:
-        return run_to_file(force=forced(), **ready)
-
-
-# merged from cli.probe: `judgecal probe`.
+    with _with_progress(arguments) as api_arguments:
+        return run_to_file(force=forced(), **api_arguments)
 
 
 @click.command()
@@ -227,5 +223,5 @@ def probe(**arguments: Any) -> "judgecal.Probe | judgecal.DryRun":
     Example:
       judgecal probe outputs.jsonl --rubric helpfulness --judge openai:gpt-6-luna
     """
-    with calling(arguments) as ready:
-        return judgecal.probe(**ready)
+    with _with_progress(arguments) as api_arguments:
+        return judgecal.probe(**api_arguments)

@@ -1,4 +1,4 @@
-"""`judgecal sample`."""
+"""The commands that prepare tables: `sample`, `label`, `anchors` and `import`."""
 
 import shlex
 import time
@@ -14,8 +14,6 @@ from judgecal.messages import printable
 
 if TYPE_CHECKING:
     from judgecal.results.base import Result
-
-# merged from cli.sample: `judgecal sample`.
 
 
 @click.command()
@@ -59,9 +57,6 @@ def sample(**arguments: Any) -> "Result":
     return judgecal.sample(force=forced(), **arguments).summary
 
 
-# merged from cli.label: `judgecal label`.
-
-
 @click.command()
 @click.argument("sheet", type=options.INPUT)
 @click.option(
@@ -92,9 +87,6 @@ def label(**arguments: Any) -> None:
     page.stop()
 
 
-# merged from cli.anchors: `judgecal anchors`.
-
-
 @click.command()
 @options.verdicts_and_labels
 @click.option("-o", "--output", type=options.OUTPUT, required=True, help="The anchor set to write.")
@@ -117,9 +109,6 @@ def anchors(**arguments: Any) -> "Result":
       judgecal anchors sheet.csv -o anchors.csv
     """
     return judgecal.anchors(force=forced(), **arguments).summary
-
-
-# merged from cli.import_logs: `judgecal import`.
 
 
 @click.command("import")

@@ -249,9 +249,9 @@ def _sides_differ_error(placeholder: re.Match[str], shown: Sequence[Shown]) -> I
     rows = items.table.location(*(int(items.row[side.item]) for side in shown))
     return InputError(
         "{rows}: the two sides of a pair differ in {name}, so {placeholder} could be either. "
-        "Make them equal, or write {{{name2}_a}} and {{{name2}_b}} in the prompt.",
+        "Make them equal, or write {{{column}_a}} and {{{column}_b}} in the prompt.",
         rows=rows,
         name=quoted(name),
         placeholder=placeholder[0],
-        name2=name,
+        column=name,
     )
