@@ -1,23 +1,11 @@
 """Audit an LLM judge against human labels, agent by agent, and correct the gaps it reports.
 
-The public names are listed in `judgecal.api`. They load on first use, so that `--help` is quick.
+The public names are listed in `__init__.pyi`. Each is imported on first use, so that a command
+loads only what it needs.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+import lazy_loader
 
 from judgecal.version import __version__ as __version__
 
-if TYPE_CHECKING:
-    from judgecal.api import *  # noqa: F403
-else:
-
-    def __getattr__(name: str) -> object:
-        if name == "__all__" or not name.startswith("_"):
-            api = import_module("judgecal.api")
-            if name == "__all__" or name in api.__all__:
-                return getattr(api, name)
-        raise AttributeError(f"module 'judgecal' has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return [*__getattr__("__all__"), "__version__"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -6,6 +6,7 @@ import re
 import types
 import typing
 
+from judgecal.analysis.gate.policy import policy_schema
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.results.audit import MIXED_KIND, CriteriaAudit
 from judgecal.results.base import MESSAGE_PARTS, json_names
@@ -81,7 +82,8 @@ def file_name(kind):
 
 
 def schemas():
-    """The text of each result's schema, by its path."""
+    """The text of each generated schema, by its path."""
+    yield "judgecal/schemas/policy.json", json.dumps(policy_schema(), indent=1) + "\n"
     for kind in RESULTS:
         definitions = {}
         schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -40,15 +40,10 @@ def compare(tasks: Path | None, **arguments: Any) -> "judgecal.Comparison":
     Example:
       judgecal compare verdicts.csv labels.csv --baseline old --candidate new --metric cost
     """
-    from judgecal.io import losses
-    from judgecal.io.write import check_table_suffix, write_frame
-
-    if not tasks:
-        return judgecal.compare(**arguments)
-    check_table_suffix(tasks)
-    target = files.claimed(tasks, losses.to_tasks)
+    tasks_file = files.output_table(tasks, "compare tasks") if tasks else None
     result = judgecal.compare(**arguments)
-    write_frame(target, result.tasks_frame())
+    if tasks_file:
+        tasks_file.write_frame(result.tasks_frame())
     return result
 
 

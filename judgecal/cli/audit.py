@@ -1,6 +1,5 @@
 """`judgecal audit`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -78,18 +77,9 @@ def audit(
       judgecal audit verdicts.csv labels.csv --html report.html
       judgecal audit v1.csv v2.csv labels.csv
     """
-    # Not through the API, which loads the runner too.
-    from judgecal.analysis.audit.audit import audit
-    from judgecal.io import losses
-    from judgecal.io.write import check_table_suffix, write_frame
-
-    if disagreements:
-        check_table_suffix(disagreements)
-        files.claimed(disagreements, losses.to_any_disagreements)
+    table_file = files.output_table(disagreements, "audit disagreements") if disagreements else None
     verdicts, labels = files.split_verdicts_and_labels(tables)
-    result = audit(verdicts[0] if len(verdicts) == 1 else verdicts, labels, **arguments)
-    if disagreements:
-        table = result.disagreements_frame()
-        loss = partial(losses.to_disagreements, table, list(tables))
-        write_frame(files.claimed(disagreements, loss), table)
+    result = judgecal.audit(verdicts[0] if len(verdicts) == 1 else verdicts, labels, **arguments)
+    if table_file:
+        table_file.write_frame(result.disagreements_frame())
     return result

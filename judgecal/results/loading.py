@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.io import limits
 from judgecal.io.json_files import parse_json
+from judgecal.io.table import file_name
 from judgecal.messages import InputError, Message, Part, quoted
 from judgecal.results.audit import MIXED_KIND, Audit, CriteriaAudit, CriteriaLabelAudit, LabelAudit
 from judgecal.results.base import MESSAGE_PARTS, SCHEMA_VERSION, Result
@@ -99,7 +100,7 @@ def name_of(source: ResultSource) -> Message:
     """What to call a result in a message."""
     if isinstance(source, Mapping | Result):
         return Message("The result")
-    return Message("{path}", path=Path(source))
+    return file_name(Path(source))
 
 
 def _read_json(path: Path) -> Any:

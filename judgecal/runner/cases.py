@@ -13,11 +13,15 @@ from judgecal.data.items import combined_key
 from judgecal.data.outputs import TEXT_COLUMNS
 from judgecal.ingest.columns import ColumnProfile
 from judgecal.ingest.layouts import names_criterion
-from judgecal.ingest.roles import REPLY_PREFIX
 from judgecal.io import column_names as hints
-from judgecal.io.additions import COMPUTED_COLUMNS, USED_AS_EXAMPLE, is_annotation_column
 from judgecal.io.table import as_text
 from judgecal.io.texts import as_json
+from judgecal.io.verdict_columns import (
+    COMPUTED_COLUMNS,
+    REPLY_PREFIX,
+    USED_AS_EXAMPLE,
+    is_annotation_column,
+)
 from judgecal.messages import InputError, Message, Notice, count, listing, quoted
 from judgecal.runner.calls import Answers, Call
 from judgecal.runner.setup import Setup

@@ -11,11 +11,11 @@ import pandas as pd
 
 from judgecal.checks import at_least
 from judgecal.data.dataset import Dataset, stable_uniform, with_holdout
-from judgecal.ingest.datasets import build_datasets, read_datasets
-from judgecal.ingest.inputs import read_tables
-from judgecal.ingest.roles import normalise_header
+from judgecal.ingest.datasets import datasets_from
+from judgecal.ingest.inputs import read_inputs
 from judgecal.ingest.tables import TableSource
 from judgecal.io import column_names as hints
+from judgecal.io.column_names import normalise_header
 from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, Message, Notice, count, quoted
 from judgecal.runner.calls import Answers
@@ -61,10 +61,11 @@ def with_examples(cases: Cases, answers: Answers, options: Examples) -> Cases:
         {name: row[name] for name in columns if name in row} for row in cases.rows(answers)
     )
     table = normalise_header(Table(setup.outputs.items.table.name, earlier))
-    judged, labelled = read_tables(table, options.labels)
-    if "criterion" not in judged and len(labelled.coded("criterion").names) > 1:
-        judged = replace(judged, frame=judged.frame.assign(criterion=setup.questions[0].name))
-    by_criterion = {data.criterion: data for data in build_datasets(judged, labelled, {}, None)}
+    inputs = read_inputs(table, options.labels)
+    if "criterion" not in inputs.verdicts and len(inputs.labels.coded("criterion").names) > 1:
+        criterion = [setup.questions[0].name] * len(inputs.verdicts)
+        inputs = replace(inputs, verdicts=inputs.verdicts.with_columns({"criterion": criterion}))
+    by_criterion = {data.criterion: data for data in datasets_from(inputs, {})}
     questions: dict[Question, Question] = {}
     notices = list(setup.notices)
     for question in setup.questions:
@@ -146,7 +147,7 @@ def _mistakes(data: Dataset, labels: TableSource) -> Bools:
     if wrong.any():
         return wrong
     with suppress(InputError):  # The labels have no verdicts beside them.
-        for dataset in read_datasets(labels, None, {}):
+        for dataset in datasets_from(read_inputs(labels), {}):
             if dataset.criterion in (None, data.criterion) and dataset.same_outcome:
                 item_of_row = data.items.match(dataset.items.table)[0]
                 items = item_of_row[dataset.items.row[_disagreements(dataset)]]

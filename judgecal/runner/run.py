@@ -5,14 +5,12 @@ answer (`job`), and then builds the verdict table from the store.
 """
 
 import inspect
-import sqlite3
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
-from functools import partial, wraps
-from itertools import chain
+from functools import wraps
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -21,9 +19,7 @@ import pandas as pd
 
 from judgecal.checks import at_least
 from judgecal.ingest.tables import TableSource
-from judgecal.io.claims import Claim, claim
 from judgecal.io.table import as_text
-from judgecal.io.write import check_table_suffix, write_table
 from judgecal.messages import InputError, join
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
@@ -31,14 +27,14 @@ from judgecal.results.run import DryRun, Graded, RunSummary
 from judgecal.runner.calls import Answers
 from judgecal.runner.cases import Cases, Row
 from judgecal.runner.criteria import Prompts, Rubrics
-from judgecal.runner.earlier import VerdictDigest, loss_to_run
 from judgecal.runner.examples import Examples, with_examples
 from judgecal.runner.job import Job, dry_run_of
 from judgecal.runner.prompts import Question
 from judgecal.runner.providers import JudgeSpecs
 from judgecal.runner.providers.base import reason_code
 from judgecal.runner.setup import RUN_INPUTS, CallOptions, set_up
-from judgecal.runner.store import Store, open_store, store_path
+from judgecal.runner.store import open_store, store_path
+from judgecal.runner.verdict_file import VerdictFile
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -106,7 +102,7 @@ def _execute(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
     cases = request.cases()
     setup = cases.setup
     notices = setup.notices + cases.check()
-    target = _claim_output(request, cases)
+    target = _verdict_file(request, cases)
     with closing(open_store(request.store, create=not request.dry_run)) as store:
         job = Job(setup.graders, cases.calls, store, setup.limits)
         if request.dry_run:
@@ -119,7 +115,7 @@ def _execute(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
             target = None  # An earlier table is worth more than one with no verdict.
         try:
             if target:
-                _write(target, rows, store)
+                target.write(rows, store)
         except InputError as error:
             stopped = join(" ", filter(None, [stopped, error.message]))
             target = None
@@ -140,25 +136,12 @@ def _execute(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
     )
 
 
-def _claim_output(request: Request, cases: Cases) -> Claim | None:
+def _verdict_file(request: Request, cases: Cases) -> VerdictFile | None:
     if request.path is None:
         return None
-    check_table_suffix(request.path)
-    loss = partial(loss_to_run, cases, request.store)
-    return claim(request.path, loss, inputs=request.inputs, force=request.force)
-
-
-def _write(target: Claim, rows: Iterator[Row], store: Store) -> None:
-    """Write the table, and let the store know it again."""
-    first, digest = next(rows), VerdictDigest()
-
-    def cells(row: Row) -> list[Any]:
-        digest.add(row)
-        return list(row.values())
-
-    write_table(target, list(first), map(cells, chain([first], rows)))
-    with suppress(sqlite3.Error):  # Without it, a later run checks the table row by row.
-        store.note_written(str(digest))
+    return VerdictFile(
+        request.path, cases, request.store, inputs=request.inputs, force=request.force
+    )
 
 
 class _VerdictCounter:

@@ -13,7 +13,8 @@ import numpy as np
 
 from judgecal.checks import at_least
 from judgecal.data.masking import Masker
-from judgecal.data.outputs import Outputs, read_outputs
+from judgecal.data.outputs import Outputs
+from judgecal.ingest.inputs import read_outputs
 from judgecal.ingest.tables import TableSource
 from judgecal.io.families import families_overlap, family_of, normalise_family
 from judgecal.messages import InputError, Message, Notice, listing, quoted

@@ -13,11 +13,14 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from judgecal.io.claims import claim
-from judgecal.io.contents import STORE_MARK, described, is_store
+from judgecal.io.formats import read_head
+from judgecal.io.output_file import SQLITE_SIGNATURE, OutputFile, describe_contents
 from judgecal.messages import InputError
 
+STORE_MARK = b"jcal"
 APPLICATION_ID = int.from_bytes(STORE_MARK)
+APPLICATION_ID_OFFSET = 68
+"""Where SQLite keeps the application id in a file's header."""
 VERSION_1 = [
     """CREATE TABLE replies (key TEXT PRIMARY KEY, verdict TEXT NOT NULL, explanation TEXT NOT NULL,
        unscored TEXT NOT NULL, raw TEXT NOT NULL, cost REAL, saved REAL NOT NULL)
@@ -148,11 +151,11 @@ class Store:
         self._db.execute("DELETE FROM unfinished WHERE judge = ?", (judge,))
 
     def note_written(self, digest: str) -> None:
-        """Remember the verdicts of a table that a run wrote."""
+        """Record the checksum of a table that a run wrote."""
         self._db.execute("REPLACE INTO written VALUES (?)", (digest,))
 
     def was_written(self, digest: str) -> bool:
-        """Whether a run wrote a table with these verdicts."""
+        """Whether a run wrote a table with this checksum."""
         return bool(
             self._db.execute("SELECT 1 FROM written WHERE digest = ?", (digest,)).fetchone()
         )
@@ -214,9 +217,13 @@ def store_path(named: str | PathLike[str] | None, output: Path | None) -> Path:
 
 def open_store(path: Path, *, create: bool) -> Store:
     """The store at a path. If there is none and none is to be created, an empty one in memory."""
-    claim(path, _unless_a_store, remedy="Name another file with `store`.")
+    # SQLite does the writing. This only checks that the file is a store, or may be created.
+    OutputFile(path, None, would_lose=_unless_a_store, remedy="Name another file with `store`.")
     return Store(path if create or path.exists() else None)
 
 
 def _unless_a_store(path: Path) -> str | None:
-    return None if is_store(path) else described(path)
+    head = read_head(path)
+    if head.startswith(SQLITE_SIGNATURE) and head.startswith(STORE_MARK, APPLICATION_ID_OFFSET):
+        return None
+    return describe_contents(path)

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from judgecal.data.outputs import Outputs
-from judgecal.io.additions import is_annotation_column
 from judgecal.io.column_names import name_words, normalise_name
 from judgecal.io.documents import check_document, load_yaml, read_text
-from judgecal.io.table import Table
+from judgecal.io.table import Table, file_name
+from judgecal.io.verdict_columns import is_annotation_column
 from judgecal.messages import InputError, Message, Notice, listing, quoted
 from judgecal.runner.prompts import (
     Messages,
@@ -59,7 +59,7 @@ def read_prompt(source: PromptSource) -> tuple[str, Messages]:
     if isinstance(source, str) and PLACEHOLDER.search(source):
         return "prompt", [{"role": "user", "content": source}]
     path = Path(source)
-    name = Message("{path}", path=path)
+    name = file_name(path)
     if path.suffix.lower() in (".yaml", ".yml"):
         return path.stem, _validated_messages(load_yaml(path), name)
     text = read_text(path)
