@@ -161,7 +161,7 @@ def _with_progress(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     def show(state: "Tally") -> None:
         bar.start_task(task)
         rate = state.done / max(bar.tasks[0].elapsed or 0, 1)
-        text = f"{rate:,.1f}/s, {tally.errors:,} errors, spent {format_dollars(state.spent)}"
+        text = f"{rate:,.1f}/s, {state.errors:,} errors, spent {format_dollars(state.spent)}"
         text += f", waiting for {printable(state.waiting_for)}" if state.waiting_for else ""
         bar.update(task, total=state.total, completed=state.done, description=text)
 

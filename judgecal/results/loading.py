@@ -11,7 +11,7 @@ from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from os import PathLike
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.io import limits
@@ -88,12 +88,10 @@ def load(source: ResultSource) -> Result:
     except ValidationError as error:
         first = error.errors()[0]
         raise _damaged(name, ".".join(map(str, first["loc"][1:])), first["msg"]) from None
-    if "type" in document:
-        messages = _stored_messages(document, name)
-        result = _map_strings(result, lambda _, text: messages.get(text, text))
-    else:
-        result = _map_strings(result, _parse_untagged_message)
-    return result
+    if "type" not in document:
+        return _map_strings(result, _parse_untagged_message)
+    messages = _stored_messages(document, name)
+    return _map_strings(result, lambda _, text: messages.get(text, text))
 
 
 def name_of(source: ResultSource) -> Message:
@@ -200,16 +198,21 @@ def _as_path(text: str) -> PurePath:
     return PureWindowsPath(text) if "\\" in text else PurePosixPath(text)
 
 
-def _map_strings(value: Any, convert: Callable[[str, str], str], field: str = "") -> Any:
-    """A copy of a record in which each string is `convert(name of its field, string)`."""
-    if isinstance(value, str):
-        return convert(field, value)
-    if isinstance(value, tuple):
-        return tuple(_map_strings(entry, convert, field) for entry in value)
-    if not is_dataclass(value) or isinstance(value, type):
-        return value
-    names = [each.name for each in fields(value) if each.init]
-    return replace(value, **{n: _map_strings(getattr(value, n), convert, n) for n in names})
+def _map_strings(result: Result, convert: Callable[[str, str], str]) -> Result:
+    """A copy of a result in which each string is `convert(name of its field, string)`."""
+
+    def converted(field: str, value: Any) -> Any:
+        if isinstance(value, str):
+            return convert(field, value)
+        if isinstance(value, tuple):
+            return tuple(converted(field, entry) for entry in value)
+        return copy_of(value) if is_dataclass(value) else value
+
+    def copy_of(record: Any) -> Any:
+        names = [each.name for each in fields(record) if each.init]
+        return replace(record, **{name: converted(name, getattr(record, name)) for name in names})
+
+    return cast(Result, copy_of(result))
 
 
 # Results that releases 0.1.0 and 0.2.0 stored hold finished sentences. Their paths are recognised
@@ -222,10 +225,9 @@ _SUFFIX = (
 _WORD_START = r"(?<![^\s'\"(=])"
 _ROOT = r"(?:~?/|[A-Za-z]:[/\\]|\\\\|\.\.?[/\\])"
 _WORD = r"[^\s/\\]+"
-_FOLDER = (  # Its name may have a few spaces, and does not run on past a file or a clause.
-    rf"(?!{_WORD}{_SUFFIX}[\s,;:.'])(?:{_WORD}(?<![.,;:]) ){{0,4}}"
-    rf"(?!{_WORD}{_SUFFIX}\s){_WORD}[/\\]"
-)
+_NOT_A_FILE = rf"(?!{_WORD}{_SUFFIX}[\s,;:.'])"
+_FOLDER = rf"(?:{_NOT_A_FILE}{_WORD}(?<![.,;:]) ){{0,4}}{_NOT_A_FILE}{_WORD}[/\\]"
+"""A folder's name may have a few spaces, and does not run on past a file or a clause."""
 _PATH_SHAPES = (
     r"^.+[/\\].+(?= holds [\d,]+ tables, read as one)",
     rf"{_ROOT}(?:{_FOLDER})*(?:{_WORD} ){{0,4}}?{_WORD}{_SUFFIX}",

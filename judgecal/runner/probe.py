@@ -28,7 +28,7 @@ from judgecal.runner.providers import JudgeSpecs
 from judgecal.runner.setup import RUN_INPUTS, CallOptions, Setup, set_up
 from judgecal.runner.store import open_store, store_path
 from judgecal.stats.arrays import Bools, Floats
-from judgecal.stats.intervals import Estimate, bonferroni_level
+from judgecal.stats.intervals import PROPORTION, Estimate, bonferroni_level
 from judgecal.stats.means import WeightedRows
 
 CHANGES = ("padding", "confidence", "author", "instruction")
@@ -213,7 +213,9 @@ class _Experiment:
             if known.any():
                 differs = scores[change][known] != scores["plain"][known]
                 rows = WeightedRows(unit[known], np.ones(known.sum()))
-                changed = rows.mean(differs.astype(float)).rate(confidence)
+                changed = rows.mean(differs.astype(float)).confidence_interval(
+                    confidence, PROPORTION
+                )
             findings = {
                 check_outcome(shift, NEGLIGIBLE_SHIFT * span),
                 check_outcome(lift, 2 * NEGLIGIBLE_SHIFT * span),

@@ -79,7 +79,7 @@ def test_the_page_shows_a_journals_labels_and_adds_to_it():
     visitor = Visitor(page.url, "Simulated")
     view = visitor.post("show", number=0)
     assert (view["done"], view["total"], view["own"]) == (17, 17, 14)
-    assert view["asks"][0]["label"] == "fail"
+    assert view["questions"][0]["label"] == "fail"
     visitor.post("save", number=0, label="skip")
     page.stop()
     assert page.labels.read_text().startswith(before)

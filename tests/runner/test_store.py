@@ -118,7 +118,7 @@ def test_two_runs_share_a_store(server):
 @pytest.mark.parametrize(
     ("script", "message"),
     [
-        ("CREATE TABLE mine (x)", "belongs to another program"),
+        ("CREATE TABLE mine (x)", "holds a database. Name another"),
         ("PRAGMA application_id = 0x6A63616C; PRAGMA user_version = 99", "Upgrade judgecal"),
     ],
 )
