@@ -3,6 +3,7 @@
 Usage: python -m benchmarks.speed [NAME…]. `against_cje` needs cje-eval.
 """
 
+import json
 import sys
 import tempfile
 import timeit
@@ -18,6 +19,7 @@ from benchmarks.scenarios import Simulated, same_tasks
 from judgecal.analysis.demo import simulate
 
 READ_CSV = "import pandas, sys; pandas.read_csv(sys.argv[1])"
+README_EXAMPLE = Path(__file__).parents[1] / "labels" / "simulated" / "answers.csv"
 TURNS = 5
 
 
@@ -56,14 +58,46 @@ def against_cje(folder):
     print(f"40,000 rows: {ours:.3f} s; cje-eval {theirs:.1f} s; {theirs / ours:.0f} times as fast")
 
 
-def audit_against(baseline, folder, verdicts, labels):
-    """The command's seconds and megabytes, and how many times the baseline process it takes."""
-    paths = write(verdicts, folder / "verdicts.csv"), write(labels, folder / "labels.csv")
-    commands = ("-m", "judgecal", "audit", *paths), ("-c", baseline, paths[0])
+def against(baseline, *arguments):
+    """A command's seconds and megabytes, and its time over that of Python with `baseline`."""
+    commands = ("-m", "judgecal", *arguments), baseline
     # Taking turns gives both the same share of a busy machine's quiet moments.
     turns = [[measure(*command, repeats=1) for command in commands] for _ in range(TURNS)]
     (time, memory, _), (baseline_time, _, _) = np.min(turns, axis=0)
     return time, memory, time / baseline_time
+
+
+def audit_against(baseline, folder, verdicts, labels):
+    paths = write(verdicts, folder / "verdicts.csv"), write(labels, folder / "labels.csv")
+    return against(("-c", baseline, paths[0]), "audit", *paths)
+
+
+def readme_audit(folder):
+    time, _, ratio = against(("-c", "import pandas"), "audit", README_EXAMPLE)
+    print(f"The README's audit: {time:.2f} s; {ratio:.2f} times importing pandas")
+
+
+def long_texts(folder):
+    rng, (verdicts, labels) = np.random.default_rng(0), tables(100_000, 500)
+    vocabulary = np.array([f"word{i}" for i in range(1000)])
+    passages = [" ".join(rng.choice(vocabulary, 255)) for _ in range(1000)]
+    verdicts["output"] = [f"{i} {passages[i % 1000]}" for i in range(len(verdicts))]
+    paths = write(verdicts, folder / "verdicts.csv"), write(labels, folder / "labels.csv")
+    baseline, candidate = sorted(verdicts["agent"].unique())
+    policy = {"baseline": baseline, "candidate": candidate, "planned": {"tasks": 50_000}}
+    (folder / "policy.yaml").write_text(json.dumps(policy | {"rules": {"gap": {"margin": "30%"}}}))
+    commands = {
+        "audit": paths,
+        "compare": paths,
+        "sample": (paths[0], "--budget", 200, "-o", folder / "sheet.csv"),
+        "gate": (folder / "policy.yaml", *paths),
+    }
+    for name, arguments in commands.items():
+        time, memory, ratio = against(("-c", READ_CSV, paths[0]), name, *arguments)
+        print(
+            f"{name} on 100,000 rows with 2 KB texts: {time:.1f} s and {memory:.0f} MB; "
+            f"{ratio:.1f} times read_csv"
+        )
 
 
 def million_rows(folder):
@@ -121,18 +155,16 @@ def ten_million_on_traffic(folder):
         table.to_parquet(folder / "days" / f"{day:%F}.parquet")
         drawn.append(table.sample(20, random_state=0).rename(columns={"verdict": "label"}))
     labels = write(pd.concat(drawn)[["task", "label"]], folder / "labels.csv")
-    ours = "-m", "judgecal", "monitor", folder / "days", labels, "--over", "time"
-    commands = ours, ("-c", "import pandas, sys; pandas.read_parquet(sys.argv[1])", folder / "days")
-    turns = [[measure(*command, repeats=1) for command in commands] for _ in range(TURNS)]
-    (time, memory, _), (reading, _, _) = np.min(turns, axis=0)
+    reading = "-c", "import pandas, sys; pandas.read_parquet(sys.argv[1])", folder / "days"
+    time, memory, ratio = against(reading, "monitor", folder / "days", labels, "--over", "time")
     print(
         f"monitor on 10,000,000 verdicts in 120 files: {time:.1f} s and {memory:.0f} MB; "
-        f"{time / reading:.1f} times read_parquet"
+        f"{ratio:.1f} times read_parquet"
     )
 
 
 BENCHMARKS = [large_comparison, small_call, against_cje, million_rows, many_agents, thirty_agents]
-BENCHMARKS += [ten_million_on_traffic]
+BENCHMARKS += [ten_million_on_traffic, readme_audit, long_texts]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:
