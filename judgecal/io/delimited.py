@@ -111,11 +111,15 @@ def _is_well_quoted(data: bytes, delimiter: str) -> bool:
 
 def _read_with_arrow(data: bytes, delimiter: str, width: int) -> pd.DataFrame:
     names = [str(i) for i in range(width)]
+    # Where cells may hold line breaks, splitting the file between threads costs more than it saves.
+    has_quotes = QUOTE in data
     table = arrow_csv.read_csv(
         pa.py_buffer(data),
-        arrow_csv.ReadOptions(column_names=names, block_size=BLOCK_BYTES),
+        arrow_csv.ReadOptions(
+            column_names=names, block_size=BLOCK_BYTES, use_threads=not has_quotes
+        ),
         arrow_csv.ParseOptions(
-            delimiter=delimiter, newlines_in_values=QUOTE in data, ignore_empty_lines=False
+            delimiter=delimiter, newlines_in_values=has_quotes, ignore_empty_lines=False
         ),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )

@@ -141,11 +141,13 @@ def _best_header_score(rows: Rows, source: Source) -> HeaderScore:
 
 def _header_position(rows: Rows, source: Source) -> int:
     """The first row that looks like a header and is no comment, or else the fullest row."""
-    scores = [_score_header(row, source) for row in rows[:SEARCHED_ROWS]]
-    headers = [i for i, score in enumerate(scores) if score.is_header]
-    if headers:
-        return next((i for i in headers if not _is_comment(rows[i])), headers[0])
-    return max(range(len(scores)), key=lambda i: scores[i].filled_cells, default=0)
+    scores = []
+    for position, row in enumerate(rows[:SEARCHED_ROWS]):
+        scores.append(_score_header(row, source))
+        if scores[-1].is_header and not _is_comment(row):
+            return position
+    fullest = max(range(len(scores)), key=lambda i: scores[i].filled_cells, default=0)
+    return next((i for i, score in enumerate(scores) if score.is_header), fullest)
 
 
 def _is_comment(row: Sequence[object]) -> bool:

@@ -272,9 +272,28 @@ class Table:
         """Some cells of a column as text, without coding all of it."""
         if column not in self or not len(rows):
             return [""] * len(rows)
-        cells = self.frame[column].array.take(rows).tolist()
         to_text = _as_untrimmed_text if column in UNTRIMMED_COLUMNS else as_text
-        return [unescape_formula(to_text(cell)) for cell in cells]
+        return [unescape_formula(to_text(cell)) for cell in self.cells(column, rows)]
+
+    def cells(self, column: str, rows: Ints) -> list[Any]:
+        """Some cells of a column as the reader left them. A missing text is `None`."""
+        array = self.frame[column].array
+        if isinstance(array, pd.arrays.ArrowExtensionArray) and is_arrow_text(array.dtype):
+            return _take_from_chunks(pa.chunked_array(pa.array(array)), rows)
+        return list(array.take(rows))
+
+
+def _take_from_chunks(array: pa.ChunkedArray, rows: Ints) -> list[Any]:
+    """Arrow's own `take` first joins the chunks, which copies every text in the column."""
+    rows = np.where(np.asarray(rows) < 0, np.add(rows, len(array)), rows)
+    starts = np.cumsum([0, *map(len, array.chunks)])
+    chunk_of_row = np.searchsorted(starts, rows, side="right") - 1
+    cells = np.empty(len(rows), object)
+    for chunk in np.unique(chunk_of_row):
+        in_chunk = chunk_of_row == chunk
+        taken = array.chunk(chunk).take(rows[in_chunk] - starts[chunk])
+        cells[in_chunk] = taken.to_numpy(zero_copy_only=False)
+    return list(cells)
 
 
 def as_text(cell: object) -> str:

@@ -92,6 +92,9 @@ def _without_thinking(text: str) -> str:
 
 def text_hash(*cells: Any) -> str:
     """The hash of one output's cell, or of a pair's two cells in either order."""
+    if len(cells) == 1 and _is_plain_text(cells[0]):  # A shortcut for the usual case.
+        digest = hashlib.sha256(cells[0].rstrip().encode(errors="replace")).digest()
+        return f"t2-{hashlib.sha256(digest).hexdigest()[:DIGEST_DIGITS]}"
     shown = [content_text(cell).rstrip() for cell in cells]
     coarse = list(map(_t1_text, cells))
     if shown == coarse:
@@ -112,6 +115,11 @@ def same_text_if_trimmed(one: str, other: str) -> bool:
     """Like `same_text`, where one text is a person's copy, which may have been trimmed."""
     first, second = _digests(one), _digests(other)
     return same_text(one, other) or first[0] in second or second[0] in first
+
+
+def _is_plain_text(cell: Any) -> bool:
+    """Whether a cell is text with nothing to decode, unescape or trim at its start."""
+    return isinstance(cell, str) and cell[:1].isalnum() and "\r" not in cell
 
 
 def _digests(hashed: str) -> list[str]:

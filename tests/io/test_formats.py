@@ -7,15 +7,21 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 import judgecal
-from judgecal.io import limits
+from judgecal.io import delimited, limits
+from judgecal.io.formats import read_file
+from judgecal.io.table import Table
+from judgecal.messages import Audience, Message
 from tests.helpers import graded, words
 
 CLEAN = graded(né={"pp": 9, "pf": 2, "ff": 5, "--": 1}, b={"pp": 6, "fp": 3, "f-": 8})
@@ -227,3 +233,40 @@ def test_the_usual_encodings_need_no_flag(name, encoding, titled):
     Path("t.csv").write_bytes(f"{title}task,agent,verdict\n1,{name},pass\n".encode(encoding))
     assume(encoding != "cp1252" or not re.search("[ßéüñ][€“”–]", name))  # That is UTF-8 as well.
     assert judgecal.audit("t.csv").agents[0].agent == name
+
+
+@given(st.text('a,"\n', max_size=12), st.integers(1, 4))
+def test_arrow_reads_only_files_whose_quotes_are_regular(text, block_bytes):
+    cell = r'(?:"(?:[^"]|"")*"|[^",\n]*)'
+    is_regular = bool(re.fullmatch(rf"{cell}(?:[,\n]{cell})*", text))
+    with mock.patch.object(delimited, "BLOCK_BYTES", block_bytes):
+        assert delimited._is_well_quoted(text.encode(), ",") == is_regular
+
+
+def test_a_quote_inside_an_unquoted_cell_is_an_ordinary_character():
+    Path("t.csv").write_text('task,verdict,output\n1,pass,a 5" disk\n2,fail,"a ""b"""\n3,pass,7"\n')
+    assert judgecal.import_logs("t.csv")["output"].tolist() == ['a 5" disk', 'a "b"', '7"']
+
+
+def test_cells_are_taken_across_chunks_in_the_order_asked():
+    chunks = pa.chunked_array([["a", None], [], ["c"], ["d", "e"]], pa.string())
+    table = Table(Message("t"), pa.table({"x": chunks}).to_pandas(types_mapper=pd.ArrowDtype))
+    assert table.cells("x", np.array([4, 1, 2, 0, 4, -2])) == ["e", None, "c", "a", "e", "d"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
+def test_a_tables_messages_lose_their_folders_for_others(name):
+    path = Path("private", name)
+    path.parent.mkdir()
+    CLEAN.to_csv(path, index=False)
+    location = read_file(path, judgecal.source(path), "verdicts").location(0, 2)
+    assert location == f"{path}, row 2 and row 4"
+    assert Audience(folders=False).render(location) == f"{name}, row 2 and row 4"
+
+
+def test_a_derived_table_keeps_only_the_codes_that_still_hold():
+    table = Table(Message("t"), pd.DataFrame({"id": ["7.0", "8.0"], "x": ["a", "b"]}))
+    coded = table.coded("x"), table.coded("id")
+    assert table.with_notice("code", "Words.").rename({"x": "y"}).coded("y") is coded[0]
+    assert table.rename({"id": "task"}).coded("task").names == ["7", "8"]
+    assert table.with_columns({"x": "c"}).coded("x").names == ["c"]

@@ -2,9 +2,12 @@
 
 import json
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import judgecal
 from judgecal.io.texts import content_text, same_text, text_hash
@@ -103,3 +106,10 @@ def test_a_trimmed_copy_keeps_its_label_and_other_json_does_not():
 def test_spaces_typed_after_commas_are_not_indentation():
     Path("o.csv").write_text("task, prompt, output\n1, Sum?, 4\n")
     assert run("o.csv", lambda _: "pass")["text_hash"][0] == text_hash("4")
+
+
+@given(st.text(st.sampled_from("ab é \n\r'=<[\ud800"), max_size=6))
+def test_the_shortcut_for_plain_text_gives_the_same_hash(text):
+    quick = text_hash(text)
+    with mock.patch("judgecal.io.texts._is_plain_text", return_value=False):
+        assert text_hash(text) == quick
