@@ -87,14 +87,15 @@ class EarlierVerdicts:
         self._by_criterion = len(cases.setup.questions) > 1 and "criterion" in table
         self._period = cases.period
         self._is_unedited = is_unedited
-        # An unedited table's cells may change with the outputs, except for people's labels.
-        self._kept_columns = [
-            column
-            for column in table.columns
-            if is_annotation_column(column) or not (is_unedited or column in COMPUTED_COLUMNS)
-        ]
+        if is_unedited:  # Its other cells may change with the outputs.
+            kept = [
+                name for name in table.columns if is_annotation_column(name) or name == "period"
+            ]
+        else:
+            kept = [name for name in table.columns if name not in COMPUTED_COLUMNS]
+        self._kept_columns = kept
         self._original_names = table.original_names
-        needed = {*KEY_COLUMNS, *self._kept_columns, "verdict", "period"}
+        needed = {*KEY_COLUMNS, *kept, "verdict"}
         if not is_unedited:
             needed |= {"explanation", "unscored"}
         rows = np.arange(len(table))

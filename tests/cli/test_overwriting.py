@@ -1,5 +1,6 @@
-"""A command replaces an earlier result of its own kind and nothing else, and a gate no less."""
+"""A command replaces only its own unedited output, and a gate that errs leaves no record."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -13,9 +14,8 @@ import pytest
 import xlsxwriter
 
 import judgecal
-from judgecal.io.claims import claim
-from judgecal.io.records import DRY_RUN, command_behind
-from judgecal.io.write import write_text
+from judgecal.io.output_file import OutputFile
+from judgecal.io.seals import Seal, read_seal
 from tests.helpers import graded, outputs, run, words
 
 RELEASED = Path(__file__).parents[1] / "released" / "files"
@@ -99,24 +99,26 @@ def test_a_gate_that_crashes_or_is_stopped_leaves_no_record(cli, monkeypatch):
         raise errors.pop(0)
 
     with monkeypatch.context() as patched:
-        patched.setattr(judgecal.api, "gate", stop)
+        patched.setattr(judgecal, "gate", stop)
         cli(*GATE, *TO_RECORDS, code=1)
     assert not records_left()
     cli(*GATE, *TO_RECORDS)
-    monkeypatch.setattr(judgecal.api, "gate", stop)
+    monkeypatch.setattr(judgecal, "gate", stop)
     with pytest.raises(ZeroDivisionError):
         cli(*GATE, *TO_RECORDS)
     assert not records_left()
 
 
 def test_a_gate_that_cannot_write_one_record_leaves_none(cli, monkeypatch):
-    def until_full(target, text):
+    write_text = OutputFile.write_text
+
+    def until_full(target, text, style):
         if target.path.suffix == ".json":
             raise judgecal.InputError("The disk is full.")
-        write_text(target, text)
+        write_text(target, text, style)
 
     Path("g.md").touch()
-    monkeypatch.setattr("judgecal.io.write.write_text", until_full)
+    monkeypatch.setattr(OutputFile, "write_text", until_full)
     cli(*GATE, *TO_RECORDS, code=2)
     assert records_left() == ["g.md"]
     assert not Path("g.md").read_text()
@@ -132,6 +134,21 @@ def test_a_gate_removes_nothing_but_its_records(cli, refused):
     assert "used twice" in refused("gate", "kept.json", "t.csv", "--json=kept.json")
     cli(*GATE, "--json", "kept.json", "--help")
     assert judgecal.load("kept.json").decision == "pass"
+
+
+@pytest.mark.parametrize("flag", RECORDS)
+def test_a_gate_withdraws_a_record_of_the_last_release(cli, flag):
+    result = judgecal.gate("p.yaml", "t.csv")
+    markdown = "# Release gate\n\n**PASS.**"
+    checksum = hashlib.sha256(markdown.encode()).hexdigest()[:12]
+    records = {
+        "--json": (RELEASED.with_name("files-0.2.0") / "results/gate.json").read_text(),
+        "--html": result.to_html(),
+        "--markdown": f"{markdown}\n\n<!-- Made with judgecal. Checksum {checksum}. -->\n",
+    }
+    Path(RECORDS[flag]).write_text(records[flag], encoding="utf-8")
+    cli("gate", "p.yaml", "missing.csv", flag, RECORDS[flag], code=2)
+    assert not records_left()
 
 
 def test_a_gate_follows_a_link_and_keeps_permissions(cli):
@@ -158,15 +175,47 @@ def test_streams_are_written_to_and_never_replaced(cli):
 # Any result
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("results/*.json")), ids=lambda p: p.stem)
-def test_every_result_is_told_from_its_json_and_its_page(path):
-    command = DRY_RUN if path.stem == "dry-run" else path.stem.partition("-")[0]
-    result = judgecal.load(path)
-    Path("now.json").write_text(json.dumps(result.to_dict()))
-    Path("now.html").write_text(result.to_html(), encoding="utf-8")
-    assert {command_behind(each) for each in (path, Path("now.json"), Path("now.html"))} == {
-        command
-    }
+FORMAT_FLAGS = ["--json", "--html", "--markdown", "--latex", "--csv"]
+
+
+@pytest.mark.parametrize("flag", FORMAT_FLAGS)
+def test_a_result_replaces_only_the_same_commands_unedited_one(cli, refused, flag):
+    command = ["audit", "t.csv", flag, "out"]
+    cli(*command)
+    edit("t.csv", lambda table: table[10:])
+    first = Path("out").read_bytes()
+    cli(*command)
+    assert Path("out").read_bytes() != first
+    assert "output of judgecal (audit" in refused("compare", "t.csv", flag, "out")
+    Path("out").write_bytes(Path("out").read_bytes().replace(b"0", b"1", 1))
+    assert "has been edited" in refused(*command)
+    cli(*command, "--force")
+    cli(*command)
+
+
+def test_a_result_does_not_replace_its_other_formats(cli, refused):
+    cli("audit", "t.csv", "--json", "out")
+    assert "(audit JSON)" in refused("audit", "t.csv", "--markdown", "out")
+
+
+def test_a_sealed_result_loads_and_survives_a_checkout_on_windows(cli):
+    cli("audit", "t.csv", "--json", "a.json")
+    printed = json.loads(cli("audit", "t.csv", "--json", "-").stdout)
+    saved = json.loads(Path("a.json").read_text())
+    assert saved.pop("seal").startswith("Made with judgecal (audit JSON).")
+    assert saved == printed == judgecal.load("a.json").to_dict()
+    Path("a.json").write_bytes(Path("a.json").read_bytes().replace(b"\n", b"\r\n"))
+    cli("show", "a.json", "--json", "b.json")
+    for name in ("a.json", "b.json"):
+        cli("audit", "t.csv", "--json", name)
+
+
+def test_a_table_stays_plain_and_needs_its_seal(cli, refused):
+    command = ["audit", "t.csv", "--disagreements", "d.csv"]
+    cli(*command)
+    assert "judgecal" not in Path("d.csv").read_text()
+    Path(".d.csv.judgecal").unlink()
+    assert "d.csv holds text that starts with 'judge,task" in refused(*command)
 
 
 WRITERS = [
@@ -238,25 +287,37 @@ def test_a_store_and_a_journal_go_in_no_other_file(cli, refused, grade):
     assert "mine.jsonl holds" in refused("label", "s.csv", "-o", "mine.jsonl", "--no-browser")
 
 
-def test_a_scratch_file_is_as_private_as_the_file_it_replaces():
+def test_a_temporary_file_is_as_private_as_the_file_it_replaces():
     Path("private").touch(0o600)
-    with claim(Path("private"), lambda _: None).writing() as file:
+    with OutputFile(Path("private"), "test").open() as file:
         assert stat.S_IMODE(os.fstat(file.fileno()).st_mode) == 0o600
 
 
 def test_a_file_that_is_saved_during_the_work_is_kept():
-    target = claim(Path("new"), lambda _: "labels")
+    target = OutputFile(Path("new"), "test")
     Path("new").write_text("mine")
-    with pytest.raises(judgecal.InputError, match="new holds labels"):
-        write_text(target, "result")
+    with pytest.raises(judgecal.InputError, match="new holds text that starts with 'mine'"):
+        target.write_text("result")
     assert Path("new").read_text() == "mine"
+
+
+def test_a_write_that_fails_leaves_the_earlier_file_and_its_seal():
+    def rows():
+        yield [2]
+        raise OSError("the disk is full")
+
+    OutputFile(Path("x.csv"), "test").write_table(["n"], [[1]])
+    before = everything()
+    with pytest.raises(judgecal.InputError, match="the disk is full"):
+        OutputFile(Path("x.csv"), "test").write_table(["n"], rows())
+    assert everything() == before
 
 
 def test_the_demo_keeps_another_report(cli, refused):
     cli("audit", "t.csv", "--html", "mine/report.html")
-    assert "a result of judgecal audit" in refused("demo", "mine")
+    assert "output of judgecal (audit page)" in refused("demo", "mine")
     judgecal.demo("mine", force=True)
-    assert command_behind(Path("mine/report.html")) == "demo"
+    assert read_seal(Path("mine/report.html")) == Seal("demo page", intact=True)
 
 
 # Tables that people add to
@@ -287,28 +348,19 @@ def test_disagreements_follow_the_inputs_but_keep_a_note_of_their_own(cli, refus
     cli(*command)
     edit("d.csv", lambda table: table.assign(Notes="only here"))
     edit("t.csv", lambda table: table.assign(verdict=table["label"]))
-    assert "'only here' in the column 'Notes'" in refused(*command)
+    assert "has been edited" in refused(*command)
 
 
-@pytest.mark.parametrize("label", ["0.0", "3.666666667"])
-def test_disagreements_of_the_first_release_are_replaced(cli, label):
-    Path("d.csv").write_text(
-        "judge,task,agent,opponent,run,verdict,label,explanation,prompt,reference,output,"
-        f"opponent_output\njudge,t0020,a,,,1.0,{label},,,,,\n"
-    )
-    cli("audit", "t.csv", "--disagreements", "d.csv")
-    assert len(pd.read_csv("d.csv")) == 4
-
-
-def test_an_import_follows_its_input_but_keeps_a_runs_table(cli, refused, grade):
-    cli("import", "t.csv", "-o", "x.csv")
+def test_an_import_follows_its_input_but_keeps_labels_and_a_runs_table(cli, refused, grade):
+    command = ["import", "t.csv", "-o", "x.csv"]
+    cli(*command)
     edit("t.csv", lambda table: pd.concat([table, table.assign(agent="later")[:1]]))
-    cli("import", "t.csv", "-o", "x.csv")
+    cli(*command)
     assert "later" in set(pd.read_csv("x.csv")["agent"])
-    edit("t.csv", lambda table: table.assign(verdict="fail"))
-    assert "--force" in refused("import", "t.csv", "-o", "x.csv")
+    edit("t.csv", lambda table: table.assign(label=""))
+    assert "'pass' in the column 'label'" in refused(*command)
     cli(*grade, "-o", "v.csv")
-    assert "verdicts from judgecal run" in refused("import", "t.csv", "-o", "v.csv")
+    assert "v.csv holds" in refused("import", "t.csv", "-o", "v.csv")
     for _ in range(2):
         cli("import", "v.csv", "-o", "copy.csv")
 
@@ -340,6 +392,15 @@ def test_a_run_keeps_verdicts_that_it_would_lose(cli, refused, grade, server):
     other = {"pass": "fail", "fail": "pass"}
     edit("v.csv", lambda table: table.assign(verdict=table["verdict"].map(other)))
     assert "in the column 'verdict'" in refused(*command)
+    assert len(server.requests) == paid
+
+
+@pytest.mark.parametrize("ending", FORMATS)
+def test_a_table_that_was_only_saved_again_is_rebuilt_from_the_store(cli, grade, server, ending):
+    cli(*grade, "-o", "v.csv")
+    paid = len(server.requests)
+    cli("import", "v.csv", "-o", f"copy.{ending}")
+    cli(*grade, "-o", f"copy.{ending}")
     assert len(server.requests) == paid
 
 
