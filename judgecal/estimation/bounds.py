@@ -1,90 +1,105 @@
-"""How large a difference could be, through errors of the judge that no label fell on."""
+"""Adjustments to an interval that its standard error does not capture.
+
+- `envelope` spans the intervals of several sample designs, when it is unclear which was used.
+- `widen_for_unseen_errors` allows for errors of the judge that are too rare to appear in the
+  sample. A claim that a difference lies within a margin needs that.
+- `clip_to_changed_share` uses the fact that identical outputs cannot differ in quality.
+
+Gaps here run from −1 to 1.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 
 from judgecal.data.texts import item_hashes
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.text_changes import tasks_with_changed_text
-from judgecal.stats.arrays import Bools, Floats, kish_size, mean_by, sum_by, unique_inverse
+from judgecal.stats.arrays import Bools, kish_size, sum_by, unique_inverse
 from judgecal.stats.exact import clopper_pearson_upper
 from judgecal.stats.intervals import Estimate
 from judgecal.stats.paired import one_directional_limits
 
 
-def widen_for_unseen_errors(
-    gap: Estimate, measured: float, domains: tuple[Domain, ...], confidence: float
-) -> Estimate:
-    """A gap from −1 to 1, with limits at least as far out as errors that all go one way put them.
+def envelope(main: Estimate, other: Estimate) -> Estimate:
+    """The main design's value, with an interval that covers those of both designs."""
+    if main.value is None:
+        return main
+    if other.value is None:
+        return Estimate(main.value, reason=f"if the labels were drawn by label, {other.reason}")
+    lows, highs = zip(main.limits, other.limits, strict=True)
+    return main.with_limits(min(lows), max(highs))
 
-    A gap that lies x from the judge's takes errors on a share x of the tasks.
+
+def envelopes(by_design: Iterable[list[Estimate]]) -> list[Estimate]:
+    """The `envelope` of each entry, given a list of estimates for each design."""
+    return reduce(lambda main, other: list(map(envelope, main, other)), by_design)
+
+
+def widen_for_unseen_errors(
+    gap: Estimate, measured: float, domains: Sequence[Domain], confidence: float
+) -> Estimate:
+    """Widen a corrected gap to the limits that it would have if all errors went one way.
+
+    A true gap that lies x from the `measured` one requires errors on a share x of the tasks. So
+    each limit reaches at least as far as Wilson's limit for that share.
     """
     if gap.value is None or gap.low is None:
         return gap
-    n = min(map(_labelled_units, domains))
-    limits = [measured + x for x in one_directional_limits(gap.value - measured, n, confidence)]
-    return gap.with_limits(
-        max(min(*gap.limits, *limits), -1.0), min(max(*gap.limits, *limits), 1.0)
-    )
+    n = min(map(_effective_labelled_clusters, domains))
+    reach = [measured + x for x in one_directional_limits(gap.value - measured, n, confidence)]
+    limits = [*gap.limits, *reach]
+    return gap.with_limits(max(min(limits), -1.0), min(max(limits), 1.0))
 
 
-def widen_on_changed_tasks(
-    gap: Estimate, domains: tuple[Domain, ...], confidence: float
-) -> Estimate:
-    """The same, for a gap that is taken on the tasks whose texts differ."""
-    changed, share = (
-        tuple(domain.changed_part for domain in domains),
-        domains[0].changed_share.value,
-    )
+def _effective_labelled_clusters(domain: Domain) -> float:
+    cluster = unique_inverse(domain.design.clusters(domain.items[domain.labelled]))[1]
+    return max(kish_size(sum_by(cluster, domain.label_weight)), 1.0)
+
+
+def widen_on_changed_tasks(gap: Estimate, domains: Sequence[Domain], confidence: float) -> Estimate:
+    """`widen_for_unseen_errors` for a gap that is estimated on the changed tasks alone."""
     if gap.value is None or gap.low is None:
         return gap
-    if not all(domain.n_labelled for domain in changed):
-        return gap.with_limits(-1.0, 1.0)  # Only the share of those tasks bounds it.
-    measured = changed[1].measured - changed[0].measured
-    by_the_judge = measured.defined and changed[0].comparable
-    within = gap.scaled(1 / share)
-    centre = measured.value if by_the_judge else gap.value / share
-    low, high = widen_for_unseen_errors(within, centre, changed, confidence).scaled(share).limits
+    baseline, candidate = (domain.changed_part for domain in domains)
+    if not (baseline.n_labelled and candidate.n_labelled):
+        return gap.with_limits(-1.0, 1.0)  # Only the share of changed tasks bounds it.
+    share = domains[0].changed_share.value
+    measured = candidate.measured - baseline.measured
+    centre = measured.value if measured.defined and baseline.comparable else gap.value / share
+    on_changed = widen_for_unseen_errors(
+        gap.scaled(1 / share), centre, (baseline, candidate), confidence
+    )
+    low, high = on_changed.scaled(share).limits
     return gap.with_limits(min(gap.limits[0], low), max(gap.limits[1], high))
 
 
-def _labelled_units(domain: Domain) -> float:
-    weight = domain.rows.weight * domain.subset.design_weight
-    unit = unique_inverse(domain.data.items.cluster[domain.items[domain.labelled]])[1]
-    return max(kish_size(sum_by(unit, weight[domain.labelled])), 1.0)
-
-
-def clip_to_changed_share(
-    gap: Estimate, domains: tuple[Domain, ...], confidence: float
-) -> Estimate:
-    """A gap from −1 to 1, which cannot be larger than the share of tasks whose texts differ."""
-    changed = _changed_units(domains)
-    if changed is None or gap.value is None or gap.low is None:
+def clip_to_changed_share(gap: Estimate, domains: Sequence[Domain], confidence: float) -> Estimate:
+    """Clip a gap to the upper confidence limit on the share of tasks whose outputs differ."""
+    if len(domains) < 2 or gap.value is None or gap.low is None:
         return gap
-    share, tasks_by_unit = changed
-    n = kish_size(tasks_by_unit)
-    most = clopper_pearson_upper(share * n, n, 0.5 + confidence / 2)
-    value, low, high = np.clip([gap.value, *gap.limits], -most, most).tolist()
+    baseline, candidate = domains
+    tasks = np.flatnonzero(baseline.has_task | candidate.has_task)
+    is_changed = _changed_tasks(baseline, candidate, len(tasks))
+    if is_changed is None:
+        return gap
+    rows = baseline.design.task_rows(tasks)
+    share, n = min(float(rows.weight @ is_changed[tasks]), 1.0), rows.n_units
+    largest = clopper_pearson_upper(share * n, n, 0.5 + confidence / 2)
+    value, low, high = np.clip([gap.value, *gap.limits], -largest, largest).tolist()
     return Estimate(value, low, high, se=gap.se) if low < high else gap
 
 
-def _changed_units(domains: tuple[Domain, ...]) -> tuple[float, Floats] | None:
-    """The share of tasks on which the agents' texts differ, and each unit's tasks."""
-    data, changes = domains[0].data, domains[0].subset.text_changes
-    if len(domains) < 2:
+def _changed_tasks(baseline: Domain, candidate: Domain, n_tasks: int) -> Bools | None:
+    """For every task, whether the two outputs differ. `None` if the texts do not show that."""
+    if baseline.text_changes:
+        return baseline.text_changes.tasks
+    hashes_of = item_hashes(baseline.data.items)
+    if hashes_of is None:
         return None
-    items = np.concatenate([domain.items for domain in domains])
-    tasks, task = unique_inverse(data.items.task.codes[items])
-    changed = changes.tasks if changes else _changed_unless_stock(domains, len(tasks))
-    if changed is None:
+    # A text that recurs across tasks is a stock message, and is not all that people graded.
+    n_texts = len(set(hashes_of(np.append(baseline.items, candidate.items))))
+    if 2 * n_texts <= n_tasks:
         return None
-    unit = mean_by(task, data.items.cluster[items].astype(float)).astype(np.intp)
-    return float(changed[tasks].mean()), np.bincount(unique_inverse(unit)[1]).astype(float)
-
-
-def _changed_unless_stock(domains: tuple[Domain, ...], n_tasks: int) -> Bools | None:
-    """Labels that were not given to the texts alone may rest on more than a stock message."""
-    data, (first, second) = domains[0].data, (domain.items for domain in domains)
-    hashes_of = item_hashes(data.items)
-    if hashes_of is None or 2 * len(set(hashes_of(np.append(first, second)))) <= n_tasks:
-        return None
-    return tasks_with_changed_text(data, first, second)
+    return tasks_with_changed_text(baseline.data, baseline.items, candidate.items)

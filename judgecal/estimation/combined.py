@@ -1,110 +1,134 @@
-"""The estimator that gives the best corrected figures: every judge, and length, together."""
+"""The estimator that combines all judges, which gives the corrected figures of a report.
+
+A cross-fitted model predicts each label from every judge's verdict, the task's mean verdict and
+the output's length. Each agent's labels then correct its predictions (the difference estimator, as
+in prediction-powered inference), so a poor model costs precision but adds no bias.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from judgecal.estimation import metrics
 from judgecal.estimation.domain import Domain, Predictor
-from judgecal.estimation.estimator import JoinedEstimator
+from judgecal.estimation.estimator import Estimator
 from judgecal.estimation.study import Study
 from judgecal.stats.arrays import Floats, divide, mean_by
 from judgecal.stats.regression import cross_fitted_predictions
 
-MIN_LABELS_FOR_MODEL, MIN_CLUSTERS_FOR_MODEL = 30, 10
+MIN_LABELS_FOR_MODEL = 30
+MIN_CLUSTERS_FOR_MODEL = 10
 
 
 @dataclass(frozen=True)
 class CombinedEstimator:
-    """The estimator, the judges behind it, and for categories the estimator of each class."""
+    """The best estimator that a study allows.
 
-    estimator: JoinedEstimator
+    Attributes:
+        judges: The names of the judges that it uses.
+        classes: For categories: by name, the estimator of each class.
+    """
+
+    estimator: Estimator
     judges: tuple[str, ...]
-    classes: dict[str, JoinedEstimator]
+    classes: dict[str, Estimator]
 
 
 def combine_judges(study: Study, choosing_on: Study | None = None) -> CombinedEstimator:
-    """With too few labels for a model, or chances that are not known, it is the best one judge.
+    """A model of all judges or, where none can be fitted, the best single judge.
 
-    That is the best on the labels of `choosing_on`, if some must take no part in a choice.
+    Args:
+        study: The study to estimate.
+        choosing_on: The study on which to choose that judge, if some labels must not be used for
+            the choice.
     """
-    data, labelled = study.data, study.labelled_items
-    several = len(study.judges) > 1 or study.covariates.log_length is not None
-    n_units = len(np.unique(data.items.cluster[labelled]))
-    enough = len(labelled) >= MIN_LABELS_FOR_MODEL and n_units >= MIN_CLUSTERS_FOR_MODEL
-    if several and enough and study.sampling.probabilities_known:
-        return _combined(study)
+    if _can_fit_model(study):
+        return _model_estimator(study)
     best = study.judges[0]
     if len(study.judges) > 1:
         best = max(study.judges, key=lambda judge: concordance(choosing_on or study, judge))
     classes = {name: part.by_judge[best] for name, part in study.classes.items()}
-    return CombinedEstimator(study.by_judge[best], (data.judges[best],), classes)
+    return CombinedEstimator(study.by_judge[best], (study.data.judges[best],), classes)
+
+
+def _can_fit_model(study: Study) -> bool:
+    has_several_features = len(study.judges) > 1 or study.covariates.log_length is not None
+    labelled = study.labelled_items
+    return (
+        has_several_features
+        and study.sampling.probabilities_known
+        and len(labelled) >= MIN_LABELS_FOR_MODEL
+        and len(np.unique(study.design.clusters(labelled))) >= MIN_CLUSTERS_FOR_MODEL
+    )
 
 
 def concordance(study: Study, judge: int) -> float:
     """On how many outputs a judge follows the people, to put judges in order."""
-    domains = [study.by_judge[judge].main.domain(agent).scored for agent in study.agents]
+    domains = [study.by_judge[judge].domain(agent).scored for agent in study.agents]
     return sum(_concordance(domain) * len(domain.items) for domain in domains)
 
 
 def _concordance(domain: Domain) -> float:
     """The agreement or, across two scales, the correlation."""
     if domain.comparable:
-        return domain.errors.agreement.value if domain.errors.agreement.defined else 0.0
+        return metrics.agreement(domain).value if metrics.agreement(domain).defined else 0.0
     score, label = domain.score[domain.labelled], domain.label[domain.labelled]
     both_vary = domain.n_labelled and np.ptp(score) and np.ptp(label)
     return float(np.corrcoef(score, label)[0, 1]) if both_vary else 0.0
 
 
-def _combined(study: Study) -> CombinedEstimator:
+def _model_estimator(study: Study) -> CombinedEstimator:
     names = tuple(study.data.judges[judge] for judge in study.judges)
-    # Outputs that some judge failed on may be unlike the rest, so they form a stratum of their own.
+    # Outputs that some judge left unscored may be unlike the rest, so they form their own stratum.
     unscored = study.data.verdicts.unscored_by_any(study.judges)
 
-    def estimator(part: Study, predicted: Floats, likeliest: Floats | None) -> JoinedEstimator:
-        strata = None if likeliest is None else study.label_outcome.strata(likeliest)
-        score = np.where(unscored, np.nan, predicted)
-        return part.estimator(Predictor(part.label_outcome, score, strata, predicted))
-
     if not study.classes:
-        return CombinedEstimator(estimator(study, _predictions(study), None), names, {})
-    # Chances that add up to 1, in strata that all classes share, give shares that add up to 1.
-    chances = np.array([_predictions(part) for part in study.classes.values()])
-    chances = divide(chances, np.broadcast_to(chances.sum(axis=0), chances.shape))
-    likeliest = np.where(unscored, np.nan, chances.argmax(axis=0))
-    classes = {
-        name: estimator(part, predicted, likeliest)
-        for (name, part), predicted in zip(study.classes.items(), chances, strict=True)
-    }
+        predicted = _predicted_labels(study)
+        score = np.where(unscored, np.nan, predicted)
+        predictor = Predictor(study.label_outcome, score, predicted=predicted)
+        return CombinedEstimator(study.estimator(predictor), names, {})
+
+    # The classes' shares add up to 1 because their probabilities do, and they share their strata.
+    probabilities = np.array([_predicted_labels(part) for part in study.classes.values()])
+    totals = np.broadcast_to(probabilities.sum(axis=0), probabilities.shape)
+    probabilities = divide(probabilities, totals)
+    likeliest = np.where(unscored, np.nan, probabilities.argmax(axis=0))
+    stratum = study.label_outcome.strata(likeliest)
+    classes = {}
+    for (name, part), predicted in zip(study.classes.items(), probabilities, strict=True):
+        score = np.where(unscored, np.nan, predicted)
+        classes[name] = part.estimator(Predictor(part.label_outcome, score, stratum, predicted))
     return CombinedEstimator(study.by_judge[study.judges[0]], names, classes)
 
 
-def _predictions(study: Study) -> Floats:
-    """Every item's label as a model predicts it, without sight of its own unit's labels."""
+def _predicted_labels(study: Study) -> Floats:
+    """Each item's label, as predicted by a model that has not seen the labels of its cluster."""
     data, items = study.data, study.items
     predicted = np.full(len(data.items), np.nan)
     predicted[items] = cross_fitted_predictions(
-        _signals(study),
+        _features(study),
         data.labels.merged[items],
-        study.sampling.designs[0].design_weight[items],
-        data.items.cluster[items],
+        study.design.design_weight[items],
+        study.design.clusters(items),
         linear=study.label_outcome.continuous,
     )
     return predicted
 
 
-def _signals(study: Study) -> Floats:
-    """Each verdict; the length; and how the task went for all agents."""
-    items, lengths = study.items, study.covariates.log_length
+def _features(study: Study) -> Floats:
+    """A row for each item: each judge's verdict, the log length, and the task's mean verdict."""
+    items, log_length = study.items, study.covariates.log_length
     scores = study.data.verdicts.score[study.judges][:, items]
-    columns = [*scores, *([] if lengths is None else [lengths[items]])]
-    signals = [_with_mean_for_missing(column) for column in columns]
+    features = [_mean_imputed(score) for score in scores]
+    if log_length is not None:
+        features.append(_mean_imputed(log_length[items]))
     if not study.data.items.pairwise:
         task = study.data.items.task.codes[items]
-        signals.append(mean_by(task, np.nan_to_num(scores, nan=0.5).mean(axis=0))[task])
-    return np.array(signals).T
+        features.append(mean_by(task, np.nan_to_num(scores, nan=0.5).mean(axis=0))[task])
+    return np.array(features).T
 
 
-def _with_mean_for_missing(values: Floats) -> Floats:
+def _mean_imputed(values: Floats) -> Floats:
     missing = np.isnan(values)
     if not missing.any():
         return values

@@ -1,8 +1,12 @@
-"""An estimator gives agents' domains and their gaps, from one judge and one sampling design."""
+"""The estimator: every agent's rate and every gap, for one judge or one model of all judges.
+
+It makes a `Domain` for each agent and an `AgentPair` for each gap, keeps what they compute, and
+puts the results on the user's scale. The formulas are in `domain` and `gaps`.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import attrgetter
 
@@ -11,160 +15,196 @@ import numpy as np
 from judgecal.data.dataset import Dataset
 from judgecal.estimation.annotators import AnnotatorImbalance
 from judgecal.estimation.bounds import clip_to_changed_share
-from judgecal.estimation.domain import ByLabelDomain, Domain, Predictor, Subsets
+from judgecal.estimation.bounds import envelope as envelope
+from judgecal.estimation.bounds import envelopes as envelopes
+from judgecal.estimation.domain import ByLabelDomain, Domain, Predictor
 from judgecal.estimation.gaps import AgentPair, Gaps
-from judgecal.stats.arrays import Bools
+from judgecal.estimation.text_changes import TextChanges
+from judgecal.sampling.design import SampleDesign
+from judgecal.stats.arrays import Bools, Ints
 from judgecal.stats.contrasts import Contrasts, ContrastSummaries
 from judgecal.stats.intervals import Estimate
 
 Pair = tuple[int, int]
-"""A baseline and a candidate."""
+"""The codes of a baseline and a candidate."""
 GapQuantity = Callable[[Gaps], Contrasts]
 CORRECTED: GapQuantity = attrgetter("corrected")
 MEASURED: GapQuantity = attrgetter("measured")
+
 BATCH_PAIRS, BATCH_ITEMS = 256, 200_000
-"""Pairs that need domains of their own are taken this many at a time, to bound the memory."""
+"""Limits on a batch of pairs that need domains of their own. They bound the memory."""
 
 
 @dataclass(frozen=True, eq=False)
 class Estimator:
-    """It makes each agent's domain once, and each set of gaps."""
+    """Estimates from one predictor of the labels.
 
-    subsets: Subsets
+    Attributes:
+        design: The design that gives the point estimates.
+        other_designs: Other designs that may have been used. The intervals of `corrected_rate`,
+            `corrected_gaps` and `across_designs` span them too.
+        in_scope: The items to use, such as a segment, or `None` for all.
+        always_paired: Whether gaps keep to the tasks that both agents ran, however few they are.
+        text_changes: Where two agents' outputs differ, if the draw depended on that.
+    """
+
+    data: Dataset
     predictor: Predictor
+    design: SampleDesign
+    other_designs: tuple[SampleDesign, ...] = ()
+    in_scope: Bools | None = None
+    always_paired: bool = False
+    text_changes: TextChanges | None = None
     _domains: dict[int, Domain] = field(default_factory=dict, init=False)
     _summaries: dict[tuple[Pair, ...], dict[GapQuantity, ContrastSummaries]] = field(
         default_factory=dict, init=False
     )
 
-    @property
-    def data(self) -> Dataset:
-        """The whole data set."""
-        return self.subsets.data
+    # One agent
 
-    @cached_property
-    def annotators(self) -> AnnotatorImbalance:
-        """The people behind the labels."""
-        return AnnotatorImbalance(self.data)
-
-    def _domain(self, agent: int, opponent: int | None = None) -> Domain:
-        kind = ByLabelDomain if self.subsets.design.depends_on_label else Domain
-        return kind(self.subsets.of(agent, opponent), self.predictor)
+    def corrected_rate(self, agent: int, confidence: float) -> Estimate:
+        """An agent's corrected rate or mean, on the people's scale."""
+        rate = self.across_designs(lambda each: each.domain(agent).corrected_rate(confidence))
+        return self.data.labels.outcome.scale_mean(rate)
 
     def domain(self, agent: int) -> Domain:
         """All of an agent's outputs, or all its comparisons."""
         if agent not in self._domains:
-            self._domains[agent] = self._domain(agent)
+            self._domains[agent] = self._new_domain(agent, self.data.items.for_agent(agent))
         return self._domains[agent]
 
+    def _new_domain(self, agent: int, items: Ints) -> Domain:
+        if self.in_scope is not None:
+            items = items[self.in_scope[items]]
+        changes = self.text_changes
+        if changes and agent not in changes.agents:
+            changes = None
+        domain_class = ByLabelDomain if self.design.depends_on_label else Domain
+        return domain_class(self.data, self.design, self.predictor, agent, items, changes)
+
+    # Pairs of agents
+
     def pair(self, baseline: int, candidate: int) -> AgentPair:
-        """The rows behind the gap between two agents."""
+        """The items behind the gap between two agents."""
         names, items = self.data.agents, self.data.items
         if items.pairwise:
-            met = self._domain(candidate, baseline)
-            return AgentPair(names[baseline], names[candidate], (met,))
-        both = self.domain(baseline), self.domain(candidate)
-        return AgentPair(names[baseline], names[candidate], both, self.subsets.always_paired)
+            comparisons = self._new_domain(candidate, items.for_pair(candidate, baseline))
+            return AgentPair(names[baseline], names[candidate], (comparisons,))
+        domains = self.domain(baseline), self.domain(candidate)
+        return AgentPair(names[baseline], names[candidate], domains, self.always_paired)
+
+    def measured_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
+        """The judge's gaps on the tasks that it scored for both agents, on its scale."""
+        [summaries] = self.gap_summaries(pairs, MEASURED)
+        return summaries.confidence_intervals(confidence, factor=self.predictor.outcome.span)
+
+    def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
+        """The people's gaps, on their scale."""
+        return envelopes(each._corrected_gaps(pairs, confidence) for each in self.by_design)
+
+    def _corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
+        [summaries], span = self.gap_summaries(pairs, CORRECTED), self.data.labels.outcome.span
+        gaps = summaries.confidence_intervals(confidence, factor=span)
+        if self.text_changes is None:
+            return gaps
+        for position, pair in enumerate(pairs):
+            agents = self.pair(*pair)
+            if agents.on_changed_tasks:
+                gap = gaps[position].scaled(1 / span)
+                gap = clip_to_changed_share(gap, agents.compared, confidence)
+                gaps[position] = gap.scaled(span)
+        return gaps
 
     def gap_summaries(
         self, pairs: Sequence[Pair], *quantities: GapQuantity
     ) -> list[ContrastSummaries]:
-        """Each quantity for all these pairs. What was worked out before is not done again."""
-        known = self._summaries.setdefault(tuple(pairs), {})
-        parts: dict[GapQuantity, list[ContrastSummaries]] = {
-            q: [] for q in quantities if q not in known
-        }
-        order: list[int] = []
-        for positions in self._batches(pairs) if parts else ():
-            gaps = Gaps([self.pair(*pairs[i]) for i in positions], self.annotators)
-            order += positions
-            for quantity, found in parts.items():
-                found.append(quantity(gaps).summaries)
-        known |= {
-            q: ContrastSummaries.concatenate(found, np.argsort(order)) for q, found in parts.items()
-        }
-        return [known[quantity] for quantity in quantities]
+        """The values and variances of each quantity for all these pairs, under `design`.
 
-    def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
-        """The people's gaps, on their scale. None is larger than the share of changed tasks."""
-        [summaries], span = self.gap_summaries(pairs, CORRECTED), self.data.labels.outcome.span
-        found = summaries.confidence_intervals(confidence, factor=span)
-        for position, pair in enumerate(pairs) if self.subsets.text_changes else ():
-            if (agents := self.pair(*pair)).on_changed_tasks:
-                gap = found[position].scaled(1 / span)
-                found[position] = clip_to_changed_share(gap, agents.compared, confidence).scaled(
-                    span
-                )
-        return found
+        Results are cached. Ask for several quantities in one call, so that they share their work.
+        """
+        cache = self._summaries.setdefault(tuple(pairs), {})
+        missing = [quantity for quantity in dict.fromkeys(quantities) if quantity not in cache]
+        if missing:
+            cache.update(zip(missing, self._summarise(pairs, missing), strict=True))
+        return [cache[quantity] for quantity in quantities]
+
+    def _summarise(
+        self, pairs: Sequence[Pair], quantities: list[GapQuantity]
+    ) -> list[ContrastSummaries]:
+        by_quantity: list[list[ContrastSummaries]] = [[] for _ in quantities]
+        positions: list[int] = []
+        for batch in self._batches(pairs):
+            gaps = Gaps([self.pair(*pairs[position]) for position in batch], self.annotators)
+            positions += batch
+            for quantity, parts in zip(quantities, by_quantity, strict=True):
+                parts.append(quantity(gaps).summaries)
+        order = np.argsort(positions)
+        return [ContrastSummaries.concatenate(parts, order) for parts in by_quantity]
 
     def _batches(self, pairs: Sequence[Pair]) -> Iterator[list[int]]:
         """The pairs' positions, in batches.
 
-        Agents that were scored on the same tasks use their own domains in every gap, so all their
-        pairs make one batch and one matrix product.
+        Agents that were run and scored on the same tasks use their whole domains in every gap, so
+        all their pairs form one batch, whose variances come from one matrix product.
         """
-        agents = {agent for pair in pairs for agent in pair}
-        kinds: dict[tuple[bytes, bytes], int] = {}
-        kind_of = {}
-        for agent in () if self.data.items.pairwise else agents:
-            domain = self.domain(agent)
-            tasks = domain.subset.task_set_key, domain.scored.subset.task_set_key
-            kind_of[agent] = kinds.setdefault(tasks, len(kinds))
-        alike, others = defaultdict(list), []
+        group_of = {} if self.data.items.pairwise else self._task_groups(pairs)
+        by_group, others = defaultdict(list), []
         for position, (baseline, candidate) in enumerate(pairs):
-            if kind_of and kind_of[baseline] == kind_of[candidate]:
-                alike[kind_of[baseline]].append(position)
+            if group_of and group_of[baseline] == group_of[candidate]:
+                by_group[group_of[baseline]].append(position)
             else:
                 others.append(position)
-        yield from alike.values()
-        items_each = 2 * len(self.data.items) // len(self.data.items.series_starts)
-        size = min(BATCH_ITEMS // items_each + 1, BATCH_PAIRS)
-        yield from (others[start : start + size] for start in range(0, len(others), size))
+        yield from by_group.values()
+        items_per_pair = 2 * len(self.data.items) // len(self.data.items.series_starts)
+        size = min(BATCH_ITEMS // items_per_pair + 1, BATCH_PAIRS)
+        for start in range(0, len(others), size):
+            yield others[start : start + size]
 
-    def within(self, keep: Bools) -> "Estimator":
-        """The same estimator on fewer items."""
-        return Estimator(self.subsets.within(keep), self.predictor)
+    def _task_groups(self, pairs: Sequence[Pair]) -> dict[int, int]:
+        """A number for each agent, which it shares with those run and scored on the same tasks."""
+        groups: dict[tuple[bytes, bytes], int] = {}
+        group_of = {}
+        for agent in {agent for pair in pairs for agent in pair}:
+            domain = self.domain(agent)
+            tasks = domain.task_set_key, domain.scored.task_set_key
+            group_of[agent] = groups.setdefault(tasks, len(groups))
+        return group_of
 
+    @cached_property
+    def annotators(self) -> AnnotatorImbalance:
+        """The errors that come from who labelled which agent."""
+        return AnnotatorImbalance(self.data)
 
-@dataclass(frozen=True)
-class JoinedEstimator:
-    """An estimator for each design by which the labels may have been drawn."""
-
-    by_design: tuple[Estimator, ...]
+    # Other designs and other items
 
     @property
-    def main(self) -> Estimator:
-        """The one that gives the value."""
-        return self.by_design[0]
+    def by_design(self) -> tuple["Estimator", ...]:
+        """This estimator, and then one for each of `other_designs`."""
+        return self, *self._others
 
-    def across_designs(self, through: Callable[[Estimator], Estimate]) -> Estimate:
-        """An estimate whose interval spans every design."""
-        return reduce(envelope, map(through, self.by_design))
+    @cached_property
+    def _others(self) -> list["Estimator"]:
+        return [replace(self, design=design, other_designs=()) for design in self.other_designs]
 
-    def corrected_rate(self, agent: int, confidence: float) -> Estimate:
-        """An agent's corrected figure, on the people's scale."""
-        rate = self.across_designs(lambda each: each.domain(agent).corrected_rate(confidence))
-        return self.main.data.labels.outcome.scale_mean(rate)
+    def across_designs(self, estimate: Callable[["Estimator"], Estimate]) -> Estimate:
+        """An estimate under `design`, with an interval that spans every design."""
+        return reduce(envelope, map(estimate, self.by_design))
 
-    def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
-        """The corrected gaps, on the people's scale."""
-        return envelopes(each.corrected_gaps(pairs, confidence) for each in self.by_design)
+    def within(self, keep: Bools) -> "Estimator":
+        """The same estimator on the items that `keep` marks."""
+        return replace(self, in_scope=keep if self.in_scope is None else keep & self.in_scope)
 
-    def within(self, keep: Bools) -> "JoinedEstimator":
-        """The same estimators on fewer items."""
-        return JoinedEstimator(tuple(each.within(keep) for each in self.by_design))
+    # TRANSITIONAL
 
+    @property
+    def main(self) -> "Estimator":
+        """TRANSITIONAL."""
+        return self
 
-def envelope(main: Estimate, other: Estimate) -> Estimate:
-    """The main design's value, with an interval that covers both designs."""
-    if main.value is None:
-        return main
-    if other.value is None:
-        return Estimate(main.value, reason=f"if the labels were drawn by label, {other.reason}")
-    lows, highs = zip(main.limits, other.limits, strict=True)
-    return main.with_limits(min(lows), max(highs))
+    @property
+    def subsets(self) -> "Estimator":
+        """TRANSITIONAL."""
+        return self
 
 
-def envelopes(by_design: Iterable[list[Estimate]]) -> list[Estimate]:
-    """Lists of estimates, one for each design, joined entry by entry."""
-    return reduce(lambda main, other: list(map(envelope, main, other)), by_design)
+JoinedEstimator = Estimator

@@ -1,4 +1,12 @@
-"""The gaps between agents, split as: measured = true × (s − f) + tilt."""
+"""The gaps between agents, and how a judge distorts them.
+
+Every gap is candidate minus baseline, from −1 to 1. The judge's gap decomposes as
+
+    measured gap = true gap × (s − f) + tilt
+
+`AgentPair` chooses the items behind one gap. `Gaps` holds the formulas, which it evaluates for
+many pairs at once as `Contrasts`.
+"""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +15,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from judgecal.data.outcomes.errors import LABELS_ARE_NOISE, NO_VARIATION
+from judgecal.data.outcomes.base import NO_VARIATION
+from judgecal.estimation import metrics
 from judgecal.estimation.annotators import AnnotatorImbalance
 from judgecal.estimation.domain import Domain
 from judgecal.stats.arrays import Real
@@ -18,18 +27,24 @@ from judgecal.stats.variance import ExternalError
 
 Member = TypeVar("Member", bound=Hashable)
 Domains = tuple[Domain, ...]
+
 NOTHING_UNSCORED = "nothing is unscored"
-MIN_SHARED_FRACTION, MIN_SHARED_TASKS = 0.5, 30
+MIN_SHARED_FRACTION = 0.5
+"""A gap is paired if the agents share this fraction of the tasks of the one that ran fewer."""
+MIN_SHARED_TASKS = 30
+"""It is also paired if the shared tasks hold this many labels of each agent."""
 TASK_SHIFT_CONFIDENCE = 0.99
+"""It is also paired if, at this level, the judge's gap on all tasks differs from that on those."""
 
 
 @dataclass(frozen=True, eq=False)
 class AgentPair:
-    """The rows behind one gap: candidate minus baseline.
+    """The items behind one gap.
 
-    `domains` holds the two agents' outputs, which are compared on the tasks that both ran, or on
-    all if they share few. For pairs it holds one domain, the candidate's comparisons with the
-    baseline, and the gap is wins minus losses.
+    Attributes:
+        domains: The baseline's outputs and the candidate's. For pairwise verdicts there is one
+            domain, the candidate's comparisons with the baseline, and the gap is wins minus losses.
+        always_paired: Whether to keep to the shared tasks, however few they are.
     """
 
     baseline: str
@@ -39,90 +54,92 @@ class AgentPair:
 
     @cached_property
     def n_shared(self) -> int:
-        """How many tasks both agents ran."""
-        first, second = self.domains[0].subset, self.domains[-1].subset
-        if first.task_set_key == second.task_set_key:
+        """The number of tasks that both agents ran."""
+        first, second = self.domains[0], self.domains[-1]
+        if _have_same_tasks(self.domains):
             return first.n_tasks
         return int(np.count_nonzero(first.has_task & second.has_task))
 
     @cached_property
     def paired(self) -> bool:
-        """Whether the gap keeps to the shared tasks.
-
-        With few of them, and few labels there, it does so only if the others tell another story.
-        """
-        fewest = min(domain.subset.n_tasks for domain in self.domains)
-        if not self.n_shared or self.always_paired or self.n_shared >= MIN_SHARED_FRACTION * fewest:
-            return self.n_shared > 0
-        (a, b), (shared_a, shared_b) = self.domains, self._on_shared_tasks(self.domains)
-        n_checked = min(shared_a.n_labelled, shared_b.n_labelled)
-        if (n_checked if a.n_labelled and b.n_labelled else self.n_shared) >= MIN_SHARED_TASKS:
+        """Whether the gap keeps to the shared tasks. Otherwise it uses all of each agent's."""
+        if not self.n_shared:
+            return False
+        fewest_tasks = min(domain.n_tasks for domain in self.domains)
+        if self.always_paired or self.n_shared >= MIN_SHARED_FRACTION * fewest_tasks:
             return True
-        change = (b.measured - a.measured) - (shared_b.measured - shared_a.measured)
-        return bool(change.confidence_interval(TASK_SHIFT_CONFIDENCE, DOUBLE_DIFFERENCE).side)
-
-    @staticmethod
-    def _on_shared_tasks(domains: Domains) -> Domains:
-        first, second = domains[0].subset, domains[-1].subset
-        if first is second or first.task_set_key == second.task_set_key:
-            return domains
-        kept = second.has_task[first.task], first.has_task[second.task]
-        return domains[0].where(kept[0]), domains[1].where(kept[1])
+        (a, b), (shared_a, shared_b) = self.domains, _on_shared_tasks(self.domains)
+        n_usable = self.n_shared
+        if a.n_labelled and b.n_labelled:
+            n_usable = min(shared_a.n_labelled, shared_b.n_labelled)
+        if n_usable >= MIN_SHARED_TASKS:
+            return True
+        shift = (b.measured - a.measured) - (shared_b.measured - shared_a.measured)
+        return bool(shift.confidence_interval(TASK_SHIFT_CONFIDENCE, DOUBLE_DIFFERENCE).side)
 
     @cached_property
     def compared(self) -> Domains:
-        """The items on those tasks."""
-        return self._on_shared_tasks(self.domains) if self.paired else self.domains
-
-    @property
-    def on_changed_tasks(self) -> bool:
-        """Whether the gap is taken on the tasks whose texts differ, as the others add nothing."""
-        return all(domain.subset.text_changes for domain in self.domains) and self.paired
+        """The items that the gap is taken on."""
+        return _on_shared_tasks(self.domains) if self.paired else self.domains
 
     @cached_property
     def scored(self) -> Domains:
-        """The scored items, on the tasks that the judge scored for both agents."""
+        """Those that the judge scored, on the tasks where it scored both agents."""
         scored = tuple(domain.scored for domain in self.compared)
-        return self._on_shared_tasks(scored) if self.paired else scored
+        return _on_shared_tasks(scored) if self.paired else scored
+
+    @property
+    def on_changed_tasks(self) -> bool:
+        """Whether the gap is estimated from the tasks whose outputs differ, and from no others."""
+        return all(domain.text_changes for domain in self.domains) and self.paired
+
+
+def _have_same_tasks(domains: Domains) -> bool:
+    return len(domains) == 1 or domains[0].task_set_key == domains[1].task_set_key
+
+
+def _on_shared_tasks(domains: Domains) -> Domains:
+    if _have_same_tasks(domains):
+        return domains
+    first, second = domains
+    return first.where(second.has_task[first.task]), second.where(first.has_task[second.task])
 
 
 class PairSides(Generic[Member]):
-    """The distinct members of some pairs, and which of them is on each side of each pair."""
+    """What is on each side of some pairs, such as a domain. Each is evaluated only once.
+
+    Attributes:
+        members: The distinct members.
+        index: A row for each pair, with the position in `members` of each of its sides.
+    """
 
     def __init__(self, pairs: Sequence[tuple[Member, ...]]) -> None:
         position: dict[Member, int] = {}
-        self.index = np.array([[position.setdefault(m, len(position)) for m in p] for p in pairs])
+        index = [position.setdefault(member, len(position)) for pair in pairs for member in pair]
+        self.index = np.reshape(index, (len(pairs), -1))
         self.members = list(position)
 
     def each(self, statistic: Callable[[Member], Statistic]) -> list[Contrasts]:
-        """A statistic on each side."""
+        """A statistic of each side."""
         return Contrasts.for_each_side(list(map(statistic, self.members)), self.index)
 
     def mean(self, statistic: Callable[[Member], Statistic]) -> Contrasts:
-        """Its mean over the sides."""
+        """The mean of a statistic over the sides."""
         sides = self.each(statistic)
         return sides[0] if len(sides) == 1 else (sides[0] + sides[1]) / 2
 
     def gap(self, statistic: Callable[[Member], Statistic], total: float = 1.0) -> Contrasts:
-        """The candidate's less the baseline's. In a comparison, the two add up to `total`."""
+        """Candidate minus baseline. For pairwise verdicts the two sides add up to `total`."""
         sides = self.each(statistic)
         return sides[0] * 2 - total if len(sides) == 1 else sides[1] - sides[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Gaps:
-    """The gaps of some pairs of agents, all at once. Each runs from −1 to 1."""
+    """The gaps of some pairs of agents."""
 
     pairs: Sequence[AgentPair]
     annotators: AnnotatorImbalance
-
-    def _with_annotators(self, gap: Contrasts, factor: Real = 1.0) -> Contrasts:
-        """A figure that holds `factor` times the people's gap, with their own differences."""
-        return replace(gap, external_error=self._doubt.scaled(factor)) if self._doubt else gap
-
-    @cached_property
-    def _doubt(self) -> ExternalError | None:
-        return self.annotators.gap_error(self.compared.members, self.compared.index)
 
     @cached_property
     def compared(self) -> PairSides[Domain]:
@@ -135,85 +152,129 @@ class Gaps:
         return PairSides([pair.scored for pair in self.pairs])
 
     @cached_property
-    def corrected(self) -> Contrasts:
-        """The people's gap over every item."""
-        if not any(pair.on_changed_tasks for pair in self.pairs):
-            return self._with_annotators(self.compared.gap(lambda domain: domain.corrected))
-        sides = PairSides(
-            [tuple((d, pair.on_changed_tasks) for d in pair.compared) for pair in self.pairs]
-        )
-        gap = sides.gap(lambda side: side[0].corrected_on_changes if side[1] else side[0].corrected)
-        counted = [d.changed_part if on_changes else d for d, on_changes in sides.members]
-        doubt = self.annotators.gap_error(counted, sides.index)
-        share = [p.compared[0].changed_share.value if p.on_changed_tasks else 1 for p in self.pairs]
-        return replace(gap, external_error=doubt.scaled(np.array(share))) if doubt else gap
-
-    @cached_property
     def measured(self) -> Contrasts:
         """The judge's gap, on the tasks that it scored for both agents."""
         return self.scored.gap(lambda domain: domain.measured)
 
     @cached_property
-    def corrected_on_scored(self) -> Contrasts:
-        """The people's gap on those same tasks."""
-        return self.scored.gap(lambda domain: domain.errors.truth)
+    def corrected(self) -> Contrasts:
+        """The people's gap, over all items."""
+        if any(pair.on_changed_tasks for pair in self.pairs):
+            return self._corrected_on_changed_tasks()
+        return self._with_annotator_error(self.compared.gap(lambda domain: domain.corrected))
+
+    def _corrected_on_changed_tasks(self) -> Contrasts:
+        """Where a pair allows it: the share of changed tasks times the gap on those tasks."""
+
+        def contribution(side: tuple[Domain, bool]) -> Statistic:
+            domain, changed_only = side
+            return domain.corrected_on_changes if changed_only else domain.corrected
+
+        sides = PairSides(
+            [
+                tuple((domain, pair.on_changed_tasks) for domain in pair.compared)
+                for pair in self.pairs
+            ]
+        )
+        gap = sides.gap(contribution)
+        counted = [
+            domain.changed_part if changed_only else domain
+            for domain, changed_only in sides.members
+        ]
+        error = self.annotators.gap_error(counted, sides.index)
+        if error is None:
+            return gap
+        shares = [
+            pair.compared[0].changed_share.value if pair.on_changed_tasks else 1.0
+            for pair in self.pairs
+        ]
+        return replace(gap, external_error=error.scaled(np.array(shares)))
 
     @cached_property
+    def corrected_on_scored(self) -> Contrasts:
+        """The people's gap, on the same tasks as `measured`."""
+        return self.scored.gap(metrics.corrected_on_scored)
+
+    @cached_property
+    def s_minus_f(self) -> Contrasts:
+        """The mean of the two agents' s − f."""
+        return self.scored.mean(metrics.s_minus_f)
+
+    @property
     def slope(self) -> Contrasts:
-        """The mean s − f."""
-        return self.scored.mean(lambda domain: domain.errors.slope)
+        """TRANSITIONAL."""
+        return self.s_minus_f
+
+    def rescaled(self, confidence: float) -> Contrasts:
+        """The measured gap divided by s − f. It equals the true gap only if there is no tilt."""
+        not_positive = self.s_minus_f.summaries.signs(confidence) <= 0
+        reason = "s − f is not shown to be above zero"
+        return self.measured / self.s_minus_f.undefined_if(not_positive, reason)
 
     @property
     def tilt(self) -> Contrasts:
         """The gap that the judge would show between two equally good agents."""
-        slope = self.scored.mean(lambda domain: domain.errors.bounded_slope)
-        return self._with_annotators(self.measured - self.corrected_on_scored * slope, slope.value)
+        s_minus_f = self.scored.mean(metrics.bounded_s_minus_f)
+        tilt = self.measured - self.corrected_on_scored * s_minus_f
+        return self._with_annotator_error(tilt, s_minus_f.value)
 
     @property
     def excess(self) -> Contrasts:
-        """How much larger the judge's gap is than the people's."""
-        return self._with_annotators(self.measured - self.corrected_on_scored)
-
-    @cached_property
-    def _covariance(self) -> Contrasts:
-        return self.scored.mean(lambda domain: domain.errors.covariance)
+        """The judge's gap minus the people's."""
+        return self._with_annotator_error(self.measured - self.corrected_on_scored)
 
     @property
     def reverse_tilt(self) -> Contrasts:
-        """How much better the people rate the baseline, among outputs with the same verdict."""
-        variance = self.scored.mean(lambda domain: domain.errors.verdict_variance)
-        # Verdicts that never vary within an agent get a slope of 1, which leaves the excess.
+        """How much better people rate the baseline, among outputs with the same verdict."""
+        variance = self.scored.mean(metrics.verdict_variance)
+        # The slope of the label on the verdict. It is 1 if the verdicts never vary within an
+        # agent, and the reverse tilt is then the excess.
         slope = (self._covariance + NO_VARIATION) / (variance + NO_VARIATION)
-        return self._with_annotators(self.measured * slope - self.corrected_on_scored)
+        return self._with_annotator_error(self.measured * slope - self.corrected_on_scored)
 
     @property
     def tilt_without_noise(self) -> Contrasts:
-        """The tilt, with the s − f that labels without noise would give."""
-        variance = self.scored.mean(lambda domain: domain.errors.true_variance)
+        """The tilt at the s − f that labels without noise would give."""
+        variance = self.scored.mean(metrics.true_variance)
         if np.isnan(variance.value).all():
             return variance
-        variance = variance.undefined_if(variance.value < NO_VARIATION, LABELS_ARE_NOISE)
-        # This form has no ratio of estimates, so its test of zero holds with few labels (Fieller).
-        tilt = (
-            self.measured * variance - self.corrected_on_scored * self._covariance
-        ) / variance.value
-        return self._with_annotators(tilt, self._covariance.value / variance.value)
+        reason = "two labels agree no more than by chance"
+        variance = variance.undefined_if(variance.value < NO_VARIATION, reason)
+        # s − f is covariance / variance. Multiplying through avoids a ratio of two estimates, so
+        # that the test of zero holds with few labels (Fieller, 1954).
+        scaled_tilt = self.measured * variance - self.corrected_on_scored * self._covariance
+        s_minus_f = self._covariance.value / variance.value
+        return self._with_annotator_error(scaled_tilt / variance.value, s_minus_f)
 
     @property
     def unscored_effect(self) -> Contrasts:
         """How far the items that the judge left unscored move the people's gap."""
-        complete = np.array([pair.scored == pair.compared for pair in self.pairs])
-        if complete.all():
+
+        def effect_on_mean(side: tuple[Domain, Domain]) -> Statistic:
+            every_item, scored = side
+            return every_item.corrected - metrics.corrected_on_scored(scored)
+
+        all_scored = np.array([pair.scored == pair.compared for pair in self.pairs])
+        if all_scored.all():
             return self.compared.gap(lambda _: Statistic.undefined(NOTHING_UNSCORED))
-        both = PairSides([tuple(zip(p.compared, p.scored, strict=True)) for p in self.pairs])
-        effect = both.gap(lambda member: member[0].corrected - member[1].errors.truth, total=0)
-        value = np.where(complete, np.nan, effect.value)
-        reason = np.where(complete, NOTHING_UNSCORED, effect.reason)
+        sides = PairSides(
+            [tuple(zip(pair.compared, pair.scored, strict=True)) for pair in self.pairs]
+        )
+        effect = sides.gap(effect_on_mean, total=0)
+        value = np.where(all_scored, np.nan, effect.value)
+        reason = np.where(all_scored, NOTHING_UNSCORED, effect.reason)
         return replace(effect, value=value, reason=reason)
 
-    def rescaled(self, confidence: float) -> Contrasts:
-        """The measured gap over s − f, which is right only if there is no tilt."""
-        not_shown = self.slope.summaries.signs(confidence) <= 0
-        return self.measured / self.slope.undefined_if(
-            not_shown, "s − f is not shown to be above zero"
-        )
+    @cached_property
+    def _covariance(self) -> Contrasts:
+        return self.scored.mean(metrics.covariance)
+
+    @cached_property
+    def _annotator_error(self) -> ExternalError | None:
+        return self.annotators.gap_error(self.compared.members, self.compared.index)
+
+    def _with_annotator_error(self, contrasts: Contrasts, factor: Real = 1.0) -> Contrasts:
+        """Add the annotators' error to a figure that contains `factor` times the people's gap."""
+        if self._annotator_error is None:
+            return contrasts
+        return replace(contrasts, external_error=self._annotator_error.scaled(factor))

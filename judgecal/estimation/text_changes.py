@@ -1,4 +1,4 @@
-"""Where two agents' outputs differ. Identical outputs add exactly nothing to their gap."""
+"""The tasks on which two agents' outputs differ. Identical outputs add nothing to their gap."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,19 +8,23 @@ import numpy as np
 
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import Items
+from judgecal.data.outcomes.base import EQUALITY_TOLERANCE
 from judgecal.data.texts import changed_tasks, item_hashes
 from judgecal.stats.arrays import Bools, Ints, mean_by
 
 
 class TextChanges(NamedTuple):
-    """Two agents, and for every task whether their texts differ on it."""
+    """Two agents, and for every task whether their outputs differ."""
 
     agents: tuple[int, ...]
     tasks: Bools
 
 
 def find_text_changes(data: Dataset, agents: Sequence[int]) -> TextChanges | None:
-    """Between the two agents, or the only two that have labels, if some texts are equal."""
+    """The changes between two agents, or between the only two of several that have labels.
+
+    It is `None` if there are no such two, or if none of their outputs is known to be identical.
+    """
     items = data.items
     if len(agents) > 2:
         agents = [agent for agent in agents if data.labelled[items.for_agent(agent)].any()]
@@ -31,22 +35,28 @@ def find_text_changes(data: Dataset, agents: Sequence[int]) -> TextChanges | Non
 
 
 def tasks_with_changed_text(data: Dataset, first: Ints, second: Ints) -> Bools | None:
-    """As `changed_tasks`. Equal texts that people graded unlike are not the whole output."""
+    """For every task, whether the texts of two sets of items differ.
+
+    It is `None` if there are no texts, or if people gave one text two different labels, which
+    shows that the text is not the whole output.
+    """
     items, label = data.items, data.labels.merged
     changed = changed_tasks(items, first, second)
     if changed is None:
         return None
-    ours, theirs = (
-        mean_by(items.task.codes[own], label[own], len(changed)) for own in (first, second)
-    )
-    graded_unlike = (np.abs(ours - theirs) > 1e-9) & ~changed
+    task = items.task.codes
+    first_label = mean_by(task[first], label[first], len(changed))
+    second_label = mean_by(task[second], label[second], len(changed))
+    only_labels_differ = ~changed & (np.abs(first_label - second_label) > EQUALITY_TOLERANCE)
     both = np.append(first, second)
-    return None if _has_one_text(items, both[graded_unlike[items.task.codes[both]]]) else changed
+    # A task with several runs has several texts, which may fairly get different labels.
+    if _some_task_has_one_text(items, both[only_labels_differ[task[both]]]):
+        return None
+    return changed
 
 
-def _has_one_text(items: Items, these: Ints) -> bool:
-    """Whether these outputs have just one text on some task. Runs that differ may be graded so."""
+def _some_task_has_one_text(items: Items, selected: Ints) -> bool:
     hashes_of = item_hashes(items)
     assert hashes_of is not None
-    texts = set(zip(items.task.codes[these].tolist(), hashes_of(these), strict=True))
+    texts = set(zip(items.task.codes[selected].tolist(), hashes_of(selected), strict=True))
     return 1 in Counter(task for task, _ in texts).values()

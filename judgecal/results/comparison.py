@@ -16,7 +16,7 @@ Alternative = Literal["two-sided", "greater", "less"]
 
 @dataclass(frozen=True)
 class AgentRuns:
-    """One agent in the judge's view, on the shared tasks.
+    """One agent's figures on the shared tasks, as the judge gives them.
 
     Attributes:
         pass_at_k: By k, the chance that at least one of k runs of a task passes.
@@ -41,7 +41,7 @@ class TaskLoss:
 
 @dataclass(frozen=True)
 class SegmentComparison:
-    """The gap within a segment. `worse` allows for the number of segments."""
+    """The gap within a segment. `worse` is corrected for the number of segments."""
 
     segment: str
     n_tasks: int
@@ -55,7 +55,7 @@ class ClassComparison:
     """One category's share, on the shared tasks. With labels, all but `measured` is corrected.
 
     Attributes:
-        differs: The gap is clear of zero, allowing for the number of classes.
+        differs: Whether the gap's interval excludes zero, corrected for the number of classes.
     """
 
     class_: str
@@ -91,6 +91,7 @@ class Comparison(GradedResult):
         reasons: For each p that is null, why.
     """
 
+    type: Literal["compare"] = "compare"
     baseline: str
     candidate: str
     judges: tuple[str, ...]
@@ -146,7 +147,7 @@ class CountedArm:
     """One arm. With several tasks, `rate` is the mean over tasks, and tasks are the units.
 
     Attributes:
-        failure_upper_bound: The exact one-sided limit; with several tasks, on the share that fail.
+        failure_upper_bound: The exact one-sided limit on the share of units that fail.
         chance_of_clean: The chance of no failure in as many units, at the stated `failure_rate`.
     """
 
@@ -163,11 +164,12 @@ class Counts(Result):
 
     Attributes:
         fisher_p: Fisher's exact test; with several tasks, its stratified form.
-        smallest_p: The least that `fisher_p` could be with this many trials.
-        trials_to_clear: The fewest trials an arm with which Fisher's test can be significant.
+        smallest_p: The smallest `fisher_p` that this many trials could give.
+        trials_to_clear: The fewest trials in each arm with which Fisher's test can be significant.
         reasons: For each p that is null, why.
     """
 
+    type: Literal["counts"] = "counts"
     confidence: float
     alternative: Alternative
     failure_rate: float

@@ -1,6 +1,7 @@
 """What `correct` returns."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 
@@ -18,6 +19,7 @@ class Correction(Result):
         tilt_to_erase: For a gap, the tilt that would account for all of it.
     """
 
+    type: Literal["correct"] = "correct"
     of: str
     confidence: float
     measured: Estimate
@@ -35,7 +37,7 @@ class Correction(Result):
 
 @dataclass(frozen=True)
 class BatchAgent:
-    """One agent.
+    """One agent's measured and corrected pass rates in a batch.
 
     Attributes:
         borrowed: The audit gives no s and f for it, so `s`, `f` and `corrected` are undefined.
@@ -59,7 +61,7 @@ class BatchGap:
     Attributes:
         measured: The judge's gap. It has no interval if either agent has no s and f.
         corrected: Undefined if either agent has no s and f.
-        tilt_to_erase: Null, but in a result of version 0.1.0 with borrowed rates.
+        tilt_to_erase: Null, except in a result of version 0.1.0 that used other agents' rates.
     """
 
     baseline: str
@@ -73,6 +75,7 @@ class BatchGap:
 class BatchCorrection(Result):
     """A batch of verdicts, corrected. `status` is the judge's in the earlier audit."""
 
+    type: Literal["correct-batch"] = "correct-batch"
     judge: str
     status: str
     confidence: float

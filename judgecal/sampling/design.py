@@ -1,92 +1,201 @@
-"""Sampling designs: which rows could have been given a label, and with what chance."""
+"""The sample design: the one source of clusters, weights and the uncovered share.
+
+An estimate rests on four facts about its rows, and asks a `SampleDesign` for each:
+
+- `clusters`: which rows are independent of each other.
+- `rows`: how much each row counts in a mean. Unweighted figures ask for `equal_rows`.
+- `design_weight`: how many rows a labelled one stands for.
+- `uncovered_share`: how much of the population had no chance of a label.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
+from judgecal.data.dataset import Dataset
+from judgecal.data.items import Items
 from judgecal.messages import Notice
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by, unique_inverse
+from judgecal.stats.means import WeightedRows
 
 SamplingMethod = Literal["random", "by-verdict", "by-label", "unclear"]
 MAX_EQUAL_PROBABILITY_RATIO = 1.1
+"""Inclusion probabilities that lie within this ratio of each other count as equal."""
 
 
 @dataclass(frozen=True, eq=False)
 class SampleDesign:
-    """How the labelled items were drawn. Each array has an entry for every item.
+    """A population of items, and how the labelled ones were drawn from it.
+
+    Each array has an entry for every item. A series is an agent, or for pairwise verdicts a pair
+    of agents.
 
     Attributes:
-        in_frame: The items that were there to be drawn. No label speaks for the others.
-        stratum: Items of one stratum were drawn alike.
-        inclusion_probability: Each item's chance of a label.
-        n_out_of_frame: By agent or pair, how many of its tasks are outside the frame, where it is not
-            known which.
-        added_run_share: By agent or pair, the share of its runs that were added after the draw.
-        by_text: Whether the chances depend on which texts have changed. Those are then a stratum.
-        depends_on_label: Whether the chances depend on the label, and so are not known.
+        in_frame: Which items were in the sampling frame. The sample does not cover the others.
+        stratum: Each item's sampling stratum.
+        inclusion_probability: Each item's probability of getting a label.
+        n_out_of_frame: By series, the number of tasks that are outside the frame but cannot be
+            identified.
+        added_run_share: By series, the share of runs that were added after the draw.
+        by_text: Whether the probabilities depend on which outputs have changed. The changed
+            outputs are then a stratum.
+        scheme: Under `by-label`, a set number of true passes and of true fails was drawn, so the
+            probabilities are unknown, and equal only within each of the two.
     """
 
+    items: Items
     in_frame: Bools
     stratum: Ints
     inclusion_probability: Floats
     n_out_of_frame: Mapping[int, float] = field(default_factory=dict)
     added_run_share: Mapping[int, float] = field(default_factory=dict)
     by_text: bool = False
-
-    depends_on_label: ClassVar[bool] = False
-
-    @cached_property
-    def design_weight(self) -> Floats:
-        """In proportion to one over each item's chance, and NaN where it had none."""
-        return divide(
-            np.ones(len(self.inclusion_probability)), self.inclusion_probability * self.in_frame
-        )
+    scheme: Literal["simple", "stratified", "by-label"] = "stratified"
 
     @classmethod
-    def of(cls, labelled: Bools, stratum: Ints) -> Self:
-        """The design that gave these labels: a stratum's chance is the share that it has."""
+    def census(cls, items: Items) -> Self:
+        """The design in which every item is observed. It serves analyses that use no labels."""
+        return cls._with_one_probability(items, 1.0)
+
+    @classmethod
+    def simple_random(cls, data: Dataset) -> Self:
+        """The design in which every item had the same probability of a label."""
+        return cls._with_one_probability(data.items, float(data.labelled.mean()))
+
+    @classmethod
+    def by_label(cls, data: Dataset) -> Self:
+        """The case-control design, in which items were drawn according to their labels."""
+        return replace(cls.simple_random(data), scheme="by-label")
+
+    @classmethod
+    def stratified(cls, data: Dataset, stratum: Ints) -> Self:
+        """A random draw within strata. A stratum's probability is its share of labelled items."""
         stratum = unique_inverse(stratum)[1]
-        chance = sum_by(stratum, labelled) / np.bincount(stratum)
-        return cls(np.ones(len(labelled), bool), stratum, chance[stratum])
-
-    def with_certainty_items(self, chosen: Bools) -> "SampleDesign":
-        """The same draw beside some items that were picked by hand, and stand for themselves."""
-        stratum = np.where(chosen, self.stratum.max() + 1, self.stratum)
-        chance = np.where(chosen, 1.0, self.inclusion_probability)
-        frame = self.in_frame | chosen
-        return Stratified(
-            frame, stratum, chance, self.n_out_of_frame, self.added_run_share, self.by_text
-        )
-
-
-class SimpleRandom(SampleDesign):
-    """Every item had the same chance."""
+        probability = sum_by(stratum, data.labelled) / np.bincount(stratum)
+        return cls(data.items, np.ones(len(data.items), bool), stratum, probability[stratum])
 
     @classmethod
-    def of(cls, labelled: Bools, stratum: Ints | None = None) -> Self:
-        n = len(labelled)
-        return cls(np.ones(n, bool), np.zeros(n, np.intp), np.full(n, labelled.mean()))
+    def _with_one_probability(cls, items: Items, probability: float) -> Self:
+        n = len(items)
+        in_frame, stratum = np.ones(n, bool), np.zeros(n, np.intp)
+        return cls(items, in_frame, stratum, np.full(n, probability), scheme="simple")
 
-    @cached_property
-    def design_weight(self) -> Floats:
-        return np.ones(len(self.inclusion_probability))
-
-
-class Stratified(SampleDesign):
-    """At random within strata, such as a judge's passes and fails, each with its own chance."""
-
-
-class ByLabel(SimpleRandom):
-    """So many true passes and so many true fails. Chances are equal only within each."""
-
-    depends_on_label = True
+    def for_labels(self, data: Dataset) -> Self:
+        """The same scheme and strata, with the probabilities that other labels imply."""
+        if self.scheme == "stratified":
+            return self.stratified(data, self.stratum)
+        return replace(self.simple_random(data), scheme=self.scheme)
 
     def with_certainty_items(self, chosen: Bools) -> Self:
-        """Its labels give no rate, so which items were picked does not count."""
-        return self
+        """This design plus some items that were chosen by hand, each of which has probability 1."""
+        if self.depends_on_label:  # Such labels give only s and f, which the choice leaves alone.
+            return self
+        return replace(
+            self,
+            in_frame=self.in_frame | chosen,
+            stratum=np.where(chosen, self.stratum.max() + 1, self.stratum),
+            inclusion_probability=np.where(chosen, 1.0, self.inclusion_probability),
+            scheme="stratified",
+        )
+
+    @property
+    def depends_on_label(self) -> bool:
+        """Whether an item's label affected its probability of being drawn."""
+        return self.scheme == "by-label"
+
+    # Clusters and row weights. The argument `items` gives the item of each row.
+
+    def clusters(self, items: Ints) -> Ints:
+        """Each row's independent unit: its cluster if the table has any, and otherwise its task."""
+        return self.items.cluster[items]
+
+    @cached_property
+    def task_clusters(self) -> Ints:
+        """The cluster of every task."""
+        clusters = np.zeros(len(self.items.task.names), np.intp)
+        clusters[self.items.task.codes] = self.items.cluster
+        return clusters
+
+    def rows(self, items: Ints) -> WeightedRows:
+        """Rows for a mean over tasks: the runs of a task share its weight equally."""
+        weight = self._task_weight(self.items.task.codes[items])
+        return WeightedRows(self.clusters(items), _shared(weight, self._series_task(items)))
+
+    def task_rows(self, tasks: Ints) -> WeightedRows:
+        """Rows for a mean over tasks, where each row is a whole task."""
+        return WeightedRows(self.task_clusters[tasks], self._task_weight(tasks))
+
+    def _task_weight(self, tasks: Ints) -> Floats:
+        """How much each task counts in a mean over tasks. All tasks count equally."""
+        return np.ones(len(tasks))
+
+    def equal_rows(self, items: Ints) -> WeightedRows:
+        """Rows for an unweighted mean. An item may have several rows, such as one for each vote."""
+        return WeightedRows(self.clusters(items), np.ones(len(items)))
+
+    def item_rows(self, items: Ints) -> WeightedRows:
+        """Rows for an unweighted mean over items: the rows of an item share its weight equally."""
+        return WeightedRows(self.clusters(items), _shared(np.ones(len(items)), items))
+
+    def sampled_rows(self, items: Ints, weight: Floats) -> WeightedRows:
+        """Labelled rows, given the share of the population that each one stands for."""
+        return WeightedRows(self.clusters(items), weight)
+
+    def _series_task(self, items: Ints) -> Ints:
+        """A key for each row's series and task. The items must be grouped by series."""
+        series, task = self.items.series, self.items.task
+        if series[items[0]] == series[items[-1]]:
+            return task.codes[items]
+        return series[items] * len(task.names) + task.codes[items]
+
+    # What the labels stand for
+
+    @cached_property
+    def design_weight(self) -> Floats:
+        """Proportional to one over each item's inclusion probability, and NaN where that is 0."""
+        ones = np.ones(len(self.in_frame))
+        if self.scheme != "stratified":
+            return ones
+        return divide(ones, self.inclusion_probability * self.in_frame)
+
+    def uncovered_share(self, items: Ints, labelled: Ints, unjudged_share: float = 0.0) -> float:
+        """The largest share of these items that had no chance of a label and cannot be identified.
+
+        Items that are known to be outside the frame are not counted: their `design_weight` is NaN.
+
+        Args:
+            items: One agent's items.
+            labelled: The positions of the labelled ones among them.
+            unjudged_share: The share of the agent's outputs that is missing from the verdicts.
+        """
+        if not (self.n_out_of_frame or self.added_run_share or unjudged_share):
+            return 0.0
+        series = np.unique(self.items.series[items]).tolist()
+        task = self._series_task(items)
+        n_tasks = len(unique_inverse(task)[0])
+        n_unlabelled = n_tasks - len(unique_inverse(task[labelled])[0])
+        n_new = min(sum(self.n_out_of_frame.get(each, 0) for each in series), n_unlabelled)
+        added_runs = max(self.added_run_share.get(each, 0) for each in series)
+        return 1 - (1 - n_new / n_tasks) * (1 - added_runs) * (1 - unjudged_share)
+
+    @property
+    def is_self_weighting(self) -> bool:
+        """Whether the frame holds every item, and the inclusion probabilities are about equal."""
+        if not self.in_frame.all() or self.n_out_of_frame or self.added_run_share:
+            return False
+        positive = self.inclusion_probability[self.inclusion_probability > 0]
+        if not len(positive):
+            return True
+        return bool(positive.max() <= MAX_EQUAL_PROBABILITY_RATIO * positive.min())
+
+
+def _shared(weight: Floats, group: Ints) -> Floats:
+    """Divide each row's weight by the number of rows in its group."""
+    groups, group = unique_inverse(group)
+    return weight if len(groups) == len(group) else weight / np.bincount(group)[group]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +203,11 @@ class LabelSampling:
     """What is known of how the labels were drawn.
 
     Attributes:
-        designs: Every design that may have been used. The first gives values, and the intervals
-            of all are joined.
-        judge: The judge whose verdicts the draw followed, if any.
-        known_from: What says so: the user's word, a sheet, or only the look of the labels.
-        certainty_items: The items that were picked by hand beside the draw, if any were.
+        designs: Every design that may have been used. The first gives point estimates, and
+            intervals span all of them.
+        judge: The judge whose verdicts the draw was stratified by, if any.
+        known_from: The source of this knowledge: the user, a sheet, or the pattern of the labels.
+        certainty_items: The items that were chosen by hand in addition to the draw, if any.
     """
 
     method: SamplingMethod
@@ -110,19 +219,38 @@ class LabelSampling:
 
     @property
     def is_clear(self) -> bool:
-        """Whether the draw is known well enough to rest a finding on it."""
+        """Whether the draw is known well enough to support a finding."""
         return self.method != "unclear"
 
     @property
     def is_self_weighting(self) -> bool:
-        """Whether every item had about the same chance, so that plain counts of labels are fair."""
-        design = self.designs[0]
-        covers_all = design.in_frame.all() and not (design.n_out_of_frame or design.added_run_share)
-        chances = design.inclusion_probability[design.inclusion_probability > 0]
-        is_even = not len(chances) or chances.max() <= MAX_EQUAL_PROBABILITY_RATIO * chances.min()
-        return bool(self.method == "random" and covers_all and is_even)
+        """Whether unweighted counts of the labels are unbiased for all items."""
+        return self.method == "random" and self.designs[0].is_self_weighting
 
     @property
     def probabilities_known(self) -> bool:
-        """Whether the labelled items, once weighted, stand for all the others."""
+        """Whether the labelled items, once weighted, represent all the others."""
         return self.is_clear and not self.designs[0].depends_on_label
+
+
+# TRANSITIONAL
+
+
+class _Old(SampleDesign):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        SampleDesign.__init__(self, *((None, *args) if args else ()), **kwargs)  # type: ignore[arg-type]
+
+
+def _of(self: Any, labelled: Bools, stratum: Any = None) -> Any:
+    from types import SimpleNamespace
+
+    data: Any = SimpleNamespace(labelled=labelled, items=range(len(labelled)))
+    if self.scheme == "stratified":
+        return SampleDesign.stratified(data, stratum)
+    return replace(SampleDesign.simple_random(data), scheme=self.scheme)
+
+
+SampleDesign.of = _of  # type: ignore[attr-defined]
+Stratified: Any = type("Stratified", (_Old,), {"of": classmethod(_of)})
+SimpleRandom: Any = type("SimpleRandom", (), {"scheme": "simple", "of": classmethod(_of)})
+ByLabel: Any = type("ByLabel", (), {"scheme": "by-label", "of": classmethod(_of)})

@@ -1,6 +1,7 @@
-"""What a few passes support."""
+"""`counts`: intervals and exact tests from counts of passes, such as 3/3 against 0/3."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -15,14 +16,18 @@ from judgecal.stats.exact import (
     clopper_pearson_upper,
     stratified_exact_pvalue,
 )
-from judgecal.stats.intervals import proportion_interval
+from judgecal.stats.intervals import PROPORTION, proportion_interval
 from judgecal.stats.means import WeightedRows
 from judgecal.stats.power import smallest_sufficient
 
 CountSource = str | BinomialCount | Sequence[str | BinomialCount]
+Arm = list[BinomialCount]
+"""The passes and the trials on each task."""
+
 MAX_TRIALS = 1_000_000
-MAX_STRATIFIED = 20_000
-MAX_BARNARD = 200
+MAX_STRATIFIED_TRIALS = 20_000
+MAX_BARNARD_TRIALS = 200
+MAX_TRIALS_TO_CLEAR = 100
 
 
 @recorded()
@@ -54,69 +59,90 @@ def counts(
         >>> round(judgecal.counts("3/3", "0/3").fisher_p, 3)
         0.1
     """
-    level, rate = confidence_level(confidence), proportion(failure_rate, "`failure_rate`")
+    level = confidence_level(confidence)
+    rate = proportion(failure_rate, "`failure_rate`")
     one_of(alternative, "`alternative`", get_args(Alternative))
-    arms = [_read(arm) for arm in (first, second) if arm is not None]
+    arms = [_parse_arm(arm) for arm in (first, second) if arm is not None]
     if len(arms[0]) != len(arms[-1]):
         raise InputError("The two arms have different numbers of tasks. Give a count for each.")
-    fisher = barnard = least = size = None
-    reasons = dict.fromkeys(["fisher_p", "barnard_p"], "there is one arm")
-    if len(arms) == 2:
-        fisher = stratified_exact_pvalue(arms[0], arms[1], alternative)
-        least = _smallest_p([n for _, n in arms[0]], [n for _, n in arms[1]], alternative)
-        size = smallest_sufficient(
-            lambda n: _smallest_p([n], [n], alternative) < 1 - level - 1e-12, 100
-        )
-        reasons = {"barnard_p": f"it is given for one task, with up to {MAX_BARNARD} trials an arm"}
-        if len(arms[0]) == 1 and max(arms[0][0][1], arms[1][0][1]) <= MAX_BARNARD:
-            barnard, reasons = barnard_pvalue(arms[0][0], arms[1][0], alternative), {}
-    return Counts(
+    untested = Counts(
         confidence=level,
         alternative=alternative,
         failure_rate=rate,
         n_tasks=len(arms[0]),
-        arms=tuple(_arm(arm, level, rate) for arm in arms),
-        fisher_p=fisher,
-        barnard_p=barnard,
-        smallest_p=least,
-        trials_to_clear=size,
-        reasons=reasons,
+        arms=tuple(_summarise_arm(arm, level, rate) for arm in arms),
+        fisher_p=None,
+        barnard_p=None,
+        smallest_p=None,
+        trials_to_clear=None,
+        reasons=dict.fromkeys(["fisher_p", "barnard_p"], "there is one arm"),
     )
+    return untested if len(arms) == 1 else _with_tests(untested, *arms)
 
 
-def _read(source: CountSource) -> list[BinomialCount]:
+def _parse_arm(source: CountSource) -> Arm:
     parts = source.split(",") if isinstance(source, str) else list(source)
-    if all(isinstance(part, int | np.integer) for part in parts):
+    if all(isinstance(part, int | np.integer) for part in parts):  # One (passes, trials) pair.
         parts = ["/".join(map(str, parts))]
     texts = [
         part if isinstance(part, str) else "/".join(map(str, np.ravel(part))) for part in parts
     ]
     arm = [passes_of(text, "A count") for text in texts]
-    most = MAX_TRIALS if len(arm) == 1 else MAX_STRATIFIED
-    if sum(n for _, n in arm) > most:
-        raise InputError(f"An arm has over {most:,} trials, which is the limit. Use compare.")
+    limit = MAX_TRIALS if len(arm) == 1 else MAX_STRATIFIED_TRIALS
+    if sum(trials for _, trials in arm) > limit:
+        raise InputError(
+            "An arm has over {limit:,} trials, which is the limit. Use compare.", limit=limit
+        )
     return arm
 
 
-def _smallest_p(first: list[int], second: list[int], alternative: str) -> float:
-    """The p of a perfect split: one arm passes everything, and the other nothing."""
-    side = "two-sided" if alternative == "two-sided" else "greater"
-    return stratified_exact_pvalue([(n, n) for n in first], [(0, n) for n in second], side)
-
-
-def _arm(tasks: list[BinomialCount], confidence: float, failure_rate: float) -> CountedArm:
-    passes, trials = np.array(tasks).T
-    if len(tasks) == 1:
-        rate, failed, units = (
-            proportion_interval(*tasks[0], confidence),
-            tasks[0][1] - tasks[0][0],
-            tasks[0][1],
-        )
+def _summarise_arm(arm: Arm, confidence: float, failure_rate: float) -> CountedArm:
+    """With one task the trials are the independent units, and with several the tasks are."""
+    passes, trials = np.array(arm).T
+    if len(arm) == 1:
+        [(n_passed, n_units)] = arm
+        rate, n_failed = proportion_interval(n_passed, n_units, confidence), n_units - n_passed
     else:
-        rows = WeightedRows(np.arange(len(tasks)), np.ones(len(tasks)))
-        rate = rows.mean(passes / trials).rate(confidence)
-        failed, units = int((passes < trials).sum()), len(tasks)
-    bound = clopper_pearson_upper(failed, units, confidence)
+        n_units, n_failed = len(arm), int((passes < trials).sum())
+        tasks = WeightedRows(np.arange(n_units), np.ones(n_units))  # Counts have no sample design.
+        rate = tasks.mean(passes / trials).confidence_interval(confidence, PROPORTION)
     return CountedArm(
-        int(passes.sum()), int(trials.sum()), rate, bound, (1 - failure_rate) ** units
+        passes=int(passes.sum()),
+        trials=int(trials.sum()),
+        rate=rate,
+        failure_upper_bound=clopper_pearson_upper(n_failed, n_units, confidence),
+        chance_of_clean=(1 - failure_rate) ** n_units,
     )
+
+
+def _with_tests(result: Counts, first: Arm, second: Arm) -> Counts:
+    """Add the exact tests of two arms, and what such a test can show at best."""
+    alternative = result.alternative
+    first_trials, second_trials = ([trials for _, trials in arm] for arm in (first, second))
+
+    def can_be_significant(trials: int) -> bool:
+        # The tolerance keeps a p that equals the level, such as 1/20 at 95%, from passing.
+        return _smallest_p([trials], [trials], alternative) < 1 - result.confidence - 1e-12
+
+    barnard_p, reasons = None, {}
+    if len(first) == 1 and max(*first_trials, *second_trials) <= MAX_BARNARD_TRIALS:
+        barnard_p = barnard_pvalue(first[0], second[0], alternative)
+    else:
+        reasons["barnard_p"] = (
+            f"it is given for one task, with up to {MAX_BARNARD_TRIALS} trials an arm"
+        )
+    return replace(
+        result,
+        fisher_p=stratified_exact_pvalue(first, second, alternative),
+        barnard_p=barnard_p,
+        smallest_p=_smallest_p(first_trials, second_trials, alternative),
+        trials_to_clear=smallest_sufficient(can_be_significant, MAX_TRIALS_TO_CLEAR),
+        reasons=reasons,
+    )
+
+
+def _smallest_p(first_trials: list[int], second_trials: list[int], alternative: str) -> float:
+    """The p-value if one arm passed every trial and the other none."""
+    all_pass, all_fail = [(n, n) for n in first_trials], [(0, n) for n in second_trials]
+    side = "two-sided" if alternative == "two-sided" else "greater"
+    return stratified_exact_pvalue(all_pass, all_fail, side)

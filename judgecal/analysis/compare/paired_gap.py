@@ -1,4 +1,8 @@
-"""Two agents on their shared tasks: the differences, and the gap that decisions rest on."""
+"""The gap between two agents on their shared tasks, on which `compare` and `gate` decide.
+
+With labels for both agents it is the corrected gap. Without them it is the judge's own, from the
+difference on each task, with bounds that let every unscored run go either way.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,19 +12,19 @@ import numpy as np
 
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
-from judgecal.data.outcomes.base import Outcome
+from judgecal.data.outcomes.base import EQUALITY_TOLERANCE, Outcome
 from judgecal.estimation.bounds import (
     clip_to_changed_share,
     widen_for_unseen_errors,
     widen_on_changed_tasks,
 )
-from judgecal.estimation.combined import CombinedEstimator, combine_judges
-from judgecal.estimation.domain import Domain, Predictor, Subsets
-from judgecal.estimation.estimator import CORRECTED, Estimator, JoinedEstimator, Pair
+from judgecal.estimation.combined import combine_judges
+from judgecal.estimation.domain import Domain, Predictor
+from judgecal.estimation.estimator import CORRECTED, Estimator, Pair
 from judgecal.estimation.gaps import AgentPair
 from judgecal.estimation.study import Study
 from judgecal.messages import InputError
-from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
+from judgecal.stats.arrays import Bools, Floats, mean_by
 from judgecal.stats.intervals import Estimate
 from judgecal.stats.paired import PairedDifferences
 
@@ -29,117 +33,126 @@ NO_SCORED_TASK = "no task has a verdict for both agents"
 
 @dataclass(frozen=True, eq=False)
 class PairedGap:
-    """Candidate against baseline, perhaps within a segment.
+    """Candidate minus baseline, over all shared tasks or within a segment.
 
-    Estimates are on the user's scales, and the differences on tasks run from −1 to 1.
+    Estimates are on the user's scales. Differences on single tasks run from −1 to 1.
 
     Attributes:
-        judge_view: The judge's own view; with several judges, their mean.
-        corrected_view: The corrected view, if both agents have labels.
-        classes: For categories, which have no gap of their own: by name, that of each class.
+        judge_view: The estimator of the judge's own figures, or of the mean of several judges'.
+        corrected_view: The estimator of the corrected figures, if both agents have labels.
+        classes: For categories, which have no gap of their own: by name, the gap of each class.
     """
 
     study: Study
     pair: Pair
     judge_view: Estimator
-    corrected_view: JoinedEstimator | None
+    corrected_view: Estimator | None
     classes: dict[str, "PairedGap"]
 
     @classmethod
     def from_study(cls, study: Study, pair: Pair) -> "PairedGap":
-        """The gap over all tasks."""
-
-        def view_of(part: Study) -> Estimator:
-            mean_verdict = part.data.verdicts.score[part.judges].mean(axis=0)
-            auxiliary = Predictor(part.verdict_outcome, mean_verdict)
-            subsets = Subsets(part.data, part.sampling.designs[0], None, True, part.text_changes)
-            return Estimator(subsets, auxiliary)
-
-        view = view_of(study)
-        headline: CombinedEstimator | None = None
-        if all(domain.n_labelled for domain in view.pair(*pair).compared):
-            headline = combine_judges(study)
-        classes = {
-            name: cls(part, pair, view_of(part), headline.classes[name] if headline else None, {})
-            for name, part in study.classes.items()
-        }
-        return cls(study, pair, view, headline.estimator if headline else None, classes)
+        """The gap over all shared tasks."""
+        judge_view = _mean_verdict_estimator(study)
+        both_labelled = all(domain.n_labelled for domain in judge_view.pair(*pair).compared)
+        combined = combine_judges(study) if both_labelled else None
+        classes = {}
+        for name, part in study.classes.items():
+            corrected_view = combined.classes[name] if combined else None
+            classes[name] = cls(part, pair, _mean_verdict_estimator(part), corrected_view, {})
+        return cls(study, pair, judge_view, combined.estimator if combined else None, classes)
 
     def within(self, keep: Bools) -> "PairedGap":
-        """The same gap on fewer items."""
-        headline = self.corrected_view and self.corrected_view.within(keep)
-        classes = {name: each.within(keep) for name, each in self.classes.items()}
+        """The same gap on the items that `keep` marks."""
         return replace(
-            self, judge_view=self.judge_view.within(keep), corrected_view=headline, classes=classes
+            self,
+            judge_view=self.judge_view.within(keep),
+            corrected_view=self.corrected_view and self.corrected_view.within(keep),
+            classes={name: gap.within(keep) for name, gap in self.classes.items()},
         )
-
-    @property
-    def outcome(self) -> Outcome:
-        """The outcome of `estimate`: the labels' if it is corrected, and else the judge's."""
-        return self.study.label_outcome if self.corrected_view else self.study.verdict_outcome
 
     @cached_property
     def agents(self) -> AgentPair:
-        """The two agents' rows, in the judge's view."""
+        """The two agents' items, with the judge's verdicts."""
         return self.judge_view.pair(*self.pair)
 
-    @cached_property
-    def _unit_of_task(self) -> Ints:
-        items = self.study.data.items
-        unit = np.zeros(len(items.task.names), np.intp)
-        unit[items.task.codes] = items.cluster
-        return unit
-
-    def task_means(self, domain: Domain, values: Floats) -> Floats:
-        """The mean of a domain's values on every task, or NaN where it has none."""
-        return mean_by(domain.subset.task, values, len(self._unit_of_task))
-
-    def known_differences(self, differences: Floats) -> PairedDifferences | None:
-        """The tasks whose difference is known."""
-        known = ~np.isnan(differences)
-        return (
-            PairedDifferences(differences[known], self._unit_of_task[known])
-            if known.any()
-            else None
-        )
-
-    def differences(self, unscored_as: float = np.nan) -> Floats:
-        """Each task's difference. The candidate's unscored runs may count as a win or a loss."""
-        if self.classes:
-            return np.full(len(self._unit_of_task), np.nan)
-        *baseline, candidate = self.agents.compared
-
-        def means(domain: Domain, fill: float) -> Floats:
-            return self.task_means(domain, np.where(np.isnan(domain.score), fill, domain.score))
-
-        ours = means(candidate, unscored_as)
-        theirs = means(baseline[0], 1 - unscored_as) if baseline else 1 - ours
-        return np.round(ours - theirs, 12)
-
-    @cached_property
-    def scored(self) -> PairedDifferences | None:
-        """The differences on what the judge scored."""
-        return self.known_differences(self.differences())
-
-    @cached_property
-    def _cases(self) -> list[PairedDifferences]:
-        """Those, and if runs are unscored, the worst and the best that they could make of it."""
-        lost = any(domain.scored is not domain for domain in self.agents.compared)
-        extremes = [self.known_differences(self.differences(fill)) for fill in (0, 1) if lost]
-        return list(filter(None, [self.scored, *extremes])) if self.scored else []
-
-    @cached_property
-    def has_one_run(self) -> bool:
-        """Whether each task has one pass or fail for each agent."""
-        domains = self.agents.compared
-        single = all(domain.subset.n_tasks == len(domain.items) > 0 for domain in domains)
-        whole = all(np.isin(domain.scored.score, (0, 1)).all() for domain in domains)
-        return self.study.verdict_outcome.binary and single and whole
-
     @property
-    def is_clustered(self) -> bool:
-        """Whether some unit holds several tasks."""
-        return self.scored is not None and self.scored.n_units < len(self.scored.unit)
+    def outcome(self) -> Outcome:
+        """The outcome that `estimate` is in: the labels' if it is corrected, or the judge's."""
+        return self.study.label_outcome if self.corrected_view else self.study.verdict_outcome
+
+    # Intervals
+
+    def estimate(
+        self, confidence: float, *, for_margin: bool = False, rare: bool = False
+    ) -> Estimate:
+        """The corrected gap or else the judge's. It excludes zero only if `p_value` agrees.
+
+        Args:
+            confidence: The interval's level.
+            for_margin: Whether to allow for large differences that are too rare to have been seen.
+                A claim that the gap is within a margin needs that.
+            rare: TRANSITIONAL.
+        """
+        for_margin = for_margin or rare
+        if self.corrected_view:
+            [gap] = self.corrected_view.corrected_gaps([self.pair], confidence)
+            if for_margin:
+                gap = self._widened_for_margin(gap, confidence)
+        else:
+            gap = self.measured(confidence, for_margin=for_margin)
+        if gap.side and (self.p_value or 0) >= 1 - confidence:
+            low, high = gap.limits
+            return gap.with_limits(min(low, 0.0), max(high, 0.0))
+        return gap
+
+    def measured(self, confidence: float, *, for_margin: bool = False) -> Estimate:
+        """The judge's gap, with an interval that lets unscored runs go either way."""
+        outcome = self.study.verdict_outcome
+        if not self.scored:
+            return Estimate.undefined(outcome.no_mean_reason or NO_SCORED_TASK)
+        interval = PairedDifferences.rate_difference_interval
+        if outcome.continuous and not for_margin:
+            interval = PairedDifferences.t_interval
+        gap, *extremes = (interval(case, confidence) for case in self._cases)
+        if gap.low is not None:
+            ends = [end for case in (gap, *extremes) for end in (case.value, case.low, case.high)]
+            known = [end for end in ends if end is not None]
+            gap = gap.with_limits(max(min(known), -1.0), min(max(known), 1.0))
+        return outcome.scale_difference(gap)
+
+    def _widened_for_margin(self, corrected: Estimate, confidence: float) -> Estimate:
+        """The judge's unseen errors need not cancel between agents, except on identical outputs."""
+        if corrected.value is None:
+            return corrected
+        span, domains = self.outcome.span, self.agents.compared
+        gap = corrected.scaled(1 / span)
+        if self.agents.on_changed_tasks:
+            gap = widen_on_changed_tasks(gap, domains, confidence)
+        elif self.scored and self.study.data.same_outcome:
+            gap = widen_for_unseen_errors(gap, self.scored.mean, domains, confidence)
+        else:
+            gap = widen_for_unseen_errors(gap, corrected.value / span, domains, confidence)
+        return clip_to_changed_share(gap, domains, confidence).scaled(span)
+
+    # The test
+
+    @cached_property
+    def p_value(self) -> float | None:
+        """The two-sided p of no gap: the largest that any design or unscored run allows."""
+        if self.classes:  # With Bonferroni's correction.
+            by_class = [gap.p_value for gap in self.classes.values() if gap.p_value is not None]
+            return min(min(by_class) * len(self.classes), 1.0) if by_class else None
+        if self.corrected_view:
+            designs = self.corrected_view.by_design
+            gaps = [each.gap_summaries([self.pair], CORRECTED)[0] for each in designs]
+            p = np.max([gap.p_values() for gap in gaps])
+            return None if np.isnan(p) else float(p)
+        if not self.scored or self.scored.n_units < 2:
+            return None
+        if len({np.sign(case.mean) for case in self._cases}) > 1:
+            return 1.0
+        test = PairedDifferences.sign_test if self._uses_mcnemar else PairedDifferences.t_test
+        return max(test(case) or 0.0 for case in self._cases)
 
     @property
     def test_name(self) -> str:
@@ -147,98 +160,113 @@ class PairedGap:
         if self.classes:
             first = next(iter(self.classes.values()))
             return f"{first.test_name}, for each class, allowing for their number"
-        unit = "clusters" if self.is_clustered else "tasks"
+        units = "clusters" if self.is_clustered else "tasks"
         if self.corrected_view:
-            return f"t test of the label-corrected gap, on {unit}"
-        if self.has_one_run and not self.is_clustered:
-            return "exact McNemar test"
-        return f"paired t test on {unit}"
+            return f"t test of the label-corrected gap, on {units}"
+        return "exact McNemar test" if self._uses_mcnemar else f"paired t test on {units}"
+
+    @property
+    def _uses_mcnemar(self) -> bool:
+        return self.has_one_run and not self.is_clustered
 
     @cached_property
-    def p_value(self) -> float | None:
-        """The two-sided p of no gap: the largest that any design, or any unscored run, allows."""
-        if self.classes:
-            each = [gap.p_value for gap in self.classes.values() if gap.p_value is not None]
-            return min(min(each) * len(self.classes), 1.0) if each else None
-        if self.corrected_view:
-            gaps = (
-                each.gap_summaries([self.pair], CORRECTED)[0]
-                for each in self.corrected_view.by_design
-            )
-            p = np.max([gap.p_values() for gap in gaps])
-            return None if np.isnan(p) else float(p)
-        if not self.scored or self.scored.n_units < 2:
-            return None
-        if len({np.sign(case.mean) for case in self._cases}) > 1:
-            return 1.0
-        exact = self.has_one_run and not self.is_clustered
-        return max((case.sign_test() if exact else case.t_test()) or 0.0 for case in self._cases)
+    def has_one_run(self) -> bool:
+        """Whether each agent has exactly one pass or fail on each task."""
+        return self.study.verdict_outcome.binary and all(
+            domain.n_tasks == len(domain.items) > 0 and np.isin(domain.scored.score, (0, 1)).all()
+            for domain in self.agents.compared
+        )
+
+    @property
+    def is_clustered(self) -> bool:
+        """Whether some cluster holds several tasks."""
+        return self.scored is not None and self.scored.n_units < len(self.scored.unit)
+
+    # Differences on single tasks
 
     @cached_property
-    def n_contradicted(self) -> int:
-        """How many of the two agents' labels differ from the judge's verdict."""
-        return sum(int((np.abs(d.label - d.score) > 1e-9).sum()) for d in self.agents.compared)
+    def scored(self) -> PairedDifferences | None:
+        """The differences on the runs that the judge scored."""
+        return self.known_differences(self.differences())
 
     @cached_property
-    def judge_setups_differ(self) -> bool:
-        """Whether the two agents were judged under different set-ups, with no labels to mend it."""
-        data, domains = self.study.data, self.agents.compared
-        if self.corrected_view or all(len(marks) < 2 for marks in data.verdicts.fingerprints):
-            return False
-        marks = data.items.table.coded("fingerprint").codes
-        rows = (data.verdicts.row[self.study.judges][:, domain.items] for domain in domains)
-        return len({frozenset(marks[own[own >= 0]].tolist()) for own in rows}) > 1
+    def _cases(self) -> list[PairedDifferences]:
+        """`scored` and, if any run is unscored, the worst and the best case for the candidate."""
+        cases = [self.scored]
+        if self.scored and any(domain.scored is not domain for domain in self.agents.compared):
+            cases += [self.known_differences(self.differences(fill)) for fill in (0, 1)]
+        return [case for case in cases if case]
 
-    def measured(self, confidence: float, *, rare: bool = False) -> Estimate:
-        """The judge's gap. Its interval lets unscored runs go either way.
+    def differences(self, unscored_as: float = np.nan) -> Floats:
+        """For every task, the candidate's mean verdict minus the baseline's, or NaN.
 
-        With `rare`, scores too allow for large differences that are too rare to have been seen.
-        A claim that a gap is within a margin needs that.
+        The candidate's unscored runs count as `unscored_as`, and the baseline's as the opposite.
+        By default they are left out.
         """
-        judge = self.study.verdict_outcome
-        if not self.scored:
-            return Estimate.undefined(judge.no_mean_reason or NO_SCORED_TASK)
-        interval = (
-            PairedDifferences.t_interval
-            if judge.continuous and not rare
-            else PairedDifferences.rate_difference_interval
-        )
-        main, *extremes = (interval(case, confidence) for case in self._cases)
-        if main.low is not None:
-            ends = [x for e in (main, *extremes) for x in (e.value, e.low, e.high) if x is not None]
-            main = main.with_limits(max(min(ends), -1.0), min(max(ends), 1.0))
-        return judge.scale_difference(main)
+        if self.classes:
+            return np.full(self._n_tasks, np.nan)
 
-    def estimate(self, confidence: float, *, rare: bool = False) -> Estimate:
-        """The corrected gap or else the judge's. It excludes zero only if the test does."""
-        if self.corrected_view:
-            [gap] = self.corrected_view.corrected_gaps([self.pair], confidence)
-            gap = self._for_a_margin(gap, confidence) if rare else gap
-        else:
-            gap = self.measured(confidence, rare=rare)
-        if gap.side and (self.p_value or 0) >= 1 - confidence:
-            return gap.with_limits(min(gap.limits[0], 0.0), max(gap.limits[1], 0.0))
-        return gap
+        def mean_verdicts(domain: Domain, fill: float) -> Floats:
+            return self.task_means(domain, np.where(np.isnan(domain.score), fill, domain.score))
 
-    def _for_a_margin(self, gap: Estimate, confidence: float) -> Estimate:
-        """Errors of the judge that no label fell on need not cancel, except on identical texts."""
-        span, domains = self.outcome.span, self.agents.compared
-        if gap.value is None:
-            return gap
-        measured = (
-            self.scored.mean if self.scored and self.study.data.same_outcome else gap.value / span
-        )
-        gap = gap.scaled(1 / span)
-        if self.agents.on_changed_tasks:
-            gap = widen_on_changed_tasks(gap, domains, confidence)
+        domains = self.agents.compared
+        candidate = mean_verdicts(domains[-1], unscored_as)
+        if self.study.data.items.pairwise:
+            baseline = 1 - candidate
         else:
-            gap = widen_for_unseen_errors(gap, measured, domains, confidence)
-        return clip_to_changed_share(gap, domains, confidence).scaled(span)
+            baseline = mean_verdicts(domains[0], 1 - unscored_as)
+        return np.round(candidate - baseline, 12)  # So that equal means differ by exactly 0.
 
     def column_differences(self, values: Floats) -> tuple[list[Floats], PairedDifferences | None]:
         """For a number known for every item: each agent's task means, and their differences."""
         means = [self.task_means(domain, values[domain.items]) for domain in self.agents.compared]
         return means, self.known_differences(means[-1] - means[0])
+
+    def task_means(self, domain: Domain, values: Floats) -> Floats:
+        """For every task, the mean of a domain's values, or NaN where it has none."""
+        return mean_by(domain.task, values, self._n_tasks)
+
+    def known_differences(self, differences: Floats) -> PairedDifferences | None:
+        """The differences that are not NaN, with their clusters, or `None` if there are none."""
+        known = ~np.isnan(differences)
+        if not known.any():
+            return None
+        return PairedDifferences(differences[known], self.study.design.task_clusters[known])
+
+    @property
+    def _n_tasks(self) -> int:
+        return len(self.study.data.items.task.names)
+
+    # Reasons to distrust the judge's gap
+
+    @cached_property
+    def n_contradicted(self) -> int:
+        """The number of the two agents' labels that differ from the judge's verdict."""
+        return sum(
+            int((np.abs(domain.label - domain.score) > EQUALITY_TOLERANCE).sum())
+            for domain in self.agents.compared
+        )
+
+    @cached_property
+    def judge_setups_differ(self) -> bool:
+        """Whether the agents were judged under different set-ups, with no labels to correct it."""
+        data = self.study.data
+        if self.corrected_view or all(len(each) < 2 for each in data.verdicts.fingerprints):
+            return False
+        fingerprint = data.items.table.coded("fingerprint").codes
+        setups = set()
+        for domain in self.agents.compared:
+            rows = data.verdicts.row[self.study.judges][:, domain.items]
+            setups.add(frozenset(fingerprint[rows[rows >= 0]].tolist()))
+        return len(setups) > 1
+
+
+def _mean_verdict_estimator(study: Study) -> Estimator:
+    """The estimator of the judges' mean verdict. A run is unscored unless all of them scored it."""
+    predictor = Predictor(study.verdict_outcome, study.data.verdicts.score[study.judges].mean(0))
+    return Estimator(
+        study.data, predictor, study.design, always_paired=True, text_changes=study.text_changes
+    )
 
 
 def paired_gap(
@@ -248,12 +276,14 @@ def paired_gap(
     options: LabelOptions,
     confidence: float,
 ) -> PairedGap:
-    """The gap of two agents that share a task."""
+    """The gap between two agents, which must share a task."""
     study = Study.from_options(data, sorted(set(pair)), [pair], judge, options, confidence)
     paired = PairedGap.from_study(replace(study, always_paired=True), pair)
     if not paired.agents.n_shared:
         raise InputError(
-            f"{paired.agents.baseline} and {paired.agents.candidate} have no task in common, so "
-            "nothing can be paired. Check the task ids; an audit gives an unpaired gap."
+            "{baseline} and {candidate} have no task in common, so nothing can be paired. Check "
+            "the task ids; an audit gives an unpaired gap.",
+            baseline=paired.agents.baseline,
+            candidate=paired.agents.candidate,
         )
     return paired

@@ -1,4 +1,9 @@
-"""pass@k and pass^k: how an agent does when a task is run k times."""
+"""pass@k and pass^k: the chance that any, or all, of k runs of a task pass.
+
+For a task with c passes in n runs, the unbiased estimates are 1 − C(n − c, k) / C(n, k) for pass@k
+(Chen et al., 2021) and C(c, k) / C(n, k) for pass^k (Yao et al., 2024). Each is averaged over the
+tasks that have at least k scored runs.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,100 +12,116 @@ from functools import cached_property
 import numpy as np
 
 from judgecal.analysis.compare.paired_gap import PairedGap
-from judgecal.messages import Notice, count
+from judgecal.estimation.metrics import METRICS
+from judgecal.messages import Message, Notice, count
 from judgecal.results.comparison import AgentRuns
 from judgecal.stats.arrays import Floats, sum_by
-from judgecal.stats.intervals import Estimate
-from judgecal.stats.means import WeightedRows
+from judgecal.stats.intervals import PROPORTION, Estimate
 from judgecal.stats.paired import pass_hat_k
 
 DEFAULT_MAX_K = 10
+BASELINE, CANDIDATE = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
 class RepeatedRuns:
-    """The estimates for each k, on the tasks that have at least k scored runs."""
+    """The estimates for each k. A `side` is `BASELINE` or `CANDIDATE`."""
 
     paired: PairedGap
-    asked: Sequence[int]
-
-    @cached_property
-    def _counts(self) -> list[tuple[Floats, Floats]]:
-        """For each agent, the passes and the scored runs of every task."""
-        n = len(self.paired.study.data.items.task.names)
-        domains = [domain.scored for domain in self.paired.agents.compared]
-        return [
-            (sum_by(a.subset.task, a.score, n), sum_by(a.subset.task, a.score >= 0, n))
-            for a in domains
-        ]
+    requested_ks: Sequence[int]
 
     @cached_property
     def ks(self) -> list[int]:
-        """The values of k. Only pass/fail verdicts have any."""
+        """The requested values of k, or all up to the number of runs. Only pass/fail has any."""
         if not self.paired.study.verdict_outcome.binary:
             return []
-        most = int(min(runs.max() for _, runs in self._counts))
-        return sorted(set(self.asked)) or list(range(1, max(min(most, DEFAULT_MAX_K), 1) + 1))
-
-    def _chances(self, side: int, k: int, every: bool) -> Floats | str:
-        """For every task, the chance that all (or any) of k runs pass; or why there is none."""
-        passes, runs = self._counts[side]
-        enough = runs >= k
-        if not enough.any():
-            return f"no task has {count(k, 'scored run')}"
-        if k > 1 and (self.paired.agents.compared[side].scored.score % 1).any():
-            return "some verdicts are means of several; choose one judge, without repeats"
-        chances, hits = np.full(len(runs), np.nan), passes if every else runs - passes
-        chances[enough] = pass_hat_k(hits[enough], runs[enough], k)
-        return chances if every else 1 - chances
-
-    def _rate(self, side: int, k: int, every: bool) -> Estimate:
-        chances = self._chances(side, k, every)
-        tasks = None if isinstance(chances, str) else self.paired.known_differences(chances)
-        if tasks is None:
-            return Estimate.undefined(str(chances))
-        rows = WeightedRows(tasks.unit, np.ones(len(tasks.unit)))
-        return rows.mean(tasks.differences).rate(self.paired.study.confidence)
-
-    def gaps(self, every: bool) -> dict[str, Estimate]:
-        """Candidate minus baseline, for each k."""
-        gaps = {}
-        for k in self.ks:
-            first, second = (self._chances(side, k, every) for side in (0, 1))
-            if isinstance(first, str) or isinstance(second, str):
-                gaps[str(k)] = Estimate.undefined(first if isinstance(first, str) else str(second))
-            elif tasks := self.paired.known_differences(second - first):
-                gaps[str(k)] = tasks.rate_difference_interval(self.paired.study.confidence)
-            else:
-                gaps[str(k)] = Estimate.undefined(f"no task has {k} scored runs of both agents")
-        return gaps
+        if self.requested_ks:
+            return sorted(set(self.requested_ks))
+        n_runs = int(min(runs.max() for _, runs in self._counts))
+        return list(range(1, max(min(n_runs, DEFAULT_MAX_K), 1) + 1))
 
     def agent(self, side: int) -> AgentRuns:
         """One agent's figures."""
-        domain, study = self.paired.agents.compared[side], self.paired.study
-        at, hat = ({str(k): self._rate(side, k, every) for k in self.ks} for every in (False, True))
-        lost, measured = (
-            len(domain.items) - len(domain.scored.items),
-            domain.measured.rate(study.confidence),
-        )
+        domain = self.paired.agents.compared[side]
+        measured = METRICS["measured"].estimate(domain, self.paired.study.confidence)
+        assert measured is not None
         return AgentRuns(
-            domain.name,
-            len(domain.items),
-            lost,
-            study.verdict_outcome.scale_mean(measured),
-            at,
-            hat,
+            agent=domain.name,
+            n_runs=len(domain.items),
+            n_unscored=len(domain.items) - len(domain.scored.items),
+            measured=measured,
+            pass_at_k={str(k): self._rate(side, k, all_pass=False) for k in self.ks},
+            pass_hat_k={str(k): self._rate(side, k, all_pass=True) for k in self.ks},
         )
 
-    @property
-    def notices(self) -> list[Notice]:
-        """A notice if some k is estimated on fewer tasks than others."""
+    def gaps(self, *, all_pass: bool) -> dict[str, Estimate]:
+        """For each k, candidate minus baseline in pass^k if `all_pass`, and otherwise in pass@k."""
+        return {str(k): self._gap(k, all_pass=all_pass) for k in self.ks}
+
+    def warnings(self) -> list[Notice]:
+        """A warning if the largest k leaves out tasks that smaller ones use."""
         if not self.ks:
             return []
         runs = np.min([runs for _, runs in self._counts], axis=0)
         k = max((k for k in self.ks if k <= runs.max()), default=0)
-        short = int(((runs > 0) & (runs < k)).sum())
-        message = (
-            f"Left out of pass@{k} and pass^{k}, for too few scored runs: {count(short, 'task')}."
+        n_left_out = int(((runs > 0) & (runs < k)).sum())
+        if not n_left_out:
+            return []
+        message = Message(
+            "Left out of pass@{k} and pass^{k}, for too few scored runs: {tasks}.",
+            k=k,
+            tasks=count(n_left_out, "task"),
         )
-        return [Notice("too_few_runs", message)] if short else []
+        return [Notice("too_few_runs", message)]
+
+    def _rate(self, side: int, k: int, *, all_pass: bool) -> Estimate:
+        if reason := self._why_undefined(side, k):
+            return Estimate.undefined(reason)
+        study, by_task = self.paired.study, self._by_task(side, k, all_pass=all_pass)
+        tasks = np.flatnonzero(~np.isnan(by_task))
+        mean = study.design.task_rows(tasks).mean(by_task[tasks])
+        return mean.confidence_interval(study.confidence, PROPORTION)
+
+    def _gap(self, k: int, *, all_pass: bool) -> Estimate:
+        if reason := self._why_undefined(BASELINE, k) or self._why_undefined(CANDIDATE, k):
+            return Estimate.undefined(reason)
+        baseline = self._by_task(BASELINE, k, all_pass=all_pass)
+        candidate = self._by_task(CANDIDATE, k, all_pass=all_pass)
+        differences = self.paired.known_differences(candidate - baseline)
+        if differences is None:
+            return Estimate.undefined(f"no task has {k} scored runs of both agents")
+        return differences.rate_difference_interval(self.paired.study.confidence)
+
+    def _why_undefined(self, side: int, k: int) -> str | None:
+        _, runs = self._counts[side]
+        if runs.max() < k:
+            return f"no task has {count(k, 'scored run')}"
+        if k > 1 and self._has_fractional_verdicts[side]:
+            return "some verdicts are means of several; choose one judge, without repeats"
+        return None
+
+    def _by_task(self, side: int, k: int, *, all_pass: bool) -> Floats:
+        """The estimate for every task, or NaN where it has fewer than k scored runs."""
+        passes, runs = self._counts[side]
+        enough = runs >= k
+        estimates = np.full(len(runs), np.nan)
+        if all_pass:
+            estimates[enough] = pass_hat_k(passes[enough], runs[enough], k)
+        else:  # Some run passes unless all of them fail.
+            estimates[enough] = 1 - pass_hat_k((runs - passes)[enough], runs[enough], k)
+        return estimates
+
+    @cached_property
+    def _counts(self) -> list[tuple[Floats, Floats]]:
+        """For each side, the number of passes and of scored runs on every task."""
+        n_tasks = len(self.paired.study.data.items.task.names)
+        counts = []
+        for domain in self.paired.agents.compared:
+            task, score = domain.scored.task, domain.scored.score
+            runs = np.bincount(task, minlength=n_tasks).astype(float)
+            counts.append((sum_by(task, score, n_tasks), runs))
+        return counts
+
+    @cached_property
+    def _has_fractional_verdicts(self) -> list[bool]:
+        return [bool((domain.scored.score % 1).any()) for domain in self.paired.agents.compared]

@@ -1,86 +1,107 @@
-"""A comparison as one passage that is fit to quote."""
+"""A comparison as a short passage that can be quoted: its `sentence` field."""
 
 from judgecal.formatting import format_level, format_p_value
 from judgecal.messages import count, listing
 from judgecal.results.comparison import Comparison
 
-UNCHECKED = " The grader is unchecked against labels."
+UNCHECKED = "The grader is unchecked against labels."
+JUDGE_SETUPS_DIFFER = (
+    "The two were judged under different set-ups, which can make a gap or hide one. Grade both "
+    "with one, or label both."
+)
 
 
-def comparison_sentence(c: Comparison) -> str:
-    """The conclusion, the gap with its interval and test, the size, the wins and the worst loss."""
-    if c.baseline == c.candidate:
-        return (
-            f"{c.candidate} has {_figures(c)} over {_size(c)}. There is no other agent to compare."
-        )
-    if c.classes:
-        return _of_classes(c)
-    units = c.outcome.style.gap_units
-    if c.gap.value is None:
-        return f"{_opening(c)}: {c.gap.reason}."
-    interval = f"{format_level(c.confidence)} interval {units.interval(c.gap).strip(' ()')}"
-    detail = (c.gap.reason or interval) + _test(c, "; ")
-    gap = f"the {_whose(c)} gap is {units.value(c.gap)}{units.unit_word} ({detail})"
-    return f"{_opening(c)}: {gap}, over {_size(c)}. {_tally(c)}.{'' if c.corrected else UNCHECKED}"
+def comparison_sentence(result: Comparison, *, judge_setups_differ: bool) -> str:
+    """The conclusion, the gap with its interval and test, the sample size and any caveats."""
+    if result.baseline == result.candidate:
+        sentences = [
+            f"{result.candidate} has {_own_figures(result)} over {_sample_size(result)}.",
+            "There is no other agent to compare.",
+        ]
+    elif not result.classes and result.gap.value is None:
+        sentences = [f"{_conclusion(result)}: {result.gap.reason}."]
+    else:
+        sentences = [_class_gaps(result)] if result.classes else [_gap(result), _tally(result)]
+        if not result.corrected:
+            sentences.append(UNCHECKED)
+    if judge_setups_differ:
+        sentences.append(JUDGE_SETUPS_DIFFER)
+    return " ".join(sentences)
 
 
-def _figures(c: Comparison) -> str:
-    style = c.judge_outcome.style
-    if c.classes:
-        units = c.outcome.style.mean_units
-        shares = (f"{each.class_} {units.cell(each.candidate)}" for each in c.classes)
-        return f"the {_whose(c)} shares {listing(shares)}"
-    return f"a {style.mean_name} of {style.mean_units.phrase(c.agents[0].measured)}"
+def _own_figures(result: Comparison) -> str:
+    if result.classes:
+        units = result.outcome.style.mean_units
+        shares = (f"{each.class_} {units.cell(each.candidate)}" for each in result.classes)
+        return f"the {_source(result)} shares {listing(shares)}"
+    style = result.judge_outcome.style
+    return f"a {style.mean_name} of {style.mean_units.phrase(result.agents[0].measured)}"
 
 
-def _opening(c: Comparison) -> str:
-    margin = c.outcome.style.gap_units.magnitude(c.margin or 0)
-    relation = "differs from" if c.classes else "is better than"
+def _conclusion(result: Comparison) -> str:
+    baseline, candidate = result.baseline, result.candidate
+    margin = result.outcome.style.gap_units.magnitude(result.margin or 0)
+    relation = "differs from" if result.classes else "is better than"
     return {
-        "better": f"{c.candidate} is better than {c.baseline}",
-        "worse": f"{c.candidate} is worse than {c.baseline}",
-        "different": f"{c.candidate} differs from {c.baseline}",
-        "equivalent": f"{c.candidate} and {c.baseline} are equivalent to within {margin}",
-        "not_known_yet": f"It is not known yet whether {c.candidate} {relation} {c.baseline}",
-    }[c.conclusion]
+        "better": f"{candidate} is better than {baseline}",
+        "worse": f"{candidate} is worse than {baseline}",
+        "different": f"{candidate} differs from {baseline}",
+        "equivalent": f"{candidate} and {baseline} are equivalent to within {margin}",
+        "not_known_yet": f"It is not known yet whether {candidate} {relation} {baseline}",
+    }[result.conclusion]
 
 
-def _of_classes(c: Comparison) -> str:
-    largest = max(c.classes, key=lambda each: abs(each.gap.value or 0))
-    named = [each for each in c.classes if each.differs] or [largest]
-    gaps = listing(
-        f"{c.outcome.style.gap_units.phrase(each.gap)} for {each.class_}" for each in named
-    )
-    which = "the" if largest.differs or len(named) > 1 else "the largest"
-    test = _test(c, " (") + ")" if c.p_value is not None else ""
-    unchecked = "" if c.corrected else UNCHECKED
+def _gap(result: Comparison) -> str:
+    units, gap = result.outcome.style.gap_units, result.gap
+    limits = units.interval(gap).strip(" ()")
+    details = gap.reason or f"{format_level(result.confidence)} interval {limits}"
+    if test := _test(result):
+        details += f"; {test}"
     return (
-        f"{_opening(c)}: {which} {_whose(c)} gap in share is {gaps}, over {_size(c)}{test}."
-        f"{unchecked}"
+        f"{_conclusion(result)}: the {_source(result)} gap is {units.value(gap)}{units.unit_word} "
+        f"({details}), over {_sample_size(result)}."
     )
 
 
-def _whose(c: Comparison) -> str:
-    return "label-corrected" if c.corrected else "judged"
-
-
-def _test(c: Comparison, before: str) -> str:
-    return "" if c.p_value is None else f"{before}p {format_p_value(c.p_value)}, {c.test}"
-
-
-def _tally(c: Comparison) -> str:
-    units = c.judge_outcome.style.gap_units
-    text = "In the judge's view it" if c.corrected else "It"
-    text += f" is better on {count(c.better, 'task')}, worse on {c.worse:,}"
-    text += f" and the same on {c.same:,}"
-    for loss in c.worst_losses[:1]:
-        text += f"; its worst loss is {loss.task} ({units.value(loss.difference)}{units.unit_word})"
-    return text
-
-
-def _size(c: Comparison) -> str:
-    clusters = f" in {count(c.n_units, 'cluster')}" if c.n_units < c.n_tasks else ""
-    runs = "run" if c.outcome.n_outputs == 1 else c.outcome.style.item_noun
-    return (
-        f"{count(c.n_tasks, 'task')}{clusters} and {count(sum(a.n_runs for a in c.agents), runs)}"
+def _class_gaps(result: Comparison) -> str:
+    """The gaps of the classes that differ or, if none does, the largest."""
+    units = result.outcome.style.gap_units
+    largest = max(result.classes, key=lambda each: abs(each.gap.value or 0))
+    named = [each for each in result.classes if each.differs] or [largest]
+    gaps = listing(f"{units.phrase(each.gap)} for {each.class_}" for each in named)
+    article = "the" if largest.differs or len(named) > 1 else "the largest"
+    text = (
+        f"{_conclusion(result)}: {article} {_source(result)} gap in share is {gaps}, "
+        f"over {_sample_size(result)}"
     )
+    test = _test(result)
+    return f"{text} ({test})." if test else f"{text}."
+
+
+def _tally(result: Comparison) -> str:
+    subject = "In the judge's view it" if result.corrected else "It"
+    text = (
+        f"{subject} is better on {count(result.better, 'task')}, worse on {result.worse:,} and "
+        f"the same on {result.same:,}"
+    )
+    if not result.worst_losses:
+        return f"{text}."
+    loss, units = result.worst_losses[0], result.judge_outcome.style.gap_units
+    size = f"{units.value(loss.difference)}{units.unit_word}"
+    return f"{text}; its worst loss is {loss.task} ({size})."
+
+
+def _source(result: Comparison) -> str:
+    return "label-corrected" if result.corrected else "judged"
+
+
+def _test(result: Comparison) -> str | None:
+    return None if result.p_value is None else f"p {format_p_value(result.p_value)}, {result.test}"
+
+
+def _sample_size(result: Comparison) -> str:
+    tasks = count(result.n_tasks, "task")
+    if result.n_units < result.n_tasks:
+        tasks += f" in {count(result.n_units, 'cluster')}"
+    noun = "run" if result.outcome.n_outputs == 1 else result.outcome.style.item_noun
+    return f"{tasks} and {count(sum(agent.n_runs for agent in result.agents), noun)}"

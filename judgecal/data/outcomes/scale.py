@@ -13,6 +13,7 @@ from judgecal.stats.arrays import Bools, Floats, Real
 
 COMMON_SCALES = [(0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100)]
 MIN_SHARE_ON_SCALE = 0.99
+"""A common scale fits if it contains this share of the numbers. The rest may be typos."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,18 @@ class Scale:
 
     @classmethod
     def parse(cls, scale: str | Sequence[float], name: str) -> "Scale":
-        """A scale written as `1-5`, or given as a pair. `name` says where, for a message."""
+        """A scale written as 1-5, or given as a pair. `name` says where, in an error."""
         text = scale if isinstance(scale, str) else " to ".join(map(str, scale))
         match = re.fullmatch(rf"\s*({NUMBER})\s*(?:-|–|to|:)\s*({NUMBER})\s*", text)
         if not match or parse_number(match[1]) >= parse_number(match[2]):
-            raise InputError(f"{name} is {quoted(text)}. Write its two ends, as in 1-5.")
+            raise InputError(
+                "{name} is {text}. Write its two ends, as in 1-5.", name=name, text=quoted(text)
+            )
         return cls(parse_number(match[1]), parse_number(match[2]))
 
     @classmethod
     def infer(cls, numbers: Floats) -> "Scale":
-        """The narrowest usual scale that holds nearly all the numbers, or else their own range."""
+        """The narrowest common scale that contains nearly all the numbers, or else their range."""
         for low, high in COMMON_SCALES:
             if cls(low, high).contains(numbers).sum() >= MIN_SHARE_ON_SCALE * len(numbers):
                 return cls(low, high, inferred=True)
@@ -48,7 +51,8 @@ class Scale:
 
     def contains(self, numbers: Real) -> Bools:
         """Which numbers lie on the scale."""
-        return np.logical_and(numbers >= self.low, numbers <= self.high)  # type: ignore[no-any-return]
+        on_scale: Bools = np.logical_and(numbers >= self.low, numbers <= self.high)
+        return on_scale
 
     def normalise(self, number: float) -> float:
         """Where a number lies, from 0 at the low end to 1 at the high one."""
