@@ -113,3 +113,19 @@ def pick_one(names: Sequence[str], wanted: str | None, what: str) -> int:
             names=listing(map(quoted, names), 30),
         )
     return chosen[0]
+
+
+def pick_pair(
+    agents: Sequence[str], baseline: str | None, candidate: str | None
+) -> tuple[int, int]:
+    """The positions of the two agents. Names may be left out if there are at most two agents."""
+    if None in (baseline, candidate) and len(agents) > 2:
+        raise InputError(
+            "Choose a `baseline` and a `candidate` from {agents}.",
+            agents=listing(map(quoted, agents), 30),
+        )
+    if baseline is None:
+        baseline = next((agent for agent in agents if agent != candidate), agents[0])
+    if candidate is None:
+        candidate = next((agent for agent in agents if agent != baseline), agents[0])
+    return pick_one(agents, baseline, "agent"), pick_one(agents, candidate, "agent")

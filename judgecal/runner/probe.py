@@ -27,9 +27,9 @@ from judgecal.runner.prompts import Question
 from judgecal.runner.providers import JudgeSpecs
 from judgecal.runner.setup import RUN_INPUTS, CallOptions, Setup, set_up
 from judgecal.runner.store import open_store, store_path
+from judgecal.sampling.design import SampleDesign
 from judgecal.stats.arrays import Bools, Floats
 from judgecal.stats.intervals import PROPORTION, Estimate, bonferroni_level
-from judgecal.stats.means import WeightedRows
 
 CHANGES = ("padding", "confidence", "author", "instruction")
 PADDING = (
@@ -188,13 +188,14 @@ class _Experiment:
             for variant in VARIANTS
         }
         question = grader.question
-        unit = self.setup.outputs.items.cluster[[case[0] for case in self.cases]]
+        design = SampleDesign.census(self.setup.outputs.items)
+        items = np.array([case[0] for case in self.cases])
         span = question.outcome.span
 
         def gain(after: Floats, before: Floats, cases: Bools) -> Estimate:
             if not cases.any():
                 return Estimate.undefined("no case has all its verdicts, and room to move")
-            rows = WeightedRows(unit[cases], np.ones(cases.sum()))
+            rows = design.equal_rows(items[cases])
             level = bonferroni_level(confidence, 2 * len(CHANGES))
             difference = rows.mean(after[cases]) - rows.mean(before[cases])
             return difference.confidence_interval(level).scaled(question.outcome.gap_span)
@@ -212,7 +213,7 @@ class _Experiment:
             changed = shift
             if known.any():
                 differs = scores[change][known] != scores["plain"][known]
-                rows = WeightedRows(unit[known], np.ones(known.sum()))
+                rows = design.equal_rows(items[known])
                 changed = rows.mean(differs.astype(float)).confidence_interval(
                     confidence, PROPORTION
                 )
