@@ -20,16 +20,16 @@ class Releases:
     def __init__(self, rng, n_releases=2, n_tasks=2000, changed=0.1):
         self.rng, self.changed, self.tables = rng, changed, []
         task = np.arange(n_tasks)
-        table = self._written(task, 0, 0.7, 0.25)
+        table = self._new_outputs(task, 0, 0.7, 0.25)
         for release in range(n_releases):
             if release:
-                anew = self._written(task, release, 0.5, 0.45)
-                table = table.mask(pd.Series(rng.random(n_tasks) < changed), anew)
+                rewritten = self._new_outputs(task, release, 0.5, 0.45)
+                table = table.mask(pd.Series(rng.random(n_tasks) < changed), rewritten)
             self.tables.append(table.assign(agent=f"v{release}"))
         every = pd.concat(self.tables)
         self._label = dict(zip(every["output"], every["label"], strict=True))
 
-    def _written(self, task, release, rate, f):
+    def _new_outputs(self, task, release, rate, f):
         label = self.rng.random(len(task)) < rate
         verdict = self.rng.random(len(task)) < np.where(label, 0.9, f)
         output = [f"Answer {each} of release {release}" for each in task]
@@ -49,20 +49,23 @@ class Releases:
         blank = sheet["label"] == ""
         return pd.DataFrame(sheet).assign(label=sheet["label"].mask(blank, truth)), blank.sum()
 
-    def figures(self, audit):
-        """For each of an audit's rates and gaps: whether it holds the truth, and its width."""
+    def estimates(self, audit):
+        """Each of an audit's corrected rates and gaps, with its true value."""
         found = {}
         for side, agent in zip(("candidate", "baseline"), audit.agents[::-1], strict=False):
-            found |= scored(f"{side}'s rate", agent.corrected, self.rate(int(agent.agent[1:])))
+            found[f"{side}'s rate"] = agent.corrected, self.rate(int(agent.agent[1:]))
         for gap in audit.gaps:
             truth = self.rate(int(gap.candidate[1:])) - self.rate(int(gap.baseline[1:]))
-            found |= scored("gap", gap.corrected, truth)
+            found["gap"] = gap.corrected, truth
         return found
 
-
-def scored(name, estimate, truth):
-    holds = estimate.low <= truth <= estimate.high
-    return {f"{name} holds": holds, f"{name} width": estimate.high - estimate.low}
+    def figures(self, audit):
+        """For each estimate, whether its interval holds the truth, and its width."""
+        found = {}
+        for name, (estimate, truth) in self.estimates(audit).items():
+            found[f"{name} holds"] = estimate.low <= truth <= estimate.high
+            found[f"{name} width"] = estimate.high - estimate.low
+        return found
 
 
 def changed_outputs(rng):
@@ -100,7 +103,7 @@ def two_agents(rng):
 
 
 def earlier_file_alone(rng):
-    """No new label, or a new sheet that was drawn with no thought of the earlier one."""
+    """No new label, or a new sheet that was drawn independently of the earlier one."""
     world = Releases(rng)
     earlier, n = world.filled(world.verdicts(0), budget=FIRST_BUDGET)
     both, last = world.verdicts(0, 1), world.verdicts(1)

@@ -21,7 +21,7 @@ from typing import Any
 
 from judgecal.io.atomic import atomic_write, same_file
 from judgecal.io.sheets import KEY_PREFIX, SheetKey
-from judgecal.io.table import as_text
+from judgecal.io.table import as_text, file_name
 from judgecal.messages import InputError, Message, Notice, count, quoted
 
 JOURNAL_VERSION = 2
@@ -84,7 +84,7 @@ class Journal:
     @property
     def entries(self) -> list[JournalEntry]:
         """The entries, oldest first."""
-        file = _file_name(self.path)
+        file = file_name(self.path)
         return [parse_entry(record, file, line) for line, record in self.records]
 
     @property
@@ -134,7 +134,7 @@ def read_bytes(path: Path) -> bytes:
 
 def read_journal(path: Path) -> Journal:
     """Read a journal. Damaged lines are skipped, and a later version is an error."""
-    journal, file = Journal(path), _file_name(path)
+    journal, file = Journal(path), file_name(path)
     for number, line in enumerate(read_bytes(path).splitlines(), 1):
         record = _parse_line(line)
         if "version" in record:
@@ -180,10 +180,6 @@ def _checked_version(record: Record, file: str) -> int:
     return int(version)
 
 
-def _file_name(path: Path) -> Message:
-    return Message("{path}", path=path)
-
-
 # Writing
 
 
@@ -217,7 +213,7 @@ def append_entries(
             path=path,
             reason=error.strerror,
         ) from None
-    return [parse_entry(record, _file_name(path), "") for record in records]
+    return [parse_entry(record, file_name(path), "") for record in records]
 
 
 def _append_lines(path: Path, lines: bytes) -> None:

@@ -19,8 +19,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from judgecal.ingest.tables import list_files, read_table
 from judgecal.io.atomic import same_file
+from judgecal.io.column_names import normalise_header
+from judgecal.io.formats import list_files, read_file
 from judgecal.io.journal import (
     CELL_ENTRY,
     FINAL_ENTRY,
@@ -42,6 +43,7 @@ from judgecal.io.sheets import (
     is_sheet,
 )
 from judgecal.io.sheets import final_label_mask as final_label_mask
+from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.io.words import format_list
 from judgecal.messages import InputError, Message, Notice, count
@@ -106,6 +108,15 @@ def entries_in_table(table: Table) -> SheetEntries:
     return SheetEntries(cells, sorted(entries, key=BY_TIME))
 
 
+def read_cells(path: Path) -> list[JournalEntry]:
+    """An entry for each row of a sheet's file. A file that is not a sheet has none."""
+    table = read_file(path, Source(path), "sheet")
+    if not isinstance(table, Table) or not table.columns:
+        return []
+    table = normalise_header(table).without_empty_rows()
+    return entries_in_table(table).cells if is_sheet(table) else []
+
+
 def with_journals(cells: list[JournalEntry], journals: Iterable[Journal]) -> SheetEntries:
     """A sheet's cells with the entries of these journals, except any that is another sheet's."""
     own = [journal for journal in journals if not is_for_another_sheet(journal, cells)]
@@ -124,8 +135,7 @@ def _journal_with_its_sheet(journal: Journal) -> SheetEntries:
     notices = []
     for sheet in candidate_sheets(journal):
         try:
-            table = read_table(sheet, "sheet")
-            cells = entries_in_table(table).cells if is_sheet(table) else []
+            cells = read_cells(sheet)
         except InputError as error:
             message = Message(
                 "Any labels that were typed into {sheet} are left out. {error}",

@@ -15,7 +15,7 @@ import math
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -121,7 +121,7 @@ def final_label_mask(labels: Table) -> Bools:
 
 def encode_keys(keys: Sequence[SheetKey]) -> list[str]:
     """The keys as text, padded to one length so that no key hints at its agents."""
-    compressed = [zlib.compress(json.dumps(astuple(key)).encode()) for key in keys]
+    compressed = [zlib.compress(json.dumps(list(vars(key).values())).encode()) for key in keys]
     length = math.ceil(max(map(len, compressed)) / SALT_BYTES) * SALT_BYTES
     texts = []
     for data in compressed:
@@ -163,4 +163,4 @@ def _decode_key(text: str) -> SheetKey:
 def _scramble(data: bytes, salt: bytes) -> bytes:
     """XOR with a stream of bytes derived from the salt. Applying it twice restores the data."""
     stream = hashlib.shake_128(salt).digest(len(data))
-    return bytes(a ^ b for a, b in zip(data, stream, strict=True))
+    return (int.from_bytes(data) ^ int.from_bytes(stream)).to_bytes(len(data))

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from judgecal.ingest.tables import read_table
-from judgecal.io import losses
-from judgecal.io.claims import claim
-from judgecal.io.journal import default_journal_path
+from judgecal.io.journal import default_journal_path, is_journal
+from judgecal.io.output_file import OutputFile, describe_contents
 from judgecal.labelling.screens import Screen, build_screens
 from judgecal.labelling.session import LabellingSession, LabelStore, lock_files
-from judgecal.messages import InputError
+from judgecal.messages import InputError, Message
 from judgecal.runner.rubrics import RubricSource, read_rubric
 
 if TYPE_CHECKING:
@@ -99,7 +98,13 @@ def label(
 
 def _check_journal(journal: Path, inputs: list[object]) -> None:
     """Raise unless labels can be appended to this path: it is a journal, or does not exist."""
-    claim(journal, losses.to_journal, inputs=inputs, remedy="Name another with `output`.")
+    OutputFile(
+        journal,
+        kind=None,
+        inputs=inputs,
+        would_lose=lambda path: None if is_journal(path) else describe_contents(path),
+        remedy=Message("Name another with `output`."),
+    )
     if journal.suffix != ".jsonl":
         raise InputError(
             "The labels are written as JSON Lines. End {journal} in .jsonl.", journal=journal

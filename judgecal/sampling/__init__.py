@@ -1,1 +1,15 @@
-"""Sampling."""
+"""Draw samples to label, and work out the design of the labels that come back.
+
+The life of a sample, in order:
+
+| Step | Module |
+|---|---|
+| Draw tasks by stratified systematic sampling | `sampler` |
+| Or extend earlier samples, with Neyman allocation | `allocation` |
+| Make the sheet's rows, whose keys record the design | `rows` |
+| Find the design of a set of labels, by one of the three routes below | `identify` |
+| Read the design back from a sheet's keys | `recorded` |
+| Diagnose a draw that nobody recorded or declared | `undeclared` |
+| Pool earlier samples with the current one | `earlier_draws` |
+| Give the estimator its clusters and weights | `design` |
+"""

@@ -1,10 +1,18 @@
-"""A draw that builds on earlier ones, and spends most where two agents' outputs differ."""
+"""Draw a sample that extends earlier ones, and concentrates where two agents' outputs differ.
+
+The tasks of earlier draws are pooled into a panel. It is still a random sample, and needs new
+labels only where its outputs have changed. The budget first completes the panel. The rest draws
+fresh tasks one at a time, each from the cell where it reduces the variance most for its cost, which
+approaches Neyman's (1934) optimal allocation. The panel and the fresh sample are then pooled.
+
+A cell is a set of tasks that lie in the same earlier frames and are alike in being changed or
+unscored. `expected_half_widths` forecasts the precision that the sample will give.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from judgecal.data.dataset import Dataset
 from judgecal.sampling.rows import DrawnRow
@@ -15,180 +23,227 @@ from judgecal.stats.arrays import (
     Ints,
     divide,
     kish_size,
-    mean_by,
     split_groups,
     sum_by,
     unique_inverse,
 )
+from judgecal.stats.intervals import critical_value
 from judgecal.stats.pooling import FrameSample, kish_size_by, pool_samples, precision_weight
 from judgecal.stats.variance import PSEUDO_COUNT
 
-# merged from analysis.sampling.allocation: A draw that builds on earlier ones, and spends most where two agents' outputs differ.
-#
-# The tasks of an earlier draw are still a random sample, so it takes only labels on their changed
-# outputs to have it whole again. What is left of the budget draws further tasks, each from the
-# stratum in which it takes most off the variance (Neyman's allocation, one task at a time).
-
 GAP_IMPORTANCE = 3.6
-"""How much the variance among the changed tasks counts, beside that of a rate. Where a tenth have
-changed and no label is reused, it gives them three quarters of the budget."""
+"""The allocation minimises Var(rate) + this × Var(mean of the changed tasks). Where a tenth of the
+tasks have changed and no label is reused, it gives them three quarters of the budget."""
 MAX_UNCHANGED_BUDGET_SHARE = 0.25
-"""The share of the budget that may go to making an earlier draw whole on the unchanged tasks."""
+"""The most of the budget for completing the panel on tasks that say nothing about the gap."""
 LABELS_PER_CHANGED_TASK = 2
-"""A changed task takes a label for each agent. On any other, one label serves both."""
+"""A changed task needs a label for each agent. On any other task, one label serves both."""
 EMPTY_CELL_SIZE = 1e-3
+"""Added to a cell's sample size, so that empty cells come first, in order of importance."""
+
+DEFAULT_UNEXPLAINED_SHARE = 0.7
+"""The share of the labels' variance that verdicts leave, where they agree about 80% of the time."""
+MIN_LABELS_FOR_CORRELATION = 30
+"""With fewer earlier labels than this, their own correlation is noisier than the default."""
+MAX_VARIANCE = 0.25
+"""The largest variance of a value between 0 and 1."""
+FORECAST_CONFIDENCE = 0.95
 
 
 class TaskAllocation(NamedTuple):
-    """The rows of the drawn tasks, and how many tasks each task stands for."""
+    """The rows of the drawn tasks, and every task's design weight (0 if it is not drawn)."""
 
     rows: list[DrawnRow]
     weight: Floats
 
 
 def allocate(
-    sampler: TaskSampler, panels: Sequence[FrameSample], changed: Bools | None
+    sampler: TaskSampler, earlier: Sequence[FrameSample], changed: Bools | None
 ) -> TaskAllocation:
-    """Draw within the sampler's budget. The `panels` and `changed` are over its tasks."""
-    is_changed = np.zeros(len(sampler.order), bool) if changed is None else changed
-    draw = _Allocator(sampler, panels, is_changed)
-    share = MAX_UNCHANGED_BUDGET_SHARE if is_changed.any() else 1
-    draw.make_whole(~is_changed, int(share * sampler.budget))
-    draw.make_whole(is_changed, draw.left)
-    draw.top_up()
-    weight = draw.weights()
+    """Draw within the sampler's budget. `earlier` and `changed` are over the sampler's tasks."""
+    if changed is None:
+        changed = np.zeros(len(sampler.order), bool)
+    allocator = _Allocator(sampler, earlier, changed)
+    unchanged_share = MAX_UNCHANGED_BUDGET_SHARE if changed.any() else 1
+    allocator.complete_panel(~changed, int(unchanged_share * sampler.budget))
+    allocator.complete_panel(changed, allocator.remaining)
+    allocator.draw_fresh_tasks()
+    weight = allocator.pooled_weights()
     if not weight.any():
         raise sampler.budget_error(int(sampler.order[0]))
-    return TaskAllocation(draw.rows(weight), weight)
-
-
-def _groups(sampler: TaskSampler, changed: Bools) -> Ints:
-    """Tasks that only one of two agents ran are kept apart, so that each agent's weights hold."""
-    maker = sampler.builder
-    series = maker.covariates.data.items.series
-    agents = np.unique(series[maker.keep])
-    group = split_groups(changed.astype(np.intp), sampler.unscored)
-    if len(agents) == 2:
-        for agent in agents:
-            ran = np.array([agent in series[own] for own in maker.by_task])
-            group = split_groups(group, ran)
-    return group
+    return TaskAllocation(allocator.rows(weight), weight)
 
 
 class _Allocator:
-    """The earlier draws as one `panel`, and the tasks that are drawn `afresh`, cell by cell."""
+    """The state of one allocation.
 
-    def __init__(self, sampler: TaskSampler, panels: Sequence[FrameSample], changed: Bools) -> None:
-        pool = pool_samples(panels, _groups(sampler, changed))
-        self.sampler, self.left = sampler, sampler.budget
-        self.cell, self.size = pool.cell, pool.size
-        self.panel, self.unknown = pool.weight, pool.uncovered_share
-        self.afresh = np.zeros(len(changed), bool)
-        self.paid: dict[int, None] = {}
-        self.is_changed = mean_by(self.cell, changed.astype(float)) > 0
+    Attributes:
+        remaining: The unspent budget.
+        cell: Each task's cell.
+        panel_weight: Each task's weight in the panel, or 0.
+        uncovered_share: The share of each cell that the panel does not cover.
+        is_fresh: The tasks in the fresh sample, which may overlap the panel.
+        selected: The tasks that go on the sheet, in order, as the keys of a dict.
+    """
 
-    def _pay_for(self, task: int) -> bool:
-        cost = 0 if task in self.paid else self.sampler.cost(task)
-        if cost > self.left:
-            return False
-        self.left -= cost
-        self.paid[task] = None
-        return True
+    def __init__(
+        self, sampler: TaskSampler, earlier: Sequence[FrameSample], changed: Bools
+    ) -> None:
+        panel = pool_samples(earlier, _task_groups(sampler, changed))
+        self.sampler, self.remaining = sampler, sampler.budget
+        self.cell, self.cell_size = panel.cell, panel.size
+        self.cell_is_changed = sum_by(self.cell, changed) > 0
+        self.panel_weight, self.uncovered_share = panel.weight, panel.uncovered_share
+        self.is_fresh = np.zeros(len(changed), bool)
+        self.selected: dict[int, None] = {}
 
-    def make_whole(self, among: Bools, most: int) -> None:
-        """Take the panel's tasks that lack a label. If not all fit, some stand for all."""
-        order = self.sampler.order
-        lacking = np.zeros(len(order), bool)
-        least_left = self.left - most
-        fits = True
-        in_panel = among & (self.panel > 0)
+    def complete_panel(self, among: Bools, budget: int) -> None:
+        """Select the panel's tasks `among` these, spending at most `budget` on their new labels.
+
+        If not all fit, a random subsample of those that need labels takes on the weight of the
+        rest, as in two-phase sampling. In a cell where none fits, their share becomes uncovered.
+        """
+        order, in_panel = self.sampler.order, among & (self.panel_weight > 0)
+        needs_labels, is_selected = np.zeros((2, len(order)), bool)
+        is_within_budget = True
         for task in order[in_panel[order]].tolist():
-            lacking[task] = self.sampler.cost(task) > 0
-            fits &= self.left - self.sampler.cost(task) >= least_left
-            if fits or not lacking[task]:
-                self._pay_for(task)
-        taken = np.isin(np.arange(len(order)), list(self.paid))
-        due = sum_by(self.cell, np.where(lacking, self.panel, 0))
-        got = sum_by(self.cell, np.where(lacking & taken, self.panel, 0))
-        scaled_up = np.where(taken, self.panel * divide(due, got, 0)[self.cell], 0)
-        self.panel = np.where(lacking, scaled_up, self.panel)
-        lost = divide(np.where(got == 0, due, 0), self.size)
-        self.unknown = 1 - (1 - self.unknown) * (1 - lost)
+            cost = self.sampler.cost(task)
+            needs_labels[task] = cost > 0
+            is_within_budget = is_within_budget and cost <= budget
+            if is_within_budget or not cost:
+                is_selected[task] = self._select(task)
+                budget -= cost
 
-    def top_up(self) -> None:
-        """Spend what is left."""
-        order = self.sampler.order
-        queues = [order[self.cell[order] == cell].tolist()[::-1] for cell in range(len(self.size))]
-        of_changes = self.size / max(self.size[self.is_changed].sum(), 1)
-        of_all = self.size / self.size.sum()
-        importance = np.where(self.is_changed, GAP_IMPORTANCE * of_changes**2, of_all**2)
-        n = precision_weight(kish_size_by(self.cell, self.panel), np.inf, self.unknown)
-        cost = np.where(self.is_changed, LABELS_PER_CHANGED_TASK, 1)
-        is_open = np.ones(len(n), bool)
+        needed = sum_by(self.cell, np.where(needs_labels, self.panel_weight, 0))
+        subsampled = sum_by(self.cell, np.where(needs_labels & is_selected, self.panel_weight, 0))
+        inflation = np.where(is_selected, divide(needed, subsampled, 0)[self.cell], 0)
+        self.panel_weight = self.panel_weight * np.where(needs_labels, inflation, 1)
+        lost_share = divide(np.where(subsampled == 0, needed, 0), self.cell_size)
+        self.uncovered_share = 1 - (1 - self.uncovered_share) * (1 - lost_share)
+
+    def draw_fresh_tasks(self) -> None:
+        """Spend the remaining budget greedily.
+
+        The objective is Σ importance / n over the cells, so one more task in a cell reduces it by
+        importance / (n·(n + 1)). Each cell's n starts at what the panel is worth there.
+        """
+        order, size = self.sampler.order, self.cell_size
+        stacks = [order[self.cell[order] == cell].tolist()[::-1] for cell in range(len(size))]
+        share_of_changed = size / max(size[self.cell_is_changed].sum(), 1)
+        share_of_all = size / size.sum()
+        importance = np.where(
+            self.cell_is_changed, GAP_IMPORTANCE * share_of_changed**2, share_of_all**2
+        )
+        cost = np.where(self.cell_is_changed, LABELS_PER_CHANGED_TASK, 1)
+        n = self._panel_precision(np.inf)
+
+        is_open = np.ones(len(size), bool)
         while is_open.any():
             gain = importance / ((n + EMPTY_CELL_SIZE) * (n + 1)) / cost
             cell = int(np.where(is_open, gain, -1).argmax())
-            task = queues[cell].pop()
-            self.afresh[task] = self._pay_for(task)
+            task = stacks[cell].pop()
+            self.is_fresh[task] = self._select(task)
             n[cell] += 1
-            is_open[cell] = self.afresh[task] and bool(queues[cell])
+            is_open[cell] = self.is_fresh[task] and bool(stacks[cell])
 
-    def weights(self) -> Floats:
-        """The panel and the fresh draw, pooled. What neither speaks for is left out of the sum."""
-        n_afresh = sum_by(self.cell, self.afresh)
-        old = precision_weight(kish_size_by(self.cell, self.panel), self.size, self.unknown)
-        new = precision_weight(n_afresh, self.size)
-        known = self.size * (1 - self.unknown)
-        per_old = divide(divide(old, old + new, 0) * known, sum_by(self.cell, self.panel), 0)
-        per_new = divide(divide(new, old + new, 0) * self.size, n_afresh, 0)
-        return self.panel * per_old[self.cell] + np.where(self.afresh, per_new[self.cell], 0)
+    def pooled_weights(self) -> Floats:
+        """Each task's weight, with the panel and the fresh sample combined by their precision.
+
+        A cell's weights sum to the number of its tasks that are covered.
+        """
+        n_fresh = sum_by(self.cell, self.is_fresh)
+        panel_precision = self._panel_precision(self.cell_size)
+        fresh_precision = precision_weight(n_fresh, self.cell_size)
+        panel_share = divide(panel_precision, panel_precision + fresh_precision, 0)
+        fresh_share = divide(fresh_precision, panel_precision + fresh_precision, 0)
+
+        n_covered = self.cell_size * (1 - self.uncovered_share)
+        panel_factor = divide(panel_share * n_covered, sum_by(self.cell, self.panel_weight), 0)
+        fresh_weight = divide(fresh_share * self.cell_size, n_fresh, 0)
+        from_panel = self.panel_weight * panel_factor[self.cell]
+        return from_panel + np.where(self.is_fresh, fresh_weight[self.cell], 0)
 
     def rows(self, weight: Floats) -> list[DrawnRow]:
-        """Tasks of one cell that weigh alike, and alike need labels or not, are a stratum."""
-        tasks = np.array([task for task in self.paid if weight[task] > 0])
-        to_do = [self.sampler.cost(task) > 0 for task in tasks.tolist()]
-        kinds = np.column_stack([self.cell[tasks], weight[tasks].round(6), to_do])
-        stratum = np.unique(kinds, axis=0, return_inverse=True)[1].ravel()
-        size = sum_by(stratum, weight[tasks]).round(4).tolist()
+        """The selected tasks' rows, with strata from which `recorded` recovers these weights.
+
+        A stratum is the tasks of one cell and one weight. Those that need labels are kept apart
+        from those that have them, so that a blank row's weight never passes to an earlier label.
+        """
+        tasks = np.array([task for task in self.selected if weight[task] > 0])
+        needs_labels = [self.sampler.cost(task) > 0 for task in tasks.tolist()]
+        traits = np.column_stack([self.cell[tasks], weight[tasks].round(6), needs_labels])
+        strata = np.unique(traits, axis=0, return_inverse=True)[1].ravel()
+        stratum_size = sum_by(strata, weight[tasks]).round(4).tolist()
         return [
-            row.with_key(stratum=each, stratum_size=size[each], by_text=True)
-            for task, each in zip(tasks.tolist(), stratum.tolist(), strict=True)
+            row.with_key(stratum=stratum, stratum_size=stratum_size[stratum], by_text=True)
+            for task, stratum in zip(tasks.tolist(), strata.tolist(), strict=True)
             for row in self.sampler.rows(task)
         ]
 
+    def _select(self, task: int) -> bool:
+        """Put a task on the sheet if the budget allows, and say whether it is there."""
+        cost = 0 if task in self.selected else self.sampler.cost(task)
+        if cost > self.remaining:
+            return False
+        self.remaining -= cost
+        self.selected[task] = None
+        return True
 
-# merged from analysis.sampling.precision: How wide the intervals are likely to be, once a sheet is filled in.
+    def _panel_precision(self, population_size: Ints | float) -> Floats:
+        n_effective = kish_size_by(self.cell, self.panel_weight)
+        precision: Floats = precision_weight(n_effective, population_size, self.uncovered_share)
+        return precision
 
-DEFAULT_UNEXPLAINED_SHARE = 0.7
-"""The share of the labels' variance that verdicts leave, where they agree about 80% of the time."""
-MIN_LABELS_FOR_CORRELATION = 30
-MAX_VARIANCE = 0.25
-"""The largest variance of a value from 0 to 1."""
-UPPER_QUANTILE = 0.975
+
+def _task_groups(sampler: TaskSampler, changed: Bools) -> Ints:
+    """Group tasks by whether they are changed and unscored and, for two agents, by who ran them.
+
+    Tasks that only one of the two ran are kept apart, so that each agent's weights are right.
+    """
+    builder, items = sampler.builder, sampler.builder.items
+    group = split_groups(changed.astype(np.intp), sampler.is_unscored)
+    if len(builder.series) == 2:
+        for series in builder.series.tolist():
+            has_run = np.isin(builder.task_codes, items.task.codes[items.for_series(series)])
+            group = split_groups(group, has_run)
+    return group
+
+
+# The forecast of precision
 
 
 def expected_half_widths(
     data: Dataset, first_items: Ints, weight: Floats, changed: Bools | None
 ) -> tuple[float, float | None]:
-    """Of one agent's figure and of the gap, at 95%, on the people's scale.
+    """The expected half-widths of the 95% intervals of one agent's rate and of the gap.
 
-    `weight` and `changed` have an entry for the task of each of `first_items`.
+    With v the variance of the verdicts, u the share of the labels' variance that they leave
+    unexplained, n the effective number of labelled clusters and N the number of all clusters, one
+    agent's variance is about u·v/n + (1 − u)·v/N, plus the pseudo-count's term. The gap has twice
+    that variance among the changed tasks, and is zero elsewhere.
+
+    Args:
+        first_items: One item of each task. `weight` and `changed` have an entry for each.
+
+    Returns:
+        Both on the labels' scale. The gap's is `None` if `changed` is.
     """
     part = max(data.parts, key=lambda each: np.nan_to_num(each.verdicts.score[0]).var())
     score, span = part.verdicts.score[0], part.labels.outcome.span
-    unit, unexplained = data.items.cluster[first_items], _unexplained(score, part.labels.merged)
     scored = score[~np.isnan(score)]
     variance = float(scored.var()) if len(scored) else MAX_VARIANCE
+    unexplained = _unexplained_share(score, part.labels.merged)
+    cluster = unique_inverse(data.items.cluster[first_items])[1]
 
     def half_width(among: Bools, n_agents: int) -> float:
-        by_unit = sum_by(unique_inverse(unit)[1], weight * among)
-        n = max(kish_size(by_unit[by_unit > 0]), 1.0)
+        cluster_weight = sum_by(cluster, weight * among)
+        n = max(kish_size(cluster_weight[cluster_weight > 0]), 1.0)
         from_labels = unexplained * variance / n + PSEUDO_COUNT / n**2
-        from_verdicts = (1 - unexplained) * variance / len(np.unique(unit[among]))
-        error = (n_agents * (from_labels + from_verdicts)) ** 0.5
-        half_the_range = n_agents / 2
-        reach = min(special.stdtrit(n, UPPER_QUANTILE) * error, half_the_range)
-        return float(span * among.mean() * reach)
+        from_verdicts = (1 - unexplained) * variance / len(np.unique(cluster[among]))
+        standard_error = (n_agents * (from_labels + from_verdicts)) ** 0.5
+        t = critical_value(FORECAST_CONFIDENCE, dof=n)
+        half_range = n_agents / 2
+        return float(span * among.mean() * min(t * standard_error, half_range))
 
     rate = half_width(np.ones(len(weight), bool), 1)
     if changed is None:
@@ -196,7 +251,8 @@ def expected_half_widths(
     return rate, half_width(changed, 2) if changed.any() else 0.0
 
 
-def _unexplained(score: Floats, label: Floats) -> float:
+def _unexplained_share(score: Floats, label: Floats) -> float:
+    """1 − r² between the verdicts and any earlier labels, or a default if those are too few."""
     both = ~np.isnan(score + label)
     if both.sum() < MIN_LABELS_FOR_CORRELATION or not (np.ptp(score[both]) and np.ptp(label[both])):
         return DEFAULT_UNEXPLAINED_SHARE

@@ -1,106 +1,284 @@
-"""The sampling design of today's labels and earlier ones together."""
+"""Pool earlier samples with the current one, as a multiple-frame survey (Hartley, 1962).
 
-from collections.abc import Iterator
+The tasks of an earlier random draw are still a random sample of the current tasks that were in its
+frame, whatever has happened to their texts. A label carries over only where the text is unchanged,
+and the rest of that sample counts as nonresponse until it is labelled again.
+
+`earlier_samples` recovers each earlier file's sample of tasks. `pooled_sampling` combines those
+with the current draw into one design, using the arithmetic in `stats.pooling`.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from judgecal.data.dataset import Dataset
+from judgecal.data.dataset import Dataset, EarlierLabels, LabelHistory
+from judgecal.data.items import Items
+from judgecal.data.options import LabelOptions
 from judgecal.data.texts import changed_tasks
-from judgecal.messages import Notice, count, listing
-from judgecal.sampling.design import LabelSampling, Stratified
-from judgecal.sampling.recorded import MIN_UNCOVERED_TASKS
+from judgecal.io.sheets import DRAW_COLUMN, DrawRecord, FrameRecord
+from judgecal.messages import Message, Notice, count, listing
+from judgecal.sampling.design import LabelSampling, SampleDesign
+from judgecal.sampling.recorded import (
+    MIN_UNCOVERED_TASKS,
+    FrameMembership,
+    frame_membership,
+    task_checksums,
+    task_orders,
+    task_weights,
+)
+from judgecal.sampling.undeclared import CENSUS_SHARE, diagnose_draw
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, split_groups, sum_by
 from judgecal.stats.pooling import FrameSample, PooledSample, pool_samples
 
+NEWER_TASKS_ALPHA = 0.002
+"""A file with no recorded frame is taken to predate a final run of unlabelled tasks, if a random
+sample would miss so many with less than this probability."""
+MIN_LISTED_PER_LABELLED = 2
+"""A file that lists this many times as many tasks as it labels is taken to list its whole frame."""
 
-def pooled_sampling(data: Dataset, own: LabelSampling, own_items: Ints) -> LabelSampling:
-    """Pool the earlier draws with today's, which gave `own_items` by the design `own`.
 
-    Earlier labels speak only for outputs that have not changed. Where another agent still has the
-    earlier texts, the changed outputs can be picked out, and are a stratum. A label that belongs
-    to no random draw stands for itself.
+# The sample behind each earlier file
+
+
+def earlier_samples(
+    history: LabelHistory, options: LabelOptions
+) -> tuple[list[FrameSample], list[Notice]]:
+    """The earlier draws as samples of the current tasks, and a warning for each non-random file.
+
+    A sample that the current sheet or a larger sample contains is dropped, as it adds nothing.
     """
-    assert data.history is not None
+    samples, notices = [], []
+    for file in history.earlier:
+        if DRAW_COLUMN in file.table:
+            found = [_recorded_sample(file)]
+        else:
+            found = list(_inferred_samples(file, options))
+        samples += found
+        if not found:
+            message = Message(
+                "The labels in {file} do not look drawn at random, so each counts only for its own "
+                "output. If they were, say so with `labels_drawn='random'`.",
+                file=file.table.name,
+            )
+            notices.append(Notice("earlier_not_random", message))
+
+    sheet = history.current.sheet
+    if sheet and samples:
+        on_sheet = history.earlier[0].data.items.task.codes[sheet.item]
+        samples = [
+            sample
+            for sample in samples
+            if not np.isin(np.flatnonzero(sample.weight), on_sheet).all()
+        ]
+    return drop_nested_samples(samples), notices
+
+
+def drop_nested_samples(samples: Sequence[FrameSample]) -> list[FrameSample]:
+    """The samples, largest first, without any whose tasks all lie in a larger or a later one.
+
+    A sheet lists the tasks of every draw that it was built on, which must not count twice.
+    """
+    kept: list[FrameSample] = []
+    for sample in sorted(samples[::-1], key=lambda each: -np.count_nonzero(each.weight)):
+        drawn = sample.weight > 0
+        if drawn.any() and not any((other.weight[drawn] > 0).all() for other in kept):
+            kept.append(sample)
+    return kept
+
+
+def _recorded_sample(file: EarlierLabels) -> FrameSample:
+    """The sample that a sheet records. If it was extended, only its largest frame's rows count."""
+    items, n_tasks = file.data.items, len(file.data.items.task.names)
+    rows = np.flatnonzero(file.answered)
+    records: list[DrawRecord] = file.table.frame[DRAW_COLUMN].iloc[rows].tolist()
+    frame = max((record.frame for record in records if record.frame), default=None)
+    rows = rows[[record.frame == frame for record in records]]
+    records = [record for record in records if record.frame == frame]
+
+    sheet_task, task = file.table.coded("task").codes[rows], file.task[rows]
+    is_present = task >= 0
+    task_weight, n_covered = task_weights(sheet_task, records)
+    weight = np.zeros(n_tasks)
+    weight[task[is_present]] = task_weight[is_present]
+    if frame is None:
+        return FrameSample(np.ones(n_tasks, bool), weight, max(1 - n_covered / n_tasks, 0))
+
+    task_present = dict(zip(sheet_task.tolist(), is_present.tolist(), strict=True))
+    in_frame, n_unidentified = _tasks_in_frame(frame, list(task_present.values()), items)
+    covered_share = min(n_covered / frame.size, 1) * (1 - n_unidentified / n_tasks)
+    return FrameSample(in_frame, weight, round(1 - covered_share, 6))
+
+
+def _tasks_in_frame(frame: FrameRecord, task_present: list[bool], items: Items) -> FrameMembership:
+    """Membership of a frame by task. It is looked for among all tasks, and then each agent's."""
+    checksums, all_items = task_checksums(items), np.arange(len(items))
+
+    def search(among: Ints) -> FrameMembership:
+        found = frame_membership(frame, task_present, items, among, checksums)
+        tasks = _task_mask(items, items.task.codes[among[found.in_frame]])
+        return FrameMembership(tasks, found.n_unidentified)
+
+    overall = search(all_items)
+    if not overall.n_unidentified:
+        return overall
+    for of_agent in map(search, np.split(all_items, items.series_starts[1:])):
+        if not of_agent.n_unidentified and of_agent.in_frame.sum() == frame.size:
+            return of_agent
+    return overall
+
+
+def _inferred_samples(file: EarlierLabels, options: LabelOptions) -> Iterator[FrameSample]:
+    """For a file that is not a sheet, a sample for each of its agents whose labels look random."""
+    items, agent = file.data.items, file.table.coded("agent").codes
+    matched_agent = agent[file.matched_row]
+    for each in np.unique(matched_agent).tolist():
+        rows = (agent == each) & (file.task >= 0)
+        listed = _task_mask(items, file.task[rows])
+        drawn = _task_mask(items, file.task[rows & file.answered])
+        if listed.sum() >= MIN_LISTED_PER_LABELLED * drawn.sum():
+            frame = listed
+        else:
+            frame = ~_newer_than_draw(drawn, items)
+        is_census = drawn.sum() >= CENSUS_SHARE * frame.sum()
+        matched = file.matched_item[matched_agent == each]
+        if is_census or _is_random(file.data, matched, frame, options):
+            yield FrameSample(frame, drawn.astype(float))
+
+
+def _newer_than_draw(drawn: Bools, items: Items) -> Bools:
+    """The tasks after the last drawn one, in any order in which chance cannot explain that."""
+    newer = np.zeros(len(drawn), bool)
+    for order in task_orders(items, np.arange(len(items))):
+        n_older = np.flatnonzero(drawn[order]).max(initial=0) + 1
+        p_value = (n_older / len(order)) ** drawn.sum()
+        if p_value < NEWER_TASKS_ALPHA:
+            newer[order[n_older:]] = True
+    return newer
+
+
+def _is_random(data: Dataset, matched: Ints, frame: Bools, options: LabelOptions) -> bool:
+    """Whether the labels on the `matched` items are declared to be a random draw, or look like one.
+
+    They are checked within their frame, on the current agent that has most of their texts.
+    """
+    if options.get("labels_drawn") or options.get("drawn_by") is not None:
+        return options.get("labels_drawn") == "random"
+    agent = data.items.agent.codes[matched]
+    of_closest_agent = matched[agent == np.bincount(agent).argmax()]
+    score = np.where(frame[data.items.task.codes], data.verdicts.score, np.nan)
+    within_frame = replace(
+        data,
+        verdicts=replace(data.verdicts, score=score),
+        labels=data.labels.select(np.isin(data.labels.item, of_closest_agent)),
+    )
+    return diagnose_draw(within_frame).method == "random"
+
+
+def _task_mask(items: Items, tasks: Ints) -> Bools:
+    mask = np.zeros(len(items.task.names), bool)
+    mask[tasks] = True
+    return mask
+
+
+# The pooled design
+
+
+class PooledSampling(LabelSampling):
+    """The sampling of labels from several draws. Its weights cannot be read back from one sheet."""
+
+
+def pooled_sampling(
+    data: Dataset, earlier: Sequence[FrameSample], current: LabelSampling, current_items: Ints
+) -> PooledSampling:
+    """Pool `earlier` samples of tasks with the `current` draw, which gave `current_items`.
+
+    Samples are pooled within each agent. If another agent still has the earlier texts, the changed
+    outputs can be identified, and form a stratum. A label that belongs to no random draw
+    represents only its own item.
+    """
     items, answered = data.items, data.labelled.copy()
     answered[data.labels.skipped] = True
-    samples = [_expand_to_items(data, panel, answered) for panel in data.history.panels]
-    group = split_groups(items.series, _unlike_the_closest(data, samples, answered))
-    if len(own_items) and own.probabilities_known:
-        samples += _current_samples(data, own, own_items)
+    samples = [_expand_to_items(sample, items, answered) for sample in earlier]
+    group = split_groups(items.series, _changed_items(items, samples, answered))
+    if len(current_items) and current.probabilities_known:
+        samples += _current_samples(items, current.designs[0], current_items)
     pool = pool_samples(samples, group, answered)
 
-    has_sample = pool.n_effective[pool.cell] > 0
-    heaviest = np.zeros(len(pool.size))
-    np.maximum.at(heaviest, pool.cell, pool.weight)
-    weight = np.where(answered, pool.weight, heaviest[pool.cell])
-    chance = divide(np.ones(len(items)), weight, 1)
-    unknown = np.where(has_sample, pool.uncovered_share[pool.cell], 0)
-    strays = {
-        series: n for series, n in enumerate(_in_tasks(data, unknown)) if n >= MIN_UNCOVERED_TASKS
-    }
-    design = Stratified(has_sample | answered, pool.cell, chance, strays, by_text=True)
-    notices = (*own.notices, *_uncovered_notices(data, pool, answered))
-    return LabelSampling("random", (design,), notices=notices, known_from="sheet")
+    # An item that was not drawn gets the largest weight in its cell.
+    largest_weight = np.zeros(len(pool.size))
+    np.maximum.at(largest_weight, pool.cell, pool.weight)
+    weight = np.where(answered, pool.weight, largest_weight[pool.cell])
+    probability = divide(np.ones(len(items)), weight, 1)
+
+    is_sampled = pool.n_effective[pool.cell] > 0
+    n_uncovered = _count_in_tasks(items, np.where(is_sampled, pool.uncovered_share[pool.cell], 0))
+    n_out_of_frame = {agent: n for agent, n in enumerate(n_uncovered) if n >= MIN_UNCOVERED_TASKS}
+    in_frame = is_sampled | answered
+    design = SampleDesign(items, in_frame, pool.cell, probability, n_out_of_frame, by_text=True)
+    notices = (*current.notices, *_uncovered_notices(data, pool, answered))
+    return PooledSampling("random", (design,), notices=notices, known_from="sheet")
 
 
-def _expand_to_items(data: Dataset, panel: FrameSample, answered: Bools) -> FrameSample:
-    """The runs of a task that have labels stand for all its runs."""
-    items = data.items
-    task, cell = items.task.codes, items.series_task
-    n_runs, n_answered = np.bincount(cell)[cell], sum_by(cell, answered)[cell]
-    runs_each = divide(np.where(answered, n_runs, 0), n_answered, 1)
-    return FrameSample(panel.frame[task], panel.weight[task] * runs_each, panel.uncovered_share)
+def _expand_to_items(sample: FrameSample, items: Items, answered: Bools) -> FrameSample:
+    """A sample of tasks as a sample of items. A task's answered runs represent all its runs."""
+    task, series_task = items.task.codes, items.series_task
+    n_runs = np.bincount(series_task)[series_task]
+    n_answered = sum_by(series_task, answered)[series_task]
+    run_weight = divide(np.where(answered, n_runs, 0), n_answered, 1)
+    return FrameSample(sample.frame[task], sample.weight[task] * run_weight, sample.uncovered_share)
 
 
-def _unlike_the_closest(data: Dataset, samples: list[FrameSample], answered: Bools) -> Bools:
+def _changed_items(items: Items, samples: list[FrameSample], answered: Bools) -> Bools:
     """Which outputs differ from those of the agent that has most of the earlier texts."""
-    items, unlike = data.items, np.zeros(len(data.items), bool)
     drawn = np.zeros(len(items), bool)
     for sample in samples:
         drawn |= sample.weight > 0
-    closest = int(sum_by(items.series, drawn & answered).argmax())
-    for agent in set(np.unique(items.series).tolist()) - {closest}:
+    reference = int(sum_by(items.series, drawn & answered).argmax())
+
+    is_changed = np.zeros(len(items), bool)
+    for agent in set(items.series[items.series_starts].tolist()) - {reference}:
         own = items.for_series(agent)
-        changed = changed_tasks(items, items.for_series(closest), own)
-        assert changed is not None
-        unlike[own] = changed[items.task.codes[own]]
-    return unlike
+        changed = changed_tasks(items, items.for_series(reference), own)
+        assert changed is not None, "earlier labels are matched by text"
+        is_changed[own] = changed[items.task.codes[own]]
+    return is_changed
 
 
-def _current_samples(data: Dataset, own: LabelSampling, own_items: Ints) -> Iterator[FrameSample]:
-    """Today's draw, for each agent that it gave labels to."""
-    design, items = own.designs[0], data.items
+def _current_samples(items: Items, design: SampleDesign, drawn: Ints) -> Iterator[FrameSample]:
+    """The current draw, as a sample for each agent that has items among the `drawn`."""
     weight = np.zeros(len(items))
-    weight[own_items] = np.nan_to_num(design.design_weight[own_items])
-    n_tasks = _in_tasks(data, np.ones(len(items)))
-    for agent in np.unique(items.series[own_items]).tolist():
-        old_tasks = 1 - min(design.n_out_of_frame.get(agent, 0) / n_tasks[agent], 1)
-        known = old_tasks * (1 - design.added_run_share.get(agent, 0))
-        yield FrameSample(design.in_frame & (items.series == agent), weight, 1 - known)
+    weight[drawn] = np.nan_to_num(design.design_weight[drawn])
+    n_tasks = _count_in_tasks(items, np.ones(len(items)))
+    for agent in np.unique(items.series[drawn]).tolist():
+        tasks_covered = 1 - min(design.n_out_of_frame.get(agent, 0) / n_tasks[agent], 1)
+        runs_covered = 1 - design.added_run_share.get(agent, 0)
+        frame = design.in_frame & (items.series == agent)
+        yield FrameSample(frame, weight, 1 - tasks_covered * runs_covered)
 
 
-def _in_tasks(data: Dataset, share: Floats) -> Floats:
-    """By agent, how many tasks this share of each output makes up."""
-    items = data.items
-    cell = items.series_task
-    return sum_by(items.series, share / np.bincount(cell)[cell])
+def _count_in_tasks(items: Items, share: Floats) -> Floats:
+    """By agent, the total of each item's `share`, in which the runs of a task count as one."""
+    series_task = items.series_task
+    return sum_by(items.series, share / np.bincount(series_task)[series_task])
 
 
-def _uncovered_notices(data: Dataset, pool: PooledSample, answered: Bools) -> Iterator[Notice]:
+def _uncovered_notices(data: Dataset, pool: PooledSample, answered: Bools) -> list[Notice]:
+    """A warning if an agent with labels has outputs that no sample covers."""
     series = data.items.series
-    unknown = (
-        sum_by(series, np.where(answered, 0, pool.uncovered_share[pool.cell])).round().astype(int)
-    )
+    uncovered_share = np.where(answered, 0, pool.uncovered_share[pool.cell])
+    n_uncovered = sum_by(series, uncovered_share).round().astype(int)
     has_labels = sum_by(series, answered) > 0
-    whose = [f" of {name}" for name in data.agents] if len(data.agents) > 1 else [""]
-    lacking = [
-        count(unknown[agent], "output") + whose[agent]
-        for agent in np.flatnonzero(has_labels & (unknown > 0))
-    ]
-    if lacking:
-        yield Notice(
-            "changed_outputs_unlabelled",
-            f"No label speaks for about {listing(lacking)}, such as new or changed ones, so the "
-            "intervals let them go either way. Draw labels for them with judgecal sample and "
-            "`earlier`.",
-        )
+    counts = []
+    for agent in np.flatnonzero(has_labels & (n_uncovered > 0)):
+        outputs = count(n_uncovered[agent], "output")
+        counts.append(f"{outputs} of {data.agents[agent]}" if len(data.agents) > 1 else outputs)
+    if not counts:
+        return []
+    message = Message(
+        "No label covers about {outputs}, such as new or changed ones, so the intervals allow for "
+        "any labels on them. Draw labels for them with judgecal sample and `earlier`.",
+        outputs=listing(counts),
+    )
+    return [Notice("changed_outputs_unlabelled", message)]

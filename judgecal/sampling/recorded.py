@@ -1,9 +1,21 @@
-"""Which of today's rows were in the frame that a sheet was drawn from."""
+"""Read a sheet's sampling design back from its keys.
+
+Each key records its task's stratum, the stratum's size, the task's number of runs and the sampling
+frame. `recorded_sampling` turns these into inclusion probabilities for the rows that have been
+filled in, and finds any items that were added to the verdicts after the draw. Those had no chance
+of selection, so no label covers them.
+
+A key cannot list a frame of a million tasks. It holds their number and a checksum of their ids,
+which shows whether the verdicts have changed and, as a rule, which tasks are new.
+
+A series is the items of one agent, or of one pair of agents.
+"""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,259 +24,301 @@ from judgecal.data.items import Items
 from judgecal.data.labels import SampledItems
 from judgecal.data.texts import item_hashes
 from judgecal.io.sheets import DrawRecord, FrameRecord
-from judgecal.messages import InputError, Notice, count
-from judgecal.sampling.design import LabelSampling, Stratified
+from judgecal.messages import InputError, Message, Notice, count
+from judgecal.sampling.design import LabelSampling, SampleDesign
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by, unique_inverse
 from judgecal.stats.exact import clopper_pearson_lower
 
-# merged from data.frames: Which of today's rows were in the frame that a sheet was drawn from.
-#
-# A sheet cannot list a frame of a million tasks. It records how many there were and a checksum of
-# their ids, which is enough to tell that a file has changed and, as a rule, which tasks are new.
-
 CHECKSUM_MODULUS = 1 << 32
-NEWER_TASKS_ALPHA = 0.002
 FRAME_RETENTION_CONFIDENCE = 0.9
-"""The confidence of the lower limit on how much of a frame is left in a file that has changed."""
-
-
-def task_checksums(items: Items) -> Ints:
-    """A checksum of each task's id."""
-    return np.array([zlib.crc32(name.encode()) for name in items.task.names], np.intp)
-
-
-def record_frame(checksums: Ints) -> FrameRecord:
-    """The record of a set of tasks. Their order does not count."""
-    return FrameRecord(len(checksums), int(checksums.sum()) % CHECKSUM_MODULUS)
-
-
-def locate_frame(frame: FrameRecord, items: Items, own: Ints, checksums: Ints) -> Bools | None:
-    """Which of one agent's items are in its frame, or `None` if that cannot be told.
-
-    It can be told if the new tasks all come after the others or all before, in the file or by id.
-    """
-    task = items.task.codes[own]
-    for order in _candidate_orders(items, own):
-        if record_frame(checksums[order[: frame.size]]) == frame:
-            return np.isin(task, order[: frame.size])
-    return None
-
-
-def _candidate_orders(items: Items, own: Ints) -> list[Ints]:
-    """The tasks of some items, in each order in which the new ones may come last."""
-    tasks, position = unique_inverse(items.task.codes[own])
-    first_row = np.full(len(tasks), len(items.table))
-    np.minimum.at(first_row, position, items.row[own])
-    by_row = tasks[np.argsort(first_row)]
-    by_number = np.array(sorted(tasks, key=lambda code: len(items.task.names[code])))
-    return [by_row, by_row[::-1], tasks, by_number]
-
-
-def newer_than_draw(drawn: Bools, items: Items) -> Bools:
-    """Where nothing records a frame: the last tasks, if chance would not leave so many undrawn."""
-    newer = np.zeros(len(drawn), bool)
-    for order in _candidate_orders(items, np.arange(len(items))):
-        n_older = np.flatnonzero(drawn[order]).max(initial=0) + 1
-        if (n_older / len(order)) ** drawn.sum() < NEWER_TASKS_ALPHA:
-            newer[order[n_older:]] = True
-    return newer
-
-
-def frame_membership(
-    frame: FrameRecord, still_there: Collection[bool], items: Items, own: Ints, checksums: Ints
-) -> tuple[Bools, float]:
-    """Which of some items are in a frame; and how many new tasks cannot be picked out.
-
-    That number is bounded from the share of the drawn tasks that is `still_there`.
-    """
-    found = locate_frame(frame, items, own, checksums)
-    if found is not None:
-        return found, 0.0
-    n_there = sum(still_there)
-    n_left = max(
-        frame.size * clopper_pearson_lower(n_there, len(still_there), FRAME_RETENTION_CONFIDENCE),
-        n_there,
-    )
-    return np.ones(len(own), bool), max(len(np.unique(items.task.codes[own])) - n_left, 0.0)
-
-
-# merged from data.sheet_design: The sampling design that a sheet records.
-
+"""The confidence of the lower bound on how much of a frame remains in a file that has changed. A
+point estimate would miss new tasks whenever the drawn tasks happened to survive."""
 MIN_UNCOVERED_TASKS = 0.5
+"""Stratum sizes are rounded in the keys, so a smaller shortfall than this is rounding error."""
+
 UNCOVERED_NOTICE = Notice(
     "part_without_labels",
-    "Some of the outputs have no label to speak for them, so the intervals let them go either "
-    "way. Fill in the rest of the sheet, or draw a larger one.",
+    Message(
+        "Some of the outputs are not covered by any label, so the intervals allow for any labels "
+        "on them. Fill in the rest of the sheet, or draw a larger one."
+    ),
 )
 
 
+# Sampling frames
+
+
+class FrameMembership(NamedTuple):
+    """Where a recorded frame lies among some items.
+
+    Attributes:
+        in_frame: The items that may have been in the frame.
+        n_unidentified: An upper bound on how many of those items' tasks were not in it.
+    """
+
+    in_frame: Bools
+    n_unidentified: float
+
+
+def task_checksums(items: Items) -> Ints:
+    """The CRC-32 of each task's id."""
+    return np.fromiter(map(zlib.crc32, map(str.encode, items.task.names)), np.intp)
+
+
+def record_frame(checksums: Ints) -> FrameRecord:
+    """The record of a set of tasks, from their checksums in any order."""
+    return FrameRecord(len(checksums), int(checksums.sum()) % CHECKSUM_MODULUS)
+
+
+def frame_membership(
+    frame: FrameRecord, task_present: Collection[bool], items: Items, among: Ints, checksums: Ints
+) -> FrameMembership:
+    """Which of the items `among` were in a frame or, failing that, how many tasks were not.
+
+    `task_present` says whether each task that was drawn from the frame is still in the verdicts.
+    Those tasks are a random sample of the frame, so they bound the share of it that remains.
+    """
+    in_frame = _locate_frame(frame, items, among, checksums)
+    if in_frame is not None:
+        return FrameMembership(in_frame, 0.0)
+    n_present = sum(task_present)
+    retained = clopper_pearson_lower(n_present, len(task_present), FRAME_RETENTION_CONFIDENCE)
+    n_retained = max(frame.size * retained, n_present)
+    n_tasks = len(np.unique(items.task.codes[among]))
+    return FrameMembership(np.ones(len(among), bool), max(n_tasks - n_retained, 0.0))
+
+
+def _locate_frame(frame: FrameRecord, items: Items, among: Ints, checksums: Ints) -> Bools | None:
+    """The items in a frame, if its tasks come first in one of the `task_orders`; else `None`."""
+    for order in task_orders(items, among):
+        first_tasks = order[: frame.size]
+        if record_frame(checksums[first_tasks]) == frame:
+            return np.isin(items.task.codes[among], first_tasks)
+    return None
+
+
+def task_orders(items: Items, among: Ints) -> Iterator[Ints]:
+    """The tasks of some items, in each order in which newer tasks may come last.
+
+    The orders are: by row, by row in reverse, by id as text, and by id as a number.
+    """
+    by_id, position = unique_inverse(items.task.codes[among])
+    first_row = np.full(len(by_id), len(items.table))
+    np.minimum.at(first_row, position, items.row[among])
+    by_row = by_id[np.argsort(first_row)]
+    yield by_row
+    yield by_row[::-1]
+    yield by_id
+    yield np.array(sorted(by_id, key=lambda task: len(items.task.names[task])))
+
+
+# Strata and weights
+
+
 def unscored_strata(data: Dataset, keep: Bools | None = None) -> Ints:
-    """A sheet's stratum for each task: 1 if some output of it is unscored, and otherwise 0."""
+    """Each task's stratum in a plain draw: 1 if any of its items in `keep` is unscored, else 0."""
     unscored = data.verdicts.unscored_by_any()
     if keep is not None:
         unscored &= keep
     return (sum_by(data.items.task.codes, unscored) > 0).astype(np.intp)
 
 
+def task_weights(task: Ints, records: list[DrawRecord]) -> tuple[Floats, float]:
+    """Each answered row's task weight N_h / n_h, and the total size ΣN_h of the answered strata.
+
+    n_h counts the tasks of stratum h that have an answer, so blank rows are treated as missing at
+    random within their stratum.
+    """
+    strata = [(record.stratum, record.stratum_size) for record in records]
+    answered: dict[tuple[int, float], set[int]] = defaultdict(set)
+    for stratum, code in zip(strata, task.tolist(), strict=True):
+        answered[stratum].add(code)
+    weights = [size / len(answered[number, size]) for number, size in strata]
+    return np.array(weights), sum(size for _, size in answered)
+
+
+class _Weights(NamedTuple):
+    """Each item's stratum and design weight, and by series the tasks in strata with no answer."""
+
+    stratum: Ints
+    weight: Floats
+    n_uncovered: dict[int, float]
+
+
 def recorded_sampling(data: Dataset, sheet: SampledItems) -> LabelSampling:
     """The design of a sheet, as far as it has been filled in."""
     checksums = task_checksums(data.items)
-    latest = _current_frames(data, sheet, checksums)
-    frame, strays = _frame_coverage(data, sheet, latest, checksums)
-    by_text = any(drawn.by_text for drawn in sheet.drawn)
-    if by_text and item_hashes(data.items) is None:
-        raise InputError(
-            f"{data.labels.table.name} was drawn by the outputs' texts, and the verdicts have none "
-            "to check it against. Give `outputs`, or add an 'output' column."
-        )
-    unspoken: dict[int, float] = {}
-    if by_text:
-        stratum, weight, unspoken = _weights_by_text(data, sheet, latest)
-    else:
-        stratum, weight = _strata_and_weights(data, sheet, latest)
+    frames = _current_frames(data, sheet, checksums)
+    in_frame, n_new_tasks = _frame_coverage(data, sheet, frames, checksums)
+    added_run_share = _added_run_shares(data, sheet)
 
-    # Pairs may take turns, and rows may be left blank, so let each series' labels stand for it.
+    by_text = any(record.by_text for record in sheet.drawn)
+    weigh = _weights_by_text if by_text else _plain_weights
+    stratum, weight, n_uncovered = weigh(data, sheet, frames)
+
+    # Pairs of agents may take turns and rows may be blank, so calibrate each series' weights to
+    # the size of its frame.
     series = unique_inverse(data.items.series)[1]
-    stood_for = sum_by(series, weight * data.labelled)
-    chance = divide(stood_for, sum_by(series, frame), 0)[series] / weight
+    total_weight = sum_by(series, weight * data.labelled)
+    probability = divide(total_weight, sum_by(series, in_frame), 0)[series] / weight
 
-    later_runs = _later_run_shares(data, sheet)
-    n_later = sum(share * len(data.items.for_series(each)) for each, share in later_runs.items())
-    outside = round((~frame).sum() + sum(strays.values()) + n_later)
-    about = "up to about " if strays or n_later else ""
-    message = (
-        f"The verdicts have changed since the sheet was drawn, and {about}"
-        f"{count(outside, 'output')} may be new. No label speaks for those, so the intervals let "
-        "them go either way."
+    n_out_of_frame = {
+        each: n_new_tasks.get(each, 0) + n_uncovered.get(each, 0)
+        for each in {*n_new_tasks, *n_uncovered}
+    }
+    design = SampleDesign(
+        data.items, in_frame, stratum, probability, n_out_of_frame, added_run_share, by_text
     )
-    notices = [Notice("outside_frame", message)] if outside else []
-    if unspoken:
+    notices = _new_item_notices(data.items, in_frame, n_new_tasks, added_run_share)
+    if n_uncovered:
         notices.append(UNCOVERED_NOTICE)
-    strays = {each: strays.get(each, 0) + unspoken.get(each, 0) for each in {*strays, *unspoken}}
-    design = Stratified(frame, stratum, chance, strays, later_runs, by_text)
     return LabelSampling("random", (design,), notices=tuple(notices), known_from="sheet")
 
 
-def _later_run_shares(data: Dataset, sheet: SampledItems) -> dict[int, float]:
-    """By agent or pair, the share of the drawn tasks' runs that were not there to be drawn."""
-    items = data.items
-    cell = items.series_task
-    now, then = np.bincount(cell)[cell[sheet.item]], [drawn.runs for drawn in sheet.drawn]
-    later, series = np.maximum(1 - then / now, 0), items.series[sheet.item]
-    return {each: float(later[series == each].mean()) for each in set(series[later > 0].tolist())}
-
-
 def _current_frames(data: Dataset, sheet: SampledItems, checksums: Ints) -> dict[int, FrameRecord]:
-    """For each agent or pair, the frame that is most like today's tasks. `s1` records none."""
+    """For each series, the sheet's frame that covers most of its current tasks.
 
-    def likeness(series: int, frame: FrameRecord) -> tuple[float, FrameRecord]:
-        if locate_frame(frame, data.items, data.items.for_series(series), checksums) is not None:
+    A sheet has several frames if it was extended after the verdicts changed. `s1` records none.
+    """
+    items = data.items
+
+    def coverage(series: int, frame: FrameRecord) -> tuple[float, FrameRecord]:
+        if _locate_frame(frame, items, items.for_series(series), checksums) is not None:
             return frame.size, frame
-        there = sheet.task_present[frame].values()
-        return frame.size * sum(there) / len(there) - 1, frame
+        present = sheet.task_present[frame].values()
+        return frame.size * sum(present) / len(present) - 1, frame  # A located frame wins a tie.
 
     frames = defaultdict(set)
-    for series, drawn in zip(data.items.series[sheet.item].tolist(), sheet.drawn, strict=True):
-        if drawn.frame:
-            frames[series].add(drawn.frame)
-    return {series: max(found, key=partial(likeness, series)) for series, found in frames.items()}
-
-
-def _strata_and_weights(
-    data: Dataset, sheet: SampledItems, latest: dict[int, FrameRecord]
-) -> tuple[Ints, Floats]:
-    """A drawn item stands for its task's runs, and its task for a share of its stratum.
-
-    A task that was drawn from an earlier frame is no fair sample of the latest. It is a
-    stratum apart, in which it stands for itself.
-    """
-    task, series = data.items.task.codes, data.items.series[sheet.item].tolist()
-    earlier = np.array(
-        [d.frame not in (None, latest.get(s)) for s, d in zip(series, sheet.drawn, strict=True)]
-    )
-    drawn_in, runs = np.array([(d.stratum, d.runs) for d in sheet.drawn]).T
-    size = np.array([d.stratum_size for d in sheet.drawn])
-    stratum = unscored_strata(data)[task]
-    n_strata = max(drawn_in.max(), stratum.max()) + 1
-
-    def tasks_in_each_stratum(rows: Bools) -> Ints:
-        cells = np.unique(task[sheet.item[rows]] * n_strata + drawn_in[rows])
-        return np.bincount(cells % n_strata, minlength=n_strata)
-
-    reached, apart = tasks_in_each_stratum(~earlier), tasks_in_each_stratum(earlier)
-    tasks_each = np.maximum(size - apart[drawn_in], 1) / np.maximum(reached[drawn_in], 1)
-    drawn_weight = runs * np.where(earlier, 1, tasks_each)
-
-    weight = np.full(len(task), np.median(drawn_weight[~earlier]))
-    for each in np.flatnonzero(reached):
-        weight[stratum == each] = np.median(drawn_weight[~earlier & (drawn_in == each)])
-    stratum[sheet.item] = np.where(earlier, n_strata, drawn_in)
-    weight[sheet.item] = drawn_weight
-    return stratum, weight
-
-
-def _weights_by_text(
-    data: Dataset, sheet: SampledItems, latest: dict[int, FrameRecord]
-) -> tuple[Ints, Floats, dict[int, float]]:
-    """Each item's stratum and weight; and by agent, how many tasks no answered row stands for.
-
-    One agent's label on a task may be carried over while another's is still blank, so each agent's
-    rows are counted alone. An item that was not drawn weighs as the heaviest that it could have.
-    """
-    items = data.items
-    stratum, weight, unspoken = np.zeros(len(items), np.intp), np.ones(len(items)), {}
-    task, series = items.task.codes[sheet.item], items.series[sheet.item]
-    for each, frame in latest.items():
-        own = np.flatnonzero(series == each)
-        drawn = [sheet.drawn[row] for row in own]
-        tasks_each, n_spoken_for = task_weights(task[own], drawn)
-        own_weight = tasks_each * [row.runs for row in drawn]
-        weight[items.for_series(each)] = own_weight.max()
-        weight[sheet.item[own]] = own_weight
-        stratum[sheet.item[own]] = [row.stratum + 1 for row in drawn]
-        if frame.size - n_spoken_for >= MIN_UNCOVERED_TASKS:
-            unspoken[each] = frame.size - n_spoken_for
-    return stratum, weight, unspoken
-
-
-def task_weights(task: Ints, drawn: list[DrawRecord]) -> tuple[Floats, float]:
-    """How many tasks each of a sheet's answered rows stands for, and how many all of them do."""
-    reached: dict[tuple[int, float], set[int]] = defaultdict(set)
-    for code, row in zip(task.tolist(), drawn, strict=True):
-        reached[row.stratum, row.stratum_size].add(code)
-    each = [row.stratum_size / len(reached[row.stratum, row.stratum_size]) for row in drawn]
-    return np.array(each), sum(size for _, size in reached)
+    for series, record in zip(items.series[sheet.item].tolist(), sheet.drawn, strict=True):
+        if record.frame:
+            frames[series].add(record.frame)
+    return {series: max(found, key=partial(coverage, series)) for series, found in frames.items()}
 
 
 def _frame_coverage(
-    data: Dataset, sheet: SampledItems, latest: dict[int, FrameRecord], checksums: Ints
+    data: Dataset, sheet: SampledItems, frames: dict[int, FrameRecord], checksums: Ints
 ) -> tuple[Bools, dict[int, float]]:
-    """The items in the frame; and where new tasks cannot be picked out, how many there are."""
-    items, in_frame, strays = data.items, np.ones(len(data.items), bool), {}
-    for series, frame in latest.items():
+    """The items in the frame and, by series, the number of new tasks that cannot be identified."""
+    items, in_frame = data.items, np.ones(len(data.items), bool)
+    if not frames:
+        return in_frame, _new_tasks_from_stratum_sizes(data, sheet)
+    n_new_tasks = {}
+    for series, frame in frames.items():
         own = items.for_series(series)
-        found, n_new = frame_membership(
-            frame, sheet.task_present[frame].values(), items, own, checksums
-        )
-        in_frame[own] = found | data.labelled[own]
-        if n_new >= 1:
-            strays[series] = n_new
-    if not latest:
-        strays = _new_tasks_in_version_1(data, sheet)
-    return in_frame, strays
+        found = frame_membership(frame, sheet.task_present[frame].values(), items, own, checksums)
+        in_frame[own] = found.in_frame | data.labelled[own]
+        if found.n_unidentified >= 1:
+            n_new_tasks[series] = found.n_unidentified
+    return in_frame, n_new_tasks
 
 
-def _new_tasks_in_version_1(data: Dataset, sheet: SampledItems) -> dict[int, float]:
-    """An `s1` sheet records only the sizes of its strata, which show that a file has grown."""
+def _new_tasks_from_stratum_sizes(data: Dataset, sheet: SampledItems) -> dict[int, float]:
+    """With no frame recorded: by series, how many more tasks there are than the strata held."""
     sizes: dict[int, float] = {}
-    for drawn in sheet.drawn:  # Of several draws, only the first is known to speak for its rows.
-        sizes[drawn.stratum] = min(sizes.get(drawn.stratum, drawn.stratum_size), drawn.stratum_size)
+    for record in sheet.drawn:  # An extended sheet is only known to cover its smallest draw.
+        sizes[record.stratum] = min(sizes.get(record.stratum, np.inf), record.stratum_size)
     items = data.items
     on_sheet = np.isin(items.series, items.series[sheet.item])
-    in_a_drawn_stratum = np.isin(unscored_strata(data, on_sheet), list(sizes))
-    strays = {}
+    in_drawn_stratum = np.isin(unscored_strata(data, on_sheet), list(sizes))
+    n_new_tasks = {}
     for series in np.unique(items.series[sheet.item]).tolist():
         tasks = np.unique(items.task.codes[items.for_series(series)])
-        if (new := int(in_a_drawn_stratum[tasks].sum()) - sum(sizes.values())) > 0:
-            strays[series] = float(new)
-    return strays
+        n_new = int(in_drawn_stratum[tasks].sum()) - sum(sizes.values())
+        if n_new > 0:
+            n_new_tasks[series] = float(n_new)
+    return n_new_tasks
+
+
+def _added_run_shares(data: Dataset, sheet: SampledItems) -> dict[int, float]:
+    """By series, the mean share of a drawn task's runs that were added after the draw."""
+    series_task = data.items.series_task
+    runs_now = np.bincount(series_task)[series_task[sheet.item]]
+    runs_then = np.array([record.runs for record in sheet.drawn])
+    added = np.maximum(1 - runs_then / runs_now, 0)
+    series = data.items.series[sheet.item]
+    return {each: float(added[series == each].mean()) for each in set(series[added > 0].tolist())}
+
+
+def _plain_weights(data: Dataset, sheet: SampledItems, frames: dict[int, FrameRecord]) -> _Weights:
+    """Two-stage weights: (tasks in the stratum / tasks answered) × runs of the task.
+
+    A task that was drawn from a superseded frame is not a random sample of the current one. Such
+    tasks form a stratum of their own, with a task weight of 1. An item that was not drawn gets the
+    median weight of its stratum.
+    """
+    task, series = data.items.task.codes, data.items.series[sheet.item].tolist()
+    superseded = np.array(
+        [
+            record.frame not in (None, frames.get(each))
+            for each, record in zip(series, sheet.drawn, strict=True)
+        ]
+    )
+    drawn_stratum = np.array([record.stratum for record in sheet.drawn])
+    stratum_size = np.array([record.stratum_size for record in sheet.drawn])
+    runs = np.array([record.runs for record in sheet.drawn])
+    stratum = unscored_strata(data)[task]
+    n_strata = max(drawn_stratum.max(), stratum.max()) + 1
+
+    def tasks_per_stratum(rows: Bools) -> Ints:
+        task_strata = np.unique(task[sheet.item[rows]] * n_strata + drawn_stratum[rows])
+        return np.bincount(task_strata % n_strata, minlength=n_strata)
+
+    n_answered, n_superseded = tasks_per_stratum(~superseded), tasks_per_stratum(superseded)
+    n_represented = np.maximum(stratum_size - n_superseded[drawn_stratum], 1)
+    task_weight = n_represented / np.maximum(n_answered[drawn_stratum], 1)
+    drawn_weight = runs * np.where(superseded, 1, task_weight)
+
+    weight = np.full(len(task), np.median(drawn_weight[~superseded]))
+    for each in np.flatnonzero(n_answered):
+        weight[stratum == each] = np.median(drawn_weight[~superseded & (drawn_stratum == each)])
+    stratum[sheet.item] = np.where(superseded, n_strata, drawn_stratum)
+    weight[sheet.item] = drawn_weight
+    return _Weights(stratum, weight, {})
+
+
+def _weights_by_text(
+    data: Dataset, sheet: SampledItems, frames: dict[int, FrameRecord]
+) -> _Weights:
+    """The weights of a sheet from `allocation`, whose strata depend on the outputs' texts.
+
+    One agent's label on a task may be carried over while another's is still blank, so each agent
+    is weighted separately. An item that was not drawn gets its agent's largest weight.
+    """
+    items = data.items
+    if item_hashes(items) is None:
+        raise InputError(
+            "{sheet} was drawn by the outputs' texts, and the verdicts have none to check it "
+            "against. Give `outputs`, or add an 'output' column.",
+            sheet=data.labels.table.name,
+        )
+    stratum, weight, n_uncovered = np.zeros(len(items), np.intp), np.ones(len(items)), {}
+    for series, frame in frames.items():
+        rows = np.flatnonzero(items.series[sheet.item] == series)
+        drawn, records = sheet.item[rows], [sheet.drawn[row] for row in rows]
+        task_weight, n_covered = task_weights(items.task.codes[drawn], records)
+        drawn_weight = task_weight * [record.runs for record in records]
+        weight[items.for_series(series)] = drawn_weight.max()
+        weight[drawn] = drawn_weight
+        stratum[drawn] = [record.stratum + 1 for record in records]
+        if frame.size - n_covered >= MIN_UNCOVERED_TASKS:
+            n_uncovered[series] = frame.size - n_covered
+    return _Weights(stratum, weight, n_uncovered)
+
+
+def _new_item_notices(
+    items: Items, in_frame: Bools, n_new_tasks: dict[int, float], added_run_share: dict[int, float]
+) -> list[Notice]:
+    """A warning if the verdicts have gained tasks or runs since the draw."""
+    n_added_runs = sum(
+        share * len(items.for_series(series)) for series, share in added_run_share.items()
+    )
+    n_new = round((~in_frame).sum() + sum(n_new_tasks.values()) + n_added_runs)
+    if not n_new:
+        return []
+    message = Message(
+        "The verdicts have changed since the sheet was drawn, and {about}{outputs} may be new. The "
+        "sample does not cover those, so the intervals allow for any labels on them.",
+        about="up to about " if n_new_tasks or n_added_runs else "",
+        outputs=count(n_new, "output"),
+    )
+    return [Notice("outside_frame", message)]

@@ -1,4 +1,9 @@
-"""The rows of a sheet for one task: what a person sees, and what each row stands for."""
+"""Make a sheet's rows for a drawn task: what an annotator sees, and what each row represents.
+
+This is the second stage of the draw. It takes one run of each agent on the task, merges items with
+identical texts into one row, and hides who wrote them. The first stage, which chooses tasks and
+records their strata in the keys, is in `sampler` and `allocation`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -12,211 +17,241 @@ from judgecal.data.dataset import Dataset, stable_uniform
 from judgecal.data.items import PAIR_COLUMNS
 from judgecal.data.labels import Labels
 from judgecal.data.masking import Masker
-from judgecal.io.sheet_labels import final_label_mask
-from judgecal.io.sheets import FrameRecord, SheetKey
+from judgecal.data.outputs import Outputs
+from judgecal.io.sheet_labels import ANSWER_COLUMNS
+from judgecal.io.sheets import FrameRecord, SheetKey, final_label_mask
 from judgecal.io.texts import text_hash
+from judgecal.io.words import SKIP
 from judgecal.messages import InputError
 from judgecal.sampling.recorded import record_frame, task_checksums
-from judgecal.stats.arrays import Bools, Ints
+from judgecal.stats.arrays import Bools, Ints, unique_inverse
 
-ANSWER_COLUMNS = ("label", "annotator", "note", "label_source")
+PROMPT_SEPARATOR = "\n\n--- and for the second output ---\n\n"
 
 
-class DrawnRow(NamedTuple):
-    """A row's key, the cells that a person sees, and those that an earlier label fills in."""
+@dataclass(frozen=True)
+class DrawnRow:
+    """One row of a sheet.
+
+    Attributes:
+        shown: The cells that the annotator reads, by column.
+        earlier_answer: The cells that an earlier label fills in, if there is one.
+    """
 
     key: SheetKey
     shown: dict[str, str]
-    given: dict[str, str]
+    earlier_answer: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def needs_label(self) -> bool:
+        """Whether someone has yet to label the row."""
+        return not self.earlier_answer
 
     def with_key(self, **changes: Any) -> "DrawnRow":
         """The row with these changes to its key."""
-        return self._replace(key=replace(self.key, **changes))
+        return replace(self, key=replace(self.key, **changes))
 
 
-class _DistinctOutput(NamedTuple):
-    """One item of a distinct output, its cells, and a key that lists all items with that output."""
+class _Display(NamedTuple):
+    """How an item appears on the sheet. `sides` is the order in which its agents are shown."""
+
+    sides: list[int]
+    cells: dict[str, str]
+    text_hash: str
+
+
+class _Member(NamedTuple):
+    """A drawn item, and the number of runs that it represents."""
 
     item: int
-    shown: dict[str, str]
-    key: SheetKey
+    n_runs: int
+    display: _Display
 
 
-def n_to_label(rows: list[DrawnRow]) -> int:
-    """How many outputs people must read for these rows. All criteria of one are read at once."""
-    return len(
-        {(row.key.task, repr(row.key.members), row.key.copy) for row in rows if not row.given}
-    )
-
-
-@dataclass(frozen=True, eq=False)
 class RowBuilder:
-    """Makes the rows of the items in `keep`. Their keys say nothing yet of how they were drawn.
+    """Makes the rows for each task in the sampling frame, which numbers its tasks from 0.
+
+    Args:
+        criteria: A data set for each criterion, all on the same items.
+        outputs: The texts to show. Without them, the rows show ids.
+        in_frame: The items that may be drawn.
+        max_pairs: The most pairs of agents to label on one task. Any more take turns.
+        reuse_labels: Whether to fill in the labels that the data sets already have.
 
     Attributes:
-        criteria: A data set for each criterion, all on the same items as the `covariates`.
-        max_pairs: How many pairs of agents a task may have labelled. More take turns.
-        reuse_labels: Whether to fill in the labels that the data has.
+        first_items: One item of each task in the frame.
     """
 
-    covariates: Covariates
-    criteria: list[Dataset]
-    keep: Bools
-    rng: np.random.Generator
-    max_pairs: int
-    reuse_labels: bool
-    _made: dict[int, list[DrawnRow]] = field(default_factory=dict, init=False)
-
-    @cached_property
-    def by_task(self) -> list[Ints]:
-        """The items of each task. Tasks go by their positions in this list."""
-        items, task = np.flatnonzero(self.keep), self.covariates.data.items.task.codes[self.keep]
-        if not len(items):
+    def __init__(
+        self,
+        criteria: list[Dataset],
+        outputs: Outputs | None,
+        in_frame: Bools,
+        rng: np.random.Generator,
+        *,
+        max_pairs: int,
+        reuse_labels: bool,
+    ) -> None:
+        if not in_frame.any():
             raise InputError("Those agents were never compared. Choose others.")
-        order = np.argsort(task, kind="stable")
-        return np.split(items[order], np.flatnonzero(np.diff(task[order])) + 1)
+        self.criteria, self.in_frame, self.rng = criteria, in_frame, rng
+        self.items = criteria[0].items
+        self.covariates = Covariates(criteria[0], outputs, {})
+        self._max_pairs, self._reuse_labels = max_pairs, reuse_labels
+        self._n_tasks_built = 0
+
+        task = self.items.task.codes
+        self._items_by_task = np.flatnonzero(in_frame)[np.argsort(task[in_frame], kind="stable")]
+        task_starts = np.flatnonzero(np.diff(task[self._items_by_task], prepend=-1))
+        self._task_bounds = np.append(task_starts, len(self._items_by_task))
+        self.first_items: Ints = self._items_by_task[task_starts]
 
     @cached_property
-    def first_items(self) -> Ints:
-        """One item of each task."""
-        return np.array([own[0] for own in self.by_task])
+    def task_codes(self) -> Ints:
+        """The data set's code for each task in the frame."""
+        codes: Ints = self.items.task.codes[self.first_items]
+        return codes
 
-    def rows(self, task: int) -> list[DrawnRow]:
-        """A row for each distinct output and criterion, and for each person who has labelled it."""
-        if task not in self._made:
-            self._made[task] = [
-                row
-                for item, shown, key in self._outputs(self.by_task[task])
-                for data in self.criteria
-                for row in self._on_criterion(data, item, shown, key)
-            ]
-        return self._made[task]
+    @cached_property
+    def series(self) -> Ints:
+        """The agents, or pairs of agents, in the frame."""
+        return unique_inverse(self.items.series[self.in_frame])[0]
 
-    def _on_criterion(
-        self, data: Dataset, item: int, shown: dict[str, str], key: SheetKey
-    ) -> Iterator[DrawnRow]:
-        outcome = data.labels.outcome
-        scale = [outcome.scale.low, outcome.scale.high] if outcome.scale else None
-        key = replace(key, criterion=data.criterion, scale=scale, categories=[*outcome.categories])
-        if len(self.criteria) > 1:
-            shown = shown | {"criterion": data.criterion or ""}
-        earlier = list(self._earlier(data.labels, item)) if self.reuse_labels else []
-        for copy, (changes, given) in enumerate(earlier, 1):
-            yield DrawnRow(replace(key, copy=copy, **changes), shown, given)
-        if not earlier:
-            yield DrawnRow(key, shown, {})
+    def build(self, task: int) -> list[DrawnRow]:
+        """A row for each distinct output and criterion, or one for each earlier label on it.
 
-    @staticmethod
-    def _earlier(labels: Labels, item: int) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
-        """Each person's label on an item, or a skip: what its key records, and its cells."""
-        every = labels.all_votes
-        for vote in every.votes_on(np.array([item]))[0].tolist():
-            row = every.row[[vote]]
-            final, held_out = (
-                bool(final_label_mask(every.table)[row[0]]),
-                bool(every.held_out[vote]),
-            )
-            cells = {name: every.table.texts(name, row)[0] for name in ANSWER_COLUMNS}
-            yield {"final": final, "held_out": held_out}, cells
-        if item in labels.skipped:
-            yield {}, {"label": "skip"}
-
-    def _outputs(self, own: Ints) -> list[_DistinctOutput]:
-        """The distinct outputs among one task's items."""
-        items = self.covariates.data.items
-        found: dict[tuple[str, ...], _DistinctOutput] = {}
-        flip = self.rng.random() < 0.5
-        for item, weight in self._one_run_each(own):
-            sides, shown, digest = self._shown(item, flip)
-            blank = SheetKey(
-                task=items.task[item],
-                members=[],
-                criterion=None,
-                text_hash=digest,
-                stratum=0,
-                stratum_size=0,
-                weights=[],
-                held_out=False,
-                copy=1,
-                scale=None,
-            )
-            key = found.setdefault(
-                (digest, *shown.values()), _DistinctOutput(item, shown, blank)
-            ).key
-            key.members.append([items.run[item], *(items.sides[side][item] for side in sides)])
-            key.weights.append(weight)
-            key.frames.append(self._frames[items.series[item]])
-        return list(found.values())
-
-    def _one_run_each(self, own: Ints) -> list[tuple[int, int]]:
-        """One item for each agent or pair on a task, with the number of runs that it stands for.
-
-        The run goes by its id and the task's, so that a later release draws it again.
+        It uses the random generator, so call it only once for a task.
         """
-        items, most = self.covariates.data.items, self.max_pairs
-        runs = np.split(own, np.flatnonzero(np.diff(items.series[own])) + 1)
-        if items.pairwise and len(runs) > most:
-            turns, start = self._turns[self._turns < len(runs)], len(self._made) * most
-            runs = [runs[turns[(start + i) % len(runs)]] for i in range(most)]
+        reverse_pairs = self.rng.random() < 0.5
+        same_output: dict[tuple[str, ...], list[_Member]] = {}
+        for item, n_runs in self._draw_runs(task):
+            if self.covariates.outputs is None:
+                display = self._display_ids(item)
+            else:
+                display = self._display_texts(item, reverse_pairs)
+            appearance = (display.text_hash, *display.cells.values())
+            same_output.setdefault(appearance, []).append(_Member(item, n_runs, display))
+        self._n_tasks_built += 1
+        return [
+            row
+            for members in same_output.values()
+            for data in self.criteria
+            for row in self._rows_on_criterion(members, data)
+        ]
 
-        def place(item: int) -> float:
+    def _draw_runs(self, task: int) -> list[tuple[int, int]]:
+        """One item for each agent or pair on a task, in random order, with its number of runs.
+
+        The run is chosen by a hash of its id and the task's, so that a later release draws the
+        same one and can reuse its label.
+        """
+        items = self.items
+        own = self._items_by_task[self._task_bounds[task] : self._task_bounds[task + 1]]
+        runs_by_series = np.split(own, np.flatnonzero(np.diff(items.series[own])) + 1)
+        if items.pairwise and len(runs_by_series) > self._max_pairs:
+            runs_by_series = [runs_by_series[i] for i in self._pairs_in_turn(len(runs_by_series))]
+
+        def hash_of_run(item: int) -> float:
             return stable_uniform(f"{items.task[item]}\n{items.run[item]}")
 
-        shuffled = (runs[i].tolist() for i in self.rng.permutation(len(runs)))
-        return [(min(each, key=place), len(each)) for each in shuffled]
+        shuffled = [runs_by_series[i].tolist() for i in self.rng.permutation(len(runs_by_series))]
+        return [(min(runs, key=hash_of_run), len(runs)) for runs in shuffled]
+
+    def _pairs_in_turn(self, n_pairs: int) -> list[int]:
+        """Which of a task's pairs to label: the next `max_pairs` in a fixed random rotation."""
+        rotation = self._pair_rotation[self._pair_rotation < n_pairs]
+        start = self._n_tasks_built * self._max_pairs
+        return [rotation[turn % n_pairs] for turn in range(start, start + self._max_pairs)]
 
     @cached_property
-    def _turns(self) -> Ints:
-        return self.rng.permutation(len(np.unique(self.covariates.data.items.series[self.keep])))
+    def _pair_rotation(self) -> Ints:
+        return self.rng.permutation(len(self.series))
 
-    @cached_property
-    def _frames(self) -> dict[int, FrameRecord]:
-        """The record of each agent's or pair's tasks."""
-        items = self.covariates.data.items
-        checksums = task_checksums(items)
-        tasks = np.split(items.task.codes, items.series_starts[1:])
-        return {
-            series: record_frame(checksums[np.unique(own)])
-            for series, own in zip(items.series[items.series_starts].tolist(), tasks, strict=True)
-        }
-
-    def _shown(self, item: int, flip: bool) -> tuple[list[int], dict[str, str], str]:
-        """The sides in the order shown, the cells that a person sees, and the texts' hash."""
-        if self.covariates.outputs is None:
-            return self._shown_by_ids(item)
-        return self._shown_by_texts(item, flip)
-
-    def _shown_by_ids(self, item: int) -> tuple[list[int], dict[str, str], str]:
-        items = self.covariates.data.items
+    def _display_ids(self, item: int) -> _Display:
+        items = self.items
         sides = self.rng.permutation(len(items.sides)).tolist()
-        names = PAIR_COLUMNS if items.pairwise else ("agent",)
-        agents = {name: items.sides[side][item] for name, side in zip(names, sides, strict=True)}
-        [digest] = items.table.texts("text_hash", items.row[[item]])
-        return sides, {"task": items.task[item], **agents, "run": items.run[item]}, digest
+        columns = PAIR_COLUMNS if items.pairwise else ("agent",)
+        agents = {name: items.sides[side][item] for name, side in zip(columns, sides, strict=True)}
+        [recorded_hash] = items.table.texts("text_hash", items.row[[item]])
+        cells = {"task": items.task[item], **agents, "run": items.run[item]}
+        return _Display(sides, cells, recorded_hash)
 
-    def _shown_by_texts(self, item: int, flip: bool) -> tuple[list[int], dict[str, str], str]:
-        covariates, items = self.covariates, self.covariates.data.items
-        sides, shown = list(range(len(items.sides))), {"task": items.task[item]}
-        if min(positions[item] for positions in covariates.positions) < 0:
-            raise InputError(f"The outputs lack {items.describe(item)}. Add it, or drop `outputs`.")
-        texts = [covariates.text("output", item, side) for side in sides]
-        # The order is random, yet the same wherever the same two texts meet on this task.
-        sides.sort(key=lambda side: text_hash(texts[side]), reverse=flip)
+    def _display_texts(self, item: int, reverse_pair: bool) -> _Display:
+        items, covariates = self.items, self.covariates
+        if any(positions[item] < 0 for positions in covariates.positions):
+            raise InputError(
+                "The outputs lack {item}. Add it, or drop `outputs`.", item=items.describe(item)
+            )
+        outputs = [covariates.text("output", item, side) for side in range(len(items.sides))]
+        sides, columns = [0], ["output"]
+        if items.pairwise:
+            # The order is random, yet the same wherever the same two texts meet on this task.
+            sides = sorted([0, 1], key=lambda side: text_hash(outputs[side]), reverse=reverse_pair)
+            columns = ["first", "second"]
+
         reference = covariates.text("reference", item)
         prompts = [self._mask(covariates.text("prompt", item, side), reference) for side in sides]
-        shown["prompt"] = "\n\n--- and for the second output ---\n\n".join(dict.fromkeys(prompts))
-        shown |= {
+        cells = {
+            "task": items.task[item],
+            "prompt": PROMPT_SEPARATOR.join(dict.fromkeys(prompts)),
             "context": self._mask(covariates.text("context", item), reference),
             "reference": reference,
         }
-        names = ["output"] if len(sides) == 1 else ["first", "second"]
-        shown |= {
-            name: self._mask(texts[side], reference)
-            for name, side in zip(names, sides, strict=True)
-        }
-        return sides, shown, covariates.text_hash(item)
+        for column, side in zip(columns, sides, strict=True):
+            cells[column] = self._mask(outputs[side], reference)
+        return _Display(sides, cells, covariates.text_hash(item))
 
     @cached_property
     def _mask(self) -> Masker:
         assert self.covariates.outputs is not None
         return self.covariates.outputs.masker()
+
+    def _rows_on_criterion(self, members: list[_Member], data: Dataset) -> list[DrawnRow]:
+        """The rows for one distinct output. The sampler fills in their strata afterwards."""
+        items, outcome, first = self.items, data.labels.outcome, members[0]
+        key = SheetKey(
+            task=items.task[first.item],
+            members=[
+                [items.run[item], *(items.sides[side][item] for side in display.sides)]
+                for item, _, display in members
+            ],
+            criterion=data.criterion,
+            text_hash=first.display.text_hash,
+            stratum=0,
+            stratum_size=0,
+            weights=[member.n_runs for member in members],
+            held_out=False,
+            copy=1,
+            scale=[outcome.scale.low, outcome.scale.high] if outcome.scale else None,
+            categories=list(outcome.categories),
+            frames=[self._frames[items.series[member.item]] for member in members],
+        )
+        shown = first.display.cells
+        if len(self.criteria) > 1:
+            shown = shown | {"criterion": data.criterion or ""}
+        blank = DrawnRow(key, shown)
+        earlier = _earlier_rows(blank, data.labels, first.item) if self._reuse_labels else ()
+        return [row.with_key(copy=copy) for copy, row in enumerate(earlier, 1)] or [blank]
+
+    @cached_property
+    def _frames(self) -> dict[int, FrameRecord]:
+        """The record of each agent's or pair's tasks."""
+        items, checksums = self.items, task_checksums(self.items)
+        frames = {}
+        for series in self.series.tolist():
+            tasks, _ = unique_inverse(items.task.codes[items.for_series(series)])
+            frames[series] = record_frame(checksums[tasks])
+        return frames
+
+
+def _earlier_rows(blank: DrawnRow, labels: Labels, item: int) -> Iterator[DrawnRow]:
+    """A copy of a blank row filled in with each annotator's label on an item, or with its skip."""
+    votes = labels.all_votes
+    for vote in votes.votes_on(np.array([item]))[0].tolist():
+        row = votes.row[vote]
+        answer = {name: votes.table.texts(name, np.array([row]))[0] for name in ANSWER_COLUMNS}
+        yield replace(blank, earlier_answer=answer).with_key(
+            final=bool(final_label_mask(votes.table)[row]), held_out=bool(votes.held_out[vote])
+        )
+    if item in labels.skipped:
+        yield replace(blank, earlier_answer={"label": SKIP})

@@ -10,7 +10,7 @@ from pytest import approx
 import judgecal
 from benchmarks.releases import Releases
 from judgecal.stats.pooling import FrameSample, pool_samples
-from tests.coverage import assert_covers, holds
+from tests.coverage import assert_covers, check_interval, holds
 from tests.helpers import checked, codes, words
 
 
@@ -48,7 +48,7 @@ def test_labels_count_for_the_same_texts_under_another_name(world, first):
         assert "100 of 100 labels in" in words(audit)
 
 
-def test_changed_outputs_are_a_stratum_that_no_earlier_label_speaks_for(world, first):
+def test_changed_outputs_are_a_stratum_that_no_earlier_label_covers(world, first):
     share = 1 - unchanged(world, 0, 1).mean()
     audit = checked(judgecal.audit(world.verdicts(0, 1), earlier=first))
     old, new = (agent.corrected for agent in audit.agents)
@@ -163,7 +163,7 @@ def test_a_file_of_ones_own_with_last_weeks_verdicts_in_it(tmp_path):
         assert audit.agents[0].corrected.value == approx(27 / 40)
 
 
-def test_a_file_of_ones_own_does_not_speak_for_tasks_that_came_later():
+def test_a_file_of_ones_own_does_not_cover_tasks_that_came_later():
     table = pd.DataFrame({"task": [f"t{i}" for i in range(500)], "verdict": "pass"})
     table["output"] = "Answer to " + table["task"]
     own = table[:400:3].drop(columns="verdict").assign(label="pass")
@@ -175,7 +175,7 @@ def test_a_file_of_ones_own_does_not_speak_for_tasks_that_came_later():
     assert (drawn.str[1:].astype(int) >= 400).sum() > 15
 
 
-def test_skips_are_carried_and_a_later_skip_stands(world, first):
+def test_skips_are_carried_and_a_later_skip_wins(world, first):
     verdicts = world.verdicts(0)
     skipped = first.assign(label=["skip"] * 40 + first["label"][40:].tolist())
     sheet = judgecal.sample(verdicts, earlier=skipped, budget=1)
@@ -214,7 +214,7 @@ def test_equal_texts_that_were_graded_unlike_do_not_cancel(n_runs):
     assert judgecal.compare(table, labels, margin="2%").conclusion == "not_known_yet"
 
 
-def test_picked_labels_speak_only_for_themselves():
+def test_picked_labels_count_only_for_themselves():
     verdict = (["pass"] * 9 + ["fail"]) * 30
     table = pd.DataFrame({"task": range(300), "verdict": verdict})
     table["output"] = [f"A {i}" for i in range(300)]
@@ -222,6 +222,10 @@ def test_picked_labels_speak_only_for_themselves():
     audit = judgecal.audit(table, earlier=picked)
     assert "earlier_not_random" in codes(audit)
     assert width(audit.agents[0].corrected) > 0.8
+    assert "earlier_not_random" in codes(judgecal.sample(table, earlier=picked, budget=5).summary)
+    assert "earlier_not_random" not in codes(
+        judgecal.audit(table, earlier=picked, labels_drawn="random")
+    )
 
 
 def test_held_out_tasks_and_a_models_labels_stay_so(world):
@@ -321,12 +325,13 @@ def test_pooled_weights_add_up_to_each_cell_that_has_a_sample(seed, n_samples):
     assert (pool.uncovered_share[pool.n_effective == 0] == 1).all()
 
 
+@pytest.mark.simulation
 def test_intervals_cover_with_few_labels_carried_and_drawn_by_change():
     def trial(rng):
         world = Releases(rng, n_tasks=200, changed=0.2)
         earlier, _ = world.filled(world.verdicts(0), budget=25)
         sheet, _ = world.filled(world.verdicts(0, 1), budget=25, earlier=earlier, baseline="v0")
-        figures = world.figures(judgecal.audit(world.verdicts(0, 1), sheet))
-        return {name: held for name, held in figures.items() if name.endswith("holds")}
+        estimates = world.estimates(judgecal.audit(world.verdicts(0, 1), sheet))
+        return {name: check_interval(*pair) for name, pair in estimates.items()}
 
-    assert_covers(trial)
+    assert_covers(trial, max_width=0)

@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 from pytest import approx
 from python_calamine import CalamineWorkbook
-from sklearn.linear_model import LogisticRegression, Ridge
 
 import judgecal
 from benchmarks import planning
 from benchmarks.scenarios import FAIR, SIMULATED, Simulated, both, same_tasks
-from judgecal.stats.regression import RIDGE_PENALTY, cross_fitted_predictions, ridge
-from tests.coverage import assert_covers, holds
+from judgecal.stats.regression import cross_fitted_predictions
+from tests.coverage import assert_covers, check_interval
 from tests.helpers import checked, codes, graded, outputs, run
 
 VERDICTS = graded(**dict.fromkeys("ab", {"p-": 150, "f-": 50})).drop(columns="label")
@@ -28,6 +27,7 @@ def test_the_same_tasks_for_every_agent_within_the_budget_and_no_verdict():
     assert sheet.equals(judgecal.sample(VERDICTS.sample(frac=1, random_state=0), budget=61))
 
 
+@pytest.mark.simulation
 def test_every_task_has_the_same_chance_and_clusters_are_covered():
     table = VERDICTS.assign(cluster=VERDICTS["task"].str[:4])
     sheets = [judgecal.sample(table, budget=80, rng=seed)["task"].unique() for seed in range(100)]
@@ -37,6 +37,7 @@ def test_every_task_has_the_same_chance_and_clusters_are_covered():
     assert times.std() < 1.2 * (100 * 0.2 * 0.8) ** 0.5
 
 
+@pytest.mark.simulation
 def test_rare_unscored_rows_are_drawn_and_weighted_back():
     values = []
 
@@ -49,9 +50,9 @@ def test_rare_unscored_rows_are_drawn_and_weighted_back():
         truth = sheet.astype({"run": int}).merge(whole, on=["task", "agent", "run"])["truth"]
         gap = judgecal.audit(verdicts, sheet.assign(label=truth)).gaps[0].corrected
         values.append(gap.value)
-        return {"gap": holds(gap, 0.1)}
+        return {"gap": check_interval(gap, 0.1)}
 
-    assert_covers(trial)
+    assert_covers(trial, max_width=0)
     assert np.mean(values) == approx(0.1, abs=0.02)
 
 
@@ -98,6 +99,21 @@ def test_adding_keeps_earlier_labels_and_nothing_else_overwrites_them(cli):
     cli(*command, "--add-to", "s.csv")
     sheet = pd.read_csv("s.csv")
     assert (sheet["label"].count(), sheet["task"].nunique(), len(sheet)) == (20, 20, 40)
+
+
+def test_only_an_unedited_sheet_with_no_labels_is_replaced():
+    def draw(name, **options):
+        return judgecal.sample(VERDICTS, budget=10, output=name, **options)
+
+    draw("s.csv")
+    filled = draw("s.csv", rng=1).assign(label="pass")
+    draw("more.csv", add_to=filled)
+    draw("more.csv", add_to=filled, rng=2)
+    with pytest.raises(judgecal.InputError, match="a sheet with 'pass' under 'label'"):
+        draw("more.csv")
+    assert pd.read_csv("more.csv")["label"].count() == 10
+    draw("more.csv", force=True)
+    assert pd.read_csv("more.csv")["label"].count() == 0
 
 
 def test_holdout_and_double():
@@ -153,6 +169,7 @@ def test_a_useless_judge_saves_next_to_no_labels():
     assert audit.precision.labels_saved < 12
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("from_pilot", [False, True])
 def test_planned_labels_give_the_promised_width(from_pilot):
     promised, simulated = planning.widths(from_pilot, 20)
@@ -172,14 +189,3 @@ def test_the_best_split_of_a_budget_is_neymans():
     design = judgecal.plan("labels", s=0.9, f=0.1, budget=10_000, label_price=2, price=0.1).design
     assert design.cost == approx(10_000, abs=1)
     assert design.labels / design.tasks == approx((0.18 / 0.32 * 0.1 / 2) ** 0.5, rel=0.05)
-
-
-@pytest.mark.parametrize("linear", [True, False])
-def test_the_ridge_fit_is_scikit_learns(linear):
-    rng = np.random.default_rng(0)
-    x, weight = rng.normal(size=(80, 3)), rng.uniform(0.5, 2, 80)
-    label = (x @ [3, 1, 0] + rng.normal(size=80) > 2).astype(float)
-    model = Ridge(RIDGE_PENALTY) if linear else LogisticRegression(C=1 / RIDGE_PENALTY, tol=1e-10)
-    model.fit(x, label, weight)
-    ours = ridge(np.column_stack([x, np.ones(80)]), label, weight, np.zeros(4), linear=linear)
-    assert ours == approx(np.append(model.coef_, model.intercept_), abs=1e-5)

@@ -1,4 +1,4 @@
-"""A sheet and its journal give the same labels, whatever befalls either."""
+"""A sheet and its journal give the same labels, whatever happens to either."""
 
 import json
 import shutil
@@ -56,7 +56,7 @@ def test_a_workbook_finds_its_journal_too(label):
     assert votes("s.xlsx", JOURNAL) == [("first", "fail")]
 
 
-def test_the_later_of_a_persons_two_labels_stands(label):
+def test_the_later_of_a_persons_two_labels_is_used(label):
     label("pass")
     type_in(0, label="fail", annotator="first")
     assert votes() == [("first", "fail")]
@@ -80,7 +80,7 @@ def test_a_nameless_cell_is_a_second_vote_only_if_it_differs(label):
     assert votes() == [("first", "pass"), ("first", "pass"), ("", "fail")]
 
 
-def test_a_copied_cell_can_be_mended_named_and_cleared(label):
+def test_a_copied_cell_can_be_corrected_named_and_cleared(label):
     for cells, expected in [
         ({"label": "pass"}, [("", "pass")]),
         ({"label": "fail"}, [("", "fail")]),
@@ -121,6 +121,13 @@ def test_a_torn_line_costs_only_itself(label, n_whole):
     for name in ("s.csv", JOURNAL):
         [torn] = (n for n in judgecal.audit("v.csv", name).warnings if n.code == "torn_journal")
         assert f"1 line of s.labels.jsonl (first at line {n_whole + 1})" in torn.message
+
+
+def test_a_journal_warns_if_its_sheet_cannot_be_read(label):
+    label("pass")
+    type_in(1, key="changed")
+    audit = judgecal.audit("v.csv", JOURNAL)
+    assert (audit.n_labelled, "sheet_not_read" in codes(audit)) == (1, True)
 
 
 def test_a_newer_journal_is_refused_everywhere(label):

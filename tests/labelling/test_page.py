@@ -12,6 +12,8 @@ import judgecal
 from tests.helpers import codes, outputs
 from tests.labelling.visitors import Visitor, draw, draw_criteria, draw_pairs, lines, saved, type_in
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = (
     "<img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>"
     "![x](/picture.png) [y](javascript:document.title='run') <javascript:alert(1)>"

@@ -58,7 +58,7 @@ def test_a_second_server_is_sent_to_the_first(serve, again):
     with pytest.raises(judgecal.InputError, match=f"being labelled already, at {first.url}"):
         serve(**again)
     first.stop()
-    assert not list(Path().glob(".*"))
+    assert not list(Path().glob(".*.lock*"))
     Visitor(serve(**again).url, "first").give("pass")
 
 

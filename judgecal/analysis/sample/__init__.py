@@ -1,1 +1,1 @@
-"""Sample."""
+"""`sample`: choose the outputs that people should label, and write them as a sheet."""

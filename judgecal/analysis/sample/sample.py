@@ -1,4 +1,4 @@
-"""A sheet to label: its rows, its file and its summary."""
+"""The `sample` function: check the options, make the draw, and write the sheet."""
 
 from collections.abc import Sequence
 from os import PathLike
@@ -8,20 +8,12 @@ from typing import Unpack
 import numpy as np
 
 from judgecal.analysis.sample.draws import SampleRequest, SheetDraw, draw_by_period, draw_once
-from judgecal.analysis.sample.sheet import (
-    GIVE_AS_EARLIER,
-    ExistingSheet,
-    claim_sheet,
-    copy_journal,
-    is_in_place,
-    read_existing_sheet,
-)
+from judgecal.analysis.sample.sheet import GIVE_AS_EARLIER, ExistingSheet, SheetFile
 from judgecal.checks import at_least, proportion
 from judgecal.data.options import ValueOptions
 from judgecal.ingest.inputs import EarlierSources, earlier_sources
 from judgecal.ingest.periods import Every
 from judgecal.ingest.tables import TableSource
-from judgecal.io.write import write_frame
 from judgecal.messages import InputError
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
@@ -71,7 +63,7 @@ def sample(
         holdout: The share of tasks to keep from the tuning of rubrics.
         double: The share of tasks to give to two people.
         rng: The seed, or a generator.
-        force: Replace `output` even if it is more than an unfilled sheet.
+        force: Replace `output` even if it is not an unedited sheet from `sample`.
         options: See `ValueOptions`. `label_scale` and `categories` set what people are asked for.
 
     Returns:
@@ -89,59 +81,84 @@ def sample(
         10
     """
     at_least(budget, "`budget`", 1)
-    shares = proportion(holdout, "`holdout`"), proportion(double, "`double`")
-    request = SampleRequest(budget, agent, judge, by, *shares, np.random.default_rng(rng), options)
-    path = None if output is None else Path(output)
-    kept = read_existing_sheet(add_to)
+    request = SampleRequest(
+        budget=budget,
+        agent=agent,
+        judge=judge,
+        by=by,
+        holdout=proportion(holdout, "`holdout`"),
+        double=proportion(double, "`double`"),
+        rng=np.random.default_rng(rng),
+        options=options,
+    )
+    existing = ExistingSheet() if add_to is None else ExistingSheet.read(add_to)
     by_text = bool(earlier_sources(earlier) or baseline or candidate)
-    _check_options(kept, over, every, by_text=by_text)
-    inputs: list[object] = [verdicts, outputs, *earlier_sources(earlier)]
-    target = claim_sheet(path, inputs, add_to, kept.as_spelled, force) if path else None
+    _check_options(existing, over, every, by_text=by_text)
+    file = None
+    if output is not None:
+        inputs = [verdicts, outputs, *earlier_sources(earlier)]
+        file = SheetFile(Path(output), existing, inputs=inputs, force=force)
 
     if over is None:
-        done = {key.task for key in kept.keys}
-        draw = draw_once(request, verdicts, outputs, earlier, (baseline, candidate), done)
+        draw = draw_once(
+            request,
+            verdicts,
+            outputs,
+            earlier=earlier,
+            baseline=baseline,
+            candidate=candidate,
+            existing=existing.keys,
+        )
     else:
-        draw = draw_by_period(request, verdicts, outputs, over, every, kept.keys)
-    sheet = kept.with_rows(draw.rows)
-    if target and (draw.rows or not is_in_place(target.path, add_to)):
-        write_frame(target, sheet)
-        copy_journal(add_to, target.path)
-    return ResultFrame.of(sheet, _summary(draw, kept, path))
+        draw = draw_by_period(
+            request, verdicts, outputs, over=over, every=every, existing=existing.keys
+        )
+
+    sheet = existing.extended(draw.rows)
+    if file:
+        file.write(sheet)
+    return ResultFrame.of(sheet, _summary(draw, existing, file))
 
 
 def _check_options(
-    kept: ExistingSheet, over: str | None, every: Every | None, *, by_text: bool
+    existing: ExistingSheet, over: str | None, every: Every | None, *, by_text: bool
 ) -> None:
+    """Raise if the options ask for two kinds of draw, or for another than the existing sheet's."""
     if over is None and every is not None:
         raise InputError("`every` goes with `over`. Add that, or leave it out.")
     if over is not None and by_text:
         raise InputError(
             "`over` draws each period at random. Leave out `earlier`, `baseline` and `candidate`."
         )
-    if kept.keys and by_text:
-        raise InputError(f"`add_to` goes on with a plain draw. {GIVE_AS_EARLIER}")
-    if over is None and any(key.period for key in kept.keys):
-        raise InputError(f"{kept.name} was drawn for each period. Name their column with `over`.")
-    if over is not None and not all(key.period for key in kept.keys):
-        raise InputError(f"{kept.name} was drawn without `over`. Start a new sheet.")
+    if existing.keys and by_text:
+        raise InputError("`add_to` extends only a plain draw. {remedy}", remedy=GIVE_AS_EARLIER)
+    if over is None and any(key.period for key in existing.keys):
+        raise InputError(
+            "{sheet} was drawn for each period. Name their column with `over`.", sheet=existing.name
+        )
+    if over is not None and not all(key.period for key in existing.keys):
+        raise InputError(
+            "{sheet} was drawn without `over`. Start a new sheet.", sheet=existing.name
+        )
 
 
-def _summary(draw: SheetDraw, kept: ExistingSheet, path: Path | None) -> SampleSummary:
-    to_do = [row.key for row in draw.rows if not row.given]
-    firsts = [key for key in to_do if key.copy == 1]
+def _summary(draw: SheetDraw, existing: ExistingSheet, file: SheetFile | None) -> SampleSummary:
+    to_label = [row.key for row in draw.rows if row.needs_label]
+    first_copies = [key for key in to_label if key.copy == 1]
     return SampleSummary(
-        output=str(path) if path else None,
-        n_rows=len(to_do),
-        n_outputs=sum(len(key.members) for key in firsts),
-        n_tasks=len({(key.task, key.period) for key in firsts}),
-        n_held_out=sum(key.held_out for key in firsts),
-        n_double=len(to_do) - len(firsts),
-        n_earlier=len(kept.keys),
-        n_reused=len(draw.rows) - len(to_do),
+        output=str(file.path) if file else None,
+        n_rows=len(to_label),
+        n_outputs=sum(len(key.members) for key in first_copies),
+        n_tasks=len({(key.task, key.period) for key in first_copies}),
+        n_held_out=sum(key.held_out for key in first_copies),
+        n_double=len(to_label) - len(first_copies),
+        n_earlier=len(existing.keys),
+        n_reused=len(draw.rows) - len(to_label),
         n_criteria=draw.n_criteria,
-        has_texts=draw.has_texts if draw.rows else kept.has_texts,
+        has_texts=draw.has_texts if draw.rows else existing.has_texts,
         allowed="; or ".join(sorted(draw.allowed)),
         warnings=tuple(dict.fromkeys(draw.notices)),
-        **draw.details,
+        changed=draw.changed,
+        expected=draw.expected,
+        by_period=draw.by_period,
     )

@@ -1,7 +1,11 @@
-"""A sheet's cells: those that are kept from an earlier sheet, and then the new rows'."""
+"""Lay drawn rows out as a sheet, and write it without losing anyone's labels.
 
+`ExistingSheet` is the sheet that `add_to` extends, or an empty one. `SheetFile` is where the result
+goes. Labels may be in a sheet's cells or in its journals, so it protects both.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -9,162 +13,196 @@ import numpy as np
 import pandas as pd
 
 from judgecal.ingest.tables import TableSource, read_table
-from judgecal.io import losses
 from judgecal.io.atomic import same_file
-from judgecal.io.claims import Claim, claim
 from judgecal.io.journal import default_journal_path, journal_paths, link_journals, read_bytes
-from judgecal.io.losses import SHEET_COLUMNS
+from judgecal.io.output_file import OutputFile
+from judgecal.io.sheet_labels import ANSWER_COLUMNS, SECOND_ANNOTATOR
 from judgecal.io.sheets import SheetKey, decode_keys, encode_keys, is_sheet
 from judgecal.io.sources import unwrap_source
+from judgecal.io.table import Table
+from judgecal.io.workbooks import describe_extra_content
 from judgecal.io.write import check_table_suffix
-from judgecal.messages import InputError
-from judgecal.sampling.rows import ANSWER_COLUMNS, DrawnRow
+from judgecal.messages import InputError, Message, quoted
+from judgecal.sampling.rows import DrawnRow
 
-# merged from analysis.sampling.sheet_cells: A sheet's cells: those that are kept from an earlier sheet, and then the new rows'.
-
+DRAWN_COLUMNS = {
+    *("row", "task", "agent", "agent_a", "agent_b", "run", "period", "criterion", "key"),
+    *("prompt", "context", "reference", "output", "first", "second"),
+}
+"""The columns that `sample` fills in. Anything in any other column is someone's work."""
 OPTIONAL_COLUMNS = ("prompt", "context", "reference", "run", "label_source")
-GIVE_AS_EARLIER = "Give the sheet as `earlier`, with a new `output`: its labels are kept too."
+"""These are left out if they are empty throughout."""
+FIRST_DATA_ROW = 2
+
+GIVE_AS_EARLIER = Message(
+    "Give the sheet as `earlier`, with a new `output`: its labels are kept too."
+)
+NEW_SHEET_REMEDY = Message(
+    "It may hold labels. Name another file, extend a sheet with `add_to`, or add `force`."
+)
+IN_PLACE_REMEDY = Message("Adding rows in place would lose that. Name a new file with `output`.")
 
 
 @dataclass(frozen=True, eq=False)
 class ExistingSheet:
-    """The sheet that is added to. `spelled` has the names that the user gave their own columns."""
+    """The sheet that is extended. By default, an empty one.
 
+    Attributes:
+        cells: Every cell as text, under the normalised column names.
+        original_names: The names that the user gave to any columns of their own.
+    """
+
+    source: TableSource | None = None
     name: str = ""
     cells: pd.DataFrame = field(default_factory=pd.DataFrame)
-    spelled: dict[str, str] = field(default_factory=dict)
+    original_names: dict[str, str] = field(default_factory=dict)
     keys: list[SheetKey] = field(default_factory=list)
 
+    @classmethod
+    def read(cls, source: TableSource) -> "ExistingSheet":
+        """Read a sheet, and raise if it is not one that can be extended."""
+        table = read_table(source, "sheet")
+        is_journal = "time" in table
+        if not is_sheet(table) or is_journal:
+            raise InputError(
+                "{table} is not a sheet. Give `add_to` a sheet that judgecal drew.",
+                table=table.name,
+            )
+        keys = decode_keys(table)
+        if any(key.by_text for key in keys):
+            raise InputError(
+                "{sheet} was drawn by which outputs had changed. {remedy}",
+                sheet=table.name,
+                remedy=GIVE_AS_EARLIER,
+            )
+        original_names = {
+            name: original
+            for name, original in table.original_names.items()
+            if name not in (*DRAWN_COLUMNS, *ANSWER_COLUMNS)
+        }
+        return cls(source, table.name, _cells_as_text(table), original_names, keys)
+
     @property
-    def as_spelled(self) -> pd.DataFrame:
-        """The cells, under the names that the file has."""
-        return self.cells.rename(columns=self.spelled)
+    def path(self) -> Path | None:
+        """Its file, if it was read from one."""
+        data = unwrap_source(self.source)
+        return Path(data) if isinstance(data, str | PathLike) and Path(data).is_file() else None
 
     @property
     def has_texts(self) -> bool:
         """Whether it shows the outputs."""
         return "output" in self.cells or "first" in self.cells
 
-    def with_rows(self, rows: list[DrawnRow]) -> pd.DataFrame:
+    def extended(self, rows: list[DrawnRow]) -> pd.DataFrame:
         """The whole sheet, with these rows at its end."""
-        if not rows:
-            return self.as_spelled
-        new = _cells_of(rows, len(self.keys))
         if not self.keys:
-            return new
-        both = pd.concat([self.cells, new], ignore_index=True)
-        return both.fillna("").rename(columns=self.spelled)
+            return _lay_out(rows, first_number=1) if rows else self.cells
+        parts = [self.cells, _lay_out(rows, len(self.keys) + 1)] if rows else [self.cells]
+        return pd.concat(parts, ignore_index=True).fillna("").rename(columns=self.original_names)
 
 
-def read_existing_sheet(source: TableSource | None) -> ExistingSheet:
-    """Read the sheet that is added to, if there is one."""
-    if source is None:
-        return ExistingSheet()
-    table = read_table(source, "sheet")
-    if not is_sheet(table) or "time" in table:
-        raise InputError(f"{table.name} is not a sheet. Give `add_to` a sheet that judgecal drew.")
-    keys = decode_keys(table)
-    if any(key.by_text for key in keys):
-        raise InputError(f"{table.name} was drawn by which outputs had changed. {GIVE_AS_EARLIER}")
-    cells = pd.DataFrame({name: table.texts(name, np.arange(len(table))) for name in table.columns})
-    own = {
-        name: spelled for name, spelled in table.original_names.items() if name not in SHEET_COLUMNS
-    }
-    return ExistingSheet(table.name, cells, own, keys)
+def _cells_as_text(table: Table) -> pd.DataFrame:
+    return pd.DataFrame({name: table.texts(name, np.arange(len(table))) for name in table.columns})
+
+
+def _lay_out(rows: list[DrawnRow], first_number: int) -> pd.DataFrame:
+    """The rows' cells. Second copies follow the first ones, and labelled rows come last."""
+    to_label = sorted((row for row in rows if row.needs_label), key=lambda row: row.key.copy)
+    rows = to_label + [row for row in rows if not row.needs_label]
+    keys = encode_keys([row.key for row in rows])
+    sheet = pd.DataFrame(
+        {"row": number, **row.shown, **_answer_cells(row), "key": key}
+        for number, (row, key) in enumerate(zip(rows, keys, strict=True), first_number)
+    )
+    unused = [name for name in OPTIONAL_COLUMNS if name in sheet and not sheet[name].any()]
+    return sheet.drop(columns=unused)
 
 
 def _answer_cells(row: DrawnRow) -> dict[str, str]:
-    """Those that a person fills in, or that an earlier label has."""
-    blank = dict.fromkeys(ANSWER_COLUMNS, "")
-    if row.given:
-        return blank | row.given
-    return blank | {"annotator": "second"} if row.key.copy == 2 else blank
+    cells = dict.fromkeys(ANSWER_COLUMNS, "") | row.earlier_answer
+    if row.needs_label and row.key.copy == 2:
+        cells["annotator"] = SECOND_ANNOTATOR
+    return cells
 
 
-def _cells_of(rows: list[DrawnRow], start: int) -> pd.DataFrame:
-    """Second copies follow the first ones, and the rows that need nobody come last."""
-    to_do = sorted((row for row in rows if not row.given), key=lambda row: row.key.copy)
-    rows = to_do + [row for row in rows if row.given]
-    keys = encode_keys([row.key for row in rows])
-    records = [
-        {
-            "row": start + number,
-            **row.shown,
-            **_answer_cells(row),
-            "key": key,
-        }
-        for number, (row, key) in enumerate(zip(rows, keys, strict=True), 1)
-    ]
-    sheet = pd.DataFrame(records)
-    return sheet.drop(columns=[c for c in OPTIONAL_COLUMNS if c in sheet and not sheet[c].any()])
+class SheetFile:
+    """Where a sheet is written. Creating this raises `InputError` if that would lose any work."""
+
+    def __init__(
+        self, path: Path, existing: ExistingSheet, *, inputs: Iterable[object], force: bool
+    ) -> None:
+        check_table_suffix(path)
+        self.path, self._existing = path, existing
+        self._is_in_place = existing.path is not None and same_file(path, existing.path)
+        self._existing_journals = journal_paths(existing.path) if existing.path else []
+        if self._is_in_place:  # The file is an input too, so `force` does not apply.
+            self._file = OutputFile(
+                path, None, inputs=inputs, would_lose=self._lost_in_place, remedy=IN_PLACE_REMEDY
+            )
+        else:
+            self._file = OutputFile(
+                path,
+                "sample sheet",
+                inputs=[*inputs, *self._existing_journals],
+                force=force,
+                would_lose=lambda path: self._lost_cells(path) or self._lost_journal(path),
+                remedy=NEW_SHEET_REMEDY,
+            )
+
+    def write(self, sheet: pd.DataFrame) -> None:
+        """Write the sheet, and give it the journals of the one that it extends."""
+        if self._is_in_place and len(sheet) == len(self._existing.keys):
+            return
+        self._file.write_frame(sheet)
+        if self._existing_journals and not self._is_in_place:
+            default_journal, *linked_journals = self._existing_journals
+            _copy_journal(default_journal, default_journal_path(self.path))
+            link_journals(self.path, linked_journals)
+
+    def _lost_in_place(self, path: Path) -> str | None:
+        """What the existing file holds that is not among the cells that were read from it."""
+        assert self._existing.source is not None
+        if extra := describe_extra_content(path):
+            return extra
+        table = read_table(self._existing.source, "sheet")
+        if table.row_unit == "row" and table.frame.index[0] > FIRST_DATA_ROW:
+            return "rows above its table"
+        if not _cells_as_text(table).equals(self._existing.cells):
+            return "changes that were saved while the rows were drawn"
+        return None
+
+    def _lost_cells(self, path: Path) -> str | None:
+        """A label or a note that the new sheet lacks. An unedited sheet may have inherited some."""
+        kept = _filled_cells(self._existing.cells)
+        for key, column, text in _filled_cells(_cells_as_text(read_table(path, "sheet"))):
+            if (key, column, text) not in kept:
+                return f"a sheet with {quoted(text)} under {quoted(column)}"
+        return None
+
+    def _lost_journal(self, path: Path) -> str | None:
+        """A journal of the old sheet with entries that the new sheet's journals will lack."""
+        kept = [read_bytes(journal) for journal in self._existing_journals]
+        for journal in (*journal_paths(path), *journal_paths(path.resolve())):
+            entries = read_bytes(journal)
+            if entries and not any(each.startswith(entries) for each in kept):
+                return Message("a sheet whose labels are in {journal}", journal=journal)
+        return None
 
 
-# merged from analysis.sampling.sheet_file: Write a sheet, and its journal, without losing anyone's work on an earlier one.
-
-FIRST_ROW = 2
-NEW_SHEET = "It may hold labels. Name another file, extend a sheet with `add_to`, or add `force`."
-IN_PLACE = "Adding rows in place would lose that. Name a new file with `output`."
-
-
-def claim_sheet(
-    path: Path, inputs: list[object], add_to: TableSource | None, carried: pd.DataFrame, force: bool
-) -> Claim:
-    """Claim the file for a sheet that starts with the rows `carried` over from `add_to`."""
-    check_table_suffix(path)
-    earlier = _file_of(add_to)
-    if add_to is not None and is_in_place(path, add_to):
-        # It is an input too, so `force` does not reach it.
-        return claim(path, partial(_loss_in_place, add_to, carried), inputs=inputs, remedy=IN_PLACE)
-    journals = journal_paths(earlier) if earlier else []
-    inputs = [*inputs, *journals]
-    loss = partial(_loss, carried, list(map(read_bytes, journals)))
-    return claim(path, loss, inputs=inputs, force=force, remedy=NEW_SHEET)
+def _filled_cells(cells: pd.DataFrame) -> dict[tuple[str, str, str], None]:
+    """The key, the column and the text of each cell that someone filled in, as an ordered set."""
+    return {
+        (key, column, text): None
+        for column in cells.columns
+        if column not in DRAWN_COLUMNS
+        for key, text in zip(cells["key"], cells[column], strict=True)
+        if text and (column, text) != ("annotator", SECOND_ANNOTATOR)
+    }
 
 
-def is_in_place(path: Path, add_to: TableSource | None) -> bool:
-    """Whether the sheet is written over the one that it adds to."""
-    earlier = _file_of(add_to)
-    return earlier is not None and same_file(path, earlier)
-
-
-def copy_journal(add_to: TableSource | None, sheet: Path) -> None:
-    """The labelling page goes on where it stopped on the earlier sheet."""
-    earlier = _file_of(add_to)
-    entries, there = _journal(earlier), _journal(sheet)
-    if earlier and entries != there and entries.startswith(there):
-        target = claim(default_journal_path(sheet), losses.to_journal)
-        with target.writing(like=default_journal_path(earlier)) as file:
+def _copy_journal(source: Path, target: Path) -> None:
+    """Copy a journal so that labelling can resume, unless the target has entries of its own."""
+    entries, already_there = read_bytes(source), read_bytes(target)
+    if entries != already_there and entries.startswith(already_there):
+        with OutputFile(target, None, force=True).open(like=source) as file:
             file.write(entries)
-    if earlier:
-        link_journals(sheet, journal_paths(earlier)[1:])
-
-
-def _file_of(source: TableSource | None) -> Path | None:
-    place = unwrap_source(source)
-    return Path(place) if isinstance(place, str | PathLike) and Path(place).is_file() else None
-
-
-def _journal(sheet: Path | None) -> bytes:
-    """All that a sheet's usual journal holds."""
-    return read_bytes(default_journal_path(sheet)) if sheet else b""
-
-
-def _loss(carried: pd.DataFrame, carried_journals: list[bytes], path: Path) -> str | None:
-    if lost := losses.to_sheet(carried, path):
-        return lost
-    for journal in (*journal_paths(path), *journal_paths(path.resolve())):
-        held = read_bytes(journal)
-        if held and not any(each.startswith(held) for each in carried_journals):
-            return f"a sheet whose labels are in {journal}"
-    return None
-
-
-def _loss_in_place(add_to: TableSource, carried: pd.DataFrame, path: Path) -> str | None:
-    """The claim looks for other tabs itself. This is what else the rows leave behind."""
-    table = read_table(add_to, "sheet")
-    if table.row_unit == "row" and table.frame.index[0] > FIRST_ROW:
-        return "rows above its table"
-    cells = [table.texts(name, np.arange(len(table))) for name in table.columns]
-    if cells != carried.to_numpy().T.tolist():
-        return "changes that were saved while the rows were drawn"
-    return None

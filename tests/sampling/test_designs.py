@@ -8,7 +8,8 @@ from pytest import approx
 import judgecal
 from judgecal.ingest.datasets import read_dataset
 from judgecal.sampling.identify import identify_sampling
-from tests.coverage import assert_covers, holds
+from judgecal.sampling.undeclared import diagnose_draw, selection_z_scores
+from tests.coverage import assert_covers, check_interval
 from tests.helpers import checked, codes, graded
 
 FIRST = graded(a={"p-": 200}).drop(columns="label")
@@ -27,7 +28,7 @@ def labelled_sheet(verdicts, **options):
 def test_each_design_knows_its_strata_and_chances():
     table = graded(a={"pp": 20, "p-": 140, "ff": 20, "f-": 20})
     at_random = design_of(table, labels_drawn="random")
-    assert at_random.frame.all()
+    assert at_random.in_frame.all()
     assert set(at_random.inclusion_probability) == {0.2}
     by_verdict = design_of(table, labels_drawn="by-verdict")
     assert by_verdict.inclusion_probability.tolist() == [0.125] * 160 + [0.5] * 40
@@ -35,24 +36,48 @@ def test_each_design_knows_its_strata_and_chances():
     assert design_of(table, labels_drawn="by-label").depends_on_label
 
 
+def test_the_selection_z_score_by_hand():
+    """80% of 200 verdicts pass, and 20 passes and 20 fails are labelled.
+
+    The sum of labelled deviations is 20 × 0.2 − 20 × 0.8 = −12. The robust variance is
+    20 × 0.16² + 140 × 0.04² + 20 × 0.64² + 20 × 0.16² = 9.44, above 0.2 × 0.8 × 32 = 5.12.
+    """
+    data = read_dataset(graded(a={"pp": 20, "p-": 140, "ff": 20, "f-": 20}), None, {})
+    assert selection_z_scores(data, data.verdicts.score[0]) == approx([12 / 9.44**0.5])
+
+
+@pytest.mark.parametrize(
+    ("labelled", "method"),
+    [
+        ({"pp": 30, "pf": 2, "ff": 8}, "random"),
+        ({"pp": 20, "fp": 8, "ff": 12}, "by-verdict"),
+        ({"pp": 40, "pf": 8, "ff": 32}, "by-label"),
+        ({"pp": 20, "ff": 20}, "unclear"),
+    ],
+)
+def test_an_undeclared_draw_is_diagnosed_from_its_balance(labelled, method):
+    data = read_dataset(graded(a=labelled | {"p-": 800, "f-": 200}), None, {})
+    assert diagnose_draw(data).method == method
+
+
 def test_a_sheets_frame_is_the_file_that_it_was_drawn_from_in_any_order():
     sheet = labelled_sheet(FIRST)
     design = design_of(FIRST.sample(frac=1, random_state=0), sheet)
-    assert design.frame.all()
+    assert design.in_frame.all()
     assert design.inclusion_probability == approx(0.2)
     assert "outside_frame" not in codes(judgecal.audit(FIRST, sheet))
 
 
 @pytest.mark.parametrize("parts", [(FIRST, LATER), (LATER, FIRST)])
-def test_no_label_speaks_for_tasks_that_came_after_the_draw(parts):
+def test_no_label_covers_tasks_that_came_after_the_draw(parts):
     grown, sheet = pd.concat(parts), labelled_sheet(FIRST)
-    assert design_of(grown, sheet).frame.tolist() == [True] * 200 + [False] * 200
+    assert design_of(grown, sheet).in_frame.tolist() == [True] * 200 + [False] * 200
     audit = checked(judgecal.audit(grown, sheet))
     assert "outside_frame" in codes(audit)
     assert audit.agents[0].corrected.low < 0.5
 
 
-def test_new_tasks_that_cannot_be_picked_out_still_widen_the_interval():
+def test_new_tasks_that_cannot_be_identified_still_widen_the_interval():
     between = FIRST.assign(task=FIRST["task"].str[:-1] + list("abcdefghij") * 20)
     grown = pd.concat([FIRST, between]).sample(frac=1, random_state=0)
     audit = checked(judgecal.audit(grown, labelled_sheet(FIRST)))
@@ -81,11 +106,12 @@ def test_rows_that_are_added_and_not_yet_labelled_change_nothing():
     assert "--add-to" in repr(after)
 
 
+@pytest.mark.simulation
 def test_intervals_cover_when_a_file_loses_tasks_and_gains_worse_ones():
     def trial(rng):
         sheet = judgecal.sample(FIRST, budget=40, rng=rng)
         sheet["label"] = np.where(rng.random(40) < 0.8, "pass", "fail")
         rates = {n: judgecal.audit(rolled(n), sheet).agents[0].corrected for n in (40, 100)}
-        return {n: holds(rate, 0.8 - 0.7 * n / 200) for n, rate in rates.items()}
+        return {n: check_interval(rate, 0.8 - 0.7 * n / 200) for n, rate in rates.items()}
 
-    assert_covers(trial)
+    assert_covers(trial, max_width=0)
