@@ -80,8 +80,9 @@ def drop_nested_samples(samples: Sequence[FrameSample]) -> list[FrameSample]:
 
     A sheet lists the tasks of every draw that it was built on, which must not count twice.
     """
+    smallest_first = sorted(samples, key=lambda sample: np.count_nonzero(sample.weight))
     kept: list[FrameSample] = []
-    for sample in sorted(samples[::-1], key=lambda each: -np.count_nonzero(each.weight)):
+    for sample in reversed(smallest_first):
         drawn = sample.weight > 0
         if drawn.any() and not any((other.weight[drawn] > 0).all() for other in kept):
             kept.append(sample)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import judgecal
+from judgecal.estimation.metrics import label_noise_variance
 from judgecal.estimation.study import Study
 from judgecal.ingest.datasets import read_dataset
 from tests.helpers import outputs
@@ -119,7 +120,7 @@ def test_a_review_hides_no_noise_and_its_labels_are_carried(serve):
 
     def noise():
         study = Study.from_options(read_dataset("v.csv", "s.csv", {}), [0], [], None, {}, 0.95)
-        return study.by_judge[0].main.domain(0).label_noise_variance.value
+        return label_noise_variance(study.by_judge[0].main.domain(0)).value
 
     before = noise()
     Visitor(url, "third", review=True).give(*["fail"] * 5)

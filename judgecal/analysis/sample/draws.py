@@ -12,8 +12,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.compare.compare import choose_pair
-from judgecal.checks import pick, pick_one
+from judgecal.checks import pick, pick_one, pick_pair
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import row_ids
 from judgecal.data.options import ValueOptions
@@ -168,7 +167,7 @@ def _criteria_for_sheet(criteria: list[Dataset]) -> list[Dataset]:
 def _compared_pair(
     data: Dataset, baseline: str | None, candidate: str | None, request: SampleRequest
 ) -> Pair:
-    first, second = choose_pair(data, baseline, candidate)
+    first, second = pick_pair(data.agents, baseline, candidate)
     if first == second:
         raise InputError(
             "`baseline` and `candidate` are both {agent}. Give the verdicts of two agents, or "
