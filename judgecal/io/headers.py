@@ -22,6 +22,7 @@ from judgecal.io.workbooks import read_workbook
 from judgecal.messages import AmbiguousError, InputError, Message, count, listing, quoted
 
 DELIMITERS = ",;\t|"
+CODE_FENCE = b"```"
 SEARCHED_ROWS = 50
 SEARCHED_BYTES = 100_000
 MAX_NUL_SHARE = 0.1
@@ -32,6 +33,8 @@ Rows = Sequence[Sequence[object]]
 def read_delimited_table(path: Path, name: Message, source: Source) -> Table:
     """Read CSV, TSV or the like, with the delimiter that gives the best header."""
     data = read_as_utf8(path, name, source.encoding)
+    if data.startswith(CODE_FENCE):  # Copied from a chat. The opening line is skipped as a title.
+        data = data.rstrip().removesuffix(CODE_FENCE)
     head = data[:SEARCHED_BYTES].decode(errors="ignore")
     _check_no_nul(name, data, head)
     first_rows = {delimiter: _first_rows(head, delimiter) for delimiter in DELIMITERS}

@@ -80,6 +80,7 @@ def test_every_format_holds_awkward_outputs(name):
     [
         lambda text: "Results, March\n\n" + text,
         lambda text: "Results,,,\n,,,\n" + text.replace("\n", "\n,,,\n\n", 3),
+        lambda text: f"```csv\n{text}```\n",
         lambda text: "sep=;\n" + text.replace(",", ";"),
         lambda text: text.replace(",", " , ").replace("pass", "PASS").replace("task", "Task"),
         lambda text: text.replace("pass", "Yes").replace("fail", "No").replace(",,", ",NA,"),
