@@ -1,4 +1,4 @@
-"""The SHA-256 of whatever was given as an input."""
+"""The SHA-256 of a command's inputs, which a result records as its provenance."""
 
 import hashlib
 import json
@@ -19,42 +19,43 @@ from judgecal.io.table import Table
 BLOCK_BYTES = 1 << 20
 
 
-def content_hash(thing: object) -> str | None:
-    """For a file it is that of its bytes. It is `None` for what cannot be read, or is too large.
+def content_hash(given: object) -> str | None:
+    """The SHA-256 of a file, a folder's tables, a DataFrame, a mapping, or a list of these.
 
-    The reader of the input then says what is wrong with it.
+    It is `None` for anything else, and for a file that is unreadable or too large, which its
+    reader then reports.
     """
     digest = hashlib.sha256()
     try:
-        for block in _blocks(thing):
+        for block in _blocks(given):
             digest.update(block)
     except (OSError, ValueError):
         return None
     return digest.hexdigest()
 
 
-def _blocks(thing: object) -> Iterator[bytes]:
-    thing = unwrap_source(thing)
-    if isinstance(thing, tuple | list):
-        for each in thing:
+def _blocks(given: object) -> Iterator[bytes]:
+    given = unwrap_source(given)
+    if isinstance(given, tuple | list):
+        for each in given:
             yield from _blocks(each)
-    elif isinstance(thing, pd.DataFrame | Table):
-        yield from _columns(thing.frame if isinstance(thing, Table) else thing)
-    elif isinstance(thing, str | PathLike):
-        for path in list_files(Path(thing))[0]:
+    elif isinstance(given, pd.DataFrame | Table):
+        yield from _column_blocks(given.frame if isinstance(given, Table) else given)
+    elif isinstance(given, str | PathLike):
+        for path in list_files(Path(given))[0]:
             if not path.is_file() or path.stat().st_size > limits.FILE_BYTES:
                 raise ValueError(path)
             with path.open("rb") as file:
                 yield from iter(partial(file.read, BLOCK_BYTES), b"")
-    elif isinstance(thing, Mapping):
-        text_keys = {str(key): value for key, value in thing.items()}
+    elif isinstance(given, Mapping):
+        text_keys = {str(key): value for key, value in given.items()}
         yield json.dumps(text_keys, sort_keys=True, default=str).encode()
     else:
-        raise ValueError(thing)
+        raise ValueError(given)
 
 
-def _columns(frame: pd.DataFrame) -> Iterator[bytes]:
-    """Each column's name, and its cells as Arrow lays them out."""
+def _column_blocks(frame: pd.DataFrame) -> Iterator[bytes]:
+    """Each column's name, and its cells in Arrow's serialised form."""
     for name, column in frame.items():
         try:
             cells = pa.chunked_array(pa.array(column)).combine_chunks()
@@ -66,9 +67,9 @@ def _columns(frame: pd.DataFrame) -> Iterator[bytes]:
         yield pa.record_batch([cells], ["cells"]).serialize()
 
 
-def companion_hash(thing: object) -> str | None:
-    """That of the files that are read with these, as a journal is with its sheet, if any are."""
-    places = map(unwrap_source, thing if isinstance(thing, tuple | list) else [thing])
-    paths = [Path(place) for place in places if isinstance(place, str | PathLike)]
-    others = [other for path in paths for other in companion_files(path)]
-    return content_hash(others) if others else None
+def companion_hash(given: object) -> str | None:
+    """The hash of the files that are read along with these, such as a sheet's journals, if any."""
+    inputs = map(unwrap_source, given if isinstance(given, tuple | list) else [given])
+    paths = [Path(each) for each in inputs if isinstance(each, str | PathLike)]
+    companions = [file for path in paths for file in companion_files(path)]
+    return content_hash(companions) if companions else None
