@@ -1,66 +1,144 @@
-"""A report, apart from its medium. The terminal and the page both draw these."""
+"""The parts of a report, independent of the medium that shows it.
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+Any sentence, note or cell here may be a `Message`, whose paths and options are still typed.
+`Report.render` turns them all into plain text for one audience, and is the last step before a
+format writes the report.
+"""
+
+import sys
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self, TypeVar
 
-from judgecal.formatting import UNDEFINED, NumberFormat
+from judgecal.formatting import NumberFormat
+from judgecal.messages import Audience, Notice
+from judgecal.report.next_steps import Invocation, NextStep
 from judgecal.stats.intervals import Estimate
 
-MAX_EXCERPT_LENGTH = 70
+T = TypeVar("T")
 Tone = Literal["good", "bad", "warn", "plain"]
+Term = tuple[str, str]
+"""A word and its definition."""
+ALL_COLUMNS = sys.maxsize
+"""As a number of leading columns: every one."""
+COLUMNS_NOTICE = "columns"
+"""The code of the notice that says which column was read as what."""
 
 
 @dataclass(frozen=True)
 class AnswerPart:
-    """One part of the answer, in plain words, under a short tag."""
+    """One part of the answer, in plain words, under a short tag.
+
+    Attributes:
+        joint: Whether it quotes an interval that is marked as joint, which needs explaining.
+    """
 
     tag: str
     text: str
     tone: Tone = "plain"
+    joint: bool = False
 
 
 @dataclass(frozen=True)
 class ReportTable:
-    """A table. Its first `n_text` columns hold text, and the rest figures.
+    """A table. One with no rows is not shown.
 
     Attributes:
-        searchable: It holds users' own words. The page shows a card for each row, and a search.
-        texts: Then the columns that hold whole texts.
-        facets: And for each row, by the name of a filter, the values that it is found under.
+        n_left: How many leading columns hold text. The rest hold figures, and align right.
+        long_texts: The columns that hold whole prompts or outputs. If there are any, the page
+            shows a searchable card for each row.
+        facets: For each row of cards, its values under each of the page's filters.
         bars: For each row, an estimate that the page draws beside it.
-        narrow: It takes half the page's width.
+        narrow: Whether it takes half of the page's width.
+        joint: Whether its note calls its intervals joint, which needs explaining.
     """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
-    n_text: int = 1
+    n_left: int = 1
     note: str = ""
-    searchable: bool = False
-    texts: Collection[str] = ()
+    long_texts: Collection[str] = ()
     facets: Sequence[Mapping[str, Sequence[str]]] = ()
     bars: Sequence[Estimate] = ()
     narrow: bool = False
+    joint: bool = False
+
+    @classmethod
+    def from_rows(
+        cls,
+        title: str,
+        rows: Sequence[Mapping[str, str]],
+        *,
+        left: int | Collection[str] = 1,
+        note: str = "",
+        long_texts: Collection[str] = (),
+    ) -> Self:
+        """A table from each row's cells by column. A column that is always empty is left out.
+
+        Args:
+            left: The leading columns that hold text, by name, or their number.
+        """
+        keys = dict.fromkeys(key for row in rows for key in row)
+        filled = [key for key in keys if any(row.get(key) for row in rows)]
+        n_left = left if isinstance(left, int) else sum(key in left for key in filled)
+        return cls(
+            title,
+            columns=[key.strip() for key in filled],
+            rows=[[row.get(key, "") for key in filled] for row in rows],
+            n_left=min(n_left, len(filled)),
+            note=note,
+            long_texts=long_texts,
+        )
+
+    def split_columns(
+        self, widths: Sequence[int], available: int, n_together: int = 0
+    ) -> list[list[int]]:
+        """The columns of each piece, if the table is cut to fit. Each piece repeats the text ones.
+
+        Args:
+            widths: The width of each column.
+            n_together: How many leading columns must stay in the first piece.
+        """
+        first_movable = max(self.n_left, n_together)
+        pieces = [list(range(first_movable))]
+        for column in range(first_movable, len(widths)):
+            has_figures = len(pieces[-1]) > self.n_left
+            if has_figures and sum(widths[i] for i in [*pieces[-1], column]) > available:
+                pieces.append(list(range(self.n_left)))
+            pieces[-1].append(column)
+        return pieces
+
+
+def user_column(name: str) -> str:
+    """The key, in `ReportTable.from_rows`, of a column that bears a name from the user's data.
+
+    The trailing space keeps a judge called 'agent' apart from the column of agents.
+    """
+    return f"{name} "
 
 
 @dataclass(frozen=True)
 class IntervalChart:
-    """A chart of estimates with their intervals: a row for each label, a marker for each series."""
+    """Estimates with their intervals: a row for each label, and a marker for each series.
+
+    Attributes:
+        reference: Where to draw a vertical line, such as at zero.
+    """
 
     title: str
     series: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Estimate]]]
     units: NumberFormat
     axis: str
-    line: float | None = None
+    reference: float | None = None
     note: str = ""
-    whole_numbers: bool = False
+    integer_ticks: bool = False
 
 
 @dataclass(frozen=True)
 class StackedBarChart:
-    """A chart of sums: a bar of two parts for each label, and a marker at their total."""
+    """For each label, a bar of two parts and a marker at their total."""
 
     title: str
     parts: tuple[str, str]
@@ -73,7 +151,7 @@ class StackedBarChart:
 
 @dataclass(frozen=True)
 class LineChart:
-    """A chart of curves. Each row is a name, its x values and its y values."""
+    """Curves. Each row is a name, its x values and its y values."""
 
     title: str
     rows: Sequence[tuple[str, Sequence[int], Sequence[float]]]
@@ -84,7 +162,13 @@ class LineChart:
 
 @dataclass(frozen=True)
 class TimelineChart:
-    """A chart over the periods in `rows`: lines, one with its intervals, and marked periods."""
+    """Figures over the periods that `rows` names.
+
+    Attributes:
+        lines: Each plain series, by name.
+        band: The name and estimates of the series that is drawn with its intervals.
+        marks: The periods to mark, each with a word.
+    """
 
     title: str
     rows: Sequence[str]
@@ -102,7 +186,7 @@ Block = ReportTable | Chart
 
 @dataclass(frozen=True)
 class ReportSection:
-    """Blocks under a heading. A `folded` section opens on a click."""
+    """Tables and charts under a heading of the page. A `folded` section opens on a click."""
 
     title: str
     blocks: Sequence[Block]
@@ -111,99 +195,78 @@ class ReportSection:
 
 @dataclass(frozen=True)
 class Report:
-    """An answer, then its evidence.
+    """An answer, and then its evidence.
 
     Attributes:
         about: One line on the data.
-        next_step: What to do now. Any lines after the first are commands.
-        brief: The tables that the terminal shows.
-        sections: What the page shows. Without any, it shows `brief`.
-        excerpt: A title and a text to show as it is.
-        terms: Words that the page explains.
-        reading: How the files were read, which comes before all else.
-        version: The release that made the result, if it is recorded.
-        lead: The tables that the page shows after the first `lead_after` parts of the answer.
+        tables: The tables that the terminal and Markdown show.
+        sections: What the page shows. With none, it shows `tables`.
+        lead_tables: The tables that the page opens on, after `n_lead_parts` parts of the answer.
+        excerpt: A title, and a text to show verbatim.
+        terms: The words that the page defines.
+        version: The release that made the result, if that is recorded.
     """
 
     title: str
     about: str
     answer: Sequence[AnswerPart]
-    next_step: str = ""
-    brief: Sequence[ReportTable] = ()
+    next_step: NextStep | None = None
+    warnings: Sequence[Notice] = ()
+    tables: Sequence[ReportTable] = ()
     sections: Sequence[ReportSection] = ()
+    lead_tables: Sequence[ReportTable] = ()
+    n_lead_parts: int = 0
     excerpt: tuple[str, str] | None = None
-    notes: Sequence[str] = ()
-    terms: Sequence[tuple[str, str]] = ()
+    terms: Sequence[Term] = ()
     version: str | None = None
-    reading: Sequence[str] = ()
-    lead: Sequence[ReportTable] = ()
-    lead_after: int = 0
+
+    @property
+    def column_notes(self) -> list[str]:
+        """How the files' columns were read. This comes before all else."""
+        messages = (notice.message for notice in self.warnings if notice.code == COLUMNS_NOTICE)
+        return list(dict.fromkeys(messages))
+
+    @property
+    def notes(self) -> list[str]:
+        """The other warnings."""
+        return [notice.message for notice in self.warnings if notice.code != COLUMNS_NOTICE]
+
+    def render(self, invocation: Invocation, *, shared: bool) -> "Report":
+        """The report with every message as plain text, and its commands filled in.
+
+        Args:
+            shared: Whether it will be sent to others, and so must name no folder.
+        """
+        audience = Audience(flags=invocation.flags, folders=not shared)
+
+        def render_table(table: ReportTable) -> ReportTable:
+            rows = [[audience.render(cell) for cell in row] for row in table.rows]
+            return replace(table, rows=rows, note=audience.render(table.note))
+
+        def render_block(block: Block) -> Block:
+            if isinstance(block, ReportTable):
+                return render_table(block)
+            return replace(block, note=audience.render(block.note))
+
+        next_step = self.next_step and NextStep(
+            audience.render(self.next_step.message),
+            [invocation.fill(command, audience) for command in self.next_step.commands],
+        )
+        return replace(
+            self,
+            about=audience.render(self.about),
+            answer=[replace(part, text=audience.render(part.text)) for part in self.answer],
+            next_step=next_step,
+            warnings=[Notice(each.code, audience.render(each.message)) for each in self.warnings],
+            tables=[render_table(table) for table in self.tables],
+            lead_tables=[render_table(table) for table in self.lead_tables],
+            sections=[
+                replace(section, blocks=[render_block(block) for block in section.blocks])
+                for section in self.sections
+            ],
+        )
 
 
-def table_from_rows(
-    title: str,
-    rows: Sequence[Mapping[str, str]],
-    n_text: int = 1,
-    note: str = "",
-    *,
-    texts: Collection[str] = (),
-) -> ReportTable:
-    """A table from rows of cells by column. A column that is empty throughout is left out.
-
-    A name from the user takes a trailing space, so that it cannot clash with one of ours.
-    With `texts`, the table is searchable.
-    """
-    names = dict.fromkeys(name for row in rows for name in row)
-    columns = [name for name in names if any(row.get(name) for row in rows)]
-    cells = [[row.get(name, "") for name in columns] for row in rows]
-    return ReportTable(
-        title,
-        [name.strip() for name in columns],
-        cells,
-        min(n_text, len(columns)),
-        note,
-        searchable=bool(texts),
-        texts=[name.strip() for name in texts],
-    )
-
-
-def excerpt(text: str) -> str:
-    """The start of a text, on one line."""
-    text = " ".join(text.split())
-    return text if len(text) <= MAX_EXCERPT_LENGTH else text[: MAX_EXCERPT_LENGTH - 1] + "…"
-
-
-def gap_name(baseline: str, candidate: str) -> str:
-    """A gap's name, which says its direction."""
-    return f"{candidate} − {baseline}"
-
-
-def undefined_note(estimates: Iterable[Estimate]) -> str:
-    """The reasons for the cells that hold no figure."""
-    reasons = list(dict.fromkeys(e.reason for e in estimates if e.reason))
-    more = "; see the JSON for more" if len(reasons) > 3 else ""
-    return f"{UNDEFINED}: {'; '.join(reasons[:3])}{more}." if reasons else ""
-
-
-def reworded(report: Report, prose: Callable[[str], str], cell: Callable[[str], str]) -> Report:
-    """A report with its sentences rewritten, and the cells of tables that hold no user's text."""
-
-    def grid(old: ReportTable) -> ReportTable:
-        rows = old.rows if old.searchable else [list(map(cell, row)) for row in old.rows]
-        return replace(old, rows=rows, note=prose(old.note))
-
-    def block(old: Block) -> Block:
-        return grid(old) if isinstance(old, ReportTable) else replace(old, note=prose(old.note))
-
-    step, *commands = report.next_step.split("\n")
-    return replace(
-        report,
-        about=prose(report.about),
-        answer=[replace(finding, text=prose(finding.text)) for finding in report.answer],
-        reading=list(map(prose, report.reading)),
-        notes=list(map(prose, report.notes)),
-        brief=list(map(grid, report.brief)),
-        lead=list(map(grid, report.lead)),
-        sections=[replace(s, blocks=list(map(block, s.blocks))) for s in report.sections],
-        next_step="\n".join([prose(step), *commands]),
-    )
+def applicable(parts: Iterable[T | None]) -> list[T]:
+    """The parts that apply. A function that builds a part returns `None` if it does not."""
+    return [part for part in parts if part is not None]

@@ -6,7 +6,8 @@ A result holds paths only within its sentences, so they are known by their shape
 import re
 from dataclasses import replace
 
-from judgecal.report.document import Report, reworded
+from judgecal.messages import Message, Notice
+from judgecal.report.document import Report, ReportTable
 
 ENDING = (
     r"\.(?i:csv|tsv|txt|jsonl?|ndjson|parquet|xlsx?|xlsm|ods|eval|gz|zst|zip|ya?ml|sqlite|html)\b"
@@ -25,32 +26,29 @@ FROM_THE_ROOT = re.compile(rf"{START}{ROOT}(?:{FOLDER})+(?=\S)")
 FOLDER_OF_TABLES = re.compile(r"(?P<above>.+[/\\])(?P<name>.+) holds [\d,]+ tables, read as one")
 
 
-def without_folders(report: Report) -> Report:
-    """The report with each path cut to its last part. Users' own names and texts stay."""
-    folders, names = list(filter(None, map(FOLDER_OF_TABLES.match, report.notes))), _names(report)
+def with_untyped_messages(report: Report, *, shared: bool) -> Report:
+    """The report with the options and paths of its plain strings found by their shape."""
+    folders = list(filter(None, map(FOLDER_OF_TABLES.match, report.notes)))
 
     def cut(text: str) -> str:
         for folder in folders:
             text = text.replace(folder["above"] + folder["name"], folder["name"])
         return FROM_THE_ROOT.sub("", BEFORE_A_FILE.sub("", text))
 
-    def prose(text: str) -> str:
-        parts = names.split(text)
-        parts[::2] = map(cut, parts[::2])
-        return "".join(parts)
+    def typed(text: str, paths: bool = False) -> str:
+        parts = text.parts if isinstance(text, Message) else [text]
+        return Message.from_parts(
+            Message(cut(part) if shared and paths else part) if isinstance(part, str) else part
+            for part in parts
+        )
 
-    report = reworded(report, prose, lambda cell: prose(cell) if _is_a_sentence(cell) else cell)
-    return replace(report, next_step=prose(report.next_step))
+    def typed_table(table: ReportTable) -> ReportTable:
+        rows = [[typed(c, True) if c.endswith(".") else c for c in row] for row in table.rows]
+        return replace(table, rows=rows)
 
-
-def _is_a_sentence(cell: str) -> bool:
-    return cell.endswith(".")
-
-
-def _names(report: Report) -> re.Pattern[str]:
-    """The names in its tables that look like paths. Cut short, two agents could become one."""
-    grids = [*report.brief, *report.lead]
-    cells = {cell for grid in grids for row in (grid.columns, *grid.rows) for cell in row}
-    names = [cell for cell in cells if "/" in cell and not _is_a_sentence(cell)]
-    either = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-    return re.compile(rf"{START}({either})(?![\w/]|\.\w)")
+    return replace(
+        report,
+        answer=[replace(part, text=typed(part.text)) for part in report.answer],
+        warnings=[Notice(each.code, typed(each.message, True)) for each in report.warnings],
+        tables=[typed_table(table) for table in report.tables],
+    )

@@ -1,135 +1,133 @@
-"""Every result's report, and the forms that it takes."""
+"""The entry points of reporting: any result as text, Markdown, HTML, CSV, LaTeX, SVG or JSON.
 
-from collections.abc import Callable
+Layouts and formats are imported on use, so that printing an audit loads no other layout, and
+neither the chart nor the template library.
+"""
+
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
 
 import pandas as pd
 
-from judgecal.io.write import csv_text
-from judgecal.report.audit.annotators import criteria_label_report, label_report
-from judgecal.report.audit.layout import audit_report, criteria_report
 from judgecal.report.document import Report
-from judgecal.report.folders import without_folders
-from judgecal.report.formats.latex import standings_latex
-from judgecal.report.formats.markdown import report_markdown
-from judgecal.report.formats.terminal import print_report, report_text
-from judgecal.report.layouts.compare import comparison_report, counts_report
-from judgecal.report.layouts.correct import batch_report, correction_report
-from judgecal.report.layouts.demo import demo_report
-from judgecal.report.layouts.gate import gate_report
-from judgecal.report.layouts.monitor import monitor_report
-from judgecal.report.layouts.plan import plan_report
-from judgecal.report.layouts.run import dry_run_report, probe_report, run_report
-from judgecal.report.layouts.summaries import anchors_report, import_report, sample_report
-from judgecal.report.standings import standings_frame, standings_tables
-from judgecal.results.audit import Audit, CriteriaAudit, CriteriaLabelAudit, LabelAudit
+from judgecal.report.folders import with_untyped_messages
+from judgecal.report.next_steps import Invocation as Invocation
 from judgecal.results.base import Result
-from judgecal.results.comparison import Comparison, Counts
-from judgecal.results.correction import BatchCorrection, Correction
-from judgecal.results.gate import Gate
-from judgecal.results.monitor import Monitor
-from judgecal.results.plan import Plan
-from judgecal.results.run import DryRun, Probe, RunSummary
-from judgecal.results.summaries import AnchorSummary, Demo, ImportSummary, SampleSummary
 
-Invocation = Callable[..., Report]
-Rewrite = Invocation | None
-"""The command puts a report in its own terms: its flags, and the user's files."""
-LAYOUTS: dict[type[Result], Callable[..., Report]] = {
-    Audit: audit_report,
-    CriteriaAudit: criteria_report,
-    LabelAudit: label_report,
-    CriteriaLabelAudit: criteria_label_report,
-    Probe: probe_report,
-    Correction: correction_report,
-    BatchCorrection: batch_report,
-    Comparison: comparison_report,
-    Counts: counts_report,
-    Plan: plan_report,
-    Gate: gate_report,
-    Monitor: monitor_report,
-    SampleSummary: sample_report,
-    AnchorSummary: anchors_report,
-    ImportSummary: import_report,
-    Demo: demo_report,
-    DryRun: dry_run_report,
-    RunSummary: run_report,
+FROM_PYTHON = Invocation()
+LAYOUTS = {
+    "audit": "audit.layout:audit_report",
+    "audit-criteria": "audit.layout:audit_report",
+    "audit-labels": "audit.annotators:label_report",
+    "audit-labels-criteria": "audit.annotators:criteria_label_report",
+    "compare": "layouts.compare:comparison_report",
+    "counts": "layouts.compare:counts_report",
+    "correct": "layouts.correct:correction_report",
+    "correct-batch": "layouts.correct:batch_report",
+    "demo": "layouts.demo:demo_report",
+    "gate": "layouts.gate:gate_report",
+    "monitor": "layouts.monitor:monitor_report",
+    "plan": "layouts.plan:plan_report",
+    "run-dry": "layouts.run:dry_run_report",
+    "run": "layouts.run:run_report",
+    "probe": "layouts.run:probe_report",
+    "sample": "layouts.summaries:sample_report",
+    "anchors": "layouts.summaries:anchors_report",
+    "import": "layouts.summaries:import_report",
 }
+"""For each `type` of result, the function in this package that lays out its report.
+
+A layout takes the result and `page`. If that is false, it may skip what only the page shows.
+"""
 
 
-def _report(result: Any, rewrite: Rewrite = None, *, page: bool = False) -> Report:
-    report = LAYOUTS[type(result)](result, page=page)
-    notices = [
-        n for part in getattr(result, "criteria", [result]) for n in getattr(part, "warnings", ())
-    ]
-    reading = list(dict.fromkeys(n.message for n in notices if n.code == "columns"))
-    report = replace(report, reading=reading, notes=[n for n in report.notes if n not in reading])
-    report = replace(report, version=result.provenance and result.provenance.version)
-    return rewrite(report) if rewrite else report
+def build_report(result: Result, *, page: bool = False) -> Report:
+    """Lay out a result. The report's messages are not rendered yet."""
+    layout = resolve_name(f"{__package__}.{LAYOUTS[result.type]}")
+    report: Report = layout(result, page=page)
+    return replace(report, version=result.provenance.version if result.provenance else None)
 
 
-def show(result: Result, rewrite: Rewrite = None) -> None:
+def _for_the_user(result: Result, invocation: Invocation) -> Report:
+    report = with_untyped_messages(build_report(result), shared=False)
+    return report.render(invocation, shared=False)
+
+
+def _for_sharing(result: Result, invocation: Invocation, *, page: bool) -> Report:
+    report = with_untyped_messages(build_report(result, page=page), shared=True)
+    return report.render(invocation, shared=True)
+
+
+def show(result: Result, invocation: Invocation = FROM_PYTHON) -> None:
     """Print a result to the terminal."""
-    print_report(_report(result, rewrite))
+    from judgecal.report.formats.terminal import print_report
+
+    print_report(_for_the_user(result, invocation))
 
 
 def as_text(result: Result) -> str:
     """A result as plain text."""
-    return report_text(_report(result))
+    from judgecal.report.formats.terminal import report_text
+
+    return report_text(_for_the_user(result, FROM_PYTHON))
 
 
-def as_markdown(result: Result, invocation: Rewrite = None, rewrite: Rewrite = None) -> str:
-    """A result as Markdown."""
-    rewrite = partial(invocation, folders=False) if invocation else rewrite
-    return report_markdown(without_folders(_report(result, rewrite)))
+def as_markdown(result: Result, invocation: Invocation = FROM_PYTHON) -> str:
+    """A result as Markdown, which names no folder."""
+    from judgecal.report.formats.markdown import report_markdown
+
+    return report_markdown(_for_sharing(result, invocation, page=False))
+
+
+def as_page(result: Result, invocation: Invocation = FROM_PYTHON) -> str:
+    """A result as one self-contained HTML file, which names no folder."""
+    from judgecal.report.formats.page import report_page
+
+    return report_page(_for_sharing(result, invocation, page=True))
+
+
+def as_notebook_cell(result: Result) -> str:
+    """A result's page inside a frame, for a notebook."""
+    from judgecal.report.formats.page import report_frame
+
+    return report_frame(_for_sharing(result, FROM_PYTHON, page=True))
+
+
+def save_charts(
+    result: Result, folder: Path, invocation: Invocation = FROM_PYTHON, *, force: bool = False
+) -> list[Path]:
+    """Write each chart of a result's page as an SVG file, and return the paths."""
+    from judgecal.report.formats.charts import write_charts
+
+    return write_charts(_for_sharing(result, invocation, page=True), folder, force=force)
 
 
 def as_frame(result: Result) -> pd.DataFrame:
     """A result's corrected standings as plain numbers."""
+    from judgecal.report.standings import standings_frame, standings_tables
+
     return standings_frame(standings_tables(result))
 
 
 def as_csv(result: Result) -> str:
     """A result's corrected standings as CSV."""
+    from judgecal.io.write import csv_text
+
     return csv_text(as_frame(result))
 
 
 def as_latex(result: Result) -> str:
-    """A result's corrected standings as LaTeX."""
+    """A result's corrected standings as LaTeX tables."""
+    from judgecal.report.formats.latex import standings_latex
+    from judgecal.report.standings import standings_tables
+
     return standings_latex(standings_tables(result))
-
-
-def save_charts(
-    result: Result, folder: Path, invocation: Rewrite = None, *, force: bool = False
-) -> list[Path]:
-    """Write each chart of a result's page as a file."""
-    from judgecal.report.formats.charts import write_charts
-
-    return write_charts(_report(result, invocation, page=True), folder)
 
 
 def as_json(result: Result) -> str:
     """A result as strict JSON."""
-    from pydantic_core import to_json  # Python's own is many times as slow when it indents.
+    from pydantic_core import to_json  # The standard library is many times slower when it indents.
 
-    return (
-        to_json(result.to_dict(), indent=2, inf_nan_mode="null", ensure_ascii=True).decode() + "\n"
-    )
-
-
-def as_page(result: Result, invocation: Rewrite = None, rewrite: Rewrite = None) -> str:
-    """A result as one HTML file."""
-    from judgecal.report.formats.page import report_page
-
-    rewrite = partial(invocation, folders=False) if invocation else rewrite
-    return report_page(_report(result, rewrite, page=True))
-
-
-def as_notebook_cell(result: Result) -> str:
-    """A result as HTML for a notebook."""
-    from judgecal.report.formats.page import report_frame
-
-    return report_frame(_report(result, page=True))
+    encoded = to_json(result.to_dict(), indent=2, inf_nan_mode="null", ensure_ascii=True)
+    return encoded.decode() + "\n"

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.io.records import command_behind
+from judgecal.io.seals import read_seal
 from tests.helpers import graded, words
 
 RESULTS = Path(__file__).parents[1] / "released" / "files" / "results"
@@ -33,7 +33,9 @@ def test_a_form_is_the_same_printed_written_and_from_python(cli, form):
     for _ in range(2):
         cli("audit", "t.csv", f"--{form}", "out")
     in_python = getattr(judgecal.audit("t.csv"), f"to_{form}")()
-    assert printed.splitlines() == text_of("out").splitlines() == in_python.splitlines()
+    assert printed.splitlines() == in_python.splitlines()
+    assert text_of("out").splitlines()[: len(printed.splitlines())] == printed.splitlines()
+    assert read_seal(Path("out")).intact
 
 
 @pytest.mark.parametrize("flag", ["--markdown", "--csv", "--latex"])
@@ -54,7 +56,7 @@ def test_standings_with_a_column_of_the_users_are_kept(cli):
 
 def test_markdown_replaces_only_the_same_commands_markdown(cli):
     cli("audit", "t.csv", "--markdown", "a.md", "--json", "a.json")
-    assert "judgecal audit" in cli("compare", "t.csv", "--markdown", "a.md", code=2).stderr
+    assert "(audit Markdown)" in cli("compare", "t.csv", "--markdown", "a.md", code=2).stderr
     assert "a.json holds" in cli("audit", "t.csv", "--markdown", "a.json", code=2).stderr
     assert "a.md holds" in cli("show", RESULTS / "gate.json", "--markdown", "a.md", code=2).stderr
     cli("show", "a.json", "--markdown", "a.md")
@@ -112,8 +114,11 @@ def test_show_draws_every_released_result(cli, path):
         flags += ["--csv", "r.csv", "--latex", "r.tex"]
     shown = cli("show", path, *flags).stdout
     assert shown.split()[:2] == repr(result).split()[:2]
-    assert {command_behind(Path(f"r.{end}")) for end in ("md", "html")} == {command_behind(path)}
-    assert json.loads(text_of("r.json")) == result.to_dict()
+    kinds = [read_seal(Path(f"r.{end}")).kind for end in ("md", "html")]
+    assert kinds == [f"{result.command} Markdown", f"{result.command} page"]
+    written = json.loads(text_of("r.json"))
+    del written["seal"]
+    assert written == result.to_dict()
     assert not has_standings or "\\toprule" in text_of("r.tex")
 
 

@@ -12,7 +12,6 @@ from markdown_it import MarkdownIt
 import judgecal
 from judgecal.messages import Notice
 from judgecal.report.document import AnswerPart, Report, ReportTable
-from judgecal.report.folders import without_folders
 from judgecal.report.formats.latex import escape_latex
 from judgecal.report.formats.markdown import report_markdown
 from tests.helpers import graded
@@ -24,14 +23,16 @@ SVG = "{http://www.w3.org/2000/svg}"
 
 
 def rendered(markdown):
-    """The tree that a reader of GitHub's Markdown makes, without the closing comment."""
+    """The tree that a reader of GitHub's Markdown makes."""
     html = MarkdownIt().enable(["table", "strikethrough"]).render(markdown)
     return ElementTree.fromstring(f"<main>{html}</main>")
 
 
 def everywhere(text):
-    grid = ReportTable(text, [text, "n"], [[text, "1"]], note=text)
-    report = Report("Title", text, [AnswerPart("Answer", text)], brief=[grid], notes=[text])
+    table = ReportTable(text, [text, "n"], [[text, "1"]], note=text)
+    report = Report(
+        "Title", text, [AnswerPart("Answer", text)], tables=[table], warnings=[Notice("code", text)]
+    )
     return rendered(report_markdown(report))
 
 
@@ -76,23 +77,6 @@ def test_markdown_has_the_warnings_the_notes_and_figures_to_the_right():
     name, figure, *_ = tree.find("table/tbody/tr")
     assert (name.get("style"), figure.get("style")) == (None, "text-align:right")
     assert any("(s − f) + tilt" in (each.text or "") for each in tree.iter("p"))
-
-
-@pytest.mark.parametrize(
-    ("text", "left"),
-    [
-        ("In /home/me/v.csv, x is 'y'.", "In v.csv, x is 'y'."),
-        ("In /My Work/big client/my v.csv, row 2", "In my v.csv, row 2"),
-        ("In C:\\Users\\me\\v.xlsx, row 2", "In v.xlsx, row 2"),
-        ("Both ../a/v.csv and b/l.jsonl.", "Both v.csv and l.jsonl."),
-        ("Both /a/v.csv and /b/l.csv.", "Both v.csv and l.csv."),
-        ("Left out of /home/me/logs: 2 files.", "Left out of logs: 2 files."),
-        ("org/model-4.1 has 3/4 in pass/fail, n/a in v.csv", None),
-        ("wins / ties / losses in v.csv", None),
-    ],
-)
-def test_a_path_loses_its_folders_and_nothing_else_changes(text, left):
-    assert without_folders(Report("", "", [], notes=[text])).notes == [left or text]
 
 
 # Standings

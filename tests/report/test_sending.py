@@ -5,36 +5,16 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import judgecal
 from judgecal.analysis.demo import simulate
 from judgecal.formatting import POINTS
 from judgecal.report.audit.layout import audit_report
-from judgecal.report.document import IntervalChart, Report, ReportTable
-from judgecal.report.folders import without_folders
+from judgecal.report.document import IntervalChart, ReportTable
 from judgecal.results.excerpts import is_shortened, shorten_texts
 from tests.helpers import graded, words
 
 TABLE = graded(a={"pp": 30, "pf": 5, "ff": 25}, b={"pp": 20, "fp": 5, "ff": 35})
-
-
-@pytest.mark.parametrize(
-    ("note", "shown"),
-    [
-        ("Repeated in /home/x/labels.csv, once.", "Repeated in labels.csv, once."),
-        ("/home/x y/My Runs/l.csv, row 3: no.", "l.csv, row 3: no."),
-        ("In /a/my labels.csv and /b/c/v.jsonl.gz.", "In my labels.csv and v.jsonl.gz."),
-        ("/a/v.csv has org/model twice.", "v.csv has org/model twice."),
-        (r"In C:\Users\x y\l.xlsx (sheet 1).", "In l.xlsx (sheet 1)."),
-        ("In clients/acme/l.csv and ../up/v.csv.", "In l.csv and v.csv."),
-        ("Repeated in /home/x/logs, once.", "Repeated in logs, once."),
-        ("a/b c/runs holds 2 tables, read as one.", "runs holds 2 tables, read as one."),
-        ("org/model is n/a on pass/fail, 3 / 4.", "org/model is n/a on pass/fail, 3 / 4."),
-    ],
-)
-def test_a_path_is_cut_to_its_last_part(note, shown):
-    assert without_folders(Report("", "", [], notes=[note])).notes == [shown]
 
 
 def test_agents_that_are_named_by_paths_stay_apart():
@@ -87,10 +67,10 @@ def test_only_the_audits_own_figure_is_called_corrected():
     audit = judgecal.audit(table)
     [best], report = audit.gaps, audit_report(audit, page=True)
     assert best.corrected != audit.judge("poor").gaps[0].corrected
-    blocks = [*report.brief, *(block for section in report.sections for block in section.blocks)]
+    blocks = [*report.tables, *(block for section in report.sections for block in section.blocks)]
     gaps = [b for b in blocks if isinstance(b, ReportTable) and "tilt" in b.columns]
-    assert all("one-judge" in grid.columns and "One-judge:" in grid.note for grid in gaps)
-    called_so = [grid.rows[0][-1] for grid in gaps if "corrected" in grid.columns]
+    assert all("one-judge" in each.columns and "One-judge:" in each.note for each in gaps)
+    called_so = [each.rows[0][-1] for each in gaps if "corrected" in each.columns]
     assert called_so == [POINTS.cell(best.corrected)] * 2
     charts = [b for b in blocks if isinstance(b, IntervalChart) and b.title.startswith("Each gap")]
     assert [abs(chart.rows[0][1][1].value) for chart in charts] == [abs(best.corrected.value)] * 2
@@ -101,7 +81,7 @@ def test_an_interval_is_called_joint_only_if_it_allows_for_other_pairs():
     assert "joint" not in words(judgecal.audit(graded(**agents))).lower()
     shown = words(judgecal.audit(graded(**agents, c=agents["b"])))
     assert ", joint)" in shown
-    assert "Joint: made wider" in shown
+    assert "Joint intervals are widened" in shown
 
 
 def test_agreement_is_called_weighted_where_the_count_gives_another_share():

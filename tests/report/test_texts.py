@@ -8,9 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from judgecal.io.texts import as_json_lines
-from judgecal.report.text_diff import changed_spans
-from judgecal.report.texts import diff_html, text_html
-from judgecal.report.transcripts import parse_turns, pretty_json
+from judgecal.report.texts import changed_spans, diff_html, parse_turns, pretty_json, text_html
 
 TEXTS = st.text("ab <&\n", min_size=1).filter(str.strip)
 

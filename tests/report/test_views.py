@@ -1,7 +1,14 @@
+import os
 import re
+import subprocess
+import sys
 from html.parser import HTMLParser
+from pathlib import Path
+from pkgutil import resolve_name
 
 import judgecal
+from judgecal.report import views
+from judgecal.results.loading import RESULTS
 from tests.helpers import graded
 
 HOSTILE = "<img src=x onerror=alert(1)>[bold]$\\frac$\x1b[2J"
@@ -65,3 +72,23 @@ def test_frames_hold_a_row_for_each_entry():
     assert (
         len(judgecal.compare(table, baseline="a", candidate="b", by="topic").segments_frame()) == 2
     )
+
+
+def test_every_result_has_a_layout():
+    assert set(views.LAYOUTS) == {each.type for each in RESULTS}
+    assert all(callable(resolve_name(f"judgecal.report.{name}")) for name in views.LAYOUTS.values())
+
+
+def test_printing_an_audit_loads_no_other_layout_and_nothing_for_pages():
+    graded(a={"pp": 30, "ff": 30}).to_csv("t.csv", index=False)
+    code = "import sys, judgecal; repr(judgecal.audit('t.csv')); print(*sys.modules)"
+    root = str(Path(judgecal.__file__).parents[1])
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        capture_output=True,
+        text=True,
+        check=True,
+        env=os.environ | {"PYTHONPATH": root},
+    )
+    unneeded = ("judgecal.report.layouts", "judgecal.report.standings", "matplotlib", "jinja2")
+    assert not [name for name in done.stdout.split() if name.startswith(unneeded)]

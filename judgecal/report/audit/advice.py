@@ -1,86 +1,92 @@
-"""What to do after an audit."""
+"""What to do after an audit of one criterion, and the command for it."""
 
-from judgecal.report.audit import choice
-from judgecal.report.audit.tables import best_first
-from judgecal.report.next_steps import ADD_TO_SHEET, AUDIT, GATE, SAMPLE, between
+from judgecal.messages import Message
+from judgecal.report.audit.common import (
+    best_first,
+    has_warning,
+    judge_name,
+    recommended_first,
+)
+from judgecal.report.next_steps import AUDIT, COMPARE, GATE, SAMPLE, NextStep, sample_command
+from judgecal.report.phrases import sentences
 from judgecal.results.audit import Audit
+from judgecal.results.judge import JudgeAudit
 
-MOST_LABELS_TO_ASK = 5000
-
-
-def has_outgrown_its_sheet(audit: Audit) -> bool:
-    """Whether there are outputs that the labels' sheet could not have drawn."""
-    return any(notice.code == "outside_frame" for notice in audit.warnings)
+MAX_LABELS_TO_SUGGEST = 5000
 
 
-def _in_a_sentence(judge: str) -> str:
-    return "the judge" if judge == "judge" else judge
-
-
-def _while_tuning(audit: Audit) -> str:
-    lead_in = "Improve the judge on the disagreements. " * any(
-        j.disagreements for j in audit.judges
-    )
-    check = "When you have chosen, check once on the held-out labels:"
-    return f"{lead_in}{check}\n{AUDIT} --split holdout"
-
-
-def next_step(audit: Audit) -> str:
-    """What to do about it, and the command for that."""
+def next_step(audit: Audit) -> NextStep:
+    """What to do after an audit of one criterion. Any fault in the labels comes first."""
     if not audit.n_labelled:
-        return f"Choose outputs for people to label:\n{SAMPLE}"
-    if any(notice.code == "labels_where_judges_differ" for notice in audit.warnings):
-        return f"Label a random sample of all outputs:\n{SAMPLE}"
+        return NextStep("Choose outputs for people to label:", [SAMPLE])
+    if has_warning(audit, "labels_where_judges_differ"):
+        return NextStep("Label a random sample of all outputs:", [SAMPLE])
     if audit.label_source == "model":
-        return f"Have people label a random sample:\n{SAMPLE}"
+        return NextStep("Have people label a random sample:", [SAMPLE])
     if audit.labels_drawn == "unclear":
-        return f"Say how the labels were drawn, for example:\n{AUDIT} --labels-drawn by-verdict"
-    if has_outgrown_its_sheet(audit):
-        return f"Add rows to the sheet, drawn from the file as it is now:\n{ADD_TO_SHEET}"
+        stated = AUDIT.with_options({"--labels-drawn": "by-verdict"})
+        return NextStep("Say how the labels were drawn, for example:", [stated])
+    if has_warning(audit, "outside_frame"):
+        more = sample_command({"--budget": "100", "--add-to": "SHEET"}, "more.csv")
+        return NextStep("Add rows to the sheet, drawn from the file as it is now:", [more])
     if audit.split == "tune":
-        return _while_tuning(audit)
-    decide = between("compare VERDICTS LABELS", *_worth_comparing(audit)) if audit.gaps else GATE
-    lead_in = "To decide on a release:" if audit.gaps else "To hold releases to a policy file:"
-    if not audit.gaps and any(j.disagreements and j.status != "trusted" for j in audit.judges):
-        lead_in, decide = "To read where it errs:", f"{AUDIT} --disagreements disagreements.csv"
-    chosen = choice.chosen_first(audit)[0]
-    if chosen.status == "trusted":
-        return f"Use {_in_a_sentence(chosen.judge)}. {lead_in}\n{decide}"
-    return f"Quote the corrected figures only. {_advice(audit)} {lead_in}\n{decide}"
+        has_disagreements = any(judge.disagreements for judge in audit.judges)
+        text = sentences(
+            "Improve the judge on the disagreements." if has_disagreements else "",
+            "When you have chosen, check once on the held-out labels:",
+        )
+        return NextStep(text, [AUDIT.with_options({"--split": "holdout"})])
+
+    judge = recommended_first(audit)[0]
+    advice: str = f"Use {judge_name(judge)}."
+    if judge.status != "trusted":
+        advice = sentences("Quote the corrected figures only.", _how_to_gain_trust(audit))
+    if audit.gaps:
+        purpose, command = "To decide on a release:", COMPARE.between(*_top_pair(audit))
+    elif any(each.disagreements and each.status != "trusted" for each in audit.judges):
+        purpose = "To read its mistakes:"
+        command = AUDIT.with_options({"--disagreements": "disagreements.csv"})
+    else:
+        purpose, command = "To check releases against a policy file:", GATE
+    return NextStep(sentences(advice, purpose), [command])
 
 
-def _advice(audit: Audit) -> str:
-    """What could make a judge trusted."""
-    each = " for each agent" * (len(audit.agents) > 1)
-    unproven = [judge for judge in audit.judges if judge.status == "unproven"]
-    judge = min(unproven, key=lambda judge: judge.more_labels or float("inf"), default=None)
-    advice = "Read the disagreements, and mend the rubric."
-    if audit.split == "holdout":
-        advice = "Mend the rubric on the tuning labels, and check it on fresh ones."
-    if not audit.people.n_outputs and any(
-        j.status == "weak" and not j.off_on for j in audit.judges
-    ):
-        advice += " If the labels may be noisy, have a second person label some."
+def _how_to_gain_trust(audit: Audit) -> str:
+    """More evidence for the unproven judge that needs the least, or else a better judge."""
+    if unproven := [judge for judge in audit.judges if judge.status == "unproven"]:
+        nearest = min(unproven, key=lambda judge: judge.more_labels or float("inf"))
+        return _evidence_needed(audit, nearest)
     if audit.judge_scale and audit.outcome.binary:
-        advice = "Audit your threshold with `pass_at`, or find one with `pass_at='auto'`."
-    if judge and any(gap.rates_higher for gap in judge.gaps):
-        advice = f"Have a second person label more of the same outputs, at least 100{each}."
-    elif judge and judge.more_labels and judge.more_labels > MOST_LABELS_TO_ASK:
-        advice = "It would take a great many more random labels to settle its status."
-    elif judge and judge.more_labels:
-        left = min(agent.n_outputs - agent.n_labelled for agent in audit.agents)
-        advice = f"About {judge.more_labels:,} more labels{each} would settle "
-        advice += "its status" if len(audit.judges) == 1 else judge.judge
-        advice += ", which takes more tasks." if judge.more_labels > left else "."
-    elif judge and any(agent.n_unscored for agent in judge.agents):
-        advice = "Have what it left unscored graded."
-    elif judge:
-        advice = f"Label more outputs{each}, both good and bad."
+        return Message("Audit your threshold with `pass_at`, or find one with `pass_at='auto'`.")
+    advice = "Read the disagreements, and fix the rubric."
+    if audit.split == "holdout":
+        advice = "Fix the rubric on the tuning labels, and check it on fresh ones."
+    may_be_noise = any(judge.status == "weak" and not judge.off_on for judge in audit.judges)
+    if may_be_noise and not audit.people.n_outputs:
+        advice += " If the labels may be noisy, have a second person label some."
     return advice
 
 
-def _worth_comparing(audit: Audit) -> tuple[str, str]:
-    """The two agents of the gap that lies highest in the ranking."""
-    place = {audit.agents[i].agent: n for n, i in enumerate(best_first(audit))}
-    gap = min(audit.gaps, key=lambda each: place[each.baseline] + place[each.candidate])
+def _evidence_needed(audit: Audit, judge: JudgeAudit) -> str:
+    per_agent = " for each agent" if len(audit.agents) > 1 else ""
+    if any(gap.rates_higher for gap in judge.gaps):
+        return f"Have a second person label more of the same outputs, at least 100{per_agent}."
+    if judge.more_labels and judge.more_labels > MAX_LABELS_TO_SUGGEST:
+        return "It would take a great many more random labels to settle its status."
+    if judge.more_labels:
+        status = "its status" if len(audit.judges) == 1 else f"the status of {judge.judge}"
+        n_unlabelled = min(agent.n_outputs - agent.n_labelled for agent in audit.agents)
+        shortage = ", so you need more tasks too" if judge.more_labels > n_unlabelled else ""
+        return (
+            f"About {judge.more_labels:,} more labels{per_agent} would settle {status}{shortage}."
+        )
+    if any(agent.n_unscored for agent in judge.agents):
+        return "Grade the outputs that it left unscored."
+    return f"Label more outputs{per_agent}, both good and bad."
+
+
+def _top_pair(audit: Audit) -> tuple[str, str]:
+    """The baseline and candidate of the gap that lies highest in the ranking."""
+    places = {audit.agents[i].agent: place for place, i in enumerate(best_first(audit))}
+    gap = min(audit.gaps, key=lambda each: places[each.baseline] + places[each.candidate])
     return gap.baseline, gap.candidate

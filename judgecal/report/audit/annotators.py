@@ -1,18 +1,24 @@
-"""The people who labelled: their own report, and their part of an audit's."""
+"""The people who labelled: the report on labels alone, and their part of an audit's report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 
-from judgecal.formatting import DECIMAL, PERCENT, POINTS, format_level
-from judgecal.messages import count, listing
-from judgecal.report.audit import tables as audit_tables
+from judgecal.formatting import DECIMAL, PERCENT, POINTS
+from judgecal.messages import Message, count, listing
+from judgecal.report.audit.common import (
+    N_BRIEF_EXAMPLES,
+    item_name,
+    judge_subject,
+    recommended_first,
+)
 from judgecal.report.document import (
+    ALL_COLUMNS,
     AnswerPart,
     Report,
     ReportSection,
     ReportTable,
-    excerpt,
-    table_from_rows,
 )
+from judgecal.report.next_steps import NextStep
+from judgecal.report.phrases import excerpt, intervals_note
 from judgecal.results.audit import (
     Audit,
     ContestedItem,
@@ -20,174 +26,194 @@ from judgecal.results.audit import (
     HumanAgreement,
     LabelAudit,
 )
-from judgecal.results.graded import GradedResult
-from judgecal.results.judge import JudgeAudit
+from judgecal.results.judge import AltAnnotatorTest, HumanBaseline, JudgeAudit
 
-FIRST_FEW, MOST_ANNOTATORS = 5, 12
-RELIABLE, TENTATIVE = 0.8, 0.667
-"""Krippendorff's own marks for alpha."""
-FLATTERS = (
-    "Relabelling only these would flatter the judges, since labels that are wrong in their favour "
-    "would stay. Check as many others with them."
-)
+MAX_BRIEF_ANNOTATORS = 12
+RELIABLE_ALPHA, TENTATIVE_ALPHA = 0.8, 0.667
+"""The conventional thresholds for alpha (Krippendorff, Content Analysis, 2004)."""
 TERMS = (("alpha", "Krippendorff's agreement beyond chance: 1 is perfect, and 0 is chance."),)
-NEXT = (
-    "Settle the rule for the outputs that people split on. Then audit a judge against these labels."
+AFTER_LABEL_AUDIT = (
+    "Agree on a rule for the outputs that people split on. Then audit a judge against these labels."
 )
+SECOND_LOOK_NOTE = (
+    "Relabelling only these would flatter the judges, since labels that are wrong in their favour "
+    "would stay. Check an equal number of other labels too."
+)
+
+# Labels with no verdicts
 
 
 def label_report(audit: LabelAudit, *, page: bool) -> Report:
     """Lay out an audit of labels alone."""
     people, items = audit.people, count(audit.n_labelled, audit.outcome.style.item_noun)
     return Report(
-        title="Label audit" + (f" of {audit.criterion}" if audit.criterion else ""),
+        title=f"Label audit of {audit.criterion}" if audit.criterion else "Label audit",
         about=f"{count(people.n_annotators, 'annotator')} and {items}, of which "
-        f"{people.n_outputs:,} have several labels. {_brackets(audit)}",
-        answer=[AnswerPart("Agreement", _agreement(people))],
-        next_step=NEXT,
-        brief=_blocks(audit, people, page=page),
-        notes=[notice.message for notice in audit.warnings],
+        f"{people.n_outputs:,} have several labels. {intervals_note(audit.confidence)}",
+        answer=[AnswerPart("Agreement", _describe_agreement(people))],
+        next_step=NextStep(AFTER_LABEL_AUDIT),
+        warnings=audit.warnings,
+        tables=_people_tables(audit, brief=not page),
         terms=TERMS,
     )
 
 
 def criteria_label_report(result: CriteriaLabelAudit, *, page: bool) -> Report:
-    """The same with a line on each criterion."""
+    """Lay out an audit of labels alone, with a line on each criterion."""
     audits = result.label_audits
+    in_full = Message(" For one criterion in full, give `criterion`.")
     return Report(
         title=f"Label audit of {len(audits)} criteria",
-        about=_brackets(audits[0]),
-        answer=[AnswerPart(str(audit.criterion), _agreement(audit.people)) for audit in audits],
-        next_step=f"{NEXT} For one criterion in full, give `criterion`.",
-        sections=[
-            ReportSection(str(a.criterion), _blocks(a, a.people, page=True), True) for a in audits
+        about=intervals_note(audits[0].confidence),
+        answer=[
+            AnswerPart(str(each.criterion), _describe_agreement(each.people)) for each in audits
         ],
-        notes=[notice.message for notice in result.warnings],
+        next_step=NextStep(AFTER_LABEL_AUDIT + in_full),
+        warnings=result.warnings,
+        sections=[
+            ReportSection(str(each.criterion), _people_tables(each), folded=True) for each in audits
+        ],
         terms=TERMS,
     )
 
 
-def _brackets(audit: LabelAudit) -> str:
-    return f"Brackets hold {format_level(audit.confidence)} intervals."
-
-
-def _agreement(people: HumanAgreement) -> str:
+def _describe_agreement(people: HumanAgreement) -> str:
     if not people.n_outputs or not people.alpha:
         return "No output was labelled by two people."
-    text = (
+    reading = f"The usual threshold for reliable labels is {RELIABLE_ALPHA}."
+    if people.alpha.above(RELIABLE_ALPHA):
+        reading = f"That is above the usual threshold of {RELIABLE_ALPHA} for reliable labels."
+    elif people.alpha.below(TENTATIVE_ALPHA):
+        reading = (
+            f"That is under the usual floor of {TENTATIVE_ALPHA}, so one label alone is noisy."
+        )
+    return (
         f"Two labels agree {PERCENT.cell(people.agreement)} of the time. Krippendorff's alpha "
-        f"({people.alpha_level}) is {DECIMAL.phrase(people.alpha)}."
+        f"({people.alpha_level}) is {DECIMAL.phrase(people.alpha)}. {reading}"
     )
-    if people.alpha.above(RELIABLE):
-        return f"{text} That is above the usual mark of {RELIABLE} for reliable labels."
-    if people.alpha.below(TENTATIVE):
-        return f"{text} That is under the usual floor of {TENTATIVE}, so one label alone is noisy."
-    return f"{text} The usual mark for reliable labels is {RELIABLE}."
 
 
-def _blocks(audit: GradedResult, people: HumanAgreement, *, page: bool) -> list[ReportTable]:
-    split = _contested("Where people split", people.split_on, people.n_split, page=page)
-    return [_annotators(audit, people, page=page), split]
+def _people_tables(audit: Audit | LabelAudit, *, brief: bool = False) -> list[ReportTable]:
+    people = audit.people
+    return [
+        _annotators_table(audit, brief=brief),
+        _contested_table("Where people split", people.split_on, people.n_split, brief=brief),
+    ]
 
 
-def _annotators(audit: GradedResult, people: HumanAgreement, *, page: bool) -> ReportTable:
-    shown = people.annotators if page else people.annotators[:MOST_ANNOTATORS]
-    style = audit.outcome.style
+def _annotators_table(audit: Audit | LabelAudit, *, brief: bool) -> ReportTable:
+    annotators, style = audit.people.annotators, audit.outcome.style
+    shown = annotators[:MAX_BRIEF_ANNOTATORS] if brief else annotators
+    offset_header = f"{style.mean_name} minus theirs"
     rows = [
         {
             "annotator": each.annotator or "(no name)",
             "outputs": f"{each.n_outputs:,}",
             "agrees with the rest": PERCENT.cell(each.agreement),
-            f"{style.mean_name} less theirs": style.gap_units.cell(each.offset)
-            if each.offset
-            else "",
+            offset_header: style.gap_units.cell(each.offset) if each.offset else "",
         }
         for each in shown
     ]
-    n_more = len(people.annotators) - len(shown)
-    return table_from_rows(
-        "Each annotator", rows, note=f"And {n_more:,} who agree more." * bool(n_more)
-    )
+    n_more = len(annotators) - len(shown)
+    note = f"And {n_more:,} who agree more." if n_more else ""
+    return ReportTable.from_rows("Each annotator", rows, note=note)
 
 
-def _contested(
-    title: str, listed: Sequence[ContestedItem], n: int, *, page: bool, note: str = ""
+def _contested_table(
+    title: str, items: Sequence[ContestedItem], n_in_all: int, *, brief: bool, note: str = ""
 ) -> ReportTable:
-    def by_whom(words: dict[str, str]) -> str:
-        givers = {word: [who for who in words if words[who] == word] for word in words.values()}
-        if givers and list(words) == ["label"]:
-            return next(iter(givers))
-        return "; ".join(f"{word} ({listing(who, 4)})" for word, who in givers.items())
-
-    several_agents = len({each.agent for each in listed}) > 1
+    with_agent = len({item.agent for item in items}) > 1
     rows = [
         {
-            "which": audit_tables.item_name(each, several_agents),
-            "labels": by_whom(each.labels),
-            "verdicts": by_whom(each.verdicts),
-            "prompt": each.prompt * page,
-            "output": each.output if page else excerpt(each.output),
+            "which": item_name(item, with_agent=with_agent),
+            "labels": _grades_cell(item.labels),
+            "verdicts": _grades_cell(item.verdicts),
+            "prompt": "" if brief else item.prompt,
+            "output": excerpt(item.output) if brief else item.output,
         }
-        for each in (listed if page else listed[:FIRST_FEW])
+        for item in (items[:N_BRIEF_EXAMPLES] if brief else items)
     ]
-    some = f": {len(rows)} of {n:,}" * (len(rows) < n)
-    return table_from_rows(title + some, rows, 5, note, texts=["prompt", "output"] * page)
+    if len(rows) < n_in_all:
+        title += f": {len(rows)} of {n_in_all:,}"
+    long_texts = () if brief else ("prompt", "output")
+    return ReportTable.from_rows(title, rows, left=ALL_COLUMNS, note=note, long_texts=long_texts)
 
 
-def sections(audit: Audit) -> Iterator[ReportSection]:
-    """For an audit's page: the annotators, and the labels that deserve a second look."""
-    if audit.people.annotators:
-        yield ReportSection("The people", _blocks(audit, audit.people, page=True), folded=True)
-    if audit.second_look and len(audit.judges) > 1:
-        title = f"Labels that every judge contradicts ({audit.n_second_look:,})"
-        yield ReportSection(title, [second_look(audit, page=True)], folded=True)
+def _grades_cell(grades: Mapping[str, str]) -> str:
+    """Each grade with those who gave it, as in 'pass (ann and bob); fail (cy)'."""
+    if list(grades) == ["label"]:  # One label, by an annotator with no name.
+        return grades["label"]
+    graders: dict[str, list[str]] = {}
+    for grader, grade in grades.items():
+        graders.setdefault(grade, []).append(grader)
+    return "; ".join(f"{grade} ({listing(names, 4)})" for grade, names in graders.items())
 
 
-def second_look(audit: Audit, *, page: bool) -> ReportTable:
-    """The labels that every judge contradicts. With one judge, those are its disagreements."""
-    listed = audit.second_look if len(audit.judges) > 1 else ()
-    title = "Worth a second look, as every judge contradicts the label"
-    return _contested(title, listed, audit.n_second_look, page=page, note=FLATTERS)
+# Their part of an audit
 
 
-def findings(audit: Audit) -> Iterator[AnswerPart]:
-    """Whether a judge does as well as a person, if the labels can tell."""
-    tested = [judge for judge in audit.judges if judge.against_people]
-    chosen = audit.side_by_side.recommended if audit.side_by_side else audit.judges[0].judge
-    judge = audit.judge(chosen)
-    text = _stands_in(judge, tested) if judge.against_people else _beside(judge)
-    if text and audit.label_source != "model":
-        alpha = audit.people.alpha
-        among = f" The annotators' alpha is {DECIMAL.phrase(alpha)}." if alpha and alpha.low else ""
-        yield AnswerPart("People", text + among)
+def against_people(audit: Audit) -> AnswerPart | None:
+    """Whether the recommended judge does as well as a person, if the labels can tell."""
+    if audit.label_source == "model":
+        return None
+    judge = recommended_first(audit)[0]
+    if judge.against_people:
+        text = _describe_test(audit, judge, judge.against_people)
+    elif judge.beside_people:
+        text = _describe_baseline(judge, judge.beside_people)
+    else:
+        return None
+    alpha = audit.people.alpha
+    if alpha and alpha.low:
+        text += f" The annotators' alpha is {DECIMAL.phrase(alpha)}."
+    return AnswerPart("People", text)
 
 
-def _stands_in(judge: JudgeAudit, tested: list[JudgeAudit]) -> str:
-    test = judge.against_people
-    assert test
-    verdict = (
-        "can stand in for a person" if test.passed else "is not shown to stand in for a person"
-    )
-    matched = round(test.winning_rate * test.n_annotators)
+def _describe_test(audit: Audit, judge: JudgeAudit, test: AltAnnotatorTest) -> str:
+    verdict = "can stand in" if test.passed else "is not shown to stand in"
+    n_matched = round(test.winning_rate * test.n_annotators)
     text = (
-        f"{audit_tables.called(judge)} {verdict}: it does as well as {matched} of "
-        f"{count(test.n_annotators, 'annotator')}, within {POINTS.magnitude(test.epsilon)}, and half "
-        "are needed."
+        f"{judge_subject(judge)} {verdict} for a person: it does as well as {n_matched} of "
+        f"{count(test.n_annotators, 'annotator')}, within {POINTS.magnitude(test.epsilon)}, and "
+        "half are needed."
     )
-    also = [
-        j.judge for j in tested if j is not judge and j.against_people and j.against_people.passed
+    others = [
+        other.judge
+        for other in audit.judges
+        if other is not judge and other.against_people and other.against_people.passed
     ]
-    if also:
-        text += f" {listing(also)} can{' too' * test.passed}."
+    if others:
+        text += f" {listing(others)} {'can too' if test.passed else 'can'}."
     return text
 
 
-def _beside(judge: JudgeAudit) -> str:
-    beside = judge.beside_people
-    if not beside:
-        return ""
+def _describe_baseline(judge: JudgeAudit, baseline: HumanBaseline) -> str:
     return (
-        f"On {count(beside.n_outputs, 'output')} with several labels, two people agree on "
-        f"{PERCENT.value(beside.people)}. {audit_tables.called(judge)} agrees with a person on "
-        f"{PERCENT.value(beside.judge)}, a difference of {POINTS.phrase(beside.difference)}."
+        f"On {count(baseline.n_outputs, 'output')} with several labels, two people agree on "
+        f"{PERCENT.value(baseline.people)}. {judge_subject(judge)} agrees with a person on "
+        f"{PERCENT.value(baseline.judge)}, a difference of {POINTS.phrase(baseline.difference)}."
     )
+
+
+def second_look_table(audit: Audit, *, brief: bool = False) -> ReportTable | None:
+    """The labels that every judge contradicts.
+
+    One judge's are just its disagreements. The terminal lists them only for one product.
+    """
+    if len(audit.judges) == 1 or not audit.second_look or (brief and audit.gaps):
+        return None
+    title = "Worth a second look, as every judge contradicts the label"
+    return _contested_table(
+        title, audit.second_look, audit.n_second_look, brief=brief, note=SECOND_LOOK_NOTE
+    )
+
+
+def sections(audit: Audit) -> list[ReportSection]:
+    """For an audit's page: the annotators, and the labels that deserve a second look."""
+    found = []
+    if audit.people.annotators:
+        found.append(ReportSection("The people", _people_tables(audit), folded=True))
+    if second_look := second_look_table(audit):
+        title = f"Labels that every judge contradicts ({audit.n_second_look:,})"
+        found.append(ReportSection(title, [second_look], folded=True))
+    return found

@@ -1,174 +1,208 @@
-"""Tables and charts of causes, ranks, segments and judges side by side."""
+"""Why a judge is biased: position, length, its own family, and a stretch of every gap."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from judgecal.formatting import PERCENT, NumberFormat
-from judgecal.report.audit.cause_words import verdict_on
-from judgecal.report.document import Block, IntervalChart, ReportTable, gap_name, table_from_rows
+from judgecal.formatting import DECIMAL, PERCENT, NumberFormat
+from judgecal.messages import listing
+from judgecal.report.audit.common import JOINT, is_single_product
+from judgecal.report.document import IntervalChart, ReportTable, applicable
 from judgecal.results.audit import Audit
-from judgecal.results.findings import SliceGap
+from judgecal.results.findings import Cause, Stretch
 from judgecal.results.judge import JudgeAudit
-from judgecal.stats.intervals import Estimate
 
-MEANINGS = {"length": "being twice as long", "family": "being of the judge's family"}
-MAX_SLICE_ROWS = 1000
-JOINT = "The intervals are joint."
+MIN_POSITION_CONSISTENCY = 0.7
+"""A judge whose two orders are shown to agree less often than this is called inconsistent."""
+MAX_AGENTS_NAMED = 3
+TRAITS = {"length": "being twice as long", "family": "being of the judge's family"}
+JOINT_NOTE = "The intervals are joint."
+
+# The answer
 
 
-def causes(audit: Audit) -> ReportTable:
-    """How each check ended, for the causes that were settled for some judge."""
-    tested = {c.cause for j in audit.judges for c in j.causes if c.finding != "not_enough_data"}
-    rows = [
-        {"judge": judge.judge}
-        | {
-            c.cause: verdict_on(c, audit.judge_outcome.style)
-            for c in judge.causes
-            if c.cause in tested
-        }
-        | _position_cells(judge)
+def explanations(audit: Audit, judge: JudgeAudit) -> Iterator[str]:
+    """A sentence for each cause that was found, and for whatever could be mistaken for one."""
+    units, found = audit.judge_outcome.style.gap_units, _found(judge)
+    if stretch := _shown_stretch(judge):
+        yield from _describe_stretch(judge, stretch)
+    yield from (_describe_cause(cause, judge, units) for cause in found)
+    position = judge.position
+    has_position_bias = any(cause.cause == "position" for cause in found)
+    if position and position.consistent.below(MIN_POSITION_CONSISTENCY) and not has_position_bias:
+        fault = "is inconsistent"
+        if position.first_twice.low is not None:
+            fault = "is noisy, with no slot shown to be favoured"
+        share = PERCENT.value(position.consistent)
+        yield f"It {fault}: both orders agree on only {share} of pairs."
+    if judge.repeat_agreement:
+        yield f"Asked again, it says the same {PERCENT.value(judge.repeat_agreement)} of the time."
+
+
+def quotes_joint_interval(judge: JudgeAudit) -> bool:
+    """Whether `explanations` marks an interval as joint."""
+    return bool(_found(judge) or _shown_stretch(judge))
+
+
+def _found(judge: JudgeAudit) -> list[Cause]:
+    return [cause for cause in judge.causes if cause.finding == "found"]
+
+
+def _shown_stretch(judge: JudgeAudit) -> Stretch | None:
+    return judge.stretch if judge.stretch and judge.stretch.factor.above(1) else None
+
+
+def _describe_stretch(judge: JudgeAudit, stretch: Stretch) -> Iterator[str]:
+    family = next(cause for cause in judge.causes if cause.cause == "family")
+    caveat = ""
+    if family.effect.value is not None and family.finding != "found":
+        caveat = ", its own family's included, which alone is not self-preference"
+    yield f"It stretches the gaps by a factor of {DECIMAL.phrase(stretch.factor, JOINT)}{caveat}."
+    if stretch.could_be_noise:
+        yield "Or noise in the labels narrows the people's gaps by as much."
+    moves = []
+    for verb, side in {"lifts": 1, "lowers": -1}.items():
+        if agents := [each.agent for each in stretch.favoured if each.effect.side == side]:
+            moves.append(f"{verb} {listing(agents, MAX_AGENTS_NAMED)}")
+    if moves:
+        yield f"Beyond that, it {', and '.join(moves)}."
+
+
+def _describe_cause(cause: Cause, judge: JudgeAudit, units: NumberFormat) -> str:
+    side = cause.effect.side
+    size = units.unsigned.phrase(cause.effect.scaled(side), JOINT)
+    if cause.cause == "position":
+        return f"It favours whichever is shown {'first' if side > 0 else 'second'}, by {size}."
+    if cause.cause == "family":
+        return f"It favours its own family, by {size}."
+    verb = "rewards" if side > 0 else "punishes"
+    where = f" in {cause.shown_for}" if cause.shown_for else ""
+    return f"It {verb} length, by {size} for twice as long{where}{_tilt_explained(judge, units)}."
+
+
+def _tilt_explained(judge: JudgeAudit, units: NumberFormat) -> str:
+    """How much length explains of the tilt in the pair with the clearest favour."""
+    favoured = [(gap.favour.limits[0], gap) for gap in judge.gaps if gap.favour]
+    if not favoured:
+        return ""
+    _, gap = max(favoured, key=lambda entry: entry[0])
+    if not gap.tilt_from_length or gap.tilt_from_length.side != gap.tilt.side:
+        return ""
+    part, whole = units.magnitude(gap.tilt_from_length), units.magnitude(gap.tilt)
+    return f", which explains {part} of that tilt of {whole}"
+
+
+# Tables
+
+
+def summary_table(audit: Audit) -> ReportTable:
+    """A row for each judge, with the checks that were conclusive for any of them."""
+    units = audit.judge_outcome.style.gap_units
+    conclusive = {
+        cause.cause
         for judge in audit.judges
-    ]
-    title = "Causes of bias" + (
-        ", in points" if audit.judge_outcome.style.gap_units.unit_word else ""
-    )
-    found = any(c.finding == "found" for judge in audit.judges for c in judge.causes)
-    return table_from_rows(
-        title, [row for row in rows if any([*row.values()][1:])], note=JOINT * found
-    )
+        for cause in judge.causes
+        if cause.finding != "not_enough_data"
+    }
+    rows = []
+    for judge in audit.judges:
+        cells: dict[str, str] = {
+            cause.cause: _outcome(cause, units)
+            for cause in judge.causes
+            if cause.cause in conclusive
+        }
+        cells |= _position_cells(judge)
+        if cells:
+            rows.append({"judge": judge.judge, **cells})
+    any_found = any(map(_found, audit.judges))
+    title = "Causes of bias, in points" if units.unit_word else "Causes of bias"
+    table = ReportTable.from_rows(title, rows, note=JOINT_NOTE if any_found else "")
+    return replace(table, joint=any_found)
+
+
+def _outcome(cause: Cause, units: NumberFormat) -> str:
+    """How a check ended, in a few words."""
+    if cause.finding == "found":
+        return f"found: {units.cell(cause.effect)}"
+    if cause.ruled_out_above == 0:
+        return "ruled out"
+    if cause.ruled_out_above is not None:
+        return f"ruled out above {units.unsigned.value(cause.ruled_out_above)}"
+    return "not enough data"
 
 
 def _position_cells(judge: JudgeAudit) -> dict[str, str]:
     if not judge.position:
         return {}
-    p = judge.position
     shares = {
-        "consistent": p.consistent,
-        "first twice": p.first_twice,
-        "second twice": p.second_twice,
+        "consistent": judge.position.consistent,
+        "first twice": judge.position.first_twice,
+        "second twice": judge.position.second_twice,
     }
-    return {name: "" if e.value is None else PERCENT.value(e) for name, e in shares.items()}
+    return {name: PERCENT.value(each) for name, each in shares.items() if each.value is not None}
 
 
-def position(judge: JudgeAudit) -> IntervalChart:
-    """What becomes of a verdict when the order is swapped."""
-    p, rows = judge.position, []
-    if p and p.first_twice.value is not None:
-        rows = [("same verdict", [p.consistent]), ("first slot twice", [p.first_twice])]
-        rows += [("second slot twice", [p.second_twice]), ("a tie only once", [p.tie_once])]
-    note = "Noise picks each slot twice equally often. A bias picks one more."
-    return IntervalChart("When the order is swapped", ["share"], rows, PERCENT, "pairs, %", 0, note)
-
-
-def cause_charts(audit: Audit, judge: JudgeAudit) -> Iterator[IntervalChart]:
-    """A chart for each cause that was found, overall and for each agent."""
-    units = audit.judge_outcome.style
-    yield position(judge)
-    for cause in judge.causes:
-        if cause.finding == "found" and cause.cause != "position":
-            rows = [(agent.agent, [agent.effect]) for agent in cause.agents]
-            rows = rows if cause.shown_for else [("all agents", [cause.effect]), *rows]
-            axis = "gain beyond the labels" + (", points" if units.gap_units.unit_word else "")
-            yield IntervalChart(
-                f"What an output gains for {MEANINGS[cause.cause]}",
-                ["gain"],
-                rows,
-                units.gap_units,
-                axis,
-                0,
-                "" if cause.shown_for else "The interval for all agents is joint.",
-            )
-
-
-def cause_table(audit: Audit, judge: JudgeAudit) -> ReportTable:
-    """How every check ended, and why any is inconclusive."""
-    units = audit.judge_outcome.style
+def checks_table(audit: Audit, judge: JudgeAudit) -> ReportTable | None:
+    """For several agents, how each of a judge's checks ended, and why any was inconclusive."""
+    if audit.categories or is_single_product(audit):
+        return None
+    units = audit.judge_outcome.style.gap_units
     rows = [
         {
-            "cause": c.cause,
-            "finding": verdict_on(c, units),
-            "remark": c.reason or "",
-            "effect": units.gap_units.cell(c.effect),
+            "cause": cause.cause,
+            "finding": _outcome(cause, units),
+            "remark": cause.reason or "",
+            "effect": units.cell(cause.effect),
         }
-        for c in judge.causes
+        for cause in judge.causes
     ]
-    return table_from_rows("Checks on the causes of bias", rows, 3, JOINT)
-
-
-def ranks(audit: Audit) -> IntervalChart:
-    """Each agent's plausible ranks, beside each judge's own order."""
-    judges = [judge.judge for judge in audit.judges[:4]]
-    rows = [
-        (
-            rank.agent + ("*" if any(rank.reversed[judge] for judge in judges) else ""),
-            [
-                *(Estimate(rank.judge_ranks[j]) for j in judges[:1]),
-                Estimate(rank.rank, rank.best, rank.worst),
-                *(Estimate(rank.judge_ranks[j]) for j in judges[1:]),
-            ],
-        )
-        for rank in audit.ranking
-    ]
-    note = "All the ranges hold together. * A judge puts it above an agent that is shown better."
-    series = [*judges[:1], "corrected", *judges[1:]]  # Second, to look as in the other charts.
-    return IntervalChart(
-        "The real ranking",
-        series,
-        rows,
-        NumberFormat(),
-        "rank, 1 is best",
-        note=note,
-        whole_numbers=True,
+    return ReportTable.from_rows(
+        "Checks on the causes of bias", rows, left=("cause", "finding", "remark"), note=JOINT_NOTE
     )
 
 
-def _gap_name(gap: SliceGap) -> str:
-    name = gap_name(gap.baseline, gap.candidate)
-    return f"{name}: {gap.class_}" if gap.class_ else name
+# Charts
 
 
-def slices(audit: Audit) -> ReportTable:
-    """Agreement in each segment, with its gap if there is only one pair."""
-    rows, one_pair = [], len(audit.gaps) == 1
-    for part in audit.slices:
-        row = {
-            f"{audit.sliced_by} ": part.segment,
-            "tasks": f"{part.n_tasks:,}",
-            "labels": f"{part.n_labelled:,}",
-        }
-        if not audit.judge_kind:
-            row |= {f"{judge} agrees": PERCENT.cell(e) for judge, e in part.agreement.items()}
-        if one_pair:
-            row |= {
-                _gap_name(g): audit.outcome.style.gap_units.cell(g.corrected) for g in part.gaps
-            }
-        flagged = "; ".join(_gap_name(gap) for gap in part.gaps if gap.against_average)
-        row["against the average"] = "yes" if flagged and len(part.gaps) == 1 else flagged
-        rows.append(row)
-    note = "" if audit.judge_kind else "Agreement is weighted, to stand for all of a segment."
-    return table_from_rows(f"By {audit.sliced_by}", rows, note=note)
+def charts(audit: Audit, judge: JudgeAudit) -> list[IntervalChart]:
+    """For several agents, the effect of order and a chart for each other cause that was found."""
+    if is_single_product(audit):
+        return []
+    units = audit.judge_outcome.style.gap_units
+    by_trait = (_trait_chart(cause, units) for cause in _found(judge) if cause.cause in TRAITS)
+    return applicable([position_chart(judge), *by_trait])
 
 
-def slice_blocks(audit: Audit) -> Iterator[Block]:
-    """The segments' table, and charts for the gaps that are flagged, or else the first."""
-    units = audit.outcome.style
-    overall = [each.corrected for gap in audit.gaps for each in gap.classes or [gap]]
-    flagged = {i for part in audit.slices for i, gap in enumerate(part.gaps) if gap.against_average}
-    for i in (sorted(flagged) or range(len(overall)))[:2]:
-        rows = [(part.segment, [part.gaps[i].corrected]) for part in audit.slices[:40]]
-        title = _gap_name(audit.slices[0].gaps[i])
-        yield IntervalChart(
-            title, ["corrected"], [("all", [overall[i]]), *rows], units.gap_units, units.gap_axis, 0
-        )
-    yield slices(audit)
-    every = [
-        {
-            "segment": part.segment,
-            "gap": _gap_name(gap),
-            "corrected": units.gap_units.cell(gap.corrected),
-        }
-        for part in audit.slices
-        for gap in part.gaps
-        if len(audit.gaps) > 1
-    ]
-    note = "The JSON has the rest." if len(every) > MAX_SLICE_ROWS else ""
-    yield table_from_rows("Every gap in every segment", every[:MAX_SLICE_ROWS], 2, note)
+def position_chart(judge: JudgeAudit) -> IntervalChart | None:
+    """For pairs that were shown in both orders, what becomes of the verdict."""
+    position = judge.position
+    if not position or position.first_twice.value is None:
+        return None
+    return IntervalChart(
+        "When the order is swapped",
+        ["share"],
+        [
+            ("same verdict", [position.consistent]),
+            ("first slot twice", [position.first_twice]),
+            ("second slot twice", [position.second_twice]),
+            ("a tie only once", [position.tie_once]),
+        ],
+        PERCENT,
+        "pairs, %",
+        reference=0,
+        note="Noise picks each slot twice equally often. A bias picks one more often.",
+    )
+
+
+def _trait_chart(cause: Cause, units: NumberFormat) -> IntervalChart:
+    rows = [(each.agent, [each.effect]) for each in cause.agents]
+    if not cause.shown_for:
+        rows.insert(0, ("all agents", [cause.effect]))
+    return IntervalChart(
+        f"What an output gains for {TRAITS[cause.cause]}",
+        ["gain"],
+        rows,
+        units,
+        "gain beyond the labels, points" if units.unit_word else "gain beyond the labels",
+        reference=0,
+        note="" if cause.shown_for else "The interval for all agents is joint.",
+    )

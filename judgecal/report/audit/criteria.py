@@ -1,179 +1,172 @@
-"""The report of an audit of several criteria."""
+"""The parts of an audit's report that summarise several criteria.
 
-import shlex
+Each function takes the audits of all the criteria. With only one, there is nothing to summarise.
+"""
+
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from judgecal.messages import listing
-from judgecal.report import glossary as terms
-from judgecal.report.audit import annotators as people
-from judgecal.report.audit import answer as words
-from judgecal.report.audit import causes as cause_blocks
-from judgecal.report.audit import (
-    charts,
-    choice,
-    class_words,
-    classes,
-    disagreements,
-    product,
-    product_words,
-    tables,
+from judgecal.formatting import PERCENT
+from judgecal.messages import Message, Notice, listing
+from judgecal.report.audit import judges, status
+from judgecal.report.audit.common import (
+    agent_rows,
+    agreement_count,
+    best_first,
+    is_single_product,
+    judge_subject,
 )
-from judgecal.report.audit import sections as audit_sections
-from judgecal.report.audit import status as status_words
-from judgecal.report.audit.status import WORST_FIRST
-from judgecal.report.document import (
-    AnswerPart,
-    Block,
-    Report,
-    ReportSection,
-    ReportTable,
-    table_from_rows,
-)
+from judgecal.report.document import ALL_COLUMNS, AnswerPart, ReportTable, user_column
+from judgecal.report.next_steps import AUDIT, NextStep
+from judgecal.report.phrases import sentences
 from judgecal.results.audit import Audit
 from judgecal.results.judge import JudgeAudit
 
+MAX_CHOICES = 6
 
-def of_agents(audits: Sequence[Audit], *, page: bool) -> Report:
-    """The standings and a line on each criterion, and each one's charts folded."""
-    rows = [
-        {"criterion": str(audit.criterion)}
-        | {f"{judge.judge} ": judge.status for judge in audit.judges}
-        | {"really first": _first(audit)}
+# The answer
+
+
+def lowest_agreement(audits: Sequence[Audit]) -> list[AnswerPart]:
+    """For one product, the criterion on which a judge agrees least."""
+    lowest = _lowest_agreement(audits)
+    if not lowest:
+        return []
+    audit, judge = lowest
+    agreed = agreement_count(judge.counts)
+    text = f"{judge_subject(judge)} agrees least on {audit.criterion}: on {agreed}."
+    return [AnswerPart("Agreement", text)]
+
+
+def _lowest_agreement(audits: Sequence[Audit]) -> tuple[Audit, JudgeAudit] | None:
+    if len(audits) == 1 or not all(map(is_single_product, audits)):
+        return None
+    shares = [
+        (judge.counts.agree / judge.counts.n, audit, judge)
         for audit in audits
+        for judge in audit.judges
+        if judge.counts and judge.counts.n and judge.counts.agree is not None
     ]
-    overview, to_use = (
-        table_from_rows("Each criterion on its own", rows, 999),
-        list(_to_use(audits)),
-    )
-    answer = [*to_use, *_statuses(audits), *choice.by_criterion(audits)]
-    return Report(
-        title=f"Judge audit of {len(audits)} criteria",
-        about=f"On {audits[0].criterion}: {words.about(audits[0])}",
-        answer=answer,
-        next_step=_one_in_full(audits[0]),
-        brief=[overview],
-        lead=[_standings(audits), overview],
-        lead_after=1,
-        sections=list(_sections(audits)) if page else (),
-        notes=_notes(audits),
-        terms=terms.of_audit(audits[0]),
-    )
+    return min(shares, key=lambda entry: entry[0])[1:] if shares else None
 
 
-def of_one_product(audits: Sequence[Audit], *, page: bool) -> Report:
-    """The agreement on each criterion, and each one's counts and figures folded."""
-    counted = [(a, j, j.counts) for a in audits for j in a.judges if j.counts and j.counts.n]
-    shares = [(c.agree / c.n, a, j) for a, j, c in counted if c.agree is not None]
-    answer, worst = list(_to_use(audits)), audits[0]
-    if shares:
-        _, worst, judge = min(shares, key=lambda entry: entry[0])
-        text = f"{tables.called(judge)} agrees least on {worst.criterion}: "
-        answer.append(AnswerPart("Agreement", f"{text}on {tables.plain_count(judge)}."))
-    statuses = Counter[str](judge.status for audit in audits for judge in audit.judges)
-    tally = listing(f"{statuses[status]} {status}" for status in WORST_FIRST if statuses[status])
-    answer.append(AnswerPart("Status", f"Criterion by criterion: {tally}."))
-    overview = product.overview(audits)
-    return Report(
-        title=f"Judge audit of {len(audits)} criteria",
-        about=f"On {audits[0].criterion}: {product_words.about(audits[0])}",
-        answer=[*answer, *choice.by_criterion(audits)],
-        next_step=_one_in_full(worst),
-        brief=[overview],
-        lead=[overview],
-        lead_after=len(answer),
-        sections=list(_product_sections(audits)) if page else (),
-        notes=_notes(audits),
-        terms=terms.OF_ONE_PRODUCT,
-    )
-
-
-def _to_use(audits: Sequence[Audit]) -> Iterator[AnswerPart]:
+def best_judges(audits: Sequence[Audit]) -> list[AnswerPart]:
     """Which judge is the best choice on which criteria."""
-    won: dict[str, list[str]] = {}
+    criteria_won: dict[str, list[str]] = {}
     for audit in audits:
         if audit.side_by_side:
             judge = audit.judge(audit.side_by_side.recommended)
-            caveat = f" (though {judge.status})" * (judge.status != "trusted")
-            won.setdefault(judge.judge + caveat, []).append(str(audit.criterion))
-    parts = [f"{judge} on {listing(criteria)}" for judge, criteria in won.items()]
-    if parts:
-        yield AnswerPart("Best judge", "; ".join(parts) + ".")
+            caveat = "" if judge.status == "trusted" else f" (though {judge.status})"
+            criteria_won.setdefault(judge.judge + caveat, []).append(str(audit.criterion))
+    if len(audits) == 1 or not criteria_won:
+        return []
+    text = "; ".join(f"{judge} on {listing(won)}" for judge, won in criteria_won.items())
+    return [AnswerPart("Best judge", f"{text}.")]
 
 
-def _statuses(audits: Sequence[Audit]) -> Iterator[AnswerPart]:
-    """Each judge's worst status, with one criterion that shows it."""
-    for name in dict.fromkeys(judge.judge for audit in audits for judge in audit.judges):
-        found = [(a, j) for a in audits for j in a.judges if j.judge == name]
-        audit, worst = min(found, key=lambda pair: WORST_FIRST.index(pair[1].status))
-        same = sum(judge.status == worst.status for _, judge in found)
-        text = f"{name} is {worst.status} on {same} of {len(found)} criteria."
-        text += f" On {audit.criterion}: {status_words.status_sentence(audit, worst)}"
-        yield AnswerPart(worst.status.upper(), text, status_words.TONES[worst.status])
-
-
-def _standings(audits: Sequence[Audit]) -> ReportTable:
-    """A row for each agent, and a column for each criterion that puts them in an order."""
-    ordered = [audit for audit in audits if audit.n_labelled and not audit.categories]
-    rows: dict[str, dict[str, str]] = {}
-    for audit in ordered:
-        for agent in (audit.agents[i] for i in tables.best_first(audit)):
-            if agent.agent != audit.opponent:
-                row = rows.setdefault(agent.agent, {"agent": agent.agent})
-                row[f"{audit.criterion} "] = audit.outcome.style.mean_units.cell(agent.corrected)
-    note = f"Best first on {ordered[0].criterion}." if ordered else ""
-    return table_from_rows("The standings, corrected", list(rows.values()), note=note)
-
-
-def _sections(audits: Sequence[Audit]) -> Iterator[ReportSection]:
-    for position, audit in enumerate(audits):
-        blocks: list[Block] = [choice.table(audit)]
-        blocks += [chart for j in choice.chosen_first(audit) for chart in _two_charts(audit, j)]
-        blocks += [audit_sections.rates(audit), tables.agreement(audit, audit.judges, full=False)]
-        blocks.append(cause_blocks.causes(audit))
-        yield ReportSection(str(audit.criterion), blocks, folded=position > 0)
-    yield from disagreements.sections(audits, folded=True)
-
-
-def _product_sections(audits: Sequence[Audit]) -> Iterator[ReportSection]:
+def statuses(audits: Sequence[Audit]) -> list[AnswerPart]:
+    """For each judge, how often it has each status, and the account of its worst."""
+    if len(audits) == 1:
+        return []
+    by_judge: dict[str, list[tuple[Audit, JudgeAudit]]] = {}
     for audit in audits:
-        parts = [*product.sections(audit), *people.sections(audit)]
-        blocks = [*product.lead(audit), *(block for part in parts for block in part.blocks)]
-        yield ReportSection(str(audit.criterion), blocks, folded=True)
-    yield from disagreements.sections(audits, folded=False)
+        for judge in audit.judges:
+            by_judge.setdefault(judge.judge, []).append((audit, judge))
+    return [_worst_status(audited) for audited in by_judge.values()]
 
 
-def _one_in_full(audit: Audit) -> str:
-    command = f"judgecal audit VERDICTS LABELS --criterion {shlex.quote(str(audit.criterion))}"
-    return f"Quote the corrected figures. For one criterion in full:\n{command}"
+def _worst_status(audited: Sequence[tuple[Audit, JudgeAudit]]) -> AnswerPart:
+    audit, worst = min(audited, key=lambda entry: status.WORST_FIRST.index(entry[1].status))
+    counts = Counter[str](judge.status for _, judge in audited)
+    tally = [f"{name} on {counts[name]}" for name in status.WORST_FIRST if counts[name]]
+    tally[0] += f" of {len(audited)} criteria"
+    text = Message(
+        "{judge} is {tally}. On {criterion}: {account}",
+        judge=judge_subject(worst),
+        tally=listing(tally),
+        criterion=audit.criterion,
+        account=status.describe_status(audit, worst),
+    )
+    joint = status.quotes_joint_interval(audit, worst)
+    return AnswerPart(worst.status.upper(), text, status.TONES[worst.status], joint)
 
 
-def _notes(audits: Sequence[Audit]) -> list[str]:
-    """Each notice once, with its criteria unless it is about all."""
-    about: dict[str, list[str]] = {}
-    for audit in audits:
-        for notice in audit.warnings:
-            about.setdefault(notice.message, []).append(str(audit.criterion))
+def choices(audits: Sequence[Audit]) -> list[AnswerPart]:
+    """The recommendation, and what changed, on each of the first criteria."""
+    if len(audits) == 1:
+        return []
     return [
-        message if len(criteria) >= len(audits) else f"On {listing(criteria)}: {message}"
-        for message, criteria in about.items()
+        AnswerPart("Choice", sentences(f"On {audit.criterion}:", *(part.text for part in parts)))
+        for audit in audits[:MAX_CHOICES]
+        if (parts := judges.choice_parts(audit))
     ]
 
 
-def _two_charts(audit: Audit, judge: JudgeAudit) -> list[Block]:
-    """Its gaps and its figures, measured and corrected."""
-    if audit.categories:
-        return [classes.gap_chart(audit, judge), classes.share_chart(audit, judge)]
-    return [charts.gaps(audit, judge), charts.rates(audit, judge)]
+def next_step(audits: Sequence[Audit]) -> NextStep | None:
+    """To read one criterion in full: the one with the lowest agreement, or else the first."""
+    if len(audits) == 1:
+        return None
+    lowest = _lowest_agreement(audits)
+    criterion = (lowest[0] if lowest else audits[0]).criterion
+    command = AUDIT.with_options({"--criterion": str(criterion)})
+    return NextStep("Quote the corrected figures. For one criterion in full:", [command])
 
 
-def _first(audit: Audit) -> str:
-    """The best agent's corrected figure, and whether it is sure to be the best."""
+def merged_warnings(audits: Sequence[Audit]) -> list[Notice]:
+    """Each warning once. One that is not about all the criteria names those that it is about."""
+    concerned: dict[Notice, list[str]] = {}
+    for audit in audits:
+        for notice in audit.warnings:
+            concerned.setdefault(notice, []).append(str(audit.criterion))
+    return [
+        notice
+        if len(criteria) >= len(audits)
+        else Notice(notice.code, sentences(f"On {listing(criteria)}:", notice.message))
+        for notice, criteria in concerned.items()
+    ]
+
+
+# Tables
+
+
+def status_table(audits: Sequence[Audit]) -> ReportTable | None:
+    """For several agents, each criterion's statuses and its best agent."""
+    if len(audits) == 1 or all(map(is_single_product, audits)):
+        return None
+    rows = [
+        {
+            "criterion": str(audit.criterion),
+            **{user_column(judge.judge): judge.status for judge in audit.judges},
+            "really first": _best_agent(audit),
+        }
+        for audit in audits
+    ]
+    return ReportTable.from_rows("Each criterion on its own", rows, left=ALL_COLUMNS)
+
+
+def _best_agent(audit: Audit) -> str:
+    """The best agent's corrected figure, and how many others could be the best."""
     if not audit.n_labelled:
         return ""
+    if audit.categories and len(audit.agents) > 1:
+        return "in no order"
+    agent = audit.agents[best_first(audit)[0]]
     if audit.categories:
-        return class_words.shares_of(audit.agents[0]) if len(audit.agents) == 1 else "in no order"
-    agent = audit.agents[tables.best_first(audit)[0]]
-    rivals = sum(rank.best == 1 for rank in audit.ranking[1:])
+        return listing(f"{each.class_} {PERCENT.value(each.corrected)}" for each in agent.classes)
     text = f"{agent.agent}, {audit.outcome.style.mean_units.cell(agent.corrected)}"
-    return f"{text}; {rivals} more could be" if rivals else text
+    n_rivals = sum(rank.best == 1 for rank in audit.ranking[1:])
+    return f"{text}; {n_rivals} more could be" if n_rivals else text
+
+
+def standings_table(audits: Sequence[Audit]) -> ReportTable | None:
+    """For several agents, a row for each, and a column for each criterion that ranks them."""
+    ranked = [audit for audit in audits if audit.n_labelled and not audit.categories]
+    if len(audits) == 1 or not ranked or all(map(is_single_product, audits)):
+        return None
+    rows: dict[str, dict[str, str]] = {}
+    for audit in ranked:
+        column, units = user_column(str(audit.criterion)), audit.outcome.style.mean_units
+        for each in agent_rows(audit):
+            rows.setdefault(each.agent, {"agent": each.agent})[column] = units.cell(each.corrected)
+    note = f"Best first on {ranked[0].criterion}."
+    return ReportTable.from_rows("The standings, corrected", list(rows.values()), note=note)

@@ -1,100 +1,132 @@
-"""The page's one list of disagreements, for every judge and criterion."""
+"""The outputs on which a judge and the labels differ: a few for the terminal, more for the page."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from judgecal.report.audit.choice import chosen_first
-from judgecal.report.document import ReportSection, table_from_rows
-from judgecal.report.scales import scale_mapping
+from judgecal.messages import Message
+from judgecal.report.audit.common import N_BRIEF_EXAMPLES, is_single_product, recommended_first
+from judgecal.report.document import ALL_COLUMNS, ReportSection, ReportTable
+from judgecal.report.phrases import ScaleMapping, excerpt, sentences
 from judgecal.results.audit import Audit
 from judgecal.results.judge import Disagreement
 
 EXPLANATION = "the judge's explanation"
-OF_A_PAIR = ("the agent's output", "the opponent's output")
-TEXTS = ("prompt", "reference", "output", *OF_A_PAIR, EXPLANATION)
-WRITES_ALL = "For all of them, whole: --disagreements FILE, or disagreements_frame() in Python."
+AGENT_OUTPUT, OPPONENT_OUTPUT = "the agent's output", "the opponent's output"
+LONG_TEXTS = ("prompt", "reference", "output", AGENT_OUTPUT, OPPONENT_OUTPUT, EXPLANATION)
 
 
-def sections(audits: Sequence[Audit], *, folded: bool) -> Iterator[ReportSection]:
-    """Every disagreement that the audits list, beside its texts."""
-    found = [(a, j.judge, d) for a in audits for j in chosen_first(a) for d in j.disagreements]
-    if not found:
-        return
-    facets = [_facets(*each) for each in found]
+def first_few_table(audit: Audit) -> ReportTable | None:
+    """For a single judge of one product, its first disagreements."""
+    if len(audit.judges) > 1 or not is_single_product(audit):
+        return None
+    [judge] = audit.judges
+    rows = []
+    for each in judge.disagreements[:N_BRIEF_EXAMPLES]:
+        row = {"which": excerpt(each.task), "judge": each.verdict_text, "label": each.label_text}
+        if each.explanation:
+            row["its reason"] = excerpt(each.explanation)
+        else:
+            row["text"] = excerpt(each.output or each.prompt)
+        rows.append(row)
+    title = "Disagreements"
+    if len(rows) < judge.n_disagreements:
+        title += f": {len(rows)} of {judge.n_disagreements:,}"
+    note = "--disagreements FILE writes them all, with every column of your file."
+    return ReportTable.from_rows(title, rows, left=ALL_COLUMNS, note=note)
+
+
+def sections(audits: Sequence[Audit]) -> list[ReportSection]:
+    """The page's one searchable list, for every judge and criterion, if there is any to list."""
+    listed = [
+        (audit, judge.judge, disagreement)
+        for audit in audits
+        for judge in recommended_first(audit)
+        for disagreement in judge.disagreements
+    ]
+    if not listed:
+        return []
     several_judges = len({judge.judge for audit in audits for judge in audit.judges}) > 1
     rows = [
         {
-            "task": d.task,
-            "run": d.run,
-            "criterion": str(audit.criterion) * (len(audits) > 1),
-            **_whose(audit, d),
-            "judge": judge * several_judges,
-            **_what_differs(audit, d),
-            **_texts(d),
+            "task": each.task,
+            "run": each.run,
+            "criterion": str(audit.criterion) if len(audits) > 1 else "",
+            "agent": each.agent if each.opponent or len(audit.agents) > 1 else "",
+            "opponent": each.opponent or "",
+            "judge": judge if several_judges else "",
+            **_grades(audit, each),
+            **_texts(each),
         }
-        for audit, judge, d in found
+        for audit, judge, each in listed
     ]
-    n = sum(judge.n_disagreements for audit in audits for judge in audit.judges)
-    note = _note(audits, [d for *_, d in found], n)
-    grid = replace(
-        table_from_rows("Disagreements", rows, len(rows[0]), note, texts=TEXTS), facets=facets
+    n_in_all = sum(judge.n_disagreements for audit in audits for judge in audit.judges)
+    note = _note(audits, [each for _, _, each in listed], n_in_all)
+    table = ReportTable.from_rows(
+        "Disagreements", rows, left=ALL_COLUMNS, note=note, long_texts=LONG_TEXTS
     )
-    title = f"Where the judge{'s' * several_judges} and the labels disagree ({n:,})"
-    yield ReportSection(title, [grid], folded)
+    table = replace(table, facets=[_facets(*entry) for entry in listed])
+    judges = "judges" if several_judges else "judge"
+    title = f"Where the {judges} and the labels disagree ({n_in_all:,})"
+    return [ReportSection(title, [table], folded=not all(map(is_single_product, audits)))]
 
 
-def _note(audits: Sequence[Audit], listed: Sequence[Disagreement], n: int) -> str:
-    notes = []
-    if len(listed) < n:
-        kinds = "agents and directions" if len(audits[0].agents) > 1 else "directions"
+def _grades(audit: Audit, each: Disagreement) -> dict[str, str]:
+    """The verdict and the label, in the files' own words if those are recorded."""
+    agents = each.agent, each.opponent
+    return {
+        "verdict": each.verdict_text or audit.judge_outcome.describe(each.verdict, agents),
+        "label": each.label_text or audit.outcome.describe(each.label, agents),
+    }
+
+
+def _texts(each: Disagreement) -> dict[str, str]:
+    outputs = {"output": each.output}
+    if each.opponent:
+        outputs = {AGENT_OUTPUT: each.output, OPPONENT_OUTPUT: each.opponent_output or ""}
+    return {
+        "prompt": each.prompt,
+        "reference": each.reference,
+        **outputs,
+        EXPLANATION: each.explanation,
+    }
+
+
+def _note(audits: Sequence[Audit], listed: Sequence[Disagreement], n_in_all: int) -> str:
+    notes: list[str] = []
+    if len(listed) < n_in_all:
+        strata = "agents and directions" if len(audits[0].agents) > 1 else "directions"
         notes.append(
-            f"{len(listed):,} of {n:,} are listed, taken evenly over {kinds}. So the counts here "
-            "are not rates."
+            f"{len(listed):,} of {n_in_all:,} are listed, taken evenly over {strata}. So the "
+            "counts here are not rates."
         )
     if any(audit.split in ("all", "holdout") for audit in audits):
         notes.append("Held-out labels are never listed.")
     if not any(each.output or each.prompt for each in listed):
-        notes.append("Give `outputs` to put the texts here.")
-    return " ".join([*notes, WRITES_ALL])
+        notes.append(Message("Give `outputs` to put the texts here."))
+    notes.append(
+        "For all of them in full: --disagreements FILE, or disagreements_frame() in Python."
+    )
+    return sentences(*notes)
 
 
-def _facets(audit: Audit, judge: str, d: Disagreement) -> dict[str, list[str]]:
+def _facets(audit: Audit, judge: str, each: Disagreement) -> dict[str, list[str]]:
+    """The values under which the page's filters find a disagreement."""
     return {
         "judge": [judge],
-        "agent": [d.agent, d.opponent] if d.opponent else [d.agent],
+        "agent": [each.agent, each.opponent] if each.opponent else [each.agent],
         "criterion": [audit.criterion or ""],
-        "direction": [_direction(audit, d)],
+        "direction": [_direction(audit, each)],
     }
 
 
-def _direction(audit: Audit, d: Disagreement) -> str:
+def _direction(audit: Audit, each: Disagreement) -> str:
     """Which way the judge departs from the label."""
-    if isinstance(d.verdict, str) or isinstance(d.label, str):
-        return f"judge says {d.verdict}, label {d.label}"
-    is_higher = scale_mapping(audit.judge_outcome, audit.outcome).apply(d.verdict) > d.label
-    if d.opponent:
-        return f"judge leans to {d.agent if is_higher else d.opponent}"
+    if isinstance(each.verdict, str) or isinstance(each.label, str):
+        return f"judge says {each.verdict}, label {each.label}"
+    verdict = ScaleMapping.between(audit.judge_outcome, audit.outcome).apply(each.verdict)
+    is_higher = verdict > each.label
+    if each.opponent:
+        return f"judge leans to {each.agent if is_higher else each.opponent}"
     if audit.judge_outcome.binary and audit.outcome.binary:
         return "judge passes, label fails" if is_higher else "judge fails, label passes"
     return "judge is higher" if is_higher else "judge is lower"
-
-
-def _whose(audit: Audit, d: Disagreement) -> dict[str, str]:
-    if d.opponent:
-        return {"agent": d.agent, "opponent": d.opponent}
-    return {"agent": d.agent * (len(audit.agents) > 1)}
-
-
-def _what_differs(audit: Audit, d: Disagreement) -> dict[str, str]:
-    agents = d.agent, d.opponent
-    return {
-        "verdict": d.verdict_text or audit.judge_outcome.describe(d.verdict, agents),
-        "label": d.label_text or audit.outcome.describe(d.label, agents),
-    }
-
-
-def _texts(d: Disagreement) -> dict[str, str]:
-    outputs = {"output": d.output}
-    if d.opponent:
-        outputs = dict(zip(OF_A_PAIR, (d.output, d.opponent_output or ""), strict=True))
-    return {"prompt": d.prompt, "reference": d.reference, **outputs, EXPLANATION: d.explanation}

@@ -1,70 +1,274 @@
-"""An audit's report."""
+"""The one layout of an audit's report: its answer, its tables and its sections, in order.
 
-from collections.abc import Iterator
-from dataclasses import replace
+The same lists serve one product or many agents, any outcome, and one criterion or several. Each
+entry decides for itself whether it applies, and is `None` or empty if it does not. To add a part,
+write its function in the module of its topic and list it here.
+"""
 
-from judgecal.report import glossary as terms
-from judgecal.report.audit import advice as audit_advice
-from judgecal.report.audit import answer as words
-from judgecal.report.audit import causes as cause_blocks
-from judgecal.report.audit import choice, classes, criteria, naming, product, tables
-from judgecal.report.audit import gaps as gap_tables
-from judgecal.report.audit import sections as audit_sections
-from judgecal.report.document import Report, ReportTable
+from collections.abc import Iterable, Sequence
+
+from judgecal.messages import count
+from judgecal.report import glossary
+from judgecal.report.audit import (
+    advice,
+    agreement,
+    annotators,
+    causes,
+    criteria,
+    disagreements,
+    estimates,
+    judges,
+    segments,
+    status,
+)
+from judgecal.report.audit.common import is_single_product, recommended_first
+from judgecal.report.document import (
+    AnswerPart,
+    Block,
+    Report,
+    ReportSection,
+    ReportTable,
+    Term,
+    applicable,
+)
+from judgecal.report.phrases import intervals_note, sentences
 from judgecal.results.audit import Audit, CriteriaAudit
+from judgecal.results.judge import JudgeAudit
 
-MAX_BRIEF_ROWS = 6
-
-
-def audit_report(audit: Audit, *, page: bool) -> Report:
-    """Lay out an audit. The page's sections are left out unless `page` asks for them."""
-    lay_out = product.product_report if product.is_of_one_product(audit) else _of_agents
-    return naming.with_joint_explained(lay_out(audit, page=page))
-
-
-def criteria_report(result: CriteriaAudit, *, page: bool) -> Report:
-    """Lay out the audits of several criteria."""
-    is_of_one = all(map(product.is_of_one_product, result.criteria))
-    lay_out = criteria.of_one_product if is_of_one else criteria.of_agents
-    return naming.with_joint_explained(lay_out(result.criteria, page=page))
+JOINT_NOTE = "Joint intervals are widened so that all the comparisons hold together."
+LABEL_SOURCES = {"people": "labels", "model": "model-made labels", "simulated": "simulated labels"}
+LABEL_DRAWS = {
+    "random": "drawn at random",
+    "by-verdict": "drawn at random within {judge}'s verdicts",
+    "by-label": "drawn at random within passes and within fails",
+    "unclear": "drawn at random, perhaps within verdicts or labels",
+}
 
 
-def _of_agents(audit: Audit, *, page: bool) -> Report:
-    answer = list(words.answer(audit))
-    standings = classes.standings if audit.categories else tables.standings
-    on_a_judge = (
-        i for i, each in enumerate(answer) if each.tag == "Choice" or each.tone != "plain"
-    )
+def audit_report(result: Audit | CriteriaAudit, *, page: bool) -> Report:
+    """Lay out an audit. One criterion is reported in full, and several are summarised."""
+    audits = result.criteria if isinstance(result, CriteriaAudit) else (result,)
+
+    opening = criteria.lowest_agreement(audits)
+    rest = [*criteria.best_judges(audits), *criteria.statuses(audits), *criteria.choices(audits)]
+    tables = [criteria.status_table(audits), agreement.overview_table(audits)]
+    lead_tables = [criteria.standings_table(audits), *tables]
+    sections = _criterion_sections(audits) if page else []
+    if isinstance(result, Audit):
+        opening += applicable(_opening(result))
+        rest += applicable(_rest_of_answer(result))
+        tables += _brief_tables(result)
+        lead_tables += _lead_tables(result) if page else []
+        sections += _sections(result) if page else []
+    if page:
+        sections += disagreements.sections(audits)
+
+    answer, brief = [*opening, *rest], applicable(tables)
+    has_joint = any(each.joint for each in answer) or any(each.joint for each in brief)
     return Report(
-        title="Judge audit" + (f" of {audit.criterion}" if audit.criterion else ""),
-        about=words.about(audit),
+        title=_title(audits),
+        about=sentences(_about(audits), JOINT_NOTE if has_joint else ""),
         answer=answer,
-        next_step=audit_advice.next_step(audit),
-        brief=[
-            choice.table(audit),
-            *(classes.brief(audit) if audit.categories else _brief(audit)),
-            choice.changed_outputs(audit, page=False),
-        ],
-        lead=[standings(audit)] if len(audit.agents) > 2 and audit.n_labelled else (),
-        lead_after=next(on_a_judge) + 1,
-        sections=list(audit_sections.sections(audit)) if page else (),
-        notes=[notice.message for notice in audit.warnings],
-        terms=terms.of_audit(audit),
+        next_step=criteria.next_step(audits) or advice.next_step(audits[0]),
+        warnings=criteria.merged_warnings(audits),
+        tables=brief,
+        lead_tables=applicable(lead_tables),
+        n_lead_parts=len(opening) + 1,
+        sections=sections,
+        terms=_terms(audits),
     )
 
 
-def _brief(audit: Audit) -> Iterator[ReportTable]:
-    rates, n = tables.rates(audit), len(audit.judges)
-    few_gaps = n * len(audit.gaps) <= MAX_BRIEF_ROWS
-    if not few_gaps:
-        more = "For every gap, see the page (--html FILE)."
-        rates = replace(rates, note=f"{rates.note} {more}".strip())
-    yield rates
-    if audit.n_labelled and n * len(audit.agents) <= MAX_BRIEF_ROWS:
-        yield tables.agreement(audit, audit.judges, full=False)
-    if few_gaps:
-        yield gap_tables.gaps(audit, audit.judges, full=False)
-    if n * len(audit.gaps) == 1:
-        yield gap_tables.head_to_head(audit, audit.judges[0])
-    yield cause_blocks.causes(audit)
-    yield cause_blocks.slices(audit)
+def _opening(audit: Audit) -> list[AnswerPart | None]:
+    """The start of the answer. The page shows this and one more part above its lead tables."""
+    return [
+        estimates.real_gap(audit),
+        agreement.agreement_part(audit),
+        agreement.errors_part(audit),
+    ]
+
+
+def _rest_of_answer(audit: Audit) -> list[AnswerPart | None]:
+    return [
+        *judges.choice_parts(audit),
+        estimates.overall_estimate(audit),
+        *(status.status_part(audit, judge) for judge in recommended_first(audit)),
+        annotators.against_people(audit),
+        segments.segments_part(audit),
+    ]
+
+
+def _brief_tables(audit: Audit) -> list[ReportTable | None]:
+    """What the terminal shows. With `brief`, a table that would not fit a screen is left out."""
+    first = audit.judges[0]
+    return [
+        judges.comparison_table(audit),
+        estimates.rates_table(audit, brief=True),
+        estimates.unchecked_table(audit),
+        agreement.by_agent_table(audit, audit.judges, brief=True),
+        agreement.confusion_table(audit, first, brief=True),
+        agreement.metrics_table(audit, first, brief=True),
+        agreement.class_metrics_table(audit, first, brief=True),
+        agreement.class_errors_table(audit, audit.judges, brief=True),
+        estimates.gaps_table(audit, audit.judges, brief=True),
+        estimates.head_to_head_table(audit, first, brief=True),
+        judges.changes_table(audit, brief=True),
+        annotators.second_look_table(audit, brief=True),
+        causes.summary_table(audit),
+        segments.segments_table(audit),
+        disagreements.first_few_table(audit),
+    ]
+
+
+def _lead_tables(audit: Audit) -> list[ReportTable | None]:
+    """What the page opens on."""
+    return [
+        estimates.standings_table(audit),
+        *agreement.product_tables(audit, recommended_first(audit)[0]),
+    ]
+
+
+def _sections(audit: Audit) -> list[ReportSection]:
+    """The page below the answer. A report on several agents is long, so it folds more."""
+    ordered, is_long = status.judges_in_page_order(audit), not is_single_product(audit)
+    return [
+        _section("", [judges.comparison_table(audit)]),
+        *(
+            _section(f"{judge.judge}: {judge.status}", _judge_blocks(audit, judge), position > 0)
+            for position, judge in enumerate(ordered)
+        ),
+        _section("What was fixed, and what broke", [judges.changes_table(audit)], folded=True),
+        _section(f"By {audit.sliced_by}", segments.page_blocks(audit), folded=is_long),
+        _section(
+            "Each class's share" if audit.categories else "The agents, ranked",
+            [estimates.ranks_chart(audit), estimates.rates_table(audit)],
+            folded=True,
+        ),
+        _section("Causes of bias, judge by judge", [causes.summary_table(audit)], folded=is_long),
+        *(
+            _section(f"Every figure for {judge.judge}", _judge_tables(audit, judge), folded=True)
+            for judge in ordered
+        ),
+        *annotators.sections(audit),
+    ]
+
+
+def _judge_blocks(audit: Audit, judge: JudgeAudit) -> list[Block | None]:
+    is_in_lead = judge is recommended_first(audit)[0]
+    return [
+        *(() if is_in_lead else agreement.product_tables(audit, judge)),
+        estimates.gaps_chart(audit, judge),
+        estimates.decomposition_chart(audit, judge),
+        estimates.rates_chart(audit, judge),
+        agreement.errors_chart(audit, judge),
+        agreement.class_metrics_table(audit, judge),
+        *agreement.class_confusion_tables(audit, judge),
+        *causes.charts(audit, judge),
+    ]
+
+
+def _judge_tables(audit: Audit, judge: JudgeAudit) -> list[ReportTable | None]:
+    return [
+        agreement.by_agent_table(audit, [judge]),
+        agreement.class_errors_table(audit, [judge]),
+        agreement.counts_table(audit, judge),
+        estimates.gaps_table(audit, [judge]),
+        estimates.head_to_head_table(audit, judge),
+        causes.checks_table(audit, judge),
+    ]
+
+
+def _criterion_sections(audits: Sequence[Audit]) -> list[ReportSection]:
+    """For several criteria, the main tables and charts of each."""
+    if len(audits) == 1:
+        return []
+    sections = []
+    for position, audit in enumerate(audits):
+        blocks: list[Block | None] = [judges.comparison_table(audit)]
+        for judge in recommended_first(audit):
+            blocks += agreement.product_tables(audit, judge)
+            blocks += [estimates.gaps_chart(audit, judge), estimates.rates_chart(audit, judge)]
+            blocks.append(agreement.class_metrics_table(audit, judge))
+        blocks += [
+            estimates.rates_table(audit),
+            agreement.by_agent_table(audit, audit.judges),
+            causes.summary_table(audit),
+            segments.segments_table(audit),
+        ]
+        if is_single_product(audit):  # With many agents, these lists would make the page too large.
+            blocks.append(judges.changes_table(audit))
+            blocks += [block for each in annotators.sections(audit) for block in each.blocks]
+        sections.append(_section(str(audit.criterion), blocks, folded=position > 0))
+    return sections
+
+
+def _section(title: str, blocks: Iterable[Block | None], folded: bool = False) -> ReportSection:
+    return ReportSection(title, applicable(blocks), folded)
+
+
+def _title(audits: Sequence[Audit]) -> str:
+    subject = f"{len(audits)} criteria" if len(audits) > 1 else audits[0].criterion
+    return f"Judge audit of {subject}" if subject else "Judge audit"
+
+
+def _about(audits: Sequence[Audit]) -> str:
+    """The size of the data and what is assumed of the labels, for the first criterion."""
+    audit = audits[0]
+    clauses = [_sizes(audit), *_grading(audit), _labels(audit)]
+    text = f"{'; '.join(clauses)}. {intervals_note(audit.confidence)}"
+    return f"On {audit.criterion}: {text}" if len(audits) > 1 else text
+
+
+def _sizes(audit: Audit) -> str:
+    n_judges = count(len(audit.judges), "judge")
+    is_clustered = audit.unit == "cluster"
+    if is_single_product(audit):
+        groups = f" in {count(audit.n_units, 'group')}" if is_clustered else ""
+        sizes = [count(audit.agents[0].n_outputs, "output") + groups]
+        sizes += [n_judges] if len(audit.judges) > 1 else []
+    else:
+        clusters = f" in {count(audit.n_units, 'cluster')}" if is_clustered else ""
+        sizes = [count(len(audit.agents), "agent"), n_judges]
+        sizes.append(count(audit.n_tasks, "task") + clusters)
+    if not audit.judge_kind and (audit.scale or audit.categories):
+        sizes.append(audit.outcome.style.description)
+    return ", ".join(sizes)
+
+
+def _grading(audit: Audit) -> list[str]:
+    """Clauses on two different scales, and on any pass mark."""
+    clauses = []
+    if audit.judge_kind:
+        judge, people = audit.judge_outcome.style, audit.outcome.style
+        clauses.append(f"the judge gives {judge.description}, and people {people.description}")
+    marks = [mark for mark in (audit.pass_at, audit.label_pass_at) if mark is not None]
+    if marks:
+        clauses.append("a pass is " + ", and for people ".join(f"{m:g} or more" for m in marks))
+    if any(judge.pass_at is not None for judge in audit.judges):
+        validation = "" if audit.split == "holdout" else ", so figures are cross-validated"
+        clauses.append(f"the labels picked the pass mark{validation}")
+    return clauses
+
+
+def _labels(audit: Audit) -> str:
+    text = "no labels"
+    if audit.n_labelled:
+        items = count(audit.n_labelled, audit.outcome.style.item_noun)
+        draw = LABEL_DRAWS[audit.labels_drawn].format(judge=audit.drawn_by)
+        held_out = "held-out " if audit.split == "holdout" else ""
+        text = f"{held_out}{LABEL_SOURCES[audit.label_source]} on {items}, assumed {draw}"
+    return f"{text}, of which {audit.n_held_out:,} are held out" if audit.n_held_out else text
+
+
+def _terms(audits: Sequence[Audit]) -> list[Term]:
+    """The words that the page defines, with s and f as the outcome has them."""
+    if all(map(is_single_product, audits)):
+        return list(glossary.PRODUCT_TERMS.items())
+    audit, terms = audits[0], dict(glossary.AGENT_TERMS)
+    if audit.categories:
+        terms |= glossary.CLASS_TERMS
+    elif audit.outcome.n_outputs > 1:
+        terms |= glossary.PAIR_TERMS
+    elif audit.judge_outcome.continuous or audit.outcome.continuous:
+        terms |= glossary.SCORE_TERMS
+    return list(terms.items())

@@ -1,1 +1,1 @@
-"""Formats."""
+"""Writers for each medium: terminal, Markdown, HTML, LaTeX and SVG."""

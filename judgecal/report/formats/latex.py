@@ -4,18 +4,19 @@ import re
 from collections.abc import Iterator, Sequence
 
 from judgecal.data.items import DEFAULT_AGENT
-from judgecal.formatting import NumberFormat, format_level
-from judgecal.io import seals
-from judgecal.messages import printable
-from judgecal.report.document import ReportTable, table_from_rows, undefined_note
+from judgecal.formatting import UNDEFINED, format_level
+from judgecal.messages import Audience, printable
+from judgecal.report.document import ReportTable, user_column
+from judgecal.report.phrases import sentences, undefined_note
 from judgecal.report.standings import StandingsRow, StandingsTable
 
 MAX_ROWS = 35
 MAX_WIDTH, COLUMN_PADDING = 76, 3
+"""In characters, for the article class."""
 HEADER_COMMENT = r"% Needs \usepackage{booktabs}. Names in other scripts need XeLaTeX or LuaLaTeX."
 ESCAPES = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
-    # After a row's end, LaTeX would take these for an argument.
+    # After the end of a row, LaTeX would take these for an argument.
     **{character: f"{{{character}}}" for character in "[]*"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -30,118 +31,109 @@ ESCAPES = {
 LIGATURE = re.compile(r"([-',])(?=\1)")
 
 
-def standings_latex(tables: Sequence[StandingsTable]) -> str:
+def standings_latex(standings: Sequence[StandingsTable]) -> str:
     """Every table, each with a caption that says what its figures and intervals are."""
-    floats = [text for table in tables for text in _table_environments(table)]
-    return seals.sealed("\n\n".join([HEADER_COMMENT, *floats]), seals.TEX)
+    environments = [text for each in standings for text in _table_environments(each)]
+    return "\n\n".join([HEADER_COMMENT, *environments]) + "\n"
 
 
 def escape_latex(text: str) -> str:
     """Text that LaTeX prints as it is written."""
-    plain = "".join(ESCAPES.get(character, character) for character in printable(text))
-    return LIGATURE.sub(r"\1{}", plain).replace("–", "--")
+    escaped = printable(text).translate(str.maketrans(ESCAPES))
+    return LIGATURE.sub(r"\1{}", escaped).replace("–", "--")
 
 
-def _table_environments(table: StandingsTable) -> Iterator[str]:
-    is_corrected = any(row.corrected.value is not None for row in table.rows)
-    cells = [_cells(table, row, is_corrected) for row in table.rows]
-    n_names = len(table.rows[0].names)
-    if [row.names for row in table.rows] == [{"agent": DEFAULT_AGENT}]:  # One product has no name.
-        del cells[0]["Agent"]
-        n_names = 0
-    grid = table_from_rows("", cells, n_names)
-    n_judges = len({judge for row in table.rows for judge in row.measured})
-    n_own = len(grid.columns) - n_judges
-    caption = _caption(table, is_corrected)
-    for columns in _column_groups(grid, n_own):
-        for start in range(0, len(grid.rows), MAX_ROWS):
-            lines = _tabular(grid, columns, n_own, grid.rows[start : start + MAX_ROWS])
-            opening = [
+def _table_environments(standings: StandingsTable) -> Iterator[str]:
+    """One table of standings, in as many pieces as it takes to fit the page."""
+    table = _as_table(standings)
+    n_judges = len({judge for row in standings.rows for judge in row.measured})
+    first_judge = len(table.columns) - n_judges
+    columns = zip(table.columns, *table.rows, strict=True)
+    widths = [max(map(len, column)) + COLUMN_PADDING for column in columns]
+    caption = _caption(standings)
+    for shown in table.split_columns(widths, MAX_WIDTH, n_together=first_judge):
+        for start in range(0, len(table.rows), MAX_ROWS):
+            lines = [
                 r"\begin{table}",
                 r"\centering\small",
                 rf"\caption{{{escape_latex(caption)}}}",
+                r"\smallskip",
+                *_tabular(table, shown, first_judge, table.rows[start : start + MAX_ROWS]),
+                r"\end{table}",
             ]
-            yield "\n".join([*opening, r"\smallskip", *lines, r"\end{table}"])
-            caption = f"{_title(table)}, continued."
+            yield "\n".join(lines)
+            caption = f"{_title(standings)}, continued."
 
 
-def _cells(table: StandingsTable, row: StandingsRow, is_corrected: bool) -> dict[str, str]:
-    cells = {column.capitalize(): name for column, name in row.names.items()}
-    if is_corrected:
-        cells["Corrected"] = table.units.cell(row.corrected)
-        cells["Rank"] = _rank(row) if any(each.rank for each in table.rows) else ""
-        cells["Labels"] = "" if row.n_labelled is None else f"{row.n_labelled:,}"
-    write = table.judge_units.value if is_corrected else table.judge_units.cell
-    return cells | {f"{judge} ": write(each) for judge, each in row.measured.items()}
+def _as_table(standings: StandingsTable) -> ReportTable:
+    """The cells. If nothing is corrected, the judges' own figures get their intervals."""
+    is_corrected, has_ranks = standings.is_corrected, standings.has_ranks
+    is_unnamed_product = [row.names for row in standings.rows] == [{"agent": DEFAULT_AGENT}]
+    name_columns = [] if is_unnamed_product else list(standings.rows[0].names)
+    judge_cell = standings.judge_units.value if is_corrected else standings.judge_units.cell
+    rows = []
+    for row in standings.rows:
+        cells = {column.capitalize(): row.names[column] for column in name_columns}
+        if is_corrected:
+            cells["Corrected"] = standings.units.cell(row.corrected)
+            cells["Rank"] = _rank_cell(row) if has_ranks else ""
+            cells["Labels"] = "" if row.n_labelled is None else f"{row.n_labelled:,}"
+        cells |= {user_column(judge): judge_cell(each) for judge, each in row.measured.items()}
+        rows.append(cells)
+    return ReportTable.from_rows("", rows, left=len(name_columns))
 
 
-def _rank(row: StandingsRow) -> str:
-    if not (rank := row.rank):
-        return "n/a"
+def _rank_cell(row: StandingsRow) -> str:
+    rank = row.rank
+    if not rank:
+        return UNDEFINED
     return str(rank.rank) if rank.best == rank.worst else f"{rank.rank} ({rank.best}–{rank.worst})"
 
 
-def _column_groups(grid: ReportTable, n_own: int) -> list[list[int]]:
-    """The columns of each part. Judges that do not fit go to a later one, with the rows' names."""
-    columns = zip(grid.columns, *grid.rows, strict=True)
-    widths = [max(map(len, column)) + COLUMN_PADDING for column in columns]
-    groups = [list(range(n_own))]
-    for judge in range(n_own, len(widths)):
-        has_figures = len(groups[-1]) > grid.n_text
-        if has_figures and sum(widths[i] for i in [*groups[-1], judge]) > MAX_WIDTH:
-            groups.append(list(range(grid.n_text)))
-        groups[-1].append(judge)
-    return groups
-
-
 def _tabular(
-    grid: ReportTable, columns: Sequence[int], n_own: int, rows: Sequence[Sequence[str]]
-) -> list[str]:
+    table: ReportTable, columns: Sequence[int], first_judge: int, rows: Sequence[Sequence[str]]
+) -> Iterator[str]:
+    """The lines of a `tabular` of some of the table's columns and rows."""
+
     def line(cells: Sequence[str]) -> str:
         return " & ".join(escape_latex(cells[i]) for i in columns) + r" \\"
 
-    alignment = "".join("l" if i < grid.n_text else "r" for i in columns)
-    return [
-        rf"\begin{{tabular}}{{{alignment}}}",
-        r"\toprule",
-        *_uncorrected_header(sum(i < n_own for i in columns), len(columns)),
-        line(grid.columns),
-        r"\midrule",
-        *map(line, rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-
-
-def _uncorrected_header(n_before: int, n_columns: int) -> Iterator[str]:
-    if n_judges := n_columns - n_before:
+    alignment = "".join("l" if i < table.n_left else "r" for i in columns)
+    yield rf"\begin{{tabular}}{{{alignment}}}"
+    yield r"\toprule"
+    n_before = sum(i < first_judge for i in columns)
+    if n_judges := len(columns) - n_before:
         yield "& " * n_before + rf"\multicolumn{{{n_judges}}}{{c}}{{Uncorrected}} \\"
-        yield rf"\cmidrule(l){{{n_before + 1}-{n_columns}}}"
+        yield rf"\cmidrule(l){{{n_before + 1}-{len(columns)}}}"
+    yield line(table.columns)
+    yield r"\midrule"
+    yield from map(line, rows)
+    yield r"\bottomrule"
+    yield r"\end{tabular}"
 
 
-def _title(table: StandingsTable) -> str:
-    names = ", ".join(f"{column} {name}" for column, name in table.names.items())
-    title = table.figure.capitalize() + _unit_suffix(table.units)
+def _title(standings: StandingsTable) -> str:
+    title = standings.figure.capitalize()
+    if standings.units.unit_word:
+        title += f", in {standings.units.unit_word.strip()}"
+    names = ", ".join(f"{column} {name}" for column, name in standings.names.items())
     return f"{title} ({names})" if names else title
 
 
-def _unit_suffix(units: NumberFormat) -> str:
-    return f", in{units.unit_word}" if units.unit_word else ""
-
-
-def _caption(table: StandingsTable, is_corrected: bool) -> str:
-    intervals = f"{format_level(table.confidence)} confidence intervals"
-    if not is_corrected:
+def _caption(standings: StandingsTable) -> str:
+    title, rows = _title(standings), standings.rows
+    intervals = f"{format_level(standings.confidence)} confidence intervals"
+    if not standings.is_corrected:
         return (
-            f"{_title(table)}, as each judge measured it. Nothing here is corrected: "
-            f"{table.rows[0].corrected.reason}. Brackets hold {intervals}, which do not allow "
-            "for the judge's errors."
+            f"{title}, as each judge measured it. Nothing here is corrected: "
+            f"{rows[0].corrected.reason}. Brackets show {intervals}, which do not allow for the "
+            "judge's errors."
         )
-    sentences = [f"{_title(table)}, corrected by {table.corrected_by}."]
-    if any(row.corrected.low is not None for row in table.rows):
-        sentences.append(f"Brackets after it hold {intervals}, each for one figure on its own.")
-    if any(row.rank for row in table.rows):
-        sentences.append("Those after a rank hold the plausible ranks, for all agents together.")
-    sentences.append("Uncorrected figures are each judge's own.")
-    sentences += [table.note.strip(), undefined_note(row.corrected for row in table.rows)]
-    return " ".join(filter(None, sentences))
+    parts = [f"{title}, corrected by {standings.corrected_by}."]
+    if any(row.corrected.low is not None for row in rows):
+        parts.append(f"Brackets after it show {intervals}, each for one figure on its own.")
+    if standings.has_ranks:
+        parts.append("Those after a rank show the plausible ranks, for all agents together.")
+    parts.append("Uncorrected figures are each judge's own.")
+    parts += [standings.note, undefined_note(row.corrected for row in rows)]
+    return Audience(folders=False).render(sentences(*parts))

@@ -1,15 +1,17 @@
-"""A report's answer, brief tables and warnings as Markdown, to paste in a pull request."""
+"""A report's answer, tables and warnings as Markdown, to paste into a pull request.
+
+Users' text is escaped so that it cannot become a link, a tag, a mention or another cell.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from judgecal.io import seals
 from judgecal.messages import printable
 from judgecal.report.document import Report, ReportTable
 
-SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$#!]")
-LIST_MARK = re.compile(r"^(\d*)([-+]|(?<=\d)[.)](?= |$))")
-LINK_START = re.compile(
+SYNTAX_CHARACTER = re.compile(r"[\\`*_\[\]<>|&~$#!]")
+LIST_MARKER = re.compile(r"^(\d*)([-+]|(?<=\d)[.)](?= |$))")
+AUTOLINK_START = re.compile(
     r"""
       (?<![a-z0-9])@ | @(?=[\w\\-]*\.\w)  # A mention or an address, but not pass@2.
     | \#(?=\d) | \bgh-(?=\d)              # An issue.
@@ -18,27 +20,29 @@ LINK_START = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 """GitHub finds these in the rendered text, so a backslash does not stop them."""
-INVISIBLE = "&NoBreak;"
+WORD_JOINER = "&NoBreak;"
+"""An invisible character, which does stop them."""
 
 
 def report_markdown(report: Report) -> str:
-    """The Markdown. Users' text cannot become a link, a tag, a mention or another cell."""
-    parts = [f"# {_text(report.title)}", *map(_paragraph, [*report.reading, report.about])]
-    parts += [f"**{_text(finding.tag)}.** {_text(finding.text)}" for finding in report.answer]
-    for grid in report.brief:
-        parts += _table(grid) if grid.rows else ()
+    """The report as GitHub's Markdown."""
+    parts = [f"# {_escape(report.title)}", *map(_paragraph, [*report.column_notes, report.about])]
+    parts += [f"**{_escape(part.tag)}.** {_escape(part.text)}" for part in report.answer]
+    for table in report.tables:
+        if table.rows:
+            parts += _table(table)
     if report.notes:
         parts += ["## Warnings", "\n".join(f"- {_paragraph(note)}" for note in report.notes)]
-    return seals.sealed("\n\n".join(filter(None, parts)), seals.MARKUP)
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _table(grid: ReportTable) -> Iterator[str]:
-    if grid.title:
-        yield f"## {_text(grid.title)}"
-    rule = ["---" if i < grid.n_text else "---:" for i in range(len(grid.columns))]
-    rows = [map(_text, grid.columns), rule, *(map(_text, row) for row in grid.rows)]
+def _table(table: ReportTable) -> Iterator[str]:
+    if table.title:
+        yield f"## {_escape(table.title)}"
+    alignments = ["---" if i < table.n_left else "---:" for i in range(len(table.columns))]
+    rows = [map(_escape, table.columns), alignments, *(map(_escape, row) for row in table.rows)]
     yield "\n".join(map(_row, rows))
-    yield _paragraph(grid.note)
+    yield _paragraph(table.note)
 
 
 def _row(cells: Iterable[str]) -> str:
@@ -46,10 +50,10 @@ def _row(cells: Iterable[str]) -> str:
 
 
 def _paragraph(text: str) -> str:
-    """Text that starts a line, where it could also start a list or a block of code."""
-    return LIST_MARK.sub(r"\1\\\2", _text(text).strip())
+    """Escape a text that starts a line, where it could also start a list or a block of code."""
+    return LIST_MARKER.sub(r"\1\\\2", _escape(text).strip())
 
 
-def _text(text: str) -> str:
-    escaped = SYNTAX.sub(r"\\\g<0>", printable(text))
-    return LINK_START.sub(rf"\g<0>{INVISIBLE}", escaped)
+def _escape(text: str) -> str:
+    escaped = SYNTAX_CHARACTER.sub(r"\\\g<0>", printable(text))
+    return AUTOLINK_START.sub(rf"\g<0>{WORD_JOINER}", escaped)

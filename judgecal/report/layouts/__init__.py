@@ -1,1 +1,1 @@
-"""Layouts."""
+"""The report of each result other than an audit."""

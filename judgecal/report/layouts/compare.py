@@ -1,25 +1,34 @@
 """The reports of `compare` and `counts`."""
 
-from judgecal.data.outcomes.base import OutcomeStyle
-from judgecal.formatting import PERCENT, POINTS, format_level, format_p_value
-from judgecal.messages import count, listing
-from judgecal.report import glossary as terms
+from judgecal.formatting import PERCENT, POINTS, UNDEFINED, format_level, format_p_value
+from judgecal.messages import Message, count, listing
+from judgecal.report import glossary
 from judgecal.report.document import (
     AnswerPart,
-    Block,
     IntervalChart,
     Report,
     ReportSection,
     ReportTable,
     Tone,
-    table_from_rows,
-    undefined_note,
+    applicable,
+    user_column,
 )
-from judgecal.report.next_steps import CARRY_ON, GATE, SAMPLE, between
-from judgecal.results.comparison import Comparison, CountedArm, Counts
-from judgecal.stats.intervals import Estimate
+from judgecal.report.next_steps import (
+    GATE,
+    SAMPLE,
+    FileRole,
+    NextStep,
+    SuggestedCommand,
+    sample_command,
+)
+from judgecal.report.phrases import gap_name, intervals_note, sentences, undefined_note
+from judgecal.results.comparison import ColumnComparison, Comparison, CountedArm, Counts
 
-UNSPOKEN = ("changed_outputs_unlabelled", "part_without_labels")
+MAX_CHART_SEGMENTS = 40
+P_VALUE_TOLERANCE = 1e-12
+"""An exact p-value that equals the significance level, but for rounding, is not significant."""
+UNCOVERED_WARNINGS = ("changed_outputs_unlabelled", "part_without_labels")
+"""The warnings that the labels do not cover some of the outputs."""
 TONES: dict[str, Tone] = {
     "better": "good",
     "worse": "bad",
@@ -27,208 +36,273 @@ TONES: dict[str, Tone] = {
     "equivalent": "good",
     "not_known_yet": "warn",
 }
+TERMS = (
+    ("p", "The chance of a gap this large if the two were equally good."),
+    ("uncorrected", "The judge's own figure. Its errors and any favour are still in it."),
+    ("bootstrap", "A second interval, from resampling the tasks. It is only a check."),
+    *glossary.definitions("corrected", "unscored"),
+)
 
 
-def _scales(c: Comparison) -> str:
-    if not c.judge_kind:
-        return ""
-    return (
-        f" The judge's view is in {c.judge_outcome.style.description}, and the corrected gap in the "
-        f"people's {c.outcome.style.description}."
+def comparison_report(comparison: Comparison, *, page: bool) -> Report:
+    """Lay out a comparison of two agents, or the runs of one."""
+    tables = applicable(
+        [
+            _classes_table(comparison),
+            _tests_table(comparison),
+            _repeated_runs_table(comparison),
+            _segments_table(comparison),
+            _columns_table(comparison),
+        ]
     )
-
-
-def _p(p: float | None, reason: str | None) -> str:
-    return f"n/a: {reason}" if p is None else f"p {format_p_value(p)}"
-
-
-def _tests(c: Comparison, style: OutcomeStyle) -> ReportTable:
-    unit = "clusters" if c.n_units < c.n_tasks else "tasks"
-    sign = "exact sign test on clusters" if unit == "clusters" else "exact McNemar test"
-    rows = {
-        "mean paired difference": style.gap_units.cell(c.measured),
-        f"bootstrap over {unit}, 10,000 draws": style.gap_units.cell(c.bootstrap)
-        if c.bootstrap.low is not None
-        else f"n/a: {c.bootstrap.reason}",
-        f"Wilcoxon signed-rank test on {unit}": _p(c.wilcoxon_p, c.reasons.get("wilcoxon_p")),
-        sign: _p(c.mcnemar_p, c.reasons.get("mcnemar_p")) * (sign != c.test),
-        "worst losses": listing(
-            f"{x.task} ({style.gap_units.value(x.difference)})" for x in c.worst_losses
-        ),
-    }
-    shown = [{"what": name, "result": text} for name, text in rows.items() if text]
-    note = "The first interval lets unscored runs go either way. The other rows leave them out."
-    has_unscored = any(agent.n_unscored for agent in c.agents)
-    return table_from_rows(
-        "The judge's view" + ", uncorrected" * c.corrected, shown, 2, note * has_unscored
-    )
-
-
-def _repeated(c: Comparison) -> ReportTable:
-    rows = []
-    for k in c.agents[0].pass_at_k:
-        for name, every in {f"pass@{k}": False, f"pass^{k}": True}.items():
-            row = {"measure": name}
-            row |= {
-                f"{a.agent} ": PERCENT.cell((a.pass_hat_k if every else a.pass_at_k)[k])
-                for a in c.agents
-            }
-            gaps = c.pass_hat_k_gap if every else c.pass_at_k_gap
-            if gaps:  # For one run, the interval is that of the mean paired difference.
-                row["gap"] = POINTS.value(gaps[k]) if k == "1" else POINTS.cell(gaps[k])
-            if k != "1" or not every:
-                rows.append(row)
-    rows.sort(key=lambda row: "^" in row["measure"])
-    note = undefined_note(e for agent in c.agents for e in agent.pass_at_k.values())
-    return table_from_rows(
-        "In the judge's view, any (pass@k) or all (pass^k) of k runs pass", rows, note=note
-    )
-
-
-def _classes(c: Comparison) -> ReportTable:
-    rows, two_agents = [], c.baseline != c.candidate
-    for each in c.classes:
-        row = {"class": each.class_, f"{c.baseline} ": PERCENT.cell(each.baseline)}
-        if two_agents:
-            row |= {f"{c.candidate} ": PERCENT.cell(each.candidate), "gap": POINTS.cell(each.gap)}
-            row["judge's gap"] = POINTS.value(each.measured) if c.corrected else ""
-            row["differs"] = "yes" if each.differs else ""
-        rows.append(row)
-    note = (
-        "For better or worse, give every class as a pass or a fail, as in `value={'WORD': 'fail'}`."
-    )
-    title = f"Each class's share, {'corrected' if c.corrected else 'uncorrected'}"
-    return table_from_rows(title, rows, note=note if two_agents else "")
-
-
-def _gap_rows(c: Comparison) -> list[tuple[str, list[Estimate]]]:
-    """The gaps that one chart can show, being on one scale."""
-    if c.classes:
-        return [(each.class_, [each.gap]) for each in c.classes]
-    rows = [("corrected", [c.gap])] if c.corrected else []
-    if not c.judge_kind:
-        rows += [("judge's view, uncorrected", [c.measured])]
-    return rows + [(s.segment, [s.gap]) for s in c.segments[:40]]
-
-
-def _charts(c: Comparison) -> list[Block]:
-    """The gap, and the chance that all runs pass. Each says whether it is corrected."""
-    style, names = c.outcome.style, [agent.agent for agent in c.agents]
-    title = f"{c.candidate} − {c.baseline}, {'corrected' if c.corrected else 'uncorrected'}"
-    gaps = [] if c.baseline == c.candidate else _gap_rows(c)
-    ks = [(f"pass^{k}", [a.pass_hat_k[k] for a in c.agents]) for k in c.agents[0].pass_hat_k]
-    return [
-        IntervalChart(title, ["gap"], gaps, style.gap_units, style.gap_axis, 0),
-        IntervalChart(
-            "All of k runs pass: the judge's view, uncorrected", names, ks, PERCENT, "tasks, %"
-        ),
-    ]
-
-
-def comparison_report(c: Comparison, *, page: bool) -> Report:
-    """Lay out a comparison."""
-    style, alone = c.outcome.style, c.baseline == c.candidate
-    segments = [
-        {
-            "segment": s.segment,
-            "class": s.class_ or "",
-            "tasks": f"{s.n_tasks:,}",
-            "gap": style.gap_units.cell(s.gap),
-            "shown worse": "yes" * s.worse,
-        }
-        for s in c.segments
-    ]
-    metrics = [
-        {
-            "column": m.column,
-            f"{c.baseline} ": "" if m.baseline is None else f"{m.baseline:.4g}",
-            f"{c.candidate} ": "" if m.candidate is None else f"{m.candidate:.4g}",
-            "difference": m.difference.reason
-            or "{:+.4g} ({:+.4g} to {:+.4g})".format(m.difference.value or 0, *m.difference.limits),
-        }
-        for m in c.metrics
-    ]
-    grids = [
-        _repeated(c),
-        table_from_rows("Segments", segments, 2 if c.classes else 1),
-        table_from_rows("Other columns", metrics),
-    ]
-    if c.classes:
-        grids.insert(0, _classes(c))
-    elif not alone:
-        grids.insert(0, _tests(c, c.judge_outcome.style))
-    step = f"Write a policy before the next release, and hold it to that:\n{GATE}"
-    if c.conclusion == "not_known_yet" and any(n.code in UNSPOKEN for n in c.warnings):
-        step = f"Label the outputs that have changed:\n{between(CARRY_ON, c.baseline, c.candidate)}"
-    elif c.conclusion == "not_known_yet" and c.judge_outcome.binary and len(c.judges) == 1:
-        step = "See how many tasks and runs it would take:\n"
-        step += between("plan tasks VERDICTS --gap 5%", c.baseline, c.candidate)
-    elif not c.corrected:
-        step = f"Check the grader before you quote this. Choose outputs to label with:\n{SAMPLE}"
-    tag = "Answer" if alone else c.conclusion.replace("_", " ").upper()
+    charts = applicable([_gap_chart(comparison), _all_pass_chart(comparison)])
+    answer, warnings = AnswerPart("Answer", comparison.sentence), comparison.warnings
+    if _has_two_agents(comparison):
+        tag = comparison.conclusion.replace("_", " ").upper()
+        answer = AnswerPart(tag, comparison.sentence, TONES[comparison.conclusion])
+        # The sentence of a conclusion says this already.
+        warnings = tuple(notice for notice in warnings if notice.code != "unchecked_grader")
     return Report(
         title="Comparison",
-        about=(
-            f"Graded by {listing(c.judges)}.{_scales(c)} "
-            f"Brackets hold {format_level(c.confidence)} intervals."
+        about=sentences(
+            f"Graded by {listing(comparison.judges)}.",
+            _two_scales(comparison),
+            intervals_note(comparison.confidence),
         ),
-        answer=[AnswerPart(tag, c.sentence, "plain" if alone else TONES[c.conclusion])],
-        brief=grids,
-        sections=[ReportSection("", [*_charts(c), *grids])],
-        notes=[n.message for n in c.warnings if n.code != "unchecked_grader" or alone],
-        next_step=step,
-        terms=terms.OF_A_COMPARISON,
+        answer=[answer],
+        next_step=_after_comparison(comparison),
+        warnings=warnings,
+        tables=tables,
+        sections=[ReportSection("", [*charts, *tables])],
+        terms=TERMS,
     )
 
 
-def _arm(arm: CountedArm, c: Counts) -> AnswerPart:
-    unit = "runs" if c.n_tasks == 1 else "tasks"
-    text = (
-        f"The pass rate is {PERCENT.cell(arm.rate)}. With {format_level(c.confidence)} confidence, "
-        f"at most {format_level(arm.failure_upper_bound)} of {unit} fail."
+def _has_two_agents(comparison: Comparison) -> bool:
+    return comparison.baseline != comparison.candidate
+
+
+def _two_scales(comparison: Comparison) -> str:
+    if not comparison.judge_kind:
+        return ""
+    return (
+        f"The judge's view is in {comparison.judge_outcome.style.description}, and the corrected "
+        f"gap in the people's {comparison.outcome.style.description}."
     )
-    if arm.passes == arm.trials:
-        chance, rate = PERCENT.value(arm.chance_of_clean), format_level(c.failure_rate)
-        text += f" A failure rate of {rate} would look this clean {chance} of the time."
-    return AnswerPart(f"{arm.passes}/{arm.trials}", text)
 
 
-def counts_report(c: Counts, *, page: bool) -> Report:
-    """Lay out what some counts support."""
-    answer = [_arm(arm, c) for arm in c.arms]
-    if c.fisher_p is not None and c.smallest_p is not None:
-        clear, side = (
-            c.fisher_p < 1 - c.confidence - 1e-12,
-            "two" if c.alternative == "two-sided" else "one",
+def _after_comparison(comparison: Comparison) -> NextStep:
+    agents = comparison.baseline, comparison.candidate
+    if comparison.conclusion == "not_known_yet":
+        if any(notice.code in UNCOVERED_WARNINGS for notice in comparison.warnings):
+            sample = sample_command(
+                {"--earlier": FileRole.LABELS_SO_FAR, "--budget": "100"}, "next.csv"
+            )
+            return NextStep("Label the outputs that have changed:", [sample.between(*agents)])
+        if comparison.judge_outcome.binary and len(comparison.judges) == 1:
+            plan = SuggestedCommand("plan tasks", (FileRole.VERDICTS,), {"--gap": "5%"})
+            return NextStep("See how many tasks and runs it would take:", [plan.between(*agents)])
+    if not comparison.corrected:
+        text = "Check the grader before you quote this. Choose outputs to label with:"
+        return NextStep(text, [SAMPLE])
+    return NextStep("Write a policy before the next release, and check it against that:", [GATE])
+
+
+def _classes_table(comparison: Comparison) -> ReportTable | None:
+    """For categories, each class's share and gap."""
+    if not comparison.classes:
+        return None
+    rows, note = [], ""
+    for each in comparison.classes:
+        row = {"class": each.class_, user_column(comparison.baseline): PERCENT.cell(each.baseline)}
+        if _has_two_agents(comparison):
+            row |= {
+                user_column(comparison.candidate): PERCENT.cell(each.candidate),
+                "gap": POINTS.cell(each.gap),
+                "judge's gap": POINTS.value(each.measured) if comparison.corrected else "",
+                "differs": "yes" if each.differs else "",
+            }
+        rows.append(row)
+    if _has_two_agents(comparison):
+        note = Message(
+            "To learn which is better, map every class to pass or fail, as in "
+            "`value={'WORD': 'fail'}`."
         )
-        name = "Fisher's exact test" if c.n_tasks == 1 else "The exact test stratified by task"
-        text = f"{name} gives p {format_p_value(c.fisher_p)}"
-        text += "" if c.barnard_p is None else f", and Barnard's p {format_p_value(c.barnard_p)}"
-        text += f", {side}-sided. At this size the first could at best give"
-        text += f" p {format_p_value(c.smallest_p)}"
-        if c.smallest_p >= 1 - c.confidence - 1e-12:
-            text += f", so no outcome could be significant under {c.trials_to_clear} trials an arm"
-        answer.insert(
-            0,
-            AnswerPart(
-                "DIFFERENT" if clear else "NOT KNOWN YET", f"{text}.", "good" if clear else "warn"
-            ),
-        )
-    rows = [(f"{arm.passes}/{arm.trials}", [arm.rate]) for arm in c.arms]
+    return ReportTable.from_rows(f"Each class's share, {_correction(comparison)}", rows, note=note)
+
+
+def _correction(comparison: Comparison) -> str:
+    return "corrected" if comparison.corrected else "uncorrected"
+
+
+def _tests_table(comparison: Comparison) -> ReportTable | None:
+    """The judge's own gap, with the other usual intervals and tests."""
+    if comparison.classes or not _has_two_agents(comparison):
+        return None
+    units, bootstrap = comparison.judge_outcome.style.gap_units, comparison.bootstrap
+    is_clustered = comparison.n_units < comparison.n_tasks
+    unit = "clusters" if is_clustered else "tasks"
+    sign_test = "exact sign test on clusters" if is_clustered else "exact McNemar test"
+
+    def p_cell(p: float | None, field: str) -> str:
+        return f"{UNDEFINED}: {comparison.reasons.get(field)}" if p is None else _p(p)
+
+    rows = [
+        ["mean paired difference", units.cell(comparison.measured)],
+        [
+            f"bootstrap over {unit}, 10,000 draws",
+            f"{UNDEFINED}: {bootstrap.reason}" if bootstrap.low is None else units.cell(bootstrap),
+        ],
+        [f"Wilcoxon signed-rank test on {unit}", p_cell(comparison.wilcoxon_p, "wilcoxon_p")],
+    ]
+    if sign_test != comparison.test:  # Otherwise the answer gives it.
+        rows.append([sign_test, p_cell(comparison.mcnemar_p, "mcnemar_p")])
+    if comparison.worst_losses:
+        losses = (f"{x.task} ({units.value(x.difference)})" for x in comparison.worst_losses)
+        rows.append(["worst losses", listing(losses)])
+    note = ""
+    if any(agent.n_unscored for agent in comparison.agents):
+        note = "The first interval lets unscored runs go either way. The other rows leave them out."
+    title = "The judge's view, uncorrected" if comparison.corrected else "The judge's view"
+    return ReportTable(title, ["what", "result"], rows, n_left=2, note=note)
+
+
+def _p(p: float) -> str:
+    return f"p {format_p_value(p)}"
+
+
+def _repeated_runs_table(comparison: Comparison) -> ReportTable:
+    """pass@k and pass^k for each agent, and their gaps."""
+    agents, rows = comparison.agents, []
+    measures = {
+        "pass@": ([agent.pass_at_k for agent in agents], comparison.pass_at_k_gap),
+        "pass^": ([agent.pass_hat_k for agent in agents], comparison.pass_hat_k_gap),
+    }
+    for name, (by_agent, gaps) in measures.items():
+        for k in agents[0].pass_at_k:
+            if name == "pass^" and k == "1":
+                continue  # It equals pass@1.
+            row = {"measure": f"{name}{k}"}
+            for agent, rates in zip(agents, by_agent, strict=True):
+                row[user_column(agent.agent)] = PERCENT.cell(rates[k])
+            if gaps:  # For one run, the interval is that of the mean paired difference.
+                row["gap"] = POINTS.value(gaps[k]) if k == "1" else POINTS.cell(gaps[k])
+            rows.append(row)
+    return ReportTable.from_rows(
+        "In the judge's view, any (pass@k) or all (pass^k) of k runs pass",
+        rows,
+        note=undefined_note(rate for agent in agents for rate in agent.pass_at_k.values()),
+    )
+
+
+def _segments_table(comparison: Comparison) -> ReportTable:
+    rows = [
+        {
+            "segment": each.segment,
+            "class": each.class_ or "",
+            "tasks": f"{each.n_tasks:,}",
+            "gap": comparison.outcome.style.gap_units.cell(each.gap),
+            "shown worse": "yes" if each.worse else "",
+        }
+        for each in comparison.segments
+    ]
+    return ReportTable.from_rows("Segments", rows, left=("segment", "class"))
+
+
+def _columns_table(comparison: Comparison) -> ReportTable:
+    """The means of other numeric columns, such as cost."""
+
+    def mean_cell(mean: float | None) -> str:
+        return "" if mean is None else f"{mean:.4g}"
+
+    rows = [
+        {
+            "column": each.column,
+            user_column(comparison.baseline): mean_cell(each.baseline),
+            user_column(comparison.candidate): mean_cell(each.candidate),
+            "difference": _difference_cell(each),
+        }
+        for each in comparison.metrics
+    ]
+    return ReportTable.from_rows("Other columns", rows)
+
+
+def _difference_cell(column: ColumnComparison) -> str:
+    difference = column.difference
+    low, high = difference.limits
+    return difference.reason or f"{difference.value or 0:+.4g} ({low:+.4g} to {high:+.4g})"
+
+
+def _gap_chart(comparison: Comparison) -> IntervalChart | None:
+    """The gaps that are on the same scale: each class's, or the whole one and each segment's."""
+    if not _has_two_agents(comparison):
+        return None
+    rows = [(each.class_, [each.gap]) for each in comparison.classes]
+    if not rows:
+        if comparison.corrected:
+            rows.append(("corrected", [comparison.gap]))
+        if not comparison.judge_kind:
+            rows.append(("judge's view, uncorrected", [comparison.measured]))
+        rows += [(each.segment, [each.gap]) for each in comparison.segments[:MAX_CHART_SEGMENTS]]
+    style = comparison.outcome.style
+    title = f"{gap_name(comparison.baseline, comparison.candidate)}, {_correction(comparison)}"
+    return IntervalChart(title, ["gap"], rows, style.gap_units, style.gap_axis, reference=0)
+
+
+def _all_pass_chart(comparison: Comparison) -> IntervalChart:
+    agents = comparison.agents
+    return IntervalChart(
+        "All of k runs pass: the judge's view, uncorrected",
+        [agent.agent for agent in agents],
+        [(f"pass^{k}", [agent.pass_hat_k[k] for agent in agents]) for k in agents[0].pass_hat_k],
+        PERCENT,
+        "tasks, %",
+    )
+
+
+def counts_report(counts: Counts, *, page: bool) -> Report:
+    """Lay out what bare counts of passes support."""
+    rows = [(f"{arm.passes}/{arm.trials}", [arm.rate]) for arm in counts.arms]
+    chart = IntervalChart("Pass rates", ["rate"], rows, PERCENT, "pass rate, %")
+    plan = SuggestedCommand("plan bound", options={"--bound": "1%"})
+    if len(counts.arms) == 2:
+        plan = SuggestedCommand("plan arms", options={"--rate": "50%", "--gap": "30%"})
     return Report(
         title="Counts",
-        about=f"{count(c.n_tasks, 'task')}; trials are taken as independent. Brackets hold "
-        f"{format_level(c.confidence)} Wilson intervals.",
-        answer=answer,
-        sections=[
-            ReportSection(
-                "", [IntervalChart("Pass rates", ["rate"], rows, PERCENT, "pass rate, %")]
-            )
-        ],
-        next_step="See how many trials it would take:\n"
-        + (
-            "judgecal plan arms --rate 50% --gap 30%"
-            if len(c.arms) == 2
-            else "judgecal plan bound --bound 1%"
-        ),
+        about=f"{count(counts.n_tasks, 'task')}; trials are taken as independent. "
+        + intervals_note(counts.confidence, "Wilson intervals"),
+        answer=applicable([_exact_test(counts), *(_arm(arm, counts) for arm in counts.arms)]),
+        next_step=NextStep("See how many trials it would take:", [plan]),
+        sections=[ReportSection("", [chart])],
     )
+
+
+def _exact_test(counts: Counts) -> AnswerPart | None:
+    """For two arms, the exact tests, and whether so few trials could be significant at all."""
+    if counts.fisher_p is None or counts.smallest_p is None:
+        return None
+    significance = 1 - counts.confidence - P_VALUE_TOLERANCE
+    name = "Fisher's exact test" if counts.n_tasks == 1 else "The exact test stratified by task"
+    barnard = "" if counts.barnard_p is None else f", and Barnard's {_p(counts.barnard_p)}"
+    sides = "two-sided" if counts.alternative == "two-sided" else "one-sided"
+    text = (
+        f"{name} gives {_p(counts.fisher_p)}{barnard}, {sides}. At this size the first could at "
+        f"best give {_p(counts.smallest_p)}"
+    )
+    if counts.smallest_p >= significance:
+        text += f", so no outcome could be significant under {counts.trials_to_clear} trials an arm"
+    if counts.fisher_p < significance:
+        return AnswerPart("DIFFERENT", f"{text}.", "good")
+    return AnswerPart("NOT KNOWN YET", f"{text}.", "warn")
+
+
+def _arm(arm: CountedArm, counts: Counts) -> AnswerPart:
+    unit = "runs" if counts.n_tasks == 1 else "tasks"
+    text = (
+        f"The pass rate is {PERCENT.cell(arm.rate)}. With {format_level(counts.confidence)} "
+        f"confidence, at most {format_level(arm.failure_upper_bound)} of {unit} fail."
+    )
+    if arm.passes == arm.trials:
+        chance, rate = PERCENT.value(arm.chance_of_clean), format_level(counts.failure_rate)
+        text += f" A failure rate of {rate} would look this clean {chance} of the time."
+    return AnswerPart(f"{arm.passes}/{arm.trials}", text)

@@ -1,22 +1,22 @@
 """The demo's report: an audit, with the known truth and a judge of pairs beside it."""
 
-import shlex
 from dataclasses import replace
+from pathlib import Path
 
 from judgecal.formatting import POINTS
-from judgecal.report.audit import cause_words, naming
-from judgecal.report.audit import causes as cause_blocks
-from judgecal.report.audit.gaps import head_to_head
+from judgecal.messages import Message
+from judgecal.report.audit import agreement, causes, estimates
 from judgecal.report.audit.layout import audit_report
-from judgecal.report.audit.tables import agreement
 from judgecal.report.document import (
     AnswerPart,
     Block,
     Report,
     ReportSection,
-    gap_name,
-    table_from_rows,
+    ReportTable,
+    applicable,
 )
+from judgecal.report.next_steps import NextStep, SuggestedCommand
+from judgecal.report.phrases import gap_name, sentences
 from judgecal.results.summaries import Demo
 
 
@@ -24,42 +24,54 @@ def demo_report(demo: Demo, *, page: bool) -> Report:
     """Lay out the demo. It is about tilt, so the choice among its judges is left out."""
     report = audit_report(replace(demo.audit, side_by_side=None), page=page)
     [gap], [pair_judge] = demo.audit.gaps, demo.pairs.judges
-    name, true = gap_name(gap.baseline, gap.candidate), POINTS.value(demo.true_gap)
-    rows = [
-        {
-            "judge": j.judge,
-            "measured": POINTS.cell(g.measured),
-            naming.ONE_JUDGE: POINTS.cell(g.corrected),
-            "truth": true,
-        }
-        for j in (*demo.audit.judges, pair_judge)
-        for g in j.gaps
-    ]
-    truth = table_from_rows(f"The gap {name}, in points", rows, note=naming.ONE_JUDGE_MEANS)
-    order = " ".join(
-        [
-            f"{pair_judge.judge} saw each pair in both orders.",
-            *cause_words.why(pair_judge, demo.pairs.outcome.style),
-        ]
+    name, true_gap = gap_name(gap.baseline, gap.candidate), POINTS.value(demo.true_gap)
+
+    real_gap, *statuses = report.answer
+    truth = AnswerPart("Truth", f"The data are simulated, so we know: {name} is {true_gap} points.")
+    position_bias = sentences(
+        f"{pair_judge.judge} saw each pair in both orders.",
+        *causes.explanations(demo.pairs, pair_judge),
     )
-    pairs: list[Block] = [cause_blocks.position(pair_judge), head_to_head(demo.pairs, pair_judge)]
-    files = (shlex.quote(f"{demo.folder}/{table}.csv") for table in ("verdicts", "labels"))
+    truth_table = _truth_table(demo, f"The gap {name}, in points")
+    by_agent = agreement.by_agent_table(demo.audit, demo.audit.judges, brief=True)
+    pair_blocks: list[Block | None] = [
+        causes.position_chart(pair_judge),
+        estimates.head_to_head_table(demo.pairs, pair_judge),
+    ]
     return replace(
         report,
         title="Judge audit of simulated data",
-        answer=[
-            report.answer[0],
-            AnswerPart("Truth", f"The data are simulated, so we know: {name} is {true} points."),
-            *report.answer[1:],
-            AnswerPart("PAIRS", order, "bad"),
-        ],
-        brief=[truth, agreement(demo.audit, demo.audit.judges, full=False)],
+        answer=[real_gap, truth, *statuses, AnswerPart("PAIRS", position_bias, "bad")],
+        next_step=_next_step(Path(demo.folder)),
+        tables=applicable([truth_table, by_agent]),
         sections=[
-            *report.sections[:2],
-            ReportSection("", [truth]),
-            ReportSection("Pairs, in both orders", pairs),
+            *report.sections[:2],  # Up to and including the first judge's charts.
+            ReportSection("", [truth_table]),
+            ReportSection("Pairs, in both orders", applicable(pair_blocks)),
             *report.sections[2:],
         ],
-        next_step=f"Open {demo.folder}/report.html. Shape your own files like those beside it, "
-        f"and run:\njudgecal audit {' '.join(files)}",
     )
+
+
+def _truth_table(demo: Demo, title: str) -> ReportTable:
+    """Each judge's measured and corrected gap, beside the true one."""
+    rows = [
+        {
+            "judge": judge.judge,
+            "measured": POINTS.cell(gap.measured),
+            estimates.ONE_JUDGE: POINTS.cell(gap.corrected),
+            "truth": POINTS.value(demo.true_gap),
+        }
+        for judge in (*demo.audit.judges, *demo.pairs.judges)
+        for gap in judge.gaps
+    ]
+    return ReportTable.from_rows(title, rows, note=estimates.ONE_JUDGE_NOTE)
+
+
+def _next_step(folder: Path) -> NextStep:
+    message = Message(
+        "Open {page}. Shape your own files like those beside it, and run:",
+        page=folder / "report.html",
+    )
+    audit = SuggestedCommand("audit", (folder / "verdicts.csv", folder / "labels.csv"))
+    return NextStep(message, [audit])

@@ -1,61 +1,66 @@
-"""A gate's release record."""
+"""The report of `gate`: the decision, each rule, and the release record."""
 
 from judgecal.formatting import format_level
 from judgecal.messages import count, listing
-from judgecal.report import glossary as terms
-from judgecal.report.document import AnswerPart, Report, Tone, table_from_rows
-from judgecal.report.next_steps import AUDIT, between
+from judgecal.report import glossary
+from judgecal.report.document import AnswerPart, Report, ReportTable
+from judgecal.report.next_steps import AUDIT, COMPARE, NextStep
+from judgecal.report.phrases import sentences
 from judgecal.results.gate import Gate
-
-TONES: dict[str, Tone] = {"pass": "good", "fail": "bad", "undecided": "warn"}
-NEXT = {
-    "pass": "Keep the record with the release: --markdown FILE or --json FILE.",
-    "fail": "See what went wrong:",
-    "undecided": "Resolve what is missing, or plan anew. Do not add data until it passes. To see "
-    "where things stand:",
-}
 
 
 def gate_report(gate: Gate, *, page: bool) -> Report:
-    """Lay out the decision, each rule, and the record."""
-    subject, n = gate.candidate or "The judge", gate.counts
-    holding = [r.rule for r in gate.rules if r.decision == gate.decision]
-    text = {
-        "pass": f"{subject} may go ahead: every rule holds.",
-        "fail": f"{subject} may not go ahead. It breaks: {listing(holding)}.",
-        "undecided": f"{subject} is not cleared. Undecided: {listing(holding)}.",
-    }[gate.decision]
+    """Lay out a gate's release record."""
+    rules = [[ruling.rule, ruling.decision, ruling.detail] for ruling in gate.rules]
+    return Report(
+        title="Release gate",
+        about=sentences(
+            f"{gate.candidate} against {gate.baseline}." if gate.baseline else "",
+            f"At {format_level(gate.confidence)} confidence.",
+        ),
+        answer=[_decision(gate)],
+        next_step=_next_step(gate),
+        tables=[ReportTable("Rules", ["rule", "decision", "why"], rules, n_left=3), _record(gate)],
+        terms=glossary.definitions("s − f", "kappa", "unscored"),
+    )
+
+
+def _decision(gate: Gate) -> AnswerPart:
+    subject = gate.candidate or "The judge"
+    deciding = listing(ruling.rule for ruling in gate.rules if ruling.decision == gate.decision)
+    if gate.decision == "pass":
+        return AnswerPart("PASS", f"{subject} may go ahead: every rule holds.", "good")
+    if gate.decision == "fail":
+        return AnswerPart("FAIL", f"{subject} may not go ahead. It breaks: {deciding}.", "bad")
+    return AnswerPart("UNDECIDED", f"{subject} is not cleared. Undecided: {deciding}.", "warn")
+
+
+def _record(gate: Gate) -> ReportTable:
+    """What the decision rests on, so that it can be checked later."""
+    n = gate.counts
     record = {
         "event": gate.event,
         "unit": f"{gate.unit}, of which there are {n.units:,}",
         "counts": f"{count(n.tasks, 'task')}; runs of each: {listing(n.runs)}; "
-        f"{count(n.outputs, 'output')}, "
-        f"{n.labels:,} labelled, {n.unscored:,} unscored, {n.unresolved:,} unresolved",
-        "assumptions": " ".join(gate.assumptions),
-        "left out": " ".join(notice.message for notice in gate.left_out) or "nothing",
-        **{
-            f"judge {j}": ", ".join(marks) or "no fingerprint recorded"
-            for j, marks in gate.fingerprints.items()
-        },
-        **{f"{name} SHA-256": digest for name, digest in gate.hashes.items()},
+        f"{count(n.outputs, 'output')}, {n.labels:,} labelled, {n.unscored:,} unscored, "
+        f"{n.unresolved:,} unresolved",
+        "assumptions": sentences(*gate.assumptions),
+        "left out": sentences(*(notice.message for notice in gate.left_out)) or "nothing",
     }
-    rules = [{"rule": r.rule, "decision": r.decision, "why": r.detail} for r in gate.rules]
-    look = (
-        between("compare VERDICTS LABELS", gate.baseline, gate.candidate)
-        if gate.baseline
-        else AUDIT
-    )
-    against = f"{gate.candidate} against {gate.baseline}. " if gate.baseline else ""
-    return Report(
-        title="Release gate",
-        about=f"{against}At {format_level(gate.confidence)} confidence.",
-        answer=[AnswerPart(gate.decision.upper(), text, TONES[gate.decision])],
-        brief=[
-            table_from_rows("Rules", rules, 3),
-            table_from_rows(
-                "Record", [{"item": key, "value": value} for key, value in record.items()], 2
-            ),
-        ],
-        terms=terms.named("s − f", "kappa", "unscored"),
-        next_step=NEXT[gate.decision] + f"\n{look}" * (not gate),
+    for judge, fingerprints in gate.fingerprints.items():
+        record[f"judge {judge}"] = ", ".join(fingerprints) or "no fingerprint recorded"
+    record |= {f"{name} SHA-256": digest for name, digest in gate.hashes.items()}
+    return ReportTable("Record", ["item", "value"], list(record.items()), n_left=2)
+
+
+def _next_step(gate: Gate) -> NextStep:
+    if gate.decision == "pass":
+        return NextStep("Keep the record with the release: --markdown FILE or --json FILE.")
+    command = COMPARE.between(gate.baseline, gate.candidate) if gate.baseline else AUDIT
+    if gate.decision == "fail":
+        return NextStep("See what went wrong:", [command])
+    return NextStep(
+        "Resolve what is missing, or plan a new test. Do not keep adding data until it passes. "
+        "To see where things stand:",
+        [command],
     )

@@ -1,20 +1,35 @@
-"""The report of `plan`."""
+"""The report of `plan`: the answer, the designs that would do, and their curves."""
 
 from judgecal.formatting import format_dollars, format_level
-from judgecal.report.document import AnswerPart, LineChart, Report, ReportSection, table_from_rows
-from judgecal.report.next_steps import GATE, SAMPLE
+from judgecal.report.document import AnswerPart, LineChart, Report, ReportSection, ReportTable
+from judgecal.report.next_steps import GATE, SAMPLE, NextStep, SuggestedCommand
+from judgecal.report.phrases import sentences
 from judgecal.results.plan import Plan, PlannedDesign
 
-NEXT = {
-    "labels": f"Choose which outputs to label:\n{SAMPLE}",
-    "arms": "Fix the size now. When the runs are in:\njudgecal counts PASSES/RUNS PASSES/RUNS",
-}
-USUAL_NEXT = f"Write the size into a policy now. When the runs are in:\n{GATE}"
+WRITE_POLICY = "Write the size into a policy now. When the runs are in:"
 
 
-def _row(design: PlannedDesign, factor: float) -> dict[str, str]:
-    sizes = {"tasks": design.tasks, "runs": design.runs, "labels an agent": design.labels}
-    return {name: "" if n is None else f"{n:,}" for name, n in sizes.items()} | {
+def plan_report(plan: Plan, *, page: bool) -> Report:
+    """Lay out a plan. The designs get a table only if there are alternatives."""
+    designs = [plan.design, *plan.alternatives] if plan.alternatives else []
+    rows = [_design_cells(design, plan.factor) for design in designs if design]
+    table = ReportTable.from_rows("Designs", rows, left=0)
+    return Report(
+        title="Plan",
+        about=f"At {format_level(plan.confidence)} confidence.",
+        answer=[
+            AnswerPart("Answer", plan.answer),
+            AnswerPart("Assumes", sentences(*plan.assumptions), "warn"),
+        ],
+        next_step=_next_step(plan),
+        tables=[table],
+        sections=[ReportSection("", [_curves_chart(plan), table])],
+    )
+
+
+def _design_cells(design: PlannedDesign, factor: float) -> dict[str, str]:
+    sizes = {"tasks": design.tasks, "runs": design.runs, "labels per agent": design.labels}
+    return {name: "" if size is None else f"{size:,}" for name, size in sizes.items()} | {
         "power": "" if design.power is None else f"{design.power:.0%}",
         "gap within": "" if design.half_width is None else f"±{factor * design.half_width:.3g}",
         "cost": "" if design.cost is None else format_dollars(design.cost),
@@ -22,40 +37,30 @@ def _row(design: PlannedDesign, factor: float) -> dict[str, str]:
     }
 
 
-def _next_step(plan: Plan) -> str:
-    labels = plan.design.labels if plan.design else None
-    if not labels:
-        return NEXT.get(plan.what, USUAL_NEXT)
-    if plan.what == "tasks":
-        draw = SAMPLE.replace("--budget 200", f"--budget {2 * labels}")
-        return USUAL_NEXT.replace(GATE, f"{draw}\n{GATE}")
-    draw = SAMPLE.replace("--budget 200", "--budget N")
-    return f"Choose which outputs to label, with N at {labels} times the number of agents:\n{draw}"
-
-
-def plan_report(plan: Plan, *, page: bool) -> Report:
-    """Lay out a plan."""
-    rows = [_row(design, plan.factor) for design in (plan.design, *plan.alternatives) if design]
-    grid = table_from_rows("Designs", rows if plan.alternatives else [], 0)
+def _curves_chart(plan: Plan) -> LineChart:
     curves = [
         (curve.name, curve.sizes, [plan.factor * value for value in curve.values])
         for curve in plan.curves
     ]
-    across, up = plan.axes or ("", "")
-    chart = LineChart(
-        f"{up.capitalize()} by {across}",
-        curves,
-        across,
-        f"{up}, %" if up == "power" else up + ", points" * (plan.factor == 100),
-    )
-    return Report(
-        title="Plan",
-        about=f"At {format_level(plan.confidence)} confidence.",
-        answer=[
-            AnswerPart("Answer", plan.answer),
-            AnswerPart("Assumes", " ".join(plan.assumptions), "warn"),
-        ],
-        brief=[grid],
-        sections=[ReportSection("", [chart, grid])],
-        next_step=_next_step(plan),
-    )
+    x_name, y_name = plan.axes or ("", "")
+    y_axis = y_name
+    if y_name == "power":
+        y_axis += ", %"
+    elif plan.factor == 100:
+        y_axis += ", points"
+    return LineChart(f"{y_name.capitalize()} by {x_name}", curves, x_name, y_axis)
+
+
+def _next_step(plan: Plan) -> NextStep:
+    n_labels = plan.design.labels if plan.design else None
+    if n_labels and plan.what == "tasks":
+        return NextStep(WRITE_POLICY, [SAMPLE.with_options({"--budget": str(2 * n_labels)}), GATE])
+    if n_labels:
+        text = f"Choose which outputs to label, with N at {n_labels} times the number of agents:"
+        return NextStep(text, [SAMPLE.with_options({"--budget": "N"})])
+    if plan.what == "labels":
+        return NextStep("Choose which outputs to label:", [SAMPLE])
+    if plan.what == "arms":
+        counts = SuggestedCommand("counts", ("PASSES/RUNS", "PASSES/RUNS"))
+        return NextStep("Fix the size now. When the runs are in:", [counts])
+    return NextStep(WRITE_POLICY, [GATE])

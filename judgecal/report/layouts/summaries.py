@@ -1,11 +1,10 @@
-"""The report of `sample`."""
+"""The reports of the commands that write a table: `sample`, `anchors` and `import`."""
 
-import shlex
-from collections.abc import Iterator
+from pathlib import Path
 
-from judgecal.messages import count, listing, quoted
+from judgecal.messages import Message, count, listing, quoted
 from judgecal.report.document import AnswerPart, Report
-from judgecal.report.next_steps import SAMPLE, between
+from judgecal.report.next_steps import SAMPLE, FileRole, NextStep, SuggestedCommand, Word
 from judgecal.results.summaries import (
     AnchorSummary,
     ChangedOutputs,
@@ -14,126 +13,141 @@ from judgecal.results.summaries import (
     SampleSummary,
 )
 
-# merged from report.sample: The report of `sample`.
 
-
-def sample_report(drawn: SampleSummary, *, page: bool) -> Report:
-    """Lay out what was drawn."""
+def sample_report(sample: SampleSummary, *, page: bool) -> Report:
+    """Lay out what was drawn for labelling."""
+    answer = [AnswerPart("Drawn", _describe_rows(sample))]
+    if sample.n_reused:
+        reused = count(sample.n_reused, "earlier label")
+        answer.append(AnswerPart("Reused", f"{reused}, filled in at the end."))
+    if sample.changed:
+        answer.append(AnswerPart("Changed", _describe_changes(sample.changed)))
+    if sample.expected:
+        answer.append(AnswerPart("Expect", _describe_precision(sample.expected)))
+    hidden = "the verdicts and the agents" if sample.has_texts else "the verdicts"
     return Report(
         title="Sample",
-        about=f"The sheet hides the verdicts{' and the agents' * drawn.has_texts}.",
-        answer=list(_sample_answer(drawn)),
-        notes=[notice.message for notice in drawn.warnings],
-        next_step=_after_sample(drawn),
+        about=f"The sheet hides {hidden}.",
+        answer=answer,
+        next_step=_after_sample(sample),
+        warnings=sample.warnings,
     )
 
 
-def _sample_answer(drawn: SampleSummary) -> Iterator[AnswerPart]:
-    yield AnswerPart("Drawn", _rows(drawn))
-    if drawn.n_reused:
-        yield AnswerPart(
-            "Reused", f"{count(drawn.n_reused, 'earlier label')}, filled in at the end."
-        )
-    if drawn.changed:
-        yield AnswerPart("Changed", _changed(drawn.changed))
-    if drawn.expected:
-        yield AnswerPart("Expect", _expected(drawn.expected))
-
-
-def _rows(drawn: SampleSummary) -> str:
-    if not drawn.n_rows and drawn.by_period:
+def _describe_rows(sample: SampleSummary) -> str:
+    if not sample.n_rows and sample.by_period:
         return "Nothing new: every period has rows in the sheet already."
-    if not drawn.n_rows:
+    if not sample.n_rows:
         return "Nothing to label: every output that was drawn has a label already."
-    text = f"{count(drawn.n_rows, 'row')} to label, on {count(drawn.n_tasks, 'task')}"
-    if drawn.by_period:
-        text += f" of {count(drawn.by_period.n_periods, drawn.by_period.every or 'release')}"
-    if drawn.n_criteria > 1:
-        text += f". Each output has a row for each of {drawn.n_criteria} criteria"
-    if drawn.n_outputs > drawn.n_rows - drawn.n_double:
-        text += f". Identical outputs share a row, so they cover {drawn.n_outputs:,}"
-    extras = {
-        "Held out from tuning": drawn.n_held_out,
-        "Given again at the end, for a second person": drawn.n_double,
-        "Kept from the earlier sheet": drawn.n_earlier,
+    scope = count(sample.n_tasks, "task")
+    if sample.by_period:
+        scope += f" of {count(sample.by_period.n_periods, sample.by_period.every or 'release')}"
+    parts = [f"{count(sample.n_rows, 'row')} to label, on {scope}."]
+    if sample.n_criteria > 1:
+        parts.append(f"Each output has a row for each of {sample.n_criteria} criteria.")
+    if sample.n_outputs > sample.n_rows - sample.n_double:
+        parts.append(f"Identical outputs share a row, so they cover {sample.n_outputs:,}.")
+    special_rows = {
+        "Held out from tuning": sample.n_held_out,
+        "Given again at the end, for a second person": sample.n_double,
+        "Kept from the earlier sheet": sample.n_earlier,
     }
-    return text + "".join(f". {what}: {count(n, 'row')}" for what, n in extras.items() if n) + "."
+    parts += [f"{kind}: {count(n, 'row')}." for kind, n in special_rows.items() if n]
+    return " ".join(parts)
 
 
-def _changed(changed: ChangedOutputs) -> str:
-    where = f"{changed.candidate} differs from {changed.baseline} on"
+def _describe_changes(changed: ChangedOutputs) -> str:
+    differs = f"{changed.candidate} differs from {changed.baseline} on"
     if not changed.n_changed:
-        return f"{where} no task, so there is no gap to measure."
+        return f"{differs} no task, so there is no gap to measure."
     return (
-        f"{where} {changed.n_changed:,} of {count(changed.n_tasks, 'task')}. "
+        f"{differs} {changed.n_changed:,} of {count(changed.n_tasks, 'task')}. "
         f"Those get {changed.n_rows:,} of the rows."
     )
 
 
-def _expected(expected: ExpectedPrecision) -> str:
-    def within(half_width: float) -> str:
+def _describe_precision(expected: ExpectedPrecision) -> str:
+    def margin(half_width: float) -> str:
         return f"±{half_width:.2g}" if expected.on_a_scale else f"±{100 * half_width:.1f} points"
 
-    text = f"Each {'mean' if expected.on_a_scale else 'rate'} to about {within(expected.rate)}"
+    text = f"Each {'mean' if expected.on_a_scale else 'rate'} to about {margin(expected.rate)}"
     if expected.gap:
-        text += f", and the gap to about {within(expected.gap)}"
+        text += f", and the gap to about {margin(expected.gap)}"
     return f"{text}, at 95%."
 
 
-def _after_sample(drawn: SampleSummary) -> str:
-    sheet, changed = shlex.quote(drawn.output or "SHEET"), drawn.changed
-    analysis = f"judgecal audit VERDICTS {sheet}"
-    if changed and drawn.n_criteria == 1:
-        analysis = between(f"compare VERDICTS {sheet}", changed.baseline, changed.candidate)
-    if periods := drawn.by_period:
-        analysis = f"judgecal monitor VERDICTS {sheet} --over {shlex.quote(periods.over)}"
-        analysis += f" --every {periods.every}" * (periods.every in ("week", "month"))
-    if drawn.expected:
-        analysis += " --outputs OUTPUTS"
-    if not drawn.n_rows:
-        return f"Read the result:\n{analysis}"
-    fill = f"Fill in the label column from the top down, with {drawn.allowed}, or skip."
-    if not drawn.has_texts:
-        return f"{fill} Then:\n{analysis}"
-    step = f"{fill} Or label in the browser:\njudgecal label {sheet}"
-    return f"{step}\n{analysis}" if drawn.expected or drawn.by_period else step
+def _after_sample(sample: SampleSummary) -> NextStep:
+    sheet = _written_file(sample.output, "SHEET")
+    analysis = _analysis_command(sample, sheet)
+    if not sample.n_rows:
+        return NextStep("Read the result:", [analysis])
+    fill_in = f"Fill in the label column from the top down, with {sample.allowed}, or skip."
+    if not sample.has_texts:
+        return NextStep(f"{fill_in} Then:", [analysis])
+    commands = [SuggestedCommand("label", (sheet,))]
+    if sample.expected or sample.by_period:
+        commands.append(analysis)
+    return NextStep(f"{fill_in} Or label in the browser:", commands)
 
 
-# merged from report.anchors: The report of `anchors`.
+def _analysis_command(sample: SampleSummary, sheet: Word) -> SuggestedCommand:
+    """The command that reads the sheet once it is labelled."""
+    files = (FileRole.VERDICTS, sheet)
+    if periods := sample.by_period:
+        command = SuggestedCommand("monitor", files, {"--over": periods.over})
+        if periods.every in ("week", "month"):
+            command = command.with_options({"--every": periods.every})
+    elif sample.changed and sample.n_criteria == 1:
+        agents = sample.changed.baseline, sample.changed.candidate
+        command = SuggestedCommand("compare", files).between(*agents)
+    else:
+        command = SuggestedCommand("audit", files)
+    return command.with_options({"--outputs": FileRole.OUTPUTS}) if sample.expected else command
 
 
-def anchors_report(drawn: AnchorSummary, *, page: bool) -> Report:
-    """Lay out what the anchor set holds."""
-    labels = listing((f"{n:,} {quoted(label)}" for label, n in drawn.by_label.items()), 12)
-    text = f"{drawn.n_anchors:,} of {count(drawn.n_candidates, 'labelled output')}: {labels}."
-    if drawn.n_held_out:
-        text += f" Left out, being held out: {count(drawn.n_held_out, 'output')}."
-    table = shlex.quote(drawn.output or "ANCHORS")
+def _written_file(output: str | None, placeholder: str) -> Word:
+    return Path(output) if output else placeholder
+
+
+def anchors_report(anchors: AnchorSummary, *, page: bool) -> Report:
+    """Lay out what the set of anchors holds."""
+    labels = listing((f"{n:,} {quoted(label)}" for label, n in anchors.by_label.items()), 12)
+    text = f"{anchors.n_anchors:,} of {count(anchors.n_candidates, 'labelled output')}: {labels}."
+    if anchors.n_held_out:
+        text += f" Left out because they are held out: {count(anchors.n_held_out, 'output')}."
+    run = SuggestedCommand(
+        "run",
+        (_written_file(anchors.output, "ANCHORS"),),
+        {"--rubric": "RUBRIC", "--judge": "JUDGE", "--period": "DATE", "-o": "anchors/DATE.csv"},
+    )
     return Report(
         title="Anchors",
         about="These outputs stay the same, so if their verdicts move, the judge has changed.",
         answer=[AnswerPart("Drawn", text)],
-        notes=[notice.message for notice in drawn.warnings],
-        next_step=(
-            "Grade them in each period, with the judge and the rubric that grade your traffic:\n"
-            f"judgecal run {table} --rubric RUBRIC --judge JUDGE --period DATE -o anchors/DATE.csv"
+        next_step=NextStep(
+            "Grade them in each period, with the judge and the rubric that grade your traffic:",
+            [run],
         ),
+        warnings=anchors.warnings,
     )
 
 
-# merged from report.importing: The report of `import`.
-
-
-def import_report(done: ImportSummary, *, page: bool) -> Report:
-    """Lay out what was imported."""
-    table, step = done.output or "The table", f"Choose outputs for people to label:\n{SAMPLE}"
-    if "label" in done.holds:
-        verdicts = "" if "verdict" in done.holds else "VERDICTS "
-        step = f"Audit the judge:\njudgecal audit {verdicts}{shlex.quote(table)}"
+def import_report(imported: ImportSummary, *, page: bool) -> Report:
+    """Lay out what was read from another tool's logs."""
+    next_step = NextStep("Choose outputs for people to label:", [SAMPLE])
+    if "label" in imported.holds:
+        table = _written_file(imported.output, "TABLE")
+        # The imported table cannot stand for the verdicts if it has none.
+        files = (table,) if "verdict" in imported.holds else ("VERDICTS", table)
+        next_step = NextStep("Audit the judge:", [SuggestedCommand("audit", files)])
     return Report(
         title="Import",
-        about=f"{table} holds {listing(f'{column}s' for column in done.holds) or 'no verdict'}.",
-        answer=[AnswerPart("Done", done.account, "good")],
-        notes=[notice.message for notice in done.warnings],
-        next_step=step,
+        about=Message(
+            "{table} holds {contents}.",
+            table=_written_file(imported.output, "The table"),
+            contents=listing(f"{column}s" for column in imported.holds) or "no verdict",
+        ),
+        answer=[AnswerPart("Done", imported.account, "good")],
+        next_step=next_step,
+        warnings=imported.warnings,
     )

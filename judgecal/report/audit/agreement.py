@@ -1,0 +1,418 @@
+"""How well a judge agrees with the labels: the answer's parts, the tables and the chart.
+
+One product gets a classifier's usual metrics, unweighted, on its labelled outputs. Several agents
+get estimates for all of their outputs, agent by agent.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from judgecal.formatting import DECIMAL, PERCENT, WHOLE_PERCENT, NumberFormat
+from judgecal.messages import Message, count
+from judgecal.report.audit.common import (
+    LABELLERS,
+    WEIGHTED_NOTE,
+    agreement_count,
+    best_first,
+    fits_terminal,
+    human_agreement_note,
+    is_single_product,
+    is_weighted,
+    judge_subject,
+)
+from judgecal.report.document import AnswerPart, IntervalChart, ReportTable, applicable
+from judgecal.report.phrases import sentences, undefined_note
+from judgecal.results.audit import Audit
+from judgecal.results.judge import AgentAudit, BinaryConfusion, JudgeAudit, UnweightedMetrics
+from judgecal.stats.intervals import Estimate
+
+MAX_BRIEF_CLASSES = 12
+MAX_CONFUSION_TABLES = 12
+MAX_NARROW_COLUMNS = 6
+
+# The answer
+
+
+def agreement_part(audit: Audit) -> AnswerPart | None:
+    """For a single judge, on how many labels it agrees."""
+    if len(audit.judges) > 1 or not audit.n_labelled:
+        return None
+    [judge] = audit.judges
+    subject, labellers, metrics = judge_subject(judge), LABELLERS[audit.label_source], judge.plain
+    agreed = agreement_count(judge.counts)
+    if agreed and metrics and metrics.agreement:
+        agrees = "agrees exactly" if metrics.mean_difference else "agrees"
+        text = (
+            f"{subject} {agrees} with {labellers} on {agreed}, or "
+            f"{PERCENT.cell(metrics.agreement)}. Always saying {metrics.commonest_label} would "
+            f"score {PERCENT.value(metrics.commonest_share)}."
+        )
+    elif metrics and judge.counts:
+        correlation = DECIMAL.phrase(metrics.spearman) if metrics.spearman else "unknown"
+        text = (
+            f"{subject} follows {labellers} with a rank correlation of {correlation}, on "
+            f"{count(judge.counts.n, 'label')}. The two grade on different scales."
+        )
+    elif agreed and not is_single_product(audit):
+        text = f"{subject} agrees with {labellers} on {agreed}."
+    else:
+        return None
+    return AnswerPart("Agreement", text)
+
+
+def errors_part(audit: Audit) -> AnswerPart | None:
+    """For a single judge of one product, the kinds or the size of its errors."""
+    judge = audit.judges[0]
+    if len(audit.judges) > 1 or not judge.plain:
+        return None
+    confusion = judge.agents[0].confusion
+    text = _misses(audit, confusion) if confusion else _score_errors(audit, judge.plain)
+    return AnswerPart("Errors", text) if text else None
+
+
+def _misses(audit: Audit, confusion: BinaryConfusion) -> str:
+    n_bad = round(confusion.judge_only + confusion.both_fail)
+    n_good = round(confusion.people_only + confusion.both_pass)
+    clauses = []
+    if n_bad:
+        clauses.append(f"misses {round(confusion.judge_only):,} of {count(n_bad, 'failure')}")
+    if n_good:
+        clauses.append(f"fails {round(confusion.people_only):,} of {count(n_good, 'good output')}")
+    by_vote = ", counting each person's label" if audit.people.n_outputs else ""
+    return f"It {', and '.join(clauses)}{by_vote}."
+
+
+def _score_errors(audit: Audit, metrics: UnweightedMetrics) -> str:
+    if not (metrics.mean_difference and metrics.mean_absolute_difference):
+        return ""
+    units = audit.outcome.style.gap_units
+    text = (
+        f"It is off by {units.magnitude(metrics.mean_absolute_difference)} on average. "
+        f"Its score minus the label averages {units.phrase(metrics.mean_difference)}."
+    )
+    if metrics.within_one:
+        text += f" It is within one on {PERCENT.value(metrics.within_one)}."
+    return text
+
+
+# Counts of labels by verdict
+
+
+def confusion_table(
+    audit: Audit, judge: JudgeAudit, *, agent: str | None = None, brief: bool = False
+) -> ReportTable | None:
+    """The labels counted by verdict, for one product or for categories.
+
+    Args:
+        agent: The agent to count. By default, all of them.
+    """
+    if brief and len(audit.judges) > 1:
+        return None
+    if judge.plain:
+        if brief and len(audit.categories) > MAX_BRIEF_CLASSES:
+            return None
+        matrices = [judge.plain.table] if judge.plain.table else []
+    else:
+        matrices = [a.table for a in judge.agents if a.table and agent in (None, a.agent)]
+    if not matrices or not audit.n_labelled:
+        return None
+    labels = list(matrices[0])
+    verdicts = list(matrices[0][labels[0]])
+    rows = [
+        [label, *(f"{sum(each[label][verdict] for each in matrices):,}" for verdict in verdicts)]
+        for label in labels
+    ]
+    title = _titled("Counts", audit, judge) + (f", on {agent}" if agent else "")
+    return ReportTable(title, ["label", *(f"judge: {verdict}" for verdict in verdicts)], rows)
+
+
+def class_confusion_tables(audit: Audit, judge: JudgeAudit) -> list[ReportTable]:
+    """For categories and several agents, the counts for all of them and then for each."""
+    if is_single_product(audit):
+        return []
+    has_room = 1 < len(judge.agents) <= MAX_CONFUSION_TABLES
+    agents = [None, *(each.agent for each in judge.agents if has_room)]
+    return applicable(confusion_table(audit, judge, agent=agent) for agent in agents)
+
+
+def _titled(title: str, audit: Audit, judge: JudgeAudit) -> str:
+    return f"{title}: {judge.judge}" if len(audit.judges) > 1 else title
+
+
+# One product
+
+
+def product_tables(audit: Audit, judge: JudgeAudit) -> list[ReportTable]:
+    """For one product's page, a judge's counts and metrics, side by side if they fit."""
+    if not judge.plain:
+        return []
+    confusion = confusion_table(audit, judge)
+    narrow = confusion is None or len(confusion.columns) <= MAX_NARROW_COLUMNS
+    tables = applicable([confusion, metrics_table(audit, judge)])
+    return [replace(table, narrow=narrow) for table in tables]
+
+
+def metrics_table(audit: Audit, judge: JudgeAudit, *, brief: bool = False) -> ReportTable | None:
+    """For one product, a judge's unweighted metrics with their intervals."""
+    if not judge.plain or (brief and len(audit.judges) > 1):
+        return None
+    metrics = _named_metrics(audit, judge.plain)
+    note = sentences(
+        "TPR: good outputs that it passes. TNR: failures that it catches."
+        if "TPR" in metrics
+        else "",
+        "Kappa has quadratic weights." if "weighted kappa" in metrics else "",
+        undefined_note(estimate for estimate, _ in metrics.values()),
+        human_agreement_note(audit),
+    )
+    rows = [[name, units.cell(estimate)] for name, (estimate, units) in metrics.items()]
+    title = _titled("On the labelled outputs", audit, judge)
+    return ReportTable(title, ["figure", "value"], rows, note=note)
+
+
+def _named_metrics(
+    audit: Audit, metrics: UnweightedMetrics
+) -> dict[str, tuple[Estimate, NumberFormat]]:
+    """The metrics that this outcome has, with their usual names and their formats."""
+    style = audit.outcome.style
+    named = {
+        "exact agreement" if metrics.mean_difference else "agreement": (metrics.agreement, PERCENT),
+        "within one": (metrics.within_one, PERCENT),
+        "TPR": (metrics.tpr, PERCENT),
+        "TNR": (metrics.tnr, PERCENT),
+        "precision": (metrics.precision, PERCENT),
+        "F1": (metrics.f1, DECIMAL),
+        "mean difference": (metrics.mean_difference, style.gap_units),
+        "mean absolute difference": (metrics.mean_absolute_difference, style.gap_units.unsigned),
+        "Pearson": (metrics.pearson, DECIMAL),
+        "Spearman": (metrics.spearman, DECIMAL),
+        style.kappa_name: (metrics.kappa, DECIMAL),
+    }
+    return {name: (estimate, units) for name, (estimate, units) in named.items() if estimate}
+
+
+def class_metrics_table(
+    audit: Audit, judge: JudgeAudit, *, brief: bool = False
+) -> ReportTable | None:
+    """For one product's categories, each class's recall and precision."""
+    matrix = judge.plain.table if judge.plain else None
+    is_too_long = len(audit.judges) > 1 or len(audit.categories) > MAX_BRIEF_CLASSES
+    if not audit.categories or not matrix or (brief and is_too_long):
+        return None
+
+    def share(hits: int, total: int) -> str:
+        return f"{hits:,} of {total:,}, {PERCENT.value(hits / total)}" if total else ""
+
+    rows = []
+    for name, by_verdict in matrix.items():
+        n_labelled, n_predicted = sum(by_verdict.values()), sum(r[name] for r in matrix.values())
+        hits = by_verdict[name]
+        rows.append([name, share(hits, n_labelled), share(hits, n_predicted)])
+    note = Message(
+        "Recall is out of the outputs that people put in the class, and precision out of those "
+        "that the judge does."
+    )
+    if len(rows) == 2:
+        note += Message(" For TPR and TNR, map the two to pass and fail with `value`.")
+    title = _titled("Each class", audit, judge)
+    return ReportTable(title, ["class", "recall", "precision"], rows, note=note)
+
+
+def overview_table(audits: Sequence[Audit]) -> ReportTable | None:
+    """For one product, a row for each criterion and judge, unless another table compares them."""
+    if not all(map(is_single_product, audits)):
+        return None
+    several_criteria = len(audits) > 1
+    several_judges = any(len(audit.judges) > 1 for audit in audits)
+    has_uncompared_judges = several_judges and audits[0].n_labelled and not audits[0].side_by_side
+    if not (several_criteria or has_uncompared_judges):
+        return None
+    rows = []
+    for audit in audits:
+        for judge in audit.judges:
+            row = {
+                "criterion": str(audit.criterion) if several_criteria else "",
+                "judge": judge.judge if several_judges else "",
+                "status": judge.status,
+                "agrees on": agreement_count(judge.counts),
+                **_overview_cells(audit, judge.plain),
+            }
+            if several_criteria and audit.n_labelled and not audit.categories:
+                row["corrected"] = audit.outcome.style.mean_units.cell(audit.agents[0].corrected)
+            rows.append(row)
+    return ReportTable.from_rows(
+        "Each criterion on its own" if several_criteria else "On the labelled outputs",
+        rows,
+        left=("criterion", "judge", "status"),
+        note="constant: the agreement of always giving the most common label.",
+    )
+
+
+def _overview_cells(audit: Audit, metrics: UnweightedMetrics | None) -> dict[str, str]:
+    cells = dict.fromkeys(("constant", "TPR", "TNR", "±1", "kappa", "Spearman"), "")
+    if metrics and audit.judge_kind:
+        cells["Spearman"] = DECIMAL.value(metrics.spearman)
+    elif metrics:
+        shares = {"TPR": metrics.tpr, "TNR": metrics.tnr, "±1": metrics.within_one}
+        cells |= {name: WHOLE_PERCENT.value(share) for name, share in shares.items() if share}
+        cells["constant"] = WHOLE_PERCENT.value(metrics.commonest_share)
+        cells["kappa"] = DECIMAL.value(metrics.kappa)
+    return cells
+
+
+# Several agents
+
+
+def by_agent_table(
+    audit: Audit, judges: Sequence[JudgeAudit], *, brief: bool = False
+) -> ReportTable | None:
+    """How each of these judges agrees with the labels on each agent."""
+    fits = audit.n_labelled and fits_terminal(audit, len(judges) * len(audit.agents))
+    if is_single_product(audit) or (brief and not fits):
+        return None
+    one_agent = len(audit.agents) == 1
+    weighted = any(is_weighted(judge.agreement, judge.counts) for judge in judges)
+    rows = []
+    for judge in judges:
+        for agent, headline in zip(judge.agents, audit.agents, strict=True):
+            row = {
+                "judge": judge.judge if len(judges) > 1 else "",
+                "agent": agent.agent,
+                "labels equal": agreement_count(judge.counts) if one_agent else "",
+                **_agreement_cells(audit, agent, brief=brief, weighted=weighted),
+            }
+            if audit.people.n_outputs and not brief:
+                row["two labels agree"] = PERCENT.cell(headline.people_agreement)
+            rows.append(row)
+
+    agents = [agent for judge in judges for agent in judge.agents]
+    shown = [] if audit.categories else [rate for agent in agents for rate in (agent.s, agent.f)]
+    shown += [] if audit.judge_kind else [agent.kappa for agent in agents]
+    notes = [undefined_note(shown)]
+    if audit.judge_kind:
+        notes.append("Agreement and kappa are undefined across two scales.")
+    counts = {judge.judge: agreement_count(judge.counts) for judge in judges}
+    if any(counts.values()) and len(audit.judges) > 1 and not one_agent:
+        listed = "; ".join(f"{name} {agreed}" for name, agreed in counts.items() if agreed)
+        notes.append(f"Labels that equal the verdict: {listed}.")
+    if weighted:
+        notes.append(WEIGHTED_NOTE)
+    return ReportTable.from_rows(
+        "Agreement with the labels", rows, left=("judge", "agent"), note=sentences(*notes)
+    )
+
+
+def _agreement_cells(
+    audit: Audit, agent: AgentAudit, *, brief: bool, weighted: bool
+) -> dict[str, str]:
+    """One agent's cells. In a `brief` table only the error rates keep their intervals."""
+    percent: Callable[[Estimate], str] = PERCENT.value if brief else PERCENT.cell
+    decimal: Callable[[Estimate], str] = DECIMAL.value if brief else DECIMAL.cell
+    style, same_scale = audit.outcome.style, not audit.judge_kind
+    cells = {}
+    if same_scale:
+        cells["weighted agreement" if weighted else "agreement"] = percent(agent.agreement)
+    if agent.without_ties:
+        cells["without ties"] = percent(agent.without_ties)
+    if agent.offset and not (brief and style.s_and_f_names):
+        cells["offset"] = style.gap_units.cell(agent.offset)
+    if not style.s_and_f_names:
+        cells["slope"] = DECIMAL.cell(agent.s_minus_f)
+    elif not same_scale:
+        judge_units = audit.judge_outcome.style.mean_units
+        cells["s (mean on passes)"] = judge_units.cell(agent.s)
+        cells["f (mean on fails)"] = judge_units.cell(agent.f)
+    elif not agent.classes:
+        s_name, f_name = style.s_and_f_names
+        cells[f"s ({s_name})"] = DECIMAL.cell(agent.s)
+        cells[f"f ({f_name})"] = DECIMAL.cell(agent.f)
+    if agent.rank_correlation:
+        cells["rank corr."] = decimal(agent.rank_correlation)
+    if same_scale:
+        cells[style.kappa_name] = decimal(agent.kappa)
+    return cells
+
+
+def class_errors_table(
+    audit: Audit, judges: Sequence[JudgeAudit], *, brief: bool = False
+) -> ReportTable | None:
+    """For categories and several agents, each class's s and f."""
+    n_rows = len(judges) * len(audit.agents) * len(audit.categories)
+    fits = audit.n_labelled and fits_terminal(audit, n_rows)
+    if not audit.categories or is_single_product(audit) or (brief and not fits):
+        return None
+    rows, rates = [], []
+    for judge in judges:
+        for agent in judge.agents:
+            for each in agent.classes:
+                rates += [each.s, each.f]
+                rows.append(
+                    {
+                        "judge": judge.judge if len(judges) > 1 else "",
+                        "agent": agent.agent if len(audit.agents) > 1 else "",
+                        "class": each.class_,
+                        "s": DECIMAL.cell(each.s),
+                        "f": DECIMAL.cell(each.f),
+                    }
+                )
+    meaning = "s: how often the judge gives a class where people do. f: where they give another."
+    return ReportTable.from_rows(
+        "Each class against the rest",
+        rows,
+        left=("judge", "agent", "class"),
+        note=sentences(meaning, undefined_note(rates)),
+    )
+
+
+def counts_table(audit: Audit, judge: JudgeAudit) -> ReportTable | None:
+    """For several agents, the counts that each one's figures rest on."""
+    if audit.categories or is_single_product(audit):
+        return None
+    rows = []
+    for agent, headline in zip(judge.agents, audit.agents, strict=True):
+        counts: dict[str, float] = {
+            "judged": agent.n_judged,
+            "unscored": agent.n_unscored,
+            "labelled": agent.n_labelled,
+        }
+        if agent.confusion:
+            counts["both pass"] = agent.confusion.both_pass
+            counts["judge only"] = agent.confusion.judge_only
+            counts["label only"] = agent.confusion.people_only
+            counts["both fail"] = agent.confusion.both_fail
+        rows.append(
+            {
+                "agent": agent.agent,
+                **{name: f"{round(n, 1):,.10g}" for name, n in counts.items()},
+                "measured": audit.judge_outcome.style.mean_units.cell(agent.measured),
+                "corrected": audit.outcome.style.mean_units.cell(headline.corrected),
+            }
+        )
+    return ReportTable.from_rows("Counts and figures", rows)
+
+
+def errors_chart(audit: Audit, judge: JudgeAudit) -> IntervalChart | None:
+    """For several agents, each one's s and f or, where those are not rates, its slope."""
+    if audit.categories or is_single_product(audit):
+        return None
+    agents = [judge.agents[i] for i in best_first(audit) if judge.agents[i].n_labelled]
+    style, note = audit.outcome.style, "A fair judge's markers line up from one agent to the next."
+    if audit.judge_kind or not style.s_and_f_names:
+        return IntervalChart(
+            "How much of a real difference it shows",
+            ["slope"],
+            [(agent.agent, [agent.s_minus_f]) for agent in agents],
+            DECIMAL,
+            "slope, 1 is all",
+            reference=0,
+            note=note,
+        )
+    s_name, f_name = style.s_and_f_names
+    return IntervalChart(
+        f"How often it {style.rate_phrase}",
+        [f"{f_name} (f)", f"{s_name} (s)"],
+        [(agent.agent, [agent.f, agent.s]) for agent in agents],
+        PERCENT,
+        "by the judge, %",
+        note=note,
+    )

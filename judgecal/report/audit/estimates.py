@@ -1,0 +1,478 @@
+"""The corrected figures and gaps, beside those that the judges measured."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from judgecal.formatting import DECIMAL, PERCENT, POINTS
+from judgecal.messages import count, listing
+from judgecal.report.audit.common import (
+    MAX_PAGE_ROWS,
+    AgentRow,
+    GapRow,
+    agent_rows,
+    fits_terminal,
+    gap_rows,
+    has_warning,
+    human_agreement_note,
+    is_single_product,
+    n_gap_rows,
+)
+from judgecal.report.document import (
+    AnswerPart,
+    IntervalChart,
+    ReportTable,
+    StackedBarChart,
+    user_column,
+)
+from judgecal.report.phrases import ScaleMapping, describe_gap, gap_name, sentences, undefined_note
+from judgecal.results.audit import Audit
+from judgecal.results.findings import AgentRank
+from judgecal.results.judge import GapAudit, JudgeAudit
+from judgecal.stats.intervals import Estimate
+
+MAX_BRIEF_JUDGES = 4
+MAX_PAGE_JUDGES = 8
+MAX_CHART_PAIRS = 6
+MAX_CHART_CLASS_ROWS = 36
+MIN_LABELS_SAVED = 10
+SERIES = ("measured", "corrected")
+ONE_JUDGE = "one-judge"
+"""The name of a correction that uses one judge, where the audit's own draws on several."""
+ONE_JUDGE_NOTE = (
+    "One-judge: corrected with the labels and that judge alone. The corrected figure uses more "
+    "information, so quote that."
+)
+DECOMPOSITIONS = {
+    "tilt": (
+        "real gap, shrunk",
+        "Tilt is the gap that it would show between two equally good agents.",
+    ),
+    "excess": ("the labels' gap", "Excess is what the judge adds to the labels' gap."),
+}
+"""For each measure of bias, the name of the rest of a measured gap, and the chart's note."""
+
+# The answer
+
+
+def real_gap(audit: Audit) -> AnswerPart | None:
+    """For several agents, the corrected gap or the agent that comes first."""
+    if not audit.gaps or not audit.n_labelled:
+        return None
+    if audit.categories:
+        return AnswerPart("Real gaps", sentences(_largest_class_gap(audit), _source(audit)))
+    if len(audit.gaps) == 1:
+        return AnswerPart("Real gap", sentences(_only_gap(audit), _source(audit)))
+    first, *others = (rank for rank in audit.ranking if rank.agent != audit.opponent)
+    if unconnected := _unconnected_agents(audit, first.agent):
+        text = (
+            f"No order is known: nothing compares {first.agent} with {listing(unconnected, 3)}, "
+            "directly or through others. Judge and label a pair that links them."
+        )
+        return AnswerPart("Real gaps", text, "warn")
+    return AnswerPart("Real gaps", sentences(_leader(audit, first, others), _source(audit)))
+
+
+def _only_gap(audit: Audit) -> str:
+    [gap] = audit.gaps
+    text = describe_gap(gap.baseline, gap.candidate, gap.corrected, audit.outcome.style.gap_units)
+    if audit.judges[0].gaps[0].paired:
+        return text
+    return text + " That is on different tasks, and holds only if they are equally hard."
+
+
+def _largest_class_gap(audit: Audit) -> str:
+    rows = gap_rows(audit, audit.judges[:1])
+    largest = max(rows, key=lambda row: abs(row.corrected.value or 0))
+    text = (
+        f"The largest gap in share is for {largest.class_}: {largest.pair.candidate} minus "
+        f"{largest.pair.baseline} is {POINTS.phrase(largest.corrected)}."
+    )
+    if any(row.corrected.side for row in rows):
+        return text
+    return "Not known yet whether the shares differ. " + text
+
+
+def _unconnected_agents(audit: Audit, start: str) -> list[str]:
+    """The agents with a corrected figure that no chain of corrected gaps links to `start`."""
+    links = [{gap.baseline, gap.candidate} for gap in audit.gaps if gap.corrected.value is not None]
+    reached = {start}
+    while further := {agent for link in links if link & reached for agent in link} - reached:
+        reached |= further
+    estimated = (each.agent for each in audit.agents if each.corrected.value is not None)
+    return [agent for agent in estimated if agent not in reached]
+
+
+def _leader(audit: Audit, first: AgentRank, others: Sequence[AgentRank]) -> str:
+    style = audit.outcome.style
+    corrected = next(each.corrected for each in audit.agents if each.agent == first.agent)
+    rivals = [rank.agent for rank in others if rank.best <= first.best]
+    doubt = f"but {listing(rivals, 3)} could be first too" if rivals else "and no other could be"
+    figure = style.mean_name + _against_opponent(audit)
+    value = style.mean_units.phrase(corrected)
+    return f"{first.agent} comes first, with a {figure} of {value}, {doubt}."
+
+
+def overall_estimate(audit: Audit) -> AnswerPart | None:
+    """With no gap to report, the corrected figure for all outputs."""
+    if audit.gaps or not audit.n_labelled:
+        return None
+    agent, style = audit.agents[0], audit.outcome.style
+    scope = f"For all {count(agent.n_outputs, style.item_noun)}"
+    if not is_single_product(audit):
+        scope += f" of {agent.agent}"
+    if agent.classes:
+        shares = listing(f"{each.class_} {PERCENT.cell(each.corrected)}" for each in agent.classes)
+        text = f"{scope}, the corrected shares are {shares}."
+    else:
+        value = style.mean_units.phrase(agent.corrected)
+        text = f"{scope}, the corrected {style.mean_name} is {value}."
+    if len(audit.judges) > 1 or not is_single_product(audit):
+        return AnswerPart("Estimate", sentences(text, _source(audit)))
+
+    [judged] = audit.judges[0].agents
+    if not agent.classes:
+        measured = audit.judge_outcome.style.mean_units.value(judged.measured)
+        text += f" The judge alone gives {measured}."
+    if agent.n_labelled < agent.n_outputs and judged.agreement.value is not None:
+        outputs = "that it scored" if judged.n_unscored else "of them"
+        text += f" On all {outputs} it would agree on about {PERCENT.cell(judged.agreement)}."
+    return AnswerPart("Estimate", text)
+
+
+def _source(audit: Audit) -> str:
+    """Which judges the corrected figures use, and how many labels they saved."""
+    parts = []
+    if len(audit.judges) > 1:
+        used = audit.headline_judges
+        parts.append(f"Corrected with {used[0] if len(used) == 1 else 'all the judges'}.")
+    n_saved = audit.precision.labels_saved if audit.precision else 0
+    if n_saved >= MIN_LABELS_SAVED and not has_warning(audit, "outside_frame"):
+        to_two_digits = float(f"{n_saved:.2g}")
+        parts.append(f"Judging saved about {to_two_digits:,.0f} labels.")
+    return sentences(*parts)
+
+
+def _against_opponent(audit: Audit) -> str:
+    return f" against {audit.opponent}" if audit.opponent else ""
+
+
+# Each agent
+
+
+def standings_table(audit: Audit) -> ReportTable | None:
+    """For three or more agents, the corrected figures alone, best first."""
+    if len(audit.agents) <= 2 or not audit.n_labelled:
+        return None
+    if audit.categories:  # They put the agents in no order.
+        shares = [
+            {"agent": agent.agent}
+            | {user_column(each.class_): PERCENT.cell(each.corrected) for each in agent.classes}
+            for agent in audit.agents
+        ]
+        return ReportTable.from_rows("The corrected shares", shares)
+    style, agents = audit.outcome.style, agent_rows(audit)
+    ranks = {rank.agent: _rank_range(rank) for rank in audit.ranking}
+    rows = [
+        {
+            "agent": each.agent,
+            "corrected": style.mean_units.cell(each.corrected),
+            "ranks": ranks.get(each.agent, ""),
+        }
+        for each in agents
+    ]
+    corrected = [each.corrected for each in agents]
+    title = f"The standings: corrected {style.mean_name}s{_against_opponent(audit)}"
+    table = ReportTable.from_rows(title, rows, note=undefined_note(corrected))
+    return replace(table, bars=corrected)
+
+
+def rates_table(audit: Audit, *, brief: bool = False) -> ReportTable | None:
+    """Each agent's corrected figure and ranks, best first, beside what each judge measured."""
+    if is_single_product(audit) and (audit.n_labelled or not audit.categories):
+        return None
+    judges = [
+        judge.judge for judge in audit.judges[: MAX_BRIEF_JUDGES if brief else MAX_PAGE_JUDGES]
+    ]
+    ranks = {rank.agent: rank for rank in audit.ranking} if len(audit.agents) > 2 else {}
+    rows = [_rate_cells(audit, row, judges, ranks.get(row.agent)) for row in agent_rows(audit)]
+
+    notes = []
+    if len(judges) < len(audit.judges):
+        notes.append(f"The first {len(judges)} judges are shown.")
+    if any(rank.reversed[judge] for rank in ranks.values() for judge in judges):
+        notes.append("* Reversed: put above an agent shown to be better.")
+    if audit.judge_kind:
+        notes.append("Corrected figures are on the people's scale, and the judge's on its own.")
+    notes.append(human_agreement_note(audit))
+    if brief and not fits_terminal(audit, len(audit.judges) * n_gap_rows(audit)):
+        notes.append("For every gap, see the page (--html FILE).")
+
+    contents = "uncorrected,"
+    if audit.n_labelled:
+        contents = "corrected, with plausible ranks, and" if ranks else "corrected, and"
+    figures = f"{audit.outcome.style.mean_name.capitalize()}s{_against_opponent(audit)}"
+    return ReportTable.from_rows(
+        f"{figures}: {contents} by each judge",
+        rows,
+        left=("agent", "class"),
+        note=sentences(*notes),
+    )
+
+
+def _rate_cells(
+    audit: Audit, row: AgentRow, judges: Sequence[str], rank: AgentRank | None
+) -> dict[str, str]:
+    cells = {"agent": "" if is_single_product(audit) else row.agent, "class": row.class_}
+    if audit.n_labelled:
+        cells["corrected"] = audit.outcome.style.mean_units.cell(row.corrected)
+        if rank:
+            cells["ranks"] = _rank_range(rank)
+        elif not row.class_:
+            cells["labels"] = f"{row.n_labelled:,}"
+    for judge in judges:
+        cell = audit.judge_outcome.style.mean_units.value(row.by_judge[judge].measured)
+        if rank and rank.judge_ranks[judge]:
+            reversal = "*" if rank.reversed[judge] else ""
+            place = f"#{rank.judge_ranks[judge]}"
+            cell = f"{reversal}{cell} {place:>3}"
+        cells[user_column(judge)] = cell
+    return cells
+
+
+def _rank_range(rank: AgentRank) -> str:
+    return str(rank.best) if rank.best == rank.worst else f"{rank.best}–{rank.worst}"
+
+
+def unchecked_table(audit: Audit) -> ReportTable | None:
+    """For one product with no labels, what each judge measured."""
+    if audit.n_labelled or audit.categories or not is_single_product(audit):
+        return None
+    style = audit.judge_outcome.style
+    rows = [[each.judge, style.mean_units.cell(each.agents[0].measured)] for each in audit.judges]
+    return ReportTable("What the judge gives, unchecked", ["judge", style.mean_name], rows)
+
+
+def rates_chart(audit: Audit, judge: JudgeAudit) -> IntervalChart:
+    """What the judge measured for each agent or class, beside the corrected figure."""
+    style, scales = audit.outcome.style, ScaleMapping.between(audit.judge_outcome, audit.outcome)
+    one_product = is_single_product(audit)
+    rows = []
+    for row in agent_rows(audit):
+        label = ": ".join(filter(None, ["" if one_product else row.agent, row.class_]))
+        measured = row.by_judge[judge.judge].measured.scaled(scales.factor, scales.shift)
+        rows.append((label or "all outputs", (measured, row.corrected)))
+    subject = style.mean_name.capitalize() if one_product else "Each agent"
+    truncation = ""
+    if audit.categories:
+        subject = "Each class"
+        if len(rows) > MAX_CHART_CLASS_ROWS:
+            truncation = f"The first {MAX_CHART_CLASS_ROWS} of {len(rows):,}."
+            del rows[MAX_CHART_CLASS_ROWS:]
+    return IntervalChart(
+        f"{subject}: by {judge.judge}, and corrected",
+        SERIES,
+        rows,
+        style.mean_units,
+        style.mean_axis,
+        note=sentences(truncation, scales.note),
+    )
+
+
+def ranks_chart(audit: Audit) -> IntervalChart | None:
+    """For three or more agents, each one's plausible ranks beside each judge's own order."""
+    if len(audit.ranking) <= 2 or not audit.n_labelled:
+        return None
+    judges = [judge.judge for judge in audit.judges[:MAX_BRIEF_JUDGES]]
+    rows = []
+    # The corrected series comes second, so that it has the same marker as in the other charts.
+    for rank in audit.ranking:
+        places = [Estimate(rank.judge_ranks[judge]) for judge in judges]
+        places.insert(1, Estimate(rank.rank, rank.best, rank.worst))
+        reversal = "*" if any(rank.reversed[judge] for judge in judges) else ""
+        rows.append((rank.agent + reversal, places))
+    return IntervalChart(
+        "The real ranking",
+        [judges[0], "corrected", *judges[1:]],
+        rows,
+        DECIMAL,
+        "rank, 1 is best",
+        note="All the ranges hold together. * A judge puts it above an agent shown to be better.",
+        integer_ticks=True,
+    )
+
+
+# Each pair of agents
+
+
+def gaps_table(
+    audit: Audit, judges: Sequence[JudgeAudit], *, brief: bool = False
+) -> ReportTable | None:
+    """Each gap that these judges measured, its parts and its correction."""
+    if not audit.gaps or (brief and not fits_terminal(audit, len(judges) * n_gap_rows(audit))):
+        return None
+    rows = gap_rows(audit, judges)
+    correction = _correction_name(audit, rows)
+    notes = [
+        "Measured, tilt and excess are on the judge's scale, and the rest on the people's."
+        if audit.judge_kind
+        else f"measured = {correction} × (s − f) + tilt.",
+        ONE_JUDGE_NOTE if correction == ONE_JUDGE else "",
+        undefined_note(
+            estimate
+            for row in rows
+            for estimate in (row.figures.corrected, row.figures.tilt, row.figures.rescaled)
+        ),
+    ]
+    if len(rows) > MAX_PAGE_ROWS:
+        notes.append(f"These are the {MAX_PAGE_ROWS:,} largest tilts; the JSON has every pair.")
+        rows = sorted(rows, key=lambda row: -abs(row.figures.tilt.value or 0))[:MAX_PAGE_ROWS]
+
+    one_pair = len(audit.gaps) == 1
+    cells = [
+        {
+            "judge": row.judge if len(judges) > 1 else "",
+            "gap": "" if one_pair else _pair_name(row.pair),
+            "class": row.class_,
+            **_gap_cells(audit, row, correction, brief=brief),
+        }
+        for row in rows
+    ]
+    title = gap_name(audit.gaps[0].baseline, audit.gaps[0].candidate) if one_pair else "Gaps"
+    if audit.outcome.style.gap_units.unit_word and audit.judge_outcome.style.gap_units.unit_word:
+        title += ", in points of share" if audit.categories else ", in points"
+    return ReportTable.from_rows(
+        title, cells, left=("judge", "gap", "class"), note=sentences(*notes)
+    )
+
+
+def _pair_name(pair: GapAudit) -> str:
+    name = gap_name(pair.baseline, pair.candidate)
+    return name if pair.paired else f"{name} (unpaired)"
+
+
+def _correction_name(audit: Audit, rows: Sequence[GapRow]) -> str:
+    """What the judges' own corrected gaps are called. Only the audit's own are 'corrected'."""
+    are_the_audits = all(row.figures.corrected == row.corrected for row in rows)
+    return "corrected" if are_the_audits or not audit.n_labelled else ONE_JUDGE
+
+
+def _gap_cells(audit: Audit, row: GapRow, correction: str, *, brief: bool) -> dict[str, str]:
+    gap, units = row.figures, audit.outcome.style.gap_units
+    judge_units = audit.judge_outcome.style.gap_units
+    judge_cell = judge_units.value if brief else judge_units.cell
+    from_length = None if row.class_ else row.pair.tilt_from_length
+    cells = {
+        "measured": judge_cell(gap.measured),
+        "s − f": DECIMAL.value(gap.s_minus_f),
+        "tilt": judge_cell(gap.tilt),
+        "from length": judge_units.value(from_length) if from_length else "",
+        "excess": judge_cell(gap.excess),
+        "reverse tilt": units.cell(gap.reverse_tilt) if gap.reverse_tilt and not brief else "",
+        "rescaled": units.value(gap.rescaled),
+        "unscored": units.value(gap.unscored_effect) if gap.unscored_effect else "",
+        correction: units.cell(gap.corrected),
+    }
+    if correction == ONE_JUDGE and not brief:
+        cells["corrected"] = units.cell(row.corrected)
+    return cells
+
+
+def head_to_head_table(
+    audit: Audit, judge: JudgeAudit, *, brief: bool = False
+) -> ReportTable | None:
+    """For preferences, the wins, ties, losses and agreement of each pair of agents."""
+    if audit.outcome.n_outputs == 1 or (brief and len(audit.judges) * len(audit.gaps) > 1):
+        return None
+    correction = _correction_name(audit, gap_rows(audit, [judge]))
+    rows = []
+    for gap, headline in list(zip(judge.gaps, audit.gaps, strict=True))[:MAX_PAGE_ROWS]:
+        record = gap.head_to_head
+        if not record:
+            continue
+        row = {
+            "pair": f"{gap.candidate} against {gap.baseline}",
+            "labelled": f"{record.n_labelled:,}",
+        }
+        for name, shares in {"measured": record.measured, correction: record.corrected}.items():
+            outcomes = map(PERCENT.value, (shares.wins, shares.ties, shares.losses))
+            row[f"{name} wins / ties / losses"] = " / ".join(outcomes)
+        row |= {
+            "weighted agreement": PERCENT.cell(record.agreement),
+            "without ties": PERCENT.value(record.without_ties),
+            "two labels agree": PERCENT.value(headline.people_agreement),
+            "s": DECIMAL.value(record.s),
+            "f": DECIMAL.value(record.f),
+        }
+        rows.append(row)
+    note = ONE_JUDGE_NOTE if correction == ONE_JUDGE else ""
+    return ReportTable.from_rows("Head to head", rows, note=note)
+
+
+def gaps_chart(audit: Audit, judge: JudgeAudit) -> IntervalChart | None:
+    """The judge's most biased gaps, beside the corrected ones."""
+    if not audit.gaps:
+        return None
+    style, scales = audit.outcome.style, ScaleMapping.between(audit.judge_outcome, audit.outcome)
+    shown, truncation = _most_biased(audit, judge)
+    rows = []
+    for row in shown:
+        label, sign = _chart_label(row)
+        measured = row.figures.measured.scaled(sign * scales.factor)
+        rows.append((label, (measured, row.corrected.scaled(sign))))
+    subject = "Each gap in share" if audit.categories else "Each gap"
+    return IntervalChart(
+        f"{subject}: by {judge.judge}, and corrected",
+        SERIES,
+        rows,
+        style.gap_units,
+        style.gap_axis,
+        reference=0,
+        note=sentences(truncation, scales.note),
+    )
+
+
+def decomposition_chart(audit: Audit, judge: JudgeAudit) -> StackedBarChart | None:
+    """Each measured gap as the sum of a real difference and the judge's bias."""
+    if not audit.gaps or audit.categories:
+        return None
+    shown, truncation = _most_biased(audit, judge)
+    rows = []
+    for row in shown:
+        measured, bias = row.figures.measured.value, _bias(audit, row).value
+        if measured is not None and bias is not None:
+            label, sign = _chart_label(row)
+            rows.append((label, sign * (measured - bias), sign * bias))
+    measure, judge_style = audit.outcome.style.bias_measure, audit.judge_outcome.style
+    real_part, meaning = DECOMPOSITIONS[measure]
+    return StackedBarChart(
+        "What its gaps are made of",
+        (real_part, measure),
+        "measured",
+        rows,
+        judge_style.gap_units,
+        judge_style.gap_axis,
+        note=sentences(meaning, truncation),
+    )
+
+
+def _bias(audit: Audit, row: GapRow) -> Estimate:
+    return row.figures.tilt if audit.outcome.style.bias_measure == "tilt" else row.figures.excess
+
+
+def _most_biased(audit: Audit, judge: JudgeAudit) -> tuple[list[GapRow], str]:
+    """The gaps to chart, those with a shown favour first, and a note if some are left out."""
+    rows = gap_rows(audit, [judge])
+    rows.sort(key=lambda row: (not row.figures.favours, -abs(_bias(audit, row).value or 0)))
+    most = MAX_CHART_CLASS_ROWS if audit.categories else MAX_CHART_PAIRS
+    note = f"The {most} most biased of {len(rows):,} gaps." if len(rows) > most else ""
+    return rows[:most], note
+
+
+def _chart_label(row: GapRow) -> tuple[str, int]:
+    """A gap's label and sign. The judge's winner comes first, except in a gap of shares."""
+    baseline, candidate = row.pair.baseline, row.pair.candidate
+    if row.class_:
+        return f"{gap_name(baseline, candidate)}: {row.class_}", 1
+    if (row.figures.measured.value or 0) < 0:
+        return gap_name(candidate, baseline), -1
+    return gap_name(baseline, candidate), 1
