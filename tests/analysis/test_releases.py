@@ -334,4 +334,4 @@ def test_intervals_cover_with_few_labels_carried_and_drawn_by_change():
         estimates = world.estimates(judgecal.audit(world.verdicts(0, 1), sheet))
         return {name: check_interval(*pair) for name, pair in estimates.items()}
 
-    assert_covers(trial, max_width=0)
+    assert_covers(trial, max_width={"candidate's rate": 0.33, "baseline's rate": 0.33, "gap": 0.19})

@@ -52,7 +52,7 @@ def test_rare_unscored_rows_are_drawn_and_weighted_back():
         values.append(gap.value)
         return {"gap": check_interval(gap, 0.1)}
 
-    assert_covers(trial, max_width=0)
+    assert_covers(trial, max_width=0.265)
     assert np.mean(values) == approx(0.1, abs=0.02)
 
 
