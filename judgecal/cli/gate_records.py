@@ -22,6 +22,13 @@ GATE_JSON_KEYS = {"schema_version", "decision", "rules", "hashes"}
 GATE_PAGE = re.compile(
     r"<!doctype html>.*?<title>Release gate.*>Made with judgecal .*</html>\s*", re.DOTALL
 )
+GATE_MARKDOWN = re.compile(
+    r"# Release gate\n\n(?:[^#\n].*\n\n)+?"
+    r"\*\*(?:PASS|FAIL|UNDECIDED)\.\*\* .*\n\n"
+    r"## Rules\n\n(?:\|.*\n)+\n"
+    r"## Record\n(?:\n\|.*)+\s*"
+)
+"""The whole layout is matched, so that a record with someone's additions is kept."""
 
 
 class GateCommand(click.Command):
@@ -96,9 +103,9 @@ def _is_record(path: Path) -> bool:
 
 
 def _is_unsealed_record(text: str) -> bool:
-    """A record from Python, from standard output or from release 0.2.0 is as stale as any other."""
+    """A record from Python, from standard output or from an old release can be stale too."""
     if not text.startswith("{"):
-        return bool(GATE_PAGE.fullmatch(text))
+        return bool(GATE_PAGE.fullmatch(text) or GATE_MARKDOWN.fullmatch(text))
     keys = json.loads(text).keys()
     return bool(keys >= GATE_JSON_KEYS and "seal" not in keys)
 

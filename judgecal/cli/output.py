@@ -14,7 +14,7 @@ from judgecal.io import seals
 from judgecal.messages import InputError, printable
 
 if TYPE_CHECKING:
-    from judgecal.report.views import Invocation
+    from judgecal.report.next_steps import Invocation
     from judgecal.results.base import Result
 
 Command = Callable[..., Any]
@@ -59,8 +59,6 @@ def shows_result(command: Callable[..., "Result"]) -> Command:
         writer = ResultWriter(str(context.find_root().invoked_subcommand), current_invocation())
         for name in writer.parameters:
             arguments.pop(name, None)
-            # A suggested command repeats the flags that were typed, and must not write here too.
-            context.set_parameter_source(name, ParameterSource.DEFAULT)
         result = command(**_without_defaults(arguments))
         writer.write(result)
         context.exit(result.exit_code)

@@ -151,6 +151,13 @@ def test_a_gate_withdraws_a_record_of_the_last_release(cli, flag):
     assert not records_left()
 
 
+def test_a_gate_withdraws_a_record_that_came_from_standard_output(cli):
+    Path("g.md").write_text(cli(*GATE, "--markdown", "-").stdout, encoding="utf-8")
+    Path("g.json").write_text(cli(*GATE, "--json", "-").stdout, encoding="utf-8")
+    cli("gate", "p.yaml", "missing.csv", *TO_RECORDS, code=2)
+    assert not records_left()
+
+
 def test_a_gate_follows_a_link_and_keeps_permissions(cli):
     Path("link.json").symlink_to("g.json")
     shutil.copy(RELEASED / "results/gate.json", "g.json")

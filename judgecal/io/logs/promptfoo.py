@@ -69,9 +69,8 @@ CALL_ERROR = re.compile(
 
 def recognises(record: Any) -> bool:
     """Whether this is one of promptfoo's results."""
-    return has_keys(record, "provider", "promptIdx", "testIdx") or has_keys(
-        record, "provider", "gradingResult"
-    )
+    has_indices = has_keys(record, "provider", "promptIdx", "testIdx")
+    return has_indices or has_keys(record, "provider", "gradingResult")
 
 
 def read(name: Message, records: Records) -> Log:
