@@ -56,7 +56,7 @@ def pairs(rng, bias=None, n_labels=300, strengths=(0.0, 0.3), n_tasks=600):
 
 
 def findings(audit):
-    """Everything that the audit holds against claude-judge."""
+    """The names of all the biases that the audit finds in claude-judge."""
     judge = audit.judge("claude-judge")
     found = {cause.cause for cause in judge.causes if cause.finding == "found"}
     if any(gap.against_average for part in audit.slices for gap in part.gaps):
@@ -86,9 +86,8 @@ def share_found(name, draws):
     rng, hits = np.random.default_rng(0), []
     for _ in range(draws):
         verdicts, labels = (PLANTED | CLEAN)[name](rng)
-        found = findings(
-            judgecal.audit(verdicts, labels, by="topic" if "topic" in verdicts else None)
-        )
+        by = "topic" if "topic" in verdicts else None
+        found = findings(judgecal.audit(verdicts, labels, by=by))
         hits.append(name in found if name in PLANTED else bool(found))
     return np.mean(hits)
 
@@ -122,7 +121,6 @@ if __name__ == "__main__":
     draws = int(sys.argv[1]) if sys.argv[1:] else 500
     with ProcessPoolExecutor() as pool:
         for measure, names in {share_found: [*PLANTED, *CLEAN], ranks_hold: KINDS}.items():
-            for name, share in zip(
-                names, pool.map(partial(measure, draws=draws), names), strict=True
-            ):
+            shares = pool.map(partial(measure, draws=draws), names)
+            for name, share in zip(names, shares, strict=True):
                 print(f"| {measure.__name__}: {name} | {share:.1%} |", flush=True)

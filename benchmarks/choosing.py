@@ -2,13 +2,14 @@
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
 import judgecal
-from judgecal.stats.intervals import SIGNED_RANGE
+from judgecal.stats.intervals import COEFFICIENT
 from judgecal.stats.reliability import krippendorffs_alpha
 
 
@@ -25,15 +26,22 @@ def judges_who_agree(rng, shares, n_labels):
     return judgecal.audit(pd.concat(tables), labels_drawn="random").side_by_side
 
 
+class Claim(NamedTuple):
+    """Whether a claim is true and, if it is about an interval, its width. Or the means of these."""
+
+    true: float
+    width: float = np.nan
+
+
 def holds(estimate, truth):
-    return estimate.low <= truth <= estimate.high
+    return Claim(estimate.low <= truth <= estimate.high, estimate.width)
 
 
 def equal_judges(rng, n_judges, n_labels):
     choice = judges_who_agree(rng, [0.85] * n_judges, n_labels)
     name = f"{n_judges} equal judges, {n_labels} labels"
     return {
-        f"{name}: one is called better": any(each.shown_worse for each in choice.others),
+        f"{name}: one is called better": Claim(any(each.shown_worse for each in choice.others)),
         f"{name}: the winner's interval holds": holds(choice.agreement, 0.85),
     }
 
@@ -48,11 +56,13 @@ def two_equal(rng):
 
 def three_unequal(rng):
     choice = judges_who_agree(rng, [0.85, 0.95, 0.83], 300)
-    return {"85%, 95% and 83%, 300 labels: the best is recommended": choice.recommended == "j1"}
+    return {
+        "85%, 95% and 83%, 300 labels: the best is recommended": Claim(choice.recommended == "j1")
+    }
 
 
 def pass_mark(rng):
-    """Scores lie 1.5 or 3 deviations higher where the label is a pass."""
+    """Scores lie 1.5 or 3 standard deviations higher where the label is a pass."""
     found = {}
     for n, lead in [(30, 1.5), (60, 1.5), (200, 1.5), (60, 3)]:
         label = rng.random(n) < 0.5
@@ -67,15 +77,14 @@ def pass_mark(rng):
 
 
 def alpha(rng):
-    """Each rater copies the truth with a chance c and else guesses, so that alpha is c²."""
+    """Each rater copies the truth with probability c and otherwise guesses, so that alpha is c²."""
     found = {}
     for n_items, n_raters, copies, steps in [(20, 2, 0.8, 2), (30, 3, 0.95, 3), (25, 2, 0.8, 5)]:
         item = np.arange(n_items).repeat(n_raters)
         truth, guess = rng.integers(steps, size=n_items)[item], rng.integers(steps, size=len(item))
         value = np.where(rng.random(len(item)) < copies, truth, guess) / (steps - 1)
-        estimate = krippendorffs_alpha(item, value, item, interval=steps == 5).rate(
-            0.95, SIGNED_RANGE
-        )
+        statistic = krippendorffs_alpha(item, value, item, interval=steps == 5)
+        estimate = statistic.confidence_interval(0.95, COEFFICIENT)
         name = f"alpha of {copies**2:.2f}, {n_raters} raters, {n_items} outputs, {steps} grades"
         found[f"{name}: the interval holds"] = holds(estimate, copies**2)
     return found
@@ -84,17 +93,24 @@ def alpha(rng):
 SIMULATIONS = [ten_equal, two_equal, three_unequal, pass_mark, alpha]
 
 
+def summarise(simulation, draws):
+    """For each of a simulation's claims, how often it is true, and its mean width."""
+    rng = np.random.default_rng(0)
+    results = [simulation(rng) for _ in range(draws)]
+    return {name: Claim(*np.mean([each[name] for each in results], axis=0)) for name in results[0]}
+
+
 def shares(simulation, draws):
     """How often each of a simulation's claims is true."""
-    rng = np.random.default_rng(0)
-    return pd.DataFrame(simulation(rng) for _ in range(draws)).mean().to_dict()
+    return {name: claim.true for name, claim in summarise(simulation, draws).items()}
 
 
 def main(draws=1000):
     with ProcessPoolExecutor() as pool:
-        for found in pool.map(shares, SIMULATIONS, [draws] * len(SIMULATIONS)):
-            for claim, share in found.items():
-                print(f"| {claim} | {share:.1%} |", flush=True)
+        for claims in pool.map(summarise, SIMULATIONS, [draws] * len(SIMULATIONS)):
+            for name, claim in claims.items():
+                width = "" if np.isnan(claim.width) else f"width {claim.width:.3f}"
+                print(f"| {name} | {claim.true:.1%} | {width} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,13 +19,13 @@ FEW = ((0, 3), (1, 2), (2, 3))
 
 
 @dataclass(frozen=True)
-class World:
+class Scenario:
     """Agents with these strengths, of which the pairs in `met` are compared on every task.
 
     Attributes:
-        link: The chance of a win, from a difference in strength.
-        tie_band: A comparison is a tie if its outcome falls within this of level.
-        slips: The share of comparisons on which the judge answers at random.
+        link: The probability of a win, from a difference in strength.
+        tie_band: A comparison is a tie if its outcome falls within this distance of even.
+        guess_rate: The share of comparisons on which the judge answers at random.
         n_labels: The labelled tasks. By default, all.
     """
 
@@ -33,7 +33,7 @@ class World:
     met: tuple[tuple[int, int], ...] = FEW
     link: Callable = special.expit
     tie_band: float = 0.0
-    slips: float = 0.0
+    guess_rate: float = 0.0
     n_tasks: int = 1000
     n_labels: int | None = None
 
@@ -43,11 +43,11 @@ class World:
         lead, luck = np.take(self.strengths, a) - np.take(self.strengths, b), rng.random(len(a))
         wins, no_loss = (luck < self.link(lead + side * self.tie_band) for side in (-1, 1))
         label = np.select([wins, no_loss], ["a", "tie"], "b")
-        slipped = rng.random(len(a)) < self.slips
+        is_guess = rng.random(len(a)) < self.guess_rate
         names = np.array([f"m{i:02d}" for i in range(len(self.strengths))])
         ids = pd.DataFrame({"task": task, "agent_a": names[a], "agent_b": names[b]})
         return (
-            ids.assign(verdict=np.where(slipped, rng.choice(["a", "b"], len(a)), label)),
+            ids.assign(verdict=np.where(is_guess, rng.choice(["a", "b"], len(a)), label)),
             ids.assign(label=label)[task < (self.n_labels or self.n_tasks)],
         )
 
@@ -67,30 +67,35 @@ def all_pairs(n):
 
 
 RING = tuple((i, (i + 1) % 6) for i in range(6))
-WORLDS = {
-    "few pairs": World(),
-    "few pairs, a judge that slips, 100 labels": World(slips=0.3, n_labels=100),
-    "probit": World((2.4, 2.2, 1.1, 0), link=special.ndtr),
-    "heavy tails": World((6, 4, 2, 0), link=stats.cauchy.cdf),
-    "many ties": World(tie_band=2.5),
-    "a pair that is won every time": World((40, 2.8, 1.4, 0), n_tasks=200),
-    "two groups that never met": World((4, 3, 1, 0), ((0, 1), (2, 3)), n_tasks=200),
-    "one opponent for all": World((2, 1, 1, 0), ((0, 3), (1, 3), (2, 3)), slips=0.2, n_labels=300),
-    "equals in a ring": World((0,) * 6, RING, slips=0.2, n_tasks=200, n_labels=40),
-    "equals, every pair": World((0,) * 4, all_pairs(4), slips=0.2, n_tasks=200, n_labels=40),
-    "every pair": World(met=all_pairs(4), n_tasks=200),
+SCENARIOS = {
+    "few pairs": Scenario(),
+    "few pairs, a noisy judge, 100 labels": Scenario(guess_rate=0.3, n_labels=100),
+    "probit": Scenario((2.4, 2.2, 1.1, 0), link=special.ndtr),
+    "heavy tails": Scenario((6, 4, 2, 0), link=stats.cauchy.cdf),
+    "many ties": Scenario(tie_band=2.5),
+    "a pair that is won every time": Scenario((40, 2.8, 1.4, 0), n_tasks=200),
+    "two groups that never met": Scenario((4, 3, 1, 0), ((0, 1), (2, 3)), n_tasks=200),
+    "one opponent for all": Scenario(
+        (2, 1, 1, 0), ((0, 3), (1, 3), (2, 3)), guess_rate=0.2, n_labels=300
+    ),
+    "equals in a ring": Scenario((0,) * 6, RING, guess_rate=0.2, n_tasks=200, n_labels=40),
+    "equals, every pair": Scenario(
+        (0,) * 4, all_pairs(4), guess_rate=0.2, n_tasks=200, n_labels=40
+    ),
+    "every pair": Scenario(met=all_pairs(4), n_tasks=200),
 }
 
 
-def held(name, draws):
+def coverage_and_width(name, draws):
     """The share of draws in which all ranges hold, and the mean number of ranks in a range."""
-    rng, world = np.random.default_rng(0), WORLDS[name]
-    rankings = [world.ranking(rng) for _ in range(draws)]
+    rng, scenario = np.random.default_rng(0), SCENARIOS[name]
+    rankings = [scenario.ranking(rng) for _ in range(draws)]
     sizes = [rank.worst - rank.best + 1 for ranking in rankings for rank in ranking]
-    return np.mean([world.holds(ranking) for ranking in rankings]), np.mean(sizes)
+    return np.mean([scenario.holds(ranking) for ranking in rankings]), np.mean(sizes)
 
 
 if __name__ == "__main__":
     draws = int(sys.argv[1]) if sys.argv[1:] else 1000
-    for name in WORLDS:
-        print("| {} | hold {:.1%} | {:.2f} ranks |".format(name, *held(name, draws)), flush=True)
+    for name in SCENARIOS:
+        coverage, width = coverage_and_width(name, draws)
+        print(f"| {name} | hold {coverage:.1%} | {width:.2f} ranks |", flush=True)

@@ -1,4 +1,8 @@
-"""The records of an audit on which of several judges to use."""
+"""What `judgecal.audit` returns. docs/results.md explains every field.
+
+`Audit` is the result for one criterion, and comes after the records that it holds. Each judge's
+section is in `judge`, the reasons for its status in `status`, and ranks and segments in `findings`.
+"""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -23,16 +27,18 @@ from judgecal.results.status import Status
 from judgecal.sampling.design import SamplingMethod
 from judgecal.stats.intervals import Estimate
 
+# Which of several judges to use
+
 
 @dataclass(frozen=True)
 class JudgeDifference:
-    """A judge minus the recommended one, on the same outputs. It allows for all pairs of judges.
+    """A judge minus the recommended one, with intervals that hold for all pairs of judges.
 
     Attributes:
-        agreement: An unscored output counts as a miss.
-        s_minus_f: On the outputs that both scored.
-        correlation: Across two scales, what stands in for `agreement`.
-        shown_worse: Whether some other judge is shown to follow the labels better.
+        agreement: The difference in agreement. An unscored output counts as a miss.
+        s_minus_f: The difference in s − f, on the outputs that both scored.
+        correlation: The difference in correlation, which replaces `agreement` across two scales.
+        shown_worse: Whether some other judge is shown to match the labels better.
     """
 
     judge: str
@@ -100,12 +106,12 @@ class ChangedOutput:
 
 @dataclass(frozen=True)
 class VerdictChanges:
-    """From the judge that was given first to the other. An unscored output counts as a miss.
+    """What changes from the first of two judges to the second. An unscored output is a miss.
 
     Attributes:
-        n_unscored: Those of the fixed and broken that one of the two did not score.
+        n_unscored: How many of the fixed and broken outputs one of the two did not score.
         p: The exact two-sided sign test on tasks or clusters. For single outputs it is McNemar's.
-        outputs: Up to 200 of them, unless they are held out.
+        outputs: Up to 200 of the fixed and broken outputs. None of them is held out.
     """
 
     before: str
@@ -119,14 +125,14 @@ class VerdictChanges:
 
 @dataclass(frozen=True)
 class JudgeComparison:
-    """Which judge to use, going by `n_labelled` outputs.
+    """Which judge to use, based on `n_labelled` outputs.
 
     Attributes:
         recommended: Of the judges not shown to be worse, the best by status and then agreement.
-        agreement: That judge's. Its lower limit allows for its having been picked on these labels.
+        agreement: That judge's agreement. Its lower limit is adjusted for the selection.
         standings: Every judge, the recommended one first and then by agreement.
         cheapest: Of the judges not shown to be worse, the one that costs least, if costs are known.
-        changes: If there are just two judges.
+        changes: What changes between the judges, if there are exactly two.
     """
 
     recommended: str
@@ -139,12 +145,15 @@ class JudgeComparison:
     changes: VerdictChanges | None = None
 
 
+# The people who labelled
+
+
 @dataclass(frozen=True)
 class AnnotatorSummary:
     """One person against the others, on the `n_outputs` that they share with any.
 
     Attributes:
-        offset: Their pass rate or mean score less the others'. Pairs and categories have none.
+        offset: Their pass rate or mean score minus the others'. Pairs and categories have none.
     """
 
     annotator: str
@@ -176,8 +185,8 @@ class HumanAgreement:
     """How well people agree with each other, on the `n_outputs` that several of them labelled.
 
     Attributes:
-        alpha: Krippendorff's, at the `alpha_level`.
-        annotators: Those who agree least with the others come first.
+        alpha: Krippendorff's alpha, at the level of measurement in `alpha_level`.
+        annotators: Each annotator, starting with those who agree least with the others.
         split_on: Up to 200 of the `n_split` outputs on which they differ, the most divided first.
     """
 
@@ -216,7 +225,7 @@ class LabelAudit(GradedResult):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CriteriaLabelAudit(Result):
-    """The same on several criteria. `result["coherence"]` is one's audit."""
+    """The result for labels alone on several criteria. `result["coherence"]` is a `LabelAudit`."""
 
     type: Literal["audit-labels-criteria"] = "audit-labels-criteria"
     label_audits: tuple[LabelAudit, ...]
@@ -226,16 +235,19 @@ class CriteriaLabelAudit(Result):
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
-        """Each criterion's notices, once."""
+        """The warnings of every criterion, without repeats."""
         return tuple(dict.fromkeys(n for audit in self.label_audits for n in audit.warnings))
 
     def disagreements_frame(self) -> pd.DataFrame:
-        """Those of every criterion."""
+        """The outputs on which people differ, for every criterion."""
         each = (a.disagreements_frame().assign(criterion=a.criterion) for a in self.label_audits)
         return pd.concat(each, ignore_index=True)
 
 
+# The audit
+
 MIXED_KIND = "mixed"
+"""The `kind` of an audit whose criteria have different outcomes."""
 
 
 @dataclass(frozen=True)
@@ -248,7 +260,7 @@ class Thresholds:
 
     @classmethod
     def read(cls, settings: Mapping[str, Any]) -> "Thresholds":
-        """Those that are among these settings, each written as 0.05 or as 5%."""
+        """Read the thresholds among some settings. Each may be written as 0.05 or as 5%."""
         names = [each.name for each in fields(cls) if each.name in settings]
         return cls(**{name: proportion(settings[name], f"`{name}`") for name in names})
 
@@ -286,11 +298,11 @@ class GapHeadline:
 
 @dataclass(frozen=True)
 class LabelEfficiency:
-    """What the labels bought, for a typical gap. Counts are for each agent, or pair of agents.
+    """What the judges add to the labels, for a typical gap. Counts are per agent or pair.
 
     Attributes:
-        variance: Of one task's gap in the labels.
-        residual_variance: The part of that which the judges do not account for.
+        variance: The variance of one task's gap in the labels.
+        residual_variance: The part of that variance which the judges do not explain.
         labels_saved: About how many more labels, in all, the same precision takes with no judge.
     """
 
@@ -310,8 +322,8 @@ class Audit(GradedResult):
         opponent: For pairs, the fixed baseline that every other agent was set against, if any.
         unit: What the intervals treat as independent.
         headline_judges: The judges that `agents` and `gaps` come from.
-        split: Which labels the judges' figures rest on, if some are held out.
-        n_held_out: The labelled outputs that count in `agents` and `gaps`, and for no judge.
+        split: Which labels the judges were assessed on, if some are held out.
+        n_held_out: The labelled outputs that are used for `agents` and `gaps`, but not `judges`.
         second_look: Up to 200 of the `n_second_look` outputs whose label every judge contradicts.
     """
 
@@ -368,7 +380,7 @@ class Audit(GradedResult):
 
     def changes_frame(self) -> pd.DataFrame:
         """For two judges, the listed outputs that just one of them gets right."""
-        changes = self.side_by_side and self.side_by_side.changes
+        changes = self.side_by_side.changes if self.side_by_side else None
         return frame(changes.outputs if changes else ())
 
     def agreement_frame(self) -> pd.DataFrame:
@@ -413,7 +425,7 @@ class Audit(GradedResult):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class CriteriaAudit(Result):
-    """The result of `judgecal.audit` on several criteria. `result["coherence"]` is one's audit.
+    """The result of `judgecal.audit` on several criteria. `result["coherence"]` is an `Audit`.
 
     Attributes:
         kind: The criteria's outcome, or `mixed` if they differ.
@@ -428,8 +440,10 @@ class CriteriaAudit(Result):
 
     def to_frame(self, view: Callable[[Audit], pd.DataFrame] = Audit.gaps_frame) -> pd.DataFrame:
         """One of an audit's frames, for every criterion."""
-        frames = {audit.criterion: view(audit) for audit in self.criteria}
-        frames = {name: f.drop(columns="criterion", errors="ignore") for name, f in frames.items()}
+        frames = {
+            audit.criterion: view(audit).drop(columns="criterion", errors="ignore")
+            for audit in self.criteria
+        }
         return pd.concat(frames, names=["criterion"]).reset_index(0).reset_index(drop=True)
 
     def disagreements_frame(self) -> pd.DataFrame:

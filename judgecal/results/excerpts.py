@@ -1,4 +1,4 @@
-"""Keep a list of users' texts within a total, with as many of them whole as fit."""
+"""Shorten a list of users' texts to a total length, keeping as many of them whole as fit."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,25 @@ MAX_EXCERPT_LENGTH = 600
 
 
 def shorten_texts(texts: Sequence[str], total: int) -> list[str]:
-    """The texts in about `total` characters. The longest keep only their start and their end."""
-    excerpt = min(MAX_EXCERPT_LENGTH, max(total // (2 * len(texts) or 1), 2))
-    spare = total - sum(min(len(text), excerpt) for text in texts)
-    kept = list(texts)
-    for i in sorted(range(len(texts)), key=lambda i: len(texts[i])):
-        spare -= max(len(texts[i]) - excerpt, 0)
-        if spare < 0 and len(texts[i]) > excerpt + len(ELLIPSIS):
-            kept[i] = texts[i][: excerpt // 2] + ELLIPSIS + texts[i][-(excerpt // 2) :]
-    return kept
+    """The texts in about `total` characters. The longest keep only their start and their end.
+
+    Every text is first allowed an excerpt, and these use at most half of the total. The rest of
+    the total then completes texts, from the shortest up.
+    """
+    if not texts:
+        return []
+    excerpt_length = min(MAX_EXCERPT_LENGTH, max(total // (2 * len(texts)), 2))
+    half = excerpt_length // 2
+    remaining = total - sum(min(len(text), excerpt_length) for text in texts)
+    shortened = list(texts)
+    for i, text in sorted(enumerate(texts), key=lambda entry: len(entry[1])):
+        remaining -= max(len(text) - excerpt_length, 0)
+        if remaining < 0 and len(text) > excerpt_length + len(ELLIPSIS):
+            shortened[i] = text[:half] + ELLIPSIS + text[-half:]
+    return shortened
 
 
 def is_shortened(text: str) -> bool:
-    """Whether `within` made this of a longer text."""
+    """Whether this is an excerpt that `shorten_texts` made."""
     half = (len(text) - len(ELLIPSIS)) // 2
     return 0 < half <= MAX_EXCERPT_LENGTH // 2 and text[half:-half] == ELLIPSIS

@@ -1,4 +1,4 @@
-"""The records of an audit's explanations: causes, ranks and slices."""
+"""The records of an audit's further findings: causes of bias, ranks and segments."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,10 +6,11 @@ from typing import Literal
 from judgecal.stats.intervals import Estimate
 
 CheckOutcome = Literal["found", "ruled_out", "not_enough_data"]
+CauseName = Literal["position", "length", "family"]
 
 
 def check_outcome(effect: Estimate, tolerance: float) -> CheckOutcome:
-    """An effect is found if it is clear of zero, and ruled out only if it is shown to be small."""
+    """An effect is found if its interval excludes 0, and ruled out if it is within ±tolerance."""
     if effect.side:
         return "found"
     return "ruled_out" if effect.within(tolerance) else "not_enough_data"
@@ -25,16 +26,16 @@ class AgentEffect:
 
 @dataclass(frozen=True)
 class Cause:
-    """One possible cause of bias. Its interval allows for the number of causes.
+    """One possible cause of bias. Its interval is adjusted for the number of checks.
 
     Attributes:
-        effect: In a gap's units: for being shown first, twice as long, or of the judge's family.
+        effect: The gain from being shown first, twice as long, or of the judge's family, as a gap.
         ruled_out_above: If it is `ruled_out`, the largest size that is still possible.
         shown_for: The one agent that `effect` is about, if it was not found on average.
-        reason: What more there is to say, such as why the data cannot tell.
+        reason: Why the data cannot decide, if that is known.
     """
 
-    cause: Literal["position", "length", "family"]
+    cause: CauseName
     finding: CheckOutcome
     effect: Estimate
     ruled_out_above: float | None = None
@@ -67,7 +68,7 @@ class Stretch:
 
     Attributes:
         factor: Above 1, it widens every gap; below 1, it narrows them.
-        favoured: The agents that it rates shown higher or lower than that factor accounts for.
+        favoured: The agents that it is shown to rate higher or lower than that factor explains.
         could_be_noise: Whether noisy labels, which narrow the people's gaps, could explain it.
     """
 
@@ -98,7 +99,7 @@ class SliceGap:
     """A gap within a segment.
 
     Attributes:
-        against_average: It is shown to run opposite to the overall gap, allowing for all segments.
+        against_average: Whether its simultaneous interval shows it to reverse the overall gap.
         class: For categories, the class whose share it is about.
     """
 

@@ -1,4 +1,4 @@
-"""What a result on verdicts records of their outcome, so that it can be drawn again."""
+"""The base of results on verdicts. It stores their outcome, so that a loaded result can print."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,8 +17,8 @@ class GradedResult(Result):
         kind: The outcome of the labels, and so of corrected figures. With no labels, the judge's.
         scale: The range of its scores, if it has any.
         categories: Its categories, if it has any.
-        judge_kind: The outcome of the judge's verdicts, if that is another, or on another scale.
-        judge_scale: Then the range of the judge's scores, if it gives any.
+        judge_kind: The outcome of the judge's verdicts, if it differs from the labels'.
+        judge_scale: In that case, the range of the judge's scores, if it gives scores.
     """
 
     kind: str
@@ -43,6 +43,8 @@ class GradedResult(Result):
 
 
 def outcome_fields(outcome: Outcome, judge: Outcome) -> dict[str, Any]:
-    """The fields of a `GradedResult`."""
-    own = {"kind": outcome.kind, "scale": outcome.scale, "categories": outcome.categories}
-    return own if judge == outcome else own | {"judge_kind": judge.kind, "judge_scale": judge.scale}
+    """The fields of a `GradedResult`, from the outcomes of the labels and of the judge."""
+    fields = {"kind": outcome.kind, "scale": outcome.scale, "categories": outcome.categories}
+    if judge == outcome:
+        return fields
+    return fields | {"judge_kind": judge.kind, "judge_scale": judge.scale}

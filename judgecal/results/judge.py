@@ -1,4 +1,8 @@
-"""One judge's section of an audit. What the judge gave is on its scale; labels are on theirs."""
+"""One judge's section of an audit: `JudgeAudit`, and the records that it holds.
+
+Figures that come from verdicts, such as `measured` and `tilt`, are on the judge's scale. Corrected
+figures are on the scale of the labels.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -26,11 +30,11 @@ class BinaryConfusion:
 
 @dataclass(frozen=True)
 class AgreementCounts:
-    """The plain count, with no weights.
+    """The unweighted count of agreements.
 
     Attributes:
-        n: The labels on outputs that the judge scored.
-        agree: Those that equal its verdict. It is null across two scales.
+        n: The number of labels on outputs that the judge scored.
+        agree: How many of those equal its verdict. It is null across two scales.
     """
 
     n: int
@@ -46,8 +50,8 @@ class UnweightedMetrics:
     Attributes:
         table: By label, and then by verdict, how many labels there are. Null for many scores.
         commonest_share: The agreement that always giving `commonest_label` would have.
-        kappa: For scores, with quadratic weights.
-        mean_difference: The judge's score less the label.
+        kappa: Cohen's kappa. For scores it has quadratic weights.
+        mean_difference: The judge's score minus the label.
     """
 
     table: dict[str, dict[str, int]] | None
@@ -88,12 +92,14 @@ class ClassAudit:
 class AgentAudit:
     """One judge on one agent. `n_judged` and `n_unscored` add up to its outputs or comparisons.
 
+    Each estimate is filled in by the metric of the same name in `estimation.metrics`.
+
     Attributes:
         measured: A pass rate, a mean score, or the share of comparisons won, with a tie as half.
-        s_minus_f: For scores, the slope of the judge's on the people's, as shares of their ranges.
-        kappa: For scores, with quadratic weights.
+        s_minus_f: Youden's J. For scores, the slope of verdicts on labels, each scaled from 0 to 1.
+        kappa: Cohen's kappa. For scores it has quadratic weights.
         without_ties: For pairs, the agreement where neither the judge nor the person ties.
-        offset: The judge's rate or mean less the people's, on what it scored. Pairs have none.
+        offset: The judge's rate or mean minus the people's, on what it scored. Pairs have none.
         table: For categories: by label, and then by verdict, how many labels there are.
     """
 
@@ -118,7 +124,7 @@ class AgentAudit:
 
 @dataclass(frozen=True)
 class PairVoteCounts:
-    """Plain counts on pairs: how many verdicts were set against a vote, and how many agreed."""
+    """Unweighted counts for pairs: how many verdicts or votes were compared, and how many agree."""
 
     n: float
     agree: float
@@ -178,12 +184,12 @@ class GapAudit:
         unscored_effect: What unscored outputs add to the corrected gap, if there are any.
         tilt_from_length: The part of the tilt that length accounts for, if lengths are known.
         favours: The agent that the judge is shown to favour, if any.
-        favour: Then the smaller of tilt and excess, with an interval that allows for all pairs.
+        favour: By how much: the smaller of tilt and excess, with a simultaneous interval.
         win: If the judge shows a winner, what the correction makes of that.
         reverse_tilt: How much better the people rate the baseline, at the same verdict.
         rates_higher: An agent that the judge is shown to rate higher than the people do, where
             noise in the labels could explain that as well as favour could.
-        difference: Then by how much, as for `favour`.
+        difference: By how much it rates that agent higher, measured as `favour` is.
     """
 
     baseline: str
@@ -212,7 +218,7 @@ class GapAudit:
 class Disagreement:
     """An item on which the judge and the people differ. For a pair, 1 is a win for `agent`.
 
-    `verdict_text` and `label_text` are the two in the files' own words.
+    `verdict_text` and `label_text` give the verdict and the labels as the files have them.
     """
 
     task: str
@@ -250,7 +256,7 @@ class AltAnnotatorTest:
 
 @dataclass(frozen=True)
 class HumanBaseline:
-    """On outputs with several labels: how often the `judge` agrees with one, and `people` do."""
+    """On outputs with several labels: how often the `judge`, and other `people`, agree with one."""
 
     n_outputs: int
     judge: Estimate
@@ -260,22 +266,22 @@ class HumanBaseline:
 
 @dataclass(frozen=True)
 class JudgeAudit:
-    """One judge.
+    """The audit of one judge.
 
     Attributes:
         reasons: Why it has its status, the most decisive first. Releases up to 0.2.0 stored none.
         fingerprints: The set-ups of judge and rubric behind its verdicts, where recorded.
-        agreement: The mean over the labelled agents.
+        agreement: Its mean agreement over the labelled agents.
         repeat_agreement: How often it agrees with itself, if it was asked again.
         weak_on: The agents whose s − f is shown to be too low, or their offset too large.
-        off_on: Those of them whose offset is.
+        off_on: The agents whose offset is shown to be too large.
         held_back: What keeps it from being `trusted`, whatever its figures.
         largest_favour: The largest favour in any pair that the labels leave possible.
         more_labels: If `unproven`, about how many more labels for each agent would settle it.
         disagreements: Up to 200 of the `n_disagreements`, or with many agents 20 for each up to
             1,000. They are spread evenly over agents and directions.
         pass_at: The pass mark that the labels picked for it. Its figures are then cross-validated.
-        against_people: With three or more annotators, whether it can stand in for one.
+        against_people: With three or more annotators, whether it can replace one of them.
     """
 
     judge: str
@@ -319,8 +325,10 @@ def disagreements_frame(
         for judge, found in by_judge.items()
         for each in found
     ]
-    always = ["judge", "task", *["agent"] * several_agents, "verdict", "label"]
-    filled = {name for row in rows for name, cell in row.items() if cell}
-    filled -= {"agent", "verdict_text", "label_text"}
-    columns = [name for name in ("judge", *json_names(Disagreement)) if name in {*always, *filled}]
+    shown = {name for row in rows for name, cell in row.items() if cell}
+    shown -= {"agent", "verdict_text", "label_text"}
+    shown |= {"judge", "task", "verdict", "label"}
+    if several_agents:
+        shown.add("agent")
+    columns = [name for name in ("judge", *json_names(Disagreement)) if name in shown]
     return pd.DataFrame(rows, columns=columns)

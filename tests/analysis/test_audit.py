@@ -155,6 +155,7 @@ def test_disagreements_carry_the_explanation():
     assert len(result.disagreements_frame()) == 250
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize(
     ("scenario", "reading"),
     [

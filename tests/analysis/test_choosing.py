@@ -135,10 +135,10 @@ def test_a_sheet_that_favours_unscored_outputs_is_weighted():
 
 @pytest.mark.parametrize("column", ["judge_cost", "cost"])
 def test_the_cheapest_that_is_not_shown_worse(column):
-    costs = {"dear": (0.01, []), "fair": (0.001, [1, 2]), "poor": (0.0001, range(40))}
+    costs = {"expensive": (0.01, []), "fair": (0.001, [1, 2]), "poor": (0.0001, range(40))}
     judges = {name: judge(wrong, **{column: cost}) for name, (cost, wrong) in costs.items()}
     found = choice(**judges)
-    assert (found.recommended, found.cheapest) == ("dear", "fair")
+    assert (found.recommended, found.cheapest) == ("expensive", "fair")
     assert found.standings[0].cost_per_1000 == pytest.approx(10)
 
 
@@ -162,17 +162,26 @@ def test_across_two_scales_it_goes_by_correlation():
     assert found.standings[1].correlation.value == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("simulation", "draws", "limits"),
-    [
-        (choosing.ten_equal, 40, [{"at_most": 0.06}, {"at_least": 0.93}]),
-        (choosing.three_unequal, 60, [{"at_least": 0.97}]),
-        (choosing.pass_mark, 100, [{"at_least": 0.93}] * 4),
-    ],
-)
-def test_simulated(simulation, draws, limits):
-    for share, limit in zip(choosing.shares(simulation, draws).values(), limits, strict=True):
-        assert_rate(share, draws, **limit)
+@pytest.mark.simulation
+def test_ten_equal_judges_are_rarely_told_apart_and_the_winners_interval_holds():
+    false_winner, interval = choosing.summarise(choosing.ten_equal, 40).values()
+    assert_rate(false_winner.true, 40, at_most=0.06)
+    assert_rate(interval.true, 40, at_least=0.93)
+    assert interval.width < 0.18
+
+
+@pytest.mark.simulation
+def test_the_best_of_three_judges_is_recommended():
+    [recommended] = choosing.summarise(choosing.three_unequal, 60).values()
+    assert_rate(recommended.true, 60, at_least=0.97)
+
+
+@pytest.mark.simulation
+def test_cross_validated_agreement_covers():
+    intervals = choosing.summarise(choosing.pass_mark, 100).values()
+    for interval, max_width in zip(intervals, [0.41, 0.29, 0.16, 0.205], strict=True):
+        assert_rate(interval.true, 100, at_least=0.93)
+        assert interval.width < max_width
 
 
 HELD = np.arange(N) % 2 == 0
@@ -232,6 +241,7 @@ def test_a_pass_mark_is_picked_on_the_tuning_labels_for_each_judge():
     assert (held_out.pass_at, held_out.counts.agree) == (8, 20)
 
 
+@pytest.mark.simulation
 def test_a_pass_mark_on_noise_gains_nothing(cli):
     rng, shares = np.random.default_rng(0), []
     for _ in range(30):

@@ -14,7 +14,7 @@ from scipy import stats
 from sklearn import metrics
 
 import judgecal
-from tests.coverage import assert_covers, holds
+from tests.coverage import assert_covers, check_interval
 from tests.helpers import checked, graded, words
 
 JARGON = re.compile(r"(?i)\b(agents?|gaps?|tilt\w*)\b")
@@ -81,14 +81,42 @@ def test_any_small_table_gives_sound_figures_in_plain_words(cells, grades):
     assert not JARGON.search(repr(audit))
 
 
+MAX_WIDTHS = {
+    passes: {
+        "agreement": 0.25,
+        "kappa": 0.59,
+        "tpr": 0.25,
+        "tnr": 0.5,
+        "precision": 0.27,
+        "f1": 0.2,
+    },
+    stars: {
+        "agreement": 0.31,
+        "kappa": 0.22,
+        "mean_difference": 0.5,
+        "mean_absolute_difference": 0.38,
+        "within_one": 0.13,
+        "pearson": 0.21,
+        "spearman": 0.25,
+    },
+}
+
+
+@pytest.mark.simulation
 @pytest.mark.parametrize("draw", [passes, stars])
-def test_the_plain_figures_cover_with_forty_labels(draw):
+def test_the_unweighted_metrics_cover_with_forty_labels(draw):
     def estimates(rng, n):
         found = vars(plain(*draw(rng, n)))
         return {name: e for name, e in found.items() if isinstance(e, judgecal.Estimate)}
 
     truth = estimates(np.random.default_rng(1), 200_000)
-    assert_covers(lambda rng: {n: holds(e, truth[n].value) for n, e in estimates(rng, 40).items()})
+
+    def trial(rng):
+        return {
+            name: check_interval(e, truth[name].value) for name, e in estimates(rng, 40).items()
+        }
+
+    assert_covers(trial, max_width=MAX_WIDTHS[draw])
 
 
 def test_the_answer_leads_with_the_count_and_marks_the_estimate(cli):
@@ -154,7 +182,7 @@ def test_one_misfit_leaves_a_correlation_believable():
     assert judgecal.audit(table).judges[0].plain.spearman.above(0.5)
 
 
-def test_outputs_that_nothing_speaks_for_may_all_be_passes():
+def test_outputs_with_no_verdict_and_no_label_may_all_be_passes():
     audit = judgecal.audit(graded(product={"pp": 8, "--": 2}))
     assert audit.agents[0].corrected.high == pytest.approx(1)
     assert "corrected figures count each as half" in " ".join(str(audit).split())

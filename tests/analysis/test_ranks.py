@@ -13,7 +13,7 @@ from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.stats.weightstats import DescrStatsW
 
 import judgecal
-from benchmarks.ranks import WORLDS, World, all_pairs, held
+from benchmarks.ranks import SCENARIOS, Scenario, all_pairs, coverage_and_width
 from judgecal.stats import ranks
 from judgecal.stats.contrasts import Contrasts
 from judgecal.stats.means import WeightedRows
@@ -22,14 +22,21 @@ from tests.helpers import assert_rate, checked
 PAIRS = np.array(all_pairs(5))
 LEADS = st.lists(st.integers(-10, 10), min_size=10, max_size=10).map(lambda x: np.array(x) / 10)
 RELATIONS = st.sets(st.tuples(st.integers(0, 4), st.integers(0, 4)), max_size=8)
+MAX_MEAN_RANKS = dict.fromkeys(SCENARIOS, 1.65) | {
+    "two groups that never met": 3.0,
+    "equals in a ring": 6.0,
+    "equals, every pair": 4.0,
+    "every pair": 1.1,
+}
+"""Ceilings on the mean number of ranks in a range. Equal agents should get every rank."""
 
 
 def ranges(ranking):
     return [(rank.agent, rank.best, rank.worst) for rank in ranking]
 
 
-def ranking_of(world):
-    return world.ranking(np.random.default_rng(0))
+def ranking_of(scenario):
+    return scenario.ranking(np.random.default_rng(0))
 
 
 def matrix(relations):
@@ -102,25 +109,28 @@ def test_any_ratings_give_places_that_keep_what_was_shown(relations, rating):
     assert ((1 + ahead.sum(axis=0) <= place) & (place <= 5 - ahead.sum(axis=1))).all()
 
 
-@pytest.mark.parametrize("name", WORLDS)
+@pytest.mark.simulation
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_ranges_hold_together(name):
     draws = 40 if name.startswith("equals") else 5
-    assert_rate(held(name, draws)[0], draws, at_least=0.95)
+    coverage, width = coverage_and_width(name, draws)
+    assert_rate(coverage, draws, at_least=0.95)
+    assert width <= MAX_MEAN_RANKS[name]
 
 
 def test_few_pairs_order_what_they_can():
-    audit = checked(judgecal.audit(*World().draw(np.random.default_rng(0))))
+    audit = checked(judgecal.audit(*Scenario().draw(np.random.default_rng(0))))
     assert ranges(audit.ranking) == [("m00", 1, 2), ("m01", 1, 2), ("m02", 3, 3), ("m03", 4, 4)]
     assert [rank.judge_ranks["judge"] for rank in audit.ranking] == [1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("met", [all_pairs(4), ((0, 3), (1, 3), (2, 3)), ((0, 1), (1, 2), (2, 3))])
 def test_clearly_different_agents_are_told_apart(met):
-    assert ranges(ranking_of(World(met=met))) == [(f"m0{i}", i + 1, i + 1) for i in range(4)]
+    assert ranges(ranking_of(Scenario(met=met))) == [(f"m0{i}", i + 1, i + 1) for i in range(4)]
 
 
 def test_groups_that_never_met_are_not_ordered():
-    ranking = ranking_of(WORLDS["two groups that never met"])
+    ranking = ranking_of(SCENARIOS["two groups that never met"])
     assert sorted(ranges(ranking)) == [("m00", 1, 3), ("m01", 2, 4), ("m02", 1, 3), ("m03", 2, 4)]
 
 
@@ -132,13 +142,13 @@ def test_agents_that_beat_each_other_in_a_ring_are_not_ordered():
 
 @pytest.mark.parametrize("name", ["probit", "heavy tails", "many ties"])
 def test_a_perfect_judge_has_the_corrected_ranks(name):
-    for rank in ranking_of(WORLDS[name]):
+    for rank in ranking_of(SCENARIOS[name]):
         assert rank.best <= rank.rank == rank.judge_ranks["judge"] <= rank.worst
         assert rank.reversed == {"judge": ()}
 
 
 def test_a_judge_that_turns_a_pair_round_is_marked_on_the_agent_that_it_lifts():
-    verdicts, labels = World((1, 0), ((0, 1),)).draw(np.random.default_rng(0))
+    verdicts, labels = Scenario((1, 0), ((0, 1),)).draw(np.random.default_rng(0))
     verdicts["verdict"] = verdicts["verdict"].map({"a": "b", "b": "a"})
     ranking = judgecal.audit(verdicts, labels).ranking
     assert [rank.reversed["judge"] for rank in ranking] == [(), ("m00",)]

@@ -1,20 +1,23 @@
-"""The people who labelled: how they agree, where they split, and how a judge does beside them."""
+"""The people who labelled: how well they agree, and how a judge compares with one of them.
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+Everything here uses the items that two or more people labelled, and the annotators' own votes
+from before any review. No sampling weights apply: the figures describe those items.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.audit import disagreements
+from judgecal.analysis.audit.disagreements import MAX_LISTED, contested_records
 from judgecal.data.labels import Labels
-from judgecal.data.outcomes.base import Outcome
 from judgecal.estimation.study import Study
-from judgecal.results.audit import AnnotatorSummary, ContestedItem
-from judgecal.results.judge import AltAnnotatorTest, HumanBaseline
+from judgecal.results.audit import AnnotatorSummary, HumanAgreement
+from judgecal.results.judge import AltAnnotatorTest, HumanBaseline, PairVoteCounts
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, sum_by, unique_inverse
-from judgecal.stats.intervals import SIGNED_RANGE, Estimate
-from judgecal.stats.means import WeightedRows
+from judgecal.stats.intervals import COEFFICIENT, PROPORTION, SIGNED_RANGE, Estimate
 from judgecal.stats.reliability import (
     benjamini_yekutieli_rejections,
     krippendorffs_alpha,
@@ -22,180 +25,229 @@ from judgecal.stats.reliability import (
     pairs_of_votes,
 )
 
-MIN_ANNOTATORS, MIN_SHARED_ITEMS = 3, 30
-Likeness = Callable[[Floats, Floats], Floats | Bools]
+MIN_ANNOTATORS = 3
+"""The alternative annotator test leaves one person out, and needs two more to compare with."""
+MIN_SHARED_ITEMS = 30
+"""It tests only annotators who share this many items with others, so that its t test is valid."""
+MIN_WINNING_RATE = 0.5
+"""A judge passes if it matches this share of the annotators (Calderon and others, 2025)."""
+
+VoteComparison = Callable[[Floats, Floats], Floats | Bools]
+
+
+class _VotePairCounts(NamedTuple):
+    """For each item: how many pairs of votes it has, and how many of them agree."""
+
+    n: Floats
+    agree: Floats
+    n_without_ties: Floats
+    agree_without_ties: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class AnnotatorPanel:
-    """The votes on a study's items that several people labelled."""
+    """The votes on those of a study's items that several people labelled."""
 
     study: Study
 
-    @cached_property
-    def votes(self) -> Labels:
-        """Those votes, in the order of their items."""
-        labels = self.study.data.labels.annotator_votes
-        several = np.bincount(labels.item)[labels.item] > 1
-        return labels.select(several & self.study.in_scope[labels.item])
+    # Agreement among people
 
-    @cached_property
-    def _unit(self) -> Ints:
-        return self.study.data.items.cluster[self.votes.item]
+    def summary(self) -> HumanAgreement:
+        """Every figure on the agreement among people, over all of the study's items."""
+        labels, items = self.study.data.labels.annotator_votes, self._items
+        summary = HumanAgreement(
+            n_annotators=len(np.unique(labels.annotator.codes)),
+            n_outputs=len(items),
+            agreement=self.agreement(items),
+            without_ties=None,
+            votes=None,
+        )
+        if labels.outcome.tie is not None:
+            totals = PairVoteCounts(*(float(counts.sum()) for counts in self._pair_counts))
+            summary = replace(summary, without_ties=self.agreement(items, ties=False), votes=totals)
+        if not len(items):
+            return summary
+        split = self.split_items()
+        return replace(
+            summary,
+            alpha=self._alpha(),
+            alpha_level="interval" if labels.outcome.continuous else "nominal",
+            annotators=self._annotator_summaries(),
+            n_split=len(split),
+            split_on=contested_records(self.study, split[:MAX_LISTED]),
+        )
 
-    @cached_property
-    def _by_annotator(self) -> dict[str, Ints]:
-        annotator = self.votes.annotator.compact()
-        order = np.argsort(annotator.codes, kind="stable")
-        starts = np.cumsum(np.bincount(annotator.codes))[:-1]
-        return dict(zip(annotator.names, np.split(order, starts), strict=False))
+    def agreement(self, items: Ints, *, ties: bool = True) -> Estimate:
+        """How often two people agree on one of these items. Each item has the same weight.
 
-    def _with_the_rest(self, own: Floats, likeness: Likeness) -> Floats:
-        """For each vote, the mean likeness of `own` to the other votes on its item."""
-        item, value = self.votes.item, self.votes.value
-        total = np.zeros(len(item))
-        for first, second in pairs_of_votes(item):
-            total[first] += likeness(own[first], value[second])
-            total[second] += likeness(own[second], value[first])
-        means: Floats = total / (np.bincount(item)[item] - 1)
-        return means
-
-    @cached_property
-    def _agreement(self) -> Floats:
-        return self._with_the_rest(self.votes.value, self.votes.outcome.agree)
-
-    def alpha(self) -> Estimate:
-        """Krippendorff's alpha, at the level of the labels' outcome."""
-        votes = self.votes
-        if not len(votes.item):
+        Without `ties`, a pair of votes is left out if either of them is a tie.
+        """
+        counts = self._pair_counts
+        n_pairs = counts.n if ties else counts.n_without_ties
+        n_agreeing = counts.agree if ties else counts.agree_without_ties
+        used = n_pairs > 0
+        if used.any():
+            used &= np.isin(self._items, items)
+        if not used.any():
             return Estimate.undefined("no output was labelled by two people")
+        rows = self.study.design.equal_rows(self._items[used])
+        return rows.mean(n_agreeing[used] / n_pairs[used]).confidence_interval(
+            self.study.confidence, PROPORTION
+        )
+
+    def split_items(self) -> Ints:
+        """The items on which people disagree, the most divided first. None is held out."""
+        agreement = self._mean_by_item(self._vote_agreement)
+        if self._votes.outcome.continuous:
+            distance = self._against_other_votes(self._votes.value, _squared_difference)
+            order = np.argsort(-self._mean_by_item(distance), kind="stable")
+        else:
+            order = np.argsort(agreement, kind="stable")
+        listed = (agreement < 1) & self.study.reportable[self._items]
+        return self._items[order[listed[order]]]
+
+    def _alpha(self) -> Estimate:
+        votes = self._votes
+        clusters = self.study.design.clusters(votes.item)
         alpha = krippendorffs_alpha(
-            votes.item, votes.value, self._unit, interval=votes.outcome.continuous
+            votes.item, votes.value, clusters, interval=votes.outcome.continuous
         )
-        return alpha.rate(self.study.confidence, SIGNED_RANGE)
+        return alpha.confidence_interval(self.study.confidence, COEFFICIENT)
 
-    def annotators(self) -> list[AnnotatorSummary]:
-        """Each person against the rest, the least agreeing first."""
-        outcome, confidence = self.votes.outcome, self.study.confidence
-        above_the_rest = self._with_the_rest(self.votes.value, np.subtract)
-        has_offset, found = not outcome.no_mean_reason and outcome.n_outputs == 1, []
-        for name, own in self._by_annotator.items():
-            rows = WeightedRows(self._unit[own], np.ones(len(own)))
-            offset = outcome.scale_difference(
-                rows.mean(above_the_rest[own], SIGNED_RANGE).confidence_interval(confidence)
+    def _annotator_summaries(self) -> tuple[AnnotatorSummary, ...]:
+        """Each person against the others, starting with the one who agrees least."""
+        outcome, confidence = self._votes.outcome, self.study.confidence
+        has_offset = not outcome.no_mean_reason and outcome.n_outputs == 1
+        above_others = self._against_other_votes(self._votes.value, np.subtract)
+        summaries = []
+        for name, own in self._votes_by_annotator.items():
+            rows = self.study.design.equal_rows(self._votes.item[own])
+            agreement = rows.mean(self._vote_agreement[own]).confidence_interval(
+                confidence, PROPORTION
             )
-            agreement = rows.mean(self._agreement[own]).rate(confidence)
-            found.append(
-                AnnotatorSummary(name, len(own), agreement, offset if has_offset else None)
-            )
-        return sorted(found, key=lambda each: each.agreement.limits[1])
+            offset = None
+            if has_offset:
+                difference = rows.mean(above_others[own], SIGNED_RANGE)
+                offset = outcome.scale_difference(difference.confidence_interval(confidence))
+            summaries.append(AnnotatorSummary(name, len(own), agreement, offset))
+        return tuple(sorted(summaries, key=lambda summary: summary.agreement.limits[1]))
 
-    def split_on(self) -> Ints:
-        """The items on which people differ and that may be read, the most divided first."""
-        items, position = unique_inverse(self.votes.item)
-        agreement = mean_by(position, self._agreement)
-        distance = mean_by(position, self._with_the_rest(self.votes.value, _squared_distance))
-        order = np.argsort(-distance if self.votes.outcome.continuous else agreement, kind="stable")
-        return items[order][(agreement[order] < 1) & self.study.reportable[items[order]]]
+    # A judge compared with a person
 
-    def _can_measure_a_judge(self) -> bool:
-        """Labels that were drawn by verdict, or by hand, would flatter a judge or wrong it."""
-        study = self.study
-        return (
-            bool(len(self.votes.item))
-            and study.sampling.is_self_weighting
-            and study.data.same_outcome
-        )
-
-    def against_people(self, judge: int, epsilon: float) -> AltAnnotatorTest | None:
-        """The alternative annotator test. Where the judge gave no verdict, it loses."""
-        if not self._can_measure_a_judge() or len(self._by_annotator) < MIN_ANNOTATORS:
+    def human_baseline(self, judge: int) -> HumanBaseline | None:
+        """The judge's agreement with a person, and one person's with another, on the same items."""
+        if not self._can_compare_a_judge:
             return None
-        tested = [own for own in self._by_annotator.values() if len(own) >= MIN_SHARED_ITEMS]
+        votes, confidence = self._votes, self.study.confidence
+        verdicts = self.study.data.verdicts.score[judge, votes.item]
+        by_judge = self._mean_by_item(votes.outcome.agree(verdicts, votes.value).astype(float))
+        by_people = self._mean_by_item(self._vote_agreement)
+        rows = self.study.design.equal_rows(self._items)
+        difference = rows.mean(by_judge - by_people, SIGNED_RANGE)
+        return HumanBaseline(
+            n_outputs=len(self._items),
+            judge=rows.mean(by_judge).confidence_interval(confidence, PROPORTION),
+            people=rows.mean(by_people).confidence_interval(confidence, PROPORTION),
+            difference=difference.confidence_interval(confidence),
+        )
+
+    def alt_annotator_test(self, judge: int, epsilon: float) -> AltAnnotatorTest | None:
+        """The alternative annotator test (Calderon, Reichart and Dror, 2025).
+
+        Each annotator is left out in turn. On each item, the judge or that annotator wins by being
+        at least as close to the other votes. The judge matches the annotator if a t test shows that
+        the annotator's lead in wins is under `epsilon`. An unscored item is a loss for the judge.
+        """
+        if not self._can_compare_a_judge or len(self._votes_by_annotator) < MIN_ANNOTATORS:
+            return None
+        tested = [own for own in self._votes_by_annotator.values() if len(own) >= MIN_SHARED_ITEMS]
         if not tested:
             return None
-        score = self.study.data.verdicts.score[judge, self.votes.item]
-        lead = np.round(self._closeness(score) - self._closeness(self.votes.value), 9)
-        lead[np.isnan(score)] = -1
-        persons_lead = (lead <= 0).astype(float) - (lead >= 0)
-        won = benjamini_yekutieli_rejections(
-            [one_sided_t_pvalue(persons_lead[v], self._unit[v], epsilon) for v in tested]
-        )
+        votes = self._votes
+        verdicts = self.study.data.verdicts.score[judge, votes.item]
+        judge_lead = np.round(self._closeness(verdicts) - self._closeness(votes.value), 9)
+        judge_lead[np.isnan(verdicts)] = -1
+        judge_wins, annotator_wins = judge_lead >= 0, judge_lead <= 0
+        annotator_lead = annotator_wins.astype(float) - judge_wins
+        clusters = self.study.design.clusters(votes.item)
+        p_values = [
+            one_sided_t_pvalue(annotator_lead[own], clusters[own], epsilon) for own in tested
+        ]
+        winning_rate = float(benjamini_yekutieli_rejections(p_values).mean())
         return AltAnnotatorTest(
-            winning_rate=float(won.mean()),
-            advantage=float(np.mean([(lead[own] >= 0).mean() for own in tested])),
-            passed=bool(won.mean() >= 0.5),
+            winning_rate=winning_rate,
+            advantage=float(np.mean([judge_wins[own].mean() for own in tested])),
+            passed=winning_rate >= MIN_WINNING_RATE,
             n_annotators=len(tested),
             epsilon=epsilon,
         )
 
-    def _closeness(self, own: Floats) -> Floats:
-        if self.votes.outcome.continuous:
-            return -np.sqrt(self._with_the_rest(own, _squared_distance))
-        return self._with_the_rest(own, self.votes.outcome.equal)
+    @property
+    def _can_compare_a_judge(self) -> bool:
+        """Labels that were drawn by verdict, or picked by hand, would bias an unweighted figure."""
+        study = self.study
+        return len(self._items) > 0 and study.sampling.is_self_weighting and study.data.same_outcome
 
-    def beside_people(self, judge: int) -> HumanBaseline | None:
-        """The judge's agreement with a person and one person's with another, on the same items."""
-        if not self._can_measure_a_judge():
-            return None
-        votes, confidence = self.votes, self.study.confidence
-        score, position = (
-            self.study.data.verdicts.score[judge, votes.item],
-            unique_inverse(votes.item)[1],
-        )
-        by_judge = mean_by(position, votes.outcome.agree(score, votes.value).astype(float))
-        by_people = mean_by(position, self._agreement)
-        rows = WeightedRows(
-            self.study.data.items.cluster[np.unique(votes.item)], np.ones(len(by_judge))
-        )
-        return HumanBaseline(
-            n_outputs=len(by_judge),
-            judge=rows.mean(by_judge).rate(confidence),
-            people=rows.mean(by_people).rate(confidence),
-            difference=rows.mean(by_judge - by_people, SIGNED_RANGE).confidence_interval(
-                confidence
-            ),
-        )
+    def _closeness(self, values: Floats) -> Floats:
+        """The test's alignment score: minus the root mean squared error, or else the accuracy."""
+        if self._votes.outcome.continuous:
+            return -np.sqrt(self._against_other_votes(values, _squared_difference))
+        return self._against_other_votes(values, self._votes.outcome.equal)
+
+    # The votes
+
+    @cached_property
+    def _votes(self) -> Labels:
+        """The votes on items that have several, sorted by item."""
+        labels = self.study.data.labels.annotator_votes
+        has_several = np.bincount(labels.item)[labels.item] > 1
+        return labels.select(has_several & self.study.in_scope[labels.item])
+
+    @cached_property
+    def _items(self) -> Ints:
+        return unique_inverse(self._votes.item)[0]
+
+    @cached_property
+    def _item_position(self) -> Ints:
+        """For each vote, its item's position in `_items`."""
+        return self._items.searchsorted(self._votes.item)
+
+    def _mean_by_item(self, by_vote: Floats) -> Floats:
+        return mean_by(self._item_position, by_vote, len(self._items))
+
+    @cached_property
+    def _votes_by_annotator(self) -> dict[str, Ints]:
+        annotator = self._votes.annotator.compact()
+        order = np.argsort(annotator.codes, kind="stable")
+        starts = np.cumsum(np.bincount(annotator.codes))[:-1]
+        return dict(zip(annotator.names, np.split(order, starts), strict=False))
+
+    @cached_property
+    def _pair_counts(self) -> _VotePairCounts:
+        outcome, value = self._votes.outcome, self._votes.value
+        counts = np.zeros((len(_VotePairCounts._fields), len(self._items)))
+        for first, second in pairs_of_votes(self._votes.item):
+            agree = outcome.agree(value[first], value[second])
+            no_tie = (value[first] != outcome.tie) & (value[second] != outcome.tie)
+            counted = np.ones_like(agree), agree, no_tie, agree & no_tie
+            counts += [sum_by(self._item_position[first], c, len(self._items)) for c in counted]
+        return _VotePairCounts(*counts)
+
+    @cached_property
+    def _vote_agreement(self) -> Floats:
+        """For each vote, the share of the other votes on its item that agree with it."""
+        return self._against_other_votes(self._votes.value, self._votes.outcome.agree)
+
+    def _against_other_votes(self, values: Floats, compare: VoteComparison) -> Floats:
+        """For each vote, the mean of `compare(its entry in values, another vote on its item)`."""
+        item, vote = self._votes.item, self._votes.value
+        total = np.zeros(len(item))
+        for first, second in pairs_of_votes(item):
+            total[first] += compare(values[first], vote[second])
+            total[second] += compare(values[second], vote[first])
+        means: Floats = total / (np.bincount(item)[item] - 1)
+        return means
 
 
-def _squared_distance(first: Floats, second: Floats) -> Floats:
+def _squared_difference(first: Floats, second: Floats) -> Floats:
     return (first - second) ** 2
-
-
-def contradicted_items(study: Study) -> Ints:
-    """The items that may be read and on which every judge disagrees with the label."""
-    each = np.concatenate([disagreements.disagreeing_items(study, judge) for judge in study.judges])
-    items, position = unique_inverse(each)
-    by_all: Ints = items[sum_by(position, np.ones(len(each))) == len(study.judges)]
-    if study.label_outcome.continuous:  # Judges on both sides of a label bear it out.
-        scores = study.data.verdicts.score[study.judges][:, by_all]
-        by_all = by_all[np.ptp(np.sign(scores - study.data.labels.merged[by_all]), axis=0) == 0]
-    return by_all[study.reportable[by_all]]
-
-
-def contested_records(study: Study, items: Ints, judges: list[int]) -> Iterator[ContestedItem]:
-    """These items, each with its labels and with what these judges said."""
-    data, voted = study.data, study.data.labels.annotator_votes
-    texts = (disagreements.item_texts(study, role, items) for role in ("prompt", "output"))
-    for item, prompt, output in zip(items.tolist(), *texts, strict=True):
-        agent, *others = (side[item] for side in data.items.sides)
-        agents = agent, others[0] if others else None
-        votes, _ = voted.votes_on(np.array([item]))
-        names = (name or "label" for name in voted.annotator.take(votes).texts())
-        given = dict(zip(names, voted.value[votes], strict=True))
-        said = {data.judges[judge]: data.verdicts.score[judge, item] for judge in judges}
-        yield ContestedItem(
-            *(data.items.task[item], *agents, data.items.run[item]),
-            labels=_in_words(given, study.label_outcome, agents),
-            verdicts=_in_words(said, study.verdict_outcome, agents),
-            prompt=prompt,
-            output=output,
-        )
-
-
-def _in_words(
-    values: Mapping[str, float], outcome: Outcome, agents: tuple[str, str | None]
-) -> dict[str, str]:
-    return {
-        who: outcome.describe(outcome.result_value(float(v)), agents) for who, v in values.items()
-    }

@@ -1,93 +1,56 @@
-"""Audit the people, where there are labels and no verdicts."""
+"""`judgecal.audit`: audit judges against people's labels, and correct the gaps that they report.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+`audit` checks the settings and makes a `Study` of each criterion. `_audit_criterion` then takes
+the steps of one audit, each of which has its own module in this package.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Unpack, get_args
+from typing import Unpack, get_args
 
 import numpy as np
 
-from judgecal.analysis.audit.agreement import AnnotatorAgreement
-from judgecal.analysis.audit.annotators import AnnotatorPanel, contested_records, contradicted_items
-from judgecal.analysis.audit.causes import BiasChecks
-from judgecal.analysis.audit.corrected import label_efficiency, ranking
-from judgecal.analysis.audit.disagreements import MAX_LISTED, all_disagreements
-from judgecal.analysis.audit.judge import audit_judge
+from judgecal.analysis.audit import corrected, disagreements, pass_marks
+from judgecal.analysis.audit.annotators import AnnotatorPanel
+from judgecal.analysis.audit.judge import audit_judges
 from judgecal.analysis.audit.judge_selection import compare_judges
-from judgecal.analysis.audit.notices import audit_notices, held_out_notices
-from judgecal.analysis.audit.pass_marks import AUTO, with_best_pass_marks, with_cv_inflation
+from judgecal.analysis.audit.notices import audit_notices, label_audit_notices
 from judgecal.analysis.audit.slices import slices
 from judgecal.checks import confidence_level, one_of, proportion
-from judgecal.data.covariates import Covariates, with_text_hashes
-from judgecal.data.dataset import Dataset, with_holdout
+from judgecal.data.covariates import Covariates
+from judgecal.data.dataset import with_holdout
 from judgecal.data.labels import Split
 from judgecal.data.options import LabelOptions
-from judgecal.data.outputs import read_outputs
-from judgecal.estimation.combined import CombinedEstimator, combine_judges
+from judgecal.estimation.combined import combine_judges
 from judgecal.estimation.study import Study, select_agents_and_pairs
-from judgecal.ingest.datasets import build_datasets
-from judgecal.ingest.inputs import (
-    EarlierSources,
-    VerdictSources,
-    labels_only_tables,
-    read_earlier_labels,
-    read_tables,
-)
+from judgecal.ingest.datasets import datasets_from
+from judgecal.ingest.inputs import EarlierSources, VerdictSources, read_inputs
 from judgecal.ingest.tables import TableSource
-from judgecal.messages import AmbiguousError, InputError, Notice
+from judgecal.messages import AmbiguousError, InputError, Message, Option
 from judgecal.results.audit import (
     MIXED_KIND,
-    AgentHeadline,
     Audit,
-    ClassHeadline,
     CriteriaAudit,
     CriteriaLabelAudit,
-    GapHeadline,
     LabelAudit,
     Thresholds,
 )
 from judgecal.results.base import LazyFrame, frame
 from judgecal.results.graded import outcome_fields
-from judgecal.results.judge import JudgeAudit
 from judgecal.results.provenance import recorded
-
-NO_VERDICTS = Notice(
-    "no_verdicts",
-    "No column holds a judge's verdicts. If one does, name it with "
-    "`source(columns={'verdict': 'NAME'})`.",
-)
+from judgecal.stats.arrays import Ints
 
 
-def audit_labels(studies: list[Study]) -> LabelAudit | CriteriaLabelAudit:
-    """How well the people agree on each criterion."""
-    audits = [_audit_label_criterion(study) for study in studies]
-    if not any(audit.people.n_outputs for audit in audits):
-        table = studies[0].data.items.table
-        raise InputError(
-            f"{table.name} has no 'verdict' column, and no output that two people labelled. Its "
-            f"columns are {table.column_list}. Give the judge's file before it, or name the "
-            "judge's column with `source(columns={'verdict': 'NAME'})`."
-        )
-    return audits[0] if len(audits) == 1 else CriteriaLabelAudit(label_audits=tuple(audits))
+@dataclass(frozen=True)
+class _AuditSettings:
+    """The checked settings that a `Study` does not hold. `audit` describes them."""
 
-
-def _audit_label_criterion(study: Study) -> LabelAudit:
-    about_a_judge = ("skipped_labels", "half_done")
-    notices = [notice for notice in study.data.notices if notice.code not in about_a_judge]
-    if n_held_out := int((~study.reportable).sum()):
-        message = f"Held out, and so not among the outputs that people split on: {n_held_out:,}."
-        notices.append(Notice("held_out", message))
-    return LabelAudit(
-        **outcome_fields(study.label_outcome, study.label_outcome),
-        criterion=study.data.criterion,
-        confidence=study.confidence,
-        n_labelled=len(study.labelled_items),
-        people=AnnotatorAgreement(replace(study, judges=[])).overall(),
-        warnings=(*notices, NO_VERDICTS),
-        _split_on=LazyFrame(
-            lambda: frame(contested_records(study, AnnotatorPanel(study).split_on(), []))
-        ),
-    )
+    thresholds: Thresholds
+    split: Split | None
+    epsilon: float
+    by: str | None
+    auto_pass_mark: bool
 
 
 @recorded("verdicts", "labels", "outputs", "earlier")
@@ -126,13 +89,13 @@ def audit(
         by: A column to slice by.
         family: Model families by agent or judge, where the name does not tell.
         split: `holdout` for the held-out labels alone, `tune` for the others, or `all`. By
-            default the held-out ones correct the agents' figures, and count for no judge.
+            default the held-out ones correct the agents' figures, but do not assess any judge.
         holdout: The share of tasks to hold out, if the labels have no `split` column.
         confidence: The level of every interval.
-        min_s_minus_f: The least s − f that a trusted judge must be shown to have.
+        min_s_minus_f: The lowest s − f that a trusted judge must be shown to have.
         max_favour: The most that a trusted judge may favour an agent.
         max_offset: The furthest that a trusted judge's rate may lie from the people's.
-        epsilon: How much more often a person may win, in the test of a judge against people.
+        epsilon: How much more often a person may win, in the alternative annotator test.
         options: See `LabelOptions`.
 
     Returns:
@@ -159,155 +122,156 @@ def audit(
         (5, 6, 'unproven')
     """
     level = confidence_level(confidence)
-    thresholds = Thresholds.read(
-        {"min_s_minus_f": min_s_minus_f, "max_favour": max_favour, "max_offset": max_offset}
-    )
     one_of(split, "`split`", get_args(Split))
-    asked = _AuditSettings(
-        by, split, proportion(epsilon, "`epsilon`"), options.get("pass_at") == AUTO
+    settings = _AuditSettings(
+        thresholds=Thresholds.read(
+            {"min_s_minus_f": min_s_minus_f, "max_favour": max_favour, "max_offset": max_offset}
+        ),
+        split=split,
+        epsilon=proportion(epsilon, "`epsilon`"),
+        by=by,
+        auto_pass_mark=options.get("pass_at") == pass_marks.AUTO,
     )
-    options = options | {"pass_at": None} if asked.picks_pass_mark else options
-    texts, notices = (None, []) if outputs is None else read_outputs(outputs)
-    judged, labelled = read_tables(verdicts, labels)
-    before = read_earlier_labels(earlier, judged, texts)
-    if before or "text_hash" in labelled:
-        judged, labelled = with_text_hashes(judged, labelled, texts)
-    labels_alone = labels is None and "verdict" not in judged and "label" in judged
-    if labels_alone:
-        judged, labelled = labels_only_tables(verdicts, judged)
+    if settings.auto_pass_mark:  # Read the scores uncut. Their marks are chosen later.
+        options["pass_at"] = None
 
-    def study_of(data: Dataset) -> Study:
-        data = with_holdout(replace(data, notices=(*data.notices, *notices)), holdout)
-        study = Study.from_options(
-            data, *select_agents_and_pairs(data, agent, baseline), judge, options, level
-        )
-        covariates = Covariates(data, texts, family or {})
-        return replace(study, covariates=covariates, thresholds=thresholds)
+    inputs = read_inputs(verdicts, labels, earlier=earlier, outputs=outputs, allow_labels_only=True)
+    studies = []
+    for dataset in datasets_from(inputs, options, judge, any_scales=settings.auto_pass_mark):
+        data = replace(dataset, notices=(*dataset.notices, *inputs.output_notices))
+        data = with_holdout(data, holdout)
+        agents, pairs = select_agents_and_pairs(data, agent, baseline)
+        study = Study.from_options(data, agents, pairs, judge, options, level)
+        studies.append(replace(study, covariates=Covariates(data, inputs.outputs, family or {})))
 
-    criteria = build_datasets(
-        judged, labelled, options, judge, earlier=before, any_scales=asked.picks_pass_mark
-    )
-    studies = list(map(study_of, criteria))
-    if labels_alone:
-        return audit_labels([study.in_split(split) for study in studies])
-    if asked.picks_pass_mark and not any(study.verdict_outcome.scale for study in studies):
+    if inputs.labels_only:
+        return _audit_labels([study.in_split(split) for study in studies])
+    return _audit_criteria(studies, settings)
+
+
+def _audit_criteria(studies: Sequence[Study], settings: _AuditSettings) -> Audit | CriteriaAudit:
+    if settings.auto_pass_mark and not any(study.verdict_outcome.scale for study in studies):
         raise InputError("`pass_at='auto'` needs a judge that gives scores. Leave it out.")
-    audits = [_audit_criterion(study, asked) for study in studies]
+    audits = tuple(_audit_criterion(study, settings) for study in studies)
     if len(audits) == 1:
         return audits[0]
     kinds = {each.kind for each in audits}
-    return CriteriaAudit(
-        kind=kinds.pop() if len(kinds) == 1 else MIXED_KIND, criteria=tuple(audits)
+    return CriteriaAudit(kind=kinds.pop() if len(kinds) == 1 else MIXED_KIND, criteria=audits)
+
+
+def _audit_criterion(study: Study, settings: _AuditSettings) -> Audit:
+    """The steps of one audit."""
+    # 1. If asked to, choose each judge's pass mark and cut its scores there.
+    marks: dict[int, float] = {}
+    if settings.auto_pass_mark and study.verdict_outcome.scale:
+        study, marks = pass_marks.with_best_pass_marks(study, settings.split)
+
+    # 2. Choose the labels. `study` corrects the agents' figures, and `judging` assesses the judges.
+    has_held_out = study.data.labels.held_out.any()
+    study = study.in_split(settings.split)
+    judging = study if settings.split else _without_held_out(study)
+    if marks and settings.split != "holdout":
+        judging = pass_marks.with_cv_inflation(judging)
+    n_held_out = len(study.labelled_items) - len(judging.labelled_items)
+
+    # 3. Audit each judge, and compare them.
+    by_judge = audit_judges(judging, settings.thresholds, settings.epsilon)
+    judges = tuple(replace(each, pass_at=marks.get(judge)) for judge, each in by_judge.items())
+    comparison = compare_judges(judging, by_judge)
+
+    # 4. Correct the agents' rates, gaps and ranks, with all the judges together.
+    combined, panel = combine_judges(study, choosing_on=judging), AnnotatorPanel(study)
+    agents = corrected.corrected_agents(study, combined, panel)
+    gaps = corrected.corrected_gaps(study, combined, panel)
+    ranking = corrected.corrected_ranking(study, combined.estimator)
+    segments = slices(judging, combined, settings.by) if settings.by else ()
+
+    # 5. Check the labels: how well people agree, and which labels every judge contradicts.
+    people = panel.summary()
+    contradicted = disagreements.contradicted_items(judging)
+    second_look = disagreements.contested_records(
+        judging, contradicted[: disagreements.MAX_LISTED], judging.judges
     )
 
-
-class _AuditSettings(NamedTuple):
-    by: str | None
-    split: Split | None
-    epsilon: float
-    picks_pass_mark: bool
-
-
-def _without_held_out(study: Study, split: Split | None) -> Study:
-    """Unless they are asked for, held-out labels reach no figure by which a judge is chosen."""
-    is_held = study.data.labels.held_out
-    if split or not is_held.any():
-        return study
-    if is_held.all():
-        doubt = "Every label is held out, and so is kept for the last check of a judge."
-        raise AmbiguousError(doubt, [{"split": "holdout"}])
-    return study.with_votes(~is_held)
-
-
-def _judges(study: Study, marks: Mapping[int, float], epsilon: float) -> dict[int, JudgeAudit]:
-    causes, everyone, audits = BiasChecks(study), AnnotatorPanel(study), {}
-    for judge in study.judges:
-        fair = study.without_examples([judge])
-        panel = everyone if fair is study else AnnotatorPanel(fair)
-        audits[judge] = replace(
-            audit_judge(study, judge, study.thresholds, causes),
-            pass_at=marks.get(judge),
-            against_people=panel.against_people(judge, epsilon),
-            beside_people=panel.beside_people(judge),
-        )
-    return audits
-
-
-def _audit_criterion(whole: Study, asked: _AuditSettings) -> Audit:
-    """Audit one criterion."""
-    marks: dict[int, float] = {}
-    if asked.picks_pass_mark and whole.verdict_outcome.scale:
-        whole, marks = with_best_pass_marks(whole, asked.split)
-    study = whole.in_split(asked.split)
-    tuning = _without_held_out(study, asked.split)
-    if marks and asked.split != "holdout":
-        tuning = with_cv_inflation(tuning)
-    data, items, by_judge = study.data, study.items, _judges(tuning, marks, asked.epsilon)
-    judges, doubted = tuple(by_judge.values()), contradicted_items(tuning)
-    n_held_out = len(study.labelled_items) - len(tuning.labelled_items)
-    headline, people = combine_judges(study, tuning), AnnotatorAgreement(study)
+    data = study.data
     return Audit(
         **outcome_fields(study.label_outcome, study.verdict_outcome),
         criterion=data.criterion,
         pass_at=data.pass_at,
         label_pass_at=data.label_pass_at,
         confidence=study.confidence,
-        thresholds=study.thresholds,
+        thresholds=settings.thresholds,
         labels_drawn=study.sampling.method,
         drawn_by=study.sampling.judge,
         label_source=data.labels.source,
         unit="cluster" if "cluster" in data.items.table else "task",
-        n_units=int(np.count_nonzero(np.bincount(data.items.cluster[items]))),
-        n_tasks=int(np.count_nonzero(np.bincount(data.items.task.codes[items]))),
+        n_units=_n_distinct(study.design.clusters(study.items)),
+        n_tasks=_n_distinct(data.items.task.codes[study.items]),
         n_labelled=len(study.labelled_items),
-        split=(asked.split or "tune") if whole.data.labels.held_out.any() else None,
+        split=(settings.split or "tune") if has_held_out else None,
         n_held_out=n_held_out,
-        headline_judges=headline.judges,
+        headline_judges=combined.judges,
         opponent=data.items.common_opponent(),
-        agents=tuple(_agents(study, headline, people)),
-        gaps=tuple(_gaps(study, headline, people)),
-        ranking=ranking(study, headline.estimator),
-        precision=label_efficiency(study, headline),
-        people=people.overall(),
+        agents=agents,
+        gaps=gaps,
+        ranking=ranking,
+        precision=corrected.label_efficiency(study, combined),
+        people=people,
         judges=judges,
-        side_by_side=compare_judges(tuning, by_judge),
-        n_second_look=len(doubted),
-        second_look=tuple(contested_records(tuning, doubted[:MAX_LISTED], tuning.judges)),
-        sliced_by=asked.by,
-        slices=tuple(slices(tuning, headline, asked.by)) if asked.by else (),
-        warnings=(*data.notices, *audit_notices(study, judges), *held_out_notices(n_held_out)),
-        _disagreements=LazyFrame(partial(all_disagreements, tuning)),
+        side_by_side=comparison,
+        n_second_look=len(contradicted),
+        second_look=second_look,
+        sliced_by=settings.by,
+        slices=segments,
+        warnings=tuple(audit_notices(study, judges, n_held_out)),
+        _disagreements=LazyFrame(partial(disagreements.all_disagreements, judging)),
     )
 
 
-def _agents(
-    study: Study, headline: CombinedEstimator, people: AnnotatorAgreement
-) -> Iterator[AgentHeadline]:
-    for agent in study.agents:
-        domain = headline.estimator.main.domain(agent)
-        yield AgentHeadline(
-            agent=domain.name,
-            n_outputs=len(domain.items),
-            n_labelled=domain.n_labelled,
-            corrected=headline.estimator.corrected_rate(agent, study.confidence),
-            people_agreement=people.agreement(domain.items[domain.labelled]),
-            classes=tuple(
-                ClassHeadline(name, estimator.corrected_rate(agent, study.confidence))
-                for name, estimator in headline.classes.items()
-            ),
+def _without_held_out(study: Study) -> Study:
+    """The study without its held-out labels, which must not influence the choice of a judge."""
+    held_out = study.data.labels.held_out
+    if not held_out.any():
+        return study
+    if held_out.all():
+        problem = Message("Every label is held out, and so is kept for the last check of a judge.")
+        raise AmbiguousError(problem, [{"split": "holdout"}])
+    return study.with_votes(~held_out)
+
+
+def _n_distinct(codes: Ints) -> int:
+    return int(np.count_nonzero(np.bincount(codes)))
+
+
+# Labels without verdicts
+
+
+def _audit_labels(studies: Sequence[Study]) -> LabelAudit | CriteriaLabelAudit:
+    """How well the people agree with each other, on each criterion."""
+    audits = tuple(map(_audit_label_criterion, studies))
+    if not any(each.people.n_outputs for each in audits):
+        table = studies[0].data.items.table
+        raise InputError(
+            "{table} has no 'verdict' column, and no output that two people labelled. Its columns "
+            "are {columns}. Give the judge's file before it, or name the judge's column with "
+            "{option}.",
+            option=Option("columns", {"verdict": "NAME"}, of_source=True),
+            table=table.name,
+            columns=table.column_list,
         )
+    return audits[0] if len(audits) == 1 else CriteriaLabelAudit(label_audits=audits)
 
 
-def _gaps(
-    study: Study, headline: CombinedEstimator, people: AnnotatorAgreement
-) -> Iterator[GapHeadline]:
-    names, items = study.data.agents, study.data.items
-    corrected = headline.estimator.corrected_gaps(study.pairs, study.confidence)
-    by_class = {
-        name: e.corrected_gaps(study.pairs, study.confidence)
-        for name, e in headline.classes.items()
-    }
-    for i, (first, second) in enumerate(study.pairs):
-        agreement = people.agreement(items.for_pair(first, second)) if items.pairwise else None
-        classes = tuple(ClassHeadline(name, gaps[i]) for name, gaps in by_class.items())
-        yield GapHeadline(names[first], names[second], corrected[i], agreement, classes)
+def _audit_label_criterion(study: Study) -> LabelAudit:
+    panel = AnnotatorPanel(study)
+    return LabelAudit(
+        **outcome_fields(study.label_outcome, study.label_outcome),
+        criterion=study.data.criterion,
+        confidence=study.confidence,
+        n_labelled=len(study.labelled_items),
+        people=panel.summary(),
+        warnings=tuple(label_audit_notices(study)),
+        _split_on=LazyFrame(
+            lambda: frame(disagreements.contested_records(study, panel.split_items()))
+        ),
+    )

@@ -1,583 +1,743 @@
-"""Noisy labels make a fair judge seem to overrate whatever goes with quality."""
+"""Why a judge is biased: position, length, its own model family, or a stretch of every gap.
+
+Each check estimates an effect, and ends as `found`, `ruled_out` or `not_enough_data`. The checks
+share one error rate by Bonferroni's correction. `BiasChecks.run` is the entry point.
+
+Noisy labels make a fair judge appear to overrate whatever is correlated with quality (regression
+dilution). So a finding on length, family or stretch also needs evidence that such noise cannot
+produce: see `_signs_beyond_label_noise`.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.data.outcomes.errors import NO_VARIATION
+from judgecal.data.outcomes.base import NO_VARIATION
 from judgecal.data.verdicts import ORDER_AB, ORDER_BA, ORDER_BOTH
+from judgecal.estimation import metrics
 from judgecal.estimation.domain import Domain
-from judgecal.estimation.estimator import Estimator, GapQuantity
 from judgecal.estimation.gaps import Gaps
 from judgecal.estimation.study import Study
 from judgecal.io.families import families_overlap
+from judgecal.messages import Message
 from judgecal.results.findings import (
     AgentEffect,
     Cause,
+    CauseName,
     PositionConsistency,
     Stretch,
     check_outcome,
 )
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, unique_inverse, unique_positions
 from judgecal.stats.contrasts import Contrasts
-from judgecal.stats.intervals import UNBOUNDED, Estimate, bonferroni_level
-from judgecal.stats.means import WeightedRows
+from judgecal.stats.intervals import PROPORTION, UNBOUNDED, Estimate, bonferroni_level
 from judgecal.stats.regression import TOO_FEW_FOR_SLOPE, clustered_slope, partial_out
 from judgecal.stats.statistic import Statistic
 
-# merged from analysis.auditing.label_noise: Noisy labels make a fair judge seem to overrate whatever goes with quality.
-#
-# So a finding on length, family or stretch also needs a sign that such noise cannot give. `Gaps` has
-# the same two signs for every pair of agents.
+N_BIAS_CHECKS = 5
+"""The checks that share an audit's error rate: position, length, family, stretch and segments."""
+MIN_AGENTS_FOR_STRETCH = 3
+"""A line fits two agents exactly, so a stretch could not be told from favour to one of them."""
+MIN_SIGNAL_TO_NOISE = 4
+"""The variance of the agents' corrected means must be this many times its sampling variance before
+a slope is fitted on them. Below that, the slope's denominator may be near zero."""
 
 NOISE_COULD_EXPLAIN = "noise in the labels could account for it: have some outputs labelled twice"
+CATEGORIES_UNORDERED = "categories have no order in which one could be rated higher"
 
 
-def signs_beyond_label_noise(
+def bias_check_level(study: Study) -> float:
+    """The confidence level of each check, so that all hold together at the study's level."""
+    return bonferroni_level(study.confidence, N_BIAS_CHECKS)
+
+
+class BiasFindings(NamedTuple):
+    """What the checks found for one judge. `JudgeAudit` describes the fields."""
+
+    causes: tuple[Cause, ...]
+    position: PositionConsistency | None
+    stretch: Stretch | None
+
+
+class BiasChecks:
+    """The checks on a study's judges.
+
+    The check on one judge's family uses the other judges as controls, so one object serves all
+    of them and fits each judge's regressions once.
+
+    Attributes:
+        tolerance: An effect that is shown to be smaller than this is ruled out.
+        length: Each judge's check on length. It is empty if that cannot be checked.
+    """
+
+    def __init__(self, study: Study, max_favour: float) -> None:
+        self.study = study
+        self.tolerance = max_favour * study.verdict_outcome.span
+        self.length: dict[int, LengthCheck] = {}
+        log_length = study.covariates.log_length
+        if log_length is not None and not study.label_outcome.no_mean_reason:
+            for judge in study.judges:
+                self.length[judge] = LengthCheck(study, judge, log_length, self.tolerance)
+
+    def run(self, judge: int) -> BiasFindings:
+        """Run every check that applies to one judge."""
+        causes = [self._length_cause(judge), self._family_cause(judge)]
+        consistency = None
+        if self.study.data.items.pairwise:
+            consistency, position = _check_position(self.study, judge, self.tolerance)
+            causes.insert(0, position)
+        return BiasFindings(tuple(causes), consistency, _check_stretch(self.study, judge))
+
+    def _length_cause(self, judge: int) -> Cause:
+        if self.study.label_outcome.no_mean_reason:
+            return _not_checked("length", CATEGORIES_UNORDERED)
+        if judge not in self.length:
+            reason = Message("no lengths were given: add `outputs`, or a length column")
+            return _not_checked("length", reason)
+        return self.length[judge].cause
+
+    def _family_cause(self, judge: int) -> Cause:
+        study = self.study
+        families = {j: study.covariates.families[study.data.judges[j]] for j in study.judges}
+        family = families[judge]
+        if study.label_outcome.no_mean_reason:
+            return _not_checked("family", CATEGORIES_UNORDERED)
+        if not family:
+            reason = Message("the judge's family is unknown: state it with `family`")
+            return _not_checked("family", reason)
+        if not study.sampling.is_clear:
+            return _not_checked("family", "it is unclear how the labels were drawn")
+        groups = self._family_groups(judge, family)
+        if groups is None:
+            return _not_checked(
+                "family", "it takes labelled agents both inside and outside the judge's family"
+            )
+        unrelated = (j for j, theirs in families.items() if not families_overlap(family, theirs))
+        controls = filter(None, (self._family_groups(other, family) for other in unrelated))
+        return _check_family(study, groups, list(controls), self.tolerance)
+
+    def _family_groups(self, judge: int, family: str) -> "_FamilyGroups | None":
+        """A judge's labelled agents inside and outside a family, if it has some of each."""
+        domains, families = _labelled_domains(self.study, judge), self.study.covariates.families
+        inside = [domain for domain in domains if families_overlap(family, families[domain.name])]
+        outside = [domain for domain in domains if domain not in inside]
+        if not (inside and outside):
+            return None
+        length_fit = self.length[judge].fit_to_adjust(inside) if judge in self.length else None
+        annotators = self.study.by_judge[judge].annotators
+        annotator_error = annotators.group_difference_error(inside, outside)
+        return _FamilyGroups(inside, outside, length_fit, annotator_error)
+
+
+def _cause(
+    name: CauseName, effect: Estimate, tolerance: float, agents: tuple[AgentEffect, ...] = ()
+) -> Cause:
+    """The record of a two-sided check."""
+    outcome = check_outcome(effect, tolerance)
+    bound = max(map(abs, effect.limits)) if outcome == "ruled_out" else None
+    return Cause(name, outcome, effect, bound, effect.reason, agents)
+
+
+def _not_checked(name: CauseName, reason: str) -> Cause:
+    return Cause(name, "not_enough_data", Estimate.undefined(reason), reason=reason)
+
+
+def _labelled_domains(study: Study, judge: int) -> list[Domain]:
+    """The judge's domain for each agent that has labels on outputs that it scored."""
+    domains = map(study.by_judge[judge].domain, study.agents)
+    return [domain for domain in domains if metrics.corrected_on_scored(domain).defined]
+
+
+def _signs_beyond_label_noise(
     on_verdicts: Statistic, on_labels: Statistic, domains: Sequence[Domain], level: float
 ) -> set[int]:
-    """The sides, 1 or −1, on which an effect on the verdicts is more than noisy labels explain."""
-    errors = [domain.errors for domain in domains]
-    covariance = Statistic.mean([each.covariance for each in errors])
-    verdict_variance = Statistic.mean([each.verdict_variance for each in errors])
-    reverse_slope = (covariance + NO_VARIATION) / (verdict_variance + NO_VARIATION)
-    true_variance = Statistic.mean([each.true_variance for each in errors])
-    signs = [on_verdicts * reverse_slope - on_labels]
+    """The directions, 1 or −1, in which an effect on the verdicts exceeds what label noise gives.
+
+    Either of two tests is enough. The reverse regression, of labels on verdicts, is unaffected by
+    noise in the labels. And where outputs were labelled twice, the slope of verdicts on labels can
+    be corrected for attenuation. `Gaps` applies the same two tests to each pair of agents.
+
+    Args:
+        on_verdicts: The effect of something, such as length, on the verdicts.
+        on_labels: Its effect on the labels.
+        domains: The agents that the effects were estimated on.
+        level: The confidence level of the two tests together.
+    """
+
+    def pooled(metric: Callable[[Domain], Statistic]) -> Statistic:
+        return Statistic.mean([metric(domain) for domain in domains])
+
+    covariance, true_variance = pooled(metrics.covariance), pooled(metrics.true_variance)
+    reverse_slope = (covariance + NO_VARIATION) / (pooled(metrics.verdict_variance) + NO_VARIATION)
+    tests = [on_verdicts * reverse_slope - on_labels]
     if true_variance.value > NO_VARIATION:
-        signs.append(on_verdicts * true_variance - on_labels * covariance)
-    return {
-        sign.confidence_interval(bonferroni_level(level, len(signs)), UNBOUNDED).side
-        for sign in signs
-    } - {0}
+        tests.append(on_verdicts * true_variance - on_labels * covariance)
+    each_level = bonferroni_level(level, len(tests))
+    return {test.confidence_interval(each_level, UNBOUNDED).side for test in tests} - {0}
 
 
-# merged from analysis.auditing.length: Does a judge favour longer outputs, beyond what people do?
-#
-# Only differences in length within an agent (or pair) count, so that a liking for one agent is not
-# taken for a liking for its length. As with favour there are two slopes, and a finding needs both.
+# Position, and asking twice. Neither needs a label.
 
 
-@dataclass(frozen=True, eq=False)
-class LengthFit:
-    """What twice the length does to the judge's score.
+def _check_position(
+    study: Study, judge: int, tolerance: float
+) -> tuple[PositionConsistency, Cause]:
+    """How a judge's verdicts on pairs change with the order, and whether one slot wins more.
 
-    Attributes:
-        given_label: Among outputs with the same label. Noisy labels inflate this one.
-        over_label: To the score minus the label. A judge that shrinks gaps deflates this one.
-        per_label: How many doublings longer the top label's outputs are than the bottom one's.
-        leverage: How much the lengths vary.
-        on_label: What twice the length does to the label. With `over_label` it gives the score's.
+    A judge that answers at random is inconsistent but favours neither slot, so both are reported.
     """
+    calls, scored = study.data.verdicts.calls, _scored_calls(study, judge)
+    ab, ba = _calls_in_both_orders(study, scored)
+    if not len(ab):
+        return _position_from_merged_calls(study, scored[calls.order[scored] == ORDER_BOTH])
+    items = calls.item[ab]
+    # For each of the two orders, the score of the output that was shown first.
+    first_slot = np.array([1 - calls.value[ab], calls.value[ba]])
+    first_slot_wins, n_ties = first_slot.sum(axis=0), (first_slot == 0.5).sum(axis=0)
+    rows = study.design.item_rows(items)
 
-    log_length: Floats
-    given_label: Statistic
-    over_label: Statistic
-    per_label: float
-    leverage: float
-    on_label: Statistic
+    def share(condition: Bools) -> Estimate:
+        return rows.mean(condition.astype(float)).confidence_interval(study.confidence, PROPORTION)
 
-    @property
-    def usable(self) -> bool:
-        """Whether both slopes are defined."""
-        return self.given_label.defined and self.over_label.defined
-
-    @classmethod
-    def pooled(cls, fits: Sequence["LengthFit"]) -> "LengthFit":
-        """One fit from those of several agents, weighted as one regression would weigh them."""
-        usable = [fit for fit in fits if fit.usable]
-        if len(usable) < 2:
-            return (usable or fits)[0]
-        total = sum(fit.leverage for fit in usable)
-        shares = [(fit, len(usable) * fit.leverage / total) for fit in usable]
-        return cls(
-            usable[0].log_length,
-            Statistic.mean([fit.given_label * share for fit, share in shares]),
-            Statistic.mean([fit.over_label * share for fit, share in shares]),
-            sum(fit.per_label * share for fit, share in shares) / len(usable),
-            total,
-            Statistic.mean([fit.on_label * share for fit, share in shares]),
-        )
-
-    def mean_length(self, domain: Domain) -> float:
-        """The mean log length of a domain's scored items."""
-        lengths = domain.scored.subset.own_values(self.log_length, 0)
-        known = lengths[~np.isnan(lengths)]
-        return float(known.mean()) if len(known) else 0.0
-
-    def in_tilt(self, domain: Domain) -> Statistic:
-        """What length adds to the judge's mean for a domain, with its quality taken out."""
-        truth = domain.errors.truth
-        if not truth.defined:
-            return truth
-        centre = 0.5 if domain.data.items.pairwise else 0.0
-        return self.given_label * (
-            self.mean_length(domain) - self.per_label * (truth.value - centre)
-        )
-
-
-def fit_length(
-    estimator: Estimator, log_length: Floats, items: Ints, *, by_label: bool
-) -> LengthFit:
-    """Fit both slopes on the labelled, scored items among these."""
-    data, scores = estimator.data, estimator.predictor.score
-    item = items[data.labelled[items] & ~np.isnan(scores[items] + log_length[items])]
-    groups, group = unique_inverse(data.items.series[item])
-    weight, unit = estimator.subsets.design.design_weight[item], data.items.cluster[item]
-    length, score, label = log_length[item], scores[item], data.labels.merged[item]
-    x, y = (partial_out(values, group, weight, label) for values in (length, score))
-    given = clustered_slope(x, y, weight, unit, 2 * len(groups))
-    length, label, score = (partial_out(values, group, weight) for values in (length, label, score))
-    # Labels drawn by their own value say nothing of the score minus the label.
-    over = given if by_label else clustered_slope(length, score - label, weight, unit, len(groups))
-    per_label = clustered_slope(label, length, weight, unit, len(groups))
-    longer = per_label.value if per_label.defined else 0.0
-    on_label = clustered_slope(length, label, weight, unit, len(groups))
-    return LengthFit(log_length, given, over, longer, float(weight @ x**2), on_label)
-
-
-def tilt_from_length(fit_of: Callable[[Domain], LengthFit], gaps: Gaps) -> Contrasts:
-    """`LengthFit.in_tilt` for every gap, with each pair's two fits pooled."""
-    sides = gaps.scored
-    fits = {domain: fit_of(domain) for domain in sides.members}
-
-    def by_side(number: Callable[[LengthFit], float]) -> Floats:
-        numbers: Floats = np.array([number(fit) for fit in fits.values()])[sides.index]
-        return numbers
-
-    leverage = by_side(lambda fit: fit.leverage if fit.usable else 0.0)
-    total = leverage.sum(axis=1, keepdims=True)
-    share = divide(leverage, np.broadcast_to(total, leverage.shape), 0)
-    slopes = sides.each(lambda d: fits[d].given_label if fits[d].usable else Statistic(0.0))
-    slope = slopes[0] * share[:, 0]
-    if len(slopes) == 2:
-        slope += slopes[1] * share[:, 1]
-    per_label = (by_side(lambda fit: fit.per_label) * share).sum(axis=1)
-
-    longer = sides.gap(lambda d: Statistic(fits[d].mean_length(d)), total=0).value
-    beyond_quality = longer - per_label * gaps.corrected_on_scored.value
-    slope = slope.undefined_if(
-        np.isnan(gaps.corrected_on_scored.value), gaps.corrected_on_scored.reason
+    consistency = PositionConsistency(
+        n_pairs=len(unique_positions(items)[0]),
+        consistent=share(first_slot_wins == 1),
+        first_twice=share(first_slot_wins == 2),
+        second_twice=share(first_slot_wins == 0),
+        tie_twice=share(n_ties == 2),
+        tie_once=share(n_ties == 1),
     )
-    part: Contrasts = slope.undefined_if(total[:, 0] == 0, TOO_FEW_FOR_SLOPE) * beyond_quality
-    return part.undefined_if(np.abs(part.value) < 1e-12, "the lengths do not differ")
+    lead = (rows.mean(first_slot_wins / 2) * 2 - 1).confidence_interval(bias_check_level(study))
+    by_agent = _first_slot_lead_by_agent(study, items, first_slot_wins / 2)
+    return consistency, _cause("position", lead, tolerance, by_agent)
 
 
-# merged from analysis.auditing.standing: Across agents: does a judge stretch every gap, or lift some agents, such as its own family?
-
-MIN_SIGNAL_TO_NOISE = 4
-"""The agents must differ by this many times the noise, in squares, to show a stretch."""
-ResidualBias = dict[int, Statistic]
-"""For each agent, what the judge gives it beyond its due, up to a constant."""
-
-
-def labelled_domains(study: Study, judge: int) -> list[Domain]:
-    """The domains whose scored items have labels."""
-    domains = map(study.by_judge[judge].main.domain, study.agents)
-    return [domain for domain in domains if domain.errors.truth.defined]
+def _calls_in_both_orders(study: Study, scored: Ints) -> tuple[Ints, Ints]:
+    """The calls in the order a-b and in the order b-a, matched by item and repeat."""
+    calls = study.data.verdicts.calls
+    n_repeats = calls.repeat[scored].max(initial=0) + 1
+    ab, ba = (scored[calls.order[scored] == order] for order in (ORDER_AB, ORDER_BA))
+    ab_keys, ba_keys = (calls.item[each] * n_repeats + calls.repeat[each] for each in (ab, ba))
+    _, in_ab, in_ba = np.intersect1d(ab_keys, ba_keys, assume_unique=True, return_indices=True)
+    return ab[in_ab], ba[in_ba]
 
 
-def gap_scale(study: Study) -> float:
-    """From a difference of two agents' means to a gap on the judge's scale."""
-    n, span = len(study.agents), study.verdict_outcome.gap_span
-    return span * (n - 1) / n if study.data.items.pairwise else span  # None is its own opponent.
-
-
-def _about_their_mean(values: Sequence[Statistic]) -> list[Statistic]:
-    """For sums of squares and products, in which the mean's own error drops out."""
-    mean = sum(each.value for each in values) / len(values)
-    return [each - mean for each in values]
-
-
-def _noise_in_spread(values: Sequence[Statistic]) -> float:
-    """What noise adds to their squares about the mean: the gaps' variances, summed, over n."""
-    first, second = Contrasts.for_each_side(
-        values, np.column_stack(np.triu_indices(len(values), 1))
-    )
-    return float((second - first).summaries.variance.floored.sum()) / len(values)
-
-
-def stretch_factor(groups: Sequence[Sequence[tuple[Statistic, Statistic]]]) -> Statistic:
-    """The slope of measured on true means, from (measured, true) pairs, within each group."""
-    measured, truth, noise = [], [], 0.0
-    for group in (group for group in groups if len(group) > 1):
-        judged, true = zip(*group, strict=True)
-        measured += _about_their_mean(judged)
-        truth += _about_their_mean(true)
-        noise += _noise_in_spread(true)
-    if sum(t.value**2 for t in truth) <= MIN_SIGNAL_TO_NOISE * noise:
-        return Statistic.undefined("the agents are not shown to differ enough")
-    # Noise in the true means would flatten the slope, so take it out of their spread.
-    squares = Statistic.mean([t * t for t in truth]) - noise / len(truth)
-    return Statistic.mean([m * t for m, t in zip(measured, truth, strict=True)]) / squares
-
-
-def estimate_stretch(study: Study, judge: int) -> Stretch | None:
-    """The judge's stretch, and the agents that it does not account for. It takes three agents."""
-    domains = labelled_domains(study, judge)
-    if len(domains) < 3 or not study.sampling.is_clear:
-        return None
-    factor = stretch_factor([[(domain.measured, domain.errors.truth) for domain in domains]])
-    if not factor.defined:
-        return Stretch(factor.confidence_interval(study.bias_check_level), ())
-    # Each agent's residual about the line through the means. The line's error moves them all.
-    truth = _about_their_mean([domain.errors.truth for domain in domains])
-    residuals = [d.measured - t * factor.value for d, t in zip(domains, truth, strict=True)]
-    mean, slope_error = Statistic.mean(residuals), factor - factor.value
-    level = bonferroni_level(study.bias_check_level, len(domains))
-    against_the_others = gap_scale(study) * len(domains) / (len(domains) - 1)
+def _first_slot_lead_by_agent(
+    study: Study, items: Ints, first_slot_share: Floats
+) -> tuple[AgentEffect, ...]:
+    """The first slot's wins minus its losses, in each agent's comparisons."""
+    if len(study.agents) <= 2:
+        return ()
+    first, second = (side.codes[items] for side in study.data.items.sides)
     effects = []
-    for domain, residual, true in zip(domains, residuals, truth, strict=True):
-        beyond = residual - mean.combined(slope_error, mean.value, 1, true.value)
-        effects.append(
-            AgentEffect(domain.name, beyond.confidence_interval(level).scaled(against_the_others))
+    for agent in study.agents:
+        involved = (first == agent) | (second == agent)
+        if involved.any():
+            share = study.design.item_rows(items[involved]).mean(first_slot_share[involved])
+            lead = (share * 2 - 1).confidence_interval(study.confidence)
+            effects.append(AgentEffect(study.data.agents[agent], lead))
+    return tuple(effects)
+
+
+def _position_from_merged_calls(study: Study, merged: Ints) -> tuple[PositionConsistency, Cause]:
+    """The same, where a row holds both orders' verdicts and says only whether they differed."""
+    calls = study.data.verdicts.calls
+    if len(merged):
+        reason = "merged verdicts do not say which slot won"
+        rows, steady = study.design.item_rows(calls.item[merged]), ~calls.flip[merged]
+        tied = steady & (calls.value[merged] == 0.5)
+        consistent = rows.mean(steady.astype(float)).confidence_interval(
+            study.confidence, PROPORTION
         )
-    favoured = tuple(effect for effect in effects if effect.effect.side)
-    estimate = factor.confidence_interval(study.bias_check_level, UNBOUNDED)
-    could_be_noise = estimate.above(1) and 1 not in signs_beyond_label_noise(
-        factor, Statistic(1.0), domains, study.confidence
+        tie_twice = rows.mean(tied.astype(float)).confidence_interval(study.confidence, PROPORTION)
+    else:
+        reason = "no pair was judged in both orders"
+        consistent = tie_twice = Estimate.undefined(reason)
+    unknown = Estimate.undefined(reason)
+    consistency = PositionConsistency(
+        n_pairs=len(np.unique(calls.item[merged])),
+        consistent=consistent,
+        first_twice=unknown,
+        second_twice=unknown,
+        tie_twice=tie_twice,
+        tie_once=unknown,
     )
-    return Stretch(estimate, favoured, could_be_noise)
+    return consistency, _not_checked("position", reason)
 
 
-@dataclass(frozen=True, eq=False)
-class FamilyGroups:
-    """One judge's domains, split into the agents of some family and the rest.
-
-    Attributes:
-        annotators: What is added if different people labelled the two sides.
-    """
-
-    own: list[Domain]
-    others: list[Domain]
-    length: LengthFit | None
-    annotators: Statistic
-
-    def lift(self, values: ResidualBias, agents: Sequence[Domain] = ()) -> Statistic:
-        """The family's mean, or that of these `agents`, less the others'."""
-        own, others = (
-            [values[a.agent] for a in side] for side in (agents or self.own, self.others)
-        )
-        return Statistic.mean(own) - Statistic.mean(others) + self.annotators
-
-    def is_beyond_label_noise(self, level: float) -> bool:
-        """Whether the family's lift is more than noisy labels could make it seem."""
-        on_verdicts = self.lift(
-            {domain.agent: self._less_length(domain) for domain in self.domains}
-        )
-        on_labels = self.lift({domain.agent: domain.errors.truth for domain in self.domains})
-        return 1 in signs_beyond_label_noise(on_verdicts, on_labels, self.domains, level)
-
-    @property
-    def domains(self) -> list[Domain]:
-        """Both sides."""
-        return self.own + self.others
-
-    def tilts(self) -> ResidualBias:
-        """Each agent's measured mean, less what its quality and its length account for."""
-        slope, fit = (
-            Statistic.mean([domain.errors.bounded_slope for domain in self.domains]),
-            self.length,
-        )
-        return {
-            domain.agent: domain.measured
-            - slope * domain.errors.truth
-            - (fit.in_tilt(domain) if fit else 0)
-            for domain in self.domains
-        }
-
-    def beyond(self, factor: Statistic) -> ResidualBias:
-        """The same, if the judge's gaps are otherwise `factor` times the people's."""
-        return {
-            domain.agent: self._less_length(domain) - factor * domain.errors.truth
-            for domain in self.domains
-        }
-
-    def _less_length(self, domain: Domain) -> Statistic:
-        fit = self.length
-        return (
-            domain.measured - fit.over_label * fit.mean_length(domain) if fit else domain.measured
-        )
-
-    def stretch(self) -> Statistic:
-        """The stretch among agents on the same side, which no kinship can cause."""
-        sides = (self.own, self.others)
-        return stretch_factor([[(self._less_length(a), a.errors.truth) for a in s] for s in sides])
-
-
-def family_effect(
-    study: Study, kin: FamilyGroups, peers: Sequence[FamilyGroups], level: float
-) -> tuple[Estimate, tuple[AgentEffect, ...], str | None]:
-    """The least lift that any fair account leaves; that for each agent; and any doubt about it."""
-    tilts, doubt = kin.tilts(), None
-    accounts = [tilts, kin.beyond(Statistic(1.0))]
-    if (
-        kin.lift({domain.agent: domain.errors.truth for domain in kin.domains})
-        .confidence_interval(level)
-        .above(0)
-    ):
-        stretch = kin.stretch()
-        if stretch.defined:
-            accounts.append(kin.beyond(stretch))
-        elif not peers:
-            doubt = "its family's agents are the stronger ones, and a judge may stretch any lead"
-    others = [theirs for peer in peers if (theirs := peer.tilts()).keys() == tilts.keys()]
-    if others:
-        accounts.append(
-            {a: tilts[a] - Statistic.mean([theirs[a] for theirs in others]) for a in tilts}
-        )
-
-    def lift(account: ResidualBias, at: float, agents: Sequence[Domain] = ()) -> Estimate:
-        return kin.lift(account, agents).confidence_interval(at, UNBOUNDED).scaled(gap_scale(study))
-
-    least = min(accounts, key=lambda account: lift(account, level).limits[0])
-    if not lift(least, level).above(0) and all(lift(r, level).above(0) for r in accounts[:2]):
-        doubt = "its stretch of every gap, or the other judges' like view, could account for it"
-    agents = tuple(
-        AgentEffect(domain.name, lift(least, study.confidence, [domain])) for domain in kin.own
-    )
-    return lift(least, level), agents, doubt
-
-
-# merged from analysis.auditing.position: Does the order of a pair, or merely asking again, change a verdict? No label is needed.
+def repeat_agreement(study: Study, judge: int) -> Estimate | None:
+    """How often the judge gives the same verdict when it is asked again, if it ever was."""
+    if "repeat" not in study.data.items.table:
+        return None
+    calls, scored = study.data.verdicts.calls, _scored_calls(study, judge)
+    is_repeated = (np.diff(calls.item[scored]) == 0) & (np.diff(calls.order[scored]) == 0)
+    if not is_repeated.any():
+        return None
+    earlier, later = scored[:-1][is_repeated], scored[1:][is_repeated]
+    agree = study.verdict_outcome.agree(calls.value[earlier], calls.value[later])
+    rows = study.design.item_rows(calls.item[earlier])
+    return rows.mean(agree.astype(float)).confidence_interval(study.confidence, PROPORTION)
 
 
 def _scored_calls(study: Study, judge: int) -> Ints:
+    """The positions of a judge's calls that gave a verdict on one of the study's items."""
     calls = study.data.verdicts.calls
     own = np.arange(*np.searchsorted(calls.judge, [judge, judge + 1]))
     return own[~np.isnan(calls.value[own]) & study.in_scope[calls.item[own]]]
 
 
-def _rows(study: Study, item: Ints) -> WeightedRows:
-    """Each item counts once, however often it was asked."""
-    return WeightedRows.by_task(study.data.items.cluster[item], item)
-
-
-def position_effects(
-    study: Study, judge: int
-) -> tuple[PositionConsistency, Statistic, tuple[AgentEffect, ...]]:
-    """The rates; how much more the first slot wins than the second; and that for each agent."""
-    calls, own = study.data.verdicts.calls, _scored_calls(study, judge)
-    first, second = (own[calls.order[own] == order] for order in (ORDER_AB, ORDER_BA))
-    n_repeats = calls.repeat[own].max(initial=0) + 1
-    one, other = (calls.item[these] * n_repeats + calls.repeat[these] for these in (first, second))
-    _, i, j = np.intersect1d(one, other, assume_unique=True, return_indices=True)
-    if not len(i):
-        return _merged(study, own[calls.order[own] == ORDER_BOTH])
-    item = calls.item[first[i]]
-    # Each order's score for whichever was shown first.
-    slots = np.array([1 - calls.value[first[i]], calls.value[second[j]]])
-    rows, total, ties = _rows(study, item), slots.sum(axis=0), (slots == 0.5).sum(axis=0)
-
-    def share(these: Bools) -> Estimate:
-        return rows.mean(these.astype(float)).rate(study.confidence)
-
-    def lead(some: WeightedRows, totals: Floats) -> Statistic:
-        return some.mean(totals / 2) * 2 - 1
-
-    by_agent = []
-    sides = [side.codes[item] for side in study.data.items.sides]
-    for agent in study.agents if len(study.agents) > 2 else []:
-        mine = (sides[0] == agent) | (sides[1] == agent)
-        if mine.any():
-            effect = lead(_rows(study, item[mine]), total[mine]).confidence_interval(
-                study.confidence
-            )
-            by_agent.append(AgentEffect(study.data.agents[agent], effect))
-    shares = map(share, (total == 1, total == 2, total == 0, ties == 2, ties == 1))
-    return (
-        PositionConsistency(len(unique_positions(item)[0]), *shares),
-        lead(rows, total),
-        tuple(by_agent),
-    )
-
-
-def _merged(
-    study: Study, merged: Ints
-) -> tuple[PositionConsistency, Statistic, tuple[AgentEffect, ...]]:
-    calls = study.data.verdicts.calls
-    if not len(merged):
-        reason = "no pair was judged in both orders"
-        return (
-            PositionConsistency(0, *[Estimate.undefined(reason)] * 5),
-            Statistic.undefined(reason),
-            (),
-        )
-    reason = "merged verdicts do not say which slot won"
-    rows, unknown = _rows(study, calls.item[merged]), Estimate.undefined(reason)
-    steady = ~calls.flip[merged]
-    consistent, tied = (
-        rows.mean(these.astype(float)).rate(study.confidence)
-        for these in (steady, steady & (calls.value[merged] == 0.5))
-    )
-    n_pairs = len(unique_positions(calls.item[merged])[0])
-    return (
-        PositionConsistency(n_pairs, consistent, unknown, unknown, tied, unknown),
-        Statistic.undefined(reason),
-        (),
-    )
-
-
-def repeat_agreement(study: Study, judge: int) -> Estimate | None:
-    """How often the judge gives the same verdict when it is asked again, if it ever was."""
-    calls = study.data.verdicts.calls
-    if "repeat" not in study.data.items.table:
-        return None
-    own = _scored_calls(study, judge)
-    again = np.flatnonzero((np.diff(calls.item[own]) == 0) & (np.diff(calls.order[own]) == 0))
-    if not len(again):
-        return None
-    same = study.verdict_outcome.agree(calls.value[own[again]], calls.value[own[again + 1]])
-    return _rows(study, calls.item[own[again]]).mean(same.astype(float)).rate(study.confidence)
-
-
-# merged from analysis.auditing.causes: Why a judge is biased: position, length or its own family.
-
-CauseName = Literal["position", "length", "family"]
-UNORDERED = "categories have no order in which one could be given more"
+# Length
 
 
 @dataclass(frozen=True, eq=False)
-class BiasChecks:
-    """The checks on the judges in a study."""
+class _LengthFit:
+    """Regressions on log₂ length, so that each slope is the effect of doubling the length.
+
+    Attributes:
+        log_length: The log₂ length of every item.
+        on_score_given_label: On the score, at a fixed label. Noisy labels inflate it.
+        on_error: On the score minus the label. A judge that shrinks gaps deflates it.
+        on_label: On the label. Its sum with `on_error` is the slope on the score.
+        length_per_label: The slope of log₂ length on the label.
+        leverage: The weighted sum of squares of the lengths, by which fits are pooled.
+    """
+
+    log_length: Floats
+    on_score_given_label: Statistic
+    on_error: Statistic
+    on_label: Statistic
+    length_per_label: float
+    leverage: float
+
+    @property
+    def usable(self) -> bool:
+        """Whether both of the slopes that measure bias are defined."""
+        return self.on_score_given_label.defined and self.on_error.defined
+
+    @classmethod
+    def pooled(cls, fits: Sequence["_LengthFit"]) -> "_LengthFit":
+        """One fit from those of several agents, weighted as one regression would weight them."""
+        usable = [fit for fit in fits if fit.usable]
+        if len(usable) < 2:
+            return (usable or fits)[0]
+        leverage = sum(fit.leverage for fit in usable)
+
+        def weighted_mean(slope: Callable[[_LengthFit], Statistic]) -> Statistic:
+            return Statistic.mean(
+                [slope(fit) * (len(usable) * fit.leverage / leverage) for fit in usable]
+            )
+
+        return cls(
+            log_length=usable[0].log_length,
+            on_score_given_label=weighted_mean(lambda fit: fit.on_score_given_label),
+            on_error=weighted_mean(lambda fit: fit.on_error),
+            on_label=weighted_mean(lambda fit: fit.on_label),
+            length_per_label=sum(fit.length_per_label * fit.leverage for fit in usable) / leverage,
+            leverage=leverage,
+        )
+
+    def mean_length(self, domain: Domain) -> float:
+        """The mean log₂ length of a domain's scored items."""
+        lengths = domain.scored.own_values(self.log_length, 0)
+        known = lengths[~np.isnan(lengths)]
+        return float(known.mean()) if len(known) else 0.0
+
+    def effect_on_mean(self, domain: Domain) -> Statistic:
+        """What length adds to the judge's mean for a domain, beyond what its quality explains."""
+        quality = metrics.corrected_on_scored(domain)
+        if not quality.defined:
+            return quality
+        centre = 0.5 if domain.data.items.pairwise else 0.0
+        expected_length = self.length_per_label * (quality.value - centre)
+        return self.on_score_given_label * (self.mean_length(domain) - expected_length)
+
+
+class _LengthEffect(NamedTuple):
+    """An effect of length on all agents or on one, with the fit and the agents behind it."""
+
+    cause: Cause
+    fit: _LengthFit
+    domains: list[Domain]
+
+
+@dataclass(frozen=True, eq=False)
+class LengthCheck:
+    """Does a judge reward longer outputs more than people do?
+
+    Only differences in length within an agent, or within a pair of agents, count. So a liking for
+    one agent is not mistaken for a liking for its length. Two slopes measure the bias, with errors
+    in opposite directions, and a finding needs both.
+    """
 
     study: Study
-    _fits: dict[tuple[int, int | None], LengthFit] = field(default_factory=dict)
+    judge: int
+    log_length: Floats
+    tolerance: float
 
-    def _cause(
-        self, name: CauseName, effect: Estimate, agents: tuple[AgentEffect, ...] = ()
-    ) -> Cause:
-        finding = check_outcome(effect, self.study.bias_tolerance)
-        bound = max(map(abs, effect.limits)) if finding == "ruled_out" else None
-        return Cause(name, finding, effect, bound, effect.reason, agents)
-
-    def position(self, lead: Statistic, agents: tuple[AgentEffect, ...]) -> Cause:
-        """Whether one slot wins more than the other. Plain noise favours neither."""
-        return self._cause(
-            "position", lead.confidence_interval(self.study.bias_check_level), agents
-        )
-
-    def _fit(self, judge: int, agent: int | None = None) -> LengthFit | None:
-        """The fit on one agent, or on all."""
-        lengths, estimator = self.study.covariates.log_length, self.study.by_judge[judge].main
-        if lengths is None or self.study.label_outcome.no_mean_reason:
-            return None
-        if (judge, agent) not in self._fits:
-            items = self.study.items if agent is None else estimator.domain(agent).items
-            by_label = not self.study.sampling.probabilities_known
-            self._fits[judge, agent] = fit_length(estimator, lengths, items, by_label=by_label)
-        return self._fits[judge, agent]
-
-    def _fit_on(self, judge: int, domains: Sequence[Domain]) -> LengthFit | None:
-        """The fit on these agents alone, since length may matter for long outputs only."""
-        if self.study.data.items.pairwise or self._fit(judge) is None:
-            return self._fit(judge)
-        return LengthFit.pooled(
-            list(filter(None, (self._fit(judge, domain.agent) for domain in domains)))
-        )
-
-    def _smaller_slope(self, fit: LengthFit, level: float) -> Estimate:
-        """The slope that gives the weaker case for a bias."""
-        both = [
-            s.confidence_interval(level, UNBOUNDED).scaled(self.study.verdict_outcome.gap_span)
-            for s in (fit.given_label, fit.over_label)
-        ]
-        if both[0].side * both[1].side < 0:
-            lows, highs = zip(*(estimate.limits for estimate in both), strict=True)
-            return Estimate(0.0, min(lows), max(highs), se=max(e.se or 0.0 for e in both))
-        return min(both, key=lambda estimate: (abs(estimate.side), abs(estimate.value or 0)))
-
-    def length(self, judge: int) -> Cause:
-        """Whether longer outputs get more than the people give them."""
-        study, fit = self.study, self._fit(judge)
-        if fit is None:
-            no_lengths = "no lengths were given: add `outputs`, or a length column"
-            reason = UNORDERED if study.label_outcome.no_mean_reason else no_lengths
-            return self._cause("length", Estimate.undefined(reason))
-        several = len(study.agents) > len(study.data.items.sides)
-        fits = {study.data.agents[a]: self._fit(judge, a) or fit for a in study.agents if several}
-        agents = tuple(
-            AgentEffect(n, self._smaller_slope(f, study.confidence)) for n, f in fits.items()
-        )
-        level = bonferroni_level(study.bias_check_level, 1 + several)
-        on_average = self._cause("length", self._smaller_slope(fit, level), agents)
-        domains = labelled_domains(study, judge)
-        candidates = [(on_average, fit, domains)]
-        # A mean near zero can hide a large effect on the one agent whose outputs are long.
-        for domain in domains if several else ():
-            effect = self._smaller_slope(fits[domain.name], bonferroni_level(level, len(fits)))
-            own = replace(self._cause("length", effect, agents), shown_for=domain.name)
-            candidates.append((own, fits[domain.name], [domain]))
-        return self._beyond_noise([c for c in candidates if c[0].finding == "found"]) or on_average
-
-    def _beyond_noise(self, seen: list[tuple[Cause, LengthFit, list[Domain]]]) -> Cause | None:
-        """Of the effects of length that were seen, the clearest that label noise cannot explain."""
-
-        def clarity(cause: Cause) -> tuple[bool, float]:
-            return cause.shown_for is None, min(map(abs, cause.effect.limits))
-
-        level, found = bonferroni_level(self.study.confidence, len(seen)), []
-        for cause, fit, domains in seen:
-            on_score = fit.over_label + fit.on_label
-            if cause.effect.side in signs_beyond_label_noise(
-                on_score, fit.on_label, domains, level
-            ):
-                found.append(cause)
-        if found or not seen:
-            return max(found, key=clarity, default=None)
-        clearest = max((cause for cause, *_ in seen), key=clarity)
+    @cached_property
+    def cause(self) -> Cause:
+        """The clearest effect that label noise cannot explain, or else the average effect."""
+        effects = self._effects()
+        significant = [effect for effect in effects if effect.cause.finding == "found"]
+        if not significant:
+            return effects[0].cause
+        level = bonferroni_level(self.study.confidence, len(significant))
+        confirmed = [effect for effect in significant if _length_exceeds_noise(effect, level)]
+        clearest = max(confirmed or significant, key=_clarity).cause
+        if confirmed:
+            return clearest
         return replace(clearest, finding="not_enough_data", reason=NOISE_COULD_EXPLAIN)
 
-    def tilt_from_length(self, judge: int) -> GapQuantity | None:
-        """How much of each gap's tilt its agents' lengths account for, if lengths are known."""
-        overall = self._fit(judge)
-        if overall is None:
-            return None
-        return partial(tilt_from_length, lambda domain: self._fit_on(judge, [domain]) or overall)
+    def _effects(self) -> list[_LengthEffect]:
+        """The average effect and then, if there are several agents, the effect on each.
 
-    def _kinship(self, judge: int, family: str) -> FamilyGroups | None:
-        domains, fit = labelled_domains(self.study, judge), self._fit(judge)
-        own = [
-            domain
-            for domain in domains
-            if families_overlap(family, self.study.covariates.families[domain.name])
-        ]
-        if fit and own and self.length(judge).shown_for in [domain.name for domain in own]:
-            fit = self._fit_on(judge, own)
-        usable = fit if fit and fit.usable else None
-        others = [domain for domain in domains if domain not in own]
-        if not (own and others):
-            return None
-        doubt = self.study.by_judge[judge].main.annotators.group_difference_error(own, others)
-        return FamilyGroups(own, others, usable, doubt)
+        An average near zero can hide a large effect on the one agent whose outputs are long.
+        """
+        study, domains = self.study, _labelled_domains(self.study, self.judge)
+        level = bias_check_level(study)
+        if len(study.agents) <= len(study.data.items.sides):
+            average = _cause("length", self._weaker_slope(self._overall_fit, level), self.tolerance)
+            return [_LengthEffect(average, self._overall_fit, domains)]
 
-    def family(self, judge: int) -> Cause:
-        """Whether agents of the judge's own family get more than anything else accounts for."""
-        study = self.study
-        families, names = study.covariates.families, study.data.judges
-        family = families[names[judge]]
-        kin = self._kinship(judge, family) if family and study.sampling.is_clear else None
-        if kin is None:
-            reason = "it takes labelled agents both inside and outside the judge's family"
-            if study.label_outcome.no_mean_reason:
-                reason = UNORDERED
-            elif not family:
-                reason = "the judge's family is unknown: state it with `family`"
-            elif not study.sampling.is_clear:
-                reason = "it is unclear how the labels were drawn"
-            return self._cause("family", Estimate.undefined(reason))
-        strangers = [j for j in study.judges if not families_overlap(family, families[names[j]])]
-        peers = list(filter(None, (self._kinship(j, family) for j in strangers)))
-        effect, agents, doubt = family_effect(study, kin, peers, self.study.bias_check_level)
-        cause = Cause("family", "not_enough_data", effect, agents=agents)
-        if doubt and not effect.below(0):
-            return replace(cause, reason=f"the data cannot separate family from strength: {doubt}")
-        if effect.above(0) and not kin.is_beyond_label_noise(study.confidence):
-            return replace(cause, reason=NOISE_COULD_EXPLAIN)
-        if effect.above(0):
-            return replace(cause, finding="found")
-        if effect.below(study.bias_tolerance):
-            return replace(cause, finding="ruled_out", ruled_out_above=max(effect.limits[1], 0.0))
-        return cause
+        by_agent = tuple(
+            AgentEffect(study.data.agents[agent], self._weaker_slope(fit, study.confidence))
+            for agent, fit in self._agent_fits.items()
+        )
+        level = bonferroni_level(level, 2)  # Half for the average, and half for the agents.
+        slope = self._weaker_slope(self._overall_fit, level)
+        average = _cause("length", slope, self.tolerance, by_agent)
+        effects = [_LengthEffect(average, self._overall_fit, domains)]
+        for domain in domains:
+            fit = self._agent_fits[domain.agent]
+            slope = self._weaker_slope(fit, bonferroni_level(level, len(study.agents)))
+            cause = _cause("length", slope, self.tolerance, by_agent)
+            effects.append(_LengthEffect(replace(cause, shown_for=domain.name), fit, [domain]))
+        return effects
+
+    def _weaker_slope(self, fit: _LengthFit, level: float) -> Estimate:
+        """Of the two slopes, the one that makes the weaker case for a bias, in a gap's units."""
+        span = self.study.verdict_outcome.gap_span
+        first, second = (
+            slope.confidence_interval(level, UNBOUNDED).scaled(span)
+            for slope in (fit.on_score_given_label, fit.on_error)
+        )
+        if first.side * second.side < 0:
+            limits = (*first.limits, *second.limits)
+            return Estimate(0.0, min(limits), max(limits), se=max(first.se or 0, second.se or 0))
+        return min(first, second, key=lambda slope: (abs(slope.side), abs(slope.value or 0)))
+
+    def tilt(self, gaps: Gaps) -> Contrasts:
+        """The part of each gap's tilt that is due to length.
+
+        It is the difference of the two agents' `_LengthFit.effect_on_mean`, with their fits pooled.
+        """
+        sides, quality_gap = gaps.scored, gaps.corrected_on_scored
+        fits = {domain: self._fit_on([domain]) for domain in sides.members}
+        leverage = np.array([fit.leverage if fit.usable else 0.0 for fit in fits.values()])
+        leverage = leverage[sides.index]  # A row for each pair, and a column for each side.
+        total_leverage = leverage.sum(axis=1, keepdims=True)
+        weight = divide(leverage, np.broadcast_to(total_leverage, leverage.shape), 0)
+
+        slopes = sides.each(
+            lambda d: fits[d].on_score_given_label if fits[d].usable else Statistic(0.0)
+        )
+        slope = slopes[0] * weight[:, 0]
+        if len(slopes) == 2:
+            slope += slopes[1] * weight[:, 1]
+        slope = slope.undefined_if(np.isnan(quality_gap.value), quality_gap.reason)
+        slope = slope.undefined_if(total_leverage[:, 0] == 0, TOO_FEW_FOR_SLOPE)
+
+        length_per_label = np.array([fit.length_per_label for fit in fits.values()])[sides.index]
+        expected_length_gap = (length_per_label * weight).sum(axis=1) * quality_gap.value
+        length_gap = sides.gap(lambda d: Statistic(fits[d].mean_length(d)), total=0).value
+        tilt: Contrasts = slope * (length_gap - expected_length_gap)
+        return tilt.undefined_if(np.abs(tilt.value) < 1e-12, "the lengths do not differ")
+
+    def fit_to_adjust(self, domains: Sequence[Domain]) -> _LengthFit | None:
+        """The fit by which to adjust these agents' means for length, if there is a usable one.
+
+        It is their own if the effect was found on one of them, since length may matter only for
+        long outputs.
+        """
+        is_their_own = any(domain.name == self.cause.shown_for for domain in domains)
+        fit = self._fit_on(domains) if is_their_own else self._overall_fit
+        return fit if fit.usable else None
+
+    def _fit_on(self, domains: Sequence[Domain]) -> _LengthFit:
+        if self.study.data.items.pairwise:
+            return self._overall_fit
+        return _LengthFit.pooled([self._agent_fits[domain.agent] for domain in domains])
+
+    @cached_property
+    def _overall_fit(self) -> _LengthFit:
+        return self._fit(self.study.items)
+
+    @cached_property
+    def _agent_fits(self) -> dict[int, _LengthFit]:
+        estimator = self.study.by_judge[self.judge]
+        return {agent: self._fit(estimator.domain(agent).items) for agent in self.study.agents}
+
+    def _fit(self, items: Ints) -> _LengthFit:
+        """Weighted least squares on the labelled, scored items, with an intercept per agent."""
+        data, design = self.study.data, self.study.design
+        scores = data.verdicts.score[self.judge]
+        items = items[data.labelled[items] & ~np.isnan(scores[items] + self.log_length[items])]
+        length, score, label = self.log_length[items], scores[items], data.labels.merged[items]
+        weight, cluster = design.design_weight[items], design.clusters(items)
+        groups, group = unique_inverse(data.items.series[items])
+
+        length_given_label = partial_out(length, group, weight, label)
+        score_given_label = partial_out(score, group, weight, label)
+        on_score_given_label = clustered_slope(
+            length_given_label, score_given_label, weight, cluster, 2 * len(groups)
+        )
+
+        def slope(x: Floats, y: Floats) -> Statistic:
+            return clustered_slope(x, y, weight, cluster, len(groups))
+
+        length, score, label = (partial_out(v, group, weight) for v in (length, score, label))
+        length_per_label = slope(label, length)
+        # Labels that were drawn by their own value say nothing of the score minus the label.
+        has_errors = self.study.sampling.probabilities_known
+        return _LengthFit(
+            log_length=self.log_length,
+            on_score_given_label=on_score_given_label,
+            on_error=slope(length, score - label) if has_errors else on_score_given_label,
+            on_label=slope(length, label),
+            length_per_label=length_per_label.value if length_per_label.defined else 0.0,
+            leverage=float(weight @ length_given_label**2),
+        )
+
+
+def _length_exceeds_noise(effect: _LengthEffect, level: float) -> bool:
+    on_score = effect.fit.on_error + effect.fit.on_label
+    signs = _signs_beyond_label_noise(on_score, effect.fit.on_label, effect.domains, level)
+    return effect.cause.effect.side in signs
+
+
+def _clarity(effect: _LengthEffect) -> tuple[bool, float]:
+    """An effect on average comes first, and then the one whose interval is furthest from zero."""
+    return effect.cause.shown_for is None, min(map(abs, effect.cause.effect.limits))
+
+
+# Stretch: the slope of the judge's means on the people's, across agents
+
+
+def _check_stretch(study: Study, judge: int) -> Stretch | None:
+    """The judge's stretch, and the agents that lie off its line."""
+    domains = _labelled_domains(study, judge)
+    if len(domains) < MIN_AGENTS_FOR_STRETCH or not study.sampling.is_clear:
+        return None
+    factor = _stretch_factor([domains], lambda domain: domain.measured)
+    estimate = factor.confidence_interval(bias_check_level(study), UNBOUNDED)
+    if not factor.defined:
+        return Stretch(estimate, ())
+    could_be_noise = estimate.above(1) and 1 not in _signs_beyond_label_noise(
+        factor, Statistic(1.0), domains, study.confidence
+    )
+    return Stretch(estimate, _agents_off_the_line(study, domains, factor), could_be_noise)
+
+
+def _stretch_factor(
+    groups: Sequence[Sequence[Domain]], measured: Callable[[Domain], Statistic]
+) -> Statistic:
+    """The within-group slope of agents' measured means on their corrected means.
+
+    Sampling error in the corrected means would attenuate it, so their sampling variance is
+    subtracted from their variance (Fuller, 1987, Measurement Error Models, section 1.2).
+    """
+    x, y, noise = [], [], 0.0
+    for group in groups:
+        if len(group) > 1:
+            corrected = [metrics.corrected_on_scored(domain) for domain in group]
+            x += _centred(corrected)
+            y += _centred([measured(domain) for domain in group])
+            noise += _sampling_sum_of_squares(corrected)
+    if sum(each.value**2 for each in x) <= MIN_SIGNAL_TO_NOISE * noise:
+        return Statistic.undefined("the agents are not shown to differ enough")
+    variance = Statistic.mean([each * each for each in x]) - noise / len(x)
+    covariance = Statistic.mean([a * b for a, b in zip(y, x, strict=True)])
+    return covariance / variance
+
+
+def _centred(values: Sequence[Statistic]) -> list[Statistic]:
+    """Deviations from the mean, whose own error cancels in sums of squares and products."""
+    mean = sum(each.value for each in values) / len(values)
+    return [each - mean for each in values]
+
+
+def _sampling_sum_of_squares(values: Sequence[Statistic]) -> float:
+    """What sampling error adds to a centred sum of squares: Σ Var(xᵢ − xⱼ) / n, over i < j."""
+    all_pairs = np.column_stack(np.triu_indices(len(values), 1))
+    first, second = Contrasts.for_each_side(values, all_pairs)
+    return float((second - first).summaries.variance.floored.sum()) / len(values)
+
+
+def _agents_off_the_line(
+    study: Study, domains: Sequence[Domain], factor: Statistic
+) -> tuple[AgentEffect, ...]:
+    """The agents whose residual about the fitted line is shown to differ from the others'."""
+    qualities = _centred([metrics.corrected_on_scored(domain) for domain in domains])
+    residuals = [
+        domain.measured - quality * factor.value
+        for domain, quality in zip(domains, qualities, strict=True)
+    ]
+    mean_residual, slope_error = Statistic.mean(residuals), factor - factor.value
+    level = bonferroni_level(bias_check_level(study), len(domains))
+    to_gap_with_the_rest = _gap_scale(study) * len(domains) / (len(domains) - 1)
+    effects = []
+    for domain, residual, quality in zip(domains, residuals, qualities, strict=True):
+        fitted = mean_residual + slope_error * quality.value
+        effect = (residual - fitted).confidence_interval(level).scaled(to_gap_with_the_rest)
+        if effect.side:
+            effects.append(AgentEffect(domain.name, effect))
+    return tuple(effects)
+
+
+def _gap_scale(study: Study) -> float:
+    """The factor from a difference of two agents' means to a gap on the judge's scale."""
+    n, span = len(study.agents), study.verdict_outcome.gap_span
+    # A share of wins is against the n − 1 other agents, since none is its own opponent.
+    return span * (n - 1) / n if study.data.items.pairwise else span
+
+
+# Family (self-preference)
+
+ResidualBias = dict[int, Statistic]
+"""By agent, the judge's mean minus what one model of a fair judge predicts, up to a constant."""
+
+
+@dataclass(frozen=True, eq=False)
+class _FamilyGroups:
+    """One judge's domains, split into the agents inside a model family and those outside it.
+
+    Attributes:
+        length_fit: The fit by which their means are adjusted for length, if there is one.
+        annotator_error: The error that is added if different people labelled the two groups.
+    """
+
+    inside: list[Domain]
+    outside: list[Domain]
+    length_fit: _LengthFit | None
+    annotator_error: Statistic
+
+    @property
+    def domains(self) -> list[Domain]:
+        """Both groups."""
+        return self.inside + self.outside
+
+    def difference(self, by_agent: ResidualBias, inside: Sequence[Domain] = ()) -> Statistic:
+        """The mean over the family, or over some agents `inside` it, minus the mean outside it."""
+        inside_mean = Statistic.mean([by_agent[domain.agent] for domain in inside or self.inside])
+        outside_mean = Statistic.mean([by_agent[domain.agent] for domain in self.outside])
+        return inside_mean - outside_mean + self.annotator_error
+
+    def quality_difference(self) -> Statistic:
+        """How much better people rate the family than the other agents."""
+        return self.difference({d.agent: metrics.corrected_on_scored(d) for d in self.domains})
+
+    def tilts(self) -> ResidualBias:
+        """The residuals if a fair judge's gaps are s − f times the people's."""
+        s_minus_f = Statistic.mean([metrics.bounded_s_minus_f(domain) for domain in self.domains])
+        residuals = {}
+        for domain in self.domains:
+            tilt = domain.measured - s_minus_f * metrics.corrected_on_scored(domain)
+            from_length = self.length_fit.effect_on_mean(domain) if self.length_fit else 0
+            residuals[domain.agent] = tilt - from_length
+        return residuals
+
+    def residuals(self, factor: Statistic) -> ResidualBias:
+        """The residuals if a fair judge's gaps are `factor` times the people's."""
+        return {
+            domain.agent: self._adjusted_mean(domain) - factor * metrics.corrected_on_scored(domain)
+            for domain in self.domains
+        }
+
+    def stretch(self) -> Statistic:
+        """The stretch within the two groups, which a preference for one of them cannot cause."""
+        return _stretch_factor([self.inside, self.outside], self._adjusted_mean)
+
+    def exceeds_label_noise(self, level: float) -> bool:
+        """Whether the family's advantage is larger than noisy labels could make it appear."""
+        on_verdicts = self.difference({d.agent: self._adjusted_mean(d) for d in self.domains})
+        on_labels = self.quality_difference()
+        return 1 in _signs_beyond_label_noise(on_verdicts, on_labels, self.domains, level)
+
+    def _adjusted_mean(self, domain: Domain) -> Statistic:
+        """The judge's mean, adjusted for length."""
+        if self.length_fit is None:
+            return domain.measured
+        return domain.measured - self.length_fit.on_error * self.length_fit.mean_length(domain)
+
+
+def _check_family(
+    study: Study, groups: _FamilyGroups, controls: Sequence[_FamilyGroups], tolerance: float
+) -> Cause:
+    """Whether the judge gives its own family more than any model of a fair judge explains.
+
+    The effect is the smallest that is left by these models: tilt; excess; a stretch of every gap,
+    if the family is the stronger group; and the tilt that unrelated judges show. The test is
+    one-sided, since being harsh on one's own family is not self-preference.
+
+    Args:
+        study: The study.
+        groups: The judge's domains.
+        controls: Those of each judge from another family, split in the same way.
+        tolerance: An advantage that is shown to be smaller than this is ruled out.
+    """
+    level = bias_check_level(study)
+
+    def advantage(model: ResidualBias, level: float, inside: Sequence[Domain] = ()) -> Estimate:
+        difference = groups.difference(model, inside)
+        return difference.confidence_interval(level, UNBOUNDED).scaled(_gap_scale(study))
+
+    tilts, excesses = groups.tilts(), groups.residuals(Statistic(1.0))
+    models, confounder = [tilts, excesses], None
+    if groups.quality_difference().confidence_interval(level).above(0):
+        stretch = groups.stretch()
+        if stretch.defined:
+            models.append(groups.residuals(stretch))
+        elif not controls:
+            confounder = (
+                "its family's agents are the stronger ones, and a judge may stretch any lead"
+            )
+    if beyond_controls := _tilts_beyond_controls(tilts, controls):
+        models.append(beyond_controls)
+
+    weakest = min(models, key=lambda model: advantage(model, level).limits[0])
+    effect = advantage(weakest, level)
+    if not effect.above(0) and all(advantage(m, level).above(0) for m in (tilts, excesses)):
+        confounder = "its stretch of every gap, or a view that other judges share, could explain it"
+    by_agent = tuple(
+        AgentEffect(domain.name, advantage(weakest, study.confidence, [domain]))
+        for domain in groups.inside
+    )
+
+    undecided = Cause("family", "not_enough_data", effect, agents=by_agent)
+    if confounder and not effect.below(0):
+        reason = f"the data cannot separate family from strength: {confounder}"
+        return replace(undecided, reason=reason)
+    if effect.above(0):
+        if groups.exceeds_label_noise(study.confidence):
+            return replace(undecided, finding="found")
+        return replace(undecided, reason=NOISE_COULD_EXPLAIN)
+    if effect.below(tolerance):
+        return replace(undecided, finding="ruled_out", ruled_out_above=max(effect.limits[1], 0.0))
+    return undecided
+
+
+def _tilts_beyond_controls(
+    tilts: ResidualBias, controls: Sequence[_FamilyGroups]
+) -> ResidualBias | None:
+    """A judge's tilts minus the mean tilts of the control judges that cover the same agents."""
+    all_tilts = (control.tilts() for control in controls)
+    comparable = [theirs for theirs in all_tilts if theirs.keys() == tilts.keys()]
+    if not comparable:
+        return None
+    return {
+        agent: tilt - Statistic.mean([theirs[agent] for theirs in comparable])
+        for agent, tilt in tilts.items()
+    }

@@ -1,23 +1,21 @@
-"""The corrected ranking, with each agent's plausible ranks, beside each judge's own order."""
+"""An audit's headline: corrected rates, gaps and ranks, and how many labels the judges saved.
 
-from collections.abc import Callable
-from operator import attrgetter
+These figures describe the agents, not a judge, so they come from the `CombinedEstimator` of all
+the judges.
+"""
+
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from judgecal.analysis.audit.annotators import AnnotatorPanel
 from judgecal.estimation.combined import CombinedEstimator
 from judgecal.estimation.domain import Domain
-from judgecal.estimation.estimator import (
-    CORRECTED,
-    MEASURED,
-    Estimator,
-    GapQuantity,
-    JoinedEstimator,
-    Pair,
-)
+from judgecal.estimation.estimator import CORRECTED, MEASURED, Estimator, GapQuantity
 from judgecal.estimation.study import Study
-from judgecal.results.audit import LabelEfficiency
+from judgecal.results.audit import AgentHeadline, ClassHeadline, GapHeadline, LabelEfficiency
 from judgecal.results.findings import AgentRank
 from judgecal.stats import ranks
 from judgecal.stats.arrays import Bools, Floats, Ints, sum_by, unique_inverse
@@ -25,147 +23,217 @@ from judgecal.stats.contrasts import ContrastSummaries
 from judgecal.stats.intervals import bonferroni_level
 from judgecal.stats.statistic import Statistic
 
-# merged from analysis.auditing.ranking: The corrected ranking, with each agent's plausible ranks, beside each judge's own order.
+MAX_EFFICIENCY_PAIRS = 50
+"""The labels saved are a rough guide, so an evenly spaced subset of the pairs is enough."""
+MIN_EFFICIENCY_LABELS = 10
+"""With fewer labels for an agent, its residual variance is too uncertain to plan with."""
 
 
-class _RankingBasis(NamedTuple):
-    """Whose figures to rank by: as gaps, and as a share of wins in one pair's comparisons."""
+def corrected_agents(
+    study: Study, combined: CombinedEstimator, panel: AnnotatorPanel
+) -> tuple[AgentHeadline, ...]:
+    """Each agent's corrected rate or mean or, for categories, its share of each class."""
+    records = []
+    for agent in study.agents:
+        domain = combined.estimator.domain(agent)
+        classes = tuple(
+            ClassHeadline(name, estimator.corrected_rate(agent, study.confidence))
+            for name, estimator in combined.classes.items()
+        )
+        records.append(
+            AgentHeadline(
+                agent=domain.name,
+                n_outputs=len(domain.items),
+                n_labelled=domain.n_labelled,
+                corrected=combined.estimator.corrected_rate(agent, study.confidence),
+                people_agreement=panel.agreement(domain.items[domain.labelled]),
+                classes=classes,
+            )
+        )
+    return tuple(records)
 
-    gaps: GapQuantity
-    wins: Callable[[Domain], Statistic]
+
+def corrected_gaps(
+    study: Study, combined: CombinedEstimator, panel: AnnotatorPanel
+) -> tuple[GapHeadline, ...]:
+    """Each pair's corrected gap or, for categories, its gap in the share of each class."""
+    names, items = study.data.agents, study.data.items
+    gaps = combined.estimator.corrected_gaps(study.pairs, study.confidence)
+    by_class = {
+        name: estimator.corrected_gaps(study.pairs, study.confidence)
+        for name, estimator in combined.classes.items()
+    }
+    records = []
+    for i, (baseline, candidate) in enumerate(study.pairs):
+        agreement = panel.agreement(items.for_pair(baseline, candidate)) if items.pairwise else None
+        classes = tuple(ClassHeadline(name, class_gaps[i]) for name, class_gaps in by_class.items())
+        records.append(GapHeadline(names[baseline], names[candidate], gaps[i], agreement, classes))
+    return tuple(records)
 
 
-PEOPLE = _RankingBasis(CORRECTED, attrgetter("corrected"))
-JUDGE = _RankingBasis(MEASURED, attrgetter("measured"))
+# Ranks
 
 
-def ranking(study: Study, headline: JoinedEstimator) -> tuple[AgentRank, ...]:
-    """An agent's best rank is 1 + those shown better; its worst is last, less those shown worse."""
+def corrected_ranking(study: Study, estimator: Estimator) -> tuple[AgentRank, ...]:
+    """The agents from best to worst, each with its plausible ranks and its rank by each judge.
+
+    An agent's best rank is 1 plus the number of agents shown to be better, and its worst is last
+    minus the number shown to be worse. The tests are simultaneous, so all the ranges hold together.
+    """
     names, n = [study.data.agents[agent] for agent in study.agents], len(study.agents)
     if n < 2 or study.label_outcome.no_mean_reason:
         return ()
-    field = _PairwiseRanker(study)
-    ahead = np.all([field.shown_ahead(each, PEOPLE) for each in headline.by_design], axis=0)
-    corrected = ranks.point_ranks(field.ratings(headline.main, PEOPLE), ahead)
-    by_judge = {
-        study.data.judges[judge]: field.judges_places(estimator.main)
-        for judge, estimator in study.by_judge.items()
-    }
-    rows = []
+    ranker = _PairwiseRanker(study)
+    ahead = np.all([ranker.shown_ahead(each, BY_LABELS) for each in estimator.by_design], axis=0)
+    corrected = ranks.point_ranks(ranker.ratings(estimator, BY_LABELS), ahead)
+    by_judge = {study.data.judges[j]: ranker.judge_ranks(study.by_judge[j]) for j in study.judges}
+
+    records = []
     for i, name in enumerate(names):
-        best, worst = 1 + int(ahead[:, i].sum()), n - int(ahead[i].sum())
-        overtaken = {
-            judge: tuple(names[k] for k in np.flatnonzero(ahead[:, i] & (own > own[i])))
-            for judge, own in by_judge.items()
-        }
-        places = {judge: _whole(own[i]) for judge, own in by_judge.items()}
-        rows.append(AgentRank(name, _whole(corrected[i]), best, worst, places, overtaken))
-    return tuple(sorted(rows, key=lambda row: row.rank or n + 1))
+        is_better = ahead[:, i]
+        records.append(
+            AgentRank(
+                agent=name,
+                rank=_rank_or_none(corrected[i]),
+                best=1 + int(is_better.sum()),
+                worst=n - int(ahead[i].sum()),
+                judge_ranks={judge: _rank_or_none(rank[i]) for judge, rank in by_judge.items()},
+                reversed={
+                    judge: tuple(names[k] for k in np.flatnonzero(is_better & (rank > rank[i])))
+                    for judge, rank in by_judge.items()
+                },
+            )
+        )
+    return tuple(sorted(records, key=lambda record: record.rank or n + 1))
+
+
+def _rank_or_none(rank: float) -> int | None:
+    return None if np.isnan(rank) else int(rank)
+
+
+class _RankingBasis(NamedTuple):
+    """What to rank by: the gaps and, for verdicts on pairs, the share of a pair's wins."""
+
+    gaps: GapQuantity
+    win_share: Callable[[Domain], Statistic]
+
+
+BY_LABELS = _RankingBasis(CORRECTED, lambda domain: domain.corrected)
+BY_VERDICTS = _RankingBasis(MEASURED, lambda domain: domain.measured)
 
 
 class _PairwiseRanker:
-    """Every pair of the study's agents, also as their positions among those agents."""
+    """Orders a study's agents by the gaps of all their pairs, even if it reports only some."""
 
     def __init__(self, study: Study) -> None:
-        self._n, self._confidence = len(study.agents), study.confidence
-        self._paired = study.data.items.pairwise
-        self._pairs: list[Pair] = study.data.items.pairs_among(study.agents)
+        self._n_agents, self._confidence = len(study.agents), study.confidence
+        self._pairwise = study.data.items.pairwise
+        self._pairs = study.data.items.pairs_among(study.agents)
         self._positions: Ints = np.searchsorted(study.agents, self._pairs).reshape(-1, 2)
 
-    def _known(self, estimator: Estimator, view: _RankingBasis) -> tuple[Ints, ContrastSummaries]:
-        """Which of the pairs have a gap, and those gaps."""
-        [gaps] = estimator.gap_summaries(self._pairs, view.gaps)
-        known = np.flatnonzero(~np.isnan(gaps.value))
-        return known, ContrastSummaries.concatenate([gaps], known)
+    def ratings(self, estimator: Estimator, basis: _RankingBasis) -> Floats:
+        """Bradley-Terry ratings for pairs, or else Massey's. An agent in no gap gets NaN."""
+        defined, gaps = self._defined_gaps(estimator, basis)
+        positions = self._positions[defined]
+        fit = ranks.bradley_terry_ratings if self._pairwise else ranks.massey_ratings
+        is_rated = np.isin(np.arange(self._n_agents), positions)
+        return np.where(is_rated, fit(positions, gaps.value, self._n_agents), np.nan)
 
-    def ratings(self, estimator: Estimator, view: _RankingBasis) -> Floats:
-        """The agents' ratings, or NaN for one that is in no gap."""
-        known, gaps = self._known(estimator, view)
-        fit = ranks.bradley_terry_ratings if self._paired else ranks.massey_ratings
-        rated = np.isin(np.arange(self._n), self._positions[known])
-        return np.where(rated, fit(self._positions[known], gaps.value, self._n), np.nan)
-
-    def shown_ahead(self, estimator: Estimator, view: _RankingBasis) -> Bools:
-        """Whether each row's agent is shown to be better than each column's."""
-        known, gaps = self._known(estimator, view)
-        positions = self._positions[known]
-        if self._paired:
-            wins = [view.wins(estimator.pair(*self._pairs[i]).domains[0]) for i in known]
+    def shown_ahead(self, estimator: Estimator, basis: _RankingBasis) -> Bools:
+        """A matrix of whether each row's agent is shown to be better than each column's."""
+        defined, gaps = self._defined_gaps(estimator, basis)
+        positions = self._positions[defined]
+        if self._pairwise:
+            wins = [basis.win_share(estimator.pair(*self._pairs[i]).domains[0]) for i in defined]
             ahead = ranks.ahead_on_common_opponents(
-                positions, gaps, wins, self._n, self._confidence
+                positions, gaps, wins, self._n_agents, self._confidence
             )
         else:
-            side = gaps.signs(bonferroni_level(self._confidence, len(known)))
-            ahead, (baseline, candidate) = np.zeros((self._n, self._n), bool), positions.T
-            ahead[candidate, baseline], ahead[baseline, candidate] = side > 0, side < 0
+            sign = gaps.signs(bonferroni_level(self._confidence, len(defined)))
+            baseline, candidate = positions.T
+            ahead = np.zeros((self._n_agents, self._n_agents), bool)
+            ahead[candidate, baseline] = sign > 0
+            ahead[baseline, candidate] = sign < 0
         return ranks.transitive_order(ahead)
 
-    def judges_places(self, estimator: Estimator) -> Floats:
-        """A judge's own order, made from its figures as the corrected order is from people's."""
-        known, _ = self._known(estimator, JUDGE)
-        if self._paired and len(known) == self._n * (self._n - 1) // 2:
-            # If every pair met, the ratings already follow all that could be shown.
-            ahead = np.zeros((self._n, self._n), bool)
+    def judge_ranks(self, estimator: Estimator) -> Floats:
+        """The ranks by a judge's own verdicts, found in the same way as the corrected ranks."""
+        defined, _ = self._defined_gaps(estimator, BY_VERDICTS)
+        if self._pairwise and len(defined) == math.comb(self._n_agents, 2):
+            # In a complete round robin, the ratings already respect every order that a test shows.
+            ahead = np.zeros((self._n_agents, self._n_agents), bool)
         else:
-            ahead = self.shown_ahead(estimator, JUDGE)
-        return ranks.point_ranks(self.ratings(estimator, JUDGE), ahead)
+            ahead = self.shown_ahead(estimator, BY_VERDICTS)
+        return ranks.point_ranks(self.ratings(estimator, BY_VERDICTS), ahead)
+
+    def _defined_gaps(
+        self, estimator: Estimator, basis: _RankingBasis
+    ) -> tuple[Ints, ContrastSummaries]:
+        """The positions of the pairs that have a gap, and those gaps."""
+        [gaps] = estimator.gap_summaries(self._pairs, basis.gaps)
+        defined = np.flatnonzero(~np.isnan(gaps.value))
+        return defined, ContrastSummaries.concatenate([gaps], defined)
 
 
-def _whole(place: float) -> int | None:
-    return None if np.isnan(place) else int(place)
+# The labels that the judges saved
 
 
-# merged from analysis.auditing.precision: What labels buy: how much of a gap's variance the judges leave for them to settle.
-
-MAX_PRECISION_PAIRS = 50
-MIN_PRECISION_LABELS = 10
-
-
-def label_efficiency(study: Study, headline: CombinedEstimator) -> LabelEfficiency | None:
-    """It needs labels whose chances are known. For categories it is the hardest class's."""
+def label_efficiency(study: Study, combined: CombinedEstimator) -> LabelEfficiency | None:
+    """How much the judges add to the labels' precision. For categories, on the hardest class."""
     if not study.sampling.probabilities_known:
         return None
-    estimators = headline.classes.values() or [headline.estimator]
-    found = filter(None, (_precision(study, each.main) for each in estimators))
-    return max(found, key=lambda precision: precision.residual_variance, default=None)
+    estimators = combined.classes.values() or [combined.estimator]
+    found = filter(None, (_efficiency(study, estimator) for estimator in estimators))
+    return max(found, key=lambda efficiency: efficiency.residual_variance, default=None)
 
 
-def _precision(study: Study, estimator: Estimator) -> LabelEfficiency | None:
-    """The mean over gaps, or the figure for a single agent."""
-    some_pairs = study.pairs[:: len(study.pairs) // MAX_PRECISION_PAIRS + 1]
-    groups = [estimator.pair(*pair).compared for pair in some_pairs]
+def _efficiency(study: Study, estimator: Estimator) -> LabelEfficiency | None:
+    """The efficiency for a typical gap, or for the rate of a single agent.
+
+    With n labels among N outputs, the labels alone give a variance of V / n. With the judges it is
+    R / n + (V − R) / N, where R is the residual variance. Their ratio is what a label is worth.
+    """
+    pairs = study.pairs[:: len(study.pairs) // MAX_EFFICIENCY_PAIRS + 1]
+    groups = [estimator.pair(*pair).compared for pair in pairs]
     groups = groups or [(estimator.domain(study.agents[0]),)]
-    groups = [group for group in groups if all(d.n_labelled >= MIN_PRECISION_LABELS for d in group)]
+    groups = [g for g in groups if all(domain.n_labelled >= MIN_EFFICIENCY_LABELS for domain in g)]
     if not groups:
         return None
-    unit_variance = study.label_outcome.gap_span**2
-    alone, left = unit_variance * np.mean([_variances(group) for group in groups], axis=0)
-    if alone < 1e-12:
+    squared_span = study.label_outcome.gap_span**2
+    variance, residual = squared_span * np.mean([_task_variances(g) for g in groups], axis=0)
+    if variance < 1e-12:
         return None
-    n = float(np.mean([domain.n_labelled for group in groups for domain in group]))
-    outputs = float(np.mean([len(domain.items) for group in groups for domain in group]))
-    unseen_errors = unit_variance / n
-    with_judges = (left + unseen_errors) / n + max(alone - left, 0) / outputs
-    worth = min(max((alone + unseen_errors) / with_judges, n), outputs)
-    saved = round((worth / n - 1) * len(study.labelled_items))
-    return LabelEfficiency(round(n), round(outputs), float(alone), float(left), saved)
+
+    domains = [domain for group in groups for domain in group]
+    n_labelled = float(np.mean([domain.n_labelled for domain in domains]))
+    n_outputs = float(np.mean([len(domain.items) for domain in domains]))
+    pseudo_variance = squared_span / n_labelled  # As if one more label were as wrong as can be.
+    with_judges = (residual + pseudo_variance) / n_labelled + max(
+        variance - residual, 0
+    ) / n_outputs
+    equivalent_labels = np.clip((variance + pseudo_variance) / with_judges, n_labelled, n_outputs)
+    return LabelEfficiency(
+        n_labelled=round(n_labelled),
+        n_outputs=round(n_outputs),
+        variance=float(variance),
+        residual_variance=float(residual),
+        labels_saved=round((equivalent_labels / n_labelled - 1) * len(study.labelled_items)),
+    )
 
 
-def _variances(domains: tuple[Domain, ...]) -> tuple[float, float]:
-    """n times the variance of the labels' own gap, and of the gap in what the judges miss."""
-    units = [d.data.items.cluster[d.items[d.labelled]] for d in domains]
-    unit = unique_inverse(np.concatenate(units))[1]
+def _task_variances(domains: Sequence[Domain]) -> tuple[float, float]:
+    """V and R for one gap: n times the variance of the gap in the labels, and in the residuals."""
+    clusters = np.concatenate([d.design.clusters(d.items[d.labelled]) for d in domains])
+    cluster = unique_inverse(clusters)[1]
     n = float(np.mean([domain.n_labelled for domain in domains]))
 
-    def variance(values: list[Floats]) -> float:
-        terms = []
+    def scaled_variance(values: Sequence[Floats]) -> float:
+        influence = []
         for sign, domain, own in zip((1, -1), domains, values, strict=False):
-            weight = (
-                domain.rows.weight[domain.labelled] * domain.subset.design_weight[domain.labelled]
-            )
-            terms.append(sign * (own - np.average(own, weights=weight)) * weight / weight.sum())
-        return n * float(np.square(sum_by(unit, np.concatenate(terms))).sum())
+            weight = domain.label_weight
+            influence.append(sign * (own - np.average(own, weights=weight)) * weight / weight.sum())
+        return n * float(np.square(sum_by(cluster, np.concatenate(influence))).sum())
 
-    alone = variance([domain.label[domain.labelled] for domain in domains])
-    left = variance([domain.residuals for domain in domains])
-    return alone * n / (n - 1), left * n / (n - 2)
+    of_labels = scaled_variance([domain.label[domain.labelled] for domain in domains])
+    of_residuals = scaled_variance([domain.residuals for domain in domains])
+    return of_labels * n / (n - 1), of_residuals * n / (n - 2)

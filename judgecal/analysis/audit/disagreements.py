@@ -1,210 +1,300 @@
-"""Which of many items a result lists: as many of each kind as of any other, where there are."""
+"""The items on which a judge and the people differ, as records with their texts.
 
-from collections.abc import Sequence
+A result lists a bounded, balanced selection of them. `all_disagreements` gives every one as a
+table. A result never lists a held-out item, since reading it would use it for tuning.
+"""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from judgecal.data.outcomes.base import Outcome
 from judgecal.estimation.study import Study
 from judgecal.ingest.roles import columns_for_role
-from judgecal.io import column_names as hints
+from judgecal.io import column_names
 from judgecal.io.table import Table
+from judgecal.results.audit import ContestedItem
 from judgecal.results.excerpts import shorten_texts
 from judgecal.results.judge import Disagreement, disagreements_frame
-from judgecal.stats.arrays import Floats, Ints, mean_by
-
-# merged from analysis.auditing.selection: Which of many items a result lists: as many of each kind as of any other, where there are.
-
-
-def balanced_selection(kinds: Sequence[Ints], most: int) -> Ints:
-    """Up to `most` positions, in order, shared out by the first kind, and within it by the next."""
-    return np.sort(_among(np.arange(len(kinds[0])), kinds, most))
-
-
-def evenly_spaced(n: int, most: int) -> Ints:
-    """Up to `most` of `n` positions, at even steps from first to last."""
-    return np.linspace(0, n - 1, min(n, most)).astype(np.intp)
-
-
-def _among(positions: Ints, kinds: Sequence[Ints], most: int) -> Ints:
-    if not kinds or not 0 < most < len(positions):
-        return positions[evenly_spaced(len(positions), most)]
-    own = kinds[0][positions]
-    sizes = np.unique(own, return_counts=True)[1]
-    groups = np.split(positions[own.argsort(kind="stable")], sizes.cumsum()[:-1])
-    shares = zip(groups, _shares(sizes, most).tolist(), strict=True)
-    return np.concatenate([_among(group, kinds[1:], share) for group, share in shares])
-
-
-def _shares(sizes: Ints, total: int) -> Ints:
-    """Equal shares of a total that is less than the sizes. What one cannot use goes to the rest."""
-    shares = np.zeros_like(sizes)
-    while left := total - int(shares.sum()):
-        open_ = np.flatnonzero(shares < sizes)
-        shares[open_[evenly_spaced(len(open_), left)]] += 1
-    return shares
-
-
-# merged from analysis.auditing.disagreements: The items on which a judge and the people differ. Held-out labels are not given away.
+from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 
 MAX_LISTED = 200
-LISTED_PER_AGENT, MAX_LISTED_MANY_AGENTS = 20, 1000
+"""The most items in one of a result's lists."""
+LISTED_PER_AGENT = 20
+MAX_LISTED_MANY_AGENTS = 1000
+"""With many agents, a judge's list grows to `LISTED_PER_AGENT` for each, up to this many."""
 MAX_LISTED_CHARACTERS = 1_000_000
-"""Of a list's outputs in all, and as many of its prompts and of each other text."""
+"""The total length of a list's outputs. Its prompts, and each other kind of text, get as much."""
+
+
+# Finding them
 
 
 def disagreeing_items(study: Study, judge: int) -> Ints:
-    """The items whose verdict lies far from their label, and which most votes are against.
+    """The labelled items on which a judge and the people differ. One agent's are in file order."""
+    items = study.labelled_items
+    found = items[_disagrees(study, study.data.verdicts.score[judge, items])]
+    if len(study.agents) == 1:
+        return found[np.argsort(study.data.items.row[found])]
+    return found
 
-    For one product they are in the file's order, and every score that does not agree is one. For
-    pairs, a tie against a preference is one too.
+
+def _disagrees(study: Study, verdicts: Floats) -> Bools:
+    """Whether the verdict on each labelled item counts as a disagreement."""
+    outcome = study.label_outcome
+    if outcome.tie is not None:  # A tie against a preference counts too.
+        return ~np.isnan(verdicts) & _is_outvoted(study, verdicts)
+    distance = np.abs(verdicts - study.data.labels.merged[study.labelled_items])
+    is_far: Bools = distance > _disagreement_threshold(study)
+    if outcome.no_mean_reason:  # People may be split, with the judge on one side.
+        return is_far & _is_outvoted(study, verdicts)
+    return is_far
+
+
+def _disagreement_threshold(study: Study) -> float:
+    """How far a verdict must be from a label, from 0 to 1, to be worth reading.
+
+    For one agent's scores, every miss of more than half a point is. On a long scale, a third of
+    the outcome's usual threshold is used if that is smaller.
     """
-    labels, items = study.data.labels, study.labelled_items
-    score, label = study.data.verdicts.score[judge, items], labels.merged[items]
-    differ = np.abs(score - label) > max(
-        study.verdict_outcome.disagreement_threshold, study.label_outcome.disagreement_threshold
-    )
-    if len(study.agents) == 1 and study.data.same_outcome and labels.outcome.continuous:
-        differ = np.abs(score - label) > min(
-            0.5 / labels.outcome.span, labels.outcome.disagreement_threshold / 3
-        )
-    has_ties = labels.outcome.tie is not None
-    if has_ties:
-        differ = ~np.isnan(score)
-    if (
-        labels.outcome.no_mean_reason or has_ties
-    ):  # People may be split, with the judge on one side.
-        votes, position = labels.votes_on(items)
-        with_the_judge = labels.outcome.equal(score[position], labels.value[votes])
-        differ &= mean_by(position, with_the_judge.astype(float), len(items)) < 0.5
-    found = items[np.flatnonzero(differ)]
-    return found[np.argsort(study.data.items.row[found])] if len(study.agents) == 1 else found
+    outcome = study.label_outcome
+    if len(study.agents) == 1 and study.data.same_outcome and outcome.continuous:
+        return min(0.5 / outcome.span, outcome.disagreement_threshold / 3)
+    return max(study.verdict_outcome.disagreement_threshold, outcome.disagreement_threshold)
+
+
+def _is_outvoted(study: Study, verdicts: Floats) -> Bools:
+    """Whether most of the votes on each labelled item differ from its verdict."""
+    labels = study.data.labels
+    votes, position = labels.votes_on(study.labelled_items)
+    agrees = labels.outcome.equal(verdicts[position], labels.value[votes])
+    return mean_by(position, agrees.astype(float), len(verdicts)) < 0.5
+
+
+def contradicted_items(study: Study) -> Ints:
+    """The items on which every judge disagrees with the label, which may therefore be wrong."""
+    disagreements = np.concatenate([disagreeing_items(study, judge) for judge in study.judges])
+    items, n_judges = np.unique(disagreements, return_counts=True)
+    contradicted: Ints = items[(n_judges == len(study.judges)) & study.reportable[items]]
+    if study.label_outcome.continuous:  # Judges on both sides of a label support it.
+        scores = study.data.verdicts.score[:, contradicted][study.judges]
+        sides = np.sign(scores - study.data.labels.merged[contradicted])
+        contradicted = contradicted[np.ptp(sides, axis=0) == 0]
+    return contradicted
+
+
+# Choosing which to list
 
 
 def listed_disagreements(study: Study, judge: int, items: Ints) -> tuple[Disagreement, ...]:
-    """Those that may be read or, of many, a selection that is even over agents and directions."""
+    """The records of these items or, if they are many, of an even share by agent and direction."""
     items = items[study.reportable[items]]
-    most = min(max(MAX_LISTED, LISTED_PER_AGENT * len(study.agents)), MAX_LISTED_MANY_AGENTS)
-    agents = np.zeros(len(items), np.intp)
-    for side in study.data.items.sides:
-        agents = agents * len(study.data.agents) + side.codes[items]
-    chosen = items[balanced_selection([agents, _directions(study, judge, items)], most)]
-    return tuple(disagreement_records(study, judge, chosen))
+    limit = min(max(MAX_LISTED, LISTED_PER_AGENT * len(study.agents)), MAX_LISTED_MANY_AGENTS)
+    groupings = [study.data.items.series[items], _error_directions(study, judge, items)]
+    chosen = np.sort(_balanced_selection(np.arange(len(items)), groupings, limit))
+    return tuple(disagreement_records(study, judge, items[chosen]))
 
 
-def _directions(study: Study, judge: int, items: Ints) -> Ints:
-    """Whether the verdict lies above the label or, for categories, which was taken for which."""
-    score, label = study.data.verdicts.score[judge, items], study.data.labels.merged[items]
-    outcome = study.label_outcome
-    directions = (
-        score * len(outcome.categories) + label if outcome.no_mean_reason else score > label
+def _error_directions(study: Study, judge: int, items: Ints) -> Ints:
+    """A code for whether the verdict is above the label or, for categories, for the two classes."""
+    verdict, label = study.data.verdicts.score[judge, items], study.data.labels.merged[items]
+    if categories := study.label_outcome.categories:
+        return np.asarray(verdict * len(categories) + label, np.intp)
+    return np.asarray(verdict > label, np.intp)
+
+
+def _balanced_selection(positions: Ints, groupings: Sequence[Ints], limit: int) -> Ints:
+    """Up to `limit` positions, shared evenly by the first grouping, and within it by the next."""
+    if not groupings or not 0 < limit < len(positions):
+        return positions[evenly_spaced(len(positions), limit)]
+    group = groupings[0][positions]
+    sizes = np.unique(group, return_counts=True)[1]
+    members = np.split(positions[group.argsort(kind="stable")], sizes.cumsum()[:-1])
+    quotas = _equal_quotas(sizes, limit).tolist()
+    return np.concatenate(
+        [
+            _balanced_selection(each, groupings[1:], quota)
+            for each, quota in zip(members, quotas, strict=True)
+        ]
     )
-    return np.asarray(directions, np.intp)
+
+
+def _equal_quotas(sizes: Ints, total: int) -> Ints:
+    """Share out a total that is under the sum of the sizes, as evenly as those allow."""
+    quotas = np.zeros_like(sizes)
+    while remaining := total - int(quotas.sum()):
+        with_room = np.flatnonzero(quotas < sizes)
+        quotas[with_room[evenly_spaced(len(with_room), remaining)]] += 1
+    return quotas
+
+
+def evenly_spaced(n: int, limit: int) -> Ints:
+    """Up to `limit` of `n` positions, at even steps from the first to the last."""
+    return np.linspace(0, n - 1, min(n, limit)).astype(np.intp)
+
+
+# Records
 
 
 def all_disagreements(study: Study) -> pd.DataFrame:
     """Every disagreement of every judge, with whole texts and all of the user's own columns."""
+    by_judge = {j: disagreeing_items(study.without_examples([j]), j) for j in study.judges}
+    records = {
+        study.data.judges[judge]: disagreement_records(study, judge, items, shorten=False)
+        for judge, items in by_judge.items()
+    }
+    frame = disagreements_frame(records, several_agents=len(study.data.agents) > 1)
+    columns = _original_columns(study, by_judge)
+    return frame.assign(**{name: cells for name, cells in columns.items() if name not in frame})
+
+
+def _original_columns(study: Study, by_judge: Mapping[int, Ints]) -> dict[str, list[str]]:
+    """The cells of both tables for these items, under the user's own column names."""
     data, labels = study.data, study.data.labels
-    chosen = {j: disagreeing_items(study.without_examples([j]), j) for j in study.judges}
-    frame = disagreements_frame(
-        {
-            data.judges[judge]: disagreement_records(study, judge, items, None)
-            for judge, items in chosen.items()
-        },
-        several_agents=len(data.agents) > 1,
-    )
-    verdict_rows = np.concatenate([data.verdicts.row[j, items] for j, items in chosen.items()])
-    label_rows = labels.row[labels.item.searchsorted(np.concatenate([*chosen.values()]))]
-    own: dict[str, list[str]] = {}
+    verdict_rows = np.concatenate([data.verdicts.row[j, items] for j, items in by_judge.items()])
+    label_rows = labels.row[labels.item.searchsorted(np.concatenate(list(by_judge.values())))]
+    columns: dict[str, list[str]] = {}
     for table, rows in ((data.items.table, verdict_rows), (labels.table, label_rows)):
         for column, name in table.original_names.items():
             cells = table.texts(column, rows)
-            own[name if own.get(name, cells) == cells else f"{name} (labels)"] = cells
-    return frame.assign(**{name: cells for name, cells in own.items() if name not in frame})
-
-
-def _text_column(table: Table, role: str) -> str:
-    """The column that holds one of an output's texts, or the judge's reasons, under any name."""
-    found = columns_for_role(role, table.columns)
-    if role == "explanation" and not found:
-        named = {column: set(hints.name_words(column)) for column in table.columns}
-        found = [
-            c
-            for c, words in named.items()
-            if words & hints.EXPLANATIONS and not words & hints.PEOPLE
-        ]
-    return found[0] if found else role
-
-
-def _in_own_words(study: Study, judge: int, chosen: Ints) -> tuple[list[str], list[str]]:
-    """Each verdict and label as its file has it. A pair's a and b would depend on the row."""
-    data, labels = study.data, study.data.labels
-    verdicts, rows = data.verdicts.score[judge, chosen], data.verdicts.row[judge, chosen]
-    if data.items.pairwise:
-        given = _winners(study, chosen, labels.merged[chosen])
-        return _winners(study, chosen, verdicts), given
-    votes, position = labels.votes_on(chosen)
-    words: list[list[str]] = [[] for _ in chosen]
-    for at, word in zip(position, labels.table.texts("label", labels.row[votes]), strict=True):
-        words[at].append(word)
-    said = _cells(data.items.table, "verdict", rows)
-    if "repeat" in data.items.table:
-        said = [
-            text and study.verdict_outcome.format_value(v)
-            for text, v in zip(said, verdicts.tolist(), strict=True)
-        ]
-    return said, list(map(", ".join, words))
-
-
-def _winners(study: Study, items: Ints, values: Floats) -> list[str]:
-    outcome = study.label_outcome
-    pairs = zip(*(side.take(items).texts() for side in study.data.items.sides), strict=True)
-    return [
-        "" if np.isnan(value) else outcome.describe(outcome.result_value(value), agents)
-        for value, agents in zip(values.tolist(), pairs, strict=True)
-    ]
-
-
-def _cells(table: Table, column: str, rows: Ints) -> list[str]:
-    """Cells of a judge's rows. Where it gave no verdict it has no row, which is −1."""
-    return [
-        text if row >= 0 else "" for text, row in zip(table.texts(column, rows), rows, strict=True)
-    ]
-
-
-def item_texts(
-    study: Study, role: str, chosen: Ints, side: int = 0, total: int | None = MAX_LISTED_CHARACTERS
-) -> list[str]:
-    """One of the texts of each item, from the outputs or from beside the verdicts."""
-    column = role if study.covariates.outputs else _text_column(study.data.items.table, role)
-    texts = study.covariates.texts(column, chosen, side)
-    return shorten_texts(texts, total) if total else texts
+            clashes = name in columns and columns[name] != cells
+            columns[f"{name} (labels)" if clashes else name] = cells
+    return columns
 
 
 def disagreement_records(
-    study: Study, judge: int, chosen: Ints, total: int | None = MAX_LISTED_CHARACTERS
+    study: Study, judge: int, items: Ints, *, shorten: bool = True
 ) -> list[Disagreement]:
     """What a judge and the people said of these items, with their texts."""
-    data, items, scores = study.data, study.data.items, study.data.verdicts.score[judge, chosen]
+    data = study.data
+    texts = {role: _item_texts(study, role, items) for role in ("prompt", "reference", "output")}
+    explanation_column = _explanation_column(data.items.table)
+    texts["explanation"] = _judge_cells(study, judge, explanation_column, items)
+    if data.items.pairwise:
+        texts["opponent_output"] = _item_texts(study, "output", items, side=1)
+    if shorten:
+        texts = {role: shorten_texts(each, MAX_LISTED_CHARACTERS) for role, each in texts.items()}
 
-    def texts(role: str, side: int = 0) -> list[str]:
-        return item_texts(study, role, chosen, side, total)
+    verdicts = data.verdicts.score[judge, items].tolist()
+    labels = data.labels.merged[items].tolist()
+    verdict_texts, label_texts = _as_written(study, judge, items)
+    records = []
+    for i, item in enumerate(items.tolist()):
+        agent, opponent = _agent_and_opponent(study, item)
+        is_unscored = np.isnan(verdicts[i])
+        records.append(
+            Disagreement(
+                task=data.items.task[item],
+                agent=agent,
+                opponent=opponent,
+                run=data.items.run[item],
+                verdict="" if is_unscored else study.verdict_outcome.result_value(verdicts[i]),
+                label=study.label_outcome.result_value(labels[i]),
+                explanation=texts["explanation"][i],
+                prompt=texts["prompt"][i],
+                reference=texts["reference"][i],
+                output=texts["output"][i],
+                opponent_output=texts["opponent_output"][i] if data.items.pairwise else None,
+                verdict_text=verdict_texts[i],
+                label_text=label_texts[i],
+            )
+        )
+    return records
 
-    absent, reasons = [None] * len(chosen), _text_column(items.table, "explanation")
-    explanations = _cells(items.table, reasons, data.verdicts.row[judge, chosen])
-    columns = zip(
-        items.task.take(chosen).texts(),
-        items.agent.take(chosen).texts(),
-        items.sides[1].take(chosen).texts() if items.pairwise else absent,
-        items.run.take(chosen).texts(),
-        ["" if np.isnan(v) else study.verdict_outcome.result_value(v) for v in scores.tolist()],
-        map(study.label_outcome.result_value, data.labels.merged[chosen].tolist()),
-        shorten_texts(explanations, total) if total else explanations,
-        texts("prompt"),
-        texts("reference"),
-        texts("output"),
-        texts("output", 1) if items.pairwise else absent,
-        *_in_own_words(study, judge, chosen),
-        strict=True,
-    )
-    return [Disagreement(*row) for row in columns]
+
+def contested_records(
+    study: Study, items: Ints, judges: Sequence[int] = ()
+) -> tuple[ContestedItem, ...]:
+    """These items, each with every annotator's label and with the verdicts of these judges."""
+    data, labels = study.data, study.data.labels.annotator_votes
+    prompts = shorten_texts(_item_texts(study, "prompt", items), MAX_LISTED_CHARACTERS)
+    outputs = shorten_texts(_item_texts(study, "output", items), MAX_LISTED_CHARACTERS)
+    records = []
+    for item, prompt, output in zip(items.tolist(), prompts, outputs, strict=True):
+        agents = _agent_and_opponent(study, item)
+        votes, _ = labels.votes_on(np.array([item]))
+        label_by_annotator = {
+            labels.annotator[vote] or "label": _describe(labels.outcome, labels.value[vote], agents)
+            for vote in votes.tolist()
+        }
+        verdict_by_judge = {
+            data.judges[j]: _describe(study.verdict_outcome, data.verdicts.score[j, item], agents)
+            for j in judges
+        }
+        records.append(
+            ContestedItem(
+                task=data.items.task[item],
+                agent=agents[0],
+                opponent=agents[1],
+                run=data.items.run[item],
+                labels=label_by_annotator,
+                verdicts=verdict_by_judge,
+                prompt=prompt,
+                output=output,
+            )
+        )
+    return tuple(records)
+
+
+def _agent_and_opponent(study: Study, item: int) -> tuple[str, str | None]:
+    items = study.data.items
+    return items.agent[item], items.sides[1][item] if items.pairwise else None
+
+
+def _describe(outcome: Outcome, value: float, agents: tuple[str, str | None]) -> str:
+    """A verdict or label in a word or two. For a pair it names the winner."""
+    return "" if np.isnan(value) else outcome.describe(outcome.result_value(float(value)), agents)
+
+
+def _as_written(study: Study, judge: int, items: Ints) -> tuple[list[str], list[str]]:
+    """Each item's verdict and its labels, in the words of the user's files."""
+    data, labels = study.data, study.data.labels
+    verdicts = data.verdicts.score[judge, items]
+    if data.items.pairwise:  # The meaning of a cell's "a" or "b" depends on its row.
+        return _winners(study, items, verdicts), _winners(study, items, labels.merged[items])
+
+    verdict_texts = _judge_cells(study, judge, "verdict", items)
+    if "repeat" in data.items.table:  # No single cell holds the aggregate of several repeats.
+        verdict_texts = [
+            study.verdict_outcome.format_value(verdict) if cell else ""
+            for cell, verdict in zip(verdict_texts, verdicts.tolist(), strict=True)
+        ]
+    votes, positions = labels.votes_on(items)
+    label_cells: list[list[str]] = [[] for _ in items]
+    for i, cell in zip(positions, labels.table.texts("label", labels.row[votes]), strict=True):
+        label_cells[i].append(cell)
+    return verdict_texts, [", ".join(cells) for cells in label_cells]
+
+
+def _winners(study: Study, items: Ints, values: Floats) -> list[str]:
+    return [
+        _describe(study.label_outcome, value, _agent_and_opponent(study, item))
+        for item, value in zip(items.tolist(), values.tolist(), strict=True)
+    ]
+
+
+def _judge_cells(study: Study, judge: int, column: str, items: Ints) -> list[str]:
+    """One cell of a judge's row for each item, or '' where it has no row."""
+    rows = study.data.verdicts.row[judge, items]
+    cells = study.data.items.table.texts(column, rows)
+    return [cell if row >= 0 else "" for cell, row in zip(cells, rows, strict=True)]
+
+
+def _item_texts(study: Study, role: str, items: Ints, side: int = 0) -> list[str]:
+    """Each item's prompt, reference or output, from the outputs or else from the verdict table."""
+    column = role
+    if not study.covariates.outputs:
+        column = next(iter(columns_for_role(role, study.data.items.table.columns)), role)
+    return study.covariates.texts(column, items, side)
+
+
+def _explanation_column(table: Table) -> str:
+    """The column that holds the judge's explanation, under a usual name or a descriptive one."""
+    if usual := columns_for_role("explanation", table.columns):
+        return usual[0]
+    for column in table.columns:
+        words = set(column_names.name_words(column))
+        if words & column_names.EXPLANATIONS and not words & column_names.PEOPLE:
+            return column
+    return "explanation"

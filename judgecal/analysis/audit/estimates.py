@@ -1,27 +1,24 @@
-"""For verdicts on pairs: wins, losses, ties and agreement, for each pair of agents."""
+"""One judge's estimates for each agent and each pair of agents.
 
-from collections.abc import Callable, Iterable
+`JudgeEstimates` gives the result's records, and beside them the simultaneous and noise-free
+estimates that `status` tests. The formulas are in `estimation.metrics` and `estimation.gaps`. If
+it is unclear how the labels were drawn, each interval spans every plausible sample design.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial, reduce
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from judgecal.analysis.audit import agreement
-from judgecal.analysis.audit.agreement import verdicts_and_votes
-from judgecal.data.outcomes.kinds import WinLossTie
-from judgecal.estimation.bounds import widen_for_unseen_errors
+from judgecal.analysis.audit.agreement import binary_confusion, category_confusion
+from judgecal.estimation import metrics
+from judgecal.estimation.bounds import envelope, envelopes
 from judgecal.estimation.domain import Domain
-from judgecal.estimation.estimator import (
-    CORRECTED,
-    MEASURED,
-    Estimator,
-    GapQuantity,
-    envelope,
-    envelopes,
-)
-from judgecal.estimation.gaps import NOTHING_UNSCORED, Gaps
+from judgecal.estimation.estimator import CORRECTED, MEASURED, Estimator, GapQuantity
+from judgecal.estimation.gaps import NOTHING_UNSCORED, AgentPair, Gaps
+from judgecal.estimation.joint import WinLossTie
 from judgecal.estimation.study import Study
 from judgecal.results.judge import (
     AgentAudit,
@@ -29,79 +26,20 @@ from judgecal.results.judge import (
     ClassGapAudit,
     GapAudit,
     HeadToHead,
-    PairVoteCounts,
     Win,
     WinsAndLosses,
 )
-from judgecal.stats.contrasts import Contrasts
-from judgecal.stats.intervals import DOUBLE_DIFFERENCE, SIGNED_RANGE, UNBOUNDED, Estimate
-from judgecal.stats.means import PSEUDO_SD
+from judgecal.stats.contrasts import Contrasts, ContrastSummaries
+from judgecal.stats.intervals import (
+    COEFFICIENT,
+    DIFFERENCE,
+    DOUBLE_DIFFERENCE,
+    PROPORTION,
+    UNBOUNDED,
+    Estimate,
+)
 from judgecal.stats.statistic import Statistic
-
-WINS, LOSSES, TIES = range(3)
-
-
-def _measured(domain: Domain, result: int) -> Statistic:
-    if not domain.measured.defined:
-        return domain.measured
-    return domain.scored.rows.mean(WinLossTie.from_verdicts(domain.scored.score)[result])
-
-
-def _corrected(domain: Domain, result: int) -> Statistic:
-    if not domain.corrected.defined:
-        return domain.corrected
-    share = domain.sample.mean(WinLossTie.from_votes(domain)[result])
-    # The pseudo-rows are a win and a loss, so ties need half a row of their own.
-    return share + Statistic.noise(PSEUDO_SD / domain.n_labelled) if result == TIES else share
-
-
-def _without_ties(domain: Domain) -> Statistic:
-    return domain.errors.further("without_ties") or domain.errors.agreement
-
-
-def _of_each_pair(statistic: Callable[[Domain], Statistic], gaps: Gaps) -> Contrasts:
-    return gaps.compared.mean(statistic)
-
-
-STATISTICS: list[Callable[[Domain], Statistic]] = [
-    *(partial(_measured, result=result) for result in (WINS, LOSSES, TIES)),
-    *(partial(_corrected, result=result) for result in (WINS, LOSSES, TIES)),
-    lambda domain: domain.errors.agreement,
-    _without_ties,
-    lambda domain: domain.errors.s,
-    lambda domain: domain.errors.f,
-]
-QUANTITIES: list[GapQuantity] = [partial(_of_each_pair, statistic) for statistic in STATISTICS]
-
-
-def head_to_head_records(study: Study, estimator: Estimator) -> list[HeadToHead]:
-    """A record for each of the study's pairs."""
-    columns = [
-        each.rates(study.confidence) for each in estimator.gap_summaries(study.pairs, *QUANTITIES)
-    ]
-    records = []
-    for pair, rates in zip(study.pairs, zip(*columns, strict=True), strict=True):
-        [domain] = estimator.pair(*pair).domains
-        measured, corrected = WinsAndLosses(*rates[:3]), WinsAndLosses(*rates[3:6])
-        records.append(
-            HeadToHead(len(domain.items), domain.n_labelled, measured, corrected, *rates[6:])
-        )
-    return records
-
-
-def pair_vote_counts(study: Study, judge: int) -> PairVoteCounts:
-    """A judge's plain agreement, vote by vote, as papers count it."""
-    judged, voted = map(WinLossTie.from_verdicts, verdicts_and_votes(study, judge))
-    same_winner = float(judged.wins @ voted.wins + judged.losses @ voted.losses)
-    return PairVoteCounts(
-        n=float(len(voted.ties)),
-        agree=same_winner + float(judged.ties @ voted.ties),
-        n_without_ties=float(np.dot(1 - judged.ties, 1 - voted.ties)),
-        agree_without_ties=same_winner,
-    )
-
-
-WIN_BY_SIGN: dict[int, Win] = {1: "survives", 0: "not_shown", -1: "reversed"}
+from judgecal.stats.variance import PSEUDO_SD
 
 
 class Offsets(NamedTuple):
@@ -186,9 +124,8 @@ class JudgeEstimates:
     @cached_property
     def agent_records(self) -> tuple[AgentAudit, ...]:
         """The result's record of each agent."""
-        records = [agent.record for agent in self.agents]
         if not self.study.classes:
-            return tuple(records)
+            return tuple(agent.record for agent in self.agents)
         classes = [_class_record(ClassAudit, agent) for agent in self.agents]
         overall = _estimate_agents(self.study, self.judge, None, self.min_s_minus_f)
         return tuple(
@@ -199,9 +136,8 @@ class JudgeEstimates:
     @cached_property
     def gap_records(self) -> tuple[GapAudit, ...]:
         """The result's record of each pair."""
-        records = [gap.record for gap in self.gaps]
         if not self.study.classes:
-            return tuple(records)
+            return tuple(gap.record for gap in self.gaps)
         classes = [_class_record(ClassGapAudit, gap) for gap in self.gaps]
         overall = _estimate_gaps(self.study, self.judge, None, None)
         return tuple(
@@ -223,205 +159,292 @@ def _class_record(kind: type[ClassRecord], estimates: AgentEstimates | GapEstima
     return kind(**{field.name: values[field.name] for field in fields(kind)})
 
 
+# Agents
+
+
 def _estimate_agents(
     study: Study, judge: int, class_: str | None, min_s_minus_f: float
 ) -> list[AgentEstimates]:
-    joined_estimator = study.by_judge[judge]
-    main, estimators = joined_estimator.main, joined_estimator.by_design
-    by_annotators = main.annotators.one_vs_rest_errors([main.domain(a) for a in study.agents])
-    return [
-        _agent_figures(
-            study, [each.domain(agent) for each in estimators], doubt, class_, min_s_minus_f
-        )
-        for agent, doubt in zip(study.agents, by_annotators, strict=True)
-    ]
-
-
-def _agent_figures(
-    study: Study, domains: list[Domain], by_annotators: Statistic, class_: str | None, least: float
-) -> AgentEstimates:
-    joint = study.simultaneous_level(len(study.agents))
-    record = _joined_records(_agent(study, d) for d in domains)
-
-    def offset(of: Callable[[Domain], Statistic], level: float) -> Estimate:
-        each = (of(domain).confidence_interval(level) for domain in domains)
-        return study.verdict_outcome.scale_difference(reduce(envelope, each))
-
-    slope = reduce(envelope, (_slope(study, domain.errors.slope, joint) for domain in domains))
-    leads = (
-        domain.errors.lead_without_noise(least).confidence_interval(joint) for domain in domains
+    estimator, level = study.by_judge[judge], study.simultaneous_level(len(study.agents))
+    annotator_errors = estimator.annotators.one_vs_rest_errors(
+        [estimator.domain(agent) for agent in study.agents]
     )
-    offsets = None
-    if record.offset:
-        whole = record.offset
-        if record.n_unscored:
-            whole = offset(lambda d: d.measured - d.corrected, study.confidence)
-        offsets = Offsets(
-            record.offset,
-            whole,
-            offset(lambda domain: domain.errors.offset + by_annotators, joint),
-            offset(lambda domain: domain.errors.offset_without_noise(), joint),
+    s_minus_f = metrics.METRICS["s_minus_f"]
+    margin = partial(metrics.s_minus_f_margin_without_noise, least=min_s_minus_f)
+    estimates = []
+    for agent, annotator_error in zip(study.agents, annotator_errors, strict=True):
+        domains = [each.domain(agent) for each in estimator.by_design]
+        record = _agent_record(domains, study.confidence)
+        simultaneous = (s_minus_f.interval(s_minus_f.statistic(d), d, level) for d in domains)
+        estimates.append(
+            AgentEstimates(
+                record=record,
+                class_=class_,
+                simultaneous_s_minus_f=reduce(envelope, simultaneous),
+                noise_free_margin=_difference_interval(margin, domains, level),
+                offsets=_offsets(study, record, domains, annotator_error),
+            )
         )
-    return AgentEstimates(record, class_, slope, reduce(envelope, leads), offsets)
+    return estimates
 
 
-def _slope(study: Study, slope: Statistic, confidence: float) -> Estimate:
-    """A difference of two rates lies within ±1; the slope of a line need not."""
-    if study.label_outcome.continuous:
-        return slope.confidence_interval(confidence, UNBOUNDED)
-    return slope.rate(confidence, SIGNED_RANGE)
-
-
-def _agent(study: Study, domain: Domain) -> AgentAudit:
-    confidence, errors, judge = study.confidence, domain.errors, study.verdict_outcome
-
-    def end(statistic: Statistic) -> Estimate:
-        if study.label_outcome.continuous:
-            return judge.scale_mean(statistic.confidence_interval(confidence, UNBOUNDED))
-        return judge.scale_mean(statistic.ratio(confidence))
-
-    def offset_of(statistic: Statistic) -> Estimate:
-        plain = statistic.confidence_interval(confidence)
-        return judge.scale_difference(
-            widen_for_unseen_errors(plain, 0.0, (domain.scored,), confidence)
-        )
-
-    without_ties, offset, ranks = map(
-        errors.further, ("without_ties", "offset", "rank_correlation")
-    )
+def _agent_record(domains: list[Domain], confidence: float) -> AgentAudit:
+    """An agent's counts and every registered metric, given its domain under each design."""
+    domain = domains[0]
     return AgentAudit(
         agent=domain.name,
         n_judged=len(domain.scored.items),
         n_labelled=domain.n_labelled,
         n_unscored=len(domain.items) - len(domain.scored.items),
-        measured=judge.scale_mean(domain.measured.rate(confidence)),
-        corrected=study.label_outcome.scale_mean(domain.corrected_rate(confidence)),
-        agreement=errors.agreement.rate(confidence),
-        kappa=errors.kappa.rate(confidence, SIGNED_RANGE),
-        s=end(errors.s),
-        f=end(errors.f),
-        s_minus_f=_slope(study, errors.slope, confidence),
-        confusion=agreement.binary_confusion(domain),
-        without_ties=without_ties.rate(confidence) if without_ties else None,
-        offset=offset_of(offset) if offset else None,
-        rank_correlation=ranks.rate(confidence, SIGNED_RANGE) if ranks else None,
-        table=agreement.category_confusion(domain),
+        confusion=binary_confusion(domain),
+        table=category_confusion(domain),
+        **metrics.estimate_all(domains, confidence),
     )
 
 
-def _joined_records(records: Iterable[AgentAudit]) -> AgentAudit:
-    """The first design's record, with intervals that span the others'."""
+def _offsets(
+    study: Study, record: AgentAudit, domains: list[Domain], annotator_error: Statistic
+) -> Offsets | None:
+    if record.offset is None:
+        return None
 
-    def join(main: AgentAudit, other: AgentAudit) -> AgentAudit:
-        both = {f.name: (getattr(main, f.name), getattr(other, f.name)) for f in fields(main)}
-        spanned: dict[str, Any] = {
-            name: envelope(ours, theirs)
-            for name, (ours, theirs) in both.items()
-            if isinstance(ours, Estimate)
-        }
-        return replace(main, **spanned)
+    def interval(offset: metrics.DomainStatistic, level: float) -> Estimate:
+        return study.verdict_outcome.scale_difference(_difference_interval(offset, domains, level))
 
-    return reduce(join, records)
+    level, on_all_outputs = study.simultaneous_level(len(study.agents)), record.offset
+    if record.n_unscored:
+        on_all_outputs = interval(lambda d: d.measured - d.corrected, study.confidence)
+    return Offsets(
+        on_scored=record.offset,
+        on_all_outputs=on_all_outputs,
+        simultaneous=interval(lambda d: metrics.offset(d) + annotator_error, level),
+        noise_free=interval(metrics.offset_without_noise, level),
+    )
+
+
+def _difference_interval(
+    difference: metrics.DomainStatistic, domains: list[Domain], level: float
+) -> Estimate:
+    return reduce(envelope, (difference(domain).confidence_interval(level) for domain in domains))
+
+
+# Pairs of agents
+
+GAP_QUANTITIES: dict[str, GapQuantity] = {
+    "measured": MEASURED,
+    "corrected": CORRECTED,
+    "s_minus_f": lambda gaps: gaps.s_minus_f,
+    "tilt": lambda gaps: gaps.tilt,
+    "excess": lambda gaps: gaps.excess,
+    "reverse_tilt": lambda gaps: gaps.reverse_tilt,
+    "noise_free_tilt": lambda gaps: gaps.tilt_without_noise,
+    "unscored_effect": lambda gaps: gaps.unscored_effect,
+}
+WIN_BY_SIGN: dict[int, Win] = {1: "survives", 0: "not_shown", -1: "reversed"}
 
 
 def _estimate_gaps(
-    study: Study, judge: int, class_: str | None, from_length: GapQuantity | None
+    study: Study, judge: int, class_: str | None, tilt_from_length: GapQuantity | None
 ) -> list[GapEstimates]:
-    """The figures of every gap, with intervals that span every design.
+    estimator = study.by_judge[judge]
+    by_design = [_gap_intervals(study, each, tilt_from_length) for each in estimator.by_design]
+    columns = {name: envelopes(each[name] for each in by_design) for name in by_design[0]}
+    columns["corrected"] = estimator.corrected_gaps(study.pairs, study.confidence)
+    head_to_head = list(_head_to_head(study, estimator)) if study.data.items.pairwise else None
 
-    A fair judge's shrinking shows as excess towards the worse agent, and noise in the labels as
-    tilt and excess towards the better one. So favour needs both, and one sign that it is not noise.
-    """
-    estimators, absent = study.by_judge[judge].by_design, [None] * len(study.pairs)
-    by_design = [_gap_columns(study, each, from_length) for each in estimators]
-    column = {name: envelopes(each[name] for each in by_design) for name in by_design[0]}
-    meetings = head_to_head_records(study, estimators[0]) if study.data.items.pairwise else absent
-    figures = []
+    estimates = []
     for i, agents in enumerate(study.pairs):
-        pair, unscored = estimators[0].pair(*agents), column["unscored_effect"][i]
-        measured, corrected = column["measured"][i], column["corrected"][i]
-        tilt, excess = column["joint_tilt"][i], column["joint_excess"][i]
-        reverse, without_noise = column["joint_reverse"][i], column["tilt_without_noise"][i]
-        side = tilt.side if tilt.side == excess.side else 0
-        ahead = {1: pair.candidate, -1: pair.baseline}.get(side)
-        size = min(tilt, excess, key=_size).scaled(side) if side else None
-        is_favour = side in (reverse.side, without_noise.side)
-        is_noise = without_noise.scaled(side).below(abs(tilt.value or 0))
-        is_open = not (is_favour or is_noise)
-        record = GapAudit(
-            baseline=pair.baseline,
-            candidate=pair.candidate,
-            n_tasks=pair.n_shared,
-            paired=pair.paired,
-            measured=measured,
-            s_minus_f=column["slope"][i],
-            tilt=column["tilt"][i],
-            excess=column["excess"][i],
-            rescaled=column["rescaled"][i],
-            corrected=corrected,
-            unscored_effect=None if unscored.reason == NOTHING_UNSCORED else unscored,
-            tilt_from_length=column["from_length"][i] if from_length else None,
-            head_to_head=meetings[i],
-            favours=ahead if is_favour else None,
-            favour=size if is_favour else None,
-            win=_win(measured, corrected),
-            reverse_tilt=column["reverse"][i],
-            rates_higher=ahead if is_open else None,
-            difference=size if is_open else None,
+        gap = {name: column[i] for name, column in columns.items()}
+        record = _gap_record(
+            estimator.pair(*agents), gap, head_to_head[i] if head_to_head else None
         )
-        figures.append(GapEstimates(record, class_, tilt, excess, reverse, without_noise))
-    return figures
+        estimates.append(
+            GapEstimates(
+                record=record,
+                class_=class_,
+                simultaneous_tilt=gap["simultaneous_tilt"],
+                simultaneous_excess=gap["simultaneous_excess"],
+                simultaneous_reverse_tilt=gap["simultaneous_reverse_tilt"],
+                noise_free_tilt=gap["noise_free_tilt"],
+            )
+        )
+    return estimates
 
 
-def _gap_columns(
-    study: Study, estimator: Estimator, from_length: GapQuantity | None
+def _gap_intervals(
+    study: Study, estimator: Estimator, tilt_from_length: GapQuantity | None
 ) -> dict[str, list[Estimate]]:
-    """Every estimate of every gap under one design. What the judge shows is on its own scale."""
-    confidence, joint = study.confidence, study.simultaneous_level(len(study.pairs))
-    judge, people = study.verdict_outcome.span, study.label_outcome.span
-    quantities: list[GapQuantity] = [
-        *(MEASURED, CORRECTED, partial(Gaps.rescaled, confidence=confidence)),
-        *map(attrgetter, ("slope", "tilt", "excess", "unscored_effect")),
-        *map(attrgetter, ("reverse_tilt", "tilt_without_noise")),
-        *([from_length] if from_length else []),
-        *(QUANTITIES if study.data.items.pairwise else []),  # In the same pass.
-    ]
-    measured, _, rescaled, slope, tilt, excess, unscored, *rest = estimator.gap_summaries(
-        study.pairs, *quantities
-    )
-    reverse, without_noise, *rest = rest
-    # Where labels were given twice, either of two signs shows that favour is not their noise.
-    each_sign = study.simultaneous_level(
-        len(study.pairs) * (1 if np.isnan(without_noise.value).all() else 2)
-    )
-    is_a_line = study.label_outcome.continuous
-    columns = {
-        "measured": measured.confidence_intervals(confidence, SIGNED_RANGE, judge),
-        "corrected": estimator.corrected_gaps(study.pairs, confidence),
-        "rescaled": rescaled.confidence_intervals(confidence, SIGNED_RANGE, people),
-        "slope": slope.confidence_intervals(confidence, UNBOUNDED)
-        if is_a_line
-        else slope.rates(confidence, SIGNED_RANGE),
-        "tilt": tilt.confidence_intervals(confidence, DOUBLE_DIFFERENCE, judge),
-        "excess": excess.confidence_intervals(confidence, DOUBLE_DIFFERENCE, judge),
-        "joint_tilt": tilt.confidence_intervals(joint, DOUBLE_DIFFERENCE, judge),
-        "joint_excess": excess.confidence_intervals(joint, DOUBLE_DIFFERENCE, judge),
-        "reverse": reverse.confidence_intervals(confidence, DOUBLE_DIFFERENCE, people),
-        "joint_reverse": reverse.confidence_intervals(each_sign, DOUBLE_DIFFERENCE, people),
-        "tilt_without_noise": without_noise.confidence_intervals(
-            each_sign, DOUBLE_DIFFERENCE, judge
-        ),
-        "unscored_effect": unscored.confidence_intervals(confidence, DOUBLE_DIFFERENCE, people),
+    """By name, an estimate for every pair under one design."""
+    confidence, n_pairs = study.confidence, len(study.pairs)
+    quantities = GAP_QUANTITIES | {"rescaled": partial(Gaps.rescaled, confidence=confidence)}
+    if tilt_from_length:
+        quantities["tilt_from_length"] = tilt_from_length
+    if study.data.items.pairwise:  # Asked for here so that it shares this pass over the pairs.
+        quantities |= HEAD_TO_HEAD_QUANTITIES
+    gaps = _summaries(study, estimator, quantities)
+
+    # With repeated labels there are two tests that a favour is not label noise, and either will do.
+    n_noise_tests = 1 if np.isnan(gaps["noise_free_tilt"].value).all() else 2
+    simultaneous = study.simultaneous_level(n_pairs)
+    noise_level = study.simultaneous_level(n_pairs * n_noise_tests)
+    judge_span, label_span = study.verdict_outcome.span, study.label_outcome.span
+
+    def difference_of_gaps(name: str, level: float, span: float) -> list[Estimate]:
+        return gaps[name].confidence_intervals(level, DOUBLE_DIFFERENCE, span)
+
+    slope_estimand = UNBOUNDED if study.label_outcome.continuous else COEFFICIENT
+    intervals = {
+        "measured": estimator.measured_gaps(study.pairs, confidence),
+        "rescaled": gaps["rescaled"].confidence_intervals(confidence, DIFFERENCE, label_span),
+        "s_minus_f": gaps["s_minus_f"].confidence_intervals(confidence, slope_estimand),
+        "tilt": difference_of_gaps("tilt", confidence, judge_span),
+        "excess": difference_of_gaps("excess", confidence, judge_span),
+        "reverse_tilt": difference_of_gaps("reverse_tilt", confidence, label_span),
+        "unscored_effect": difference_of_gaps("unscored_effect", confidence, label_span),
+        "simultaneous_tilt": difference_of_gaps("tilt", simultaneous, judge_span),
+        "simultaneous_excess": difference_of_gaps("excess", simultaneous, judge_span),
+        "simultaneous_reverse_tilt": difference_of_gaps("reverse_tilt", noise_level, label_span),
+        "noise_free_tilt": difference_of_gaps("noise_free_tilt", noise_level, judge_span),
     }
-    if from_length:
-        columns["from_length"] = rest[0].confidence_intervals(confidence, UNBOUNDED, judge)
-    return columns
+    if tilt_from_length:
+        part = gaps["tilt_from_length"]
+        intervals["tilt_from_length"] = part.confidence_intervals(confidence, UNBOUNDED, judge_span)
+    return intervals
+
+
+def _summaries(
+    study: Study, estimator: Estimator, quantities: dict[str, GapQuantity]
+) -> dict[str, ContrastSummaries]:
+    summaries = estimator.gap_summaries(study.pairs, *quantities.values())
+    return dict(zip(quantities, summaries, strict=True))
+
+
+def _gap_record(
+    pair: AgentPair, gap: dict[str, Estimate], head_to_head: HeadToHead | None
+) -> GapAudit:
+    unscored_effect, preference = gap["unscored_effect"], _preference(pair, gap)
+    return GapAudit(
+        baseline=pair.baseline,
+        candidate=pair.candidate,
+        n_tasks=pair.n_shared,
+        paired=pair.paired,
+        measured=gap["measured"],
+        s_minus_f=gap["s_minus_f"],
+        tilt=gap["tilt"],
+        excess=gap["excess"],
+        reverse_tilt=gap["reverse_tilt"],
+        rescaled=gap["rescaled"],
+        corrected=gap["corrected"],
+        unscored_effect=None if unscored_effect.reason == NOTHING_UNSCORED else unscored_effect,
+        tilt_from_length=gap.get("tilt_from_length"),
+        head_to_head=head_to_head,
+        win=_win(gap["measured"], gap["corrected"]),
+        favours=preference.favours,
+        favour=preference.favour,
+        rates_higher=preference.rates_higher,
+        difference=preference.difference,
+    )
+
+
+class _Preference(NamedTuple):
+    """Which agent of a pair a judge prefers, and by how much. `GapAudit` describes the fields."""
+
+    favours: str | None = None
+    favour: Estimate | None = None
+    rates_higher: str | None = None
+    difference: Estimate | None = None
+
+
+def _preference(pair: AgentPair, gap: dict[str, Estimate]) -> _Preference:
+    """Whether the judge favours one agent, or only differs from labels that may be noisy.
+
+    A fair judge shrinks gaps, which shows as excess towards the worse agent. Noise in the labels
+    shows as both tilt and excess towards the better one. So favour needs tilt and excess in one
+    direction, and then the reverse tilt or the noise-free tilt, which such noise cannot produce.
+    """
+    tilt, excess = gap["simultaneous_tilt"], gap["simultaneous_excess"]
+    side, noise_free = tilt.side, gap["noise_free_tilt"]
+    if not side or excess.side != side:
+        return _Preference()
+    agent = pair.candidate if side > 0 else pair.baseline
+    size = min(tilt, excess, key=lambda estimate: abs(estimate.value or 0)).scaled(side)
+    if side in (gap["simultaneous_reverse_tilt"].side, noise_free.side):
+        return _Preference(favours=agent, favour=size)
+    if noise_free.scaled(side).below(abs(tilt.value or 0)):  # Noise is shown to have inflated it.
+        return _Preference()
+    return _Preference(rates_higher=agent, difference=size)
 
 
 def _win(measured: Estimate, corrected: Estimate) -> Win | None:
-    side = measured.side
-    return WIN_BY_SIGN[corrected.side * side] if side and corrected.value is not None else None
+    """If the judge shows a winner, what the correction makes of that."""
+    if not measured.side or corrected.value is None:
+        return None
+    return WIN_BY_SIGN[corrected.side * measured.side]
 
 
-def _size(estimate: Estimate) -> float:
-    return abs(estimate.value or 0.0)
+# Verdicts on pairs: the comparisons of two agents, from the candidate's side
+
+
+def _measured_share(result: str, domain: Domain) -> Statistic:
+    """The share of `wins`, `losses` or `ties` by the judge's verdicts."""
+    if not domain.measured.defined:
+        return domain.measured
+    return domain.scored.rows.mean(getattr(WinLossTie.from_verdicts(domain.scored.score), result))
+
+
+def _corrected_share(result: str, domain: Domain) -> Statistic:
+    """The same by the people's labels."""
+    if not domain.corrected.defined:
+        return domain.corrected
+    share = domain.sample.mean(getattr(WinLossTie.from_votes(domain), result))
+    if result == "ties":  # The pseudo-rows are a win and a loss, so ties need their own.
+        return share + Statistic.noise(PSEUDO_SD / domain.n_labelled)
+    return share
+
+
+def _agreement_without_ties(domain: Domain) -> Statistic:
+    has_ties = domain.data.labels.outcome.tie is not None
+    return metrics.without_ties(domain) if has_ties else metrics.agreement(domain)
+
+
+def _for_each_pair(statistic: Callable[[Domain], Statistic]) -> GapQuantity:
+    def quantity(gaps: Gaps) -> Contrasts:
+        return gaps.compared.mean(statistic)
+
+    return quantity
+
+
+HEAD_TO_HEAD_QUANTITIES: dict[str, GapQuantity] = {
+    "measured_wins": _for_each_pair(partial(_measured_share, "wins")),
+    "measured_losses": _for_each_pair(partial(_measured_share, "losses")),
+    "measured_ties": _for_each_pair(partial(_measured_share, "ties")),
+    "wins": _for_each_pair(partial(_corrected_share, "wins")),
+    "losses": _for_each_pair(partial(_corrected_share, "losses")),
+    "ties": _for_each_pair(partial(_corrected_share, "ties")),
+    "agreement": _for_each_pair(metrics.agreement),
+    "without_ties": _for_each_pair(_agreement_without_ties),
+    "s": _for_each_pair(metrics.s),
+    "f": _for_each_pair(metrics.f),
+}
+
+
+def _head_to_head(study: Study, estimator: Estimator) -> Iterator[HeadToHead]:
+    columns = {
+        name: summaries.confidence_intervals(study.confidence, PROPORTION)
+        for name, summaries in _summaries(study, estimator, HEAD_TO_HEAD_QUANTITIES).items()
+    }
+    for i, pair in enumerate(study.pairs):
+        [domain] = estimator.pair(*pair).domains
+        rates = {name: column[i] for name, column in columns.items()}
+        yield HeadToHead(
+            n_comparisons=len(domain.items),
+            n_labelled=domain.n_labelled,
+            measured=WinsAndLosses(
+                rates["measured_wins"], rates["measured_losses"], rates["measured_ties"]
+            ),
+            corrected=WinsAndLosses(rates["wins"], rates["losses"], rates["ties"]),
+            agreement=rates["agreement"],
+            without_ties=rates["without_ties"],
+            s=rates["s"],
+            f=rates["f"],
+        )

@@ -1,23 +1,25 @@
-"""What one judge gets right and another wrong, as from one version of a prompt to the next."""
+"""Which of several judges to use.
 
+The judges are compared on the same labels by `metrics.selection_score`, in which an unscored output
+counts as a miss. Of those that no other is shown to beat, the one with the best status is
+recommended. `compare_judges` is the entry point.
+"""
+
+import math
 import warnings
-from collections.abc import Iterator, Mapping
-from functools import partial, reduce
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.audit import disagreements
-from judgecal.analysis.audit.agreement import agreement_counts
-from judgecal.analysis.audit.disagreements import evenly_spaced
-from judgecal.analysis.audit.judge import (
-    JudgeCandidate,
-    Measure,
-    correlation,
-    mean_over_agents,
-    overall_agreement,
-)
+from judgecal.analysis.audit.agreement import agreement_counts, mean_over_agents, overall_agreement
+from judgecal.analysis.audit.disagreements import MAX_LISTED, disagreement_records, evenly_spaced
+from judgecal.estimation import metrics
+from judgecal.estimation.bounds import envelope
 from judgecal.estimation.domain import Predictor
-from judgecal.estimation.estimator import Estimator, envelope
+from judgecal.estimation.estimator import Estimator
 from judgecal.estimation.study import Study
 from judgecal.io.words import parse_number
 from judgecal.results.audit import (
@@ -29,224 +31,333 @@ from judgecal.results.audit import (
     VerdictChanges,
 )
 from judgecal.results.judge import JudgeAudit
+from judgecal.results.status import Status
 from judgecal.stats.arrays import Bools, Floats, Ints
 from judgecal.stats.intervals import (
+    COEFFICIENT,
     DOUBLE_DIFFERENCE,
-    SIGNED_RANGE,
-    UNIT_RANGE,
-    Bounds,
+    PROPORTION,
+    Estimand,
     Estimate,
     bonferroni_level,
 )
+from judgecal.stats.paired import PairedDifferences
 from judgecal.stats.statistic import Statistic
 
-# merged from analysis.auditing.changes: What one judge gets right and another wrong, as from one version of a prompt to the next.
-
-
-def changes_between(study: Study, entrants: Mapping[int, JudgeCandidate]) -> VerdictChanges | None:
-    """For just two judges, from the one that the table has first."""
-    if len(entrants) != 2 or not study.data.same_outcome:
-        return None
-    calls, names = study.data.verdicts.calls, study.data.judges
-    before, after = sorted(entrants, key=lambda judge: calls.row[calls.judge == judge].min())
-    was_right, is_right = entrants[before].is_right, entrants[after].is_right
-    unscored = study.data.verdicts.unscored_by_any([before, after])
-    listed = (was_right != is_right) & study.reportable[study.labelled_items]
-    return VerdictChanges(
-        before=names[before],
-        after=names[after],
-        n_fixed=int((is_right & ~was_right).sum()),
-        n_broken=int((was_right & ~is_right).sum()),
-        n_unscored=int(((was_right != is_right) & unscored[study.labelled_items]).sum()),
-        p=entrants[after].exact_p(entrants[before]),
-        outputs=tuple(
-            _changed_outputs(study, (before, after), study.labelled_items[listed], is_right[listed])
-        ),
-    )
-
-
-def _changed_outputs(
-    study: Study, judges: tuple[int, int], items: Ints, fixed: Bools
-) -> Iterator[ChangedOutput]:
-    """Those that broke come first."""
-    order = fixed.argsort(kind="stable")[evenly_spaced(len(items), disagreements.MAX_LISTED)]
-    first, second = (
-        disagreements.disagreement_records(study, judge, items[order]) for judge in judges
-    )
-    for old, new, is_fixed in zip(first, second, fixed[order], strict=True):
-        yield ChangedOutput(
-            *(new.task, new.agent, new.opponent, new.run, bool(is_fixed), new.label_text),
-            *(old.verdict_text, new.verdict_text, old.explanation, new.explanation),
-            prompt=new.prompt,
-            reference=new.reference,
-            output=new.output,
-        )
-
-
-# merged from analysis.auditing.expenses: What a judge's calls cost and how long they took, where its table records that.
-
-MIN_RECORDED_SHARE = 0.5
-UNIT_DIVISORS = {"usd": 1, "s": 1, "seconds": 1, "ms": 1000}
-"""How many of each make a dollar or a second."""
-
-
-def cost_per_1000(study: Study, judge: int) -> float | None:
-    """Dollars for 1,000 items, with every order and repeat."""
-    if (found := _recorded(study, judge, "cost")) is None:
-        return None
-    costs, items = found
-    return float(1000 * np.nanmean(costs) * len(items) / len(np.unique(items)))
-
-
-def median_latency(study: Study, judge: int) -> float | None:
-    """The median seconds of a call."""
-    found = _recorded(study, judge, "latency")
-    return None if found is None else float(np.nanmedian(found[0]))
-
-
-def _recorded(study: Study, judge: int, name: str) -> tuple[Floats, Ints] | None:
-    """A figure for each of a judge's calls, and the call's item, if most calls have one."""
-    table, calls = study.data.items.table, study.data.verdicts.calls
-    in_units = {f"judge_{name}": 1, name: 1} | {
-        f"{name}_{unit}": n for unit, n in UNIT_DIVISORS.items()
-    }
-    column = next((column for column in in_units if column in table), None)
-    if column is None:
-        return None
-    coded = table.coded(column)
-    codes = coded.codes[calls.row]
-    if not column.startswith("judge_") and _is_the_agents_own(codes, calls.item):
-        return None
-    own = (calls.judge == judge) & study.in_scope[calls.item]
-    numbers = np.array([parse_number(text.lstrip("$")) for text in coded.names])[codes[own]]
-    if np.count_nonzero(numbers >= 0) <= MIN_RECORDED_SHARE * len(numbers):
-        return None
-    return np.where(numbers >= 0, numbers / in_units[column], np.nan), calls.item[own]
-
-
-def _is_the_agents_own(codes: Ints, item: Ints) -> bool:
-    """A plain `cost` or `latency` is, unless judges differ in it on one output."""
-    of_item = np.zeros(item.max() + 1, np.intp)
-    of_item[item] = codes
-    return bool((of_item[item] == codes).all())
-
-
-# merged from analysis.auditing.side_by_side: Which of several judges to use.
-
-STATUS_PREFERENCE = ["trusted", "unproven", "tilted", "weak"]
+STATUS_PREFERENCE: list[Status] = ["trusted", "unproven", "tilted", "weak"]
 MIN_JUDGES_FOR_MAJORITY = 3
+"""Two judges have no majority where they differ."""
+MIN_RECORDED_SHARE = 0.5
+"""A judge's cost or latency is reported only if more than this share of its calls record one."""
+UNIT_DIVISORS = {"usd": 1, "s": 1, "seconds": 1, "ms": 1000}
+"""By the suffix of a column's name, how many of its units make a dollar or a second."""
 
 
-def compare_judges(whole: Study, audits: Mapping[int, JudgeAudit]) -> JudgeComparison | None:
-    """Compare the judges on the study's labels, less any that one of them saw as examples."""
-    study = whole.without_examples(whole.judges)
+def compare_judges(full_study: Study, audits: Mapping[int, JudgeAudit]) -> JudgeComparison | None:
+    """Compare the judges on the study's labels, without any that a judge saw as examples."""
+    study = full_study.without_examples(full_study.judges)
     if len(audits) < 2 or not any(agreement_counts(study, judge).n for judge in study.judges):
         return None
     if study.sampling.is_self_weighting:  # The figures are then those that a user would count.
         study = study.labelled_only
-    names, scores = study.data.judges, study.data.verdicts.score
-    entrants = {j: JudgeCandidate(study, study.by_judge[j], scores[j]) for j in study.judges}
-    level = bonferroni_level(study.confidence, len(audits) * (len(audits) - 1) // 2)
-    by_merit = sorted(study.judges, key=lambda judge: -entrants[judge].merit)
-    worse = {j for j in by_merit if any(entrants[k].beats(entrants[j], level) for k in by_merit)}
-    in_the_running = [judge for judge in by_merit if judge not in worse]
-    best = min(in_the_running, key=lambda judge: STATUS_PREFERENCE.index(audits[judge].status))
-    others = [judge for judge in by_merit if judge != best]
+    names = study.data.judges
+    level = bonferroni_level(study.confidence, math.comb(len(audits), 2))
 
-    def difference(judge: int) -> JudgeDifference:
-        lead = entrants[judge].minus(entrants[best], level)
-        slope, is_worse = _slope_difference(study, judge, best, level), judge in worse
-        if study.data.same_outcome:
-            return JudgeDifference(names[judge], lead, slope, None, is_worse)
-        return JudgeDifference(names[judge], standings[judge].agreement, slope, lead, is_worse)
+    candidates = {judge: JudgeCandidate(study, study.by_judge[judge]) for judge in study.judges}
+    ranked = sorted(study.judges, key=lambda judge: -candidates[judge].selection_score)
+    unbeaten = [
+        judge
+        for judge in ranked
+        if not any(rival.beats(candidates[judge], level) for rival in candidates.values())
+    ]
+    best = min(unbeaten, key=lambda judge: STATUS_PREFERENCE.index(audits[judge].status))
+    others = [judge for judge in ranked if judge != best]
 
-    standings = {judge: _standing(whole, study, judge, audits[judge]) for judge in [best, *others]}
-    costs = {j: cost for j in in_the_running if (cost := standings[j].cost_per_1000) is not None}
+    standings = {j: _standing(study, full_study, j, audits[j]) for j in [best, *others]}
+    costs = {j: cost for j in unbeaten if (cost := standings[j].cost_per_1000) is not None}
     return JudgeComparison(
         recommended=names[best],
         n_labelled=len(study.labelled_items),
-        others=tuple(map(difference, others)),
-        agreement=_as_the_winner(study, best, standings[best].agreement),
+        others=tuple(
+            _difference(standings[j], candidates[j], candidates[best], level, j not in unbeaten)
+            for j in others
+        ),
+        agreement=_adjusted_for_selection(study, best, standings[best].agreement),
         standings=tuple(standings.values()),
         cheapest=names[min(costs, key=costs.__getitem__)] if costs else None,
-        majority=_majority(study, [entrants[judge] for judge in by_merit]),
-        changes=changes_between(study, entrants),
+        majority=_majority_vote(study, [candidates[judge] for judge in ranked]),
+        changes=_verdict_changes(study, candidates),
     )
 
 
-def _standing(whole: Study, study: Study, judge: int, audit: JudgeAudit) -> JudgeStanding:
-    estimator = study.by_judge[judge]
+@dataclass(frozen=True, eq=False)
+class JudgeCandidate:
+    """A judge, or a majority vote of judges, that can be tested against another."""
 
-    def mean(measure: Measure, bounds: Bounds = UNIT_RANGE) -> Estimate:
-        return estimator.across_designs(
-            lambda each: mean_over_agents(study, each, measure).rate(study.confidence, bounds)
-        )
+    study: Study
+    estimator: Estimator
+
+    @property
+    def verdicts(self) -> Floats:
+        """Its verdict on every item, or NaN for none."""
+        return self.estimator.predictor.score
+
+    @cached_property
+    def is_correct(self) -> Bools:
+        """Whether it agrees with the label, on each labelled item."""
+        items, labels = self.study.labelled_items, self.study.data.labels
+        return labels.outcome.agree(self.verdicts[items], labels.merged[items])
+
+    @property
+    def selection_score(self) -> float:
+        """The value that candidates are ranked by, rounded so that exact ties stay ties."""
+        score = self._score_by_design[0]
+        return round(score.value, 12) if score.defined else 0.0
+
+    def beats(self, other: "JudgeCandidate", level: float) -> bool:
+        """Whether it is shown to be better: by the exact sign test, where that is valid."""
+        if self.selection_score <= other.selection_score:
+            return False
+        if not self._has_exact_test:
+            return self._score_difference(other, level).above(0)
+        is_ahead = self.is_correct.sum() > other.is_correct.sum()
+        return is_ahead and self.sign_test(other) < 1 - level
+
+    def lead_over(self, other: "JudgeCandidate", level: float) -> Estimate:
+        """The paired difference in score. Its interval excludes zero only if `beats` agrees."""
+        lead = self._score_difference(other, level)
+        if not lead.side or not self._has_exact_test:
+            return lead
+        if self.beats(other, level) or other.beats(self, level):
+            return lead
+        low, high = lead.limits
+        return lead.with_limits(min(low, 0), max(high, 0))
+
+    def sign_test(self, other: "JudgeCandidate") -> float:
+        """The two-sided p-value, from the labelled items that only one of the two gets right."""
+        clusters = self.study.design.clusters(self.study.labelled_items)
+        differences = self.is_correct.astype(float) - other.is_correct
+        return PairedDifferences(differences, clusters).sign_test()
+
+    @property
+    def _has_exact_test(self) -> bool:
+        return self.study.sampling.is_self_weighting and self.study.data.same_outcome
+
+    @cached_property
+    def _score_by_design(self) -> list[Statistic]:
+        return [
+            mean_over_agents(self.study, each, metrics.selection_score)
+            for each in self.estimator.by_design
+        ]
+
+    def _score_difference(self, other: "JudgeCandidate", level: float) -> Estimate:
+        by_design = [
+            (ours - theirs).confidence_interval(level, DOUBLE_DIFFERENCE)
+            for ours, theirs in zip(self._score_by_design, other._score_by_design, strict=True)
+        ]
+        return reduce(envelope, by_design)
+
+
+# Each judge, and its difference from the recommended one
+
+
+def _standing(study: Study, full_study: Study, judge: int, audit: JudgeAudit) -> JudgeStanding:
+    """A judge's means over the agents on the shared labels, and its totals on all items."""
+    estimator, scale_mean = study.by_judge[judge], study.verdict_outcome.scale_mean
+
+    def mean(metric: metrics.DomainStatistic, estimand: Estimand) -> Estimate:
+        def under_one_design(each: Estimator) -> Estimate:
+            statistic = mean_over_agents(study, each, metric)
+            return statistic.confidence_interval(study.confidence, estimand)
+
+        return estimator.across_designs(under_one_design)
 
     return JudgeStanding(
         judge=audit.judge,
         status=audit.status,
         counts=agreement_counts(study, judge),
-        agreement=overall_agreement(study, estimator),
-        kappa=mean(lambda domain: domain.errors.kappa, SIGNED_RANGE),
-        s=study.verdict_outcome.scale_mean(mean(lambda domain: domain.errors.s)),
-        f=study.verdict_outcome.scale_mean(mean(lambda domain: domain.errors.f)),
-        correlation=None if study.data.same_outcome else mean(correlation, SIGNED_RANGE),
+        agreement=mean(metrics.agreement, PROPORTION),
+        kappa=mean(metrics.kappa, COEFFICIENT),
+        s=scale_mean(mean(metrics.s, PROPORTION)),
+        f=scale_mean(mean(metrics.f, PROPORTION)),
+        correlation=None if study.data.same_outcome else mean(metrics.correlation, COEFFICIENT),
         largest_favour=audit.largest_favour,
-        n_unscored=int(np.isnan(study.data.verdicts.score[judge, whole.items]).sum()),
-        cost_per_1000=cost_per_1000(whole, judge),
-        latency=median_latency(whole, judge),
+        n_unscored=int(np.isnan(study.data.verdicts.score[judge, full_study.items]).sum()),
+        cost_per_1000=_cost_per_1000(full_study, judge),
+        latency=_median_latency(full_study, judge),
     )
 
 
-def _as_the_winner(study: Study, judge: int, agreement: Estimate) -> Estimate:
-    """The best of several was lucky, so its lower limit is one that holds for all of them."""
+def _adjusted_for_selection(study: Study, judge: int, agreement: Estimate) -> Estimate:
+    """The winner's agreement, with a lower limit that holds for all judges (the winner's curse)."""
     level = bonferroni_level(study.confidence, len(study.judges))
-    for_all = overall_agreement(study, study.by_judge[judge], level)
-    return (
-        agreement
-        if for_all.low is None
-        else agreement.with_limits(for_all.low, agreement.limits[1])
+    low = overall_agreement(study, study.by_judge[judge], level).low
+    return agreement if low is None else agreement.with_limits(low, agreement.limits[1])
+
+
+def _difference(
+    standing: JudgeStanding,
+    candidate: JudgeCandidate,
+    best: JudgeCandidate,
+    level: float,
+    shown_worse: bool,
+) -> JudgeDifference:
+    lead, same_scale = candidate.lead_over(best, level), candidate.study.data.same_outcome
+    return JudgeDifference(
+        judge=standing.judge,
+        agreement=lead if same_scale else standing.agreement,  # That is undefined, with a reason.
+        s_minus_f=_s_minus_f_difference(candidate, best, level),
+        correlation=None if same_scale else lead,
+        shown_worse=shown_worse,
     )
 
 
-def _slope_difference(study: Study, judge: int, best: int, level: float) -> Estimate:
-    scores = study.data.verdicts.score
-    both = ~np.isnan(scores[judge] + scores[best])
-    theirs, ours = study.by_judge[judge], study.by_judge[best]
-    if not both.all():
-        theirs, ours = theirs.within(both), ours.within(both)
+def _s_minus_f_difference(first: JudgeCandidate, second: JudgeCandidate, level: float) -> Estimate:
+    """The first judge's mean s − f minus the second's, on the items that both scored."""
+    ours, theirs = first.estimator, second.estimator
+    both_scored = ~np.isnan(first.verdicts + second.verdicts)
+    if not both_scored.all():
+        ours, theirs = ours.within(both_scored), theirs.within(both_scored)
 
-    def through(first: Estimator, second: Estimator) -> Estimate:
-        def lead(agent: int) -> Statistic:
-            return first.domain(agent).errors.slope - second.domain(agent).errors.slope
+    def under_one_design(one: Estimator, other: Estimator) -> Estimate:
+        difference = mean_over_agents(
+            first.study,
+            one,
+            lambda d: metrics.s_minus_f(d) - metrics.s_minus_f(other.domain(d.agent)),
+        )
+        return difference.confidence_interval(level, DOUBLE_DIFFERENCE)
 
-        return mean_over_agents(
-            study, first, lambda domain: lead(domain.agent)
-        ).confidence_interval(level, DOUBLE_DIFFERENCE)
-
-    return reduce(envelope, map(through, theirs.by_design, ours.by_design))
+    return reduce(envelope, map(under_one_design, ours.by_design, theirs.by_design))
 
 
-def _majority(study: Study, by_merit: list[JudgeCandidate]) -> MajorityVote | None:
-    """To beat each, it must beat the best, so no allowance is made for their number."""
-    if len(by_merit) < MIN_JUDGES_FOR_MAJORITY or not study.data.same_outcome:
+# The majority vote
+
+
+def _majority_vote(study: Study, ranked: Sequence[JudgeCandidate]) -> MajorityVote | None:
+    """The vote as one more judge. It must pass every test to beat each, so none is adjusted."""
+    if len(ranked) < MIN_JUDGES_FOR_MAJORITY or not study.data.same_outcome:
         return None
-    score = _vote(study)
-    vote = JudgeCandidate(study, study.estimator(Predictor(study.verdict_outcome, score)), score)
+    estimator = study.estimator(Predictor(study.verdict_outcome, _majority_verdicts(study)))
+    vote = JudgeCandidate(study, estimator)
     return MajorityVote(
-        agreement=overall_agreement(study, vote.estimator),
-        lead=vote.minus(by_merit[0], study.confidence),
-        beats_each=all(map(partial(vote.beats, level=study.confidence), by_merit)),
+        agreement=overall_agreement(study, estimator, study.confidence),
+        lead=vote.lead_over(ranked[0], study.confidence),
+        beats_each=all(vote.beats(judge, study.confidence) for judge in ranked),
     )
 
 
-def _vote(study: Study) -> Floats:
+def _majority_verdicts(study: Study) -> Floats:
+    """For each item, the commonest category or else the median verdict. A tied pass/fail fails."""
     outcome, scores = study.verdict_outcome, study.data.verdicts.score[study.judges]
+    n_judges, n_items = scores.shape
     if outcome.no_mean_reason:
-        item = np.tile(np.arange(scores.shape[1]), len(scores))
-        return outcome.aggregate(item, scores.ravel(), scores.shape[1])
+        return outcome.aggregate(np.tile(np.arange(n_items), n_judges), scores.ravel(), n_items)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # No judge scored it.
         median: Floats = np.nanmedian(scores, axis=0)
-    if outcome.binary:  # Where the votes are even, the output fails.
-        return np.floor(median)
-    return median
+    return np.floor(median) if outcome.binary else median
+
+
+# What changed between two judges, such as two versions of a prompt
+
+
+def _verdict_changes(
+    study: Study, candidates: Mapping[int, JudgeCandidate]
+) -> VerdictChanges | None:
+    """For exactly two judges: from the one that comes first in the table to the other."""
+    if len(candidates) != 2 or not study.data.same_outcome:
+        return None
+    calls, items = study.data.verdicts.calls, study.labelled_items
+    before, after = sorted(candidates, key=lambda judge: calls.row[calls.judge == judge].min())
+    is_correct = candidates[after].is_correct
+    changed = candidates[before].is_correct != is_correct
+    unscored = study.data.verdicts.unscored_by_any([before, after])[items]
+    listed = changed & study.reportable[items]
+    return VerdictChanges(
+        before=study.data.judges[before],
+        after=study.data.judges[after],
+        n_fixed=int((changed & is_correct).sum()),
+        n_broken=int((changed & ~is_correct).sum()),
+        n_unscored=int((changed & unscored).sum()),
+        p=candidates[after].sign_test(candidates[before]),
+        outputs=_changed_outputs(study, before, after, items[listed], is_correct[listed]),
+    )
+
+
+def _changed_outputs(
+    study: Study, before: int, after: int, items: Ints, is_fixed: Bools
+) -> tuple[ChangedOutput, ...]:
+    """Up to `MAX_LISTED` of these items, starting with those that the change broke."""
+    order = is_fixed.argsort(kind="stable")[evenly_spaced(len(items), MAX_LISTED)]
+    old_records = disagreement_records(study, before, items[order])
+    new_records = disagreement_records(study, after, items[order])
+    return tuple(
+        ChangedOutput(
+            task=new.task,
+            agent=new.agent,
+            opponent=new.opponent,
+            run=new.run,
+            fixed=fixed,
+            label=new.label_text,
+            verdict_before=old.verdict_text,
+            verdict_after=new.verdict_text,
+            explanation_before=old.explanation,
+            explanation_after=new.explanation,
+            prompt=new.prompt,
+            reference=new.reference,
+            output=new.output,
+        )
+        for old, new, fixed in zip(old_records, new_records, is_fixed[order].tolist(), strict=True)
+    )
+
+
+# Cost and latency, where the verdict table records them
+
+
+class _CallValues(NamedTuple):
+    """For each of a judge's calls: its cost or latency, or NaN if that is unknown, and its item."""
+
+    value: Floats
+    item: Ints
+
+
+def _cost_per_1000(study: Study, judge: int) -> float | None:
+    """Dollars for 1,000 items, counting the calls for every order and repeat."""
+    costs = _call_values(study, judge, "cost")
+    if costs is None:
+        return None
+    calls_per_item = len(costs.item) / len(np.unique(costs.item))
+    return float(1000 * np.nanmean(costs.value) * calls_per_item)
+
+
+def _median_latency(study: Study, judge: int) -> float | None:
+    """The median duration of a call, in seconds."""
+    latencies = _call_values(study, judge, "latency")
+    return None if latencies is None else float(np.nanmedian(latencies.value))
+
+
+def _call_values(study: Study, judge: int, quantity: str) -> _CallValues | None:
+    """The `cost` in dollars or the `latency` in seconds of a judge's calls, if most have one."""
+    table, calls = study.data.items.table, study.data.verdicts.calls
+    divisors = {f"judge_{quantity}": 1, quantity: 1}
+    divisors |= {f"{quantity}_{unit}": divisor for unit, divisor in UNIT_DIVISORS.items()}
+    column = next((name for name in divisors if name in table), None)
+    if column is None:
+        return None
+    coded = table.coded(column)
+    codes = coded.codes[calls.row]
+    # A plain `cost` that is the same for all judges of an output is the agent's own cost.
+    if not column.startswith("judge_") and _is_constant_within_items(codes, calls.item):
+        return None
+
+    own = (calls.judge == judge) & study.in_scope[calls.item]
+    values = np.array([parse_number(text.lstrip("$")) for text in coded.names])[codes[own]]
+    is_known = values >= 0
+    if is_known.sum() <= MIN_RECORDED_SHARE * len(values):
+        return None
+    return _CallValues(np.where(is_known, values / divisors[column], np.nan), calls.item[own])
+
+
+def _is_constant_within_items(codes: Ints, item: Ints) -> bool:
+    last_code = np.zeros(item.max() + 1, np.intp)
+    last_code[item] = codes
+    return bool((last_code[item] == codes).all())
