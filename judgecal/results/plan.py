@@ -1,4 +1,4 @@
-"""What every plan returns."""
+"""The result of `plan`: a design, its alternatives, and curves of power or precision."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -13,10 +13,11 @@ class PlannedDesign:
     """One way to run the experiment. A field that does not apply is null.
 
     Attributes:
-        runs: For each agent and task; or for each agent, where there are no tasks.
-        labels: For each agent.
+        runs: The runs of each agent on each task; or in all, where there are no tasks.
+        labels: The labelled outputs of each agent.
         half_width: Half the width of the gap's interval.
-        cost: Of all runs and labels, at the stated prices.
+        cost: The cost of all runs and labels, at the stated prices.
+        note: How an alternative differs from the main design.
     """
 
     tasks: int | None = None
@@ -42,9 +43,10 @@ class Plan(Result):
     """The result of `judgecal.plan`.
 
     Attributes:
+        what: The kind of plan: `tasks`, `runs`, `arms`, `labels` or `bound`.
         design: The design that was asked about or that is needed, or null if none is enough.
-        alternatives: Others that would do, or that show what the judge costs.
-        factor: What people multiply the curves' values and `half_width` by: 100 gives points.
+        alternatives: Other sufficient designs, and some that show the cost of the judge's errors.
+        factor: Multiplies the curves' values and `half_width` for display: 100 gives points.
         axes: What the curves' sizes and values are.
     """
 

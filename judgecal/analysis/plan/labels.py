@@ -1,47 +1,38 @@
-"""How many labels a precision or a judge's status needs, and how to split a budget."""
+"""The plan for labels: how many a corrected gap needs, and how to split a budget.
+
+It rests on the variance of a regression estimator under double sampling (Cochran, 1977), with n
+labelled tasks among N judged ones: residual variance / n + (total − residual variance) / N.
+"""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from judgecal.analysis.correct import read_audit
-from judgecal.analysis.plan.common import MAX_TASKS, MIN_LABELS, Number, curve, judge_rates
-from judgecal.checks import amount, at_least, confidence_level, proportion
+from judgecal.analysis.plan.common import (
+    MAX_TASKS,
+    MIN_LABELS,
+    Number,
+    parse_judge_rates,
+    parse_pass_rate,
+    plan_curve,
+)
+from judgecal.checks import amount, at_least, confidence_level
 from judgecal.formatting import POINTS, NumberFormat, format_dollars
-from judgecal.messages import InputError, count
+from judgecal.messages import InputError, Message, count
 from judgecal.results.loading import ResultSource, name_of
 from judgecal.results.plan import Plan, PlannedDesign
 from judgecal.results.provenance import recorded
 from judgecal.stats.intervals import critical_value
 from judgecal.stats.power import smallest_sufficient
 
-USUAL_PRECISION = "5%"
-UNLIMITED = "The judge grades far more tasks than people label. State how many with `tasks`."
-
-
-@dataclass(frozen=True)
-class GapVarianceModel:
-    """The variance of one task's gap: `alone` in all, of which the judges leave `left`."""
-
-    alone: float
-    left: float
-    tasks: int | None
-    units: NumberFormat
-    assumed: str
-    span: float = 1.0
-    n_agents: int = 2
-    labelled: int = 0
-    unsettled: tuple[tuple[str, int | None], ...] = ()
-
-    def half_width(self, labels: int, tasks: int | None, confidence: float) -> float:
-        """Of the corrected gap's interval, with the floor for errors not seen."""
-        n = min(labels, tasks or labels)
-        labelled = math.hypot(self.left / n, 2 * (self.span / n) ** 2)
-        judged = max(self.alone - self.left, 0) / tasks if tasks else 0.0
-        return critical_value(confidence, max(n - 1, 1)) * math.sqrt(labelled + judged)
+DEFAULT_PRECISION = "5%"
+DEFAULT_CURVE_LABELS = 1000
+"""The size around which the curve is drawn if neither a design nor the tasks give one."""
+N_BUDGET_SPLITS = 2000
+"""How many evenly spaced splits of a budget are compared."""
 
 
 @recorded("audit")
@@ -62,7 +53,7 @@ def plan_labels(
 
     Args:
         audit: A pilot audit: the result, or its JSON file.
-        precision: The wanted half-width of the gap's interval. Default 5%.
+        precision: The target half-width of the gap's interval. Default 5%.
         s: Without an audit: how often the judge passes good outputs.
         f: Without an audit: how often it passes bad ones.
         rate: Without an audit: the agents' pass rate.
@@ -82,135 +73,241 @@ def plan_labels(
         >>> judgecal.plan.labels(s=0.9, f=0.1, precision="10%").design.labels
         73
     """
-    at = confidence_level(confidence)
-    if (audit is None) != (s is not None and f is not None):
+    level = confidence_level(confidence)
+    if audit is None and s is not None and f is not None:
+        model = GapVarianceModel.from_rates(s, f, rate)
+    elif audit is not None and (s is None or f is None):
+        model = GapVarianceModel.from_audit(audit)
+    else:
         raise InputError("Give either a pilot audit's JSON, or `s` and `f`.")
-    model = _stated(s or 0, f or 0, rate) if audit is None else _from_audit(audit)
-    tasks = model.tasks if tasks is None else tasks
-    at_least(tasks or MIN_LABELS, "`tasks`", MIN_LABELS, MAX_TASKS)
+    if tasks is not None:
+        model = replace(model, n_tasks=tasks)
+    at_least(model.n_tasks or MIN_LABELS, "`tasks`", MIN_LABELS, MAX_TASKS)
     at_least(min(label_price or 0, price or 0), "A price", 0)
+    search = LabelSearch(model, level, label_price, price)
 
-    def design(n: int, total: int | None, note: str | None = None) -> PlannedDesign:
-        cost = None
-        if label_price is not None:
-            more_labels = max(n - model.labelled, 0)
-            more_tasks = max((total or 0) - (tasks or 0), 0)
-            cost = model.n_agents * (more_labels * label_price + more_tasks * (price or 0))
-        return PlannedDesign(total, None, n, None, model.half_width(n, total, at), cost, note)
-
-    chosen: PlannedDesign | None
+    design: PlannedDesign | None
+    alternatives = []
     if budget is not None:
         if not label_price or not price or precision is not None:
             raise InputError("`budget` needs `label_price` and `price`, and takes no `precision`.")
-        options = [
-            design(n, total)
-            for n, total in _affordable(model, tasks or 0, budget, label_price, price)
-        ]
-        chosen = min(options, key=lambda option: option.half_width or 0)
-        answer = f"The best use of {format_dollars(budget)} is {_shape(chosen, model)}."
-        others = [options[0], options[-1]]
-    else:
-        wanted = amount(
-            USUAL_PRECISION if precision is None else precision, "`precision`", model.span
+        splits = search.budget_splits(budget)
+        design = min(splits, key=lambda split: split.half_width or 0)
+        alternatives += [splits[0], splits[-1]]
+        answer = Message(
+            "The best use of {budget} is {design}.",
+            budget=format_dollars(budget),
+            design=_describe_design(design, model),
         )
-        chosen, answer = _for_precision(model, tasks, wanted, at, design)
-        others = []
-    for judge, more in model.unsettled:
-        if more is not None:
-            n = model.labelled + more
-            beyond = ", with more tasks" if tasks and n > tasks else ""
-            others.append(design(n, max(n, tasks or 0), f"would settle {judge}{beyond}"))
-    around = (chosen.labels or MIN_LABELS) if chosen else tasks or 1000
-    width = partial(model.half_width, tasks=chosen.tasks if chosen else tasks, confidence=at)
+    else:
+        target = DEFAULT_PRECISION if precision is None else precision
+        half_width = amount(target, "`precision`", model.span)
+        design = search.design_for_precision(half_width)
+        if design:
+            answer = Message("It takes {design}.", design=_describe_design(design, model))
+        else:
+            answer = _explain_unreachable(search, half_width)
+    alternatives += search.designs_to_settle_judges()
+
+    n_tasks = design.tasks if design else model.n_tasks
+    curve_size = (design.labels if design else n_tasks) or DEFAULT_CURVE_LABELS
+    half_width_at = partial(search.half_width, n_tasks=n_tasks)
     return Plan(
         what="labels",
-        confidence=at,
+        confidence=level,
         answer=answer,
-        design=chosen,
-        alternatives=tuple(dict.fromkeys(other for other in others if other != chosen)),
+        design=design,
+        alternatives=tuple(dict.fromkeys(other for other in alternatives if other != design)),
         axes=("labels for each agent", "half-width"),
-        curves=(curve("half-width", width, around, MIN_LABELS),),
+        curves=(plan_curve("half-width", half_width_at, curve_size, MIN_LABELS),),
         factor=model.units.factor,
-        assumptions=(
-            model.assumed,
-            "The same tasks are labelled for every agent, at random.",
-            *([UNLIMITED] if chosen and chosen.tasks is None else []),
-        ),
+        assumptions=_assumptions(model, design),
     )
 
 
-def _for_precision(
-    model: GapVarianceModel,
-    tasks: int | None,
-    wanted: float,
-    at: float,
-    design: Callable[[int, int | None], PlannedDesign],
-) -> tuple[PlannedDesign | None, str]:
-    n = smallest_sufficient(
-        lambda n: n >= MIN_LABELS and model.half_width(n, tasks, at) <= wanted,
-        tasks or MAX_TASKS,
-    )
-    if n is not None:
-        return design(n, tasks), f"It takes {_shape(design(n, tasks), model)}."
-    needed = smallest_sufficient(lambda n: model.half_width(n, n, at) <= wanted, MAX_TASKS)
-    if needed is None or tasks is None:
-        return None, f"No feasible number of labels gives ±{model.units.magnitude(wanted)}."
-    best = model.units.magnitude(model.half_width(tasks, tasks, at))
-    return None, (
-        f"More labels cannot help: the tasks are too few. Labelling all {tasks:,} gives ±{best}, "
-        f"and ±{model.units.magnitude(wanted)} takes at least {count(needed, 'task')}."
-    )
+@dataclass(frozen=True, kw_only=True)
+class GapVarianceModel:
+    """The variance of one task's gap, and the data that are already at hand.
 
+    Attributes:
+        total_variance: The variance of the gap in people's labels.
+        residual_variance: The part of it that the judges' verdicts do not explain.
+        span: The range of the labels' scale.
+        assumption: Where these figures come from, in words.
+        n_tasks: The judged tasks, or `None` for far more than are labelled.
+        n_labelled: The labels that each agent has already.
+        labels_to_settle: For each unproven judge, the further labels that would settle its status.
+    """
 
-def _shape(design: PlannedDesign, model: GapVarianceModel) -> str:
-    among = f" among {count(design.tasks, 'judged task')}" if design.tasks else ""
-    had = f" ({model.labelled:,} are there)" if model.labelled else ""
-    width = model.units.magnitude(design.half_width or 0)
-    return f"{count(design.labels or 0, 'label')} for each agent{had}{among}, for a gap of ±{width}"
+    total_variance: float
+    residual_variance: float
+    units: NumberFormat
+    assumption: Message
+    span: float = 1.0
+    n_agents: int = 2
+    n_tasks: int | None = None
+    n_labelled: int = 0
+    labels_to_settle: tuple[tuple[str, int], ...] = ()
 
-
-def _affordable(
-    model: GapVarianceModel, tasks: int, budget: float, label_price: float, price: float
-) -> list[tuple[int, int]]:
-    """(labels, tasks) that spend the budget, from the fewest labels to the most."""
-    money, least = budget / model.n_agents, max(model.labelled, MIN_LABELS)
-    most = model.labelled + money / label_price
-    options = []
-    for n in np.unique(np.linspace(least, max(most, least), 2000).astype(int)).tolist():
-        rest = money - (n - model.labelled) * label_price
-        if rest >= 0 and n <= tasks + int(rest / price):
-            options.append((n, tasks + int(rest / price)))
-    if not options:
-        raise InputError(f"`budget` buys fewer than {MIN_LABELS} labels for each agent. Raise it.")
-    return options
-
-
-def _stated(s: Number, f: Number, rate: Number) -> GapVarianceModel:
-    (hits, slips), t = judge_rates(s, f), proportion(rate, "`rate`", 0.001, 0.999)
-    # The variance of the label within the judge's passes, and within its fails.
-    groups = [(t * hits, (1 - t) * slips), (t * (1 - hits), (1 - t) * (1 - slips))]
-    left = sum(good * bad / (good + bad) for good, bad in groups)
-    assumed = f"Both agents pass {t:.0%}, and err independently; errors that they share need fewer."
-    return GapVarianceModel(2 * t * (1 - t), 2 * left, None, POINTS, assumed)
-
-
-def _from_audit(source: ResultSource) -> GapVarianceModel:
-    audit = read_audit(source)
-    found, outcome = audit.precision, audit.outcome
-    if found is None:
-        raise InputError(
-            f"{name_of(source)} has too few random labels to plan from. Give `s` and `f` instead."
+    @classmethod
+    def from_rates(cls, s: Number, f: Number, rate: Number) -> "GapVarianceModel":
+        """For two independent agents with one pass rate, and a judge with this s and f."""
+        s, f = parse_judge_rates(s, f)
+        rate = parse_pass_rate(rate)
+        # The shares of all outputs that are good and bad, among the judge's passes and its fails.
+        verdicts = [(rate * s, (1 - rate) * f), (rate * (1 - s), (1 - rate) * (1 - f))]
+        within_verdicts = sum(good * bad / (good + bad) for good, bad in verdicts)
+        return cls(
+            total_variance=2 * rate * (1 - rate),
+            residual_variance=2 * within_verdicts,
+            units=POINTS,
+            assumption=Message(
+                "Both agents pass {rate:.0%}, and their errors are independent. Errors that they "
+                "share need fewer labels.",
+                rate=rate,
+            ),
         )
-    of_pairs = outcome.n_outputs == 2
-    assumed = "The judges do as well as in the pilot, whose gaps are averaged."
-    return GapVarianceModel(
-        alone=found.variance,
-        left=found.residual_variance,
-        tasks=found.n_outputs,
-        units=outcome.style.gap_units,
-        assumed=assumed + (" For pairs, read 'agent' as 'pair of agents'." if of_pairs else ""),
-        span=outcome.span,
-        n_agents=len(audit.gaps if of_pairs else audit.agents),
-        labelled=found.n_labelled,
-        unsettled=tuple((j.judge, j.more_labels) for j in audit.judges if j.status == "unproven"),
+
+    @classmethod
+    def from_audit(cls, source: ResultSource) -> "GapVarianceModel":
+        """From the variances that a pilot audit estimated."""
+        audit = read_audit(source)
+        if audit.precision is None:
+            raise InputError(
+                "{audit} has too few random labels to plan from. Give `s` and `f` instead.",
+                audit=name_of(source),
+            )
+        is_pairwise = audit.outcome.n_outputs == 2
+        assumption = Message("The judges do as well as in the pilot, whose gaps are averaged.")
+        if is_pairwise:
+            assumption += " For pairs, read 'agent' as 'pair of agents'."
+        return cls(
+            total_variance=audit.precision.variance,
+            residual_variance=audit.precision.residual_variance,
+            units=audit.outcome.style.gap_units,
+            assumption=assumption,
+            span=audit.outcome.span,
+            n_agents=len(audit.gaps if is_pairwise else audit.agents),
+            n_tasks=audit.precision.n_outputs,
+            n_labelled=audit.precision.n_labelled,
+            labels_to_settle=tuple(
+                (judge.judge, judge.more_labels)
+                for judge in audit.judges
+                if judge.status == "unproven" and judge.more_labels is not None
+            ),
+        )
+
+
+@dataclass(frozen=True)
+class LabelSearch:
+    """The precision and cost of designs under a variance model. Sizes are for each agent.
+
+    Attributes:
+        task_price: The cost of running and judging one output.
+    """
+
+    model: GapVarianceModel
+    confidence: float
+    label_price: float | None
+    task_price: float | None
+
+    def half_width(self, n_labels: int, n_tasks: int | None) -> float:
+        """Half the width of the corrected gap's t interval.
+
+        As in an audit, the labels' variance has a floor, for errors too rare to have been seen.
+        """
+        model, n = self.model, min(n_labels, n_tasks or n_labels)
+        from_labels = math.hypot(model.residual_variance / n, 2 * (model.span / n) ** 2)
+        explained = max(model.total_variance - model.residual_variance, 0)
+        from_tasks = explained / n_tasks if n_tasks else 0.0
+        return critical_value(self.confidence, max(n - 1, 1)) * math.sqrt(from_labels + from_tasks)
+
+    def design(self, n_labels: int, n_tasks: int | None, note: str | None = None) -> PlannedDesign:
+        """The design with these sizes. Its cost is that of what is not yet at hand."""
+        model, cost = self.model, None
+        if self.label_price is not None:
+            label_cost = max(n_labels - model.n_labelled, 0) * self.label_price
+            task_cost = max((n_tasks or 0) - (model.n_tasks or 0), 0) * (self.task_price or 0)
+            cost = model.n_agents * (label_cost + task_cost)
+        half_width = self.half_width(n_labels, n_tasks)
+        return PlannedDesign(n_tasks, labels=n_labels, half_width=half_width, cost=cost, note=note)
+
+    def design_for_precision(self, half_width: float) -> PlannedDesign | None:
+        """The design with the fewest labels for this half-width, or `None` if tasks are too few."""
+        n_tasks = self.model.n_tasks
+
+        def is_enough(n_labels: int) -> bool:
+            return n_labels >= MIN_LABELS and self.half_width(n_labels, n_tasks) <= half_width
+
+        n_labels = smallest_sufficient(is_enough, n_tasks or MAX_TASKS)
+        return None if n_labels is None else self.design(n_labels, n_tasks)
+
+    def budget_splits(self, budget: float) -> list[PlannedDesign]:
+        """Designs that spend the budget on labels and tasks, from the fewest labels to the most."""
+        assert self.label_price and self.task_price
+        model = self.model
+        per_agent = budget / model.n_agents
+        min_labels = max(model.n_labelled, MIN_LABELS)
+        max_labels = max(model.n_labelled + per_agent / self.label_price, min_labels)
+        grid = np.linspace(min_labels, max_labels, N_BUDGET_SPLITS).astype(int)
+        splits = []
+        for n_labels in np.unique(grid).tolist():
+            remaining = per_agent - (n_labels - model.n_labelled) * self.label_price
+            n_tasks = (model.n_tasks or 0) + int(remaining / self.task_price)
+            if remaining >= 0 and n_labels <= n_tasks:
+                splits.append(self.design(n_labels, n_tasks))
+        if not splits:
+            raise InputError(
+                "`budget` buys fewer than {n} labels for each agent. Raise it.", n=MIN_LABELS
+            )
+        return splits
+
+    def designs_to_settle_judges(self) -> list[PlannedDesign]:
+        """For each unproven judge, the design that would settle its status."""
+        n_tasks, designs = self.model.n_tasks, []
+        for judge, n_more in self.model.labels_to_settle:
+            n_labels = self.model.n_labelled + n_more
+            more_tasks = ", with more tasks" if n_tasks and n_labels > n_tasks else ""
+            note = f"would settle {judge}{more_tasks}"
+            designs.append(self.design(n_labels, max(n_labels, n_tasks or 0), note))
+        return designs
+
+
+def _describe_design(design: PlannedDesign, model: GapVarianceModel) -> Message:
+    return Message(
+        "{labels} for each agent{existing}{tasks}, for a gap of ±{half_width}",
+        labels=count(design.labels or 0, "label"),
+        existing=f" ({model.n_labelled:,} are there)" if model.n_labelled else "",
+        tasks=f" among {count(design.tasks, 'judged task')}" if design.tasks else "",
+        half_width=model.units.magnitude(design.half_width or 0),
     )
+
+
+def _explain_unreachable(search: LabelSearch, half_width: float) -> Message:
+    n_tasks, units = search.model.n_tasks, search.model.units
+    n_needed = smallest_sufficient(lambda n: search.half_width(n, n) <= half_width, MAX_TASKS)
+    target = units.magnitude(half_width)
+    if n_needed is None or n_tasks is None:
+        return Message("No feasible number of labels gives ±{target}.", target=target)
+    return Message(
+        "More labels cannot help: the tasks are too few. Labelling all {n_tasks:,} gives ±{best}, "
+        "and ±{target} takes at least {needed}.",
+        n_tasks=n_tasks,
+        best=units.magnitude(search.half_width(n_tasks, n_tasks)),
+        target=target,
+        needed=count(n_needed, "task"),
+    )
+
+
+def _assumptions(model: GapVarianceModel, design: PlannedDesign | None) -> tuple[Message, ...]:
+    assumptions = [
+        model.assumption,
+        Message("The same tasks are labelled for every agent, at random."),
+    ]
+    if design and design.tasks is None:
+        assumptions.append(
+            Message(
+                "The judge grades far more tasks than people label. State how many with `tasks`."
+            )
+        )
+    return tuple(assumptions)

@@ -1,4 +1,4 @@
-"""One entry for all the plans."""
+"""The `plan` entry point, which holds one function for each kind of plan."""
 
 from collections.abc import Callable
 from typing import Any, Generic, Literal, ParamSpec, overload
@@ -9,14 +9,15 @@ from judgecal.analysis.plan.trials import plan_arms, plan_bound, plan_runs
 from judgecal.checks import one_of
 from judgecal.results.plan import Plan
 
-Tasks = ParamSpec("Tasks")
-Runs = ParamSpec("Runs")
-Arms = ParamSpec("Arms")
-Bound = ParamSpec("Bound")
-Labels = ParamSpec("Labels")
+# Each plan keeps its own signature for type checkers.
+TasksArgs = ParamSpec("TasksArgs")
+RunsArgs = ParamSpec("RunsArgs")
+ArmsArgs = ParamSpec("ArmsArgs")
+BoundArgs = ParamSpec("BoundArgs")
+LabelsArgs = ParamSpec("LabelsArgs")
 
 
-class Planner(Generic[Tasks, Runs, Arms, Bound, Labels]):
+class Planner(Generic[TasksArgs, RunsArgs, ArmsArgs, BoundArgs, LabelsArgs]):
     """Plan an experiment before paying for it.
 
     Each subcommand of `judgecal plan` is a function with its own signature, such as `plan.bound`.
@@ -29,30 +30,42 @@ class Planner(Generic[Tasks, Runs, Arms, Bound, Labels]):
 
     def __init__(
         self,
-        tasks: Callable[Tasks, Plan],
-        runs: Callable[Runs, Plan],
-        arms: Callable[Arms, Plan],
-        bound: Callable[Bound, Plan],
-        labels: Callable[Labels, Plan],
+        tasks: Callable[TasksArgs, Plan],
+        runs: Callable[RunsArgs, Plan],
+        arms: Callable[ArmsArgs, Plan],
+        bound: Callable[BoundArgs, Plan],
+        labels: Callable[LabelsArgs, Plan],
     ) -> None:
-        self.tasks, self.runs, self.arms, self.bound, self.labels = tasks, runs, arms, bound, labels
+        self.tasks = tasks
+        self.runs = runs
+        self.arms = arms
+        self.bound = bound
+        self.labels = labels
 
     @overload
-    def __call__(self, what: Literal["runs"], *a: Runs.args, **k: Runs.kwargs) -> Plan: ...
-    @overload
-    def __call__(self, what: Literal["arms"], *a: Arms.args, **k: Arms.kwargs) -> Plan: ...
-    @overload
-    def __call__(self, what: Literal["bound"], *a: Bound.args, **k: Bound.kwargs) -> Plan: ...
-    @overload
-    def __call__(self, what: Literal["labels"], *a: Labels.args, **k: Labels.kwargs) -> Plan: ...
+    def __call__(
+        self, what: Literal["runs"], *args: RunsArgs.args, **kwargs: RunsArgs.kwargs
+    ) -> Plan: ...
     @overload
     def __call__(
-        self, what: Literal["tasks"] = "tasks", *a: Tasks.args, **k: Tasks.kwargs
+        self, what: Literal["arms"], *args: ArmsArgs.args, **kwargs: ArmsArgs.kwargs
     ) -> Plan: ...
-    def __call__(self, what: str = "tasks", *pilot: Any, **options: Any) -> Plan:
+    @overload
+    def __call__(
+        self, what: Literal["bound"], *args: BoundArgs.args, **kwargs: BoundArgs.kwargs
+    ) -> Plan: ...
+    @overload
+    def __call__(
+        self, what: Literal["labels"], *args: LabelsArgs.args, **kwargs: LabelsArgs.kwargs
+    ) -> Plan: ...
+    @overload
+    def __call__(
+        self, what: Literal["tasks"] = "tasks", *args: TasksArgs.args, **kwargs: TasksArgs.kwargs
+    ) -> Plan: ...
+    def __call__(self, what: str = "tasks", *args: Any, **kwargs: Any) -> Plan:
         plans: dict[str, Callable[..., Plan]] = vars(self)
         one_of(what, "The plan", list(plans))
-        return plans[what](*pilot, **options)
+        return plans[what](*args, **kwargs)
 
 
 plan = Planner(plan_tasks, plan_runs, plan_arms, plan_bound, plan_labels)

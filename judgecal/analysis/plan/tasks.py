@@ -1,4 +1,8 @@
-"""What a pilot run says of task difficulty and of luck."""
+"""The plan for a paired experiment: the tasks, runs and labels that detect a gap.
+
+`TaskDifficulty`, stated or estimated from a pilot, gives a population of tasks. `stats.power` gives
+the power of any design on that population, and `SampleSizeSearch` finds the smallest that is enough.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -12,212 +16,36 @@ from judgecal.analysis.plan.common import (
     MAX_TASKS,
     MIN_LABELS,
     Number,
-    answer_of,
-    check_room,
-    check_sizes,
-    cost_of,
-    curve,
-    gap_size,
-    judge_rates,
-    wanted_power,
+    check_gap_is_possible,
+    check_price,
+    cost_of_runs,
+    describe_power,
+    parse_gap,
+    parse_judge_rates,
+    parse_pass_rate,
+    parse_power,
+    plan_curve,
 )
 from judgecal.checks import at_least, confidence_level, proportion
 from judgecal.formatting import PERCENT, POINTS
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.tables import TableSource
-from judgecal.messages import InputError, count
+from judgecal.messages import InputError, Message, count, join
 from judgecal.results.plan import Plan, PlanCurve, PlannedDesign
 from judgecal.results.provenance import recorded
-from judgecal.stats.arrays import Floats, sum_by
+from judgecal.stats.arrays import Floats, Ints
 from judgecal.stats.paired import PairedDifferences
 from judgecal.stats.power import JudgedPopulation, TaskPopulation, smallest_sufficient
 
-# merged from analysis.planning.pilot: What a pilot run says of task difficulty and of luck.
-
-MIN_PILOT_TASKS = 5
-MIN_TRUE_RATE = 0.01
-
-
-@dataclass(frozen=True)
-class TaskDifficulty:
-    """The baseline's pass rate, and how its tasks differ.
-
-    Attributes:
-        correlation: Between two runs of one task: 0 if all tasks are alike, 1 if there is no luck.
-        gap_variance: Of the true gap, from task to task.
-        design_effect: How much clusters add to the variance of a gap.
-    """
-
-    rate: float
-    correlation: float
-    gap_variance: float = 0.0
-    design_effect: float = 1.0
-
-    def tasks(self, gap: float, gap_spread: float) -> TaskPopulation:
-        """Such tasks, where the candidate leads by `gap`, give or take `gap_spread` or more."""
-        variance = max(self.gap_variance, gap_spread**2)
-        tasks = TaskPopulation.from_beta(self.rate, self.correlation, gap).with_gap_variance(
-            variance
-        )
-        return replace(tasks, design_effect=self.design_effect)
-
-    def behind_judge(self, s: float, f: float, gap: float) -> "TaskDifficulty":
-        """The true figures, if these are a judge's. The rate leaves room for the gap.
-
-        If such a judge could not have given this rate, it is the rate that needs the most tasks.
-        """
-        shown = s - f
-        if shown == 1:
-            return self
-        rate = (self.rate - f) / shown if f < self.rate < s else (1 - gap) / 2
-        rate = min(max(rate, -gap), 1 - gap)
-        rate = min(max(rate, MIN_TRUE_RATE), 1 - MIN_TRUE_RATE)
-        between_tasks = self.correlation * self.rate * (1 - self.rate) / shown**2
-        correlation = min(between_tasks / (rate * (1 - rate)), 1.0)
-        return TaskDifficulty(rate, correlation, self.gap_variance / shown**2, self.design_effect)
-
-
-def difficulty_from_pilot(
-    pilot: TableSource, baseline: str | None, candidate: str | None, judge: str | None
-) -> TaskDifficulty:
-    """Estimate it from a pilot's pass/fail verdicts, on one agent or two."""
-    data = read_dataset(pilot, None, {}, judge)
-    if not data.verdicts.outcome.binary:
-        raise InputError("A pilot must hold pass/fail verdicts. Otherwise state `rate`.")
-    pair = choose_pair(data, baseline, candidate or (baseline if len(data.agents) > 2 else None))
-    paired = paired_gap(data, pair, judge, {"labels_drawn": "random"}, 0.95)
-    if not paired.scored or len(paired.scored.unit) < MIN_PILOT_TASKS:
-        raise InputError(
-            f"A pilot needs verdicts on {MIN_PILOT_TASKS} tasks or more. Or state `rate`."
-        )
-    known, means, runs = ~np.isnan(paired.differences()), [], []
-    for domain in (domain.scored for domain in paired.agents.compared):
-        means.append(paired.task_means(domain, domain.score)[known])
-        runs.append(sum_by(domain.subset.task, domain.score >= 0, len(known))[known])
-    rate = float(np.clip(means[0].mean(), 0.5 / runs[0].sum(), 1 - 0.5 / runs[0].sum()))
-    if not all((n > 1).any() for n in runs):
-        # With one run a task, all that two agents do not share is put down to luck.
-        shared = 0.0 if pair[0] == pair[1] else float(np.cov(means[0], means[1])[0, 1])
-        return TaskDifficulty(
-            rate, max(shared, 0) / (rate * (1 - rate)), 0, _design_effect(paired.scored)
-        )
-    luck = [_luck(mean, n) for mean, n in zip(means, runs, strict=True)]
-    noise = sum(part * float((1 / n).mean()) for part, n in zip(luck, runs, strict=True))
-    between = max(float(paired.scored.differences.var(ddof=1)) - noise, 0.0)
-    correlation = max(1 - luck[0] / (rate * (1 - rate)), 0.0)
-    return TaskDifficulty(rate, correlation, between, _design_effect(paired.scored))
-
-
-def _luck(mean: Floats, runs: Floats) -> float:
-    """The variance from run to run, on the tasks that were run several times."""
-    mean, runs = mean[runs > 1], runs[runs > 1]
-    return float((mean * (1 - mean) * runs / (runs - 1)).mean())
-
-
-def _design_effect(tasks: PairedDifferences) -> float:
-    apart = PairedDifferences(tasks.differences, np.arange(len(tasks.unit)))
-    clustered, plain = (paired.t_interval(0.5) for paired in (tasks, apart))
-    known = clustered.low is not None and plain.low is not None
-    return max((clustered.width / plain.width) ** 2, 1.0) if known else 1.0
-
-
-# merged from analysis.planning.sizing: The search for the tasks, runs and labels that give a wanted power.
-
 MAX_RUNS = 10_000
-
-
-@dataclass(frozen=True)
-class SampleSizeSearch:
-    """An experiment whose sizes are still open.
-
-    Attributes:
-        judged: The tasks as the judge sees them, which decide if there are no labels.
-        labelled: The tasks with their labels, which decide otherwise.
-        labels: For each agent, or `None` for as many as it takes.
-    """
-
-    judged: TaskPopulation
-    labelled: JudgedPopulation
-    labels: int | None
-    wanted: float
-    confidence: float
-    price: float | None
-
-    def power(self, tasks: int, runs: int) -> float:
-        """With the stated labels, or else with one on every task."""
-        return self._power(tasks, runs, tasks if self.labels is None else self.labels)
-
-    def best_power(self, runs: int) -> float:
-        """The most that any number of tasks gives.
-
-        A judge can add more noise to a gap than it takes away. Power then peaks with all labelled.
-        """
-        return max(self.power(tasks, runs) for tasks in (self.labels or MAX_TASKS, MAX_TASKS))
-
-    def design(
-        self, tasks: int | None, runs: int | None, note: str | None = None
-    ) -> PlannedDesign | None:
-        """The design with the least of each size that is left open, or `None` if none is enough."""
-        if tasks is None:
-            runs = runs or 1
-            tasks = self._tasks(runs)
-        elif runs is None:
-            runs = self._runs(tasks)
-        if tasks is None or runs is None:
-            return None
-        labels = self._labels(tasks, runs)
-        power, cost = self._power(tasks, runs, labels), cost_of(2 * tasks * runs, self.price)
-        return PlannedDesign(tasks, runs, labels or None, power, None, cost, note)
-
-    def _power(self, tasks: int, runs: int, labels: int) -> float:
-        if labels:
-            return self.labelled.power(tasks, runs, labels, self.confidence)
-        return self.judged.power(tasks, runs, self.confidence)
-
-    def _tasks(self, runs: int) -> int | None:
-        def enough(tasks: int) -> bool:
-            return self.power(tasks, runs) >= self.wanted
-
-        if self.labels:  # Power may peak where every task has a label, so look there first.
-            return smallest_sufficient(enough, max(self.labels, 2)) or smallest_sufficient(
-                enough, MAX_TASKS
-            )
-        least = smallest_sufficient(enough, MAX_TASKS)
-        if self.labels == 0 or least is None:
-            return least
-        # Tasks cost less than labels, so take at least as many as the judge alone would need.
-        unaided = smallest_sufficient(
-            lambda tasks: self._power(tasks, runs, 0) >= self.wanted, MAX_TASKS
-        )
-        return max(least, unaided or least)
-
-    def _runs(self, tasks: int) -> int | None:
-        def enough(runs: int) -> bool:
-            return self.power(tasks, runs) >= self.wanted
-
-        return 1 if enough(1) else smallest_sufficient(enough, MAX_RUNS)
-
-    def _labels(self, tasks: int, runs: int) -> int:
-        def enough(labels: int) -> bool:
-            return labels >= MIN_LABELS and self._power(tasks, runs, labels) >= self.wanted
-
-        if self.labels is None:
-            return smallest_sufficient(enough, tasks) or tasks
-        return min(self.labels, tasks)
-
-
-# merged from analysis.planning.experiments: The plan for tasks and runs: what a gap needs, and what a design can find.
-
-USUAL_RUNS = (1, 3, 5, 10)
-UNCORRECTED = "With no labels, `compare` tests the judge's own gap, and a gate is undecided."
-EXACT_GRADER = "No outputs are labelled, so a gate needs exact_grader: true."
-IMPOSSIBLE_PILOT = (
-    "A judge with this `s` and `f` cannot give the pilot's pass rate, so the hardest is assumed."
-)
-AS_SAMPLED = (
-    "The labels correct the gap. They are drawn as `sample` draws them: on the same random tasks "
-    "for both agents, and at most one for each task and agent."
-)
+"""Where the search for the runs of each task gives up."""
+ALTERNATIVE_RUNS = (1, 3, 5, 10)
+"""The runs of each task for which a plan shows other designs, and curves."""
+MIN_PILOT_TASKS = 5
+"""With fewer tasks, a pilot says next to nothing of how tasks differ."""
+MIN_TRUE_RATE = 0.01
+"""How near to 0 or 1 a pilot's rate may be once the judge's errors are removed. Removing them
+magnifies sampling error, and a rate at either end would promise a gap with no variance."""
 
 
 @recorded("pilot")
@@ -253,12 +81,12 @@ def plan_tasks(
         tasks: Fix the number of tasks.
         runs: Fix the runs of each task.
         labels: Fix the labelled outputs of each agent. By default, a judge that errs gets the
-            fewest that give the wanted power, or else one on every task. With 0, the plan is for
+            fewest that give the target power, or else one on every task. With 0, the plan is for
             the judge's uncorrected gap.
         s: How often the judge passes good outputs.
         f: How often it passes bad ones.
         baseline: The pilot's baseline; `candidate` and `judge` choose the same way.
-        power: The wanted chance of finding the gap.
+        power: The target chance of finding the gap.
         price: The cost of one run.
         confidence: One minus the test's level.
 
@@ -273,128 +101,339 @@ def plan_tasks(
         >>> judgecal.plan.tasks(rate="60%", gap="10%").design.tasks
         377
     """
-    at, wanted, size = confidence_level(confidence), wanted_power(power), gap_size(gap)
-    hits, slips = judge_rates(s, f)
-    if (pilot is None) == (rate is None):
+    level, target_power, true_gap = confidence_level(confidence), parse_power(power), parse_gap(gap)
+    s, f = parse_judge_rates(s, f)
+    if pilot is not None and rate is None:
+        given = TaskDifficulty.from_pilot(pilot, baseline, candidate, judge)
+    elif rate is not None and pilot is None:
+        given = TaskDifficulty.from_rates(rate, pass_hat_2)
+    else:
         raise InputError("Give either a pilot file or `rate`, the baseline's pass rate.")
-    known = (
-        _stated(rate, pass_hat_2)
-        if pilot is None
-        else difficulty_from_pilot(pilot, baseline, candidate, judge)
+    check_gap_is_possible(given.rate, true_gap)
+    _check_sizes(tasks, runs, labels)
+    check_price(price)
+    spread = proportion(gap_spread, "`gap_spread`")
+
+    if pilot is None:
+        difficulty = given
+        truth = difficulty.population(true_gap, spread)
+        judged = truth.judged(s, f)
+    else:  # A pilot's verdicts hold the judge's noise already, so s and f only shrink its gap.
+        difficulty = given.without_judge_errors(s, f, true_gap)
+        truth = difficulty.population(true_gap, spread)
+        judged = given.population(true_gap * (s - f), spread)
+    if labels is None and s - f == 1:
+        labels = 0
+    labelled = JudgedPopulation(truth, s, f)
+    search = SampleSizeSearch(judged, labelled, tasks, runs, labels, target_power, level, price)
+
+    design = search.design()
+    alternatives = _alternatives(search, design)
+    assumptions = _assumptions(difficulty, search)
+    if pilot is not None and not f < given.rate < s:
+        assumptions.append(
+            Message(
+                "A judge with this `s` and `f` cannot give the pilot's pass rate, so the rate that "
+                "needs the most tasks is assumed."
+            )
+        )
+    return Plan(
+        what="tasks",
+        confidence=level,
+        answer=_answer(search, design, true_gap),
+        design=design,
+        alternatives=tuple(alternatives),
+        axes=("tasks", "power"),
+        curves=_power_curves(search, design, alternatives),
+        assumptions=tuple(assumptions),
     )
-    check_room(known.rate, size)
-    check_sizes(tasks, runs, price, MAX_RUNS)
+
+
+def _check_sizes(tasks: int | None, runs: int | None, labels: int | None) -> None:
+    if tasks is not None:
+        at_least(tasks, "`tasks`", 2, MAX_TASKS)
+    if runs is not None:
+        at_least(runs, "`runs`", 1, MAX_RUNS)
     if labels is not None:
         at_least(labels, "`labels`", 0, MAX_TASKS)
         if labels != int(labels):
-            raise InputError(f"`labels` is {labels}, and must be a whole number of outputs.")
-    spread = proportion(gap_spread, "`gap_spread`")
-
-    shown = hits - slips
-    if pilot is None:
-        real, truth = known, known.tasks(size, spread)
-        judged = truth.judged(hits, slips)
-    else:
-        # A pilot's verdicts hold the judge's noise already, so there it only shrinks the gap.
-        real, judged = known.behind_judge(hits, slips, size), known.tasks(size * shown, spread)
-        truth = real.tasks(size, spread)
-    if labels is None and shown == 1:
-        labels = 0
-    sizing = SampleSizeSearch(
-        judged, JudgedPopulation(truth, hits, slips), labels, wanted, at, price
-    )
-
-    chosen = sizing.design(tasks, runs)
-    others = [other for other in _alternatives(sizing, tasks, runs, chosen) if other != chosen]
-    deviation = POINTS.magnitude(math.sqrt(truth.variance(MAX_TASKS)))
-    impossible = pilot is not None and not slips < known.rate < hits
-    unlabelled = EXACT_GRADER if shown == 1 else UNCORRECTED
-    return Plan(
-        what="tasks",
-        confidence=at,
-        answer=_answer(sizing, tasks, runs, chosen, size),
-        design=chosen,
-        alternatives=tuple(others),
-        axes=("tasks", "power"),
-        curves=_curves(sizing, tasks, runs, chosen, others),
-        assumptions=(
-            f"The baseline passes {PERCENT.value(real.rate)}, and two runs of a task correlate at "
-            f"{real.correlation:.2f}.",
-            f"The true gap has a standard deviation of {deviation} "
-            "over tasks. If the candidate helps some and harms others, raise `gap_spread`.",
-            f"The judge shows {shown:.0%} of a true gap, and has no tilt.",
-            unlabelled if labels == 0 else AS_SAMPLED,
-            *([IMPOSSIBLE_PILOT] if impossible else []),
-        ),
-    )
+            raise InputError("`labels` is {n}, and must be a whole number of outputs.", n=labels)
 
 
-def _alternatives(
-    sizing: SampleSizeSearch, tasks: int | None, runs: int | None, chosen: PlannedDesign | None
-) -> list[PlannedDesign]:
-    """Other numbers of runs; the labels that would do; and what the judge's errors cost."""
-    designs = [sizing.design(None, usual) for usual in USUAL_RUNS]
-    if sizing.labels and (chosen is None or (chosen.power or 0) < sizing.wanted):
-        designs.append(replace(sizing, labels=None).design(tasks, runs, "with the labels it needs"))
-    if sizing.labelled.s - sizing.labelled.f < 1:
-        perfect = replace(sizing, judged=sizing.labelled.truth, labels=0)
-        designs.append(perfect.design(tasks, runs, "with a perfect judge"))
-    return [design for design in designs if design]
+@dataclass(frozen=True)
+class TaskDifficulty:
+    """The baseline's pass rate, and how its tasks differ.
+
+    Attributes:
+        correlation: The intraclass correlation of two runs of one task. It is 0 if all tasks are
+            equally hard, and 1 if every run of a task has the same outcome.
+        gap_variance: The variance of the true gap from task to task.
+        design_effect: The factor by which clusters multiply the variance of a gap.
+    """
+
+    rate: float
+    correlation: float
+    gap_variance: float = 0.0
+    design_effect: float = 1.0
+
+    @classmethod
+    def from_rates(cls, rate: Number, pass_hat_2: Number | None) -> "TaskDifficulty":
+        """From the chances of passing a task once and twice. Their excess is the covariance."""
+        once = parse_pass_rate(rate)
+        if pass_hat_2 is None:
+            return cls(once, correlation=0.0)
+        twice = proportion(pass_hat_2, "`pass_hat_2`", once**2 - 1e-9, once)
+        return cls(once, correlation=max(twice - once**2, 0) / (once * (1 - once)))
+
+    @classmethod
+    def from_pilot(
+        cls, pilot: TableSource, baseline: str | None, candidate: str | None, judge: str | None
+    ) -> "TaskDifficulty":
+        """Method-of-moments estimates from a pilot's pass/fail verdicts on one agent or two."""
+        data = read_dataset(pilot, None, {}, judge)
+        if not data.verdicts.outcome.binary:
+            raise InputError("A pilot must hold pass/fail verdicts. Otherwise state `rate`.")
+        if not candidate and len(data.agents) > 2:
+            candidate = baseline  # The baseline alone is the pilot.
+        pair = choose_pair(data, baseline, candidate)
+        gap = paired_gap(data, pair, judge, {"labels_drawn": "random"}, 0.95)
+        if not gap.scored or len(gap.scored.unit) < MIN_PILOT_TASKS:
+            raise InputError(
+                "A pilot needs verdicts on {n} tasks or more. Or state `rate`.", n=MIN_PILOT_TASKS
+            )
+
+        # For the baseline and then the candidate: each shared task's pass rate and its runs.
+        is_shared = ~np.isnan(gap.differences())
+        domains = [domain.scored for domain in gap.agents.compared]
+        means = [gap.task_means(domain, domain.score)[is_shared] for domain in domains]
+        runs = [np.bincount(d.subset.task, minlength=len(is_shared))[is_shared] for d in domains]
+        half_a_run = 0.5 / runs[0].sum()
+        rate = float(np.clip(means[0].mean(), half_a_run, 1 - half_a_run))
+        total_variance, design_effect = rate * (1 - rate), _design_effect(gap.scored)
+
+        if not all((n_runs > 1).any() for n_runs in runs):
+            # With one run a task, only what the two agents share can be put down to the task.
+            covariance = 0.0 if pair[0] == pair[1] else float(np.cov(means[0], means[1])[0, 1])
+            return cls(rate, max(covariance, 0) / total_variance, 0.0, design_effect)
+
+        within = list(map(_within_task_variance, means, runs))
+        run_noise = sum(v * float((1 / n).mean()) for v, n in zip(within, runs, strict=True))
+        gap_variance = max(float(gap.scored.differences.var(ddof=1)) - run_noise, 0.0)
+        return cls(rate, max(1 - within[0] / total_variance, 0.0), gap_variance, design_effect)
+
+    def population(self, gap: float, gap_spread: float) -> TaskPopulation:
+        """Tasks on which the candidate leads by `gap`, with at least this standard deviation."""
+        tasks = TaskPopulation.from_beta(self.rate, self.correlation, gap)
+        tasks = tasks.with_gap_variance(max(self.gap_variance, gap_spread**2))
+        return replace(tasks, design_effect=self.design_effect)
+
+    def without_judge_errors(self, s: float, f: float, gap: float) -> "TaskDifficulty":
+        """The true figures, if these are a judge's (Rogan and Gladen, 1978).
+
+        The rate leaves room for the gap. If such a judge cannot have given this rate, it is
+        replaced by the one that needs the most tasks.
+        """
+        s_minus_f = s - f
+        if s_minus_f == 1:
+            return self
+        rate = (self.rate - f) / s_minus_f if f < self.rate < s else (1 - gap) / 2
+        rate = min(max(rate, -gap), 1 - gap)
+        rate = min(max(rate, MIN_TRUE_RATE), 1 - MIN_TRUE_RATE)
+        between_tasks = self.correlation * self.rate * (1 - self.rate) / s_minus_f**2
+        return TaskDifficulty(
+            rate,
+            correlation=min(between_tasks / (rate * (1 - rate)), 1.0),
+            gap_variance=self.gap_variance / s_minus_f**2,
+            design_effect=self.design_effect,
+        )
 
 
-def _answer(
-    sizing: SampleSizeSearch,
-    tasks: int | None,
-    runs: int | None,
-    chosen: PlannedDesign | None,
-    gap: float,
-) -> str:
-    """What the design would find, and whether the labels hold it back."""
-    answer = answer_of(chosen, gap, sizing.wanted)
-    if not sizing.labels or (chosen and (chosen.power or 0) >= sizing.wanted):
-        return answer
-    runs_are_open = tasks is not None and runs is None
-    best = max(map(sizing.best_power, (1, MAX_RUNS) if runs_are_open else (runs or 1,)))
-    if best >= sizing.wanted:
-        return answer
-    fixed = f"{count(sizing.labels, 'label')} for each agent"
-    if not runs_are_open:
-        fixed += f" and {count(runs or 1, 'run')} a task"
-    too_few = (
-        f"With {fixed}, no number of tasks is enough: the power reaches {best:.0%} at most, "
-        f"and {sizing.wanted:.0%} is wanted."
-    )
-    if enough := replace(sizing, labels=None).design(None, runs):
-        too_few += f" {answer_of(enough, gap, sizing.wanted)}"
-    return f"{answer} {too_few}" if chosen else too_few
+def _within_task_variance(means: Floats, runs: Ints) -> float:
+    """The unbiased variance from run to run, averaged over the tasks with several runs."""
+    means, runs = means[runs > 1], runs[runs > 1]
+    return float((means * (1 - means) * runs / (runs - 1)).mean())
 
 
-def _curves(
-    sizing: SampleSizeSearch,
-    tasks: int | None,
-    runs: int | None,
-    chosen: PlannedDesign | None,
-    others: list[PlannedDesign],
+def _design_effect(clustered: PairedDifferences) -> float:
+    """The squared ratio of an interval's widths with clusters and without, and at least 1."""
+    independent = PairedDifferences(clustered.differences, np.arange(len(clustered.unit)))
+    with_clusters, without = clustered.t_interval(0.5), independent.t_interval(0.5)
+    if with_clusters.low is None or without.low is None:
+        return 1.0
+    return max((with_clusters.width / without.width) ** 2, 1.0)
+
+
+@dataclass(frozen=True)
+class SampleSizeSearch:
+    """An experiment in which each size is either fixed, or `None` and left to the search.
+
+    Attributes:
+        judged: The tasks as the judge sees them, which give the power if there are no labels.
+        labelled: The true tasks with the judge's errors, which give it if there are labels.
+        runs: The runs of each task.
+        labels: The labelled outputs of each agent.
+        price: The cost of one run.
+    """
+
+    judged: TaskPopulation
+    labelled: JudgedPopulation
+    tasks: int | None
+    runs: int | None
+    labels: int | None
+    target_power: float
+    confidence: float
+    price: float | None
+
+    def design(self, note: str | None = None) -> PlannedDesign | None:
+        """The design with the least of each open size, or `None` if no such design is enough."""
+        tasks, runs = self.tasks, self.runs
+        if tasks is None:
+            runs = runs or 1
+            tasks = self._min_tasks(runs)
+        elif runs is None:
+            runs = self._min_runs(tasks)
+        if tasks is None or runs is None:
+            return None
+        labels = self._min_labels(tasks, runs)
+        return PlannedDesign(
+            tasks=tasks,
+            runs=runs,
+            labels=labels or None,
+            power=self._power(tasks, runs, labels),
+            cost=cost_of_runs(2 * tasks * runs, self.price),
+            note=note,
+        )
+
+    def power(self, tasks: int, runs: int) -> float:
+        """The power with the fixed number of labels, or else with a label on every task."""
+        return self._power(tasks, runs, tasks if self.labels is None else self.labels)
+
+    def max_power(self, runs: int) -> float:
+        """The highest power that any number of tasks gives.
+
+        A judge can add more noise to a gap than it removes. Power then peaks where every task is
+        labelled, and falls as unlabelled tasks are added.
+        """
+        return max(self.power(tasks, runs) for tasks in (self.labels or MAX_TASKS, MAX_TASKS))
+
+    def is_short_of_labels(self, design: PlannedDesign | None) -> bool:
+        """Whether the number of labels is fixed, and this design misses the target power."""
+        return bool(self.labels) and (design is None or (design.power or 0) < self.target_power)
+
+    def _power(self, tasks: int, runs: int, labels: int) -> float:
+        if labels:
+            return self.labelled.power(tasks, runs, labels, self.confidence)
+        return self.judged.power(tasks, runs, self.confidence)
+
+    def _min_tasks(self, runs: int) -> int | None:
+        def is_enough(tasks: int) -> bool:
+            return self.power(tasks, runs) >= self.target_power
+
+        if self.labels:  # Power may peak where every task has a label, so look there first.
+            all_labelled = smallest_sufficient(is_enough, max(self.labels, 2))
+            return all_labelled or smallest_sufficient(is_enough, MAX_TASKS)
+        minimum = smallest_sufficient(is_enough, MAX_TASKS)
+        if self.labels == 0 or minimum is None:
+            return minimum
+        # Tasks cost less than labels, so take at least as many as the judge alone would need.
+        return max(minimum, replace(self, labels=0)._min_tasks(runs) or minimum)
+
+    def _min_runs(self, tasks: int) -> int | None:
+        def is_enough(runs: int) -> bool:
+            return self.power(tasks, runs) >= self.target_power
+
+        return 1 if is_enough(1) else smallest_sufficient(is_enough, MAX_RUNS)
+
+    def _min_labels(self, tasks: int, runs: int) -> int:
+        def is_enough(labels: int) -> bool:
+            return labels >= MIN_LABELS and self._power(tasks, runs, labels) >= self.target_power
+
+        if self.labels is None:
+            return smallest_sufficient(is_enough, tasks) or tasks
+        return min(self.labels, tasks)
+
+
+def _alternatives(search: SampleSizeSearch, chosen: PlannedDesign | None) -> list[PlannedDesign]:
+    """Designs with other numbers of runs, with enough labels, and with a perfect judge."""
+    designs = [replace(search, tasks=None, runs=runs).design() for runs in ALTERNATIVE_RUNS]
+    if search.is_short_of_labels(chosen):
+        designs.append(replace(search, labels=None).design("with the labels it needs"))
+    if search.labelled.s - search.labelled.f < 1:
+        perfect_judge = replace(search, judged=search.labelled.truth, labels=0)
+        designs.append(perfect_judge.design("with a perfect judge"))
+    return [design for design in designs if design and design != chosen]
+
+
+def _power_curves(
+    search: SampleSizeSearch, chosen: PlannedDesign | None, alternatives: list[PlannedDesign]
 ) -> tuple[PlanCurve, ...]:
-    """Power by tasks, with the labels held at the design's."""
-    sizes = [tasks, *(design.tasks for design in (chosen, *others) if design)]
-    longest = max(filter(None, sizes), default=MAX_TASKS)
-    if sizing.labels is None and chosen:
-        sizing = replace(sizing, labels=chosen.labels)
-    labelled = f", up to {count(sizing.labels, 'label')}" if sizing.labels else ""
-    if sizing.labels is None:
-        labelled = ", every task labelled"
+    """Power against tasks for several numbers of runs, with the labels held at the design's."""
+    sizes = [search.tasks, *(design.tasks for design in (chosen, *alternatives) if design)]
+    max_tasks = max((size for size in sizes if size), default=MAX_TASKS)
+    if search.labels is None and chosen:
+        search = replace(search, labels=chosen.labels)
+    if search.labels is None:
+        labels = ", every task labelled"
+    else:
+        labels = f", up to {count(search.labels, 'label')}" if search.labels else ""
     return tuple(
-        curve(f"{count(r, 'run')} a task{labelled}", partial(sizing.power, runs=r), longest)
-        for r in sorted({*USUAL_RUNS, runs or 1})
+        plan_curve(
+            f"{count(runs, 'run')} a task{labels}", partial(search.power, runs=runs), max_tasks
+        )
+        for runs in sorted({*ALTERNATIVE_RUNS, search.runs or 1})
     )
 
 
-def _stated(rate: Number | None, pass_hat_2: Number | None) -> TaskDifficulty:
-    mean = proportion(rate or 0, "`rate`", 0.001, 0.999)
-    twice = (
-        mean**2
-        if pass_hat_2 is None
-        else proportion(pass_hat_2, "`pass_hat_2`", mean**2 - 1e-9, mean)
+def _answer(search: SampleSizeSearch, chosen: PlannedDesign | None, gap: float) -> Message:
+    """What the design would find and, if its labels are too few for any design, what would do."""
+    answer = describe_power(chosen, gap, search.target_power)
+    if not (search.labels and search.is_short_of_labels(chosen)):
+        return answer
+    runs_are_open = search.tasks is not None and search.runs is None
+    possible_runs = (1, MAX_RUNS) if runs_are_open else (search.runs or 1,)
+    max_power = max(search.max_power(runs) for runs in possible_runs)
+    if max_power >= search.target_power:
+        return answer
+
+    too_few_labels = Message(
+        "With {labels} for each agent{runs}, no number of tasks is enough: the power reaches "
+        "{power:.0%} at most, and {target:.0%} is wanted.",
+        labels=count(search.labels, "label"),
+        runs="" if runs_are_open else f" and {count(search.runs or 1, 'run')} a task",
+        power=max_power,
+        target=search.target_power,
     )
-    return TaskDifficulty(mean, max(twice - mean**2, 0) / (mean * (1 - mean)))
+    sentences = [answer, too_few_labels] if chosen else [too_few_labels]
+    if sufficient := replace(search, tasks=None, labels=None).design():
+        sentences.append(describe_power(sufficient, gap, search.target_power))
+    return join(" ", sentences)
+
+
+def _assumptions(difficulty: TaskDifficulty, search: SampleSizeSearch) -> list[Message]:
+    s_minus_f = search.labelled.s - search.labelled.f
+    gap_sd = math.sqrt(search.labelled.truth.variance(MAX_TASKS))  # So many runs add no noise.
+    if search.labels != 0:
+        on_labels = Message(
+            "The labels correct the gap. They are drawn as `sample` draws them: on the same random "
+            "tasks for both agents, and at most one for each task and agent."
+        )
+    elif s_minus_f == 1:
+        on_labels = Message("No outputs are labelled, so a gate needs exact_grader: true.")
+    else:
+        on_labels = Message(
+            "With no labels, `compare` tests the judge's own gap, and a gate is undecided."
+        )
+    return [
+        Message(
+            "The baseline passes {rate}, and two runs of a task correlate at {correlation:.2f}.",
+            rate=PERCENT.value(difficulty.rate),
+            correlation=difficulty.correlation,
+        ),
+        Message(
+            "The true gap has a standard deviation of {sd} over tasks. If the candidate helps some "
+            "and harms others, raise `gap_spread`.",
+            sd=POINTS.magnitude(gap_sd),
+        ),
+        Message("The judge shows {share:.0%} of a true gap, and has no tilt.", share=s_minus_f),
+        on_labels,
+    ]

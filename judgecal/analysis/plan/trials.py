@@ -6,24 +6,28 @@ from functools import partial
 from judgecal.analysis.plan.common import (
     MAX_TASKS,
     Number,
-    answer_of,
-    check_room,
-    check_sizes,
-    cost_of,
-    curve,
-    gap_size,
-    priced,
-    wanted_power,
+    check_gap_is_possible,
+    check_price,
+    cost_clause,
+    cost_of_runs,
+    describe_power,
+    parse_gap,
+    parse_power,
+    plan_curve,
 )
-from judgecal.checks import confidence_level, proportion
+from judgecal.checks import at_least, confidence_level, proportion
 from judgecal.formatting import format_level
-from judgecal.messages import count
+from judgecal.messages import Message, count
 from judgecal.results.plan import Plan, PlannedDesign
 from judgecal.results.provenance import recorded
 from judgecal.stats.exact import zero_failure_sample_size
 from judgecal.stats.power import fisher_power, normal_power, smallest_sufficient
 
 MAX_ARM_SIZE = 1000
+"""The largest arm for which every table of Fisher's test is enumerated."""
+FISHER_LOOKBACK = 10
+"""An exact test's power rises in a saw-tooth, so bisection can overshoot the smallest size that is
+enough. This many sizes below its answer are tried too."""
 
 
 @recorded()
@@ -54,10 +58,22 @@ def plan_runs(
         >>> judgecal.plan.runs(sd="1.5%", gap="2%").design.runs
         9
     """
-    at, size = confidence_level(confidence), gap_size(gap)
-    chance = partial(normal_power, size, proportion(sd, "`sd`", 1e-6), confidence=at)
-    assumed = "The tasks are fixed, so the result holds for this benchmark alone. Runs are normal."
-    return _two_arms("runs", chance, size, runs, MAX_TASKS, wanted_power(power), price, at, assumed)
+    level, true_gap = confidence_level(confidence), parse_gap(gap)
+    run_sd = proportion(sd, "`sd`", 1e-6)
+    return _plan_two_arms(
+        "runs",
+        partial(normal_power, true_gap, run_sd, confidence=level),
+        gap=true_gap,
+        runs=runs,
+        max_runs=MAX_TASKS,
+        target_power=parse_power(power),
+        price=price,
+        confidence=level,
+        assumption=Message(
+            "The tasks are fixed, so the result holds for this benchmark alone. The runs' scores "
+            "are normally distributed."
+        ),
+    )
 
 
 @recorded()
@@ -88,12 +104,61 @@ def plan_arms(
         >>> judgecal.plan.arms(rate="50%", gap="40%").design.runs
         23
     """
-    at, size, base = confidence_level(confidence), gap_size(gap), proportion(rate, "`rate`")
-    check_room(base, size)
-    chance = partial(fisher_power, (base, min(max(base + size, 0), 1)), confidence=at)
-    assumed = "Trials are independent, and the test is Fisher's, two-sided."
-    return _two_arms(
-        "arms", chance, size, runs, MAX_ARM_SIZE, wanted_power(power), price, at, assumed
+    level, true_gap = confidence_level(confidence), parse_gap(gap)
+    baseline_rate = proportion(rate, "`rate`")
+    check_gap_is_possible(baseline_rate, true_gap)
+    candidate_rate = min(max(baseline_rate + true_gap, 0), 1)
+    return _plan_two_arms(
+        "arms",
+        partial(fisher_power, (baseline_rate, candidate_rate), confidence=level),
+        gap=true_gap,
+        runs=runs,
+        max_runs=MAX_ARM_SIZE,
+        target_power=parse_power(power),
+        price=price,
+        confidence=level,
+        assumption=Message("Trials are independent, and the test is Fisher's, two-sided."),
+    )
+
+
+def _plan_two_arms(
+    what: str,
+    power_at: Callable[[int], float],
+    *,
+    gap: float,
+    runs: int | None,
+    max_runs: int,
+    target_power: float,
+    price: float | None,
+    confidence: float,
+    assumption: Message,
+) -> Plan:
+    """The plan for two equal arms: the given size if there is one, and the smallest sufficient."""
+    if runs is not None:
+        at_least(runs, "`runs`", 1, max_runs)
+    check_price(price)
+
+    def is_enough(n: int) -> bool:
+        return power_at(n) >= target_power
+
+    needed = smallest_sufficient(is_enough, max_runs)
+    if needed:
+        needed = next(filter(is_enough, range(max(needed - FISHER_LOOKBACK, 2), needed + 1)))
+    sizes = [n for n in dict.fromkeys([runs, needed]) if n]
+    designs = [
+        PlannedDesign(runs=n, power=power_at(n), cost=cost_of_runs(2 * n, price)) for n in sizes
+    ]
+    design = designs[0] if designs else None
+    curve_size = min(max(sizes, default=max_runs), max_runs * 2 // 3)  # It ends within the limit.
+    return Plan(
+        what=what,
+        confidence=confidence,
+        answer=describe_power(design, gap, target_power),
+        design=design,
+        alternatives=tuple(designs[1:]),
+        axes=("runs of each agent", "power"),
+        curves=(plan_curve("power", power_at, curve_size),),
+        assumptions=(assumption,),
     )
 
 
@@ -118,49 +183,27 @@ def plan_bound(
         >>> judgecal.plan.bound(bound="1%").design.tasks
         299
     """
-    at, target = confidence_level(confidence), proportion(bound, "`bound`", 1e-9, 0.999)
-    missed = proportion(f, "`f`", 0, 0.999)
-    check_sizes(None, None, price, 0)
-    n = zero_failure_sample_size(target * (1 - missed), at)
-    design = PlannedDesign(tasks=n, runs=1, cost=cost_of(n, price))
+    level, max_rate = confidence_level(confidence), proportion(bound, "`bound`", 1e-9, 0.999)
+    recall = 1 - proportion(f, "`f`", 0, 0.999)
+    check_price(price)
+    n_trials = zero_failure_sample_size(max_rate * recall, level)
+    design = PlannedDesign(tasks=n_trials, runs=1, cost=cost_of_runs(n_trials, price))
     return Plan(
         what="bound",
-        confidence=at,
-        answer=f"{count(n, 'trial')} with no failure put the failure rate under {format_level(target)}, "
-        f"with {format_level(at)} confidence{priced(design)}.",
+        confidence=level,
+        answer=Message(
+            "{trials} with no failure put the failure rate under {bound}, with {level} "
+            "confidence{cost}.",
+            trials=count(n_trials, "trial"),
+            bound=format_level(max_rate),
+            level=format_level(level),
+            cost=cost_clause(design),
+        ),
         design=design,
         assumptions=(
-            "Trials are independent draws from real use. Paraphrases of one case count once.",
-            f"The judge catches {1 - missed:.0%} of failures.",
+            Message(
+                "Trials are independent draws from real use. Paraphrases of one case count once."
+            ),
+            Message("The judge catches {recall:.0%} of failures.", recall=recall),
         ),
-    )
-
-
-def _two_arms(
-    what: str,
-    chance: Callable[[int], float],
-    gap: float,
-    runs: int | None,
-    most: int,
-    wanted: float,
-    price: float | None,
-    confidence: float,
-    assumed: str,
-) -> Plan:
-    check_sizes(None, runs, price, most)
-    needed = smallest_sufficient(lambda n: chance(n) >= wanted, most)
-    if needed:  # An exact test's power rises in steps, so a smaller size may do too.
-        needed = next(n for n in range(max(needed - 10, 2), needed + 1) if chance(n) >= wanted)
-    sizes = [n for n in dict.fromkeys([runs, needed]) if n]
-    designs = [PlannedDesign(runs=n, power=chance(n), cost=cost_of(2 * n, price)) for n in sizes]
-    chosen = designs[0] if designs else None
-    return Plan(
-        what=what,
-        confidence=confidence,
-        answer=answer_of(chosen, gap, wanted),
-        design=chosen,
-        alternatives=tuple(designs[1:]),
-        axes=("runs of each agent", "power"),
-        curves=(curve("power", chance, min(max(sizes, default=most), most * 2 // 3)),),
-        assumptions=(assumed,),
     )
