@@ -1,4 +1,4 @@
-"""What `monitor` finds."""
+"""The result of `monitor`: alarms, figures for each period, and what could have been detected."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -21,7 +21,7 @@ class MonitorSubject:
     """What is watched: one judge's verdicts on one agent, for one criterion.
 
     Attributes:
-        opponent: For pairs, whom the agent is set against. Its rate is then its share of the wins.
+        opponent: For pairs, the other agent. The rate is then the agent's share of the wins.
         class_: For categories, the class whose share is the rate.
     """
 
@@ -33,16 +33,17 @@ class MonitorSubject:
 
     @property
     def key(self) -> tuple[str | None, ...]:
-        """Equal for all that is said of one subject."""
+        """A value that is equal for all records about one subject."""
         return self.criterion, self.judge, self.agent, self.opponent, self.class_
 
 
 @dataclass(frozen=True, kw_only=True)
 class Alarm(MonitorSubject):
-    """A change, as it was known in the `period` in which it was raised. Later data leave it so.
+    """A change, as it was known in the `period` in which it was raised. Later data never alter it.
 
     Attributes:
-        cause: `judge`, `agent`, `fit`, or `None` if nothing could tell yet. A later alarm may.
+        cause: `judge`, `agent`, `fit` (the verdicts no longer follow the labels as they did), or
+            `None` if the data cannot tell yet. A later alarm may then name it.
         stream: What showed it: the `measured` rate, the `anchors`, the `labels`, or the share
             that was left `unscored`.
         since: The likeliest first period of the change.
@@ -62,7 +63,7 @@ class PeriodFigures(MonitorSubject):
     """One period's figures.
 
     Attributes:
-        n: The verdicts, of which `n_unscored` hold no grade.
+        n: The number of verdicts, of which `n_unscored` hold no grade.
         anchors: The judge's mean on the anchors, if it graded them in this period.
     """
 
@@ -77,15 +78,19 @@ class PeriodFigures(MonitorSubject):
 
 @dataclass(frozen=True, kw_only=True)
 class WatchedSubject(MonitorSubject):
-    """How closely a subject is watched.
+    """How much data a subject has, and how small a change they could show.
 
     Attributes:
-        kind: The outcome of the labels, with its `scale` and `categories`; and so for the judge's.
+        kind: The labels' kind of outcome, which has a `scale` or `categories`.
+        judge_kind: The verdicts' kind of outcome, which has a `judge_scale`.
         may_be_partial: Whether its `last` period has so few verdicts that it raises no alarm.
-        n_periods: Those with verdicts. `is_early` says that too few have a grade.
-        noticeable: About how far the measured rate must move, to be noticed `within` those periods.
-        suspected_since: The start of a move in that rate which looks real, and is no alarm yet.
-        last_labels: The last period with a label, and so for `last_anchors`.
+        n_periods: The number of periods with verdicts.
+        is_early: Whether too few periods have grades for any alarm.
+        noticeable: About the smallest step in the measured rate that would raise an alarm.
+        within: The number of periods in which such a step would raise it.
+        suspected_since: The start of a step in that rate that is likely, but not yet an alarm.
+        last_labels: The last period with a label.
+        last_anchors: The last period in which the anchors were graded.
     """
 
     kind: str
@@ -131,7 +136,7 @@ class Monitor(Result):
 
     Attributes:
         every: `day`, `week` or `month`, or `None` for releases.
-        horizon: The periods within which the chance of any false alarm is one less `confidence`.
+        horizon: The periods within which the chance of any false alarm is 1 − `confidence`.
         baseline: How many periods must come before an alarm.
     """
 

@@ -1,8 +1,20 @@
-"""Go through one record's periods in turn, and raise each alarm on what was known by then."""
+"""Sequential detection of changes in one subject's history, and attribution of their causes.
+
+Four streams are tested after every period, each for a step in its mean (see `stats.changepoints`):
+
+| Stream     | What it holds                                 | A step means                    |
+|------------|-----------------------------------------------|---------------------------------|
+| `measured` | The judge's rate on the traffic               | The product or the judge moved  |
+| `anchors`  | Its verdicts on fixed outputs                 | The judge changed               |
+| `labels`   | People's rate, less what the verdicts imply   | The judge fits the traffic less |
+| `unscored` | The share of outputs that got no grade        | The judge is failing            |
+
+A step in the measured rate is then attributed with the anchors or, without any, with the labels.
+Each alarm uses only the periods up to its own, so later data never change it.
+"""
 
 import math
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -18,26 +30,28 @@ ALPHA_SHARES: dict[Stream, float] = {
     "anchors": 0.04,
     "unscored": 0.02,
 }
-"""Each stream's share of the chance of a false alarm. The anchors are two streams."""
+"""Each stream's share of the chance of a false alarm. The anchors are tested as two streams, so the
+shares add up to 1. Anchors and failures have little noise, and need little of it."""
 ATTRIBUTION_LOG_RATIO = math.log(100)
-"""The evidence that names the cause of a change which has raised an alarm already."""
-MIN_BASELINE_PERIODS = 3
-"""The periods of baseline that labels and anchors need. They may come less often than traffic."""
-THIN, QUIET, RECENT = 0.75, 0.2, 14
-"""A thin period has under this share of the verdicts of a quiet one, among the recent ones."""
+"""The log likelihood ratio that names the cause of a change. It is below an alarm's, because the
+change has been detected already and only its one start is tested."""
 ATTRIBUTION_WINDOW = 14
-"""For how many periods after a judge's change the product is suspected too."""
+"""For this many periods after a judge changes, a simultaneous change of the product is sought."""
+ANCHOR_TRANSFER_MARGIN = 0.5
+"""Anchors are not the traffic, so a judge's change may be larger there by this share of itself."""
+MIN_BASELINE_PERIODS = 3
+"""The periods that a stream needs before an alarm, to show how it varies between periods."""
 
 
 class LevelShift(NamedTuple):
-    """A stream moved by `size`, from the period `start` on."""
+    """A stream's mean moved by `size`, from the period `start` on."""
 
     start: int
     size: float
 
 
 class RaisedAlarm(NamedTuple):
-    """An alarm."""
+    """An alarm, with periods as numbers and sizes on the scale from 0 to 1."""
 
     period: int
     cause: Cause | None
@@ -51,182 +65,199 @@ class AlarmSettings:
 
     Attributes:
         weekend: Which periods are weekends.
-        evidence: For each period, the logarithm of the ratio that all streams together must reach.
-        baseline: The fewest periods that must come before an alarm.
+        log_threshold: For each period, the log likelihood ratio that a stream would need if it had
+            the whole chance of a false alarm.
+        baseline: The periods of traffic that must come before an alarm on it.
+        margin: The smallest step that matters, on the scale from 0 to 1.
     """
 
     weekend: Bools
-    evidence: Floats
+    log_threshold: Floats
     baseline: int
     margin: float
 
-
-def may_be_partial_period(record: SubjectHistory, period: int) -> bool:
-    """Whether a period has so few verdicts that it may be only a part, such as a day's morning."""
-    n = record.unscored.n
-    before = n[:period][n[:period] > 0][-RECENT:]
-    return bool(len(before) and 0 < n[period] < THIN * np.quantile(before, QUIET))
+    def log_threshold_for(self, stream: Stream, period: int) -> float:
+        """The log likelihood ratio at which a stream raises an alarm in this period."""
+        return float(self.log_threshold[period] - math.log(ALPHA_SHARES[stream]))
 
 
 class _TestedShift(NamedTuple):
-    """The shift at a known start, and whether the evidence shows it."""
+    """The shift at a given start, and whether it is both well supported and large enough."""
 
     shift: LevelShift
-    is_shown: bool
+    is_confirmed: bool
 
 
-class _UnexplainedChange(NamedTuple):
-    """A change whose causes are still looked for, and where each stream's baseline began."""
+class _OpenChange(NamedTuple):
+    """A detected change whose causes are still being sought.
+
+    Attributes:
+        baseline_starts: The period in which each stream's baseline began, before this change.
+        judge_changed: Whether the judge is already known to be one cause.
+        deadline: The last period in which to look.
+    """
 
     shift: LevelShift
-    bases: dict[Stream, int]
-    is_the_judges: bool = False
-    until: float = math.inf
+    baseline_starts: dict[Stream, int]
+    judge_changed: bool = False
+    deadline: float = math.inf
 
 
-@dataclass
-class ChangeDetector:
-    """After an alarm, the streams that it bears on start a new baseline."""
+def detect_changes(history: SubjectHistory, settings: AlarmSettings) -> list[RaisedAlarm]:
+    """Every alarm in a subject's history, oldest first."""
+    detector = _ChangeDetector(history, settings)
+    for period in sorted({*history.periods_with_traffic, *history.anchors.mean}):
+        detector.observe(period)
+    return detector.alarms
 
-    record: SubjectHistory
-    rules: AlarmSettings
-    raised: list[RaisedAlarm] = field(default_factory=list)
-    _bases: dict[Stream, int] = field(default_factory=dict)
-    _open: _UnexplainedChange | None = None
 
-    @cached_property
-    def measured(self) -> PeriodSeries:
-        """The judge's rate."""
-        return self.record.scored.series()
+class _ChangeDetector:
+    """The state of the tests. After an alarm, the streams that it affects start a new baseline."""
 
-    @cached_property
-    def _unscored(self) -> PeriodSeries:
-        return self.record.unscored.series()
+    def __init__(self, history: SubjectHistory, settings: AlarmSettings) -> None:
+        self.alarms: list[RaisedAlarm] = []
+        self._history = history
+        self._settings = settings
+        self._measured = history.scored.series()
+        self._unscored = history.unscored.series()
+        self._baseline_starts = dict.fromkeys(ALPHA_SHARES, history.periods_with_traffic[0])
+        self._open_change: _OpenChange | None = None
 
-    def run(self) -> list[RaisedAlarm]:
-        """Every alarm, oldest first."""
-        anchors, with_traffic = self.record.anchors, self._unscored.period.tolist()
-        self._bases = dict.fromkeys(ALPHA_SHARES, with_traffic[0])
-        for now in sorted({*with_traffic, *anchors.mean}):
-            self._check_unscored(now)
-            self._check_anchors(now)
-            if not may_be_partial_period(self.record, now):
-                self._check_measured(now)
-                self._check_fit(now)
-        return self.raised
+    def observe(self, now: int) -> None:
+        """Test each stream on the periods up to this one."""
+        self._check_unscored(now)
+        self._check_anchors(now)
+        if not self._history.may_be_partial(now):
+            self._check_measured(now)
+            self._check_fit(now)
+
+    # Detection.
 
     def _check_unscored(self, now: int) -> None:
-        if self._unscored.mean.any() and (shift := self._alarm(self._unscored, "unscored", now)):
-            self._raise(now, "judge", "unscored", shift)
+        if self._unscored.mean.any() and (shift := self._detect(self._unscored, "unscored", now)):
+            self._raise_alarm(now, "judge", "unscored", shift)
 
     def _check_anchors(self, now: int) -> None:
-        for side in (self.record.anchors.passed, self.record.anchors.failed):
-            if shift := self._alarm(side, "anchors", now):
-                self._blame_the_judge(now, shift, dict(self._bases))
-                return
+        anchors = self._history.anchors
+        shift = self._detect(anchors.passed, "anchors", now)
+        shift = shift or self._detect(anchors.failed, "anchors", now)
+        if shift:
+            self._attribute_to_judge(now, shift, dict(self._baseline_starts))
 
     def _check_measured(self, now: int) -> None:
-        shift = self._alarm(self.measured, "measured", now)
+        shift = self._detect(self._measured, "measured", now)
         if shift:
-            self._open = _UnexplainedChange(shift, dict(self._bases))
-            self._bases["measured"] = now
-        is_explained = self._explain(now)
-        if shift and not is_explained:
-            self._raise(now, None, "measured", shift)
+            self._open_change = _OpenChange(shift, dict(self._baseline_starts))
+            self._baseline_starts["measured"] = now
+        n_alarms = len(self.alarms)
+        self._seek_causes(now)
+        if shift and len(self.alarms) == n_alarms:
+            self._raise_alarm(now, None, "measured", shift)
 
     def _check_fit(self, now: int) -> None:
-        if not self.record.labelled.n[now]:
+        labels, first = self._history.labels, self._baseline_starts["labels"]
+        if not labels.n[now]:
             return
-        first = self._bases["labels"]
-        shift = self._alarm(self._by_labels(first, now, beyond_judge=True), "labels", now)
-        if shift and self._labels_are_fair(first, shift.start, now):
-            self._raise(now, "fit", "labels", shift)
+        shift = self._detect(labels.misfit(self._measured, first, now), "labels", now)
+        if shift and self._labels_look_random(first, shift.start, now):
+            self._raise_alarm(now, "fit", "labels", shift)
 
-    def _raise(self, now: int, cause: Cause | None, stream: Stream, shift: LevelShift) -> None:
-        self.raised.append(RaisedAlarm(now, cause, stream, shift))
-        if cause != "agent":
-            self._bases[stream] = now
+    def _detect(self, series: PeriodSeries, stream: Stream, now: int) -> LevelShift | None:
+        """The likeliest step since the baseline began, if a step at any start is well supported.
 
-    def _labels_are_fair(self, first: int, start: int, now: int) -> bool:
-        spans = (first, start - 1), (start, now)
-        return all(self.record.labelled.looks_random(self.measured, *span) for span in spans)
-
-    def _by_labels(self, first: int, now: int, *, beyond_judge: bool) -> PeriodSeries:
-        labelled = self.record.labelled
-        return labelled.peoples_rate(self.measured, first, now, beyond_judge=beyond_judge)
-
-    def _alarm(self, whole: PeriodSeries, stream: Stream, now: int) -> LevelShift | None:
-        """The likeliest step in a stream, if the evidence for all steps together is enough."""
-        series, rules = whole.between(self._bases[stream], now), self.rules
-        fewest = rules.baseline if stream in ("measured", "unscored") else MIN_BASELINE_PERIODS
-        if len(series) <= fewest or series.period[-1] != now:
+        The test sums the likelihood ratios over all starts, as Shiryaev and Roberts do.
+        """
+        settings = self._settings
+        series = series.between(self._baseline_starts[stream], now)
+        # Labels and anchors may come less often than traffic, so they get the shortest baseline.
+        baseline = settings.baseline if stream in ("measured", "unscored") else MIN_BASELINE_PERIODS
+        if len(series) <= baseline or series.period[-1] != now:
             return None
-        start, log_ratio, size, _ = fit_steps(series.without_spikes(), rules.weekend)
-        best = log_ratio.argmax()
-        is_shown = np.logaddexp.reduce(log_ratio) >= rules.evidence[now] - math.log(
-            ALPHA_SHARES[stream]
-        )
-        matters = abs(size[best]) >= rules.margin
-        return LevelShift(int(start[best]), float(size[best])) if is_shown and matters else None
+        steps = fit_steps(series.without_spikes(), settings.weekend)
+        likeliest = steps.log_ratio.argmax()
+        shift = LevelShift(int(steps.start[likeliest]), float(steps.size[likeliest]))
+        log_ratio = np.logaddexp.reduce(steps.log_ratio)
+        is_supported = log_ratio >= settings.log_threshold_for(stream, now)
+        return shift if is_supported and abs(shift.size) >= settings.margin else None
 
-    def _step(self, series: PeriodSeries, start: int) -> _TestedShift | None:
-        """The step at a known start, and whether it is shown. It takes periods on both sides."""
+    def _raise_alarm(
+        self, now: int, cause: Cause | None, stream: Stream, shift: LevelShift
+    ) -> None:
+        self.alarms.append(RaisedAlarm(now, cause, stream, shift))
+        if cause == "agent":  # The change is explained, and its baseline was reset on detection.
+            self._open_change = None
+        else:
+            self._baseline_starts[stream] = now
+
+    # Attribution.
+
+    def _seek_causes(self, now: int) -> None:
+        """Raise an alarm for each cause of the open change that the data now show."""
+        change = self._open_change
+        if change is None or now > change.deadline:
+            return
+        start, baseline_starts = change.shift.start, change.baseline_starts
+        anchors = self._anchors_as_traffic(baseline_starts, start, now)
+        on_anchors = self._test_shift(anchors, start)
+        if on_anchors is None:
+            if not change.judge_changed:
+                self._seek_causes_in_labels(now, change)
+            return
+
+        if on_anchors.is_confirmed and not change.judge_changed:
+            self._attribute_to_judge(now, on_anchors.shift, baseline_starts)
+        # What the anchors do not account for is the product's: a difference in differences.
+        measured = self._measured.between(baseline_starts["measured"], now)
+        remainder = self._test_shift(measured.plus(anchors, -1), start)
+        min_size = self._settings.margin + ANCHOR_TRANSFER_MARGIN * abs(on_anchors.shift.size)
+        if remainder and remainder.is_confirmed and abs(remainder.shift.size) >= min_size:
+            self._raise_alarm(now, "agent", "measured", remainder.shift)
+
+    def _seek_causes_in_labels(self, now: int, change: _OpenChange) -> None:
+        labels, start = self._history.labels, change.shift.start
+        first = max(change.baseline_starts["labels"], change.baseline_starts["measured"])
+        if not self._labels_look_random(first, start, now):
+            return
+        misfit = self._test_shift(labels.misfit(self._measured, first, now), start)
+        is_reported = self._baseline_starts["labels"] > start
+        if misfit and misfit.is_confirmed and not is_reported:
+            self._raise_alarm(now, "fit", "labels", misfit.shift)
+        human = self._test_shift(labels.human_rate(self._measured, first, now), start)
+        if human and human.is_confirmed and human.shift.size * change.shift.size > 0:
+            self._raise_alarm(now, "agent", "labels", human.shift)
+
+    def _attribute_to_judge(
+        self, now: int, shift: LevelShift, baseline_starts: dict[Stream, int]
+    ) -> None:
+        """Raise an alarm on the judge, whose size is that of its effect on the traffic."""
+        anchors = self._anchors_as_traffic(baseline_starts, shift.start, now)
+        on_traffic = self._test_shift(anchors, shift.start)
+        self._raise_alarm(now, "judge", "anchors", on_traffic.shift if on_traffic else shift)
+        self._baseline_starts |= {"measured": now, "labels": now}
+        self._open_change = _OpenChange(
+            shift, baseline_starts, judge_changed=True, deadline=now + ATTRIBUTION_WINDOW
+        )
+
+    def _anchors_as_traffic(
+        self, baseline_starts: dict[Stream, int], start: int, now: int
+    ) -> PeriodSeries:
+        """The anchors' verdicts, reweighted to the pass rate of the traffic before `start`."""
+        before = self._measured.between(baseline_starts["measured"], start - 1).mean
+        anchors = self._history.anchors.reweighted(before.mean() if len(before) else 0.5)
+        return anchors.between(baseline_starts["anchors"], now)
+
+    def _test_shift(self, series: PeriodSeries, start: int) -> _TestedShift | None:
+        """The step at a given start, or `None` unless the series has periods on both sides."""
         series = series.without_spikes()
-        at = int(series.period.searchsorted(start))
-        if not 0 < at < len(series):
+        n_before = int(series.period.searchsorted(start))
+        if not 0 < n_before < len(series):
             return None
-        found = fit_steps(series, self.rules.weekend)
-        size = float(found.size[at - 1])
-        is_shown = (
-            found.log_ratio[at - 1] >= ATTRIBUTION_LOG_RATIO and abs(size) >= self.rules.margin
-        )
-        return _TestedShift(LevelShift(start, size), bool(is_shown))
+        steps = fit_steps(series, self._settings.weekend)
+        size, log_ratio = float(steps.size[n_before - 1]), float(steps.log_ratio[n_before - 1])
+        is_confirmed = log_ratio >= ATTRIBUTION_LOG_RATIO and abs(size) >= self._settings.margin
+        return _TestedShift(LevelShift(start, size), is_confirmed)
 
-    def _blame_the_judge(self, now: int, shift: LevelShift, bases: dict[Stream, int]) -> None:
-        """The size is what the anchors' change comes to on the traffic."""
-        explained = self._step(self._on_traffic(bases, shift.start, now), shift.start)
-        self._raise(now, "judge", "anchors", explained.shift if explained else shift)
-        self._bases |= {"measured": now, "labels": now}
-        self._open = _UnexplainedChange(
-            shift, bases, is_the_judges=True, until=now + ATTRIBUTION_WINDOW
-        )
-
-    def _on_traffic(self, bases: dict[Stream, int], start: int, now: int) -> PeriodSeries:
-        before = self.measured.between(bases["measured"], start - 1).mean
-        anchors = self.record.anchors.on_traffic(before.mean() if len(before) else 0.5)
-        return anchors.between(bases["anchors"], now)
-
-    def _explain(self, now: int) -> bool:
-        """Look for the causes of the open change. Returns whether one was found."""
-        change, n_before = self._open, len(self.raised)
-        if change is None or now > change.until:
-            return False
-        start, bases = change.shift.start, change.bases
-        on_anchors = self._step(self._on_traffic(bases, start, now), start)
-        if on_anchors and on_anchors.is_shown and not change.is_the_judges:
-            self._blame_the_judge(now, on_anchors.shift, bases)
-        if on_anchors:
-            measured = self.measured.between(bases["measured"], now)
-            beyond = self._step(measured.plus(self._on_traffic(bases, start, now), -1), start)
-            # Anchors are not the traffic, so their change may be half as large again there.
-            least = self.rules.margin + abs(on_anchors.shift.size) / 2
-            if beyond and beyond.is_shown and abs(beyond.shift.size) >= least:
-                self._settle(now, "agent", "measured", beyond.shift)
-        elif not change.is_the_judges:
-            self._explain_by_labels(now, change)
-        return len(self.raised) > n_before
-
-    def _explain_by_labels(self, now: int, change: _UnexplainedChange) -> None:
-        start, first = change.shift.start, max(change.bases["labels"], change.bases["measured"])
-        if not self._labels_are_fair(first, start, now):
-            return
-        people = self._step(self._by_labels(first, now, beyond_judge=False), start)
-        fit = self._step(self._by_labels(first, now, beyond_judge=True), start)
-        if fit and fit.is_shown and self._bases["labels"] <= start:
-            self._raise(now, "fit", "labels", fit.shift)
-        if people and people.is_shown and people.shift.size * change.shift.size > 0:
-            self._settle(now, "agent", "labels", people.shift)
-
-    def _settle(self, now: int, cause: Cause, stream: Stream, shift: LevelShift) -> None:
-        self._raise(now, cause, stream, shift)
-        self._open = None
+    def _labels_look_random(self, first: int, start: int, now: int) -> bool:
+        """Whether they do both before a change and after it."""
+        labels, spans = self._history.labels, [(first, start - 1), (start, now)]
+        return all(labels.looks_random(self._measured, *span) for span in spans)

@@ -1,9 +1,16 @@
-"""Verdicts on fixed outputs. Only a change in the judge can move them."""
+"""The history of each monitored subject: its verdicts, labels and anchors, summed by period.
+
+A subject is one judge's verdicts on one agent or pair, for one criterion and, with categories, one
+class. Traffic can be millions of rows, so `ingest.traffic` keeps each row only as its day, its
+cluster and its *kind*: the combination of judge, agent and verdict cell. The small data set that
+comes with it holds an example of each kind, the labelled rows, and the verdicts on the anchors.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +20,7 @@ from judgecal.analysis.monitor.labels import LabelSums
 from judgecal.data.dataset import Dataset
 from judgecal.ingest.traffic import ANCHOR, KIND, SETUP, Traffic
 from judgecal.io.sheets import PERIOD_COLUMN
+from judgecal.results.monitor import FingerprintChange
 from judgecal.stats.arrays import (
     Bools,
     Floats,
@@ -25,21 +33,29 @@ from judgecal.stats.arrays import (
 )
 from judgecal.stats.changepoints import PeriodSeries, PeriodSums
 
-# merged from analysis.monitoring.anchors: Verdicts on fixed outputs. Only a change in the judge can move them.
-
+PARTIAL_PERIOD_SHARE = 0.75
+"""A period with under this share of a quiet period's verdicts may be incomplete. A day's morning is
+not a fair sample of the day, so such a period raises no alarm on the rate."""
+QUIET_PERIOD_QUANTILE = 0.2
+"""The quantile of recent periods' sizes that counts as quiet. It is low enough to be a weekend."""
+N_RECENT_PERIODS = 14
+"""How many earlier periods with traffic count as recent."""
 ANCHOR_PASS_MARK = 0.5
+"""An anchor whose first verdict is at least this, on the scale from 0 to 1, counts as passed."""
 MIN_ANCHOR_GRADINGS = 3
-"""An anchor that is added later counts once it has been graded this often."""
+"""An anchor that is added later counts once it has been graded this often. Until then, the error
+in its own usual verdict would look like a lasting change in the judge."""
 
 
 class AnchorHistory(NamedTuple):
-    """The anchors that the judge first failed, and those that it first passed.
+    """A judge's verdicts on the anchors: fixed outputs, which only a change in the judge can move.
 
-    A judge that goes blind passes more of the one and fewer of the other, which would cancel in one
-    mean. An anchor's first verdict only picks its side.
+    The anchors that it first failed are kept apart from those that it first passed. A judge that
+    gets noisier passes more of the former and fewer of the latter, which would cancel in one mean.
+    An anchor's first verdict only picks its side, or regression to the mean would look like a step.
 
     Attributes:
-        mean: The plain mean verdict in each period that has any.
+        mean: The plain mean verdict on all anchors, in each period that has any.
     """
 
     failed: PeriodSeries
@@ -47,257 +63,310 @@ class AnchorHistory(NamedTuple):
     mean: dict[int, float]
 
     @classmethod
-    def of(cls, period: Ints, anchor: Ints, value: Floats) -> "AnchorHistory":
-        """From every verdict on an anchor."""
+    def from_verdicts(cls, period: Ints, anchor: Ints, value: Floats) -> "AnchorHistory":
+        """From the period, anchor and value of each verdict on an anchor."""
         scored = ~np.isnan(value)
         if not scored.any():
-            nothing = _levels(period[:0], np.empty((0, 0)))
-            return cls(nothing, nothing, {})
+            empty = _anchor_levels(period[:0], np.empty((0, 0)))
+            return cls(empty, empty, {})
         periods, row = unique_inverse(period[scored])
         anchors, column = unique_inverse(anchor[scored])
-        size = len(periods) * len(anchors)
-        table = mean_by(row * len(anchors) + column, value[scored], size).reshape(-1, len(anchors))
-        mean = dict(zip(periods.tolist(), np.nanmean(table, axis=1).tolist(), strict=True))
-        first = np.isnan(table).argmin(axis=0), np.arange(len(anchors))
-        passes = table[first] >= ANCHOR_PASS_MARK
-        table[first] = np.nan
-        return cls(_levels(periods, table[:, ~passes]), _levels(periods, table[:, passes]), mean)
+        shape = len(periods), len(anchors)
+        cell = row * len(anchors) + column
+        verdicts = mean_by(cell, value[scored], shape[0] * shape[1]).reshape(shape)
+        mean = dict(zip(periods.tolist(), np.nanmean(verdicts, axis=1).tolist(), strict=True))
 
-    def on_traffic(self, share_passed: float) -> PeriodSeries:
-        """The two sides, mixed as they are in the traffic."""
+        first_verdict = np.isnan(verdicts).argmin(axis=0), np.arange(len(anchors))
+        first_passed = verdicts[first_verdict] >= ANCHOR_PASS_MARK
+        verdicts[first_verdict] = np.nan
+        return cls(
+            failed=_anchor_levels(periods, verdicts[:, ~first_passed]),
+            passed=_anchor_levels(periods, verdicts[:, first_passed]),
+            mean=mean,
+        )
+
+    def reweighted(self, pass_rate: float) -> PeriodSeries:
+        """The two sides as one series, mixed to this pass rate. With one side, it is that side."""
         if not (len(self.failed) and len(self.passed)):
             return max(self.failed, self.passed, key=len)
-        return self.passed.scaled(share_passed).plus(self.failed, 1 - share_passed)
+        return self.passed.scaled(pass_rate).plus(self.failed, 1 - pass_rate)
 
 
-class _AnchorLevel(NamedTuple):
-    """One period of a `Series`."""
+def _anchor_levels(periods: Ints, verdicts: Floats) -> PeriodSeries:
+    """The level of the verdicts in each period, from an array of periods by anchors.
 
-    period: int
-    mean: float
-    n: int
-    variance: float
-
-
-def _levels(periods: Ints, table: Floats) -> PeriodSeries:
-    """The mean in each period, with each anchor set against its own earlier verdicts.
-
-    So an anchor that is missing, or new, moves nothing. The variance is that of grading again.
+    Each anchor is measured against its own earlier verdicts (a fixed effect), so that dropping or
+    adding one moves nothing. The variance is that of grading the same anchor again.
     """
-    offsets, n_seen = np.zeros((2, table.shape[1]))
-    previous = np.full(table.shape[1], np.nan)
-    rows: list[_AnchorLevel] = []
-    for period, verdicts in zip(periods.tolist(), table, strict=True):
-        graded = ~np.isnan(verdicts)
-        counts = graded & (n_seen >= min(MIN_ANCHOR_GRADINGS, n_seen[graded].max(initial=0)))
-        if not counts.any():
+    n_anchors = verdicts.shape[1]
+    effect_total, n_gradings = np.zeros(n_anchors), np.zeros(n_anchors)
+    previous = np.full(n_anchors, np.nan)
+    kept_periods, sizes, variances = [], [], []
+    levels: list[float] = []
+    for period, current in zip(periods.tolist(), verdicts, strict=True):
+        graded = ~np.isnan(current)
+        min_gradings = min(MIN_ANCHOR_GRADINGS, n_gradings[graded].max(initial=0))
+        counted = graded & (n_gradings >= min_gradings)
+        if not counted.any():
             continue
-        level = float((verdicts - divide(offsets, n_seen, 0))[counts].mean())
-        if rows and not n_seen[counts].any():  # A wholly new set starts where the last one ended.
-            level = rows[-1].mean
+        if levels and not n_gradings[counted].any():  # A wholly new set continues the last level.
+            level = levels[-1]
         else:
-            jumps = np.nan_to_num(verdicts - previous)[counts]
-            rows.append(
-                _AnchorLevel(period, level, int(counts.sum()), float(np.mean(jumps**2)) / 2)
-            )
-        offsets[graded] += verdicts[graded] - level
-        n_seen += graded
-        previous = np.where(graded, verdicts, previous)
-    period_of, mean, n, variance = np.array(rows, float).reshape(-1, len(_AnchorLevel._fields)).T
-    return PeriodSeries(period_of.astype(np.intp), mean, n, variance)
+            level = float((current - divide(effect_total, n_gradings, 0))[counted].mean())
+            changes = np.nan_to_num(current - previous)[counted]
+            kept_periods.append(period)
+            levels.append(level)
+            sizes.append(counted.sum())
+            variances.append(np.mean(changes**2) / 2)
+        effect_total[graded] += current[graded] - level
+        n_gradings += graded
+        previous = np.where(graded, current, previous)
+    return PeriodSeries(
+        np.array(kept_periods, np.intp),
+        np.array(levels, float),
+        np.array(sizes, float),
+        np.array(variances, float),
+    )
 
 
-# merged from analysis.monitoring.records: What one judge said of one agent on one criterion, period by period.
+@dataclass(frozen=True, eq=False)
+class SubjectHistory:
+    """One subject's sums for every period.
 
-
-class SubjectHistory(NamedTuple):
-    """For categories there is one for each class, whose values say whether an output is in it."""
+    Attributes:
+        data: The small data set; for a class, that of the class against the rest.
+        agents: The agent's name, or the two names of a pair.
+        scored: The sums of the grades, over the verdicts that have one.
+        unscored: The sums of an indicator of no grade, over all verdicts.
+    """
 
     data: Dataset
-    judge: int
-    series: int
+    judge: str
+    agents: list[str]
     class_: str | None
     scored: PeriodSums
     unscored: PeriodSums
-    labelled: LabelSums
+    labels: LabelSums
     anchors: AnchorHistory
 
     @property
-    def agents(self) -> list[str]:
-        """Its agent, or the two of its pair."""
-        items = self.data.items
-        return [side[items.for_series(self.series)[0]] for side in items.sides]
+    def n_verdicts(self) -> Floats:
+        """The number of verdicts in each period, with a grade or without."""
+        return self.unscored.n
 
-    @property
-    def judge_name(self) -> str:
-        """Its judge."""
-        return self.data.judges[self.judge]
+    @cached_property
+    def periods_with_traffic(self) -> list[int]:
+        """The periods that have a verdict. There is at least one."""
+        return [int(period) for period in np.flatnonzero(self.n_verdicts)]
 
-
-class _SubjectIndex(NamedTuple):
-    """Each judge with each agent or pair, and which of them each kind of row is about, or −1."""
-
-    judge_and_series: list[tuple[int, int]]
-    of_kind: Ints
+    def may_be_partial(self, period: int) -> bool:
+        """Whether a period has so few verdicts that it may be incomplete."""
+        earlier = self.n_verdicts[:period]
+        recent = earlier[earlier > 0][-N_RECENT_PERIODS:]
+        if not len(recent):
+            return False
+        quiet_size = np.quantile(recent, QUIET_PERIOD_QUANTILE)
+        return bool(0 < self.n_verdicts[period] < PARTIAL_PERIOD_SHARE * quiet_size)
 
 
 class _TrafficRows(NamedTuple):
-    """Some rows of one file. A row's `cell` is its subject and its period as one number."""
+    """Rows of traffic.
+
+    Attributes:
+        cell: Each row's judge-and-agent combination and its period, as one number.
+        cluster: Each row's cluster, or `None` if the rows are independent.
+    """
 
     cell: Ints
     kind: Ints
-    unit: Ints | None
+    cluster: Ints | None
+
+    @classmethod
+    def concatenate(cls, parts: list["_TrafficRows"]) -> "_TrafficRows":
+        """The clustered rows of several files, with their clusters numbered from 0."""
+        cell, kind, cluster = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return cls(cell, kind, pd.factorize(cluster)[0])
+
+    def sums(self, value_of_kind: list[Floats], n_cells: int) -> Iterator[PeriodSums]:
+        """For each way to value a kind of row, the sums in each cell. NaN is left out."""
+        if self.cluster is None:  # Rows of one kind are alike, so it is enough to count them.
+            n_kinds = len(value_of_kind[0])
+            groups, group = unique_inverse(self.cell * n_kinds + self.kind)
+            cell, kind = np.divmod(groups, n_kinds)
+            n_rows = np.bincount(group)
+            for values in value_of_kind:
+                is_known = np.isfinite(values[kind]).astype(float)
+                yield PeriodSums.of(cell, is_known, np.nan_to_num(values[kind]), n_cells, n_rows)
+        else:
+            n_clusters = int(self.cluster.max()) + 1
+            groups, group = unique_inverse(self.cell * n_clusters + self.cluster)
+            for values in value_of_kind:
+                n = sum_by(group, np.isfinite(values)[self.kind])
+                total = sum_by(group, np.nan_to_num(values)[self.kind])
+                yield PeriodSums.of(groups // n_clusters, n, total, n_cells)
 
 
 @dataclass(frozen=True, eq=False)
 class HistoryBuilder:
-    """Makes the records of one criterion, from the period `first` on."""
+    """Builds the histories of one criterion, from `first_period` on.
+
+    A *call* is one verdict in the small data set, `data`.
+    """
 
     traffic: Traffic
     data: Dataset
-    first: int
+    first_period: int
 
-    @property
-    def _n_periods(self) -> int:
-        return len(self.traffic.periods.names)
+    def histories(self) -> Iterator[SubjectHistory]:
+        """The history of each judge, agent and class that has traffic."""
+        data, calls = self.data, self.data.verdicts.calls
+        classes: dict[str | None, Dataset] = {None: data}
+        grades = [calls.value]
+        if data.classes:
+            classes = dict(data.classes.items())
+            grades = [class_indicator(calls.value, code) for code in range(len(classes))]
+        unscored, *scored = self._period_sums([np.isnan(calls.value).astype(float), *grades])
 
-    def _of_calls(self, column: str) -> list[str]:
-        coded = self.data.items.table.coded(column)
-        return coded.take(self.data.verdicts.calls.row).texts()
+        for position, (judge, series) in enumerate(self._judge_and_series.tolist()):
+            if not unscored[position].n.any():
+                continue
+            example_item = data.items.for_series(series)[0]
+            on_anchors = (calls.judge == judge) & self._is_anchor_call
+            period, anchor = self._period_of_call[on_anchors], self._anchor_of_call[on_anchors]
+            for (class_, part), grade, sums in zip(classes.items(), grades, scored, strict=True):
+                yield SubjectHistory(
+                    data=part,
+                    judge=data.judges[judge],
+                    agents=[side[example_item] for side in data.items.sides],
+                    class_=class_,
+                    scored=sums[position],
+                    unscored=unscored[position],
+                    labels=self._label_sums(part, judge, series),
+                    anchors=AnchorHistory.from_verdicts(period, anchor, grade[on_anchors]),
+                )
+
+    def fingerprint_changes(self) -> Iterator[FingerprintChange]:
+        """Each new set-up of a judge, on the traffic and on the anchors, when it first appears."""
+        setups, judges = self._call_column(SETUP), self.data.verdicts.calls.judge
+        if len(set(setups)) < 2:
+            return
+        anchor_calls = np.flatnonzero(self._is_anchor_call)
+        sightings = [(self._period_of_call[call], call, "anchors") for call in anchor_calls]
+        n_kinds = self.traffic.n_kinds
+        for rows in self._rows_by_file():
+            period_and_kind, _ = unique_inverse(self._period_of(rows) * n_kinds + rows.kind)
+            for period, kind in zip(*np.divmod(period_and_kind, n_kinds), strict=True):
+                sightings.append((period, self._call_of_kind[kind], "traffic"))
+
+        first_seen: dict[tuple[int, str], dict[str, int]] = defaultdict(dict)
+        for period, call, source in sorted(sightings):
+            first_seen[int(judges[call]), source].setdefault(setups[call], int(period))
+        for period_of_setup in first_seen.values():
+            for before, after in pairwise(setup for setup in period_of_setup if setup):
+                name = self.traffic.periods.names[period_of_setup[after]]
+                yield FingerprintChange(name, self.data.criterion, before, after)
+
+    # The calls of the small data set.
+
+    def _call_column(self, column: str) -> list[str]:
+        return self.data.items.table.coded(column).take(self.data.verdicts.calls.row).texts()
 
     @cached_property
-    def _period(self) -> Ints:
-        """That of each of the data set's verdicts, or −1 for one that only stands for its kind."""
-        return self.traffic.period_numbers(self._of_calls(PERIOD_COLUMN))
+    def _period_of_call(self) -> Ints:
+        """Each call's period, or −1 if it is only an example of its kind."""
+        return self.traffic.period_numbers(self._call_column(PERIOD_COLUMN))
 
     @cached_property
-    def _anchor(self) -> Ints:
-        """Each verdict's anchor, or 0 for none."""
-        return np.unique(["", *self._of_calls(ANCHOR)], return_inverse=True)[1][1:]
+    def _anchor_of_call(self) -> Ints:
+        """Each call's anchor, numbered from 1, or 0 for none."""
+        _, codes = np.unique(["", *self._call_column(ANCHOR)], return_inverse=True)
+        return codes[1:]
 
     @cached_property
-    def _on_anchors(self) -> Bools:
-        """Which verdicts are on anchors, in a period that counts."""
-        return (self._anchor > 0) & (self._period >= self.first)
+    def _is_anchor_call(self) -> Bools:
+        return (self._anchor_of_call > 0) & (self._period_of_call >= self.first_period)
 
     @cached_property
     def _call_of_kind(self) -> Ints:
-        """For each kind of row, one such verdict, or −1 if it is on another criterion."""
-        kind = np.array([int(text or -1) for text in self._of_calls(KIND)])
+        """For each kind of row, an example call, or −1 if the kind is of another criterion."""
+        kind = np.array([int(text or -1) for text in self._call_column(KIND)])
         call = np.full(self.traffic.n_kinds, -1)
         call[kind[kind >= 0]] = np.flatnonzero(kind >= 0)
         return call
 
     @cached_property
-    def _subjects(self) -> _SubjectIndex:
-        calls, known = self.data.verdicts.calls, self._call_of_kind >= 0
-        call = self._call_of_kind[known]
-        both = np.column_stack([calls.judge[call], self.data.items.series[calls.item[call]]])
-        subjects, position = np.unique(both, axis=0, return_inverse=True)
-        subject = np.full(len(known), -1)
-        subject[known] = position.ravel()
-        return _SubjectIndex([(judge, series) for judge, series in subjects.tolist()], subject)
+    def _combinations(self) -> tuple[Ints, Ints]:
+        """The distinct (judge, series) pairs, and each kind's position among them or −1."""
+        calls, has_call = self.data.verdicts.calls, self._call_of_kind >= 0
+        call = self._call_of_kind[has_call]
+        pairs = np.column_stack([calls.judge[call], self.data.items.series[calls.item[call]]])
+        distinct, position = np.unique(pairs, axis=0, return_inverse=True)
+        position_of_kind = np.full(len(has_call), -1)
+        position_of_kind[has_call] = position.ravel()
+        return distinct, position_of_kind
 
-    def _rows(self) -> Iterator[_TrafficRows]:
-        """For each file, its rows that count."""
-        subject = self._subjects.of_kind
+    @property
+    def _judge_and_series(self) -> Ints:
+        return self._combinations[0]
+
+    def _label_sums(self, data: Dataset, judge: int, series: int) -> LabelSums:
+        period = np.full(len(data.items), -1)
+        period[self.data.verdicts.calls.item] = self._period_of_call
+        verdict, label = data.verdicts.score[judge], data.labels.merged
+        items = data.items.for_series(series)
+        items = items[~np.isnan(verdict + label)[items] & (period[items] >= self.first_period)]
+        return LabelSums.from_outputs(
+            period[items], data.items.cluster[items], label[items], verdict[items], self._n_periods
+        )
+
+    # The rows of traffic.
+
+    @property
+    def _n_periods(self) -> int:
+        return len(self.traffic.periods.names)
+
+    def _period_of(self, rows: _TrafficRows) -> Ints:
+        return rows.cell % self._n_periods
+
+    def _rows_by_file(self) -> Iterator[_TrafficRows]:
+        """Each file's rows on this criterion, from the first period on."""
+        _, position_of_kind = self._combinations
         for file, kinds in zip(self.traffic.files, self.traffic.kinds, strict=True):
             period, kind = self.traffic.period_numbers(file.days)[file.day], kinds[file.kind]
-            counts = (subject[kind] >= 0) & (period >= self.first)
-            cell = (subject[kind] * self._n_periods + period)[counts]
-            if len(cell):
-                unit = None if file.cluster is None else file.cluster[counts]
-                yield _TrafficRows(cell, kind[counts], unit)
+            position = position_of_kind[kind]
+            keep = (position >= 0) & (period >= self.first_period)
+            if keep.any():
+                cluster = None if file.cluster is None else file.cluster[keep]
+                yield _TrafficRows((position * self._n_periods + period)[keep], kind[keep], cluster)
 
-    def _whole_periods(self) -> Iterator[_TrafficRows]:
-        """The same rows, with files that share a period together, since a cluster may span them."""
+    def _row_batches(self) -> Iterator[_TrafficRows]:
+        """The same rows, in batches whose sums can be added up.
+
+        A cluster may span the files of one period, so files that share a period form one batch.
+        """
         if any(file.cluster is None for file in self.traffic.files):
-            yield from (rows._replace(unit=None) for rows in self._rows())
+            yield from (rows._replace(cluster=None) for rows in self._rows_by_file())
             return
-        together: list[_TrafficRows] = []
-        last = -1
-        for rows in sorted(self._rows(), key=lambda each: (each.cell % self._n_periods).min()):
-            period = rows.cell % self._n_periods
-            if together and period.min() > last:
-                yield _end_to_end(together)
-                together = []
-            together.append(rows)
-            last = max(last, period.max())
-        if together:
-            yield _end_to_end(together)
+        batch: list[_TrafficRows] = []
+        last_period = -1
+        for rows in sorted(self._rows_by_file(), key=lambda rows: self._period_of(rows).min()):
+            period = self._period_of(rows)
+            if batch and period.min() > last_period:
+                yield _TrafficRows.concatenate(batch)
+                batch = []
+            batch.append(rows)
+            last_period = max(last_period, period.max())
+        if batch:
+            yield _TrafficRows.concatenate(batch)
 
-    def _sums(self, values: list[Floats]) -> list[list[PeriodSums]]:
-        """For each of these values of every kind, the sums of each subject. NaN does not count."""
-        n_cells = len(self._subjects.judge_and_series) * self._n_periods
-        totals = np.zeros((len(values), len(PeriodSums._fields), n_cells))
-        for rows in self._whole_periods():
-            for total, sums in zip(totals, _file_sums(rows, values, n_cells), strict=True):
+    def _period_sums(self, value_of_call: list[Floats]) -> list[list[PeriodSums]]:
+        """For each way to value a call, the traffic's sums for each judge and series."""
+        value_of_kind = [values[self._call_of_kind] for values in value_of_call]
+        n_combinations, n_sums = len(self._judge_and_series), len(PeriodSums._fields)
+        n_cells = n_combinations * self._n_periods
+        totals = np.zeros((len(value_of_kind), n_sums, n_cells))
+        for rows in self._row_batches():
+            for total, sums in zip(totals, rows.sums(value_of_kind, n_cells), strict=True):
                 total += sums
-        by_subject = totals.reshape(*totals.shape[:2], -1, self._n_periods).swapaxes(1, 2)
-        return [[PeriodSums(*sums) for sums in each] for each in by_subject]
-
-    def records(self) -> Iterator[SubjectHistory]:
-        """One for each judge, agent and class that has traffic."""
-        calls = self.data.verdicts.calls
-        parts: dict[str | None, Dataset] = dict(self.data.classes.items()) or {None: self.data}
-        by_call = [class_indicator(calls.value, code) for code in range(len(self.data.classes))]
-        by_call = by_call or [calls.value]
-        values = [np.isnan(calls.value).astype(float), *by_call]
-        unscored, *scored = self._sums([each[self._call_of_kind] for each in values])
-        for subject, (judge, series) in enumerate(self._subjects.judge_and_series):
-            if not unscored[subject].n.any():
-                continue
-            on_anchors = (calls.judge == judge) & self._on_anchors
-            period, anchor = self._period[on_anchors], self._anchor[on_anchors]
-            for (name, part), value, sums in zip(parts.items(), by_call, scored, strict=True):
-                anchors = AnchorHistory.of(period, anchor, value[on_anchors])
-                labelled = self._labelled(part, judge, series)
-                yield SubjectHistory(
-                    part, judge, series, name, sums[subject], unscored[subject], labelled, anchors
-                )
-
-    def _labelled(self, part: Dataset, judge: int, series: int) -> LabelSums:
-        own = part.items.for_series(series)
-        period = np.full(len(part.items), -1)
-        period[self.data.verdicts.calls.item] = self._period
-        score, label = part.verdicts.score[judge, own], part.labels.merged[own]
-        use: Bools = ~np.isnan(score + label) & (period[own] >= self.first)
-        unit = part.items.cluster[own[use]]
-        return LabelSums.of(period[own[use]], unit, label[use], score[use], self._n_periods)
-
-    def set_ups(self) -> dict[tuple[int, bool], dict[str, int]]:
-        """By judge, on traffic and on anchors: the period in which each set-up was first seen."""
-        marks, judge = self._of_calls(SETUP), self.data.verdicts.calls.judge
-        seen = [(self._period[call], call, True) for call in np.flatnonzero(self._on_anchors)]
-        has_several = len(set(marks)) > 1
-        for cell, kind, _ in self._rows() if has_several else ():
-            both = unique_inverse(cell % self._n_periods * self.traffic.n_kinds + kind)[0]
-            periods, kinds = np.divmod(both, self.traffic.n_kinds)
-            seen += [(p, c, False) for p, c in zip(periods, self._call_of_kind[kinds], strict=True)]
-        found: dict[tuple[int, bool], dict[str, int]] = defaultdict(dict)
-        for period, call, on_anchors in sorted(seen):
-            found[int(judge[call]), on_anchors].setdefault(marks[call], int(period))
-        return found
-
-
-def _end_to_end(parts: list[_TrafficRows]) -> _TrafficRows:
-    """The rows of several files, with their units numbered from 0."""
-    cell, kind, unit = map(np.concatenate, zip(*parts, strict=True))
-    return _TrafficRows(cell, kind, pd.factorize(unit)[0])
-
-
-def _file_sums(rows: _TrafficRows, values: list[Floats], n_cells: int) -> Iterator[PeriodSums]:
-    """Rows that stand alone are counted by kind, which is much less work."""
-    cell, kind, unit = rows
-    group = kind if unit is None else unit
-    size = len(values[0]) if unit is None else int(unit.max()) + 1
-    both, position = unique_inverse(cell * size + group)
-    n_rows = np.bincount(position)
-    for each in values:
-        counts, value = np.isfinite(each).astype(float), np.nan_to_num(each)
-        if unit is None:
-            own = both % size
-            yield PeriodSums.of(both // size, counts[own], value[own], n_cells, n_rows)
-        else:
-            n, total = sum_by(position, counts[kind]), sum_by(position, value[kind])
-            yield PeriodSums.of(both // size, n, total, n_cells)
+        totals = totals.reshape(len(totals), n_sums, n_combinations, self._n_periods)
+        return [[PeriodSums(*total[:, i]) for i in range(n_combinations)] for total in totals]

@@ -1,6 +1,10 @@
-"""The labels of each period beside their verdicts: how the judge errs, and the corrected rates."""
+"""Labels over time: how they relate to the verdicts, and each period's corrected rate.
 
-from itertools import compress
+A period has few labels, so they are pooled over a span of periods in which the judge is taken to
+err in the same way. Everything is computed from sums for each period, in which y is the label and
+x the verdict, both from 0 to 1. A span is given by its `first` and `last` period.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
@@ -17,46 +21,53 @@ from judgecal.stats.intervals import (
 from judgecal.stats.variance import PSEUDO_COUNT, Variance, degrees_of_freedom
 
 MIN_S_MINUS_F = 0.3
-"""A weaker s − f is taken as this in the test of fit, which would otherwise magnify any noise."""
+"""The floor on s − f in the test of fit, which divides by it and would magnify any noise."""
 SLOPE_CONFIDENCE = 0.999
-"""How sure it must be that s − f is above zero, before anything is divided by it."""
+"""The confidence with which s − f must exceed zero before a corrected rate divides by it."""
 SELECTION_Z_LIMIT = 4
-"""Labels were picked if their verdicts lie this many standard errors from the others."""
-NO_VARIATION = 1e-9
+"""Labels are not a random sample if their verdicts lie this many standard errors from the rest.
+The limit is high because the test is repeated in every period."""
+RESIDUAL_INFLATION = 2
+"""Multiplies the verdicts' residual variance in the standard error of s − f. The pooled figure is
+that of the commoner label, and the verdicts on the rarer one may vary more."""
+MIN_VARIANCE = 1e-9
+"""A smaller variance is rounding error: the values are constant."""
 MAX_VARIANCE = 0.25
-"""The largest variance of a value from 0 to 1."""
-LABELS_NOT_RANDOM = (
-    "the labelled outputs are no random sample, as their verdicts differ from the others"
+"""The largest possible variance of a value from 0 to 1."""
+
+LABELS_NOT_RANDOM = Estimate.undefined(
+    "the labelled outputs are not a random sample, as their verdicts differ from the others"
 )
-NO_LABELS = "no output of these periods has a label"
-NO_SLOPE = "the labels do not show yet how the verdicts follow them"
+NO_LABELS = Estimate.undefined("no output of these periods has a label")
+NO_SLOPE = Estimate.undefined("the labels do not yet show how the verdicts follow them")
 
 
 class JudgeFit(NamedTuple):
-    """How verdicts and labels go together, over some periods.
+    """The two least-squares lines between labels and verdicts, over a span of periods.
 
     Attributes:
-        n: The effective number of labels.
-        s_minus_f: The slope of the verdict on the label, with the variance `its_variance`.
-        on_verdict: The slope of the label on the verdict, which leaves the variance `left`.
+        n_effective: The effective number of labels.
+        s_minus_f: The slope of the verdict on the label, which is Youden's J for pass/fail.
+        label_slope: The slope of the label on the verdict.
+        residual_variance: The variance of the labels about that line.
     """
 
-    n: float
-    s_minus_f: float
-    its_variance: float
-    on_verdict: float
-    left: float
+    n_effective: float = 0.0
+    s_minus_f: float = 0.0
+    s_minus_f_variance: float = 0.0
+    label_slope: float = 0.0
+    residual_variance: float = 0.0
 
 
 class LabelSums(NamedTuple):
-    """For every period, sums over its labelled outputs: of labels y, verdicts x and their products.
+    """For every period, the sums over its labelled outputs of y, x and their products.
 
     Attributes:
-        n_units: Their effective number, which clusters make smaller than `n`.
+        n_effective: Kish's effective number of labels, which clusters make smaller than `n`.
     """
 
     n: Floats
-    n_units: Floats
+    n_effective: Floats
     y: Floats
     x: Floats
     yy: Floats
@@ -64,118 +75,161 @@ class LabelSums(NamedTuple):
     xx: Floats
 
     @classmethod
-    def of(cls, period: Ints, unit: Ints, y: Floats, x: Floats, n_periods: int) -> "LabelSums":
-        """From every labelled output."""
+    def from_outputs(
+        cls, period: Ints, cluster: Ints, y: Floats, x: Floats, n_periods: int
+    ) -> "LabelSums":
+        """From the period, cluster, label and verdict of each labelled output."""
         n = sum_by(period, np.ones(len(y)), n_periods)
+        _, cell = unique_inverse(cluster * n_periods + period)
+        cluster_size = np.bincount(cell)[cell].astype(float)
+        n_effective = divide(n**2, sum_by(period, cluster_size, n_periods), 0)
         sums = (sum_by(period, term, n_periods) for term in (y, x, y * y, x * y, x * x))
-        cell = unique_inverse(unit * n_periods + period)[1]
-        squares = sum_by(period, np.bincount(cell)[cell].astype(float), n_periods)
-        return cls(n, divide(n**2, squares, 0), *sums)
+        return cls(n, n_effective, *sums)
 
-    def line(self, first: int, last: int) -> JudgeFit | None:
-        """The line of these periods and those between them, if they have labels."""
-        n, n_units, y, x, yy, xy, xx = (float(each[first : last + 1].sum()) for each in self)
+    def fit(self, first: int, last: int) -> JudgeFit:
+        """The lines over a span of periods. Without labels, all of its figures are zero."""
+        n, n_effective, y, x, yy, xy, xx = (float(sums[first : last + 1].sum()) for sums in self)
         if not n:
-            return None
-        of_y = yy / n - (y / n) ** 2
-        of_x = xx / n - (x / n) ** 2
-        both = xy / n - x * y / n**2
-        slope = both / of_y if of_y > NO_VARIATION else 0.0
-        reverse = both / of_x if of_x > NO_VARIATION else 0.0
-        # The rarer label's verdicts may vary as much as any can.
-        about_the_line = min(2 * max(of_x - slope * both, 1 / n), MAX_VARIANCE)
-        its_variance = about_the_line / (n_units * max(of_y, NO_VARIATION))
-        return JudgeFit(n_units, slope, its_variance, reverse, max(of_y - reverse * both, 0.0))
+            return JudgeFit()
+        label_variance = yy / n - (y / n) ** 2
+        verdict_variance = xx / n - (x / n) ** 2
+        covariance = xy / n - x * y / n**2
+        s_minus_f = covariance / label_variance if label_variance > MIN_VARIANCE else 0.0
+        label_slope = covariance / verdict_variance if verdict_variance > MIN_VARIANCE else 0.0
+
+        # The floor of 1 / n allows for one error, where none was seen.
+        verdict_residual = max(verdict_variance - s_minus_f * covariance, 1 / n)
+        verdict_residual = min(RESIDUAL_INFLATION * verdict_residual, MAX_VARIANCE)
+        return JudgeFit(
+            n_effective=n_effective,
+            s_minus_f=s_minus_f,
+            s_minus_f_variance=verdict_residual / (n_effective * max(label_variance, MIN_VARIANCE)),
+            label_slope=label_slope,
+            residual_variance=max(label_variance - label_slope * covariance, 0.0),
+        )
 
     def looks_random(self, measured: PeriodSeries, first: int, last: int) -> bool:
-        """Whether the verdicts on these periods' labelled outputs are like those on the others."""
+        """A z test of whether the labelled outputs have the same verdicts as all the traffic."""
         measured = measured.between(first, last)
-        n, n_units, x = (each[measured.period] for each in (self.n, self.n_units, self.x))
-        variance = (n**2 * measured.variance) @ divide(np.ones(len(n)), n_units, 0)
-        return bool(abs(x.sum() - n @ measured.mean) <= SELECTION_Z_LIMIT * np.sqrt(variance + 1))
+        n, n_effective = self.n[measured.period], self.n_effective[measured.period]
+        excess = self.x[measured.period].sum() - n @ measured.mean
+        variance = divide(n**2 * measured.variance, n_effective, 0).sum()
+        # One is added to the variance, so that a few rare verdicts are not taken for selection.
+        return bool(abs(excess) <= SELECTION_Z_LIMIT * np.sqrt(variance + 1))
 
-    def residuals(self, line: JudgeFit) -> PeriodSeries:
-        """The label less what the verdict says of it. Variances are about the mean so far."""
-        period, c = np.flatnonzero(self.n), line.on_verdict
-        n, n_units, y, x, yy, xy, xx = (each[period] for each in self)
-        mean, centre = (y - c * x) / n, (y - c * x).cumsum() / n.cumsum()
-        squares = (yy - 2 * c * xy + c * c * xx) / n - 2 * centre * mean + centre**2
-        return PeriodSeries(period, mean, n_units, np.maximum(squares, 0))
+    def human_rate(self, measured: PeriodSeries, first: int, last: int) -> PeriodSeries:
+        """Each period's rate by its own labels: a regression estimate on the measured rate."""
+        slope = self.fit(first, last).label_slope
+        return self._residuals(slope).between(first, last).plus(measured, slope)
 
-    def peoples_rate(
-        self, measured: PeriodSeries, first: int, last: int, *, beyond_judge: bool
-    ) -> PeriodSeries:
-        """Each period's rate by its own labels. `beyond_judge` takes off what the verdicts imply.
+    def misfit(self, measured: PeriodSeries, first: int, last: int) -> PeriodSeries:
+        """`human_rate` less the measured rate over s − f.
 
-        That leaves a figure which stays level as long as s and f do, however the product changes.
+        It stays level for as long as s and f do, however the product changes.
         """
-        line = self.line(first, last) or JudgeFit(0, 0, 0, 0, 0)
-        implied = 1 / max(line.s_minus_f, MIN_S_MINUS_F) if beyond_judge else 0
-        residuals = self.residuals(line).between(first, last)
-        return residuals.plus(measured, line.on_verdict - implied)
+        fit = self.fit(first, last)
+        coefficient = fit.label_slope - 1 / max(fit.s_minus_f, MIN_S_MINUS_F)
+        return self._residuals(fit.label_slope).between(first, last).plus(measured, coefficient)
 
-    def corrected(
-        self, measured: PeriodSeries, unscored: Floats, first: int, last: int, confidence: float
+    def _residuals(self, slope: float) -> PeriodSeries:
+        """Each period's mean of y − slope × x. Its variance is about the mean up to then."""
+        period = np.flatnonzero(self.n)
+        n, n_effective, y, x, yy, xy, xx = (sums[period] for sums in self)
+        total = y - slope * x
+        mean, running_mean = total / n, total.cumsum() / n.cumsum()
+        mean_square = (yy - 2 * slope * xy + slope * slope * xx) / n
+        variance = mean_square - 2 * running_mean * mean + running_mean**2
+        return PeriodSeries(period, mean, n_effective, np.maximum(variance, 0))
+
+    def corrected_rates(
+        self,
+        measured: PeriodSeries,
+        unscored_share: Floats,
+        first: int,
+        last: int,
+        confidence: float,
     ) -> dict[int, Estimate]:
-        """Each period's rate, if the judge erred alike in all of these periods.
+        """The corrected rate of each period of a span that has verdicts.
 
-        It is the labels' rate over all of them, moved by the period's verdicts over s − f. The
-        share `unscored` of each period may go either way.
+        It is the pooled estimate, or the mean of the period's own labels if that is more precise.
+        The limits let each period's `unscored_share` go either way.
         """
-        measured, line = measured.between(first, last), self.line(first, last)
+        measured, fit = measured.between(first, last), self.fit(first, last)
         periods = measured.period.tolist()
-        if line is None or not periods:
-            return dict.fromkeys(periods, Estimate.undefined(NO_LABELS))
+        if not (fit.n_effective and periods):
+            return dict.fromkeys(periods, NO_LABELS)
         if not self.looks_random(measured, first, last):
-            return dict.fromkeys(periods, Estimate.undefined(LABELS_NOT_RANDOM))
-        alone = self._each_by_itself(measured, unscored, confidence)
-        if line.s_minus_f <= critical_value(SLOPE_CONFIDENCE) * line.its_variance**0.5:
-            return alone
-        n, y, x = (each[measured.period] for each in (self.n, self.y, self.x))
-        share, slope, c = n / n.sum(), line.s_minus_f, line.on_verdict
-        usual = share @ measured.mean
-        rate = (y.sum() - c * x.sum()) / n.sum() + c * usual + (measured.mean - usual) / slope
+            return dict.fromkeys(periods, LABELS_NOT_RANDOM)
 
-        of_verdicts, pull = measured.variance / measured.n, share * (c - 1 / slope)
-        variance = line.left / line.n + 2 * PSEUDO_COUNT / line.n**2
-        variance += of_verdicts * (1 / slope**2 + 2 * pull / slope) + pull**2 @ of_verdicts
-        variance += ((measured.mean - usual) / slope**2) ** 2 * line.its_variance
-        found = rates(rate, variance, np.minimum(line.n, measured.n), unscored[periods], confidence)
-        # A weak judge magnifies the noise of its verdicts, and a period's own labels may do better.
-        of_a_label = line.left + c**2 * measured.variance
-        is_better = (variance * self.n_units[measured.period] <= of_a_label).tolist()
-        return alone | dict(compress(zip(periods, found, strict=True), is_better))
+        rates = dict.fromkeys(periods, NO_SLOPE)
+        own_labels = self._label_means(measured.period)
+        rates |= period_rates(own_labels, confidence, unscored_share[own_labels.period])
+        if fit.s_minus_f <= critical_value(SLOPE_CONFIDENCE) * fit.s_minus_f_variance**0.5:
+            return rates
 
-    def _each_by_itself(
-        self, measured: PeriodSeries, unscored: Floats, confidence: float
-    ) -> dict[int, Estimate]:
-        """The plain mean of each period's own labels."""
-        period = measured.period[self.n[measured.period] > 0]
-        mean, n = self.y[period] / self.n[period], self.n_units[period]
+        rate, variance = self._pooled_rates(measured, fit)
+        n = np.minimum(fit.n_effective, measured.n)
+        pooled = _rate_intervals(rate, variance, n, unscored_share[periods], confidence)
+        # A weak judge magnifies the noise of its verdicts, so a period's own labels may do better.
+        label_variance = fit.residual_variance + fit.label_slope**2 * measured.variance
+        is_more_precise = variance * self.n_effective[periods] <= label_variance
+        for position in np.flatnonzero(is_more_precise).tolist():
+            rates[periods[position]] = pooled[position]
+        return rates
+
+    def _label_means(self, periods: Ints) -> PeriodSeries:
+        """The plain mean label in each of these periods that has labels."""
+        period = periods[self.n[periods] > 0]
+        mean = self.y[period] / self.n[period]
         variance = np.maximum(self.yy[period] / self.n[period] - mean**2, 0)
-        found = plain_rates(PeriodSeries(period, mean, n, variance), confidence, unscored[period])
-        return dict.fromkeys(measured.period.tolist(), Estimate.undefined(NO_SLOPE)) | found
+        return PeriodSeries(period, mean, self.n_effective[period], variance)
+
+    def _pooled_rates(self, measured: PeriodSeries, fit: JudgeFit) -> tuple[Floats, Floats]:
+        """Each period's rate from the labels of the whole span, and its delta-method variance.
+
+        It is the span's regression estimate, plus the period's departure from the span's measured
+        rate divided by s − f (Rogan and Gladen, 1978).
+        """
+        n, y, x = self.n[measured.period], self.y[measured.period], self.x[measured.period]
+        slope, s_minus_f = fit.label_slope, fit.s_minus_f
+        label_share = n / n.sum()
+        span_measured = label_share @ measured.mean
+        span_rate = (y.sum() - slope * x.sum()) / n.sum() + slope * span_measured
+        departure = measured.mean - span_measured
+        rate = span_rate + departure / s_minus_f
+
+        from_labels = (
+            fit.residual_variance / fit.n_effective + 2 * PSEUDO_COUNT / fit.n_effective**2
+        )
+        # Every period's measured rate enters through the span's, and a period's own enters again.
+        measured_variance = measured.variance / measured.n
+        through_span = label_share * (slope - 1 / s_minus_f)
+        from_verdicts = through_span**2 @ measured_variance
+        from_verdicts += measured_variance * (1 / s_minus_f**2 + 2 * through_span / s_minus_f)
+        from_slope = (departure / s_minus_f**2) ** 2 * fit.s_minus_f_variance
+        return rate, from_labels + from_verdicts + from_slope
 
 
-def plain_rates(
-    series: PeriodSeries, confidence: float, unknown: Floats | float = 0
+def period_rates(
+    series: PeriodSeries, confidence: float, unscored_share: Floats | float = 0
 ) -> dict[int, Estimate]:
-    """Each period's mean. A count of independent rows gets Wilson's interval."""
-    pseudo = PSEUDO_COUNT * (series.mean**2 + (1 - series.mean) ** 2) / series.n
-    variance = (series.variance + pseudo) / series.n
-    found = rates(series.mean, variance, series.n, np.full(len(series), unknown), confidence)
-    return dict(zip(series.period.tolist(), found, strict=True))
+    """Each period's mean, with Wilson's interval at its effective sample size."""
+    pseudo_variance = PSEUDO_COUNT * (series.mean**2 + (1 - series.mean) ** 2) / series.n
+    variance = (series.variance + pseudo_variance) / series.n
+    unscored_share = np.full(len(series), unscored_share)
+    estimates = _rate_intervals(series.mean, variance, series.n, unscored_share, confidence)
+    return dict(zip(series.period.tolist(), estimates, strict=True))
 
 
-def rates(
-    value: Floats, variance: Floats, n: Floats, unknown: Floats, confidence: float
+def _rate_intervals(
+    scored_rate: Floats, variance: Floats, n: Floats, unscored_share: Floats, confidence: float
 ) -> list[Estimate]:
-    """Intervals for rates of which a share is `unknown`."""
-    variance = variance * (1 - unknown) ** 2 + EPSILON
-    dof = np.array(list(map(degrees_of_freedom, n.tolist())))
-    whole = np.clip(value, 0, 1) * (1 - unknown) + unknown / 2
-    limits = proportion_limits(
-        whole, Variance(variance, variance, dof, unknown / 2), confidence, UNIT_RANGE
-    )
-    columns = (column.tolist() for column in limits)
-    return [Estimate(v, low, high, se=se) for v, low, high, se in zip(*columns, strict=True)]
+    """Rates over all outputs from those over the scored ones, with Manski's bounds on the rest."""
+    scored_share = 1 - unscored_share
+    rate = np.clip(scored_rate, 0, 1) * scored_share + unscored_share / 2
+    variance = variance * scored_share**2 + EPSILON
+    dof = np.array([degrees_of_freedom(size) for size in n.tolist()])
+    uncertainty = Variance(variance, variance, dof, bias_bound=unscored_share / 2)
+    limits = proportion_limits(rate, uncertainty, confidence, UNIT_RANGE)
+    rows = zip(*(column.tolist() for column in limits), strict=True)
+    return [Estimate(value, low, high, se=se) for value, low, high, se in rows]

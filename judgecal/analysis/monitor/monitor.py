@@ -1,7 +1,7 @@
-"""One record's alarms and figures, as the result gives them."""
+"""The `monitor` entry point: each subject's alarms, its figures by period, and its sensitivity."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Unpack, get_args
@@ -9,176 +9,38 @@ from typing import Any, Unpack, get_args
 import numpy as np
 
 from judgecal.analysis.monitor.detection import (
-    ALPHA_SHARES,
     ATTRIBUTION_LOG_RATIO,
     MIN_BASELINE_PERIODS,
     AlarmSettings,
-    ChangeDetector,
     LevelShift,
     RaisedAlarm,
-    may_be_partial_period,
+    detect_changes,
 )
 from judgecal.analysis.monitor.history import HistoryBuilder, SubjectHistory
-from judgecal.analysis.monitor.labels import LABELS_NOT_RANDOM, plain_rates
+from judgecal.analysis.monitor.labels import period_rates
 from judgecal.checks import amount, at_least, confidence_level, one_of, pick
 from judgecal.data.options import ValueOptions
 from judgecal.ingest.periods import Every
 from judgecal.ingest.tables import TableSource
 from judgecal.ingest.traffic import Traffic, read_traffic
-from judgecal.messages import InputError, Notice
-from judgecal.results.monitor import (
-    Alarm,
-    FingerprintChange,
-    Monitor,
-    PeriodFigures,
-    WatchedSubject,
-)
+from judgecal.messages import InputError, Message, Notice
+from judgecal.results.monitor import Alarm, Monitor, MonitorSubject, PeriodFigures, WatchedSubject
 from judgecal.results.provenance import recorded
 from judgecal.stats.arrays import Floats, divide
-from judgecal.stats.changepoints import StepFits, fit_steps
+from judgecal.stats.changepoints import PeriodSeries, StepFits, fit_steps
 from judgecal.stats.intervals import Estimate
 
-# merged from analysis.monitoring.figures: One record's alarms and figures, as the result gives them.
-
+DEFAULT_HORIZON = {"day": 365, "week": 52, "month": 12, None: 52}
+"""The periods over which false alarms are limited: a year, or 52 releases."""
+DAILY_BASELINE_PERIODS = 7
+"""Daily traffic needs a whole week before an alarm, so that the baseline has seen a weekend."""
 DETECTION_WINDOW = 14
-"""The result gives the least step that would be noticed within so many periods."""
+"""The result gives the smallest step that would be detected within this many periods."""
+MAX_SUBJECTS = 500
+"""More subjects than this make a run slow and its report unreadable."""
+
 NOTHING_SCORED = Estimate.undefined("the judge scored no output of this period")
 
-
-@dataclass(frozen=True, eq=False)
-class SubjectSummary:
-    """`names` are the periods'."""
-
-    record: SubjectHistory
-    rules: AlarmSettings
-    names: list[str]
-    confidence: float
-
-    @cached_property
-    def _raised(self) -> list[RaisedAlarm]:
-        return ChangeDetector(self.record, self.rules).run()
-
-    @cached_property
-    def _subject(self) -> dict[str, Any]:
-        data, record = self.record.data, self.record
-        agents = record.agents
-        return {
-            "criterion": data.criterion,
-            "judge": record.judge_name,
-            "agent": agents[-1],
-            "opponent": agents[0] if data.items.pairwise else None,
-            "class_": record.class_,
-        }
-
-    def alarms(self) -> Iterator[Alarm]:
-        """On the user's scales."""
-        data = self.record.data
-        spans = {"labels": data.labels.outcome.span, "unscored": 1.0}
-        for period, cause, stream, shift in self._raised:
-            yield Alarm(
-                **self._subject,
-                period=self.names[period],
-                cause=cause,
-                stream=stream,
-                since=self.names[shift.start],
-                change=round(shift.size * spans.get(stream, data.verdicts.outcome.span), 6),
-            )
-
-    def _stretches(self) -> Iterator[tuple[int, int]]:
-        """The first and last of each run of periods in which the judge is taken to err alike.
-
-        A change that is not the product's ends one, both where it started and where it was raised.
-        """
-        the_products = {each.shift.start for each in self._raised if each.cause == "agent"}
-        ends = [
-            period
-            for each in self._raised
-            if each.cause in ("judge", "fit") or each.shift.start not in the_products
-            for period in (each.shift.start, each.period)
-        ]
-        for first, past in pairwise(sorted({0, *ends, len(self.names)})):
-            yield first, past - 1
-
-    def periods(self) -> Iterator[PeriodFigures]:
-        """Those with traffic."""
-        record, judge = self.record, self.record.data.verdicts.outcome
-        series = record.scored.series(about_own_mean=True)
-        measured, unscored = plain_rates(series, self.confidence), record.unscored
-        unknown = divide(unscored.total, unscored.n, 0)
-        corrected: dict[int, Estimate] = {}
-        for first, last in self._stretches():
-            corrected |= record.labelled.corrected(
-                record.scored.series(), unknown, first, last, self.confidence
-            )
-        for period in np.flatnonzero(unscored.n).tolist():
-            on_anchors = record.anchors.mean.get(period)
-            yield PeriodFigures(
-                **self._subject,
-                period=self.names[period],
-                n=int(unscored.n[period]),
-                n_unscored=int(unscored.total[period]),
-                n_labelled=int(record.labelled.n[period]),
-                measured=judge.scale_mean(measured.get(period, NOTHING_SCORED)),
-                corrected=record.data.labels.outcome.scale_mean(
-                    corrected.get(period, NOTHING_SCORED)
-                ),
-                anchors=judge.scale_mean(Estimate(on_anchors)).value,
-            )
-
-    def _noticeable(self, found: StepFits, within: int) -> float:
-        """The least step that would raise an alarm `within` so many periods."""
-        # The likelihood ratio is near exp(z² / 2), and the mixtures' own terms about cancel.
-        z = (2 * (self.rules.evidence[-1] - np.log(ALPHA_SHARES["measured"]))) ** 0.5
-        return float(max(z * found.se[-within], self.rules.margin))
-
-    def _suspected(self, found: StepFits) -> LevelShift | None:
-        """The likeliest step, if it looks real and no alarm has been raised."""
-        best = found.log_ratio.argmax()
-        looks_real = found.log_ratio[best] >= ATTRIBUTION_LOG_RATIO and not self._raised
-        if looks_real and abs(found.size[best]) >= self.rules.margin:
-            return LevelShift(int(found.start[best]), float(found.size[best]))
-        return None
-
-    def watched(self) -> WatchedSubject:
-        """What could have been seen."""
-        record, data = self.record, self.record.data.parent or self.record.data
-        people, judge = data.labels.outcome, data.verdicts.outcome
-        last = int(np.flatnonzero(record.unscored.n)[-1])
-        may_be_partial = may_be_partial_period(record, last)
-        last_whole = last - 1 if may_be_partial else last
-        measured = record.scored.series().without_spikes().between(0, last_whole)
-        within = min(DETECTION_WINDOW, len(measured) - self.rules.baseline)
-        noticeable, suspected = None, None
-        if within > 0:
-            found = fit_steps(measured, self.rules.weekend)
-            noticeable = self._noticeable(found, within) * judge.span
-            suspected = self._suspected(found)
-        labelled = np.flatnonzero(record.labelled.n)
-        return WatchedSubject(
-            **self._subject,
-            kind=people.kind,
-            scale=people.scale,
-            judge_kind=judge.kind,
-            judge_scale=judge.scale,
-            categories=people.categories,
-            n_periods=int(np.count_nonzero(record.unscored.n)),
-            last=self.names[last],
-            may_be_partial=may_be_partial,
-            is_early=within <= 0,
-            noticeable=noticeable,
-            within=max(within, 0),
-            suspected_since=self.names[suspected.start] if suspected else None,
-            suspected_change=suspected.size * judge.span if suspected else None,
-            last_labels=self.names[labelled[-1]] if len(labelled) else None,
-            last_anchors=self.names[max(record.anchors.mean)] if record.anchors.mean else None,
-        )
-
-
-# merged from analysis.monitoring.monitor: Watch a judge on live traffic.
-
-PERIODS_PER_YEAR = {"day": 365, "week": 52, "month": 12, None: 52}
-DAILY_BASELINE_PERIODS = 7
-MAX_SUBJECTS = 500
 Names = str | Sequence[str] | None
 
 
@@ -208,7 +70,7 @@ def monitor(
         every: `day`, `week` or `month`: how dates are grouped. By default, by day.
         anchors: The judge's verdicts on the same fixed outputs, period after period.
         since: The date or release that starts the baseline. Whatever came before is left out.
-        margin: The least change that matters.
+        margin: The smallest change that matters.
         horizon: The number of periods for which false alarms are limited. By default a year's,
             or 52 releases.
         agent: Watch only these agents.
@@ -237,86 +99,231 @@ def monitor(
         raise InputError("`pass_at` must stay the same over time. Give the mark that audit picked.")
     traffic = read_traffic(verdicts, labels, anchors, over, every, options, judge, agent)
     periods = traffic.periods
-    horizon = PERIODS_PER_YEAR[periods.every] if horizon is None else horizon
+    horizon = DEFAULT_HORIZON[periods.every] if horizon is None else horizon
     at_least(horizon, "`horizon`", 2)
-    first = 0 if since is None else periods.index_from(str(since))
-    recorders = [HistoryBuilder(traffic, data, first) for data in traffic.criteria]
-    records = _chosen([record for each in recorders for record in each.records()], agent, judge)
+    first_period = 0 if since is None else periods.index_from(str(since))
+    builders = [HistoryBuilder(traffic, data, first_period) for data in traffic.criteria]
+    histories = _select([h for builder in builders for h in builder.histories()], agent, judge)
 
-    evidence = np.log(horizon * _n_watched(records) / (1 - level))
+    # With no change, a Shiryaev-Roberts statistic reaches A within n periods with a chance of at
+    # most n / A. The subjects share the chance of a false alarm equally.
+    log_threshold = np.log(horizon * _n_active_subjects(histories) / (1 - level))
     baseline = DAILY_BASELINE_PERIODS if periods.every == "day" else MIN_BASELINE_PERIODS
+    summaries = []
+    for history in histories:
+        span = history.data.verdicts.outcome.span
+        unit_margin = amount(margin, "`margin`", span) / span
+        settings = AlarmSettings(periods.weekend, log_threshold, baseline, unit_margin)
+        summaries.append(SubjectSummary(history, settings, periods.names, level))
 
-    def figures_of(record: SubjectHistory) -> SubjectSummary:
-        span = record.data.verdicts.outcome.span
-        rules = AlarmSettings(
-            periods.weekend, evidence, baseline, amount(margin, "`margin`", span) / span
-        )
-        return SubjectSummary(record, rules, periods.names, level)
-
-    figures = list(map(figures_of, records))
-    alarms = [alarm for each in figures for alarm in each.alarms()]
-    place = {name: number for number, name in enumerate(periods.names)}
-    by_period = [period for each in figures for period in each.periods()]
-    by_period.sort(key=lambda period: place[period.period])
+    order = {name: number for number, name in enumerate(periods.names)}
+    alarms = [alarm for summary in summaries for alarm in summary.alarms()]
+    figures = [figure for summary in summaries for figure in summary.period_figures()]
+    changes = [change for builder in builders for change in builder.fingerprint_changes()]
     return Monitor(
         over=over,
         every=periods.every,
         horizon=horizon,
         baseline=baseline,
         confidence=level,
-        alarms=tuple(sorted(alarms, key=lambda alarm: place[alarm.period])),
-        fingerprints=tuple(dict.fromkeys(s for each in recorders for s in _set_ups(each))),
-        watched=tuple(each.watched() for each in figures),
-        periods=tuple(by_period),
-        warnings=_notices(traffic, by_period),
+        alarms=tuple(sorted(alarms, key=lambda alarm: order[alarm.period])),
+        fingerprints=tuple(dict.fromkeys(changes)),
+        watched=tuple(summary.watched() for summary in summaries),
+        periods=tuple(sorted(figures, key=lambda figure: order[figure.period])),
+        warnings=tuple(dict.fromkeys(_warnings(traffic, summaries))),
     )
 
 
-def _chosen(records: list[SubjectHistory], agent: Names, judge: Names) -> list[SubjectHistory]:
-    agents = _picked({name for record in records for name in record.agents}, agent, "agent")
-    judges = _picked({record.judge_name for record in records}, judge, "judge")
-    chosen = [r for r in records if agents.intersection(r.agents) and r.judge_name in judges]
+def _select(histories: list[SubjectHistory], agent: Names, judge: Names) -> list[SubjectHistory]:
+    """The histories of the chosen agents and judges."""
+    agents = _pick_names({name for each in histories for name in each.agents}, agent, "agent")
+    judges = _pick_names({each.judge for each in histories}, judge, "judge")
+    chosen = [each for each in histories if each.judge in judges and agents & set(each.agents)]
     if not chosen:
         raise InputError("No verdict is left to watch. Check `since`, `agent` and `judge`.")
-    if not any(record.scored.n.any() for record in chosen):
+    if not any(history.scored.n.any() for history in chosen):
         raise InputError(
             "No verdict holds a grade. Check that the column of verdicts is filled in."
         )
     if len(chosen) > MAX_SUBJECTS:
         raise InputError(
-            f"There are {len(chosen):,} rates to watch, and the limit is {MAX_SUBJECTS}. Choose "
-            "some with `agent`, `judge` or `criterion`."
+            "There are {n:,} rates to watch, and the limit is {limit}. Choose some with `agent`, "
+            "`judge` or `criterion`.",
+            n=len(chosen),
+            limit=MAX_SUBJECTS,
         )
     return chosen
 
 
-def _picked(known: set[str], wanted: Names, what: str) -> set[str]:
+def _pick_names(known: set[str], wanted: Names, what: str) -> set[str]:
     names = sorted(known)
-    return {names[i] for i in pick(names, wanted, what)}
+    return {names[position] for position in pick(names, wanted, what)}
 
 
-def _n_watched(records: list[SubjectHistory]) -> Floats:
-    """In each period, how many records have begun. One that begins later moves no earlier alarm."""
-    signs = (each.unscored.n if each.class_ is None else each.scored.total for each in records)
-    n_begun: Floats = np.maximum(np.sum([sign.cumsum() > 0 for sign in signs], axis=0), 1.0)
-    return n_begun
+def _n_active_subjects(histories: list[SubjectHistory]) -> Floats:
+    """For each period, how many subjects have appeared by then, and at least 1.
+
+    Counting only those means that a new agent or class changes no earlier alarm.
+    """
+    n_active = np.zeros(len(histories[0].n_verdicts))
+    for history in histories:
+        occurrences = history.n_verdicts if history.class_ is None else history.scored.total
+        n_active += occurrences.cumsum() > 0
+    return np.maximum(n_active, 1.0)
 
 
-def _set_ups(recorder: HistoryBuilder) -> Iterator[FingerprintChange]:
-    names = recorder.traffic.periods.names
-    for first_seen in recorder.set_ups().values():
-        for before, after in pairwise(filter(None, first_seen)):
-            yield FingerprintChange(
-                names[first_seen[after]], recorder.data.criterion, before, after
+@dataclass(frozen=True, eq=False)
+class SubjectSummary:
+    """One subject's part of the result, with periods by name and figures on the user's scales."""
+
+    history: SubjectHistory
+    settings: AlarmSettings
+    period_names: list[str]
+    confidence: float
+
+    def alarms(self) -> Iterator[Alarm]:
+        """The subject's alarms, oldest first."""
+        data = self.history.data
+        spans = {
+            "measured": data.verdicts.outcome.span,
+            "anchors": data.verdicts.outcome.span,
+            "labels": data.labels.outcome.span,
+            "unscored": 1.0,
+        }
+        for alarm in self._alarms:
+            yield Alarm(
+                **self._subject,
+                period=self.period_names[alarm.period],
+                cause=alarm.cause,
+                stream=alarm.stream,
+                since=self.period_names[alarm.shift.start],
+                change=round(alarm.shift.size * spans[alarm.stream], 6),
             )
 
+    def period_figures(self) -> Iterator[PeriodFigures]:
+        """The counts and rates of each period that has traffic."""
+        history = self.history
+        verdict_outcome, label_outcome = history.data.verdicts.outcome, history.data.labels.outcome
+        measured = period_rates(history.scored.series(about_own_mean=True), self.confidence)
+        unscored_share = divide(history.unscored.total, history.n_verdicts, 0)
+        corrected: dict[int, Estimate] = {}
+        for first, last in self._stable_spans:
+            corrected |= history.labels.corrected_rates(
+                self._measured, unscored_share, first, last, self.confidence
+            )
+        for period in history.periods_with_traffic:
+            yield PeriodFigures(
+                **self._subject,
+                period=self.period_names[period],
+                n=int(history.n_verdicts[period]),
+                n_unscored=int(history.unscored.total[period]),
+                n_labelled=int(history.labels.n[period]),
+                measured=verdict_outcome.scale_mean(measured.get(period, NOTHING_SCORED)),
+                corrected=label_outcome.scale_mean(corrected.get(period, NOTHING_SCORED)),
+                anchors=verdict_outcome.scale_mean(
+                    Estimate(history.anchors.mean.get(period))
+                ).value,
+            )
 
-def _notices(traffic: Traffic, periods: list[PeriodFigures]) -> tuple[Notice, ...]:
-    said = (*traffic.notices, *(notice for data in traffic.criteria for notice in data.notices))
-    picked = [period.period for period in periods if period.corrected.reason == LABELS_NOT_RANDOM]
-    if picked:
-        message = (
-            f"From {picked[0]}, {LABELS_NOT_RANDOM}. They correct nothing. Draw some with sample."
+    def watched(self) -> WatchedSubject:
+        """How small a change could have been detected, and any that is suspected."""
+        history, names = self.history, self.period_names
+        data = history.data.parent or history.data
+        verdict_outcome, label_outcome = data.verdicts.outcome, data.labels.outcome
+        last = history.periods_with_traffic[-1]
+        may_be_partial = history.may_be_partial(last)
+        measured = self._measured.without_spikes().between(0, last - 1 if may_be_partial else last)
+        window = max(min(DETECTION_WINDOW, len(measured) - self.settings.baseline), 0)
+        noticeable, suspected = None, None
+        if window:
+            steps = fit_steps(measured, self.settings.weekend)
+            noticeable = self._smallest_detectable(steps, window) * verdict_outcome.span
+            suspected = self._suspected_shift(steps)
+        labelled = np.flatnonzero(history.labels.n)
+        return WatchedSubject(
+            **self._subject,
+            kind=label_outcome.kind,
+            scale=label_outcome.scale,
+            judge_kind=verdict_outcome.kind,
+            judge_scale=verdict_outcome.scale,
+            categories=label_outcome.categories,
+            n_periods=len(history.periods_with_traffic),
+            last=names[last],
+            may_be_partial=may_be_partial,
+            is_early=not window,
+            noticeable=noticeable,
+            within=window,
+            suspected_since=names[suspected.start] if suspected else None,
+            suspected_change=suspected.size * verdict_outcome.span if suspected else None,
+            last_labels=names[labelled[-1]] if len(labelled) else None,
+            last_anchors=names[max(history.anchors.mean)] if history.anchors.mean else None,
         )
-        said += (Notice("labels_not_random", message),)
-    return tuple(dict.fromkeys(said))
+
+    def starts_of_nonrandom_labels(self) -> Iterator[int]:
+        """The first scored period of each span whose labels are not a random sample."""
+        for first, last in self._stable_spans:
+            if not self.history.labels.looks_random(self._measured, first, last):
+                yield int(self._measured.between(first, last).period[0])
+
+    @cached_property
+    def _subject(self) -> dict[str, Any]:
+        history = self.history
+        subject = MonitorSubject(
+            criterion=history.data.criterion,
+            judge=history.judge,
+            agent=history.agents[-1],
+            opponent=history.agents[0] if history.data.items.pairwise else None,
+            class_=history.class_,
+        )
+        return asdict(subject)
+
+    @cached_property
+    def _measured(self) -> PeriodSeries:
+        return self.history.scored.series()
+
+    @cached_property
+    def _alarms(self) -> list[RaisedAlarm]:
+        return detect_changes(self.history, self.settings)
+
+    @cached_property
+    def _stable_spans(self) -> list[tuple[int, int]]:
+        """The first and last period of each span in which the judge is taken to err the same way.
+
+        Any change that is not known to be the product's ends a span, both at its estimated start
+        and at its alarm, since its true start may lie between them.
+        """
+        product_changes = {alarm.shift.start for alarm in self._alarms if alarm.cause == "agent"}
+        boundaries = {0, len(self.period_names)}
+        for alarm in self._alarms:
+            if alarm.cause in ("judge", "fit") or alarm.shift.start not in product_changes:
+                boundaries |= {alarm.shift.start, alarm.period}
+        return [(first, end - 1) for first, end in pairwise(sorted(boundaries))]
+
+    def _smallest_detectable(self, steps: StepFits, window: int) -> float:
+        """About the smallest step in the measured rate that raises an alarm within the window."""
+        # The likelihood ratio is near exp(z² / 2), and the terms of the two mixtures about cancel.
+        z = (2 * self.settings.log_threshold_for("measured", -1)) ** 0.5
+        return float(max(z * steps.se[-window], self.settings.margin))
+
+    def _suspected_shift(self, steps: StepFits) -> LevelShift | None:
+        """The likeliest step, if it is well supported though no alarm has been raised."""
+        likeliest = steps.log_ratio.argmax()
+        shift = LevelShift(int(steps.start[likeliest]), float(steps.size[likeliest]))
+        is_supported = steps.log_ratio[likeliest] >= ATTRIBUTION_LOG_RATIO
+        if is_supported and abs(shift.size) >= self.settings.margin and not self._alarms:
+            return shift
+        return None
+
+
+def _warnings(traffic: Traffic, summaries: list[SubjectSummary]) -> Iterator[Notice]:
+    yield from traffic.notices
+    for data in traffic.criteria:
+        yield from data.notices
+    starts = [period for summary in summaries for period in summary.starts_of_nonrandom_labels()]
+    if starts:
+        message = Message(
+            "From {period}, the labelled outputs are not a random sample, as their verdicts differ "
+            "from the others. They correct nothing. Draw some with sample.",
+            period=traffic.periods.names[min(starts)],
+        )
+        yield Notice("labels_not_random", message)

@@ -1,7 +1,7 @@
 """The plan for a paired experiment: the tasks, runs and labels that detect a gap.
 
 `TaskDifficulty`, stated or estimated from a pilot, gives a population of tasks. `stats.power` gives
-the power of any design on that population, and `SampleSizeSearch` finds the smallest that is enough.
+the power of any design on that population, and `SampleSizeSearch` finds the smallest sufficient.
 """
 
 import math
