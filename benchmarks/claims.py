@@ -35,11 +35,13 @@ class Claim:
 
 
 def world(*settings, **named):
-    """`worlds.graded` with all but its source of randomness."""
+    """`worlds.graded` with these settings, as a function of the random generator."""
     return lambda rng, **more: worlds.graded(rng, *settings, **named, **more)
 
 
 def gate_says(decision, tables, rules, **policy):
+    """The event that a gate gives this decision, on tables drawn by `tables(rng)`."""
+
     def happens(rng):
         return judgecal.gate({"rules": rules, **policy}, *tables(rng)).decision == decision
 
@@ -47,6 +49,7 @@ def gate_says(decision, tables, rules, **policy):
 
 
 def audit_shows(fact, tables, **options):
+    """The event that `fact(audit)` is true, on tables drawn by `tables(rng)`."""
     return lambda rng: fact(judgecal.audit(*tables(rng), **options))
 
 
@@ -62,6 +65,7 @@ def cause_found(name, tables):
 
 
 def holds(estimate, truth):
+    """Whether an estimate makes no false claim: it is undefined, or its interval covers."""
     return estimate.value is None or estimate.limits[0] <= truth <= estimate.limits[1]
 
 
@@ -88,6 +92,7 @@ def gap_is_claimed(tables):
 
 
 def is_left_open(audit):
+    """Whether the audit cannot tell the judge's bias from noise in the labels."""
     return audit.judges[0].gaps[0].rates_higher is not None
 
 
@@ -211,7 +216,8 @@ def share_of(name, draws):
 
 
 if __name__ == "__main__":
-    draws, word = int(sys.argv[1]) if sys.argv[1:] else 1000, "".join(sys.argv[2:])
+    draws = int(sys.argv[1]) if sys.argv[1:] else 1000
+    word = "".join(sys.argv[2:])
     names = [name for name in CLAIMS if word in name]
     with ProcessPoolExecutor() as pool:
         for name, share in zip(names, pool.map(partial(share_of, draws=draws), names), strict=True):

@@ -26,11 +26,18 @@ WORSE = {
 
 def false_passes(name, draws):
     """How often a gate passes a candidate that is worse by exactly the margin."""
-    rng, exact = np.random.default_rng(0), "exact" in name
-    policy = {"baseline": "a", "candidate": "b", "exact_grader": exact}
-    policy["rules"] = {"gap": {"margin": MARGIN}}
-    tables = (WORSE[name].draw(rng)[: 2 - exact] for _ in range(draws))
-    return np.mean([bool(judgecal.gate(policy, *pair)) for pair in tables])
+    rng, is_exact = np.random.default_rng(0), "exact" in name
+    policy = {
+        "baseline": "a",
+        "candidate": "b",
+        "exact_grader": is_exact,
+        "rules": {"gap": {"margin": MARGIN}},
+    }
+    passes = []
+    for _ in range(draws):
+        verdicts, labels = WORSE[name].draw(rng)
+        passes.append(bool(judgecal.gate(policy, verdicts, None if is_exact else labels)))
+    return np.mean(passes)
 
 
 if __name__ == "__main__":

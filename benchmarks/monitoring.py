@@ -1,4 +1,7 @@
-"""The monitor on simulated traffic: python -m benchmarks.monitoring [RUNS]."""
+"""The monitor's false alarms, and its delay in detecting changes, on simulated traffic.
+
+Usage: python -m benchmarks.monitoring [RUNS]
+"""
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +17,7 @@ START, CHANGE = pd.Timestamp("2027-01-04"), 30
 RATE, S, F = 0.8, 0.95, 0.15
 
 
-class Traffic(NamedTuple):
+class SimulatedTraffic(NamedTuple):
     """Outputs at 80%, each day with some labels and fixed anchors. Changes start on day 31.
 
     Attributes:
@@ -82,6 +85,7 @@ def z_test_alarms(verdicts):
 
 
 def without_a_change(world, rng):
+    """One run: whether there is a false alarm, and whether the last interval covers."""
     verdicts, labels, anchors = world.draw(rng)
     result = monitored(verdicts, labels, anchors)
     found = {"any alarm": bool(result.alarms), "a daily z test's": z_test_alarms(verdicts)}
@@ -92,38 +96,44 @@ def without_a_change(world, rng):
 
 
 def with_a_change(world, rng, causes, within):
+    """One run: whether the change is detected in time, and whether other causes are blamed."""
     result = monitored(*world.draw(rng))
-    found = {
-        f"{' or '.join(causes) or 'any alarm'} in {within} days": 0
-        < days_to(result, *causes)
-        <= within
-    }
+    expected = " or ".join(causes) or "any alarm"
+    found = {f"{expected} in {within} days": 0 < days_to(result, *causes) <= within}
     blamed = {alarm.cause for alarm in result.alarms}
-    return found | {
-        f"{c} blamed": c in blamed for c in ("agent", "judge", "fit") if c not in causes
-    }
+    for cause in ("agent", "judge", "fit"):
+        if cause not in causes:
+            found[f"{cause} blamed"] = cause in blamed
+    return found
 
 
 QUIET = {
-    "No change": Traffic(),
-    "No change, 2 points of daily spread": Traffic(spread=0.02),
-    "No change in a year, 4 points of spread": Traffic(days=365, spread=0.04),
-    "No change, weekends 5 points lower, sessions of 10": Traffic(weekend=0.05, session=10),
-    "No change, 20 outputs and 2 labels a day": Traffic(outputs=20, labels=2, anchors=10),
+    "No change": SimulatedTraffic(),
+    "No change, 2 points of daily spread": SimulatedTraffic(spread=0.02),
+    "No change in a year, 4 points of spread": SimulatedTraffic(days=365, spread=0.04),
+    "No change, weekends 5 points lower, sessions of 10": SimulatedTraffic(
+        weekend=0.05, session=10
+    ),
+    "No change, 20 outputs and 2 labels a day": SimulatedTraffic(outputs=20, labels=2, anchors=10),
 }
 CHANGES = {
-    "The rate falls 5 points": (Traffic(fall=0.05), (), 14),
-    "It falls 10 points": (Traffic(fall=0.1), ("agent",), 14),
-    "It falls 10 points, with verdicts unchanged": (Traffic(hidden=0.1), ("fit",), 45),
-    "s falls to 0.85": (Traffic(s_after=0.85), ("judge",), 21),
+    "The rate falls 5 points": (SimulatedTraffic(fall=0.05), (), 14),
+    "It falls 10 points": (SimulatedTraffic(fall=0.1), ("agent",), 14),
+    "It falls 10 points, with verdicts unchanged": (SimulatedTraffic(hidden=0.1), ("fit",), 45),
+    "s falls to 0.85": (SimulatedTraffic(s_after=0.85), ("judge",), 21),
 }
+"""Each change, with the causes that an alarm should name and the days that it may take."""
 
 
 def shares(name, runs):
+    """The share of runs in which each event happens, for one scenario."""
     rng = np.random.default_rng(0)
-    world, *aim = [QUIET[name]] if name in QUIET else CHANGES[name]
-    trial = with_a_change if aim else without_a_change
-    return pd.DataFrame(trial(world, rng, *aim) for _ in range(runs)).mean()
+    if name in QUIET:
+        events = [without_a_change(QUIET[name], rng) for _ in range(runs)]
+    else:
+        world, causes, within = CHANGES[name]
+        events = [with_a_change(world, rng, causes, within) for _ in range(runs)]
+    return pd.DataFrame(events).mean()
 
 
 def main(runs=400):

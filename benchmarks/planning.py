@@ -52,17 +52,19 @@ LABELLED_DESIGNS = [
 
 
 def verdicts_of(experiment, tasks, rng):
-    """Simulated tables without end, each with a `verdict` and the `truth` behind it."""
-    rate, twice, gap, _, runs, s, f, _ = experiment
-    size = rate * (1 - rate) / (twice - rate**2) - 1
-    odds = special.logit(rng.beta(rate * size, (1 - rate) * size, 200_000).clip(1e-9, 1 - 1e-9))
+    """An endless supply of simulated tables, each with a `verdict` and the `truth` behind it."""
+    rate, pass_hat_2, gap, _, runs, s, f, _ = experiment
+    concentration = rate * (1 - rate) / (pass_hat_2 - rate**2) - 1
+    task_rates = rng.beta(rate * concentration, (1 - rate) * concentration, 200_000)
+    log_odds = special.logit(task_rates.clip(1e-9, 1 - 1e-9))
     gain = optimize.brentq(
-        lambda x: (special.expit(odds + x) - special.expit(odds)).mean() - gap, 0, 20
+        lambda x: (special.expit(log_odds + x) - special.expit(log_odds)).mean() - gap, 0, 20
     )
     task, agent, run = np.indices((tasks, 2, runs)).reshape(3, -1)
     ids = pd.DataFrame({"task": task, "agent": np.array(["a", "b"])[agent], "run": run})
     while True:
-        truth = rng.random(len(ids)) < special.expit(rng.choice(odds, tasks)[task] + gain * agent)
+        uniform = rng.random(len(ids))
+        truth = uniform < special.expit(rng.choice(log_odds, tasks)[task] + gain * agent)
         yield ids.assign(verdict=rng.random(len(ids)) < np.where(truth, s, f), truth=truth)
 
 
@@ -92,10 +94,8 @@ def powers(experiment, draws):
 
 def widths(from_pilot, draws):
     """The half-width that `plan labels` promises, and the mean that its design gives."""
-    rng, scenario = (
-        np.random.default_rng(0),
-        Simulated((0.6, 0.65), FAIR, n_tasks=2000, choose=same_tasks),
-    )
+    rng = np.random.default_rng(0)
+    scenario = Simulated((0.6, 0.65), FAIR, n_tasks=2000, choose=same_tasks)
     options = {"s": 0.9, "f": 0.15, "rate": 0.62, "tasks": 2000}
     if from_pilot:
         options = {"audit": judgecal.audit(*replace(scenario, n_labels=150).draw(rng))}

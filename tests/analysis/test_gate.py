@@ -1,3 +1,5 @@
+"""Each rule of the gate, its decisions and its release record."""
+
 import hashlib
 import json
 from functools import partial
@@ -55,6 +57,7 @@ def test_a_gap_without_labels_is_undecided_unless_the_grader_is_exact():
     ]
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("name", decisions.WORSE)
 def test_a_candidate_worse_by_the_margin_rarely_passes(name):
     assert_rate(decisions.false_passes(name, 200), 200, at_most=0.06)
@@ -98,7 +101,7 @@ def test_critical_tasks_list_the_outputs_to_label():
     assert "t0000 of b" in rule.detail
 
 
-def test_labels_on_critical_tasks_speak_for_no_other_task():
+def test_labels_on_critical_tasks_represent_no_other_task():
     table = graded(a={"pp": 100, "p-": 900}, b={"pp": 100, "p-": 900})
     gap, critical = {"gap": {"margin": "5%"}}, {"critical_tasks": list(table["task"][:100])}
     assert gate(table, gap, **PAIR)
@@ -226,6 +229,7 @@ def test_a_bad_policy_is_refused(policy, message):
         judgecal.gate(policy, SAME)
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize(
     ("usual", "tasks", "labels", "margin"),
     [((5, 5, 5, 5, 1), 2000, 30, 0.2), ((3, 4, 5), 2000, 60, 0.15), ((3, 4, 5), 40, 0, 0.2)],

@@ -10,12 +10,12 @@ from pytest import approx
 from statsmodels.stats.proportion import proportion_confint
 
 import judgecal
-from benchmarks.monitoring import CHANGES, RATE, Traffic, days_to, monitored, z_test_alarms
+from benchmarks.monitoring import CHANGES, RATE, SimulatedTraffic, days_to, monitored, z_test_alarms
 from judgecal.cli import main
-from tests.coverage import assert_covers, holds
+from tests.coverage import assert_covers, check_interval, holds
 from tests.helpers import assert_rate, checked, codes, words
 
-SHORT = Traffic(days=45)
+SHORT = SimulatedTraffic(days=45)
 
 
 def drawn(world=SHORT, seed=0, **changes):
@@ -33,8 +33,9 @@ def steady(rates, n=200, start="2027-01-04"):
     return pd.DataFrame({"task": range(len(verdict)), "date": dates, "verdict": verdict})
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("name", CHANGES)
-def test_each_change_is_noticed_in_time_and_put_down_to_its_cause(name):
+def test_each_change_is_detected_in_time_and_attributed_to_its_cause(name):
     world, wanted, within = CHANGES[name]
     rng, runs = np.random.default_rng(0), 15
     results = [monitored(*world._replace(days=30 + within).draw(rng)) for _ in range(runs)]
@@ -43,9 +44,10 @@ def test_each_change_is_noticed_in_time_and_put_down_to_its_cause(name):
         assert_rate(np.mean(["agent" in causes(each) for each in results]), runs, at_most=0.1)
 
 
+@pytest.mark.simulation
 def test_false_alarms_are_rare_where_a_daily_test_always_has_one():
     rng, runs = np.random.default_rng(0), 30
-    worlds = [Traffic(days=60, spread=0.02, outputs=300).draw(rng) for _ in range(runs)]
+    worlds = [SimulatedTraffic(days=60, spread=0.02, outputs=300).draw(rng) for _ in range(runs)]
     alarmed = [bool(monitored(*world, horizon=60).alarms) for world in worlds]
     assert_rate(np.mean(alarmed), runs, at_most=0.05)
     assert np.mean([z_test_alarms(world[0]) for world in worlds]) > 0.8
@@ -127,7 +129,7 @@ def test_an_unsteady_baseline_hides_no_change(rates, changes):
     assert [(days.index(a.since), round(a.change, 2)) for a in result.alarms] == changes
 
 
-def test_a_new_model_is_set_against_the_one_before():
+def test_a_new_model_is_compared_with_the_one_before():
     table = steady([0.8] * 20 + [0.5] * 20)
     table["model"] = np.where(table["task"] < 4100, "old", "new")
     assert judgecal.monitor(table, over="date").exit_code == 1
@@ -175,16 +177,17 @@ def test_a_periods_measured_rate_has_wilsons_interval_and_sessions_widen_it():
     assert by_session.measured.width > 2.5 * first.measured.width
 
 
+@pytest.mark.simulation
 def test_corrected_rates_cover_before_and_after_a_change_of_the_product():
     def trial(rng):
-        world = Traffic(days=34, fall=0.2, outputs=100, labels=4, anchors=0)
+        world = SimulatedTraffic(days=34, fall=0.2, outputs=100, labels=4, anchors=0)
         periods = monitored(*world.draw(rng), margin="90%").periods
         return {
-            "before": holds(periods[0].corrected, RATE),
-            "after": holds(periods[-1].corrected, RATE - 0.2),
+            "before": check_interval(periods[0].corrected, RATE),
+            "after": check_interval(periods[-1].corrected, RATE - 0.2),
         }
 
-    assert_covers(trial)
+    assert_covers(trial, max_width=0)
 
 
 def test_labels_from_before_a_judges_change_do_not_correct_the_periods_after_it():

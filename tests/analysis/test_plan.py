@@ -1,3 +1,5 @@
+"""Plans: their sizes against outside values, and their power against simulation."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -47,6 +49,7 @@ def test_fifty_tasks_of_five_runs_have_a_little_under_half():
     assert 0.43 < plan(tasks=50, runs=5, **SPREAD).design.power < 0.5
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize(
     ("experiment", "draws"),
     [

@@ -232,7 +232,7 @@ def _check_planned_size(evidence: GateEvidence, counts: GateCounts) -> Ruling | 
     if not planned:
         return None
     observed = {
-        "tasks": sorted({domain.subset.n_tasks for domain in evidence.domains}),
+        "tasks": sorted({domain.n_tasks for domain in evidence.domains}),
         "runs": list(counts.runs),
         "labels": [planned["labels"] if evidence.due.as_planned else counts.labels],
     }

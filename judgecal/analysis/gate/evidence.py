@@ -178,7 +178,7 @@ class ExpectedCases:
         items = self.data.items
         if len(domains) == 1 and not items.pairwise:
             return int(np.bincount(items.series_task).max())
-        return max(int(np.bincount(domain.subset.task).max()) for domain in domains)
+        return max(int(np.bincount(domain.task).max()) for domain in domains)
 
 
 @dataclass(frozen=True, eq=False)

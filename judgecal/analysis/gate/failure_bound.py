@@ -26,7 +26,7 @@ from judgecal.estimation.domain import Domain
 from judgecal.formatting import format_level
 from judgecal.messages import Message, count, join
 from judgecal.results.gate import FailureBound, Ruling, decide
-from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, sum_by, unique_inverse
+from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, sum_by
 from judgecal.stats.exact import clopper_pearson_lower, clopper_pearson_upper, fay_feuer_bounds
 from judgecal.stats.intervals import bonferroni_level
 
@@ -135,10 +135,10 @@ class FailureRate:
     def _domain(self) -> Domain:
         return self.evidence.candidate_domain
 
-    @cached_property
+    @property
     def _unit(self) -> Ints:
         """The unit of each of the candidate's items, numbered from 0."""
-        return unique_inverse(self._domain.data.items.cluster[self._domain.items])[1]
+        return self._domain.rows.unit
 
     def _units_with(self, items: Bools) -> Bools:
         """The units in which the candidate has one of these items."""
@@ -165,7 +165,7 @@ class FailureRate:
     @cached_property
     def _n_absent(self) -> int:
         """How many expected tasks have no run at all. Each counts as one more unit."""
-        partly_run = self._domain.subset.task[self._on_missing_task[self._domain.items]]
+        partly_run = self._domain.task[self._on_missing_task[self._domain.items]]
         return len(self._missing_tasks) - len(np.unique(partly_run))
 
     @cached_property
@@ -205,7 +205,7 @@ class FailureRate:
         if not study.sampling.probabilities_known:
             return lower
 
-        weight = np.nan_to_num(mean_by(self._unit, self._domain.subset.design_weight))
+        weight = np.nan_to_num(mean_by(self._unit, self._domain.design_weight))
         drawn = self._units_with(study.data.labelled | evidence.unresolved).astype(float)
         failed = self._units_with((study.data.labels.merged < 1) & ~evidence.unresolved)
         in_frame = weight > 0
@@ -220,9 +220,9 @@ class FailureRate:
 
     def _upper_from_labels(self) -> float:
         """The largest limit under any design by which the labels may have been drawn."""
-        designs = self.evidence.study.sampling.designs
-        upper = 0.0 if designs[0].depends_on_label else self._stratified.upper
-        if any(design.depends_on_label for design in designs):
+        study = self.evidence.study
+        upper = 0.0 if study.design.depends_on_label else self._stratified.upper
+        if any(design.depends_on_label for design in study.sampling.designs):
             upper = max(upper, self._upper_from_recall())
         return upper
 
@@ -230,7 +230,7 @@ class FailureRate:
     def _stratified(self) -> _StratifiedRate:
         """The limit from three strata: units that the judge passed, flagged, or says nothing of."""
         study = self.evidence.worst_case(fill_unscored=False).study
-        design_weight = study.sampling.designs[0].design_weight
+        design_weight = study.design.design_weight
         weight = mean_by(self._unit, design_weight[self._domain.items])
         failed = self._units_with(study.data.labels.merged < 1)
         # A label on one run of three can reveal only a third of the failures that the judge misses.
@@ -267,7 +267,7 @@ class FailureRate:
         weights = np.concatenate([stratum.weights for stratum in strata])
         max_weight = max(stratum.max_weight for stratum in strata)
         _, upper = fay_feuer_bounds(weights, max_weight, self.evidence.study.confidence)
-        return _StratifiedRate(upper + self._domain.subset.uncovered_share, float(weights.sum()))
+        return _StratifiedRate(upper + self._domain.uncovered_share, float(weights.sum()))
 
     def _upper_from_recall(self) -> float:
         """P(fail) ≤ P(flagged) / P(flagged | fail), with each limit at Bonferroni's level."""

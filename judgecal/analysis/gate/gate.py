@@ -112,17 +112,18 @@ def _counts(evidence: GateEvidence, missing: Sequence[OutputId]) -> GateCounts:
     is_counted = np.zeros(len(data.items), bool)
     for domain in domains:
         is_counted[domain.items] = True
+    items = np.flatnonzero(is_counted)
     n_tasks = len(data.items.task.names)
-    n_runs = np.array([np.bincount(domain.subset.task, minlength=n_tasks) for domain in domains])
+    n_runs = np.array([np.bincount(domain.task, minlength=n_tasks) for domain in domains])
     was_run = n_runs.any(axis=0)
-    n_ungraded = int(np.isnan(evidence.label_or_verdict[is_counted]).sum())
+    n_ungraded = int(np.isnan(evidence.label_or_verdict[items]).sum())
     return GateCounts(
         tasks=int(was_run.sum()),
-        units=int(np.count_nonzero(np.bincount(data.items.cluster[is_counted]))),
+        units=int(np.count_nonzero(np.bincount(evidence.study.design.clusters(items)))),
         runs=tuple(np.unique(n_runs[:, was_run]).tolist()),
-        outputs=int(is_counted.sum()),
-        labels=int(data.labelled[is_counted].sum()),
-        unscored=int(np.isnan(evidence.verdict[is_counted]).sum()),
+        outputs=len(items),
+        labels=int(data.labelled[items].sum()),
+        unscored=int(np.isnan(evidence.verdict[items]).sum()),
         unresolved=len(missing) if evidence.expected.inventory else n_ungraded,
     )
 

@@ -50,7 +50,7 @@ def _check_status(audit: JudgeAudit) -> Ruling:
 
 def _check_label_count(study: Study, judge: int, minimum: int) -> Ruling:
     """Every agent has enough labels from people on outputs that the judge scored."""
-    domains = [study.by_judge[judge].main.domain(agent) for agent in study.agents]
+    domains = [study.by_judge[judge].domain(agent) for agent in study.agents]
     fewest = min(domains, key=lambda domain: domain.scored.n_labelled)
     n_labelled = 0 if study.data.labels.source == "model" else fewest.scored.n_labelled
     detail = Message(

@@ -37,7 +37,7 @@ def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     """Test non-inferiority: the gap's interval lies above minus the margin (Blackwelder, 1982)."""
     outcome = evidence.gap.outcome
     margin = amount(limits["margin"], "The gap's margin", outcome.span)
-    gap = evidence.gap.estimate(evidence.study.confidence, rare=True)
+    gap = evidence.gap.estimate(evidence.study.confidence, for_margin=True)
     if reason := _why_gap_is_unreliable(evidence):
         return Ruling("gap", "undecided", reason, gap)
     decision = decide(passed=gap.above(-margin), failed=gap.below(-margin))
@@ -69,7 +69,7 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
         gap = evidence.gap.within(mask)
         if gap.estimate(simultaneous).below(-margin):
             worse.append(name)
-        if not gap.estimate(study.confidence, rare=True).above(-margin):
+        if not gap.estimate(study.confidence, for_margin=True).above(-margin):
             unproven.append(name)
     decision = decide(passed=not unproven, failed=bool(worse))
 
@@ -136,10 +136,10 @@ def _task_gaps(evidence: GateEvidence, tasks: Sequence[str], unknown_as: float) 
     The candidate's unknown grades count as `unknown_as`, and the baseline's as the opposite.
     """
     *baseline, candidate = evidence.domains
-    grades = np.nan_to_num(candidate.subset.own_values(evidence.grade), nan=unknown_as)
+    grades = np.nan_to_num(candidate.own_values(evidence.grade), nan=unknown_as)
     gaps = evidence.gap.task_means(candidate, grades)
     if baseline:
-        grades = np.nan_to_num(baseline[0].subset.own_values(evidence.grade), nan=1 - unknown_as)
+        grades = np.nan_to_num(baseline[0].own_values(evidence.grade), nan=1 - unknown_as)
         gaps = gaps - evidence.gap.task_means(baseline[0], grades)
     else:  # Pairwise verdicts: the candidate's share of the wins, against an even split.
         gaps = gaps - 0.5

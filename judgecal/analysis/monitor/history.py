@@ -21,6 +21,7 @@ from judgecal.data.dataset import Dataset
 from judgecal.ingest.traffic import ANCHOR, KIND, SETUP, Traffic
 from judgecal.io.sheets import PERIOD_COLUMN
 from judgecal.results.monitor import FingerprintChange
+from judgecal.sampling.design import SampleDesign
 from judgecal.stats.arrays import (
     Bools,
     Floats,
@@ -315,8 +316,9 @@ class HistoryBuilder:
         verdict, label = data.verdicts.score[judge], data.labels.merged
         items = data.items.for_series(series)
         items = items[~np.isnan(verdict + label)[items] & (period[items] >= self.first_period)]
+        cluster = SampleDesign.census(data.items).clusters(items)
         return LabelSums.from_outputs(
-            period[items], data.items.cluster[items], label[items], verdict[items], self._n_periods
+            period[items], cluster, label[items], verdict[items], self._n_periods
         )
 
     # The rows of traffic.
@@ -368,5 +370,5 @@ class HistoryBuilder:
         for rows in self._row_batches():
             for total, sums in zip(totals, rows.sums(value_of_kind, n_cells), strict=True):
                 total += sums
-        totals = totals.reshape(len(totals), n_sums, n_combinations, self._n_periods)
-        return [[PeriodSums(*total[:, i]) for i in range(n_combinations)] for total in totals]
+        by_period = totals.reshape(len(totals), n_sums, n_combinations, self._n_periods)
+        return [[PeriodSums(*total[:, i]) for i in range(n_combinations)] for total in by_period]

@@ -206,7 +206,7 @@ class TaskDifficulty:
         is_shared = ~np.isnan(gap.differences())
         domains = [domain.scored for domain in gap.agents.compared]
         means = [gap.task_means(domain, domain.score)[is_shared] for domain in domains]
-        runs = [np.bincount(d.subset.task, minlength=len(is_shared))[is_shared] for d in domains]
+        runs = [np.bincount(d.task, minlength=len(is_shared))[is_shared] for d in domains]
         half_a_run = 0.5 / runs[0].sum()
         rate = float(np.clip(means[0].mean(), half_a_run, 1 - half_a_run))
         total_variance, design_effect = rate * (1 - rate), _design_effect(gap.scored)
