@@ -187,7 +187,7 @@ def test_corrected_rates_cover_before_and_after_a_change_of_the_product():
             "after": check_interval(periods[-1].corrected, RATE - 0.2),
         }
 
-    assert_covers(trial, max_width=0)
+    assert_covers(trial, max_width={"before": 0.235, "after": 0.285})
 
 
 def test_labels_from_before_a_judges_change_do_not_correct_the_periods_after_it():
