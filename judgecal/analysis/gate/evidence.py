@@ -27,7 +27,7 @@ from judgecal.io.table import Table
 from judgecal.messages import InputError
 from judgecal.results.audit import Thresholds
 from judgecal.results.gate import OutputId, Unit
-from judgecal.sampling.identify import CENSUS_SHARE
+from judgecal.sampling.undeclared import CENSUS_SHARE
 from judgecal.stats.arrays import Bools, Floats, mean_by, unique_inverse
 
 TOLERANCE = 1e-9
