@@ -385,13 +385,13 @@ def _batch_gap(
         return BatchGap(pair.baseline, pair.candidate, measured, Estimate.undefined(reason), None)
     n_scored = sum(len(domain.items) for domain in pair.scored)
     n_items = sum(len(domain.items) for domain in pair.compared)
-    corrected = _difference_of_true_rates(pair, measured, audited, confidence)
+    corrected = _difference_of_true_rates(pair, audited, confidence)
     corrected = _with_manski_bounds(corrected, n_scored / n_items, -1)
     return BatchGap(pair.baseline, pair.candidate, measured, corrected, None)
 
 
 def _difference_of_true_rates(
-    pair: AgentPair, measured: Estimate, audited: AuditedErrorRates, confidence: float
+    pair: AgentPair, audited: AuditedErrorRates, confidence: float
 ) -> Estimate:
     """The difference of two corrected rates, which are correlated through their shared tasks."""
     rates, deviations = [], []
@@ -406,8 +406,8 @@ def _difference_of_true_rates(
         deviations.append(math.sqrt(domain.measured.variance.floored + audit_variance))
         rates.append(rate)
     # Var(B − A) = Var(A) + Var(B) − 2·Cov(A, B), for the two measured rates.
-    sum_of_variances = sum(domain.measured.variance.floored for domain in pair.scored)
-    covariance = (sum_of_variances - (measured.se or 0.0) ** 2) / 2
+    a, b = (domain.measured for domain in pair.scored)
+    covariance = (a.variance.floored + b.variance.floored - (b - a).variance.floored) / 2
     return mover_difference(rates[1], rates[0], covariance / math.prod(deviations))
 
 

@@ -15,11 +15,11 @@ import numpy as np
 
 from judgecal.data.texts import item_hashes
 from judgecal.estimation.domain import Domain
+from judgecal.estimation.task_differences import one_directional_limits
 from judgecal.estimation.text_changes import tasks_with_changed_text
 from judgecal.stats.arrays import Bools, kish_size, sum_by, unique_inverse
 from judgecal.stats.exact import clopper_pearson_upper
 from judgecal.stats.intervals import Estimate
-from judgecal.stats.paired import one_directional_limits
 
 
 def envelope(main: Estimate, other: Estimate) -> Estimate:
@@ -50,7 +50,8 @@ def widen_for_unseen_errors(
     n = min(map(_effective_labelled_clusters, domains))
     reach = [measured + x for x in one_directional_limits(gap.value - measured, n, confidence)]
     limits = [*gap.limits, *reach]
-    return gap.with_limits(max(min(limits), -1.0), min(max(limits), 1.0))
+    low, high = float(np.nanmin(limits)), float(np.nanmax(limits))
+    return gap.with_limits(max(low, -1.0), min(high, 1.0))
 
 
 def _effective_labelled_clusters(domain: Domain) -> float:

@@ -260,6 +260,11 @@ class Domain:
         return self.data.items.task.codes[self.items]
 
     @cached_property
+    def task_scores(self) -> Floats:
+        """For every task of the data set, the judge's mean score on its runs, or NaN for none."""
+        return mean_by(self.task, self.score, len(self.data.items.task.names))
+
+    @cached_property
     def has_task(self) -> Bools:
         """For every task of the data set, whether the domain has an item on it."""
         has_task = np.zeros(len(self.data.items.task.names), bool)

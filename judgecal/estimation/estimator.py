@@ -19,9 +19,10 @@ from judgecal.estimation.bounds import envelope as envelope
 from judgecal.estimation.bounds import envelopes as envelopes
 from judgecal.estimation.domain import ByLabelDomain, Domain, Predictor
 from judgecal.estimation.gaps import AgentPair, Gaps
+from judgecal.estimation.task_differences import DifferenceSummary, intervals, summarise
 from judgecal.estimation.text_changes import TextChanges
 from judgecal.sampling.design import SampleDesign
-from judgecal.stats.arrays import Bools, Ints
+from judgecal.stats.arrays import Bools, Floats, Ints
 from judgecal.stats.contrasts import Contrasts, ContrastSummaries
 from judgecal.stats.intervals import Estimate
 
@@ -32,7 +33,7 @@ CORRECTED: GapQuantity = attrgetter("corrected")
 MEASURED: GapQuantity = attrgetter("measured")
 
 BATCH_PAIRS, BATCH_ITEMS = 256, 200_000
-"""Limits on a batch of pairs that need domains of their own. They bound the memory."""
+"""Limits on the pairs that are worked on at once, which bound the memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +96,44 @@ class Estimator:
 
     def measured_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
         """The judge's gaps on the tasks that it scored for both agents, on its scale."""
+        outcome = self.predictor.outcome
+        summary = np.full((len(DifferenceSummary._fields), len(pairs)), np.nan)
+        for positions, differences, tasks in self._task_differences(pairs):
+            summary[:, positions] = summarise(
+                differences, tasks, self.design, estimate_step=outcome.continuous
+            )
+        is_paired = ~np.isnan(summary[0])
+        paired = intervals(DifferenceSummary(*summary[:, is_paired]), confidence, outcome.span)
+        if is_paired.all():
+            return paired
+        # The other gaps are differences of two independent means, or are undefined.
         [summaries] = self.gap_summaries(pairs, MEASURED)
-        return summaries.confidence_intervals(confidence, factor=self.predictor.outcome.span)
+        gaps = summaries.confidence_intervals(confidence, factor=outcome.span)
+        for position, gap in zip(np.flatnonzero(is_paired).tolist(), paired, strict=True):
+            gaps[position] = gap
+        return gaps
+
+    def _task_differences(self, pairs: Sequence[Pair]) -> Iterator[tuple[list[int], Floats, Ints]]:
+        """Batches of paired gaps: their positions, their differences by task, and those tasks."""
+        if self.predictor.outcome.no_mean_reason:
+            return
+        groups, others = self._group_pairs(pairs)
+        for positions in groups:
+            agents, sides = np.unique([pairs[each] for each in positions], return_inverse=True)
+            scores = np.array([self.domain(agent).task_scores for agent in agents.tolist()])
+            tasks = np.flatnonzero(~np.isnan(scores[0]))
+            if not len(tasks):
+                continue
+            scores, sides = scores[:, tasks], sides.reshape(-1, 2)
+            for batch in _slices(len(positions), BATCH_ITEMS // len(tasks) + 1):
+                baseline, candidate = sides[batch].T
+                yield positions[batch], scores[candidate] - scores[baseline], tasks
+        for position in others:
+            pair = self.pair(*pairs[position])
+            differences = pair.task_differences
+            tasks = np.flatnonzero(~np.isnan(differences))
+            if pair.paired and len(tasks):
+                yield [position], differences[np.newaxis, tasks], tasks
 
     def corrected_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
         """The people's gaps, on their scale."""
@@ -147,28 +184,29 @@ class Estimator:
         Agents that were run and scored on the same tasks use their whole domains in every gap, so
         all their pairs form one batch, whose variances come from one matrix product.
         """
-        group_of = {} if self.data.items.pairwise else self._task_groups(pairs)
-        by_group, others = defaultdict(list), []
-        for position, (baseline, candidate) in enumerate(pairs):
-            if group_of and group_of[baseline] == group_of[candidate]:
-                by_group[group_of[baseline]].append(position)
-            else:
-                others.append(position)
-        yield from by_group.values()
+        groups, others = self._group_pairs(pairs)
+        yield from groups
         items_per_pair = 2 * len(self.data.items) // len(self.data.items.series_starts)
         size = min(BATCH_ITEMS // items_per_pair + 1, BATCH_PAIRS)
-        for start in range(0, len(others), size):
-            yield others[start : start + size]
+        yield from (others[batch] for batch in _slices(len(others), size))
 
-    def _task_groups(self, pairs: Sequence[Pair]) -> dict[int, int]:
-        """A number for each agent, which it shares with those run and scored on the same tasks."""
+    def _group_pairs(self, pairs: Sequence[Pair]) -> tuple[list[list[int]], list[int]]:
+        """The positions of pairs that were run and scored on the same tasks, and of the rest."""
+        if self.data.items.pairwise:
+            return [], list(range(len(pairs)))
         groups: dict[tuple[bytes, bytes], int] = {}
         group_of = {}
         for agent in {agent for pair in pairs for agent in pair}:
             domain = self.domain(agent)
             tasks = domain.task_set_key, domain.scored.task_set_key
             group_of[agent] = groups.setdefault(tasks, len(groups))
-        return group_of
+        by_group, others = defaultdict(list), []
+        for position, (baseline, candidate) in enumerate(pairs):
+            if group_of[baseline] == group_of[candidate]:
+                by_group[group_of[baseline]].append(position)
+            else:
+                others.append(position)
+        return list(by_group.values()), others
 
     @cached_property
     def annotators(self) -> AnnotatorImbalance:
@@ -205,6 +243,10 @@ class Estimator:
     def subsets(self) -> "Estimator":
         """TRANSITIONAL."""
         return self
+
+
+def _slices(n: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, n, size))
 
 
 JoinedEstimator = Estimator

@@ -19,7 +19,7 @@ from judgecal.data.outcomes.base import NO_VARIATION
 from judgecal.estimation import metrics
 from judgecal.estimation.annotators import AnnotatorImbalance
 from judgecal.estimation.domain import Domain
-from judgecal.stats.arrays import Real
+from judgecal.stats.arrays import Floats, Real
 from judgecal.stats.contrasts import Contrasts
 from judgecal.stats.intervals import DOUBLE_DIFFERENCE
 from judgecal.stats.statistic import Statistic
@@ -87,6 +87,14 @@ class AgentPair:
         """Those that the judge scored, on the tasks where it scored both agents."""
         scored = tuple(domain.scored for domain in self.compared)
         return _on_shared_tasks(scored) if self.paired else scored
+
+    @property
+    def task_differences(self) -> Floats:
+        """For every task, the difference in the judge's mean score, or NaN if it lacks either."""
+        if len(self.domains) == 1:
+            return 2 * self.domains[0].task_scores - 1
+        baseline, candidate = self.domains
+        return candidate.task_scores - baseline.task_scores
 
     @property
     def on_changed_tasks(self) -> bool:

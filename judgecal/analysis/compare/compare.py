@@ -23,6 +23,7 @@ from judgecal.data.options import LabelOptions
 from judgecal.data.outcomes.scale import Scale
 from judgecal.estimation.estimator import Pair
 from judgecal.estimation.study import Study
+from judgecal.estimation.task_differences import difference_interval
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.inputs import EarlierSources
 from judgecal.ingest.tables import TableSource
@@ -40,7 +41,7 @@ from judgecal.results.graded import outcome_fields
 from judgecal.results.provenance import recorded
 from judgecal.stats.arrays import Floats, mean_by
 from judgecal.stats.intervals import PROPORTION, Estimate, bonferroni_level
-from judgecal.stats.paired import NO_SPREAD, ONE_UNIT, PairedDifferences
+from judgecal.stats.paired import NO_SPREAD, ONE_UNIT
 
 N_WORST_LOSSES = 5
 MAX_K = 1000
@@ -311,16 +312,18 @@ def compare_column(paired: PairedGap, column: str) -> ColumnComparison:
     on_both = ~np.isnan(task_means[0] + task_means[1])
     baseline, candidate = (means[on_both] for means in task_means)
 
-    confidence = paired.study.confidence
-    difference = tasks.t_interval(confidence)
-    if difference.reason == NO_SPREAD:
+    study = paired.study
+    difference = tasks.t_interval(study.confidence)
+    is_indicator = np.isin(cells[~np.isnan(cells)], (0, 1)).all()
+    if difference.reason == NO_SPREAD or is_indicator:
         # Tasks that differ may be too rare to have been seen, and could differ by a whole value.
-        values = np.concatenate([baseline, candidate])
-        largest = float(max(np.abs(values).max(), np.ptp(values))) or 1.0
-        as_shares = PairedDifferences(tasks.differences / largest, tasks.unit)
-        difference = as_shares.rate_difference_interval(confidence).scaled(largest)
-    elif np.isin(cells[~np.isnan(cells)], (0, 1)).all():
-        difference = tasks.rate_difference_interval(confidence)
+        values, step = np.concatenate([baseline, candidate]), 1.0
+        if difference.reason == NO_SPREAD and values.any():
+            step = float(max(np.abs(values).max(), np.ptp(values)))
+        in_steps = (task_means[1] - task_means[0]) / step
+        widened = difference_interval(in_steps, study.design, study.confidence)
+        assert widened is not None
+        difference = widened.scaled(step)
     return ColumnComparison(
         column, len(tasks.unit), float(baseline.mean()), float(candidate.mean()), difference
     )

@@ -6,7 +6,7 @@ difference on each task, with bounds that let every unscored run go either way.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from judgecal.estimation.domain import Domain, Predictor
 from judgecal.estimation.estimator import CORRECTED, Estimator, Pair
 from judgecal.estimation.gaps import AgentPair
 from judgecal.estimation.study import Study
+from judgecal.estimation.task_differences import difference_interval
 from judgecal.messages import InputError
 from judgecal.stats.arrays import Bools, Floats, mean_by
 from judgecal.stats.intervals import Estimate
@@ -108,16 +109,19 @@ class PairedGap:
     def measured(self, confidence: float, *, for_margin: bool = False) -> Estimate:
         """The judge's gap, with an interval that lets unscored runs go either way."""
         outcome = self.study.verdict_outcome
-        if not self.scored:
+        interval = partial(
+            difference_interval,
+            design=self.study.design,
+            confidence=confidence,
+            estimate_step=outcome.continuous and not for_margin,
+        )
+        gap = interval(self.differences())
+        if gap is None:
             return Estimate.undefined(outcome.no_mean_reason or NO_SCORED_TASK)
-        interval = PairedDifferences.rate_difference_interval
-        if outcome.continuous and not for_margin:
-            interval = PairedDifferences.t_interval
-        gap, *extremes = (interval(case, confidence) for case in self._cases)
         if gap.low is not None:
-            ends = [end for case in (gap, *extremes) for end in (case.value, case.low, case.high)]
-            known = [end for end in ends if end is not None]
-            gap = gap.with_limits(max(min(known), -1.0), min(max(known), 1.0))
+            extremes = filter(None, map(interval, self._extreme_differences))
+            limits = [limit for case in (gap, *extremes) for limit in case.limits]
+            gap = gap.with_limits(min(limits), max(limits))
         return outcome.scale_difference(gap)
 
     def _widened_for_margin(self, corrected: Estimate, confidence: float) -> Estimate:
@@ -149,10 +153,11 @@ class PairedGap:
             return None if np.isnan(p) else float(p)
         if not self.scored or self.scored.n_units < 2:
             return None
-        if len({np.sign(case.mean) for case in self._cases}) > 1:
+        cases = [self.scored, *filter(None, map(self.known_differences, self._extreme_differences))]
+        if len({np.sign(case.mean) for case in cases}) > 1:
             return 1.0
         test = PairedDifferences.sign_test if self._uses_mcnemar else PairedDifferences.t_test
-        return max(test(case) or 0.0 for case in self._cases)
+        return max(test(case) or 0.0 for case in cases)
 
     @property
     def test_name(self) -> str:
@@ -190,12 +195,11 @@ class PairedGap:
         return self.known_differences(self.differences())
 
     @cached_property
-    def _cases(self) -> list[PairedDifferences]:
-        """`scored` and, if any run is unscored, the worst and the best case for the candidate."""
-        cases = [self.scored]
-        if self.scored and any(domain.scored is not domain for domain in self.agents.compared):
-            cases += [self.known_differences(self.differences(fill)) for fill in (0, 1)]
-        return [case for case in cases if case]
+    def _extreme_differences(self) -> list[Floats]:
+        """If any run is unscored, the differences in the candidate's worst case and in its best."""
+        if all(domain.scored is domain for domain in self.agents.compared):
+            return []
+        return [self.differences(unscored_as=0), self.differences(unscored_as=1)]
 
     def differences(self, unscored_as: float = np.nan) -> Floats:
         """For every task, the candidate's mean verdict minus the baseline's, or NaN.

@@ -13,6 +13,7 @@ import numpy as np
 
 from judgecal.analysis.compare.paired_gap import PairedGap
 from judgecal.estimation.metrics import METRICS
+from judgecal.estimation.task_differences import difference_interval
 from judgecal.messages import Message, Notice, count
 from judgecal.results.comparison import AgentRuns
 from judgecal.stats.arrays import Floats, sum_by
@@ -87,10 +88,9 @@ class RepeatedRuns:
             return Estimate.undefined(reason)
         baseline = self._by_task(BASELINE, k, all_pass=all_pass)
         candidate = self._by_task(CANDIDATE, k, all_pass=all_pass)
-        differences = self.paired.known_differences(candidate - baseline)
-        if differences is None:
-            return Estimate.undefined(f"no task has {k} scored runs of both agents")
-        return differences.rate_difference_interval(self.paired.study.confidence)
+        study = self.paired.study
+        gap = difference_interval(candidate - baseline, study.design, study.confidence)
+        return gap or Estimate.undefined(f"no task has {k} scored runs of both agents")
 
     def _why_undefined(self, side: int, k: int) -> str | None:
         _, runs = self._counts[side]
