@@ -6,11 +6,12 @@ in prediction-powered inference), so a poor model costs precision but adds no bi
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from judgecal.estimation import metrics
-from judgecal.estimation.domain import Domain, Predictor
+from judgecal.estimation.domain import Predictor
 from judgecal.estimation.estimator import Estimator
 from judgecal.estimation.study import Study
 from judgecal.stats.arrays import Floats, divide, mean_by
@@ -46,7 +47,7 @@ def combine_judges(study: Study, choosing_on: Study | None = None) -> CombinedEs
         return _model_estimator(study)
     best = study.judges[0]
     if len(study.judges) > 1:
-        best = max(study.judges, key=lambda judge: concordance(choosing_on or study, judge))
+        best = max(study.judges, key=partial(_mean_selection_score, choosing_on or study))
     classes = {name: part.by_judge[best] for name, part in study.classes.items()}
     return CombinedEstimator(study.by_judge[best], (study.data.judges[best],), classes)
 
@@ -62,19 +63,11 @@ def _can_fit_model(study: Study) -> bool:
     )
 
 
-def concordance(study: Study, judge: int) -> float:
-    """On how many outputs a judge follows the people, to put judges in order."""
-    domains = [study.by_judge[judge].domain(agent).scored for agent in study.agents]
-    return sum(_concordance(domain) * len(domain.items) for domain in domains)
-
-
-def _concordance(domain: Domain) -> float:
-    """The agreement or, across two scales, the correlation."""
-    if domain.comparable:
-        return metrics.agreement(domain).value if metrics.agreement(domain).defined else 0.0
-    score, label = domain.score[domain.labelled], domain.label[domain.labelled]
-    both_vary = domain.n_labelled and np.ptp(score) and np.ptp(label)
-    return float(np.corrcoef(score, label)[0, 1]) if both_vary else 0.0
+def _mean_selection_score(study: Study, judge: int) -> float:
+    scores = [metrics.selection_score(study.by_judge[judge].domain(a)) for a in study.agents]
+    values = [score.value for score in scores if score.defined]
+    # Rounding lets equally good judges tie, so that the first of them is chosen.
+    return round(float(np.mean(values)), 12) if values else 0.0
 
 
 def _model_estimator(study: Study) -> CombinedEstimator:
