@@ -334,20 +334,6 @@ class Domain:
         rate = changed.corrected if changed.n_labelled else Statistic.unknown(*UNKNOWN_RATE)
         return self.changed_share * rate
 
-    # TRANSITIONAL
-
-    @property
-    def subset(self) -> Self:
-        """TRANSITIONAL."""
-        return self
-
-    @property
-    def errors(self) -> Any:
-        """TRANSITIONAL."""
-        from importlib import import_module
-
-        return import_module("judgecal.estimation.metrics").OldErrors(self)
-
 
 class ByLabelDomain(Domain):
     """A domain whose labels were drawn according to their values, as in a case-control study.

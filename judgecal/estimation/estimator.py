@@ -14,9 +14,7 @@ import numpy as np
 
 from judgecal.data.dataset import Dataset
 from judgecal.estimation.annotators import AnnotatorImbalance
-from judgecal.estimation.bounds import clip_to_changed_share
-from judgecal.estimation.bounds import envelope as envelope
-from judgecal.estimation.bounds import envelopes as envelopes
+from judgecal.estimation.bounds import clip_to_changed_share, envelope, envelopes
 from judgecal.estimation.domain import ByLabelDomain, Domain, Predictor
 from judgecal.estimation.gaps import AgentPair, Gaps
 from judgecal.estimation.task_differences import DifferenceSummary, intervals, summarise
@@ -239,14 +237,6 @@ class Estimator:
         """TRANSITIONAL."""
         return self
 
-    @property
-    def subsets(self) -> "Estimator":
-        """TRANSITIONAL."""
-        return self
-
 
 def _slices(n: int, size: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, n, size))
-
-
-JoinedEstimator = Estimator

@@ -208,11 +208,6 @@ class Gaps:
         """The mean of the two agents' s − f."""
         return self.scored.mean(metrics.s_minus_f)
 
-    @property
-    def slope(self) -> Contrasts:
-        """TRANSITIONAL."""
-        return self.s_minus_f
-
     def rescaled(self, confidence: float) -> Contrasts:
         """The measured gap divided by s − f. It equals the true gap only if there is no tilt."""
         not_positive = self.s_minus_f.summaries.signs(confidence) <= 0

@@ -1,7 +1,7 @@
 """The metrics that an audit gives for one judge on one agent, and their registry.
 
 A metric is a function from a `Domain` to a `Statistic`. To add one, write it here under `@metric`,
-and add a field of the same name to `results.audit.AgentAudit`. This is precision:
+and add a field of the same name to `results.judge.AgentAudit`. This is precision:
 
     @metric(proportion)
     def precision(domain: Domain) -> Statistic:
@@ -461,29 +461,3 @@ def _kappa_from_sums(sums: Floats) -> Floats:
     observed, by_chance = n * (xx + yy - 2 * xy), n * (xx + yy) - 2 * x * y
     varies = by_chance.round(12) > 0
     return np.where(varies, _kappa(observed, np.where(varies, by_chance, 1.0)), 0.0)
-
-
-class OldErrors:
-    """TRANSITIONAL."""
-
-    def __init__(self, domain: Domain) -> None:
-        self.domain = domain
-
-    def __getattr__(self, name: str) -> Any:
-        old = {"slope": "s_minus_f", "bounded_slope": "bounded_s_minus_f"}
-        return globals()[(old | {"truth": "corrected_on_scored"}).get(name, name)](self.domain)
-
-    def lead_without_noise(self, least: float) -> Statistic:
-        """TRANSITIONAL."""
-        return s_minus_f_margin_without_noise(self.domain, least)
-
-    def offset_without_noise(self) -> Statistic:
-        """TRANSITIONAL."""
-        return offset_without_noise(self.domain)
-
-    def further(self, name: str) -> Statistic | None:
-        """TRANSITIONAL."""
-        found = METRICS[name]
-        return (
-            found.statistic(self.domain) if found.applies and found.applies(self.domain) else None
-        )

@@ -4,7 +4,7 @@ Every analysis of verdicts makes one, and gets its estimators from it.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,14 +19,10 @@ from judgecal.estimation.domain import Predictor
 from judgecal.estimation.estimator import Estimator, Pair
 from judgecal.estimation.text_changes import TextChanges, find_text_changes
 from judgecal.messages import InputError, Notice
-from judgecal.results.audit import Thresholds
 from judgecal.sampling.design import LabelSampling, SampleDesign
 from judgecal.sampling.identify import identify_sampling, reweight_for_labels
 from judgecal.stats.arrays import Bools, Ints
 from judgecal.stats.intervals import bonferroni_level
-
-N_BIAS_CHECKS = 5
-"""An audit's checks that share an error rate: three causes, stretch and segments."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +44,8 @@ class Study:
     pairs: list[Pair]
     judges: list[int]
     confidence: float
-    thresholds: Thresholds = field(default_factory=Thresholds)
     restricted_to: Bools | None = None
     always_paired: bool = False
-
-    def __post_init__(self) -> None:  # TRANSITIONAL
-        for design in self.sampling.designs:
-            object.__setattr__(design, "items", self.data.items)
 
     @classmethod
     def from_options(
@@ -193,16 +184,6 @@ class Study:
         """The study as if the items without a label did not exist."""
         sampling = LabelSampling("random", (SampleDesign.simple_random(self.data),))
         return replace(self, sampling=sampling, restricted_to=self.in_scope & self.data.labelled)
-
-    @property
-    def bias_check_level(self) -> float:
-        """TRANSITIONAL."""
-        return bonferroni_level(self.confidence, N_BIAS_CHECKS)
-
-    @property
-    def bias_tolerance(self) -> float:
-        """TRANSITIONAL."""
-        return self.thresholds.max_favour * self.verdict_outcome.span
 
 
 def select_agents_and_pairs(

@@ -11,7 +11,7 @@ An estimate rests on four facts about its rows, and asks a `SampleDesign` for ea
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -231,26 +231,3 @@ class LabelSampling:
     def probabilities_known(self) -> bool:
         """Whether the labelled items, once weighted, represent all the others."""
         return self.is_clear and not self.designs[0].depends_on_label
-
-
-# TRANSITIONAL
-
-
-class _Old(SampleDesign):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        SampleDesign.__init__(self, *((None, *args) if args else ()), **kwargs)  # type: ignore[arg-type]
-
-
-def _of(self: Any, labelled: Bools, stratum: Any = None) -> Any:
-    from types import SimpleNamespace
-
-    data: Any = SimpleNamespace(labelled=labelled, items=range(len(labelled)))
-    if self.scheme == "stratified":
-        return SampleDesign.stratified(data, stratum)
-    return replace(SampleDesign.simple_random(data), scheme=self.scheme)
-
-
-SampleDesign.of = _of  # type: ignore[attr-defined]
-Stratified: Any = type("Stratified", (_Old,), {"of": classmethod(_of)})
-SimpleRandom: Any = type("SimpleRandom", (), {"scheme": "simple", "of": classmethod(_of)})
-ByLabel: Any = type("ByLabel", (), {"scheme": "by-label", "of": classmethod(_of)})

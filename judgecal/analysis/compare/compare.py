@@ -16,7 +16,7 @@ from judgecal.analysis.audit.slices import segment_masks
 from judgecal.analysis.compare.paired_gap import NO_SCORED_TASK, PairedGap, paired_gap
 from judgecal.analysis.compare.repeated_runs import BASELINE, CANDIDATE, RepeatedRuns
 from judgecal.analysis.compare.sentence import comparison_sentence
-from judgecal.checks import amount, at_least, confidence_level, pick_one
+from judgecal.checks import amount, at_least, confidence_level, pick_pair
 from judgecal.data.covariates import numeric_column
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
@@ -105,7 +105,8 @@ def compare(
     for each in ks:
         at_least(each, "`k`", 1, MAX_K)
     data = read_dataset(verdicts, labels, options, judge, earlier=earlier, outputs=outputs)
-    paired = paired_gap(data, choose_pair(data, baseline, candidate), judge, options, level)
+    pair = pick_pair(data.agents, baseline, candidate)
+    paired = paired_gap(data, pair, judge, options, level)
     if margin is not None:
         margin = amount(margin, "`margin`", paired.outcome.span)
     columns = [metric] if isinstance(metric, str) else metric
@@ -115,18 +116,8 @@ def compare(
 
 
 def choose_pair(data: Dataset, baseline: str | None, candidate: str | None) -> Pair:
-    """The codes of the two agents. Names may be left out if there are at most two agents."""
-    agents = data.agents
-    if None in (baseline, candidate) and len(agents) > 2:
-        raise InputError(
-            "Choose a `baseline` and a `candidate` from {agents}.",
-            agents=listing(map(quoted, agents), 30),
-        )
-    if baseline is None:
-        baseline = next((agent for agent in agents if agent != candidate), agents[0])
-    if candidate is None:
-        candidate = next((agent for agent in agents if agent != baseline), agents[0])
-    return pick_one(agents, baseline, "agent"), pick_one(agents, candidate, "agent")
+    """TRANSITIONAL."""
+    return pick_pair(data.agents, baseline, candidate)
 
 
 def _comparison(

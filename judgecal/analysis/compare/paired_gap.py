@@ -83,18 +83,14 @@ class PairedGap:
 
     # Intervals
 
-    def estimate(
-        self, confidence: float, *, for_margin: bool = False, rare: bool = False
-    ) -> Estimate:
+    def estimate(self, confidence: float, *, for_margin: bool = False) -> Estimate:
         """The corrected gap or else the judge's. It excludes zero only if `p_value` agrees.
 
         Args:
             confidence: The interval's level.
             for_margin: Whether to allow for large differences that are too rare to have been seen.
                 A claim that the gap is within a margin needs that.
-            rare: TRANSITIONAL.
         """
-        for_margin = for_margin or rare
         if self.corrected_view:
             [gap] = self.corrected_view.corrected_gaps([self.pair], confidence)
             if for_margin:

@@ -383,13 +383,3 @@ class OneVsRest(PassFail):
     @property
     def extreme_grades(self) -> tuple[str, str]:
         return self.name, f"other than {self.name}"
-
-
-def __getattr__(name: str) -> Any:  # TRANSITIONAL
-    from importlib import import_module
-
-    if name == "WinLossTie":
-        return import_module("judgecal.estimation.joint").WinLossTie
-    if name == "fractional_ranks":
-        return import_module("judgecal.estimation.metrics")._ranks
-    raise AttributeError(name)

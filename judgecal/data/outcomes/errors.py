@@ -1,3 +1,0 @@
-"""TRANSITIONAL."""
-
-from judgecal.data.outcomes.base import NO_VARIATION as NO_VARIATION
