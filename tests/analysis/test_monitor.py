@@ -11,7 +11,10 @@ from statsmodels.stats.proportion import proportion_confint
 
 import judgecal
 from benchmarks.monitoring import CHANGES, RATE, SimulatedTraffic, days_to, monitored, z_test_alarms
+from judgecal.analysis.monitor.history import AnchorHistory
+from judgecal.analysis.monitor.labels import LabelSums
 from judgecal.cli import main
+from judgecal.stats.changepoints import PeriodSeries
 from tests.coverage import assert_covers, check_interval, holds
 from tests.helpers import assert_rate, checked, codes, words
 
@@ -150,6 +153,76 @@ def test_labels_on_the_judges_fails_alone_correct_nothing():
     result = judgecal.monitor(table, over="date")
     assert {period.corrected.value for period in result.periods} == {None}
     assert [notice.code for notice in result.warnings] == ["labels_not_random"]
+
+
+def test_a_quiet_weekend_is_not_taken_for_an_incomplete_period():
+    table = steady([0.8] * 20, 1000)
+    is_kept = (table["date"].dt.day_of_week < 5) | (table["task"] % 2 == 0)
+    [watched] = judgecal.monitor(table[is_kept], over="date").watched
+    assert (watched.last, watched.may_be_partial) == ("2027-01-23", False)
+
+
+def test_no_alarm_is_raised_until_the_baseline_is_complete():
+    table = steady([0.8] * 2 + [0.4] * 8, 1000)
+    assert judgecal.monitor(table, over="date").alarms[0].period == "2027-01-11"
+    releases = steady([0.8, 0.8, 0.2], 1000).assign(release=lambda t: t["task"] // 1000)
+    assert not judgecal.monitor(releases.drop(columns="date"), over="release").alarms
+
+
+def anchors_passing(rates, n=400):
+    return steady(rates, n).assign(task=np.tile(range(n), len(rates)))
+
+
+def test_a_judges_change_may_be_somewhat_larger_on_the_traffic_than_on_the_anchors():
+    anchors = anchors_passing([0.8] * 20 + [0.5] * 10)
+    somewhat, much = (steady([0.8] * 20 + [rate] * 10, 2000) for rate in (0.4, 0.2))
+    assert causes(monitored(somewhat, None, anchors)) == ["judge"]
+    assert causes(monitored(much, None, anchors)) == ["judge", "agent"]
+
+
+def test_a_much_later_change_of_the_product_is_not_dated_to_the_judges():
+    anchors = anchors_passing([0.8] * 10 + [0.7] * 50)
+    traffic = steady([0.8] * 10 + [0.7] * 18 + [0.3] * 32, 1000)
+    alarms = monitored(traffic, None, anchors).alarms
+    assert {alarm.since for alarm in alarms if alarm.cause == "agent"} == {"2027-02-01"}
+
+
+def test_the_first_verdicts_on_a_new_anchor_do_not_move_the_level():
+    verdicts = np.ones((12, 20))
+    verdicts[:6, 10:] = np.nan
+    verdicts[7, 10:] = 0  # The first verdict that counts is unlike the rest.
+    period, anchor = np.indices(verdicts.shape).reshape(2, -1)
+    level = AnchorHistory.from_verdicts(period, anchor, verdicts.ravel()).passed.mean
+    assert np.ptp(level) < 0.2
+
+
+def label_sums(cells, n_periods=2):
+    """Each period has so many labels of each (label, verdict)."""
+    y, x = np.tile(np.repeat(list(cells), list(cells.values()), axis=0), (n_periods, 1)).T
+    period = np.arange(n_periods).repeat(sum(cells.values()))
+    return LabelSums.from_outputs(period, np.arange(len(y)), 1.0 * y, 1.0 * x, n_periods)
+
+
+def measured_rates(*rates):
+    rates = np.array(rates)
+    return PeriodSeries(np.arange(len(rates)), rates, np.full(len(rates), 1e5), rates * (1 - rates))
+
+
+def test_a_doubtful_s_minus_f_is_never_divided_by():
+    labels = label_sums({(1, 1): 3, (1, 0): 2, (0, 1): 2, (0, 0): 3}, n_periods=10)
+    rates = labels.corrected_rates(measured_rates(*[0.5] * 9, 0.48), np.zeros(10), 0, 9, 0.95)
+    assert rates[9].value == approx(0.5)
+
+
+def test_a_weak_judge_does_not_magnify_a_small_move_into_a_misfit():
+    labels = label_sums({(1, 1): 26, (1, 0): 24, (0, 1): 24, (0, 0): 26})
+    before, after = labels.misfit(measured_rates(0.5, 0.51), 0, 1).mean
+    assert abs(after - before) < 0.05
+
+
+def test_the_variance_of_s_minus_f_allows_for_the_rarer_labels_errors():
+    fit = label_sums({(1, 1): 76, (1, 0): 4, (0, 1): 3, (0, 0): 17}, n_periods=1).fit(0, 0)
+    assert fit.s_minus_f_variance >= 0.95 * 0.05 / 80 + 0.15 * 0.85 / 20
 
 
 def test_a_huge_day_does_not_alarm_on_less_than_the_margin():

@@ -11,7 +11,7 @@ from statsmodels.stats.power import TTestPower
 import judgecal
 from benchmarks import planning
 from judgecal.stats.power import JudgedPopulation, TaskPopulation, fisher_power
-from tests.helpers import checked, words
+from tests.helpers import checked, graded, words
 
 SPREAD = {"rate": 0.604, "pass_hat_2": 0.491, "gap": 0.06}
 JUDGED = SPREAD | {"s": 0.9, "f": 0.15}
@@ -43,6 +43,25 @@ def test_fishers_power_is_the_sum_over_scipys_tests():
         if stats.fisher_exact([[x, 12 - x], [y, 12 - y]]).pvalue < 0.05
     )
     assert fisher_power((0.3, 0.8), 12, 0.95) == approx(expected)
+
+
+def test_the_smallest_arm_is_found_though_fishers_power_does_not_rise_steadily():
+    smallest = next(n for n in range(2, 40) if fisher_power((0.4, 0.7), n, 0.95) >= 0.5)
+    assert plan("arms", rate=0.4, gap=0.3, power=0.5).design.runs == smallest
+
+
+def test_no_plan_advises_fewer_than_ten_labels():
+    assert plan("labels", s=0.99, f=0.01, precision="60%").design.labels == 10
+
+
+def test_a_pilot_of_a_few_tasks_is_refused():
+    with pytest.raises(judgecal.InputError, match="5 tasks or more"):
+        plan("tasks", graded(a={"p-": 2, "f-": 2}), gap=0.1)
+
+
+def test_a_pilots_true_rate_stays_away_from_zero():
+    result = plan("tasks", graded(a={"p-": 101, "f-": 899}), gap=0.1, s=0.9, f=0.1)
+    assert "passes 1.0%" in words(result)
 
 
 def test_fifty_tasks_of_five_runs_have_a_little_under_half():
