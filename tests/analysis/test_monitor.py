@@ -181,10 +181,17 @@ def test_a_judges_change_may_be_somewhat_larger_on_the_traffic_than_on_the_ancho
 
 
 def test_a_much_later_change_of_the_product_is_not_dated_to_the_judges():
-    anchors = anchors_passing([0.8] * 10 + [0.7] * 50)
-    traffic = steady([0.8] * 10 + [0.7] * 18 + [0.3] * 32, 1000)
-    alarms = monitored(traffic, None, anchors).alarms
-    assert {alarm.since for alarm in alarms if alarm.cause == "agent"} == {"2027-02-01"}
+    anchors = anchors_passing([0.8] * 60 + [0.77] * 80, 1000)
+    traffic = steady([0.8] * 60 + [0.77] * 20 + [0.7] * 60, 100)
+    alarms = monitored(traffic, None, anchors, margin="1%", horizon=10**6).alarms
+    assert [alarm.cause for alarm in alarms if alarm.since == "2027-03-05"] == ["judge"]
+
+
+def test_a_few_labels_do_not_name_a_cause():
+    table = steady([0.8] * 20 + [0.6] * 2)
+    table["label"] = table["verdict"].astype(object).where(table["task"] % 40 == 0)
+    table.loc[table["task"] % 200 == 0, "label"] = False
+    assert causes(judgecal.monitor(table, over="date")) == [None]
 
 
 def test_the_first_verdicts_on_a_new_anchor_do_not_move_the_level():

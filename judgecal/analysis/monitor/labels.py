@@ -28,9 +28,9 @@ SELECTION_Z_LIMIT = 4
 """Labels are not a random sample if their verdicts lie this many standard errors from the rest.
 The limit is high because the test is repeated in every period."""
 RESIDUAL_INFLATION = 2
-"""Multiplies the verdicts' residual variance in the standard error of s − f. The pooled figure is
+"""Multiplies the verdicts' residual variance in the variance of s − f. The pooled figure is mostly
 that of the commoner label, and the verdicts on the rarer one may vary more. It is too little where
-one label is rare and the judge often errs on it: after a large change, intervals then undercover."""
+one label is rare and the judge often errs on it: after a large change, intervals undercover."""
 MIN_VARIANCE = 1e-9
 """A smaller variance is rounding error: the values are constant."""
 MAX_VARIANCE = 0.25
