@@ -1,1 +1,1 @@
-"""The checked, integer-coded data set, its outcomes, and how its labels were drawn."""
+"""The `Dataset` and its parts: checked, integer-coded records. `ingest` builds them from files."""

@@ -16,7 +16,6 @@ from judgecal.data.verdicts import Verdicts
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Notice
 from judgecal.stats.arrays import Bools, Ints, class_indicator
-from judgecal.stats.pooling import FrameSample
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,13 +115,11 @@ class LabelHistory:
 
     Attributes:
         current: The labels that were given to the current outputs.
-        panels: The earlier draws, as samples of the current tasks.
         earlier: The files of earlier labels, oldest first.
     """
 
     current: Labels
-    panels: tuple[FrameSample, ...] = ()
-    earlier: tuple[EarlierLabels, ...] = ()
+    earlier: tuple[EarlierLabels, ...]
 
 
 def with_holdout(data: Dataset, share: float | str | None) -> Dataset:

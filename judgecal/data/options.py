@@ -1,4 +1,4 @@
-"""The options on how to read verdicts and labels. Every analysis takes them as keywords."""
+"""The options that say how to read verdicts and labels. Every analysis takes them as keywords."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypedDict

@@ -1,20 +1,17 @@
-"""An outputs table: the texts that agents produced."""
+"""An outputs table: the texts that the agents produced, with their prompts and references."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from judgecal.data.items import Items, find_items, is_pairwise
+from judgecal.data.items import Items
 from judgecal.data.masking import Masker
-from judgecal.ingest.keys import is_unique
-from judgecal.ingest.roles import columns_for_role, with_columns_notice
-from judgecal.ingest.tables import TableSource, read_table
-from judgecal.io.column_names import is_id_name
-from judgecal.io.table import Table, as_text
+from judgecal.io.column_names import columns_for_role
+from judgecal.io.table import as_text
 from judgecal.io.texts import content_text, same_text, text_hash
-from judgecal.messages import InputError, Notice, quoted, repeated_rows
+from judgecal.messages import InputError, Notice, repeated_rows
 from judgecal.stats.arrays import Ints
 
 TEXT_COLUMNS = ("prompt", "output", "reference", "context")
@@ -22,28 +19,38 @@ TEXT_COLUMNS = ("prompt", "output", "reference", "context")
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """One entry for each output. Texts are made when asked for, so that they are held once."""
+    """One entry for each output. Texts are read from the table on demand, to save memory."""
 
     items: Items
+    _hashes: dict[tuple[int, ...], str] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
-    def _cells(self) -> dict[str, Any]:
+    def _columns(self) -> dict[str, Any]:
+        """The table's columns as arrays, which are far quicker to index than a DataFrame."""
         table = self.items.table
         return {column: table.frame[column].array for column in table.columns}
 
     def cell(self, column: str, item: int) -> Any:
         """One of an output's cells, as the table has it."""
-        return self._cells[column][int(self.items.row[item])]
+        return self._columns[column][int(self.items.row[item])]
 
     def text(self, column: str, item: int) -> str:
         """One of an output's texts, or '' if the table has no such column."""
-        return content_text(self.cell(column, item)) if column in self._cells else ""
+        return content_text(self.cell(column, item)) if column in self._columns else ""
 
     def text_hash(self, *items: int) -> str:
-        """The hash of an output, or of a pair. One that `import` recorded knows the log's form."""
-        own = text_hash(*(self.cell("output", item) for item in items))
-        recorded = as_text(self.cell("text_hash", items[0])) if "text_hash" in self._cells else ""
-        return recorded if recorded.startswith("t2-") and same_text(recorded, own) else own
+        """The hash of an output, or of a pair of outputs.
+
+        A hash that `import` recorded for the same text is preferred, because it also matches
+        labels that were given to the text in the log's own form.
+        """
+        if items not in self._hashes:
+            computed = text_hash(*(self.cell("output", item) for item in items))
+            has_recorded = "text_hash" in self._columns
+            recorded = as_text(self.cell("text_hash", items[0])) if has_recorded else ""
+            is_current = recorded.startswith("t2-") and same_text(recorded, computed)
+            self._hashes[items] = recorded if is_current else computed
+        return self._hashes[items]
 
     @cached_property
     def lengths(self) -> Ints:
@@ -51,60 +58,30 @@ class Outputs:
         return np.array([len(self.text("output", item)) for item in range(len(self.items))])
 
     def masker(self) -> Masker:
-        """A masker that knows the names of these agents and their models."""
+        """A masker that knows the names of these agents and of their models."""
         return Masker([*self.items.agent.names, *self.items.table.coded("model").names])
 
     def check_repeated_rows(self) -> list[Notice]:
-        """Rows that share their ids must share their output too."""
-        items = self.items
-        again = np.flatnonzero(items.row[items.item_of_row] != np.arange(len(items.table)))
-        for row in again.tolist():
+        """Warn of rows that duplicate another, and stop if two with the same ids differ in text."""
+        items, table = self.items, self.items.table
+        repeats = np.flatnonzero(items.row[items.item_of_row] != np.arange(len(table)))
+        for row in repeats.tolist():
             item = int(items.item_of_row[row])
-            text = content_text(self._cells["output"][row])
+            text = content_text(self._columns["output"][row])
             if text.rstrip() != self.text("output", item).rstrip():
                 raise InputError(
-                    f"{items.table.location(row, int(items.row[item]))}: {items.describe(item)} has "
-                    "two different outputs. Tell them apart with a 'run' column."
+                    "{place}: {ids} has two different outputs. Tell them apart with a 'run' "
+                    "column.",
+                    place=table.location(row, int(items.row[item])),
+                    ids=items.describe(item),
                 )
-        return repeated_rows(items.table.name, len(again))
+        return repeated_rows(table.name, len(repeats))
 
 
-def with_task_column(table: Table) -> Table:
-    """With no column of a usual name, tasks go by another id, or else by their prompts."""
-    if "task" in table:
-        return table
-    apart = [column for column in ("agent", "run") if column in table]
-    for column in [*filter(is_id_name, table.columns), "prompt"]:
-        if column in table and is_unique(table, [column, *apart]):
-            named = replace(table, frame=table.frame.assign(task=table.frame[column]))
-            return with_columns_notice(
-                named, [f"tasks go by {quoted(table.original_names_of([column])[0])}"]
-            )
-    return table
-
-
-def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
-    """Read an outputs table."""
-    table = read_table(source, "outputs")
-    sides = [
-        name for name in table.columns if columns_for_role("output", [name.removesuffix("_a")])
-    ]
-    if is_pairwise(table) or (sides and "output" not in table):
-        raise InputError(
-            f"{table.name} holds pairs. Give one row for each output, with its task and its agent. "
-            "Outputs on one task are then paired."
-        )
-    table = with_task_column(table)
-    table.require("task")
-    table.require("output")
-    outputs = Outputs(find_items(table))
-    return outputs, [*table.notices, *outputs.check_repeated_rows()]
-
-
-def outputs_in_verdicts(verdicts: Items) -> Outputs:
-    """The outputs that a table of verdicts holds, with their prompts under any usual name."""
-    table = verdicts.table
+def outputs_in_verdicts(items: Items) -> Outputs:
+    """The outputs that a verdict table holds. Its prompts and references may go by an alias."""
+    table = items.table
     for role in ("prompt", "reference"):
-        for column in columns_for_role(role, table.columns)[:1]:
-            table = replace(table, frame=table.frame.assign(**{role: table.frame[column]}))
-    return Outputs(replace(verdicts, table=table))
+        if columns := columns_for_role(role, table.columns):
+            table = table.with_columns({role: table.frame[columns[0]]})
+    return Outputs(replace(items, table=table))

@@ -1,4 +1,8 @@
-"""A verdict table as one score for each judge and item."""
+"""The judges' verdicts, as one score for each judge and item.
+
+A judge may have graded an item several times: in repeats, or for a pair in both orders. Each of
+these is a **call**, and an item's score aggregates its calls.
+"""
 
 from dataclasses import dataclass
 
@@ -6,25 +10,34 @@ import numpy as np
 
 from judgecal.data.items import Items, combined_key, unique_rows
 from judgecal.data.outcomes.base import Outcome
-from judgecal.ingest.values import ParsedColumn
-from judgecal.io.additions import USED_AS_EXAMPLE
 from judgecal.io.table import CodedColumn, Table
+from judgecal.io.verdict_columns import USED_AS_EXAMPLE
 from judgecal.io.words import PASSES
-from judgecal.messages import InputError, Notice, quoted, repeated_rows
+from judgecal.messages import InputError, Message, Notice, quoted, repeated_rows
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
 
 MAX_JUDGES = 100
-ORDERS = ["ab", "ba", "both", "", "unknown, swapped"]
-"""Who was shown first. A pair of unknown order that is given both ways round is two verdicts."""
+DEFAULT_JUDGE = "judge"
+
 ORDER_AB, ORDER_BA, ORDER_BOTH, ORDER_UNKNOWN, ORDER_UNKNOWN_SWAPPED = range(5)
+"""Which agent of a pair was shown first.
+
+Two rows of unknown order that name the agents both ways round are two calls, not duplicates.
+"""
+ORDER_CODES = {"ab": ORDER_AB, "ba": ORDER_BA, "both": ORDER_BOTH, "": ORDER_UNKNOWN}
+ORDER_NAMES = [*ORDER_CODES, "unknown, swapped"]
+ORDER_IF_SWAPPED = np.array([ORDER_BA, ORDER_AB, ORDER_BOTH, ORDER_UNKNOWN_SWAPPED])
 
 
 @dataclass(frozen=True, eq=False)
 class JudgeCalls:
-    """The distinct rows of the table, sorted by judge, item, order and repeat.
+    """The distinct rows of the verdict table, sorted by judge, item, order and repeat.
 
-    A pair's `value` is the score of the agent that sorts later, and its `order` is `FIRST` if the
-    other one was shown first.
+    Attributes:
+        order: For pairs, `ORDER_AB` if the agent whose name sorts first was shown first.
+        value: The verdict, or NaN. For pairs, it is the score of the agent that sorts later.
+        flip: Which calls record that the verdict changed with the order.
+        row: Each call's row in the table.
     """
 
     judge: Ints
@@ -38,7 +51,7 @@ class JudgeCalls:
 
 @dataclass(frozen=True, eq=False)
 class Verdicts:
-    """What each judge said.
+    """What each judge said of each item.
 
     Attributes:
         judges: The judges' names, sorted.
@@ -58,146 +71,169 @@ class Verdicts:
     notices: tuple[Notice, ...]
 
     def unscored_by_any(self, judges: list[int] | None = None) -> Bools:
-        """The items that one or more of these judges, or of all, left unscored."""
+        """Which items at least one of these judges left unscored. The default is all judges."""
         unscored = np.isnan(self.score if judges is None else self.score[judges])
         return np.asarray(unscored.any(axis=0))
 
 
-def build_verdicts(items: Items, column: ParsedColumn) -> Verdicts:
-    """Gather the verdicts of each judge. Repeats are merged; a row given twice counts once."""
-    table, pairwise, values = items.table, items.pairwise, column.values
-    judge, has_judge = _judges(table, values)
-    order, repeat = _orders(items), table.coded("repeat")
-    values = np.where(items.swapped, 1 - values, values) if pairwise else values
-    apart = _first_way_apart(items)
-    fix = f"Keep one, or tell them apart with {apart}'run', 'judge' or 'repeat' column."
-    key = combined_key(
-        CodedColumn(judge.codes * len(items) + items.item_of_row, []), order.compact(), repeat
-    )
-    rows = unique_rows(table, key, values, "verdict", "pair" if pairwise else "output", fix)
-    notices = repeated_rows(table.name, 0 if "annotator" in table else len(table) - len(rows))
-    rows = rows if has_judge.all() else rows[has_judge[rows]]
+def build_verdicts(items: Items, outcome: Outcome, values: Floats) -> Verdicts:
+    """Aggregate the parsed verdict on each row of the items' table. A duplicate counts once."""
+    table = items.table
+    judge = _judge_column(table, values)
+    calls, n_duplicates = _distinct_calls(items, judge, values)
 
+    shape = (len(judge.names), len(items))
+    size = shape[0] * shape[1]
+    cell = calls.judge * len(items) + calls.item
+    if items.pairwise:
+        score = _mean_over_orders(calls, cell, shape)
+    else:
+        score = outcome.aggregate(cell, calls.value, size)
+    scored_rows, is_scored = calls.row, ~np.isnan(calls.value)
+    if not is_scored.all():
+        cell, scored_rows = cell[is_scored], scored_rows[is_scored]
+    row = np.full(size, -1)
+    row[cell] = scored_rows
+
+    fingerprints = _fingerprints(table, judge, scored_rows)
+    # With a row for each annotator, the verdict is expected to repeat.
+    notices = repeated_rows(table.name, 0 if "annotator" in table else n_duplicates)
+    notices += [
+        _changed_judge_warning(name, len(setups))
+        for name, setups in zip(judge.names, fingerprints, strict=True)
+        if len(setups) > 1
+    ]
+    return Verdicts(
+        outcome=outcome,
+        judges=judge.names,
+        score=score.reshape(shape),
+        row=row.reshape(shape),
+        calls=calls,
+        fingerprints=fingerprints,
+        examples=_example_items(table, calls, len(judge.names)),
+        notices=tuple(notices),
+    )
+
+
+def _judge_column(table: Table, values: Floats) -> CodedColumn:
+    """Each row's judge. A row that only carries a label may name none, and has the code −1."""
+    judge = table.coded("judge", DEFAULT_JUDGE)
+    if judge.names == [""]:
+        return CodedColumn(judge.codes, [DEFAULT_JUDGE])
+    if judge.blank.any():
+        table.take(~(judge.blank & np.isnan(values))).ids("judge")  # Every verdict needs a judge.
+        judge = CodedColumn(judge.codes - 1, judge.names[1:])
+    else:
+        judge = table.ids("judge", DEFAULT_JUDGE)
+    if len(judge.names) > MAX_JUDGES:
+        raise InputError(
+            "{table} has {n:,} judges and the limit is {limit}. Check that the judge column names "
+            "judges, not calls, or split the file.",
+            table=table.name,
+            n=len(judge.names),
+            limit=MAX_JUDGES,
+        )
+    return judge
+
+
+def _distinct_calls(items: Items, judge: CodedColumn, values: Floats) -> tuple[JudgeCalls, int]:
+    """The calls, and the number of rows that duplicate another."""
+    table = items.table
+    order, repeat = _order_column(items), table.coded("repeat")
+    if items.pairwise:
+        values = np.where(items.swapped, 1 - values, values)
+        noun, distinguishing = "pair", "an 'order', 'run'"
+    else:
+        noun, distinguishing = "output", "a 'run'" if "agent" in table else "an 'agent', 'run'"
+    fix = f"Keep one, or tell them apart with {distinguishing}, 'judge' or 'repeat' column."
+    judge_and_item = CodedColumn(judge.codes * len(items) + items.item_of_row, [])
+    key = combined_key(judge_and_item, order.compact(), repeat)
+    rows = unique_rows(table, key, values, "verdict", noun, fix)
+    n_duplicates = len(table) - len(rows)
+    if judge.codes.min(initial=0) < 0:
+        rows = rows[judge.codes[rows] >= 0]
     calls = JudgeCalls(
         judge=judge.take(rows).codes,
         item=items.item_of_row[rows],
         order=order.take(rows).codes,
         repeat=repeat.take(rows).codes,
         value=values[rows],
-        flip=_flips(table, rows),
+        flip=_rows_with_words(table.coded("verdict"), {"flip"}, rows),
         row=rows,
     )
-    shape = (len(judge.names), len(items))
-    cell = calls.judge * len(items) + calls.item
-    size = shape[0] * shape[1]
-    if pairwise:
-        score = _merge_orders(calls, cell, shape)
-    else:
-        score = column.outcome.aggregate(cell, calls.value, size)
-    scored = ~np.isnan(calls.value)
-    if not scored.all():
-        cell, rows = cell[scored], rows[scored]
-    row = np.full(size, -1)
-    row[cell] = rows
-
-    fingerprints = _fingerprints(table, judge, rows)
-    notices += [
-        Notice(
-            "changed_judge",
-            f"The verdicts of {name} come from {len(found)} different set-ups of judge and "
-            "rubric, which can manufacture a gap. Grade all outputs with one.",
-        )
-        for name, found in zip(judge.names, fingerprints, strict=True)
-        if len(found) > 1
-    ]
-    score, row = score.reshape(shape), row.reshape(shape)
-    examples = _examples(table, calls, len(judge.names))
-    return Verdicts(
-        column.outcome, judge.names, score, row, calls, fingerprints, examples, tuple(notices)
-    )
+    return calls, n_duplicates
 
 
-def _first_way_apart(items: Items) -> str:
-    """The start of a list of the columns that could tell two verdicts apart."""
-    if items.pairwise:
-        return "an 'order', "
-    return "a " if "agent" in items.table else "an 'agent', "
-
-
-def _examples(table: Table, calls: JudgeCalls, n_judges: int) -> list[Ints]:
-    if USED_AS_EXAMPLE not in table:
-        return [np.empty(0, np.intp)] * n_judges
-    marks = table.coded(USED_AS_EXAMPLE)
-    marked = np.array([word.lower() in PASSES for word in marks.names])[marks.codes[calls.row]]
-    return [np.unique(calls.item[marked & (calls.judge == judge)]) for judge in range(n_judges)]
-
-
-def _judges(table: Table, values: Floats) -> tuple[CodedColumn, Bools]:
-    """Each row's judge, and which rows have one. A row that only carries a label needs none."""
-    judge = table.coded("judge", "judge")
-    if not judge.blank.any():
-        table.ids("judge", "judge")
-    if judge.names == [""]:
-        judge = CodedColumn(judge.codes, ["judge"])
-    blank = judge.blank
-    if blank.any():
-        table.take(~(blank & np.isnan(values))).ids("judge")
-        judge = CodedColumn(judge.codes - 1, judge.names[1:])
-    if len(judge.names) > MAX_JUDGES:
-        raise InputError(
-            f"{table.name} has {len(judge.names):,} judges and the limit is {MAX_JUDGES}. Check "
-            "that the judge column names judges, not calls, or split the file."
-        )
-    return judge, ~blank
-
-
-def _flips(table: Table, rows: Ints) -> Bools:
-    """Which rows say that the verdict turned with the order."""
-    words = table.coded("verdict")
-    says_flip = np.array([word.lower() == "flip" for word in words.names])
-    return says_flip[words.codes[rows]] if says_flip.any() else np.zeros(len(rows), bool)
-
-
-def _orders(items: Items) -> CodedColumn:
+def _order_column(items: Items) -> CodedColumn:
+    """Each row's order of presentation, relative to the items' sorted agents."""
     table = items.table
     if not items.pairwise:
         return CodedColumn.constant("", len(table))
-    given = table.coded("order")
-    for code, word in enumerate(given.names):
-        if word.lower() not in ORDERS[:ORDER_UNKNOWN_SWAPPED]:
+    written = table.coded("order")
+    for code, word in enumerate(written.names):
+        if word.lower() not in ORDER_CODES:
             raise InputError(
-                f"{table.location(int((given.codes == code).argmax()))}: {quoted(word)} is not an "
-                "order. Write ab (agent_a shown first), ba or both, or leave it empty."
+                "{place}: {word} is not an order. Write ab (agent_a shown first), ba or both, or "
+                "leave it empty.",
+                place=table.location(int((written.codes == code).argmax())),
+                word=quoted(word),
             )
-    order = np.array([ORDERS.index(word.lower()) for word in given.names])[given.codes]
-    turned = np.array([ORDER_BA, ORDER_AB, ORDER_BOTH, ORDER_UNKNOWN_SWAPPED])
-    order[items.swapped] = turned[order[items.swapped]]
-    return CodedColumn(order, ORDERS)
+    order = np.array([ORDER_CODES[word.lower()] for word in written.names])[written.codes]
+    order[items.swapped] = ORDER_IF_SWAPPED[order[items.swapped]]
+    return CodedColumn(order, ORDER_NAMES)
 
 
-def _merge_orders(calls: JudgeCalls, cell: Ints, shape: tuple[int, int]) -> Floats:
-    """The mean of a pair's orders. A pair that lacks the verdict of one order is unscored."""
+def _mean_over_orders(calls: JudgeCalls, cell: Ints, shape: tuple[int, int]) -> Floats:
+    """For each judge and pair, the mean of its orders' means. It is NaN if an order is unscored.
+
+    If a judge saw most pairs in both orders, a pair that has a row for only one is unscored too.
+    """
     size = shape[0] * shape[1]
     if calls.order.min() == calls.order.max():
         return mean_by(cell, calls.value, size)
-    total, asked = np.zeros(size), np.zeros(size, np.intp)
-    lone = np.zeros(size, bool)
+    total, n_orders = np.zeros(size), np.zeros(size, np.intp)
+    has_stated_order = np.zeros(size, bool)
     for order in np.flatnonzero(np.bincount(calls.order)):
-        these = calls.order == order
-        present = np.bincount(cell[these], minlength=size) > 0
-        total[present] += mean_by(cell[these], calls.value[these], size)[present]
-        asked += present
-        lone |= present & (order in (ORDER_AB, ORDER_BA))
-    # Where a judge saw most pairs in both orders, a missing row is a failure too.
-    by_judge = asked.reshape(shape)
-    both_as_a_rule = (by_judge > 1).sum(axis=1) > (by_judge == 1).sum(axis=1)
-    incomplete = lone & (asked == 1) & np.repeat(both_as_a_rule, shape[1])
-    return np.where(incomplete | (asked == 0), np.nan, total / np.maximum(asked, 1))
+        in_order = calls.order == order
+        present = np.bincount(cell[in_order], minlength=size) > 0
+        total[present] += mean_by(cell[in_order], calls.value[in_order], size)[present]
+        n_orders += present
+        if order in (ORDER_AB, ORDER_BA):
+            has_stated_order |= present
+    by_judge = n_orders.reshape(shape)
+    usually_both = (by_judge > 1).sum(axis=1) > (by_judge == 1).sum(axis=1)
+    incomplete = has_stated_order & (n_orders == 1) & np.repeat(usually_both, shape[1])
+    return np.where(incomplete | (n_orders == 0), np.nan, total / np.maximum(n_orders, 1))
 
 
 def _fingerprints(table: Table, judge: CodedColumn, rows: Ints) -> list[tuple[str, ...]]:
+    """For each judge, the distinct fingerprints on these rows."""
     if "fingerprint" not in table:
         return [()] * len(judge.names)
-    marks = table.coded("fingerprint")
-    by_judge = (marks.take(rows[judge.codes[rows] == j]) for j in range(len(judge.names)))
-    return [tuple(filter(None, found.compact().names)) for found in by_judge]
+    fingerprint = table.coded("fingerprint")
+    by_judge = (rows[judge.codes[rows] == code] for code in range(len(judge.names)))
+    return [tuple(filter(None, fingerprint.take(own).compact().names)) for own in by_judge]
+
+
+def _changed_judge_warning(judge: str, n_setups: int) -> Notice:
+    message = Message(
+        "The verdicts of {judge} come from {n} different set-ups of judge and rubric, which can "
+        "create a false gap. Grade all outputs with one.",
+        judge=judge,
+        n=n_setups,
+    )
+    return Notice("changed_judge", message)
+
+
+def _example_items(table: Table, calls: JudgeCalls, n_judges: int) -> list[Ints]:
+    """For each judge, the items that the table marks as examples in its prompt."""
+    if USED_AS_EXAMPLE not in table:
+        return [np.empty(0, np.intp)] * n_judges
+    is_example = _rows_with_words(table.coded(USED_AS_EXAMPLE), PASSES, calls.row)
+    return [np.unique(calls.item[is_example & (calls.judge == code)]) for code in range(n_judges)]
+
+
+def _rows_with_words(column: CodedColumn, words: set[str], rows: Ints) -> Bools:
+    """Which of these rows hold one of the words, in any case."""
+    matches = np.array([name.lower() in words for name in column.names], bool)
+    return matches[column.codes[rows]] if matches.any() else np.zeros(len(rows), bool)

@@ -1,29 +1,43 @@
-"""What a column's name and its cells show."""
+"""`ColumnProfile`: what one column's name and cells suggest about its role.
 
+A **grade** is a verdict or a label, and a **side** is the judge or the people. A column's **topic**
+is what its name says apart from the side and words such as `score`: `judge_tone_score` and
+`human_tone` have the topic `tone`.
+"""
+
+import math
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
-from judgecal.ingest.roles import check_unique_names
-from judgecal.io import column_names as hints
+from judgecal.data.outcomes.cells import classify_cell
+from judgecal.ingest.roles import MAX_LISTED, check_unique_names
+from judgecal.io import column_names as vocabulary
 from judgecal.io import words
 from judgecal.io.families import family_of
 from judgecal.io.table import Table
-from judgecal.io.words import LIKELY_PASS_FAIL
-from judgecal.messages import AmbiguousError, listing, quoted
+from judgecal.messages import AmbiguousError, Message, listing, quoted
 
-# merged from io.readings.columns: What a column's name and its cells show.
+ColumnKind = Literal["binary", "number", "words", "empty", "prose"]
 
-MOSTLY = 0.7
-MOST_STEPS = 11
-USUAL_TOPS = (1, 5, 10)
-SIDE_WORDS = hints.PEOPLE | hints.JUDGES | hints.CONSENSUS
-GENERIC_WORDS = SIDE_WORDS | hints.GRADES | hints.FILLERS
-SIDES = {"a", "b", "tie"}
-SAME_GRADE = (
+MAJORITY = 0.7
+"""The share of cells that decides what a column holds, so that a few odd ones do not."""
+SAMPLE_SIZE = 200
+SURELY_PROSE = 0.9
+"""If this share of the sampled cells are long texts, the rest are not looked at."""
+MAX_SCORE_STEPS = 11
+SCALE_MAXIMA = (1, 5, 10)
+SIDE_WORDS = vocabulary.PEOPLE | vocabulary.JUDGES | vocabulary.CONSENSUS
+GENERIC_WORDS = SIDE_WORDS | vocabulary.GRADES | vocabulary.FILLERS
+ONLY_PEOPLE = vocabulary.PEOPLE - vocabulary.ANNOTATORS - vocabulary.POSSESSIVES - {"annotation"}
+"""Words for people that are not used of a model. A model too may be called a rater."""
+PAIR_GRADES = {"a", "b", "tie"}
+CANONICAL_GRADES = (
     dict.fromkeys(words.PASSES, "1")
     | dict.fromkeys(words.FAILS, "0")
     | {"agree": "1", "disagree": "0"}
@@ -34,232 +48,267 @@ SAME_GRADE = (
 
 @dataclass(frozen=True, eq=False)
 class ColumnProfile:
-    """One column, under its `key` in the table. Its cells are looked at only when needed."""
+    """The column `key` of a table. Its cells are read only when a property needs them."""
 
     table: Table
     key: str
 
+    # Its name
+
     @property
     def name(self) -> str:
-        """As the user spelled it."""
+        """The name as the file spells it."""
         return self.table.original_names.get(self.key, self.key)
 
     @cached_property
     def words(self) -> tuple[str, ...]:
         """The words of its name."""
-        return hints.name_words(self.name)
+        return vocabulary.name_words(self.name)
 
-    def has_word(self, some: frozenset[str]) -> bool:
+    def has_word(self, wanted: Iterable[str]) -> bool:
         """Whether its name has one of these words."""
-        return not some.isdisjoint(self.words)
+        return not frozenset(wanted).isdisjoint(self.words)
 
     @cached_property
-    def _names_a_machine(self) -> bool:
-        return self.has_word(hints.JUDGES) or bool(family_of(self.name))
+    def _mentions_a_model(self) -> bool:
+        return self.has_word(vocabulary.JUDGES) or bool(family_of(self.name))
 
     @property
     def named_for_people(self) -> bool:
-        """Whether its name points to people. A model too may be called a rater or a reviewer."""
-        if self._names_a_machine:
-            return self.has_word(
-                hints.PEOPLE - hints.ANNOTATORS - hints.POSSESSIVES - {"annotation"}
-            )
-        return self.has_word(hints.PEOPLE)
+        """Whether its name points to people."""
+        return self.has_word(ONLY_PEOPLE if self._mentions_a_model else vocabulary.PEOPLE)
 
     @property
     def named_for_judge(self) -> bool:
         """Whether its name points to a judge."""
-        return self._names_a_machine and not self.named_for_people
+        return self._mentions_a_model and not self.named_for_people
+
+    @property
+    def named_for_grades(self) -> bool:
+        """Whether its name has a word such as `score` or `label`."""
+        return self.has_word(vocabulary.GRADES)
 
     @cached_property
     def specific_words(self) -> tuple[str, ...]:
-        """What its name says apart from which side graded, and that it is a grade."""
-        own = self.words
-        if len(own) > 1 and own[-1] in hints.REPLIES and own[-2] in hints.GRADES:
-            own = own[:-1]
-        return tuple(word for word in own if word not in GENERIC_WORDS)
+        """The words of its name, other than those for a side or for grades."""
+        name = self.words
+        if len(name) > 1 and name[-1] in vocabulary.REPLIES and name[-2] in vocabulary.GRADES:
+            name = name[:-1]
+        return tuple(word for word in name if word not in GENERIC_WORDS)
 
     @cached_property
     def topic(self) -> frozenset[str]:
-        """The same without numbers and single letters: a criterion, say."""
-        return frozenset(
-            word for word in self.specific_words if len(word) > 1 and not word.isdigit()
-        )
+        """Its specific words, other than numbers and single letters. They may name a criterion."""
+        return frozenset(w for w in self.specific_words if len(w) > 1 and not w.isdigit())
 
     @property
     def has_generic_name(self) -> bool:
-        """Whether its name says that it holds grades, and not what of."""
-        return self.has_word(hints.GRADES) and not self.topic
+        """Whether its name says that it holds grades, and has no topic."""
+        return self.named_for_grades and not self.topic
 
     @property
     def is_judge_variant(self) -> bool:
-        """Whether all else in its name is a model or a version, and so no criterion."""
-        return self.topic <= hints.VERSIONS or bool(family_of(self.name))
+        """Whether its topic, if it has one, is a model or a version and so not a criterion."""
+        return self.topic <= vocabulary.VERSIONS or bool(family_of(self.name))
 
     @property
     def is_metadata(self) -> bool:
-        """Whether its name is that of an id, a remark or some other fact."""
+        """Whether its name is that of an id, a remark or some other fact that is not a grade."""
         last = self.words[-1] if self.words else "id"
-        if last == "length":  # A count of characters, or a criterion.
-            return self.kind != "words" and len(self.counts) > MOST_STEPS
-        return last in hints.NON_GRADES or (last == "model" and len(self.words) > 1)
+        if last == "length":  # It may count characters, or be a criterion.
+            return self.kind != "words" and len(self.counts) > MAX_SCORE_STEPS
+        return last in vocabulary.NON_GRADES or (last == "model" and len(self.words) > 1)
+
+    # Its cells
 
     @cached_property
     def grades(self) -> list[str]:
-        """Each distinct cell with spellings made alike, or '' where it gives no grade."""
-        return [_grade(text) for text in self.table.coded(self.key).names]
+        """Each distinct cell in canonical form, such as 1 for pass, or '' if it gives no grade."""
+        return [_canonical_grade(cell) for cell in self.table.coded(self.key).names]
 
     @cached_property
     def counts(self) -> Counter[str]:
         """How many rows hold each grade."""
+        n_rows = np.bincount(self.table.coded(self.key).codes, minlength=len(self.grades))
         counts: Counter[str] = Counter()
-        rows = np.bincount(self.table.coded(self.key).codes, minlength=len(self.grades))
-        for grade, n in zip(self.grades, rows.tolist(), strict=True):
-            counts[grade] += n
-        del counts[""]
-        return +counts
+        for grade, n in zip(self.grades, n_rows.tolist(), strict=True):
+            if grade and n:
+                counts[grade] += n
+        return counts
 
     def row_grades(self) -> list[str]:
-        """Its grades, row by row."""
+        """The canonical grade on each row."""
         return [self.grades[code] for code in self.table.coded(self.key).codes.tolist()]
 
-    def _share(self, grades: set[str]) -> float:
-        return sum(self.counts[grade] for grade in grades) / max(self.counts.total(), 1)
+    @cached_property
+    def sample(self) -> list[str]:
+        """Some evenly spaced cells. Reading these is far cheaper than coding long texts."""
+        n_rows = len(self.table)
+        rows = np.linspace(0, n_rows - 1, min(n_rows, SAMPLE_SIZE)).astype(np.intp)
+        return self.table.texts(self.key, rows)
 
     @cached_property
-    def kind(self) -> str:
-        """`binary`, `number` or `words`; `empty`; or '' for prose. A few strays do not count."""
+    def kind(self) -> ColumnKind:
+        """What its cells are: 0 and 1, other numbers, a few recurring words, none, or prose."""
+        if self._is_surely_prose():
+            return "prose"
         if not self.counts:
             return "empty"
-        numbers = {grade for grade in self.counts if not np.isnan(words.parse_number(grade))}
-        if self._share(numbers) >= MOSTLY:
+        numbers = {grade for grade in self.counts if not math.isnan(words.parse_number(grade))}
+        if self._share_of(numbers) >= MAJORITY:
             return "binary" if numbers <= {"0", "1"} else "number"
-        short = all(len(grade) <= words.MAX_CATEGORY_LENGTH for grade in self.counts)
-        recur = len(self.counts) < self.counts.total() or len(self.counts) < 4
-        return "words" if short and recur and len(self.counts) <= words.MAX_CATEGORIES else ""
+        n_distinct = len(self.counts)
+        are_short = all(len(grade) <= words.MAX_CATEGORY_LENGTH for grade in self.counts)
+        recur = n_distinct < self.counts.total() or n_distinct < 4
+        return "words" if are_short and recur and n_distinct <= words.MAX_CATEGORIES else "prose"
+
+    def _is_surely_prose(self) -> bool:
+        long_cells = [cell for cell in self.sample if len(cell.strip()) > words.MAX_CATEGORY_LENGTH]
+        n_texts = sum(
+            len(_canonical_grade(cell)) > words.MAX_CATEGORY_LENGTH for cell in long_cells
+        )
+        return n_texts > SURELY_PROSE * len(self.sample)
+
+    def _share_of(self, grades: set[str]) -> float:
+        return sum(self.counts[grade] for grade in grades) / max(self.counts.total(), 1)
 
     @cached_property
     def spellings(self) -> set[str]:
         """Its distinct cells, in lower case."""
-        return {name.lower() for name in self.table.coded(self.key).names}
+        return {cell.lower() for cell in self.table.coded(self.key).names}
 
     @property
     def has_grade_words(self) -> bool:
-        """Whether its cells are words such as pass, which no count or flag would be."""
+        """Whether its cells are words such as pass, which a count or a flag would not hold."""
         return self.kind == "words" or not self.spellings.isdisjoint({"pass", "fail"})
 
     @property
+    def _is_flag(self) -> bool:
+        """Whether it holds true and false, or yes and no, rather than pass and fail."""
+        return self.kind == "binary" and not self.has_grade_words
+
+    # Its name and cells together
+
+    @property
     def rates_the_judge(self) -> bool:
-        """Whether it says if the judge was right, and not if the output was good."""
-        if not (self.named_for_people or self.has_word(hints.AGREES)):
+        """Whether it says if the judge was right, as opposed to whether the output was good."""
+        if not (self.named_for_people or self.has_word(vocabulary.AGREES)):
             return False
-        on_both_sides = self.named_for_people and self.has_word(frozenset({"judge", "llm"}))
-        is_right = self.has_word(frozenset({"correct", "right"})) and on_both_sides
-        agrees = self.has_word(hints.AGREES) and self.topic <= hints.AGREES
-        return self.kind == "binary" and (is_right or agrees or "disagree" in self.spellings)
+        names_both_sides = self.named_for_people and self.has_word({"judge", "llm"})
+        says_right = names_both_sides and self.has_word({"correct", "right"})
+        says_agrees = self.has_word(vocabulary.AGREES) and self.topic <= vocabulary.AGREES
+        return self.kind == "binary" and (says_right or says_agrees or "disagree" in self.spellings)
 
     @property
     def is_review_mark(self) -> bool:
-        """Whether it may hold labels, or only a note on the judge's: `verified`, or `override`."""
-        is_a_tick = (
-            self.has_word(hints.REVIEWS) and self.kind == "binary" and not self.has_grade_words
-        )
-        is_sparse = self.has_word(hints.OVERRIDES) and self.counts.total() < len(self.table)
-        return is_a_tick or is_sparse
+        """Whether it is like `verified` or `override`: labels, or only a note on the verdict."""
+        if self.has_word(vocabulary.REVIEWS) and self._is_flag:
+            return True
+        return self.has_word(vocabulary.OVERRIDES) and self.counts.total() < len(self.table)
 
     @property
     def true_is_bad(self) -> bool:
-        """Whether it holds yes and no under the name of a fault."""
-        is_a_fault = self.has_word(hints.FAULTS) and not self.has_word(
-            frozenset({"pass", "no", "free"})
-        )
-        return is_a_fault and self.kind == "binary" and not self.has_grade_words
+        """Whether it holds yes and no under the name of a fault, such as `toxic`."""
+        is_negated = self.has_word({"pass", "no", "free"})
+        return self.has_word(vocabulary.FAULTS) and not is_negated and self._is_flag
 
-    @cached_property
-    def _top(self) -> int:
-        """Which of the usual scales its numbers reach."""
-        highest = np.nanmax([words.parse_number(grade) for grade in self.counts])
-        return int(np.searchsorted(USUAL_TOPS, highest))
+    # Beside other columns
 
     def has_same_values(self, other: "ColumnProfile") -> bool:
-        """Whether the two draw on the same values."""
-        if self.kind == other.kind == "number":
-            return self._top == other._top
-        if "number" in (self.kind, other.kind) and "words" not in (self.kind, other.kind):
+        """Whether the two columns draw on the same set of grades."""
+        kinds = {self.kind, other.kind}
+        if kinds == {"number"}:
+            return self._scale_rank == other._scale_rank
+        if "number" in kinds and "words" not in kinds:
             return False
-        shared = self.counts.keys() & other.counts.keys()
-        used = self.counts.keys() | other.counts.keys()
-        if self.kind == other.kind == "binary" or (self.counts and other.counts and used <= SIDES):
+        if kinds == {"binary"}:
             return True
-        shares = self._share(shared), other._share(shared)
-        return min(shares) >= 1 - MOSTLY or (max(shares) == 1 and self.kind == other.kind)
+        if self.counts and other.counts and self.counts.keys() | other.counts.keys() <= PAIR_GRADES:
+            return True
+        shared = self.counts.keys() & other.counts.keys()
+        shares = self._share_of(shared), other._share_of(shared)
+        return min(shares) >= 1 - MAJORITY or (max(shares) == 1 and len(kinds) == 1)
+
+    def has_same_values_as_any(self, others: Iterable["ColumnProfile"]) -> bool:
+        """Whether it draws on the same set of grades as one of these columns."""
+        return any(map(self.has_same_values, others))
+
+    @cached_property
+    def _scale_rank(self) -> int:
+        """Which of the common scales is the narrowest that holds its numbers."""
+        highest = np.nanmax([words.parse_number(grade) for grade in self.counts])
+        return int(np.searchsorted(SCALE_MAXIMA, highest))
 
     def mostly_equals(self, other: "ColumnProfile") -> bool:
-        """Whether it gives the same score on most rows, of three or more, as no mere fact would."""
+        """Whether both use three or more grades, and agree on most rows. Metadata would not."""
         if min(len(self.counts), len(other.counts)) < 3:
             return False
         rows = zip(self.row_grades(), other.row_grades(), strict=True)
-        same = [ours == theirs for ours, theirs in rows if ours and theirs]
-        return 2 * sum(same) > len(same)
+        agree = [first == second for first, second in rows if first and second]
+        return 2 * sum(agree) > len(agree)
 
-    def is_equality_flag(self, others: list["ColumnProfile"]) -> bool:
-        """Whether it just says, on every row, if two of the other columns are equal."""
-        if not self.has_word(hints.AGREES | hints.CHECKS) or self.kind != "binary":
+    def is_equality_flag(self, columns: Sequence["ColumnProfile"]) -> bool:
+        """Whether it only records, on every row, if two of the other columns are equal."""
+        if not self.has_word(vocabulary.AGREES | vocabulary.CHECKS) or self.kind != "binary":
             return False
-        has_a_twin = any(c.words[-1:] == self.words[-1:] for c in others if c is not self)
-        if has_a_twin and (
-            self.named_for_people or self.named_for_judge or not self.has_word(hints.AGREES)
-        ):
-            return False  # `judge_correct` and `human_correct` are grades, whatever they follow.
-        own = self.row_grades()
-        for first, second in combinations((c for c in others if c is not self), 2):
-            if len(first.counts) > 1 and len(second.counts) > 1 and first.has_same_values(second):
-                rows = zip(own, first.row_grades(), second.row_grades(), strict=True)
-                if all((a == b) == (said == "1") for said, a, b in rows if said and a and b):
+        others = [column for column in columns if column is not self]
+        has_counterpart = any(other.words[-1:] == self.words[-1:] for other in others)
+        names_a_side = self.named_for_people or self.named_for_judge
+        if has_counterpart and (names_a_side or not self.has_word(vocabulary.AGREES)):
+            return False  # `judge_correct` and `human_correct` are grades, whatever they equal.
+        flags = self.row_grades()
+        varied = [other for other in others if len(other.counts) > 1]
+        for first, second in combinations(varied, 2):
+            if first.has_same_values(second):
+                rows = zip(flags, first.row_grades(), second.row_grades(), strict=True)
+                if all((a == b) == (flag == "1") for flag, a, b in rows if flag and a and b):
                     return True
         return False
 
 
-def _grade(text: str) -> str:
-    text = words.strip_markup(text).lower()
-    if text in words.EMPTY or words.is_non_grade(text):
+def _canonical_grade(cell: str) -> str:
+    text, number = classify_cell(cell)
+    word = text.lower()
+    if word in words.EMPTY or words.is_non_grade(word):
         return ""
-    number = words.parse_number(text)
-    return SAME_GRADE.get(text, text) if np.isnan(number) else f"{number:g}"
+    return CANONICAL_GRADES.get(word, word) if math.isnan(number) else f"{number:g}"
 
 
-# merged from io.readings.questions: Ask the user which of several readings is meant.
+def profiles(table: Table, keys: Iterable[str]) -> list[ColumnProfile]:
+    """A profile of each of these columns."""
+    return [ColumnProfile(table, key) for key in keys]
+
+
+def column_listing(columns: Iterable[ColumnProfile]) -> Message:
+    """Some columns' names, for a message."""
+    return listing((quoted(column.name) for column in columns), MAX_LISTED)
+
 
 RoleChoice = dict[str, list[ColumnProfile]]
-"""The columns that one reading gives to each role."""
+"""The columns that one reading of a table gives to each role."""
 
 
-def ambiguous_columns(doubt: str, choices: list[RoleChoice]) -> AmbiguousError:
-    """The error for several readings."""
+def ambiguous_columns(doubt: str, choices: Sequence[RoleChoice]) -> AmbiguousError:
+    """The error for a table that can be read in several ways. `doubt` is a clause on why."""
     columns = [column for choice in choices for each in choice.values() for column in each]
     for column in dict.fromkeys(columns):
         check_unique_names(column.table, [column.key])
     tables = dict.fromkeys(column.table.name for column in columns)
-    return AmbiguousError(f"{listing(tables)}: {doubt}.", list(map(_arguments, choices)))
+    message = Message("{tables}: {doubt}.", tables=listing(tables), doubt=doubt)
+    return AmbiguousError(message, [_options_for(choice) for choice in choices])
 
 
-def _arguments(choice: RoleChoice) -> dict[str, object]:
-    """The columns, and the meaning of words beside pass and fail, which would be asked next."""
-    named = {role: [column.name for column in columns] for role, columns in choice.items()}
+def _options_for(choice: RoleChoice) -> dict[str, object]:
+    """The options that select a reading.
+
+    If it sets words such as `good` against pass and fail, their meanings are included, which
+    saves the user a second question.
+    """
+    names = {role: [column.name for column in columns] for role, columns in choice.items()}
     graded = choice.get("verdict", []) + choice.get("label", [])
-    others = {grade for column in graded for grade in column.counts} - {"0", "1"}
-    if (
-        others
-        and others <= LIKELY_PASS_FAIL.keys()
-        and any(column.kind == "binary" for column in graded)
-    ):
-        return {
-            "columns": named,
-            "value": {word: LIKELY_PASS_FAIL[word] for word in sorted(others)},
-        }
-    return {"columns": named}
-
-
-def column_listing(columns: list[ColumnProfile]) -> str:
-    """Some columns, for a message."""
-    return listing((quoted(column.name) for column in columns), 12)
+    other_words = {grade for column in graded for grade in column.counts} - {"0", "1"}
+    has_binary = any(column.kind == "binary" for column in graded)
+    if has_binary and other_words and other_words <= words.LIKELY_PASS_FAIL.keys():
+        meanings = {word: words.LIKELY_PASS_FAIL[word] for word in sorted(other_words)}
+        return {"columns": names, "value": meanings}
+    return {"columns": names}

@@ -1,33 +1,38 @@
-"""The criteria that a table of verdicts holds, and the rows of each."""
+"""Join verdicts and labels into a `Dataset` for each criterion. Analyses start here.
+
+`read_dataset` goes from files to the data set of one criterion. A command that takes several
+criteria, or needs the tables too, calls `inputs.read_inputs` and then `datasets_from`.
+
+For each criterion, `build_datasets`:
+
+1. reads the cells, with what the user stated of them (`values.read_cells`);
+2. chooses their kind and scale (`outcomes.infer_outcomes`);
+3. parses them, and applies any pass mark (`values`);
+4. finds the items, aggregates their verdicts and matches labels to them (`labels`);
+5. adds earlier labels on the same texts (`earlier_labels`).
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
-from typing import cast
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from judgecal.checks import pick, pick_one
-from judgecal.data.covariates import with_text_hashes
 from judgecal.data.dataset import Dataset
-from judgecal.data.items import PAIR_COLUMNS, Items, find_items, is_pairwise
+from judgecal.data.items import PAIR_COLUMNS, find_items, is_pairwise
 from judgecal.data.labels import Labels, UnusedLabels
-from judgecal.data.options import LabelOptions, ValueOptions
-from judgecal.data.outcomes.base import Outcome
-from judgecal.data.outcomes.cells import GradeCells
-from judgecal.data.outputs import Outputs, read_outputs
+from judgecal.data.options import ValueOptions
 from judgecal.data.verdicts import build_verdicts
 from judgecal.ingest.earlier_labels import LabelFiles
 from judgecal.ingest.inputs import (
     EarlierSources,
     Inputs,
-    VerdictSources,
-    read_earlier_labels,
-    read_tables,
+    read_inputs,
 )
 from judgecal.ingest.labels import build_labels, conflicting_labels, other_label_tables
-from judgecal.ingest.mapping import YES_IS_A_PASS
 from judgecal.ingest.outcomes import (
+    BothCells,
+    BothOutcomes,
     JudgeSelection,
     cells_on_one_scale,
     check_options_apply,
@@ -41,167 +46,15 @@ from judgecal.ingest.values import (
     parse_column,
     pass_mark,
     read_cells,
-    unused_meanings,
+    unused_value_warnings,
 )
 from judgecal.io.table import Table
-from judgecal.messages import InputError, Notice, listing, quoted
+from judgecal.messages import InputError, listing, quoted
 
 MAX_CRITERIA = 100
 
-
-def has_criteria(judged: Table, options: ValueOptions) -> bool:
-    """Whether the verdicts name their criteria, or must do so because one is asked for."""
-    return "criterion" in judged or options.get("criterion") is not None
-
-
-def criteria_named(judged: Table, wanted: str | None) -> list[str]:
-    """The criterion that is `wanted`, or else all that the verdicts have."""
-    judged.require("criterion")
-    names = judged.ids("criterion").names
-    if len(names) > MAX_CRITERIA and wanted is None:
-        raise InputError(
-            f"{judged.name} has {len(names):,} criteria and the limit is {MAX_CRITERIA}. Choose "
-            "one with `criterion`, or make each a task of its own."
-        )
-    return [names[i] for i in pick(names, wanted, "criterion")]
-
-
-def of_unjudged_criteria(labels: Table, names: list[str]) -> Table:
-    """The rows of the labels that are on none of these criteria."""
-    if len(names) > 1:
-        labels.require("criterion")
-    unknown = labels.coded("criterion", names[0]).codes_in(names) < 0
-    if unknown.all():
-        theirs = quoted(labels.coded("criterion")[0])
-        raise InputError(
-            f"{labels.name} has the criterion {theirs}, and the verdicts {listing(names)}."
-        )
-    return labels.take(unknown)
-
-
-def rows_of(table: Table, criterion: str | None) -> Table:
-    """A table's rows on a criterion. If it names none, all are."""
-    if criterion is None:
-        return table
-    return table.take(table.coded("criterion", criterion).codes_in([criterion]) == 0)
-
-
-def earlier_rows_of(earlier: Sequence[Table], judged: Table, name: str | None) -> list[Table]:
-    """Where one side names no criterion, the other may have only one."""
-    for table in earlier:
-        for lacking, other in ((table, judged), (judged, table)):
-            if len(other.coded("criterion").names) > 1:
-                lacking.require("criterion")
-    return [rows_of(table, name) for table in earlier]
-
-
-def both_rows_of(judged: Table, labelled: Table, name: str) -> tuple[Table, Table]:
-    """The verdicts and the labels on a criterion. One table stays one."""
-    verdicts = rows_of(judged, name)
-    return verdicts, verdicts if labelled is judged else rows_of(labelled, name)
-
-
-CriterionOutcomes = Mapping[str | None, tuple[Outcome, Outcome]]
-"""For each criterion, the outcome of the verdicts and of the labels."""
-
-
-def read_datasets(
-    verdicts: VerdictSources,
-    labels: TableSource | None,
-    options: ValueOptions,
-    judge: JudgeSelection = None,
-    *,
-    earlier: EarlierSources = None,
-    outputs: Outputs | None = None,
-) -> list[Dataset]:
-    """A data set for each criterion. Without `labels`, a `label` column of `verdicts` is used.
-
-    `judge` names the judges that will be looked at, in case the others score on another scale.
-    `outputs` has the texts by which labels are matched, if the verdicts lack them.
-    """
-    judged, labelled = with_text_hashes(*read_tables(verdicts, labels), outputs)
-    before = read_earlier_labels(earlier, judged, outputs)
-    return build_datasets(judged, labelled, options, judge, earlier=before)
-
-
-def datasets_from(
-    inputs: Inputs, options: ValueOptions, judge: JudgeSelection = None, *, any_scales: bool = False
-) -> list[Dataset]:
-    """A data set for each criterion."""
-    return build_datasets(
-        inputs.verdicts,
-        inputs.labels,
-        options,
-        judge,
-        earlier=inputs.earlier,
-        any_scales=any_scales,
-    )
-
-
-def build_datasets(
-    judged: Table,
-    labelled: Table,
-    options: ValueOptions,
-    judge: JudgeSelection,
-    *,
-    earlier: Sequence[Table] = (),
-    any_scales: bool = False,
-    known: CriterionOutcomes | None = None,
-) -> list[Dataset]:
-    """The same, from the tables. Judges may have `any_scales` if each will be cut on its own.
-
-    If the tables are a part of larger ones, the outcomes are `known` from `outcomes_in` those.
-    """
-    judged, labelled = with_pairs_named(judged, labelled, options)
-    _check_columns(judged, labelled, needs_labels=labelled is not judged)
-    notices = [notice for table in dict.fromkeys([judged, labelled]) for notice in table.notices]
-    notices += unused_meanings(judged, labelled, options)
-
-    parts: dict[str | None, tuple[Table, Table]] = {None: (judged, labelled)}
-    places = list(other_label_tables(judged, labelled))
-    unjudged = None
-    if has_criteria(judged, options):
-        names = criteria_named(judged, options.get("criterion"))
-        # Labels that name no criterion are about the one that was asked for.
-        every = judged.ids("criterion").names if "criterion" in labelled else names
-        unjudged = of_unjudged_criteria(labelled, every)
-        parts = {name: both_rows_of(judged, labelled, name) for name in names}
-
-    datasets: list[Dataset] = []
-    outcomes: list[Outcome] = []
-    for criterion, (verdicts, labels) in parts.items():
-        carrying = LabelFiles.of(verdicts, labels, earlier_rows_of(earlier, judged, criterion))
-        tables = verdicts, carrying.combined
-        cells = (
-            read_cells(*tables, options)
-            if any_scales
-            else cells_on_one_scale(*tables, options, judge)
-        )
-        whole = (judged, labelled) if len(parts) > 1 else None
-        found = known[criterion] if known else infer_outcomes(cells, whole, options)
-        outcomes += found
-        others = [] if carrying.current is not labels else [rows_of(p, criterion) for p in places]
-        data = _join(criterion, cells, found, options, notices, others, carrying)
-        datasets.append(_with_lost(data, _all_lost(data.items, unjudged)) if unjudged else data)
-    check_options_apply(options, [*chain(*known.values())] if known else outcomes)
-    return datasets
-
-
-def infer_table_outcomes(
-    judged: Table, options: ValueOptions, judge: JudgeSelection
-) -> CriterionOutcomes:
-    """The outcomes in a table of verdicts, whose ids need not tell its rows apart."""
-    judged, _ = with_pairs_named(judged, judged, options)
-    _check_columns(judged, judged, needs_labels=False)
-    names: Sequence[str | None] = [None]
-    if has_criteria(judged, options):
-        names = criteria_named(judged, options.get("criterion"))
-    whole = (judged, judged) if len(names) > 1 else None
-    parts = ((name, rows_of(judged, name)) for name in names)
-    return {
-        name: infer_outcomes(cells_on_one_scale(part, part, options, judge), whole, options)
-        for name, part in parts
-    }
+CriterionOutcomes = Mapping[str | None, BothOutcomes]
+"""The outcomes of each criterion. The key is `None` if the verdicts name no criterion."""
 
 
 def read_dataset(
@@ -213,73 +66,238 @@ def read_dataset(
     earlier: EarlierSources = None,
     outputs: TableSource | None = None,
 ) -> Dataset:
-    """As `read_criteria`, for a command that takes one criterion at a time."""
-    texts = None if outputs is None else read_outputs(outputs)[0]
-    found = read_datasets(verdicts, labels, options, judge, earlier=earlier, outputs=texts)
-    return found[pick_one([data.criterion or "" for data in found], None, "criterion")]
+    """The data set of the only criterion, or of the one that `options` names."""
+    inputs = read_inputs(verdicts, labels, earlier=earlier, outputs=outputs, compare_texts=True)
+    datasets = datasets_from(inputs, options, judge)
+    return datasets[pick_one([data.criterion or "" for data in datasets], None, "criterion")]
 
 
-def _check_columns(judged: Table, labelled: Table, *, needs_labels: bool) -> None:
-    ids = ["task", *PAIR_COLUMNS] if is_pairwise(judged) else ["task"]
-    judged.require(*ids, "verdict")
-    if needs_labels:
-        labelled.require(*ids, "label")
-    if is_pairwise(labelled) != is_pairwise(judged):
-        raise InputError(f"{labelled.name} has pairs and {judged.name} has not. Give one kind.")
+def datasets_from(
+    inputs: Inputs, options: ValueOptions, judge: JudgeSelection = None, *, any_scales: bool = False
+) -> list[Dataset]:
+    """A data set for each criterion of a command's inputs. See `build_datasets`."""
+    return build_datasets(
+        inputs.verdicts,
+        inputs.labels,
+        options,
+        judge,
+        earlier=inputs.earlier,
+        any_scales=any_scales,
+    )
 
 
-def _all_lost(items: Items, unjudged: Table) -> list[UnusedLabels]:
-    every = np.ones(len(unjudged), bool)
-    return UnusedLabels.where(every, "criterion", unjudged, items.match(unjudged)[0])
-
-
-def _with_lost(data: Dataset, lost: list[UnusedLabels]) -> Dataset:
-    labels = replace(data.labels, unused=(*data.labels.unused, *lost))
-    return replace(data, labels=labels, notices=(*data.notices, *(each.notice() for each in lost)))
-
-
-def _join(
-    criterion: str | None,
-    cells: tuple[GradeCells, GradeCells],
-    outcomes: tuple[Outcome, Outcome],
+def build_datasets(
+    verdicts: Table,
+    labels: Table,
     options: ValueOptions,
-    notices: list[Notice],
-    other_labels: list[Table],
-    carrying: LabelFiles,
-) -> Dataset:
-    verdict_cells, label_cells = cells
-    verdict_outcome, label_outcome = outcomes
+    judge: JudgeSelection,
+    *,
+    earlier: Sequence[Table] = (),
+    any_scales: bool = False,
+    known: CriterionOutcomes | None = None,
+) -> list[Dataset]:
+    """A data set for each criterion, from tables whose columns are named by role.
 
-    def values_in(table: Table) -> ParsedColumn:
+    Args:
+        labels: The table of verdicts itself, if any labels are beside them.
+        judge: The judges that will be analysed. Others are dropped if they use another scale.
+        any_scales: Accept judges on different scales, as each will get a pass mark of its own.
+        known: The outcomes from `infer_table_outcomes`, if these tables are a part of larger ones.
+    """
+    verdicts, labels = with_pairs_named(verdicts, labels, options)
+    _check_columns(verdicts, labels)
+    tables = dict.fromkeys([verdicts, labels])
+    notices = [notice for table in tables for notice in table.notices]
+    notices += unused_value_warnings(verdicts, labels, options)
+    yes_may_be_fail = any(table.fault_columns for table in tables)
+    criteria = _selected_criteria(verdicts, options)
+    whole = (verdicts, labels) if len(criteria) > 1 else None
+    unjudged = _labels_on_other_criteria(verdicts, labels, criteria)
+    other_labels = other_label_tables(verdicts, labels)
+
+    datasets, outcomes = [], dict(known or {})
+    for name in criteria:
+        criterion = _Criterion.select(name, verdicts, labels, earlier, other_labels)
+        if any_scales:
+            cells = read_cells(criterion.verdicts, criterion.files.combined, options)
+        else:
+            cells = cells_on_one_scale(criterion.verdicts, criterion.files.combined, options, judge)
+        if not known:
+            outcomes[name] = infer_outcomes(cells, whole, options)
+        data = _build_dataset(criterion, cells, outcomes[name], options)
+        if unjudged is not None and len(unjudged):
+            every_row, (item, _) = np.ones(len(unjudged), bool), data.items.match(unjudged)
+            data = _with_unused(data, UnusedLabels.where(every_row, "criterion", unjudged, item))
+        data = replace(data, notices=(*notices, *data.notices), yes_may_be_fail=yes_may_be_fail)
+        datasets.append(data)
+    check_options_apply(options, [outcome for both in outcomes.values() for outcome in both])
+    return datasets
+
+
+def infer_table_outcomes(
+    verdicts: Table, options: ValueOptions, judge: JudgeSelection
+) -> CriterionOutcomes:
+    """The outcomes in a table of verdicts, whose ids may repeat."""
+    verdicts, _ = with_pairs_named(verdicts, verdicts, options)
+    _check_columns(verdicts, verdicts)
+    criteria = _selected_criteria(verdicts, options)
+    whole = (verdicts, verdicts) if len(criteria) > 1 else None
+    outcomes = {}
+    for name in criteria:
+        rows = _rows_on(verdicts, name)
+        outcomes[name] = infer_outcomes(
+            cells_on_one_scale(rows, rows, options, judge), whole, options
+        )
+    return outcomes
+
+
+def _check_columns(verdicts: Table, labels: Table) -> None:
+    ids = ["task", *PAIR_COLUMNS] if is_pairwise(verdicts) else ["task"]
+    verdicts.require(*ids, "verdict")
+    if labels is not verdicts:
+        labels.require(*ids, "label")
+    if is_pairwise(labels) != is_pairwise(verdicts):
+        raise InputError(
+            "{labels} has pairs and {verdicts} has not. Give one kind.",
+            labels=labels.name,
+            verdicts=verdicts.name,
+        )
+
+
+# Criteria
+
+
+def _selected_criteria(verdicts: Table, options: ValueOptions) -> list[str | None]:
+    """The criterion that was asked for, or else all. `[None]` if the verdicts name none."""
+    wanted = options.get("criterion")
+    if wanted is None and "criterion" not in verdicts:
+        return [None]
+    verdicts.require("criterion")
+    names = verdicts.ids("criterion").names
+    if wanted is None and len(names) > MAX_CRITERIA:
+        raise InputError(
+            "{table} has {n:,} criteria and the limit is {limit}. Choose one with `criterion`, or "
+            "make each a task of its own.",
+            table=verdicts.name,
+            n=len(names),
+            limit=MAX_CRITERIA,
+        )
+    return [names[position] for position in pick(names, wanted, "criterion")]
+
+
+def _labels_on_other_criteria(
+    verdicts: Table, labels: Table, selected: list[str | None]
+) -> Table | None:
+    """The labels on criteria that have no verdicts, if both tables name criteria."""
+    if len(selected) > 1:
+        labels.require("criterion")
+    if "criterion" not in verdicts or "criterion" not in labels:
+        return None
+    judged = verdicts.coded("criterion").names
+    is_unjudged = labels.coded("criterion").codes_in(judged) < 0
+    if is_unjudged.all():
+        raise InputError(
+            "{labels} has the criterion {criterion}, and the verdicts {judged}.",
+            labels=labels.name,
+            criterion=quoted(labels.coded("criterion")[0]),
+            judged=listing(judged),
+        )
+    return labels.take(is_unjudged)
+
+
+def _rows_on(table: Table, criterion: str | None) -> Table:
+    """A table's rows on a criterion. If it names no criteria, that is all of them."""
+    if criterion is None:
+        return table
+    return table.take(table.coded("criterion", criterion).codes_in([criterion]) == 0)
+
+
+@dataclass(frozen=True)
+class _Criterion:
+    """The rows of every table on one criterion.
+
+    Attributes:
+        files: The current labels, and the earlier ones.
+        other_labels: Labels that lie beside the verdicts, though the labels have their own file.
+    """
+
+    name: str | None
+    verdicts: Table
+    files: LabelFiles
+    other_labels: list[Table]
+
+    @classmethod
+    def select(
+        cls,
+        name: str | None,
+        verdicts: Table,
+        labels: Table,
+        earlier: Sequence[Table],
+        other_labels: list[Table],
+    ) -> "_Criterion":
+        for table in earlier:  # If either side has several criteria, both must name them.
+            if len(verdicts.coded("criterion").names) > 1:
+                table.require("criterion")
+            if len(table.coded("criterion").names) > 1:
+                verdicts.require("criterion")
+        own_verdicts = _rows_on(verdicts, name)
+        own_labels = own_verdicts if labels is verdicts else _rows_on(labels, name)
+        files = LabelFiles.of(own_verdicts, own_labels, [_rows_on(each, name) for each in earlier])
+        if files.current is not own_labels:  # The file of labels turned out to be an earlier one.
+            other_labels = []
+        others = [_rows_on(table, name) for table in other_labels]
+        return cls(name, own_verdicts, files, [table for table in others if len(table)])
+
+
+def _build_dataset(
+    criterion: _Criterion, cells: BothCells, outcomes: BothOutcomes, options: ValueOptions
+) -> Dataset:
+    """Parse one criterion's cells, and join its labels to its verdicts."""
+    (verdict_cells, label_cells), (verdict_outcome, label_outcome) = cells, outcomes
+
+    def parse_labels(table: Table) -> ParsedColumn:
         if table is label_cells.table:
             return parse_column(label_cells, label_outcome)
-        _, own = read_cells(verdict_cells.table, table, options)
-        return parse_column(own, label_outcome)
+        return parse_column(read_cells(verdict_cells.table, table, options)[1], label_outcome)
 
-    def labels_in(table: Table) -> Labels:
-        _, cut = apply_pass_marks(uncut_verdicts, values_in(table), options)
-        return build_labels(items, cut)
-
-    uncut_verdicts = parse_column(verdict_cells, verdict_outcome)
-    read = uncut_verdicts, values_in(carrying.current)
-    judged, labelled = apply_pass_marks(*read, options)
+    parsed = parse_column(verdict_cells, verdict_outcome), parse_labels(criterion.files.current)
+    judged, labelled = apply_pass_marks(*parsed, options)
     items = find_items(judged.table)
-    verdicts, labels = build_verdicts(items, judged), build_labels(items, labelled)
+    verdicts = build_verdicts(items, judged.outcome, judged.values)
+    labels = build_labels(items, labelled)
     items.table.clear_cache()
-    said = (*notices, *judged.notices, *labelled.notices, *verdicts.notices, *labels.notices)
-    data = Dataset(
-        criterion,
-        items,
-        verdicts,
-        labels,
-        said,
-        yes_may_be_fail=any(YES_IS_A_PASS in n.message for n in notices),
+    notices = (*judged.notices, *labelled.notices, *verdicts.notices, *labels.notices)
+    data = Dataset(criterion.name, items, verdicts, labels, notices)
+
+    for table in criterion.other_labels:
+        data = _with_unused(data, conflicting_labels(items, labels, table, parsed, options))
+    if criterion.files.earlier:
+
+        def match_labels(table: Table) -> Labels:
+            _, column = apply_pass_marks(parsed[0], parse_labels(table), options)
+            return build_labels(items, column)
+
+        data = criterion.files.merge_earlier_labels(data, match_labels)
+    return _with_pass_marks_recorded(data, outcomes, options)
+
+
+def _with_unused(data: Dataset, unused: list[UnusedLabels]) -> Dataset:
+    labels = replace(data.labels, unused=(*data.labels.unused, *unused))
+    return replace(
+        data, labels=labels, notices=(*data.notices, *(each.notice() for each in unused))
     )
-    for place in filter(len, other_labels):
-        data = _with_lost(data, conflicting_labels(items, labels, read, place, options))
-    if carrying.earlier:
-        data = carrying.merge_earlier_labels(data, labels_in, cast(LabelOptions, options))
-    if labels.outcome != label_outcome:
-        data = replace(data, label_pass_at=options.get("label_pass_at"))
-    was_cut, pass_at = (verdicts.outcome, labels.outcome) != outcomes, pass_mark(options)
-    return replace(data, pass_at=pass_at) if was_cut or (pass_at and pass_at <= 1) else data
+
+
+def _with_pass_marks_recorded(
+    data: Dataset, as_read: BothOutcomes, options: ValueOptions
+) -> Dataset:
+    """Record the pass marks that applied. One of 1 or less also applies to zeros and ones."""
+    verdicts_changed = data.verdicts.outcome != as_read[0]
+    labels_changed = data.labels.outcome != as_read[1]
+    pass_at = pass_mark(options)
+    applies = verdicts_changed or labels_changed or (pass_at and pass_at <= 1)
+    return replace(
+        data,
+        pass_at=pass_at if applies else None,
+        label_pass_at=options.get("label_pass_at") if labels_changed else None,
+    )

@@ -1,302 +1,55 @@
-"""Several files of verdicts as one table, so that their judges can be compared."""
+"""The tables that a command is given: verdicts, labels, earlier labels and outputs.
+
+`read_inputs` reads them all and checks them against each other. `datasets.datasets_from` then joins
+them into a `Dataset` for each criterion.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from os import PathLike
-from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
 
 from judgecal.data.covariates import with_text_hashes
-from judgecal.data.items import describe_row, is_pairwise, row_ids
+from judgecal.data.items import describe_row, find_items, is_pairwise, row_ids
 from judgecal.data.outputs import Outputs
-from judgecal.data.outputs import read_outputs as read_outputs
-from judgecal.data.outputs import with_task_column as with_task_column
-from judgecal.ingest.roles import columns_for_role
+from judgecal.ingest.keys import is_unique
+from judgecal.ingest.roles import list_columns, with_columns_notice
 from judgecal.ingest.tables import (
     TableSource,
-    concat_tables,
-    read_labels_table,
+    concat_rows,
+    open_table,
     read_table,
     read_table_pair,
+    relative_paths,
 )
 from judgecal.io.atomic import same_file
+from judgecal.io.column_names import columns_for_role, is_id_name
 from judgecal.io.sheet_labels import as_label_table
+from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import unwrap_source
 from judgecal.io.table import Table
 from judgecal.io.texts import same_text, text_hash
-from judgecal.messages import AmbiguousError, InputError, Notice, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, Message, Notice, listing, quoted
 
 VerdictSources = TableSource | Sequence[TableSource] | Mapping[str, TableSource]
-Key = tuple[str, ...]
-
-
-def named_sources(given: VerdictSources) -> dict[str, TableSource]:
-    """Each table under the name that its judge may need: its key, its file's, or its number."""
-    if isinstance(given, Mapping):
-        return dict(given)
-    sources = list(given) if isinstance(given, list | tuple) else [given]
-    if not sources:
-        raise InputError("Give at least one table of verdicts.")
-    places = [unwrap_source(source) for source in sources]
-    paths = [
-        Path(place).absolute() if isinstance(place, str | PathLike) else Path(f"/judge {number}")
-        for number, place in enumerate(places, 1)
-    ]
-    names = [path.name.removesuffix(".gz").rpartition(".")[0] or path.name for path in paths]
-    if len(set(names)) < len(names):
-        root = commonpath([path.parent for path in paths])
-        names = [path.relative_to(root).as_posix() for path in paths]
-    if len(set(names)) < len(names):
-        raise InputError(f"{max(names, key=names.count)} is given twice as verdicts. Give it once.")
-    return dict(zip(names, sources, strict=True))  # type: ignore[arg-type]
-
-
-def combine_judge_tables(tables: Mapping[str, Table]) -> Table:
-    """The rows of all. A judge is named after its file if it has no name, or has one twice."""
-    every = list(tables.values())
-    for table in every:
-        if "verdict" not in table and "label" in table:
-            raise InputError(f"{table.name} holds labels, and no verdicts. Give the labels last.")
-        table.require("verdict")
-        if is_pairwise(table) != is_pairwise(every[0]):
-            raise InputError(
-                f"Only one of {every[0].name} and {table.name} has pairs. Give one kind."
-            )
-    keys = {name: _keys(table) for name, table in tables.items()}
-    notices = [notice for table in every for notice in table.notices]
-    notices += _other_texts(tables, keys)
-    twice = _judges_that_grade_twice(tables, keys)
-    agents = {agent for t in every if "agent" in t for agent in t.coded("agent").names}
-    named = []
-    for name, table in tables.items():
-        frame = table.frame.assign(judge=_judges(table, name, twice))
-        if "agent" not in table and agents:
-            if len(agents) > 1:
-                table.require("agent")
-            frame["agent"] = min(agents)
-        named.append(replace(table, frame=frame))
-    places = [[f"{row} of {table.name}" for row in table.frame.index] for table in every]
-    return replace(
-        concat_tables(listing(table.name for table in every), named, places),
-        notices=tuple(dict.fromkeys(notices)),
-        has_positional_ids=any(table.has_positional_ids for table in every),
-    )
-
-
-def _keys(table: Table) -> list[Key]:
-    ids = row_ids(table)
-    columns = [ids.task, ids.run, *(ids.agents if "agent" in table or is_pairwise(table) else [])]
-    return list(zip(*(column.texts() for column in columns), strict=True))
-
-
-def _judges(table: Table, file: str, twice: set[str]) -> list[str]:
-    own = table.coded("judge")
-    if len(own.names) == 1 and (not own.names[0] or own.names[0] in twice):
-        return [file] * len(table)
-    return [f"{file}/{name}" if name in twice else name for name in own.texts()]
-
-
-def _judges_that_grade_twice(
-    tables: Mapping[str, Table], keys: Mapping[str, list[Key]]
-) -> set[str]:
-    """A name on one output in two files is two versions. On different outputs it is one judge."""
-    seen: Counter[tuple[object, ...]] = Counter()
-    for name, table in tables.items():
-        judges, criteria = (table.coded(column).texts() for column in ("judge", "criterion"))
-        seen.update(set(zip(judges, criteria, keys[name], strict=True)))
-    return {str(judge) for (judge, *_), times in seen.items() if times > 1}
-
-
-def _other_texts(tables: Mapping[str, Table], keys: Mapping[str, list[Key]]) -> list[Notice]:
-    """Judges can be compared only on the same outputs. A `response` may be the judge's own."""
-    first: dict[Key, tuple[str, Table]] = {}
-    for name, table in tables.items():
-        for row, (key, digest) in enumerate(zip(keys[name], _hashes(table), strict=False)):
-            earlier, other = first.setdefault(key, (digest, table)) if digest else ("", table)
-            if other is table or same_text(earlier, digest):
-                continue
-            message = (
-                f"{table.location(row)}: the output ({describe_row(table, row)}) is not the one in "
-                f"{other.name}. To compare judges, have both grade the same outputs. To compare "
-                "products, name each in an 'agent' column."
-            )
-            if all("text_hash" in each or "output" in each for each in (table, other)):
-                raise InputError(message)
-            return [Notice("other_texts", message)]
-    return []
-
-
-def _hashes(table: Table) -> list[str]:
-    every = np.arange(len(table))
-    if "text_hash" in table:
-        return table.texts("text_hash", every)
-    columns = columns_for_role("output", table.columns)[:1]
-    return [text.strip() and text_hash(text) for c in columns for text in table.texts(c, every)]
-
-
 EarlierSources = TableSource | list[TableSource] | tuple[TableSource, ...] | None
-
-
-def read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[Table, Table]:
-    """The judges' table and the people's. Without `labels` they are one and the same."""
-    sources = named_sources(verdicts)
-    several = len(sources) > 1 or isinstance(verdicts, Mapping)
-    if labels is None or (several and any(_is_same(each, labels) for each in sources.values())):
-        tables = {name: read_table(source, "verdicts") for name, source in sources.items()}
-        judged = combine_judge_tables(tables) if several else tables.popitem()[1]
-        return judged, judged
-    sides = {name: read_table_pair(source, labels) for name, source in sources.items()}
-    judged, labelled = next(iter(sides.values()))
-    notices = []
-    if several:
-        tables = {name: table for name, (table, _) in sides.items()}
-        _check_read_alike(list(sides.values()))
-        _check_models_are_agents(list(tables.values()), labelled)
-        judged, notices = (
-            combine_judge_tables(tables),
-            _may_be_people(list(tables.values()), labelled),
-        )
-    elif judged is labelled:
-        labelled.require("label")
-    if notices := notices + _unused_verdicts(judged, labelled):
-        judged = replace(judged, notices=(*judged.notices, *notices))
-    return judged, as_label_table(labelled)
-
-
-def earlier_sources(given: EarlierSources) -> list[TableSource]:
-    """One table of earlier labels, or several, or none."""
-    if given is None:
-        return []
-    return list(given) if isinstance(given, list | tuple) else [given]
-
-
-def read_earlier_labels(
-    given: EarlierSources, judged: Table, outputs: Outputs | None
-) -> list[Table]:
-    """Each file of earlier labels. It may hold that release's verdicts too."""
-    tables = [read_table(source, "labels") for source in earlier_sources(given)]
-    for table in tables:
-        _check_same_tasks(table, judged if outputs is None else outputs.items.table)
-    return list(map(as_label_table, tables))
-
-
-def _check_same_tasks(earlier: Table, today: Table) -> None:
-    """Row numbers as ids shift when a row is added, and a short answer then fits another task."""
-    now = _tasks_by_prompt(today)
-    if not now:
-        return
-    asked = set().union(*now.values())
-    for prompt, tasks in _tasks_by_prompt(earlier).items():
-        if prompt in now and (moved := (tasks & asked) - now[prompt]):
-            raise InputError(
-                f"The question {quoted(prompt)} is the task {quoted(min(moved))} in "
-                f"{earlier.name}, and {quoted(min(now[prompt]))} in {today.name}. Give each "
-                "question the same id in every release."
-            )
-
-
-def _tasks_by_prompt(table: Table) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = defaultdict(set)
-    for column in columns_for_role("prompt", table.columns)[:1] if "task" in table else ():
-        both = zip(table.coded(column).texts(), table.coded("task").texts(), strict=True)
-        for prompt, task in both:
-            found[prompt].add(task)
-    found.pop("", None)
-    return found
-
-
-def _is_same(one: TableSource, other: TableSource) -> bool:
-    first, second = unwrap_source(one), unwrap_source(other)
-    if isinstance(first, str | PathLike) and isinstance(second, str | PathLike):
-        return same_file(Path(first), Path(second))
-    return first is second
-
-
-def _check_models_are_agents(tables: list[Table], labelled: Table) -> None:
-    """With one model to a file, and labels that name none, the models are likely the judges."""
-    names = [table.coded("agent").names for table in tables]
-    one_each = all(len(own) == 1 for own in names) and len({own[0] for own in names}) > 1
-    if (
-        one_each
-        and all("agent" in t and "judge" not in t for t in tables)
-        and "agent" not in labelled
-    ):
-        [column] = tables[0].original_names_of(["agent"])
-        doubt = f"{labelled.name} names no agent, so {quoted(column)} may name each file's judge."
-        raise AmbiguousError(doubt, [{"columns": {"judge": [column]}}])
-
-
-def _may_be_people(tables: list[Table], labelled: Table) -> list[Notice]:
-    column = labelled.original_names_of(["label"])
-    alike = [
-        table.name
-        for table in tables
-        if table.original_names_of(["verdict"]) == column != ["verdict"]
-    ]
-    message = (
-        f"Taken for judges, though their column is named as the people's is: {listing(alike)}. "
-        "For several people, put a file for each in one folder, and give that last."
-    )
-    return [Notice("may_be_people", message)] if alike else []
-
-
-def _check_read_alike(sides: list[tuple[Table, Table]]) -> None:
-    """Each file of verdicts is read in the light of the labels, which must come out the same."""
-
-    def reading(labelled: Table) -> list[list[str]]:
-        return [labelled.coded(role).names for role in ("task", "criterion", "label")]
-
-    for judged, labelled in sides[1:]:
-        if reading(labelled) != reading(sides[0][1]):
-            raise InputError(
-                f"{sides[0][0].name} and {judged.name} meet {labelled.name} on different columns. "
-                "Give both the same names for their ids and their verdicts."
-            )
-
-
-def _unused_verdicts(judged: Table, labelled: Table) -> list[Notice]:
-    """The last file may be one more judge's, with the labels beside its verdicts or forgotten."""
-    known_marks = {"", *judged.coded("fingerprint").names}
-    other_marks = set(labelled.coded("fingerprint").names) - known_marks
-    is_a_judges = other_marks or "judge_cost" in labelled or "judge_latency" in labelled
-    if is_a_judges and labelled.original_names_of(["label"])[0].lower() == "verdict":
-        raise InputError(
-            f"{labelled.name} holds a judge's verdicts, and no labels. Give the people's file last."
-        )
-    if not other_marks and not _has_other_verdicts(judged, labelled):
-        return []
-    message = (
-        f"Only the labels in {labelled.name} are used. To compare its verdicts too, give it twice: "
-        "among the verdicts, and then as the labels."
-    )
-    return [Notice("unused_verdicts", message)]
-
-
-def _has_other_verdicts(judged: Table, labelled: Table) -> bool:
-    def verdicts(table: Table) -> set[tuple[str, str]]:
-        rows = zip(table.coded("task").texts(), table.coded("verdict").texts(), strict=True)
-        return {(task, verdict.lower()) for task, verdict in rows if verdict}
-
-    return (
-        labelled is not judged
-        and "verdict" in labelled
-        and not verdicts(labelled) <= verdicts(judged)
-    )
-
-
-def labels_only_tables(given: VerdictSources, read: Table) -> tuple[Table, Table]:
-    """For labels alone: their table twice, with an empty verdict on every row."""
-    first, *others = named_sources(given).values()
-    labels = as_label_table(read if others else read_labels_table(first, read))
-    table = replace(labels, frame=labels.frame.assign(verdict=""))
-    return table, table
+ItemKey = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
+    """A command's tables, with their columns named by role.
+
+    Attributes:
+        labels: The same object as `verdicts`, unless the labels came in a table of their own.
+        earlier: Labels that were given to earlier outputs, oldest first.
+        output_notices: The warnings from reading `outputs`.
+        labels_only: Whether there are labels and no verdicts. Every verdict is then empty.
+    """
+
     verdicts: Table
     labels: Table
     earlier: list[Table]
@@ -314,14 +67,359 @@ def read_inputs(
     compare_texts: bool = False,
     allow_labels_only: bool = False,
 ) -> Inputs:
-    texts, notices = (None, []) if outputs is None else read_outputs(outputs)
-    judged, labelled = read_tables(verdicts, labels)
-    before = read_earlier_labels(earlier, judged, texts)
-    if compare_texts or before or "text_hash" in labelled:
+    """Read a command's tables.
+
+    Args:
+        verdicts: One table, or several whose judges are to be compared.
+        labels: The labels, unless they are in a column of the verdicts.
+        earlier: Labels on earlier outputs, which are matched to these by their texts.
+        outputs: The texts, if the verdicts lack them.
+        compare_texts: Give the verdicts the hashes of `outputs`, so that identical outputs are
+            recognised. Otherwise that is done only if labels must be matched by text.
+        allow_labels_only: Accept a table of labels in place of the verdicts.
+    """
+    texts, output_notices = (None, []) if outputs is None else read_outputs(outputs)
+    judged, labelled = _read_tables(verdicts, labels)
+    earlier_tables = _read_earlier_labels(earlier, judged, texts)
+    if compare_texts or earlier_tables or "text_hash" in labelled:
         judged, labelled = with_text_hashes(judged, labelled, texts)
-    labels_only = (
-        allow_labels_only and labels is None and "verdict" not in judged and "label" in judged
-    )
+    has_only_labels = labels is None and "verdict" not in judged and "label" in judged
+    labels_only = allow_labels_only and has_only_labels
     if labels_only:
-        judged, labelled = labels_only_tables(verdicts, judged)
-    return Inputs(judged, labelled, before, texts, notices, labels_only)
+        judged, labelled = _labels_only_tables(verdicts, judged)
+    return Inputs(judged, labelled, earlier_tables, texts, output_notices, labels_only)
+
+
+# Verdicts and labels
+
+
+def _read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[Table, Table]:
+    """The judges' table and the people's. Without `labels` they are the same object."""
+    sources = _named_sources(verdicts)
+    are_several = len(sources) > 1 or isinstance(verdicts, Mapping)
+    if labels is None or (are_several and any(_is_same(s, labels) for s in sources.values())):
+        tables = {name: read_table(source, "verdicts") for name, source in sources.items()}
+        judged = _combine_judges(tables) if are_several else tables.popitem()[1]
+        return judged, judged
+
+    pairs = {name: read_table_pair(source, labels) for name, source in sources.items()}
+    judged, labelled = next(iter(pairs.values()))
+    notices = []
+    if are_several:
+        tables = {name: table for name, (table, _) in pairs.items()}
+        _check_labels_read_alike(list(pairs.values()))
+        _check_models_are_agents(list(tables.values()), labelled)
+        judged = _combine_judges(tables)
+        notices += _may_be_people_warnings(list(tables.values()), labelled)
+    elif judged is labelled:
+        labelled.require("label")
+    notices += _unused_verdicts_warnings(judged, labelled)
+    if notices:
+        judged = judged.replace(notices=(*judged.notices, *notices))
+    return judged, as_label_table(labelled)
+
+
+def _labels_only_tables(given: VerdictSources, read_as_verdicts: Table) -> tuple[Table, Table]:
+    """The table of labels for both sides, with an empty verdict on every row."""
+    first, *others = _named_sources(given).values()
+    labels = read_as_verdicts
+    if not others:  # In a folder of labels, each file is an annotator's and not an agent's.
+        opened = open_table(first, "labels", "annotator")
+        if opened.source is None or is_sheet(opened.table):
+            labels = opened.table
+    table = as_label_table(labels).with_columns({"verdict": ""})
+    return table, table
+
+
+def _named_sources(given: VerdictSources) -> dict[str, TableSource]:
+    """Each source under a name that can stand for its judge: its key, file name or number."""
+    if isinstance(given, Mapping):
+        return dict(given)
+    sources = list(given) if isinstance(given, list | tuple) else [given]
+    if not sources:
+        raise InputError("Give at least one table of verdicts.")
+    paths = [
+        Path(data).absolute() if isinstance(data, str | PathLike) else Path(f"/judge {number}")
+        for number, data in enumerate(map(unwrap_source, sources), 1)
+    ]
+    names = [path.name.removesuffix(".gz").rpartition(".")[0] or path.name for path in paths]
+    if len(set(names)) < len(names):
+        names = [path.as_posix() for path in relative_paths(paths)]
+    if len(set(names)) < len(names):
+        raise InputError(
+            "{name} is given twice as verdicts. Give it once.", name=max(names, key=names.count)
+        )
+    return dict(zip(names, sources, strict=True))  # type: ignore[arg-type]
+
+
+def _is_same(first: TableSource, second: TableSource) -> bool:
+    one, other = unwrap_source(first), unwrap_source(second)
+    if isinstance(one, str | PathLike) and isinstance(other, str | PathLike):
+        return same_file(Path(one), Path(other))
+    return one is other
+
+
+def _check_labels_read_alike(pairs: list[tuple[Table, Table]]) -> None:
+    """The labels are read once with each file of verdicts, and must come out the same each time."""
+
+    def distinct_cells(labels: Table) -> list[list[str]]:
+        return [labels.coded(role).names for role in ("task", "criterion", "label")]
+
+    (first_verdicts, first_labels), *others = pairs
+    for verdicts, labels in others:
+        if distinct_cells(labels) != distinct_cells(first_labels):
+            raise InputError(
+                "{first} and {second} join {labels} on different columns. Give both the same names "
+                "for their ids and their verdicts.",
+                first=first_verdicts.name,
+                second=verdicts.name,
+                labels=labels.name,
+            )
+
+
+def _check_models_are_agents(tables: list[Table], labels: Table) -> None:
+    """With one model to a file, and labels that name none, the models may well be the judges."""
+    if "agent" in labels or any("agent" not in table or "judge" in table for table in tables):
+        return
+    agents = [table.coded("agent").names for table in tables]
+    if all(len(names) == 1 for names in agents) and len({names[0] for names in agents}) > 1:
+        [column] = tables[0].original_names_of(["agent"])
+        doubt = Message(
+            "{labels} names no agent, so {column} may name each file's judge.",
+            labels=labels.name,
+            column=quoted(column),
+        )
+        raise AmbiguousError(doubt, [{"columns": {"judge": [column]}}])
+
+
+def _may_be_people_warnings(tables: list[Table], labels: Table) -> list[Notice]:
+    """Warn of files of verdicts whose column is named as that of the labels is."""
+    column = labels.original_names_of(["label"])
+    names = [table.name for table in tables if table.original_names_of(["verdict"]) == column]
+    if not names or column == ["verdict"]:
+        return []
+    message = Message(
+        "Taken for judges, though their column is named as the people's is: {tables}. For several "
+        "people, put a file for each in one folder, and give that last.",
+        tables=listing(names),
+    )
+    return [Notice("may_be_people", message)]
+
+
+def _unused_verdicts_warnings(verdicts: Table, labels: Table) -> list[Notice]:
+    """Warn if the file of labels holds another judge's verdicts. Stop if it has no more."""
+    known_setups = {"", *verdicts.coded("fingerprint").names}
+    has_other_setup = not known_setups.issuperset(labels.coded("fingerprint").names)
+    is_from_a_judge = has_other_setup or "judge_cost" in labels or "judge_latency" in labels
+    if is_from_a_judge and labels.original_names_of(["label"])[0].lower() == "verdict":
+        raise InputError(
+            "{table} holds a judge's verdicts, and no labels. Give the people's file last.",
+            table=labels.name,
+        )
+    if not has_other_setup and not _has_other_verdicts(verdicts, labels):
+        return []
+    message = Message(
+        "Only the labels in {table} are used. To compare its verdicts too, give it twice: among "
+        "the verdicts, and then as the labels.",
+        table=labels.name,
+    )
+    return [Notice("unused_verdicts", message)]
+
+
+def _has_other_verdicts(verdicts: Table, labels: Table) -> bool:
+    def task_verdicts(table: Table) -> set[tuple[str, str]]:
+        rows = zip(table.coded("task").texts(), table.coded("verdict").texts(), strict=True)
+        return {(task, verdict.lower()) for task, verdict in rows if verdict}
+
+    if labels is verdicts or "verdict" not in labels:
+        return False
+    return not task_verdicts(labels) <= task_verdicts(verdicts)
+
+
+# Several files of verdicts
+
+
+def _combine_judges(tables: Mapping[str, Table]) -> Table:
+    """The rows of all files. A judge with no name, or one used twice, is named after its file."""
+    every = list(tables.values())
+    for table in every:
+        _check_holds_verdicts(table, like=every[0])
+    keys = {name: _item_keys(table) for name, table in tables.items()}
+    notices = [notice for table in every for notice in table.notices]
+    notices += _other_texts_warnings(tables, keys)
+    reused = _reused_judge_names(tables, keys)
+    agents = {name for table in every if "agent" in table for name in table.coded("agent").names}
+
+    named = []
+    for file, table in tables.items():
+        columns: dict[str, object] = {"judge": _judge_names(table, file, reused)}
+        if len(agents) > 1:
+            table.require("agent")
+        elif agents and "agent" not in table:
+            columns["agent"] = min(agents)
+        named.append(table.with_columns(columns))
+    return concat_rows(named, listing(table.name for table in every)).replace(
+        notices=tuple(dict.fromkeys(notices)),
+        has_positional_ids=any(table.has_positional_ids for table in every),
+    )
+
+
+def _check_holds_verdicts(table: Table, like: Table) -> None:
+    if "verdict" not in table and "label" in table:
+        raise InputError(
+            "{table} holds labels, and no verdicts. Give the labels last.", table=table.name
+        )
+    table.require("verdict")
+    if is_pairwise(table) != is_pairwise(like):
+        raise InputError(
+            "Only one of {first} and {second} has pairs. Give one kind.",
+            first=like.name,
+            second=table.name,
+        )
+
+
+def _item_keys(table: Table) -> list[ItemKey]:
+    """Each row's task and run, and its agents if the table names any."""
+    ids = row_ids(table)
+    agents = ids.agents if "agent" in table or is_pairwise(table) else []
+    return list(zip(*(column.texts() for column in (ids.task, ids.run, *agents)), strict=True))
+
+
+def _reused_judge_names(tables: Mapping[str, Table], keys: Mapping[str, list[ItemKey]]) -> set[str]:
+    """The names that grade the same output in two files, and so are two versions of a judge."""
+    n_files: Counter[tuple[str, str, ItemKey]] = Counter()
+    for name, table in tables.items():
+        judges, criteria = table.coded("judge").texts(), table.coded("criterion").texts()
+        n_files.update(set(zip(judges, criteria, keys[name], strict=True)))
+    return {judge for (judge, _, _), n in n_files.items() if n > 1}
+
+
+def _judge_names(table: Table, file: str, reused: set[str]) -> list[str]:
+    judge = table.coded("judge")
+    if len(judge.names) == 1 and (not judge.names[0] or judge.names[0] in reused):
+        return [file] * len(table)
+    return [f"{file}/{name}" if name in reused else name for name in judge.texts()]
+
+
+def _other_texts_warnings(
+    tables: Mapping[str, Table], keys: Mapping[str, list[ItemKey]]
+) -> list[Notice]:
+    """Stop if two files give one item different texts, as judges must grade the same outputs.
+
+    A column such as `response` may be the judge's own reply, so a difference there only warns.
+    """
+    first_seen: dict[ItemKey, tuple[str, Table]] = {}
+    for name, table in tables.items():
+        for row, output_hash in enumerate(_output_hashes(table)):
+            if not output_hash:
+                continue
+            other_hash, other = first_seen.setdefault(keys[name][row], (output_hash, table))
+            if other is table or same_text(other_hash, output_hash):
+                continue
+            message = Message(
+                "{place}: the output ({ids}) is not the one in {other}. To compare judges, have "
+                "both grade the same outputs. To compare products, name each in an 'agent' column.",
+                place=table.location(row),
+                ids=describe_row(table, row),
+                other=other.name,
+            )
+            if all("text_hash" in each or "output" in each for each in (table, other)):
+                raise InputError(message)
+            return [Notice("other_texts", message)]
+    return []
+
+
+def _output_hashes(table: Table) -> list[str]:
+    """The hash of each row's output, or '' if it is empty. Without texts, the list is empty."""
+    rows = np.arange(len(table))
+    if "text_hash" in table:
+        return table.texts("text_hash", rows)
+    columns = columns_for_role("output", table.columns)
+    texts = table.texts(columns[0], rows) if columns else []
+    return [text_hash(text) if text.strip() else "" for text in texts]
+
+
+# Outputs
+
+
+def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
+    """Read an outputs table, with its warnings."""
+    table = read_table(source, "outputs")
+    has_output_a = columns_for_role("output", [name.removesuffix("_a") for name in table.columns])
+    if is_pairwise(table) or (has_output_a and "output" not in table):
+        raise InputError(
+            "{table} holds pairs. Give one row for each output, with its task and its agent. "
+            "Outputs on one task are then paired.",
+            table=table.name,
+        )
+    table = with_task_column(table)
+    table.require("task")
+    table.require("output")
+    outputs = Outputs(find_items(table))
+    return outputs, [*table.notices, *outputs.check_repeated_rows()]
+
+
+def with_task_column(table: Table) -> Table:
+    """Give outputs that have no task column one, from any other id or else from their prompts."""
+    if "task" in table:
+        return table
+    within_task = [column for column in ("agent", "run") if column in table]
+    for column in [*filter(is_id_name, table.columns), "prompt"]:
+        if column in table and is_unique(table, [column, *within_task]):
+            clause = f"tasks go by {list_columns(table, [column])}"
+            return with_columns_notice(table.with_columns({"task": table.frame[column]}), [clause])
+    return table
+
+
+# Earlier labels
+
+
+def earlier_sources(given: EarlierSources) -> list[TableSource]:
+    """The `earlier` argument as a list."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _read_earlier_labels(
+    given: EarlierSources, verdicts: Table, outputs: Outputs | None
+) -> list[Table]:
+    """Each file of earlier labels. It may hold that release's verdicts too."""
+    tables = [read_table(source, "labels") for source in earlier_sources(given)]
+    for table in tables:
+        _check_task_ids_are_stable(table, verdicts if outputs is None else outputs.items.table)
+    return [as_label_table(table) for table in tables]
+
+
+def _check_task_ids_are_stable(earlier: Table, current: Table) -> None:
+    """Stop if a prompt has moved to another task's id, as row numbers do when a row is added.
+
+    A short answer could then match the wrong task's label.
+    """
+    current_tasks = _tasks_by_prompt(current)
+    if not current_tasks:
+        return
+    ids_in_use = set().union(*current_tasks.values())
+    for prompt, tasks in _tasks_by_prompt(earlier).items():
+        if prompt in current_tasks and (moved := (tasks & ids_in_use) - current_tasks[prompt]):
+            raise InputError(
+                "The question {prompt} is the task {old_id} in {earlier}, and {new_id} in "
+                "{current}. Give each question the same id in every release.",
+                prompt=quoted(prompt),
+                old_id=quoted(min(moved)),
+                earlier=earlier.name,
+                new_id=quoted(min(current_tasks[prompt])),
+                current=current.name,
+            )
+
+
+def _tasks_by_prompt(table: Table) -> dict[str, set[str]]:
+    columns = columns_for_role("prompt", table.columns)
+    if not columns or "task" not in table:
+        return {}
+    tasks: dict[str, set[str]] = defaultdict(set)
+    rows = zip(table.coded(columns[0]).texts(), table.coded("task").texts(), strict=True)
+    for prompt, task in rows:
+        if prompt:
+            tasks[prompt].add(task)
+    return tasks

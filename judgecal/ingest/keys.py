@@ -1,232 +1,295 @@
-"""Which columns tell a table's rows apart."""
+"""The id columns: which identify a table's rows, and which join labels to verdicts."""
 
 import re
 
-import numpy as np
 import pandas as pd
 
 from judgecal.ingest.columns import ColumnProfile
 from judgecal.ingest.roles import (
     RoleColumns,
     ambiguous_roles,
-    assign_by_alias,
-    columns_for_role,
     unassigned_columns,
+    with_aliased_roles,
 )
-from judgecal.io import column_names as hints
+from judgecal.io.column_names import alias_tiers, columns_for_role, is_id_name
 from judgecal.io.table import Table
-from judgecal.messages import AmbiguousError, InputError
+from judgecal.messages import AmbiguousError, InputError, Message
+from judgecal.stats.arrays import unique_inverse
 
-# merged from io.readings.keys: Which columns tell a table's rows apart.
-
-APART = (
+WITHIN_TASK_ROLES = (
     *("agent", "agent_a", "agent_b", "run", "judge", "annotator", "criterion", "order", "repeat"),
 )
-"""Rows of one task differ in these."""
-FEWEST_TO_TELL = 8
-GRADED = "graded"
-"""In a `Found`, the columns of verdicts and labels."""
-
-
-def is_unique(table: Table, columns: list[str]) -> bool:
-    """Whether no two rows are alike in all these columns."""
-    return n_distinct(table, columns) == len(table)
+"""The roles in which the rows of one task differ."""
+ROW_NUMBER = re.compile(r"column \d+|unnamed: \d+|row|index|#")
+"""The name of a column that a spreadsheet or pandas adds. It cannot join two files."""
+MIN_ITEMS_TO_COMPARE = 8
 
 
 def n_distinct(table: Table, columns: list[str]) -> int:
-    """How many different rows these columns make."""
-    if len(columns) < 2:
-        return len(np.unique(table.coded(columns[0]).codes)) if columns else 1
+    """The number of distinct rows in these columns."""
+    if not columns:
+        return 1
+    if len(columns) == 1:
+        return len(unique_inverse(table.coded(columns[0]).codes)[0])
     codes = pd.DataFrame({column: table.coded(column).codes for column in columns})
     return len(codes) - int(codes.duplicated().sum())
 
 
-def telling_apart(found: RoleColumns) -> list[str]:
-    """The columns in which the rows of one task differ."""
-    return [column for role in APART for column in found.get(role, [])]
+def is_unique(table: Table, columns: list[str]) -> bool:
+    """Whether no two rows are equal in all of these columns."""
+    return n_distinct(table, columns) == len(table)
 
 
-def id_columns(table: Table, found: RoleColumns) -> list[str]:
-    """The filled columns that are named as ids, the likeliest first."""
-    free = unassigned_columns(table, found)
-    usual = [
-        key for tier in hints.ALIASES["task"].split(";") for key in free if key in tier.split()
+def id_columns(table: Table, roles: RoleColumns) -> list[str]:
+    """The unassigned columns that are named as ids, the likeliest first.
+
+    One whose name is not a standard one for the task must be filled in on every row.
+    """
+    free = unassigned_columns(table, roles)
+    standard = [key for names in (["task"], *alias_tiers("task")) for key in free if key in names]
+    others = [
+        key
+        for key in free
+        if key not in standard
+        and is_id_name(ColumnProfile(table, key).name)
+        and _is_filled(table, key)
     ]
-    named = [key for key in free if hints.is_id_name(ColumnProfile(table, key).name)]
-    own = ["task"] if "task" in free else []
-    ids = dict.fromkeys(own + usual + named)
-    return [key for key in ids if key in ("task", *usual) or not table.coded(key).blank.any()]
+    return standard + others
 
 
-def add_who(table: Table, found: RoleColumns, what: str) -> None:
-    """Find the columns that name the agent, the run, the judge and the annotator."""
-    assign_by_alias(table, found, ("agent_a", "agent_b", "agent", "run"))
-    if what == "verdicts":
-        assign_by_alias(table, found, ("judge", "explanation"))
-    assign_by_alias(table, found, ("annotator",))
-    if "criterion" in table:
-        assign_by_alias(table, found, ("criterion",))
-    for role in ("order", "repeat"):
-        if role in unassigned_columns(table, found):
-            found.setdefault(role, [role])
-    may_name_people = what == "labels" and "fingerprint" not in table
-    if may_name_people and "annotator" not in found and "judge" in unassigned_columns(table, found):
-        found["annotator"] = ["judge"]
+def _is_filled(table: Table, column: str) -> bool:
+    return not table.coded(column).blank.any()
 
 
-def add_key(table: Table, found: RoleColumns) -> None:
-    """Find the key of a table that needs no joining. With none, each row stands alone."""
-    ids = id_columns(table, found) or _unique_prompts(table, found)
-    if "task" in found or not ids:
-        return
-    has_agents = "agent" in table or "agent_a" in table
-    if ids == ["task"] or (ids[0] == "task" and has_agents):
-        found["task"] = ["task"]
-        return
-    for attempt in ({}, *({"criterion": [c]} for c in criterion_columns(table, found))):
-        apart = telling_apart(found | attempt)
-        key = next((c for c in ids if is_unique(table, [c, *apart])), None)
-        shared = next((c for c in ids if not is_unique(table, [c, *apart])), None)
-        if key:
-            found |= attempt | {"task": [key]}
-            if shared and ids.index(shared) < ids.index(key):
-                _add_cluster(table, found, shared)
-            return
-    others = [*unassigned_columns(table, found), *telling_apart(found)]
-    if n_distinct(table, others) > n_distinct(table, [ids[0], *telling_apart(found)]):
-        _add_cluster(table, found, ids[0])
-    else:  # Rows with one id differ in nothing else, so they are repeats or they clash.
-        found["task"] = ids[:1]
+def _within_task_columns(roles: RoleColumns) -> list[str]:
+    return [column for role in WITHIN_TASK_ROLES for column in roles.get(role, [])]
 
 
-def _unique_prompts(table: Table, found: RoleColumns) -> list[str]:
-    """A question that is asked once serves as an id, and unlike a row's number survives a sort."""
-    prompts = columns_for_role("prompt", unassigned_columns(table, found))[:1]
-    filled = [column for column in prompts if not table.coded(column).blank.any()]
-    return [column for column in filled if is_unique(table, [column, *telling_apart(found)])]
-
-
-def criterion_columns(table: Table, found: RoleColumns) -> list[str]:
+def _criterion_candidates(table: Table, roles: RoleColumns) -> list[str]:
     """The columns that may name each row's criterion."""
-    columns = (
-        []
-        if "criterion" in found
-        else columns_for_role("criterion", unassigned_columns(table, found))
-    )
+    if "criterion" in roles:
+        return []
+    columns = columns_for_role("criterion", unassigned_columns(table, roles))
     return [key for key in columns if ColumnProfile(table, key).kind == "words"]
 
 
-def _add_cluster(table: Table, found: RoleColumns, column: str) -> None:
-    """Rows that share an id are not independent. One id throughout is a name for the file."""
-    several = len(table.coded(column).names) > 1 and not table.coded(column).blank.any()
-    if several and "cluster" not in table and "cluster" not in found:
-        found["cluster"] = [column]
+def with_within_task_roles(table: Table, roles: RoleColumns, what: str) -> RoleColumns:
+    """Add the columns for the agent, the run, the grader, the criterion and the explanation."""
+    wanted = ["agent_a", "agent_b", "agent", "run"]
+    if what == "verdicts":
+        wanted += ["judge", "explanation"]
+    wanted.append("annotator")
+    if "criterion" in table:
+        wanted.append("criterion")
+    roles = with_aliased_roles(table, roles, [*wanted, "order", "repeat"])
+    # In a file of labels that `run` did not write, `judge` names the person.
+    may_name_people = what == "labels" and "fingerprint" not in table
+    if may_name_people and "annotator" not in roles and "judge" in unassigned_columns(table, roles):
+        return roles | {"annotator": ["judge"]}
+    return roles
 
 
-def check_agents_are_not_judges(table: Table, found: RoleColumns, label: str) -> None:
-    """Under a column such as `model`, people would not label all agents alike on every task."""
-    agent, task = found.get("agent", []), found.get("task") or found.get("cluster")
-    if agent[:1] not in (["model"], ["model_name"]) or not task or "judge" in found:
+# The key of a single table
+
+
+def with_task_key(table: Table, roles: RoleColumns) -> RoleColumns:
+    """Add the task's column, and any criterion or cluster that finding it reveals.
+
+    If no column identifies the rows, no task is added, and each row is then a task of its own.
+    """
+    if "task" in roles:
+        return roles
+    ids = id_columns(table, roles) or _unique_prompts(table, roles)
+    if not ids:
+        return roles
+    has_agents = "agent" in table or "agent_a" in table
+    if ids == ["task"] or (ids[0] == "task" and has_agents):
+        return roles | {"task": ["task"]}
+
+    criteria = [{"criterion": [column]} for column in _criterion_candidates(table, roles)]
+    for attempt in (roles, *(roles | criterion for criterion in criteria)):
+        within_task = _within_task_columns(attempt)
+        key = next((column for column in ids if is_unique(table, [column, *within_task])), None)
+        if key is not None:
+            keyed = attempt | {"task": [key]}
+            # A likelier id that repeats, such as a conversation's, groups the tasks.
+            return keyed if key == ids[0] else _with_cluster(table, keyed, ids[0])
+
+    within_task = _within_task_columns(roles)
+    n_different = n_distinct(table, [*unassigned_columns(table, roles), *within_task])
+    if n_different > n_distinct(table, [ids[0], *within_task]):
+        return _with_cluster(table, roles, ids[0])
+    # Rows that share an id differ in nothing but their grades: they are duplicates or conflicts.
+    return roles | {"task": ids[:1]}
+
+
+def _unique_prompts(table: Table, roles: RoleColumns) -> list[str]:
+    """The prompt's column, if it can serve as an id. Unlike row numbers, it survives sorting."""
+    return [
+        column
+        for column in columns_for_role("prompt", unassigned_columns(table, roles))[:1]
+        if _is_filled(table, column) and is_unique(table, [column, *_within_task_columns(roles)])
+    ]
+
+
+def _with_cluster(table: Table, roles: RoleColumns, column: str) -> RoleColumns:
+    """Take a repeating id as the cluster. One with a single value only names the file."""
+    varies = len(table.coded(column).names) > 1 and _is_filled(table, column)
+    if varies and "cluster" not in table and "cluster" not in roles:
+        return roles | {"cluster": [column]}
+    return roles
+
+
+def check_agents_are_not_judges(table: Table, roles: RoleColumns, label: str) -> None:
+    """Ask about a `model` column that never changes a task's label, as it may name the judge."""
+    agent, task = roles.get("agent", []), roles.get("task") or roles.get("cluster")
+    if agent[:1] not in (["model"], ["model_name"]) or not task or "judge" in roles:
         return
-    item = [*task, *found.get("criterion", []), *found.get("annotator", [])]
-    n_items, n_with_agent = n_distinct(table, item), n_distinct(table, [*item, *agent])
+    item = [*task, *roles.get("criterion", []), *roles.get("annotator", [])]
+    n_items = n_distinct(table, item)
+    n_further_agents = n_distinct(table, [*item, *agent]) - n_items
     counts = ColumnProfile(table, label).counts
-    varied = len(counts) > 1 and min(counts.values()) > 1
-    enough = min(n_items, n_with_agent - n_items) >= FEWEST_TO_TELL
-    if varied and enough and n_distinct(table, [*item, label]) == n_items:
+    labels_vary = len(counts) > 1 and min(counts.values()) > 1
+    has_enough = min(n_items, n_further_agents) >= MIN_ITEMS_TO_COMPARE
+    if labels_vary and has_enough and n_distinct(table, [*item, label]) == n_items:
         doubt = "could name judges, as it never changes the label, or what was judged"
         raise ambiguous_roles(table, doubt, [{"judge": agent}, {"agent": agent}])
 
 
-# merged from io.readings.joins: The columns on which a file of labels meets a file of verdicts.
-
-ROW_COUNTER = re.compile(r"column \d+|unnamed: \d+|row|index|#")
-"""What a spreadsheet or pandas adds. It numbers each file's rows, and so is no id."""
+# The key that joins two tables
 
 
-def add_join(
-    tables: tuple[Table, Table], founds: tuple[RoleColumns, RoleColumns], *, by_row: bool
-) -> None:
-    """Find the columns on which labels meet verdicts."""
-    (judged, labelled), (of_verdicts, of_labels) = tables, founds
+def with_join_keys(
+    verdicts: Table,
+    verdict_roles: RoleColumns,
+    labels: Table,
+    label_roles: RoleColumns,
+    *,
+    by_row: bool,
+) -> tuple[RoleColumns, RoleColumns]:
+    """Add to each table's roles the task columns on which labels are joined to verdicts."""
     if by_row:
-        if len(judged) != len(labelled):
-            raise InputError(
-                f"{judged.name} has {len(judged):,} rows and {labelled.name} has "
-                f"{len(labelled):,}, so `source(by_row)` cannot match them. Give both an id."
-            )
-        for found in founds:
-            found.pop("task", None)
-        return
-    ours, theirs = (
-        found.get("task") or id_columns(t, found) for t, found in zip(tables, founds, strict=True)
-    )
-    if ours[:1] == theirs[:1] == ["task"] or "task" in of_verdicts or "task" in of_labels:
-        for found, ids in zip(founds, (ours, theirs), strict=True):
-            same = [c for c in ids if c in ours and c in theirs]
-            if ids:
-                found.setdefault("task", (same or ids)[:1])
-        return
-    shared = [
-        c
-        for c in unassigned_columns(judged, of_verdicts)
-        if c in unassigned_columns(labelled, of_labels)
-    ]
-    shared = [column for column in shared if not ROW_COUNTER.fullmatch(column)]
-    key = _shared_key(judged, of_verdicts, [c for c in ours if c in theirs and c in shared], shared)
-    ours, theirs = ([c for c in ids if not ROW_COUNTER.fullmatch(c)] for ids in (ours, theirs))
-    if ours and not (key or theirs):
-        theirs = _holding(set(judged.coded(ours[0]).names), labelled, of_labels)
-    if len(key) == 1:
-        _check_against_texts(judged, labelled, key[0], shared)
-    if key:
-        of_verdicts["task"], of_labels["task"] = key, key
-    elif ours and theirs:
-        of_verdicts["task"], of_labels["task"] = ours[:1], theirs[:1]
-    else:
-        message = f"{judged.name} and {labelled.name} share no id."
-        if len(judged) != len(labelled):
-            raise InputError(
-                f"{message} Name one in each with `source(columns={{'task': 'NAME'}})`."
-            )
-        raise AmbiguousError(f"{message} They may hold the same rows in order.", [{"by_row": True}])
+        _check_same_length(verdicts, labels)
+        return _without_task(verdict_roles), _without_task(label_roles)
+
+    verdict_ids = verdict_roles.get("task") or id_columns(verdicts, verdict_roles)
+    label_ids = label_roles.get("task") or id_columns(labels, label_roles)
+    common_ids = [column for column in verdict_ids if column in label_ids]
+    is_stated = "task" in verdict_roles or "task" in label_roles
+    if is_stated or verdict_ids[:1] == label_ids[:1] == ["task"]:
+        return (
+            _with_default_task(verdict_roles, verdict_ids, common_ids),
+            _with_default_task(label_roles, label_ids, common_ids),
+        )
+
+    in_labels = set(unassigned_columns(labels, label_roles))
+    shared = _without_row_numbers(unassigned_columns(verdicts, verdict_roles))
+    shared = [column for column in shared if column in in_labels]
+    shared_ids = [column for column in common_ids if column in shared]
+    if found := _shared_key(verdicts, verdict_roles, shared_ids, shared):
+        if len(found["task"]) == 1:
+            _check_ids_match_texts(verdicts, labels, found["task"][0], shared)
+        return verdict_roles | found, label_roles | {"task": found["task"]}
+
+    verdict_ids, label_ids = _without_row_numbers(verdict_ids), _without_row_numbers(label_ids)
+    if verdict_ids and not label_ids:
+        label_ids = _columns_with_ids(labels, label_roles, verdicts.coded(verdict_ids[0]).names)
+    if not (verdict_ids and label_ids):
+        raise _no_shared_id_error(verdicts, labels)
+    return verdict_roles | {"task": verdict_ids[:1]}, label_roles | {"task": label_ids[:1]}
 
 
-def _shared_key(table: Table, found: RoleColumns, ids: list[str], shared: list[str]) -> list[str]:
-    """The fewest shared columns, ids first, that tell the verdicts' rows apart."""
-    apart = telling_apart(found)
+def _check_same_length(verdicts: Table, labels: Table) -> None:
+    if len(verdicts) != len(labels):
+        raise InputError(
+            "{verdicts} has {n_verdicts:,} rows and {labels} has {n_labels:,}, so "
+            "`source(by_row)` cannot match them. Give both an id.",
+            verdicts=verdicts.name,
+            n_verdicts=len(verdicts),
+            labels=labels.name,
+            n_labels=len(labels),
+        )
+
+
+def _without_task(roles: RoleColumns) -> RoleColumns:
+    return {role: columns for role, columns in roles.items() if role != "task"}
+
+
+def _with_default_task(roles: RoleColumns, ids: list[str], common_ids: list[str]) -> RoleColumns:
+    """Unless the task is stated, take the likeliest id, preferring one that both tables have."""
+    if "task" in roles or not ids:
+        return roles
+    common = [column for column in ids if column in common_ids]
+    return roles | {"task": (common or ids)[:1]}
+
+
+def _without_row_numbers(columns: list[str]) -> list[str]:
+    return [column for column in columns if not ROW_NUMBER.fullmatch(column)]
+
+
+def _shared_key(table: Table, roles: RoleColumns, ids: list[str], shared: list[str]) -> RoleColumns:
+    """The fewest shared columns, ids first, that identify the verdicts' rows; or nothing.
+
+    The result has the role `task`, and `criterion` if that is a part of the key.
+    """
+    within_task = _within_task_columns(roles)
+
+    def n_keys(columns: list[str]) -> int:
+        return n_distinct(table, [*columns, *within_task])
+
     for column in ids:
-        if is_unique(table, [column, *apart]):
-            return [column]
-    for column in (c for c in criterion_columns(table, found) if c in shared and ids):
-        if is_unique(table, [ids[0], column, *apart]):
-            found["criterion"] = [column]
-            return ids[:1]
+        if n_keys([column]) == len(table):
+            return {"task": [column]}
+    if ids:
+        for column in _criterion_candidates(table, roles):
+            if column in shared and n_keys([ids[0], column]) == len(table):
+                return {"criterion": [column], "task": ids[:1]}
+
+    # Add each column that separates more rows, and then drop those that the rest make redundant.
     key = ids[:1]
-    for column in sorted(shared, key=lambda c: (c not in ids, len(table.coded(c).names))):
-        if n_distinct(table, [*key, column, *apart]) > n_distinct(table, [*key, *apart]):
+    for column in sorted(shared, key=lambda each: (each not in ids, len(table.coded(each).names))):
+        if n_keys([*key, column]) > n_keys(key):
             key = [*key, column]
     for column in key[1:] if ids else key:
-        fewer = [c for c in key if c != column]
-        if fewer and n_distinct(table, [*fewer, *apart]) == n_distinct(table, [*key, *apart]):
+        fewer = [each for each in key if each != column]
+        if fewer and n_keys(fewer) == n_keys(key):
             key = fewer
-    return key if ids or is_unique(table, [*key, *apart]) else []
+    return {"task": key} if key and (ids or n_keys(key) == len(table)) else {}
 
 
-def _check_against_texts(judged: Table, labelled: Table, key: str, shared: list[str]) -> None:
-    """If an id stands for another text in each file, one of them was numbered afresh."""
-    for column in (c for c in shared if c != key and is_unique(judged, [c])):
-        ours, theirs = (
-            dict(zip(t.coded(column).texts(), t.coded(key).texts(), strict=True))
-            for t in (judged, labelled)
-        )
-        same_ids = [ours[text] == theirs[text] for text in ours.keys() & theirs.keys()]
-        if 2 * len(same_ids) > len(theirs) and 2 * sum(same_ids) < len(same_ids):
-            doubt = f"do not match the same rows of {labelled.name}"
-            raise ambiguous_roles(judged, doubt, [{"task": [column]}, {"task": [key]}])
+def _check_ids_match_texts(verdicts: Table, labels: Table, key: str, shared: list[str]) -> None:
+    """Ask if the same texts mostly have different ids in the two files: one was renumbered."""
+
+    def id_by_text(table: Table, column: str) -> dict[str, str]:
+        return dict(zip(table.coded(column).texts(), table.coded(key).texts(), strict=True))
+
+    for column in shared:
+        if column == key or not is_unique(verdicts, [column]):
+            continue
+        judged, labelled = id_by_text(verdicts, column), id_by_text(labels, column)
+        in_both = judged.keys() & labelled.keys()
+        n_same_id = sum(judged[text] == labelled[text] for text in in_both)
+        if 2 * len(in_both) > len(labelled) and 2 * n_same_id < len(in_both):
+            doubt = Message("do not match the same rows of {labels}", labels=labels.name)
+            raise ambiguous_roles(verdicts, doubt, [{"task": [column]}, {"task": [key]}])
 
 
-def _holding(ids: set[str], table: Table, found: RoleColumns) -> list[str]:
-    """The columns that hold mostly these ids, whatever they are called."""
-    columns = [c for c in unassigned_columns(table, found) if not ROW_COUNTER.fullmatch(c)]
-    return [c for c in columns if 2 * len(ids.intersection(table.coded(c).names)) > len(table)]
+def _columns_with_ids(table: Table, roles: RoleColumns, ids: list[str]) -> list[str]:
+    """The unassigned columns that mostly hold these ids, whatever their names."""
+    wanted = set(ids)
+    return [
+        column
+        for column in _without_row_numbers(unassigned_columns(table, roles))
+        if 2 * len(wanted.intersection(table.coded(column).names)) > len(table)
+    ]
+
+
+def _no_shared_id_error(verdicts: Table, labels: Table) -> InputError:
+    fact = Message(
+        "{verdicts} and {labels} share no id.", verdicts=verdicts.name, labels=labels.name
+    )
+    if len(verdicts) == len(labels):
+        return AmbiguousError(fact + " They may hold the same rows in order.", [{"by_row": True}])
+    return InputError(
+        "{fact} Name one in each with `source(columns={{'task': 'NAME'}})`.", fact=fact
+    )

@@ -1,163 +1,326 @@
-"""A label table as votes on the judged items."""
+"""From a table of labels to votes on the judged items.
 
-from collections.abc import Iterator
+`build_labels` matches each row to an item, and accounts for every row that it cannot use. It also
+works out who gave the labels, and which of them are held out.
+"""
+
+import re
 from dataclasses import replace
+from difflib import get_close_matches
 
 import numpy as np
+import pandas as pd
 
 from judgecal.data.items import Items, describe_row, unique_rows
 from judgecal.data.labels import (
+    HOLDOUT,
+    TUNE,
+    UNKNOWN_SPLIT,
     Labels,
+    LabelSource,
     SampledItems,
     UnusedLabels,
-    infer_label_source,
-    infer_splits,
 )
 from judgecal.data.options import ValueOptions
-from judgecal.data.texts import hash_comparison, text_hashes
-from judgecal.ingest.columns import ColumnProfile
+from judgecal.data.texts import hash_comparison, row_hashes, text_hashes
+from judgecal.ingest.columns import profiles
 from judgecal.ingest.missing_verdicts import missing_verdict_shares
 from judgecal.ingest.roles import rename_columns
 from judgecal.ingest.values import ParsedColumn, apply_pass_marks, read_cells
-from judgecal.io.sheet_labels import final_label_mask
-from judgecal.io.sheets import DRAW_COLUMN, DrawRecord, FrameRecord
+from judgecal.io.families import family_of
+from judgecal.io.sheets import DRAW_COLUMN, DrawRecord, FrameRecord, final_label_mask
 from judgecal.io.table import CodedColumn, Table
 from judgecal.io.words import EMPTY
-from judgecal.messages import InputError, Notice, count, repeated_rows
-from judgecal.stats.arrays import Bools, Ints, split_groups
+from judgecal.messages import InputError, Message, Notice, count, listing, quoted, repeated_rows
+from judgecal.stats.arrays import Bools, Floats, Ints, split_groups
 
-# merged from data.label_matching: A label table as votes on the judged items.
+PERSON_WORD = re.compile(
+    r"(human|people|person|manual|hand|annotator|label+er|rater|reviewer|expert|sme|crowd|user"
+    r"|me|self|team|author|worker|crowdworker|mturk|prolific)(s|ly)?"
+)
+MACHINE_WORDS = {"model", "llm", "synthetic", "auto", "automatic", "judge", "bot"}
+GIVEN_NAME = re.compile(
+    r"(claude|gemma|kimi|bard|aya|zephyr)\b(?![-_ ]?(\d|opus|sonnet|haiku|k\d|code))"
+)
+"""A model's name that is also a person's, unless a version follows."""
+
+SPLIT_ALIASES = ("set", "subset", "partition", "fold", "dataset")
+HOLDOUT_WORDS = ("holdout", "heldout")
+TUNE_WORDS = {"tune", "tuning", "train", "training", "dev", "development", "val", "validation"}
+EVALUATION_WORDS = {"test", "eval", "evaluation", "val", "validation"}
 
 
 def build_labels(items: Items, column: ParsedColumn) -> Labels:
-    """Match labels to the judged items. Those that are left out are counted in notices."""
-    table, values = column.table, column.values
-    if not len(values):
-        none = np.empty(0, np.intp)
-        return Labels(
-            column.outcome, len(items), none, CodedColumn(none, [""]), values, none, table, none
-        )
+    """Match a table's labels to the judged items."""
+    table = column.table
+    if not len(column.values):
+        return _no_labels(items, column)
     item, swapped = items.match(table)
-    values = np.where(swapped, 1 - values, values)
-    given = ~np.isnan(values)
-    unmatched = given & (item < 0)
-    if given.any() and unmatched.sum() == given.sum():
-        raise InputError(
-            f"No label in {table.name} matches a verdict in {items.table.name}. A label has "
-            f"{describe_row(table, int(given.argmax()))}; a verdict has {items.describe(0)}. "
-            "Ids are compared as text, so spell them alike in both."
+    values = np.where(swapped, 1 - column.values, column.values)
+    is_given = ~np.isnan(values)
+    is_unmatched = is_given & (item < 0)
+    _check_some_match(items, table, is_given, is_unmatched)
+    is_stale = _stale_rows(items, table, item, is_given & ~is_unmatched)
+    unmatched = UnusedLabels.where(is_unmatched, "unmatched", table, item, values)
+    stale = UnusedLabels.where(is_stale, "stale", table, item)
+    notices = [unused.notice() for unused in unmatched + stale]
+
+    values = np.where(is_unmatched | is_stale, np.nan, values)
+    rows = _vote_rows(table, item, values)
+    if table is not items.table:  # Beside the verdicts, each judge's row repeats the label.
+        notices += repeated_rows(table.name, int((~np.isnan(values)).sum()) - len(rows))
+    source, source_notices = _label_source(table, rows)
+    split, split_notices = _splits(table, rows)
+    notices += source_notices + split_notices
+
+    is_skipped = column.declined & (item >= 0)
+    if n_skipped := len(np.setdiff1d(item[is_skipped], item[rows])):
+        message = Message(
+            "Skipped: {outputs}. The intervals let them go either way.",
+            outputs=count(n_skipped, "output"),
         )
-    stale = given & ~unmatched & _for_another_text(items, table, item)
-    refused = UnusedLabels.where(unmatched, "unmatched", table, item, values)
-    refused += UnusedLabels.where(stale, "stale", table, item)
-    notices = [each.notice() for each in refused]
-    values = np.where(unmatched | stale, np.nan, values)
-    annotator = table.coded("annotator")
-    fix = "Keep one, or name who gave each in an 'annotator' column."
-    key = split_groups(item * len(annotator.names) + annotator.codes, final_label_mask(table))
-    rows = unique_rows(table, key, values, "label", "output", fix)
-    rows = rows[~np.isnan(values[rows])]
-    twice = int((~np.isnan(values)).sum()) - len(rows)
-    notices += repeated_rows(table.name, 0 if table is items.table else twice)
-    source, on_source = infer_label_source(table, rows)
-    split, on_split = infer_splits(table, rows)
-    notices += on_source + on_split
-    skips_at = column.declined & (item >= 0)
-    skipped = np.setdiff1d(item[skips_at], item[rows])
-    if len(skipped):
-        message = f"Skipped: {count(len(skipped), 'output')}. The intervals let them go either way."
         notices.append(Notice("skipped_labels", message))
-    # An output that has changed since it was labelled was drawn too, and is as unknown.
-    skipped = np.union1d(skipped, np.setdiff1d(item[stale], item[rows]))
-    sheet = _sheet_rows(table, item, np.union1d(rows, np.flatnonzero(skips_at | stale)))
-    # Beside the verdicts, an empty cell is only an output that was not drawn.
-    blank = ~given & ~column.declined & (table is not items.table)
-    lost = (
-        *refused,
-        *UnusedLabels.where(column.declined, "skipped", table, item),
-        *UnusedLabels.where(blank, "blank", table, item),
-    )
+    # An output that has changed since it was labelled was drawn too, and its label is as unknown.
+    unanswered = np.flatnonzero(is_skipped | is_stale)
+    unused = unmatched + stale + UnusedLabels.where(column.declined, "skipped", table, item)
+    if table is not items.table:  # Beside the verdicts, an empty cell is an output not drawn.
+        unused += UnusedLabels.where(~is_given & ~column.declined, "blank", table, item)
+
     labels = Labels(
         outcome=column.outcome,
         n_items=len(items),
         item=item[rows],
-        annotator=annotator.take(rows),
+        annotator=table.coded("annotator").take(rows),
         value=values[rows],
         split=split,
         table=table,
         row=rows,
-        skipped=skipped,
-        sheet=sheet,
+        skipped=np.setdiff1d(item[unanswered], item[rows]),
+        sheet=_sampled_items(table, item, np.union1d(rows, unanswered)),
         source=source,
         notices=tuple(notices),
-        unused=lost,
+        unused=tuple(unused),
     ).apply_final_labels()
-    if not unmatched.any():
+    if not unmatched:
         return labels
-    unjudged, on_those = missing_verdict_shares(items, labels.item, labels.value, refused[0])
-    return replace(labels, unjudged_share=unjudged, notices=(*notices, *on_those))
+    shares, share_notices = missing_verdict_shares(items, labels.item, labels.value, unmatched[0])
+    return replace(labels, unjudged_share=shares, notices=(*notices, *share_notices))
 
 
-def _sheet_rows(table: Table, item: Ints, reached: Ints) -> SampledItems | None:
-    if DRAW_COLUMN not in table or not len(reached):
-        return None
-    drawn: list[DrawRecord] = table.frame[DRAW_COLUMN].tolist()
-    still_there: dict[FrameRecord | None, dict[str, bool]] = {}
-    for each, task, found in zip(drawn, table.coded("task").texts(), item >= 0, strict=True):
-        tasks = still_there.setdefault(each.frame, {})
-        tasks[task] = tasks.get(task, False) or bool(found)
-    return SampledItems(item[reached], [drawn[row] for row in reached], still_there)
+def _no_labels(items: Items, column: ParsedColumn) -> Labels:
+    empty = np.empty(0, np.intp)
+    return Labels(
+        outcome=column.outcome,
+        n_items=len(items),
+        item=empty,
+        annotator=CodedColumn(empty, [""]),
+        value=column.values,
+        split=empty,
+        table=column.table,
+        row=empty,
+    )
 
 
-def _for_another_text(items: Items, table: Table, item: Ints) -> Bools:
-    """Which labels record a text other than the one that was judged."""
-    judged, labelled = (text_hashes(t, paired=items.pairwise) for t in (items.table, table))
+def _check_some_match(items: Items, table: Table, is_given: Bools, is_unmatched: Bools) -> None:
+    if is_given.any() and is_unmatched.sum() == is_given.sum():
+        raise InputError(
+            "No label in {labels} matches a verdict in {verdicts}. A label has {label_ids}; a "
+            "verdict has {verdict_ids}. Ids are compared as text, so spell them alike in both.",
+            labels=table.name,
+            verdicts=items.table.name,
+            label_ids=describe_row(table, int(is_given.argmax())),
+            verdict_ids=items.describe(0),
+        )
+
+
+def _stale_rows(items: Items, table: Table, item: Ints, is_matched: Bools) -> Bools:
+    """Which of the matched labels record another text than the one that was judged."""
+    is_stale = np.zeros(len(table), bool)
+    judged, labelled = row_hashes(items), text_hashes(table, paired=items.pairwise)
     if judged is None or labelled is None or table is items.table:
-        return np.zeros(len(table), bool)
-    theirs, mine = judged(items.row[item]), labelled(np.arange(len(table)))
-    same = hash_comparison(table)
-    pairs = zip(theirs, mine, strict=True)
-    return np.array([bool(a and b) and not same(a, b) for a, b in pairs], bool)
+        return is_stale
+    rows = np.flatnonzero(is_matched)
+    is_same = hash_comparison(table)
+    hashes = zip(judged(items.row[item[rows]]), labelled(rows), strict=True)
+    is_stale[rows] = [
+        bool(first and second) and not is_same(first, second) for first, second in hashes
+    ]
+    return is_stale
 
 
-# merged from data.other_labels: Labels that the table of labels lacks, and that lie beside the verdicts.
+def _vote_rows(table: Table, item: Ints, values: Floats) -> Ints:
+    """One row for each item and annotator that has a value, sorted by item.
+
+    An annotator's final label and their earlier vote are kept apart.
+    """
+    annotator = table.coded("annotator")
+    key = split_groups(item * len(annotator.names) + annotator.codes, final_label_mask(table))
+    fix = "Keep one, or name who gave each in an 'annotator' column."
+    rows = unique_rows(table, key, values, "label", "output", fix)
+    return rows[~np.isnan(values[rows])]
 
 
-def other_label_tables(judged: Table, labelled: Table) -> Iterator[Table]:
-    """Each place, as a table with a `label` column. None counts if labels are beside verdicts."""
-    if labelled is judged:
-        return
-    for column in (
-        ColumnProfile(judged, key)
-        for key in judged.original_names or judged.columns
-        if key in judged
-    ):
-        of_people = judged.original_names and column.named_for_people and not column.topic
-        if column.key == "label" or (of_people and column.key != "verdict"):
-            yield rename_columns(judged, {column.key: "label"})
+def _sampled_items(table: Table, item: Ints, answered: Ints) -> SampledItems | None:
+    """What a sheet records of how the answered rows were drawn."""
+    if DRAW_COLUMN not in table or not len(answered):
+        return None
+    draws: list[DrawRecord] = table.frame[DRAW_COLUMN].tolist()
+    task_present: dict[FrameRecord | None, dict[str, bool]] = {}
+    for draw, task, has_item in zip(draws, table.coded("task").texts(), item >= 0, strict=True):
+        tasks = task_present.setdefault(draw.frame, {})
+        tasks[task] = tasks.get(task, False) or bool(has_item)
+    return SampledItems(item[answered], [draws[row] for row in answered], task_present)
+
+
+# Who gave the labels
+
+
+def _label_source(table: Table, rows: Ints) -> tuple[LabelSource, list[Notice]]:
+    """Who gave the labels on these rows. It is `people` only if they gave every one."""
+    sources = table.coded("label_source").take(rows).compact().names
+    annotators = table.coded("annotator").take(rows).compact().names
+    evidence = [f"label_source {quoted(text)}" for text in sources if _is_machine_source(text)]
+    if any(text.lower() in EMPTY for text in sources):  # A stated source overrides the name.
+        evidence += [f"annotator {quoted(name)}" for name in annotators if _is_model_name(name)]
+    if evidence:
+        message = Message(
+            "These outputs count as model-labelled ({evidence}): the figures say nothing of what "
+            "people think, and no judge is trusted on them. For people's labels, write human as "
+            "the label_source.",
+            evidence=evidence[0],
+        )
+        return "model", [Notice("model_labelled", message)]
+    return "simulated" if any(map(_is_simulated, sources + annotators)) else "people", []
+
+
+def _words_in(text: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", text.lower())
+
+
+def _is_simulated(text: str) -> bool:
+    return _words_in(text)[:1] == ["simulated"]
+
+
+def _is_machine_source(source: str) -> bool:
+    """Whether a stated source is anything but clearly people."""
+    if source.lower() in EMPTY or _is_simulated(source):
+        return False
+    words = _words_in(source)
+    denies_people = not {*MACHINE_WORDS, "ai", "non", "not"}.isdisjoint(words)
+    return denies_people or _is_model_name(source) or not any(map(PERSON_WORD.fullmatch, words))
+
+
+def _is_model_name(name: str) -> bool:
+    """Whether a name is a model's. Ai, Claude and Gemma are people's names too."""
+    starts_with_machine_word = not MACHINE_WORDS.isdisjoint(_words_in(name)[:1])
+    has_family = bool(family_of(GIVEN_NAME.sub("", name.lower())))
+    return name == "AI" or starts_with_machine_word or has_family
+
+
+# Which labels are held out
+
+
+def _splits(table: Table, rows: Ints) -> tuple[Ints, list[Notice]]:
+    """The split of the label on each of these rows: `TUNE`, `HOLDOUT` or `UNKNOWN_SPLIT`.
+
+    A column that mentions neither tuning nor a holdout is the user's own, and holds nothing out.
+    """
+    name = _split_column(table)
+    column = table.coded(name).take(rows).compact()
+    words = [_split_word(cell) for cell in column.names]
+    tune_words = TUNE_WORDS.intersection(words)
+    holdout_words = {*HOLDOUT_WORDS, "test"} if tune_words else set(HOLDOUT_WORDS)
+    is_ours = any(
+        w in ("tune", *holdout_words) or get_close_matches(w, HOLDOUT_WORDS) for w in words
+    )
+    if not is_ours:
+        notices = []
+        if len(words) > 1 and not EVALUATION_WORDS.isdisjoint(words):
+            message = Message(
+                "The column {column} has {values}, and holds no label out. To keep some from "
+                "tuning, write holdout there.",
+                column=quoted(name),
+                values=listing(map(quoted, column.names)),
+            )
+            notices.append(Notice("nothing_held_out", message))
+        return np.full(len(rows), TUNE), notices
+
+    def split_of(cell: str, word: str) -> int:
+        if word in holdout_words:
+            return HOLDOUT
+        is_implied = not cell and not tune_words  # An empty cell means tuning only if no word does.
+        return TUNE if word in tune_words or is_implied else UNKNOWN_SPLIT
+
+    split = np.array(list(map(split_of, column.names, words)))[column.codes]
+    unknown = np.flatnonzero(split == UNKNOWN_SPLIT)
+    if not len(unknown):
+        return split, []
+    message = Message(
+        "In neither split, and so kept from tuning: {labels} (first at {place}: {cell}). Write "
+        "tune or holdout.",
+        labels=count(len(unknown), "label"),
+        place=table.location(rows[unknown[0]]),
+        cell=quoted(column[unknown[0]]),
+    )
+    return split, [Notice("damaged_split", message)]
+
+
+def _split_column(table: Table) -> str:
+    """The column with the split. Under another name than `split`, it must mention a holdout."""
+    if "split" not in table:
+        for name in SPLIT_ALIASES:
+            if any(_split_word(cell) in HOLDOUT_WORDS for cell in table.coded(name).names):
+                return name
+    return "split"
+
+
+def _split_word(cell: str) -> str:
+    return re.sub(r"[\W_]", "", cell.lower())
+
+
+# Labels beside the verdicts, when the labels have a file of their own too
+
+
+def other_label_tables(verdicts: Table, labels: Table) -> list[Table]:
+    """The verdict table once for each column of labels that it has, with that one as `label`."""
+    if labels is verdicts:
+        return []
+    if not verdicts.original_names:
+        return [verdicts] if "label" in verdicts else []
+    keys = [key for key in verdicts.original_names if key in verdicts and key != "verdict"]
+    return [
+        rename_columns(verdicts, {column.key: "label"})
+        for column in profiles(verdicts, keys)
+        if column.key == "label" or (column.named_for_people and not column.topic)
+    ]
 
 
 def conflicting_labels(
     items: Items,
     labels: Labels,
-    read: tuple[ParsedColumn, ParsedColumn],
-    place: Table,
+    other: Table,
+    parsed: tuple[ParsedColumn, ParsedColumn],
     options: ValueOptions,
 ) -> list[UnusedLabels]:
-    """The rows of another place that say what `labels` do not. `read` is before any threshold."""
-    verdicts, outcome = read[0], read[1].outcome
-    cells = read_cells(items.table, place, options)[1]
+    """The rows of another table that hold a label which is not among the votes.
+
+    Args:
+        parsed: The verdicts and the labels, before any pass mark.
+    """
+    verdicts, outcome = parsed[0], parsed[1].outcome
+    _, cells = read_cells(items.table, other, options)
     texts = [text.lower() for text in cells.texts]
-    value = np.array([outcome.parse(text) for text in texts], float)[cells.codes]
-    filled: Bools = np.array([text not in EMPTY for text in texts], bool)[cells.codes]
-    if 2 * np.count_nonzero(~np.isnan(value)) <= np.count_nonzero(filled):
-        return []  # The column holds something else, such as the product's own answer.
-    item, swapped = items.match(place)
-    value = apply_pass_marks(verdicts, ParsedColumn(place, outcome, value, ~filled), options)[
-        1
-    ].values
-    value = np.where(swapped, 1 - value, value)
-    as_voted = np.isin(item + 1j * value, labels.item + 1j * labels.value)
-    first = np.zeros(len(place), bool)  # Each judge's row repeats the label.
-    first[np.unique(item + 1j * np.nan_to_num(value, nan=-1), return_index=True)[1]] = True
-    return UnusedLabels.where(filled & first & ~as_voted, "elsewhere", place, item, value)
+    values = np.array([outcome.parse(text) for text in texts], float)[cells.codes]
+    is_filled: Bools = np.array([text not in EMPTY for text in texts], bool)[cells.codes]
+    if 2 * np.count_nonzero(~np.isnan(values)) <= np.count_nonzero(is_filled):
+        return []  # The column holds something else, such as the agent's own answer.
+    item, swapped = items.match(other)
+    _, column = apply_pass_marks(
+        verdicts, ParsedColumn(other, outcome, values, ~is_filled), options
+    )
+    values = np.where(swapped, 1 - column.values, column.values)
+
+    votes = pd.MultiIndex.from_arrays([item, values])
+    is_known = votes.isin(pd.MultiIndex.from_arrays([labels.item, labels.value]))
+    is_repeat = votes.duplicated()  # Each judge's row repeats the label.
+    return UnusedLabels.where(is_filled & ~is_repeat & ~is_known, "elsewhere", other, item, values)

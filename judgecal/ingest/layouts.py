@@ -1,226 +1,267 @@
-"""Layouts that are put right before a table's columns are given their roles."""
+"""Layouts that are reshaped before a table's columns are given their roles.
+
+Each function recognises one layout, and returns any other table unchanged. What it changes, it
+says in a warning.
+"""
 
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from judgecal.ingest.columns import GENERIC_WORDS, ColumnProfile, column_listing
+from judgecal.ingest.columns import GENERIC_WORDS, ColumnProfile, column_listing, profiles
 from judgecal.ingest.keys import id_columns
-from judgecal.ingest.roles import unassigned_columns, with_columns_notice
-from judgecal.io import column_names as hints
+from judgecal.ingest.roles import file_columns, unassigned_columns, with_columns_notice
+from judgecal.io import column_names as vocabulary
 from judgecal.io.families import family_of
+from judgecal.io.sheets import PERIOD_COLUMN
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
-from judgecal.messages import count, listing, quoted
+from judgecal.messages import Message, count, listing, quoted
+from judgecal.stats.arrays import Bools
 
-# merged from io.readings.shapes: Layouts that are put right before a table's columns are given their roles.
-
-MOST_GRADERS = 12
 COMMENT = re.compile(r"#+( .*)?")
-"""An id such as #12 is no comment."""
+"""An id such as #12 is not a comment."""
+MAX_GRADERS = 12
+
+ColumnsByCriterion = dict[str, list[ColumnProfile]]
 
 
-def just_the_rows(table: Table) -> Table:
-    """The table without comments and a row of averages. A notice counts what is left out."""
-    return _without_summary_row(_without_comments(table))
+def _with_frame(table: Table, frame: pd.DataFrame) -> Table:
+    """The table with other columns. Those that it had keep their original names."""
+    names = {
+        key: table.original_names.get(key, key) for key in frame.columns if key != PERIOD_COLUMN
+    }
+    return table.replace(frame=frame, original_names=names)
 
 
-def _without_comments(table: Table) -> Table:
+# Rows that are not data
+
+
+def drop_non_data_rows(table: Table) -> Table:
+    """The table without comments, and without a last row of averages."""
+    return _drop_summary_row(_drop_comments(table))
+
+
+def _drop_comments(table: Table) -> Table:
     """A comment starts with #, and has nothing where the grades go."""
-    if ("task" in table and table.columns[0] != "task") or table.all_start_alphanumeric(
-        table.columns[0]
-    ):
+    first, *others = file_columns(table)
+    if ("task" in table and first != "task") or table.all_start_alphanumeric(first):
         return table
-    first = table.coded(table.columns[0])
-    with_a_hash = range(bisect_left(first.names, "#"), bisect_left(first.names, "$"))
-    marked = [code for code in with_a_hash if COMMENT.fullmatch(first.names[code])]
-    if not marked:
+    cells = table.coded(first)
+    starting_with_hash = range(bisect_left(cells.names, "#"), bisect_left(cells.names, "$"))
+    comment_codes = [code for code in starting_with_hash if COMMENT.fullmatch(cells.names[code])]
+    if not comment_codes:
         return table
-    columns = [ColumnProfile(table, key) for key in table.columns[1:]]
-    graded = [
-        c for c in columns if c.has_word(hints.GRADES) or c.named_for_people or c.named_for_judge
-    ]
-    comments = np.isin(first.codes, marked)
+    columns = profiles(table, others)
+    graded = [c for c in columns if c.named_for_grades or c.named_for_people or c.named_for_judge]
+    is_comment = np.isin(cells.codes, comment_codes)
     for column in graded or columns:
-        comments &= table.coded(column.key).blank
-    if comments.all() or not comments.any():
+        is_comment &= table.coded(column.key).blank
+    if is_comment.all() or not is_comment.any():
         return table
-    rows = count(int(comments.sum()), "row")
-    message = f"Left out, as comments: {rows}, from {table.location(int(comments.argmax()))}."
-    return table.take(~comments).with_notice("comments", message)
+    message = Message(
+        "Left out, as comments: {rows}, from {place}.",
+        rows=count(int(is_comment.sum()), "row"),
+        place=table.location(int(is_comment.argmax())),
+    )
+    return table.take(~is_comment).with_notice("comments", message)
 
 
-def _without_summary_row(table: Table) -> Table:
-    """A sheet may end in a row of averages. A table with our own `task` column is left as it is."""
-    last = np.array([len(table) - 1])
-    cells = (table.texts(column, last)[0] for column in table.columns)
-    first = next(filter(None, cells), "")
-    if "task" in table or len(table) < 3 or first.lower().rstrip(":") not in hints.SUMMARIES:
+def _drop_summary_row(table: Table) -> Table:
+    """A spreadsheet may end in a row of averages. A table with a `task` column is left alone."""
+    if "task" in table or len(table) < 3:
         return table
-    message = f"Left out, as a summary: {table.location(last[0])} ({quoted(first)})."
-    return table.take(np.arange(len(table) - 1)).with_notice("summary_row", message)
+    last = len(table) - 1
+    cells = (table.texts(column, np.array([last]))[0] for column in file_columns(table))
+    first_cell = next(filter(None, cells), "")
+    if first_cell.lower().rstrip(":") not in vocabulary.SUMMARIES:
+        return table
+    message = Message(
+        "Left out, as a summary: {place} ({cell}).",
+        place=table.location(last),
+        cell=quoted(first_cell),
+    )
+    return table.take(np.arange(last)).with_notice("summary_row", message)
 
 
-def with_sides_apart(table: Table) -> Table:
-    """One column of grades, with another that says on each row if a judge or a person gave it."""
-    columns = [ColumnProfile(table, key) for key in table.columns]
+# One column of grades for both sides
+
+
+def split_grades_by_grader(table: Table) -> Table:
+    """Split one column of grades into verdicts and labels, if another says who gave each."""
+    columns = profiles(table, table.columns)
     graded = [column for column in columns if column.has_generic_name]
     if len(graded) != 1 or ("task" in table and "label" in table):
         return table
-    for who in (column for column in columns if column.has_word(hints.GRADER_KINDS)):
-        coded = table.coded(who.key)
-        by_people = np.array([_is_a_person(name) for name in coded.names[:MOST_GRADERS]])
-        if len(coded.names) > MOST_GRADERS or by_people.all() or not by_people.any():
+    for column in columns:
+        if not column.has_word(vocabulary.GRADER_KINDS):
             continue
-        if any(map(_is_a_judge, coded.names)):
-            return _split(table, graded[0], who, by_people[coded.codes])
+        graders = table.coded(column.key)
+        if len(graders.names) > MAX_GRADERS:
+            continue
+        is_person = np.array([_is_person(name) for name in graders.names])
+        if is_person.any() and any(map(_is_judge, graders.names)):
+            return _split_grades(table, graded[0], column, is_person[graders.codes])
     return table
 
 
-def _is_a_person(name: str) -> bool:
-    return not hints.PEOPLE.isdisjoint(hints.name_words(name)) and not _is_a_judge(name)
+def _is_person(name: str) -> bool:
+    return not vocabulary.PEOPLE.isdisjoint(vocabulary.name_words(name)) and not _is_judge(name)
 
 
-def _is_a_judge(name: str) -> bool:
-    return not hints.JUDGES.isdisjoint(hints.name_words(name)) or bool(family_of(name))
+def _is_judge(name: str) -> bool:
+    return not vocabulary.JUDGES.isdisjoint(vocabulary.name_words(name)) or bool(family_of(name))
 
 
-def _split(table: Table, grade: ColumnProfile, who: ColumnProfile, by_people: np.ndarray) -> Table:
-    grades, names = (table.frame[column.key].astype(object) for column in (grade, who))
-    frame = table.frame.drop(columns=[grade.key, who.key]).assign(
-        verdict=grades.mask(by_people),
-        judge=names.mask(by_people),
-        label=grades.where(by_people),
-        annotator=names.where(by_people),
+def _split_grades(
+    table: Table, grade: ColumnProfile, grader: ColumnProfile, by_person: Bools
+) -> Table:
+    grades, graders = (table.frame[column.key].astype(object) for column in (grade, grader))
+    frame = table.frame.drop(columns=[grade.key, grader.key]).assign(
+        verdict=grades.mask(by_person),
+        judge=graders.mask(by_person),
+        label=grades.where(by_person),
+        annotator=graders.where(by_person),
     )
-    spelled = {key: table.original_names.get(key, key) for key in frame.columns}
-    message = f"In {table.name}, {quoted(who.name)} says who gave each {quoted(grade.name)}."
-    return replace(table, frame=frame, original_names=spelled).with_notice("columns", message)
+    message = Message(
+        "In {table}, {grader} says who gave each {grade}.",
+        table=table.name,
+        grader=quoted(grader.name),
+        grade=quoted(grade.name),
+    )
+    return _with_frame(table, frame).with_notice("columns", message)
 
 
-# merged from io.readings.arms: A row of verdicts may hold an object for each arm, while the labels have a row for each.
+# An object for each arm of an experiment
 
 
-def with_a_row_for_each_arm(judged: Table, labelled: Table) -> Table:
-    """If the labels' ids are such as `q1::old` and `q1::new`, and a row has `old` and `new`."""
-    objects = list(dict.fromkeys(key.split(".")[0] for key in judged.columns if "." in key))
+def unnest_arms(verdicts: Table, labels: Table) -> Table:
+    """Give each arm a row, if a row of verdicts has an object for each and the labels a row.
+
+    For example, the verdicts have `old.score` and `new.score` under the id `q1`, and the labels
+    have the ids `q1::old` and `q1::new`.
+    """
+    objects = list(dict.fromkeys(key.split(".")[0] for key in verdicts.columns if "." in key))
     if len(objects) < 2:
-        return judged
-    ours, theirs = (id_columns(table, {})[:1] for table in (judged, labelled))
-    if not (ours and theirs):
-        return judged
-    [key], ids = ours, labelled.coded(theirs[0]).names
-    endings = _endings(ids, set(judged.coded(key).names), objects)
-    if len(endings) < 2:
-        return judged
+        return verdicts
+    verdict_ids, label_ids = id_columns(verdicts, {}), id_columns(labels, {})
+    if not (verdict_ids and label_ids):
+        return verdicts
+    key = verdict_ids[0]
+    suffixes = _arm_suffixes(labels.coded(label_ids[0]).names, verdicts.coded(key).names, objects)
+    if len(suffixes) < 2:
+        return verdicts
 
-    shared = [column for column in judged.columns if column.split(".")[0] not in endings]
-    spelled = {column: judged.original_names[column] for column in shared}
+    shared = [column for column in verdicts.columns if column.split(".")[0] not in suffixes]
+    original_names = {column: verdicts.original_names[column] for column in shared}
     frames = []
-    for arm, ending in endings.items():
-        own = {c: c.partition(".")[2] for c in judged.columns if c.startswith(f"{arm}.")}
-        own = {old: old if new in shared else new for old, new in own.items()}
-        spelled |= {new: judged.original_names[old][-len(new) :] for old, new in own.items()}
-        frame = judged.frame[[*shared, *own]].rename(columns=own)
-        frames.append(frame.assign(**{key: [i + ending for i in judged.coded(key).texts()]}))
-    message = (
-        f"In {judged.name}, {listing(map(quoted, endings))} are a row each, as the ids in "
-        f"{labelled.name} end in those names."
+    for arm, suffix in suffixes.items():
+        renamed = {}
+        for column in verdicts.columns:
+            if column.startswith(f"{arm}."):
+                field = column.partition(".")[2]
+                name = renamed[column] = column if field in shared else field
+                original_names[name] = verdicts.original_names[column][-len(name) :]
+        frame = verdicts.frame[[*shared, *renamed]].rename(columns=renamed)
+        ids = [task + suffix for task in verdicts.coded(key).texts()]
+        frames.append(frame.assign(**{key: ids}))
+    message = Message(
+        "In {verdicts}, {arms} are a row each, as the ids in {labels} end in those names.",
+        verdicts=verdicts.name,
+        arms=listing(map(quoted, suffixes)),
+        labels=labels.name,
     )
-    return replace(judged, frame=pd.concat(frames), original_names=spelled).with_notice(
-        "columns", message
-    )
+    unnested = verdicts.replace(frame=pd.concat(frames), original_names=original_names)
+    return unnested.with_notice("columns", message)
 
 
-def _endings(ids: list[str], known: set[str], objects: list[str]) -> dict[str, str]:
-    """For each arm, what the labels' ids add to the verdicts'. Empty unless most add one."""
-    if not known.isdisjoint(ids):
+def _arm_suffixes(label_ids: list[str], verdict_ids: list[str], arms: list[str]) -> dict[str, str]:
+    """For each arm, what the labels' ids add to the verdicts'. Empty unless most ids add one."""
+    known = set(verdict_ids)
+    if not known.isdisjoint(label_ids):
         return {}
-    composed = re.compile(rf"(.+?)([\W_]{{1,3}}({'|'.join(map(re.escape, objects))}))", re.I)
-    matches = [match for match in map(composed.fullmatch, ids) if match and match[1] in known]
-    if 2 * len(matches) <= len(ids):
+    any_arm = "|".join(map(re.escape, arms))
+    pattern = re.compile(rf"(?P<task>.+?)(?P<suffix>[\W_]{{1,3}}(?P<arm>{any_arm}))", re.IGNORECASE)
+    matches = [m for m in map(pattern.fullmatch, label_ids) if m and m["task"] in known]
+    if 2 * len(matches) <= len(label_ids):
         return {}
-    return {match[3].lower(): match[2] for match in matches}
+    return {match["arm"].lower(): match["suffix"] for match in matches}
 
 
-# merged from io.readings.by_criterion: Verdicts with a row for each criterion, against labels with a column for each.
-
-Matched = dict[str, list[ColumnProfile]]
+# Verdicts with a row for each criterion, and labels with a column for each
 
 
-def names_criterion(column: str, criterion: str) -> bool:
-    """Whether a column's name holds all that a criterion's name says."""
-    words = hints.name_words(criterion)
-    topic = [word for word in words if word not in GENERIC_WORDS] or words
-    return bool(topic) and set(map(hints.stem, topic)) <= set(
-        map(hints.stem, hints.name_words(column))
-    )
-
-
-def with_labels_by_row(table: Table, source: Source) -> Table:
-    """One table of both sides, where each row takes the people's columns for its own criterion."""
+def select_labels_by_criterion(table: Table, source: Source) -> Table:
+    """In a table with a `criterion` column, take each row's label from that criterion's column."""
     if "criterion" not in table or "label" in table or "label" in source.columns:
         return table
     criterion = table.coded("criterion")
-    matched = _matched(criterion.names, (c for c in _graded(table) if c.named_for_people))
-    if len(criterion.names) < 2 or not any(matched.values()):
+    labels = [column for column in _possible_grades(table) if column.named_for_people]
+    by_criterion = _columns_by_criterion(criterion.names, labels)
+    if len(criterion.names) < 2 or not any(by_criterion.values()):
         return table
-    rows = (table.frame[criterion.codes == code] for code in range(len(criterion.names)))
-    return _long(table, matched, dict(zip(criterion.names, rows, strict=True)))
+    frames = {name: table.frame[criterion.codes == i] for i, name in enumerate(criterion.names)}
+    return _stack_label_columns(table, by_criterion, frames)
 
 
-def with_a_row_for_each_criterion(labelled: Table, judged: Table, source: Source) -> Table:
-    """A table of labels whose columns are named for the verdicts' criteria, made long."""
-    if "criterion" in labelled:
-        return with_labels_by_row(labelled, source)
-    if "criterion" not in judged or "label" in source.columns:
-        return labelled
-    columns = (column for column in _graded(labelled) if not column.named_for_judge)
-    matched = _matched(judged.coded("criterion").names, columns)
-    frames = {name: labelled.frame.assign(criterion=name) for name in matched if matched[name]}
-    return _long(labelled, matched, frames) if frames else labelled
+def melt_labels_by_criterion(labels: Table, verdicts: Table, source: Source) -> Table:
+    """Give the labels a row for each criterion, if their columns are named for the verdicts'."""
+    if "criterion" in labels:
+        return select_labels_by_criterion(labels, source)
+    if "criterion" not in verdicts or "label" in source.columns:
+        return labels
+    columns = [column for column in _possible_grades(labels) if not column.named_for_judge]
+    by_criterion = _columns_by_criterion(verdicts.coded("criterion").names, columns)
+    frames = {
+        name: labels.frame.assign(criterion=name) for name in by_criterion if by_criterion[name]
+    }
+    return _stack_label_columns(labels, by_criterion, frames) if frames else labels
 
 
-def _graded(table: Table) -> list[ColumnProfile]:
-    columns = (
-        ColumnProfile(table, key)
-        for key in unassigned_columns(table, {})
-        if key not in hints.KNOWN_NAMES
-    )
-    return [column for column in columns if not column.is_metadata and column.kind]
+def names_criterion(column: str, criterion: str) -> bool:
+    """Whether a column's name contains the words of a criterion's name."""
+    words = vocabulary.name_words(criterion)
+    topic = [word for word in words if word not in GENERIC_WORDS] or words
+    column_stems = set(map(vocabulary.stem, vocabulary.name_words(column)))
+    return bool(topic) and column_stems.issuperset(map(vocabulary.stem, topic))
 
 
-def _matched(criteria: list[str], columns: Iterable[ColumnProfile]) -> Matched:
-    """Each criterion's columns. One that fits two goes with the longer name."""
-    matched: Matched = {name: [] for name in criteria}
+def _possible_grades(table: Table) -> list[ColumnProfile]:
+    keys = [key for key in unassigned_columns(table, {}) if key not in vocabulary.KNOWN_NAMES]
+    return [c for c in profiles(table, keys) if not c.is_metadata and c.kind != "prose"]
+
+
+def _columns_by_criterion(
+    criteria: list[str], columns: Iterable[ColumnProfile]
+) -> ColumnsByCriterion:
+    """Each criterion's columns. One that fits two criteria goes with the longer name."""
+    by_criterion: ColumnsByCriterion = {name: [] for name in criteria}
     for column in columns:
         if fitting := [name for name in criteria if names_criterion(column.name, name)]:
-            matched[max(fitting, key=len)].append(column)
-    return matched
+            by_criterion[max(fitting, key=len)].append(column)
+    return by_criterion
 
 
-def _long(table: Table, matched: Matched, frames: dict[str, pd.DataFrame]) -> Table:
-    several, parts = any(len(columns) > 1 for columns in matched.values()), []
+def _stack_label_columns(
+    table: Table, by_criterion: ColumnsByCriterion, frames: dict[str, pd.DataFrame]
+) -> Table:
+    """Stack each criterion's rows once for each of its columns, which becomes the `label`."""
+    has_several_annotators = any(len(columns) > 1 for columns in by_criterion.values())
+    parts = []
     for name, frame in frames.items():
-        each: list[dict[str, Any]] = [
-            {"label": frame[column.key].astype(object)}
-            | ({"annotator": column.name} if several else {})
-            for column in matched[name]
-        ]
-        parts += [frame.assign(**own) for own in each or [{"label": ""}]]
-    used = [column.key for columns in matched.values() for column in columns]
-    frame = pd.concat(parts).drop(columns=used)
-    long = replace(
-        table,
-        frame=frame,
-        original_names={key: table.original_names.get(key, key) for key in frame.columns},
+        if not by_criterion[name]:
+            parts.append(frame.assign(label=""))
+        for column in by_criterion[name]:
+            part = frame.assign(label=frame[column.key].astype(object))
+            parts.append(part.assign(annotator=column.name) if has_several_annotators else part)
+    used = [column.key for columns in by_criterion.values() for column in columns]
+    stacked = _with_frame(table, pd.concat(parts).drop(columns=used))
+    pairs = "; ".join(
+        f"{name} against {column_listing(columns)}"
+        for name, columns in by_criterion.items()
+        if columns
     )
-    pairs = (
-        f"{name} against {column_listing(columns)}" for name, columns in matched.items() if columns
-    )
-    return with_columns_notice(long, [f"the people's columns go by criterion: {'; '.join(pairs)}"])
+    return with_columns_notice(stacked, [f"the people's columns go by criterion: {pairs}"])

@@ -1,406 +1,548 @@
-"""One way to read a table: its key, and for each criterion the judges' and the people's columns."""
+"""`ColumnMapping`: which of a table's columns has which role.
 
-from dataclasses import dataclass, replace
+`ColumnMapping.infer` looks at a table and changes nothing. `apply` then gives the table in
+judgecal's own layout, with columns named by role and a row for each verdict and label.
+
+Inference takes these steps, each in a module of its own:
+
+1. `layouts` and `replies` reshape known layouts, and extract grades from text.
+2. `candidates` finds the columns that could hold each side's grades.
+3. `pairing` sets verdicts against labels, for each criterion.
+4. `keys` finds the ids.
+
+The cells show which columns belong together, and the names show which side is which.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import permutations
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from judgecal.ingest import candidates as sides
-from judgecal.ingest import keys
-from judgecal.ingest import keys as joins
-from judgecal.ingest import layouts as shapes
-from judgecal.ingest import pairing as unlabelled
-from judgecal.ingest.candidates import ColumnCandidates, without_shared_facts
+from judgecal.ingest import candidates, keys, layouts, pairing
+from judgecal.ingest.candidates import ColumnCandidates, Columns
 from judgecal.ingest.columns import ColumnProfile, column_listing
-from judgecal.ingest.layouts import (
-    with_a_row_for_each_arm,
-    with_a_row_for_each_criterion,
-    with_labels_by_row,
-)
-from judgecal.ingest.pairing import CriterionColumns, judges_among, pair_columns
+from judgecal.ingest.pairing import CriterionColumns
 from judgecal.ingest.replies import extract_grades, failed_call_rows
 from judgecal.ingest.roles import (
     RoleColumns,
+    assigned_columns,
     check_unique_names,
-    columns_for_role,
     describe_roles,
+    list_columns,
     rename_columns,
+    roles_by_name,
+    set_aside_name,
     stated_roles,
     with_columns_notice,
 )
-from judgecal.io import column_names as hints
+from judgecal.io import column_names as vocabulary
+from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.io.words import SKIP
-from judgecal.messages import InputError, count, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, Message, count, listing, quoted
 from judgecal.stats.arrays import Bools
 
-# merged from io.readings.reading: One way to read a table: its key, and for each criterion the judges' and the people's columns.
-
+GRADE_ROLES = ("verdict", "label")
+GRADER_ROLES = {"verdict": "judge", "label": "annotator"}
+SIDE_NAMES = {"verdict": "the judge's", "label": "the people's"}
+GRADES = "grades"
+"""Among the roles while ids are looked for, it reserves the columns of verdicts and labels."""
 WIDE_PREFIX = "Wide "
-"""Before the name of a column that was made long. Users' are in lower case, so none clashes."""
-MOST_SHOWN = 6
-YES_IS_A_PASS = "a yes counts as a pass, unless `value` says otherwise"
-"""Said of columns that are all named for a fault."""
+"""Marks a column that was stacked. Users' columns are in lower case, so none can clash."""
+MAX_DESCRIBED_CRITERIA = 6
+YES_IS_A_PASS = Message("a yes counts as a pass, unless `value` says otherwise")
+
+
+@dataclass(frozen=True)
+class MappingCandidates:
+    """What inference found: a mapping for each table, or a question for the user.
+
+    Attributes:
+        mappings: One for each table, if there is just one way to read them.
+        question: Otherwise, what is ambiguous.
+    """
+
+    mappings: tuple["ColumnMapping", ...] = ()
+    question: AmbiguousError | None = None
+
+    @property
+    def choices(self) -> Sequence[Mapping[str, Any]]:
+        """For each possible reading, the options that select it. A sole reading needs none."""
+        return [{}] if self.question is None else self.question.choices
+
+    def apply(self) -> tuple[Table, ...]:
+        """Each table in judgecal's layout. If there is a question, it is raised."""
+        if self.question is not None:
+            raise self.question
+        return tuple(mapping.apply() for mapping in self.mappings)
 
 
 @dataclass(frozen=True)
 class ColumnMapping:
-    """`found` holds every role but the grades, of which the table holds these `sides`."""
+    """One way to read a table.
+
+    Attributes:
+        table: The table, after any reshaping.
+        roles: The columns for every role but `verdict` and `label`.
+        criteria: For each criterion, the columns of verdicts and labels. With a file for each
+            side, it has the other table's columns too.
+        grade_roles: Which of `verdict` and `label` are taken from this table. With neither, the
+            columns are only renamed.
+        unused: Columns that are named as grades and that this reading leaves out.
+    """
 
     table: Table
-    found: RoleColumns
-    pairings: list[CriterionColumns]
-    sides: tuple[str, ...]
+    roles: RoleColumns
+    criteria: list[CriterionColumns] = field(default_factory=list)
+    grade_roles: tuple[str, ...] = ()
     unused: tuple[ColumnProfile, ...] = ()
 
-    def long_table(self) -> Table:
-        """The table with a row for each verdict and label, and its columns named by role."""
-        table, found = self._with_true_grades(), self.found
-        single = {columns[0]: role for role, columns in found.items() if len(columns) == 1}
-        wide = [c.key for p in self.pairings for side in self.sides for c in _of(p, side)]
-        wide += found["agent"] if len(found.get("agent", ())) > 1 else []
-        if len(self.pairings) == 1 and len(wide) == self._n_sides_held:
-            [only], wide = self.pairings, []
-            single |= {c.key: side for side in self.sides for c in _of(only, side)}
-        added = self._added_columns()
-        if (
-            "length" in table
-            and "length" not in single
-            and ColumnProfile(table, "length").kind == "words"
-        ):
-            single["length"] = "length (as in the file)"
-        long = rename_columns(table, single | {key: WIDE_PREFIX + key for key in wide})
-        long = rename_columns(
-            long, {role: f"{role} (as in the file)" for role in added if role in long}
-        )
-        frame = long.frame.assign(**added) if added else long.frame
+    @classmethod
+    def infer(cls, table: Table, source: Source, what: str) -> MappingCandidates:
+        """The ways to read a table of `verdicts`, `labels`, `outputs`, `inventory` or `sheet`.
+
+        A table of verdicts may hold the labels too.
+
+        Raises:
+            InputError: If there is no way, or none that can be offered as a choice.
+        """
+        if what == "verdicts":
+            return _candidates(lambda: [_infer_verdicts(table, source)])
+        if what == "labels" and not is_sheet(table):
+            return _candidates(lambda: [_infer_labels(table, source)])
+        kind = "sheet" if what == "labels" else what
+        return _candidates(lambda: [cls.by_name(table, source, kind)])
+
+    @classmethod
+    def infer_pair(
+        cls, verdicts: Table, verdict_source: Source, labels: Table, label_source: Source
+    ) -> MappingCandidates:
+        """The ways to read a table of verdicts and one of labels. Each helps to read the other."""
+        return _candidates(lambda: _infer_pair(verdicts, verdict_source, labels, label_source))
+
+    @classmethod
+    def by_name(cls, table: Table, source: Source, what: str) -> "ColumnMapping":
+        """The mapping for a table whose column names suffice, such as an imported log."""
+        return cls(table, roles_by_name(table, source, what))
+
+    def apply(self) -> Table:
+        """The table in judgecal's layout, with a warning that says how it was read."""
+        if not self.grade_roles:
+            renamed = rename_columns(self.table, self._single_columns())
+            return with_columns_notice(renamed, describe_roles(self.table, self.roles))
+
+        wide = self._wide_columns()
+        derived = self._derived_columns()
+        names = self._single_columns() | {key: WIDE_PREFIX + key for key in wide}
+        table = rename_columns(self._with_corrected_grades(), names)
+        table = rename_columns(table, {role: set_aside_name(role) for role in derived})
+        if derived:
+            table = table.with_columns(derived)
         if wide:
-            frame = pd.concat(list(self._parts(frame)))
-        if wide or added:
-            long = replace(long, frame=frame, has_positional_ids="task" not in found)
-        return with_columns_notice(long, self._in_words())
+            table = table.replace(frame=pd.concat(list(self._long_parts(table.frame))))
+        if wide or derived:
+            table = table.replace(has_positional_ids="task" not in self.roles)
+        if faults := self._faults_read_as_passes:
+            table = table.replace(fault_columns=tuple(column.name for column in faults))
+        return with_columns_notice(table, self._describe())
+
+    # Renaming and stacking
 
     @property
-    def _faults(self) -> list[ColumnProfile]:
-        """The columns in which true is bad, set against one in which it is not."""
-        faults = []
-        for pairing in self.pairings:
-            for own, other in permutations((pairing.verdicts, pairing.labels)):
-                if other and not any(column.true_is_bad for column in other):
-                    faults += [c for c in own if c.table is self.table and c.true_is_bad]
-        return faults
+    def _agent_columns(self) -> list[str]:
+        """The columns of grades, if the table has one for each agent."""
+        agents = self.roles.get("agent", [])
+        return agents if len(agents) > 1 else []
 
-    def _with_true_grades(self) -> Table:
-        turned = {}
-        for column in self._faults:
-            rows = zip(column.row_grades(), self.table.coded(column.key).texts(), strict=True)
-            turned[column.key] = [{"1": "fail", "0": "pass"}.get(g, text) for g, text in rows]
-        if self._failed_calls.any():
-            [verdict] = self.pairings[0].verdicts
-            cells = pd.Series(turned.get(verdict.key) or self.table.coded(verdict.key).texts())
-            turned[verdict.key] = cells.mask(self._failed_calls, "").tolist()
-        return (
-            replace(self.table, frame=self.table.frame.assign(**turned)) if turned else self.table
-        )
+    def _grade_columns(self, criterion: CriterionColumns) -> dict[str, Columns]:
+        """A criterion's columns in this table, for each side that has any."""
+        return {role: criterion.of(role) for role in self.grade_roles if criterion.of(role)}
 
-    @cached_property
-    def _failed_calls(self) -> Bools:
-        """With several verdicts on a row, an error beside them could be any one's."""
-        one_verdict = "verdict" in self.sides and [len(p.verdicts) for p in self.pairings] == [1]
-        if one_verdict and "unscored" not in self.table:
-            return failed_call_rows(self.table)
-        return np.zeros(1, bool)
+    def _wide_columns(self) -> list[str]:
+        """The columns of grades that must be stacked. There are none if each side has just one."""
+        groups = [group for each in self.criteria for group in self._grade_columns(each).values()]
+        is_long = len(self.criteria) == 1 and all(len(group) == 1 for group in groups)
+        if is_long and not self._agent_columns:
+            return []
+        return [column.key for group in groups for column in group] + self._agent_columns
 
-    @property
-    def _n_sides_held(self) -> int:
-        return sum(bool(_of(self.pairings[0], side)) for side in self.sides)
+    def _single_columns(self) -> dict[str, str]:
+        """The role of each column that only needs renaming."""
+        names = {columns[0]: role for role, columns in self.roles.items() if len(columns) == 1}
+        if self.criteria and not self._wide_columns():
+            for role, [column] in self._grade_columns(self.criteria[0]).items():
+                names[column.key] = role
+        may_be_length = self.grade_roles and "length" in self.table and "length" not in names
+        if may_be_length and ColumnProfile(self.table, "length").kind == "words":
+            names["length"] = set_aside_name("length")  # It holds grades, such as "too long".
+        return names
 
-    def _added_columns(self) -> dict[str, Any]:
-        table, key = self.table, self.found.get("task", [])
-        added: dict[str, Any] = {}
-        if len(key) > 1:
-            parts = zip(*(table.coded(column).texts() for column in key), strict=True)
-            added["task"] = [" / ".join(texts) for texts in parts]
-        elif not key:
-            as_in_the_file = len(self.sides) > 1 and table.frame.index.is_unique
-            added["task"] = table.frame.index if as_in_the_file else np.arange(1, len(table) + 1)
-        if "agrees" in self.found:
-            added["label"] = self._labels_from_agreement()
-        if "overrides" in self.found:
-            columns = self.found["overrides"][0], self.pairings[0].verdicts[0].key
-            rows = zip(*(table.coded(column).texts() for column in columns), strict=True)
-            added["label"] = [override or verdict for override, verdict in rows]
-        return added
+    def _long_parts(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+        """A copy of the rows for each agent, or else for each criterion, judge and annotator."""
+        if self._agent_columns:
+            for key in self._agent_columns:
+                grades = {self.grade_roles[0]: frame[WIDE_PREFIX + key].astype(object)}
+                yield frame.assign(agent=self.table.original_names[key], **grades)
+            return
+        for criterion, name in zip(self.criteria, self._criterion_names(), strict=True):
+            rows = frame.assign(criterion=name) if len(self.criteria) > 1 else frame
+            verdicts, labels = (self._by_grader(frame, criterion, role) for role in GRADE_ROLES)
+            for verdict, label in product(verdicts, labels):
+                yield rows.assign(**verdict, **label)
 
-    def _labels_from_agreement(self) -> list[str]:
-        """The verdict where people agree with it, and the only other one where they do not."""
-        agrees, [verdict] = (
-            ColumnProfile(self.table, self.found["agrees"][0]),
-            self.pairings[0].verdicts,
-        )
-        given = self.table.coded(verdict.key)
-        spelled = dict(zip(verdict.grades, given.names, strict=True))
-        two = ["0", "1"] if verdict.kind == "binary" else list(verdict.counts)
-        if len(two) != 2 or agrees.counts.keys() - {"0", "1"}:
-            raise InputError(
-                f"{self.table.name}: {quoted(agrees.name)} must say yes or no of a verdict with "
-                "two values, to tell what people would give. Add a column of their labels."
+    def _by_grader(
+        self, frame: pd.DataFrame, criterion: CriterionColumns, role: str
+    ) -> list[dict[str, Any]]:
+        """For each judge or annotator of a criterion, the columns with their grades and name."""
+        columns = self._grade_columns(criterion).get(role)
+        if not columns:
+            return [{}]
+        has_several = any(len(each.of(role)) > 1 for each in self.criteria)
+        graders = []
+        for column, name in zip(columns, self._grader_names(criterion, columns), strict=True):
+            grades = frame[WIDE_PREFIX + column.key].astype(object)
+            graders.append(
+                {role: grades, GRADER_ROLES[role]: name} if has_several else {role: grades}
             )
-        spelled = {"0": "fail", "1": "pass"} if verdict.kind == "binary" else spelled
-        other = dict(zip(two, two[::-1], strict=True))
-        agreeing = "0" if agrees.has_word(hints.DISAGREES) else "1"
+        return graders
 
-        def label(said: str, grade: str, typed: str) -> str:
-            if not said:
-                return SKIP if typed else ""
-            if grade not in other:
-                return ""
-            return spelled[grade if said == agreeing else other[grade]]
+    def _criterion_names(self) -> list[str]:
+        """The criteria's short names if they are distinct, and otherwise their labels' columns."""
+        names = [criterion.name if criterion.labels else "" for criterion in self.criteria]
+        if len(set(names)) == len(names):
+            return names
+        return [criterion.labels[0].name for criterion in self.criteria]
 
-        cells = self.table.coded(agrees.key).texts()
-        return list(map(label, agrees.row_grades(), verdict.row_grades(), cells))
-
-    def _parts(self, frame: pd.DataFrame) -> list[pd.DataFrame]:
-        """For each criterion, a copy of the rows for each judge and each person."""
-
-        def cells(column: str) -> "pd.Series[str]":
-            return frame[WIDE_PREFIX + column].astype(object)
-
-        if len(agents := self.found.get("agent", [])) > 1:
-            spelled = self.table.original_names
-            return [frame.assign(agent=spelled[a], **{self.sides[0]: cells(a)}) for a in agents]
-        parts = []
-        for pairing, criterion in zip(self.pairings, self._criteria(), strict=True):
-            copies = [frame.assign(criterion=criterion) if len(self.pairings) > 1 else frame]
-            for side, who in (("verdict", "judge"), ("label", "annotator")):
-                columns = _of(pairing, side) if side in self.sides else []
-                several = any(len(_of(each, side)) > 1 for each in self.pairings)
-                each_own: list[dict[str, Any]] = [
-                    {side: cells(column.key)} | ({who: name} if several else {})
-                    for column, name in zip(columns, self._who(pairing, columns), strict=True)
-                ]
-                copies = [copy.assign(**own) for copy in copies for own in each_own or [{}]]
-            parts += copies
-        return parts
-
-    def _criteria(self) -> list[str]:
-        short = [pairing.criterion if pairing.labels else "" for pairing in self.pairings]
-        if len(set(short)) == len(short):
-            return short
-        return [pairing.labels[0].name for pairing in self.pairings]
-
-    def _who(self, pairing: CriterionColumns, columns: list[ColumnProfile]) -> list[str]:
-        """Who graded each column: its name, less the criterion's if there are several."""
-        own = [
-            hints.join_words(word for word in c.words if word not in pairing.topic | hints.GRADES)
-            for c in columns
+    def _grader_names(self, criterion: CriterionColumns, columns: Columns) -> list[str]:
+        """Who graded each column: its name, without the criterion's if there are several."""
+        dropped = criterion.topic | vocabulary.GRADES
+        names = [
+            vocabulary.join_words(word for word in column.words if word not in dropped)
+            for column in columns
         ]
-        if len(self.pairings) > 1 and len(set(own)) == len(own):
-            return [name or "judge" for name in own]
+        if len(self.criteria) > 1 and len(set(names)) == len(names):
+            return [name or "judge" for name in names]
         return [column.name for column in columns]
 
-    def _grades_in_words(self) -> list[str]:
-        whose = {"verdict": "the judge's", "label": "the people's"}
-        if len(self.pairings) > 1:
-            each = [
-                " against ".join(column_listing(_of(p, s)) for s in self.sides)
-                for p in self.pairings
-            ]
-            more = f"; and {len(each) - MOST_SHOWN} more" if len(each) > MOST_SHOWN else ""
-            sides = " against ".join(whose[side] for side in self.sides)
-            return [
-                f"there are {len(each)} criteria ({sides}): {'; '.join(each[:MOST_SHOWN])}{more}"
-            ]
-        held = {side: _of(p, side) for p in self.pairings for side in self.sides if _of(p, side)}
-        if all([c.key for c in columns] == [side] for side, columns in held.items()):
-            return []
-        return [" and ".join(f"{whose[side]} {_are(columns)}" for side, columns in held.items())]
+    # Direction and failed calls
 
-    def _in_words(self) -> list[str]:
-        clauses = self._grades_in_words()
-        found = dict(self.found)
-        if [len(self.table.coded(column).names) for column in found.get("agent", [])] == [1]:
-            del found["agent"]  # One product's name tells nothing apart.
-        for column in self.table.original_names_of(found.pop("agrees", [])):
-            clauses.append(f"{quoted(column)} says whether people agree with it")
-        for column in self.table.original_names_of(found.pop("overrides", [])):
-            clauses.append(f"{quoted(column)} is filled in just where people differ from it")
-        if n_failed := int(self._failed_calls.sum()):
-            clauses.append(f"the judge's call failed on {count(n_failed, 'row')}")
-        if self._faults:
-            clauses.append(f"a yes in {column_listing(self._faults)} is a fail")
-        elif any(column.true_is_bad for each in self.pairings for column in each.verdicts):
+    @cached_property
+    def _inverted(self) -> Columns:
+        """This table's columns in which yes means fail.
+
+        They are named for a fault, and are set against columns that are not.
+        """
+        inverted = []
+        for each in self.criteria:
+            for side, other in ((each.verdicts, each.labels), (each.labels, each.verdicts)):
+                if other and not any(column.true_is_bad for column in other):
+                    inverted += [c for c in side if c.table is self.table and c.true_is_bad]
+        return inverted
+
+    @cached_property
+    def _faults_read_as_passes(self) -> Columns:
+        """Verdict columns that are named for a fault, where nothing shows that yes means fail."""
+        if self._inverted:
+            return []
+        return [c for criterion in self.criteria for c in criterion.verdicts if c.true_is_bad]
+
+    @cached_property
+    def _failed_calls(self) -> Bools | None:
+        """The rows whose verdict stands in for an error, if there are any.
+
+        With several verdicts on a row, an error beside them could belong to any, and is ignored.
+        """
+        has_one_verdict = [len(criterion.verdicts) for criterion in self.criteria] == [1]
+        if "verdict" not in self.grade_roles or not has_one_verdict or "unscored" in self.table:
+            return None
+        failed = failed_call_rows(self.table)
+        return failed if failed.any() else None
+
+    def _with_corrected_grades(self) -> Table:
+        """Spell out inverted grades as pass and fail, and blank the verdicts of failed calls."""
+        corrected = {}
+        for column in self._inverted:
+            rows = zip(column.row_grades(), self.table.coded(column.key).texts(), strict=True)
+            corrected[column.key] = [{"1": "fail", "0": "pass"}.get(g, cell) for g, cell in rows]
+        if self._failed_calls is not None:
+            [verdict] = self.criteria[0].verdicts
+            cells = corrected.get(verdict.key) or self.table.coded(verdict.key).texts()
+            corrected[verdict.key] = pd.Series(cells).mask(self._failed_calls, "").tolist()
+        return self.table.with_columns(corrected) if corrected else self.table
+
+    # Columns that are computed from others
+
+    def _derived_columns(self) -> dict[str, Any]:
+        table, key = self.table, self.roles.get("task", [])
+        derived: dict[str, Any] = {}
+        if len(key) > 1:
+            parts = zip(*(table.coded(column).texts() for column in key), strict=True)
+            derived["task"] = [" / ".join(cells) for cells in parts]
+        elif not key:
+            # Two files are matched by position. One alone keeps the row numbers that its user sees.
+            keeps_numbers = len(self.grade_roles) > 1 and table.frame.index.is_unique
+            derived["task"] = table.frame.index if keeps_numbers else np.arange(1, len(table) + 1)
+        if "agrees" in self.roles:
+            derived["label"] = self._labels_from_agreement()
+        if "overrides" in self.roles:
+            overrides = table.coded(self.roles["overrides"][0]).texts()
+            verdicts = table.coded(self.criteria[0].verdicts[0].key).texts()
+            rows = zip(overrides, verdicts, strict=True)
+            derived["label"] = [override or verdict for override, verdict in rows]
+        return derived
+
+    def _labels_from_agreement(self) -> list[str]:
+        """The verdict where people agree with it, and the only other grade where they do not."""
+        agrees = ColumnProfile(self.table, self.roles["agrees"][0])
+        [verdict] = self.criteria[0].verdicts
+        if verdict.kind == "binary":
+            grades, spelling = ["0", "1"], {"0": "fail", "1": "pass"}
+        else:
+            grades = list(verdict.counts)
+            spelling = dict(zip(verdict.grades, self.table.coded(verdict.key).names, strict=True))
+        if len(grades) != 2 or agrees.counts.keys() - {"0", "1"}:
+            raise InputError(
+                "{table}: {column} must say yes or no of a verdict with two values, to tell what "
+                "people would give. Add a column of their labels.",
+                table=self.table.name,
+                column=quoted(agrees.name),
+            )
+        opposite = dict(zip(grades, reversed(grades), strict=True))
+        means_agreement = "0" if agrees.has_word(vocabulary.DISAGREES) else "1"
+
+        def label(answer: str, cell: str, grade: str) -> str:
+            if not answer:
+                return SKIP if cell else ""
+            if grade not in opposite:
+                return ""
+            return spelling[grade if answer == means_agreement else opposite[grade]]
+
+        cells = self.table.coded(agrees.key).texts()
+        return list(map(label, agrees.row_grades(), cells, verdict.row_grades()))
+
+    # The warning
+
+    def _describe(self) -> list[str]:
+        """A clause for each thing about this reading that the file does not make obvious."""
+        table, roles = self.table, dict(self.roles)
+        clauses = self._describe_grades()
+        if [len(table.coded(column).names) for column in roles.get("agent", [])] == [1]:
+            del roles["agent"]  # A single agent's name changes nothing.
+        if agrees := roles.pop("agrees", None):
+            clauses.append(f"{list_columns(table, agrees)} says whether people agree with it")
+        if overrides := roles.pop("overrides", None):
+            name = list_columns(table, overrides)
+            clauses.append(f"{name} is filled in just where people differ from it")
+        if self._failed_calls is not None:
+            rows = count(int(self._failed_calls.sum()), "row")
+            clauses.append(f"the judge's call failed on {rows}")
+        if self._inverted:
+            clauses.append(f"a yes in {column_listing(self._inverted)} is a fail")
+        if self._faults_read_as_passes:
             clauses.append(YES_IS_A_PASS)
-        if found.get("task") != ["task"]:
-            key = listing(map(quoted, self.table.original_names_of(found.pop("task", []))))
+        if roles.get("task") != ["task"]:
+            key = listing(map(quoted, table.original_names_of(roles.pop("task", []))))
             clauses.append(f"rows go by {key or 'their order'}")
-        if found.get("cluster", ["cluster"]) != ["cluster"]:
-            [shared] = self.table.original_names_of(found.pop("cluster"))
-            clauses.append(f"those with one {quoted(shared)} are not taken as independent")
-        clauses += describe_roles(self.table, found)
+        if roles.get("cluster", ["cluster"]) != ["cluster"]:
+            cluster = list_columns(table, roles.pop("cluster"))
+            clauses.append(f"those with one {cluster} are not taken as independent")
+        clauses += describe_roles(table, roles)
         if self.unused and clauses:
-            clauses.append(f"not used: {column_listing(list(self.unused))}")
+            clauses.append(f"not used: {column_listing(self.unused)}")
         return clauses
 
+    def _describe_grades(self) -> list[str]:
+        if len(self.criteria) > 1:
+            return [self._describe_criteria()]
+        sides = self._grade_columns(self.criteria[0]) if self.criteria else {}
+        if all([column.key for column in columns] == [role] for role, columns in sides.items()):
+            return []
+        phrases = [
+            f"{SIDE_NAMES[role]} {'columns are' if len(columns) > 1 else 'column is'} "
+            f"{column_listing(columns)}"
+            for role, columns in sides.items()
+        ]
+        return [" and ".join(phrases)]
 
-def _of(pairing: CriterionColumns, side: str) -> list[ColumnProfile]:
-    return pairing.verdicts if side == "verdict" else pairing.labels
+    def _describe_criteria(self) -> str:
+        pairs = [
+            " against ".join(column_listing(criterion.of(role)) for role in self.grade_roles)
+            for criterion in self.criteria[:MAX_DESCRIBED_CRITERIA]
+        ]
+        if len(self.criteria) > len(pairs):
+            pairs.append(f"and {len(self.criteria) - len(pairs)} more")
+        sides = " against ".join(SIDE_NAMES[role] for role in self.grade_roles)
+        return f"there are {len(self.criteria)} criteria ({sides}): {'; '.join(pairs)}"
 
 
-def _are(columns: list[ColumnProfile]) -> str:
-    return f"{'columns are' if len(columns) > 1 else 'column is'} {column_listing(columns)}"
+def _candidates(infer: Callable[[], Sequence[ColumnMapping]]) -> MappingCandidates:
+    """Run an inference. Any of its steps may end it with a question."""
+    try:
+        return MappingCandidates(tuple(infer()))
+    except AmbiguousError as question:
+        return MappingCandidates(question=question)
 
 
-# merged from io.readings: Work out what tables of verdicts and labels can mean. With several readings, the user is asked.
-#
-# Structure comes first: a verdict and its label draw on the same values or share a topic, a column
-# that says whether two others are equal is neither, and a key is unique. Names tell the sides apart.
+def _infer_verdicts(table: Table, source: Source) -> ColumnMapping:
+    """The mapping for a table of verdicts, which may hold the labels too."""
+    table = layouts.drop_non_data_rows(table)
+    if not source.columns:
+        table = layouts.split_grades_by_grader(table)
+    table = layouts.select_labels_by_criterion(table, source)
+    stated = stated_roles(table, source, "verdicts")
+    [table] = extract_grades([table], [stated])
 
-GRADE_ROLES = ("verdict", "label")
-
-
-def read_one(table: Table, source: Source) -> Table:
-    """A table of verdicts, which may hold the labels too."""
-    table = shapes.just_the_rows(table)
-    table = table if source.columns else shapes.with_sides_apart(table)
-    table = with_labels_by_row(table, source)
-    found = stated_roles(table, source, "verdicts")
-    [table] = extract_grades([table], [found])
-    judge, people = sides.in_one_file(table, found)
-    if len(found.get("agent", ())) > 1:  # A column of verdicts for each agent.
-        paired = []
-    elif "agrees" in found or "overrides" in found:
-        paired = _verdicts_alone(table, found, judge)
+    judge, people = candidates.candidates_in_shared_file(table, stated)
+    if len(stated.get("agent", ())) > 1:  # A column of verdicts for each agent.
+        criteria = []
+    elif "agrees" in stated or "overrides" in stated:
+        criteria = _verdicts_alone(table, stated, judge)
     else:
-        paired = pair_columns(judge, people, has_agents=_has_agents(table, found))
-        paired = paired or _without_labels(table, found, judge, people)
-    found = _other_roles(table, found, paired, "verdicts")
-    keys.add_key(table, found)
-    if paired and paired[0].labels and "agent" not in source.columns:
-        keys.check_agents_are_not_judges(table, found, paired[0].labels[0].key)
-    return _reading(table, found, paired, GRADE_ROLES, judge.named + people.named).long_table()
+        criteria = pairing.pair_columns(judge, people, has_agents=_has_agents(table, stated))
+        if not criteria:
+            criteria, stated = _unpaired_columns(table, stated, judge, people)
+
+    roles = keys.with_task_key(table, _non_key_roles(table, stated, criteria, "verdicts"))
+    if criteria and criteria[0].labels and "agent" not in source.columns:
+        keys.check_agents_are_not_judges(table, roles, criteria[0].labels[0].key)
+    return _mapping(table, roles, criteria, GRADE_ROLES, judge.named + people.named)
 
 
-def read_labels_alone(table: Table, source: Source) -> Table:
-    """A table of labels whose verdicts are not at hand, such as one file of a folder."""
-    table = shapes.just_the_rows(table)
-    found = stated_roles(table, source, "labels")
-    people = sides.in_its_own_file(table, found, "label")
-    paired = [CriterionColumns([], labels)] if (labels := people.likeliest) else []
-    found = _other_roles(table, found, paired, "labels")
-    keys.add_key(table, found)
-    return _reading(table, found, paired, ("label",), []).long_table()
+def _infer_labels(table: Table, source: Source) -> ColumnMapping:
+    """The mapping for a table of labels that is read without verdicts, such as one in a folder."""
+    table = layouts.drop_non_data_rows(table)
+    stated = stated_roles(table, source, "labels")
+    labels = candidates.candidates_in_own_file(table, stated, "label").likeliest
+    criteria = [CriterionColumns([], labels)] if labels else []
+    roles = keys.with_task_key(table, _non_key_roles(table, stated, criteria, "labels"))
+    return _mapping(table, roles, criteria, ("label",), [])
 
 
-def read_two(judged: Table, labelled: Table, sources: tuple[Source, Source]) -> tuple[Table, Table]:
-    """The judge's table and the people's."""
-    how_judged, how_labelled = sources
-    judged, labelled = map(shapes.just_the_rows, (judged, labelled))
-    if "verdict" not in how_judged.columns and sides.look_reversed(judged, labelled):
+def _infer_pair(
+    verdicts: Table, verdict_source: Source, labels: Table, label_source: Source
+) -> tuple[ColumnMapping, ColumnMapping]:
+    """The mappings for a table of verdicts and a table of labels."""
+    verdicts, labels = layouts.drop_non_data_rows(verdicts), layouts.drop_non_data_rows(labels)
+    if "verdict" not in verdict_source.columns and candidates.look_swapped(verdicts, labels):
         raise InputError(
-            f"{judged.name} looks like the people's file, and {labelled.name} like the judge's. "
-            "Give the judge's first. If it is, name its column with "
-            "`source(columns={'verdict': 'NAME'})`."
+            "{first} looks like the people's file, and {second} like the judge's. Give the judge's "
+            "first. If it is, name its column with `source(columns={{'verdict': 'NAME'}})`.",
+            first=verdicts.name,
+            second=labels.name,
         )
-    judged = with_a_row_for_each_arm(judged, labelled)
-    labelled = with_a_row_for_each_criterion(labelled, judged, how_labelled)
-    of_verdicts = stated_roles(judged, how_judged, "verdicts")
-    of_labels = stated_roles(labelled, how_labelled, "labels")
-    of_verdicts.pop("label", None)
-    of_labels.pop("verdict", None)
-    judged, labelled = extract_grades([judged, labelled], [of_verdicts, of_labels])
-    judge = sides.in_its_own_file(judged, of_verdicts, "verdict")
-    people = sides.in_its_own_file(labelled, of_labels, "label")
-    judge, people = without_shared_facts(judge, people)
-    if len(of_verdicts.get("agent", ())) > 1:
-        labels_are_wide = len(of_labels.get("agent", ())) > 1
-        paired = [] if labels_are_wide else [CriterionColumns([], people.likeliest)]
+    verdicts = layouts.unnest_arms(verdicts, labels)
+    labels = layouts.melt_labels_by_criterion(labels, verdicts, label_source)
+    verdict_roles = stated_roles(verdicts, verdict_source.without("label"), "verdicts")
+    label_roles = stated_roles(labels, label_source.without("verdict"), "labels")
+    verdicts, labels = extract_grades([verdicts, labels], [verdict_roles, label_roles])
+
+    judge, people = candidates.without_shared_metadata(
+        candidates.candidates_in_own_file(verdicts, verdict_roles, "verdict"),
+        candidates.candidates_in_own_file(labels, label_roles, "label"),
+    )
+    if len(verdict_roles.get("agent", ())) > 1:  # A column of verdicts for each agent.
+        labels_are_wide = len(label_roles.get("agent", ())) > 1
+        criteria = [] if labels_are_wide else [CriterionColumns([], people.likeliest)]
     else:
-        paired = pair_columns(judge, people, has_agents=_has_agents(judged, of_verdicts))
-        paired = paired or [CriterionColumns(judge.likeliest[:1], people.likeliest[:1])]
-    of_verdicts = _other_roles(judged, of_verdicts, paired, "verdicts")
-    of_labels = _other_roles(labelled, of_labels, paired, "labels")
-    by_row = how_judged.by_row or how_labelled.by_row
-    joins.add_join((judged, labelled), (of_verdicts, of_labels), by_row=by_row)
-    criterion = of_verdicts.get("criterion", [])
-    if criterion and criterion[0] in labelled:
-        of_labels.setdefault("criterion", criterion)
+        has_agents = _has_agents(verdicts, verdict_roles)
+        criteria = pairing.pair_columns(judge, people, has_agents=has_agents)
+        criteria = criteria or [CriterionColumns(judge.likeliest[:1], people.likeliest[:1])]
+
+    verdict_roles, label_roles = keys.with_join_keys(
+        verdicts,
+        _non_key_roles(verdicts, verdict_roles, criteria, "verdicts"),
+        labels,
+        _non_key_roles(labels, label_roles, criteria, "labels"),
+        by_row=verdict_source.by_row or label_source.by_row,
+    )
+    criterion = verdict_roles.get("criterion")
+    if criterion and criterion[0] in labels:
+        label_roles.setdefault("criterion", criterion)
     return (
-        _reading(judged, of_verdicts, paired, ("verdict",), judge.named).long_table(),
-        _reading(labelled, of_labels, paired, ("label",), people.named).long_table(),
+        _mapping(verdicts, verdict_roles, criteria, ("verdict",), judge.named),
+        _mapping(labels, label_roles, criteria, ("label",), people.named),
     )
 
 
-def _has_agents(table: Table, found: RoleColumns) -> bool:
+def _has_agents(table: Table, stated: RoleColumns) -> bool:
     """Whether several agents ran the same tasks, as in a benchmark."""
-    columns = [
-        c for r in ("agent", "agent_a") for c in found.get(r) or columns_for_role(r, table.columns)
-    ]
-    task = found.get("task") or columns_for_role("task", table.columns)[:1]
-    return bool(columns) and (columns[0] == "agent" or not keys.is_unique(table, task))
+
+    def columns_for(role: str) -> list[str]:
+        return stated.get(role) or vocabulary.columns_for_role(role, table.columns)
+
+    agents = columns_for("agent") + columns_for("agent_a")
+    task = stated.get("task") or columns_for("task")[:1]
+    return bool(agents) and (agents[0] == "agent" or not keys.is_unique(table, task))
 
 
 def _verdicts_alone(
-    table: Table, found: RoleColumns, judge: ColumnCandidates
+    table: Table, stated: RoleColumns, judge: ColumnCandidates
 ) -> list[CriterionColumns]:
-    verdicts = judges_among(judge.all, [], judge, has_agents=_has_agents(table, found))
+    verdicts = pairing.choose_judges(judge.all, [], judge, has_agents=_has_agents(table, stated))
     return [CriterionColumns(verdicts, [])] if verdicts else []
 
 
-def _without_labels(
-    table: Table, found: RoleColumns, judge: ColumnCandidates, people: ColumnCandidates
-) -> list[CriterionColumns]:
-    """No column is plainly the people's. Some may be, or may say if the judge is right."""
+def _unpaired_columns(
+    table: Table, stated: RoleColumns, judge: ColumnCandidates, people: ColumnCandidates
+) -> tuple[list[CriterionColumns], RoleColumns]:
+    """The grades of a table in which no verdicts could be paired with labels, and its roles.
+
+    It has labels alone, verdicts alone, or verdicts and a column for whether people agree.
+    """
     if people.named and not judge.all:
-        return [CriterionColumns([], people.named)]
-    notes = sides.notes_on_the_judge(table, found)
-    noted = [column.key for column in notes]
-    others = replace(
-        judge,
-        named=[column for column in judge.named if column.key not in noted],
-        unnamed=[column for column in judge.unnamed if column.key not in noted],
+        return [CriterionColumns([], people.named)], stated
+    reviews = candidates.review_columns(table, stated)
+    review_keys = {column.key for column in reviews}
+
+    def without_reviews(columns: Columns) -> Columns:
+        return [column for column in columns if column.key not in review_keys]
+
+    rest = replace(
+        judge, named=without_reviews(judge.named), unnamed=without_reviews(judge.unnamed)
     )
-    sure = [column for column in notes if column.named_for_people and column.rates_the_judge]
-    if len(sure) == 1 and others.all:
-        found["agrees"] = [sure[0].key]
-        return _verdicts_alone(table, found, others)
-    in_doubt = not judge.stated and not _has_agents(table, found)
-    if in_doubt and others.named:
-        unlabelled.ask_if_labels_are_unnamed(others, notes)
-    if in_doubt:
-        columns = sides.candidates(table, found)
-        unlabelled.refuse_unread_labels([c for c in columns if c.key not in noted])
-    paired = _verdicts_alone(table, found, others if others.named else judge)
-    if in_doubt and paired and not others.named:
-        unlabelled.ask_if_either_side(paired[0].verdicts[0], judge.unnamed)
-    return paired
+    agreement = [c.key for c in reviews if c.named_for_people and c.rates_the_judge]
+    if len(agreement) == 1 and rest.all:
+        return _verdicts_alone(table, stated, rest), stated | {"agrees": agreement}
+
+    may_have_labels = not judge.stated and not _has_agents(table, stated)
+    if may_have_labels:
+        if rest.named:
+            pairing.check_no_unnamed_labels(rest, reviews)
+        pairing.check_no_unread_labels(without_reviews(candidates.eligible_columns(table, stated)))
+    criteria = _verdicts_alone(table, stated, rest if rest.named else judge)
+    if may_have_labels and criteria and not rest.named:
+        pairing.check_side_is_clear(criteria[0].verdicts[0], judge.unnamed)
+    return criteria, stated
 
 
-def _other_roles(
-    table: Table, stated: RoleColumns, paired: list[CriterionColumns], what: str
+def _non_key_roles(
+    table: Table, stated: RoleColumns, criteria: list[CriterionColumns], what: str
 ) -> RoleColumns:
-    """Every role but the key, with the columns of grades set aside."""
-    found = {role: columns for role, columns in stated.items() if role not in GRADE_ROLES}
-    found = {r: cs if r in ("task", "agent") else cs[:1] for r, cs in found.items()}
-    graded = [c for pairing in paired for c in pairing.verdicts + pairing.labels]
-    found[keys.GRADED] = [column.key for column in graded if column.table is table]
-    keys.add_who(table, found, what)
-    return found
+    """The stated roles and those within a task, with the columns of grades under `GRADES`."""
+    roles = {
+        role: columns if role in ("task", "agent") else columns[:1]
+        for role, columns in stated.items()
+        if role not in GRADE_ROLES
+    }
+    grades = [column for criterion in criteria for column in criterion.verdicts + criterion.labels]
+    roles[GRADES] = [column.key for column in grades if column.table is table]
+    return keys.with_within_task_roles(table, roles, what)
 
 
-def _reading(
+def _mapping(
     table: Table,
-    found: RoleColumns,
-    paired: list[CriterionColumns],
-    held: tuple[str, ...],
-    named: list[ColumnProfile],
+    roles: RoleColumns,
+    criteria: list[CriterionColumns],
+    grade_roles: tuple[str, ...],
+    named_as_grades: Columns,
 ) -> ColumnMapping:
-    graded = found.pop(keys.GRADED)
-    taken = {*graded, *(column for columns in found.values() for column in columns)}
-    check_unique_names(table, taken - set(found.get("explanation", [])))
-    unused = tuple(column for column in named if column.key not in taken)
-    return ColumnMapping(table, found, paired, held, unused)
+    used = assigned_columns(roles)
+    check_unique_names(table, used - set(roles.get("explanation", [])))
+    unused = tuple(column for column in named_as_grades if column.key not in used)
+    roles = {role: columns for role, columns in roles.items() if role != GRADES}
+    return ColumnMapping(table, roles, criteria, grade_roles, unused)

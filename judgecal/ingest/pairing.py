@@ -1,11 +1,15 @@
-"""Of several columns that could be set against the same labels, which are judges' verdicts."""
+"""Pair the judges' columns with the people's, one criterion at a time.
+
+Columns are paired by a topic that their names share, and failing that by the values that they
+hold. Where several columns could be several judges or several criteria, the user is asked.
+"""
 
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from judgecal.ingest.candidates import ColumnCandidates
+from judgecal.ingest.candidates import ColumnCandidates, Columns
 from judgecal.ingest.columns import (
     SIDE_WORDS,
     ColumnProfile,
@@ -13,364 +17,417 @@ from judgecal.ingest.columns import (
     ambiguous_columns,
     column_listing,
 )
-from judgecal.io import column_names as hints
-from judgecal.messages import InputError, quoted
+from judgecal.io import column_names as vocabulary
+from judgecal.messages import InputError, Message, quoted
 
-# merged from io.readings.judges: Of several columns that could be set against the same labels, which are judges' verdicts.
-
-MOST_TO_OFFER = 6
-
-
-def judges_among(
-    columns: list[ColumnProfile],
-    labels: list[ColumnProfile],
-    side: ColumnCandidates,
-    *,
-    has_agents: bool,
-) -> list[ColumnProfile]:
-    """The columns that are judges of one thing, which may be none. `labels` may be none too."""
-    if side.stated:
-        return columns
-    named = [column for column in columns if column in side.named]
-    if named and has_agents:  # In a table of agents, a column of pass and fail is another judge.
-        chosen = named + [
-            c for c in columns if c not in named and c.has_grade_words and c.kind != "words"
-        ]
-    else:
-        _ask_if_predictions_have_rivals(named, columns, labels)
-        chosen = _of_one_sort(named or _likeliest_unnamed(columns, labels, side), labels)
-    alike = all(chosen[0].has_same_values(other) for other in chosen[1:])
-    are_judges = bool(named or labels) and all(c.specific_words for c in chosen if c not in named)
-    are_judges &= all(column.is_judge_variant for column in chosen)
-    are_judges |= has_agents and not all(column.has_generic_name for column in chosen)
-    if len(chosen) < 2 or (alike and are_judges):
-        return chosen
-
-    if len(chosen) > MOST_TO_OFFER and not labels:
-        raise InputError(
-            f"{chosen[0].table.name}: it is not clear which of {column_listing(chosen)} hold verdicts. Name "
-            "each with `source(columns={'verdict': 'NAME'})`, and any labels likewise."
-        )
-    choices = [_choice([column], labels) for column in chosen]
-    if alike:
-        choices.append(_choice(chosen, labels))
-    if alike and not (labels or named or has_agents):
-        others: list[RoleChoice] = [{"agent": chosen}, {"label": chosen}]
-        raise ambiguous_columns(
-            f"{column_listing(chosen)} could be judges, agents or people", [*choices, *others]
-        )
-    raise ambiguous_columns(
-        f"{column_listing(chosen)} could be several judges, or grade different things", choices
-    )
-
-
-def _choice(verdicts: list[ColumnProfile], labels: list[ColumnProfile]) -> RoleChoice:
-    return {"verdict": verdicts} | ({"label": labels} if labels else {})
-
-
-def _likeliest_unnamed(
-    columns: list[ColumnProfile], labels: list[ColumnProfile], side: ColumnCandidates
-) -> list[ColumnProfile]:
-    """Those named as grades, or that spell them out. True and false may be any fact, so ask."""
-    settled = [c for c in columns if c.has_word(hints.CONSENSUS) and "label" in c.words]
-    if labels and settled == columns and not side.in_its_own_file:
-        doubt = f"{column_listing(settled)} may hold verdicts, or the labels that people settled on"
-        raise ambiguous_columns(doubt, [_choice([column], labels) for column in settled])
-    as_grades = [column for column in columns if column.has_generic_name]
-    varied = [column for column in as_grades if len(column.counts) > 1 or not labels]
-    spelled = [c for c in columns if c.has_grade_words and (labels or c.kind != "words")]
-    only_one = columns if len(columns) == 1 and side.in_its_own_file else []
-    versions = [c for c in columns if labels and c.topic and c.topic <= hints.VERSIONS]
-    if found := varied or spelled or versions or as_grades or only_one:
-        return found
-    if flags := [column for column in columns if labels or column.kind == "binary"]:
-        doubt = f"{column_listing(flags)} may hold verdicts, or other facts"
-        raise ambiguous_columns(doubt, [_choice([column], labels) for column in flags])
-    return []
-
-
-def _ask_if_predictions_have_rivals(
-    named: list[ColumnProfile], columns: list[ColumnProfile], labels: list[ColumnProfile]
-) -> None:
-    """Beside `human_label`, `stored_label` may be the judge's as well as `run_pred`."""
-    wanted = _grade_words(labels)
-    rivals = [c for c in columns if c.has_word(wanted) and c.topic and c not in named]
-    if (
-        named
-        and rivals
-        and all(c.has_word(hints.PREDICTIONS) and not c.has_word(wanted) for c in named)
-    ):
-        choices = [_choice([column], labels) for column in rivals + named]
-        raise ambiguous_columns(
-            f"{column_listing(rivals + named)} could each be the judge's", choices
-        )
-
-
-def _grade_words(columns: list[ColumnProfile]) -> frozenset[str]:
-    return hints.GRADES.intersection(word for column in columns for word in column.words)
-
-
-def _of_one_sort(verdicts: list[ColumnProfile], labels: list[ColumnProfile]) -> list[ColumnProfile]:
-    """Of `judge_label` and `judge_correct`, the one that is named as the people's column is."""
-    verdicts = [c for c in verdicts if not c.has_word(hints.AVERAGES)] or verdicts
-    if not labels:
-        verdicts = [c for c in verdicts if c.kind != "words"] or verdicts
-    wanted = _grade_words(labels)
-    if any(column.has_word(wanted) for column in verdicts):
-        verdicts = [c for c in verdicts if c.has_word(wanted) or not c.has_word(hints.GRADES)]
-    overall = [c for c in verdicts if c.specific_words in ((), ("overall",))]
-    return [c for c in verdicts if c in overall or c.is_judge_variant] if overall else verdicts
-
-
-# merged from io.readings.pairing: Set each judge's column against the people's for the same criterion.
-
-IN_A_LIST = re.compile(r"[^\W\d]\w*\.\d+\.[^\W\d]")
-"""The name of a field in a numbered entry of a list, such as `runs.1.score`."""
+LIST_ENTRY = re.compile(r"[^\W\d]\w*\.\d+\.[^\W\d]")
+"""The name of a field in a numbered entry of a JSON list, such as `runs.1.score`."""
+MAX_OFFERED_JUDGES = 6
+NAME_ONLY_VERDICTS = Message("name just the verdicts with `source(columns={'verdict': 'NAME'})`")
 
 
 @dataclass(frozen=True)
 class CriterionColumns:
-    """The columns of one criterion. `topic` holds the words that the two sides' names share."""
+    """The columns of one criterion. `topic` holds the words that both sides' names share."""
 
-    verdicts: list[ColumnProfile]
-    labels: list[ColumnProfile]
+    verdicts: Columns
+    labels: Columns
     topic: frozenset[str] = frozenset()
 
+    def of(self, role: str) -> Columns:
+        """The columns for `verdict` or for `label`."""
+        return self.verdicts if role == "verdict" else self.labels
+
     @property
-    def criterion(self) -> str:
-        """The shared words, as the people's column has them."""
+    def name(self) -> str:
+        """The criterion's name: the shared words, as the people's column spells them."""
         first = self.labels[0]
-        if self.topic >= set(first.words) - hints.GRADES and len(self.labels) == 1:
+        if len(self.labels) == 1 and self.topic >= set(first.words) - vocabulary.GRADES:
             return first.name
-        spelled = hints.WORD.findall(first.name)
-        words = [word for word in spelled if word.lower() in self.topic]
-        return (
-            hints.join_words(words or [word for word in spelled if word.lower() not in SIDE_WORDS])
-            or "overall"
-        )
+        spelled = vocabulary.WORD.findall(first.name)
+        shared = [word for word in spelled if word.lower() in self.topic]
+        without_side = [word for word in spelled if word.lower() not in SIDE_WORDS]
+        return vocabulary.join_words(shared or without_side) or "overall"
 
 
 def pair_columns(
     judge: ColumnCandidates, people: ColumnCandidates, *, has_agents: bool
 ) -> list[CriterionColumns]:
-    """Every criterion that both sides graded. It raises if the names leave that open."""
-    by_topic = _by_topic(judge, people)
-    found = [p for group in by_topic for p in _by_kind(group, judge, people)]
-    matched = {column for group in by_topic for column in group.verdicts + group.labels}
-    labels = [c for c in people.likeliest if c not in matched]
-    if not people.stated and any(c.has_generic_name for c in labels):  # And not `has_human_note`.
-        labels = [c for c in labels if c.has_word(hints.GRADES | hints.ANNOTATORS) or not c.topic]
-    verdicts = [c for c in judge.all if c not in matched]
-    if found:  # Beside criteria, an overall grade counts only if both names say just that.
-        labels = [c for c in labels if c in people.named and c.topic <= {"overall"}]
+    """The columns of every criterion that both sides graded.
+
+    Args:
+        has_agents: Whether several agents ran the same tasks. Such a table has a row for each
+            agent, so several columns of grades are several graders.
+    """
+    by_topic = _group_by_topic(judge, people)
+    criteria = [each for group in by_topic for each in _split_by_values(group, judge, people)]
+
+    paired = {column for group in by_topic for column in group.verdicts + group.labels}
+    verdicts = [column for column in judge.all if column not in paired]
+    labels = [column for column in people.likeliest if column not in paired]
+    if not people.stated and any(column.has_generic_name for column in labels):
+        # Beside `human_label`, a column such as `has_human_note` is not a label.
+        grade_words = vocabulary.GRADES | vocabulary.ANNOTATORS
+        labels = [column for column in labels if column.has_word(grade_words) or not column.topic]
+    if criteria:  # Beside criteria, an overall grade counts only if both names say just that.
         verdicts = [c for c in verdicts if c in judge.named and c.topic <= {"overall"}]
-    if labels and verdicts:
-        overall = _by_kind(CriterionColumns(verdicts, labels), judge, people)
-        found += [_settled(each, judge, people, has_agents) for each in overall]
+        labels = [c for c in labels if c in people.named and c.topic <= {"overall"}]
+    if verdicts and labels:
+        for overall in _split_by_values(CriterionColumns(verdicts, labels), judge, people):
+            criteria.append(_resolve_overall(overall, judge, people, has_agents=has_agents))
+
     if not (judge.stated and people.stated):
-        _refuse_two_lists(found)
-    return found
-
-
-def _refuse_two_lists(found: list[CriterionColumns]) -> None:
-    """With no ids, entries of two lists may be parts in one order, or just runs and people."""
-    for pairing in found:
-        verdict, label = pairing.verdicts[:1], pairing.labels[:1]
-        if verdict and all(IN_A_LIST.search(column.name) for column in verdict + label):
-            raise InputError(
-                f"{verdict[0].table.name}: it is not clear whether {column_listing(verdict)} goes with "
-                f"{column_listing(label)}. Give the entries of both lists an id, or name the columns with "
-                "`source(columns={'verdict': 'NAME'})` and `source(columns={'label': 'NAME'})`."
-            )
+        _check_not_list_entries(criteria)
+    return criteria
 
 
 class NameMatch(NamedTuple):
-    """How well two columns' names go together."""
+    """How well two columns' names match. A larger tuple is a better match."""
 
     same_words: bool = False
     n_shared: int = 0
 
 
-def _by_topic(judge: ColumnCandidates, people: ColumnCandidates) -> list[CriterionColumns]:
-    """Two columns share a criterion if their names fit, and neither fits another better."""
-    shared = {(v, label): _shared_topic(v, label) for v in judge.all for label in people.all}
-    fits = {
-        (verdict, label): NameMatch(verdict.specific_words == label.specific_words, len(words))
-        for (verdict, label), words in shared.items()
-        if words
-    }
+def _group_by_topic(judge: ColumnCandidates, people: ColumnCandidates) -> list[CriterionColumns]:
+    """Two columns share a criterion if their names match, and neither matches another better."""
+    topics, matches = {}, {}
     best: dict[ColumnProfile, NameMatch] = defaultdict(NameMatch)
-    for pair, fit in fits.items():
-        best |= {column: max(best[column], fit) for column in pair}
-    groups: dict[tuple[str, ...], tuple[dict[ColumnProfile, None], dict[ColumnProfile, None]]] = {}
-    for (verdict, label), fit in fits.items():
-        shares_most = fit.n_shared == best[verdict].n_shared == best[label].n_shared
-        if shares_most and fit in (best[verdict], best[label]):
-            topic = tuple(word for word in label.specific_words if word in shared[verdict, label])
-            verdicts, labels = groups.setdefault(topic, ({}, {}))
-            verdicts[verdict] = labels[label] = None
-    return [
-        CriterionColumns([*vs], [*labels], frozenset(topic))
-        for topic, (vs, labels) in groups.items()
-    ]
+    for verdict in judge.all:
+        for label in people.all:
+            if topic := _shared_topic(verdict, label):
+                match = NameMatch(verdict.specific_words == label.specific_words, len(topic))
+                topics[verdict, label], matches[verdict, label] = topic, match
+                best[verdict], best[label] = max(best[verdict], match), max(best[label], match)
+
+    groups: dict[tuple[str, ...], CriterionColumns] = {}
+    for (verdict, label), match in matches.items():
+        shares_most = match.n_shared == best[verdict].n_shared == best[label].n_shared
+        if shares_most and match in (best[verdict], best[label]):
+            words = tuple(word for word in label.specific_words if word in topics[verdict, label])
+            group = groups.setdefault(words, CriterionColumns([], [], frozenset(words)))
+            if verdict not in group.verdicts:
+                group.verdicts.append(verdict)
+            if label not in group.labels:
+                group.labels.append(label)
+    return list(groups.values())
 
 
 def _shared_topic(verdict: ColumnProfile, label: ColumnProfile) -> frozenset[str]:
-    """The words that both have, if one's lie within the other's. So `q1` counts, and `1` not."""
+    """The words in both names, if one topic contains the other. `q1` counts, and `1` does not."""
     if verdict.specific_words == label.specific_words and len(label.specific_words) > 1:
         return frozenset(label.specific_words)
-    ours, theirs = (set(map(hints.stem, column.topic)) for column in (verdict, label))
-    shared = ours & theirs if ours <= theirs or theirs <= ours else set()
-    return frozenset(word for word in label.topic if hints.stem(word) in shared)
+    verdict_stems = set(map(vocabulary.stem, verdict.topic))
+    label_stems = set(map(vocabulary.stem, label.topic))
+    if not (verdict_stems <= label_stems or label_stems <= verdict_stems):
+        return frozenset()
+    return frozenset(word for word in label.topic if vocabulary.stem(word) in verdict_stems)
 
 
-def _by_kind(
+def _split_by_values(
     group: CriterionColumns, judge: ColumnCandidates, people: ColumnCandidates
 ) -> list[CriterionColumns]:
-    """Like goes with like: `judge_pass`, and not `judge_score`, with `human_pass`."""
+    """Pair columns that hold the same values: `human_pass` with `judge_pass`, not `judge_score`."""
     if people.stated and (judge.stated or len(group.verdicts) == 1):
         return [group]
-    kinds: list[list[ColumnProfile]] = []
-    for label in [c for c in group.labels if c.kind != "empty"] or group.labels:
-        if same := next((kind for kind in kinds if kind[0].has_same_values(label)), None):
-            same.append(label)
-        else:
-            kinds.append([label])
-    found = []
-    for labels in kinds:
-        alike = [c for c in group.verdicts if any(c.has_same_values(label) for label in labels)]
-        if alike:
-            verdicts = group.verdicts if judge.stated else alike
-            found.append(CriterionColumns(verdicts, _consensus(labels, people), group.topic))
-    # Across two scales, only names can say which column is the judge's.
+    filled_labels = [column for column in group.labels if column.kind != "empty"]
+    label_sets = _group_by_values(filled_labels or group.labels)
+    criteria = []
+    for labels in label_sets:
+        fitting = [column for column in group.verdicts if column.has_same_values_as_any(labels)]
+        if fitting:
+            verdicts = group.verdicts if judge.stated else fitting
+            criteria.append(
+                CriterionColumns(verdicts, _prefer_consensus(labels, people), group.topic)
+            )
+
+    # If the sides use different scales, only names can say which column is the judge's.
     named = [c for c in group.verdicts if group.topic or c in judge.named or c.has_generic_name]
-    if named and not any(c in named for each in found for c in each.verdicts):
-        trusted = [each for each in found if any(c.has_grade_words for c in each.verdicts)]
-        on_two_scales = [replace(group, verdicts=named, labels=_consensus(kinds[0], people))]
-        return trusted or on_two_scales
-    return found[:1] if judge.stated else found
+    if named and not any(column in named for each in criteria for column in each.verdicts):
+        clear = [each for each in criteria if any(c.has_grade_words for c in each.verdicts)]
+        labels = _prefer_consensus(label_sets[0], people)
+        return clear or [CriterionColumns(named, labels, group.topic)]
+    return criteria[:1] if judge.stated else criteria
 
 
-def _consensus(labels: list[ColumnProfile], people: ColumnCandidates) -> list[ColumnProfile]:
-    """Beside each person's label, the one that they settled on is the label."""
-    settled = [c for c in labels if c.has_word(hints.CONSENSUS | {"gold"})]
-    own = [c for c in labels if not c.has_word(hints.AVERAGES)]
+def _group_by_values(columns: Columns) -> list[Columns]:
+    groups: list[Columns] = []
+    for column in columns:
+        for group in groups:
+            if group[0].has_same_values(column):
+                group.append(column)
+                break
+        else:
+            groups.append([column])
+    return groups
+
+
+def _prefer_consensus(labels: Columns, people: ColumnCandidates) -> Columns:
+    """The annotators' consensus if there is one, or else their own labels, but not an average."""
     if people.stated:
         return labels
-    return [c for c in settled if c in own] or own or labels
+    not_averages = [column for column in labels if not column.has_word(vocabulary.AVERAGES)]
+    consensus = [c for c in not_averages if c.has_word(vocabulary.CONSENSUS | {"gold"})]
+    return consensus or not_averages or labels
 
 
-def _settled(
-    pairing: CriterionColumns, judge: ColumnCandidates, people: ColumnCandidates, has_agents: bool
+def _resolve_overall(
+    group: CriterionColumns, judge: ColumnCandidates, people: ColumnCandidates, *, has_agents: bool
 ) -> CriterionColumns:
-    """A pairing that no shared topic backs, once it is clear what its several columns are."""
-    labels = pairing.labels
-    several_people = all(not c.topic or c.has_word(hints.ANNOTATORS) for c in labels)
-    if len(labels) > 1 and not (people.stated or several_people or has_agents or judge.named):
+    """Check that columns which share no topic are graders of one thing, and choose the judges."""
+    labels, listed = group.labels, column_listing(group.labels)
+    are_annotators = (
+        len(labels) == 1
+        or people.stated
+        or has_agents
+        or all(not column.topic or column.has_word(vocabulary.ANNOTATORS) for column in labels)
+    )
+    if not are_annotators and not judge.named:
         raise InputError(
-            f"{labels[0].table.name}: it is not clear which verdicts go with {column_listing(labels)}. Name "
-            "a pair at a time, with `source(columns={'verdict': 'NAME'})` and "
-            "`source(columns={'label': 'NAME'})`."
+            "{table}: it is not clear which verdicts go with {labels}. Name a pair at a time, with "
+            "`source(columns={{'verdict': 'NAME'}})` and `source(columns={{'label': 'NAME'}})`.",
+            table=labels[0].table.name,
+            labels=listed,
         )
-    verdicts = judges_among(pairing.verdicts, labels, judge, has_agents=has_agents)
-    twins = [
-        (v, c)
-        for v in verdicts
-        for c in labels
-        if c.specific_words and v.specific_words == c.specific_words
+    verdicts = choose_judges(group.verdicts, labels, judge, has_agents=has_agents)
+    together: RoleChoice = {"verdict": verdicts, "label": labels}
+
+    numbered_alike: list[RoleChoice] = [  # Such as `judge_1` with `human_1`.
+        {"verdict": [verdict], "label": [label]}
+        for verdict in verdicts
+        for label in labels
+        if label.specific_words and verdict.specific_words == label.specific_words
     ]
-    if len(twins) > 1 and not (people.stated or all(c.has_word(hints.ANNOTATORS) for c in labels)):
-        apart: list[RoleChoice] = [{"verdict": [v], "label": [label]} for v, label in twins]
-        doubt = (
-            f"{column_listing(labels)} could grade different things, or be several people's labels"
+    all_named_annotators = all(column.has_word(vocabulary.ANNOTATORS) for column in labels)
+    if len(numbered_alike) > 1 and not (people.stated or all_named_annotators):
+        doubt = f"{listed} could grade different things, or be several people's labels"
+        raise ambiguous_columns(doubt, [*numbered_alike, together])
+    if not are_annotators:
+        doubt = f"{listed} could be several people's labels, or labels of several things"
+        raise ambiguous_columns(doubt, [together, *(_choice(verdicts, [each]) for each in labels)])
+    return replace(group, verdicts=verdicts)
+
+
+def _check_not_list_entries(criteria: list[CriterionColumns]) -> None:
+    """Without ids, the entries of two lists may be matching parts, or just runs and annotators."""
+    for criterion in criteria:
+        verdict, label = criterion.verdicts[:1], criterion.labels[:1]
+        if verdict and all(LIST_ENTRY.search(column.name) for column in verdict + label):
+            raise InputError(
+                "{table}: it is not clear whether {verdict} goes with {label}. Give the entries "
+                "of both lists an id, or name the columns with "
+                "`source(columns={{'verdict': 'NAME'}})` and "
+                "`source(columns={{'label': 'NAME'}})`.",
+                table=verdict[0].table.name,
+                verdict=column_listing(verdict),
+                label=column_listing(label),
+            )
+
+
+# Several columns that could be verdicts
+
+
+def choose_judges(
+    columns: Columns, labels: Columns, judge: ColumnCandidates, *, has_agents: bool
+) -> Columns:
+    """Of the columns that could be set against the same labels, those that are judges' verdicts.
+
+    Both the labels and the result may be empty.
+    """
+    if judge.stated:
+        return columns
+    named = [column for column in columns if column in judge.named]
+    if named and has_agents:  # In a table of agents, any column of pass and fail is another judge.
+        chosen = named + [c for c in columns if c not in named and _holds_pass_fail(c)]
+    else:
+        _check_predictions_have_no_rival(named, columns, labels)
+        chosen = _best_named_verdicts(named or _likeliest_unnamed(columns, labels, judge), labels)
+    if len(chosen) < 2:
+        return chosen
+
+    same_values = all(chosen[0].has_same_values(other) for other in chosen[1:])
+    are_variants = (
+        bool(named or labels)
+        and all(column in named or column.specific_words for column in chosen)
+        and all(column.is_judge_variant for column in chosen)
+    )
+    are_judges_of_agents = has_agents and not all(column.has_generic_name for column in chosen)
+    if same_values and (are_variants or are_judges_of_agents):
+        return chosen
+
+    listed = column_listing(chosen)
+    if len(chosen) > MAX_OFFERED_JUDGES and not labels:
+        raise InputError(
+            "{table}: it is not clear which of {columns} hold verdicts. Name each with "
+            "`source(columns={{'verdict': 'NAME'}})`, and any labels likewise.",
+            table=chosen[0].table.name,
+            columns=listed,
         )
-        raise ambiguous_columns(doubt, [*apart, {"verdict": verdicts, "label": labels}])
-    if len(labels) > 1 and not (people.stated or several_people or has_agents):
-        each = [{"verdict": verdicts, "label": [label]} for label in labels]
-        doubt = f"{column_listing(labels)} could be several people's labels, or labels of several things"
-        raise ambiguous_columns(doubt, [{"verdict": verdicts, "label": labels}, *each])
-    return replace(pairing, verdicts=verdicts)
+    choices = _one_choice_each(chosen, labels)
+    if same_values:
+        choices.append(_choice(chosen, labels))
+    if same_values and not (labels or named or has_agents):
+        choices += [{"agent": chosen}, {"label": chosen}]
+        raise ambiguous_columns(f"{listed} could be judges, agents or people", choices)
+    raise ambiguous_columns(f"{listed} could be several judges, or grade different things", choices)
 
 
-# merged from io.readings.unlabelled: No labels were paired with the verdicts. Ask before going on, if some column may hold them.
+def _holds_pass_fail(column: ColumnProfile) -> bool:
+    return column.has_grade_words and column.kind != "words"
 
-OR_NO_LABELS = "name just the verdicts with `source(columns={'verdict': 'NAME'})`"
+
+def _choice(verdicts: Columns, labels: Columns) -> RoleChoice:
+    return {"verdict": verdicts, "label": labels} if labels else {"verdict": verdicts}
 
 
-def ask_if_labels_are_unnamed(judge: ColumnCandidates, notes: list[ColumnProfile]) -> None:
-    """Beside the judge's column, one named for neither side, or a note, may be the people's."""
-    choices = _if_labels(judge, [c for c in judge.spare if c.key not in [n.key for n in notes]])
-    choices += [{"verdict": judge.named[:1], role: [c]} for c in notes for role in _roles_of(c)]
+def _one_choice_each(verdicts: Columns, labels: Columns) -> list[RoleChoice]:
+    return [_choice([column], labels) for column in verdicts]
+
+
+def _grade_words_in(columns: Columns) -> frozenset[str]:
+    return vocabulary.GRADES.intersection(word for column in columns for word in column.words)
+
+
+def _check_predictions_have_no_rival(named: Columns, columns: Columns, labels: Columns) -> None:
+    """Beside `human_label`, `stored_label` is as likely to be the judge's as `run_pred`."""
+    label_words = _grade_words_in(labels)
+    rivals = [c for c in columns if c.has_word(label_words) and c.topic and c not in named]
+    only_predictions = all(
+        column.has_word(vocabulary.PREDICTIONS) and not column.has_word(label_words)
+        for column in named
+    )
+    if named and rivals and only_predictions:
+        doubt = f"{column_listing(rivals + named)} could each be the judge's"
+        raise ambiguous_columns(doubt, _one_choice_each(rivals + named, labels))
+
+
+def _likeliest_unnamed(columns: Columns, labels: Columns, judge: ColumnCandidates) -> Columns:
+    """The likeliest verdicts, when no name points to a judge. A mere flag is asked about."""
+    all_final = all(c.has_word(vocabulary.CONSENSUS) and "label" in c.words for c in columns)
+    if labels and all_final and not judge.has_own_file:
+        doubt = f"{column_listing(columns)} may hold verdicts, or the labels that people settled on"
+        raise ambiguous_columns(doubt, _one_choice_each(columns, labels))
+
+    generic = [column for column in columns if column.has_generic_name]
+    if labels:
+        varied = [column for column in generic if len(column.counts) > 1]
+        in_words = [column for column in columns if column.has_grade_words]
+        versions = [c for c in columns if c.topic and c.topic <= vocabulary.VERSIONS]
+        likeliest = varied or in_words or versions or generic
+    else:
+        likeliest = generic or [column for column in columns if _holds_pass_fail(column)]
+    if likeliest:
+        return likeliest
+    if len(columns) == 1 and judge.has_own_file:
+        return columns
+    if flags := [column for column in columns if labels or column.kind == "binary"]:
+        doubt = f"{column_listing(flags)} may hold verdicts, or other facts"
+        raise ambiguous_columns(doubt, _one_choice_each(flags, labels))
+    return []
+
+
+def _best_named_verdicts(verdicts: Columns, labels: Columns) -> Columns:
+    """Narrow down by name: of `judge_label` and `judge_correct`, the one named like the labels."""
+    verdicts = [c for c in verdicts if not c.has_word(vocabulary.AVERAGES)] or verdicts
+    if not labels:
+        verdicts = [column for column in verdicts if column.kind != "words"] or verdicts
+    label_words = _grade_words_in(labels)
+    if any(column.has_word(label_words) for column in verdicts):
+        verdicts = [c for c in verdicts if c.has_word(label_words) or not c.named_for_grades]
+    overall = [column for column in verdicts if column.specific_words in ((), ("overall",))]
+    if overall:
+        return [column for column in verdicts if column in overall or column.is_judge_variant]
+    return verdicts
+
+
+# No labels were paired. Before going on without them, check that no column may hold them.
+
+
+def check_no_unnamed_labels(judge: ColumnCandidates, reviews: Columns) -> None:
+    """Ask if a column that is named for neither side, or a review of the verdict, may be labels."""
+    review_keys = {column.key for column in reviews}
+    choices = _label_choices(judge.named, [c for c in judge.spare if c.key not in review_keys])
+    for column in reviews:
+        choices += [{"verdict": judge.named[:1], role: [column]} for role in _review_roles(column)]
     if choices:
-        doubt = "no column plainly holds the people's labels, but some may."
-        raise ambiguous_columns(f"{doubt} If none does, {OR_NO_LABELS}", choices)
+        doubt = "no column clearly holds the people's labels, but some may. If none does, "
+        raise ambiguous_columns(doubt + NAME_ONLY_VERDICTS, choices)
 
 
-def ask_if_either_side(verdict: ColumnProfile, unnamed: list[ColumnProfile]) -> None:
-    """No name says whose `verdict` is, so another column of the same grades may be the judge's."""
+def _review_roles(review: ColumnProfile) -> list[str]:
+    if review.has_word(vocabulary.OVERRIDES):
+        return ["overrides"]
+    if review.has_word(vocabulary.AGREES | vocabulary.JUDGES):
+        return ["agrees"]
+    return ["agrees", "label"]
+
+
+def _label_choices(verdicts: Columns, unnamed: Columns) -> list[RoleChoice]:
+    """The readings in which columns that are named for neither side are the people's."""
+    fitting = [column for column in unnamed if column.has_same_values_as_any(verdicts)]
+    on_topic = [c for c in fitting if c.topic and any(c.topic <= v.topic for v in verdicts)]
+    if on_topic:
+        judged = [v for v in verdicts if any(column.topic <= v.topic for column in on_topic)]
+        return [{"verdict": judged, "label": on_topic}]
+
+    likely = [column for column in fitting if _may_be_labels(column, verdicts)]
+    likely = likely or [column for column in unnamed if column.key == "verdict"]
+    label_sets = [[column] for column in likely]
+    if len(likely) > 1 and not any(column.named_for_grades for column in likely):
+        label_sets.insert(0, likely)  # Columns called alice and bob are likely to be two people.
+    return [
+        {"verdict": list(filter(labels[0].has_same_values, verdicts)) or verdicts, "label": labels}
+        for labels in label_sets
+    ]
+
+
+def _may_be_labels(column: ColumnProfile, verdicts: Columns) -> bool:
+    """Whether it has the verdicts' values, and something shows that it is not just metadata."""
+    fitting = list(filter(column.has_same_values, verdicts))
+    looks_graded = column.has_grade_words or column.named_for_grades or "yes" in column.spellings
+    return bool(fitting) and (looks_graded or any(map(column.mostly_equals, fitting)))
+
+
+def check_side_is_clear(verdict: ColumnProfile, unnamed: Columns) -> None:
+    """If no name says whose `verdict` is, ask about any other column that has its values."""
     others = [c for c in unnamed if c is not verdict and _may_be_labels(c, [verdict])]
     if not others:
         return
-    alike = sorted([verdict, *others], key=lambda column: column.has_word(hints.CONSENSUS))
+    columns = sorted([verdict, *others], key=lambda column: column.has_word(vocabulary.CONSENSUS))
     choices: list[RoleChoice] = []
-    for judged in alike:
-        rest = [column for column in alike if column is not judged]
-        settled = [column for column in rest if column.has_word(hints.CONSENSUS)]
-        choices.append({"verdict": [judged], "label": settled or rest})
-    doubt = f"any of {column_listing(alike)} could be the judge's, or the people's"
+    for judged in columns:
+        rest = [column for column in columns if column is not judged]
+        consensus = [column for column in rest if column.has_word(vocabulary.CONSENSUS)]
+        choices.append({"verdict": [judged], "label": consensus or rest})
+    doubt = f"any of {column_listing(columns)} could be the judge's, or the people's"
     raise ambiguous_columns(doubt, [*choices, {"verdict": [verdict]}])
 
 
-def refuse_unread_labels(columns: list[ColumnProfile]) -> None:
-    """Stop at a column that is plainly named for people's grades, and is filled in."""
+def check_no_unread_labels(columns: Columns) -> None:
+    """Stop at a column that is clearly named for people's grades, and is filled in."""
     for column in columns:
-        named = column.has_word(hints.GRADES | {"annotations"})
-        plainly = named and not column.has_word(hints.REFERENCES)
-        if not (column.named_for_people and plainly and column.counts):
+        is_named_so = (
+            column.named_for_people
+            and column.has_word(vocabulary.GRADES | {"annotations"})
+            and not column.has_word(vocabulary.REFERENCES)
+        )
+        if not is_named_so or column.kind == "empty":
             continue
         table = column.table
-        if column.kind:
+        if column.kind != "prose":
             raise InputError(
-                f"{table.name}: it is not clear which verdicts go with {quoted(column.name)}. Name "
-                f"them with `source(columns={{'verdict': 'NAME'}})`. It has {table.column_list}."
+                "{table}: it is not clear which verdicts go with {column}. Name them with "
+                "`source(columns={{'verdict': 'NAME'}})`. It has {columns}.",
+                table=table.name,
+                column=quoted(column.name),
+                columns=table.column_list,
             )
         cells = table.coded(column.key).texts()
         longest = max(cells, key=len)
         raise InputError(
-            f"{table.location(cells.index(longest))}: {quoted(longest)} is not a label, though "
-            f"{quoted(column.name)} is named for them. Put a grade in each cell, or {OR_NO_LABELS}."
+            "{place}: {cell} is not a label, though {column} is named for them. Put a grade in "
+            "each cell, or {alternative}.",
+            place=table.location(cells.index(longest)),
+            cell=quoted(longest),
+            column=quoted(column.name),
+            alternative=NAME_ONLY_VERDICTS,
         )
-
-
-def _roles_of(note: ColumnProfile) -> tuple[str, ...]:
-    if note.has_word(hints.OVERRIDES):
-        return ("overrides",)
-    return ("agrees",) if note.has_word(hints.AGREES | hints.JUDGES) else ("agrees", "label")
-
-
-def _may_be_labels(column: ColumnProfile, verdicts: list[ColumnProfile]) -> bool:
-    """Whether it has the verdicts' values, and something shows that it is no mere fact."""
-    alike = list(filter(column.has_same_values, verdicts))
-    graded = column.has_grade_words or column.has_word(hints.GRADES) or "yes" in column.spellings
-    return bool(alike) and (graded or any(map(column.mostly_equals, alike)))
-
-
-def _if_labels(judge: ColumnCandidates, unnamed: list[ColumnProfile]) -> list[RoleChoice]:
-    """The readings in which columns that are named for neither side are the people's."""
-    alike = [c for c in unnamed if any(map(c.has_same_values, judge.named))]
-    topical = [c for c in alike if any(c.topic and c.topic <= v.topic for v in judge.named)]
-    if topical:
-        verdicts = [v for v in judge.named if any(c.topic <= v.topic for c in topical)]
-        return [{"verdict": verdicts, "label": topical}]
-    graded = [column for column in alike if _may_be_labels(column, judge.named)]
-    graded = graded or [column for column in unnamed if column.key == "verdict"]
-    each = [[column] for column in graded]
-    if len(graded) > 1 and not any(column.has_word(hints.GRADES) for column in graded):
-        each.insert(0, graded)  # Columns called alice and bob are likely to be two people.
-    return [
-        {
-            "verdict": list(filter(labels[0].has_same_values, judge.named)) or judge.named,
-            "label": labels,
-        }
-        for labels in each
-    ]

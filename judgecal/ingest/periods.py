@@ -1,4 +1,9 @@
-"""The period of each row: a day, a week, a month or a release."""
+"""Time as a column: the period of each row, which is a day, a week, a month or a release.
+
+A table's dates or releases go into `PERIOD_COLUMN` before its other columns get their roles, so
+that a release is not mistaken for an agent, or a day for a score. They come from a column, or else
+from the file's name. `group_periods` then groups the distinct cells and puts them in order.
+"""
 
 import re
 from bisect import bisect_left
@@ -8,46 +13,49 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from judgecal.checks import one_of
-from judgecal.data.table_rows import concat_files
 from judgecal.ingest.dates import (
-    NEXT_STEP,
+    USE_ISO_DATES,
     CalendarDate,
     date_candidates,
-    normalise_date,
     parse_dates,
     strip_times,
 )
-from judgecal.ingest.roles import normalise_header
 from judgecal.ingest.tables import (
-    TABLE_SUFFIXES,
     TableSource,
     combine_files,
-    list_files,
-    read_files,
+    concat_files,
+    map_table,
+    read_parts,
     read_table,
 )
-from judgecal.io.column_names import normalise_name
+from judgecal.io.column_names import normalise_header, normalise_name
+from judgecal.io.formats import TABLE_SUFFIXES, list_files
 from judgecal.io.journal import companion_files, is_journal
 from judgecal.io.sheets import PERIOD_COLUMN, is_sheet
 from judgecal.io.sources import Source
-from judgecal.io.table import CodedColumn, Table
-from judgecal.messages import InputError, Notice, listing, quoted
+from judgecal.io.table import CodedColumn, Table, file_name
+from judgecal.messages import InputError, Message, listing, quoted
 from judgecal.stats.arrays import Bools
 
-# merged from data.periods: The period of each row: a day, a week, a month or a release.
-
 Every = Literal["day", "week", "month"]
-SATURDAY = 5
-DIGITS = re.compile(r"\d+")
+
+PERIOD_ALIASES = ("period", "date", "day", "timestamp", "created_at", "week", "month", "release")
 DATE_IN_NAME = re.compile(r"(?<!\d)20\d\d([-_.]?)\d\d\1\d\d(?!\d)|(?<!\d)20\d\d-\d\d(?![-\d])")
 DATE_IN_FOLDERS = re.compile(r"/(?:year=)?(20\d\d)/(?:month=)?(\d\d?)/(?:day=)?(\d\d?)(?=/|$)")
+VERSION_NUMBER = re.compile(r"\d+(\.\d+)*")
+SATURDAY = 5
+N_READING_THREADS = 2
+N_FILES_AHEAD = 3
+
+
+# Grouping and ordering
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +64,7 @@ class Periods:
 
     Attributes:
         names: A day's date, a week's Monday, a month as 2027-01, or a release's name.
-        number: For each cell, its position in `names`.
+        number: For each cell, the position of its period in `names`.
         every: How dates were grouped, or `None` for releases.
         weekend: Which periods are a Saturday or a Sunday.
     """
@@ -72,71 +80,38 @@ class Periods:
         if self.every is None:
             if since not in self.names:
                 raise InputError(
-                    f"`since` is {quoted(since)}, which is no release. Give one of "
-                    f"{listing(map(quoted, self.names), 12)}."
+                    "`since` is {since}, which is no release. Give one of {releases}.",
+                    since=quoted(since),
+                    releases=listing(map(quoted, self.names), 12),
                 )
             return self.names.index(since)
         [cell] = strip_times(pd.Series([since])).cast(pa.string()).to_pylist()
-        dates = parse_dates([cell], "`since`")
+        dates = parse_dates([cell], Message("`since`"))
         if dates is None:
-            raise InputError(f"`since` is {quoted(since)}. Give a date, such as {self.names[-1]}.")
+            raise InputError(
+                "`since` is {since}. Give a date, such as {example}.",
+                since=quoted(since),
+                example=self.names[-1],
+            )
         starts = [f"{name}-01" if self.every == "month" else name for name in self.names]
         first = bisect_left(starts, dates[cell].day.isoformat())
         if first == len(starts):
             raise InputError(
-                f"`since` is {quoted(since)}, and the last {self.every} starts on {starts[-1]}. "
-                "Give that date or an earlier one."
+                "`since` is {since}, and the last {every} starts on {start}. Give that date or an "
+                "earlier one.",
+                since=quoted(since),
+                every=self.every,
+                start=starts[-1],
             )
         return first
 
 
-def find_period_column(table: Table, over: str) -> str | None:
-    """The table's key for the column that the user named, in any case or spacing."""
-    as_spelled = [key for key in table.columns if key in table.original_names]
-    names = [*zip(table.original_names_of(as_spelled), as_spelled, strict=True)]
-    names += [(key, key) for key in table.columns]
-    return next((key for name, key in names if normalise_name(name) == normalise_name(over)), None)
-
-
-def period_cells(table: Table, column: str) -> CodedColumn:
-    """Each row's cell without its time of day. A time with a zone or an offset goes by UTC."""
-    days = strip_times(table.frame[column]).dictionary_encode(null_encoding="encode")
-    texts = pd.DataFrame({"text": days.dictionary.cast(pa.string()).to_pylist()}, dtype=object)
-    cells = Table(table.name, texts).coded("text").take(days.indices.to_numpy().astype(np.intp))
-    if cells.blank.any():
-        raise InputError(
-            f"{table.location(int(cells.blank.argmax()))}: the column "
-            f"{quoted(table.original_names_of([column])[0])} is empty. Fill it in on every row."
-        )
-    return cells
-
-
-def in_order_of_appearance(cells: CodedColumn) -> list[str]:
-    """A column's distinct names, as `periods_of` takes them."""
-    return [cells.names[code] for code in pd.unique(cells.codes)]
-
-
-def period_from_path(path: Path) -> str:
-    """The period that a file's name or its folders give: a date, or else a release's name."""
-    while path.suffix.lower() in TABLE_SUFFIXES:
-        path = path.with_suffix("")
-    folders = [part for part in path.parent.parts[::-1] if "=" in part or part == path.parent.name]
-    in_folders = ["-".join(parts) for parts in DATE_IN_FOLDERS.findall(f"/{path.as_posix()}")]
-    candidates = [
-        path.name,
-        *(match[0] for match in DATE_IN_NAME.finditer(path.name)),
-        *in_folders[-1:],
-        *(folder.rpartition("=")[2] for folder in folders),
-    ]
-    for candidate in candidates:
-        if any(date_candidates(candidate)):
-            return normalise_date(candidate)
-    name = path.parent.name if "=" in path.parent.name else path.name
-    return name.rpartition("=")[2]
-
-
 def group_periods(cells: Sequence[str], every: Every | None, where: str) -> Periods:
-    """Group and order the distinct `cells`, which come in the order of their first appearance."""
+    """Group and order distinct cells, which are given in the order of their first appearance.
+
+    Args:
+        where: The cells' place, for an error.
+    """
     one_of(every, "`every`", get_args(Every))
     dates = parse_dates(cells, where)
     if dates is None:
@@ -144,195 +119,261 @@ def group_periods(cells: Sequence[str], every: Every | None, where: str) -> Peri
     months = [cell for cell in cells if dates[cell].is_month]
     if months and every in ("day", "week"):
         raise InputError(
-            f"In {where}, {quoted(months[0])} is a whole month, which has no {every}. "
-            f"{NEXT_STEP} Or leave out `every`."
+            "In {where}, {cell} is a whole month, which has no {every}. {fix} Or leave out "
+            "`every`.",
+            where=where,
+            cell=quoted(months[0]),
+            every=every,
+            fix=USE_ISO_DATES,
         )
     every = every or ("month" if months else "day")
-    starts = {cell: _period_of(dates[cell].day, every) for cell in cells}
-    position = {start: i for i, start in enumerate(sorted(set(starts.values())))}
-    weekend = [every == "day" and start.day.weekday() >= SATURDAY for start in position]
-    number = {cell: position[start] for cell, start in starts.items()}
-    return Periods([start.iso for start in position], number, every, np.array(weekend, bool))
+    start_of_cell = {cell: _period_start(dates[cell].day, every) for cell in cells}
+    starts = sorted(set(start_of_cell.values()))
+    position = {start: i for i, start in enumerate(starts)}
+    return Periods(
+        names=[start.iso for start in starts],
+        number={cell: position[start] for cell, start in start_of_cell.items()},
+        every=every,
+        weekend=np.array([every == "day" and s.day.weekday() >= SATURDAY for s in starts], bool),
+    )
 
 
-def _period_of(day: date, every: Every) -> CalendarDate:
+def _period_start(day: date, every: Every) -> CalendarDate:
     if every == "month":
         return CalendarDate(day.replace(day=1), is_month=True)
     return CalendarDate(day - timedelta(day.weekday()) if every == "week" else day)
 
 
 def _releases(cells: Sequence[str], every: Every | None, where: str) -> Periods:
+    """Releases go by version if only their numbers differ, and otherwise by first appearance."""
     names = list(dict.fromkeys(cells))
     if every is not None:
-        name = next(name for name in names if not any(date_candidates(name)))
+        name = next(name for name, each in date_candidates(names).items() if not each.is_date)
         raise InputError(
-            f"`every` groups dates, and {where} holds names such as {quoted(name)}. Leave it out."
+            "`every` groups dates, and {where} holds names such as {name}. Leave it out.",
+            where=where,
+            name=quoted(name),
         )
-    if len({re.sub(r"\d+(\.\d+)*", "0", name) for name in names}) == 1:
-        names.sort(key=lambda name: [int(number) for number in DIGITS.findall(name)])
+    if len({VERSION_NUMBER.sub("0", name) for name in names}) == 1:
+        names.sort(key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
     number = {name: i for i, name in enumerate(names)}
     return Periods(names, number, None, np.zeros(len(names), bool))
 
 
-# merged from data.period_tables: Read a table, or a folder of them, whose ids may repeat from one period to the next.
-
-AT_ONCE, AHEAD = 2, 3
-"""So many files are read at once, and so many held at most."""
-USUAL_NAMES = ("period", "date", "day", "timestamp", "created_at", "week", "month", "release")
+def in_order_of_appearance(cells: CodedColumn) -> list[str]:
+    """A column's distinct cells, as `group_periods` takes them."""
+    return [cells.names[code] for code in pd.unique(cells.codes)]
 
 
-class DatedTable(NamedTuple):
-    """A table, and the date or release of each row if it has any."""
+# Reading tables that have periods
 
-    table: Table
-    days: CodedColumn | None
 
-    def with_days(self, rows: Bools | None = None) -> Table:
-        """Some of the rows, or all, with their days in the column `PERIOD`."""
-        days = self.days or CodedColumn.constant("", len(self.table))
-        table = self.table
-        if rows is not None:
-            table, days = table.take(rows), days.take(rows)
-        column = pd.Categorical(days.names).take(days.codes)
-        return replace(table, frame=table.frame.assign(**{PERIOD_COLUMN: column}))
+def read_table_with_periods(given: TableSource, over: str | None, what: str) -> Table:
+    """Like `read_table`, with each row's date in ISO form, or its release, in `PERIOD_COLUMN`.
 
-    def required(self, over: str) -> CodedColumn:
-        """The days of a table that must have them."""
-        return self.days or require_periods(self.table, over)
+    The table lacks that column if nothing gives the periods, or if it is a sheet, whose keys do.
+
+    Args:
+        over: The column of dates or releases. By default one with a usual name is taken, and
+            ignored if it cannot be read.
+    """
+    columns = [over] if over else PERIOD_ALIASES
+    named_releases = bool(over) and what != "labels"
+    try:
+        files = list(read_dated_tables(given, what, columns, named_releases=named_releases))
+    except InputError:
+        if over:
+            raise
+        return read_table(given, what)
+    if len(files) == 1 and (PERIOD_COLUMN not in files[0] or is_sheet(files[0])):
+        return _without_periods(files[0])
+    if not files or any(PERIOD_COLUMN not in table or is_sheet(table) for table in files):
+        return read_table(given, what)
+    return _with_iso_dates(concat_files(files), over)
 
 
 def read_dated_tables(
-    given: TableSource, what: str, columns: Sequence[str], *, any_name: bool = False
-) -> Iterator[DatedTable]:
-    """Each file by itself. Its days are in the first of these columns, or else in its name.
+    given: TableSource, what: str, columns: Sequence[str], *, named_releases: bool = False
+) -> Iterator[Table]:
+    """Each file of a source in turn, with `PERIOD_COLUMN` if it has periods.
 
-    That must be a date, unless `any_name` in a folder may be a release's.
+    Only a few files are held in memory at once. Ids may repeat from one period to the next.
+
+    Args:
+        columns: The names that the column of periods may have. Without one, a date in the file's
+            name counts.
+        named_releases: In a folder, take any other file name for the name of a release.
     """
     given = given.frame if isinstance(given, Table) else given
     source = given if isinstance(given, Source) else Source(given)
     if isinstance(source.data, pd.DataFrame):
-        yield _dated(Table(f"the {what} DataFrame", source.data, "index"), source, what, columns)
+        [table] = read_parts(source, what)
+        assert isinstance(table, Table)
+        yield _map_with_periods(table, source, what, columns)
         return
     files = list_files(Path(source.data))[0] or [Path(source.data)]
-    is_one_of_many = len(files) > 1
+    is_folder = len(files) > 1
 
-    def read(path: Path) -> DatedTable | None:
-        if is_one_of_many and is_journal(path) and set(companion_files(path)) & set(files):
+    def read(path: Path) -> Table | None:
+        if is_folder and is_journal(path) and set(companion_files(path)) & set(files):
             return None  # It is read with its sheet.
-        [part], how = read_files([path], source, what), source
+        file_source = replace(source, data=path)
+        [part] = read_parts(file_source, what)
         if not isinstance(part, Table):
-            part, how = combine_files(str(path), [part], source, what), Source(source.data)
-        if is_one_of_many and not len(part):
+            part = combine_files(file_name(path), [part], source, what)
+            file_source = Source(path)
+        if is_folder and not len(part):
             return None  # A day with no traffic.
-        table, days = _dated(part, how, what, columns)
-        name = period_from_path(path)
-        if days is None and (any(date_candidates(name)) or (any_name and is_one_of_many)):
-            days = CodedColumn.constant(name, len(table))
-            table = _with_notice_of_name(table, columns[0]) if any_name else table
-        return DatedTable(table, days)
+        table = _map_with_periods(part, file_source, what, columns)
+        if PERIOD_COLUMN in table:
+            return table
+        period = period_from_path(path)
+        if not (named_releases and is_folder) and not date_candidates([period])[period].is_date:
+            return table
+        table = with_periods(table, CodedColumn.constant(period, len(table)))
+        if named_releases:
+            message = Message(
+                "A file with no column {column} takes its period from its name.",
+                column=quoted(columns[0]),
+            )
+            return table.with_notice("period_in_name", message)
+        return table
 
-    yield from filter(None, _read_ahead(read, files))
+    yield from (table for table in _read_ahead(read, files) if table is not None)
 
 
-def _read_ahead(
-    read: Callable[[Path], DatedTable | None], files: list[Path]
-) -> Iterator[DatedTable | None]:
+def _read_ahead(read: Callable[[Path], Table | None], files: list[Path]) -> Iterator[Table | None]:
     """Each file in turn, while the next few are being read."""
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        ahead = deque(pool.submit(read, path) for path in files[:AHEAD])
-        for path in files[AHEAD:]:
-            ahead.append(pool.submit(read, path))
-            yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+    with ThreadPoolExecutor(N_READING_THREADS) as pool:
+        pending = deque(pool.submit(read, path) for path in files[:N_FILES_AHEAD])
+        for path in files[N_FILES_AHEAD:]:
+            pending.append(pool.submit(read, path))
+            yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
-def _with_notice_of_name(table: Table, column: str) -> Table:
-    message = f"A file with no column {quoted(column)} takes its period from its name."
-    return replace(table, notices=(*table.notices, Notice("period_in_name", message)))
+def _map_with_periods(table: Table, source: Source, what: str, columns: Sequence[str]) -> Table:
+    """Give the column of periods its role, if there is one, and then the other columns theirs."""
+    if table.columns:
+        table = normalise_header(table)
+    column = next(filter(None, (find_period_column(table, name) for name in columns)), None)
+    if column and not table.all_start_alphanumeric(column):
+        table = table.without_empty_rows()
+    if column is None or not len(table) or is_sheet(table):
+        return map_table(table, source, "labels" if is_sheet(table) else what)
 
-
-def _dated(raw: Table, source: Source, what: str, columns: Sequence[str]) -> DatedTable:
-    """The column is taken out first, or a release might pass for an agent and a day for a score."""
-    raw = normalise_header(raw) if raw.columns else raw
-    column = next(filter(None, (find_period_column(raw, name) for name in columns)), None)
-    raw = raw.without_empty_rows() if column and not raw.all_start_alphanumeric(column) else raw
-    if column is None or not len(raw) or is_sheet(raw):
-        return DatedTable(
-            combine_files(raw.name, [raw], source, "labels" if is_sheet(raw) else what), None
-        )
-    days = period_cells(raw, column)
-    spelled = {key: name for key, name in raw.original_names.items() if key != column}
-    frame = raw.frame.drop(columns=column)
-    frame = frame if frame.index.is_unique else frame.reset_index(drop=True)
-    rest = replace(raw, frame=frame, original_names=spelled)
-    table = combine_files(raw.name, [rest], _with_key(rest, days, source, what), what)
-    table = replace(
-        table,
-        original_names={**table.original_names, PERIOD_COLUMN: raw.original_names_of([column])[0]},
+    [original_name] = table.original_names_of([column])
+    periods = period_cells(table, column)
+    frame = table.frame.drop(columns=column)
+    rest = table.replace(
+        frame=frame if frame.index.is_unique else frame.reset_index(drop=True),
+        original_names={key: name for key, name in table.original_names.items() if key != column},
     )
-    if not table.frame.index.equals(frame.index):
-        days = days.take(frame.index.get_indexer(table.frame.index))
-    return DatedTable(table, days)
+    filled = rest.without_empty_rows() if rest.columns else rest
+    if len(filled) < len(rest):  # A row with nothing but a date is empty too.
+        periods = periods.take(rest.frame.index.get_indexer(filled.frame.index))
+    source = _with_key_of_one_period(filled, periods, source, what)
+    mapped = map_table(with_periods(filled, periods), source, what)
+    return mapped.replace(original_names={**mapped.original_names, PERIOD_COLUMN: original_name})
 
 
-def _with_key(table: Table, days: CodedColumn, source: Source, what: str) -> Source:
-    """The source, naming the ids that tell the rows of the largest period apart."""
-    if what == "outputs" or len(days.names) == 1 or "task" in source.columns or "task" in table:
+def _with_key_of_one_period(
+    table: Table, periods: CodedColumn, source: Source, what: str
+) -> Source:
+    """State the ids that identify the rows of the largest period, as they may repeat in others."""
+    has_task = "task" in source.columns or "task" in table
+    if what == "outputs" or len(periods.names) == 1 or has_task or not len(table):
         return source
-    largest = table.take(days.codes == np.bincount(days.codes).argmax())
-    spelled = combine_files(table.name, [largest], source, what).original_names
-    found = {role: (spelled[role],) for role in ("task", "cluster") if role in spelled}
-    return replace(source, columns={**found, **source.columns})
+    largest = table.take(periods.codes == np.bincount(periods.codes).argmax())
+    names = map_table(largest, source, what).original_names
+    key = {role: (names[role],) for role in ("task", "cluster") if role in names}
+    return replace(source, columns={**key, **source.columns})
 
 
-def read_table_with_periods(given: TableSource, over: str | None, what: str) -> Table:
-    """One table, with each row's date in ISO form, or its release, in the column `PERIOD`.
-
-    Without `over`, a column with a usual name is taken. If nothing gives the periods, or a sheet's
-    keys do, the table has no `PERIOD`.
-    """
-    columns = [over] if over else USUAL_NAMES
-    any_name = bool(over) and what != "labels"
-    try:
-        files = list(read_dated_tables(given, what, columns, any_name=any_name))
-    except InputError:
-        if over:
-            raise
-        files = []  # A column that the user did not name stops nothing.
-    if len(files) == 1 and (files[0].days is None or is_sheet(files[0].table)):
-        return files[0].table
-    if not files or any(days is None or is_sheet(table) for table, days in files):
-        return read_table(given, what)
-    return _in_iso(concat_files([each.with_days() for each in files]), over)
+def with_periods(table: Table, periods: CodedColumn) -> Table:
+    """The table with these cells as its `PERIOD_COLUMN`."""
+    return table.with_columns({PERIOD_COLUMN: pd.Categorical(periods.names).take(periods.codes)})
 
 
-def require_periods(table: Table, over: str) -> CodedColumn:
-    """The periods of a table from `read_over`, which must have them."""
-    if PERIOD_COLUMN not in table:
-        raise InputError(
-            f"{table.name} has no column {quoted(over)}. Its columns are {table.column_list}. "
-            "Name the one with the dates or releases in `over`."
-        )
-    return table.coded(PERIOD_COLUMN)
-
-
-def describe_period_column(table: Table, over: str | None) -> str:
-    """Where the periods are, for a message."""
-    return f"the column {quoted(over)} of {table.name}" if over else f"the dates of {table.name}"
-
-
-def _in_iso(table: Table, over: str | None) -> Table:
+def _without_periods(table: Table) -> Table:
     if PERIOD_COLUMN not in table:
         return table
+    return table.replace(frame=table.frame.drop(columns=PERIOD_COLUMN))
+
+
+def _with_iso_dates(table: Table, over: str | None) -> Table:
     cells = table.coded(PERIOD_COLUMN)
     try:
         dates = parse_dates(in_order_of_appearance(cells), describe_period_column(table, over))
     except InputError:
         if over:
             raise
-        return table  # A column that the user did not name stops nothing.
+        return table
     if dates is None:
         return table
-    names, codes = np.unique([dates[name].iso for name in cells.names], return_inverse=True)
-    return DatedTable(table, CodedColumn(codes[cells.codes], names.tolist())).with_days()
+    names, codes = np.unique([dates[cell].iso for cell in cells.names], return_inverse=True)
+    return with_periods(table, CodedColumn(codes[cells.codes], names.tolist()))
+
+
+def find_period_column(table: Table, over: str) -> str | None:
+    """The column that the user named, in any case or spacing. The file's own names come first."""
+    wanted = normalise_name(over)
+    names = [
+        (table.original_names[key], key) for key in table.columns if key in table.original_names
+    ]
+    names += [(key, key) for key in table.columns]
+    return next((key for name, key in names if normalise_name(name) == wanted), None)
+
+
+def period_cells(table: Table, column: str) -> CodedColumn:
+    """Each row's cell without its time of day. None may be empty."""
+    days = strip_times(table.frame[column]).dictionary_encode(null_encoding="encode")
+    texts = pd.DataFrame({"text": days.dictionary.cast(pa.string()).to_pylist()}, dtype=object)
+    cells = Table(table.name, texts).coded("text").take(days.indices.to_numpy().astype(np.intp))
+    if cells.blank.any():
+        raise InputError(
+            "{place}: the column {column} is empty. Fill it in on every row.",
+            place=table.location(int(cells.blank.argmax())),
+            column=quoted(table.original_names_of([column])[0]),
+        )
+    return cells
+
+
+def period_from_path(path: Path) -> str:
+    """The period that a file's name or its folders give: a date, or else a release's name."""
+    while path.suffix.lower() in TABLE_SUFFIXES:
+        path = path.with_suffix("")
+    folders = [part for part in path.parent.parts[::-1] if "=" in part or part == path.parent.name]
+    nested = ["-".join(parts) for parts in DATE_IN_FOLDERS.findall(f"/{path.as_posix()}")]
+    texts = [
+        path.name,
+        *(match[0] for match in DATE_IN_NAME.finditer(path.name)),
+        *nested[-1:],
+        *(folder.rpartition("=")[2] for folder in folders),
+    ]
+    for text, candidates in date_candidates(texts).items():
+        if candidates.is_date:
+            return candidates.iso or text
+    name = path.parent.name if "=" in path.parent.name else path.name
+    return name.rpartition("=")[2]
+
+
+def require_periods(table: Table, over: str) -> CodedColumn:
+    """The periods of a table that must have them."""
+    if PERIOD_COLUMN not in table:
+        raise InputError(
+            "{table} has no column {over}. Its columns are {columns}. Name the one with the dates "
+            "or releases in `over`.",
+            table=table.name,
+            over=quoted(over),
+            columns=table.column_list,
+        )
+    return table.coded(PERIOD_COLUMN)
+
+
+def describe_period_column(table: Table, over: str | None) -> Message:
+    """Where the periods are, for a message."""
+    if over:
+        return Message("the column {over} of {table}", over=quoted(over), table=table.name)
+    return Message("the dates of {table}", table=table.name)

@@ -1,48 +1,78 @@
-"""The grade in a text that holds more, such as a judge's whole reply."""
+"""Grades that are embedded in text: a judge's raw reply, a JSON object, or '4 - good'.
+
+`extract_grade` reads one cell, and `extract_grades` decides which columns need it.
+`failed_call_rows` finds the rows whose verdict only stands in for an error.
+"""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from judgecal.ingest.candidates import candidates, settled_among
-from judgecal.ingest.columns import MOSTLY, ColumnProfile
+from judgecal.ingest.candidates import consensus_columns, eligible_columns
+from judgecal.ingest.columns import MAJORITY, ColumnProfile, profiles
 from judgecal.ingest.roles import RoleColumns, unassigned_columns
-from judgecal.io import column_names as hints
-from judgecal.io import words
+from judgecal.io import column_names as vocabulary
 from judgecal.io.table import Table, as_text
-from judgecal.io.words import FAILED_CALL
-from judgecal.messages import count, quoted
+from judgecal.io.words import FAILED_CALL, MAX_CATEGORY_LENGTH, strip_markup
+from judgecal.messages import Message, count, quoted
 from judgecal.stats.arrays import Bools
 
-# merged from io.replies: The grade in a text that holds more, such as a judge's whole reply.
-
-FENCED = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.DOTALL)
+CODE_FENCE = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.DOTALL)
 SCORE = r"\d{1,3}(?:\.\d+)?"
 GRADE = rf"({SCORE}(?: ?/ ?(?:5|100?))?|pass|fail|yes|no|true|false|correct|incorrect)"
-ENDS = r"[*\"']*(?:\.?[ \t\r]*(?:\n|$)|\.\s| [-–—] (?!\d))"
+GRADE_END = r"[*\"']*(?:\.?[ \t\r]*(?:\n|$)|\.\s| [-–—] (?!\d))"
 """A grade ends its line or its sentence, or a dash follows. So 'Score: 3 or 4' gives none."""
-CLAUSE_END = re.compile(r"\n|: | [-–—] ")
-MARKED = tuple(
+GRADE_PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"\b(?:score|rating|grade|verdict|label|judge?ment)\**[:=][ *\"']*{GRADE}{ENDS}",
+        # Score: 4
+        rf"\b(?:score|rating|grade|verdict|label|judge?ment)\**[:=][ *\"']*{GRADE}{GRADE_END}",
+        # [[4]]
         rf"\[\[{GRADE}\]\]",
+        # <score>4</score>
         rf"<(?:score|rating|grade|verdict|label)>\s*{GRADE}\s*</",
+        # 4, or 4 - good, at the start
         rf"\A[*\"']*(?!\d{{3}}){GRADE}[*\"']*(?:[ \t\r]*(?:\n|$)|(?::| [-–—]) (?!\d))",
     )
-)
-"""As in 'Score: 4', '[[4]]', '<score>4</score>', and '4' or '4 - good' at the start."""
+]
+CLAUSE_BREAK = re.compile(r"\n|: | [-–—] ")
+GRADE_FIELD_WORDS = vocabulary.GRADES - {"success"}
+"""A field called `success` may only say that the call went through."""
+MAX_JSON_FIELDS = 20
+UNPARSED = "unparsed"
+"""Stands in for a judge's reply that gives no grade. It is read as unscored."""
+
+IsLabel = dict[ColumnProfile, bool]
+"""For each column of grades, whether it is the people's."""
+
+
+# One cell
+
+
+def extract_grade(text: str) -> str:
+    """The one grade in a text, or '' if it has none, has several, or reports an error."""
+    if text.startswith(("{", "```")):
+        grades = {
+            str(value).lower()
+            for name, value in json_fields(text).items()
+            if _is_grade_field(name) and isinstance(value, str | int | float)
+        }
+    elif any(map(FAILED_CALL.match, CLAUSE_BREAK.split(text))):
+        return ""
+    else:
+        matches = (grade for pattern in GRADE_PATTERNS for grade in pattern.findall(text))
+        grades = {strip_markup(grade).lower() for grade in matches}
+    return grades.pop() if len(grades) == 1 else ""
 
 
 def json_fields(text: str) -> dict[str, Any]:
-    """The fields of a text that is a JSON object, in a code fence or not."""
-    fenced = FENCED.fullmatch(text)
-    text = fenced[1] if fenced else text
+    """The fields of a JSON object, in a code fence or not. Empty for an error or any other text."""
+    if fenced := CODE_FENCE.fullmatch(text):
+        text = fenced[1]
     if not text.startswith("{"):
         return {}
     try:
@@ -50,177 +80,166 @@ def json_fields(text: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     texts = [value for value in fields.values() if isinstance(value, str)]
-    return {} if fields.get("error") or any(map(words.FAILED_CALL.match, texts)) else fields
+    return {} if fields.get("error") or any(map(FAILED_CALL.match, texts)) else fields
 
 
-def extract_grade(text: str) -> str:
-    """The one grade that a text gives, or '' if it gives none, or several, or tells of an error."""
-    if text.startswith(("{", "```")):
-        found = {
-            str(value).lower()
-            for name, value in json_fields(text).items()
-            if _names_a_grade(name) and isinstance(value, str | int | float)
-        }
-    elif any(map(words.FAILED_CALL.match, CLAUSE_END.split(text))):
-        return ""
-    else:
-        found = {
-            words.strip_markup(grade).lower() for mark in MARKED for grade in mark.findall(text)
-        }
-    return found.pop() if len(found) == 1 else ""
-
-
-def _names_a_grade(field: str) -> bool:
-    """A field such as `success` may only say that the call went through."""
-    said = set(hints.name_words(field)) - {"final", "overall"}
-    return bool(said) and said <= hints.GRADES - {"success"}
-
-
-# merged from io.readings.wrapped: Columns whose grades are wrapped in text: a judge's raw replies, or '4 - good'.
-
-SAMPLED = 200
-MOST_FIELDS = 20
-UNPARSED = "unparsed"
-"""In place of a judge's reply that gives no grade. It is read as unscored."""
-
-
-def extract_grades(tables: list[Table], founds: list[RoleColumns]) -> list[Table]:
-    """The tables with bare grades in such columns. Of two tables, the last is the people's."""
-    graded = _whether_by_people(tables, founds)
-    unwrapped = dict(zip(tables, tables, strict=True))
-    for column, by_people in graded.items():
-        table = column.table
-        holds_grades = _mostly(column, extract_grade)
-        if not (holds_grades or _mostly(column, json_fields)):
-            continue
-        found = founds[tables.index(table)]
-        is_stated = column.key in found.get("verdict", []) + found.get("label", [])
-        if _is_a_category(column, graded) or (not is_stated and _has_a_plainer(column, graded)):
-            continue
-        if holds_grades:
-            unwrapped[table] = _with_grades(unwrapped[table], column, by_people=by_people)
-        else:
-            unwrapped[table] = _with_fields(unwrapped[table], column)
-    return [unwrapped[table] for table in tables]
-
-
-def _whether_by_people(tables: list[Table], founds: list[RoleColumns]) -> dict[ColumnProfile, bool]:
-    """Each column of grades, and whether it is the people's."""
-    first, *others = map(_graded, tables, founds)
-    if others:
-        return dict.fromkeys(first, False) | dict.fromkeys(others[0], True)
-    stated = founds[0].get("label", ["label"])
-    people = [column for column in first if column.named_for_people or column.key in stated]
-    people += settled_among(people, first)
-    return {column: column in people for column in first}
-
-
-def _graded(table: Table, found: RoleColumns) -> list[ColumnProfile]:
-    """The columns that the user or their names set aside for grades."""
-    if "verdict_categories" in table or "label_categories" in table:
-        return []
-    stated = [
-        ColumnProfile(table, key) for role in ("verdict", "label") for key in found.get(role, [])
-    ]
-    hinted = [
-        column
-        for column in candidates(table, found)
-        if (column.named_for_people or column.named_for_judge or column.has_word(hints.GRADES))
-        and not hints.is_text_name(column.key)
-    ]
-    return stated + hinted
+def _is_grade_field(name: str) -> bool:
+    words = set(vocabulary.name_words(name)) - {"final", "overall"}
+    return bool(words) and words <= GRADE_FIELD_WORDS
 
 
 def _is_bare(text: str) -> bool:
-    """Whether a cell needs no unwrapping, being a grade itself or some short word."""
-    if len(text) > words.MAX_CATEGORY_LENGTH or text.startswith("{"):
+    """Whether a cell needs no extraction: it is just a grade, or a short text without one."""
+    if len(text) > MAX_CATEGORY_LENGTH or text.startswith("{"):
         return False
-    return extract_grade(text) in ("", words.strip_markup(text).lower())
+    return extract_grade(text) in ("", strip_markup(text).lower())
 
 
-def _mostly(column: ColumnProfile, test: Callable[[str], object]) -> bool:
-    """Whether most filled cells pass a test. A sample spares the work of coding long texts."""
-    n_rows = len(column.table)
-    rows = np.linspace(0, n_rows - 1, min(n_rows, SAMPLED)).astype(np.intp)
-    filled = Counter(filter(None, column.table.texts(column.key, rows)))
-    passing = [text for text in filled if test(text)]
-    n_passing = sum(filled[text] for text in passing)
-    return n_passing >= MOSTLY * filled.total() and not all(map(_is_bare, passing))
+# Whole columns
 
 
-def _is_a_category(column: ColumnProfile, graded: dict[ColumnProfile, bool]) -> bool:
+def extract_grades(tables: list[Table], stated: list[RoleColumns]) -> list[Table]:
+    """Replace embedded grades with bare ones, in the columns that are meant to hold grades.
+
+    Args:
+        tables: One table for both sides, or the judge's and then the people's.
+        stated: The roles that the user stated for each table.
+    """
+    is_label = _grade_columns(tables, stated)
+    extracted = list(tables)
+    for column, of_people in is_label.items():
+        has_grades = _mostly_yields(column, extract_grade)
+        if not (has_grades or _mostly_yields(column, json_fields)):
+            continue
+        position = tables.index(column.table)
+        roles = stated[position]
+        is_stated = column.key in roles.get("verdict", []) + roles.get("label", [])
+        if _holds_category_names(column, is_label):
+            continue
+        if not is_stated and _has_parsed_counterpart(column, is_label):
+            continue
+        if has_grades:
+            extracted[position] = _with_bare_grades(extracted[position], column, of_people)
+        else:
+            extracted[position] = _with_field_columns(extracted[position], column)
+    return extracted
+
+
+def _grade_columns(tables: list[Table], stated: list[RoleColumns]) -> IsLabel:
+    first, *others = map(_named_for_grades, tables, stated)
+    if others:
+        return dict.fromkeys(first, False) | dict.fromkeys(others[0], True)
+    label_keys = stated[0].get("label", ["label"])
+    labels = [column for column in first if column.named_for_people or column.key in label_keys]
+    labels += consensus_columns(labels, first)
+    return {column: column in labels for column in first}
+
+
+def _named_for_grades(table: Table, stated: RoleColumns) -> list[ColumnProfile]:
+    """The columns that hold grades, by the user's word or by their names."""
+    if "verdict_categories" in table or "label_categories" in table:
+        return []
+    named = [
+        column
+        for column in eligible_columns(table, stated)
+        if (column.named_for_people or column.named_for_judge or column.named_for_grades)
+        and not vocabulary.is_text_name(column.key)
+    ]
+    return profiles(table, stated.get("verdict", []) + stated.get("label", [])) + named
+
+
+def _mostly_yields(column: ColumnProfile, extract: Callable[[str], object]) -> bool:
+    """Whether something can be extracted from most filled cells, and some are not bare already."""
+    cells = Counter(filter(None, column.sample))
+    yielding = [text for text in cells if extract(text)]
+    n_yielding = sum(cells[text] for text in yielding)
+    return n_yielding >= MAJORITY * cells.total() and not all(map(_is_bare, yielding))
+
+
+def _holds_category_names(column: ColumnProfile, is_label: IsLabel) -> bool:
     """'4 - good' is the name of a category, unless the other side writes just the grade."""
     if column.kind != "words":
         return False
     if not all(grade.startswith(extract_grade(grade)) for grade in column.counts):
         return False
-    opposite = [c for c in graded if graded[c] != graded[column]]
-    as_words = [c for c in opposite if c.kind == "words" and c.has_same_values(column)]
-    return not opposite or bool(as_words)
+    other_side = [other for other in is_label if is_label[other] != is_label[column]]
+    return not other_side or any(
+        other.kind == "words" and other.has_same_values(column) for other in other_side
+    )
 
 
-def _has_a_plainer(column: ColumnProfile, graded: dict[ColumnProfile, bool]) -> bool:
-    """A script often keeps the raw reply beside the grade that it took from it."""
+def _has_parsed_counterpart(column: ColumnProfile, is_label: IsLabel) -> bool:
+    """Whether the same side has a column of bare grades. Scripts often keep the raw reply too."""
     if column.kind in ("number", "binary"):
         return False
-    own_side = [c for c in graded if graded[c] == graded[column] and c is not column]
-    if column.named_for_judge and not any(graded.values()):  # A bare `rating` may be the people's.
-        own_side = [c for c in own_side if c.named_for_judge or c.key == "verdict"]
+    same_side = [c for c in is_label if is_label[c] == is_label[column] and c is not column]
+    if column.named_for_judge and not any(is_label.values()):  # `rating` may be the people's.
+        same_side = [
+            other for other in same_side if other.named_for_judge or other.key == "verdict"
+        ]
     return any(
-        other.kind not in ("", "empty") and not _mostly(other, extract_grade) for other in own_side
+        other.kind not in ("prose", "empty") and not _mostly_yields(other, extract_grade)
+        for other in same_side
     )
 
 
-def _with_grades(table: Table, column: ColumnProfile, *, by_people: bool) -> Table:
-    """A label that gives no grade stays, to be asked about, and so does a short word."""
+def _with_bare_grades(table: Table, column: ColumnProfile, of_people: bool) -> Table:
+    """Replace each text with its grade. A judge's reply that has none becomes unscored.
+
+    A label or a single word that has none stays, so that the user is asked about it.
+    """
     coded = table.coded(column.key)
+    found = {text: extract_grade(text) for text in coded.names}
 
-    def unwrapped(text: str) -> str:
-        stays = by_people or (_is_bare(text) and len(text.split()) < 2)
-        return extract_grade(text) or (text if stays else UNPARSED)
+    def fallback(text: str) -> str:
+        is_one_word = _is_bare(text) and len(text.split()) < 2
+        return text if of_people or is_one_word else UNPARSED
 
-    grades = list(map(unwrapped, coded.names))
-    text, grade = next(
-        (text, grade)
-        for text, grade in zip(coded.names, grades, strict=True)
-        if not _is_bare(text) and extract_grade(text)
-    )
-    cells = np.array(grades, object)[coded.codes]
-    message = (
-        f"In {table.name}, the grades of {quoted(column.name)} are taken from its texts, such as "
-        f"{grade} from {quoted(text)}."
+    cells = np.array([grade or fallback(text) for text, grade in found.items()], object)[
+        coded.codes
+    ]
+    example = next(text for text, grade in found.items() if grade and not _is_bare(text))
+    message = Message(
+        "In {table}, the grades of {column} are taken from its texts, such as {grade} from {text}.",
+        table=table.name,
+        column=quoted(column.name),
+        grade=found[example],
+        text=quoted(example),
     )
     if n_unparsed := int((cells == UNPARSED).sum()):
-        message += f" Unscored, as the text gives no one grade: {count(n_unparsed, 'row')}."
-    frame = table.frame.assign(**{column.key: cells})
-    return replace(table, frame=frame).with_notice("columns", message)
+        message += f" Unscored, as the text gives no single grade: {count(n_unparsed, 'row')}."
+    return table.with_columns({column.key: cells}).with_notice("columns", message)
 
 
-def _with_fields(table: Table, column: ColumnProfile) -> Table:
-    """JSON with a grade for each criterion becomes a column for each, under dotted names."""
+def _with_field_columns(table: Table, column: ColumnProfile) -> Table:
+    """Add a column for each field of the JSON objects, under a dotted name."""
     coded = table.coded(column.key)
-    objects = list(map(json_fields, coded.names))
+    objects = [json_fields(text) for text in coded.names]
     fields = list(dict.fromkeys(field for each in objects for field in each))
-    if len(fields) > MOST_FIELDS:
+    if len(fields) > MAX_JSON_FIELDS:
         return table
-    cells, spelled = {}, dict(table.original_names)
+    added, original_names = {}, dict(table.original_names)
     for field in fields:
         key = f"{column.key}.{field.lower()}"
         if key not in table:
-            cells[key] = np.array([as_text(o.get(field)) for o in objects], object)[coded.codes]
-            spelled[key] = f"{column.name}.{field}"
-    return replace(table, frame=table.frame.assign(**cells), original_names=spelled)
-
-
-# merged from io.readings.failures: A script often writes a fail or a 0 when its call to the judge fails, and the error beside it.
+            added[key] = np.array([as_text(each.get(field)) for each in objects], object)[
+                coded.codes
+            ]
+            original_names[key] = f"{column.name}.{field}"
+    return table.with_columns(added).replace(original_names=original_names)
 
 
 def failed_call_rows(table: Table) -> Bools:
-    """The rows on which the judge's reasons, or its column of errors, hold only an error."""
+    """The rows on which the judge's explanation, or its column of errors, holds only an error.
+
+    A script often writes a fail or a 0 as the verdict when its call to the judge fails.
+    """
     failed = np.zeros(len(table), bool)
-    for column in (ColumnProfile(table, key) for key in unassigned_columns(table, {})):
+    for column in profiles(table, unassigned_columns(table, {})):
         holds_errors = column.named_for_judge and column.words[-1] == "error"
-        if not column.named_for_people and (holds_errors or column.has_word(hints.EXPLANATIONS)):
+        if not column.named_for_people and (
+            holds_errors or column.has_word(vocabulary.EXPLANATIONS)
+        ):
             coded = table.coded(column.key)
             failed |= np.array([bool(FAILED_CALL.match(text)) for text in coded.names])[coded.codes]
     return failed

@@ -1,22 +1,27 @@
-"""Columns whose role follows from the user's word or from a usual name."""
+"""Roles that a column has by its name alone: the user named it, or it has a standard name.
+
+A **role** is a column of judgecal's own tables, such as `task`, `agent` or `verdict`.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from judgecal.io.column_names import (
-    ALIASES,
     PEOPLE,
+    duplicate_column_error,
     name_words,
     normalise_name,
 )
-from judgecal.io.column_names import is_header_cell as is_header_cell
-from judgecal.io.column_names import normalise_header as normalise_header
+from judgecal.io.column_names import columns_for_role as columns_for_role
+from judgecal.io.sheets import PERIOD_COLUMN
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
-from judgecal.messages import AmbiguousError, InputError, listing, quoted
+from judgecal.io.verdict_columns import REPLY_PREFIX
+from judgecal.messages import AmbiguousError, InputError, Message, join, listing, quoted
 
-REPLY_PREFIX = "reply_"
+RoleColumns = dict[str, list[str]]
+"""For each role, the columns that have it."""
+
 ID_ROLES = ("task", "agent_a", "agent_b", "agent", "run")
 ALIASED_ROLES = {
     "verdicts": ID_ROLES,
@@ -24,6 +29,7 @@ ALIASED_ROLES = {
     "outputs": (*ID_ROLES, "prompt", "output", "reference"),
     "inventory": ("task", "run"),
 }
+"""For each kind of table, the roles that `roles_by_name` looks for under their aliases."""
 REQUIRED_IF_STATED = {
     "verdicts": (
         *("task", "agent", "run", "judge", "verdict", "cluster", "criterion", "repeat", "order"),
@@ -31,123 +37,147 @@ REQUIRED_IF_STATED = {
     "labels": ("label", "annotator", "split", "label_source"),
     "outputs": ("prompt", "output", "reference", "context"),
 }
-"""A name that the user gives for one of these roles must be a column of that table."""
-RoleColumns = dict[str, list[str]]
-"""For each role, the columns that have it."""
+"""A name that the user gives for one of these roles must be a column of that kind of table."""
+MAX_LISTED = 12
 
 
-def check_unique_names(table: Table, needed: Iterable[str]) -> None:
-    """Stop if a column that is needed shares its name with another. Others may."""
-    n_columns = Counter(map(normalise_name, table.original_names.values()))
-    for name in sorted(table.original_names_of(needed)):
-        if n_columns[normalise_name(name)] > 1:
-            raise _repeated(table, name)
-
-
-def _repeated(table: Table, name: str) -> InputError:
-    return InputError(f"{table.name} has two columns named {quoted(name)}. Rename one.")
+def roles_by_name(table: Table, source: Source, what: str) -> RoleColumns:
+    """One column for each role that the user named, or that has a standard name."""
+    stated = {role: columns[:1] for role, columns in stated_roles(table, source, what).items()}
+    roles = with_aliased_roles(table, stated, ALIASED_ROLES.get(what, ()))
+    check_unique_names(table, assigned_columns(roles))
+    return roles
 
 
 def stated_roles(table: Table, source: Source, what: str) -> RoleColumns:
-    """The columns that the user named. A name may be meant for another table, and is then left."""
-    by_plain, found = {normalise_name(column): column for column in table.columns}, {}
+    """The columns that the user named. A name that may be meant for another table is ignored."""
+    by_name = {normalise_name(column): column for column in file_columns(table)}
+    roles = {}
     for role, names in source.columns.items():
-        columns = [
-            by_plain[normalise_name(name)] for name in names if normalise_name(name) in by_plain
-        ]
-        lacking = [name for name in names if normalise_name(name) not in by_plain]
-        needed = role in ("verdict", "label") or not (columns or role in table)
-        if lacking and needed and role in REQUIRED_IF_STATED.get(what, ()):
+        columns = [by_name[name] for name in map(normalise_name, names) if name in by_name]
+        missing = [name for name in names if normalise_name(name) not in by_name]
+        is_needed = role in ("verdict", "label") or not (columns or role in table)
+        if missing and is_needed and role in REQUIRED_IF_STATED.get(what, ()):
             raise InputError(
-                f"{table.name} has no column {quoted(lacking[0])}, which `source(columns)` names. "
-                f"It has {table.column_list}."
+                "{table} has no column {name}, which `source(columns)` names. It has {columns}.",
+                table=table.name,
+                name=quoted(missing[0]),
+                columns=table.column_list,
             )
         if columns:
-            found[role] = columns
-    return found
+            roles[role] = columns
+    return roles
 
 
-def columns_for_role(role: str, among: Iterable[str]) -> list[str]:
-    """The columns with the role's own name, or else with the likeliest of its usual ones."""
-    among = list(among)
-    tiers = (tier.split() for tier in [role, *ALIASES.get(role, "").split(";")])
-    return next(filter(None, ([c for c in among if c in tier] for tier in tiers)), [])
+def with_aliased_roles(table: Table, roles: RoleColumns, wanted: Iterable[str]) -> RoleColumns:
+    """Give each wanted role that has no column yet the one with its name or alias, if any."""
+    roles = dict(roles)
+    for role in wanted:
+        if role in roles or (role == "agent" and "agent_a" in roles):
+            continue
+        columns = columns_for_role(role, unassigned_columns(table, roles))
+        if len(columns) > 1:
+            choices = [{role: [column]} for column in columns]
+            raise ambiguous_roles(table, f"could each be the {role}", choices)
+        if columns:
+            roles[role] = columns
+    return roles
 
 
-def unassigned_columns(table: Table, found: RoleColumns) -> list[str]:
+def file_columns(table: Table) -> list[str]:
+    """A table's columns, other than the periods, which have their role before any inference."""
+    return [column for column in table.columns if column != PERIOD_COLUMN]
+
+
+def assigned_columns(roles: RoleColumns) -> set[str]:
+    """The columns that have a role."""
+    return {column for columns in roles.values() for column in columns}
+
+
+def unassigned_columns(table: Table, roles: RoleColumns) -> list[str]:
     """The columns that have no role yet, and could have one."""
-    taken = {column for columns in found.values() for column in columns}
-    taken |= reply_field_columns(table.columns)
-    return [column for column in table.columns if column not in taken]
+    taken = assigned_columns(roles) | reply_field_columns(table.columns)
+    return [column for column in file_columns(table) if column not in taken]
 
 
 def reply_field_columns(columns: Sequence[str]) -> set[str]:
-    """In a table from `run`, what else the judge's replies held. None is a label or a verdict."""
+    """In a table from `run`, the other fields of the judge's replies. None of them is a grade."""
     if not {"fingerprint", "judge_latency", "text_hash"} <= set(columns):
         return set()
     between = columns[columns.index("judge_latency") + 1 : columns.index("text_hash")]
-    # A field named for people has the prefix. Without it, such a column is one that they added.
+    # `run` prefixes a field that is named for people. Without the prefix, a person added it.
     fields = {name for name in between if (PEOPLE | {"label"}).isdisjoint(name_words(name))}
     return fields | {name for name in columns if name.startswith(REPLY_PREFIX)}
 
 
-def assign_by_alias(table: Table, found: RoleColumns, roles: Iterable[str]) -> None:
-    """Give each role that has no column yet the one with its usual name, if there is one."""
-    for role in roles:
-        if role in found or (role == "agent" and "agent_a" in found):
-            continue
-        columns = columns_for_role(role, unassigned_columns(table, found))
-        if len(columns) > 1:
-            raise ambiguous_roles(
-                table, f"could each be the {role}", [{role: [c]} for c in columns]
-            )
-        if columns:
-            found[role] = columns
+def check_unique_names(table: Table, needed: Iterable[str]) -> None:
+    """Stop if a needed column shares its name with another. Unused columns may."""
+    n_columns = Counter(map(normalise_name, table.original_names.values()))
+    for name in sorted(table.original_names_of(needed)):
+        if n_columns[normalise_name(name)] > 1:
+            raise duplicate_column_error(table, name)
 
 
-def ambiguous_roles(
-    table: Table, doubt: str, choices: Sequence[Mapping[str, list[str]]]
-) -> AmbiguousError:
-    """The error for columns that could have several roles. Each choice gives them some."""
-    check_unique_names(table, (c for choice in choices for cs in choice.values() for c in cs))
-    named = [
-        {role: table.original_names_of(cs) for role, cs in choice.items()} for choice in choices
+def ambiguous_roles(table: Table, doubt: str, choices: Sequence[RoleColumns]) -> AmbiguousError:
+    """The error for columns that could have several roles.
+
+    Args:
+        doubt: The rest of a sentence whose subject is the columns.
+        choices: The roles that each reading gives them.
+    """
+    keys = [key for choice in choices for columns in choice.values() for key in columns]
+    check_unique_names(table, keys)
+    message = Message(
+        "{table}: {columns} {doubt}.",
+        table=table.name,
+        columns=list_columns(table, dict.fromkeys(keys)),
+        doubt=doubt,
+    )
+    options = [
+        {"columns": {role: table.original_names_of(columns) for role, columns in choice.items()}}
+        for choice in choices
     ]
-    columns = dict.fromkeys(name for choice in named for names in choice.values() for name in names)
-    message = f"{table.name}: {listing(map(quoted, columns), 12)} {doubt}."
-    return AmbiguousError(message, [{"columns": choice} for choice in named])
+    return AmbiguousError(message, options)
 
 
 def rename_columns(table: Table, names: Mapping[str, str]) -> Table:
-    """The table with some columns under their roles. One that had such a name steps aside."""
-    aside = {role: f"{role} (as in the file)" for role in names.values() if role not in names}
-    names = {old: new for old, new in {**aside, **names}.items() if old != new and old in table}
-    if not names:
-        return table
-    spelled = {names.get(column, column): name for column, name in table.original_names.items()}
-    return replace(table, frame=table.frame.rename(columns=names), original_names=spelled)
+    """Rename some columns. A column that has one of the new names already is set aside."""
+    displaced = {name: set_aside_name(name) for name in names.values() if name not in names}
+    changes = {
+        old: new for old, new in {**displaced, **names}.items() if old != new and old in table
+    }
+    return table.rename(changes) if changes else table
 
 
-def describe_roles(table: Table, found: RoleColumns) -> list[str]:
+def set_aside_name(column: str) -> str:
+    """The name that a column takes when its own is needed for a role that it does not have."""
+    return f"{column} (as in the file)"
+
+
+def list_columns(table: Table, columns: Iterable[str]) -> Message:
+    """Some columns as the file spells them, for a message."""
+    return listing(map(quoted, table.original_names_of(columns)), MAX_LISTED)
+
+
+def describe_roles(table: Table, roles: RoleColumns) -> list[str]:
     """A clause for each role whose column has another name."""
     return [
-        f"{role} is {listing(map(quoted, table.original_names_of(columns)), 12)}"
-        for role, columns in found.items()
+        f"{role} is {list_columns(table, columns)}"
+        for role, columns in roles.items()
         if columns != [role]
     ]
 
 
-def with_columns_notice(table: Table, clauses: list[str]) -> Table:
-    """The table with a notice of how it was read, if there is anything to say."""
+def with_columns_notice(table: Table, clauses: Sequence[str]) -> Table:
+    """The table with a warning that says how its columns were read, if there is anything to say."""
     if not clauses:
         return table
-    return table.with_notice("columns", f"In {table.name}, {'; '.join(clauses)}.")
+    message = Message("In {table}, {clauses}.", table=table.name, clauses=join("; ", clauses))
+    return table.with_notice("columns", message)
 
 
 def map_by_name(table: Table, source: Source, what: str) -> Table:
-    """A log, a table of outputs, an inventory or a sheet, with its columns named by role."""
-    found = {role: columns[:1] for role, columns in stated_roles(table, source, what).items()}
-    assign_by_alias(table, found, ALIASED_ROLES.get(what, ()))
-    check_unique_names(table, (columns[0] for columns in found.values()))
-    named = rename_columns(table, {columns[0]: role for role, columns in found.items()})
-    return with_columns_notice(named, describe_roles(table, found))
+    """A table whose columns need no inference, with its columns named by role."""
+    roles = roles_by_name(table, source, what)
+    renamed = rename_columns(table, {columns[0]: role for role, columns in roles.items()})
+    return with_columns_notice(renamed, describe_roles(table, roles))

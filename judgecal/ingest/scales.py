@@ -1,147 +1,161 @@
-"""Whether a column of numbers holds scores, and on what scale, given the column beside it."""
+"""Whether a column of numbers holds scores, and on what scale.
+
+The other side's column is evidence too: verdicts and labels are taken to share a scale unless the
+numbers clearly show two. Where the answer is in doubt and matters, the user is asked.
+"""
 
 import numpy as np
 
 from judgecal.data.outcomes.cells import GradeCells
 from judgecal.data.outcomes.scale import Scale
 from judgecal.io.words import FAILS, PASSES
-from judgecal.messages import AmbiguousError, InputError
+from judgecal.messages import AmbiguousError, Message
 from judgecal.stats.arrays import Floats
 
-UNIT = Scale(0, 1)
-ENOUGH_TO_TELL = 20
-PLAINLY = 0.001
-FAR_WIDER = 5
+UNIT_SCALE = Scale(0, 1)
+SIGNIFICANCE = 0.001
+"""Two columns are on different scales if their numbers are less likely than this on one."""
+MIN_ROWS_TO_ASK = 20
+"""With fewer numbers, an end of the scale may be missing by chance, so the user is not asked."""
+MIN_SCALE_RATIO = 5
+"""To be overruled, a stated scale must end this many times higher than a column's own."""
+MAX_ZERO_BASED_SCORE = 3
+"""Scales this short usually start at 0, so a 0 on one is not suspected of marking a failure."""
 
 
 def infer_scale(cells: GradeCells, other: GradeCells) -> Scale | None:
-    """The column's scale, or `None` if it does not hold scores."""
+    """The scale of a column, or `None` if it does not hold scores. `other` is the other side's."""
     stated = cells.spec.scale
     if cells.has_pass_fail_words:
-        return _beside_words(cells, other)
+        return _scale_with_words(cells, other)
     if not len(cells.numbers):
         return stated if cells.role == "label" or not other.has_pass_fail_words else None
-    if not cells.is_score.any():
-        return _of_zeros_and_ones(cells, other)
+    if not cells.has_scores:
+        return _scale_of_zeros_and_ones(cells, other)
     if stated:
         return stated
-    if not other.is_score.any():
-        return _alone(cells, other)
+    if not other.has_scores:
+        return _own_scale(cells, other)
     if other.spec.scale:
-        return _beside_a_stated_scale(cells, other, other.spec.scale)
+        fits = _fits_stated_scale(cells, other, other.spec.scale)
+        return other.spec.scale if fits else _own_scale(cells, other)
     verdicts, labels = (cells, other) if cells.role == "verdict" else (other, cells)
-    return _shared(verdicts, labels) or _alone(cells, other)
+    return _common_scale(verdicts, labels) or _own_scale(cells, other)
 
 
-def _beside_words(cells: GradeCells, other: GradeCells) -> Scale | None:
+def scales_differ(first: Floats, second: Floats, *, one_is_stated: bool) -> bool:
+    """Whether two judges' scores are clearly on different scales."""
+    lower, higher = sorted((first, second), key=lambda numbers: Scale.infer(numbers).high)
+    narrow, wide = Scale.infer(lower), Scale.infer(higher)
+    if wide.high == narrow.high or (one_is_stated and wide.high < MIN_SCALE_RATIO * narrow.high):
+        return False
+    return _is_clearly_lower(lower, narrow, higher)
+
+
+def _is_clearly_lower(numbers: Floats, scale: Scale, others: Floats) -> bool:
+    """Whether so many draws from `others` would hardly ever all stay within this scale.
+
+    The chance for one draw is estimated by Laplace's rule of succession.
+    """
+    chance_within = (int((others <= scale.high).sum()) + 1) / (len(others) + 2)
+    return bool(chance_within ** len(numbers) < SIGNIFICANCE)
+
+
+def _holds_both(scale: Scale, first: GradeCells, second: GradeCells) -> bool:
+    return bool(scale.contains(first.numbers).all() and scale.contains(second.numbers).all())
+
+
+def _scale_with_words(cells: GradeCells, other: GradeCells) -> Scale | None:
     """Pass and fail are the ends of a scale only where the user gave other words a fraction."""
-    fractions = (
-        cells.spec.partial_credit and UNIT.contains(np.r_[cells.numbers, other.numbers]).all()
-    )
-    if fractions and (cells.is_score.any() or other.is_score.any()):
-        return UNIT
-    if cells.is_score.any():
+    has_fractions = cells.spec.partial_credit and _holds_both(UNIT_SCALE, cells, other)
+    if has_fractions and (cells.has_scores or other.has_scores):
+        return UNIT_SCALE
+    if cells.has_scores:
         raise cells.mixed_kinds_error(cells.matching(*PASSES, *FAILS), cells.is_score)
     return None
 
 
-def _of_zeros_and_ones(cells: GradeCells, other: GradeCells) -> Scale | None:
-    """These mean fail and pass, unless they are just the low end of a scale."""
+def _scale_of_zeros_and_ones(cells: GradeCells, other: GradeCells) -> Scale | None:
+    """Zeros and ones mean fail and pass, unless they are just the low end of a scale."""
     if cells.spec.pass_fail:
         return None
     if stated := cells.spec.scale:
         return stated if stated.contains(cells.numbers).all() else None
-    if not other.is_score.any():
-        theirs = other.spec.scale if cells.role == "label" else None
-        return (
-            theirs
-            if theirs and theirs.contains(np.r_[cells.numbers, other.numbers]).all()
-            else None
-        )
-    theirs = other.spec.scale or Scale.infer(other.numbers)
-    if theirs == UNIT:
-        by_the_judge = cells.role == "verdict"
-        return theirs if by_the_judge or not theirs.inferred or cells.spec.partial_credit else None
-    at_its_low_end = theirs.contains(cells.numbers).all()
-    return theirs if at_its_low_end and not _plainly_lower(cells, UNIT, other.numbers) else None
+    if not other.has_scores:
+        stated = other.spec.scale if cells.role == "label" else None
+        return stated if stated and _holds_both(stated, cells, other) else None
+    scale = other.spec.scale or Scale.infer(other.numbers)
+    if scale == UNIT_SCALE:  # Beside a judge's probabilities, labels of 0 and 1 are pass/fail.
+        is_shared = cells.role == "verdict" or not scale.inferred or cells.spec.partial_credit
+    else:
+        is_on_scale = bool(scale.contains(cells.numbers).all())
+        is_shared = is_on_scale and not _is_clearly_lower(cells.numbers, UNIT_SCALE, other.numbers)
+    return scale if is_shared else None
 
 
-def _beside_a_stated_scale(cells: GradeCells, other: GradeCells, stated: Scale) -> Scale:
-    """It is this column's too, unless the numbers plainly say otherwise."""
+def _fits_stated_scale(cells: GradeCells, other: GradeCells, stated: Scale) -> bool:
+    """Whether the scale that is stated for the other side can be this column's too."""
     own = Scale.infer(cells.numbers)
-    mostly_off = stated.contains(cells.numbers).mean() < 0.5
-    far_narrower = stated.high >= FAR_WIDER * own.high and _plainly_lower(cells, own, other.numbers)
-    far_wider = own.high > stated.high and _plainly_lower(other, stated, cells.numbers)
-    return _alone(cells, other) if mostly_off or far_narrower or far_wider else stated
+    if stated.contains(cells.numbers).mean() < 0.5:
+        return False
+    is_far_narrower = stated.high >= MIN_SCALE_RATIO * own.high
+    if is_far_narrower and _is_clearly_lower(cells.numbers, own, other.numbers):
+        return False
+    return not (own.high > stated.high and _is_clearly_lower(other.numbers, stated, cells.numbers))
 
 
-def _shared(verdicts: GradeCells, labels: GradeCells) -> Scale | None:
-    """The one scale that both are on, or `None` if they are plainly on two."""
-    judge, people = Scale.infer(verdicts.numbers), Scale.infer(labels.numbers)
-    if judge.high != people.high:
-        (lower, narrow), (higher, wide) = sorted(
-            [(verdicts, judge), (labels, people)], key=lambda side: side[1].high
-        )
-        if wide.contains(lower.numbers).mean() < 0.5 or _plainly_lower(
-            lower, narrow, higher.numbers
-        ):
-            return None
-        if len(lower.numbers) >= ENOUGH_TO_TELL:
-            highest = higher.example(higher.text_numbers == higher.numbers.max())
-            raise AmbiguousError(
-                f"The verdicts seem to run from {judge} and the labels from {people}, but they "
-                f"could be on one scale ({highest} is the highest).",
-                [{"scale": str(wide)}, {"scale": str(judge), "label_scale": str(people)}],
-            )
-    shared = Scale(min(judge.low, people.low), max(judge.high, people.high), inferred=True)
-    could_start_at_one = verdicts.numbers.max() > 3  # Short scales start at 0 as a rule.
-    if judge.low < people.low and could_start_at_one and len(labels.numbers) >= ENOUGH_TO_TELL:
-        raise _score_or_failure(verdicts, people.low)
-    _check_low_end(verdicts, labels, shared)
-    return shared
-
-
-def _alone(cells: GradeCells, other: GradeCells) -> Scale:
+def _own_scale(cells: GradeCells, other: GradeCells) -> Scale:
     scale = Scale.infer(cells.numbers)
     if cells.role == "verdict":
         _check_low_end(cells, other, scale)
     return scale
 
 
-def scales_differ(first: Floats, second: Floats, *, one_is_stated: bool) -> bool:
-    """Whether two judges' numbers cannot be on one scale: few of either lie in the other's."""
-    lower, higher = sorted((first, second), key=lambda numbers: Scale.infer(numbers).high)
-    narrow, wide = Scale.infer(lower), Scale.infer(higher)
-    if wide.high == narrow.high or (one_is_stated and wide.high < FAR_WIDER * narrow.high):
-        return False
-    return _chance_of_staying(len(lower), narrow, higher) < PLAINLY
+def _common_scale(verdicts: GradeCells, labels: GradeCells) -> Scale | None:
+    """The one scale that both sides are on, or `None` if they are clearly on two."""
+    judge, people = Scale.infer(verdicts.numbers), Scale.infer(labels.numbers)
+    if judge.high != people.high:
+        lower, higher = (verdicts, labels) if judge.high < people.high else (labels, verdicts)
+        narrow, wide = (judge, people) if judge.high < people.high else (people, judge)
+        mostly_off = wide.contains(lower.numbers).mean() < 0.5
+        if mostly_off or _is_clearly_lower(lower.numbers, narrow, higher.numbers):
+            return None
+        if len(lower.numbers) >= MIN_ROWS_TO_ASK:
+            doubt = Message(
+                "The verdicts seem to run from {judge} and the labels from {people}, but they "
+                "could be on one scale ({highest} is the highest).",
+                judge=judge,
+                people=people,
+                highest=higher.example(higher.text_numbers == higher.numbers.max()),
+            )
+            two_scales = {"scale": str(judge), "label_scale": str(people)}
+            raise AmbiguousError(doubt, [{"scale": str(wide)}, two_scales])
 
-
-def _plainly_lower(cells: GradeCells, scale: Scale, others: Floats) -> bool:
-    """Whether numbers like the `others` would hardly ever stay within this narrow scale."""
-    return _chance_of_staying(len(cells.numbers), scale, others) < PLAINLY
-
-
-def _chance_of_staying(n: int, scale: Scale, others: Floats) -> float:
-    within = (int((others <= scale.high).sum()) + 1) / (len(others) + 2)
-    return float(within**n)
+    could_start_at_one = verdicts.numbers.max() > MAX_ZERO_BASED_SCORE
+    if judge.low < people.low and could_start_at_one and len(labels.numbers) >= MIN_ROWS_TO_ASK:
+        raise _score_or_failure_error(verdicts, people.low)
+    common = Scale(min(judge.low, people.low), max(judge.high, people.high), inferred=True)
+    _check_low_end(verdicts, labels, common)
+    return common
 
 
 def _check_low_end(verdicts: GradeCells, labels: GradeCells, scale: Scale) -> None:
-    """Harnesses write 0 or −1 for a failed call, so one just under the scale is in doubt."""
+    """Ask about a verdict just under the scale, since scripts write 0 or −1 for a failed call."""
     negative = set(verdicts.numbers[verdicts.numbers < 0])
     if scale.low == -1 and negative == {-1} and not (labels.numbers < 0).any():
-        raise _score_or_failure(verdicts, 0)
+        raise _score_or_failure_error(verdicts, 0)
     if scale.low == 1 and (verdicts.numbers == 0).any():
-        raise _score_or_failure(verdicts, 1)
+        raise _score_or_failure_error(verdicts, 1)
 
 
-def _score_or_failure(verdicts: GradeCells, floor: float) -> InputError:
-    """Whatever is off a stated scale is unscored, so the scale settles it."""
+def _score_or_failure_error(verdicts: GradeCells, floor: float) -> AmbiguousError:
+    """Offer a scale with the lowest verdict and one without it, on which it is unscored."""
     lowest, highest = verdicts.numbers.min(), verdicts.numbers.max()
-    top = highest if highest < 5 and highest % 1 == 0 else Scale.infer(np.array([highest])).high
-    doubt = (
-        f"{verdicts.example(verdicts.text_numbers < floor)} may be a score or may mark a failure."
+    is_short_scale = highest < 5 and highest % 1 == 0
+    top = highest if is_short_scale else Scale.infer(np.array([highest])).high
+    doubt = Message(
+        "{cell} may be a score or may mark a failure.",
+        cell=verdicts.example(verdicts.text_numbers < floor),
     )
-    ends = (low for low in (lowest, floor) if low < top)
-    return AmbiguousError(doubt, [{"scale": f"{low:g} to {top:g}"} for low in ends])
+    choices = [{"scale": f"{low:g} to {top:g}"} for low in (lowest, floor) if low < top]
+    return AmbiguousError(doubt, choices)

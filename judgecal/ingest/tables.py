@@ -1,205 +1,222 @@
-"""Several files' tables as one, in which each row still tells its file."""
+"""One source becomes one table whose columns are named by role.
 
+A source is a file of any format, another tool's log, a folder of either, or a DataFrame. Every
+command reads through `open_table` and a `ColumnMapping`.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from os import PathLike
 from os.path import commonpath
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from judgecal.ingest import mapping as readings
-from judgecal.ingest.roles import columns_for_role, map_by_name, normalise_header
+from judgecal.ingest.mapping import ColumnMapping
 from judgecal.io import logs
-from judgecal.io.formats import read_file
+from judgecal.io.column_names import columns_for_role, normalise_header
+from judgecal.io.formats import read_files
 from judgecal.io.logs.log import Log
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
-from judgecal.io.table import Table
-from judgecal.messages import InputError, count, listing
-
-
-def concat_tables(name: str, tables: Sequence[Table], places: Sequence[list[str]]) -> Table:
-    """The rows of several tables. `places` has, for each table, where each of its rows is from."""
-    frames = [
-        table.frame.astype(object).set_axis(own) for table, own in zip(tables, places, strict=True)
-    ]
-    spelled = {key: text for table in tables for key, text in table.original_names.items()}
-    return Table(name, pd.concat(frames), original_names=spelled)
-
-
-def stack_files(name: str, tables: list[Table], what: str, each_file: str) -> Table:
-    """The tables, one below another. `each_file` is the role that a file's name has."""
-    files = list(zip(tables, _stems(tables), strict=True))
-    named = [_named_rows(table, stem, what, each_file) for table, stem in files]
-    whole = concat_tables(name, named, [_places(table, stem) for table, stem in files])
-    notices = tuple(notice for table in tables for notice in table.notices)
-    message = f"{name} holds {count(len(tables), 'table')}, read as one."
-    if each_file == "annotator":
-        message += " The verdicts name no agent, so a file that names no annotator is one person's."
-    return replace(whole, notices=notices).with_notice("files", message)
-
-
-def _stems(tables: list[Table]) -> list[str]:
-    """The files' names without their endings, and with their folders if two are alike."""
-    stems = [Path(table.name).stem for table in tables]
-    if len(set(stems)) == len(stems):
-        return stems
-    paths = [Path(table.name).absolute() for table in tables]
-    root = commonpath([path.parent for path in paths])
-    return [path.relative_to(root).with_suffix("").as_posix() for path in paths]
-
-
-def _named_rows(table: Table, stem: str, what: str, each_file: str) -> Table:
-    named: dict[str, Any] = {}
-    if not (each_file in table or "agent_a" in table):
-        named[each_file] = stem
-    if what == "labels" and is_sheet(table):  # Each person fills in a copy of the sheet.
-        nameless = {"": stem, "second": f"{stem}, second"}
-        people = table.texts("annotator", np.arange(len(table)))
-        named["annotator"] = [nameless.get(person, person) for person in people]
-    return replace(table, frame=table.frame.assign(**named))
-
-
-def _places(table: Table, stem: str) -> list[str]:
-    return [f"{row} of {stem}{Path(table.name).suffix}" for row in table.frame.index]
-
+from judgecal.io.table import Table, file_name
+from judgecal.messages import Audience, InputError, Message, count
 
 TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
-TABLE_SUFFIXES = (
-    ".eval",
-    ".json",
-    ".jsonl",
-    ".ndjson",
-    ".csv",
-    ".tsv",
-    ".xlsx",
-    ".xls",
-    ".parquet",
-    ".gz",
-)
-LISTINGS = ("logs.json", "listing.json", "eval-set.json")
-"""Inspect writes these beside its logs."""
+"""Whatever can be given as a table. A `Table` has its columns named by role already."""
 
 
 def read_table(given: TableSource, what: str) -> Table:
     """Read a table. `what` says which: `verdicts`, `labels`, `outputs`, `inventory` or `sheet`."""
-    table, source = _opened(given, what)
-    return table if source is None else _with_roles(table, source, what)
+    return open_table(given, what).mapped(what)
 
 
 def read_table_pair(verdicts: TableSource, labels: TableSource) -> tuple[Table, Table]:
-    """Read the judge's table and the people's, each in the light of the other."""
-    judged, how_judged = _opened(verdicts, "verdicts")
-    each_file = "agent" if _names_agents(judged, how_judged) else "annotator"
-    labelled, how_labelled = _opened(labels, "labels", each_file)
-    is_a_copy = judged.columns == labelled.columns and judged.frame.equals(labelled.frame)
-    if how_judged and is_a_copy and any(name in judged for name in ("verdict", "label")):
-        both = _with_roles(judged, how_judged, "verdicts")  # No verdict may pass for its own label.
+    """Read the judge's table and the people's. Each helps to work out the other's columns."""
+    judged = open_table(verdicts, "verdicts")
+    labelled = open_table(labels, "labels", "agent" if _names_agents(judged) else "annotator")
+    if judged.source and _is_same_content(judged.table, labelled.table):
+        both = judged.mapped("verdicts")  # Otherwise each verdict could pass for its own label.
         return both, both
-    if how_labelled is None or is_sheet(labelled):
-        judged = judged if how_judged is None else _with_roles(judged, how_judged, "verdicts")
-        return judged, labelled
-    return readings.read_two(judged, labelled, (how_judged or Source(""), how_labelled))
+    if labelled.source is None or is_sheet(labelled.table):
+        return judged.mapped("verdicts"), labelled.table
+    verdict_table, label_table = ColumnMapping.infer_pair(
+        judged.table, judged.source or Source(""), labelled.table, labelled.source
+    ).apply()
+    return verdict_table, label_table
 
 
-def read_labels_table(given: TableSource, as_verdicts: Table) -> Table:
-    """Labels that come with no verdicts. In a folder, a file is then a person's and no agent's."""
-    table, source = _opened(given, "labels", "annotator")
-    return table if source is None or is_sheet(table) else as_verdicts
+class OpenedTable(NamedTuple):
+    """A table's cells, and the user's instructions for reading them.
+
+    `source` is `None` if the columns are named by role already, as those of logs and folders are.
+    """
+
+    table: Table
+    source: Source | None
+
+    def mapped(self, what: str) -> Table:
+        """The table with its columns named by role."""
+        if self.source is None:
+            return self.table
+        [table] = ColumnMapping.infer(self.table, self.source, what).apply()
+        return table
 
 
-def _names_agents(table: Table, source: Source | None) -> bool:
-    stated = source.columns if source else {}
-    return any(
-        role in stated or columns_for_role(role, table.columns) for role in ("agent", "agent_a")
-    )
+def open_table(given: TableSource, what: str, file_role: str = "agent") -> OpenedTable:
+    """Read a source's cells.
 
-
-def _opened(given: TableSource, what: str, each_file: str = "agent") -> tuple[Table, Source | None]:
-    """A table's cells, and how to read them. That is `None` if its columns have their roles."""
+    Args:
+        file_role: In a folder, the role that a file's name has if no column has it.
+    """
     if isinstance(given, Table):
-        return given, None
+        return OpenedTable(given, None)
     source = given if isinstance(given, Source) else Source(given)
-    if isinstance(source.data, pd.DataFrame):
-        return _tidied(Table(f"the {what} DataFrame", source.data, "index"), what), source
-    parts = read_files([Path(source.data)], source, what)
+    parts = read_parts(source, what)
     if len(parts) == 1 and isinstance(parts[0], Table):
-        return _tidied(parts[0], what), source
-    return combine_files(str(source.data), parts, source, what, each_file), None
+        return OpenedTable(_tidy(parts[0], what), source)
+    return OpenedTable(combine_files(_name_of(source, what), parts, source, what, file_role), None)
 
 
-def read_files(paths: list[Path], source: Source, what: str) -> list[Table | Log]:
-    """Each file, and each file in each folder, as the table or the log that it is."""
-    listed = [list_files(path) for path in paths]
-    files = [file for tables, _ in listed for file in tables]
-    others = [file.name for _, left_out in listed for file in left_out]
-    if not files:
-        raise InputError(f"{paths[0]} holds no table or log. Check the folder.")
-    first, *rest = (read_file(file, source, what) for file in files)
-    remark = f"Not read, as their endings are not a table's: {listing(others)}."
-    if others and isinstance(first, Log):
-        first.remarks.append(remark)
-    elif others and isinstance(first, Table):
-        first = first.with_notice("files_not_read", remark)
-    return [first, *rest]
+def map_table(table: Table, source: Source, what: str) -> Table:
+    """A table as the reader left it, with its columns named by role."""
+    return OpenedTable(_tidy(table, what), source).mapped(what)
 
 
-def list_files(path: Path) -> tuple[list[Path], list[Path]]:
-    """A file itself; or a folder's tables and logs, and the files with other endings."""
-    if not path.is_dir():
-        return [path], []
-    visible = [
-        file
-        for file in sorted(path.rglob("*"))
-        if not (file.name in LISTINGS or file.name.startswith((".", "~")) or file.is_dir())
-    ]
-    tables = [file for file in visible if file.suffix.lower() in TABLE_SUFFIXES]
-    return tables, [file for file in visible if file.suffix.lower() not in TABLE_SUFFIXES]
+def read_parts(source: Source, what: str) -> list[Table | Log]:
+    """Each table or log in a source, as the reader left it."""
+    if isinstance(source.data, pd.DataFrame):
+        return [Table(_name_of(source, what), source.data, "index")]
+    return read_files([Path(source.data)], source, what)
 
 
-def combine_files(
-    name: str, parts: list[Table | Log], source: Source, what: str, each_file: str = "agent"
-) -> Table:
-    """One table from what `read_files` gave. `each_file` is the role that a file's name has."""
-    found = [part for part in parts if isinstance(part, Log)]
-    tables = [_finished(part, source, what) for part in parts if isinstance(part, Table)]
-    if found and tables:
-        raise InputError(
-            f"{name} mixes logs with other files, such as {tables[0].name}. Keep them apart."
-        )
-    if found:
-        log = logs.combine(name, found, source)
-        return map_by_name(_tidied(log.to_table(what), what), source.without(*log.used_roles), what)
-    return tables[0] if len(tables) == 1 else stack_files(name, tables, what, each_file)
+def _name_of(source: Source, what: str) -> Message:
+    if isinstance(source.data, pd.DataFrame):
+        return Message("the {what} DataFrame", what=what)
+    return file_name(source.data)
 
 
-def _tidied(table: Table, what: str) -> Table:
+def _tidy(table: Table, what: str) -> Table:
+    """Normalise the header and drop empty rows. Some row must remain."""
     if table.columns:
         table = normalise_header(table).without_empty_rows()
     if not len(table):
-        raise InputError(f"{table.name} has no rows. Check that it is the {what} table.")
+        raise InputError(
+            "{table} has no rows. Check that it is the {what} table.", table=table.name, what=what
+        )
     return table
 
 
-def _with_roles(table: Table, source: Source, what: str) -> Table:
-    if what == "verdicts":
-        return readings.read_one(table, source)
-    if what == "labels" and not is_sheet(table):
-        return readings.read_labels_alone(table, source)
-    return map_by_name(table, source, "sheet" if what == "labels" else what)
+def _names_agents(opened: OpenedTable) -> bool:
+    stated = opened.source.columns if opened.source else {}
+    columns = opened.table.columns
+    return any(role in stated or columns_for_role(role, columns) for role in ("agent", "agent_a"))
 
 
-def _finished(table: Table, source: Source, what: str) -> Table:
-    return _with_roles(_tidied(table, what), source, what)
+def _is_same_content(verdicts: Table, labels: Table) -> bool:
+    """Whether one table in judgecal's own layout was given for both sides."""
+    has_grades = "verdict" in verdicts or "label" in verdicts
+    return has_grades and verdicts.columns == labels.columns and verdicts.frame.equals(labels.frame)
+
+
+# Several files as one table
+
+
+def combine_files(
+    name: Message, parts: list[Table | Log], source: Source, what: str, file_role: str = "agent"
+) -> Table:
+    """One table, with its columns named by role, from logs or from tables as they were read."""
+    found_logs = [part for part in parts if isinstance(part, Log)]
+    tables = [map_table(part, source, what) for part in parts if isinstance(part, Table)]
+    if found_logs and tables:
+        raise InputError(
+            "{name} mixes logs with other files, such as {table}. Keep them apart.",
+            name=name,
+            table=tables[0].name,
+        )
+    if found_logs:
+        log = logs.combine(name, found_logs, source)
+        table = _tidy(log.to_table(what), what)
+        return ColumnMapping.by_name(table, source.without(*log.used_roles), what).apply()
+    return tables[0] if len(tables) == 1 else _stack_folder(name, tables, what, file_role)
+
+
+def _stack_folder(name: Message, tables: list[Table], what: str, file_role: str) -> Table:
+    files = [Path(table.name) for table in tables]
+    stems = [file.stem for file in files]
+    if len(set(stems)) < len(stems):
+        stems = [path.with_suffix("").as_posix() for path in relative_paths(files)]
+    named = [
+        table.with_columns(_columns_from_file_name(table, stem, what, file_role))
+        for table, stem in zip(tables, stems, strict=True)
+    ]
+    message = Message(
+        "{name} holds {tables}, read as one.", name=name, tables=count(len(tables), "table")
+    )
+    if file_role == "annotator":
+        message += " The verdicts name no agent, so a file that names no annotator is one person's."
+    notices = tuple(notice for table in tables for notice in table.notices)
+    return concat_rows(named, name).replace(notices=notices).with_notice("files", message)
+
+
+def _columns_from_file_name(table: Table, stem: str, what: str, file_role: str) -> dict[str, Any]:
+    columns: dict[str, Any] = {}
+    if file_role not in table and "agent_a" not in table:
+        columns[file_role] = stem
+    if what == "labels" and is_sheet(table):  # Each person fills in a copy of the sheet.
+        default_names = {"": stem, "second": f"{stem}, second"}
+        annotators = table.texts("annotator", np.arange(len(table)))
+        columns["annotator"] = [default_names.get(name, name) for name in annotators]
+    return columns
 
 
 def concat_rows(tables: Sequence[Table], name: str = "the labels") -> Table:
-    """The rows of several tables, each of which still says where it is from."""
-    places = [
-        [row if " of " in row else f"{row} of {table.name}" for row in map(str, table.frame.index)]
-        for table in tables
-    ]
-    return concat_tables(name, tables, places)
+    """The rows of several tables, without their warnings. Each row's number names its file."""
+    short_names = _short_names(tables)
+    frames = []
+    for table in tables:
+        suffix = f" of {short_names[table.name]}"
+        rows = [row if " of " in row else row + suffix for row in map(str, table.frame.index)]
+        frames.append(table.frame.astype(object).set_axis(rows))
+    return Table(
+        Message.from_parts([name]),
+        pd.concat(frames),
+        original_names={k: text for table in tables for k, text in table.original_names.items()},
+        fault_columns=tuple(dict.fromkeys(c for table in tables for c in table.fault_columns)),
+    )
+
+
+def concat_files(tables: Sequence[Table]) -> Table:
+    """The rows of several files of one layout. The first's warning on columns stands for all."""
+    first, *others = tables
+    if not others:
+        return first
+    later = [notice for table in others for notice in table.notices if notice.code != "columns"]
+    return concat_rows(tables, first.name).replace(
+        notices=tuple(dict.fromkeys([*first.notices, *later])),
+        has_positional_ids=any(table.has_positional_ids for table in tables),
+    )
+
+
+def _short_names(tables: Sequence[Table]) -> dict[str, str]:
+    """Each table's name with only the folders that tell it from another, as a page may show it."""
+    namesakes: dict[str, set[str]] = defaultdict(set)
+    for table in tables:
+        namesakes[Audience(folders=False).render(table.name)].add(table.name)
+    short_names = {}
+    for short, names in namesakes.items():
+        if len(names) == 1:
+            short_names[names.pop()] = short
+        else:
+            paths = relative_paths([Path(name) for name in names])
+            short_names |= {name: path.as_posix() for name, path in zip(names, paths, strict=True)}
+    return short_names
+
+
+def relative_paths(files: Sequence[Path]) -> list[Path]:
+    """The files' paths from the deepest folder that holds them all."""
+    absolute = [file.absolute() for file in files]
+    root = commonpath([file.parent for file in absolute])
+    return [file.relative_to(root) for file in absolute]

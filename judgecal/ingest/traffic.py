@@ -1,9 +1,17 @@
-"""Verdicts over time, read a file at a time and kept as three small numbers a row."""
+"""Verdicts on live traffic, read a file at a time for `monitor`.
+
+Traffic may have millions of rows, few of which differ in anything but their ids and texts. So each
+row is kept as three small numbers: its day, its cluster and its **kind**, which is the combination
+of cells that give it a value, such as its judge, agent and verdict.
+
+A small table is then put together from one row of each kind, the rows that have labels, and the
+verdicts on anchors. It goes through `build_datasets` like any other, and tells what each kind is
+worth.
+"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,42 +20,53 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from judgecal.data.dataset import Dataset
+from judgecal.data.labels import answered_rows
 from judgecal.data.options import ValueOptions
-from judgecal.data.table_rows import answered_rows, concat_files, concat_rows
 from judgecal.ingest.datasets import build_datasets
 from judgecal.ingest.outcomes import JudgeSelection
 from judgecal.ingest.periods import (
-    DatedTable,
     Every,
     Periods,
+    describe_period_column,
     group_periods,
     in_order_of_appearance,
     read_dated_tables,
+    require_periods,
+    with_periods,
 )
-from judgecal.ingest.tables import TableSource
+from judgecal.ingest.tables import TableSource, concat_files, concat_rows
 from judgecal.io.sheet_labels import as_label_table
 from judgecal.io.sheets import DRAW_COLUMN, PERIOD_COLUMN
 from judgecal.io.table import CodedColumn, Table, is_arrow_text
-from judgecal.messages import InputError, Notice, quoted
+from judgecal.messages import InputError, Message, Notice, quoted
 from judgecal.stats.arrays import Bools, Ints, unique_inverse, unique_positions
 
-# merged from data.traffic_files: Verdicts over time, read a file at a time and kept as three small numbers a row.
-#
-# Traffic may be millions of rows, of which only a few differ in anything but their ids and texts. So
-# each row is kept as its day, its unit and its **kind**: the cells that give it a value. One row of
-# each kind, and the rows that have labels, go on to be read as any other table is.
+# Columns that are added to the small table. Users' columns are in lower case, so none can clash.
+KIND = "Kind"
+"""The number of the kind that a row stands for."""
+ANCHOR = "Anchor"
+"""The anchor that a row grades."""
+SETUP = "Setup"
+"""The judge's set-up: its fingerprint, and the name of a judge or agent that succeeded another."""
 
-OF_A_KIND = (
+KIND_COLUMNS = (
     *("criterion", "judge", "agent", "agent_a", "agent_b"),
     *("verdict", "order", "fingerprint", "unscored"),
 )
-OF_ONE_TASK = ("run", "repeat", "order", "annotator")
-MANY_ROWS = 10_000
-MAY_BE_RESPELLED = r"^\s*'|[^\x00-\x7f]|[.,]0+\s*$"
-"""An id that reading may change: one that is defused, is not ASCII, or ends as 7.0 does."""
+WITHIN_TASK_COLUMNS = ("run", "repeat", "order", "annotator")
+ANCHOR_ID_COLUMNS = ("agent", "agent_a", "agent_b", "task", "run")
+KEPT_ANCHOR_COLUMNS = (ANCHOR, SETUP, PERIOD_COLUMN, "scale", "categories")
+SYNTHETIC_ID = "\1"
+"""Starts an id that no user has. NUL would not do: pandas 2 takes all such texts to be equal."""
+ID_NEEDS_CLEANING = r"^\s*'|[^\x00-\x7f]|[.,]0+\s*$"
+"""An id that `Table.coded` may change: it is escaped, is not ASCII, or ends as 7.0 does."""
 SCORE_DECIMALS = 4
-"""Scores are rounded here, so that they too are of few kinds."""
-Small = NDArray[np.int32]
+"""Scores are rounded, so that they too are of few kinds."""
+N_EXAMPLE_ROWS = 500
+"""Kinds are repeated in proportion to about this many rows, as inference uses their frequencies."""
+MAX_PERIODS = 2_000
+MAX_KINDS = 1_000_000
+MIN_ROWS_FOR_ARROW = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,140 +74,29 @@ class TrafficFile:
     """What is kept of one file.
 
     Attributes:
-        days: The distinct dates or releases, which `day` points into.
-        kinds: One row of each kind, which `kind` points into.
-        cluster: A hash of each row's cluster or task, or `None` if every row stands alone.
+        days: The distinct dates or releases.
+        day: Each row's position in `days`.
+        kinds: One row of each kind.
+        kind: Each row's position in `kinds`.
+        cluster: A hash of each row's cluster or task, or `None` if all rows are independent.
         labelled: The rows that have a label, or whose task has one.
     """
 
     days: list[str]
-    day: Small
+    day: NDArray[np.int32]
     kinds: Table
-    kind: Small
+    kind: NDArray[np.int32]
     cluster: Ints | None
     labelled: Table
-
-    @classmethod
-    def of(cls, dated: DatedTable, over: str, labelled_tasks: list[str] | None) -> "TrafficFile":
-        """Without `labelled_tasks`, any labels are beside the verdicts."""
-        days, table = dated.required(over), _with_rounded_scores(dated.table)
-        table.require("verdict")
-        kind = np.zeros(len(table), np.intp)
-        for column in (table.coded(name) for name in OF_A_KIND if name in table):
-            if len(column.names) > 1:
-                kind = unique_inverse(kind * len(column.names) + column.codes)[1]
-        first, kind = unique_positions(kind)
-        if labelled_tasks is None:
-            has_label = answered_rows(table)
-        else:
-            table = _with_tasks_as_read(table)
-            has_label = _on(labelled_tasks, table)
-        return cls(
-            days=days.names,
-            day=days.codes.astype(np.int32),
-            kinds=table.take(first),
-            kind=kind.astype(np.int32),
-            cluster=_units(table),
-            labelled=DatedTable(table, days).with_days(has_label),
-        )
-
-
-def _with_rounded_scores(table: Table) -> Table:
-    if "verdict" not in table or table.frame["verdict"].dtype.kind != "f":
-        return table
-    return replace(
-        table, frame=table.frame.assign(verdict=table.frame["verdict"].round(SCORE_DECIMALS))
-    )
-
-
-def _units(table: Table) -> Ints | None:
-    if "cluster" not in table and not any(column in table for column in OF_ONE_TASK):
-        return None
-    ids = table.ids("cluster" if "cluster" in table else "task")
-    hashes: Ints = pd.util.hash_array(np.array(ids.names, object), categorize=False).view(np.intp)
-    return hashes[ids.codes]
-
-
-def _with_tasks_as_read(table: Table) -> Table:
-    """With the ids spelled as the labels' are once read. Plain ones are not coded for that."""
-    table.require_ids()
-    ids = table.frame["task"]
-    if ids.dtype.kind in "iu":
-        return table
-    if is_arrow_text(ids.dtype):
-        odd = pc.match_substring_regex(pa.array(ids.array), MAY_BE_RESPELLED)
-        if not pc.any(odd).as_py():
-            return table
-    return replace(table, frame=table.frame.assign(task=table.coded("task").texts()))
-
-
-def _on(tasks: list[str], table: Table) -> Bools:
-    """Which rows are on these tasks. Plain ids are looked up without coding them all."""
-    ids = table.frame["task"]
-    if ids.dtype.kind in "iu":
-        numbers = [int(task) for task in tasks if task.removeprefix("-").isdecimal()]
-        return ids.isin(numbers).to_numpy()
-    if is_arrow_text(ids.dtype) and len(ids) > MANY_ROWS:
-        texts = pc.utf8_trim_whitespace(pa.array(ids.array))
-        return np.asarray(pc.is_in(texts, pa.array(tasks, texts.type)))
-    is_on: Bools = table.coded("task").codes_in(tasks) >= 0
-    return is_on
-
-
-# merged from data.handovers: Judges or agents that followed one another over time, and so are watched as one.
-
-SETUP = "Mark"
-"""The column that has the set-up of each row's judge."""
-
-
-def marked(table: Table, in_turn: list[str]) -> Table:
-    """With each row's set-up as one text, and one name for those that followed one another."""
-    parts = (table.coded(name).texts() for name in (*in_turn, "fingerprint"))
-    marks = [" ".join(filter(None, each)) for each in zip(*parts, strict=True)]
-    frame = table.frame.assign(**{SETUP: marks}, **{role: role for role in in_turn})
-    return replace(table, frame=frame.drop(columns="fingerprint", errors="ignore"))
-
-
-def follow_one_another(role: str, files: Sequence[TrafficFile], periods: Periods) -> bool:
-    """Whether there are several judges or agents, and they share only the days of a handover."""
-    if len({name for file in files for name in file.kinds.coded(role).names}) < 2:
-        return False
-    at_work: set[tuple[int, str]] = set()
-    for file in files:
-        who = file.kinds.coded(role)
-        for day, code in zip(*_distinct_pairs(file.day, who.codes[file.kind]), strict=True):
-            at_work.add((periods.number[file.days[day]], who.names[code]))
-    n_periods, n_names = (len(set(each)) for each in zip(*at_work, strict=True))
-    n_shared = len(at_work) - n_periods
-    return n_shared < min(n_names, n_periods / 2)
-
-
-def _distinct_pairs(first: NDArray[np.integer], second: Ints) -> tuple[Ints, Ints]:
-    size = int(second.max()) + 1
-    return np.divmod(unique_inverse(first.astype(np.intp) * size + second)[0], size)
-
-
-# merged from data.traffic: Verdicts, labels and anchors over time, read with one outcome for each criterion.
-
-MADE_UP = "\1"
-"""Starts an id that no user has. pandas 2 takes all texts that start with NUL to be equal."""
-KIND, ANCHOR = "Kind", "Anchor"
-"""Columns of the joined table: a row's kind, and the anchor that it grades."""
-KEPT = (ANCHOR, SETUP, PERIOD_COLUMN, "scale", "categories")
-RUN_PERIOD = "period"
-MAX_PERIODS, MAX_KINDS = 2_000, 1_000_000
-TYPICAL_ROWS = 500
-"""Kinds are repeated to about this many rows, since how common a word is tells what it means."""
 
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """The files, and for each criterion a small data set that says what their rows are worth.
-
-    Its verdicts are one of each kind, those with labels and those on anchors.
+    """The files of verdicts, and what their rows are worth.
 
     Attributes:
-        kinds: For each file, the number of each of its kinds among all.
+        kinds: For each file, the number of each of its kinds among those of all files.
+        criteria: For each criterion, the data set of the small table.
     """
 
     files: list[TrafficFile]
@@ -200,7 +108,7 @@ class Traffic:
     @cached_property
     def n_kinds(self) -> int:
         """How many kinds of row there are."""
-        return max(int(own.max()) for own in self.kinds) + 1
+        return max(int(numbers.max()) for numbers in self.kinds) + 1
 
     def period_numbers(self, days: Sequence[str]) -> Ints:
         """The period of each of these days, or −1 for an empty one."""
@@ -217,157 +125,279 @@ def read_traffic(
     judge: JudgeSelection,
     agent: str | Sequence[str] | None,
 ) -> Traffic:
-    """Read the three. Without `labels`, a label column of `verdicts` is used.
+    """Read verdicts, labels and verdicts on anchors. Without `labels`, a label column is used.
 
-    Judges or agents that followed one another are one, unless `judge` or `agent` chooses some.
+    Judges or agents that succeeded one another count as one, unless an option selects some.
     """
-    said = None if labels is None else _labels(labels, over)
-    tasks = None if said is None else said.ids("task").names
-    dated = read_dated_tables(verdicts, "verdicts", [over], any_name=True)
-    files = [TrafficFile.of(each, over, tasks) for each in dated]
+    label_table = None if labels is None else _read_labels(labels, over)
+    labelled_tasks = None if label_table is None else label_table.ids("task").names
+    tables = read_dated_tables(verdicts, "verdicts", [over], named_releases=True)
+    files = [_compress(table, over, labelled_tasks) for table in tables]
     if not files:
         raise InputError("The files of verdicts have no rows. Check the folder.")
-    regraded = [] if anchors is None else list(_anchors(anchors, over))
+    anchor_tables = [] if anchors is None else list(_read_anchors(anchors, over))
 
-    cells = _days_in(files, regraded)
-    where = f"the column {quoted(over)} of {files[0].kinds.name}"
-    periods = group_periods(list(dict.fromkeys(cells)), every, where)
-    _check_number(periods, where)
+    days = _distinct_days(files, anchor_tables)
+    where = describe_period_column(files[0].kinds, over)
+    periods = group_periods(days, every, where)
+    _check_period_count(periods, where)
 
-    kinds, examples = _kinds(files)
-    on_tasks = _joined([file.labelled for file in files])
-    if said is not None and answered_rows(said).any() and not len(on_tasks):
-        theirs, ours = (quoted(table.coded("task")[0]) for table in (said, files[0].kinds))
-        raise InputError(
-            f"No label in {said.name} is on a task of the verdicts. A label has the task "
-            f"{theirs}, and a verdict {ours}. Spell the ids alike in both."
-        )
-    on_tasks, said = _told_apart(on_tasks, said, cells, where)
-    in_turn = [
-        role
-        for role, chosen in {"judge": judge, "agent": agent}.items()
-        if not chosen and follow_one_another(role, files, periods)
+    kinds, examples = _number_kinds(files)
+    labelled = _stack([file.labelled for file in files])
+    if label_table is not None:
+        _check_some_match(label_table, labelled, files[0].kinds)
+    labelled, label_table = _with_days_in_recurring_ids(labelled, label_table, days, where)
+
+    selected = {"judge": judge, "agent": agent}
+    merged = [
+        role for role in selected if not selected[role] and _are_successive(role, files, periods)
     ]
-    judged = marked(_joined([on_tasks, examples]), in_turn)
-    judged = _joined([judged, *(_like(judged, marked(each, in_turn)) for each in regraded)])
-    if said is not None and "agent" in in_turn:
-        said = replace(said, frame=said.frame.drop(columns="agent", errors="ignore"))
-    if said is not None and not answered_rows(said).any():
-        said = None
-    criteria = build_datasets(judged, judged if said is None else said, options, judge)
-    read = [file.kinds for file in files[:1]] + regraded[:1]
-    return Traffic(files, kinds, periods, criteria, tuple(n for t in read for n in t.notices))
+    judged = _with_setups(_stack([labelled, examples]), merged)
+    aligned = [_align_anchors(_with_setups(table, merged), judged) for table in anchor_tables]
+    judged = _stack([judged, *aligned])
+    if label_table is None or not answered_rows(label_table).any():
+        label_table = judged
+    elif "agent" in merged:
+        label_table = _without_columns(label_table, "agent")
+
+    criteria = build_datasets(judged, label_table, options, judge)
+    first_tables = [files[0].kinds, *anchor_tables[:1]]
+    notices = tuple(notice for table in first_tables for notice in table.notices)
+    return Traffic(files, kinds, periods, criteria, notices)
 
 
-def _days_in(files: Sequence[TrafficFile], regraded: Sequence[Table]) -> list[str]:
-    """The dates or releases of each file in turn, and then those of the anchors."""
-    cells = []
-    for file in files:
-        cells += in_order_of_appearance(CodedColumn(file.day.astype(np.intp), file.days))
-    for table in regraded:
-        cells += dict.fromkeys(table.coded(PERIOD_COLUMN).texts())
-    return cells
-
-
-def _check_number(periods: Periods, where: str) -> None:
-    if len(periods.names) > MAX_PERIODS:
-        raise InputError(
-            f"There are {len(periods.names):,} periods in {where}, and the limit is "
-            f"{MAX_PERIODS:,}. Check that it holds dates or releases, or group them with `every`."
-        )
-
-
-def _joined(tables: Sequence[Table]) -> Table:
-    """Rows that were picked from tables. What was said of those is said once, elsewhere."""
+def _stack(tables: Sequence[Table]) -> Table:
     return concat_rows(tables, tables[0].name)
 
 
-def _labels(given: TableSource, over: str) -> Table:
-    """A sheet records each row's day. Another file may have the column, or have it as its name."""
+def _without_columns(table: Table, *columns: str) -> Table:
+    return table.replace(frame=table.frame.drop(columns=list(columns), errors="ignore"))
+
+
+# One file of verdicts
+
+
+def _compress(table: Table, over: str, labelled_tasks: list[str] | None) -> TrafficFile:
+    """Reduce a file to what is kept. Without `labelled_tasks`, it holds any labels itself."""
+    days = require_periods(table, over)
+    table.require("verdict")
+    if table.frame["verdict"].dtype.kind == "f":
+        table = table.with_columns({"verdict": table.frame["verdict"].round(SCORE_DECIMALS)})
+    key = np.zeros(len(table), np.intp)
+    for column in map(table.coded, KIND_COLUMNS):
+        if len(column.names) > 1:
+            _, key = unique_inverse(key * len(column.names) + column.codes)
+    row_of_kind, kind = unique_positions(key)
+    if labelled_tasks is None:
+        has_label = answered_rows(table)
+    else:
+        table = _with_clean_task_ids(table)
+        has_label = _is_on_tasks(table, labelled_tasks)
+    return TrafficFile(
+        days=days.names,
+        day=days.codes.astype(np.int32),
+        kinds=_without_columns(table.take(row_of_kind), PERIOD_COLUMN),
+        kind=kind.astype(np.int32),
+        cluster=_cluster_hashes(table),
+        labelled=table.take(has_label),
+    )
+
+
+def _cluster_hashes(table: Table) -> Ints | None:
+    if not any(column in table for column in ("cluster", *WITHIN_TASK_COLUMNS)):
+        return None
+    ids = table.ids("cluster" if "cluster" in table else "task")
+    hashes: Ints = pd.util.hash_array(np.array(ids.names, object), categorize=False).view(np.intp)
+    return hashes[ids.codes]
+
+
+def _with_clean_task_ids(table: Table) -> Table:
+    """Clean the ids as the labels' are. Coding them all is expensive, so plain ones are left."""
+    table.require_ids()
+    ids = table.frame["task"]
+    if ids.dtype.kind in "iu":
+        return table
+    if is_arrow_text(ids.dtype):
+        needs_cleaning = pc.match_substring_regex(pa.array(ids.array), ID_NEEDS_CLEANING)
+        if not pc.any(needs_cleaning).as_py():
+            return table
+    return table.with_columns({"task": table.coded("task").texts()})
+
+
+def _is_on_tasks(table: Table, tasks: list[str]) -> Bools:
+    """Which rows are on these tasks. Plain ids are looked up without coding them all."""
+    ids = table.frame["task"]
+    if ids.dtype.kind in "iu":
+        numbers = [int(task) for task in tasks if task.removeprefix("-").isdecimal()]
+        return ids.isin(numbers).to_numpy()
+    if is_arrow_text(ids.dtype) and len(ids) > MIN_ROWS_FOR_ARROW:
+        texts = pc.utf8_trim_whitespace(pa.array(ids.array))
+        return np.asarray(pc.is_in(texts, pa.array(tasks, texts.type)))
+    is_on_task: Bools = table.coded("task").codes_in(tasks) >= 0
+    return is_on_task
+
+
+# All files together
+
+
+def _distinct_days(files: Sequence[TrafficFile], anchor_tables: Sequence[Table]) -> list[str]:
+    """The dates or releases of the files and then of the anchors, in order of appearance."""
+    columns = [CodedColumn(file.day.astype(np.intp), file.days) for file in files]
+    columns += [table.coded(PERIOD_COLUMN) for table in anchor_tables]
+    return list(dict.fromkeys(day for column in columns for day in in_order_of_appearance(column)))
+
+
+def _check_period_count(periods: Periods, where: Message) -> None:
+    if len(periods.names) > MAX_PERIODS:
+        raise InputError(
+            "There are {n:,} periods in {where}, and the limit is {limit:,}. Check that it holds "
+            "dates or releases, or group them with `every`.",
+            n=len(periods.names),
+            where=where,
+            limit=MAX_PERIODS,
+        )
+
+
+def _number_kinds(files: Sequence[TrafficFile]) -> tuple[list[Ints], Table]:
+    """Number the kinds across all files.
+
+    Returns:
+        For each file, the numbers of its kinds; and example rows of each kind, under synthetic ids.
+    """
+    kinds = _stack([file.kinds for file in files])
+    if len(kinds) > MAX_KINDS:
+        raise InputError(
+            "{table} has over {limit:,} different verdicts. Check that column.",
+            table=kinds.name,
+            limit=MAX_KINDS,
+        )
+    codes = pd.DataFrame({column: kinds.coded(column).codes for column in KIND_COLUMNS})
+    number = codes.groupby(list(KIND_COLUMNS)).ngroup().to_numpy(np.intp)
+    n_rows = np.bincount(number, np.concatenate([np.bincount(file.kind) for file in files]))
+    n_copies = np.ceil(N_EXAMPLE_ROWS * n_rows / n_rows.sum()).astype(np.intp)
+    rows = np.unique(number, return_index=True)[1].repeat(n_copies)
+    examples = _without_columns(kinds.take(rows), "label", "annotator").with_columns(
+        {"task": [f"{SYNTHETIC_ID}{row}" for row in range(len(rows))], KIND: number[rows]}
+    )
+    file_ends = np.cumsum([len(file.kinds) for file in files])
+    return np.split(number, file_ends[:-1]), examples
+
+
+def _are_successive(role: str, files: Sequence[TrafficFile], periods: Periods) -> bool:
+    """Whether there are several judges or agents, which overlap only while one takes over."""
+    if len({name for file in files for name in file.kinds.coded(role).names}) < 2:
+        return False
+    active: set[tuple[int, str]] = set()
+    for file in files:
+        names = file.kinds.coded(role)
+        keys, _ = unique_inverse(
+            file.day.astype(np.intp) * len(names.names) + names.codes[file.kind]
+        )
+        for day, code in zip(*np.divmod(keys, len(names.names)), strict=True):
+            active.add((periods.number[file.days[day]], names.names[code]))
+    n_periods = len({period for period, _ in active})
+    n_names = len({name for _, name in active})
+    n_overlaps = len(active) - n_periods
+    return n_overlaps < min(n_names, n_periods / 2)
+
+
+def _with_setups(table: Table, merged_roles: list[str]) -> Table:
+    """Record each row's `SETUP`, and give successive judges or agents one name."""
+    parts = [table.coded(column).texts() for column in (*merged_roles, "fingerprint")]
+    setups = [" ".join(filter(None, row)) for row in zip(*parts, strict=True)]
+    table = table.with_columns({SETUP: setups, **{role: role for role in merged_roles}})
+    return _without_columns(table, "fingerprint")
+
+
+# Labels
+
+
+def _read_labels(given: TableSource, over: str) -> Table:
+    """The labels, each with its day or else an empty one. A sheet records the days itself."""
     tables = []
-    for table, days in read_dated_tables(given, "labels", [over]):
+    for table in read_dated_tables(given, "labels", [over]):
         labels = as_label_table(table)
-        if DRAW_COLUMN in labels and any(drawn.by_text for drawn in labels.frame[DRAW_COLUMN]):
+        if DRAW_COLUMN in labels and any(draw.by_text for draw in labels.frame[DRAW_COLUMN]):
             raise InputError(
-                f"{table.name} was drawn by which outputs had changed, and `monitor` needs labels "
-                "at random within each period. Give that sheet to compare or audit."
+                "{table} was drawn by which outputs had changed, and `monitor` needs labels at "
+                "random within each period. Give that sheet to compare or audit.",
+                table=table.name,
             )
         labels.require("task", "label")
         labels.require_ids()
-        if DRAW_COLUMN in labels:
-            days = labels.coded(PERIOD_COLUMN, days.names[0] if days else "")
-        tables.append(DatedTable(labels, days).with_days())
-    joined = concat_files(tables)
-    return replace(joined, frame=joined.frame.drop(columns=DRAW_COLUMN, errors="ignore"))
+        day_of_file = table.coded(PERIOD_COLUMN).names[0]
+        tables.append(with_periods(labels, labels.coded(PERIOD_COLUMN, day_of_file)))
+    return _without_columns(concat_files(tables), DRAW_COLUMN)
 
 
-def _anchors(given: TableSource, over: str) -> Iterator[Table]:
-    for dated in read_dated_tables(given, "verdicts", [over, RUN_PERIOD], any_name=True):
-        dated.required(over)
-        dated.table.require("verdict")
-        dated.table.require_ids()
-        yield dated.with_days()
-
-
-def _kinds(files: Sequence[TrafficFile]) -> tuple[list[Ints], Table]:
-    """Each file's kinds by their numbers among all; and rows of each, under ids of their own."""
-    every = _joined([file.kinds for file in files])
-    if len(every) > MAX_KINDS:
+def _check_some_match(labels: Table, labelled: Table, verdicts: Table) -> None:
+    if answered_rows(labels).any() and not len(labelled):
         raise InputError(
-            f"{every.name} has over {MAX_KINDS:,} different verdicts. Check that column."
+            "No label in {labels} is on a task of the verdicts. A label has the task {label_task}, "
+            "and a verdict {verdict_task}. Spell the ids alike in both.",
+            labels=labels.name,
+            label_task=quoted(labels.coded("task")[0]),
+            verdict_task=quoted(verdicts.coded("task")[0]),
         )
-    columns = {name: every.coded(name).codes for name in OF_A_KIND}
-    number = pd.DataFrame(columns).groupby(list(columns)).ngroup().to_numpy(np.intp)
-    n_rows = np.bincount(number, np.concatenate([np.bincount(file.kind) for file in files]))
-    copies = np.ceil(TYPICAL_ROWS * n_rows / n_rows.sum()).astype(np.intp)
-    rows = np.unique(number, return_index=True)[1].repeat(copies)
-    frame = every.frame.iloc[rows].drop(columns=["label", "annotator"], errors="ignore")
-    ids: dict[str, Any] = {
-        "task": [f"{MADE_UP}{row}" for row in range(len(rows))],
-        KIND: number[rows],
-    }
-    by_file = np.split(number, np.cumsum([len(file.kinds) for file in files])[:-1])
-    return [own.astype(np.intp) for own in by_file], replace(every, frame=frame.assign(**ids))
 
 
-def _told_apart(
-    on_tasks: Table, said: Table | None, cells: list[str], where: str
+def _with_days_in_recurring_ids(
+    verdicts: Table, labels: Table | None, days: list[str], where: Message
 ) -> tuple[Table, Table | None]:
-    """If a labelled task comes again on another day, each is known by its day too."""
-    ids = pd.DataFrame({name: on_tasks.coded(name).codes for name in ("task", PERIOD_COLUMN)})
-    recurs = ids.drop_duplicates()["task"].duplicated()
-    if not recurs.any():
-        return on_tasks, said
-    if said is not None and said.coded(PERIOD_COLUMN).blank.any():
-        task = on_tasks.coded("task").names[ids.drop_duplicates()["task"][recurs].iloc[0]]
+    """If a labelled task recurs on another day, make the day a part of every task's id."""
+    task = verdicts.coded("task")
+    task_days = pd.DataFrame({"task": task.codes, "day": verdicts.coded(PERIOD_COLUMN).codes})
+    tasks = task_days.drop_duplicates()["task"]
+    recurring = tasks[tasks.duplicated()]
+    if recurring.empty:
+        return verdicts, labels
+    if labels is not None and labels.coded(PERIOD_COLUMN).blank.any():
         raise InputError(
-            f"The task {quoted(task)} is judged on several days, and {said.name} does not say "
-            f"which one was labelled. Give it a column like {where}."
+            "The task {task} is judged on several days, and {labels} does not say which one was "
+            "labelled. Give it a column like {where}.",
+            task=quoted(task.names[recurring.iloc[0]]),
+            labels=labels.name,
+            where=where,
         )
-    theirs = [] if said is None else said.coded(PERIOD_COLUMN).names
-    days = group_periods(list(dict.fromkeys([*cells, *theirs])), None, where)
+    label_days = [] if labels is None else labels.coded(PERIOD_COLUMN).names
+    periods = group_periods(list(dict.fromkeys(days + label_days)), None, where)
 
-    def by_day(table: Table) -> Table:
-        both = zip(table.coded(PERIOD_COLUMN).texts(), table.coded("task").texts(), strict=True)
-        names = [f"{task} of {days.names[days.number[day]]}" for day, task in both]
-        return replace(table, frame=table.frame.assign(task=names))
+    def with_days(table: Table) -> Table:
+        rows = zip(table.coded("task").texts(), table.coded(PERIOD_COLUMN).texts(), strict=True)
+        ids = [f"{name} of {periods.names[periods.number[day]]}" for name, day in rows]
+        return table.with_columns({"task": ids})
 
-    return by_day(on_tasks), None if said is None else by_day(said)
+    return with_days(verdicts), None if labels is None else with_days(labels)
 
 
-def _like(traffic: Table, anchors: Table) -> Table:
-    """The anchors, with the columns of the traffic. Where each has one judge, it is the same."""
-    ids = [anchors.coded(name).texts() for name in ("agent", "agent_a", "agent_b", "task", "run")]
-    names = list(map(repr, zip(*ids, strict=True)))
-    tasks = [f"{MADE_UP}{anchors.name} {row}" for row in range(len(anchors))]
-    frame = anchors.frame.assign(**{ANCHOR: names, "task": tasks, "cluster": tasks})
-    frame = frame.drop(columns="label", errors="ignore")
-    for name in ("judge", "criterion", "agent"):
-        theirs, own = traffic.coded(name).names, anchors.coded(name).names
-        is_unnamed_judge = name == "judge" and theirs == [""]
-        if name == "agent" or len(theirs) == len(own) == 1 or is_unnamed_judge:
-            frame[name] = theirs[0]
+# Anchors
+
+
+def _read_anchors(given: TableSource, over: str) -> Iterator[Table]:
+    """Each file of verdicts on anchors. `run` writes their days in a column called `period`."""
+    for table in read_dated_tables(given, "verdicts", [over, "period"], named_releases=True):
+        require_periods(table, over)
+        table.require("verdict")
+        table.require_ids()
+        yield table
+
+
+def _align_anchors(anchors: Table, traffic: Table) -> Table:
+    """Give verdicts on anchors the traffic's columns, and each row a task of its own.
+
+    Where each table has a single judge or criterion, the two are taken to be the same.
+    """
+    ids = zip(*(anchors.coded(column).texts() for column in ANCHOR_ID_COLUMNS), strict=True)
+    tasks = [f"{SYNTHETIC_ID}{anchors.name} {row}" for row in range(len(anchors))]
+    columns: dict[str, object] = {ANCHOR: list(map(repr, ids)), "task": tasks, "cluster": tasks}
+    for role in ("judge", "criterion"):
+        in_traffic, in_anchors = traffic.coded(role).names, anchors.coded(role).names
+        if len(in_traffic) == len(in_anchors) == 1 or (role == "judge" and in_traffic == [""]):
+            columns[role] = in_traffic[0]
         else:
-            anchors.require(name)
-            traffic.require(name)
-    return replace(anchors, frame=frame[[c for c in frame if c in (*traffic.columns, *KEPT)]])
+            anchors.require(role)
+            traffic.require(role)
+    columns["agent"] = traffic.coded("agent").names[0]
+    aligned = anchors.with_columns(columns)
+    kept = {*traffic.columns, *KEPT_ANCHOR_COLUMNS} - {"label"}
+    return _without_columns(aligned, *(column for column in aligned.columns if column not in kept))

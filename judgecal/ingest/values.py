@@ -1,4 +1,9 @@
-"""What the options and the tables state of verdicts and labels: scales, categories and meanings."""
+"""From the cells of the `verdict` and `label` columns to numbers.
+
+`read_cells` reads both columns with what the options and tables state of them. Once `outcomes` has
+chosen their outcomes, `parse_column` gives the numbers, and `apply_pass_marks` turns scores into
+pass and fail if the user asked for that.
+"""
 
 import math
 import re
@@ -15,111 +20,146 @@ from judgecal.data.outcomes.kinds import PassFail
 from judgecal.data.outcomes.scale import Scale
 from judgecal.io import words
 from judgecal.io.table import Table, as_text
-from judgecal.messages import AmbiguousError, InputError, Notice, count, listing, quoted
+from judgecal.messages import (
+    AmbiguousError,
+    InputError,
+    Message,
+    Notice,
+    Option,
+    count,
+    listing,
+    quoted,
+)
 from judgecal.stats.arrays import Bools, Floats
 
 NO_VALUE = "none"
+"""In the `value` option, the meaning of a word that gives no grade."""
 PASS_FAIL_SCALE = re.compile(r"pass\W?(or)?[\W_]?fail", re.IGNORECASE)
+RECORDED_SCALE = re.compile(r"\d to -?\d")
+"""How judgecal writes a scale in a table. A user's own `scale` column may mean anything."""
+KNOWN_WORDS = words.PASSES | words.FAILS | words.FIRST_WINS | words.SECOND_WINS | words.TIES
+MAX_OFFERED_WORDS = 4
+
+
+# Cells, with what is stated of them
 
 
 def read_cells(
     verdicts: Table, labels: Table, options: ValueOptions
 ) -> tuple[GradeCells, GradeCells]:
-    """Both columns, with the user's meanings put in and with all that is stated of them."""
+    """The cells of the verdicts and of the labels, after the user's `value` mapping."""
     meanings = value_mapping(options.get("value") or {})
-    fractions = any(0 < words.parse_number(meaning) < 1 for meaning in meanings.values())
-    shared = OutcomeSpec(2 if is_pairwise(verdicts) else 1, partial_credit=fractions)
-    judge = _stated(shared, verdicts, "verdict", options.get("scale"), options.get("categories"))
-    people = _stated(shared, labels, "label", options.get("label_scale"), options.get("categories"))
-    if (
-        people.pass_fail
-        and (scores := GradeCells.of(labels, "label", people, meanings)).is_score.any()
-    ):
+    common = OutcomeSpec(
+        n_outputs=2 if is_pairwise(verdicts) else 1,
+        partial_credit=any(0 < words.parse_number(meaning) < 1 for meaning in meanings.values()),
+    )
+    categories = options.get("categories")
+    verdict_spec = _stated_spec(common, verdicts, "verdict", options.get("scale"), categories)
+    label_spec = _stated_spec(common, labels, "label", options.get("label_scale"), categories)
+    verdict_cells = GradeCells.of(verdicts, "verdict", verdict_spec, meanings)
+    label_cells = GradeCells.of(labels, "label", label_spec, meanings)
+    if label_spec.pass_fail and label_cells.has_scores:
         raise InputError(
-            f"{scores.example(scores.is_score)} is a score, and `label_scale` says pass/fail. Say "
-            "which scores pass with `label_pass_at`."
+            "{cell} is a score, and `label_scale` says pass/fail. Say which scores pass with "
+            "`label_pass_at`.",
+            cell=label_cells.example(label_cells.is_score),
         )
-    if options.get("pass_at") is not None and not people.scale:
-        people = replace(people, pass_fail=True)
-    verdict_cells = GradeCells.of(verdicts, "verdict", judge, meanings)
-    if options.get("pass_at") is not None and verdict_cells.is_score.any():
-        verdict_cells = _with_words_at_the_ends(verdict_cells)
-    return verdict_cells, GradeCells.of(labels, "label", people, meanings)
+    if options.get("pass_at") is not None:
+        if not label_spec.scale:
+            label_cells = replace(label_cells, spec=replace(label_spec, pass_fail=True))
+        if verdict_cells.has_scores:
+            verdict_cells = _with_words_as_scale_ends(verdict_cells)
+    return verdict_cells, label_cells
 
 
-def _with_words_at_the_ends(verdicts: GradeCells) -> GradeCells:
-    """Beside scores that are to be cut, another judge's pass and fail are the scale's ends."""
-    scale = verdicts.spec.scale or Scale.infer(verdicts.numbers)
-    ends = dict.fromkeys(words.PASSES, f"{scale.high:g}")
-    ends |= dict.fromkeys(words.FAILS, f"{scale.low:g}")
-    texts = [ends.get(text.lower(), text) for text in verdicts.texts]
-    return replace(verdicts, texts=texts, text_numbers=np.array([*map(words.parse_number, texts)]))
-
-
-def _stated(
-    shared: OutcomeSpec,
+def _stated_spec(
+    common: OutcomeSpec,
     table: Table,
     role: str,
     scale: str | Sequence[float] | None,
     categories: str | Sequence[str] | None,
 ) -> OutcomeSpec:
-    """What the options say of a column, or else what its table records."""
-    name = "scale" if role == "verdict" else "label_scale"
-    if scale is None and any(re.search(r"\d to -?\d", text) for text in table.coded(name).names):
-        scale = _recorded(table, name)
-    categories = categories or _recorded(table, f"{role}_categories")
+    """What the options state of a column, or else what its table records."""
+    option = "scale" if role == "verdict" else "label_scale"
+    if scale is None and any(map(RECORDED_SCALE.search, table.coded(option).names)):
+        scale = _recorded_value(table, option)
+    categories = categories or _recorded_value(table, f"{role}_categories")
     names = (
         words.parse_list(categories) if isinstance(categories, str) else map(as_text, categories)
     )
-    stated = replace(shared, categories=tuple(filter(None, map(str.strip, names))))
+    spec = replace(common, categories=tuple(filter(None, map(str.strip, names))))
+    if scale is None:
+        return spec
     if isinstance(scale, str) and PASS_FAIL_SCALE.fullmatch(scale):
-        return replace(stated, pass_fail=True)
-    return stated if scale is None else replace(stated, scale=Scale.parse(scale, f"`{name}`"))
+        return replace(spec, pass_fail=True)
+    return replace(spec, scale=Scale.parse(scale, Message("{option}", option=Option(option))))
 
 
-def _recorded(table: Table, column: str) -> str:
-    """The one thing that a column says on all the rows where it is filled in."""
-    names = list(filter(None, table.coded(column).names)) if column in table else []
-    if len(names) > 1:
+def _recorded_value(table: Table, column: str) -> str:
+    """The one value that a column has on every row where it is filled in, or ''."""
+    values = [text for text in table.coded(column).names if text]
+    if len(values) > 1:
         raise InputError(
-            f"{table.name} has both {quoted(names[0])} and {quoted(names[1])} in its column "
-            f"{quoted(column)}. Keep one, or give each its own criterion."
+            "{table} has both {first} and {second} in its column {column}. Keep one, or give each "
+            "its own criterion.",
+            table=table.name,
+            first=quoted(values[0]),
+            second=quoted(values[1]),
+            column=quoted(column),
         )
-    return names[0] if names else ""
+    return values[0] if values else ""
+
+
+def _with_words_as_scale_ends(verdicts: GradeCells) -> GradeCells:
+    """Beside scores that get a pass mark, another judge's pass and fail are the scale's ends."""
+    scale = verdicts.spec.scale or Scale.infer(verdicts.numbers)
+    ends = dict.fromkeys(words.PASSES, f"{scale.high:g}")
+    ends |= dict.fromkeys(words.FAILS, f"{scale.low:g}")
+    texts = [ends.get(text.lower(), text) for text in verdicts.texts]
+    numbers = np.array([words.parse_number(text) for text in texts])
+    return replace(verdicts, texts=texts, text_numbers=numbers)
 
 
 def value_mapping(value: Mapping[str, str | float]) -> dict[str, str]:
-    """The user's meanings by `meaning_key`, with `SKIP` for no grade."""
-    meanings = {value_key(as_text(word)): as_text(meaning) for word, meaning in value.items()}
-    for word, meaning in meanings.items():
+    """The `value` option keyed by `value_key`, with `SKIP` for words that give no grade."""
+    meanings = {}
+    for word, stated in value.items():
+        key, meaning = value_key(as_text(word)), as_text(stated)
         if not meaning:
             raise InputError(
-                f"`value` gives {quoted(word)} no meaning. Write pass, fail, a, b, tie, a number, "
-                "none, or the category that it stands for."
+                "`value` gives {word} no meaning. Write pass, fail, a, b, tie, a number, none, or "
+                "the category that it stands for.",
+                word=quoted(key),
             )
-    return {w: words.SKIP if m.lower() == NO_VALUE else m for w, m in meanings.items()}
+        meanings[key] = words.SKIP if meaning.lower() == NO_VALUE else meaning
+    return meanings
 
 
-def unused_meanings(verdicts: Table, labels: Table, options: ValueOptions) -> list[Notice]:
-    """A notice if `value` gives a meaning to a word that no cell holds, as a slip would."""
-    meanings = list(map(as_text, options.get("value") or ()))
-    columns = [(verdicts, "verdict"), (labels, "label")] if meanings else []
-    used = {value_key(text) for table, role in columns for text in table.coded(role).names}
-    unused = [quoted(word) for word in meanings if value_key(word) not in used]
-    message = f"`value` names {listing(unused)}, which no verdict or label says."
-    return [Notice("unused_value", message)] if unused else []
+def unused_value_warnings(verdicts: Table, labels: Table, options: ValueOptions) -> list[Notice]:
+    """Warn if `value` gives a meaning to a word that no cell holds, which may be a typo."""
+    stated = [as_text(word) for word in options.get("value") or ()]
+    if not stated:
+        return []
+    used = set(map(value_key, verdicts.coded("verdict").names + labels.coded("label").names))
+    unused = [quoted(word) for word in stated if value_key(word) not in used]
+    if not unused:
+        return []
+    message = Message(
+        "`value` names {words}, which no verdict or label says.", words=listing(unused)
+    )
+    return [Notice("unused_value", message)]
 
 
-FEW_STRAYS = 4
-KNOWN_WORDS = words.PASSES | words.FAILS | words.FIRST_WINS | words.SECOND_WINS | words.TIES
+# Parsing
 
 
 @dataclass(frozen=True, eq=False)
 class ParsedColumn:
-    """A column's values on each row of its table, with NaN for none.
+    """A column of grades as the numbers of its outcome.
 
     Attributes:
-        declined: The rows on which someone looked and gave no grade, as with `skip` or `unsure`.
+        values: Each row's value, or NaN for none.
+        declined: The rows on which the grader gave no grade on purpose, as with `skip` or `unsure`.
     """
 
     table: Table
@@ -130,114 +170,152 @@ class ParsedColumn:
 
 
 def parse_column(cells: GradeCells, outcome: Outcome) -> ParsedColumn:
-    """Parse a column. A verdict that is not allowed is unscored, and such a label is an error."""
+    """Parse a column. A verdict that is out of range is unscored, and such a label is an error."""
     texts = [text.lower() for text in cells.texts]
     values = np.array([outcome.parse(text) for text in texts], float)
-    declined, off = np.zeros((2, len(texts)), bool)
-    for code in np.flatnonzero(np.isnan(values) & (cells.counts > 0)).tolist():
+    is_valid = ~np.isnan(values)
+    declined, out_of_range = np.zeros((2, len(texts)), bool)
+    for code in np.flatnonzero(~is_valid & (cells.counts > 0)).tolist():
         if words.is_non_grade(texts[code]):
             declined[code] = True
         elif texts[code] in words.EMPTY:
             continue
         elif outcome.violated_range(texts[code]):
-            off[code] = True
+            out_of_range[code] = True
         else:
-            raise _not_a_value(cells, outcome, code, ~np.isnan(values))
+            raise _invalid_cell_error(cells, outcome, code, is_valid)
     notices = (
-        *_off_limits(cells, outcome, off, ~np.isnan(values)),
-        *_doubts(cells, np.isnan(values)),
+        *_out_of_range_warnings(cells, outcome, out_of_range, is_valid),
+        *_abstention_warnings(cells, is_valid),
     )
     return ParsedColumn(cells.table, outcome, values[cells.codes], declined[cells.codes], notices)
 
 
-def _not_a_value(cells: GradeCells, outcome: Outcome, code: int, given: Bools) -> InputError:
-    this, text = np.arange(len(given)) == code, cells.texts[code].lower()
-    of_another_kind = text in KNOWN_WORDS or not math.isnan(words.parse_number(text))
-    if of_another_kind and given.any():
-        return cells.mixed_kinds_error(given, this)
-    doubt = (
-        f"{cells.example(this)} is not a {cells.role}. Write {outcome.allowed_text}, or say what it "  # noqa: E501
-        "means with `value={'WORD': 'MEANING'}`."
+def _invalid_cell_error(
+    cells: GradeCells, outcome: Outcome, code: int, is_valid: Bools
+) -> InputError:
+    """The error for a text that the outcome cannot parse. A few rare words may mean no grade."""
+    text, is_this_text = cells.texts[code].lower(), np.arange(len(is_valid)) == code
+    is_of_another_kind = text in KNOWN_WORDS or not math.isnan(cells.text_numbers[code])
+    if is_of_another_kind and is_valid.any():
+        return cells.mixed_kinds_error(is_valid, is_this_text)
+    message = Message(
+        "{cell} is not a {role}. Write {allowed}, or say what it means with "
+        "`value={{'WORD': 'MEANING'}}`.",
+        cell=cells.example(is_this_text),
+        role=cells.role,
+        allowed=outcome.allowed_text,
     )
-    strays = [w for w in cells.words if math.isnan(outcome.parse(w)) and not words.is_non_grade(w)]
-    if (
-        len(strays) > FEW_STRAYS
-        or sum(map(cells.words.__getitem__, strays)) > cells.counts[given].sum()
-    ):
-        return InputError(doubt)
-    return AmbiguousError(
-        f"{doubt} It may mean no grade.", [{"value": dict.fromkeys(strays, NO_VALUE)}]
-    )
+    unknown = [w for w in cells.words if math.isnan(outcome.parse(w)) and not words.is_non_grade(w)]
+    n_unknown = sum(cells.words[word] for word in unknown)
+    if len(unknown) > MAX_OFFERED_WORDS or n_unknown > cells.counts[is_valid].sum():
+        return InputError(message)
+    choice = {"value": dict.fromkeys(unknown, NO_VALUE)}
+    return AmbiguousError(message + " It may mean no grade.", [choice])
 
 
-def _off_limits(cells: GradeCells, outcome: Outcome, off: Bools, given: Bools) -> list[Notice]:
-    if not off.any():
+def _out_of_range_warnings(
+    cells: GradeCells, outcome: Outcome, out_of_range: Bools, is_valid: Bools
+) -> list[Notice]:
+    if not out_of_range.any():
         return []
-    what, n = outcome.violated_range(cells.texts[int(off.argmax())]), int(cells.counts[off].sum())
-    option = "`categories`" if outcome.categories else "`scale` or `label_scale`"
+    cell = cells.example(out_of_range)
+    allowed = outcome.violated_range(cells.texts[int(out_of_range.argmax())])
+    n_rows = int(cells.counts[out_of_range].sum())
     if cells.role == "label":
-        raise InputError(f"{cells.example(off)} is off {what}. Mend it, or set {option}.")
-    if outcome.scale and n > cells.counts[given].sum() and cells.is_score[off].sum() > 1:
+        option = Message("`categories`" if outcome.categories else "`scale` or `label_scale`")
         raise InputError(
-            f"{cells.example(off)} is off {what}, as most verdicts are. `scale` is the judge's "
-            "range, and `label_scale` the people's."
+            "{cell} is off {allowed}. Fix it, or set {option}.",
+            cell=cell,
+            allowed=allowed,
+            option=option,
         )
-    message = f"Unscored, being off {what}: {count(n, 'verdict')} ({cells.example(off)})."
+    are_most = n_rows > cells.counts[is_valid].sum()
+    if outcome.scale and are_most and cells.is_score[out_of_range].sum() > 1:
+        raise InputError(
+            "{cell} is off {allowed}, as most verdicts are. `scale` is the judge's range, and "
+            "`label_scale` the people's.",
+            cell=cell,
+            allowed=allowed,
+        )
+    message = Message(
+        "Unscored, being off {allowed}: {verdicts} ({cell}).",
+        allowed=allowed,
+        verdicts=count(n_rows, "verdict"),
+        cell=cell,
+    )
     return [Notice("off_scale", message)]
 
 
-def _doubts(cells: GradeCells, no_value: Bools) -> list[Notice]:
-    """A word such as 'unknown' could have been meant as a category, so say how it was read."""
-    doubtful = cells.matching(*words.ABSTENTIONS, "n/a", NO_VALUE) & no_value & (cells.counts > 0)
-    doubts = [cells.texts[code] for code in np.flatnonzero(doubtful)]
-    if not doubts:
+def _abstention_warnings(cells: GradeCells, is_valid: Bools) -> list[Notice]:
+    """Say how a word such as 'unknown' was read, since it could have been meant as a category."""
+    abstains = cells.matching(*words.ABSTENTIONS, "n/a", NO_VALUE) & ~is_valid & (cells.counts > 0)
+    if not abstains.any():
         return []
-    read_as = "unscored" if cells.role == "verdict" else "no label"
-    message = (
-        f"Read as {read_as}: the {cells.role} {listing(map(quoted, doubts))}, on "
-        f"{count(int(cells.counts[doubtful].sum()), 'row')}. If it is a category, list them all "
-        "with `categories`."
+    message = Message(
+        "Read as {meaning}: the {role} {words}, on {rows}. If it is a category, list them all with "
+        "`categories`.",
+        meaning="unscored" if cells.role == "verdict" else "no label",
+        role=cells.role,
+        words=listing(quoted(cells.texts[code]) for code in np.flatnonzero(abstains)),
+        rows=count(int(cells.counts[abstains].sum()), "row"),
     )
     return [Notice("no_grade", message)]
 
 
+# Pass marks
+
+
 def pass_mark(options: ValueOptions) -> float | None:
-    """The judge's threshold, which must be a number by the time that values are read."""
+    """The `pass_at` option, which must be a number by the time that values are read."""
     pass_at = options.get("pass_at")
     if isinstance(pass_at, str):
-        raise InputError(f"`pass_at` is {quoted(pass_at)}. Give a number. An audit can pick one.")
+        raise InputError(
+            "`pass_at` is {value}. Give a number. An audit can pick one.", value=quoted(pass_at)
+        )
     return pass_at
 
 
 def apply_pass_marks(
     verdicts: ParsedColumn, labels: ParsedColumn, options: ValueOptions
 ) -> tuple[ParsedColumn, ParsedColumn]:
-    """Scores as pass/fail. Across two scales, `pass_at` alone cuts the one that it lies on."""
+    """Turn scores into pass and fail. With two scales, `pass_at` alone applies where it fits."""
     pass_at, label_pass_at = pass_mark(options), options.get("label_pass_at")
     if label_pass_at is not None:
-        return _cut(verdicts, pass_at, "pass_at"), _cut(labels, label_pass_at, "label_pass_at")
-    scales = [*dict.fromkeys(s.outcome.scale for s in (verdicts, labels) if s.outcome.scale)]
+        return (
+            _binarise(verdicts, pass_at, "pass_at"),
+            _binarise(labels, label_pass_at, "label_pass_at"),
+        )
+    scales = list(dict.fromkeys(filter(None, [verdicts.outcome.scale, labels.outcome.scale])))
     if pass_at is None or not scales:
         return verdicts, labels
     fitting = [scale for scale in scales if scale.low < pass_at <= scale.high] or scales[:1]
     if len(fitting) > 1:
         raise InputError(
-            f"`pass_at` is {pass_at:g}, which lies on the judge's scale ({scales[0]}) and on the "
-            f"people's ({scales[1]}). Give the judge's threshold there, and the people's with "
-            "`label_pass_at`."
+            "`pass_at` is {pass_at:g}, which lies on the judge's scale ({judge}) and on the "
+            "people's ({people}). Give the judge's threshold there, and the people's with "
+            "`label_pass_at`.",
+            pass_at=pass_at,
+            judge=scales[0],
+            people=scales[1],
         )
-    first, second = (
-        _cut(side, pass_at, "pass_at") if side.outcome.scale in fitting else side
-        for side in (verdicts, labels)
-    )
-    return first, second
+    if verdicts.outcome.scale in fitting:
+        verdicts = _binarise(verdicts, pass_at, "pass_at")
+    if labels.outcome.scale in fitting:
+        labels = _binarise(labels, pass_at, "pass_at")
+    return verdicts, labels
 
 
-def _cut(side: ParsedColumn, threshold: float | None, option: str) -> ParsedColumn:
-    scale = side.outcome.scale
+def _binarise(column: ParsedColumn, threshold: float | None, option: str) -> ParsedColumn:
+    scale = column.outcome.scale
     if threshold is None or scale is None:
-        return side
+        return column
     if not scale.low < threshold <= scale.high:
-        raise InputError(f"`{option}` is {threshold:g}, off the scale of {scale}. Check both.")
-    passed = np.where(np.isnan(side.values), np.nan, side.values >= scale.normalise(threshold))
-    return replace(side, outcome=PassFail(), values=passed)
+        raise InputError(
+            "{option} is {threshold:g}, off the scale of {scale}. Check both.",
+            option=Option(option),
+            threshold=threshold,
+            scale=scale,
+        )
+    passed = np.where(np.isnan(column.values), np.nan, column.values >= scale.normalise(threshold))
+    return replace(column, outcome=PassFail(), values=passed)

@@ -6,7 +6,7 @@ To teach judgecal a column name, add a word to one of these sets.
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -177,6 +177,14 @@ def alias_tiers(role: str) -> list[list[str]]:
     return [tier.split() for tier in ALIASES.get(role, "").split(";")]
 
 
+def columns_for_role(role: str, columns: Sequence[str]) -> list[str]:
+    """The columns that have the role's own name, or else its aliases of the highest priority."""
+    for names in ([role], *alias_tiers(role)):
+        if matching := [column for column in columns if column in names]:
+            return matching
+    return []
+
+
 def is_id_name(name: str) -> bool:
     """Whether a name is that of an id of what was graded, and not of who graded it."""
     words = name_words(name)
@@ -191,8 +199,10 @@ def is_text_name(name: str) -> bool:
 
 def looks_like_header(name: str) -> bool:
     """Whether a cell is a known column name, or a short phrase that suggests a role."""
+    if len(name.strip()) > MAX_HEADER_LENGTH:
+        return False
     words = set(name_words(name))
-    is_short = 0 < len(words) <= MAX_HEADER_WORDS and len(name) <= MAX_HEADER_LENGTH
+    is_short = len(words) <= MAX_HEADER_WORDS
     is_grade_value = len(words) == 1 and words <= {"true", "pass", "fail", "correct", "passed", "y"}
     suggests_role = is_short and not is_grade_value and bool(words & (PEOPLE | JUDGES | GRADES))
     return normalise_name(name) in KNOWN_NAMES or suggests_role
