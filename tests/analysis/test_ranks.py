@@ -158,5 +158,5 @@ def test_nobody_comes_first_across_groups_that_never_met():
     table = pd.DataFrame({"task": range(80), "verdict": "a", "label": "a"})
     table = table.assign(agent_a=["one", "three"] * 40, agent_b=["two", "four"] * 40)
     said = " ".join(str(judgecal.audit(table)).split())
-    assert "No order is known: nothing sets" in said
+    assert "No order is known: nothing compares" in said
     assert "comes first" not in said
