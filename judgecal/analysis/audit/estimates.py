@@ -17,7 +17,7 @@ from judgecal.estimation import metrics
 from judgecal.estimation.bounds import envelope, envelopes
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.estimator import CORRECTED, MEASURED, Estimator, GapQuantity
-from judgecal.estimation.gaps import NOTHING_UNSCORED, AgentPair, Gaps
+from judgecal.estimation.gaps import AgentPair, Gaps
 from judgecal.estimation.joint import WinLossTie
 from judgecal.estimation.study import Study
 from judgecal.results.judge import (
@@ -322,7 +322,7 @@ def _summaries(
 def _gap_record(
     pair: AgentPair, gap: dict[str, Estimate], head_to_head: HeadToHead | None
 ) -> GapAudit:
-    unscored_effect, preference = gap["unscored_effect"], _preference(pair, gap)
+    preference = _preference(pair, gap)
     return GapAudit(
         baseline=pair.baseline,
         candidate=pair.candidate,
@@ -335,7 +335,7 @@ def _gap_record(
         reverse_tilt=gap["reverse_tilt"],
         rescaled=gap["rescaled"],
         corrected=gap["corrected"],
-        unscored_effect=None if unscored_effect.reason == NOTHING_UNSCORED else unscored_effect,
+        unscored_effect=gap["unscored_effect"] if _has_unscored(pair) else None,
         tilt_from_length=gap.get("tilt_from_length"),
         head_to_head=head_to_head,
         win=_win(gap["measured"], gap["corrected"]),
@@ -344,6 +344,13 @@ def _gap_record(
         rates_higher=preference.rates_higher,
         difference=preference.difference,
     )
+
+
+def _has_unscored(pair: AgentPair) -> bool:
+    """Whether the judge left any output unscored on the tasks that the gap compares."""
+    if all(domain.scored is domain for domain in pair.domains):  # The usual case, and a cheap test.
+        return False
+    return any(domain.scored is not domain for domain in pair.compared)
 
 
 class _Preference(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from judgecal.estimation.study import Study
 from judgecal.messages import Message, Notice, count, listing
 from judgecal.results.judge import AgentAudit, GapAudit, JudgeAudit
-from judgecal.sampling.identify import CENSUS_SHARE
+from judgecal.sampling.undeclared import CENSUS_SHARE
 
 MIN_NOTABLE_SHARE = 0.02
 """A share of missing outputs, or a difference in one, that is too small to move a rate by two

@@ -19,10 +19,10 @@ from judgecal.stats.regression import best_threshold, out_of_fold_thresholds
 
 AUTO = "auto"
 MIN_CLUSTERS = 10
-"""The fewest labelled tasks or clusters from which to choose a mark, so that no fold is empty."""
+"""The fewest labelled tasks or clusters that leave each fold enough labels to choose a mark from."""
 CV_INFLATION = 1.25
-"""The factor on the critical value of a cross-validated figure, calibrated by simulation. The
-folds share their training labels, so such a figure varies more than its standard error says."""
+"""The factor on the critical value of a cross-validated figure. The folds share their training
+labels, so it varies more than its standard error says. `benchmarks/choosing.py` checks coverage."""
 CROSS_VALIDATED = Notice(
     "cross_validated",
     Message(
