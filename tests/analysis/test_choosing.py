@@ -265,3 +265,21 @@ def test_a_pass_mark_on_noise_gains_nothing(cli):
 def test_what_a_pass_mark_needs(verdict, label, message):
     with pytest.raises(judgecal.InputError, match=message):
         judgecal.audit(judge().assign(verdict=verdict, label=label), pass_at="auto")
+
+
+@pytest.mark.parametrize("kind", ["pass_fail", "score"])
+def test_one_agents_metrics_have_the_same_intervals_in_the_table_of_judges(kind):
+    judges, labels = {"a": judge(range(5)), "b": judge(range(30))}, LABELS
+    if kind == "score":
+        stars = np.arange(N) % 3 + 2
+        labels = LABELS.assign(label=stars)
+        judges = {
+            "a": judge().assign(verdict=2 * stars - 3 + (np.arange(N) == 0)),
+            "b": judge().assign(verdict=stars - TRUTH),
+        }
+    audit = judgecal.audit(judges, labels)
+    for standing in audit.side_by_side.standings:
+        [agent] = audit.judge(standing.judge).agents
+        for name in ("agreement", "kappa", "s", "f"):
+            ours, theirs = getattr(standing, name), getattr(agent, name)
+            assert (ours.value, *ours.limits) == pytest.approx((theirs.value, *theirs.limits))

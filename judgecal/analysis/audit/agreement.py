@@ -38,10 +38,17 @@ ConfusionTable = dict[str, dict[str, int]]
 
 def overall_agreement(study: Study, estimator: Estimator, confidence: float) -> Estimate:
     """The mean of the agents' weighted agreements."""
+    return metric_over_agents(study, estimator, metrics.METRICS["agreement"], confidence)
+
+
+def metric_over_agents(
+    study: Study, estimator: Estimator, metric: metrics.Metric, confidence: float
+) -> Estimate:
+    """The mean of a metric over the agents, with the same kind of interval as one agent's gets."""
 
     def under_one_design(each: Estimator) -> Estimate:
-        mean = mean_over_agents(study, each, metrics.agreement)
-        return mean.confidence_interval(confidence, PROPORTION)
+        mean = mean_over_agents(study, each, metric.statistic)
+        return metric.interval(mean, each.domain(study.agents[0]), confidence)
 
     return estimator.across_designs(under_one_design)
 

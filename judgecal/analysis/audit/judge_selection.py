@@ -14,7 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.audit.agreement import agreement_counts, mean_over_agents, overall_agreement
+from judgecal.analysis.audit.agreement import (
+    agreement_counts,
+    mean_over_agents,
+    metric_over_agents,
+    overall_agreement,
+)
 from judgecal.analysis.audit.disagreements import MAX_LISTED, disagreement_records, evenly_spaced
 from judgecal.estimation import metrics
 from judgecal.estimation.bounds import envelope
@@ -34,10 +39,7 @@ from judgecal.results.judge import JudgeAudit
 from judgecal.results.status import Status
 from judgecal.stats.arrays import Bools, Floats, Ints
 from judgecal.stats.intervals import (
-    COEFFICIENT,
     DOUBLE_DIFFERENCE,
-    PROPORTION,
-    Estimand,
     Estimate,
     bonferroni_level,
 )
@@ -51,6 +53,8 @@ MIN_RECORDED_SHARE = 0.5
 """A judge's cost or latency is reported only if more than this share of its calls record one."""
 UNIT_DIVISORS = {"usd": 1, "s": 1, "seconds": 1, "ms": 1000}
 """By the suffix of a column's name, how many of its units make a dollar or a second."""
+CORRELATION = metrics.Metric(metrics.correlation, metrics.coefficient)
+"""It takes the place of agreement where verdicts and labels are on different scales."""
 
 
 def compare_judges(full_study: Study, audits: Mapping[int, JudgeAudit]) -> JudgeComparison | None:
@@ -163,24 +167,19 @@ class JudgeCandidate:
 
 def _standing(study: Study, full_study: Study, judge: int, audit: JudgeAudit) -> JudgeStanding:
     """A judge's means over the agents on the shared labels, and its totals on all items."""
-    estimator, scale_mean = study.by_judge[judge], study.verdict_outcome.scale_mean
 
-    def mean(metric: metrics.DomainStatistic, estimand: Estimand) -> Estimate:
-        def under_one_design(each: Estimator) -> Estimate:
-            statistic = mean_over_agents(study, each, metric)
-            return statistic.confidence_interval(study.confidence, estimand)
-
-        return estimator.across_designs(under_one_design)
+    def mean(metric: metrics.Metric) -> Estimate:
+        return metric_over_agents(study, study.by_judge[judge], metric, study.confidence)
 
     return JudgeStanding(
         judge=audit.judge,
         status=audit.status,
         counts=agreement_counts(study, judge),
-        agreement=mean(metrics.agreement, PROPORTION),
-        kappa=mean(metrics.kappa, COEFFICIENT),
-        s=scale_mean(mean(metrics.s, PROPORTION)),
-        f=scale_mean(mean(metrics.f, PROPORTION)),
-        correlation=None if study.data.same_outcome else mean(metrics.correlation, COEFFICIENT),
+        agreement=mean(metrics.METRICS["agreement"]),
+        kappa=mean(metrics.METRICS["kappa"]),
+        s=mean(metrics.METRICS["s"]),
+        f=mean(metrics.METRICS["f"]),
+        correlation=None if study.data.same_outcome else mean(CORRELATION),
         largest_favour=audit.largest_favour,
         n_unscored=int(np.isnan(study.data.verdicts.score[judge, full_study.items]).sum()),
         cost_per_1000=_cost_per_1000(full_study, judge),
