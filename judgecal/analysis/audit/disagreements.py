@@ -11,7 +11,6 @@ import pandas as pd
 
 from judgecal.data.outcomes.base import Outcome
 from judgecal.estimation.study import Study
-from judgecal.ingest.roles import columns_for_role
 from judgecal.io import column_names
 from judgecal.io.table import Table
 from judgecal.results.audit import ContestedItem
@@ -285,13 +284,15 @@ def _item_texts(study: Study, role: str, items: Ints, side: int = 0) -> list[str
     """Each item's prompt, reference or output, from the outputs or else from the verdict table."""
     column = role
     if not study.covariates.outputs:
-        column = next(iter(columns_for_role(role, study.data.items.table.columns)), role)
+        column = next(
+            iter(column_names.columns_for_role(role, study.data.items.table.columns)), role
+        )
     return study.covariates.texts(column, items, side)
 
 
 def _explanation_column(table: Table) -> str:
     """The column that holds the judge's explanation, under a usual name or a descriptive one."""
-    if usual := columns_for_role("explanation", table.columns):
+    if usual := column_names.columns_for_role("explanation", table.columns):
         return usual[0]
     for column in table.columns:
         words = set(column_names.name_words(column))

@@ -19,7 +19,7 @@ from judgecal.stats.regression import best_threshold, out_of_fold_thresholds
 
 AUTO = "auto"
 MIN_CLUSTERS = 10
-"""The fewest labelled tasks or clusters that leave each fold enough labels to choose a mark from."""
+"""The fewest labelled tasks or clusters that leave each fold enough to choose a mark from."""
 CV_INFLATION = 1.25
 """The factor on the critical value of a cross-validated figure. The folds share their training
 labels, so it varies more than its standard error says. `benchmarks/choosing.py` checks coverage."""
