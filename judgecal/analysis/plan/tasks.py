@@ -10,7 +10,6 @@ from functools import partial
 
 import numpy as np
 
-from judgecal.analysis.compare.compare import choose_pair
 from judgecal.analysis.compare.paired_gap import paired_gap
 from judgecal.analysis.plan.common import (
     MAX_TASKS,
@@ -26,7 +25,7 @@ from judgecal.analysis.plan.common import (
     parse_power,
     plan_curve,
 )
-from judgecal.checks import at_least, confidence_level, proportion
+from judgecal.checks import at_least, confidence_level, pick_pair, proportion
 from judgecal.formatting import PERCENT, POINTS
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.tables import TableSource
@@ -195,7 +194,7 @@ class TaskDifficulty:
             raise InputError("A pilot must hold pass/fail verdicts. Otherwise state `rate`.")
         if not candidate and len(data.agents) > 2:
             candidate = baseline  # The baseline alone is the pilot.
-        pair = choose_pair(data, baseline, candidate)
+        pair = pick_pair(data.agents, baseline, candidate)
         gap = paired_gap(data, pair, judge, {"labels_drawn": "random"}, 0.95)
         if not gap.scored or len(gap.scored.unit) < MIN_PILOT_TASKS:
             raise InputError(
