@@ -24,8 +24,9 @@ from judgecal.data.outputs import TEXT_COLUMNS
 from judgecal.data.texts import hash_comparison, text_hashes
 from judgecal.ingest.datasets import build_datasets
 from judgecal.ingest.inputs import with_task_column
+from judgecal.ingest.mapping import ColumnMapping
 from judgecal.ingest.periods import read_table_with_periods
-from judgecal.ingest.roles import map_by_name, reply_field_columns
+from judgecal.ingest.roles import reply_field_columns
 from judgecal.ingest.tables import TableSource
 from judgecal.io.output_file import OutputFile
 from judgecal.io.sheet_labels import ANSWER_COLUMNS, as_label_table
@@ -165,7 +166,7 @@ def _read_labels_and_texts(
 def _as_outputs_table(table: Table) -> Table:
     """Verdicts, labels or a sheet as an outputs table. A sheet's ids come from its keys."""
     if not is_sheet(table):
-        return map_by_name(table, Source(table.name), "outputs")
+        return ColumnMapping.by_name(table, Source(table.name), "outputs").apply()
     members = [
         (row, key.task, agents[0], run, key.period, key.text_hash)
         for row, key in enumerate(decode_keys(table))

@@ -134,9 +134,7 @@ class LabelFiles:
         current = self.current.take(answered_rows(self.current))
         return concat_rows([current, *(file.rekeyed for file in self.earlier)])
 
-    def merge_earlier_labels(
-        self, data: Dataset, read: Callable[[Table], Labels], options: object = None
-    ) -> Dataset:
+    def merge_earlier_labels(self, data: Dataset, read: Callable[[Table], Labels]) -> Dataset:
         """The data with the earlier labels added. Where two files label an item, the later wins.
 
         `read` parses a label table as votes on the data's items.
@@ -158,9 +156,7 @@ class LabelFiles:
             notices += [notice for notice in labels.notices if notice.code == "model_labelled"]
             notices.append(_match_notice(file, data.criterion, is_superseded=not is_new.any()))
         if history:
-            data = replace(
-                data, labels=merged, history=LabelHistory(data.labels, earlier=tuple(history))
-            )
+            data = replace(data, labels=merged, history=LabelHistory(data.labels, tuple(history)))
         return replace(data, notices=(*data.notices, *dict.fromkeys(notices)))
 
 

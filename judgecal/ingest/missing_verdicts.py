@@ -41,7 +41,7 @@ def missing_verdict_shares(
         return {}, []
     message = Message(
         "The labelled outputs{whose} that have no verdict are unlike the rest, so the verdicts are "
-        "not a fair sample. The intervals allow for any labels on that share. Give each a row, "
+        "not a fair sample. The intervals let that share go either way. Give each a row, "
         "with an empty verdict if the judge failed on it.",
         whose=" of " + listing(names[code] for code in shares) if len(names) > 1 else "",
     )

@@ -42,7 +42,6 @@ from judgecal.io.sheets import (
     decode_keys,
     is_sheet,
 )
-from judgecal.io.sheets import final_label_mask as final_label_mask
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.io.words import format_list

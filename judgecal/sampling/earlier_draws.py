@@ -278,8 +278,8 @@ def _uncovered_notices(data: Dataset, pool: PooledSample, answered: Bools) -> li
     if not counts:
         return []
     message = Message(
-        "No label covers about {outputs}, such as new or changed ones, so the intervals allow for "
-        "any labels on them. Draw labels for them with judgecal sample and `earlier`.",
+        "No label covers about {outputs}, such as new or changed ones, so the intervals let them "
+        "go either way. Draw labels for them with judgecal sample and `earlier`.",
         outputs=listing(counts),
     )
     return [Notice("changed_outputs_unlabelled", message)]

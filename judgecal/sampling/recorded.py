@@ -39,8 +39,8 @@ MIN_UNCOVERED_TASKS = 0.5
 UNCOVERED_NOTICE = Notice(
     "part_without_labels",
     Message(
-        "Some of the outputs are not covered by any label, so the intervals allow for any labels "
-        "on them. Fill in the rest of the sheet, or draw a larger one."
+        "Some of the outputs are not covered by any label, so the intervals let them go either "
+        "way. Fill in the rest of the sheet, or draw a larger one."
     ),
 )
 
@@ -317,7 +317,7 @@ def _new_item_notices(
         return []
     message = Message(
         "The verdicts have changed since the sheet was drawn, and {about}{outputs} may be new. The "
-        "sample does not cover those, so the intervals allow for any labels on them.",
+        "sample does not cover those, so the intervals let them go either way.",
         about="up to about " if n_new_tasks or n_added_runs else "",
         outputs=count(n_new, "output"),
     )
