@@ -120,7 +120,7 @@ def test_a_review_hides_no_noise_and_its_labels_are_carried(serve):
 
     def noise():
         study = Study.from_options(read_dataset("v.csv", "s.csv", {}), [0], [], None, {}, 0.95)
-        return label_noise_variance(study.by_judge[0].main.domain(0)).value
+        return label_noise_variance(study.by_judge[0].domain(0)).value
 
     before = noise()
     Visitor(url, "third", review=True).give(*["fail"] * 5)
