@@ -7,7 +7,7 @@ or `OUTPUT`.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -45,13 +45,6 @@ def output_table(path: Path, kind: str) -> "OutputFile":
 
     check_table_suffix(path)
     return output_file(path, kind)
-
-
-def claimed(path: Path, loss: Any) -> Any:
-    """Deprecated: use `output_table`."""
-    from judgecal.io.claims import claim
-
-    return claim(path, loss, force=click.get_current_context().params["force"])
 
 
 def check_paths() -> None:

@@ -108,13 +108,3 @@ def _read_tail(path: Path) -> bytes:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - TAIL_BYTES, 0))
         return file.read()
-
-
-def sealed(text: str, style: SealStyle) -> str:
-    """Deprecated: `OutputFile` seals."""
-    return seal_text(text, "chart", style)
-
-
-def is_sealed(text: str, style: SealStyle) -> bool:
-    """Deprecated: `OutputFile` seals."""
-    return bool(SEAL.search(text.encode()))

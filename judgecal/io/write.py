@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import BinaryIO, TextIO
 
 import pandas as pd
 
@@ -69,29 +69,3 @@ def escape_formula(cell: object) -> object:
 def unescape_formula(text: str) -> str:
     """The inverse of `escape_formula`."""
     return text[1:] if text.startswith("'") and FORMULA.match(text, 1) else text
-
-
-# Deprecated: use OutputFile's methods.
-
-
-def records_of(frame: pd.DataFrame) -> Iterator[dict[str, object]]:
-    """Deprecated."""
-    columns = list(frame.columns)
-    return (dict(zip(columns, row, strict=True)) for row in frame_rows(frame))
-
-
-def write_table(target: Any, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Deprecated."""
-    with target.writing() as file:
-        write_rows(file, target.path.suffix, columns, rows)
-
-
-def write_frame(target: Any, frame: pd.DataFrame) -> None:
-    """Deprecated."""
-    write_table(target, list(frame.columns), frame_rows(frame))
-
-
-def write_text(target: Any, text: str) -> None:
-    """Deprecated."""
-    with target.writing() as file:
-        file.write(text.encode("utf-8", "backslashreplace"))
