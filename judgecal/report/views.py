@@ -11,7 +11,6 @@ from pkgutil import resolve_name
 import pandas as pd
 
 from judgecal.report.document import Report
-from judgecal.report.folders import with_untyped_messages
 from judgecal.report.next_steps import Invocation as Invocation
 from judgecal.results.base import Result
 
@@ -50,13 +49,11 @@ def build_report(result: Result, *, page: bool = False) -> Report:
 
 
 def _for_the_user(result: Result, invocation: Invocation) -> Report:
-    report = with_untyped_messages(build_report(result), shared=False)
-    return report.render(invocation, shared=False)
+    return build_report(result).render(invocation, shared=False)
 
 
 def _for_sharing(result: Result, invocation: Invocation, *, page: bool) -> Report:
-    report = with_untyped_messages(build_report(result, page=page), shared=True)
-    return report.render(invocation, shared=True)
+    return build_report(result, page=page).render(invocation, shared=True)
 
 
 def show(result: Result, invocation: Invocation = FROM_PYTHON) -> None:
