@@ -14,14 +14,15 @@ from judgecal.report.formats.page import report_page
 from judgecal.report.next_steps import Invocation, NextStep, SuggestedCommand
 from tests.helpers import graded
 
-FOLDER = Path("Top Secret", "client's files", "v2.1")
+FOLDER = Path("Top Secret", "acme's files", "v2.1")
 TABLE = graded(a={"pp": 30, "pf": 5, "ff": 25}, b={"pp": 20, "fp": 5, "ff": 35})
 TABLE = TABLE.assign(output=TABLE["task"] + TABLE["agent"], prompt="Why?")
+UNDECIDED = 3
 AGENTS = {"baseline": "a", "candidate": "b"}
 
 
 def assert_names_no_folder(text):
-    for word in ("Secret", "client", "v2.1"):
+    for word in ("Secret", "acme", "v2.1"):
         assert word not in text
 
 
@@ -41,7 +42,8 @@ def files(no_real_service):
     for name, table in tables.items():
         table.to_csv(paths[name], index=False)
     for day in ("2026-01-01", "2026-01-02"):
-        TABLE[:60].assign(day=day).to_csv(folder / "traffic" / f"{day}.csv", index=False)
+        traffic = TABLE[:60].rename(columns={"label": "human_label"}).assign(day=day)
+        traffic.to_csv(folder / "traffic" / f"{day}.csv", index=False)
     paths["policy"] = folder / "my policy.yaml"
     paths["policy"].write_text(json.dumps(AGENTS | {"rules": {"gap": {"margin": "50%"}}}))
     return paths | {"traffic": folder / "traffic", "sheet": folder / "my sheet.csv"}
@@ -83,7 +85,8 @@ def test_markdown_and_the_page_from_python_name_no_folder(files, name):
 @pytest.mark.parametrize("name", CASES)
 def test_markdown_and_the_page_from_the_command_name_no_folder(cli, files, name):
     arguments = [files.get(word, word) for word in CASES[name][0].split()]
-    shown = cli(*arguments, "--markdown", "r.md", "--html", "r.html", "--json", "r.json").stdout
+    outputs = ["--markdown", "r.md", "--html", "r.html", "--json", "r.json"]
+    shown = cli(*arguments, *outputs, code=UNDECIDED if name == "gate" else 0).stdout
     assert "Secret" in shown
     for path in ("r.md", "r.html"):
         assert_names_no_folder(Path(path).read_text(encoding="utf-8"))

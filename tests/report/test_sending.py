@@ -81,7 +81,7 @@ def test_an_interval_is_called_joint_only_if_it_allows_for_other_pairs():
     assert "joint" not in words(judgecal.audit(graded(**agents))).lower()
     shown = words(judgecal.audit(graded(**agents, c=agents["b"])))
     assert ", joint)" in shown
-    assert "Joint intervals are widened" in shown
+    assert "Joint: widened" in shown
 
 
 def test_agreement_is_called_weighted_where_the_count_gives_another_share():

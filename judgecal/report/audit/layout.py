@@ -21,7 +21,7 @@ from judgecal.report.audit import (
     segments,
     status,
 )
-from judgecal.report.audit.common import is_single_product, recommended_first
+from judgecal.report.audit.common import is_single_product, judge_name, recommended_first
 from judgecal.report.document import (
     AnswerPart,
     Block,
@@ -35,7 +35,7 @@ from judgecal.report.phrases import intervals_note, sentences
 from judgecal.results.audit import Audit, CriteriaAudit
 from judgecal.results.judge import JudgeAudit
 
-JOINT_NOTE = "Joint intervals are widened so that all the comparisons hold together."
+JOINT_NOTE = "Joint: widened so that all the comparisons hold together."
 LABEL_SOURCES = {"people": "labels", "model": "model-made labels", "simulated": "simulated labels"}
 LABEL_DRAWS = {
     "random": "drawn at random",
@@ -146,7 +146,7 @@ def _sections(audit: Audit) -> list[ReportSection]:
         ),
         _section("Causes of bias, judge by judge", [causes.summary_table(audit)], folded=is_long),
         *(
-            _section(f"Every figure for {judge.judge}", _judge_tables(audit, judge), folded=True)
+            _section(f"Every figure for {judge_name(judge)}", _judge_tables(audit, judge), folded=True)
             for judge in ordered
         ),
         *annotators.sections(audit),

@@ -283,14 +283,21 @@ def _recorded_weakness(audit: Audit, judge: JudgeAudit) -> StatusReason:
 
 def _recorded_figures(audit: Audit, judge: JudgeAudit) -> str:
     """Where such a result does not say which requirement decided, the figures that bear on it."""
-    agent, class_, worst = min(_figures_by_class(judge), key=lambda e: e[2].s_minus_f.limits[0])
-    parts = []
+    rows, parts = _figures_by_class(judge), []
+    agent, class_, worst = min(rows, key=lambda entry: entry[2].s_minus_f.limits[0])
     if worst.s_minus_f.value is not None:
         difference = _real_difference(audit, agent, class_)
         parts.append(f"It detects {WHOLE_PERCENT.cell(worst.s_minus_f)} of {difference}.")
-    if judge.status == "unproven" and judge.largest_favour is not None:
+    if judge.status == "trusted":
+        return " ".join(parts)
+    if judge.largest_favour is not None:
         largest = audit.judge_outcome.style.gap_units.magnitude(judge.largest_favour)
         parts.append(f"It could favour an agent by up to {largest}.")
+    offsets = [each.offset for _, _, each in rows if each.offset and each.offset.low is not None]
+    if offsets:
+        furthest = max(abs(limit) for offset in offsets for limit in offset.limits)
+        size = audit.outcome.style.gap_units.magnitude(furthest)
+        parts.append(f"Its figures could be off by up to {size}.")
     return " ".join(parts)
 
 
