@@ -435,14 +435,14 @@ def decomposition_chart(audit: Audit, judge: JudgeAudit) -> StackedBarChart | No
     """Each measured gap as the sum of a real difference and the judge's bias."""
     if not audit.gaps or audit.categories:
         return None
+    measure, judge_style = audit.outcome.style.bias_measure, audit.judge_outcome.style
     shown, truncation = _most_biased(audit, judge)
     rows = []
     for row in shown:
-        measured, bias = row.figures.measured.value, _bias(audit, row).value
+        measured, bias = row.figures.measured.value, _bias(row, measure).value
         if measured is not None and bias is not None:
             label, sign = _chart_label(row)
             rows.append((label, sign * (measured - bias), sign * bias))
-    measure, judge_style = audit.outcome.style.bias_measure, audit.judge_outcome.style
     real_part, meaning = DECOMPOSITIONS[measure]
     return StackedBarChart(
         "What its gaps are made of",
@@ -455,14 +455,14 @@ def decomposition_chart(audit: Audit, judge: JudgeAudit) -> StackedBarChart | No
     )
 
 
-def _bias(audit: Audit, row: GapRow) -> Estimate:
-    return row.figures.tilt if audit.outcome.style.bias_measure == "tilt" else row.figures.excess
+def _bias(row: GapRow, measure: str) -> Estimate:
+    return row.figures.tilt if measure == "tilt" else row.figures.excess
 
 
 def _most_biased(audit: Audit, judge: JudgeAudit) -> tuple[list[GapRow], str]:
     """The gaps to chart, those with a shown favour first, and a note if some are left out."""
-    rows = gap_rows(audit, [judge])
-    rows.sort(key=lambda row: (not row.figures.favours, -abs(_bias(audit, row).value or 0)))
+    rows, measure = gap_rows(audit, [judge]), audit.outcome.style.bias_measure
+    rows.sort(key=lambda row: (not row.figures.favours, -abs(_bias(row, measure).value or 0)))
     most = MAX_CHART_CLASS_ROWS if audit.categories else MAX_CHART_PAIRS
     note = f"The {most} most biased of {len(rows):,} gaps." if len(rows) > most else ""
     return rows[:most], note

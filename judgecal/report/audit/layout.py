@@ -146,7 +146,9 @@ def _sections(audit: Audit) -> list[ReportSection]:
         ),
         _section("Causes of bias, judge by judge", [causes.summary_table(audit)], folded=is_long),
         *(
-            _section(f"Every figure for {judge_name(judge)}", _judge_tables(audit, judge), folded=True)
+            _section(
+                f"Every figure for {judge_name(judge)}", _judge_tables(audit, judge), folded=True
+            )
             for judge in ordered
         ),
         *annotators.sections(audit),

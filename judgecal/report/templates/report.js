@@ -12,7 +12,7 @@ function makeSearchable(list) {
       .map((part) => part.textContent.toLowerCase())
       .join(" "),
   }));
-  let most = CARDS_AT_A_TIME;
+  let nShown = CARDS_AT_A_TIME;
 
   function matching(ignored) {
     const words = search.value.toLowerCase().split(/\s+/);
@@ -37,10 +37,10 @@ function makeSearchable(list) {
     const places = new Map(found.map((card, place) => [card, place]));
     for (const card of cards) {
       card.element.hidden = !places.has(card);
-      card.element.classList.toggle("later", places.get(card) >= most);
+      card.element.classList.toggle("later", places.get(card) >= nShown);
     }
     selects.forEach(countOptions);
-    more.hidden = found.length <= most;
+    more.hidden = found.length <= nShown;
     const chosen = selects.filter((select) => select.value);
     const by = chosen.map((select) => select.selectedOptions[0].dataset.name);
     const counted = `${found.length} of the ${cards.length} listed`;
@@ -48,11 +48,11 @@ function makeSearchable(list) {
   }
 
   list.querySelector(".filters").addEventListener("input", () => {
-    most = CARDS_AT_A_TIME;
+    nShown = CARDS_AT_A_TIME;
     show();
   });
   more.addEventListener("click", () => {
-    most *= 2;
+    nShown *= 2;
     show();
   });
   show();
