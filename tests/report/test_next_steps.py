@@ -51,8 +51,11 @@ def test_an_agents_name_is_never_taken_for_a_placeholder_or_an_option(cli, name)
     table.to_csv("t.csv", index=False)
     shown = cli("audit", "t.csv").stdout
     assert f"b is better than {name}," in shown
-    assert suggested(shown)[:5] == ["judgecal", "compare", "t.csv", "--baseline", name]
-    assert suggested(repr(judgecal.audit(table)))[2:6] == ["VERDICTS", "LABELS", "--baseline", name]
+    audit = judgecal.audit(table)
+    agents = ["--baseline", audit.gaps[0].baseline, "--candidate", audit.gaps[0].candidate]
+    assert name in agents
+    assert suggested(shown) == ["judgecal", "compare", "t.csv", *agents]
+    assert suggested(repr(audit)) == ["judgecal", "compare", "VERDICTS", "LABELS", *agents]
 
 
 def test_a_suggestion_repeats_how_to_read_the_file_and_not_what_to_write(cli):
