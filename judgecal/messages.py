@@ -106,10 +106,13 @@ class Message(str):
 
 def _fill(template: str, fields: Mapping[str, object]) -> Iterator[Part]:
     formatter = Formatter()
-    for literal, name, format_spec, conversion in formatter.parse(template):
-        yield from _split_options(literal)
+    literal = ""
+    for text, name, format_spec, conversion in formatter.parse(template):
+        literal += text  # The parser also splits at each escaped brace.
         if name is None:
             continue
+        yield from _split_options(literal)
+        literal = ""
         value = formatter.convert_field(fields[name], conversion)
         if isinstance(value, Message | Option):
             yield value
@@ -119,6 +122,7 @@ def _fill(template: str, fields: Mapping[str, object]) -> Iterator[Part]:
             yield value.message
         else:
             yield format(value, format_spec or "")
+    yield from _split_options(literal)
 
 
 @lru_cache(maxsize=1024)

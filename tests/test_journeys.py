@@ -165,7 +165,7 @@ def test_next_release():
 
 def test_monitor():
     _, by_labels, by_anchors, anew = follow("monitor.md")
-    assert "no longer errs as it did, from about 2027-02-03" in by_labels
+    assert "errors changed, from about 2027-02-03" in by_labels
     assert "The judge changed, from about 2027-02-03" in by_anchors
     assert "NO CHANGE" in anew
 

@@ -29,6 +29,11 @@ def test_an_option_is_shown_as_python_or_as_its_flag(template, shown):
     assert (Message(template), PAGE.render(Message(template))) == (template, shown)
 
 
+def test_an_option_may_hold_escaped_braces():
+    message = Message("{n}: `source(columns={{'task': 'id'}})`.", n=1)
+    assert PAGE.render(message) == "1: --column task=id."
+
+
 @given(st.text() | st.sampled_from(["`pass_at`", "{path}", "a/b.csv"]))
 def test_a_field_is_never_read_as_markup(text):
     assert PAGE.render(Message("<{text}>", text=text)) == f"<{text}>"

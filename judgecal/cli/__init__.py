@@ -15,7 +15,7 @@ from judgecal.cli.judging import probe, run
 from judgecal.cli.labelling import anchors, import_logs, label, sample
 from judgecal.cli.plan import plan
 from judgecal.cli.show import show
-from judgecal.cli.wording import choice_as_flags, with_flags
+from judgecal.cli.wording import choice_as_flags, command_audience
 from judgecal.messages import AmbiguousError, InputError, printable
 from judgecal.version import __version__
 
@@ -50,15 +50,16 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except AmbiguousError as error:
-            command = self.commands[str(ctx.invoked_subcommand)]
-            typed = ["judgecal", *ctx.meta[TYPED_ARGUMENTS]]
-            lines = [shlex.join(typed + choice_as_flags(c, command)) for c in error.choices]
-            which = "the one that is" if len(lines) > 1 else "this if it is"
-            lines.insert(0, f"{with_flags(error.doubt, command)} Run {which} right:")
-            raise BadInput("\n".join(map(printable, lines))) from None
         except InputError as error:
-            lines = with_flags(str(error), self.commands[str(ctx.invoked_subcommand)]).split("\n")
+            command = self.commands[str(ctx.invoked_subcommand)]
+            text = command_audience(command).render(error.message)
+            if isinstance(error, AmbiguousError):
+                typed = ["judgecal", *ctx.meta[TYPED_ARGUMENTS]]
+                choices = [shlex.join(typed + choice_as_flags(c, command)) for c in error.choices]
+                which = "the one that is" if len(choices) > 1 else "this if it is"
+                lines = [f"{text} Run {which} right:", *choices]
+            else:
+                lines = text.split("\n")
             raise BadInput("\n".join(map(printable, lines))) from None
 
 
