@@ -43,7 +43,9 @@ WRITERS = {
 
 def figures(*tables):
     """The audit, without what repeats the file's own name and spelling."""
-    as_typed = dict.fromkeys(("warnings", "provenance", "verdict_text", "label_text"))
+    as_typed = dict.fromkeys(
+        ("warnings", "message_parts", "provenance", "verdict_text", "label_text")
+    )
     text = json.dumps(judgecal.audit(*tables).to_dict())
     return json.loads(text, object_hook=lambda record: record | as_typed)
 
@@ -139,7 +141,7 @@ def test_one_agent_needs_no_column_and_a_folder_names_them():
             "other facts",
         ),
         (CLEAN.assign(agent=["B"] + ["b"] * 33), "Spell them alike"),
-        (CLEAN.assign(length="1,250"), "no separator of thousands"),
+        (CLEAN.assign(length="1,250"), "no thousands separator"),
     ],
 )
 def test_what_could_go_two_ways_is_asked(table, message):
