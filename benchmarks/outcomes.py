@@ -15,9 +15,9 @@ class Graded:
 
     Attributes:
         labels: What people may give.
-        shares: For each agent, how often it earns each of those.
+        shares: For each agent, the probability of each label.
         verdicts: What the judge may give.
-        confusion: By label, the chance of each verdict.
+        confusion: By label, the probability of each verdict.
     """
 
     labels: tuple
@@ -31,24 +31,24 @@ class Graded:
     audited = "judge0"
 
     def draw(self, rng):
-        luck = correlated_uniforms(rng, (self.n_tasks, 2), 0.5)
-        earned = _chosen(np.array([*self.shares.values()]), luck).ravel()
-        task, agent = np.indices(luck.shape).reshape(2, -1)
+        uniforms = correlated_uniforms(rng, (self.n_tasks, 2), 0.5)
+        grade = _chosen(np.array([*self.shares.values()]), uniforms).ravel()
+        task, agent = np.indices(uniforms.shape).reshape(2, -1)
         ids = pd.DataFrame({"task": task, "agent": np.array([*self.shares])[agent]})
         verdicts = []
         for judge in range(self.n_judges):
-            given = _chosen(self.confusion[earned], rng.random(len(earned)))
+            given = _chosen(self.confusion[grade], rng.random(len(grade)))
             verdicts.append(
                 ids.assign(judge=f"judge{judge}", verdict=np.take(self.verdicts, given))
             )
-        labels = ids.assign(label=np.take(self.labels, earned))
+        labels = ids.assign(label=np.take(self.labels, grade))
         return pd.concat(verdicts, ignore_index=True), labels[task < self.n_labels]
 
     def truth(self):
         if self.labels == self.verdicts:
             return self._truth_of_classes()
-        worth = [{"fail": 0, "pass": 1}.get(label, label) for label in self.labels]
-        a, b = (np.dot(shares, worth) for shares in self.shares.values())
+        values = [{"fail": 0, "pass": 1}.get(label, label) for label in self.labels]
+        a, b = (np.dot(shares, values) for shares in self.shares.values())
         return {("rate", "a"): a, ("rate", "b"): b, ("gap", "a", "b"): b - a}
 
     def _truth_of_classes(self):
@@ -65,15 +65,15 @@ class Graded:
         return truth
 
 
-def _chosen(chances, uniforms):
-    """For each uniform draw, the position that it picks from its row of chances."""
-    return (uniforms[..., None] > np.cumsum(chances, axis=-1)[..., :-1]).sum(axis=-1)
+def _chosen(probabilities, uniforms):
+    """For each uniform draw, the position that it picks from its row of probabilities."""
+    return (uniforms[..., None] > np.cumsum(probabilities, axis=-1)[..., :-1]).sum(axis=-1)
 
 
 def tenths(*means):
     """A judge on 0 to 1, in tenths, with one mean for each label."""
-    chances = stats.binom.pmf(np.arange(11), 10, np.array(means)[:, None])
-    return tuple(np.arange(11) / 10), chances
+    probabilities = stats.binom.pmf(np.arange(11), 10, np.array(means)[:, None])
+    return tuple(np.arange(11) / 10), probabilities
 
 
 THREE = ("fail", "partial", "pass")

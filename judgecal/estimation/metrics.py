@@ -1,14 +1,21 @@
 """The metrics that an audit gives for one judge on one agent, and their registry.
 
-A metric is a function from a `Domain` to a `Statistic`. To add one, write it here under `@metric`,
-and add a field of the same name to `results.judge.AgentAudit`. This is precision:
+A metric is a function from a `Domain` to a `Statistic`. Adding one takes two steps. First write it
+here. This is precision, the share of the judge's passes that people pass too:
 
-    @metric(proportion)
+    @metric(proportion, applies=lambda domain: domain.data.labels.outcome.binary, same_scale=True)
     def precision(domain: Domain) -> Statistic:
         sample = domain.sample
         passed = sample.from_all_rows(domain.score)
         good = sample.from_labels(domain.label[domain.labelled])
+        if not passed.any():
+            return Statistic.undefined("the judge passes nothing")
         return sample.mean(passed * good) / sample.mean(passed)
+
+Then give `results.judge.AgentAudit` a field of the same name, which puts it in the audit's JSON.
+The default lets stored audits load:
+
+    precision: Estimate | None = None
 
 `sample.mean` estimates a mean over all items from the labelled ones, and arithmetic on the results
 carries their errors along, so weights, clusters and the interval need no further code. The same

@@ -18,6 +18,7 @@ def judge_of(*tables, **options):
     return checked(judgecal.audit(*tables, **options)).judges[0]
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("name", claims.CLAIMS)
 def test_simulated_claims_meet_their_targets(name):
     claim, draws = claims.CLAIMS[name], 40

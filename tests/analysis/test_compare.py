@@ -10,7 +10,7 @@ from statsmodels.stats.contingency_tables import StratifiedTable, mcnemar
 import judgecal
 from benchmarks.scenarios import Simulated, both
 from judgecal.stats.paired import PairedDifferences
-from tests.coverage import assert_covers, holds
+from tests.coverage import assert_covers, check_interval
 from tests.helpers import checked, codes, graded, words
 
 
@@ -151,6 +151,7 @@ def test_swapping_the_agents_mirrors_the_result(a, b):
     assert (ahead.better, ahead.p_value) == (behind.worse, approx(behind.p_value))
 
 
+@pytest.mark.simulation
 def test_intervals_cover_with_forty_tasks():
     def compared(rng, n_tasks):
         scenario = Simulated((0.6, 0.7), both((1, 0)), n_tasks=n_tasks, n_runs=3)
@@ -158,7 +159,12 @@ def test_intervals_cover_with_forty_tasks():
         return [c.gap, c.bootstrap, c.pass_hat_k_gap["2"], c.agents[0].pass_at_k["3"]]
 
     truth = [estimate.value for estimate in compared(np.random.default_rng(1), 40_000)]
-    assert_covers(lambda rng: dict(enumerate(map(holds, compared(rng, 40), truth))))
+    names = ["gap", "bootstrap", "pass^2 gap", "pass@3"]
+
+    def trial(rng):
+        return dict(zip(names, map(check_interval, compared(rng, 40), truth), strict=True))
+
+    assert_covers(trial, max_width=dict(zip(names, (0.25, 0.225, 0.3, 0.255), strict=True)))
 
 
 def test_three_of_three_against_none(cli):

@@ -7,7 +7,7 @@ from pytest import approx
 
 import judgecal
 from benchmarks.scenarios import Simulated, same_tasks
-from tests.coverage import assert_covers, holds
+from tests.coverage import assert_covers, check_interval
 from tests.helpers import checked, codes, graded, words
 
 AUDITED = {"pp": 90, "fp": 10, "pf": 10, "ff": 90}
@@ -71,13 +71,14 @@ def test_a_judge_near_chance_gives_no_figure(s, f):
     assert "not shown to be above zero" in correct(gap=0.05, s=s, f=f).corrected.reason
 
 
+@pytest.mark.simulation
 def test_intervals_from_counts_cover():
     def trial(rng):
         s, f, passes = rng.binomial([40, 40, 200], [0.9, 0.2, 0.8 * 0.9 + 0.2 * 0.2])
         rate = judgecal.correct(rate=f"{passes}/200", s=f"{s}/40", f=f"{f}/40").corrected
-        return {"rate": holds(rate, 0.8)}
+        return {"rate": check_interval(rate, 0.8)}
 
-    assert_covers(trial)
+    assert_covers(trial, max_width=0.32)
 
 
 def test_a_batch_uses_each_agents_own_rates(tmp_path):
@@ -134,15 +135,16 @@ def test_a_batchs_unscored_outputs_widen_it():
     assert rate.high > 0.875
 
 
+@pytest.mark.simulation
 def test_batch_intervals_cover():
     scenario = Simulated(n_labels=100, choose=same_tasks)
 
     def trial(rng):
         audit = judgecal.audit(*scenario.draw(rng))
         gap = judgecal.correct(scenario.draw(rng)[0], calibration=audit).gaps[0].corrected
-        return {"gap": holds(gap, 0.1)}
+        return {"gap": check_interval(gap, 0.1)}
 
-    assert_covers(trial)
+    assert_covers(trial, max_width=0.4)
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import judgecal
 from benchmarks import biases
 from judgecal.stats.regression import clustered_slope, partial_out, with_hc2_correction
 from judgecal.stats.statistic import Statistic
-from tests.coverage import assert_covers, holds
+from tests.coverage import assert_covers, check_interval
 from tests.helpers import assert_rate, checked, codes, graded, outputs, words
 
 FLIPPED = {"a": "b", "b": "a", "ab": "ba", "ba": "ab"}
@@ -128,6 +128,7 @@ def test_weighted_kappa_agrees_with_statsmodels():
     assert agent.offset.value == approx((verdict - label).mean())
 
 
+@pytest.mark.simulation
 def test_score_intervals_cover():
     def audited(rng, n, n_labels):
         label = rng.integers(1, 6, n)
@@ -137,11 +138,11 @@ def test_score_intervals_cover():
 
     def trial(rng):
         found = audited(rng, 200, 40)
-        return {name: holds(found[name], whole[name].value) for name in names}
+        return {name: check_interval(found[name], whole[name].value) for name in names}
 
     names = ["corrected", "offset", "s_minus_f", "kappa", "rank_correlation"]
     whole = audited(np.random.default_rng(1), 100_000, 100_000)
-    assert_covers(trial)
+    assert_covers(trial, max_width=dict(zip(names, (0.78, 0.9, 0.415, 0.27, 0.275), strict=True)))
 
 
 @given(
@@ -201,16 +202,19 @@ def test_a_slope_agrees_with_statsmodels():
     assert (ours.value, error) == approx((fit.params[0], fit.bse[0]), rel=0.005)
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("name", biases.PLANTED)
 def test_a_planted_bias_is_named(name):
     assert_rate(biases.share_found(name, 25), 25, at_least=0.8)
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("name", biases.CLEAN)
 def test_a_clean_judge_rarely_draws_a_finding(name):
     assert_rate(biases.share_found(name, 40), 40, at_most=0.1)
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("kind", biases.KINDS)
 def test_rank_ranges_hold_together(kind):
     assert_covers(lambda rng: {"ranks": biases.ranks_held(kind, rng)})

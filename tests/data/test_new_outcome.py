@@ -1,4 +1,4 @@
-"""docs/architecture.md shows how to add an outcome. This does just what it says."""
+"""A new outcome is one subclass of `Outcome` and one entry in `OUTCOMES`."""
 
 import re
 
@@ -7,6 +7,7 @@ import pytest
 
 import judgecal
 from judgecal.data import outcomes
+from judgecal.data.outcomes.base import Outcome, OutcomeStyle
 from tools.generate import ROOT
 
 TABLE = pd.DataFrame(
@@ -18,17 +19,42 @@ TABLE = pd.DataFrame(
 )
 
 
+STAR_VALUES = {"★": 0.0, "★★": 0.5, "★★★": 1.0}
+
+
+class Stars(Outcome):
+    kind = "stars"
+    rubric_key = "pass_if"
+    hotkeys = {"★★★": "3", "★★": "2", "★": "1"}  # noqa: RUF012
+    allowed_text = "★, ★★ or ★★★"
+    style = OutcomeStyle("share of the stars", "one to three stars")
+
+    @classmethod
+    def from_stated(cls, stated):
+        return None  # No option asks for it.
+
+    @classmethod
+    def recognise(cls, cells, other):
+        return cls() if cells.words.keys() & STAR_VALUES.keys() else None
+
+    def parse(self, text):
+        return STAR_VALUES.get(text, float("nan"))
+
+    def instruction(self, written):
+        return f"Give ★★★ if: {written}"
+
+    def describe(self, shown, agents):
+        return "★" * round(1 + 2 * shown)
+
+
 @pytest.fixture(autouse=True)
 def registered():
-    text = (ROOT / "docs" / "architecture.md").read_text("utf-8")
-    module = {}
-    exec(re.search(r"(?s)```python\n(.*?)```", text)[1], module)
-    outcomes.OUTCOMES.insert(0, module["Stars"])
+    outcomes.OUTCOMES.insert(0, Stars)
     yield
     outcomes.OUTCOMES.pop(0)
 
 
-def test_one_module_and_one_line_serve_audit_compare_and_the_reports():
+def test_one_class_and_one_line_serve_audit_compare_and_the_reports():
     audit = judgecal.audit(TABLE.assign(label=TABLE["verdict"]))
     assert (audit.kind, audit.gaps[0].corrected.value) == ("stars", pytest.approx(-0.5))
     assert judgecal.load(audit.to_dict()) == audit
