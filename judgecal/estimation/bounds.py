@@ -13,7 +13,7 @@ from functools import reduce
 
 import numpy as np
 
-from judgecal.data.texts import item_hashes
+from judgecal.data.texts import text_codes
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.task_differences import one_directional_limits
 from judgecal.estimation.text_changes import tasks_with_changed_text
@@ -96,11 +96,8 @@ def _changed_tasks(baseline: Domain, candidate: Domain, n_tasks: int) -> Bools |
     """For every task, whether the two outputs differ. `None` if the texts do not show that."""
     if baseline.text_changes:
         return baseline.text_changes.tasks
-    hashes_of = item_hashes(baseline.data.items)
-    if hashes_of is None:
-        return None
+    texts = text_codes(baseline.data.items, np.append(baseline.items, candidate.items))
     # A text that recurs across tasks is a stock message, and is not all that people graded.
-    n_texts = len(set(hashes_of(np.append(baseline.items, candidate.items))))
-    if 2 * n_texts <= n_tasks:
+    if texts is None or 2 * len(np.unique(texts)) <= n_tasks:
         return None
     return tasks_with_changed_text(baseline.data, baseline.items, candidate.items)

@@ -90,7 +90,9 @@ class Estimator:
             comparisons = self._new_domain(candidate, items.for_pair(candidate, baseline))
             return AgentPair(names[baseline], names[candidate], (comparisons,))
         domains = self.domain(baseline), self.domain(candidate)
-        return AgentPair(names[baseline], names[candidate], domains, self.always_paired)
+        return AgentPair(
+            names[baseline], names[candidate], domains, always_paired=self.always_paired
+        )
 
     def measured_gaps(self, pairs: Sequence[Pair], confidence: float) -> list[Estimate]:
         """The judge's gaps on the tasks that it scored for both agents, on its scale."""
@@ -229,13 +231,6 @@ class Estimator:
     def within(self, keep: Bools) -> "Estimator":
         """The same estimator on the items that `keep` marks."""
         return replace(self, in_scope=keep if self.in_scope is None else keep & self.in_scope)
-
-    # TRANSITIONAL
-
-    @property
-    def main(self) -> "Estimator":
-        """TRANSITIONAL."""
-        return self
 
 
 def _slices(n: int, size: int) -> Iterator[slice]:

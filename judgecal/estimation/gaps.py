@@ -37,36 +37,34 @@ TASK_SHIFT_CONFIDENCE = 0.99
 """It is also paired if, at this level, the judge's gap on all tasks differs from that on those."""
 
 
-@dataclass(frozen=True, eq=False)
 class AgentPair:
     """The items behind one gap.
 
     Attributes:
+        baseline: The baseline's name.
+        candidate: The candidate's name.
         domains: The baseline's outputs and the candidate's. For pairwise verdicts there is one
             domain, the candidate's comparisons with the baseline, and the gap is wins minus losses.
-        always_paired: Whether to keep to the shared tasks, however few they are.
+        n_shared: The number of tasks that both agents ran.
+        paired: Whether the gap keeps to those tasks. Otherwise it uses all of each agent's.
     """
 
-    baseline: str
-    candidate: str
-    domains: Domains
-    always_paired: bool = False
+    def __init__(
+        self, baseline: str, candidate: str, domains: Domains, *, always_paired: bool = False
+    ) -> None:
+        self.baseline, self.candidate, self.domains = baseline, candidate, domains
+        first, second = domains[0], domains[-1]
+        if _have_same_tasks(domains):
+            # The usual case. It skips the work below, since an audit may have 20,000 pairs.
+            self.n_shared, self.paired, self.compared = first.n_tasks, first.n_tasks > 0, domains
+        else:
+            self.n_shared = int(np.count_nonzero(first.has_task & second.has_task))
+            self.paired = self.n_shared > 0 and (always_paired or self._should_pair())
 
-    @cached_property
-    def n_shared(self) -> int:
-        """The number of tasks that both agents ran."""
-        first, second = self.domains[0], self.domains[-1]
-        if _have_same_tasks(self.domains):
-            return first.n_tasks
-        return int(np.count_nonzero(first.has_task & second.has_task))
-
-    @cached_property
-    def paired(self) -> bool:
-        """Whether the gap keeps to the shared tasks. Otherwise it uses all of each agent's."""
-        if not self.n_shared:
-            return False
+    def _should_pair(self) -> bool:
+        """Whether the shared tasks are enough to rest on, or the others would bias the gap."""
         fewest_tasks = min(domain.n_tasks for domain in self.domains)
-        if self.always_paired or self.n_shared >= MIN_SHARED_FRACTION * fewest_tasks:
+        if self.n_shared >= MIN_SHARED_FRACTION * fewest_tasks:
             return True
         (a, b), (shared_a, shared_b) = self.domains, _on_shared_tasks(self.domains)
         n_usable = self.n_shared

@@ -9,7 +9,7 @@ import numpy as np
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import Items
 from judgecal.data.outcomes.base import EQUALITY_TOLERANCE
-from judgecal.data.texts import changed_tasks, item_hashes
+from judgecal.data.texts import changed_tasks, text_codes
 from judgecal.stats.arrays import Bools, Ints, mean_by
 
 
@@ -56,7 +56,7 @@ def tasks_with_changed_text(data: Dataset, first: Ints, second: Ints) -> Bools |
 
 
 def _some_task_has_one_text(items: Items, selected: Ints) -> bool:
-    hashes_of = item_hashes(items)
-    assert hashes_of is not None
-    texts = set(zip(items.task.codes[selected].tolist(), hashes_of(selected), strict=True))
-    return 1 in Counter(task for task, _ in texts).values()
+    texts = text_codes(items, selected)
+    assert texts is not None
+    distinct = set(zip(items.task.codes[selected].tolist(), texts.tolist(), strict=True))
+    return 1 in Counter(task for task, _ in distinct).values()

@@ -18,10 +18,8 @@ from judgecal.analysis.compare.repeated_runs import BASELINE, CANDIDATE, Repeate
 from judgecal.analysis.compare.sentence import comparison_sentence
 from judgecal.checks import amount, at_least, confidence_level, pick_pair
 from judgecal.data.covariates import numeric_column
-from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
 from judgecal.data.outcomes.scale import Scale
-from judgecal.estimation.estimator import Pair
 from judgecal.estimation.study import Study
 from judgecal.estimation.task_differences import difference_interval
 from judgecal.ingest.datasets import read_dataset
@@ -113,11 +111,6 @@ def compare(
     result = _comparison(paired, margin, ks, by, columns, np.random.default_rng(rng))
     sentence = comparison_sentence(result, judge_setups_differ=paired.judge_setups_differ)
     return replace(result, sentence=sentence)
-
-
-def choose_pair(data: Dataset, baseline: str | None, candidate: str | None) -> Pair:
-    """TRANSITIONAL."""
-    return pick_pair(data.agents, baseline, candidate)
 
 
 def _comparison(
