@@ -92,8 +92,8 @@ def share_found(name, draws):
     return np.mean(hits)
 
 
-def ranks_held(kind, rng):
-    """Whether every agent's true rank lies in its range, for six close agents."""
+def rank_ranges(kind, rng):
+    """For six close agents: whether every range holds its true rank, and their mean width."""
     if kind == "pairwise":
         tables = pairs(rng, n_labels=40, strengths=-0.02 * np.arange(6), n_tasks=200)
     else:
@@ -107,7 +107,12 @@ def ranks_held(kind, rng):
         ids = pd.DataFrame({"task": task, "agent": [f"m{i:02d}" for i in agent]})
         tables = ids.assign(verdict=verdict), ids.assign(label=label)[task < 40]
     ranking = judgecal.audit(*tables).ranking
-    return all(rank.best <= int(rank.agent[1:]) + 1 <= rank.worst for rank in ranking)
+    held = all(rank.best <= int(rank.agent[1:]) + 1 <= rank.worst for rank in ranking)
+    return held, np.mean([rank.worst - rank.best for rank in ranking])
+
+
+def ranks_held(kind, rng):
+    return rank_ranges(kind, rng)[0]
 
 
 def ranks_hold(kind, draws):
