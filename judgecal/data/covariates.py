@@ -218,7 +218,7 @@ def numeric_column(table: Table, column: str) -> Floats:
         if word not in EMPTY and not is_non_grade(word):
             raise InputError(
                 "{place}: the {column} {value} is not a plain number. Write it with no unit and "
-                "no thousands separator.",
+                "no separator of thousands.",
                 place=table.location(int((coded.codes == code).argmax())),
                 column=column,
                 value=quoted(coded.names[code]),

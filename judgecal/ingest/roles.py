@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from judgecal.io.column_names import (
     PEOPLE,
+    columns_for_role,
     duplicate_column_error,
     name_words,
     normalise_name,
 )
-from judgecal.io.column_names import columns_for_role as columns_for_role
 from judgecal.io.sheets import PERIOD_COLUMN
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
@@ -174,10 +174,3 @@ def with_columns_notice(table: Table, clauses: Sequence[str]) -> Table:
         return table
     message = Message("In {table}, {clauses}.", table=table.name, clauses=join("; ", clauses))
     return table.with_notice("columns", message)
-
-
-def map_by_name(table: Table, source: Source, what: str) -> Table:
-    """A table whose columns need no inference, with its columns named by role."""
-    roles = roles_by_name(table, source, what)
-    renamed = rename_columns(table, {columns[0]: role for role, columns in roles.items()})
-    return with_columns_notice(renamed, describe_roles(table, roles))
