@@ -21,8 +21,8 @@ from judgecal.messages import InputError, listing, quoted
 from judgecal.sampling.design import LabelSampling, SampleDesign
 from judgecal.sampling.earlier_draws import PooledSampling, earlier_samples, pooled_sampling
 from judgecal.sampling.recorded import recorded_sampling
-from judgecal.sampling.undeclared import CENSUS_SHARE as CENSUS_SHARE
 from judgecal.sampling.undeclared import (
+    CENSUS_SHARE,
     DrawDescription,
     diagnose_draw,
     stratifying_judge,
