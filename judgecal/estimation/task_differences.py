@@ -15,7 +15,7 @@ import numpy as np
 
 from judgecal.sampling.design import SampleDesign
 from judgecal.stats.arrays import Floats, Ints, Real
-from judgecal.stats.intervals import Estimate, critical_value, t_quantile, wilson_limits
+from judgecal.stats.intervals import Estimate, critical_value, t_quantile
 from judgecal.stats.paired import ONE_UNIT
 from judgecal.stats.variance import PSEUDO_SD
 
@@ -95,8 +95,10 @@ def intervals(summary: DifferenceSummary, confidence: float, factor: float = 1.0
     low = np.fmin(mean - half_width, step * lowest)
     high = np.fmax(mean + half_width, step * highest)
 
-    # If every task differs by the same amount, t gives no limit on the side of zero.
-    inner = np.sign(mean) * wilson_limits(np.abs(share), n, critical_value(confidence))[0]
+    # If every task differs by the same amount, t gives no limit on the side of zero. The share of
+    # such tasks is at least Clopper and Pearson's limit, and the rest may go the other way in full.
+    alike = ((1 - confidence) / 2) ** (1 / n)
+    inner = alike * mean - (1 - alike) * np.sign(mean)
     low = np.where(se == 0, np.minimum(low, inner), low)
     high = np.where(se == 0, np.maximum(high, inner), high)
     se = np.where(se == 0, PSEUDO_SD / n, se)

@@ -152,7 +152,7 @@ def test_value_gives_words_their_meaning(cli):
             ["minor", "major", "minor"] * 9,
             "'none' may be a category",
         ),
-        (["supported", "absent"] * 2, ["suported", "absent", "supported", "absent"], "a slip for"),
+        (["supported", "absent"] * 2, ["suported", "absent", "supported", "absent"], "a typo for"),
         (["red", "green"], [1, 2], "is a number"),
         (
             ["The answer is right, since it names the city and the year as well.", "no"],

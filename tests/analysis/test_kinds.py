@@ -217,7 +217,8 @@ def test_a_clean_judge_rarely_draws_a_finding(name):
 @pytest.mark.simulation
 @pytest.mark.parametrize("kind", biases.KINDS)
 def test_rank_ranges_hold_together(kind):
-    assert_covers(lambda rng: {"ranks": biases.ranks_held(kind, rng)})
+    """The agents are nearly equal, so the ranges are nearly full. test_ranks.py bounds widths."""
+    assert_covers(lambda rng: {"ranks": biases.rank_ranges(kind, rng)[0]})
 
 
 def test_a_reversal_is_marked():

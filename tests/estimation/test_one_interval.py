@@ -77,6 +77,13 @@ def test_rare_wins_reach_wilsons_upper_limit():
     assert judgecal.compare(TABLES["rare wins"]).measured.high == approx(wilson.high)
 
 
+@pytest.mark.parametrize("n_tasks", range(2, 9))
+def test_a_clean_sweep_excludes_zero_only_if_the_sign_test_does(n_tasks):
+    table = table_of(np.array([[0] * n_tasks, [1] * n_tasks])[:, :, np.newaxis])
+    significant = stats.binomtest(n_tasks, n_tasks).pvalue < 0.05
+    assert audit_of(table).judges[0].gaps[0].measured.above(0) == significant
+
+
 @pytest.mark.simulation
 @pytest.mark.parametrize(
     ("n_tasks", "scale", "step", "max_width"), [(40, None, 1, 0.21), (100, "0-4", 2, 0.24)]
