@@ -1,4 +1,7 @@
-"""Array types, and sums and means by group."""
+"""Array types, and fast sums and means by group.
+
+Groups are small non-negative integer codes, so `np.bincount` does the work of a group-by.
+"""
 
 from typing import Any
 
@@ -11,18 +14,13 @@ Bools = NDArray[np.bool_]
 Real = Any
 """A number, or an array of them, for formulas that serve both."""
 
+MAX_TABLE_RATIO = 8
+"""Keys that span more than this many times their number are sorted rather than tabulated."""
+
 
 def sum_by(group: Ints, values: Floats | Bools, size: int = 0) -> Floats:
     """Sum `values` within each group, for at least `size` groups."""
     return np.bincount(group, values, size).astype(np.float64, copy=False)
-
-
-def divide(top: Floats, bottom: Floats | Ints, otherwise: float = np.nan) -> Floats:
-    """Divide element by element, giving `otherwise` where `bottom` is zero."""
-    quotient: Floats = np.divide(
-        top, bottom, out=np.full(top.shape, float(otherwise)), where=bottom != 0
-    )
-    return quotient
 
 
 def mean_by(group: Ints, values: Floats, size: int = 0) -> Floats:
@@ -31,15 +29,22 @@ def mean_by(group: Ints, values: Floats, size: int = 0) -> Floats:
     size = max(size, int(group.max(initial=-1)) + 1)
     if not known.all():
         group, values = group[known], values[known]
-    if (group[1:] > group[:-1]).all():  # One value in each.
+    if _strictly_increasing(group):  # No group has two values.
         means = np.full(size, np.nan)
         means[group] = values
         return means
     return divide(sum_by(group, values, size), np.bincount(group, minlength=size))
 
 
+def divide(numerator: Floats, denominator: Floats | Ints, otherwise: float = np.nan) -> Floats:
+    """Divide element by element, giving `otherwise` where the denominator is zero."""
+    quotient: Floats = np.full(numerator.shape, float(otherwise))
+    np.divide(numerator, denominator, out=quotient, where=denominator != 0)
+    return quotient
+
+
 def class_indicator(values: Floats, code: int) -> Floats:
-    """1 where a value is this code and 0 where it is another. NaN stays."""
+    """1 where a value is this code and 0 where it is another. NaN stays NaN."""
     return np.where(np.isnan(values), np.nan, values == code)
 
 
@@ -49,35 +54,43 @@ def sum_of_squares(values: Floats) -> float:
 
 
 def kish_size(weights: Floats) -> float:
-    """Kish's number of equal weights that would give a mean the same variance."""
+    """Kish's (1965) effective sample size, (Σw)² / Σw²."""
     return float(weights.sum()) ** 2 / sum_of_squares(weights) if len(weights) else 0.0
 
 
 def unique_inverse(keys: Ints) -> tuple[Ints, Ints]:
-    """The sorted distinct keys and each key's position among them, without sorting if dense."""
-    if (keys[1:] > keys[:-1]).all():
+    """`np.unique(keys, return_inverse=True)`, in linear time if the keys are dense.
+
+    If the keys are already sorted and distinct, the first array is `keys` itself.
+    """
+    if _strictly_increasing(keys):
         return keys, np.arange(len(keys))
     size = int(keys.max()) + 1
-    if keys.min() < 0 or size > 8 * len(keys):
+    if keys.min() < 0 or size > MAX_TABLE_RATIO * len(keys):
         return np.unique(keys, return_inverse=True)
-    used = np.zeros(size, bool)
-    used[keys] = True
-    if used.all():
+    is_used = np.zeros(size, bool)
+    is_used[keys] = True
+    if is_used.all():
         return np.arange(size), keys
-    found, rank = np.flatnonzero(used), np.empty(size, np.intp)
-    rank[found] = np.arange(len(found))
-    return found, rank[keys]
-
-
-def split_groups(group: Ints, mark: Bools) -> Ints:
-    """Each group as two: its rows without the mark, and then those with it."""
-    halves: Ints = group * 2 + mark
-    return halves
+    unique = np.flatnonzero(is_used)
+    rank = np.empty(size, np.intp)
+    rank[unique] = np.arange(len(unique))
+    return unique, rank[keys]
 
 
 def unique_positions(keys: Ints) -> tuple[Ints, Ints]:
-    """One position for each distinct key, in the keys' order, and each key's rank."""
-    found, rank = unique_inverse(keys)
-    position = np.empty(len(found), np.intp)
+    """The last position of each distinct key, in sorted order, and each key's rank."""
+    unique, rank = unique_inverse(keys)
+    position = np.empty(len(unique), np.intp)
     position[rank] = np.arange(len(keys))
     return position, rank
+
+
+def split_groups(group: Ints, flag: Bools) -> Ints:
+    """Split each group g in two: 2g for its rows without the flag, and 2g + 1 for the others."""
+    split: Ints = group * 2 + flag
+    return split
+
+
+def _strictly_increasing(keys: Ints) -> bool:
+    return bool((keys[1:] > keys[:-1]).all())

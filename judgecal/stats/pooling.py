@@ -1,4 +1,7 @@
-"""Several samples of overlapping frames as one (Hartley, 1962)."""
+"""Pool several random samples of overlapping frames into one set of weights (Hartley, 1962).
+
+Labels that were drawn for earlier releases are such samples of today's tasks.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,18 +20,21 @@ from judgecal.stats.arrays import (
 )
 
 BIAS_TO_VARIANCE = 2.0
-"""An unknown share u can move a mean by u/2, and a label's residual variance is near 1/8. So u
-counts in the mean squared error as 2u² does in one over the sample's size."""
+"""An uncovered share u can move a mean by u/2, and a label's residual variance is about 1/8. So
+the squared bias is about 2u² times that variance."""
 MIN_FPC = 1e-9
+"""The finite population correction of a census, kept above zero so that it can be divided by."""
 
 
 class FrameSample(NamedTuple):
     """A random sample of some of the units.
 
     Attributes:
-        frame: The units that it was drawn from.
-        weight: In proportion to one over each drawn unit's chance, and 0 for the others.
-        uncovered_share: The share of the frame that had no chance, and cannot be picked out.
+        frame: Which units it was drawn from.
+        weight: In proportion to one over each drawn unit's inclusion probability, and 0 for the
+            others.
+        uncovered_share: The share of the frame that could not have been drawn, and cannot be
+            identified.
     """
 
     frame: Bools
@@ -41,10 +47,10 @@ class PooledSample(NamedTuple):
 
     Attributes:
         cell: Each unit's cell.
-        weight: How many units of its cell each one stands for.
+        weight: How many units of its cell each unit stands for.
         size: How many units each cell has.
-        n_effective: For each cell, the size of a simple random sample that is as good.
-        uncovered_share: The share of each cell that the samples do not speak for.
+        n_effective: Kish's effective sample size in each cell.
+        uncovered_share: The share of each cell that the samples do not cover.
     """
 
     cell: Ints
@@ -54,40 +60,51 @@ class PooledSample(NamedTuple):
     uncovered_share: Floats
 
 
-def precision_weight(n: Real, size: Real, unknown: Real = 0.0) -> Real:
-    """How much a sample of n counts in a pool: one over its error. A census outweighs any other."""
-    left = np.maximum(1 - n / size, MIN_FPC)
-    return n * (1 - unknown) / (left + n * BIAS_TO_VARIANCE * unknown**2)
-
-
 def pool_samples(
     samples: Sequence[FrameSample], group: Ints, answered: Bools | None = None
 ) -> PooledSample:
-    """Within each cell, the mean of the samples' estimates, weighted by their `say`.
+    """Weights that give, in each cell, the precision-weighted mean of the samples' estimates.
 
-    Each is unbiased there, so any weights that ignore the values give an unbiased mean. A unit
-    that was drawn and not `answered` leaves the share that it stands for unknown.
+    Each estimate is unbiased within a cell, so any weights that ignore the values keep it so.
+
+    Args:
+        samples: The samples, all over the same units.
+        group: Each unit's group. Groups are pooled separately.
+        answered: Which units have a label. One that was drawn and has none leaves the units that
+            it stands for uncovered.
     """
-    cell = unique_inverse(group)[1]
+    _, cell = unique_inverse(group)
     for sample in samples:
-        cell = unique_inverse(split_groups(cell, sample.frame))[1]
+        _, cell = unique_inverse(split_groups(cell, sample.frame))
     size = np.bincount(cell)
+
     weight = np.zeros(len(cell))
-    says, unknown = np.zeros(len(size)), np.zeros(len(size))
+    total_precision, weighted_uncovered = np.zeros(len(size)), np.zeros(len(size))
     for sample in samples:
         drawn = sample.weight * sample.frame
         usable = drawn if answered is None else drawn * answered
-        total = sum_by(cell, usable)
-        share_answered = divide(total, sum_by(cell, drawn), 0)
-        lacking = 1 - (1 - sample.uncovered_share) * share_answered
-        own_say = precision_weight(kish_size_by(cell, usable), size, lacking)
-        weight += usable * divide(own_say, total, 0)[cell]
-        says += own_say
-        unknown += own_say * lacking
-    weight *= divide(size.astype(float), says, 0)[cell]
-    return PooledSample(cell, weight, size, kish_size_by(cell, weight), divide(unknown, says, 1))
+        usable_total = sum_by(cell, usable)
+        response_rate = divide(usable_total, sum_by(cell, drawn), 0)
+        uncovered = 1 - (1 - sample.uncovered_share) * response_rate
+        precision = precision_weight(kish_size_by(cell, usable), size, uncovered)
+        weight += usable * divide(precision, usable_total, 0)[cell]
+        total_precision += precision
+        weighted_uncovered += precision * uncovered
+    weight *= divide(size.astype(float), total_precision, 0)[cell]
+    uncovered = divide(weighted_uncovered, total_precision, 1)
+    return PooledSample(cell, weight, size, kish_size_by(cell, weight), uncovered)
+
+
+def precision_weight(n_effective: Real, population_size: Real, uncovered_share: Real = 0.0) -> Real:
+    """The inverse mean squared error of one sample's mean, up to a constant.
+
+    A census outweighs any other sample. The term for squared bias is not in Hartley's paper.
+    """
+    finite_population_correction = np.maximum(1 - n_effective / population_size, MIN_FPC)
+    squared_bias = n_effective * BIAS_TO_VARIANCE * uncovered_share**2
+    return n_effective * (1 - uncovered_share) / (finite_population_correction + squared_bias)
 
 
 def kish_size_by(group: Ints, weight: Floats) -> Floats:
-    """Kish's effective number of units in each group."""
+    """Kish's effective sample size in each group."""
     return divide(sum_by(group, weight) ** 2, sum_by(group, weight**2), 0)
