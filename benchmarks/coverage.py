@@ -21,7 +21,8 @@ QUANTITIES = ["rate", "gap", "s", "f", "agreement", "tilt"]
 SCENARIOS = SIMULATED | REAL | REAL_OTHER_KINDS
 
 
-def row(name, draws):
+def coverage_row(name, draws):
+    """The lowest coverage of each quantity over agents and classes, and the gap's mean width."""
     table = coverage(SCENARIOS[name], draws if name in SIMULATED else draws // 2)
     lowest = table["covered"].groupby("quantity").min()
     cells = [f"{lowest[q]:.1%}" if q in lowest else "" for q in QUANTITIES]
@@ -29,7 +30,7 @@ def row(name, draws):
     return f"| {name} | {' | '.join(cells)} | {width} |"
 
 
-def false_alarms(name, draws):
+def false_alarm_row(name, draws):
     return f"| {name} | {share_called('tilted', FAIR_JUDGES[name], draws):.1%} |"
 
 
@@ -37,11 +38,11 @@ def main(draws="2000", word=""):
     with ProcessPoolExecutor() as pool:
         print(f"| Scenario | {' | '.join(QUANTITIES)} | gap width |\n" + "|---" * 8 + "|")
         names = [name for name in SCENARIOS if word in name]
-        for line in pool.map(partial(row, draws=int(draws)), names):
+        for line in pool.map(partial(coverage_row, draws=int(draws)), names):
             print(line, flush=True)
         print("\n| Fair judge, agents 30 points apart | called tilted |\n|---|---|")
         names = [name for name in FAIR_JUDGES if word in name]
-        print(*pool.map(partial(false_alarms, draws=int(draws)), names), sep="\n")
+        print(*pool.map(partial(false_alarm_row, draws=int(draws)), names), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,8 @@
-"""Evaluations with a known truth, shared by the benchmarks and their quick versions in tests."""
+"""Evaluations with a known truth, shared by the benchmarks and their quick versions in tests.
+
+A scenario has `draw(rng)`, which gives a table of verdicts and one of labels; `truth()`, the true
+value of each quantity; `options` for the audit; and `audited`, the name of the judge to check.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,6 +19,10 @@ from judgecal.analysis.demo import simulate
 FAIR = {"a": (0.9, 0.15), "b": (0.9, 0.15)}
 TILTED = {"a": (0.86, 0.12), "b": (0.92, 0.40)}
 MEDIOCRE = {"a": (0.75, 0.35), "b": (0.80, 0.40)}
+"""Judges, as their s and f for each agent."""
+N_CLUSTERS = 40
+MAX_WIDTH = 8
+"""An interval with no limits counts as this wide."""
 
 
 def separate(rng, outputs, n):
@@ -27,8 +35,16 @@ def same_tasks(rng, outputs, n):
     return real.keep_tasks(rng, outputs, n).index
 
 
+def whole_clusters(rng, outputs, n):
+    """Every output in `n` clusters."""
+    return np.flatnonzero(outputs["cluster"].isin(rng.choice(N_CLUSTERS, n, replace=False)))
+
+
 def half_and_half(column, short=0):
-    """For each agent, half the labels where `column` is a pass and half where it is a fail."""
+    """For each agent, half the labels where `column` is a pass and half where it is a fail.
+
+    The first `short` of them are left out, so that the split is not exactly even.
+    """
     return lambda rng, outputs, n: _from_each(rng, outputs, ["agent", column], n // 2)[short:]
 
 
@@ -39,7 +55,13 @@ def _from_each(rng, outputs, by, n):
 
 @dataclass(frozen=True)
 class Simulated:
-    """Two agents, `a` and `b`, graded by `judge` and perhaps by others."""
+    """Two agents, `a` and `b`, graded pass or fail by `judge` and perhaps by `others`.
+
+    Attributes:
+        choose: Picks the rows to label, given `n_labels`.
+        label_noise: The share of labels that are wrong.
+        lose_failures: The share of b's true failures that the judge leaves unscored.
+    """
 
     rates: tuple[float, float] = (0.6, 0.7)
     judge: dict = field(default_factory=lambda: TILTED)
@@ -51,6 +73,7 @@ class Simulated:
     label_noise: float = 0.0
     lose_failures: float = 0.0
     options: dict = field(default_factory=dict)
+    audited = "judge"
 
     def outputs(self, rng):
         judges = {"judge": self.judge, **self.others}
@@ -67,7 +90,8 @@ class Simulated:
     def draw(self, rng):
         outputs, ids = self.outputs(rng), ["task", "agent", "run"]
         labels = outputs.iloc[self.choose(rng, outputs, self.n_labels)]
-        verdicts = outputs.melt(ids, ["judge", *self.others], "judge_", "verdict")
+        kept = [*ids, "cluster"] if "cluster" in outputs else ids
+        verdicts = outputs.melt(kept, ["judge", *self.others], "judge_", "verdict")
         return (
             verdicts.rename(columns={"judge_": "judge"}),
             labels[[*ids, "truth"]].rename(columns={"truth": "label"}),
@@ -84,9 +108,51 @@ class Simulated:
         (s_a, f_a), (s_b, f_b), mean = self.judge["a"], self.judge["b"], sum(self.rates) / 2
         return truth | {("tilt", "a", "b"): mean * (s_b - s_a) + (1 - mean) * (f_b - f_a)}
 
-    @property
-    def audited(self):
-        return "judge"
+
+@dataclass(frozen=True)
+class Clustered(Simulated):
+    """Tasks in clusters of very unequal size, which share difficulty and the judge's errors."""
+
+    def outputs(self, rng):
+        sizes = np.minimum(rng.geometric(1 / 12, N_CLUSTERS), 50)
+        rates = dict(zip("ab", self.rates, strict=True))
+        outputs = simulate(rng, rates, {"judge": self.judge}, len(sizes), sizes.max())
+        cluster = pd.factorize(outputs["task"])[0]
+        task = cluster * sizes.max() + outputs["run"]
+        outputs = outputs.assign(cluster=cluster, task=task)[outputs["run"] <= sizes[cluster]]
+        return outputs.assign(run=1).reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class IdenticalRuns(Simulated):
+    """Five runs of each task that always get the same verdict and the same label."""
+
+    def outputs(self, rng):
+        once = super().outputs(rng)
+        return pd.concat([once.assign(run=run) for run in range(1, 6)], ignore_index=True)
+
+
+@dataclass(frozen=True)
+class RareMisses:
+    """Scores from 1 to 5. The judge is exact, but gives 5 to a few of b's outputs that earn 1."""
+
+    miss_rate: float = 0.025
+    n_tasks: int = 5000
+    n_labels: int = 60
+    options: dict = field(default_factory=lambda: {"scale": "1-5"})
+    audited = "judge"
+
+    def draw(self, rng):
+        task, agent = np.indices((self.n_tasks, 2)).reshape(2, -1)
+        score = rng.integers(1, 6, len(task))
+        missed = (agent == 1) & (score == 5) & (rng.random(len(task)) < 5 * self.miss_rate)
+        ids = pd.DataFrame({"task": task, "agent": np.array(["a", "b"])[agent]})
+        labels = ids.assign(label=np.where(missed, 1, score))
+        return ids.assign(judge="judge", verdict=score), labels[task < self.n_labels]
+
+    def truth(self):
+        loss = 4 * self.miss_rate
+        return {("rate", "a"): 3, ("rate", "b"): 3 - loss, ("gap", "a", "b"): -loss}
 
 
 @dataclass(frozen=True)
@@ -105,7 +171,8 @@ class Real:
 
     def truth(self):
         whole = judgecal.audit(*_tables(self.name, self.agents), **self.options)
-        return {key[1:]: e.value for key, e in estimates(whole, self.audited) if key[0] == "judge"}
+        found = estimates(whole, self.audited)
+        return {key[1:]: estimate.value for key, estimate in found if key[0] == "judge"}
 
 
 @cache
@@ -126,9 +193,8 @@ def estimates(audit, judge):
 
     def of(records, field):
         for record in records:
-            names = (
-                (record.agent,) if hasattr(record, "agent") else (record.baseline, record.candidate)
-            )
+            is_gap = hasattr(record, "baseline")
+            names = (record.baseline, record.candidate) if is_gap else (record.agent,)
             if record.classes and field != "agreement":
                 yield from (((*names, c.class_), getattr(c, field)) for c in record.classes)
             else:
@@ -151,13 +217,14 @@ def trial(scenario, truth, rng):
 
     An undefined rate or gap is a miss. An undefined s, f or tilt makes no claim, and is left out.
     """
-    audit, found = judgecal.audit(*scenario.draw(rng), **scenario.options), {}
-    for (section, quantity, *names), e in estimates(audit, scenario.audited):
-        true = truth.get((quantity, *names))
-        if true is not None and (e.low is not None or quantity in ("rate", "gap")):
-            held = e.low is not None and e.low <= true <= e.high
-            found[quantity, section, " ".join(names)] = held, min(e.width, 8)
-    return found
+    audit = judgecal.audit(*scenario.draw(rng), **scenario.options)
+    checks = {}
+    for (section, quantity, *names), estimate in estimates(audit, scenario.audited):
+        true_value, has_limits = truth.get((quantity, *names)), estimate.low is not None
+        if true_value is not None and (has_limits or quantity in ("rate", "gap")):
+            covered = has_limits and estimate.low <= true_value <= estimate.high
+            checks[quantity, section, " ".join(names)] = covered, min(estimate.width, MAX_WIDTH)
+    return checks
 
 
 def coverage(scenario, draws, seed=0):
@@ -211,6 +278,24 @@ SIMULATED = {
         n_tasks=100, n_runs=5, n_labels=12, choose=same_tasks
     ),
     "verdicts lost on one agent's failures": Simulated(lose_failures=0.5),
+    "a nearly perfect judge, 25 labels": Simulated(
+        judge=both((0.99, 0.02)), n_labels=25, choose=same_tasks
+    ),
+    "by another judge's verdict, pass rates near 0.9": Simulated(
+        (0.88, 0.92),
+        FAIR,
+        {"other": FAIR},
+        choose=half_and_half("other"),
+        options={"drawn_by": "other"},
+    ),
+    "5 identical runs a task, 25 tasks labelled": IdenticalRuns(
+        judge=FAIR, n_tasks=100, n_labels=25, choose=same_tasks
+    ),
+    "40 unequal clusters, 60 tasks labelled": Clustered(choose=same_tasks),
+    "40 unequal clusters, 10 labelled, a useless judge": Clustered(
+        judge=both((0.6, 0.6)), n_labels=10, choose=whole_clusters
+    ),
+    "scores with rare large misses": RareMisses(),
     **OTHER_OUTCOMES,
 }
 REAL = {

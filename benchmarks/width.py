@@ -24,6 +24,7 @@ NAMES = [
 
 
 def measure(name, draws):
+    """For each tool, the mean width of its gaps' intervals and their coverage."""
     scenario, rng = (SIMULATED | REAL)[name], np.random.default_rng(0)
     truth = {key[1:]: value for key, value in scenario.truth().items() if key[0] == "gap"}
     paired = isinstance(scenario, Real) or scenario.choose is same_tasks
@@ -34,13 +35,9 @@ def measure(name, draws):
         ppi = peers.ppi_paired if paired else peers.ppi_separate
         tools = [peers.ours(verdicts, labels, judge=scenario.audited, labels_drawn="random")]
         tools += [tool(table) for tool in (peers.cje_eval, ppi, peers.judgy)]
-        results += [
-            [
-                (gaps[pair][2] - gaps[pair][1], gaps[pair][1] <= gap <= gaps[pair][2])
-                for gaps in tools
-            ]
-            for pair, gap in truth.items()
-        ]
+        for pair, gap in truth.items():
+            intervals = [gaps[pair][1:3] for gaps in tools]
+            results.append([(high - low, low <= gap <= high) for low, high in intervals])
     return np.nanmean(np.array(results, float), axis=0)
 
 

@@ -1,4 +1,8 @@
-"""Simulated verdicts and labels that invite a false claim. Each function gives the two tables."""
+"""Simulated evaluations that invite a false claim, for benchmarks/claims.py.
+
+Each world is a function that takes a random generator and returns a table of verdicts and a table
+of labels.
+"""
 
 import tempfile
 from pathlib import Path
@@ -10,7 +14,7 @@ import judgecal
 
 
 def outputs(rng, rates, s, f, n_tasks):
-    """Agents a and b with independent luck. `f` may have a value for each."""
+    """One table of verdicts and true labels, for independent agents. `f` may differ by agent."""
     shape = (len(rates), n_tasks)
     truth = rng.random(shape) < np.reshape(rates, (-1, 1))
     verdict = rng.random(shape) < np.where(truth, s, np.reshape(f, (-1, 1)))
@@ -19,20 +23,21 @@ def outputs(rng, rates, s, f, n_tasks):
     return pd.DataFrame(ids | {"verdict": verdict.ravel(), "label": truth.ravel()})
 
 
-def apart(table, labelled):
+def split_tables(table, labelled):
     """The verdicts, and the labels of some rows, if there are any."""
     labels = table.loc[labelled, ["task", "agent", "label"]]
     return table.drop(columns="label"), labels if len(labels) else None
 
 
 def with_noise(rng, labels, noise):
+    """The labels, with this share of them flipped."""
     return labels.assign(label=labels["label"] ^ (rng.random(len(labels)) < noise))
 
 
 def graded(rng, rates, s, f, n_tasks=1000, n_labels=60, noise=0.0, n_twice=0):
     """Labels on the same tasks, of which a share `noise` are wrong and some are given twice."""
     table = outputs(rng, rates, s, f, n_tasks)
-    verdicts, labels = apart(table, table["task"] < n_labels)
+    verdicts, labels = split_tables(table, table["task"] < n_labels)
     if n_twice:
         second = labels[labels["task"] < n_twice].assign(annotator="second")
         labels = pd.concat([labels.assign(annotator="first"), second])
@@ -40,13 +45,13 @@ def graded(rng, rates, s, f, n_tasks=1000, n_labels=60, noise=0.0, n_twice=0):
 
 
 def near_copy(rng, n_labels=60, worse_by=0.03, texts=False):
-    """b has a's verdicts, and is truly worse."""
+    """Agent b has the same verdicts as a, and is truly worse."""
     a = outputs(rng, (0.8,), 0.85, 0.3, 1000)
     broken = a["label"] & (rng.random(len(a)) < worse_by / 0.8)
     table = pd.concat([a, a.assign(agent="b", label=a["label"] & ~broken)], ignore_index=True)
     if texts:
         table["output"] = [f"Answer {task}" for task in table["task"]]
-    return apart(table, table["task"] < n_labels)
+    return split_tables(table, table["task"] < n_labels)
 
 
 def costs(rng, runaway=1 / 200):
@@ -54,38 +59,41 @@ def costs(rng, runaway=1 / 200):
     table = outputs(rng, (1, 1), 1, 0, 200)
     ran_away = (table["agent"] == "b") & (rng.random(len(table)) < runaway)
     cost = np.where(ran_away, 50, rng.lognormal(0, 0.15, len(table)))
-    return apart(table.assign(cost=cost), [])
+    return split_tables(table.assign(cost=cost), [])
 
 
 def longer_is_better(rng):
     """A perfect judge. Good outputs are twice as long, and a tenth of the labels are wrong."""
     table = outputs(rng, (0.6,), 1, 0, 1000)
     table["length"] = 200 * 2 ** (table["label"] + rng.normal(0, 0.6, len(table)))
-    verdicts, labels = apart(table, table.index)
+    verdicts, labels = split_tables(table, table.index)
     return verdicts, with_noise(rng, labels, 0.1)
 
 
 def stronger_family(rng):
-    """A perfect judge, whose family's agent is far the best. A tenth of the labels are wrong."""
+    """A perfect judge, whose family's agent is by far the best. A tenth of the labels are wrong."""
     table = outputs(rng, (0.85, 0.4, 0.4), 1, 0, 600)
     table["agent"] = table["agent"].map({"a": "claude-x", "b": "gpt-9", "c": "qwen-9"})
-    verdicts, labels = apart(table, table.index)
+    verdicts, labels = split_tables(table, table.index)
     judges = [verdicts.assign(judge="claude-judge")]
-    as_the_labels = with_noise(rng, table, 0.1)["label"]
-    judges.append(verdicts.assign(judge="mistral-judge", verdict=as_the_labels))
+    as_noisy_as_labels = with_noise(rng, table, 0.1)["label"]
+    judges.append(verdicts.assign(judge="mistral-judge", verdict=as_noisy_as_labels))
     return pd.concat(judges), with_noise(rng, labels, 0.1)
 
 
 def own_annotators(rng, rates, n_shared=0, by="agent"):
-    """One annotator fails a fifth of good outputs. They label b, or half of the tasks."""
+    """A harsh annotator, who fails a fifth of good outputs, labels agent b or half of the tasks.
+
+    On the first `n_shared` tasks they also label the other annotator's outputs.
+    """
     table = outputs(rng, rates, 0.9, 0.15, 1000)
-    verdicts, labels = apart(table, table["task"] < 200)
+    verdicts, labels = split_tables(table, table["task"] < 200)
     is_harsh = labels["agent"] == "b" if by == "agent" else labels["task"] % 2 == 1
     labels = labels.assign(annotator=np.where(is_harsh, "harsh", "fair"))
-    also = labels[~is_harsh & (labels["task"] < n_shared)].assign(annotator="harsh")
-    labels = pd.concat([labels, also])
-    wronged = (labels["annotator"] == "harsh") & (rng.random(len(labels)) < 0.2)
-    return verdicts, labels.assign(label=labels["label"] & ~wronged)
+    overlap = labels[~is_harsh & (labels["task"] < n_shared)].assign(annotator="harsh")
+    labels = pd.concat([labels, overlap])
+    wrongly_failed = (labels["annotator"] == "harsh") & (rng.random(len(labels)) < 0.2)
+    return verdicts, labels.assign(label=labels["label"] & ~wrongly_failed)
 
 
 def grown_file(rng, added=0):
@@ -101,7 +109,8 @@ def grown_file(rng, added=0):
     sheet = filled(judgecal.sample(verdicts[:500], budget=150, rng=seed))
     if added:
         with tempfile.TemporaryDirectory() as folder:
-            sheet.to_csv(path := Path(folder, "sheet.csv"), index=False)
+            path = Path(folder, "sheet.csv")
+            sheet.to_csv(path, index=False)
             sheet = filled(judgecal.sample(verdicts, budget=added, add_to=path, rng=seed + 1))
     return verdicts, sheet
 
@@ -110,7 +119,7 @@ def disputed_only(rng):
     """Two judges, and labels only where they differ."""
     table = outputs(rng, (0.7,), 0.92, 0.2, 1000)
     other = rng.random(len(table)) < np.where(table["label"], 0.92, 0.2)
-    verdicts, labels = apart(table, table["verdict"] != other)
+    verdicts, labels = split_tables(table, table["verdict"] != other)
     both = [verdicts.assign(judge="one"), verdicts.assign(judge="two", verdict=other)]
     return pd.concat(both), labels
 
@@ -120,4 +129,4 @@ def small_overlap(rng):
     table = outputs(rng, (0.7, 0.7), 0.9, 0.15, 500)
     table["task"] += 490 * (table["agent"] == "b")
     labelled = [rng.choice(rows, 100, replace=False) for rows in np.split(table.index, 2)]
-    return apart(table, np.concatenate(labelled))
+    return split_tables(table, np.concatenate(labelled))

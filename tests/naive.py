@@ -35,7 +35,7 @@ def squares(values):
     return sum(value**2 for value in values)
 
 
-def inflation(weights):
+def small_sample_factor(weights):
     m, n = kish(by_task(weights).values()), kish(weights.values())
     return 1 if m < 1.5 else math.sqrt(m / (m - 1) * (n - 1) / n)
 
@@ -55,13 +55,13 @@ class Rate:
         self.dof = max(kish(by_task(label_weight).values()) - 1, 0.5)
         self.dof_all = max(len(runs) - 1, 0.5)
         self.influence = {
-            task: inflation(self.weight) * self.derivative(task, of_shares=True)
-            + inflation(label_weight) * self.derivative(task, of_shares=False)
+            task: small_sample_factor(self.weight) * self.derivative(task, of_shares=True)
+            + small_sample_factor(label_weight) * self.derivative(task, of_shares=False)
             for task in runs
         }
-        seen = {row.verdict for row in self.labelled}
-        self.guard = sum(map(self.pseudo_rows, seen))
-        self.bias = sum(self.share(stratum) / 2 for stratum in self.strata - seen)
+        labelled_strata = {row.verdict for row in self.labelled}
+        self.pseudo = sum(map(self.pseudo_rows, labelled_strata))
+        self.bias = sum(self.share(stratum) / 2 for stratum in self.strata - labelled_strata)
 
     def share(self, stratum, weight=None):
         weight = weight or self.weight
@@ -100,7 +100,7 @@ class Rate:
 
     @property
     def se(self):
-        return math.sqrt(squares(self.influence.values()) + self.guard)
+        return math.sqrt(squares(self.influence.values()) + self.pseudo)
 
 
 def gap(baseline, candidate):
@@ -110,22 +110,24 @@ def gap(baseline, candidate):
     influence = {task: b.influence[task] - a.influence[task] for task in shared}
 
     if a.tasks == b.tasks:
-        parts = [(a.tasks, a.guard + b.guard, min(a.dof, b.dof))]
+        parts = [(a.tasks, a.pseudo + b.pseudo, min(a.dof, b.dof))]
     else:
         first, second = sorted([a, b], key=lambda x: (round(x.dof, 9), sorted(x.tasks)))
         parts = [
-            (first.tasks, first.guard, first.dof),
-            (second.tasks - first.tasks, second.guard, second.dof),
+            (first.tasks, first.pseudo, first.dof),
+            (second.tasks - first.tasks, second.pseudo, second.dof),
         ]
-    parts = [(squares(influence[t] for t in tasks), guard, dof) for tasks, guard, dof in parts]
+    parts = [(squares(influence[t] for t in tasks), pseudo, dof) for tasks, pseudo, dof in parts]
     rest = squares(influence[task] for task in shared - a.tasks - b.tasks)
 
-    padded = rest + sum(seen + guard for seen, guard, _ in parts)
-    unbiased = sum(seen * (1 + 2 / (dof + 1)) for seen, _, dof in parts)
-    floored = rest + math.hypot(unbiased, sum(guard for _, guard, _ in parts))
-    se = math.sqrt(min(padded, floored))
-    spread = rest**2 / a.dof_all + sum((seen + guard) ** 2 / dof for seen, guard, dof in parts)
-    t, bias = stats.t.ppf(0.975, padded**2 / spread), a.bias + b.bias
+    total = rest + sum(observed + pseudo for observed, pseudo, _ in parts)
+    unbiased = sum(observed * (1 + 2 / (dof + 1)) for observed, _, dof in parts)
+    floored = rest + math.hypot(unbiased, sum(pseudo for _, pseudo, _ in parts))
+    se = math.sqrt(min(total, floored))
+    satterthwaite_sum = rest**2 / a.dof_all + sum(
+        (observed + pseudo) ** 2 / dof for observed, pseudo, dof in parts
+    )
+    t, bias = stats.t.ppf(0.975, total**2 / satterthwaite_sum), a.bias + b.bias
     half_width = min(t * math.hypot(se, bias), t * se + bias)
     value = b.value - a.value
     return value, max(value - half_width, -1), min(value + half_width, 1), se

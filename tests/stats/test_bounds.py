@@ -1,4 +1,4 @@
-"""Weighted limits on a rate, the limit on a capped mean, and raters' effects."""
+"""Weighted limits on a rate, the limit on a capped mean, and annotators' effects."""
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,14 @@ from scipy import stats
 from judgecal.stats.exact import fay_feuer_bounds
 from judgecal.stats.paired import PairedDifferences
 from judgecal.stats.reliability import AnnotatorEffects
-from tests.coverage import assert_covers
+from tests.coverage import IntervalCheck, assert_covers
 
 QUICK = settings(max_examples=50, deadline=None, derandomize=True)
+
+
+def one_sided(margin):
+    """A limit that lies this far beyond the truth."""
+    return IntervalCheck(margin >= 0, margin)
 
 
 @pytest.mark.parametrize(("events", "n"), [(0, 299), (3, 40), (39, 40), (40, 40)])
@@ -29,15 +34,17 @@ def test_weighted_limits_hold_their_estimate(weights):
     assert 0 <= lower <= sum(weights) < upper <= 1
 
 
+@pytest.mark.simulation
 def test_weighted_limits_cover():
     shares, sizes, rates = np.array([0.9, 0.1]), np.array([40, 30]), np.array([0.03, 0.5])
 
     def trial(rng):
         events = np.repeat(shares / sizes, rng.binomial(sizes, rates))
         lower, upper = fay_feuer_bounds(events, (shares / sizes).max(), 0.95)
-        return {"lower": lower <= shares @ rates, "upper": shares @ rates <= upper}
+        truth = shares @ rates
+        return {"lower": one_sided(truth - lower), "upper": one_sided(upper - truth)}
 
-    assert_covers(trial)
+    assert_covers(trial, max_width={"lower": 0.038, "upper": 0.095})
 
 
 def upper_limit(differences, largest):
@@ -60,44 +67,49 @@ def test_a_higher_cap_never_lowers_the_limit(differences, cap):
     )
 
 
-@pytest.mark.parametrize("chance", [0.01, 0.05, 0.2])
-def test_the_limit_on_a_skewed_mean_covers(chance):
+@pytest.mark.parametrize(("chance", "max_width"), [(0.01, 1.45), (0.05, 1.85), (0.2, 2.55)])
+@pytest.mark.simulation
+def test_the_limit_on_a_skewed_mean_covers(chance, max_width):
     def trial(rng):
         differences = np.where(rng.random(60) < chance, 20, rng.uniform(-1, 1, 60))
-        return {"mean": upper_limit(differences, 20) >= 20 * chance}
+        return {"mean": one_sided(upper_limit(differences, 20) - 20 * chance)}
 
-    assert_covers(trial)
+    assert_covers(trial, max_width=max_width)
 
 
 def votes(rng, leniency, n_items):
-    """Two of the raters on each item."""
-    rater = np.concatenate([rng.choice(len(leniency), 2, replace=False) for _ in range(n_items)])
+    """Two of the annotators on each item."""
+    annotator = np.concatenate(
+        [rng.choice(len(leniency), 2, replace=False) for _ in range(n_items)]
+    )
     item = np.arange(n_items).repeat(2)
-    vote = rng.normal(0.5, 0.15, n_items)[item] + leniency[rater] + rng.normal(0, 0.1, len(item))
-    return rater, item, np.zeros(len(item), int), vote
+    vote = (
+        rng.normal(0.5, 0.15, n_items)[item] + leniency[annotator] + rng.normal(0, 0.1, len(item))
+    )
+    return annotator, item, np.zeros(len(item), int), vote
 
 
 @pytest.mark.parametrize(
     ("fixed", "votes_kept"), [("item", slice(None)), ("group", slice(0, None, 2))]
 )
-def test_raters_differences_are_those_of_least_squares(fixed, votes_kept):
+def test_annotators_differences_are_those_of_least_squares(fixed, votes_kept):
     import statsmodels.formula.api as smf
 
     columns = [
         each[votes_kept] for each in votes(np.random.default_rng(0), np.array([0, 0.1]), 400)
     ]
-    table = pd.DataFrame(dict(zip(["rater", "item", "group", "vote"], columns, strict=True)))
-    fit = smf.ols(f"vote ~ rater + C({fixed})", table).fit()
-    doubt = AnnotatorEffects.fit(*columns).error_in_differences(np.array([[-1, 1]]))
-    assert doubt.bias_bound[0] == approx(fit.params["rater"], rel=0.01)
-    assert 1 <= doubt.sd[0] / fit.bse["rater"] < 1.4
+    table = pd.DataFrame(dict(zip(["annotator", "item", "group", "vote"], columns, strict=True)))
+    fit = smf.ols(f"vote ~ annotator + C({fixed})", table).fit()
+    error = AnnotatorEffects.fit(*columns).error_in_differences(np.array([[-1, 1]]))
+    assert error.bias_bound[0] == approx(fit.params["annotator"], rel=0.01)
+    assert 1 <= error.sd[0] / fit.bse["annotator"] < 1.4
 
 
-def test_the_doubt_about_two_raters_covers_their_difference():
+@pytest.mark.simulation
+def test_the_error_from_two_annotators_covers_their_difference():
     def trial(rng):
-        doubt = AnnotatorEffects.fit(*votes(rng, np.array([0, 0.15]), 8)).error_in_differences(
-            np.array([[-1, 1]])
-        )
-        return {"difference": doubt.bias_bound[0] + 1.96 * doubt.sd[0] >= 0.15}
+        effects = AnnotatorEffects.fit(*votes(rng, np.array([0, 0.15]), 8))
+        error = effects.error_in_differences(np.array([[-1, 1]]))
+        return {"difference": one_sided(error.bias_bound[0] + 1.96 * error.sd[0] - 0.15)}
 
-    assert_covers(trial)
+    assert_covers(trial, max_width=0.28)

@@ -1,19 +1,19 @@
-"""Alpha, the tests behind a judge's standing in for a person, and the best threshold."""
+"""Alpha, and the tests behind the alternative annotator test."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from sklearn.metrics import accuracy_score
 
 from benchmarks import choosing
-from judgecal.stats.regression import best_threshold, out_of_fold_thresholds
+from judgecal.stats.intervals import COEFFICIENT
 from judgecal.stats.reliability import (
     benjamini_yekutieli_rejections,
     krippendorffs_alpha,
     one_sided_t_pvalue,
 )
+from tests.coverage import assert_covers, check_interval
 from tests.helpers import assert_rate
 
 WORKED_EXAMPLE = [
@@ -52,17 +52,31 @@ def test_alpha_ignores_order_and_direction_and_is_one_at_most(votes, interval):
     assert alpha_of(votes, interval) < alpha_of([own[0] * 2 for own in [*votes, "5"]], interval)
 
 
+@pytest.mark.simulation
 def test_alphas_interval_holds_with_few_outputs():
     for share in choosing.shares(choosing.alpha, 400).values():
         assert_rate(share, 400, at_least=0.93)
 
 
-@given(st.lists(st.floats(1e-6, 0.2), min_size=1, max_size=12))
-def test_discoveries_are_scipys(p):
-    assert (
-        benjamini_yekutieli_rejections(p).tolist()
-        == (stats.false_discovery_control(p, method="by") <= 0.05).tolist()
-    )
+@pytest.mark.simulation
+def test_alphas_interval_covers_and_is_not_too_wide():
+    item = np.arange(40).repeat(2)
+
+    def trial(rng):
+        # Each vote copies the item's truth with probability 0.8, so alpha is 0.8².
+        value = np.where(
+            rng.random(80) < 0.8, rng.integers(2, size=40)[item], rng.integers(2, size=80)
+        )
+        alpha = krippendorffs_alpha(item, value.astype(float), item, interval=False)
+        return {"alpha": check_interval(alpha.confidence_interval(0.95, COEFFICIENT), 0.64)}
+
+    assert_covers(trial, max_width=0.52)
+
+
+def test_benjamini_and_yekutielis_limits_by_hand():
+    # The limits for four tests are 0.05 × rank / (4 × 25/12): 0.006, 0.012, 0.018 and 0.024.
+    assert benjamini_yekutieli_rejections([0.02, 0.011, 0.5, 0.007]).tolist() == [0, 1, 0, 1]
+    assert benjamini_yekutieli_rejections([0.04]).tolist() == [True]
 
 
 def test_the_t_test_is_scipys_and_counts_a_cluster_once():
@@ -72,25 +86,3 @@ def test_the_t_test_is_scipys_and_counts_a_cluster_once():
     assert one_sided_t_pvalue(leads.repeat(5), np.arange(40).repeat(5), 0.1) == pytest.approx(
         expected
     )
-
-
-@given(st.lists(st.tuples(st.integers(0, 9), st.booleans(), st.integers(1, 3)), max_size=30))
-def test_no_threshold_agrees_more_than_the_best(rows):
-    score, passes, weight = np.array([*rows, (0, False, 1), (9, True, 1)], float).T
-
-    def agreement(threshold):
-        return accuracy_score(passes, score >= threshold, sample_weight=weight)
-
-    best = agreement(best_threshold(score, passes, weight))
-    assert best == pytest.approx(max(map(agreement, range(1, 10))))
-
-
-def test_a_rows_own_label_does_not_move_its_threshold():
-    rng = np.random.default_rng(0)
-    score, passes, unit = rng.random(40), rng.integers(2, size=40).astype(float), np.arange(40) // 2
-    before = out_of_fold_thresholds(score, passes, np.ones(40), unit)
-    for turned in (unit == each for each in range(20)):
-        after = out_of_fold_thresholds(
-            score, np.where(turned, 1 - passes, passes), np.ones(40), unit
-        )
-        assert (after == before)[turned].all()

@@ -1,3 +1,5 @@
+"""Means, the delta method and intervals, against scipy and statsmodels."""
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -63,7 +65,7 @@ def test_influence_of_a_ratio_matches_the_jackknife():
 
 def test_runs_that_always_agree_count_as_one_task():
     task = np.repeat(np.arange(10), 5)
-    assert WeightedRows.by_task(task, task).mean(np.ones(50)).confidence_interval(
+    assert WeightedRows(task, np.ones(50)).mean(np.ones(50)).confidence_interval(
         0.95, PROPORTION
     ).low == pytest.approx(0.722, abs=1e-3)
 
