@@ -19,7 +19,6 @@ from judgecal.stats.arrays import Floats, Ints, sum_by, unique_inverse
 from judgecal.stats.intervals import (
     CONDITIONAL_PROPORTION,
     DIFFERENCE,
-    EPSILON,
     UNIT_RANGE,
     Bounds,
     Estimand,
@@ -29,6 +28,8 @@ from judgecal.stats.intervals import (
 from judgecal.stats.variance import PSEUDO_SD, ErrorSource, Variance, variance_of
 
 NO_UNITS = np.empty(0, np.intp)
+NEGLIGIBLE_SE = 1e-9
+"""A smaller standard error is rounding error. A hundred million rows would still give more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +136,7 @@ class Statistic:
 
         Pseudo-counts can cancel in a ratio, as in s when the judge passes every output.
         """
-        if self.defined and self.variance.total + self.variance.bias_bound**2 < EPSILON**2:
+        if self.defined and self.variance.total + self.variance.bias_bound**2 < NEGLIGIBLE_SE**2:
             return self + Statistic.noise(PSEUDO_SD / n)
         return self
 
