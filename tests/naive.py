@@ -128,6 +128,6 @@ def gap(baseline, candidate):
         (observed + pseudo) ** 2 / dof for observed, pseudo, dof in parts
     )
     t, bias = stats.t.ppf(0.975, total**2 / satterthwaite_sum), a.bias + b.bias
-    half_width = min(t * math.hypot(se, bias), t * se + bias)
+    half_width = t * se + bias
     value = b.value - a.value
     return value, max(value - half_width, -1), min(value + half_width, 1), se

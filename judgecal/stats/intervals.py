@@ -1,8 +1,11 @@
 """Confidence intervals from a value and its variance.
 
 There are two: Wilson's interval at the effective sample size for proportions, and Student's t for
-everything else. An `Estimand` names the one that a kind of quantity gets, and `Estimate` holds the
-result. The functions that return limits take numbers or arrays alike.
+everything else. Both add the bias bound to each limit, so that they hold whatever the rows that the
+sample does not cover may be (Manski, 1989).
+
+An `Estimand` names the interval that a kind of quantity gets, and `Estimate` holds the result. The
+functions that return limits take numbers or arrays alike.
 """
 
 import math
@@ -13,15 +16,18 @@ import numpy as np
 from scipy import special
 
 from judgecal.stats.arrays import Real
-from judgecal.stats.variance import PSEUDO_COUNT, Variance
+from judgecal.stats.variance import PSEUDO_COUNT, Variance, degrees_of_freedom
 
 EPSILON = 1e-12
 NORMAL_DOF = 1e15
 """Stands in for infinite degrees of freedom, which scipy's t functions do not all accept."""
 ROUNDING_DIGITS = 13
 """Values are rounded to this many decimals, so that 30 thirtieths are exactly 1."""
-FEW_EVENTS = 10
-"""With fewer passes or fails than this, Jeffreys' limit replaces Wilson's on their side."""
+FEW_EVENTS = 5
+"""With fewer passes or fails than this, Jeffreys' limit replaces Wilson's on their side.
+
+From 5 events on, a 95% Wilson interval for a rare event covers at least 93% of the time.
+"""
 
 Bounds = tuple[float, float]
 UNIT_RANGE: Bounds = (0.0, 1.0)
@@ -144,31 +150,30 @@ def confidence_limits(
 
 
 def t_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
-    """The t interval, cut to the values that are possible.
-
-    The bias bound adds as noise or at its worst, whichever gives the narrower interval.
-    """
+    """value ± (t·se + B), cut to the values that are possible."""
     t, se = t_quantile(confidence, variance.dof), np.sqrt(variance.floored)
-    half_width = np.minimum(t * np.hypot(se, variance.bias_bound), t * se + variance.bias_bound)
+    half_width = t * se + variance.bias_bound
     value = _clip(_rounded(value), bounds)
     return Limits(value, _clip(value - half_width, bounds), _clip(value + half_width, bounds), se)
 
 
 def p_value(value: Real, variance: Variance) -> Real:
     """The two-sided p-value of zero: one minus the level at which `t_limits` just reach it."""
-    size, se = np.abs(value), np.maximum(np.sqrt(variance.floored), EPSILON)
-    t = np.maximum(size / np.hypot(se, variance.bias_bound), (size - variance.bias_bound) / se)
+    se = np.maximum(np.sqrt(variance.floored), EPSILON)
+    t = np.maximum(np.abs(value) - variance.bias_bound, 0) / se
     return 2 * special.stdtr(np.minimum(variance.dof, NORMAL_DOF), -t)
 
 
 def proportion_interval(passes: float, n: float, confidence: float) -> Estimate:
-    """The proportion of `n` independent trials that passed, with Wilson's interval.
+    """The proportion of `n` independent trials that passed, with its interval.
 
-    Its standard error counts half a pass and half a fail more, so that it is never zero.
+    It equals the `PROPORTION` interval of a mean of `n` rows, each of them 0 or 1.
     """
-    low, high = wilson_limits(passes / n, n, critical_value(confidence))
-    padded = (passes + PSEUDO_COUNT) / (n + 1)
-    return Estimate(passes / n, float(low), float(high), se=math.sqrt(padded * (1 - padded) / n))
+    share = passes / n
+    total = share * (1 - share) / n + PSEUDO_COUNT * (share**2 + (1 - share) ** 2) / n**2
+    variance = Variance(total, total, degrees_of_freedom(n), bias_bound=0.0)
+    _, low, high, se = map(float, proportion_limits(share, variance, confidence, UNIT_RANGE))
+    return Estimate(share, low, high, se=se)
 
 
 def proportion_limits(value: Real, variance: Variance, confidence: float, bounds: Bounds) -> Limits:
@@ -178,13 +183,9 @@ def proportion_limits(value: Real, variance: Variance, confidence: float, bounds
     """
     lowest, span = bounds[0], bounds[1] - bounds[0]
     share = _clip(_rounded((value - lowest) / span), UNIT_RANGE)
-    sampling, bias = variance.total / span**2, variance.bias_bound / span
-    low, high = _effective_wilson_limits(share, sampling + bias**2, variance.dof, confidence)
-    if np.count_nonzero(bias):
-        sure_low, sure_high = _effective_wilson_limits(share, sampling, variance.dof, confidence)
-        low, high = np.maximum(low, sure_low - bias), np.minimum(high, sure_high + bias)
-        low = np.minimum(low, _clip(share - bias, UNIT_RANGE))
-        high = np.maximum(high, _clip(share + bias, UNIT_RANGE))
+    low, high = _effective_wilson_limits(share, variance.total / span**2, variance.dof, confidence)
+    bias_bound = variance.bias_bound / span
+    low, high = _clip(low - bias_bound, UNIT_RANGE), _clip(high + bias_bound, UNIT_RANGE)
     se = np.sqrt(variance.total)
     return Limits(share * span + lowest, low * span + lowest, high * span + lowest, se)
 
@@ -200,12 +201,12 @@ def _effective_wilson_limits(
     # With only a few events, Wilson's limit on their side lies too close to the estimate (Brown,
     # Cai and DasGupta, 2001).
     events = n * np.minimum(share, 1 - share)
-    few = (events > 0) & (events < FEW_EVENTS)
+    few = (events > 0) & (np.round(events, 6) < FEW_EVENTS)
     if not np.count_nonzero(few):
         return low, high
     events, n = np.where(few, events, 1.0), np.where(few, n, 2.0)  # The fill-ins are never used.
     jeffreys = special.betaincinv(events + 0.5, n - events + 0.5, special.ndtr(-z))
-    low = np.where(few & (share < 0.5), np.minimum(low, jeffreys), low)
+    low = np.where(few & (share <= 0.5), np.minimum(low, jeffreys), low)
     high = np.where(few & (share >= 0.5), np.maximum(high, 1 - jeffreys), high)
     return low, high
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from judgecal.stats.arrays import unique_inverse
-from judgecal.stats.intervals import PROPORTION, proportion_interval
+from judgecal.stats.intervals import PROPORTION, p_value, proportion_interval
 from judgecal.stats.means import PostStratifiedSample, WeightedRows
 from judgecal.stats.statistic import Statistic
 
@@ -21,14 +21,25 @@ def plain_mean(passes, n):
     return rows(n).mean((np.arange(n) < passes).astype(float))
 
 
-@pytest.mark.parametrize(("passes", "n"), [(10, 10), (0, 25), (30, 50), (15, 400), (1, 1)])
+@pytest.mark.parametrize(("passes", "n"), [(10, 10), (0, 25), (30, 50), (15, 400), (5, 60)])
 def test_a_plain_count_gets_scipys_wilson_interval(passes, n):
     expected = stats.binomtest(passes, n).proportion_ci(method="wilson")
     assert proportion_interval(passes, n, 0.95).limits == pytest.approx(tuple(expected))
-    if n > 1:
-        assert plain_mean(passes, n).confidence_interval(0.95, PROPORTION).limits == pytest.approx(
-            tuple(expected)
-        )
+
+
+@given(st.integers(0, 80), st.integers(0, 80), st.sampled_from([0.8, 0.95, 0.999]))
+def test_a_count_and_a_mean_of_rows_get_the_same_interval(passes, fails, confidence):
+    n = max(passes + fails, 1)
+    of_rows = plain_mean(passes, n).confidence_interval(confidence, PROPORTION)
+    of_count = proportion_interval(passes, n, confidence)
+    assert (*of_count.limits, of_count.se) == pytest.approx((*of_rows.limits, of_rows.se))
+
+
+@given(st.floats(-0.9, 0.9), st.floats(0.01, 0.2), st.floats(0, 0.2))
+def test_the_p_value_is_the_level_at_which_the_interval_reaches_zero(value, se, bias_bound):
+    statistic = Statistic.noise(se) + Statistic.unknown(value, bias_bound)
+    p = p_value(statistic.value, statistic.variance)
+    assert (p < 0.05) == bool(statistic.confidence_interval(0.95).side)
 
 
 def test_one_failure_gets_jeffreys_limit_on_its_side():
