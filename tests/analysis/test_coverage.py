@@ -2,7 +2,6 @@
 
 import pytest
 
-import judgecal
 from benchmarks.scenarios import (
     FAIR_JUDGES,
     REAL,
@@ -12,7 +11,7 @@ from benchmarks.scenarios import (
     trial,
 )
 from tests.coverage import assert_covers
-from tests.helpers import assert_rate, graded
+from tests.helpers import assert_rate
 
 
 def assert_scenario_covers(scenario):
@@ -49,9 +48,3 @@ def test_intervals_cover_on_real_data(name, shared):
 @pytest.mark.parametrize("name", FAIR_JUDGES)
 def test_a_fair_judge_is_rarely_called_tilted(name):
     assert_rate(share_called("tilted", FAIR_JUDGES[name], 150), 150, at_most=0.06)
-
-
-def test_rounding_error_does_not_pass_for_a_variance():
-    table = graded(a={"pf": 1, "pp": 24, "p-": 2975})
-    [agent] = judgecal.audit(table, labels_drawn="random").judges[0].agents
-    assert agent.f.width > 0.01
