@@ -18,9 +18,8 @@ import pandas as pd
 import judgecal
 from benchmarks import choosing, claims, scenarios
 from judgecal.analysis.audit import causes, estimates, pass_marks, status
-from judgecal.analysis.monitor import labels as monitor_labels
 from judgecal.data.outcomes import kinds
-from judgecal.estimation import bounds, combined, domain, gaps, joint, metrics
+from judgecal.estimation import bounds, combined, domain, gaps, joint, metrics, task_differences
 from judgecal.ingest import missing_verdicts
 from judgecal.sampling import undeclared
 from judgecal.stats import (
@@ -92,7 +91,8 @@ REMOVALS = {
     "shift for ratios": [(Statistic, "_pseudo_count_shift", lambda _: 0.0)],
     "bias bound": with_variance(lambda found, _: found._replace(bias_bound=0 * found.bias_bound)),
     "one-directional errors": [
-        (module, "one_directional_limits", lambda *_: []) for module in (bounds, paired)
+        (module, "one_directional_limits", lambda *_: (np.nan, np.nan))
+        for module in (bounds, task_differences)
     ],
     "unseen extremes": [(paired, "clopper_pearson_upper", lambda *_: 0.0)],
     "permutation floor": [(paired.PairedDifferences, "_n_discordant", 1000)],
@@ -126,7 +126,6 @@ REMOVALS = {
             lambda s, fit=changepoints._unit_variances: (fit(s)[0], 1),
         )
     ],
-    "picked labels": [(monitor_labels, "SELECTION_Z_LIMIT", np.inf)],
 }
 """For each guard, the attributes to replace: their owner, their name and the replacement."""
 

@@ -17,8 +17,6 @@ from numpy.typing import NDArray
 from judgecal.stats.arrays import Bools, Floats, Ints, Real, unique_inverse
 from judgecal.stats.intervals import (
     DIFFERENCE,
-    UNIT_RANGE,
-    Bounds,
     Estimand,
     Estimate,
     confidence_limits,
@@ -72,11 +70,9 @@ class ContrastSummaries:
         )
 
     def confidence_intervals(
-        self, confidence: float, estimand: Estimand | Bounds = DIFFERENCE, factor: float = 1.0
+        self, confidence: float, estimand: Estimand = DIFFERENCE, factor: float = 1.0
     ) -> list[Estimate]:
         """Each pair's value with its interval, all multiplied by `factor`."""
-        if not isinstance(estimand, Estimand):
-            estimand = Estimand(estimand, "t")
         assert not estimand.is_ratio, "a ratio's interval needs the whole Statistic"
         limits = confidence_limits(self.value, self.variance, confidence, estimand)
         columns = ((factor * column).tolist() for column in limits)
@@ -84,10 +80,6 @@ class ContrastSummaries:
             Estimate(value, low, high, None, se) if reason is None else Estimate.undefined(reason)
             for reason, value, low, high, se in zip(self.reason.tolist(), *columns, strict=True)
         ]
-
-    def rates(self, confidence: float, bounds: Bounds = UNIT_RANGE) -> list[Estimate]:
-        """Use `confidence_intervals` with `PROPORTION` or `COEFFICIENT`."""
-        return self.confidence_intervals(confidence, Estimand(bounds, "wilson"))
 
     def signs(self, confidence: float) -> Ints:
         """1 where the t interval lies above zero, −1 where it lies below, and otherwise 0."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
-from scipy import special
+import scipy  # Its submodules load on first use, so a command with no interval skips them.
 
 from judgecal.stats.arrays import Floats
 
@@ -16,7 +16,9 @@ ROUNDING_ERROR = 1e-9
 
 def clopper_pearson_upper(events: float, n: float, confidence: float) -> float:
     """The exact one-sided upper limit on a rate (Clopper and Pearson, 1934)."""
-    return 1.0 if events >= n else float(special.betaincinv(events + 1, n - events, confidence))
+    return (
+        1.0 if events >= n else float(scipy.special.betaincinv(events + 1, n - events, confidence))
+    )
 
 
 def clopper_pearson_lower(events: float, n: float, confidence: float) -> float:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # Its submodules load on first use, so a command with no interval skips them.
 
 from judgecal.stats.arrays import Real
 from judgecal.stats.variance import PSEUDO_COUNT, Variance, degrees_of_freedom
@@ -161,7 +161,7 @@ def p_value(value: Real, variance: Variance) -> Real:
     """The two-sided p-value of zero: one minus the level at which `t_limits` just reach it."""
     se = np.maximum(np.sqrt(variance.floored), EPSILON)
     t = np.maximum(np.abs(value) - variance.bias_bound, 0) / se
-    return 2 * special.stdtr(np.minimum(variance.dof, NORMAL_DOF), -t)
+    return 2 * scipy.special.stdtr(np.minimum(variance.dof, NORMAL_DOF), -t)
 
 
 def proportion_interval(passes: float, n: float, confidence: float) -> Estimate:
@@ -195,7 +195,7 @@ def _effective_wilson_limits(
 ) -> tuple[Real, Real]:
     """Wilson's limits for a share with this variance, or Jeffreys' on the side of few events."""
     n = effective_sample_size(share, variance)
-    z = special.ndtri(0.5 + confidence / 2) * _t_ratio(confidence, dof, n)
+    z = scipy.special.ndtri(0.5 + confidence / 2) * _t_ratio(confidence, dof, n)
     low, high = wilson_limits(share, n, z)
 
     # With only a few events, Wilson's limit on their side lies too close to the estimate (Brown,
@@ -205,7 +205,7 @@ def _effective_wilson_limits(
     if not np.count_nonzero(few):
         return low, high
     events, n = np.where(few, events, 1.0), np.where(few, n, 2.0)  # The fill-ins are never used.
-    jeffreys = special.betaincinv(events + 0.5, n - events + 0.5, special.ndtr(-z))
+    jeffreys = scipy.special.betaincinv(events + 0.5, n - events + 0.5, scipy.special.ndtr(-z))
     low = np.where(few & (share <= 0.5), np.minimum(low, jeffreys), low)
     high = np.where(few & (share >= 0.5), np.maximum(high, 1 - jeffreys), high)
     return low, high
@@ -240,7 +240,7 @@ def wilson_limits(share: Real, n: Real, z: Real) -> tuple[Real, Real]:
 
 def t_quantile(confidence: float, dof: Real) -> Real:
     """The two-sided critical value of Student's t."""
-    return special.stdtrit(np.minimum(dof, NORMAL_DOF), 0.5 + confidence / 2)
+    return scipy.special.stdtrit(np.minimum(dof, NORMAL_DOF), 0.5 + confidence / 2)
 
 
 def critical_value(confidence: float, dof: float = math.inf) -> float:

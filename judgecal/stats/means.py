@@ -25,8 +25,7 @@ from judgecal.stats.arrays import (
 )
 from judgecal.stats.intervals import UNIT_RANGE, Bounds
 from judgecal.stats.statistic import Statistic
-from judgecal.stats.variance import PSEUDO_COUNT, ErrorSource, degrees_of_freedom
-from judgecal.stats.variance import PSEUDO_SD as PSEUDO_SD
+from judgecal.stats.variance import PSEUDO_COUNT, PSEUDO_SD, ErrorSource, degrees_of_freedom
 
 
 class WeightedRows:
@@ -48,25 +47,12 @@ class WeightedRows:
         self.n_units = kish_size(self.sum_by_unit(self.weight))
         self.small_sample_factor = _small_sample_factor(self.n_units, self._n_rows)
 
-    @classmethod
-    def by_task(cls, unit: Ints, task: Ints) -> "WeightedRows":
-        """Rows weighted so that each task counts once, however many rows it has."""
-        tasks, task = unique_inverse(task)
-        if len(tasks) == len(task):
-            return cls(unit, np.ones(len(task)))
-        return cls(unit, 1 / np.bincount(task)[task])
-
     def sum_by_unit(self, terms: Floats) -> Floats:
         """Sum the rows' terms within each unit."""
         return terms if self._one_row_per_unit else sum_by(self.unit, terms)
 
     def mean(
-        self,
-        values: Floats,
-        bounds: Bounds = UNIT_RANGE,
-        *,
-        subsample: bool = False,
-        few: bool = False,
+        self, values: Floats, bounds: Bounds = UNIT_RANGE, *, subsample: bool = False
     ) -> Statistic:
         """The weighted mean of values that are known on every row.
 
@@ -89,7 +75,7 @@ class WeightedRows:
         )
         pseudo_terms = PSEUDO_SD * pseudo_weight * (np.array(bounds) - value)
         dof = degrees_of_freedom(self.n_units)
-        if subsample or few:
+        if subsample:
             source = ErrorSource(self.units, dof, math.inf, n_pseudo_terms=2)
         else:
             source = ErrorSource(None, dof, dof, n_pseudo_terms=2)
@@ -129,7 +115,6 @@ class PostStratifiedSample:
         skipped: Bools | None = None,
         uncovered_share: float = 0.0,
         guess: float = 0.5,
-        strays: float = 0.0,
     ) -> None:
         """Weight the labels and the pseudo-rows.
 
@@ -144,7 +129,6 @@ class PostStratifiedSample:
                 identified. That share of every stratum is not covered.
             guess: Where to impute a stratum with no label, from 0 at its low pseudo-row to 1.
         """
-        uncovered_share += strays
         self.rows = rows
         self.labelled = np.flatnonzero(~np.isnan(label))
         self.stratum_share = sum_by(stratum, rows.weight)

@@ -13,8 +13,7 @@ from scipy import special
 
 from judgecal.stats.arrays import Floats, Ints, kish_size, sum_by, unique_inverse
 from judgecal.stats.exact import clopper_pearson_upper
-from judgecal.stats.intervals import Estimate, critical_value, wilson_limits
-from judgecal.stats.variance import PSEUDO_SD
+from judgecal.stats.intervals import Estimate, critical_value
 
 ONE_UNIT = "a single task or cluster shows nothing of how others would go"
 NO_SPREAD = "every task differs by the same amount"
@@ -70,25 +69,6 @@ class PairedDifferences:
             return Estimate(self.mean, reason=NO_SPREAD)
         half_width = critical_value(confidence, dof) * se
         return Estimate(self.mean, self.mean - half_width, self.mean + half_width, se=se)
-
-    def rate_difference_interval(self, confidence: float) -> Estimate:
-        """The t interval, widened for a difference of pass rates.
-
-        A true gap of x needs a share x of tasks that differ, and a small sample may hold few or
-        none of them. So each limit reaches at least as far as Wilson's would for that share.
-        """
-        t_interval = self.t_interval(confidence)
-        if self.n_units < 2:
-            return t_interval
-        n = self._se_and_dof[1] + 1
-        candidates = [self.mean, *one_directional_limits(self.mean, n, confidence)]
-        if t_interval.low is not None:
-            candidates += t_interval.limits
-        elif self.mean:  # With no spread, only Wilson's gives a limit on the side of zero.
-            inner, _ = wilson_limits(abs(self.mean), n, critical_value(confidence))
-            candidates.append(math.copysign(inner, self.mean))
-        low, high = max(min(candidates), -1.0), min(max(candidates), 1.0)
-        return Estimate(self.mean, low, high, se=t_interval.se or PSEUDO_SD / n)
 
     def upper_limit(self, largest: float, confidence: float) -> float:
         """The upper limit on the mean of differences that are at most `largest`.
@@ -160,22 +140,6 @@ class PairedDifferences:
                 totals, sizes = (column[drawn].sum(axis=1) for column in self._totals_and_sizes)
             means.append(totals / sizes)
         return np.concatenate(means)
-
-
-def one_directional_limits(mean: float, n: float, confidence: float) -> list[float]:
-    """Wilson's outer limit if `n` differences were all 0 or 1, and again if all were 0 or −1.
-
-    A direction that cannot be reconciled with `mean` is left out.
-    """
-    shrinkage = critical_value(confidence) ** 2 / n
-    limits = []
-    for sign in (1, -1):
-        share = sign * mean
-        discriminant = shrinkage * share * (1 - share) + shrinkage**2 / 4
-        if discriminant >= 0:
-            outer = (share + shrinkage / 2 + math.sqrt(discriminant)) / (1 + shrinkage)
-            limits.append(sign * outer)
-    return limits
 
 
 def pass_hat_k(passes: Floats, runs: Floats, k: int) -> Floats:

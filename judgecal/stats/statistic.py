@@ -17,10 +17,7 @@ import numpy as np
 
 from judgecal.stats.arrays import Floats, Ints, sum_by, unique_inverse
 from judgecal.stats.intervals import (
-    CONDITIONAL_PROPORTION,
     DIFFERENCE,
-    UNIT_RANGE,
-    Bounds,
     Estimand,
     Estimate,
     confidence_limits,
@@ -82,9 +79,7 @@ class Statistic:
         """The variance, with its degrees of freedom and the bias bound."""
         return variance_of(self.units, self.influence, self.extra_terms)
 
-    def confidence_interval(
-        self, confidence: float, estimand: Estimand | Bounds = DIFFERENCE
-    ) -> Estimate:
+    def confidence_interval(self, confidence: float, estimand: Estimand = DIFFERENCE) -> Estimate:
         """The value with its two-sided interval.
 
         Args:
@@ -93,8 +88,6 @@ class Statistic:
         """
         if self.reason is not None:
             return Estimate.undefined(self.reason)
-        if not isinstance(estimand, Estimand):
-            estimand = Estimand(estimand, "t")
         limits = confidence_limits(self.value, self.variance, confidence, estimand)
         value, low, high, se = map(float, limits)
         if estimand.is_ratio:
@@ -106,14 +99,6 @@ class Statistic:
             elif shift < 0 and value < 0.5:
                 low = max(low + shift, 0.0)
         return Estimate(value, low, high, se=se)
-
-    def rate(self, confidence: float, bounds: Bounds = UNIT_RANGE) -> Estimate:
-        """Use `confidence_interval` with `PROPORTION` or `COEFFICIENT`."""
-        return self.confidence_interval(confidence, Estimand(bounds, "wilson"))
-
-    def ratio(self, confidence: float) -> Estimate:
-        """Use `confidence_interval` with `CONDITIONAL_PROPORTION`."""
-        return self.confidence_interval(confidence, CONDITIONAL_PROPORTION)
 
     def _pseudo_count_shift(self) -> float:
         """How far the value would move if the labels' pseudo-counts counted in it too."""

@@ -16,7 +16,6 @@ from scipy import stats
 import judgecal
 from benchmarks import worlds
 from benchmarks.ablation import REMOVALS, SIMULATIONS, without
-from benchmarks.monitoring import Traffic, monitored
 from benchmarks.scenarios import SIMULATED
 from judgecal.stats import changepoints, ranks
 from judgecal.stats.intervals import PROPORTION, proportion_interval
@@ -223,7 +222,8 @@ def test_a_stratum_with_no_label():
 @guard("one-directional errors")
 def test_a_margin_with_no_difference_seen():
     wilson = proportion_interval(0, 60, 0.95).high
-    assert differences([0] * 60).rate_difference_interval(0.95).high == approx(wilson)
+    same = graded(a={"pp": 60}, b={"pp": 60})
+    assert judge_of(same).gaps[0].measured.high == approx(wilson)
     assert agent_of(graded(a={"pp": 60, "p-": 5000})).offset.high == approx(wilson)
 
 
@@ -394,15 +394,6 @@ def test_a_step_after_an_outage():
 @guard("rare events")
 def test_two_rare_events_on_one_day():
     assert evidence_of_a_step(series([0] * 40 + [0.1], 20)) < np.log(100)
-
-
-@guard("picked labels")
-def test_labels_only_on_the_judges_fails():
-    verdicts, _, _ = Traffic(days=10, outputs=200).draw(np.random.default_rng(0))
-    passes = verdicts.index % 40 == 0
-    labels = verdicts[~verdicts["verdict"] | passes][["task", "verdict"]]
-    result = monitored(verdicts, labels.rename(columns={"verdict": "label"}), None)
-    assert result.periods[-1].corrected.value is None
 
 
 @pytest.mark.parametrize("name", REMOVALS)
