@@ -24,9 +24,9 @@ from judgecal.stats.intervals import Estimate
 
 def envelope(main: Estimate, other: Estimate) -> Estimate:
     """The main design's value, with an interval that covers those of both designs."""
-    if main.value is None:
+    if main.low is None:
         return main
-    if other.value is None:
+    if other.low is None:
         return Estimate(main.value, reason=f"if the labels were drawn by label, {other.reason}")
     lows, highs = zip(main.limits, other.limits, strict=True)
     return main.with_limits(min(lows), max(highs))

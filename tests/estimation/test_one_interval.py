@@ -8,7 +8,7 @@ from scipy import stats
 
 import judgecal
 from tests.coverage import assert_covers, check_interval
-from tests.helpers import graded
+from tests.helpers import checked, graded
 
 
 def table_of(verdicts, **columns):
@@ -62,6 +62,11 @@ def test_a_batch_and_pass_at_one_have_that_interval_too():
     comparison = judgecal.compare(table)
     assert same(judgecal.correct(table, calibration=calibration).gaps[0].measured, comparison.gap)
     assert same(comparison.pass_at_k_gap["1"], comparison.gap)
+
+
+def test_a_single_task_gives_no_interval_under_any_design():
+    [gap] = checked(judgecal.audit(graded(a={"pp": 1}, b={"p-": 1}))).judges[0].gaps
+    assert (gap.measured.value, gap.measured.low, gap.measured.high) == (0, None, None)
 
 
 def test_normal_differences_get_the_paired_t_interval():
