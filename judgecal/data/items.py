@@ -71,7 +71,8 @@ class Items:
     @cached_property
     def text_cache(self) -> "TextCache":
         """What `data.texts` has worked out about the texts on the table's rows."""
-        return TextCache(np.full(len(self.table), None, object))
+        hashes, keys = np.full((2, len(self.table)), None, object)
+        return TextCache(hashes, keys)
 
     def column(self, name: str) -> CodedColumn:
         """Each item's value in a column of the table. All rows of an item must agree on it."""
@@ -220,17 +221,17 @@ class Items:
         return [CodedColumn(agent.codes, self.agent.names)]
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class TextCache:
-    """Results that are expensive to compute, for each row of a table.
+    """What is expensive to compute from each row's text. An entry is `None` until it is needed.
 
     Attributes:
-        hashes: The hash of each row's text, or `None` until it is needed.
-        codes: Equal for rows with equal hashes. They are computed all at once, or not at all.
+        hashes: The text's hash, as files record it.
+        keys: A quicker hash, which holds only within this process.
     """
 
     hashes: NDArray[np.object_]
-    codes: Ints | None = None
+    keys: NDArray[np.object_]
 
 
 def find_items(table: Table) -> Items:

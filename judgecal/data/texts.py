@@ -2,20 +2,19 @@
 
 A table either records them in a `text_hash` column, or has an `output` column to hash. Hashing is
 expensive, so a row is hashed only when it is asked for, and the items keep the result. To compare
-the texts within one table, use `text_codes`, which rarely needs a hash at all.
+the texts within one table, use `text_codes`, which is much quicker.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from judgecal.data.items import Items
-from judgecal.io.table import Table, is_arrow_text
+from judgecal.io.table import Table
 from judgecal.io.texts import content_text, same_text, same_text_if_trimmed, text_hash
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by, unique_inverse
 
@@ -25,10 +24,10 @@ HashLookup = Callable[[Ints], list[str]]
 EMPTY_TEXT_HASH = text_hash("")
 FILE_NAME = re.compile(r"\S+(\.[a-z]{2,5}|/\S+)")
 N_CHECKED_FOR_FILE_NAMES = 20
-SPECIAL_STARTS = "'<["
-"""A text that starts so may be an escaped formula, a model's thinking or a chat transcript."""
+MAY_BE_REWRITTEN = re.compile(r"[\s'<\[]")
+"""The start of a text that may be trimmed, an escaped formula, thinking or a chat transcript."""
 NO_TEXT = -1
-HASH_BATCH_SIZE = 2_000
+BATCH_SIZE = 2_000
 """So many texts are turned into Python strings at a time, which bounds the memory used."""
 
 
@@ -43,16 +42,19 @@ def text_hashes(
     """
     if "text_hash" not in table and (paired or "output" not in table):
         return None
+    known = np.full(len(table), None, object) if cache is None else cache
+    return lambda rows: list(_cached(known, rows, partial(_hash_rows, table)))
 
-    def lookup(rows: Ints) -> list[str]:
-        known = np.full(len(table), None, object) if cache is None else cache
-        missing = np.unique(rows[pd.isna(known[rows])])
-        for start in range(0, len(missing), HASH_BATCH_SIZE):
-            batch = missing[start : start + HASH_BATCH_SIZE]
-            known[batch] = _hash_rows(table, batch)
-        return list(known[rows])
 
-    return lookup
+def _cached(
+    cache: NDArray[np.object_], rows: Ints, compute: Callable[[Ints], Sequence[object]]
+) -> NDArray[np.object_]:
+    """The cache's entries for these rows, after computing those that are `None`."""
+    missing = np.unique(rows[pd.isna(cache[rows])])
+    for start in range(0, len(missing), BATCH_SIZE):
+        batch = missing[start : start + BATCH_SIZE]
+        cache[batch] = compute(batch)
+    return cache[rows]
 
 
 def _hash_rows(table: Table, rows: Ints) -> list[str]:
@@ -95,54 +97,29 @@ def text_codes(items: Items, wanted: Ints) -> Ints | None:
     lookup = item_hashes(items)
     if lookup is None:
         return None
-    table, cache = items.table, items.text_cache
-    if "text_hash" in table or not is_arrow_text(table.frame["output"].dtype):
+    if "text_hash" in items.table:
         hashes = np.array(lookup(wanted), object)
         return np.where(hashes == "", NO_TEXT, pd.factorize(hashes)[0])
-    if cache.codes is None:
-        cache.codes = _code_outputs(items)
-    return cache.codes[items.row[wanted]]
+    compute = partial(_comparison_keys, items.table)
+    keys = _cached(items.text_cache.keys, items.row[wanted], compute).astype(np.int64)
+    return np.where(keys == hash(""), NO_TEXT, pd.factorize(keys)[0])
 
 
-def _code_outputs(items: Items) -> Ints:
-    """Code a column of strings in Arrow, by comparing the texts themselves.
+def _comparison_keys(table: Table, rows: Ints) -> list[int]:
+    """Python's own 64-bit hash of each text. It is as wide as `text_hash`, and far quicker."""
+    return [hash(_comparable_text(cell)) for cell in table.cells("output", rows)]
 
-    The hash of most texts depends only on their characters, less trailing white space. The others
-    are hashed, and replaced with a text that is equal to just those of the same hash.
+
+def _comparable_text(cell: object) -> str:
+    """A text that is equal for two cells exactly if their hashes are.
+
+    For most cells that is the cell itself. The rest take the ordinary text that has the same hash,
+    or if there is none, a placeholder that no ordinary text can equal.
     """
-    table, lookup = items.table, row_hashes(items)
-    assert lookup is not None
-    texts = pa.chunked_array(pa.array(table.frame["output"].array)).cast(pa.large_string())
-    texts = pc.ascii_rtrim_whitespace(texts.fill_null(""))
-    is_special = _may_be_rewritten(texts)
-    if is_special.any():
-        rows = np.flatnonzero(is_special)
-        stand_ins = map(_stand_in, table.cells("output", rows), lookup(rows))
-        texts = pc.replace_with_mask(
-            texts.combine_chunks(), pa.array(is_special), pa.array(stand_ins, pa.large_string())
-        )
-    codes, _ = pd.arrays.ArrowExtensionArray(texts).factorize()
-    return np.where(np.asarray(pc.binary_length(texts)) == 0, NO_TEXT, codes)
-
-
-def _may_be_rewritten(texts: pa.ChunkedArray) -> Bools:
-    """Which texts `text_hash` may trim further, unescape or parse before it hashes them."""
-    first = pc.utf8_slice_codeunits(texts, 0, 1)
-    last = pc.utf8_slice_codeunits(texts, -1)
-    characters = {*pc.unique(first).to_pylist(), *pc.unique(last).to_pylist()}
-    spaces = [character for character in characters if character.isspace()]
-    starts_specially = pc.is_in(first, pa.array([*spaces, *SPECIAL_STARTS], texts.type))
-    ends_in_space = pc.is_in(last, pa.array(spaces, texts.type))
-    has_carriage_return = pc.match_substring_regex(texts, "\r")
-    return np.asarray(pc.or_(pc.or_(starts_specially, ends_in_space), has_carriage_return))
-
-
-def _stand_in(cell: str, cell_hash: str) -> str:
-    """The ordinary text with this hash, if there is one, and otherwise a unique placeholder."""
-    if not cell_hash:
-        return ""
-    shown = content_text(cell).rstrip()
-    return shown if text_hash(shown) == cell_hash else f" {cell_hash}"
+    if isinstance(cell, str) and "\r" not in cell and not MAY_BE_REWRITTEN.match(cell):
+        return cell.rstrip()
+    shown, cell_hash = content_text(cell).rstrip(), text_hash(cell)
+    return shown if not shown or text_hash(shown) == cell_hash else f" {cell_hash}"
 
 
 def changed_tasks(items: Items, first: Ints, second: Ints) -> Bools | None:

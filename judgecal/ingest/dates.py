@@ -30,7 +30,8 @@ YEARS = range(1900, 2100)
 MONTHS = "january february march april may june july august september october november december"
 MONTH_ABBREVIATIONS = {name[:n]: name[:3] for name in MONTHS.split() for n in range(3, 10)}
 
-WEEKDAY_OR_ORDINAL = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+|(?<=\d)(st|nd|rd|th)")
+WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+")
+ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th)")
 NUMERIC_DATE = re.compile(
     r"\d+([-/] ?\d+){1,2}|\d{4}([-/._] ?\d+){2}|(\d+\. ?){2}\d{4}|(\d\d\.){2}\d\d"
 )
@@ -196,12 +197,14 @@ def _parse_formats(texts: set[str], formats: Sequence[str]) -> dict[str, Calenda
 
 def _normalise(cell: str) -> str:
     """The parts of a date joined by hyphens, as in 4-jan-27, or '' if the cell cannot be one."""
-    text = WEEKDAY_OR_ORDINAL.sub("", cell.lower())
     if re.fullmatch(EXCEL_SERIAL, cell):
         return (EXCEL_EPOCH + timedelta(int(cell))).isoformat()
+    text, n_ordinals = ORDINAL.subn("", WEEKDAY.sub("", cell.lower()))
     if re.fullmatch(r"\d{8}", text):
         return f"{text[:4]}-{text[4:6]}-{text[6:]}"
     parts = re.findall(r"\d+|[^\d/., _-]+", text)
+    if n_ordinals and len(parts) < 3:
+        return ""  # 2027-1st is a quarter or a half.
     if NUMERIC_DATE.fullmatch(text):
         return "-".join(parts)
     words = [part for part in parts if not part.isdigit()]

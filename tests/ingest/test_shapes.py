@@ -8,7 +8,17 @@ import pytest
 
 import judgecal
 from judgecal.ingest.replies import extract_grade
-from tests.io.grades import JUDGE, OTHER_STARS, PEOPLE, STARS, counts, offered, only, pasted, read
+from tests.ingest.grades import (
+    JUDGE,
+    OTHER_STARS,
+    PEOPLE,
+    STARS,
+    counts,
+    offered,
+    only,
+    pasted,
+    read,
+)
 
 SCORES = list(zip(STARS, OTHER_STARS, strict=True))
 GRADES = list(zip(JUDGE, PEOPLE, strict=True))

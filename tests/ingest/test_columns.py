@@ -11,7 +11,17 @@ from hypothesis import strategies as st
 
 import judgecal
 from tests.helpers import checked, words
-from tests.io.grades import JUDGE, OTHER_STARS, PEOPLE, STARS, counts, offered, only, pasted, read
+from tests.ingest.grades import (
+    JUDGE,
+    OTHER_STARS,
+    PEOPLE,
+    STARS,
+    counts,
+    offered,
+    only,
+    pasted,
+    read,
+)
 
 CASES = {
     "call-succeeded.json": only(11, 12),

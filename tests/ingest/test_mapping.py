@@ -1,0 +1,67 @@
+"""`ColumnMapping` infers without changing anything, and every command reads through it."""
+
+import pandas as pd
+import pytest
+
+import judgecal
+from judgecal.ingest.datasets import read_dataset
+from judgecal.ingest.mapping import ColumnMapping
+from judgecal.ingest.periods import read_table_with_periods
+from judgecal.ingest.tables import concat_rows, open_table, read_table
+from judgecal.io.sheets import PERIOD_COLUMN
+from judgecal.messages import AmbiguousError, Audience
+from tests.ingest.grades import JUDGE, PEOPLE
+
+IDS = [f"q{i}" for i in range(8)]
+FLAGS = [True] * 3 + [False] * 5
+
+
+def candidates_for(columns, stated=None):
+    table, source = open_table(judgecal.source(pd.DataFrame(columns), stated), "verdicts")
+    return table, ColumnMapping.infer(table, source, "verdicts")
+
+
+def test_inference_leaves_the_table_as_it_is():
+    table, candidates = candidates_for({"qid": IDS, "llm_grade": JUDGE, "human_grade": PEOPLE})
+    [mapping] = candidates.mappings
+    assert (mapping.roles, candidates.choices) == ({"task": ["qid"]}, [{}])
+    assert mapping.apply().columns == ["task", "verdict", "label"]
+    assert (table.columns, table.notices) == (["qid", "llm_grade", "human_grade"], ())
+
+
+def test_an_ambiguous_table_gives_choices_that_each_settle_it():
+    columns = {"qid": IDS, "alice": JUDGE, "bob": PEOPLE}
+    _, candidates = candidates_for(columns)
+    assert not candidates.mappings
+    assert len(candidates.choices) > 1
+    with pytest.raises(AmbiguousError):
+        candidates.apply()
+    for choice in candidates.choices:
+        assert len(candidates_for(columns, choice["columns"])[1].mappings) == 1
+
+
+def test_periods_stay_with_their_rows_when_a_table_is_made_long():
+    days = ["2027-01-04"] * 4 + ["2027-01-05"] * 4
+    wide = pd.DataFrame({"qid": IDS[:4] * 2, "Day": days, "judge_v1": JUDGE, "judge_v2": PEOPLE})
+    table = read_table_with_periods(wide, "day", "verdicts")
+    assert table.coded("judge").names == ["judge_v1", "judge_v2"]
+    assert table.coded("task").texts() == IDS[:4] * 4
+    assert table.coded(PERIOD_COLUMN).texts() == days * 2
+
+
+def test_stacked_rows_name_only_the_folders_that_tell_their_files_apart(tmp_path):
+    paths = [tmp_path / "private" / name for name in ("old/v.csv", "new/v.csv", "w.csv")]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("task,verdict\nq1,pass\n")
+    tables = [read_table(path, "verdicts") for path in paths]
+    place = concat_rows(tables, tables[2].name).location(0, 1, 2)
+    shared = Audience(folders=False).render(place)
+    assert shared == "w.csv, row 2 of old/v.csv, row 2 of new/v.csv and row 2 of w.csv"
+
+
+def test_a_yes_under_the_name_of_a_fault_is_recorded_as_data():
+    toxic = pd.DataFrame({"qid": IDS, "judge_toxic": FLAGS, "human_toxic": FLAGS})
+    assert read_dataset(toxic, None, {}).yes_may_be_fail
+    helpful = toxic.set_axis(["qid", "judge_helpful", "human_helpful"], axis=1)
+    assert not read_dataset(helpful, None, {}).yes_may_be_fail
