@@ -233,23 +233,22 @@ class ColumnMapping:
 
     @cached_property
     def _inverted(self) -> Columns:
-        """This table's columns in which yes means fail.
-
-        They are named for a fault, and are set against columns that are not.
-        """
-        inverted = []
-        for each in self.criteria:
-            for side, other in ((each.verdicts, each.labels), (each.labels, each.verdicts)):
-                if other and not any(column.true_is_bad for column in other):
-                    inverted += [c for c in side if c.table is self.table and c.true_is_bad]
-        return inverted
+        """This table's columns in which yes means fail."""
+        columns = (column for criterion in self.criteria for column in criterion.inverted)
+        return [column for column in columns if column.table is self.table]
 
     @cached_property
     def _faults_read_as_passes(self) -> Columns:
-        """Verdict columns that are named for a fault, where nothing shows that yes means fail."""
-        if self._inverted:
-            return []
-        return [c for criterion in self.criteria for c in criterion.verdicts if c.true_is_bad]
+        """Verdict columns that are named for a fault, where this table's yes is read as a pass.
+
+        For a table of labels these are the other table's columns: its yes may mean the fault too.
+        """
+        return [
+            column
+            for criterion in self.criteria
+            for column in criterion.verdicts
+            if column.true_is_bad and column not in self._inverted
+        ]
 
     @cached_property
     def _failed_calls(self) -> Bools | None:

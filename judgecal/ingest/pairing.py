@@ -39,6 +39,15 @@ class CriterionColumns:
         return self.verdicts if role == "verdict" else self.labels
 
     @property
+    def inverted(self) -> Columns:
+        """The columns in which yes means fail: they name a fault, and the other side's do not."""
+        inverted = []
+        for side, other in ((self.verdicts, self.labels), (self.labels, self.verdicts)):
+            if other and not any(column.true_is_bad for column in other):
+                inverted += [column for column in side if column.true_is_bad]
+        return inverted
+
+    @property
     def name(self) -> str:
         """The criterion's name: the shared words, as the people's column spells them."""
         first = self.labels[0]

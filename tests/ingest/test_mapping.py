@@ -65,3 +65,9 @@ def test_a_yes_under_the_name_of_a_fault_is_recorded_as_data():
     assert read_dataset(toxic, None, {}).yes_may_be_fail
     helpful = toxic.set_axis(["qid", "judge_helpful", "human_helpful"], axis=1)
     assert not read_dataset(helpful, None, {}).yes_may_be_fail
+
+
+def test_one_inverted_criterion_does_not_hide_the_doubt_on_another():
+    toxic = pd.DataFrame({"qid": IDS, "judge_toxic": FLAGS, "human_toxic": FLAGS})
+    both = toxic.assign(judge_tone_wrong=FLAGS, human_tone=PEOPLE)
+    assert read_dataset(both, None, {"criterion": "toxic"}).yes_may_be_fail
