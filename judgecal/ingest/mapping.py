@@ -295,10 +295,22 @@ class ColumnMapping:
             derived["label"] = [override or verdict for override, verdict in rows]
         return derived
 
+    def _reviewed_verdict(self) -> ColumnProfile:
+        """The one column of verdicts that the `agrees` column is about."""
+        verdicts = self.criteria[0].verdicts if self.criteria else []
+        if len(verdicts) != 1:
+            raise InputError(
+                "{table}: it is not clear which verdicts {column} is about. Name one column with "
+                "`source(columns={{'verdict': 'NAME'}})`.",
+                table=self.table.name,
+                column=list_columns(self.table, self.roles["agrees"]),
+            )
+        return verdicts[0]
+
     def _labels_from_agreement(self) -> list[str]:
         """The verdict where people agree with it, and the only other grade where they do not."""
         agrees = ColumnProfile(self.table, self.roles["agrees"][0])
-        [verdict] = self.criteria[0].verdicts
+        verdict = self._reviewed_verdict()
         if verdict.kind == "binary":
             grades, spelling = ["0", "1"], {"0": "fail", "1": "pass"}
         else:

@@ -71,3 +71,9 @@ def test_one_inverted_criterion_does_not_hide_the_doubt_on_another():
     toxic = pd.DataFrame({"qid": IDS, "judge_toxic": FLAGS, "human_toxic": FLAGS})
     both = toxic.assign(judge_tone_wrong=FLAGS, human_tone=PEOPLE)
     assert read_dataset(both, None, {"criterion": "toxic"}).yes_may_be_fail
+
+
+def test_agreement_with_one_of_several_judges_is_refused():
+    table = pd.DataFrame({"qid": IDS, "gpt4": JUDGE, "claude": PEOPLE, "human_agrees": FLAGS})
+    with pytest.raises(judgecal.InputError, match="which verdicts 'human_agrees' is about"):
+        judgecal.audit(table)
