@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from judgecal.cli.files import OUTPUT, split_verdicts_and_labels
-from judgecal.messages import Audience, Message
+from judgecal.messages import Audience
 from judgecal.report.next_steps import FileRole, Invocation, OptionValue, option_words
 
 NEVER_REPEATED = ("outputs", "svg_folder", "force", "rng")
@@ -21,11 +21,6 @@ NOT_PASSED_ON = ("holdout",)
 def command_audience(command: click.Command) -> Audience:
     """The audience of a command's messages, who see its flags in place of Python's arguments."""
     return Audience(flags={name: _flag(option) for name, option in _options(command).items()})
-
-
-def with_flags(message: str, command: click.Command) -> str:
-    """Turn `pass_at` into --pass-at, also in a plain string."""
-    return command_audience(command).render(Message(message))
 
 
 def choice_as_flags(choice: Mapping[str, object], command: click.Command) -> list[str]:

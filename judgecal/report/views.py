@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 import pandas as pd
 
 from judgecal.report.document import Report
-from judgecal.report.next_steps import Invocation as Invocation
+from judgecal.report.next_steps import Invocation
 from judgecal.results.base import Result
 
 FROM_PYTHON = Invocation()
