@@ -1,7 +1,8 @@
-"""A quick version of benchmarks/coverage.py."""
+"""A quick version of benchmarks/coverage.py, with a ceiling on each interval's width."""
 
 import pytest
 
+from benchmarks.coverage import QUANTITIES, SCENARIOS
 from benchmarks.scenarios import (
     FAIR_JUDGES,
     REAL,
@@ -10,13 +11,66 @@ from benchmarks.scenarios import (
     share_called,
     trial,
 )
-from tests.coverage import assert_covers
+from tests.coverage import IntervalCheck, assert_covers
 from tests.helpers import assert_rate
 
+MEAN_WIDTHS = {
+    "a tilted judge": (0.20, 0.27, 0.19, 0.35, 0.19, 0.19),
+    "a tilted judge, same tasks labelled": (0.20, 0.24, 0.19, 0.35, 0.19, 0.17),
+    "25 labels, pass rates near 0.9": (0.26, 0.33, 0.20, 0.69, 0.24, 0.27),
+    "25 labels on the same tasks, near 0.9": (0.24, 0.32, 0.21, 0.70, 0.24, 0.27),
+    "rare passes": (0.13, 0.15, 0.70, 0.10, 0.12, 0.14),
+    "a nearly perfect judge": (0.12, 0.14, 0.11, 0.20, 0.10, 0.11),
+    "errors on one side only, 5,000 tasks": (0.14, 0.14, 0.10, 0.31, 0.14, 0.13),
+    "10 judges, of which 8 are noise": (0.20, 0.24, 0.19, 0.35, 0.19, 0.17),
+    "a useless judge": (0.31, 0.44, 0.22, 0.37, 0.25, 0.14),
+    "by verdict, declared": (0.19, 0.24, 0.13, 0.49, 0.19, 0.17),
+    "by verdict, undeclared": (0.19, 0.24, 0.13, 0.49, 0.19, 0.17),
+    "by another judge's verdict, declared": (0.18, 0.23, 0.18, 0.42, 0.18, 0.16),
+    "by another judge's verdict, undeclared": (0.18, 0.23, 0.18, 0.42, 0.18, 0.16),
+    "by label, declared": (0.23, 0.32, 0.19, 0.26, 0.16, 0.21),
+    "by label, undeclared": (0.24, 0.32, 0.19, 0.26, 0.16, 0.21),
+    "by label, one short of even, mediocre judge": (0.44, 0.69, 0.24, 0.28, 0.19, 0.28),
+    "5 runs a task, 12 tasks labelled": (0.31, 0.31, 0.27, 0.42, 0.27, 0.22),
+    "verdicts lost on one agent's failures": (0.19, 0.24, None, None, None, None),
+    "a nearly perfect judge, 25 labels": (0.21, 0.28, 0.22, 0.36, 0.21, 0.26),
+    "by another judge's verdict, pass rates near 0.9": (0.16, 0.19, 0.13, 0.60, 0.16, 0.16),
+    "5 identical runs a task, 25 tasks labelled": (0.31, 0.39, 0.30, 0.47, 0.29, 0.31),
+    "40 unequal clusters, 60 tasks labelled": (0.29, 0.28, 0.24, 0.39, 0.23, 0.21),
+    "40 unequal clusters, 10 labelled, a useless judge": (0.47, 0.42, 0.29, 0.48, 0.33, 0.15),
+    "scores with rare large misses": (0.41, 0.44, None, None, None, None),
+    "three categories, 100 labels": (0.16, 0.21, 0.37, 0.24, 0.16, None),
+    "a class of 3%, 100 labels": (0.12, 0.14, 0.71, 0.40, 0.12, None),
+    "three categories, three judges, 100 labels": (0.16, 0.21, 0.38, 0.24, 0.16, None),
+    "0 to 1 against 1 to 5, 100 labels": (0.37, 0.39, None, None, None, None),
+    "0 to 1 against 1 to 5, 25 labels": (0.87, 1.02, None, None, None, None),
+    "0 to 1 against pass/fail, 100 labels": (0.13, 0.14, None, None, None, None),
+    "nq301, the two InstructGPT agents": (0.20, 0.20, 0.17, 0.36, 0.19, 0.14),
+    "devai": (0.22, 0.27, 0.37, 0.22, 0.19, 0.20),
+    "mt-bench, gpt-3.5-turbo and gpt-4, 40 comparisons": (0.24, 0.47, 0.40, 0.40, 0.27, 0.29),
+    "mt-bench, claude-v1 and vicuna-13b-v1.2, 40 comparisons": (0.23, 0.46, 0.49, 0.49, 0.28, 0.41),
+    "mt-bench, alpaca-13b and gpt-4, 40 comparisons": (0.21, 0.42, 0.47, 0.47, 0.25, 0.53),
+    "hanna, coherence, 30 prompts": (0.60, 0.77, 1.45, 5.16, 0.24, 1.74),
+    "cebab, aspects in three categories, 100 items": (0.12, None, 0.62, 0.12, 0.10, None),
+    "cebab, stars, the judge on 0 to 1, 100 items": (0.29, None, 0.10, 0.11, None, None),
+}
+"""The mean width of each of `QUANTITIES`, for the agent or class where it is greatest."""
+TOLERANCE = 1.15
+"""Allows for the rounding of those widths, and for the test's fewer draws."""
 
-def assert_scenario_covers(scenario):
+
+def assert_scenario_covers(name):
+    scenario = SCENARIOS[name]
     truth = scenario.truth()
-    assert_covers(lambda rng: {key: held for key, (held, _) in trial(scenario, truth, rng).items()})
+    usual_width = dict(zip(QUANTITIES, MEAN_WIDTHS[name], strict=True))
+
+    def relative_checks(rng):
+        return {
+            key: IntervalCheck(covered, width / usual_width[key[0]])
+            for key, (covered, width) in trial(scenario, truth, rng).items()
+        }
+
+    assert_covers(relative_checks, max_width=TOLERANCE)
 
 
 def share_passing(coverage):
@@ -30,21 +84,30 @@ def share_passing(coverage):
     return passed / 300
 
 
+@pytest.mark.simulation
 def test_the_test_catches_90_percent_and_passes_93():
     assert_rate(share_passing(0.90), 300, at_most=0.05)
     assert_rate(share_passing(0.93), 300, at_least=0.995)
 
 
+def test_the_test_catches_an_interval_that_is_too_wide():
+    with pytest.raises(AssertionError, match="too wide"):
+        assert_covers(lambda _: {"gap": IntervalCheck(True, 2.0)}, max_width=0.3)
+
+
+@pytest.mark.simulation
 @pytest.mark.parametrize("name", SIMULATED)
 def test_intervals_cover_on_simulated_data(name):
-    assert_scenario_covers(SIMULATED[name])
+    assert_scenario_covers(name)
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("name", REAL | REAL_OTHER_KINDS)
 def test_intervals_cover_on_real_data(name, shared):
-    assert_scenario_covers((REAL | REAL_OTHER_KINDS)[name])
+    assert_scenario_covers(name)
 
 
+@pytest.mark.simulation
 @pytest.mark.parametrize("name", FAIR_JUDGES)
 def test_a_fair_judge_is_rarely_called_tilted(name):
     assert_rate(share_called("tilted", FAIR_JUDGES[name], 150), 150, at_most=0.06)
