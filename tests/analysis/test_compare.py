@@ -144,6 +144,7 @@ def test_segments():
 tasks = st.lists(st.text("10-", min_size=1, max_size=3), min_size=1, max_size=8)
 
 
+@pytest.mark.slow
 @given(tasks, tasks)
 def test_swapping_the_agents_mirrors_the_result(a, b):
     ahead, behind = (compare(runs(a=a, b=b), baseline=name) for name in "ab")

@@ -39,6 +39,7 @@ def only_judge(*tables, **options):
     return checked(judgecal.audit(*tables, **options)).judges[0]
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.tuples(st.text("abt-", min_size=2, max_size=2), st.sampled_from("abt-")), min_size=1
@@ -145,6 +146,7 @@ def test_score_intervals_cover():
     assert_covers(trial, max_width=dict(zip(names, (0.78, 0.9, 0.415, 0.27, 0.275), strict=True)))
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.tuples(st.sampled_from([1, 2.5, 5, None]), st.sampled_from([1, 3, 5, None])), min_size=1

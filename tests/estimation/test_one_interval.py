@@ -64,6 +64,15 @@ def test_a_batch_and_pass_at_one_have_that_interval_too():
     assert same(comparison.pass_at_k_gap["1"], comparison.gap)
 
 
+@pytest.mark.parametrize("passes", [0, 1, 3, 8, 30, 57, 60])
+def test_a_count_has_one_interval(passes):
+    table = graded(a={"pp": passes, "ff": 60 - passes})
+    counted = judgecal.counts((passes, 60)).arms[0].rate
+    assert same(judgecal.audit(table).judges[0].agents[0].measured, counted)
+    assert same(judgecal.compare(table).agents[0].measured, counted)
+    assert same(judgecal.correct(rate=f"{passes}/60", s=1, f=0).measured, counted)
+
+
 def test_a_single_task_gives_no_interval_under_any_design():
     [gap] = checked(judgecal.audit(graded(a={"pp": 1}, b={"p-": 1}))).judges[0].gaps
     assert (gap.measured.value, gap.measured.low, gap.measured.high) == (0, None, None)
