@@ -200,7 +200,9 @@ SIMULATIONS = {
     "t ratio": scenario("40 unequal clusters, 10 labelled, a useless judge", "rate"),
     "Jeffreys' limit": scenario("a nearly perfect judge, 25 labels", "s", "f"),
     "shift for ratios": scenario(NEAR_90, "s"),
-    "one-directional errors": false_claim("near copy passes"),
+    "one-directional errors": false_claim(
+        "near copy, worse by just the margin, 150 labels, passes"
+    ),
     "cross-validation": ("a picked pass mark", lambda: pass_mark_trial, ["agreement"]),
     "screening": scenario("10 judges, of which 8 are noise", "gap"),
 }

@@ -17,6 +17,8 @@ from judgecal.stats.intervals import Estimate, critical_value
 
 ONE_UNIT = "a single task or cluster shows nothing of how others would go"
 NO_SPREAD = "every task differs by the same amount"
+MAX_EXACT_WILCOXON = 50
+"""With more differences than this, scipy too uses the normal approximation."""
 N_RESAMPLES = 10_000
 MAX_BATCH_CELLS = 2_000_000
 """Resamples are drawn in batches of about this many numbers, to bound the memory."""
@@ -98,20 +100,27 @@ class PairedDifferences:
 
     def sign_test(self) -> float:
         """The exact sign test's p-value. With one run a task and no clusters, it is McNemar's."""
-        from scipy import stats
-
-        if not self._n_discordant:
+        n = self._n_discordant
+        if not n:
             return 1.0
         n_positive = int(np.count_nonzero(self._totals_and_sizes[0] > 0))
-        return float(stats.binomtest(n_positive, self._n_discordant).pvalue)
+        n_rarer = min(n_positive, n - n_positive)
+        if n - 2 * n_rarer <= 1:  # As even as it can be.
+            return 1.0
+        return 2 * float(special.betainc(n - n_rarer, n_rarer + 1, 0.5))  # Twice the binomial tail.
 
     def wilcoxon(self) -> float | None:
         """The signed-rank test on the units' mean differences, or `None` if all are zero."""
-        from scipy import stats
-
         totals, sizes = self._totals_and_sizes
         means = np.round(totals / sizes, 12)
-        return float(stats.wilcoxon(means[means != 0]).pvalue) if means.any() else None
+        means = means[means != 0]
+        if not len(means):
+            return None
+        if len(means) > MAX_EXACT_WILCOXON:
+            return _asymptotic_wilcoxon(means)
+        from scipy import stats
+
+        return float(stats.wilcoxon(means).pvalue)
 
     def bootstrap(self, confidence: float, rng: np.random.Generator) -> Estimate:
         """The expanded percentile interval (Hesterberg, 2015), from resamples of whole units."""
@@ -140,6 +149,14 @@ class PairedDifferences:
                 totals, sizes = (column[drawn].sum(axis=1) for column in self._totals_and_sizes)
             means.append(totals / sizes)
         return np.concatenate(means)
+
+
+def _asymptotic_wilcoxon(differences: Floats) -> float:
+    """The p-value that scipy gives a large sample, without the slow import of `scipy.stats`."""
+    _, position, counts = np.unique(np.abs(differences), return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - (counts - 1) / 2)[position]
+    z = (np.sign(differences) @ ranks) / math.sqrt(ranks @ ranks)
+    return 2 * float(special.ndtr(-abs(z)))
 
 
 def pass_hat_k(passes: Floats, runs: Floats, k: int) -> Floats:
