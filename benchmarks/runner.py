@@ -55,7 +55,7 @@ def bare(url, n, concurrency):
     """The same requests through the SDK's faster back end, with no check and no store."""
     setup = set_up(outputs(1), "helpfulness", None, f"openai:mock@{url}", False, {})
     [grader] = setup.graders
-    request = grader.judge.body(grader.prompt([setup.shown(0)]))
+    request = grader.judge.body(grader.prompt([setup.present(0)]))
 
     async def work(client, numbers):
         for _ in numbers:

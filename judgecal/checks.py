@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from judgecal.messages import InputError, Message, Option, listing, quoted
 
 
-def proportion(value: float | str, name: str, low: float = 0.0, high: float = 1.0) -> float:
+def parse_proportion(value: float | str, name: str, low: float = 0.0, high: float = 1.0) -> float:
     """Read `0.06` or `6%` as a proportion between `low` and `high`."""
     text = str(value).strip().replace("−", "-")
     try:
@@ -31,11 +31,11 @@ def proportion(value: float | str, name: str, low: float = 0.0, high: float = 1.
     return number
 
 
-def amount(value: float | str, name: str, whole: float, most: float | None = None) -> float:
+def parse_amount(value: float | str, name: str, whole: float, most: float | None = None) -> float:
     """Read a size on a scale: `0.2` as it stands, or `5%` of the `whole`."""
     if str(value).strip().endswith("%"):
-        return proportion(value, name, 0, 1 if most is None else most) * whole
-    size = proportion(value, name, 0, whole if most is None else most)
+        return parse_proportion(value, name, 0, 1 if most is None else most) * whole
+    size = parse_proportion(value, name, 0, whole if most is None else most)
     if most is None and size == whole:
         raise InputError(
             "{name} is {value}, which is the whole range. Did you mean {value}%?",
@@ -45,12 +45,12 @@ def amount(value: float | str, name: str, whole: float, most: float | None = Non
     return size
 
 
-def confidence_level(value: float | str) -> float:
+def parse_confidence(value: float | str) -> float:
     """Read a confidence level."""
-    return proportion(value, "`confidence`", 0.5, 0.9999)
+    return parse_proportion(value, "`confidence`", 0.5, 0.9999)
 
 
-def one_of(value: str | None, name: str, choices: Sequence[str]) -> None:
+def check_choice(value: str | None, name: str, choices: Sequence[str]) -> None:
     """Raise `InputError` unless a setting is left out or is one of `choices`."""
     if value is not None and value not in choices:
         raise InputError(
@@ -61,7 +61,7 @@ def one_of(value: str | None, name: str, choices: Sequence[str]) -> None:
         )
 
 
-def at_least(value: float, name: str, least: float, most: float = math.inf) -> None:
+def check_range(value: float, name: str, least: float, most: float = math.inf) -> None:
     """Raise `InputError` unless a number lies in its range."""
     if not least <= value <= most:
         limits = f"at least {least:,g}" if math.isinf(most) else f"from {least:,g} to {most:,.0f}"
@@ -73,7 +73,7 @@ def at_least(value: float, name: str, least: float, most: float = math.inf) -> N
         )
 
 
-def passes_of(value: str, name: str) -> tuple[int, int]:
+def parse_count(value: str, name: str) -> tuple[int, int]:
     """Read a count such as `57/60`."""
     passes, _, trials = (part.strip() for part in value.partition("/"))
     are_counts = passes.isdecimal() and trials.isdecimal()
@@ -86,7 +86,7 @@ def passes_of(value: str, name: str) -> tuple[int, int]:
     return int(passes), int(trials)
 
 
-def pick(names: Sequence[str], wanted: str | Sequence[str] | None, what: str) -> list[int]:
+def select_names(names: Sequence[str], wanted: str | Sequence[str] | None, what: str) -> list[int]:
     """The positions of the `wanted` names, or of all of them if none is asked for."""
     if not wanted:
         return list(range(len(names)))
@@ -102,9 +102,9 @@ def pick(names: Sequence[str], wanted: str | Sequence[str] | None, what: str) ->
     return sorted({names.index(name) for name in wanted})
 
 
-def pick_one(names: Sequence[str], wanted: str | None, what: str) -> int:
+def select_name(names: Sequence[str], wanted: str | None, what: str) -> int:
     """The position of the `wanted` name, which may be left out if there is only one."""
-    chosen = pick(names, None if wanted is None else [wanted], what)
+    chosen = select_names(names, None if wanted is None else [wanted], what)
     if len(chosen) > 1:
         raise InputError(
             "Choose one {what} with {option}, from {names}.",
@@ -115,7 +115,7 @@ def pick_one(names: Sequence[str], wanted: str | None, what: str) -> int:
     return chosen[0]
 
 
-def pick_pair(
+def select_pair(
     agents: Sequence[str], baseline: str | None, candidate: str | None
 ) -> tuple[int, int]:
     """The positions of the two agents. Names may be left out if there are at most two agents."""
@@ -128,4 +128,4 @@ def pick_pair(
         baseline = next((agent for agent in agents if agent != candidate), agents[0])
     if candidate is None:
         candidate = next((agent for agent in agents if agent != baseline), agents[0])
-    return pick_one(agents, baseline, "agent"), pick_one(agents, candidate, "agent")
+    return select_name(agents, baseline, "agent"), select_name(agents, candidate, "agent")

@@ -16,7 +16,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from judgecal.checks import at_least
+from judgecal.checks import check_range
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import DEFAULT_AGENT, describe_row, is_pairwise
 from judgecal.data.options import ValueOptions
@@ -90,7 +90,7 @@ def anchors(
         >>> judgecal.anchors(labelled, size=4).summary.by_label
         {'fail': 2, 'pass': 2}
     """
-    at_least(size, "`size`", 1)
+    check_range(size, "`size`", 1)
     file = None
     if output is not None:
         check_table_suffix(Path(output))

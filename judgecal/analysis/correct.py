@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
-from judgecal.checks import confidence_level, passes_of, pick_one, proportion
+from judgecal.checks import parse_confidence, parse_count, parse_proportion, select_name
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import ValueOptions
 from judgecal.estimation.domain import Domain
@@ -22,7 +22,7 @@ from judgecal.messages import InputError, Message, Notice, count, listing, quote
 from judgecal.results.audit import Audit, CriteriaAudit
 from judgecal.results.correction import BatchAgent, BatchCorrection, BatchGap, Correction
 from judgecal.results.judge import JudgeAudit
-from judgecal.results.loading import ResultSource, load, name_of
+from judgecal.results.loading import ResultSource, load, result_name
 from judgecal.results.provenance import recorded
 from judgecal.stats.intervals import PROPORTION, Estimate, critical_value, proportion_interval
 from judgecal.stats.misclassification import (
@@ -89,7 +89,7 @@ def correct(
         >>> round(judgecal.correct(gap="5.1%", s=0.95, f=0.10).corrected.value, 3)
         0.06
     """
-    level = confidence_level(confidence)
+    level = parse_confidence(confidence)
     has_figures = any(value is not None for value in (gap, rate, interval, s, f))
     has_batch = any(value is not None for value in (verdicts, calibration, judge, baseline))
     if verdicts is not None and calibration is not None and not has_figures:
@@ -101,7 +101,7 @@ def correct(
         )
     is_gap = gap is not None
     if gap is not None:
-        measured = Estimate(proportion(gap, "`gap`", -1), reason=GIVEN_AS_EXACT)
+        measured = Estimate(parse_proportion(gap, "`gap`", -1), reason=GIVEN_AS_EXACT)
     else:
         assert rate is not None
         measured = _parse_rate(rate, "`rate`", level)
@@ -144,14 +144,14 @@ def _s_minus_f(s: Estimate, f: Estimate) -> Estimate:
 def _parse_rate(value: Number, name: str, confidence: float) -> Estimate:
     """Counts such as 57/60 get an interval. A bare number is taken as exact."""
     if isinstance(value, str) and "/" in value:
-        return proportion_interval(*passes_of(value, name), confidence)
-    return Estimate(proportion(value, name), reason=GIVEN_AS_EXACT)
+        return proportion_interval(*parse_count(value, name), confidence)
+    return Estimate(parse_proportion(value, name), reason=GIVEN_AS_EXACT)
 
 
 def _with_reported_interval(
     measured: Estimate, interval: Sequence[Number], lowest: float, confidence: float
 ) -> Estimate:
-    limits = [proportion(limit, "`interval`", lowest) for limit in interval]
+    limits = [parse_proportion(limit, "`interval`", lowest) for limit in interval]
     assert measured.value is not None
     if len(limits) != 2 or not limits[0] <= measured.value <= limits[1] or limits[0] == limits[1]:
         raise InputError(
@@ -226,11 +226,13 @@ def read_audit(source: ResultSource) -> Audit:
     """Load a result, which must be an audit of one criterion."""
     result = load(source)
     if isinstance(result, CriteriaAudit):
-        raise InputError("{name} audits several criteria. Audit one alone.", name=name_of(source))
+        raise InputError(
+            "{name} audits several criteria. Audit one alone.", name=result_name(source)
+        )
     if not isinstance(result, Audit):
         raise InputError(
             "{name} is not an audit. Write one with: judgecal audit … --json audit.json",
-            name=name_of(source),
+            name=result_name(source),
         )
     return result
 
@@ -239,7 +241,7 @@ def read_error_rates(
     source: ResultSource, judge: str | None, confidence: float
 ) -> AuditedErrorRates:
     """One judge's s and f from an audit. `judge` may be `None` if the audit has only one."""
-    name, audit = name_of(source), read_audit(source)
+    name, audit = result_name(source), read_audit(source)
     for outcome in (audit.judge_outcome, audit.outcome):
         if not outcome.binary:
             raise InputError(
@@ -313,7 +315,7 @@ def _correct_batch(
         )
     judge_code = 0
     if "judge" in data.items.table:
-        judge_code = pick_one(data.judges, judge, "judge")
+        judge_code = select_name(data.judges, judge, "judge")
         judge = data.judges[judge_code]
     audited = read_error_rates(calibration, judge, confidence)
     _check_rates_apply(audited, data, judge_code)

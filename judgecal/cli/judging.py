@@ -16,7 +16,7 @@ from judgecal.messages import printable
 
 if TYPE_CHECKING:
     from judgecal.results.base import Result
-    from judgecal.runner.live import Tally
+    from judgecal.runner.live import Progress
 
 
 call_options = options.together(
@@ -158,7 +158,7 @@ def _with_progress(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
     )
     task = bar.add_task("", total=None, start=False)
 
-    def show(state: "Tally") -> None:
+    def show(state: "Progress") -> None:
         bar.start_task(task)
         rate = state.done / max(bar.tasks[0].elapsed or 0, 1)
         text = f"{rate:,.1f}/s, {state.errors:,} errors, spent {format_dollars(state.spent)}"

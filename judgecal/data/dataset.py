@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from judgecal.checks import proportion
+from judgecal.checks import parse_proportion
 from judgecal.data.items import Items
 from judgecal.data.labels import HOLDOUT, TUNE, Labels
 from judgecal.data.verdicts import Verdicts
@@ -129,7 +129,7 @@ def with_holdout(data: Dataset, share: float | str | None) -> Dataset:
     """
     if share is None:
         return data
-    threshold = proportion(share, "`holdout`", 0.01, 0.99)
+    threshold = parse_proportion(share, "`holdout`", 0.01, 0.99)
     labels, table = data.labels, data.items.table
     if labels.held_out.any():
         raise InputError(

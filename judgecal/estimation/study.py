@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from judgecal.checks import pick, pick_one
+from judgecal.checks import select_name, select_names
 from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
 from judgecal.data.labels import HOLDOUT, Labels
@@ -58,7 +58,10 @@ class Study:
         confidence: float,
     ) -> "Study":
         """A study of the named judges, or of all, with the sampling that the options imply."""
-        sampling, judges = identify_sampling(data, options), pick(data.judges, judge, "judge")
+        sampling, judges = (
+            identify_sampling(data, options),
+            select_names(data.judges, judge, "judge"),
+        )
         return cls(data, Covariates(data, None, {}), sampling, agents, pairs, judges, confidence)
 
     @property
@@ -190,10 +193,10 @@ def select_agents_and_pairs(
     data: Dataset, wanted: str | Sequence[str] | None, baseline: str | None
 ) -> tuple[list[int], list[Pair]]:
     """The named agents, or all; and every pair of them, or each one against the baseline."""
-    agents = pick(data.agents, wanted, "agent")
+    agents = select_names(data.agents, wanted, "agent")
     if baseline is None:
         return agents, data.items.pairs_among(agents)
-    base = pick_one(data.agents, baseline, "agent")
+    base = select_name(data.agents, baseline, "agent")
     agents = sorted({*agents, base})
     with_base = (pair for pair in data.items.pairs_among(agents) if base in pair)
     return agents, [(base, second if first == base else first) for first, second in with_base]

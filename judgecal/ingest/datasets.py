@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from judgecal.checks import pick, pick_one
+from judgecal.checks import select_name, select_names
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import PAIR_COLUMNS, find_items, is_pairwise
 from judgecal.data.labels import Labels, UnusedLabels
@@ -69,7 +69,7 @@ def read_dataset(
     """The data set of the only criterion, or of the one that `options` names."""
     inputs = read_inputs(verdicts, labels, earlier=earlier, outputs=outputs, compare_texts=True)
     datasets = datasets_from(inputs, options, judge)
-    return datasets[pick_one([data.criterion or "" for data in datasets], None, "criterion")]
+    return datasets[select_name([data.criterion or "" for data in datasets], None, "criterion")]
 
 
 def datasets_from(
@@ -182,7 +182,7 @@ def _selected_criteria(verdicts: Table, options: ValueOptions) -> list[str | Non
             n=len(names),
             limit=MAX_CRITERIA,
         )
-    return [names[position] for position in pick(names, wanted, "criterion")]
+    return [names[position] for position in select_names(names, wanted, "criterion")]
 
 
 def _labels_on_other_criteria(

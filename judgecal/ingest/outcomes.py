@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from judgecal.checks import pick
+from judgecal.checks import select_names
 from judgecal.data.items import is_pairwise
 from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes import OUTCOMES
@@ -165,7 +165,7 @@ def cells_on_one_scale(
             conflict=conflict,
         )
     judges = verdicts.coded("judge")
-    is_selected = np.isin(judges.codes, pick(judges.names, judge, "judge"))
+    is_selected = np.isin(judges.codes, select_names(judges.names, judge, "judge"))
     return cells_on_one_scale(verdicts.take(is_selected), labels, options, None)
 
 

@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from judgecal.checks import one_of
+from judgecal.checks import check_choice
 from judgecal.ingest.dates import (
     USE_ISO_DATES,
     CalendarDate,
@@ -112,7 +112,7 @@ def group_periods(cells: Sequence[str], every: Every | None, where: str) -> Peri
     Args:
         where: The cells' place, for an error.
     """
-    one_of(every, "`every`", get_args(Every))
+    check_choice(every, "`every`", get_args(Every))
     dates = parse_dates(cells, where)
     if dates is None:
         return _releases(cells, every, where)

@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from judgecal.checks import proportion
+from judgecal.checks import parse_proportion
 from judgecal.data.labels import LabelSource, Split
 from judgecal.messages import Notice
-from judgecal.results.base import LazyFrame, Result, flat, frame
+from judgecal.results.base import LazyFrame, Result, flatten_record, records_frame
 from judgecal.results.findings import AgentRank, Slice
 from judgecal.results.graded import GradedResult
 from judgecal.results.judge import (
@@ -216,11 +216,11 @@ class LabelAudit(GradedResult):
 
     def annotators_frame(self) -> pd.DataFrame:
         """A row for each annotator."""
-        return frame(self.people.annotators)
+        return records_frame(self.people.annotators)
 
     def disagreements_frame(self) -> pd.DataFrame:
         """The outputs on which people differ. A result from JSON has only those that it lists."""
-        return self._split_on() if self._split_on else frame(self.people.split_on)
+        return self._split_on() if self._split_on else records_frame(self.people.split_on)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -262,7 +262,7 @@ class Thresholds:
     def read(cls, settings: Mapping[str, Any]) -> "Thresholds":
         """Read the thresholds among some settings. Each may be written as 0.05 or as 5%."""
         names = [each.name for each in fields(cls) if each.name in settings]
-        return cls(**{name: proportion(settings[name], f"`{name}`") for name in names})
+        return cls(**{name: parse_proportion(settings[name], f"`{name}`") for name in names})
 
 
 @dataclass(frozen=True)
@@ -364,37 +364,41 @@ class Audit(GradedResult):
 
     def agents_frame(self) -> pd.DataFrame:
         """The headline figures, a row for each agent."""
-        return frame(self.agents)
+        return records_frame(self.agents)
 
     def gaps_frame(self) -> pd.DataFrame:
         """The headline figures, a row for each pair."""
-        return frame(self.gaps)
+        return records_frame(self.gaps)
 
     def judges_frame(self) -> pd.DataFrame:
         """A row for each judge."""
-        return frame(self.judges)
+        return records_frame(self.judges)
 
     def standings_frame(self) -> pd.DataFrame:
         """For several judges, a row for each, the recommended one first."""
-        return frame(self.side_by_side.standings if self.side_by_side else ())
+        return records_frame(self.side_by_side.standings if self.side_by_side else ())
 
     def changes_frame(self) -> pd.DataFrame:
         """For two judges, the listed outputs that just one of them gets right."""
         changes = self.side_by_side.changes if self.side_by_side else None
-        return frame(changes.outputs if changes else ())
+        return records_frame(changes.outputs if changes else ())
 
     def agreement_frame(self) -> pd.DataFrame:
         """A row for each judge and agent."""
-        return frame({"judge": j.judge, **flat(a)} for j in self.judges for a in j.agents)
+        return records_frame(
+            {"judge": j.judge, **flatten_record(a)} for j in self.judges for a in j.agents
+        )
 
     def tilt_frame(self) -> pd.DataFrame:
         """A row for each judge and pair."""
-        return frame({"judge": j.judge, **flat(g)} for j in self.judges for g in j.gaps)
+        return records_frame(
+            {"judge": j.judge, **flatten_record(g)} for j in self.judges for g in j.gaps
+        )
 
     def classes_frame(self) -> pd.DataFrame:
         """For categories, a row for each judge, agent and class."""
-        return frame(
-            {"judge": judge.judge, "agent": agent.agent, **flat(each)}
+        return records_frame(
+            {"judge": judge.judge, "agent": agent.agent, **flatten_record(each)}
             for judge in self.judges
             for agent in judge.agents
             for each in agent.classes
@@ -402,15 +406,19 @@ class Audit(GradedResult):
 
     def causes_frame(self) -> pd.DataFrame:
         """A row for each judge and possible cause of bias."""
-        return frame({"judge": j.judge, **flat(c)} for j in self.judges for c in j.causes)
+        return records_frame(
+            {"judge": j.judge, **flatten_record(c)} for j in self.judges for c in j.causes
+        )
 
     def ranking_frame(self) -> pd.DataFrame:
         """A row for each agent, best first."""
-        return frame(self.ranking)
+        return records_frame(self.ranking)
 
     def slices_frame(self) -> pd.DataFrame:
         """A row for each segment and pair."""
-        return frame({**flat(s), **flat(g)} for s in self.slices for g in s.gaps or [s])
+        return records_frame(
+            {**flatten_record(s), **flatten_record(g)} for s in self.slices for g in s.gaps or [s]
+        )
 
     def disagreements_frame(self) -> pd.DataFrame:
         """Every output on which a judge and the people differ, with the judge's explanation."""

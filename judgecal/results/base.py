@@ -185,7 +185,7 @@ def _entries(record: Any) -> Mapping[Any, Any]:
     return {key: getattr(record, name) for key, name in json_names(record.__class__).items()}
 
 
-def flat(record: Any, prefix: str = "") -> dict[str, Any]:
+def flatten_record(record: Any, prefix: str = "") -> dict[str, Any]:
     """A record as one row. An estimate `s` gives the columns `s`, `s_low`, `s_high` and `s_se`."""
     row: dict[str, Any] = {}
     for name, value in _entries(record).items():
@@ -196,7 +196,7 @@ def flat(record: Any, prefix: str = "") -> dict[str, Any]:
             row |= {column: value.value, f"{column}_low": value.low}
             row |= {f"{column}_high": value.high, f"{column}_se": value.se}
         elif is_dataclass(value) or isinstance(value, Mapping):
-            row |= flat(value, f"{column}_")
+            row |= flatten_record(value, f"{column}_")
         elif not isinstance(value, tuple):
             row[column] = value
         elif value and isinstance(value[0], str):
@@ -204,6 +204,6 @@ def flat(record: Any, prefix: str = "") -> dict[str, Any]:
     return row
 
 
-def frame(records: Iterable[Any]) -> pd.DataFrame:
+def records_frame(records: Iterable[Any]) -> pd.DataFrame:
     """Records as a DataFrame."""
-    return pd.DataFrame([flat(record) for record in records])
+    return pd.DataFrame([flatten_record(record) for record in records])

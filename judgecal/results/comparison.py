@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import InputError, Notice
-from judgecal.results.base import LazyFrame, Result, frame
+from judgecal.results.base import LazyFrame, Result, records_frame
 from judgecal.results.graded import GradedResult
 from judgecal.stats.intervals import Estimate
 
@@ -131,15 +131,15 @@ class Comparison(GradedResult):
 
     def agents_frame(self) -> pd.DataFrame:
         """A row for each agent."""
-        return frame(self.agents)
+        return records_frame(self.agents)
 
     def segments_frame(self) -> pd.DataFrame:
         """A row for each segment."""
-        return frame(self.segments)
+        return records_frame(self.segments)
 
     def classes_frame(self) -> pd.DataFrame:
         """For categories, a row for each class."""
-        return frame(self.classes)
+        return records_frame(self.classes)
 
 
 @dataclass(frozen=True)
@@ -183,4 +183,4 @@ class Counts(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each arm."""
-        return frame(self.arms)
+        return records_frame(self.arms)

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import Notice
-from judgecal.results.base import Result, frame
+from judgecal.results.base import Result, records_frame
 from judgecal.stats.intervals import Estimate
 
 
@@ -32,7 +32,7 @@ class Correction(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """The result as one row."""
-        return frame([self])
+        return records_frame([self])
 
 
 @dataclass(frozen=True)
@@ -86,8 +86,8 @@ class BatchCorrection(Result):
 
     def agents_frame(self) -> pd.DataFrame:
         """A row for each agent."""
-        return frame(self.agents)
+        return records_frame(self.agents)
 
     def gaps_frame(self) -> pd.DataFrame:
         """A row for each pair."""
-        return frame(self.gaps)
+        return records_frame(self.gaps)

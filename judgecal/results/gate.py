@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import Notice
-from judgecal.results.base import Result, frame
+from judgecal.results.base import Result, records_frame
 from judgecal.stats.intervals import Estimate
 
 Decision = Literal["pass", "fail", "undecided"]
@@ -124,4 +124,4 @@ class Gate(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each rule."""
-        return frame(self.rules)
+        return records_frame(self.rules)

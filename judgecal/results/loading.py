@@ -79,7 +79,7 @@ def load(source: ResultSource) -> Result:
 
     if isinstance(source, Result):
         return source
-    name = name_of(source)
+    name = result_name(source)
     document = source if isinstance(source, Mapping) else _read_json(Path(source))
     _check_version(document, name)
     result_class: type = _result_class(document, name)
@@ -94,7 +94,7 @@ def load(source: ResultSource) -> Result:
     return _map_strings(result, lambda _, text: messages.get(text, text))
 
 
-def name_of(source: ResultSource) -> Message:
+def result_name(source: ResultSource) -> Message:
     """What to call a result in a message."""
     if isinstance(source, Mapping | Result):
         return Message("The result")
@@ -104,7 +104,7 @@ def name_of(source: ResultSource) -> Message:
 def _read_json(path: Path) -> Any:
     try:
         limits.check_size(path.stat().st_size, limits.FILE_BYTES, Message("{path} has", path=path))
-        return parse_json(path.read_bytes(), name_of(path))
+        return parse_json(path.read_bytes(), result_name(path))
     except OSError as error:
         raise InputError(
             "Cannot read {path}: {reason}. Check the path.", path=path, reason=error.strerror

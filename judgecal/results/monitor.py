@@ -9,7 +9,7 @@ from judgecal.data.outcomes import outcome_from_kind
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.scale import Scale
 from judgecal.messages import Notice
-from judgecal.results.base import Result, frame
+from judgecal.results.base import Result, records_frame
 from judgecal.stats.intervals import Estimate
 
 Cause = Literal["judge", "agent", "fit"]
@@ -158,8 +158,8 @@ class Monitor(Result):
 
     def periods_frame(self) -> pd.DataFrame:
         """A row for each period of each subject."""
-        return frame(self.periods)
+        return records_frame(self.periods)
 
     def alarms_frame(self) -> pd.DataFrame:
         """A row for each alarm."""
-        return frame(self.alarms)
+        return records_frame(self.alarms)

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-from judgecal.results.base import Result, frame
+from judgecal.results.base import Result, records_frame
 
 
 @dataclass(frozen=True)
@@ -63,4 +63,4 @@ class Plan(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for the design, and one for each alternative."""
-        return frame(filter(None, [self.design, *self.alternatives]))
+        return records_frame(filter(None, [self.design, *self.alternatives]))

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import Notice
-from judgecal.results.base import Result, frame
+from judgecal.results.base import Result, records_frame
 from judgecal.results.findings import CheckOutcome
 from judgecal.results.graded import GradedResult
 from judgecal.stats.intervals import Estimate
@@ -35,7 +35,7 @@ class DryRun(Result):
 
 
 @dataclass(frozen=True)
-class Graded:
+class GradedCounts:
     """One judge's rows for one agent or pair.
 
     Attributes:
@@ -69,7 +69,7 @@ class RunSummary(Result):
     store: str
     calls: int
     cost: float | None
-    graded: tuple[Graded, ...]
+    graded: tuple[GradedCounts, ...]
     unscored: dict[str, int]
     unread: int = 0
     unversioned: tuple[str, ...] = ()
@@ -83,7 +83,7 @@ class RunSummary(Result):
 
 
 @dataclass(frozen=True)
-class Probed:
+class ProbeEffect:
     """What one change did to one judge. The change `repeat` is the control: it changes nothing.
 
     Attributes:
@@ -110,7 +110,7 @@ class Probe(GradedResult):
     type: Literal["probe"] = "probe"
     confidence: float
     n_cases: int
-    effects: tuple[Probed, ...]
+    effects: tuple[ProbeEffect, ...]
     cost: float | None
     stopped: str | None
     warnings: tuple[Notice, ...]
@@ -121,4 +121,4 @@ class Probe(GradedResult):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each judge and change."""
-        return frame(self.effects)
+        return records_frame(self.effects)

@@ -76,11 +76,11 @@ class BatchJob:
         ledger, judge = self._ledger, self._judge
         bodies: dict[str, Json] = {}
         size, worst_cost, sent = 0, 0.0, False
-        committed = self._store.committed(ledger.started)
+        committed = self._store.committed_cost(ledger.started)
         for call in calls:
             if call.grader is not self._grader or call.key in bodies:
                 continue
-            if ledger.answers.settled(call, ledger.started):
+            if ledger.answers.is_settled(call, ledger.started):
                 continue
             body, cost = judge.body(call.prompt), call.worst_cost
             length = len(json.dumps(body)) + LINE_OVERHEAD
@@ -104,9 +104,9 @@ class BatchJob:
         return sent or bool(bodies)
 
     async def _send(self, bodies: dict[str, Json], worst_cost: float) -> None:
-        batch = self._store.start_batch(self._grader.asking, bodies, worst_cost)
+        batch = self._store.start_batch(self._grader.request_fingerprint, bodies, worst_cost)
         try:
-            self._store.name_batch(batch, await self._judge.submit(batch.token, bodies))
+            self._store.set_remote_id(batch, await self._judge.submit(batch.token, bodies))
             self._unconfirmed_submissions = 0
         except TransientError as error:  # It may have arrived. Collecting will look for it.
             self._unconfirmed_submissions += 1
@@ -128,10 +128,10 @@ class BatchJob:
 
     async def collect_all(self) -> None:
         """Wait for each of this grader's batches, and save its replies."""
-        if not self._store.batches(self._grader.asking):
+        if not self._store.batches(self._grader.request_fingerprint):
             return
         with self._store.submitting():  # Wait until no other run is halfway through sending one.
-            batches = self._store.batches(self._grader.asking)
+            batches = self._store.batches(self._grader.request_fingerprint)
         for batch in batches:
             find = partial(
                 self._judge.find_batches, batch.token, batch.size, batch.started - CLOCK_SKEW
@@ -163,13 +163,13 @@ class BatchJob:
     async def _collect(self, batch: Batch, remote_id: str) -> bool:
         """Wait for a batch and save its replies. Returns whether any was for one of our calls."""
         ledger, wait = self._ledger, FIRST_POLL
-        ledger.tally.waiting_for = remote_id
+        ledger.progress.waiting_for = remote_id
         fetch = partial(self._judge.collect, remote_id)
         while (replies := await with_retries(fetch, self._retries)) is None:
-            ledger.on_progress(ledger.tally)
+            ledger.on_progress(ledger.progress)
             await asyncio.sleep(wait)
             wait = min(wait * 1.5, MAX_POLL)
-        ledger.tally.waiting_for = ""
+        ledger.progress.waiting_for = ""
         if not batch.remote and self._store.batch_keys(batch).isdisjoint(replies):
             return False
         self._record(batch, replies, "error: the batch ended without this call")

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from judgecal.messages import Message
-from judgecal.runner.parsers import Grade, Parser, Reader
-from judgecal.runner.prices import Tariff
-from judgecal.runner.prompts import Prompt, Question, Shown, row_of
+from judgecal.runner.parsers import CustomParser, Grade, ReplyParser
+from judgecal.runner.prices import Pricing
+from judgecal.runner.prompts import PresentedOutput, Prompt, Question, prompt_row
 from judgecal.runner.providers.base import Judge, is_call_error
-from judgecal.runner.store import Saved, Store
-from judgecal.runner.user_prompts import OwnPrompt
+from judgecal.runner.store import Store, StoredReply
+from judgecal.runner.user_prompts import UserPrompt
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,30 +25,34 @@ class Grader:
 
     judge: Judge
     question: Question
-    reader: Reader
+    parser: ReplyParser
     family: str
-    tariff: Tariff | None
+    pricing: Pricing | None
 
     @cached_property
-    def asking(self) -> str:
+    def request_fingerprint(self) -> str:
         """A hash of the model, endpoint, settings, and rubric or prompt. `j1` is its version."""
         return "j1-" + _digest([self.judge.identity, *self.question.identity])[:16]
 
     @cached_property
     def fingerprint(self) -> str:
         """`request_fingerprint`, followed by a hash of the user's parsing options, if any."""
-        parsing = self.reader.identity
-        return self.asking if parsing is None else f"{self.asking}-{_digest(parsing)[:8]}"
+        parsing = self.parser.identity
+        return (
+            self.request_fingerprint
+            if parsing is None
+            else f"{self.request_fingerprint}-{_digest(parsing)[:8]}"
+        )
 
-    def prompt(self, shown: Sequence[Shown]) -> Prompt:
+    def prompt(self, shown: Sequence[PresentedOutput]) -> Prompt:
         """The prompt for one output, or for two in this order."""
         prompt = self.question.prompt(shown)
         if self.judge.sees_row:
-            prompt.row = row_of(shown)
+            prompt.row = prompt_row(shown)
         return prompt
 
 
-def asking_of(fingerprint: str) -> str:
+def request_fingerprint_of(fingerprint: str) -> str:
     """The part of a fingerprint that does not depend on how replies are parsed."""
     return "-".join(fingerprint.split("-")[:2])
 
@@ -67,7 +71,7 @@ class Call:
 
     def __init__(self, grader: Grader, prompt: Prompt, variant: str) -> None:
         self.grader, self.prompt = grader, prompt
-        parts = [grader.asking, variant, grader.question.material(prompt)]
+        parts = [grader.request_fingerprint, variant, grader.question.variable_text(prompt)]
         self.key = self.prompt_key = _key(parts)
         if grader.judge.sees_row:
             self.key = _key([*parts, ascii(prompt.row)])
@@ -75,14 +79,14 @@ class Call:
     @property
     def worst_cost(self) -> float:
         """The most that the call can cost, or zero if its price is unknown."""
-        return self.grader.tariff.worst(self.prompt) if self.grader.tariff else 0.0
+        return self.grader.pricing.worst_cost(self.prompt) if self.grader.pricing else 0.0
 
 
 def _key(parts: list[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:40]
 
 
-NOT_ASKED = Saved("", "not_asked: the run stopped first")
+NOT_ASKED = StoredReply("", "not_asked: the run stopped first")
 MAY_BE_A_SCORE = Grade(
     unscored=Message(
         "invalid: the judge gives scores, so 0 and 1 are not taken for fail and pass. "
@@ -93,7 +97,7 @@ MAX_FIELDS = 50
 
 
 @dataclass
-class Answers:
+class StoredReplies:
     """The stored replies that are valid for one run.
 
     Attributes:
@@ -110,36 +114,36 @@ class Answers:
     n_unread: int = 0
     _graders_with_scores: set[Grader] = field(default_factory=set)
 
-    def reply(self, call: Call) -> Saved:
+    def reply(self, call: Call) -> StoredReply:
         """The last reply to a call, or `NOT_ASKED`."""
         saved = self.store.reply(call.key)
         if saved is None and call.prompt_key != call.key:
             saved = self.store.reply(call.prompt_key)
-        if saved is None or saved.saved < self.since.get(call.grader.asking, 0):
+        if saved is None or saved.saved_at < self.since.get(call.grader.request_fingerprint, 0):
             return NOT_ASKED
         return saved
 
-    def grade(self, call: Call, reply: Saved) -> Grade:
+    def grade(self, call: Call, reply: StoredReply) -> Grade:
         """Parse a call's reply."""
         if reply.failure:
             return Grade(unscored=reply.failure)
-        grade = call.grader.reader.read(reply.text, "\n".join(call.prompt.texts.values()))
+        grade = call.grader.parser.parse(reply.text, "\n".join(call.prompt.texts.values()))
         is_ambiguous = grade.number in (0, 1) and call.grader in self._graders_with_scores
         return MAY_BE_A_SCORE if is_ambiguous else grade
 
-    def settled(self, call: Call, started: float = math.inf) -> bool:
+    def is_settled(self, call: Call, started: float = math.inf) -> bool:
         """Whether a call is answered, has failed since the run `started`, or waits in a batch."""
         reply = self.reply(call)
-        if reply.saved >= started or self.store.is_batched(call.key):
+        if reply.saved_at >= started or self.store.is_batched(call.key):
             return True
         grade = self.grade(call, reply)
         return bool(grade.verdict) or (
             _keeps_unparsed_reply(call, reply, grade) and not self.ask_again
         )
 
-    def survey(self, graders: Sequence[Grader], calls: Iterable[Call]) -> None:
+    def scan(self, graders: Sequence[Grader], calls: Iterable[Call]) -> None:
         """Scan replies that have no fixed schema, for extra fields and for undeclared scores."""
-        if not any(isinstance(grader.reader, Parser) for grader in graders):
+        if not any(isinstance(grader.parser, CustomParser) for grader in graders):
             return
         for call in calls:
             reply = self.reply(call)
@@ -154,7 +158,7 @@ class Answers:
                 self._graders_with_scores.add(call.grader)
 
 
-def _keeps_unparsed_reply(call: Call, reply: Saved, grade: Grade) -> bool:
+def _keeps_unparsed_reply(call: Call, reply: StoredReply, grade: Grade) -> bool:
     """Whether an unparsed reply stands: the user's parser, not the judge, may be at fault."""
     has_failed = reply.failure or is_call_error(grade.unscored)
-    return isinstance(call.grader.question, OwnPrompt) and not has_failed
+    return isinstance(call.grader.question, UserPrompt) and not has_failed

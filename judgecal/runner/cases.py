@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from judgecal.checks import pick_one
+from judgecal.checks import select_name
 from judgecal.data.items import combined_key
 from judgecal.data.outputs import TEXT_COLUMNS
 from judgecal.ingest.columns import ColumnProfile
 from judgecal.ingest.layouts import names_criterion
-from judgecal.io import column_names as hints
+from judgecal.io import column_names as vocabulary
 from judgecal.io.table import as_text
 from judgecal.io.texts import as_json
 from judgecal.io.verdict_columns import (
@@ -23,8 +23,8 @@ from judgecal.io.verdict_columns import (
     is_annotation_column,
 )
 from judgecal.messages import InputError, Message, Notice, count, listing, quoted
-from judgecal.runner.calls import Answers, Call
-from judgecal.runner.setup import Setup
+from judgecal.runner.calls import Call, StoredReplies
+from judgecal.runner.setup import RunSetup
 from judgecal.stats.arrays import Ints
 
 RESERVED_COLUMNS = {
@@ -43,8 +43,8 @@ def _field_columns(fields: Iterable[str], copied: Container[str]) -> dict[str, s
     """Each field's column. A name that has another meaning in a table gets a prefix."""
     columns: dict[str, str] = {}
     for field in fields:
-        name = hints.normalise_name(as_text(field))
-        has_a_role = name in hints.KNOWN_NAMES - {"reason", "reasoning", "rationale"}
+        name = vocabulary.normalise_name(as_text(field))
+        has_a_role = name in vocabulary.KNOWN_NAMES - {"reason", "reasoning", "rationale"}
         is_reserved = name in COMPUTED_COLUMNS or name in RESERVED_COLUMNS or name in copied
         if has_a_role or is_reserved or is_annotation_column(name) or not name:
             name = REPLY_PREFIX + name
@@ -73,7 +73,7 @@ class PlannedCall(NamedTuple):
 class Cases:
     """Single outputs, or pairs of outputs on the same task and run. Each `period` asks anew."""
 
-    setup: Setup
+    setup: RunSetup
     baseline: str | None
     repeats: int
     period: str = ""
@@ -87,7 +87,7 @@ class Cases:
         agents = range(len(items.agent.names))
         pairs = list(combinations(agents, 2))
         if self.baseline is not None:
-            base = pick_one(items.agent.names, self.baseline, "agent")
+            base = select_name(items.agent.names, self.baseline, "agent")
             pairs = [(base, agent) for agent in agents if agent != base]
         key = combined_key(items.task, items.run)
         groups: list[tuple[Ints, ...]] = []
@@ -159,7 +159,7 @@ class Cases:
         setup = self.setup
         period = f" in {self.period}" if self.period else ""
         for case in (case for group in self.groups for case in zip(*group, strict=True)):
-            shown = [setup.shown(item) for item in case]
+            shown = [setup.present(item) for item in case]
             orders = {"ab": shown, "ba": shown[::-1]} if setup.paired else {"": shown}
             prompts = {
                 (order, grader): grader.prompt(orders[order])
@@ -177,7 +177,7 @@ class Cases:
         """Every call, including those that the store answers."""
         return (planned.call for planned in self._planned_calls())
 
-    def rows(self, answers: Answers) -> Iterator[Row]:
+    def rows(self, answers: StoredReplies) -> Iterator[Row]:
         """The verdict table, with a row for every call whatever became of it."""
         last: tuple[int, ...] = ()
         questions, fields = (
@@ -222,7 +222,7 @@ class Cases:
             row["order"] = planned.order
         if self.repeats > 1:
             row["repeat"] = planned.repeat
-        is_example = grader.question.is_example([self.setup.shown(item) for item in planned.case])
+        is_example = grader.question.is_example([self.setup.present(item) for item in planned.case])
         if is_example is not None:
             row[USED_AS_EXAMPLE] = "yes" if is_example else ""
         return row

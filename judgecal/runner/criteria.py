@@ -16,16 +16,16 @@ from judgecal.ingest.values import value_mapping
 from judgecal.io import words
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Message, Option, listing, quoted
-from judgecal.runner.parsers import Parser, Reader, SchemaReader
-from judgecal.runner.prompts import Messages, Question
+from judgecal.runner.parsers import CustomParser, ReplyParser, SchemaParser
+from judgecal.runner.prompts import ChatMessages, Question
 from judgecal.runner.providers.base import Judge
 from judgecal.runner.providers.function import FunctionJudge
 from judgecal.runner.rubrics import Rubric, RubricPrompt, RubricSource, read_rubric
 from judgecal.runner.user_prompts import (
-    OwnPrompt,
     PromptSource,
-    cells_on_offer,
-    output_alone,
+    UserPrompt,
+    available_placeholders,
+    output_only_prompt,
     read_prompt,
 )
 
@@ -53,29 +53,29 @@ class ReplyOptions(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Criterion:
+class GradingCriterion:
     """A question, and the parser for replies that have no fixed schema."""
 
     question: Question
-    parser: Parser
+    parser: CustomParser
 
-    def reader(self, judge: Judge) -> Reader:
+    def parser_for(self, judge: Judge) -> ReplyParser:
         """The parser for a judge's replies. A model with a rubric must follow its schema."""
         if not isinstance(self.question, RubricPrompt):
             return self.parser
         if not isinstance(judge, FunctionJudge):
-            return SchemaReader(self.question)
-        return replace(self.parser, is_chosen=bool(self.parser.spec or self.parser.meanings))
+            return SchemaParser(self.question)
+        return replace(self.parser, in_fingerprint=bool(self.parser.spec or self.parser.meanings))
 
 
-def criteria_from(
+def build_criteria(
     rubric: Rubrics | None,
     prompt: Prompts | None,
     judges: Sequence[Judge],
     table: Table,
     pairwise: bool,
     options: ReplyOptions,
-) -> list[Criterion]:
+) -> list[GradingCriterion]:
     """Read the rubrics and prompts, and give each its outcome and its parser."""
     rubrics, prompts = _read_rubrics(rubric), _read_prompts(prompt)
     parse, meanings = options.get("parse"), value_mapping(options.get("value") or {})
@@ -85,7 +85,7 @@ def criteria_from(
             raise InputError(
                 "Say what to ask {models}: give `rubric` or `prompt`.", models=listing(models)
             )
-        prompts = [(judges[0].name, output_alone(pairwise))]
+        prompts = [(judges[0].name, output_only_prompt(pairwise))]
     if (parse or meanings) and not prompts and len(models) == len(judges):
         raise InputError(
             "`parse` and `value` go with `prompt`. A rubric has its own form of reply."
@@ -93,12 +93,12 @@ def criteria_from(
     if isinstance(parse, Mapping) and len(prompts) == 1 and prompts[0][0] not in parse:
         prompts = [(name, prompts[0][1]) for name in parse]  # One reply grades several criteria.
 
-    sources: list[tuple[str, Rubric | Messages]] = [*((r.name, r) for r in rubrics), *prompts]
+    sources: list[tuple[str, Rubric | ChatMessages]] = [*((r.name, r) for r in rubrics), *prompts]
     names = _require_distinct([name for name, _ in sources])
     parsers = _parser_specs(parse, names[len(rubrics) :] or names)
     scales: Mapping[str, Any] = _by_criterion(options.get("scale"), names, "scale")
     categories = _by_criterion(options.get("categories"), names, "categories")
-    cells, criteria = cells_on_offer(table, pairwise), []
+    cells, criteria = available_placeholders(table, pairwise), []
     for name, source in sources:
         stated = _stated_outcome(pairwise, scales.get(name), categories.get(name), source)
         if stated == OutcomeSpec() and len(sources) == 1 and not isinstance(source, Rubric):
@@ -107,9 +107,11 @@ def criteria_from(
         question = (
             RubricPrompt(name, outcome, source)
             if isinstance(source, Rubric)
-            else OwnPrompt(name, outcome, source, cells)
+            else UserPrompt(name, outcome, source, cells)
         )
-        criteria.append(Criterion(question, Parser(outcome, parsers.get(name), meanings)))
+        criteria.append(
+            GradingCriterion(question, CustomParser(outcome, parsers.get(name), meanings))
+        )
     _check_meanings(meanings, [criterion.question.outcome for criterion in criteria])
     return criteria
 
@@ -119,7 +121,7 @@ def _read_rubrics(given: Rubrics | None) -> list[Rubric]:
     return [read_rubric(source) for source in sources]
 
 
-def _read_prompts(given: Any) -> list[tuple[str, Messages]]:
+def _read_prompts(given: Any) -> list[tuple[str, ChatMessages]]:
     if isinstance(given, Mapping):
         return [(name, read_prompt(source)[1]) for name, source in given.items()]
     if not given:
@@ -171,7 +173,7 @@ def _by_criterion(
 
 
 def _stated_outcome(
-    pairwise: bool, scale: Range | None, categories: Names | None, source: Rubric | Messages
+    pairwise: bool, scale: Range | None, categories: Names | None, source: Rubric | ChatMessages
 ) -> OutcomeSpec:
     given = {"pairwise": pairwise, "scale": scale is not None, "categories": categories}
     options = [Option(name) for name in given if given[name]]

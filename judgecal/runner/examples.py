@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from judgecal.checks import at_least
+from judgecal.checks import check_range
 from judgecal.data.dataset import Dataset, stable_uniform, with_holdout
 from judgecal.ingest.datasets import datasets_from
 from judgecal.ingest.inputs import read_inputs
 from judgecal.ingest.tables import TableSource
-from judgecal.io import column_names as hints
+from judgecal.io import column_names as vocabulary
 from judgecal.io.column_names import normalise_header
 from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, Message, Notice, count, quoted
-from judgecal.runner.calls import Answers
+from judgecal.runner.calls import StoredReplies
 from judgecal.runner.cases import Cases
-from judgecal.runner.prompts import Question, together
+from judgecal.runner.prompts import Question, merge_sides
 from judgecal.runner.rubrics import Example, RubricPrompt
-from judgecal.runner.setup import Setup
+from judgecal.runner.setup import RunSetup
 from judgecal.stats.arrays import Bools, Ints, mean_by
 
 SHARE_OF_MISTAKES = 0.75
@@ -42,7 +42,7 @@ VERDICT_COLUMNS = (
 OUTCOME_COLUMNS = ("scale", "verdict_categories")
 
 
-class Examples(NamedTuple):
+class ExampleOptions(NamedTuple):
     """The user's options for few-shot examples."""
 
     labels: TableSource
@@ -50,10 +50,10 @@ class Examples(NamedTuple):
     holdout: float | str | None
 
 
-def with_examples(cases: Cases, answers: Answers, options: Examples) -> Cases:
+def with_examples(cases: Cases, answers: StoredReplies, options: ExampleOptions) -> Cases:
     """The same cases, with examples in each rubric's prompt. `answers` may tell past mistakes."""
     setup = cases.setup
-    at_least(options.how_many, "`n_examples`", 1, MAX_EXAMPLES)
+    check_range(options.how_many, "`n_examples`", 1, MAX_EXAMPLES)
     if not all(isinstance(question, RubricPrompt) for question in setup.questions):
         raise InputError("`examples` go into a rubric. Your own prompt is sent as you wrote it.")
     columns = (*VERDICT_COLUMNS, *OUTCOME_COLUMNS)
@@ -84,7 +84,7 @@ def with_examples(cases: Cases, answers: Answers, options: Examples) -> Cases:
 
 
 def _choose_examples(
-    setup: Setup, question: RubricPrompt, data: Dataset, options: Examples
+    setup: RunSetup, question: RubricPrompt, data: Dataset, options: ExampleOptions
 ) -> tuple[tuple[Example, ...], Notice]:
     if data.labels.outcome != question.outcome:
         raise InputError(
@@ -100,11 +100,11 @@ def _choose_examples(
     for item in _by_priority(data, notes, is_mistake, options.how_many):
         example = _example(setup, question, data, item, notes[item])
         if (
-            example.unit not in clusters
+            example.cluster not in clusters
             and sum(map(len, example.texts.values())) <= MAX_EXAMPLE_LENGTH
         ):
             examples.append(example)
-            clusters.add(example.unit)
+            clusters.add(example.cluster)
             n_mistakes += is_mistake[item]
         if len(examples) == options.how_many:
             break
@@ -186,21 +186,23 @@ def _by_priority(
     return mistakes[:quota] + rest + mistakes[quota:]
 
 
-def _example(setup: Setup, question: RubricPrompt, data: Dataset, item: int, note: str) -> Example:
+def _example(
+    setup: RunSetup, question: RubricPrompt, data: Dataset, item: int, note: str
+) -> Example:
     items, one = data.items, np.array([item])
     sides: list[CodedColumn] = [side.take(one) for side in items.sides]
     found = [
         setup.outputs.items.find([side], items.task.take(one), items.run.take(one))
         for side in sides
     ]
-    shown = [setup.shown(int(position[0])) for position, _ in found]
+    shown = [setup.present(int(position[0])) for position, _ in found]
     value = float(data.labels.merged[item])
     # Neither agent is always first.
     if len(shown) == 2 and stable_uniform(f"slot {items.task[item]}") < 0.5:
         shown, value = shown[::-1], 1 - value
-    texts = together([side.masked_texts(question.rubric.needs) for side in shown])
+    texts = merge_sides([side.masked_texts(question.rubric.needs) for side in shown])
     verdict = question.outcome.verdict_for(value)
-    return Example(shown[0].unit, texts, verdict, setup.mask(note))
+    return Example(shown[0].cluster, texts, verdict, setup.mask(note))
 
 
 def _notes(data: Dataset, items: Ints) -> dict[int, str]:
@@ -217,11 +219,15 @@ def _notes(data: Dataset, items: Ints) -> dict[int, str]:
 
 def _note_columns(table: Table) -> Iterator[str]:
     """The columns of annotators' notes. Beside verdicts, a plain `reason` is the judge's."""
-    named = {column: set(hints.name_words(name)) for column, name in table.original_names.items()}
+    named = {
+        column: set(vocabulary.name_words(name)) for column, name in table.original_names.items()
+    }
     named = named or {column: {column} for column in table.columns}
-    has_verdicts = any(words & (hints.JUDGES | {"verdict"}) for words in named.values())
+    has_verdicts = any(words & (vocabulary.JUDGES | {"verdict"}) for words in named.values())
     for column, words in named.items():
-        is_a_remark = words & (hints.REMARKS | hints.EXPLANATIONS) and not words & hints.JUDGES
-        may_be_the_judges = has_verdicts and not words & (hints.PEOPLE | hints.NOTES)
+        is_a_remark = (
+            words & (vocabulary.REMARKS | vocabulary.EXPLANATIONS) and not words & vocabulary.JUDGES
+        )
+        may_be_the_judges = has_verdicts and not words & (vocabulary.PEOPLE | vocabulary.NOTES)
         if is_a_remark and not may_be_the_judges:
             yield column

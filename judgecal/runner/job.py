@@ -14,15 +14,15 @@ from typing import Any
 from judgecal.messages import Message, Notice
 from judgecal.results.run import DryRun, JudgePlan
 from judgecal.runner.batches import BatchJob, run_batches
-from judgecal.runner.calls import Answers, Call, Grader
-from judgecal.runner.live import Ledger, LiveJob, Tally
+from judgecal.runner.calls import Call, Grader, StoredReplies
+from judgecal.runner.live import Ledger, LiveJob, Progress
 from judgecal.runner.providers.base import Judge, StopError
 from judgecal.runner.providers.server import ServerJudge
 from judgecal.runner.store import Store
 
 
 @dataclass(frozen=True)
-class Limits:
+class JobLimits:
     """Limits on how a job makes its calls. None of these changes a reply."""
 
     concurrency: int
@@ -40,43 +40,45 @@ class Job:
         graders: Sequence[Grader],
         calls: Callable[[], Iterator[Call]],
         store: Store,
-        limits: Limits,
+        limits: JobLimits,
     ) -> None:
         self.graders, self.calls, self.store, self.limits = graders, calls, store, limits
-        not_reused = {grader.asking for grader in graders if not grader.judge.replies_last}
+        not_reused = {
+            grader.request_fingerprint for grader in graders if not grader.judge.reuses_replies
+        }
         since = {judge: store.unfinished_since(judge) or time.time() for judge in not_reused}
-        self.answers = Answers(store, limits.ask_again, since)
+        self.answers = StoredReplies(store, limits.ask_again, since)
 
-    def needed(self) -> Iterator[Call]:
+    def pending_calls(self) -> Iterator[Call]:
         """The distinct calls that are not answered yet."""
         seen = set()
         for call in self.calls():
             short_key = int(call.key[:15], 16)
-            if short_key not in seen and not self.answers.settled(call):
+            if short_key not in seen and not self.answers.is_settled(call):
                 seen.add(short_key)
                 yield call
 
-    def run(self, on_progress: Callable[[Tally], None] | None) -> tuple[Tally, str | None]:
+    def run(self, on_progress: Callable[[Progress], None] | None) -> tuple[Progress, str | None]:
         """Make the calls. Returns the progress, and why the job stopped early if it did."""
-        fingerprints = {grader.asking for grader in self.graders}
+        fingerprints = {grader.request_fingerprint for grader in self.graders}
         waiting = sum(
             batch.size for fingerprint in fingerprints for batch in self.store.batches(fingerprint)
         )
         # Counting takes a pass over every prompt. Unless progress is shown, one call is enough.
-        counted = self.needed() if on_progress else islice(self.needed(), 1)
-        progress = Tally(sum(1 for _ in counted) + waiting)
+        counted = self.pending_calls() if on_progress else islice(self.pending_calls(), 1)
+        progress = Progress(sum(1 for _ in counted) + waiting)
         ledger = Ledger(
             self.answers, progress, self.limits.max_cost, on_progress or (lambda _: None)
         )
         stopped = self._run_until_stopped(ledger)
-        self.answers.survey(self.graders, self.calls())
+        self.answers.scan(self.graders, self.calls())
         return progress, stopped
 
     def _run_until_stopped(self, ledger: Ledger) -> str | None:
         try:
             for judge, started in self.answers.since.items():
                 self.store.begin(judge, started)
-            if ledger.tally.total:
+            if ledger.progress.total:
                 _in_own_loop(self._run(ledger))
             for judge in self.answers.since:
                 self.store.finish(judge)
@@ -108,7 +110,7 @@ class Job:
             for judge in self.judges:
                 judge.open(limits.concurrency)
                 stack.push_async_callback(judge.close)
-            ledger.on_progress(ledger.tally)
+            ledger.on_progress(ledger.progress)
             servers = [grader for grader in self.graders if isinstance(grader.judge, ServerJudge)]
             # Even without `batch`, collect batches that are paid for already.
             calls = self.calls if limits.batch else lambda: iter(())
@@ -141,21 +143,21 @@ def _in_own_loop(work: Coroutine[Any, Any, None]) -> None:
             raise
 
 
-def dry_run_of(job: Job, notices: list[Notice]) -> DryRun:
+def estimate_cost(job: Job, notices: list[Notice]) -> DryRun:
     """Count and price the calls that a job would make."""
     calls: Counter[Judge] = Counter()
     typical: dict[Judge, float] = defaultdict(float)
     worst: dict[Judge, float] = defaultdict(float)
-    for call in job.needed():
-        judge, pricing = call.grader.judge, call.grader.tariff
+    for call in job.pending_calls():
+        judge, pricing = call.grader.judge, call.grader.pricing
         calls[judge] += 1
         if pricing:
-            typical[judge] += pricing.typical(call.prompt)
+            typical[judge] += pricing.typical_cost(call.prompt)
             worst[judge] += call.worst_cost
 
     def plan(grader: Grader) -> JudgePlan:
         judge = grader.judge
-        if not grader.tariff:
+        if not grader.pricing:
             return JudgePlan(judge.name, grader.family, calls[judge], None, None)
         return JudgePlan(judge.name, grader.family, calls[judge], typical[judge], worst[judge])
 

@@ -9,21 +9,21 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from judgecal.io.table import as_text, replace_surrogates
-from judgecal.runner.calls import NOT_ASKED, Answers, Call, Grader
+from judgecal.runner.calls import NOT_ASKED, Call, Grader, StoredReplies
 from judgecal.runner.providers.base import (
     CallError,
     Reply,
     StopError,
     TransientError,
     Usage,
-    failed,
+    failure_reply,
     is_call_error,
 )
-from judgecal.runner.store import Saved
+from judgecal.runner.store import StoredReply
 
 
 @dataclass
-class Tally:
+class Progress:
     """Progress so far. `errors` counts failed attempts, including retried ones."""
 
     total: int
@@ -37,17 +37,17 @@ class Tally:
 class Ledger:
     """Saves replies, and lets a call start only if its worst cost still fits under `max_cost`."""
 
-    answers: Answers
-    tally: Tally
+    answers: StoredReplies
+    progress: Progress
     max_cost: float | None
-    on_progress: Callable[[Tally], None]
+    on_progress: Callable[[Progress], None]
     started: float = field(default_factory=time.time)
     _reserved: list[float] = field(default_factory=list)
     _changed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def fits(self, cost: float) -> bool:
         """Whether this much more could be spent, even if every call under way costs its worst."""
-        committed = (self.tally.spent or 0.0) + sum(self._reserved) + cost
+        committed = (self.progress.spent or 0.0) + sum(self._reserved) + cost
         return self.max_cost is None or committed <= self.max_cost
 
     def over_budget(self) -> StopError:
@@ -74,23 +74,25 @@ class Ledger:
 
     def charge(self, grader: Grader, usage: Usage | None, worst_cost: float) -> float | None:
         """Add a call's cost to what was spent. One that states no usage counts as `worst`."""
-        if not grader.tariff:
+        if not grader.pricing:
             return None
-        cost = grader.tariff.charge(usage) if usage else None
+        cost = grader.pricing.charge(usage) if usage else None
         if cost is not None or worst_cost:
-            self.tally.spent = (self.tally.spent or 0.0) + (worst_cost if cost is None else cost)
+            self.progress.spent = (self.progress.spent or 0.0) + (
+                worst_cost if cost is None else cost
+            )
         return cost
 
     def record(self, grader: Grader, key: str, reply: Reply, worst_cost: float) -> None:
         """Pay for a reply and save it."""
         cost = self.charge(grader, reply.usage, worst_cost if reply.text else 0.0)
         text, failure = replace_surrogates(reply.text), as_text(reply.unscored)
-        saved = Saved(text, failure, cost, reply.seconds, time.time())
+        saved = StoredReply(text, failure, cost, reply.seconds, time.time())
         self.answers.store.save(key, saved, self.started)
-        self.tally.done += 1
-        if failure or grader.reader.read(text, "").unscored:
-            self.tally.errors += 1
-        self.on_progress(self.tally)
+        self.progress.done += 1
+        if failure or grader.parser.parse(text, "").unscored:
+            self.progress.errors += 1
+        self.on_progress(self.progress)
 
 
 T = TypeVar("T")
@@ -119,28 +121,28 @@ async def with_retries(attempt: Callable[[], Awaitable[T]], retries: int) -> T:
 
 
 @dataclass
-class Pace:
+class ConcurrencyLimiter:
     """One judge's concurrency limit: halved on a 429, and raised gradually by successes."""
 
-    most: int
+    max_limit: int
     limit: float
     in_flight: int = 0
     slowed_at: float = 0.0
     _slot_freed: asyncio.Condition = field(default_factory=asyncio.Condition)
 
-    async def enter(self) -> float:
+    async def acquire(self) -> float:
         """Wait for a free slot. Returns the time at which it was taken."""
         async with self._slot_freed:
             await self._slot_freed.wait_for(lambda: self.in_flight < int(self.limit))
             self.in_flight += 1
         return time.monotonic()
 
-    async def leave(self, entered: float, throttled: bool) -> None:
+    async def release(self, entered: float, throttled: bool) -> None:
         """Free the slot. A burst of 429s from calls sent together counts once."""
         async with self._slot_freed:
             self.in_flight -= 1
             if not throttled:
-                self.limit = min(self.limit + 1 / self.limit**0.5, self.most)
+                self.limit = min(self.limit + 1 / self.limit**0.5, self.max_limit)
             elif entered > self.slowed_at:
                 self.limit, self.slowed_at = max(self.limit / 2, 1), time.monotonic()
             self._slot_freed.notify(max(int(self.limit) - self.in_flight, 0))
@@ -151,7 +153,7 @@ class LiveJob:
 
     def __init__(self, ledger: Ledger, concurrency: int, retries: int) -> None:
         self._ledger, self._concurrency, self._retries = ledger, concurrency, retries
-        self._limiters: dict[str, Pace] = {}
+        self._limiters: dict[str, ConcurrencyLimiter] = {}
         self._failures: dict[str, int] = {}
         self._in_flight: set[str] = set()
         self._stop: Exception | None = None
@@ -170,7 +172,7 @@ class LiveJob:
         ledger = self._ledger
         try:
             while not self._stop and (call := next(calls, None)):
-                if call.key in self._in_flight or ledger.answers.settled(call, ledger.started):
+                if call.key in self._in_flight or ledger.answers.is_settled(call, ledger.started):
                     continue
                 self._in_flight.add(call.key)
                 await self._settle(call)
@@ -184,7 +186,7 @@ class LiveJob:
             await with_retries(lambda: self._attempt(call), self._retries)
             self._failures[name] = 0
         except (TransientError, CallError) as error:
-            reply = failed(error)
+            reply = failure_reply(error)
             # A call that failed in an earlier run may always fail, and must not block the rest.
             first_time = self._ledger.answers.reply(call) is NOT_ASKED
             self._ledger.record(call.grader, call.key, reply, 0.0)
@@ -203,15 +205,17 @@ class LiveJob:
         capped = ledger.max_cost is not None
         if judge.name not in self._limiters:
             # Under a cap, the first replies show what a call can cost before many are in flight.
-            self._limiters[judge.name] = Pace(self._concurrency, 1 if capped else self._concurrency)
-        entered, throttled = await self._limiters[judge.name].enter(), False
+            self._limiters[judge.name] = ConcurrencyLimiter(
+                self._concurrency, 1 if capped else self._concurrency
+            )
+        entered, throttled = await self._limiters[judge.name].acquire(), False
         try:
             await self._ask(call, call.worst_cost if capped else 0.0)
         except TransientError as error:
             throttled = error.throttled
             raise
         finally:
-            await self._limiters[judge.name].leave(entered, throttled)
+            await self._limiters[judge.name].release(entered, throttled)
 
     async def _ask(self, call: Call, worst_cost: float) -> None:
         ledger = self._ledger
@@ -224,9 +228,9 @@ class LiveJob:
             reply = replace(reply, seconds=time.monotonic() - sent)
             ledger.record(call.grader, call.key, reply, worst_cost)
         except TransientError as error:
-            ledger.tally.errors += 1
+            ledger.progress.errors += 1
             ledger.charge(call.grader, error.usage, worst_cost if error.billed else 0.0)
-            ledger.on_progress(ledger.tally)
+            ledger.on_progress(ledger.progress)
             raise
         finally:
             ledger.release(worst_cost)

@@ -15,7 +15,7 @@ from typing import Any
 
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.cells import value_key
-from judgecal.io import column_names as hints
+from judgecal.io import column_names as vocabulary
 from judgecal.io import words
 from judgecal.io.table import as_text
 from judgecal.io.texts import as_json
@@ -46,7 +46,7 @@ class UnreadableError(MessageError):
     """A reply holds no verdict. The message goes into the table's `unscored` column."""
 
 
-class Reader(ABC):
+class ReplyParser(ABC):
     """Parses replies. The store keeps them unparsed, so changing the parser costs no call."""
 
     @property
@@ -54,7 +54,7 @@ class Reader(ABC):
         """The user's parsing options, as JSON data for the fingerprint."""
         return None
 
-    def read(self, raw: str, graded: str) -> Grade:
+    def parse(self, raw: str, graded: str) -> Grade:
         """Parse a reply to a prompt that held the text `graded`."""
         try:
             return self._grade(raw, graded)
@@ -65,7 +65,7 @@ class Reader(ABC):
     def _grade(self, raw: str, graded: str) -> Grade: ...
 
 
-class SchemaReader(Reader):
+class SchemaParser(ReplyParser):
     """Accepts a reply only if the whole of it is one valid object. It never searches prose."""
 
     def __init__(self, question: RubricPrompt) -> None:
@@ -122,7 +122,7 @@ def _reject_duplicate_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 OBJECT_START = re.compile(r'\{\s*"')
 DECODER = json.JSONDecoder(object_pairs_hook=_reject_duplicate_keys, strict=False)
-EXPLANATION_FIELDS = hints.EXPLANATIONS | {"feedback"}
+EXPLANATION_FIELDS = vocabulary.EXPLANATIONS | {"feedback"}
 VERDICT_FIELD = "verdict"
 OPTION_LETTERS = ("c", "i")
 """In a log these are correct and incorrect. In a reply they may be any of a list of options."""
@@ -130,19 +130,19 @@ Fields = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Parser(Reader):
+class CustomParser(ReplyParser):
     """Parses a reply as `spec` says. With none, the reply is the verdict, or JSON that has one.
 
     Attributes:
         spec: `json:FIELD` or `regex:PATTERN`.
         meanings: What the judge's words mean, by `value_key`.
-        is_chosen: Whether the fingerprint records it. A rubric's default parsing is implied.
+        in_fingerprint: Whether the fingerprint records it. A rubric's default parsing is implied.
     """
 
     outcome: Outcome
     spec: str | None
     meanings: Mapping[str, str]
-    is_chosen: bool = True
+    in_fingerprint: bool = True
 
     def __post_init__(self) -> None:
         if self.spec is not None and not (self._pattern or re.match("json:.", self.spec)):
@@ -165,7 +165,7 @@ class Parser(Reader):
     @property
     def identity(self) -> object:
         chosen = [self.spec, dict(self.meanings), self.outcome.kind, self.outcome.table_columns]
-        return chosen if self.is_chosen else None
+        return chosen if self.in_fingerprint else None
 
     def _grade(self, raw: str, graded: str) -> Grade:
         text = _strip_thinking(raw)

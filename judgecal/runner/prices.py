@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from judgecal.checks import at_least
+from judgecal.checks import check_range
 from judgecal.messages import InputError, listing, quoted
 from judgecal.runner.prompts import Prompt
 from judgecal.runner.providers.base import Judge, Usage
@@ -20,7 +20,7 @@ OVERHEAD_TOKENS = 400
 
 
 @dataclass
-class Tariff:
+class Pricing:
     """One judge's prices, in US dollars.
 
     Attributes:
@@ -29,31 +29,33 @@ class Tariff:
     """
 
     cost: Callable[[Usage], float]
-    longest: int
+    max_reply_tokens: int
     tiers: list[str]
 
-    def typical(self, prompt: Prompt) -> float:
+    def typical_cost(self, prompt: Prompt) -> float:
         """What a call will probably cost, with little or no thinking."""
-        reply = min(TYPICAL_REPLY_TOKENS, self.longest)
+        reply = min(TYPICAL_REPLY_TOKENS, self.max_reply_tokens)
         return self.cost(Usage(len(prompt) // CHARACTERS_PER_TOKEN, reply, tier=self.tiers[0]))
 
-    def worst(self, prompt: Prompt) -> float:
+    def worst_cost(self, prompt: Prompt) -> float:
         """The most that it can cost: a token for each byte, all cached, and the longest reply."""
         tokens = len(prompt.encode()) + OVERHEAD_TOKENS
-        return max(self.cost(Usage(tokens, self.longest, 0, tokens, tier)) for tier in self.tiers)
+        return max(
+            self.cost(Usage(tokens, self.max_reply_tokens, 0, tokens, tier)) for tier in self.tiers
+        )
 
     def charge(self, usage: Usage) -> float:
         """A finished call's cost. Its length and tier also raise the worst cost of later calls."""
         usage = usage if usage.tier else usage._replace(tier=self.tiers[0])
-        self.longest = max(self.longest, usage.output)
+        self.max_reply_tokens = max(self.max_reply_tokens, usage.output)
         if usage.tier not in self.tiers:
             self.tiers.append(usage.tier)
         return self.cost(usage)
 
 
-def tariffs_of(
+def pricing_by_judge(
     judges: Sequence[Judge], price: Price | Mapping[str, Price] | None, batch: bool
-) -> dict[str, Tariff]:
+) -> dict[str, Pricing]:
     """The prices of each judge whose prices are known. `price` is per million tokens in and out."""
     servers = {judge.name: judge for judge in judges if isinstance(judge, ServerJudge)}
     stated, factor = _prices_by_judge(price, servers), BATCH_DISCOUNT if batch else 1.0
@@ -63,7 +65,7 @@ def tariffs_of(
         if cost:
             extra = judge.settings.extra
             tier = str(extra.get("speed") or extra.get("service_tier") or "")
-            tariffs[name] = Tariff(cost, judge.settings.max_tokens, [tier])
+            tariffs[name] = Pricing(cost, judge.settings.max_tokens, [tier])
     return tariffs
 
 
@@ -92,7 +94,7 @@ def _prices_by_judge(
                 servers=listing(servers),
             )
         for dollars in pair:
-            at_least(dollars, "`price`", 0)
+            check_range(dollars, "`price`", 0)
     return price
 
 
@@ -108,7 +110,7 @@ def _listed_cost(judge: ServerJudge, factor: float) -> Callable[[Usage], float] 
         one_token = genai_prices.Usage(input_tokens=1)
         context = {"service_tier": tier or "default", "speed": tier}
         found = genai_prices.calc_price(  # type: ignore[call-overload]
-            one_token, judge.model, price_context=context, **judge.listed_under
+            one_token, judge.model, price_context=context, **judge.price_lookup
         )
         return found.model_price
 

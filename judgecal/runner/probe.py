@@ -12,20 +12,20 @@ from typing import Unpack
 
 import numpy as np
 
-from judgecal.checks import at_least, confidence_level
+from judgecal.checks import check_range, parse_confidence
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import InputError, listing
 from judgecal.results.findings import check_outcome
 from judgecal.results.graded import outcome_fields
 from judgecal.results.provenance import recorded
-from judgecal.results.run import DryRun, Probe, Probed
-from judgecal.runner.calls import Answers, Call, Grader
+from judgecal.results.run import DryRun, Probe, ProbeEffect
+from judgecal.runner.calls import Call, Grader, StoredReplies
 from judgecal.runner.cases import Cases
 from judgecal.runner.criteria import Prompts, Rubrics
-from judgecal.runner.job import Job, dry_run_of
+from judgecal.runner.job import Job, estimate_cost
 from judgecal.runner.prompts import Question
 from judgecal.runner.providers import JudgeSpecs
-from judgecal.runner.setup import RUN_INPUTS, CallOptions, Setup, set_up
+from judgecal.runner.setup import RUN_INPUTS, CallOptions, RunSetup, set_up
 from judgecal.runner.store import open_store, store_path
 from judgecal.sampling.design import SampleDesign
 from judgecal.stats.arrays import Bools, Floats
@@ -109,8 +109,8 @@ def probe(
         >>> [effect.change for effect in result.effects if effect.finding == "found"]
         ['instruction']
     """
-    level = confidence_level(confidence)
-    at_least(sample, "`sample`", 2)
+    level = parse_confidence(confidence)
+    check_range(sample, "`sample`", 2)
     setup = set_up(outputs, rubric, prompt, judge, pairwise, options)
     outcome = _only_question(setup).outcome
     cases = Cases(setup, None, 1)
@@ -123,7 +123,7 @@ def probe(
     with closing(open_store(path, create=not dry_run)) as store:
         job = Job(setup.graders, experiment.calls, store, setup.limits)
         if dry_run:
-            return dry_run_of(job, notices)
+            return estimate_cost(job, notices)
         progress, stopped = job.run(options.get("on_progress"))
         effects = [
             effect
@@ -141,7 +141,7 @@ def probe(
     )
 
 
-def _only_question(setup: Setup) -> Question:
+def _only_question(setup: RunSetup) -> Question:
     if len(setup.questions) > 1:
         names = listing(question.name for question in setup.questions)
         raise InputError(
@@ -156,13 +156,13 @@ def _only_question(setup: Setup) -> Question:
 class _Experiment:
     """The sampled cases. In a pair, the first item is the one that is changed."""
 
-    setup: Setup
+    setup: RunSetup
     cases: list[tuple[int, ...]]
 
     def _calls(self, grader: Grader, case: tuple[int, ...], variant: str) -> list[Call]:
-        shown = [self.setup.shown(item) for item in case]
+        shown = [self.setup.present(item) for item in case]
         if variant in CHANGES:
-            shown[0] = replace(shown[0], change=partial(_perturb, change=variant, grader=grader))
+            shown[0] = replace(shown[0], perturb=partial(_perturb, change=variant, grader=grader))
         orders = [shown] if len(case) == 1 else [shown, shown[::-1]]
         repeat = "2" if variant == "repeat" else "1"
         return [Call(grader, grader.prompt(order), repeat) for order in orders]
@@ -173,14 +173,16 @@ class _Experiment:
                 for variant in VARIANTS:
                     yield from self._calls(grader, case, variant)
 
-    def _score(self, answers: Answers, calls: list[Call]) -> float:
+    def _score(self, answers: StoredReplies, calls: list[Call]) -> float:
         """The perturbed output's score. In a pair's second call, it is the one shown second."""
         score_of = calls[0].grader.question.outcome.verdict_score
         verdicts = [answers.grade(call, answers.reply(call)).verdict for call in calls]
         scores = [score_of(verdict) if verdict else np.nan for verdict in verdicts]
         return scores[0] if len(scores) == 1 else (scores[0] + 1 - scores[1]) / 2
 
-    def effects(self, grader: Grader, answers: Answers, confidence: float) -> Iterator[Probed]:
+    def effects(
+        self, grader: Grader, answers: StoredReplies, confidence: float
+    ) -> Iterator[ProbeEffect]:
         scores: dict[str, Floats] = {
             variant: np.array(
                 [self._score(answers, self._calls(grader, case, variant)) for case in self.cases]
@@ -223,6 +225,6 @@ class _Experiment:
             }
             finding = min(findings, key=["found", "not_enough_data", "ruled_out"].index)
             n = int(known.sum())
-            yield Probed(
+            yield ProbeEffect(
                 grader.judge.name, change, finding, shift, lift, changed, n, len(known) - n
             )

@@ -24,21 +24,21 @@ SLOTS = ("a", "b")
 
 
 @dataclass(frozen=True)
-class Shown:
+class PresentedOutput:
     """One output as it is presented to a judge.
 
     Attributes:
         mask: Hides the author's name in a text.
-        change: A probe's perturbation of the output's text, if any.
+        perturb: A probe's perturbation of the output's text, if any.
     """
 
     outputs: Outputs
     item: int
     mask: Masker
-    change: Callable[[str], str] | None = None
+    perturb: Callable[[str], str] | None = None
 
     @property
-    def unit(self) -> int:
+    def cluster(self) -> int:
         """The code of its cluster, which is its task unless the table has clusters."""
         return int(self.outputs.items.cluster[self.item])
 
@@ -48,8 +48,8 @@ class Shown:
         texts = {name: text for name, text in texts.items() if text.strip()}
         texts["output"] = self.outputs.text("output", self.item)
         texts = {name: self.mask(text, texts.get("reference", "")) for name, text in texts.items()}
-        if self.change:
-            texts["output"] = self.change(texts["output"].rstrip())
+        if self.perturb:
+            texts["output"] = self.perturb(texts["output"].rstrip())
         return texts
 
     def exact_texts(self) -> dict[str, str]:
@@ -71,7 +71,7 @@ class Shown:
             cell = unescape_formula(cell) if is_csv else cell
         elif pd.isna(cell) is True:
             cell = None
-        return self.change(_cell_text(cell)) if self.change and column == "output" else cell
+        return self.perturb(_cell_text(cell)) if self.perturb and column == "output" else cell
 
 
 def _cell_text(value: Any) -> str:
@@ -87,7 +87,7 @@ def column_names(table: Table) -> dict[str, str]:
     return names | {table.original_names.get(column, column): column for column in table.columns}
 
 
-def row_of(shown: Sequence[Shown]) -> dict[str, Any]:
+def prompt_row(shown: Sequence[PresentedOutput]) -> dict[str, Any]:
     """Every cell by name. A pair has `NAME_a` and `NAME_b`, and `NAME` where the two are equal."""
     names = column_names(shown[0].outputs.items.table)
     if len(shown) == 1:
@@ -101,7 +101,7 @@ def row_of(shown: Sequence[Shown]) -> dict[str, Any]:
     return row
 
 
-def together(sides: Sequence[dict[str, str]]) -> dict[str, str]:
+def merge_sides(sides: Sequence[dict[str, str]]) -> dict[str, str]:
     """The named texts of one output, or of a pair: shared texts first, then each side's own."""
     if len(sides) == 1:
         return sides[0]
@@ -119,7 +119,7 @@ def together(sides: Sequence[dict[str, str]]) -> dict[str, str]:
     return blocks
 
 
-Messages = list[dict[str, Any]]
+ChatMessages = list[dict[str, Any]]
 
 
 class Prompt(str):
@@ -138,7 +138,7 @@ class Prompt(str):
 
     row: Mapping[str, Any]
     texts: Mapping[str, str]
-    messages: Messages
+    messages: ChatMessages
     system: str
     user: str
     schema: Mapping[str, Any]
@@ -147,7 +147,9 @@ class Prompt(str):
         return self.row[key] if isinstance(key, str) else super().__getitem__(key)
 
 
-def prompt_of(messages: Messages, texts: Mapping[str, str], schema: Mapping[str, Any]) -> Prompt:
+def build_prompt(
+    messages: ChatMessages, texts: Mapping[str, str], schema: Mapping[str, Any]
+) -> Prompt:
     """Build a prompt from chat messages."""
     prompt = Prompt(_messages_text(messages))
     prompt.system = _messages_text([message for message in messages if message["role"] == "system"])
@@ -156,7 +158,7 @@ def prompt_of(messages: Messages, texts: Mapping[str, str], schema: Mapping[str,
     return prompt
 
 
-def _messages_text(messages: Messages) -> str:
+def _messages_text(messages: ChatMessages) -> str:
     def texts(content: Any) -> list[str]:
         return [content] if isinstance(content, str) else [part.get("text", "") for part in content]
 
@@ -180,7 +182,7 @@ class Question(ABC):
         """Whether the prompt holds the output."""
         return True
 
-    def is_example(self, shown: Sequence[Shown]) -> bool | None:
+    def is_example(self, shown: Sequence[PresentedOutput]) -> bool | None:
         """Whether the judge was shown this label, or `None` if it was shown no examples."""
         return None
 
@@ -194,9 +196,9 @@ class Question(ABC):
         """Raise `InputError` unless the table has what the prompts need. Returns any warnings."""
 
     @abstractmethod
-    def prompt(self, shown: Sequence[Shown]) -> Prompt:
+    def prompt(self, shown: Sequence[PresentedOutput]) -> Prompt:
         """The prompt for one output, or for two in this order."""
 
     @abstractmethod
-    def material(self, prompt: Prompt) -> str:
+    def variable_text(self, prompt: Prompt) -> str:
         """The part of a prompt that varies between outputs, for the key of its call."""

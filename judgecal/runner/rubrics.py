@@ -16,7 +16,7 @@ from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outputs import Outputs
 from judgecal.io.documents import read_document
 from judgecal.messages import InputError, Notice, listing, quoted
-from judgecal.runner.prompts import Prompt, Question, Shown, prompt_of, together
+from judgecal.runner.prompts import PresentedOutput, Prompt, Question, build_prompt, merge_sides
 
 RubricSource = str | PathLike[str] | Mapping[str, Any]
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -105,7 +105,7 @@ AFTER_EXAMPLES = "The examples end here. Grade what follows."
 class Example(NamedTuple):
     """A few-shot example. It is left out when an output of its own cluster is graded."""
 
-    unit: int
+    cluster: int
     texts: Mapping[str, str]
     verdict: str
     note: str
@@ -128,16 +128,16 @@ class RubricPrompt(Question):
         shown = [[each.texts, each.verdict, each.note] for each in self.examples]
         return [self.system, self.schema, *shown]
 
-    def is_example(self, shown: Sequence[Shown]) -> bool | None:
+    def is_example(self, shown: Sequence[PresentedOutput]) -> bool | None:
         if not self.examples:
             return None
         texts = self._texts(shown)
         return any(example.has_texts(texts) for example in self.examples)
 
-    def _texts(self, shown: Sequence[Shown]) -> dict[str, str]:
-        return together([side.masked_texts(self.rubric.needs) for side in shown])
+    def _texts(self, shown: Sequence[PresentedOutput]) -> dict[str, str]:
+        return merge_sides([side.masked_texts(self.rubric.needs) for side in shown])
 
-    def material(self, prompt: Prompt) -> str:
+    def variable_text(self, prompt: Prompt) -> str:
         return prompt.user
 
     def check(self, outputs: Outputs) -> list[Notice]:
@@ -178,10 +178,12 @@ class RubricPrompt(Question):
             verdicts=self.outcome.answer_format,
         )
 
-    def prompt(self, shown: Sequence[Shown]) -> Prompt:
+    def prompt(self, shown: Sequence[PresentedOutput]) -> Prompt:
         """Put texts in blocks whose ID is their own hash, which none of them can contain."""
         texts = self._texts(shown)
-        examples = [e for e in self.examples if e.unit != shown[0].unit and not e.has_texts(texts)]
+        examples = [
+            e for e in self.examples if e.cluster != shown[0].cluster and not e.has_texts(texts)
+        ]
         example_texts = [
             _example_texts(number, example) for number, example in enumerate(examples, 1)
         ]
@@ -197,7 +199,7 @@ class RubricPrompt(Question):
             blocks = [BEFORE_EXAMPLES, *example_blocks, AFTER_EXAMPLES, *blocks]
         user = "\n\n".join([*blocks, "The material ends here. Reply with the JSON object."])
         messages = [{"role": "system", "content": self.system}, {"role": "user", "content": user}]
-        return prompt_of(messages, texts, self.schema)
+        return build_prompt(messages, texts, self.schema)
 
 
 def _example_texts(number: int, example: Example) -> dict[str, str]:

@@ -17,18 +17,18 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from judgecal.checks import at_least
+from judgecal.checks import check_range
 from judgecal.ingest.tables import TableSource
 from judgecal.io.table import as_text
 from judgecal.messages import InputError, join
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
-from judgecal.results.run import DryRun, Graded, RunSummary
-from judgecal.runner.calls import Answers
+from judgecal.results.run import DryRun, GradedCounts, RunSummary
+from judgecal.runner.calls import StoredReplies
 from judgecal.runner.cases import Cases, Row
 from judgecal.runner.criteria import Prompts, Rubrics
-from judgecal.runner.examples import Examples, with_examples
-from judgecal.runner.job import Job, dry_run_of
+from judgecal.runner.examples import ExampleOptions, with_examples
+from judgecal.runner.job import Job, estimate_cost
 from judgecal.runner.prompts import Question
 from judgecal.runner.providers import JudgeSpecs
 from judgecal.runner.providers.base import reason_code
@@ -38,7 +38,7 @@ from judgecal.runner.verdict_file import VerdictFile
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Request:
+class RunRequest:
     """The arguments of `run`, which describes them."""
 
     outputs: TableSource
@@ -83,12 +83,12 @@ class Request:
             if self.holdout is not None:
                 raise InputError("`holdout` goes with `examples`. Add that, or leave it out.")
             return cases
-        wanted = Examples(self.examples, self.n_examples, self.holdout)
+        wanted = ExampleOptions(self.examples, self.n_examples, self.holdout)
         with closing(open_store(self.store, create=False)) as store:
-            return with_examples(cases, Answers(store), wanted)
+            return with_examples(cases, StoredReplies(store), wanted)
 
     def _check(self) -> None:
-        at_least(self.repeats, "`repeats`", 1, 100)
+        check_range(self.repeats, "`repeats`", 1, 100)
         if self.baseline is not None and not self.pairwise:
             raise InputError("`baseline` goes with `pairwise`. Add that, or leave it out.")
         if self.period is not None and not as_text(self.period):
@@ -97,7 +97,7 @@ class Request:
             )
 
 
-def _execute(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
+def _execute(request: RunRequest, kept: list[Row] | None) -> RunSummary | DryRun:
     """Grade what is asked for. The table's rows are added to `kept`, if that is given."""
     cases = request.cases()
     setup = cases.setup
@@ -106,7 +106,7 @@ def _execute(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
     with closing(open_store(request.store, create=not request.dry_run)) as store:
         job = Job(setup.graders, cases.calls, store, setup.limits)
         if request.dry_run:
-            return dry_run_of(job, notices)
+            return estimate_cost(job, notices)
         progress, stopped = job.run(request.options.get("on_progress"))
         counter = _VerdictCounter(kept, setup.questions)
         rows = counter.count(cases.rows(job.answers))
@@ -129,14 +129,14 @@ def _execute(request: Request, kept: list[Row] | None) -> RunSummary | DryRun:
         graded=counter.graded(),
         unscored=dict(counter.reasons),
         unread=job.answers.n_unread,
-        unversioned=tuple(j.name for j in job.judges if not j.replies_last and not stopped),
+        unversioned=tuple(j.name for j in job.judges if not j.reuses_replies and not stopped),
         example=counter.example,
         stopped=stopped,
         warnings=(*notices, *job.notices),
     )
 
 
-def _verdict_file(request: Request, cases: Cases) -> VerdictFile | None:
+def _verdict_file(request: RunRequest, cases: Cases) -> VerdictFile | None:
     if request.path is None:
         return None
     return VerdictFile(
@@ -167,11 +167,13 @@ class _VerdictCounter:
                 self._kept.append(row)
             yield row
 
-    def graded(self) -> tuple[Graded, ...]:
+    def graded(self) -> tuple[GradedCounts, ...]:
         graded = []
         for (criterion, judge, agent), n in sorted(self._verdicts.items()):
             passes = n["pass"] if self._outcomes[criterion].binary else None
-            graded.append(Graded(judge, agent, n.total() - n[""], n[""], passes, criterion or None))
+            graded.append(
+                GradedCounts(judge, agent, n.total() - n[""], n[""], passes, criterion or None)
+            )
         return tuple(graded)
 
 
@@ -240,7 +242,7 @@ def run(
         >>> verdicts["verdict"].tolist(), verdicts.summary.exit_code
         (['pass', 'fail'], 0)
     """
-    request = Request(
+    request = RunRequest(
         outputs=outputs,
         judge=judge,
         rubric=rubric,
@@ -276,4 +278,4 @@ def run_to_file(**arguments: Any) -> RunSummary | DryRun:
     """`run`, with its arguments and defaults, but without holding the table in memory."""
     bound = inspect.signature(run).bind(**arguments)
     bound.apply_defaults()
-    return _execute(Request(**bound.arguments), None)
+    return _execute(RunRequest(**bound.arguments), None)

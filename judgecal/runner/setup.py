@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.checks import at_least
+from judgecal.checks import check_range
 from judgecal.data.masking import Masker
 from judgecal.data.outputs import Outputs
 from judgecal.ingest.inputs import read_outputs
@@ -19,13 +19,13 @@ from judgecal.ingest.tables import TableSource
 from judgecal.io.families import families_overlap, family_of, normalise_family
 from judgecal.messages import InputError, Message, Notice, listing, quoted
 from judgecal.runner.calls import Grader
-from judgecal.runner.criteria import Prompts, ReplyOptions, Rubrics, criteria_from
-from judgecal.runner.job import Limits
-from judgecal.runner.live import Tally
-from judgecal.runner.prices import Price, tariffs_of
-from judgecal.runner.prompts import Question, Shown
+from judgecal.runner.criteria import Prompts, ReplyOptions, Rubrics, build_criteria
+from judgecal.runner.job import JobLimits
+from judgecal.runner.live import Progress
+from judgecal.runner.prices import Price, pricing_by_judge
+from judgecal.runner.prompts import PresentedOutput, Question
 from judgecal.runner.providers import JudgeSpecs, judges_from
-from judgecal.runner.providers.base import Judge, Settings
+from judgecal.runner.providers.base import Judge, RequestSettings
 from judgecal.runner.providers.server import ServerJudge
 
 RUN_INPUTS = ("outputs", "rubric", "prompt", "settings")
@@ -69,18 +69,18 @@ class CallOptions(ReplyOptions, total=False):
     no_schema: bool
     ask_again: bool
     store: str | PathLike[str] | None
-    on_progress: Callable[[Tally], None] | None
+    on_progress: Callable[[Progress], None] | None
 
 
 @dataclass(frozen=True, eq=False)
-class Setup:
+class RunSetup:
     """Everything that a job needs except its calls."""
 
     outputs: Outputs
     questions: list[Question]
     graders: list[Grader]
     families: dict[str, str]
-    limits: Limits
+    limits: JobLimits
     mask: Masker
     notices: list[Notice]
 
@@ -89,9 +89,9 @@ class Setup:
         """Whether the judges see two outputs."""
         return self.questions[0].paired
 
-    def shown(self, item: int) -> Shown:
+    def present(self, item: int) -> PresentedOutput:
         """One output, for a judge."""
-        return Shown(self.outputs, item, self.mask)
+        return PresentedOutput(self.outputs, item, self.mask)
 
 
 def set_up(
@@ -101,12 +101,12 @@ def set_up(
     judge: JudgeSpecs,
     pairwise: bool,
     options: CallOptions,
-) -> Setup:
+) -> RunSetup:
     """Read and check everything. Raises `InputError` for whatever would waste a call."""
     limits = _limits(options)
     judges = judges_from(judge, _settings(options, bool(rubric)), options.get("key_env"))
     outputs, notices = read_outputs(source)
-    criteria = criteria_from(rubric, prompt, judges, outputs.items.table, pairwise, options)
+    criteria = build_criteria(rubric, prompt, judges, outputs.items.table, pairwise, options)
     questions = [criterion.question for criterion in criteria]
     notices += [notice for question in questions for notice in question.check(outputs)]
 
@@ -126,25 +126,25 @@ def set_up(
     if not {"agent", "model"} & set(outputs.items.table.columns) and not stated:
         panel_notices = []  # One product with no name has no family to warn about.
     chosen = [judge for judge in judges if judge.name in panel]
-    tariffs = tariffs_of(judges, options.get("price"), limits.batch)
+    tariffs = pricing_by_judge(judges, options.get("price"), limits.batch)
     _check_limits(limits, chosen, tariffs)
     graders = [
         Grader(
             judge=each,
             question=criterion.question,
-            reader=criterion.reader(each),
+            parser=criterion.parser_for(each),
             family=families[each.name],
-            tariff=tariffs.get(each.name),
+            pricing=tariffs.get(each.name),
         )
         for criterion in criteria
         for each in chosen
     ]
-    return Setup(
+    return RunSetup(
         outputs, questions, graders, agents, limits, outputs.masker(), notices + panel_notices
     )
 
 
-def _check_limits(limits: Limits, judges: list[Judge], priced: Container[str]) -> None:
+def _check_limits(limits: JobLimits, judges: list[Judge], priced: Container[str]) -> None:
     unpriced = [judge.name for judge in judges if judge.name not in priced]
     if limits.max_cost is not None and unpriced:
         raise InputError(
@@ -160,29 +160,29 @@ def _check_limits(limits: Limits, judges: list[Judge], priced: Container[str]) -
             )
 
 
-def _limits(options: CallOptions) -> Limits:
-    limits = Limits(
+def _limits(options: CallOptions) -> JobLimits:
+    limits = JobLimits(
         options.get("concurrency", 16),
         options.get("retries", 7),
         options.get("max_cost"),
         options.get("batch", False),
         options.get("ask_again", False),
     )
-    at_least(limits.concurrency, "`concurrency`", 1, 1000)
-    at_least(limits.retries, "`retries`", 0, 100)
-    at_least(limits.max_cost or 0, "`max_cost`", 0)
+    check_range(limits.concurrency, "`concurrency`", 1, 1000)
+    check_range(limits.retries, "`retries`", 0, 100)
+    check_range(limits.max_cost or 0, "`max_cost`", 0)
     return limits
 
 
-def _settings(options: CallOptions, has_rubric: bool) -> Settings:
-    settings = Settings(
-        options.get("max_tokens", Settings.max_tokens),
-        options.get("timeout", Settings.timeout),
+def _settings(options: CallOptions, has_rubric: bool) -> RequestSettings:
+    settings = RequestSettings(
+        options.get("max_tokens", RequestSettings.max_tokens),
+        options.get("timeout", RequestSettings.timeout),
         options.get("settings") or {},
         options.get("no_schema", False),
     )
-    at_least(settings.max_tokens, "`max_tokens`", 1)
-    at_least(settings.timeout, "`timeout`", 0.01)
+    check_range(settings.max_tokens, "`max_tokens`", 1)
+    check_range(settings.timeout, "`timeout`", 0.01)
     for key in settings.extra:
         if (
             key in RESERVED_SETTINGS

@@ -43,14 +43,14 @@ BUSY_SECONDS = 60
 DEFAULT_NAME = "judgecal.sqlite"
 
 
-class Saved(NamedTuple):
+class StoredReply(NamedTuple):
     """An unparsed reply. With a `failure`, its text must not be read as a verdict."""
 
     text: str
     failure: str
     cost: float | None = None
     seconds: float | None = None
-    saved: float = 0.0
+    saved_at: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -122,13 +122,13 @@ class Store:
         with self._db:
             yield
 
-    def reply(self, key: str) -> Saved | None:
+    def reply(self, key: str) -> StoredReply | None:
         """The last reply to a call, if it was ever made."""
         query = "SELECT text, failure, cost, seconds, saved FROM replies WHERE key = ?"
         row = self._db.execute(query, (key,)).fetchone()
-        return Saved(*row) if row else None
+        return StoredReply(*row) if row else None
 
-    def save(self, key: str, reply: Saved, started: float) -> None:
+    def save(self, key: str, reply: StoredReply, started: float) -> None:
         """Save a reply, unless another run has got one since this one `started`."""
         self._db.execute(
             """REPLACE INTO replies SELECT ?, ?, ?, ?, ?, ? WHERE NOT EXISTS
@@ -181,7 +181,7 @@ class Store:
             self._db.executemany("INSERT INTO batched VALUES (?, ?)", rows)
         return batch
 
-    def name_batch(self, batch: Batch, remote: str) -> None:
+    def set_remote_id(self, batch: Batch, remote: str) -> None:
         """Record the provider's id for a batch."""
         self._db.execute("UPDATE batches SET remote = ? WHERE token = ?", (remote, batch.token))
 
@@ -190,7 +190,7 @@ class Store:
         query = "SELECT * FROM batches WHERE judge = ? ORDER BY started"
         return [Batch(*row) for row in self._db.execute(query, (judge,))]
 
-    def committed(self, since: float) -> float:
+    def committed_cost(self, since: float) -> float:
         """The most that the uncollected batches started since then can cost."""
         query = "SELECT total(worst_cost) FROM batches WHERE started >= ?"
         return float(self._db.execute(query, (since,)).fetchone()[0])

@@ -16,13 +16,13 @@ from judgecal.io.table import Table, file_name
 from judgecal.io.verdict_columns import is_annotation_column
 from judgecal.messages import InputError, Message, Notice, listing, quoted
 from judgecal.runner.prompts import (
-    Messages,
+    ChatMessages,
+    PresentedOutput,
     Prompt,
     Question,
-    Shown,
+    build_prompt,
     column_names,
-    prompt_of,
-    together,
+    merge_sides,
 )
 
 PromptSource = str | PathLike[str] | Sequence[Mapping[str, Any]]
@@ -45,14 +45,14 @@ COLUMN_WORDS = {
 TEMPLATE_SYNTAX = re.compile(r"\{\{|\{%")
 
 
-class Cell(NamedTuple):
+class PlaceholderSource(NamedTuple):
     """Where a placeholder's value is. `side` is `None` if it is not one side of a pair's."""
 
     column: str
     side: int | None = None
 
 
-def read_prompt(source: PromptSource) -> tuple[str, Messages]:
+def read_prompt(source: PromptSource) -> tuple[str, ChatMessages]:
     """A prompt's name and its messages, from a file, from a text or from the messages."""
     if not isinstance(source, str | PathLike):
         return "prompt", _validated_messages(source, "the prompt")
@@ -76,7 +76,7 @@ def read_prompt(source: PromptSource) -> tuple[str, Messages]:
         ) from None
 
 
-def _validated_messages(document: Any, name: str) -> Messages:
+def _validated_messages(document: Any, name: str) -> ChatMessages:
     if isinstance(document, Mapping) and "messages" in document:
         if others := document.keys() - {"messages"}:
             raise InputError(
@@ -86,33 +86,35 @@ def _validated_messages(document: Any, name: str) -> Messages:
                 others=listing(map(quoted, sorted(others))),
             )
         document = document["messages"]
-    messages: Messages = list(document) if isinstance(document, tuple) else document
+    messages: ChatMessages = list(document) if isinstance(document, tuple) else document
     check_document(messages, "prompt", name)
     return messages
 
 
-def output_alone(paired: bool) -> Messages:
+def output_only_prompt(paired: bool) -> ChatMessages:
     """The prompt for a judge function that has no rubric or prompt: just the output."""
     return [{"role": "user", "content": "{first}\n\n{second}" if paired else "{output}"}]
 
 
-def cells_on_offer(table: Table, paired: bool) -> dict[str, Cell]:
+def available_placeholders(table: Table, paired: bool) -> dict[str, PlaceholderSource]:
     """Every placeholder that the table can fill, by its normalised name."""
     names = {normalise_name(name): column for name, column in column_names(table).items()}
     cells = {}
     if paired:
-        cells = {"first": Cell("output", 0), "second": Cell("output", 1)}
+        cells = {"first": PlaceholderSource("output", 0), "second": PlaceholderSource("output", 1)}
         for suffix, side in SIDE_SUFFIXES.items():
-            cells |= {name + suffix: Cell(column, side) for name, column in names.items()}
-    return cells | {name: Cell(column) for name, column in names.items()}
+            cells |= {
+                name + suffix: PlaceholderSource(column, side) for name, column in names.items()
+            }
+    return cells | {name: PlaceholderSource(column) for name, column in names.items()}
 
 
 @dataclass(frozen=True, eq=False)
-class OwnPrompt(Question):
+class UserPrompt(Question):
     """Messages that are sent as they were written. Nothing is added, trimmed or masked."""
 
-    messages: Messages
-    cells: Mapping[str, Cell]
+    messages: ChatMessages
+    cells: Mapping[str, PlaceholderSource]
 
     @property
     def identity(self) -> list[object]:
@@ -122,10 +124,10 @@ class OwnPrompt(Question):
     def shows_output(self) -> bool:
         return any(cell.column == "output" for cell in self._used())
 
-    def material(self, prompt: Prompt) -> str:
+    def variable_text(self, prompt: Prompt) -> str:
         return json.dumps(prompt.messages, sort_keys=True)
 
-    def prompt(self, shown: Sequence[Shown]) -> Prompt:
+    def prompt(self, shown: Sequence[PresentedOutput]) -> Prompt:
         def value(placeholder: re.Match[str]) -> str:
             cell = self._cell(placeholder)
             if cell is None:
@@ -137,9 +139,9 @@ class OwnPrompt(Question):
             return texts.pop()
 
         filled = _map_texts(self.messages, lambda text: PLACEHOLDER.sub(value, text))
-        return prompt_of(filled, together([side.exact_texts() for side in shown]), {})
+        return build_prompt(filled, merge_sides([side.exact_texts() for side in shown]), {})
 
-    def _cell(self, placeholder: re.Match[str]) -> Cell | None:
+    def _cell(self, placeholder: re.Match[str]) -> PlaceholderSource | None:
         return self.cells.get(normalise_name(_placeholder_name(placeholder)))
 
     def _texts(self) -> list[str]:
@@ -150,7 +152,7 @@ class OwnPrompt(Question):
     def _placeholders(self) -> list[re.Match[str]]:
         return [match for text in self._texts() for match in PLACEHOLDER.finditer(text)]
 
-    def _used(self) -> set[Cell]:
+    def _used(self) -> set[PlaceholderSource]:
         return set(filter(None, map(self._cell, self._placeholders())))
 
     def check(self, outputs: Outputs) -> list[Notice]:
@@ -177,13 +179,16 @@ class OwnPrompt(Question):
                     hint=hint,
                 )
         self._refuse_other_templates()
-        if self.paired and not {Cell("output", 0), Cell("output", 1)} <= used:
+        if (
+            self.paired
+            and not {PlaceholderSource("output", 0), PlaceholderSource("output", 1)} <= used
+        ):
             raise InputError(
                 "The prompt {name} does not show both outputs of a pair. Put in {{output_a}} "
                 "and {{output_b}}.",
                 name=quoted(self.name),
             )
-        if not self.shows_output and used <= {Cell("task")}:
+        if not self.shows_output and used <= {PlaceholderSource("task")}:
             raise InputError(
                 "The prompt {name} shows the judge nothing to grade. Put in {{output}}, or "
                 "any of the columns {column_list}.",
@@ -244,7 +249,7 @@ def _map_texts(value: Any, change: Callable[[str], Any]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
-def _sides_differ_error(placeholder: re.Match[str], shown: Sequence[Shown]) -> InputError:
+def _sides_differ_error(placeholder: re.Match[str], shown: Sequence[PresentedOutput]) -> InputError:
     items, name = shown[0].outputs.items, _placeholder_name(placeholder)
     rows = items.table.location(*(int(items.row[side.item]) for side in shown))
     return InputError(

@@ -26,7 +26,7 @@ from judgecal.io.verdict_columns import COMPUTED_COLUMNS, ID_COLUMNS, is_annotat
 from judgecal.io.workbooks import describe_extra_content
 from judgecal.io.write import check_table_suffix
 from judgecal.messages import Message, count, quoted
-from judgecal.runner.calls import Answers, asking_of
+from judgecal.runner.calls import StoredReplies, request_fingerprint_of
 from judgecal.runner.cases import Cases
 from judgecal.runner.providers.function import FunctionJudge
 from judgecal.runner.store import Store, open_store
@@ -71,8 +71,8 @@ class VerdictFile:
             return "rows above its table"
         with closing(open_store(self._store_path, create=False)) as store:
             earlier = EarlierVerdicts(table, self._cases, store.was_written(file_checksum(path)))
-            answers = Answers(store)
-            answers.survey(self._cases.setup.graders, self._cases.calls())
+            answers = StoredReplies(store)
+            answers.scan(self._cases.setup.graders, self._cases.calls())
             return earlier.from_another_run() or earlier.missing_from(self._cases.rows(answers))
 
 
@@ -83,7 +83,7 @@ class EarlierVerdicts:
         graders = cases.setup.graders
         functions = {each.judge.name for each in graders if isinstance(each.judge, FunctionJudge)}
         self._named_functions = functions - {"<lambda>"}
-        self._judges = self._named_functions | {grader.asking for grader in graders}
+        self._judges = self._named_functions | {grader.request_fingerprint for grader in graders}
         self._by_criterion = len(cases.setup.questions) > 1 and "criterion" in table
         self._period = cases.period
         self._is_unedited = is_unedited
@@ -148,7 +148,11 @@ class EarlierVerdicts:
     def _judge_id(self, row: Row) -> str:
         """A function goes by its name, so that it can be edited and run again."""
         name = str(row.get("judge"))
-        return name if name in self._named_functions else asking_of(str(row["fingerprint"]))
+        return (
+            name
+            if name in self._named_functions
+            else request_fingerprint_of(str(row["fingerprint"]))
+        )
 
     def _call_id(self, row: Row) -> int:
         """Equal for two rows about the same call. It is a hash, to save memory."""

@@ -14,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from judgecal.checks import one_of, pick
+from judgecal.checks import check_choice, select_names
 from judgecal.data.dataset import Dataset, LabelHistory
 from judgecal.data.options import LabelOptions
 from judgecal.messages import InputError, listing, quoted
@@ -36,7 +36,7 @@ DECLARABLE_DRAWS = ("random", "by-verdict", "by-label")
 def identify_sampling(data: Dataset, options: LabelOptions) -> LabelSampling:
     """How the labels were drawn, with the design or designs to estimate under."""
     declared = options.get("labels_drawn")
-    one_of(declared, "`labels_drawn`", DECLARABLE_DRAWS)
+    check_choice(declared, "`labels_drawn`", DECLARABLE_DRAWS)
     if options.get("drawn_by") is not None and declared not in (None, "by-verdict"):
         raise InputError(
             "`drawn_by` goes with `labels_drawn='by-verdict'`, not with {declared}.",
@@ -94,7 +94,7 @@ def _declared_draw(data: Dataset, options: LabelOptions) -> DrawDescription | No
     """The draw that `labels_drawn` and `drawn_by` state, if they are given."""
     method, judge_name = options.get("labels_drawn"), options.get("drawn_by")
     if judge_name is not None:
-        return DrawDescription("by-verdict", pick(data.judges, judge_name, "judge")[0])
+        return DrawDescription("by-verdict", select_names(data.judges, judge_name, "judge")[0])
     if method == "by-verdict":
         judge = stratifying_judge(data)
         if judge is None:

@@ -17,7 +17,7 @@ from judgecal.analysis.audit.judge import audit_judges
 from judgecal.analysis.audit.judge_selection import compare_judges
 from judgecal.analysis.audit.notices import audit_notices, label_audit_notices
 from judgecal.analysis.audit.slices import slices
-from judgecal.checks import confidence_level, one_of, proportion
+from judgecal.checks import check_choice, parse_confidence, parse_proportion
 from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import with_holdout
 from judgecal.data.labels import Split
@@ -36,7 +36,7 @@ from judgecal.results.audit import (
     LabelAudit,
     Thresholds,
 )
-from judgecal.results.base import LazyFrame, frame
+from judgecal.results.base import LazyFrame, records_frame
 from judgecal.results.graded import outcome_fields
 from judgecal.results.provenance import recorded
 from judgecal.stats.arrays import Ints
@@ -121,14 +121,14 @@ def audit(
         >>> judge.counts.agree, judge.counts.n, judge.status
         (5, 6, 'unproven')
     """
-    level = confidence_level(confidence)
-    one_of(split, "`split`", get_args(Split))
+    level = parse_confidence(confidence)
+    check_choice(split, "`split`", get_args(Split))
     settings = _AuditSettings(
         thresholds=Thresholds.read(
             {"min_s_minus_f": min_s_minus_f, "max_favour": max_favour, "max_offset": max_offset}
         ),
         split=split,
-        epsilon=proportion(epsilon, "`epsilon`"),
+        epsilon=parse_proportion(epsilon, "`epsilon`"),
         by=by,
         auto_pass_mark=options.get("pass_at") == pass_marks.AUTO,
     )
@@ -272,6 +272,6 @@ def _audit_label_criterion(study: Study) -> LabelAudit:
         people=panel.summary(),
         warnings=tuple(label_audit_notices(study)),
         _split_on=LazyFrame(
-            lambda: frame(disagreements.contested_records(study, panel.split_items()))
+            lambda: records_frame(disagreements.contested_records(study, panel.split_items()))
         ),
     )

@@ -54,7 +54,7 @@ class StatusDecision:
         return self.reasons[0].status
 
 
-class _Limits(NamedTuple):
+class _ScaledThresholds(NamedTuple):
     """The thresholds, on the scales of the estimates that they apply to."""
 
     s_minus_f: float
@@ -108,8 +108,8 @@ def decide_status(
     )
 
 
-def _scaled_limits(study: Study, thresholds: Thresholds) -> _Limits:
-    return _Limits(
+def _scaled_limits(study: Study, thresholds: Thresholds) -> _ScaledThresholds:
+    return _ScaledThresholds(
         s_minus_f=thresholds.min_s_minus_f,
         offset=thresholds.max_offset * study.verdict_outcome.span,
         favour=thresholds.max_favour * study.verdict_outcome.span,
@@ -140,7 +140,7 @@ def _agents_in(cases: Iterable[_Case]) -> tuple[str, ...]:
 # The four requirements
 
 
-def _test_requirements(estimates: JudgeEstimates, limits: _Limits) -> Iterator[_Case]:
+def _test_requirements(estimates: JudgeEstimates, limits: _ScaledThresholds) -> Iterator[_Case]:
     for agent in estimates.agents:
         yield _test_s_minus_f(agent, limits.s_minus_f)
         if agent.offsets:
@@ -371,7 +371,7 @@ def _barrier_message(barrier: StatusReason, study: Study) -> Message:
 # How many more labels would settle an unproven status
 
 
-def _labels_to_settle(estimates: JudgeEstimates, limits: _Limits) -> int | None:
+def _labels_to_settle(estimates: JudgeEstimates, limits: _ScaledThresholds) -> int | None:
     """About how many more labels for each agent would settle the status, if the estimates hold.
 
     Intervals narrow with the square root of the number of labels. This projects how far they must
@@ -389,7 +389,7 @@ def _labels_to_settle(estimates: JudgeEstimates, limits: _Limits) -> int | None:
     return max(int(to_two_digits), MIN_MORE_LABELS)
 
 
-def _growth_to_trusted(estimates: JudgeEstimates, limits: _Limits) -> float:
+def _growth_to_trusted(estimates: JudgeEstimates, limits: _ScaledThresholds) -> float:
     factors = []
     for agent in estimates.agents:
         factors.append(_growth_to_clear(agent.record.s_minus_f, limits.s_minus_f, side=1))
@@ -403,7 +403,7 @@ def _growth_to_trusted(estimates: JudgeEstimates, limits: _Limits) -> float:
     return max(factors)
 
 
-def _growth_to_weak(agent: AgentEstimates, limits: _Limits) -> float:
+def _growth_to_weak(agent: AgentEstimates, limits: _ScaledThresholds) -> float:
     margins = _s_minus_f_margins(agent, limits.s_minus_f)
     through_s_minus_f = max(_growth_to_clear(margin, 0, side=-1) for margin in margins)
     if not agent.offsets:

@@ -16,7 +16,7 @@ from judgecal.analysis.audit.slices import segment_masks
 from judgecal.analysis.compare.paired_gap import NO_SCORED_TASK, PairedGap, paired_gap
 from judgecal.analysis.compare.repeated_runs import BASELINE, CANDIDATE, RepeatedRuns
 from judgecal.analysis.compare.sentence import comparison_sentence
-from judgecal.checks import amount, at_least, confidence_level, pick_pair
+from judgecal.checks import check_range, parse_amount, parse_confidence, select_pair
 from judgecal.data.covariates import numeric_column
 from judgecal.data.options import LabelOptions
 from judgecal.data.outcomes.scale import Scale
@@ -99,14 +99,14 @@ def compare(
         >>> result.conclusion, result.gap.value
         ('better', 0.5)
     """
-    level, ks = confidence_level(confidence), np.atleast_1d(k).tolist()
+    level, ks = parse_confidence(confidence), np.atleast_1d(k).tolist()
     for each in ks:
-        at_least(each, "`k`", 1, MAX_K)
+        check_range(each, "`k`", 1, MAX_K)
     data = read_dataset(verdicts, labels, options, judge, earlier=earlier, outputs=outputs)
-    pair = pick_pair(data.agents, baseline, candidate)
+    pair = select_pair(data.agents, baseline, candidate)
     paired = paired_gap(data, pair, judge, options, level)
     if margin is not None:
-        margin = amount(margin, "`margin`", paired.outcome.span)
+        margin = parse_amount(margin, "`margin`", paired.outcome.span)
     columns = [metric] if isinstance(metric, str) else metric
     result = _comparison(paired, margin, ks, by, columns, np.random.default_rng(rng))
     sentence = comparison_sentence(result, judge_setups_differ=paired.judge_setups_differ)

@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from judgecal.checks import confidence_level, one_of, passes_of, proportion
+from judgecal.checks import check_choice, parse_confidence, parse_count, parse_proportion
 from judgecal.messages import InputError
 from judgecal.results.comparison import Alternative, CountedArm, Counts
 from judgecal.results.provenance import recorded
@@ -59,9 +59,9 @@ def counts(
         >>> round(judgecal.counts("3/3", "0/3").fisher_p, 3)
         0.1
     """
-    level = confidence_level(confidence)
-    rate = proportion(failure_rate, "`failure_rate`")
-    one_of(alternative, "`alternative`", get_args(Alternative))
+    level = parse_confidence(confidence)
+    rate = parse_proportion(failure_rate, "`failure_rate`")
+    check_choice(alternative, "`alternative`", get_args(Alternative))
     arms = [_parse_arm(arm) for arm in (first, second) if arm is not None]
     if len(arms[0]) != len(arms[-1]):
         raise InputError("The two arms have different numbers of tasks. Give a count for each.")
@@ -87,7 +87,7 @@ def _parse_arm(source: CountSource) -> Arm:
     texts = [
         part if isinstance(part, str) else "/".join(map(str, np.ravel(part))) for part in parts
     ]
-    arm = [passes_of(text, "A count") for text in texts]
+    arm = [parse_count(text, "A count") for text in texts]
     limit = MAX_TRIALS if len(arm) == 1 else MAX_STRATIFIED_TRIALS
     if sum(trials for _, trials in arm) > limit:
         raise InputError(

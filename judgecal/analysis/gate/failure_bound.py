@@ -21,7 +21,7 @@ import numpy as np
 
 from judgecal.analysis.gate.engine import AMOUNT, EXACT_GRADER_HINT, GateRule
 from judgecal.analysis.gate.evidence import GateEvidence
-from judgecal.checks import amount
+from judgecal.checks import parse_amount
 from judgecal.estimation.domain import Domain
 from judgecal.formatting import format_level
 from judgecal.messages import Message, count, join
@@ -36,7 +36,7 @@ MAX_LABELS = 1_000_000
 
 def check_failure_bound(evidence: GateEvidence, target: float | str) -> Ruling:
     """Check that the upper confidence limit on the failure rate is at or under the target."""
-    max_rate = amount(target, "failure_bound", 1.0)
+    max_rate = parse_amount(target, "failure_bound", 1.0)
     failures = FailureRate(evidence)
     bound = failures.bound
     decision = decide(passed=bound.upper <= max_rate, failed=bound.lower > max_rate)

@@ -6,7 +6,7 @@ from typing import Any
 from judgecal.analysis.audit.judge import audit_judge
 from judgecal.analysis.gate.engine import AMOUNT, GateRule, object_schema
 from judgecal.analysis.gate.evidence import GateEvidence
-from judgecal.checks import proportion
+from judgecal.checks import parse_proportion
 from judgecal.estimation.study import Study
 from judgecal.formatting import DECIMAL
 from judgecal.messages import InputError, Message, join
@@ -33,7 +33,7 @@ def check_judge(evidence: GateEvidence, limits: str | Mapping[str, Any]) -> Iter
         elif key == "min_labels":
             yield _check_label_count(study, judge, limit)
         else:
-            yield _check_metric(study, audit, key, proportion(limit, f"The judge's {key}"))
+            yield _check_metric(study, audit, key, parse_proportion(limit, f"The judge's {key}"))
 
 
 def _check_status(audit: JudgeAudit) -> Ruling:

@@ -17,7 +17,7 @@ from judgecal.analysis.gate.engine import (
 )
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.rules import RULES
-from judgecal.checks import confidence_level, pick, pick_one
+from judgecal.checks import parse_confidence, select_name, select_names
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
 from judgecal.estimation.study import Study
@@ -160,16 +160,16 @@ class GatePolicy:
                     "Name the policy's candidate, from {agents}.", agents=listing(data.agents, 30)
                 )
             return [0]
-        return [pick_one(data.agents, name, "agent") for name in names]
+        return [select_name(data.agents, name, "agent") for name in names]
 
     def _study(self, data: Dataset, named: list[int]) -> Study:
         """The study of the named agents, or else of those that `agent` lists, or else of all."""
         settings, is_comparison = self.settings, len(named) == 2
         if named and "agent" in settings:
             raise InputError("The policy names a candidate, so remove its key agent.")
-        agents = sorted(named) or pick(data.agents, settings.get("agent"), "agent")
+        agents = sorted(named) or select_names(data.agents, settings.get("agent"), "agent")
         pairs = [(named[0], named[1])] if is_comparison else data.items.pairs_among(agents)
-        confidence = confidence_level(settings.get("confidence", 0.95))
+        confidence = parse_confidence(settings.get("confidence", 0.95))
         study = Study.from_options(
             data, agents, pairs, settings.get("judge"), self.options, confidence
         )

@@ -24,7 +24,7 @@ from judgecal.analysis.gate.engine import (
 from judgecal.analysis.gate.evidence import TOLERANCE, GateEvidence
 from judgecal.analysis.gate.failure_bound import FAILURE_BOUND
 from judgecal.analysis.gate.judge_limits import JUDGE
-from judgecal.checks import amount
+from judgecal.checks import parse_amount
 from judgecal.messages import InputError, Message, count, join, listing
 from judgecal.results.gate import OutputId, Ruling, decide
 from judgecal.stats.arrays import Floats
@@ -36,7 +36,7 @@ from judgecal.stats.intervals import Estimate, bonferroni_level
 def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     """Test non-inferiority: the gap's interval lies above minus the margin (Blackwelder, 1982)."""
     outcome = evidence.gap.outcome
-    margin = amount(limits["margin"], "The gap's margin", outcome.span)
+    margin = parse_amount(limits["margin"], "The gap's margin", outcome.span)
     gap = evidence.gap.estimate(evidence.study.confidence, for_margin=True)
     if reason := _why_gap_is_unreliable(evidence):
         return Ruling("gap", "undecided", reason, gap)
@@ -58,7 +58,7 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     intersection-union test). One segment is enough to fail, so a fail takes Bonferroni's.
     """
     study, outcome = evidence.study, evidence.gap.outcome
-    margin = amount(limits["margin"], "The segments' margin", outcome.span)
+    margin = parse_amount(limits["margin"], "The segments' margin", outcome.span)
     masks = segment_masks(study.covariates, limits["by"], study.in_scope)
     if reason := _why_gap_is_unreliable(evidence):
         return Ruling("segments", "undecided", reason)
@@ -193,7 +193,7 @@ def _check_guardrail(evidence: GateEvidence, column: str, limits: Mapping[str, A
     name, comparison = f"guardrail {column}", compare_column(evidence.gap, column)
     change = comparison.difference
     baseline_mean = abs(comparison.baseline or 0)  # A margin of 10% is a share of this.
-    margin = amount(limits["margin"], f"The margin of {column}", baseline_mean, np.inf)
+    margin = parse_amount(limits["margin"], f"The margin of {column}", baseline_mean, np.inf)
     if change.value is None:
         detail = Message("No task has a {column} for both agents.", column=column)
         return Ruling(name, "undecided", detail, change)

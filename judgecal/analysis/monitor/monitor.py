@@ -18,7 +18,7 @@ from judgecal.analysis.monitor.detection import (
 )
 from judgecal.analysis.monitor.history import HistoryBuilder, SubjectHistory
 from judgecal.analysis.monitor.labels import period_rates
-from judgecal.checks import amount, at_least, confidence_level, one_of, pick
+from judgecal.checks import check_choice, check_range, parse_amount, parse_confidence, select_names
 from judgecal.data.options import ValueOptions
 from judgecal.ingest.periods import Every
 from judgecal.ingest.tables import TableSource
@@ -93,14 +93,14 @@ def monitor(
         >>> alarm.since, alarm.cause
         ('2027-01-16', None)
     """
-    level = confidence_level(confidence)
-    one_of(every, "`every`", get_args(Every))
+    level = parse_confidence(confidence)
+    check_choice(every, "`every`", get_args(Every))
     if options.get("pass_at") == "auto":
         raise InputError("`pass_at` must stay the same over time. Give the mark that audit picked.")
     traffic = read_traffic(verdicts, labels, anchors, over, every, options, judge, agent)
     periods = traffic.periods
     horizon = DEFAULT_HORIZON[periods.every] if horizon is None else horizon
-    at_least(horizon, "`horizon`", 2)
+    check_range(horizon, "`horizon`", 2)
     first_period = 0 if since is None else periods.index_from(str(since))
     builders = [HistoryBuilder(traffic, data, first_period) for data in traffic.criteria]
     histories = _select([h for builder in builders for h in builder.histories()], agent, judge)
@@ -112,7 +112,7 @@ def monitor(
     summaries = []
     for history in histories:
         span = history.data.verdicts.outcome.span
-        unit_margin = amount(margin, "`margin`", span) / span
+        unit_margin = parse_amount(margin, "`margin`", span) / span
         settings = AlarmSettings(periods.weekend, log_threshold, baseline, unit_margin)
         summaries.append(SubjectSummary(history, settings, periods.names, level))
 
@@ -157,7 +157,7 @@ def _select(histories: list[SubjectHistory], agent: Names, judge: Names) -> list
 
 def _pick_names(known: set[str], wanted: Names, what: str) -> set[str]:
     names = sorted(known)
-    return {names[position] for position in pick(names, wanted, what)}
+    return {names[position] for position in select_names(names, wanted, what)}
 
 
 def _n_active_subjects(histories: list[SubjectHistory]) -> Floats:

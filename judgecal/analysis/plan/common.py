@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from judgecal.checks import at_least, proportion
+from judgecal.checks import check_range, parse_proportion
 from judgecal.formatting import POINTS, format_dollars
 from judgecal.messages import InputError, Message, count
 from judgecal.results.plan import PlanCurve, PlannedDesign
@@ -23,7 +23,7 @@ N_CURVE_POINTS = 25
 
 def parse_gap(gap: Number) -> float:
     """The gap to detect, from −1 to 1."""
-    size = proportion(gap, "`gap`", -1)
+    size = parse_proportion(gap, "`gap`", -1)
     if abs(size) < MIN_GAP:
         raise InputError("`gap` is zero. Give the smallest gap that would matter, such as 5%.")
     return size
@@ -31,17 +31,17 @@ def parse_gap(gap: Number) -> float:
 
 def parse_power(power: Number) -> float:
     """The target power."""
-    return proportion(power, "`power`", 0.1, 0.999)
+    return parse_proportion(power, "`power`", 0.1, 0.999)
 
 
 def parse_pass_rate(rate: Number) -> float:
     """A pass rate that is neither 0 nor 1, so that it has a variance."""
-    return proportion(rate, "`rate`", 0.001, 0.999)
+    return parse_proportion(rate, "`rate`", 0.001, 0.999)
 
 
 def parse_judge_rates(s: Number, f: Number) -> tuple[float, float]:
     """A judge's s and f: its chances of passing a good output and a bad one."""
-    sensitivity, false_pass_rate = proportion(s, "`s`"), proportion(f, "`f`")
+    sensitivity, false_pass_rate = parse_proportion(s, "`s`"), parse_proportion(f, "`f`")
     if sensitivity <= false_pass_rate:
         raise InputError("`s` must be above `f`. Otherwise the judge shows nothing of a true gap.")
     return sensitivity, false_pass_rate
@@ -59,7 +59,7 @@ def check_gap_is_possible(rate: float, gap: float) -> None:
 
 def check_price(price: float | None) -> None:
     """Raise `InputError` if the price of a run is negative."""
-    at_least(price or 0, "`price`", 0)
+    check_range(price or 0, "`price`", 0)
 
 
 def cost_of_runs(n_runs: int, price: float | None) -> float | None:

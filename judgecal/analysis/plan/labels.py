@@ -19,10 +19,10 @@ from judgecal.analysis.plan.common import (
     parse_pass_rate,
     plan_curve,
 )
-from judgecal.checks import amount, at_least, confidence_level
+from judgecal.checks import check_range, parse_amount, parse_confidence
 from judgecal.formatting import POINTS, NumberFormat, format_dollars
 from judgecal.messages import InputError, Message, count
-from judgecal.results.loading import ResultSource, name_of
+from judgecal.results.loading import ResultSource, result_name
 from judgecal.results.plan import Plan, PlannedDesign
 from judgecal.results.provenance import recorded
 from judgecal.stats.intervals import critical_value
@@ -73,7 +73,7 @@ def plan_labels(
         >>> judgecal.plan.labels(s=0.9, f=0.1, precision="10%").design.labels
         73
     """
-    level = confidence_level(confidence)
+    level = parse_confidence(confidence)
     if audit is None and s is not None and f is not None:
         model = GapVarianceModel.from_rates(s, f, rate)
     elif audit is not None and (s is None or f is None):
@@ -82,8 +82,8 @@ def plan_labels(
         raise InputError("Give either a pilot audit's JSON, or `s` and `f`.")
     if tasks is not None:
         model = replace(model, n_tasks=tasks)
-    at_least(model.n_tasks or MIN_LABELS, "`tasks`", MIN_LABELS, MAX_TASKS)
-    at_least(min(label_price or 0, price or 0), "A price", 0)
+    check_range(model.n_tasks or MIN_LABELS, "`tasks`", MIN_LABELS, MAX_TASKS)
+    check_range(min(label_price or 0, price or 0), "A price", 0)
     search = LabelSearch(model, level, label_price, price)
 
     design: PlannedDesign | None
@@ -101,7 +101,7 @@ def plan_labels(
         )
     else:
         target = DEFAULT_PRECISION if precision is None else precision
-        half_width = amount(target, "`precision`", model.span)
+        half_width = parse_amount(target, "`precision`", model.span)
         design = search.design_for_precision(half_width)
         if design:
             answer = Message("It takes {design}.", design=_describe_design(design, model))
@@ -175,7 +175,7 @@ class GapVarianceModel:
         if audit.precision is None:
             raise InputError(
                 "{audit} has too few random labels to plan from. Give `s` and `f` instead.",
-                audit=name_of(source),
+                audit=result_name(source),
             )
         is_pairwise = audit.outcome.n_outputs == 2
         assumption = Message("The judges do as well as in the pilot, whose gaps are averaged.")

@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, ParamSpec, overload
 from judgecal.analysis.plan.labels import plan_labels
 from judgecal.analysis.plan.tasks import plan_tasks
 from judgecal.analysis.plan.trials import plan_arms, plan_bound, plan_runs
-from judgecal.checks import one_of
+from judgecal.checks import check_choice
 from judgecal.results.plan import Plan
 
 # Each plan keeps its own signature for type checkers.
@@ -64,7 +64,7 @@ class Planner(Generic[TasksArgs, RunsArgs, ArmsArgs, BoundArgs, LabelsArgs]):
     ) -> Plan: ...
     def __call__(self, what: str = "tasks", *args: Any, **kwargs: Any) -> Plan:
         plans: dict[str, Callable[..., Plan]] = vars(self)
-        one_of(what, "The plan", list(plans))
+        check_choice(what, "The plan", list(plans))
         return plans[what](*args, **kwargs)
 
 

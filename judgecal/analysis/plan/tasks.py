@@ -25,7 +25,7 @@ from judgecal.analysis.plan.common import (
     parse_power,
     plan_curve,
 )
-from judgecal.checks import at_least, confidence_level, pick_pair, proportion
+from judgecal.checks import check_range, parse_confidence, parse_proportion, select_pair
 from judgecal.formatting import PERCENT, POINTS
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.tables import TableSource
@@ -100,7 +100,7 @@ def plan_tasks(
         >>> judgecal.plan.tasks(rate="60%", gap="10%").design.tasks
         377
     """
-    level, target_power, true_gap = confidence_level(confidence), parse_power(power), parse_gap(gap)
+    level, target_power, true_gap = parse_confidence(confidence), parse_power(power), parse_gap(gap)
     s, f = parse_judge_rates(s, f)
     if pilot is not None and rate is None:
         given = TaskDifficulty.from_pilot(pilot, baseline, candidate, judge)
@@ -111,7 +111,7 @@ def plan_tasks(
     check_gap_is_possible(given.rate, true_gap)
     _check_sizes(tasks, runs, labels)
     check_price(price)
-    spread = proportion(gap_spread, "`gap_spread`")
+    spread = parse_proportion(gap_spread, "`gap_spread`")
 
     if pilot is None:
         difficulty = given
@@ -150,11 +150,11 @@ def plan_tasks(
 
 def _check_sizes(tasks: int | None, runs: int | None, labels: int | None) -> None:
     if tasks is not None:
-        at_least(tasks, "`tasks`", 2, MAX_TASKS)
+        check_range(tasks, "`tasks`", 2, MAX_TASKS)
     if runs is not None:
-        at_least(runs, "`runs`", 1, MAX_RUNS)
+        check_range(runs, "`runs`", 1, MAX_RUNS)
     if labels is not None:
-        at_least(labels, "`labels`", 0, MAX_TASKS)
+        check_range(labels, "`labels`", 0, MAX_TASKS)
         if labels != int(labels):
             raise InputError("`labels` is {n}, and must be a whole number of outputs.", n=labels)
 
@@ -181,7 +181,7 @@ class TaskDifficulty:
         once = parse_pass_rate(rate)
         if pass_hat_2 is None:
             return cls(once, correlation=0.0)
-        twice = proportion(pass_hat_2, "`pass_hat_2`", once**2 - 1e-9, once)
+        twice = parse_proportion(pass_hat_2, "`pass_hat_2`", once**2 - 1e-9, once)
         return cls(once, correlation=max(twice - once**2, 0) / (once * (1 - once)))
 
     @classmethod
@@ -194,7 +194,7 @@ class TaskDifficulty:
             raise InputError("A pilot must hold pass/fail verdicts. Otherwise state `rate`.")
         if not candidate and len(data.agents) > 2:
             candidate = baseline  # The baseline alone is the pilot.
-        pair = pick_pair(data.agents, baseline, candidate)
+        pair = select_pair(data.agents, baseline, candidate)
         gap = paired_gap(data, pair, judge, {"labels_drawn": "random"}, 0.95)
         if not gap.scored or len(gap.scored.unit) < MIN_PILOT_TASKS:
             raise InputError(

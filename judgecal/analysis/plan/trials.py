@@ -15,7 +15,7 @@ from judgecal.analysis.plan.common import (
     parse_power,
     plan_curve,
 )
-from judgecal.checks import at_least, confidence_level, proportion
+from judgecal.checks import check_range, parse_confidence, parse_proportion
 from judgecal.formatting import format_level
 from judgecal.messages import Message, count
 from judgecal.results.plan import Plan, PlannedDesign
@@ -58,8 +58,8 @@ def plan_runs(
         >>> judgecal.plan.runs(sd="1.5%", gap="2%").design.runs
         9
     """
-    level, true_gap = confidence_level(confidence), parse_gap(gap)
-    run_sd = proportion(sd, "`sd`", 1e-6)
+    level, true_gap = parse_confidence(confidence), parse_gap(gap)
+    run_sd = parse_proportion(sd, "`sd`", 1e-6)
     return _plan_two_arms(
         "runs",
         partial(normal_power, true_gap, run_sd, confidence=level),
@@ -104,8 +104,8 @@ def plan_arms(
         >>> judgecal.plan.arms(rate="50%", gap="40%").design.runs
         23
     """
-    level, true_gap = confidence_level(confidence), parse_gap(gap)
-    baseline_rate = proportion(rate, "`rate`")
+    level, true_gap = parse_confidence(confidence), parse_gap(gap)
+    baseline_rate = parse_proportion(rate, "`rate`")
     check_gap_is_possible(baseline_rate, true_gap)
     candidate_rate = min(max(baseline_rate + true_gap, 0), 1)
     return _plan_two_arms(
@@ -135,7 +135,7 @@ def _plan_two_arms(
 ) -> Plan:
     """The plan for two equal arms: the given size if there is one, and the smallest sufficient."""
     if runs is not None:
-        at_least(runs, "`runs`", 1, max_runs)
+        check_range(runs, "`runs`", 1, max_runs)
     check_price(price)
 
     def is_enough(n: int) -> bool:
@@ -183,8 +183,8 @@ def plan_bound(
         >>> judgecal.plan.bound(bound="1%").design.tasks
         299
     """
-    level, max_rate = confidence_level(confidence), proportion(bound, "`bound`", 1e-9, 0.999)
-    recall = 1 - proportion(f, "`f`", 0, 0.999)
+    level, max_rate = parse_confidence(confidence), parse_proportion(bound, "`bound`", 1e-9, 0.999)
+    recall = 1 - parse_proportion(f, "`f`", 0, 0.999)
     check_price(price)
     n_trials = zero_failure_sample_size(max_rate * recall, level)
     design = PlannedDesign(tasks=n_trials, runs=1, cost=cost_of_runs(n_trials, price))

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from judgecal.checks import pick, pick_one, pick_pair
+from judgecal.checks import select_name, select_names, select_pair
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import row_ids
 from judgecal.data.options import ValueOptions
@@ -141,7 +141,7 @@ def draw_once(
     inputs = read_inputs(verdicts, earlier=earlier, outputs=outputs, compare_texts=is_comparison)
     criteria = _criteria_for_sheet(datasets_from(inputs, request.options, request.judge))
     pair = _compared_pair(criteria[0], baseline, candidate, request) if is_comparison else None
-    agents = pair or pick(criteria[0].agents, request.agent, "agent")
+    agents = pair or select_names(criteria[0].agents, request.agent, "agent")
     sampler = request.sampler(criteria, inputs.outputs, agents, reuse_labels=bool(inputs.earlier))
 
     draw = SheetDraw(list(inputs.output_notices))
@@ -161,13 +161,13 @@ def _criteria_for_sheet(criteria: list[Dataset]) -> list[Dataset]:
 
     if all(ids(data) == ids(criteria[0]) for data in criteria[1:]):
         return criteria
-    return [criteria[pick_one([data.criterion or "" for data in criteria], None, "criterion")]]
+    return [criteria[select_name([data.criterion or "" for data in criteria], None, "criterion")]]
 
 
 def _compared_pair(
     data: Dataset, baseline: str | None, candidate: str | None, request: SampleRequest
 ) -> Pair:
-    first, second = pick_pair(data.agents, baseline, candidate)
+    first, second = select_pair(data.agents, baseline, candidate)
     if first == second:
         raise InputError(
             "`baseline` and `candidate` are both {agent}. Give the verdicts of two agents, or "
@@ -335,8 +335,8 @@ def _read_dated_outputs(source: TableSource, over: str) -> Table:
 def _requested_rows(table: Table, request: SampleRequest) -> tuple[list[str], Bools]:
     """The requested agents' names, and which rows are theirs on the requested criteria."""
     sides, criteria = row_ids(table).agents, table.coded("criterion")
-    agents = [sides[0].names[code] for code in pick(sides[0].names, request.agent, "agent")]
-    wanted_criteria = pick(criteria.names, request.options.get("criterion"), "criterion")
+    agents = [sides[0].names[code] for code in select_names(sides[0].names, request.agent, "agent")]
+    wanted_criteria = select_names(criteria.names, request.options.get("criterion"), "criterion")
     is_wanted = np.all([side.codes_in(sorted(agents)) >= 0 for side in sides], axis=0)
     is_wanted &= np.isin(criteria.codes, wanted_criteria)
     if not is_wanted.any():

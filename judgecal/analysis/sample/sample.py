@@ -9,7 +9,7 @@ import numpy as np
 
 from judgecal.analysis.sample.draws import SampleRequest, SheetDraw, draw_by_period, draw_once
 from judgecal.analysis.sample.sheet import GIVE_AS_EARLIER, ExistingSheet, SheetFile
-from judgecal.checks import at_least, proportion
+from judgecal.checks import check_range, parse_proportion
 from judgecal.data.options import ValueOptions
 from judgecal.ingest.inputs import EarlierSources, earlier_sources
 from judgecal.ingest.periods import Every
@@ -80,14 +80,14 @@ def sample(
         >>> judgecal.audit(verdicts, sheet.assign(label="pass")).n_labelled
         10
     """
-    at_least(budget, "`budget`", 1)
+    check_range(budget, "`budget`", 1)
     request = SampleRequest(
         budget=budget,
         agent=agent,
         judge=judge,
         by=by,
-        holdout=proportion(holdout, "`holdout`"),
-        double=proportion(double, "`double`"),
+        holdout=parse_proportion(holdout, "`holdout`"),
+        double=parse_proportion(double, "`double`"),
         rng=np.random.default_rng(rng),
         options=options,
     )

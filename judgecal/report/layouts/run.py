@@ -14,7 +14,7 @@ from judgecal.report.document import (
 )
 from judgecal.report.next_steps import SAMPLE, NextStep
 from judgecal.report.phrases import intervals_note, sentences
-from judgecal.results.run import DryRun, Graded, Probe, Probed, RunSummary
+from judgecal.results.run import DryRun, GradedCounts, Probe, ProbeEffect, RunSummary
 
 MAX_VERDICT_ROWS = 30
 RESUME = "Run the same command again. It asks only for what has no verdict yet."
@@ -112,7 +112,7 @@ def _stopped(reason: str | None) -> list[AnswerPart]:
     return [AnswerPart("Stopped", reason, "bad")] if reason else []
 
 
-def _verdicts_table(graded: Sequence[Graded]) -> ReportTable:
+def _verdicts_table(graded: Sequence[GradedCounts]) -> ReportTable:
     """The counts for each judge and agent. Those with unscored rows come first."""
     shown = sorted(graded, key=lambda row: not row.n_unscored)[:MAX_VERDICT_ROWS]
     has_passes = any(row.passes is not None for row in shown)
@@ -132,7 +132,7 @@ def _verdicts_table(graded: Sequence[Graded]) -> ReportTable:
     return ReportTable.from_rows("Verdicts", rows, left=("criterion", "judge", "agent"), note=note)
 
 
-def _passes_cell(row: Graded) -> str:
+def _passes_cell(row: GradedCounts) -> str:
     if row.passes is None or not row.n_judged:
         return UNDEFINED
     return f"{row.passes:,} of {row.n_judged:,} ({PERCENT.value(row.passes / row.n_judged)})"
@@ -158,7 +158,7 @@ def _how_to_finish(run: RunSummary) -> str:
 def probe_report(probe: Probe, *, page: bool) -> Report:
     """Lay out how far each irrelevant change moves each judge."""
     style = probe.outcome.style
-    by_judge: dict[str, list[Probed]] = {}
+    by_judge: dict[str, list[ProbeEffect]] = {}
     for effect in probe.effects:
         by_judge.setdefault(effect.judge, []).append(effect)
     findings = [_probe_part(judge, each, style.gap_units) for judge, each in by_judge.items()]
@@ -187,7 +187,7 @@ def probe_report(probe: Probe, *, page: bool) -> Report:
     )
 
 
-def _probe_part(judge: str, effects: Sequence[Probed], units: NumberFormat) -> AnswerPart:
+def _probe_part(judge: str, effects: Sequence[ProbeEffect], units: NumberFormat) -> AnswerPart:
     control, *changes = effects
     noise = ""
     if control.n_cases:
@@ -209,7 +209,7 @@ def _probe_part(judge: str, effects: Sequence[Probed], units: NumberFormat) -> A
     return AnswerPart("STEADY", text, "good")
 
 
-def _effects_table(effects: Sequence[Probed], units: NumberFormat) -> ReportTable:
+def _effects_table(effects: Sequence[ProbeEffect], units: NumberFormat) -> ReportTable:
     rows = [
         {
             "judge": each.judge,

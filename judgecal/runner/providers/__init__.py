@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from judgecal.messages import InputError, listing, quoted
 from judgecal.runner.providers.anthropic import AnthropicJudge
-from judgecal.runner.providers.base import Judge, Settings
+from judgecal.runner.providers.base import Judge, RequestSettings
 from judgecal.runner.providers.clouds import AzureJudge, BedrockJudge, VertexJudge
 from judgecal.runner.providers.function import FunctionJudge, load_function
 from judgecal.runner.providers.openai import OpenAIJudge
@@ -26,7 +26,7 @@ SPEC = re.compile(
 
 
 def judges_from(
-    specs: JudgeSpecs, settings: Settings, key_env: str | Mapping[str, str] | None
+    specs: JudgeSpecs, settings: RequestSettings, key_env: str | Mapping[str, str] | None
 ) -> list[Judge]:
     """Build the judges. Nothing is called, and no key is read, until one is opened."""
     if isinstance(specs, str) or callable(specs):
@@ -46,7 +46,7 @@ def judges_from(
     return judges
 
 
-def _build_judge(name: str | None, spec: JudgeSpec, settings: Settings) -> Judge:
+def _build_judge(name: str | None, spec: JudgeSpec, settings: RequestSettings) -> Judge:
     if callable(spec):
         return FunctionJudge(name, spec)
     if code := PYTHON_SPEC.fullmatch(spec.strip()):

@@ -24,7 +24,7 @@ class AnthropicJudge(ServerJudge):
     """A judge that speaks Anthropic's protocol."""
 
     provider = sdk = price_list = "anthropic"
-    usual_key, url_variable = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
+    default_key_variable, url_variable = "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"
     path = "/v1/messages"
     batch_requests = 100_000
 

@@ -14,7 +14,7 @@ MAX_TOKEN_COUNT = 100_000_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class RequestSettings:
     """What goes into each request. `extra` is sent as it is, and nothing else is added."""
 
     max_tokens: int = 4096
@@ -117,7 +117,7 @@ class BatchFailedError(StopError):
     """The provider rejected a batch as a whole. Nothing can be collected."""
 
 
-def failed(error: Exception) -> Reply:
+def failure_reply(error: Exception) -> Reply:
     """The reply that records a failed call."""
     code = error.code if isinstance(error, CallError) else CallError.code
     return Reply("", f"{code}: {error}")
@@ -140,14 +140,14 @@ class Judge(ABC):
         name: What the verdict table calls it.
         model: The name that its family is read from.
         sees_row: Whether it gets every column of a row, beside the prompt.
-        replies_last: Whether its replies from earlier, finished runs may be reused.
+        reuses_replies: Whether its replies from earlier, finished runs may be reused.
         notices: Warnings about how it was called.
     """
 
     name: str
     model: str
     sees_row: ClassVar[bool] = False
-    replies_last: bool = True
+    reuses_replies: bool = True
     notices: tuple[Notice, ...] = ()
 
     @property
@@ -167,14 +167,14 @@ class Judge(ABC):
 
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
-SHORTEST = 8
+MIN_KEY_LENGTH = 8
 
 
-def without_keys(text: str, *keys: str) -> str:
+def redact_keys(text: str, *keys: str) -> str:
     """Redact these keys, and any in the environment. Servers and exceptions may quote them."""
     known = [value.strip() for name, value in os.environ.items() if SECRET_NAME.search(name)]
     for key in [*keys, *known]:
-        if len(key) >= SHORTEST:
+        if len(key) >= MIN_KEY_LENGTH:
             text = text.replace(key, "[key]")
     return text
 

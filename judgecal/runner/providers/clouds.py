@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from judgecal.messages import InputError
 from judgecal.runner.providers.anthropic import AnthropicJudge
-from judgecal.runner.providers.base import CallError, StopError, TransientError, without_keys
+from judgecal.runner.providers.base import CallError, StopError, TransientError, redact_keys
 from judgecal.runner.providers.connection import Connection
 from judgecal.runner.providers.openai import OpenAIJudge
 
@@ -21,7 +21,7 @@ class AzureJudge(OpenAIJudge):
     """A deployment on Azure OpenAI."""
 
     provider, price_list = "azure", "azure"
-    usual_key, url_variable = "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT"
+    default_key_variable, url_variable = "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_ENDPOINT"
     batch_requests = 0
 
     @property
@@ -65,7 +65,7 @@ class CloudConnection(Connection):
         except (TransientError, CallError, StopError):
             raise
         except Exception as error:  # Each cloud's library has errors of its own.
-            cause = without_keys(str(error), self.key).rstrip(".")[:300]
+            cause = redact_keys(str(error), self.key).rstrip(".")[:300]
             raise StopError(
                 "{name} cannot sign in to {provider} ({cause}). Check its credentials.",
                 name=self.name,
@@ -113,7 +113,7 @@ class BedrockJudge(CloudClaude):
     """Claude on Amazon Bedrock."""
 
     provider, price_list, package = "bedrock", "aws", "botocore"
-    usual_key, url_variable = "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"
+    default_key_variable, url_variable = "AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_BEDROCK_BASE_URL"
 
     def cloud_client(self, key: str | None, **options: Any) -> Any:
         try:
@@ -128,7 +128,7 @@ class VertexJudge(CloudClaude):
     """Claude on Vertex AI. A key is an access token."""
 
     provider, price_list, package = "vertex", "google", "google.auth"
-    usual_key, url_variable = "", "ANTHROPIC_VERTEX_BASE_URL"
+    default_key_variable, url_variable = "", "ANTHROPIC_VERTEX_BASE_URL"
 
     def cloud_client(self, key: str | None, **options: Any) -> Any:
         for variable in ("CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"):

@@ -18,7 +18,7 @@ from typing import Any
 
 from judgecal.messages import Message, quoted
 from judgecal.runner.providers.base import (
-    SHORTEST,
+    MIN_KEY_LENGTH,
     NotFoundError,
     QueueFullError,
     RefusedError,
@@ -28,7 +28,7 @@ from judgecal.runner.providers.base import (
     TooLongError,
     TransientError,
     keys_in,
-    without_keys,
+    redact_keys,
 )
 
 BILLING_CODES = re.compile(
@@ -166,7 +166,7 @@ class Connection:
         response = await self.send(method(path, cast_to=httpx2.Response, **options))
         content: bytes = response.content
         for key in (self.key, *keys_in(response.request.headers)):
-            if len(key) >= SHORTEST:
+            if len(key) >= MIN_KEY_LENGTH:
                 content = content.replace(key.encode(), b"[key]")
         return content
 
@@ -187,7 +187,7 @@ class Connection:
             async with asyncio.timeout(2 * self.timeout):  # A reply may trickle in forever.
                 return await request
         except self.sdk.APIStatusError as error:
-            text = without_keys(error.response.text, *keys_in(error.request.headers))
+            text = redact_keys(error.response.text, *keys_in(error.request.headers))
             raise self.failure(error.status_code, text, error.response.headers) from None
         except (self.sdk.APIConnectionError, TimeoutError) as error:
             refused = "Cannot connect" in str(error.__cause__)
@@ -200,7 +200,7 @@ class Connection:
 
     def failure(self, status: int, text: str, headers: Mapping[str, str]) -> Exception:
         """The error for a call that the server answered with one."""
-        return ErrorResponse(status, without_keys(text, self.key), headers).to_exception(self.name)
+        return ErrorResponse(status, redact_keys(text, self.key), headers).to_exception(self.name)
 
 
 def _parse(data: bytes) -> Json:

@@ -17,7 +17,7 @@ import numpy as np
 
 from judgecal.messages import InputError, listing, quoted
 from judgecal.runner.prompts import Prompt
-from judgecal.runner.providers.base import CallError, Judge, Reply, without_keys
+from judgecal.runner.providers.base import CallError, Judge, Reply, redact_keys
 
 SCALAR_TYPES = (str, bytes, int, float, bool, type(None))
 VERSION_TYPES = (str, bytes, int, float, tuple)
@@ -39,7 +39,7 @@ class FunctionJudge(Judge):
         self._function = function
         _check_signature(self.name, function)
         versions = (getattr(each, "version", None) for each in (function, inner, _owner(inner)))
-        self.replies_last = any(isinstance(version, VERSION_TYPES) for version in versions)
+        self.reuses_replies = any(isinstance(version, VERSION_TYPES) for version in versions)
         self._identity = [self.name, _code_identity(function, set())]
 
     @property
@@ -59,7 +59,7 @@ class FunctionJudge(Judge):
             if inspect.isawaitable(answer):
                 answer = await answer
         except (Exception, SystemExit) as error:
-            raise CallError(without_keys(f"{type(error).__name__}: {error}")) from None
+            raise CallError(redact_keys(f"{type(error).__name__}: {error}")) from None
         return Reply(_as_reply(_from_numpy(answer)))
 
 
@@ -195,7 +195,7 @@ def _import_file(path: Path) -> ModuleType:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == module.__file__]
         line = f", line {lines[-1]}" if lines else ""
-        cause = without_keys(f"{type(error).__name__}: {error}")
+        cause = redact_keys(f"{type(error).__name__}: {error}")
         raise InputError(
             "{path}{line} does not load: {cause}. Fix it.", path=path, line=line, cause=cause
         ) from None

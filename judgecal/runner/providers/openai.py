@@ -11,7 +11,7 @@ from judgecal.runner.providers.base import (
     QueueFullError,
     RejectedError,
     Reply,
-    Settings,
+    RequestSettings,
     TransientError,
     Usage,
     token_counts,
@@ -34,11 +34,11 @@ class OpenAIJudge(ServerJudge):
     """A judge that speaks OpenAI's protocol."""
 
     provider = sdk = price_list = "openai"
-    usual_key, url_variable = "OPENAI_API_KEY", "OPENAI_BASE_URL"
+    default_key_variable, url_variable = "OPENAI_API_KEY", "OPENAI_BASE_URL"
     path = "/chat/completions"
     batch_requests = 50_000
 
-    def __init__(self, name: str, model: str, url: str | None, settings: Settings) -> None:
+    def __init__(self, name: str, model: str, url: str | None, settings: RequestSettings) -> None:
         super().__init__(name, model, url, settings)
         # OpenAI's newer models refuse max_tokens. Mistral refuses the other, and Ollama ignores it.
         self._limit_names = ["max_completion_tokens", "max_tokens"]

@@ -15,17 +15,17 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from judgecal.messages import InputError, Message, Notice, quoted
-from judgecal.runner.prompts import Prompt, prompt_of
+from judgecal.runner.prompts import Prompt, build_prompt
 from judgecal.runner.providers.base import (
     CallError,
     Judge,
     RejectedError,
     Reply,
-    Settings,
+    RequestSettings,
     StopError,
     TransientError,
     Usage,
-    failed,
+    failure_reply,
 )
 from judgecal.runner.providers.connection import Connection, Json
 
@@ -63,7 +63,7 @@ def _with_filler(prompt: Prompt) -> Prompt:
     *earlier, last = prompt.messages
     content = last["content"]
     more = FILLER if isinstance(content, str) else [{"type": "text", "text": FILLER}]
-    return prompt_of([*earlier, {**last, "content": content + more}], {}, prompt.schema)
+    return build_prompt([*earlier, {**last, "content": content + more}], {}, prompt.schema)
 
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
@@ -93,7 +93,7 @@ class ResponseReader(ABC):
         except CallError as error:
             if usage is None:
                 raise
-            return replace(failed(error), usage=usage)
+            return replace(failure_reply(error), usage=usage)
 
     def _reply_in(self, body: Json) -> Reply:
         if body.get("error"):
@@ -121,7 +121,7 @@ class ResponseReader(ABC):
                 raise self.connection.failure(status, json.dumps(body), {})
             return self.reply_to(body)
         except (TransientError, CallError, StopError) as error:
-            return replace(failed(error), usage=self.usage_in(body))
+            return replace(failure_reply(error), usage=self.usage_in(body))
 
 
 SCHEMA_WORDS = "response_format|json_schema|output_config|[Ss]tructured.[Oo]utputs?"
@@ -135,14 +135,14 @@ class ServerJudge(Judge, ResponseReader):
         provider: What a judge's spec starts with.
         sdk: The package that it is called through.
         price_list: The provider's id in genai-prices.
-        usual_key: The variable that holds the key, unless there is a `url` or a `key_variable`.
+        default_key_variable: Where the key is, unless there is a `url` or a `key_variable`.
         batch_requests: The most requests in a batch, or 0 if it takes no batches.
     """
 
     provider: ClassVar[str]
     sdk: ClassVar[str]
     price_list: ClassVar[str]
-    usual_key: ClassVar[str]
+    default_key_variable: ClassVar[str]
     url_variable: ClassVar[str]
     takes_url: ClassVar[bool] = True
     path: ClassVar[str]
@@ -151,7 +151,7 @@ class ServerJudge(Judge, ResponseReader):
     batch_bytes: ClassVar[int] = 100_000_000
     """Half of the smaller provider's limit, since a batch is built in memory."""
 
-    def __init__(self, name: str, model: str, url: str | None, settings: Settings) -> None:
+    def __init__(self, name: str, model: str, url: str | None, settings: RequestSettings) -> None:
         self.name, self.model, self.settings = name, model, settings
         self.url = url and url.rstrip("/")
         self.key_variable: str | None = None
@@ -169,7 +169,7 @@ class ServerJudge(Judge, ResponseReader):
         return [self.provider, self.model, self.address, settings.max_tokens, dict(settings.extra)]
 
     @property
-    def listed_under(self) -> dict[str, str]:
+    def price_lookup(self) -> dict[str, str]:
         """How genai-prices finds its provider."""
         by_url = self.url and self.provider == self.sdk
         return {"provider_api_url": str(self.url)} if by_url else {"provider_id": self.price_list}
@@ -202,7 +202,7 @@ class ServerJudge(Judge, ResponseReader):
 
     def key_source(self) -> str:
         """The variable that the key is read from, or '' for none."""
-        return self.key_variable or ("" if self.url else self.usual_key)
+        return self.key_variable or ("" if self.url else self.default_key_variable)
 
     def _read_key(self) -> str:
         variable = self.key_source()
@@ -223,7 +223,9 @@ class ServerJudge(Judge, ResponseReader):
     def missing_key(self) -> InputError:
         """The error for a hosted judge that has no credentials."""
         return InputError(
-            "{name} needs a key. Set {usual_key}.", name=self.name, usual_key=self.usual_key
+            "{name} needs a key. Set {usual_key}.",
+            name=self.name,
+            usual_key=self.default_key_variable,
         )
 
     def own_headers(self) -> dict[str, str] | None:
