@@ -55,7 +55,7 @@ def check_document(
         name=name,
         keys="".join(f", {key}" for key in error.absolute_path),
         problem=error.message[:MAX_ERROR_CHARACTERS],
-        hint=Message(f" {hint}") if hint else "",
+        hint=" " + Message(hint) if hint else "",
     )
 
 

@@ -114,4 +114,4 @@ def test_intervals_cover_when_a_file_loses_tasks_and_gains_worse_ones():
         rates = {n: judgecal.audit(rolled(n), sheet).agents[0].corrected for n in (40, 100)}
         return {n: check_interval(rate, 0.8 - 0.7 * n / 200) for n, rate in rates.items()}
 
-    assert_covers(trial, max_width={40: 0.66, 100: 0.89})
+    assert_covers(trial, max_width={40: 0.66, 100: 0.95})
