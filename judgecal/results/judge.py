@@ -185,7 +185,7 @@ class GapAudit:
         tilt_from_length: The part of the tilt that length accounts for, if lengths are known.
         favours: The agent that the judge is shown to favour, if any.
         favour: By how much: the smaller of tilt and excess, with a simultaneous interval.
-        win: If the judge shows a winner, what the correction makes of that.
+        win: If the judge shows a winner, whether that survives the correction.
         reverse_tilt: How much better the people rate the baseline, at the same verdict.
         rates_higher: An agent that the judge is shown to rate higher than the people do, where
             noise in the labels could explain that as well as favour could.

@@ -99,7 +99,7 @@ class DueLabels:
         return omitted
 
     @cached_property
-    def elsewhere(self) -> Floats:
+    def label_in_other_file(self) -> Floats:
         """Each item's label from outside the file of labels, such as the verdicts' file, or NaN."""
         label = np.full(len(self.in_scope), np.nan)
         for unused in self.study.data.labels.unused:
@@ -118,16 +118,16 @@ class DueLabels:
             if unused.reason == "elsewhere":
                 # Such a row is recorded only if it differs from the item's label, if it has one.
                 differs = self.study.data.labelled[unused.item]
-                differs |= unused.value != self.elsewhere[unused.item]
+                differs |= unused.value != self.label_in_other_file[unused.item]
                 conflicting[unused.item[differs]] = True
-        unresolved: Bools = (lacking & np.isnan(self.elsewhere)) | conflicting
+        unresolved: Bools = (lacking & np.isnan(self.label_in_other_file)) | conflicting
         return unresolved
 
     @cached_property
     def given(self) -> Floats:
         """Each item's label from the file of labels, or else from elsewhere, or NaN."""
         merged = self.study.data.labels.merged
-        return np.where(np.isnan(merged), self.elsewhere, merged)
+        return np.where(np.isnan(merged), self.label_in_other_file, merged)
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +196,7 @@ class GateEvidence:
         judge: For a rule on the judge, the code of the judge that it is being applied to.
         label: Each item's label, from whichever file has it.
         unresolved: The items for which a label was due and none is usable.
-        crashed: The items that were given neither a verdict nor a label.
+        ungraded: The items that were given neither a verdict nor a label.
         n_contradicted: How many labels, of any agent and in any file, differ from the verdict.
     """
 
@@ -209,7 +209,7 @@ class GateEvidence:
     candidate: int | None
     label: Floats
     unresolved: Bools
-    crashed: Bools
+    ungraded: Bools
     n_contradicted: int
     judge: int | None = None
     _columns: dict[str, Floats] = field(default_factory=dict)
@@ -234,7 +234,7 @@ class GateEvidence:
             candidate=named[-1] if named else None,
             label=label,
             unresolved=due.unresolved,
-            crashed=np.isnan(verdict) & np.isnan(label),
+            ungraded=np.isnan(verdict) & np.isnan(label),
             n_contradicted=int((np.abs(due.given - verdict) > TOLERANCE).sum()),
         )
 
@@ -336,7 +336,7 @@ class GateEvidence:
         """
         values = self.recorded_column(name)
         is_candidate = self.study.data.items.agent.codes == self.candidate
-        unknown = np.isnan(values) | (self.crashed & is_candidate)
+        unknown = np.isnan(values) | (self.ungraded & is_candidate)
         worst = np.inf if worse == "higher" else -np.inf
         return np.where(unknown, np.where(is_candidate, worst, -worst), values)
 
@@ -382,13 +382,13 @@ class GateEvidence:
     @cached_property
     def _labels_against_candidate(self) -> "GateEvidence":
         worst = self._worst_for_candidate
-        is_not_best = np.abs(self.due.elsewhere - worst) < 1 - TOLERANCE
+        is_not_best = np.abs(self.due.label_in_other_file - worst) < 1 - TOLERANCE
         return self._with_labels_filled(worst, adverse_elsewhere=is_not_best)
 
     @cached_property
     def _labels_against_judge(self) -> "GateEvidence":
         worst = _most_different(self.verdict, self.study.label_outcome)
-        contradicts = np.abs(self.due.elsewhere - self.verdict) > TOLERANCE
+        contradicts = np.abs(self.due.label_in_other_file - self.verdict) > TOLERANCE
         return self._with_labels_filled(worst, adverse_elsewhere=contradicts)
 
     def _with_labels_filled(self, worst: Floats, adverse_elsewhere: Bools) -> "GateEvidence":
@@ -399,7 +399,7 @@ class GateEvidence:
         changed = self.due.unresolved | (self.in_scope & adverse_elsewhere)
         if not changed.any():
             return self
-        filled = np.where(self.due.unresolved, worst, self.due.elsewhere)
+        filled = np.where(self.due.unresolved, worst, self.due.label_in_other_file)
         labels = self.study.data.labels.with_overrides(np.flatnonzero(changed), filled[changed])
         return replace(
             self,
