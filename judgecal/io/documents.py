@@ -21,6 +21,13 @@ def read_document(
         document, name = dict(source), Message("the {what}", what=what)
     else:
         document, name = load_yaml(source), Message("{path}", path=source)
+    if not isinstance(document, dict):
+        raise InputError(
+            "{name} is not a {what}, which is YAML with keys and values. Check the file's name, "
+            "and the order of the arguments.",
+            name=name,
+            what=what,
+        )
     check_document(document, what, name, schema)
     return dict(document)
 

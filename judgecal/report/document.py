@@ -186,11 +186,23 @@ Block = ReportTable | Chart
 
 @dataclass(frozen=True)
 class ReportSection:
-    """Tables and charts under a heading of the page. A `folded` section opens on a click."""
+    """Tables and charts under a heading of the page.
+
+    Attributes:
+        title: Its subject. Its charts' files are named after this, so it must hold no result.
+        folded: It opens on a click.
+        status: A result to show after the title.
+    """
 
     title: str
     blocks: Sequence[Block]
     folded: bool = False
+    status: str = ""
+
+    @property
+    def heading(self) -> str:
+        """The title, and then any status."""
+        return f"{self.title}: {self.status}" if self.status else self.title
 
 
 @dataclass(frozen=True)

@@ -197,3 +197,10 @@ def test_one_product_is_not_called_an_agent_in_a_paper():
     latex = judgecal.audit(table).to_latex()
     assert "Corrected & Labels" in latex
     assert "agent" not in latex.lower()
+
+
+def test_a_chart_keeps_its_file_when_the_status_changes():
+    table = graded(a={"pp": 300, "pf": 10, "ff": 300})
+    usual, strict = judgecal.audit(table), judgecal.audit(table, min_s_minus_f=0.999)
+    assert usual.judges[0].status != strict.judges[0].status
+    assert usual.save_charts("charts") == strict.save_charts("charts") != []

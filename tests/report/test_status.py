@@ -71,3 +71,13 @@ def test_an_unproven_judge_with_no_reasons_still_shows_what_is_known():
     stored = replace(audit, judges=(replace(audit.judges[0], reasons=()),))
     assert "UNPROVEN The judge is not yet shown to be fair or unfair. It detects" in words(stored)
     assert "could favour an agent by up to" in words(stored)
+
+
+def test_a_stored_result_gives_no_bound_that_leaves_out_an_unlabelled_agent():
+    table = graded(a={"pp": 150, "ff": 150}, b={"p-": 200, "f-": 100})
+    document = judgecal.audit(table, labels_drawn="random").to_dict()
+    del document["judges"][0]["reasons"]
+    stored = judgecal.load(document)
+    text = describe_status(stored, stored.judges[0])
+    assert "cannot be checked yet: no output of b" in text
+    assert "could be off" not in text

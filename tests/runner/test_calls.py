@@ -164,7 +164,7 @@ def test_bad_set_up_stops_before_any_call(server, options, message):
         ("name: a\nquestion: b: c\n", "line 2"),
         ("name: a\nquestion: b\ncheks: [c]\n", "keys allowed here are"),
         ("a: &x [1]\nb: *x\n", "aliases"),
-        ("", "is not of type 'object'"),
+        ("", "is not a rubric, which is YAML"),
     ],
 )
 def test_a_bad_rubric_file_names_the_fix(text, message):

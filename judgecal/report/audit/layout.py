@@ -134,7 +134,12 @@ def _sections(audit: Audit) -> list[ReportSection]:
     return [
         _section("", [judges.comparison_table(audit)]),
         *(
-            _section(f"{judge.judge}: {judge.status}", _judge_blocks(audit, judge), position > 0)
+            ReportSection(
+                judge.judge,
+                applicable(_judge_blocks(audit, judge)),
+                folded=position > 0,
+                status=judge.status,
+            )
             for position, judge in enumerate(ordered)
         ),
         _section("What was fixed, and what broke", [judges.changes_table(audit)], folded=True),

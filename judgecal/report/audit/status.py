@@ -171,7 +171,10 @@ def _s_minus_f_reason(audit: Audit, reason: StatusReason) -> str:
             what = "any class's share" if reason.class_ else "quality"  # This is the worst case.
             text = f"It detects at least {at_least} of a real difference in {what}"
             if audit.judge_kind:  # Two scales have no agreement to quote.
-                text += f", relative to each scale's range: about {WHOLE_PERCENT.value(estimate)}"
+                text += (
+                    f" (the estimate is {WHOLE_PERCENT.value(estimate)}, with each scale "
+                    "converted to run from 0 to 1)"
+                )
             return f"{text}."
         case "s_minus_f_too_low":
             detected = WHOLE_PERCENT.value(max(estimate.value or 0, 0))
@@ -183,8 +186,8 @@ def _s_minus_f_reason(audit: Audit, reason: StatusReason) -> str:
         case "s_minus_f_undefined":
             return f"It cannot be checked yet: {estimate.reason}."
     return (
-        f"There are too few labels to tell if it detects the required {required} of {difference}: "
-        f"the estimate is {WHOLE_PERCENT.cell(estimate)}."
+        f"It detects about {WHOLE_PERCENT.cell(estimate)} of {difference}. There are too few "
+        f"labels to tell if that is above the required {required}."
     )
 
 
@@ -285,10 +288,15 @@ def _recorded_figures(audit: Audit, judge: JudgeAudit) -> str:
     """Where such a result does not say which requirement decided, the figures that bear on it."""
     rows, parts = _figures_by_class(judge), []
     agent, class_, worst = min(rows, key=lambda entry: entry[2].s_minus_f.limits[0])
-    if worst.s_minus_f.value is not None:
-        difference = _real_difference(audit, agent, class_)
-        parts.append(f"It detects {WHOLE_PERCENT.cell(worst.s_minus_f)} of {difference}.")
+    if worst.s_minus_f.value is None:  # Then no bound on the other agents covers this one.
+        return f"It cannot be checked yet: {worst.s_minus_f.reason}."
+    difference = _real_difference(audit, agent, class_)
+    parts.append(f"It detects {WHOLE_PERCENT.cell(worst.s_minus_f)} of {difference}.")
     if judge.status == "trusted":
+        if judge.gaps:
+            allowed = audit.thresholds.max_favour * audit.judge_outcome.span
+            met = StatusReason("favour_met", threshold=allowed)
+            parts.append(_favour_reason(audit, judge, met))
         return " ".join(parts)
     if judge.largest_favour is not None:
         largest = audit.judge_outcome.style.gap_units.magnitude(judge.largest_favour)

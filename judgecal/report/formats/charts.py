@@ -100,8 +100,8 @@ def write_charts(report: Report, folder: Path, *, force: bool = False) -> list[P
         for block in section.blocks:
             if isinstance(block, Chart) and block.rows:
                 # The section's title names the chart's judge or criterion.
-                title = ". ".join(filter(None, [section.title, block.title]))
-                name = _file_name(title, taken=drawings)
+                name = _file_name(f"{section.title} {block.title}", taken=drawings)
+                title = ". ".join(filter(None, [section.heading, block.title]))
                 drawings[name] = _with_heading(chart_svg(block), title, block.note)
     remedy = "Move it, or name another folder."
     files = [OutputFile(folder / name, "chart", force=force, remedy=remedy) for name in drawings]

@@ -270,7 +270,7 @@ def counts_report(counts: Counts, *, page: bool) -> Report:
     return Report(
         title="Counts",
         about=f"{count(counts.n_tasks, 'task')}; trials are taken as independent. "
-        + intervals_note(counts.confidence, "Wilson intervals"),
+        + intervals_note(counts.confidence),
         answer=applicable([_exact_test(counts), *(_arm(arm, counts) for arm in counts.arms)]),
         next_step=NextStep("See how many trials it would take:", [plan]),
         sections=[ReportSection("", [chart])],
