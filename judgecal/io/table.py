@@ -4,6 +4,7 @@ Cells stay as the reader left them, usually in Arrow arrays. A column is cleaned
 only when it is asked for, so long texts that no analysis uses cost nothing more than parsing.
 """
 
+import math
 import re
 import unicodedata
 from bisect import bisect_left
@@ -303,7 +304,7 @@ def as_text(cell: object) -> str:
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, float | np.floating):
-        if np.isnan(cell):
+        if math.isnan(cell):
             return ""
         if cell.is_integer():
             return str(int(cell))

@@ -1,16 +1,19 @@
 """Record a result's provenance: the release, the settings and the hashes of the inputs."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import wraps
+from functools import cache, partial, wraps
 from os import PathLike
+from pathlib import Path
+from threading import Thread
 from typing import Any, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 
 from judgecal.io.checksums import companion_hash, content_hash
-from judgecal.io.sources import Source
+from judgecal.io.sources import Source, unwrap_source
 from judgecal.results.audit import CriteriaAudit
 from judgecal.results.base import Provenance, Result, ResultFrame
 from judgecal.version import __version__
@@ -19,6 +22,8 @@ Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned", bound=Result | ResultFrame[Any])
 Public = Callable[Arguments, Returned]
 NOT_SETTINGS = ("on_progress", "force")
+NEVER_REPLACED = {"verdicts", "outputs"}
+"""A function's `output` may replace another input, as `sample` does the sheet that it adds to."""
 
 
 def recorded(*inputs: str) -> Callable[[Public[Arguments, Returned]], Public[Arguments, Returned]]:
@@ -34,14 +39,54 @@ def recorded(*inputs: str) -> Callable[[Public[Arguments, Returned]], Public[Arg
         @wraps(function)
         def call(*positional: Arguments.args, **named: Arguments.kwargs) -> Returned:
             given = _bound_arguments(function.__name__, signature, positional, named)
-            # Before the call, since `sample` may write over the sheet that it adds to.
             sources = {name: given.pop(name) for name in inputs if name in given}
-            provenance = provenance_of(given, sources)
-            return cast(Returned, _with_provenance(function(*positional, **named), provenance))
+            with pending_provenance(given, sources) as provenance:
+                if "output" in given and not sources.keys() <= NEVER_REPLACED:
+                    provenance()  # The hashes must be of the files as they were.
+                result = function(*positional, **named)
+            return cast(Returned, _with_provenance(result, provenance()))
 
         return call
 
     return decorate
+
+
+@contextmanager
+def pending_provenance(
+    settings: Mapping[str, Any], inputs: Mapping[str, object]
+) -> Iterator[Callable[[], Provenance]]:
+    """Hash input files in a thread while the block parses them. Call what it yields for the result.
+
+    If some input is not a file, all are hashed before the block: a DataFrame is not safe to share
+    between threads, and a folder may gain a file.
+    """
+    compute = cache(partial(provenance_of, settings, inputs))
+    given = [source for source in inputs.values() if not _is_empty(source)]
+    if not given or not all(map(_is_files, given)):
+        compute()
+        yield compute
+        return
+    # Not an executor, which refuses work once the main thread has ended.
+    thread = Thread(target=compute)
+
+    def provenance() -> Provenance:
+        thread.join()
+        return compute()
+
+    thread.start()
+    try:
+        yield provenance
+    finally:
+        thread.join()
+
+
+def _is_files(source: object) -> bool:
+    """Whether an input is a regular file, or a list of them."""
+    given = map(unwrap_source, source if isinstance(source, tuple | list) else [source])
+    try:
+        return all(isinstance(each, str | PathLike) and Path(each).is_file() for each in given)
+    except OSError:  # Such as a prompt that is too long to be a file's name.
+        return False
 
 
 def provenance_of(settings: Mapping[str, Any], inputs: Mapping[str, object]) -> Provenance:

@@ -4,11 +4,13 @@ A result lists a bounded, balanced selection of them. `all_disagreements` gives 
 table. A result never lists a held-out item, since reading it would use it for tuning.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
+from judgecal.data.labels import Labels
 from judgecal.data.outcomes.base import Outcome
 from judgecal.estimation.study import Study
 from judgecal.io import column_names
@@ -181,7 +183,7 @@ def disagreement_records(
     records = []
     for i, item in enumerate(items.tolist()):
         agent, opponent = _agent_and_opponent(study, item)
-        is_unscored = np.isnan(verdicts[i])
+        is_unscored = math.isnan(verdicts[i])
         records.append(
             Disagreement(
                 task=data.items.task[item],
@@ -209,13 +211,15 @@ def contested_records(
     data, labels = study.data, study.data.labels.annotator_votes
     prompts = shorten_texts(_item_texts(study, "prompt", items), MAX_LISTED_CHARACTERS)
     outputs = shorten_texts(_item_texts(study, "output", items), MAX_LISTED_CHARACTERS)
+    votes_by_item = _votes_by_item(labels, items)
     records = []
-    for item, prompt, output in zip(items.tolist(), prompts, outputs, strict=True):
+    for item, votes, prompt, output in zip(
+        items.tolist(), votes_by_item, prompts, outputs, strict=True
+    ):
         agents = _agent_and_opponent(study, item)
-        votes, _ = labels.votes_on(np.array([item]))
         label_by_annotator = {
             labels.annotator[vote] or "label": _describe(labels.outcome, labels.value[vote], agents)
-            for vote in votes.tolist()
+            for vote in votes
         }
         verdict_by_judge = {
             data.judges[j]: _describe(study.verdict_outcome, data.verdicts.score[j, item], agents)
@@ -236,6 +240,14 @@ def contested_records(
     return tuple(records)
 
 
+def _votes_by_item(labels: Labels, items: Ints) -> list[list[int]]:
+    votes, positions = labels.votes_on(items)
+    by_item: list[list[int]] = [[] for _ in items]
+    for vote, position in zip(votes.tolist(), positions.tolist(), strict=True):
+        by_item[position].append(vote)
+    return by_item
+
+
 def _agent_and_opponent(study: Study, item: int) -> tuple[str, str | None]:
     items = study.data.items
     return items.agent[item], items.sides[1][item] if items.pairwise else None
@@ -243,7 +255,9 @@ def _agent_and_opponent(study: Study, item: int) -> tuple[str, str | None]:
 
 def _describe(outcome: Outcome, value: float, agents: tuple[str, str | None]) -> str:
     """A verdict or label in a word or two. For a pair it names the winner."""
-    return "" if np.isnan(value) else outcome.describe(outcome.result_value(float(value)), agents)
+    if math.isnan(value):
+        return ""
+    return outcome.describe(outcome.result_value(float(value)), agents)
 
 
 def _as_written(study: Study, judge: int, items: Ints) -> tuple[list[str], list[str]]:
