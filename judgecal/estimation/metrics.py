@@ -5,12 +5,14 @@ here. This is precision, the share of the judge's passes that people pass too:
 
     @metric(proportion, applies=lambda domain: domain.data.labels.outcome.binary, same_scale=True)
     def precision(domain: Domain) -> Statistic:
+        if not domain.score.any():
+            return Statistic.undefined("the judge passes nothing")
         sample = domain.sample
         passed = sample.from_all_rows(domain.score)
         good = sample.from_labels(domain.label[domain.labelled])
-        if not passed.any():
-            return Statistic.undefined("the judge passes nothing")
         return sample.mean(passed * good) / sample.mean(passed)
+
+Test for an empty denominator on the domain, not on arrays that hold pseudo-rows.
 
 Then give `results.judge.AgentAudit` a field of the same name, which puts it in the audit's JSON.
 The default lets stored audits load:
@@ -187,7 +189,7 @@ def _s_minus_f_interval(statistic: Statistic, domain: Domain, confidence: float)
 
 
 def _offset_interval(statistic: Statistic, domain: Domain, confidence: float) -> Estimate:
-    """The offset is held to a margin, so it allows for errors too rare to have been seen."""
+    """Widened for unseen errors, because it is tested against `max_offset`."""
     estimate = statistic.confidence_interval(confidence)
     estimate = widen_for_unseen_errors(estimate, 0.0, (domain.scored,), confidence)
     return domain.data.verdicts.outcome.scale_difference(estimate)

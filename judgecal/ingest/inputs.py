@@ -120,7 +120,7 @@ def _read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[
 
 
 def _labels_only_tables(given: VerdictSources, read_as_verdicts: Table) -> tuple[Table, Table]:
-    """The table of labels for both sides, with an empty verdict on every row."""
+    """Use the labels table as the verdicts table too, with an empty verdict on every row."""
     first, *others = _named_sources(given).values()
     labels = read_as_verdicts
     if not others:  # In a folder of labels, each file is an annotator's and not an agent's.
