@@ -141,7 +141,7 @@ def test_one_agent_needs_no_column_and_a_folder_names_them():
             "other facts",
         ),
         (CLEAN.assign(agent=["B"] + ["b"] * 33), "Spell them alike"),
-        (CLEAN.assign(length="1,250"), "no thousands separator"),
+        (CLEAN.assign(length="1,250"), "no separator of thousands"),
     ],
 )
 def test_what_could_go_two_ways_is_asked(table, message):
