@@ -270,6 +270,35 @@ def test_corrected_rates_cover_before_and_after_a_change_of_the_product():
     assert_covers(trial, max_width={"before": 0.235, "after": 0.285})
 
 
+def last_days_rate(rng, before, after, s, f, labels_a_day):
+    """The corrected rate of the last of 20 days, on which the true rate changed."""
+    rate, traffic = np.array([before] * 19 + [after]), np.full(20, 2000)
+    period = np.arange(20).repeat(labels_a_day)
+    y = rng.random(len(period)) < rate[period]
+    x = rng.random(len(period)) < np.where(y, s, f)
+    labels = LabelSums.from_outputs(period, np.arange(len(y)), 1.0 * y, 1.0 * x, 20)
+    passed = rng.binomial(traffic, f + (s - f) * rate) / traffic
+    measured = PeriodSeries(np.arange(20), passed, 1.0 * traffic, passed * (1 - passed))
+    return labels.corrected_rates(measured, np.zeros(20), 0, 19, 0.95)[19]
+
+
+@pytest.mark.simulation
+@pytest.mark.parametrize(("after", "max_width"), [(0.9, 0.063), (0.8, 0.1), (0.6, 0.19)])
+def test_corrected_rates_cover_with_rare_failures_and_a_lenient_judge(after, max_width):
+    def trial(rng):
+        estimate = last_days_rate(rng, 0.9, after, s=0.98, f=0.3, labels_a_day=20)
+        return {"rate": check_interval(estimate, after)}
+
+    assert_covers(trial, max_width=max_width)
+
+
+@pytest.mark.parametrize("passes", [0, 1, 2])
+def test_a_periods_own_labels_have_clopper_and_pearsons_limits(passes):
+    labels = label_sums({(1, 1): passes, (0, 1): 2 - passes}, n_periods=1)
+    [rate] = labels.corrected_rates(measured_rates(1.0), np.zeros(1), 0, 0, 0.95).values()
+    assert rate.limits == approx(proportion_confint(passes, 2, method="beta"))
+
+
 def test_labels_from_before_a_judges_change_do_not_correct_the_periods_after_it():
     verdicts, labels, anchors = drawn(s_after=0.7)
     result = monitored(verdicts, labels[labels["task"] < 30 * 500], anchors)
