@@ -97,6 +97,7 @@ def a_judge_and_no_browser(server, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
 
 
+@pytest.mark.slow
 def test_validate_a_judge():
     printed = follow("validate-a-judge.md")
     assert "judgecal sample verdicts.csv --outputs judgecal-demo/outputs.csv" in printed[2]
@@ -105,6 +106,7 @@ def test_validate_a_judge():
     assert "position" in printed[-1]
 
 
+@pytest.mark.slow
 def test_own_judge(server):
     def in_its_own_words(request):
         texts = re.search(r"(?s)right answer: (?P<reference>.*?)\n(?P<output>.*)", request.user)
@@ -119,6 +121,7 @@ def test_own_judge(server):
     assert set(by_code) == {"pass", "fail"}
 
 
+@pytest.mark.slow
 def test_improve_a_judge(server):
     def right_only_with_the_answer(request):
         texts = re.search(r"(?s)right answer: (?P<reference>.*?)\n(?P<output>.*)", request.user)
@@ -132,6 +135,7 @@ def test_improve_a_judge(server):
         assert re.search("v2 is the best choice.* were fixed and 0 broke", audit), audit
 
 
+@pytest.mark.slow
 def test_audit_a_log():
     tables = simulated_tables(np.random.default_rng(0), 400, 1)
     rows = tables["outputs"].merge(tables["verdicts"].query("judge == 'flattered-judge'"))
@@ -149,6 +153,7 @@ def test_audit_a_log():
     assert "favours challenger over current" in follow("audit-a-log.md")[-1]
 
 
+@pytest.mark.slow
 def test_correct_and_gate():
     corrected, _, judged, labelled, gated = follow("correct-and-gate.md")
     assert "corrects to +12.7 points" in corrected
@@ -157,12 +162,14 @@ def test_correct_and_gate():
     assert "may not go ahead" in gated
 
 
+@pytest.mark.slow
 def test_next_release():
     *_, drawn, _, compared = follow("next-release.md")
     assert "Reused 100 earlier labels" in drawn
     assert "v2 is worse than v1" in compared
 
 
+@pytest.mark.slow
 def test_monitor():
     _, by_labels, by_anchors, anew = follow("monitor.md")
     assert "errors changed, from about 2027-02-03" in by_labels
@@ -170,6 +177,7 @@ def test_monitor():
     assert "NO CHANGE" in anew
 
 
+@pytest.mark.slow
 def test_the_nightly_job(server):
     once, nightly = re.findall(r"(?s)```bash\n(.*?)```", (ROOT / "docs/monitor.md").read_text())
     tables = simulated_tables(np.random.default_rng(0), 90, 20)
@@ -195,6 +203,7 @@ def test_the_nightly_job(server):
     assert "With no anchors" not in printed
 
 
+@pytest.mark.slow
 def test_share_a_result():
     follow("share-a-result.md")
     assert "challenger" in Path("comment.md").read_text()

@@ -205,6 +205,7 @@ def test_row_order_does_not_matter():
     assert judgecal.audit(*shuffled) == judgecal.audit(verdicts, labels)
 
 
+@pytest.mark.slow
 @given(counts, counts, st.sampled_from([None, "random", "by-verdict", "by-label"]))
 def test_any_table_gives_sound_estimates_and_a_baseline_only_flips_signs(a, b, how):
     table = graded(a=a, b=b)
@@ -213,6 +214,7 @@ def test_any_table_gives_sound_estimates_and_a_baseline_only_flips_signs(a, b, h
         assert getattr(gap, name).limits == approx(getattr(flipped, name).scaled(-1).limits)
 
 
+@pytest.mark.slow
 @given(
     *[st.fixed_dictionaries(dict.fromkeys(["pp", "pf", "fp", "ff", "p-"], st.integers(1, 30)))] * 2
 )
@@ -225,6 +227,7 @@ def test_the_identity_is_exact(a, b):
     assert gap.tilt.value == approx(t * (y.s.value - x.s.value) + (1 - t) * (y.f.value - x.f.value))
 
 
+@pytest.mark.slow
 def test_tasks_picked_by_one_agents_verdicts_do_not_make_a_winner():
     judges = {"judge": both((0.95, 0.2))}
     outputs = simulate(np.random.default_rng(0), both(0.85), judges, 6000, difficulty=1)

@@ -75,6 +75,7 @@ def test_with_every_row_labelled_the_figures_are_those_of_the_table_of_counts():
         )
 
 
+@pytest.mark.slow
 @given(st.integers(3, 150), st.integers(1, 3), st.integers(0, 99))
 def test_shares_add_up_to_one_and_gaps_to_nothing(n_labels, n_judges, seed):
     rng = np.random.default_rng(seed)

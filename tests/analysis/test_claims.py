@@ -109,6 +109,7 @@ def test_a_judge_that_gives_no_verdict_on_failures_is_not_trusted():
     assert judge_of(graded(a=GOOD | {"-f": 60})).status == "unproven"
 
 
+@pytest.mark.slow
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(
     st.lists(st.integers(0, 60), min_size=4, max_size=4), st.integers(0, 3000), st.integers(0, 3000)
@@ -154,6 +155,7 @@ INTERNAL = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", INTERNAL.split())
 @pytest.mark.parametrize("cell", ["north", 7])
 def test_a_users_column_may_have_any_name(name, cell):

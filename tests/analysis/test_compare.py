@@ -129,6 +129,7 @@ def test_with_labels_the_conclusion_is_the_corrected_one():
     assert "In the judge's view" in c.sentence
 
 
+@pytest.mark.slow
 def test_a_corrected_p_is_the_level_at_which_the_interval_touches_zero():
     table = graded(a={"pp": 50, "ff": 20, "f-": 30}, b={"pp": 54, "ff": 16, "p-": 9, "f-": 21})
     p = compare(table).p_value

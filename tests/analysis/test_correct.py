@@ -94,6 +94,7 @@ def test_a_batch_uses_each_agents_own_rates(tmp_path):
     assert "highest" not in words(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["0-first", "new"])
 @pytest.mark.parametrize(
     ("in_audit", "why"),

@@ -204,6 +204,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_broken_file_gets_one_message_under_a_cap(name):
     def cap():
@@ -225,6 +226,7 @@ def test_a_stated_encoding_is_obeyed():
         judgecal.audit(judgecal.source("t.csv", encoding="utf-8"))
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
 @given(
     st.text("aZ éüñß€“”–#*%", min_size=1).map(lambda text: f"{text}x".strip()),

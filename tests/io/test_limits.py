@@ -39,6 +39,7 @@ def in_messages(texts):
     return pa.ListArray.from_arrays(np.arange(len(texts) + 1, dtype=np.int32), messages)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "notes", [repeated(4000), in_messages(repeated(4000))], ids=["flat", "deep"]
 )
@@ -93,6 +94,7 @@ def workbook():
     return book
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cell", ["CU1000000", "XFD6000"])
 def test_a_stray_cell_is_named(cell):
     book = workbook()

@@ -101,6 +101,7 @@ def assert_same_labels_and_design(now, then):
         assert_holds_all_of(judge, {key: before[key] for key in ("counts", "fingerprints")})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "name"), [(kind, name) for kind, names in RESULTS.items() for name in names]
 )

@@ -90,6 +90,7 @@ def one_product(output="Fine."):
     return judgecal.audit(table.assign(output=output))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["nq301", "mt-bench"])
 def test_real_reports_open_on_the_standings_and_the_judge_to_use(opened, real, name):
     audit = real_audit(real, name)
@@ -106,6 +107,7 @@ def test_real_reports_open_on_the_standings_and_the_judge_to_use(opened, real, n
     assert_fits_a_phone_and_paper(page)
 
 
+@pytest.mark.slow
 def test_real_criteria_open_on_the_standings_and_the_judge_to_use(opened, real):
     page = opened(real_audit(real, "hanna"))
     assert on_first_screen(page.locator(".lead tr", has_text="HINT"))
@@ -113,6 +115,7 @@ def test_real_criteria_open_on_the_standings_and_the_judge_to_use(opened, real):
     assert_fits_a_phone_and_paper(page)
 
 
+@pytest.mark.slow
 def test_thirty_agents_with_long_names(opened):
     agents = {f"an-organisation/a-long-model-name-{i}-instruct-v2": 0.3 + i / 60 for i in range(30)}
     table = simulate(
@@ -151,6 +154,7 @@ def test_a_comparison_says_that_its_chart_is_uncorrected_and_has_one_mcnemar_tes
     assert page.locator("main").inner_text().count("McNemar") == 1
 
 
+@pytest.mark.slow
 def test_disagreements_are_filtered_exactly_and_with_counts(opened):
     page = opened(judgecal.audit(two_alike_names()))
     page.get_by_text("and the labels disagree (48)").click()
@@ -185,6 +189,7 @@ def test_a_long_text_is_folded_and_can_be_read_to_its_end(opened):
     assert end["y"] < whole["y"] + whole["height"]
 
 
+@pytest.mark.slow
 def test_printing_opens_every_section_and_then_folds_them_again(opened):
     page = opened(judgecal.audit(two_alike_names()))
     n_folded = page.locator("details:not([open])").count()
@@ -213,6 +218,7 @@ def test_the_dark_scheme_covers_the_charts_and_not_the_paper(opened):
     assert max(lightness("h1", "color"), lightness("svg text", "fill")) < 0.2
 
 
+@pytest.mark.slow
 def test_terms_are_explained_where_they_first_appear(opened):
     page = opened(judgecal.audit(two_alike_names().query("criterion == 'tone'")))
     judges = page.locator(".grid", has_text="The judges, side by side")

@@ -6,6 +6,8 @@ from html.parser import HTMLParser
 from pathlib import Path
 from pkgutil import resolve_name
 
+import pytest
+
 import judgecal
 from judgecal.report import views
 from judgecal.results.loading import RESULTS
@@ -54,6 +56,7 @@ def test_a_notebook_gets_the_page_in_a_frame():
     assert Page(judgecal.correct(gap=0.05, s=0.9, f=0.1)._repr_html_()).tags == ["div", "iframe"]
 
 
+@pytest.mark.slow
 def test_twelve_agents_and_four_judges_fit_about_one_screen(real):
     lines = repr(judgecal.audit(*real("nq301"))).splitlines()
     assert len(lines) <= 50
@@ -79,6 +82,7 @@ def test_every_result_has_a_layout():
     assert all(callable(resolve_name(f"judgecal.report.{name}")) for name in views.LAYOUTS.values())
 
 
+@pytest.mark.slow
 def test_printing_an_audit_loads_no_other_layout_and_nothing_for_pages():
     graded(a={"pp": 30, "ff": 30}).to_csv("t.csv", index=False)
     code = "import sys, judgecal; repr(judgecal.audit('t.csv')); print(*sys.modules)"

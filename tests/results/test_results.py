@@ -23,6 +23,7 @@ SHARED_PAGE = Audience(flags={"split": "--split"}, folders=False)
 TABLE = graded(a={"pp": 30, "pf": 5, "ff": 15, "p-": 50}, b={"pp": 20, "fp": 5, "ff": 25, "f-": 50})
 
 
+@pytest.mark.slow
 def test_the_commands_json_loads_prints_and_draws(cli):
     TABLE.to_csv("t.csv", index=False)
     cli("audit", "t.csv", "--json", "a.json")
@@ -33,6 +34,7 @@ def test_the_commands_json_loads_prints_and_draws(cli):
     assert loaded.disagreements_frame().equals(direct.disagreements_frame())
 
 
+@pytest.mark.slow
 def test_a_pickle_prints_in_a_process_that_imported_nothing():
     audit = judgecal.audit(TABLE)
     Path("a.pickle").write_bytes(pickle.dumps(audit))

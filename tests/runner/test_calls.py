@@ -19,6 +19,7 @@ def then_passes(*answers):
     return lambda _: waiting.pop(0) if waiting else says("pass")
 
 
+@pytest.mark.slow
 def test_the_request_asks_for_structured_output_and_sets_no_temperature(server, protocol):
     run(outputs(1), server.judge(protocol))
     [request] = server.requests
@@ -57,6 +58,7 @@ def test_429s_lower_the_concurrency(server):
     assert len(server.requests) < 450
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "refusal",
     [

@@ -94,6 +94,7 @@ def test_vertex_signs_in_and_its_token_reaches_no_file(server, monkeypatch):
     assert "[key]" in run(outputs(2), VERTEX)["unscored"][1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("judge", [BEDROCK, VERTEX])
 def test_no_credentials_stop_the_run_with_a_reason(server, judge):
     outputs().to_csv("o.csv")  # In a process of its own, as the SDK keeps a session once found.

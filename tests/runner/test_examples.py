@@ -58,6 +58,7 @@ def test_mistakes_may_come_from_verdicts_beside_the_labels(server):
     assert "The judge's own." not in plan.prompt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["column", "share", "sheet"])
 def test_no_held_out_text_reaches_a_prompt(server, how):
     labels, options = LABELS, {"holdout": "50%"} if how == "share" else {}

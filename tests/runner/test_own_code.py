@@ -21,6 +21,7 @@ def short(prompt):
 """
 
 
+@pytest.mark.slow
 def test_a_file_is_asked_afresh_when_it_or_its_imports_change():
     Path("checks").mkdir()
     Path("o.csv").write_text("id,Model Reply\n1,abc\n2,abcdef\n")

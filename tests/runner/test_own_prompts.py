@@ -48,6 +48,7 @@ def test_a_list_of_messages_with_the_files_own_names(server, protocol, file):
     assert not body.keys() & {"response_format", "output_config"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "options", "verdict"),
     [

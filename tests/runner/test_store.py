@@ -65,6 +65,7 @@ def test_a_changed_function_asks_afresh():
     assert said == ["pass", "fail"]
 
 
+@pytest.mark.slow
 def test_2000_calls_survive_failures_and_kills(server):
     rng, answered = random.Random(0), Counter()
 
@@ -94,6 +95,7 @@ def test_2000_calls_survive_failures_and_kills(server):
     assert answered.total() <= 2000 + 3 * 64
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_it_resumes(server):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
@@ -105,6 +107,7 @@ def test_a_full_disk_stops_the_run_and_it_resumes(server):
     assert 300 < len(server.requests) <= 304
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_store(server):
     outputs(300).to_csv("o.csv", index=False)
     for process in [start(server.judge(), output=name) for name in ("v.csv", "w.csv")]:
@@ -152,6 +155,7 @@ def test_a_batch_whose_receipt_was_lost_is_found_again(server, protocol):
     assert len(server.batches) == 2
 
 
+@pytest.mark.slow
 def test_a_batch_is_picked_up_after_a_kill_even_without_the_flag(server, protocol):
     outputs(5).to_csv("o.csv", index=False)
     server.hold_batches = True
