@@ -18,7 +18,7 @@ from string import Formatter
 from typing import Any
 
 MAX_CHOICES = 12
-SOURCE_OPTIONS = ("columns", "sheet", "by_row")
+SOURCE_OPTIONS = ("columns", "sheet", "by_row", "agent_aliases")
 """The choices of an `AmbiguousError` that are arguments of `source`."""
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 OPTION_IN_TEMPLATE = re.compile(
@@ -210,7 +210,7 @@ class AmbiguousError(InputError):
 
     Attributes:
         choices: For each reading, the likeliest first, the arguments that choose it. `columns`,
-            `sheet` and `by_row` are those of `source`.
+            `sheet`, `by_row` and `agent_aliases` are those of `source`.
     """
 
     def __init__(self, doubt: str, choices: Sequence[Mapping[str, Any]]) -> None:

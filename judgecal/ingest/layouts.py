@@ -18,7 +18,7 @@ from judgecal.io import column_names as vocabulary
 from judgecal.io.families import family_of
 from judgecal.io.sheets import PERIOD_COLUMN
 from judgecal.io.sources import Source
-from judgecal.io.table import Table
+from judgecal.io.table import GradeColumn, Table
 from judgecal.messages import Message, count, listing, quoted
 from judgecal.stats.arrays import Bools
 
@@ -132,7 +132,8 @@ def _split_grades(
         grader=quoted(grader.name),
         grade=quoted(grade.name),
     )
-    return _with_frame(table, frame).with_notice("columns", message)
+    origins = (GradeColumn("verdict", grade.name), GradeColumn("label", grade.name))
+    return _with_frame(table, frame).replace(grade_columns=origins).with_notice("columns", message)
 
 
 # An object for each arm of an experiment
@@ -250,15 +251,18 @@ def _stack_label_columns(
 ) -> Table:
     """Stack each criterion's rows once for each of its columns, which becomes the `label`."""
     has_several_annotators = any(len(columns) > 1 for columns in by_criterion.values())
-    parts = []
+    parts, origins = [], []
     for name, frame in frames.items():
         if not by_criterion[name]:
             parts.append(frame.assign(label=""))
         for column in by_criterion[name]:
             part = frame.assign(label=frame[column.key].astype(object))
-            parts.append(part.assign(annotator=column.name) if has_several_annotators else part)
+            annotator = column.name if has_several_annotators else None
+            parts.append(part.assign(annotator=annotator) if annotator else part)
+            origins.append(GradeColumn("label", column.name, name, annotator))
     used = [column.key for columns in by_criterion.values() for column in columns]
     stacked = _with_frame(table, pd.concat(parts).drop(columns=used))
+    stacked = stacked.replace(grade_columns=tuple(origins))
     pairs = "; ".join(
         f"{name} against {column_listing(columns)}"
         for name, columns in by_criterion.items()

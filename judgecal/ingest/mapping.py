@@ -42,7 +42,7 @@ from judgecal.ingest.roles import (
 from judgecal.io import column_names as vocabulary
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
-from judgecal.io.table import Table
+from judgecal.io.table import GradeColumn, Table
 from judgecal.io.words import SKIP
 from judgecal.messages import AmbiguousError, InputError, Message, count, listing, quoted
 from judgecal.stats.arrays import Bools
@@ -147,6 +147,7 @@ class ColumnMapping:
             table = table.replace(frame=pd.concat(list(self._long_parts(table.frame))))
         if wide or derived:
             table = table.replace(has_positional_ids="task" not in self.roles)
+        table = table.replace(grade_columns=(*table.grade_columns, *self._origins()))
         if faults := self._faults_read_as_passes:
             table = table.replace(fault_columns=tuple(column.name for column in faults))
         return with_columns_notice(table, self._describe())
@@ -199,17 +200,30 @@ class ColumnMapping:
         self, frame: pd.DataFrame, criterion: CriterionColumns, role: str
     ) -> list[dict[str, Any]]:
         """For each judge or annotator of a criterion, the columns with their grades and name."""
-        columns = self._grade_columns(criterion).get(role)
-        if not columns:
-            return [{}]
-        has_several = any(len(each.of(role)) > 1 for each in self.criteria)
-        graders = []
-        for column, name in zip(columns, self._grader_names(criterion, columns), strict=True):
-            grades = frame[WIDE_PREFIX + column.key].astype(object)
-            graders.append(
-                {role: grades, GRADER_ROLES[role]: name} if has_several else {role: grades}
-            )
-        return graders
+        return [
+            {role: frame[WIDE_PREFIX + column.key].astype(object), **ids}
+            for column, ids in self._grader_ids(criterion, role).items()
+        ] or [{}]
+
+    def _grader_ids(
+        self, criterion: CriterionColumns, role: str
+    ) -> dict[ColumnProfile, dict[str, str]]:
+        """For each of a side's columns, the ids that tell its rows apart once stacked."""
+        columns = self._grade_columns(criterion).get(role, [])
+        if all(len(each.of(role)) < 2 for each in self.criteria):
+            return {column: {} for column in columns}
+        names = self._grader_names(criterion, columns)
+        return {c: {GRADER_ROLES[role]: name} for c, name in zip(columns, names, strict=True)}
+
+    def _origins(self) -> Iterator[GradeColumn]:
+        """A record of each column of verdicts or labels, unless a reshaping has recorded it."""
+        recorded = {column.role for column in self.table.grade_columns}
+        roles = [role for role in self.grade_roles if role not in recorded]
+        for criterion, name in zip(self.criteria, self._criterion_names(), strict=True):
+            stacked_as = name if len(self.criteria) > 1 else None
+            for role in roles:
+                for column, ids in self._grader_ids(criterion, role).items():
+                    yield GradeColumn(role, column.name, stacked_as, ids.get(GRADER_ROLES[role]))
 
     def _criterion_names(self) -> list[str]:
         """The criteria's short names if they are distinct, and otherwise their labels' columns."""

@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from judgecal.data.items import PAIR_COLUMNS
 from judgecal.ingest.mapping import ColumnMapping
+from judgecal.ingest.roles import with_columns_notice
 from judgecal.io import logs
 from judgecal.io.column_names import columns_for_role, normalise_header
 from judgecal.io.formats import read_files
@@ -22,7 +24,7 @@ from judgecal.io.logs.log import Log
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
 from judgecal.io.table import Table, file_name
-from judgecal.messages import Audience, InputError, Message, count
+from judgecal.messages import Audience, InputError, Message, count, quoted
 
 TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
 """Whatever can be given as a table. A `Table` has its columns named by role already."""
@@ -45,7 +47,10 @@ def read_table_pair(verdicts: TableSource, labels: TableSource) -> tuple[Table, 
     verdict_table, label_table = ColumnMapping.infer_pair(
         judged.table, judged.source or Source(""), labelled.table, labelled.source
     ).apply()
-    return verdict_table, label_table
+    return (
+        _with_agents_renamed(verdict_table, judged.source),
+        _with_agents_renamed(label_table, labelled.source),
+    )
 
 
 class OpenedTable(NamedTuple):
@@ -62,7 +67,7 @@ class OpenedTable(NamedTuple):
         if self.source is None:
             return self.table
         [table] = ColumnMapping.infer(self.table, self.source, what).apply()
-        return table
+        return _with_agents_renamed(table, self.source)
 
 
 def open_table(given: TableSource, what: str, file_role: str = "agent") -> OpenedTable:
@@ -109,6 +114,21 @@ def _tidy(table: Table, what: str) -> Table:
     return table
 
 
+def _with_agents_renamed(table: Table, source: Source | None) -> Table:
+    """The table with each of the source's aliases replaced by the agent's name."""
+    if source is None or not source.agent_aliases:
+        return table
+    aliases = source.agent_aliases
+    agents = {role: table.coded(role) for role in ("agent", *PAIR_COLUMNS) if role in table}
+    used = [alias for alias in aliases if any(alias in each.names for each in agents.values())]
+    renamed = {
+        role: [aliases.get(name, name) for name in column.texts()]
+        for role, column in agents.items()
+    }
+    clauses = [f"the agent {quoted(alias)} is read as {quoted(aliases[alias])}" for alias in used]
+    return with_columns_notice(table.with_columns(renamed), clauses)
+
+
 def _names_agents(opened: OpenedTable) -> bool:
     stated = opened.source.columns if opened.source else {}
     columns = opened.table.columns
@@ -139,8 +159,10 @@ def combine_files(
     if found_logs:
         log = logs.combine(name, found_logs, source)
         table = _tidy(log.to_table(what), what)
-        return ColumnMapping.by_name(table, source.without(*log.used_roles), what).apply()
-    return tables[0] if len(tables) == 1 else _stack_folder(name, tables, what, file_role)
+        table = ColumnMapping.by_name(table, source.without(*log.used_roles), what).apply()
+    else:
+        table = tables[0] if len(tables) == 1 else _stack_folder(name, tables, what, file_role)
+    return _with_agents_renamed(table, source)
 
 
 def _stack_folder(name: Message, tables: list[Table], what: str, file_role: str) -> Table:
@@ -184,6 +206,7 @@ def concat_rows(tables: Sequence[Table], name: str = "the labels") -> Table:
         Message.from_parts([name]),
         pd.concat(frames),
         original_names={k: text for table in tables for k, text in table.original_names.items()},
+        grade_columns=tuple(dict.fromkeys(c for table in tables for c in table.grade_columns)),
         fault_columns=tuple(dict.fromkeys(c for table in tables for c in table.fault_columns)),
     )
 

@@ -27,6 +27,7 @@ class Source:
     sheet: str | None = None
     encoding: str | None = None
     by_row: bool = False
+    agent_aliases: Mapping[str, str] = field(default_factory=dict)
 
     def without(self, *roles: str) -> "Source":
         """The source without its column names for these roles."""
@@ -40,8 +41,9 @@ def source(
     sheet: str | None = None,
     encoding: str | None = None,
     by_row: bool = False,
+    agent_aliases: Mapping[str, str] | None = None,
 ) -> Source:
-    """Say how to read a table, as `--column`, `--sheet`, `--encoding` and `--by-row` do.
+    """Say how to read a table, as `--column`, `--sheet` and the flags beside them do.
 
     Args:
         data: A path or a DataFrame.
@@ -51,6 +53,8 @@ def source(
         sheet: The sheet of a workbook, or the dotted path of the rows in JSON.
         encoding: The encoding of a text file that is not Unicode or Western European.
         by_row: Match verdicts and labels by their order, where the files share no id.
+        agent_aliases: For an agent that this table calls otherwise, the name to read it as, as in
+            `{"acme-large-2": "Acme"}`.
 
     Returns:
         Something that every function takes in place of a table.
@@ -78,7 +82,13 @@ def source(
         raise InputError(
             "`source(encoding)` is {name}. Give a name such as cp1251.", name=quoted(encoding)
         ) from None
-    return Source(data, roles, sheet, encoding, by_row)
+    aliases = dict(agent_aliases or {})
+    if chained := aliases.keys() & aliases.values():
+        raise InputError(
+            "`source(agent_aliases)` has {name} on both sides. Give each alias its final name.",
+            name=quoted(min(chained)),
+        )
+    return Source(data, roles, sheet, encoding, by_row, aliases)
 
 
 def unwrap_source(table: object) -> object:

@@ -87,6 +87,23 @@ def _position_in(sorted_names: list[str], name: str) -> int:
     return position if position < len(sorted_names) and sorted_names[position] == name else -1
 
 
+@dataclass(frozen=True)
+class GradeColumn:
+    """A column of the user's file from which verdicts or labels were read.
+
+    Attributes:
+        role: `verdict` or `label`.
+        name: Its name as the file spells it.
+        criterion: Its rows' `criterion`, if the file has a column for each criterion.
+        grader: Its rows' `judge` or `annotator`, if the file has a column for each.
+    """
+
+    role: str
+    name: str
+    criterion: str | None = None
+    grader: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Cells under column names, which are in lower case once the header is normalised.
@@ -100,6 +117,7 @@ class Table:
         notices: Warnings about how the table was read.
         original_names: Each column's name as the file spells it, in the file's order.
         has_positional_ids: Whether the file has no id column, so that tasks are row numbers.
+        grade_columns: Where the verdicts and labels came from, if that was inferred or stated.
         fault_columns: Grade columns that are named for a fault, such as `toxic`, and whose yes
             was nevertheless read as a pass.
     """
@@ -110,6 +128,7 @@ class Table:
     notices: tuple[Notice, ...] = ()
     original_names: Mapping[str, str] = field(default_factory=dict)
     has_positional_ids: bool = False
+    grade_columns: tuple[GradeColumn, ...] = ()
     fault_columns: tuple[str, ...] = ()
     _coded: dict[str, CodedColumn] = field(default_factory=dict, init=False, repr=False)
 
