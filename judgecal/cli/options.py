@@ -142,12 +142,19 @@ def reads_tables(command: Command) -> Command:
     )
     @click.option("--encoding", help="For text that is neither Unicode nor Western European.")
     @click.option("--by-row", is_flag=True, help="Match two files that share no id by their order.")
+    @pairs(
+        "NAME=AGENT",
+        "Read an agent of this name as that one. Repeatable.",
+        "--agent-alias",
+        "agent_aliases",
+    )
     @wraps(command)
     def run(
         columns: tuple[str, ...],
         sheet: str | None,
         encoding: str | None,
         by_row: bool,
+        agent_aliases: dict[str, str],
         **arguments: Any,
     ) -> Any:
         from judgecal.io.sources import source
@@ -155,7 +162,14 @@ def reads_tables(command: Command) -> Command:
         roles: dict[str, list[str]] = {}
         for role, _, name in (text.partition("=") for text in columns):
             roles.setdefault(role, []).append(name)
-        read = partial(source, columns=roles, sheet=sheet, encoding=encoding, by_row=by_row)
+        read = partial(
+            source,
+            columns=roles,
+            sheet=sheet,
+            encoding=encoding,
+            by_row=by_row,
+            agent_aliases=agent_aliases,
+        )
         for parameter in click.get_current_context().command.params:
             name = str(parameter.name)
             if parameter.type is TABLE and (given := arguments[name]):

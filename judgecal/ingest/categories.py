@@ -155,6 +155,9 @@ def _check_vocabularies_match(
         raise AmbiguousError(doubt, [{"categories": format_list(sorted(all_words))}])
     if respellings := _respellings(only_judged, only_voted):
         raise AmbiguousError(doubt, [{"value": respellings}])
+    if judged.keys() & voted.keys():
+        categories = format_list(sorted(judged.keys() | voted.keys()))
+        raise AmbiguousError(doubt + " " + HOW_TO_STATE, [{"categories": categories}])
     raise InputError("{doubt} {advice}", doubt=doubt, advice=HOW_TO_STATE)
 
 

@@ -137,6 +137,7 @@ def _source_options(name: str, table: object) -> dict[str, Any]:
         "sheet": source.sheet,
         "encoding": source.encoding,
         "by_row": source.by_row,
+        "agent_aliases": source.agent_aliases,
     }
     stated = {key: _as_json(value) for key, value in options.items() if value}
     return {name: stated} if stated else {}
