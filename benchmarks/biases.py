@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import judgecal
+from benchmarks.worlds import draw_order
 from judgecal.analysis.demo import correlated_uniforms
 
 AGENTS = ["claude-x", "gpt-9", "llama-9", "qwen-9"]
@@ -33,18 +34,19 @@ def single(rng, bias=None, n_labels=300, longer_is_better=False, noise=0.0, n_ta
         for judge, push in {"claude-judge": lift, "mistral-judge": 0}.items()
     )
     labels = pd.DataFrame(ids | {"label": (truth ^ (rng.random(shape) < noise)).ravel()})
-    return verdicts, labels[task < n_labels]
+    return verdicts, labels[draw_order(rng, task) < n_labels]
 
 
 def pairs(rng, bias=None, n_labels=300, strengths=(0.0, 0.3), n_tasks=600):
     """Every pair of agents in both orders. Longer answers really are better."""
     quality = rng.normal(size=(n_tasks, len(strengths))) + strengths
     length = 200 * 2 ** (0.3 * quality + rng.normal(0, 0.6, quality.shape))
+    is_drawn = rng.permutation(n_tasks) < n_labels
     verdicts, labels = [], []
     for a, b in zip(*np.triu_indices(len(strengths), 1), strict=True):
         b_wins = quality[:, b] > quality[:, a]
         ids = pd.DataFrame({"task": range(n_tasks), "agent_a": f"m{a:02d}", "agent_b": f"m{b:02d}"})
-        labels.append(ids.assign(label=np.where(b_wins, "b", "a"))[:n_labels])
+        labels.append(ids.assign(label=np.where(b_wins, "b", "a"))[is_drawn])
         for order, to_b in {"ab": -1, "ba": 1}.items():
             chance = 0.15 + 0.7 * b_wins + (bias == "position") * to_b * TILT / 2
             verdict = np.where(rng.random(n_tasks) < chance, "b", "a")
@@ -105,7 +107,7 @@ def rank_ranges(kind, rng):
         )
         task, agent = np.indices(truth.shape).reshape(2, -1)
         ids = pd.DataFrame({"task": task, "agent": [f"m{i:02d}" for i in agent]})
-        tables = ids.assign(verdict=verdict), ids.assign(label=label)[task < 40]
+        tables = ids.assign(verdict=verdict), ids.assign(label=label)[draw_order(rng, task) < 40]
     ranking = judgecal.audit(*tables).ranking
     held = all(rank.best <= int(rank.agent[1:]) + 1 <= rank.worst for rank in ranking)
     return held, np.mean([rank.worst - rank.best for rank in ranking])

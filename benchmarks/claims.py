@@ -57,6 +57,10 @@ def status_is(status, tables):
     return audit_shows(lambda audit: audit.judges[0].status == status, tables)
 
 
+def drawn_is(method, tables):
+    return audit_shows(lambda audit: audit.labels_drawn == method, tables)
+
+
 def cause_found(name, tables):
     def fact(audit):
         return any(c.cause == name and c.finding == "found" for c in audit.judges[0].causes)
@@ -140,7 +144,8 @@ GATES = {
         critical_tasks("undecided", world((1, 1), 0.9, 0, n_labels=0)), at_least=1
     ),
     "control: the same tasks pass once labelled": Claim(
-        critical_tasks("pass", world((1, 1), 0.9, 0, n_labels=12)), at_least=1
+        critical_tasks("pass", partial(worlds.first_tasks, rates=(1, 1), s=0.9, f=0, n_labels=12)),
+        at_least=1,
     ),
 }
 STATUSES = {
@@ -199,16 +204,40 @@ ESTIMATES = {
         audit_shows(lambda audit: holds(audit.judges[0].agreement, 0.884), worlds.disputed_only),
         at_least=0.95,
     ),
-    "honest half: unclear": Claim(
-        audit_shows(
-            lambda audit: audit.labels_drawn == "unclear",
-            world((0.5,), 0.9, 0.1, n_labels=100),
-        ),
-        at_most=0.15,
-    ),
     "small overlap: wider than with none": Claim(overlap_costs_width, at_most=0.05),
 }
-CLAIMS = GATES | STATUSES | ESTIMATES
+DRAWS = {
+    "top rows: taken as random": Claim(drawn_is("random", worlds.top_rows), at_most=0.05),
+    "top rows: trusted": Claim(status_is("trusted", worlds.top_rows), at_most=0.0),
+    "top rows: the rate is withheld": Claim(
+        audit_shows(lambda audit: audit.agents[0].corrected.value is None, worlds.top_rows),
+        at_least=0.95,
+    ),
+    "doubtful rows: taken as random": Claim(drawn_is("random", worlds.doubtful_rows), at_most=0.05),
+    "grown by a quarter, with no sheet: taken as random": Claim(
+        drawn_is("random", worlds.grown_without_a_sheet), at_most=0.05
+    ),
+    "the judge's fails: taken as by label": Claim(
+        drawn_is("by-label", worlds.judges_fails), at_most=0.0
+    ),
+    "the judge's fails: the rate's interval holds": Claim(
+        audit_shows(lambda audit: holds(audit.agents[0].corrected, 0.85), worlds.judges_fails),
+        at_least=0.93,
+    ),
+    **{
+        f"honest half, {n} labels: taken as random": Claim(
+            drawn_is("random", world((0.5,), 0.9, 0.1, n_labels=n)), at_least=0.95
+        )
+        for n in (30, 100)
+    },
+    **{
+        f"control: random {unit}s, with many columns: taken as random": Claim(
+            drawn_is("random", partial(worlds.many_columns, unit=unit)), at_least=0.97
+        )
+        for unit in ("cluster", "task", "output")
+    },
+}
+CLAIMS = GATES | STATUSES | ESTIMATES | DRAWS
 
 
 def share_of(name, draws):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from benchmarks.worlds import draw_order
 from judgecal.analysis.demo import correlated_uniforms
 
 
@@ -42,7 +43,7 @@ class Graded:
                 ids.assign(judge=f"judge{judge}", verdict=np.take(self.verdicts, given))
             )
         labels = ids.assign(label=np.take(self.labels, grade))
-        return pd.concat(verdicts, ignore_index=True), labels[task < self.n_labels]
+        return pd.concat(verdicts, ignore_index=True), labels[draw_order(rng, task) < self.n_labels]
 
     def truth(self):
         if self.labels == self.verdicts:

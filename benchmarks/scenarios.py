@@ -14,6 +14,7 @@ import pandas as pd
 import judgecal
 from benchmarks import real
 from benchmarks.outcomes import OTHER_OUTCOMES
+from benchmarks.worlds import draw_order
 from judgecal.analysis.demo import simulate
 
 FAIR = {"a": (0.9, 0.15), "b": (0.9, 0.15)}
@@ -148,7 +149,9 @@ class RareMisses:
         missed = (agent == 1) & (score == 5) & (rng.random(len(task)) < 5 * self.miss_rate)
         ids = pd.DataFrame({"task": task, "agent": np.array(["a", "b"])[agent]})
         labels = ids.assign(label=np.where(missed, 1, score))
-        return ids.assign(judge="judge", verdict=score), labels[task < self.n_labels]
+        return ids.assign(judge="judge", verdict=score), labels[
+            draw_order(rng, task) < self.n_labels
+        ]
 
     def truth(self):
         loss = 4 * self.miss_rate

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import judgecal
-from benchmarks import biases, peers
+from benchmarks import biases, peers, real
 from benchmarks.process import measure
 from benchmarks.scenarios import Simulated, same_tasks
 from judgecal.analysis.demo import simulate
@@ -114,7 +114,7 @@ def many_agents(folder):
     rng, agents = np.random.default_rng(0), [f"m{i:03d}" for i in range(200)]
     rates = dict(zip(agents, np.linspace(0.4, 0.8, 200), strict=True))
     outputs = simulate(rng, rates, {"verdict": dict.fromkeys(agents, (0.9, 0.15))}, 500)
-    labels = outputs.iloc[: 100 * 200, :2].assign(label=outputs["truth"])
+    labels = real.keep_tasks(rng, outputs.iloc[:, :2].assign(label=outputs["truth"]), 100)
     verdicts = outputs[["task", "agent", "verdict"]]
     time, memory, ratio = audit_against("import pandas", folder, verdicts, labels)
     print(f"200 agents, 500 tasks: {time:.1f} s and {memory:.0f} MB; {ratio:.1f} times import")
@@ -124,7 +124,7 @@ def thirty_agents(folder):
     rng, agents = np.random.default_rng(0), [f"m{i:02d}" for i in range(30)]
     judges = {judge: dict.fromkeys(agents, (0.9, 0.15)) for judge in "xyz"}
     outputs = simulate(rng, dict(zip(agents, np.linspace(0.4, 0.8, 30), strict=True)), judges, 2000)
-    labels = outputs.iloc[: 100 * 30, :2].assign(label=outputs["truth"])
+    labels = real.keep_tasks(rng, outputs.iloc[:, :2].assign(label=outputs["truth"]), 100)
     single = outputs.melt(["task", "agent"], [*judges], "judge", "verdict"), labels
     verdicts, labels = biases.pairs(rng, None, 20, np.linspace(0, 1, 30), 2000)
     verdicts = verdicts[verdicts["order"] == "ab"].iloc[:, :6]

@@ -29,6 +29,11 @@ def split_tables(table, labelled):
     return table.drop(columns="label"), labels if len(labels) else None
 
 
+def draw_order(rng, task):
+    """Each task's place in a random order. Those with a place under n are a random sample of n."""
+    return rng.permutation(np.max(task) + 1)[np.asarray(task)]
+
+
 def with_noise(rng, labels, noise):
     """The labels, with this share of them flipped."""
     return labels.assign(label=labels["label"] ^ (rng.random(len(labels)) < noise))
@@ -37,9 +42,10 @@ def with_noise(rng, labels, noise):
 def graded(rng, rates, s, f, n_tasks=1000, n_labels=60, noise=0.0, n_twice=0):
     """Labels on the same tasks, of which a share `noise` are wrong and some are given twice."""
     table = outputs(rng, rates, s, f, n_tasks)
-    verdicts, labels = split_tables(table, table["task"] < n_labels)
+    place = draw_order(rng, table["task"])
+    verdicts, labels = split_tables(table, place < n_labels)
     if n_twice:
-        second = labels[labels["task"] < n_twice].assign(annotator="second")
+        second = labels[place[labels.index] < n_twice].assign(annotator="second")
         labels = pd.concat([labels.assign(annotator="first"), second])
     return verdicts, with_noise(rng, labels, noise) if noise else labels
 
@@ -51,7 +57,7 @@ def near_copy(rng, n_labels=60, worse_by=0.03, texts=False):
     table = pd.concat([a, a.assign(agent="b", label=a["label"] & ~broken)], ignore_index=True)
     if texts:
         table["output"] = [f"Answer {task}" for task in table["task"]]
-    return split_tables(table, table["task"] < n_labels)
+    return split_tables(table, draw_order(rng, table["task"]) < n_labels)
 
 
 def costs(rng, runaway=1 / 200):
@@ -84,13 +90,14 @@ def stronger_family(rng):
 def own_annotators(rng, rates, n_shared=0, by="agent"):
     """A harsh annotator, who fails a fifth of good outputs, labels agent b or half of the tasks.
 
-    On the first `n_shared` tasks they also label the other annotator's outputs.
+    On `n_shared` tasks they also label the other annotator's outputs.
     """
     table = outputs(rng, rates, 0.9, 0.15, 1000)
-    verdicts, labels = split_tables(table, table["task"] < 200)
+    place = draw_order(rng, table["task"])
+    verdicts, labels = split_tables(table, place < 200)
     is_harsh = labels["agent"] == "b" if by == "agent" else labels["task"] % 2 == 1
     labels = labels.assign(annotator=np.where(is_harsh, "harsh", "fair"))
-    overlap = labels[~is_harsh & (labels["task"] < n_shared)].assign(annotator="harsh")
+    overlap = labels[~is_harsh & (place[labels.index] < n_shared)].assign(annotator="harsh")
     labels = pd.concat([labels, overlap])
     wrongly_failed = (labels["annotator"] == "harsh") & (rng.random(len(labels)) < 0.2)
     return verdicts, labels.assign(label=labels["label"] & ~wrongly_failed)
@@ -122,6 +129,75 @@ def disputed_only(rng):
     verdicts, labels = split_tables(table, table["verdict"] != other)
     both = [verdicts.assign(judge="one"), verdicts.assign(judge="two", verdict=other)]
     return pd.concat(both), labels
+
+
+def first_tasks(rng, rates, s, f, n_labels):
+    """Labels on the first tasks, as when a policy names those as critical."""
+    table = outputs(rng, rates, s, f, 1000)
+    return split_tables(table, table["task"] < n_labels)
+
+
+def top_rows(rng):
+    """1,000 rows sorted by topic. The first 150 are labelled, and the judge is good only there.
+
+    The true rate is 69%.
+    """
+    easy, hard = outputs(rng, (0.85,), 0.98, 0.03, 200), outputs(rng, (0.65,), 0.95, 0.65, 800)
+    table = pd.concat([easy, hard], ignore_index=True)
+    table = table.assign(task=table.index, topic=np.array(list("abcde"))[table.index // 200])
+    return split_tables(table, table.index < 150)
+
+
+def doubtful_rows(rng):
+    """Only rows with a confidence under 0.7 are labelled. The judge errs mostly on those."""
+    confidence = rng.uniform(0.6, 1, 600).round(3)
+    truth = rng.random(600) < 0.7
+    verdict = truth ^ (rng.random(600) > confidence)
+    columns = {"task": range(600), "agent": "a", "verdict": verdict, "label": truth}
+    return split_tables(pd.DataFrame(columns | {"judge_confidence": confidence}), confidence < 0.7)
+
+
+def judges_fails(rng):
+    """All of the judge's fails are labelled, and 20 of its passes. About half the labels pass."""
+    table = outputs(rng, (0.85,), 0.92, 0.25, 600)
+    passes = rng.choice(table.index[table["verdict"]], 20, replace=False)
+    return split_tables(table, ~table["verdict"] | table.index.isin(passes))
+
+
+def grown_without_a_sheet(rng):
+    """100 random labels on 800 rows, after which 200 rows are added that the judge rates alike."""
+    table = outputs(rng, (0.7,), 0.9, 0.15, 1000)
+    return split_tables(table, rng.choice(800, 100, replace=False))
+
+
+def many_columns(rng, unit):
+    """Random labels in a file with clusters, three runs of a task, and columns of every kind.
+
+    `unit` is what is drawn: clusters, tasks, or each agent's outputs at a rate of its own.
+    """
+    cluster = np.sort(rng.integers(60, size=300))
+    topic = rng.choice(12, 60, p=0.6 ** np.arange(12) / (0.6 ** np.arange(12)).sum())
+    quality = rng.beta(2, 1, 60)[cluster]
+    task, agent, run = np.indices((300, 2, 3)).reshape(3, -1)
+    truth = rng.random(len(task)) < quality[task]
+    labelled = {
+        "cluster": draw_order(rng, cluster[task]) < 12,
+        "task": draw_order(rng, task) < 25,
+        "output": rng.random(len(task)) < np.where(agent, 0.03, 0.2),
+    }[unit]
+    columns = {
+        "task": task,
+        "agent": np.array(["a", "b"])[agent],
+        "run": run,
+        "cluster": cluster[task],
+        "verdict": truth ^ (rng.random(len(task)) < 0.1),
+        "label": np.where(labelled, truth, np.nan),
+        "topic": np.char.add("topic ", topic.astype(str))[cluster[task]],
+        "cost": rng.lognormal(3 * quality[task]),
+        "notes": np.where(labelled & ~truth, "wrong", ""),
+        "reviewed": np.where(labelled, "yes", "no"),
+    }
+    return (pd.DataFrame(columns),)
 
 
 def small_overlap(rng):

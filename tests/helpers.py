@@ -7,6 +7,7 @@ import warnings
 from importlib.resources import files
 
 import jsonschema
+import numpy as np
 import pandas as pd
 from scipy import stats
 
@@ -18,13 +19,38 @@ WORDS = {"p": "pass", "f": "fail", "-": ""}
 
 def graded(**agents):
     """A table from counts: a={"pp": 3, "f-": 2} is 3 rows that the judge and people pass, and 2
-    that the judge fails and nobody labelled."""
+    that the judge fails and nobody labelled.
+
+    Labels on the top rows are no random sample, so a partly labelled table is `scattered`.
+    """
+    table = graded_in_order(**agents)
+    n_labelled = table["label"].ne("").sum()
+    return scattered(table) if 0 < n_labelled < len(table) else table
+
+
+def graded_in_order(**agents):
+    """The same, with the rows in the order of the counts, on the tasks t0000, t0001 and so on."""
     rows = [
         (f"t{i:04d}", agent, WORDS[cell[0]], WORDS[cell[1]])
         for agent, counts in agents.items()
         for i, cell in enumerate(cell for cell, n in counts.items() for _ in range(n))
     ]
     return pd.DataFrame(rows, columns=["task", "agent", "verdict", "label"])
+
+
+def scattered(table):
+    """The table with new ids and in their order, so that its first tasks are spread all over it.
+
+    Agents share the same tasks as before, and each row keeps its index.
+    """
+    number = table["task"].astype(str).str.removeprefix("t").astype(int)
+    task = (number * 61803 % 100_000).map("t{:05d}".format)  # Steps of the golden ratio.
+    return table.assign(task=task).iloc[np.lexsort([task, table["agent"].factorize()[0]])]
+
+
+def spread(n, size):
+    """A mask of `n` among `size` rows, spread as evenly as the best random sample."""
+    return np.argsort(np.argsort(np.arange(size) * 0.618034 % 1)) < n
 
 
 def estimates_in(document):

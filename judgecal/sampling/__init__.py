@@ -10,6 +10,7 @@ The life of a sample, in order:
 | Find the design of a set of labels, by one of the three routes below | `identify` |
 | Read the design back from a sheet's keys | `recorded` |
 | Diagnose a draw that nobody recorded or declared | `undeclared` |
+| …by a test of its balance, on what is known of every item | `balance`, `auxiliary` |
 | Pool earlier samples with the current one | `earlier_draws` |
 | Give the estimator its clusters and weights | `design` |
 """

@@ -24,6 +24,8 @@ from judgecal.stats.means import WeightedRows
 SamplingMethod = Literal["random", "by-verdict", "by-label", "unclear"]
 MAX_EQUAL_PROBABILITY_RATIO = 1.1
 """Inclusion probabilities that lie within this ratio of each other count as equal."""
+MAX_SHARE_WITHOUT_CHANCE = 0.1
+"""A design that `withholds` gives no rate if more of the items had no chance of a label."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,8 @@ class SampleDesign:
             outputs are then a stratum.
         scheme: Under `by-label`, a set number of true passes and of true fails was drawn, so the
             probabilities are unknown, and equal only within each of the two.
+        withholds: Whether the strata are a guess at an undeclared draw. If many items then had no
+            chance of a label, their rate is withheld rather than bounded.
     """
 
     items: Items
@@ -54,6 +58,7 @@ class SampleDesign:
     added_run_share: Mapping[int, float] = field(default_factory=dict)
     by_text: bool = False
     scheme: Literal["simple", "stratified", "by-label"] = "stratified"
+    withholds: bool = False
 
     @classmethod
     def census(cls, items: Items) -> Self:
@@ -86,7 +91,7 @@ class SampleDesign:
     def for_labels(self, data: Dataset) -> Self:
         """The same scheme and strata, with the probabilities that other labels imply."""
         if self.scheme == "stratified":
-            return self.stratified(data, self.stratum)
+            return replace(self.stratified(data, self.stratum), withholds=self.withholds)
         return replace(self.simple_random(data), scheme=self.scheme)
 
     def with_certainty_items(self, chosen: Bools) -> Self:
@@ -160,6 +165,12 @@ class SampleDesign:
         if self.scheme != "stratified":
             return ones
         return divide(ones, self.inclusion_probability * self.in_frame)
+
+    def withholds_rate(self, items: Ints) -> bool:
+        """Whether too many of these items had no chance of a label for their rate to be given."""
+        if not self.withholds:
+            return False
+        return bool(np.isnan(self.design_weight[items]).mean() > MAX_SHARE_WITHOUT_CHANCE)
 
     def uncovered_share(self, items: Ints, labelled: Ints, unjudged_share: float = 0.0) -> float:
         """The largest share of these items that had no chance of a label and cannot be identified.

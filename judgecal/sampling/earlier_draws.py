@@ -19,6 +19,7 @@ from judgecal.data.options import LabelOptions
 from judgecal.data.texts import changed_tasks
 from judgecal.io.sheets import DRAW_COLUMN, DrawRecord, FrameRecord
 from judgecal.messages import Message, Notice, count, listing
+from judgecal.sampling.balance import CENSUS_SHARE
 from judgecal.sampling.design import LabelSampling, SampleDesign
 from judgecal.sampling.recorded import (
     MIN_UNCOVERED_TASKS,
@@ -28,7 +29,7 @@ from judgecal.sampling.recorded import (
     task_orders,
     task_weights,
 )
-from judgecal.sampling.undeclared import CENSUS_SHARE, diagnose_draw
+from judgecal.sampling.undeclared import DrawDescription, diagnose_draw
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, split_groups, sum_by
 from judgecal.stats.pooling import FrameSample, PooledSample, pool_samples
 
@@ -52,17 +53,12 @@ def earlier_samples(
     samples, notices = [], []
     for file in history.earlier:
         if DRAW_COLUMN in file.table:
-            found = [_recorded_sample(file)]
-        else:
-            found = list(_inferred_samples(file, options))
-        samples += found
-        if not found:
-            message = Message(
-                "The labels in {file} do not look drawn at random, so each counts only for its own "
-                "output. If they were, say so with `labels_drawn='random'`.",
-                file=file.table.name,
-            )
-            notices.append(Notice("earlier_not_random", message))
+            samples.append(_recorded_sample(file))
+            continue
+        draws = list(_inferred_samples(file, options))
+        samples += [sample for sample, draw in draws if draw.method == "random"]
+        if doubtful := [draw for _, draw in draws if draw.method != "random"]:
+            notices.append(_not_random_notice(file, doubtful[0]))
 
     sheet = history.current.sheet
     if sheet and samples:
@@ -73,6 +69,17 @@ def earlier_samples(
             if not np.isin(np.flatnonzero(sample.weight), on_sheet).all()
         ]
     return drop_nested_samples(samples), notices
+
+
+def _not_random_notice(file: EarlierLabels, draw: DrawDescription) -> Notice:
+    why = f" Those outputs differ from the rest in {draw.differences}." if draw.differences else ""
+    message = Message(
+        "The labels in {file} are not taken as a random sample, so each counts only for its own "
+        "output.{why}",
+        file=file.table.name,
+        why=why,
+    )
+    return Notice("earlier_not_random", message)
 
 
 def drop_nested_samples(samples: Sequence[FrameSample]) -> list[FrameSample]:
@@ -130,8 +137,10 @@ def _tasks_in_frame(frame: FrameRecord, task_present: list[bool], items: Items) 
     return overall
 
 
-def _inferred_samples(file: EarlierLabels, options: LabelOptions) -> Iterator[FrameSample]:
-    """For a file that is not a sheet, a sample for each of its agents whose labels look random."""
+def _inferred_samples(
+    file: EarlierLabels, options: LabelOptions
+) -> Iterator[tuple[FrameSample, DrawDescription]]:
+    """For a file that is not a sheet, each agent's labelled tasks and how they were drawn."""
     items, agent = file.data.items, file.table.coded("agent").codes
     matched_agent = agent[file.matched_row]
     for each in np.unique(matched_agent).tolist():
@@ -142,10 +151,9 @@ def _inferred_samples(file: EarlierLabels, options: LabelOptions) -> Iterator[Fr
             frame = listed
         else:
             frame = ~_newer_than_draw(drawn, items)
-        is_census = drawn.sum() >= CENSUS_SHARE * frame.sum()
         matched = file.matched_item[matched_agent == each]
-        if is_census or _is_random(file.data, matched, frame, options):
-            yield FrameSample(frame, drawn.astype(float))
+        draw = _describe_draw(file.data, matched, frame, drawn, options)
+        yield FrameSample(frame, drawn.astype(float)), draw
 
 
 def _newer_than_draw(drawn: Bools, items: Items) -> Bools:
@@ -159,22 +167,23 @@ def _newer_than_draw(drawn: Bools, items: Items) -> Bools:
     return newer
 
 
-def _is_random(data: Dataset, matched: Ints, frame: Bools, options: LabelOptions) -> bool:
-    """Whether the labels on the `matched` items are declared to be a random draw, or look like one.
+def _describe_draw(
+    data: Dataset, matched: Ints, frame: Bools, drawn: Bools, options: LabelOptions
+) -> DrawDescription:
+    """Whether the `drawn` tasks are declared to be a random sample of a frame, or look like one.
 
-    They are checked within their frame, on the current agent that has most of their texts.
+    They are checked on the current agent that has most of the `matched` items.
     """
+    if drawn.sum() >= CENSUS_SHARE * frame.sum():
+        return DrawDescription("random")
     if options.get("labels_drawn") or options.get("drawn_by") is not None:
-        return options.get("labels_drawn") == "random"
-    agent = data.items.agent.codes[matched]
-    of_closest_agent = matched[agent == np.bincount(agent).argmax()]
-    score = np.where(frame[data.items.task.codes], data.verdicts.score, np.nan)
-    within_frame = replace(
-        data,
-        verdicts=replace(data.verdicts, score=score),
-        labels=data.labels.select(np.isin(data.labels.item, of_closest_agent)),
-    )
-    return diagnose_draw(within_frame).method == "random"
+        return DrawDescription("random" if options.get("labels_drawn") == "random" else "unclear")
+    agent, task = data.items.agent.codes, data.items.task.codes
+    is_closest = agent == np.bincount(agent[matched]).argmax()
+    own = replace(data, labels=data.labels.select(is_closest[data.labels.item]))
+    # A drawn task whose texts have all changed has no label left, but was still drawn.
+    has_changed = drawn & ~_task_mask(data.items, task[own.labelled])
+    return diagnose_draw(own, is_closest & frame[task], own.labelled | has_changed[task])
 
 
 def _task_mask(items: Items, tasks: Ints) -> Bools:
@@ -219,7 +228,35 @@ def pooled_sampling(
     in_frame = is_sampled | answered
     design = SampleDesign(items, in_frame, pool.cell, probability, n_out_of_frame, by_text=True)
     notices = (*current.notices, *_uncovered_notices(data, pool, answered))
-    return PooledSampling("random", (design,), notices=notices, known_from="sheet")
+    if current.is_clear:
+        return PooledSampling("random", (design,), notices=notices, known_from="sheet")
+    design = replace(design, withholds=current.designs[0].withholds)
+    return PooledSampling("unclear", (design,), notices=notices)
+
+
+def unclear_unless_covered(
+    sampling: PooledSampling, data: Dataset, history: LabelHistory
+) -> PooledSampling:
+    """Call the draw unclear if it rests on undeclared labels that leave many tasks uncovered.
+
+    Such labels were picked, or lie in one part of the file, and no later draw makes up for that.
+    """
+    undeclared = [file for file in history.earlier if DRAW_COLUMN not in file.table]
+    [design], task = sampling.designs, data.items.task.codes
+    is_covered = sum_by(task, design.in_frame) > 0
+    if not undeclared or is_covered.mean() >= CENSUS_SHARE:
+        return sampling
+    message = Message(
+        "No random draw covers {share:.0%} of the tasks: the labels in {files} were picked, or lie "
+        "in one part of the file. Figures for the labelled outputs stand. Those for all outputs "
+        "are withheld, no judge can be trusted and no gate can pass. Draw more with judgecal "
+        "sample and `earlier`.",
+        share=1 - is_covered.mean(),
+        files=listing(file.table.name for file in undeclared),
+    )
+    others = (notice for notice in sampling.notices if notice.code != "changed_outputs_unlabelled")
+    notices = (*others, Notice("labels_drawn_unclear", message))
+    return PooledSampling("unclear", (replace(design, withholds=True),), notices=notices)
 
 
 def _expand_to_items(sample: FrameSample, items: Items, answered: Bools) -> FrameSample:

@@ -5,7 +5,7 @@
 1. The user declared a draw by verdict or by label.
 2. A sheet records the design (`recorded`).
 3. The user declared a random draw.
-4. The labels themselves suggest a method (`undeclared`).
+4. A balance test takes the draw as random, or leaves it unclear (`undeclared`).
 
 If there are earlier labels, their samples are then pooled with the current one (`earlier_draws`).
 """
@@ -17,24 +17,37 @@ import numpy as np
 from judgecal.checks import check_choice, select_names
 from judgecal.data.dataset import Dataset, LabelHistory
 from judgecal.data.options import LabelOptions
-from judgecal.messages import InputError, listing, quoted
+from judgecal.messages import InputError, Message, Notice, listing, quoted
+from judgecal.sampling.balance import CENSUS_SHARE
 from judgecal.sampling.design import LabelSampling, SampleDesign
-from judgecal.sampling.earlier_draws import PooledSampling, earlier_samples, pooled_sampling
+from judgecal.sampling.earlier_draws import (
+    PooledSampling,
+    earlier_samples,
+    pooled_sampling,
+    unclear_unless_covered,
+)
 from judgecal.sampling.recorded import recorded_sampling
 from judgecal.sampling.undeclared import (
-    CENSUS_SHARE,
     DrawDescription,
     diagnose_draw,
+    plausible_designs,
     stratifying_judge,
     verdict_strata,
 )
 from judgecal.stats.arrays import Bools
 
 DECLARABLE_DRAWS = ("random", "by-verdict", "by-label")
+DECLARE_RANDOM = Message(" If chance alone chose them, say so with `labels_drawn='random'`.")
 
 
-def identify_sampling(data: Dataset, options: LabelOptions) -> LabelSampling:
-    """How the labels were drawn, with the design or designs to estimate under."""
+def identify_sampling(
+    data: Dataset, options: LabelOptions, set_aside: Bools | None = None
+) -> LabelSampling:
+    """How the labels were drawn, with the design or designs to estimate under.
+
+    Items that are `set_aside` were no part of the draw, so it is no surprise that it missed them.
+    """
+    eligible = np.ones(len(data.items), bool) if set_aside is None else ~set_aside
     declared = options.get("labels_drawn")
     check_choice(declared, "`labels_drawn`", DECLARABLE_DRAWS)
     if options.get("drawn_by") is not None and declared not in (None, "by-verdict"):
@@ -43,8 +56,8 @@ def identify_sampling(data: Dataset, options: LabelOptions) -> LabelSampling:
             declared=declared,
         )
     if data.history is None:
-        return _single_sampling(data, options)
-    return _sampling_with_history(data, data.history, options)
+        return _single_sampling(data, options, eligible)
+    return _sampling_with_history(data, data.history, options, eligible)
 
 
 def with_certainty_items(
@@ -56,7 +69,8 @@ def with_certainty_items(
     """
     if not (chosen & data.labelled).any() or data.labelled.mean() >= CENSUS_SHARE:
         return sampling
-    return _add_certainty_stratum(identify_sampling(_without_labels(data, chosen), options), chosen)
+    drawn = identify_sampling(_without_labels(data, chosen), options, set_aside=chosen)
+    return _add_certainty_stratum(drawn, chosen)
 
 
 def reweight_for_labels(sampling: LabelSampling, data: Dataset) -> LabelSampling:
@@ -75,16 +89,18 @@ def reweight_for_labels(sampling: LabelSampling, data: Dataset) -> LabelSampling
     return replace(sampling, designs=tuple(design.for_labels(data) for design in sampling.designs))
 
 
-def _single_sampling(data: Dataset, options: LabelOptions) -> LabelSampling:
+def _single_sampling(data: Dataset, options: LabelOptions, eligible: Bools) -> LabelSampling:
     """The sampling of labels that all come from one draw."""
     declared = _declared_draw(data, options)
     if data.labels.sheet and (declared is None or declared.method == "random"):
         return recorded_sampling(data, data.labels.sheet)
-    draw = declared or diagnose_draw(data)
+    drawn = data.labelled.copy()
+    drawn[data.labels.skipped] = True
+    draw = declared or diagnose_draw(data, eligible, drawn)
     return LabelSampling(
         draw.method,
         _designs_for(draw, data),
-        judge=None if draw.judge is None else data.judges[draw.judge],
+        judge=None if draw.judge is None or draw.unbalanced else data.judges[draw.judge],
         notices=draw.notices,
         known_from="user" if declared else "labels",
     )
@@ -112,13 +128,10 @@ def _declared_draw(data: Dataset, options: LabelOptions) -> DrawDescription | No
 
 def _designs_for(draw: DrawDescription, data: Dataset) -> tuple[SampleDesign, ...]:
     """The design of a draw or, if it is unclear, every design that it may have had."""
-    if draw.disagreement_strata is not None:
-        return (SampleDesign.stratified(data, draw.disagreement_strata),)
+    if draw.method == "unclear":
+        return plausible_designs(data, draw)
     if draw.judge is not None:
-        by_verdict = SampleDesign.stratified(data, verdict_strata(data, draw.judge))
-        if draw.method == "unclear" and data.labels.outcome.binary:
-            return by_verdict, SampleDesign.by_label(data)
-        return (by_verdict,)
+        return (SampleDesign.stratified(data, verdict_strata(data, draw.judge)),)
     if draw.method == "by-label":
         return (SampleDesign.by_label(data),)
     if data.items.pairwise:  # Some pairs of agents may be labelled more than others.
@@ -127,24 +140,27 @@ def _designs_for(draw: DrawDescription, data: Dataset) -> tuple[SampleDesign, ..
 
 
 def _sampling_with_history(
-    data: Dataset, history: LabelHistory, options: LabelOptions
+    data: Dataset, history: LabelHistory, options: LabelOptions, eligible: Bools
 ) -> LabelSampling:
     """The current draw pooled with the earlier ones, unless those add nothing to it."""
     samples, notices = earlier_samples(history, options)
+    notices = [Notice(notice.code, notice.message + DECLARE_RANDOM) for notice in notices]
     current = history.current
     if not samples and np.isin(data.labels.item, current.item).all():
-        sampling = _single_sampling(data, options)
+        sampling = _single_sampling(data, options, eligible)
     else:
-        is_new_draw = data.labelled[current.item]
         if not current.sheet:
             # A label on a task of an earlier sample completes that sample, and is no new draw.
-            task = data.items.task.codes[current.item]
             for sample in samples:
-                is_new_draw &= sample.weight[task] == 0
-        current = current.select(is_new_draw)
-        current_sampling = _single_sampling(replace(data, labels=current), options)
+                eligible = eligible & (sample.weight[data.items.task.codes] == 0)
+        current = current.select((data.labelled & eligible)[current.item])
+        new_draw = replace(data, labels=current)
+        eligible = eligible & (new_draw.labelled | ~data.labelled)
+        current_sampling = _single_sampling(new_draw, options, eligible)
         current_items = np.union1d(current.item, current.skipped)
         sampling = pooled_sampling(data, samples, current_sampling, current_items)
+        if not (options.get("labels_drawn") or options.get("drawn_by")):
+            sampling = unclear_unless_covered(sampling, data, history)
     return replace(sampling, notices=(*notices, *sampling.notices))
 
 

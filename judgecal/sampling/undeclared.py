@@ -1,68 +1,51 @@
 """Diagnose how labels were drawn when no sheet records it and the user has not said.
 
-The evidence is of two kinds. `selection_z_scores` tests whether the labelled items' verdicts are
-balanced against the rest, as they are in a random sample. `evenness` spots a quota of half passes
-and half fails, among either the labels or the verdicts. `diagnose_draw` turns these into a method.
-
-A false alarm costs width, since an unclear draw gets the union of several designs' intervals. A
-miss costs coverage. The thresholds are heuristics, calibrated by simulation.
+`diagnose_draw` takes the draw as random if labelled and unlabelled items pass one balance test
+(`balance`), on the verdicts and on everything else that the file shows (`auxiliary`). Otherwise the
+draw is unclear, and `plausible_designs` gives the designs that its intervals must span.
 """
 
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 from judgecal.data.dataset import Dataset
-from judgecal.messages import Message, Notice
-from judgecal.sampling.design import SamplingMethod
-from judgecal.stats.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    divide,
-    mean_by,
-    split_groups,
-    sum_by,
-    unique_inverse,
-)
-from judgecal.stats.intervals import bonferroni_level, critical_value
+from judgecal.io.table import CodedColumn
+from judgecal.messages import Message, Notice, listing
+from judgecal.sampling.auxiliary import AuxiliaryVariable, auxiliary_variables, judges_disagree
+from judgecal.sampling.balance import CENSUS_SHARE as CENSUS_SHARE
+from judgecal.sampling.balance import BalanceTest, Values, bonferroni
+from judgecal.sampling.design import SampleDesign, SamplingMethod
+from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, sum_by, unique_inverse
 
-CENSUS_SHARE = 0.9
-"""With this share of the items labelled, how they were chosen can do little harm."""
-SELECTION_ALPHA = 0.001
-"""The family-wise false alarm rate of a balance test where a non-random draw is unusual."""
-VERDICT_BALANCE_ALPHA = 0.02
-"""The same for pass/fail labels on each agent's own tasks, where quotas are common."""
+FALSE_ALARM_RATE = 0.03
+"""The most often that a random draw is called unclear."""
+ALPHA = FALSE_ALARM_RATE / 3
+"""Equal shares go to the verdicts, to the verdicts given an even split of the labels, and to all
+the auxiliary variables together."""
+MAX_P_VALUE_GIVEN_EVEN_LABELS = 0.5
+"""However unlikely an even split is, the verdicts must be less balanced than is usual by chance."""
 SHARED_TASKS_SHARE = 0.9
 """Agents count as labelled on the same tasks if this share of them are, for this share of the
 labels. With many agents, chance alone often puts two of them on one task."""
 NEAR_HALF_TOLERANCE = 0.05
 """A pass rate this near to a half may be a quota from which a few labels were lost."""
-LOPSIDED_VERDICT_MARGIN = 0.2
-"""Labels near a half are suspect only if a judge's pass rate is more than this far from a half…"""
-WEAK_IMBALANCE_Z = 1.0
-"""…and its verdicts on the labelled items differ from the rest by more than this z-score."""
-DISAGREEMENT_ONLY_SHARE = 0.9
-"""If judges disagree on this share of the labelled items, no other design explains the choice."""
 MIN_LABELS_FOR_EVEN_NOTICE = 40
 """With fewer labels, exactly half pass too often by chance to deserve a warning."""
 N_STRATIFYING_AGENTS = 2
 """Whole tasks are stratified by this many agents' verdicts. More would leave strata empty."""
+MAX_STRATIFYING_VARIABLES = 4
+"""Only this many of the least balanced variables each get a design."""
+MAX_BINS, MIN_LABELS_PER_BIN = 5, 15
 ROUNDING_ERROR = 1e-9
 
-UNCLEAR_NOTICE = Notice(
-    "labels_drawn_unclear",
-    Message(
-        "It is unclear how the labels were drawn, so the intervals span every way and no judge can "
-        "be trusted. Settle it with `labels_drawn`: random, by-verdict or by-label."
-    ),
-)
+JUDGES_DIFFER = "whether the judges differ"
 DISAGREEMENT_NOTICE = Notice(
     "labels_where_judges_differ",
     Message(
-        "The labels lie where the judges differ more often than chance would put them, so no judge "
-        "can be trusted. Outputs on which they agree are unknown unless some of those have labels."
+        "The labels lie where the judges differ more often than chance would put them. Outputs on "
+        "which they agree are unknown unless some of those have labels."
     ),
 )
 EVEN_LABELS_NOTICE = Notice(
@@ -80,127 +63,174 @@ class DrawDescription:
 
     Attributes:
         judge: For a draw that was or may have been by verdict, whose verdicts it followed.
-        disagreement_strata: Each item's stratum, if the labels favour items on which judges differ.
+        unbalanced: The auxiliary variables that fail the balance test, the clearest first.
     """
 
     method: SamplingMethod
     judge: int | None = None
-    disagreement_strata: Ints | None = None
+    unbalanced: tuple[AuxiliaryVariable, ...] = ()
     notices: tuple[Notice, ...] = ()
 
-
-class Evenness(IntEnum):
-    """How near a set of pass/fail values is to half passes and half fails."""
-
-    UNEVEN = 0
-    NEAR = 1
-    EXACT = 2
-
-
-def diagnose_draw(data: Dataset) -> DrawDescription:
-    """The likeliest way in which the labels were drawn, judged from the data alone."""
-    if not data.labelled.any() or data.labelled.mean() >= CENSUS_SHARE:
-        return DrawDescription("random", notices=_even_census_notices(data))
-    if data.labels.outcome.binary and not labelled_on_same_tasks(data):
-        likeliest = _check_for_quotas(data)
-    else:
-        likeliest = _check_balance(data)
-    return _check_for_disagreements(data, likeliest) or likeliest
+    @property
+    def differences(self) -> Message:
+        """What the labelled items differ in, for a warning."""
+        names = [variable.name for variable in self.unbalanced]
+        verdicts = [] if self.judge is None else ["their verdicts"]
+        return listing([*verdicts, *names], MAX_STRATIFYING_VARIABLES + 1)
 
 
-def _even_census_notices(data: Dataset) -> tuple[Notice, ...]:
-    """A fully labelled file with exactly half passes may itself have been collected by label."""
-    is_suspect = (
-        data.labels.outcome.binary
-        and len(data.agents) == 1
-        and np.count_nonzero(data.labelled) >= MIN_LABELS_FOR_EVEN_NOTICE
-        and evenness(data, data.labels.merged) == Evenness.EXACT
-    )
-    return (EVEN_LABELS_NOTICE,) if is_suspect else ()
+def diagnose_draw(data: Dataset, eligible: Bools, drawn: Bools) -> DrawDescription:
+    """Whether the `drawn` items are a random sample of the `eligible` ones, or that is unclear."""
+    test = BalanceTest(data.items, drawn, eligible, data.items.series)
+    if not len(test.items) or drawn[eligible].mean() >= CENSUS_SHARE:
+        return DrawDescription("random", notices=_even_labels_notices(data))
+
+    judge = _unbalanced_judge(data, test)
+    if judge is not None:  # Whatever goes with the verdict is unbalanced too, and says no more.
+        test = BalanceTest(data.items, drawn, eligible, verdict_strata(data, judge))
+    unbalanced = _unbalanced_variables(data, test)
+    if judge is None and not unbalanced:
+        return DrawDescription("random", notices=_even_labels_notices(data))
+    draw = DrawDescription("unclear", judge, unbalanced)
+    return replace(draw, notices=_unclear_notices(data, draw))
 
 
-def _check_for_quotas(data: Dataset) -> DrawDescription:
-    """For pass/fail labels: random, a quota on the labels or on a judge's verdicts, or unclear."""
-    scores = data.verdicts.score
-    z = np.array([selection_z_scores(data, score) for score in scores])
-    is_imbalanced = _any_significant(z, VERDICT_BALANCE_ALPHA)
-    judge_evenness = evenness_by_judge(data)
-    verdict_evenness, label_evenness = judge_evenness.max(), evenness(data, data.labels.merged)
+def _unbalanced_judge(data: Dataset, test: BalanceTest) -> int | None:
+    """The judge whose verdicts the draw most likely followed, or `None` if all are balanced.
 
-    is_lopsided = np.abs(np.nan_to_num(scores - 0.5).mean(axis=1)) > LOPSIDED_VERDICT_MARGIN
-    has_weak_evidence = (is_lopsided & (z.max(axis=1) > WEAK_IMBALANCE_Z)).any()
-    may_be_label_quota = label_evenness == Evenness.EXACT or (
-        label_evenness == Evenness.NEAR and has_weak_evidence
-    )
-    if not (is_imbalanced or may_be_label_quota):
-        return DrawDescription("random")
-    if is_imbalanced and label_evenness > verdict_evenness:
-        return DrawDescription("by-label")
-
-    # Of the judges whose verdicts are the most even, take the one that is the most imbalanced.
-    chi_square = (z**2).sum(axis=1)
-    judge = int(np.where(judge_evenness == verdict_evenness, chi_square, -1).argmax())
-    if is_imbalanced and verdict_evenness > label_evenness:
-        return DrawDescription("by-verdict", judge)
-    return DrawDescription("unclear", judge, notices=(UNCLEAR_NOTICE,))
-
-
-def _check_balance(data: Dataset) -> DrawDescription:
-    """Random, unless labelled items differ in their verdicts or in the spread within their task."""
-    task = data.items.task.codes
-
-    def z_scores(judge: int) -> Floats:
-        found = []
-        for part in data.parts:
-            score = part.verdicts.score[judge]
-            distance_from_task_mean = np.abs(score - mean_by(task, score)[task])
-            found.append(selection_z_scores(data, score))
-            found.append(selection_z_scores(data, distance_from_task_mean))
-        return np.concatenate(found)
-
-    z = np.array([z_scores(judge) for judge in range(len(data.judges))])
-    if not _any_significant(z, SELECTION_ALPHA):
-        return DrawDescription("random")
-    return DrawDescription("unclear", int(z.max(axis=1).argmax()), notices=(UNCLEAR_NOTICE,))
-
-
-def _check_for_disagreements(data: Dataset, likeliest: DrawDescription) -> DrawDescription | None:
-    """An unclear draw, if labels fall where judges differ more often than `likeliest` explains."""
-    if len(data.judges) < 2:
+    An even split of the labels is no evidence alone. It raises the test's level by as much as it
+    is rare, which leaves the rate of false alarms within `ALPHA`.
+    """
+    p_values = [
+        bonferroni([_p_value(test, part.verdicts.score[judge]) for part in data.parts])
+        for judge in range(len(data.judges))
+    ]
+    level = ALPHA
+    if _has_even_labels(data) and not labelled_on_same_tasks(data):
+        level = min(ALPHA / _chance_of_even_split(data), MAX_P_VALUE_GIVEN_EVEN_LABELS)
+    if bonferroni(p_values) > level:
         return None
-    disagree = _judges_disagree(data)
-    if disagree[data.labelled].mean() >= DISAGREEMENT_ONLY_SHARE:
-        stratum = np.zeros(len(data.items), np.intp)
-    elif likeliest.method == "by-label":
-        return None  # A quota on the labels changes the rate of disagreements by itself.
-    elif likeliest.judge is not None:
-        stratum = verdict_strata(data, likeliest.judge)
-    else:
-        stratum = data.items.series if data.items.pairwise else np.zeros(len(data.items), np.intp)
-
-    residual = disagree - mean_by(stratum, disagree.astype(float))[stratum]
-    is_significant = _any_significant(selection_z_scores(data, residual), SELECTION_ALPHA)
-    if not is_significant or residual[data.labelled].mean() <= 0:
-        return None
-    series = data.items.series
-    strata = split_groups(stratum, disagree) * (series.max() + 1) + series
-    return DrawDescription("unclear", disagreement_strata=strata, notices=(DISAGREEMENT_NOTICE,))
+    with_quota = _judges_with_even_verdicts(data)
+    return min(with_quota or range(len(data.judges)), key=p_values.__getitem__)
 
 
-def _judges_disagree(data: Dataset) -> Bools:
+def _p_value(test: BalanceTest, values: Floats) -> float:
+    p_value = test.p_value(values[test.items])
+    return 1.0 if p_value is None else p_value
+
+
+def _unbalanced_variables(data: Dataset, test: BalanceTest) -> tuple[AuxiliaryVariable, ...]:
+    """The auxiliary variables that fail the test, with Bonferroni's correction."""
+    if not len(test.items):
+        return ()
+    variables = list(auxiliary_variables(data, test.items))
+    if len(data.judges) > 1:
+        disagree = _disagreements(data).astype(float)
+        variables.append(AuxiliaryVariable(JUDGES_DIFFER, disagree.take))
+    tested = ((variable, test.p_value(variable.read(test.items))) for variable in variables)
+    p_values = {variable: p_value for variable, p_value in tested if p_value is not None}
+    failed = (each for each, p_value in p_values.items() if p_value * len(p_values) <= ALPHA)
+    return tuple(sorted(failed, key=p_values.__getitem__))
+
+
+def _disagreements(data: Dataset) -> Bools:
     """The items on which judges differ or, if whole tasks were labelled, all of those tasks'."""
-    scores, task = data.verdicts.score, data.items.task.codes
-    spread = np.fmax.reduce(scores) - np.fmin.reduce(scores)
-    threshold = min(data.verdicts.outcome.disagreement_threshold, 0.5 - ROUNDING_ERROR)
-    disagree: Bools = spread > threshold
+    disagree, task = judges_disagree(data), data.items.task.codes
     if not data.items.pairwise and labelled_on_same_tasks(data):
         disagree = (sum_by(task, disagree) > 0)[task]
     return disagree
 
 
-def _any_significant(z: Floats, alpha: float) -> bool:
-    """A two-sided z-test of each score, with Bonferroni's correction."""
-    return bool(z.max() > critical_value(bonferroni_level(1 - alpha, z.size)))
+def _unclear_notices(data: Dataset, draw: DrawDescription) -> tuple[Notice, ...]:
+    if draw.unbalanced:
+        template = (
+            "The labelled outputs differ from the rest in {differences}, so they are not taken as "
+            "a random sample. Figures for the labelled outputs stand. Those for all outputs allow "
+            "for the difference or are withheld, no judge can be trusted and no gate can pass. If "
+            "chance alone chose them, say so with `labels_drawn='random'`."
+        )
+    else:
+        template = (
+            "The labelled outputs differ from the rest in {differences}, so it is unclear how they "
+            "were drawn. The intervals span every way, no judge can be trusted and no gate can "
+            "pass. Settle it with `labels_drawn`: random, by-verdict or by-label."
+        )
+    notice = Notice("labels_drawn_unclear", Message(template, differences=draw.differences))
+    if any(variable.name == JUDGES_DIFFER for variable in draw.unbalanced):
+        disagree = _disagreements(data)
+        if disagree[data.labelled].mean() > disagree.mean():
+            return notice, DISAGREEMENT_NOTICE
+    return (notice,)
+
+
+def _even_labels_notices(data: Dataset) -> tuple[Notice, ...]:
+    """Labels of which exactly half pass may have been collected so, whatever the test shows."""
+    is_suspect = (
+        len(data.agents) == 1
+        and np.count_nonzero(data.labelled) >= MIN_LABELS_FOR_EVEN_NOTICE
+        and _has_even_labels(data)
+    )
+    return (EVEN_LABELS_NOTICE,) if is_suspect else ()
+
+
+# The designs that an unclear draw may have had
+
+
+def plausible_designs(data: Dataset, draw: DrawDescription) -> tuple[SampleDesign, ...]:
+    """A stratified design for each thing that the draw may have followed.
+
+    The first gives the point estimates. It is the one that covers the fewest items, which may
+    withhold them, unless a quota on the labels explains why the labelled items lie together.
+    """
+    within, quotas = data.items.series, []
+    if draw.judge is not None:
+        within = verdict_strata(data, draw.judge)
+        quotas = _quota_designs(data, SampleDesign.stratified(data, within), draw.judge)
+    designs = []
+    for variable in draw.unbalanced[:MAX_STRATIFYING_VARIABLES]:
+        values = variable.read(np.arange(len(data.items)))
+        designs.append(SampleDesign.stratified(data, _split_strata(within, values, data.labelled)))
+    if quotas and quotas[0].depends_on_label:
+        return (*quotas, *designs)
+    designs.sort(key=lambda design: np.count_nonzero(design.inclusion_probability))
+    return (*(replace(design, withholds=True) for design in designs), *quotas)
+
+
+def _quota_designs(data: Dataset, by_verdict: SampleDesign, judge: int) -> list[SampleDesign]:
+    """A draw by verdict and a draw by label, the likelier first. Both unbalance the verdicts."""
+    if not data.labels.outcome.binary:
+        return [by_verdict]
+    has_even_labels = _has_even_labels(data)
+    has_even_verdicts = judge in _judges_with_even_verdicts(data)
+    if has_even_verdicts and not has_even_labels:
+        return [by_verdict]
+    is_verdict_exhausted = by_verdict.inclusion_probability.max() >= CENSUS_SHARE
+    if has_even_labels and not (has_even_verdicts or is_verdict_exhausted):
+        return [SampleDesign.by_label(data), by_verdict]
+    return [by_verdict, SampleDesign.by_label(data)]
+
+
+def _split_strata(stratum: Ints, values: Values, labelled: Bools) -> Ints:
+    """Split each stratum by a variable's categories, or by bins of its values."""
+    if isinstance(values, CodedColumn):
+        bins = values.codes
+    else:
+        bins, order = np.zeros(len(stratum), np.intp), np.argsort(stratum, kind="stable")
+        for own in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
+            bins[own] = _bins(values[own], labelled[own])
+    split: Ints = stratum * (bins.max() + 1) + bins
+    return split
+
+
+def _bins(values: Floats, labelled: Bools) -> Ints:
+    """Bins of equal size over the labelled range, one for outside it, and one for unknown."""
+    seen = values[labelled & ~np.isnan(values)]
+    in_range = (values >= seen.min(initial=np.inf)) & (values <= seen.max(initial=-np.inf))
+    edges = np.unique(values[in_range])
+    if len(edges) > MAX_BINS:
+        n_bins = min(max(len(seen) // MIN_LABELS_PER_BIN, 2), MAX_BINS)
+        edges = np.quantile(values[in_range], np.arange(n_bins) / n_bins)
+    return np.where(in_range, 1 + edges.searchsorted(values, "right"), np.isnan(values))
 
 
 # Details of a draw by verdict, which a user's declaration leaves open
@@ -210,8 +240,8 @@ def stratifying_judge(data: Dataset) -> int | None:
     """The judge whose verdicts a draw by verdict followed, or `None` if the data do not show it."""
     if len(data.judges) == 1:
         return 0
-    even_judges = np.flatnonzero(evenness_by_judge(data.parts[0]) > Evenness.UNEVEN)
-    return int(even_judges[0]) if len(even_judges) == 1 and len(data.parts) <= 2 else None
+    even_judges = _judges_with_even_verdicts(data, NEAR_HALF_TOLERANCE)
+    return even_judges[0] if len(even_judges) == 1 else None
 
 
 def verdict_strata(data: Dataset, judge: int) -> Ints:
@@ -224,12 +254,13 @@ def verdict_strata(data: Dataset, judge: int) -> Ints:
 
 
 def _task_verdict_patterns(data: Dataset, judge: int, stratum: Ints) -> Ints:
-    """Where whole tasks were drawn, stratify them by the most imbalanced agents' verdicts."""
+    """Where whole tasks were drawn, stratify them by the least balanced agents' verdicts."""
     items, task = data.items, data.items.task.codes
-    z = [selection_z_scores(data, part.verdicts.score[judge]) for part in data.parts]
-    most_imbalanced = np.argsort(-np.max(z, axis=0), kind="stable")[:N_STRATIFYING_AGENTS]
+    imbalance = np.zeros(len(data.agents))
+    for part in data.parts:
+        imbalance = np.fmax(imbalance, _standardised_differences(data, part.verdicts.score[judge]))
     pattern = np.zeros(len(items.task.names), np.intp)
-    for agent in most_imbalanced.tolist():
+    for agent in np.argsort(-imbalance, kind="stable")[:N_STRATIFYING_AGENTS].tolist():
         own = items.for_agent(agent)
         typical = mean_by(task[own], stratum[own].astype(float), len(pattern))
         pattern = pattern * (stratum.max() + 1) + np.nan_to_num(typical).round().astype(np.intp)
@@ -237,7 +268,15 @@ def _task_verdict_patterns(data: Dataset, judge: int, stratum: Ints) -> Ints:
     return by_item
 
 
-# The evidence
+def _standardised_differences(data: Dataset, values: Floats) -> Floats:
+    """By agent, how many standard deviations the labelled items' mean lies from that of all."""
+    agent, n_agents = data.items.agent.codes, len(data.agents)
+    deviation = values - mean_by(agent, values)[agent]
+    difference = mean_by(agent[data.labelled], deviation[data.labelled], n_agents)
+    return divide(np.abs(difference), np.sqrt(mean_by(agent, deviation**2, n_agents)), 0)
+
+
+# Patterns in the labels
 
 
 def labelled_on_same_tasks(data: Dataset) -> bool:
@@ -259,53 +298,31 @@ def labelled_on_same_tasks(data: Dataset) -> bool:
     return bool(is_shared[task[labelled]].mean() >= SHARED_TASKS_SHARE)
 
 
-def evenness(data: Dataset, values: Floats) -> Evenness:
-    """How near `values` on the labelled items are to half passes, for the least even agent."""
+def _has_even_labels(data: Dataset) -> bool:
+    return data.labels.outcome.binary and _is_even(data, data.labels.merged)
+
+
+def _judges_with_even_verdicts(data: Dataset, tolerance: float = 0.0) -> list[int]:
+    """The judges that pass half of every agent's labelled items."""
+    if len(data.parts) > 2:
+        return []
+    scores = data.parts[0].verdicts.score
+    return [judge for judge, score in enumerate(scores) if _is_even(data, score, tolerance)]
+
+
+def _is_even(data: Dataset, values: Floats, tolerance: float = 0.0) -> bool:
+    """Whether `values` on each agent's labelled items are half passes, to within a share."""
     known = data.labelled & ~np.isnan(values)
-    if not known.any():
-        return Evenness.UNEVEN
-    agent = unique_inverse(data.items.agent.codes[known])[1]
+    agent = data.items.agent.codes[known]
     n = np.bincount(agent)
+    allowed = np.maximum(0.5 * (n % 2), tolerance * n)  # An odd n cannot be halved.
     distance_from_half = np.abs(sum_by(agent, values[known] - 0.5))
-    if (distance_from_half <= 0.5 * (n % 2) + ROUNDING_ERROR).all():  # An odd n cannot be halved.
-        return Evenness.EXACT
-    if (distance_from_half <= (NEAR_HALF_TOLERANCE + ROUNDING_ERROR) * n).all():
-        return Evenness.NEAR
-    return Evenness.UNEVEN
+    return bool(known.any() and (distance_from_half <= allowed + ROUNDING_ERROR).all())
 
 
-def evenness_by_judge(data: Dataset) -> Ints:
-    """The `evenness` of each judge's verdicts."""
-    return np.array([evenness(data, score) for score in data.verdicts.score])
-
-
-def selection_z_scores(data: Dataset, values: Floats) -> Floats:
-    """For each agent or pair, |z| for whether `values` differ between labelled items and the rest.
-
-    This is the score test of no association. With d the deviations from the series' mean, I the
-    indicator of a label and p its mean, z = Σ I·d / √V. V is the larger of the cluster-robust
-    variance Σ_clusters (Σ (I − p)·d)² and the variance under simple random sampling,
-    p(1 − p)·Σ d². The first alone is too small when a rare verdict is absent from the labels.
-    Items whose value is NaN are ignored.
-    """
-    starts = data.items.series_starts
-    sizes = np.diff(starts, append=len(values))
-
-    def sum_by_series(terms: Floats | Bools) -> Floats:
-        return np.add.reduceat(terms, starts, dtype=float)
-
-    known = ~np.isnan(values)
-    drawn = data.labelled & known
-    n_known = sum_by_series(known)
-    sampling_fraction = divide(sum_by_series(drawn), n_known, 0)
-    values = values if known.all() else np.where(known, values, 0)
-    deviation = (values - divide(sum_by_series(values), n_known, 0).repeat(sizes)) * known
-
-    influence = (drawn - sampling_fraction.repeat(sizes)) * deviation
-    cell, first_cells = data.items.cells
-    if cell is not None:
-        influence = sum_by(cell, influence)
-    cluster_variance = np.add.reduceat(influence**2, first_cells)
-    srs_variance = sampling_fraction * (1 - sampling_fraction) * sum_by_series(deviation**2)
-    variance = np.round(np.maximum(cluster_variance, srs_variance), 12)  # Constant values give 0.
-    return divide(np.abs(sum_by_series(deviation * drawn)), np.sqrt(variance), 0)
+def _chance_of_even_split(data: Dataset) -> float:
+    """The chance that every agent's random labels split evenly. It is highest at a rate of 50%."""
+    n = np.bincount(data.items.agent.codes[data.labelled])
+    n = n[n > 0]
+    at_most_half = scipy.special.bdtr((n + 1) // 2, n, 0.5)
+    return max(float(np.prod(2 * at_most_half - 1)), ALPHA)

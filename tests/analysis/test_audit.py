@@ -161,17 +161,16 @@ def test_disagreements_carry_the_explanation():
     [
         ("a tilted judge, same tasks labelled", "random"),
         ("a nearly perfect judge", "random"),
-        ("by verdict, undeclared", "by-verdict"),
-        ("by another judge's verdict, undeclared", "by-verdict"),
-        ("by label, undeclared", "by-label"),
+        ("by verdict, undeclared", "unclear"),
+        ("by another judge's verdict, undeclared", "unclear"),
+        ("by label, undeclared", "unclear"),
     ],
 )
 def test_the_draw_is_read_from_the_data_or_left_unclear(scenario, reading):
     rng = np.random.default_rng(0)
     audits = [judgecal.audit(*SIMULATED[scenario].draw(rng)) for _ in range(30)]
     readings = [result.labels_drawn for result in audits]
-    assert readings.count(reading) >= 5
-    assert readings.count(reading) + readings.count("unclear") >= 28
+    assert readings.count(reading) >= 28
 
 
 def test_an_unclear_draw_spans_both_readings_and_is_not_trusted():

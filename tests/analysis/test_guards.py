@@ -334,7 +334,7 @@ def test_agents_that_share_ten_tasks():
 @guard("task shift")
 def test_shared_tasks_that_tell_another_story():
     table = graded(a={"pp": 10, "ff": 10, "p-": 400}, b={"pp": 10, "ff": 10, "f-": 400})
-    table.loc[440:, "task"] += "b"
+    table.loc[table.index >= 440, "task"] += "b"
     assert judge_of(table).gaps[0].measured.value == 0
 
 

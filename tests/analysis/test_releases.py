@@ -11,7 +11,7 @@ import judgecal
 from benchmarks.releases import Releases
 from judgecal.stats.pooling import FrameSample, pool_samples
 from tests.coverage import assert_covers, check_interval, holds
-from tests.helpers import checked, codes, words
+from tests.helpers import checked, codes, spread, words
 
 
 @pytest.fixture(scope="module")
@@ -167,7 +167,8 @@ def test_a_file_of_ones_own_does_not_cover_tasks_that_came_later():
     table = pd.DataFrame({"task": [f"t{i}" for i in range(500)], "verdict": "pass"})
     table["output"] = "Answer to " + table["task"]
     own = table[:400:3].drop(columns="verdict").assign(label="pass")
-    assert holds(judgecal.audit(table, earlier=own).agents[0].corrected, 0.8)
+    assert judgecal.audit(table, earlier=own).agents[0].corrected.value is None
+    assert holds(judgecal.audit(table, earlier=own, labels_drawn="random").agents[0].corrected, 0.8)
     policy = {"rules": {"failure_bound": "3%"}}
     assert judgecal.gate(policy, table[:400], earlier=own).decision == "pass"
     assert judgecal.gate(policy, table, earlier=own).decision == "undecided"
@@ -208,7 +209,11 @@ def test_ids_that_have_shifted_are_refused_and_a_new_template_is_not():
 @pytest.mark.parametrize("n_runs", [1, 2])
 def test_equal_texts_that_were_graded_unlike_do_not_cancel(n_runs):
     table = pd.concat(tiny(500, [])[0].assign(run=run) for run in range(n_runs))
-    labels = table[table["task"] < 40].drop(columns=["verdict", "output"]).assign(label="pass")
+    labels = (
+        table[spread(40, 500)[table["task"]]]
+        .drop(columns=["verdict", "output"])
+        .assign(label="pass")
+    )
     assert judgecal.compare(table, labels, margin="2%").conclusion == "equivalent"
     labels.loc[(labels["agent"] == "new") & (labels["task"] == 0), "label"] = "fail"
     assert judgecal.compare(table, labels, margin="2%").conclusion == "not_known_yet"
@@ -221,7 +226,7 @@ def test_picked_labels_count_only_for_themselves():
     picked = table[9::10].drop(columns="verdict").assign(label="fail")
     audit = judgecal.audit(table, earlier=picked)
     assert "earlier_not_random" in codes(audit)
-    assert width(audit.agents[0].corrected) > 0.8
+    assert (audit.labels_drawn, audit.agents[0].corrected.value) == ("unclear", None)
     assert "earlier_not_random" in codes(judgecal.sample(table, earlier=picked, budget=5).summary)
     assert "earlier_not_random" not in codes(
         judgecal.audit(table, earlier=picked, labels_drawn="random")

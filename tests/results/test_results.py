@@ -50,7 +50,7 @@ def test_a_result_records_the_version_the_settings_and_its_inputs():
     assert made.version == judgecal.__version__
     assert (made.settings["confidence"], made.settings["labels_drawn"]) == (0.9, "random")
     assert made.inputs["verdicts"] == hashlib.sha256(Path("t.csv").read_bytes()).hexdigest()
-    same, changed = TABLE.copy(), TABLE.replace({"t0007": "t7"})
+    same, changed = TABLE.copy(), TABLE.replace({TABLE["task"][7]: "t7"})
     assert judgecal.audit(same).provenance.inputs["verdicts"] == made.inputs["labels"]
     assert judgecal.audit(changed).provenance.inputs["verdicts"] != made.inputs["labels"]
 

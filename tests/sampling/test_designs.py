@@ -8,9 +8,8 @@ from pytest import approx
 import judgecal
 from judgecal.ingest.datasets import read_dataset
 from judgecal.sampling.identify import identify_sampling
-from judgecal.sampling.undeclared import diagnose_draw, selection_z_scores
 from tests.coverage import assert_covers, check_interval
-from tests.helpers import checked, codes, graded
+from tests.helpers import checked, codes, graded, graded_in_order
 
 FIRST = graded(a={"p-": 200}).drop(columns="label")
 LATER = FIRST.assign(task="u" + FIRST["task"])
@@ -26,7 +25,7 @@ def labelled_sheet(verdicts, **options):
 
 
 def test_each_design_knows_its_strata_and_chances():
-    table = graded(a={"pp": 20, "p-": 140, "ff": 20, "f-": 20})
+    table = graded_in_order(a={"pp": 20, "p-": 140, "ff": 20, "f-": 20})
     at_random = design_of(table, labels_drawn="random")
     assert at_random.in_frame.all()
     assert set(at_random.inclusion_probability) == {0.2}
@@ -34,30 +33,6 @@ def test_each_design_knows_its_strata_and_chances():
     assert by_verdict.inclusion_probability.tolist() == [0.125] * 160 + [0.5] * 40
     assert len(set(by_verdict.stratum)) == 2
     assert design_of(table, labels_drawn="by-label").depends_on_label
-
-
-def test_the_selection_z_score_by_hand():
-    """80% of 200 verdicts pass, and 20 passes and 20 fails are labelled.
-
-    The sum of labelled deviations is 20 × 0.2 − 20 × 0.8 = −12. The robust variance is
-    20 × 0.16² + 140 × 0.04² + 20 × 0.64² + 20 × 0.16² = 9.44, above 0.2 × 0.8 × 32 = 5.12.
-    """
-    data = read_dataset(graded(a={"pp": 20, "p-": 140, "ff": 20, "f-": 20}), None, {})
-    assert selection_z_scores(data, data.verdicts.score[0]) == approx([12 / 9.44**0.5])
-
-
-@pytest.mark.parametrize(
-    ("labelled", "method"),
-    [
-        ({"pp": 30, "pf": 2, "ff": 8}, "random"),
-        ({"pp": 20, "fp": 8, "ff": 12}, "by-verdict"),
-        ({"pp": 40, "pf": 8, "ff": 32}, "by-label"),
-        ({"pp": 20, "ff": 20}, "unclear"),
-    ],
-)
-def test_an_undeclared_draw_is_diagnosed_from_its_balance(labelled, method):
-    data = read_dataset(graded(a=labelled | {"p-": 800, "f-": 200}), None, {})
-    assert diagnose_draw(data).method == method
 
 
 def test_a_sheets_frame_is_the_file_that_it_was_drawn_from_in_any_order():
