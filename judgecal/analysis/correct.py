@@ -13,14 +13,16 @@ from typing import Unpack
 from judgecal.checks import parse_confidence, parse_count, parse_proportion, select_name
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import ValueOptions
+from judgecal.data.outcomes.direction import Direction
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.gaps import AgentPair
 from judgecal.estimation.study import Study, select_agents_and_pairs
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.tables import TableSource
-from judgecal.messages import InputError, Message, Notice, count, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, Message, Notice, count, listing, quoted
 from judgecal.results.audit import Audit, CriteriaAudit
 from judgecal.results.correction import BatchAgent, BatchCorrection, BatchGap, Correction
+from judgecal.results.graded import direction_fields
 from judgecal.results.judge import JudgeAudit
 from judgecal.results.loading import ResultSource, load, result_name
 from judgecal.results.provenance import recorded
@@ -203,6 +205,7 @@ class AuditedErrorRates:
 
     Attributes:
         question: The criterion and the `pass_at` for which the rates hold.
+        direction: How the judge's verdicts were read.
         rates: By agent, s and f, if the audit gives both.
         lacking: For each other agent in the audit, the reason why it does not.
     """
@@ -210,6 +213,7 @@ class AuditedErrorRates:
     status: str
     fingerprints: tuple[str, ...]
     question: tuple[str | None, float | None]
+    direction: Direction
     rates: dict[str, tuple[Estimate, Estimate]]
     lacking: dict[str, str]
 
@@ -275,7 +279,9 @@ def read_error_rates(
             judge=quoted(section.judge),
         )
     question = audit.criterion, audit.pass_at
-    return AuditedErrorRates(section.status, section.fingerprints, question, rates, lacking)
+    return AuditedErrorRates(
+        section.status, section.fingerprints, question, audit.judge_direction, rates, lacking
+    )
 
 
 def _judge_section(audit: Audit, judge: str | None, name: str) -> JudgeAudit:
@@ -319,6 +325,7 @@ def _correct_batch(
         judge = data.judges[judge_code]
     audited = read_error_rates(calibration, judge, confidence)
     _check_rates_apply(audited, data, judge_code)
+    direction = _batch_direction(audited, data, is_stated=bool(options.get("higher_is")))
 
     agents, pairs = select_agents_and_pairs(data, None, baseline)
     study = Study.from_options(data, agents, pairs, None, {"labels_drawn": "random"}, confidence)
@@ -329,6 +336,7 @@ def _correct_batch(
         for pair, measured in zip(pairs, estimator.measured_gaps(pairs, confidence), strict=True)
     ]
     return BatchCorrection(
+        **direction_fields(direction, direction),
         judge=judge or data.judges[judge_code],
         status=audited.status,
         confidence=confidence,
@@ -360,6 +368,22 @@ def _check_rates_apply(audited: AuditedErrorRates, data: Dataset, judge: int) ->
             then=listing(then),
             now=listing(now),
         )
+
+
+def _batch_direction(audited: AuditedErrorRates, data: Dataset, *, is_stated: bool) -> Direction:
+    """The direction of the batch, which must be read the same way round as the audit was."""
+    then, now = audited.direction, data.verdicts.outcome.direction
+    if is_stated and then.is_known and then.is_reversed >= now.is_reversed:
+        return now
+    if now.is_reversed:
+        raise InputError(
+            "The audit did not take higher to be worse, so its s and f are of the opposite grade. "
+            "Audit again with `higher_is='worse'`."
+        )
+    if then.is_reversed:
+        doubt = Message("In the audit higher was worse, and nothing says so of this batch.")
+        raise AmbiguousError(doubt, [{"higher_is": "worse"}, {"higher_is": "better"}])
+    return now if then.is_known or is_stated else then
 
 
 def _batch_agent(domain: Domain, audited: AuditedErrorRates, confidence: float) -> BatchAgent:

@@ -15,7 +15,7 @@ from judgecal.cli.judging import probe, run
 from judgecal.cli.labelling import anchors, import_logs, label, sample
 from judgecal.cli.plan import plan
 from judgecal.cli.show import show
-from judgecal.cli.wording import choice_as_flags, command_audience
+from judgecal.cli.wording import choice_as_flags, choices_as_policy_keys, command_audience
 from judgecal.messages import AmbiguousError, InputError, printable
 from judgecal.version import __version__
 
@@ -58,6 +58,8 @@ class Commands(click.Group):
                 choices = [shlex.join(typed + choice_as_flags(c, command)) for c in error.choices]
                 which = "the one that is" if len(choices) > 1 else "this if it is"
                 lines = [f"{text} Run {which} right:", *choices]
+                if command is gate and (keys := choices_as_policy_keys(error.choices, command)):
+                    lines = [f"{text} Put {which} right in the policy:", *keys]
             else:
                 lines = text.split("\n")
             raise BadInput("\n".join(map(printable, lines))) from None

@@ -112,6 +112,7 @@ def counts(**arguments: Any) -> "judgecal.Counts":
 @options.verdicts_and_labels
 @options.earlier
 @options.outputs
+@options.higher_is
 @options.reads_tables
 @options.shows_result
 def gate(**arguments: Any) -> "judgecal.Gate":

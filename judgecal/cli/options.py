@@ -38,6 +38,14 @@ def pairs(metavar: str, meaning: str, *names: str) -> Callable[[Command], Comman
     return click.option(*names, multiple=True, metavar=metavar, callback=split, help=meaning)
 
 
+def _directions(
+    context: click.Context, option: click.Parameter, texts: list[str]
+) -> str | dict[str, str] | None:
+    """One word for every criterion, or else a dictionary in which * stands for the rest."""
+    stated = {name or "*": word for name, _, word in (text.rpartition("=") for text in texts)}
+    return stated["*"] if list(stated) == ["*"] else stated or None
+
+
 def _pass_mark(text: str) -> float | str:
     return text if text == "auto" else float(text)
 
@@ -74,8 +82,17 @@ value = pairs(
     "A word or code means pass, fail, a, b, tie, a number, none or a category. Repeatable.",
     "--value",
 )
+higher_is = click.option(
+    "--higher-is",
+    multiple=True,
+    metavar="[CRITERION=]better|worse",
+    callback=_directions,
+    help="What a yes or a high score says of an output. verdict= or label= is for one side. "
+    "Repeatable.",
+)
 values = together(
     click.option("--criterion", metavar="NAME", help="Take only this criterion."),
+    higher_is,
     click.option(
         "--scale",
         metavar="LOW-HIGH",
@@ -90,7 +107,7 @@ values = together(
         "--pass-at",
         type=_pass_mark,
         metavar="SCORE",
-        help="This score and above is a pass. In audit, auto picks the best.",
+        help="This score or better is a pass. In audit, auto picks the best.",
     ),
     click.option(
         "--label-pass-at", type=float, metavar="SCORE", help="The same for the people's scale."

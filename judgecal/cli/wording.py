@@ -1,6 +1,8 @@
 """The running command as reports and errors need it: its flags, and the user's own files."""
 
-from collections.abc import Mapping
+import json
+import shlex
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,8 @@ import click
 from click.core import ParameterSource
 
 from judgecal.cli.files import OUTPUT, split_verdicts_and_labels
-from judgecal.messages import Audience
+from judgecal.io.words import parse_list
+from judgecal.messages import SOURCE_OPTIONS, Audience
 from judgecal.report.next_steps import FileRole, Invocation, OptionValue, option_words
 
 NEVER_REPEATED = ("outputs", "svg_folder", "force", "rng")
@@ -29,6 +32,23 @@ def choice_as_flags(choice: Mapping[str, object], command: click.Command) -> lis
     return option_words(
         {flags[name]: _option_value(value) for name, value in choice.items() if name in flags}
     )
+
+
+def choices_as_policy_keys(
+    choices: Sequence[Mapping[str, object]], command: click.Command
+) -> list[str]:
+    """Each choice as keys of a policy. There are none if the command's flags can say them all."""
+    flags = command_audience(command).flags
+    if all(name in flags for choice in choices for name in choice):
+        return []
+
+    def as_key(name: str, value: object) -> str:
+        if name in SOURCE_OPTIONS:
+            return f"(with {shlex.join(choice_as_flags({name: value}, command))})"
+        listed = parse_list(value) if name == "categories" and isinstance(value, str) else value
+        return f"{name}: {json.dumps(listed, ensure_ascii=False)}"
+
+    return [" and ".join(as_key(*entry) for entry in choice.items()) for choice in choices]
 
 
 def sibling_command(name: str) -> click.Command:

@@ -12,6 +12,7 @@ import numpy as np
 from judgecal.checks import parse_proportion
 from judgecal.data.items import Items
 from judgecal.data.labels import HOLDOUT, TUNE, Labels
+from judgecal.data.outcomes.direction import Direction
 from judgecal.data.verdicts import Verdicts
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Notice
@@ -28,8 +29,6 @@ class Dataset:
         label_pass_at: The same for the labels, if they had a pass mark of their own.
         parent: For one class against the rest, the data set with all the categories.
         history: Where the labels came from, if some were given to earlier outputs.
-        yes_may_be_fail: Whether the columns are named for a fault, such as `toxic`, and a yes in
-            them was nevertheless read as a pass. The direction of every rate is then in doubt.
     """
 
     criterion: str | None
@@ -41,7 +40,6 @@ class Dataset:
     label_pass_at: float | None = None
     parent: "Dataset | None" = None
     history: "LabelHistory | None" = None
-    yes_may_be_fail: bool = False
 
     @property
     def agents(self) -> list[str]:
@@ -78,6 +76,15 @@ class Dataset:
     def parts(self) -> list["Dataset"]:
         """The data sets whose values can be averaged: the classes, or else this one."""
         return list(self.classes.values()) or [self]
+
+    def with_directions(self, of_verdicts: Direction, of_labels: Direction) -> "Dataset":
+        """The same values, with what has since become known of their directions."""
+        verdicts, labels = self.verdicts, self.labels
+        return replace(
+            self,
+            verdicts=replace(verdicts, outcome=replace(verdicts.outcome, direction=of_verdicts)),
+            labels=labels.recoded(replace(labels.outcome, direction=of_labels), np.asarray),
+        )
 
     def shared_strata(self, judge: int) -> Ints | None:
         """For a one-versus-rest data set, the judge's categories as strata; otherwise `None`.

@@ -9,16 +9,20 @@ class ValueOptions(TypedDict, total=False):
 
     Attributes:
         criterion: Take only this criterion.
+        higher_is: `"better"` or `"worse"`: what a yes, a 1 or a high score says of an output.
+            Grades for which higher is worse are reversed, so that a higher figure is always
+            better. A mapping gives it by criterion, or for one side: `"verdict"` or `"label"`.
         scale: The range of the judge's scores, such as `"1-5"`. By default it is inferred.
         label_scale: The range of the people's scores, or `"pass/fail"`, if it is another.
-        pass_at: Turn scores into pass/fail, where this score and above is a pass. In
-            `audit`, `"auto"` picks the score that agrees best with the labels.
+        pass_at: Turn scores into pass/fail, where this score or a better one is a pass.
+            In `audit`, `"auto"` picks the score that agrees best with the labels.
         label_pass_at: The same for the people's scores, if they are on another scale.
         categories: All the categories, in order. By default they are the words in the tables.
         value: The meaning of words or codes, as in `{"ok": "pass", "partly": 0.5, "-1": "none"}`.
     """
 
     criterion: str | None
+    higher_is: str | Mapping[str, str] | None
     scale: str | Sequence[float] | None
     label_scale: str | Sequence[float] | None
     pass_at: float | Literal["auto"] | None

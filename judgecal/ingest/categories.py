@@ -10,7 +10,8 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from judgecal.data.outcomes.cells import GradeCells, category_key
+from judgecal.data.outcomes.cells import GradeCells, category_key, grade_names
+from judgecal.data.outcomes.scale import Scale
 from judgecal.io.column_names import name_words
 from judgecal.io.words import (
     FAILS,
@@ -32,6 +33,11 @@ TYPO_SIMILARITY = 0.85
 MAX_TYPO_ROWS = 2
 STEM_LENGTH = 5
 MAX_CODED_CLASSES = 10
+MAX_CLASS_CODE = 50
+CLASS_NAMES = {"class", "classes", "category", "code", "intent", "topic"}
+CODE_NAMES = CLASS_NAMES | {"label", "labels", "y", "pred", "predicted", "prediction", "annotation"}
+"""Under such a name, small whole numbers may be the codes of categories."""
+SCORE_NAMES = {"score", "scores", "rating", "ratings", "grade", "mark", "marks", "stars", "points"}
 HOW_TO_STATE = Message(
     "Say what each word means, as in `value={'WORD': 'pass'}` (or fail, none, a number or another "
     "word), or list them all with `categories=['A', 'B', 'C']`."
@@ -67,6 +73,37 @@ def infer_categories(verdicts: GradeCells, labels: GradeCells) -> tuple[str, ...
 
     spelling = {category_key(text): text for side in sides for text in sorted(side.texts)[::-1]}
     return tuple(sorted((spelling[key] for key in all_keys | shared), key=str.lower))
+
+
+def check_not_class_codes(
+    cells: tuple[GradeCells, GradeCells],
+    scale: Scale,
+    criterion: str | None,
+    *,
+    is_one_of_several: bool,
+) -> None:
+    """Ask whether small whole numbers under a name such as `label` are scores or codes.
+
+    The columns `verdict` and `label` are judgecal's own, in which numbers are scores.
+    """
+    sides = cells[:1] if cells[1].is_empty else cells
+    columns = [name for side in sides for name in grade_names(side.table, side.role, criterion)]
+    named = {word for name in (*columns, criterion or "") for word in name_words(name)}
+    is_own_layout = "verdict" in named and not named & CLASS_NAMES
+    if not named & CODE_NAMES or named & SCORE_NAMES or is_own_layout:
+        return
+    numbers = np.concatenate([side.text_numbers[side.counts > 0] for side in cells])
+    codes = np.unique(numbers[~np.isnan(numbers)])
+    if (codes % 1).any() or not 1 < len(codes) <= MAX_CATEGORIES or codes[-1] > MAX_CLASS_CODE:
+        return
+    doubt = Message(
+        "The numbers in {columns} may be codes for categories, or scores.",
+        columns=listing(map(quoted, dict.fromkeys(columns))),
+    )
+    choices = [{"categories": ",".join(f"{code:g}" for code in codes)}]
+    choices += [{"scale": str(each)} for each in (*scale.alternatives(codes[0], codes[-1]), scale)]
+    only_this = {"criterion": criterion} if is_one_of_several else {}
+    raise AmbiguousError(doubt, [only_this | choice for choice in choices])
 
 
 def _grade_words(cells: GradeCells) -> Counter[str]:

@@ -6,10 +6,11 @@ criteria, or needs the tables too, calls `inputs.read_inputs` and then `datasets
 For each criterion, `build_datasets`:
 
 1. reads the cells, with what the user stated of them (`values.read_cells`);
-2. chooses their kind and scale (`outcomes.infer_outcomes`);
-3. parses them, and applies any pass mark (`values`);
+2. chooses their kind, scale and direction (`outcomes.infer_outcomes`);
+3. parses them, so that 1 is good, and applies any pass mark (`values`);
 4. finds the items, aggregates their verdicts and matches labels to them (`labels`);
-5. adds earlier labels on the same texts (`earlier_labels`).
+5. adds earlier labels on the same texts (`earlier_labels`);
+6. checks that the two sides run the same way (`direction.reconcile_sides`).
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,7 @@ from judgecal.data.items import PAIR_COLUMNS, find_items, is_pairwise
 from judgecal.data.labels import Labels, UnusedLabels
 from judgecal.data.options import ValueOptions
 from judgecal.data.verdicts import build_verdicts
+from judgecal.ingest.direction import check_direction_names, reconcile_sides
 from judgecal.ingest.earlier_labels import LabelFiles
 from judgecal.ingest.inputs import (
     EarlierSources,
@@ -39,6 +41,7 @@ from judgecal.ingest.outcomes import (
     infer_outcomes,
     with_pairs_named,
 )
+from judgecal.ingest.scales import require_shown_scale
 from judgecal.ingest.tables import TableSource
 from judgecal.ingest.values import (
     ParsedColumn,
@@ -109,11 +112,12 @@ def build_datasets(
     tables = dict.fromkeys([verdicts, labels])
     notices = [notice for table in tables for notice in table.notices]
     notices += unused_value_warnings(verdicts, labels, options)
-    yes_may_be_fail = any(table.fault_columns for table in tables)
+    check_direction_names(verdicts, labels, options)
     criteria = _selected_criteria(verdicts, options)
     whole = (verdicts, labels) if len(criteria) > 1 else None
     unjudged = _labels_on_other_criteria(verdicts, labels, criteria)
     other_labels = other_label_tables(verdicts, labels)
+    selected = [judge] if isinstance(judge, str) else judge
 
     datasets, outcomes = [], dict(known or {})
     for name in criteria:
@@ -123,12 +127,14 @@ def build_datasets(
         else:
             cells = cells_on_one_scale(criterion.verdicts, criterion.files.combined, options, judge)
         if not known:
-            outcomes[name] = infer_outcomes(cells, whole, options)
+            outcomes[name] = infer_outcomes(cells, name, whole, options)
         data = _build_dataset(criterion, cells, outcomes[name], options)
+        judges = [j for j, each in enumerate(data.judges) if not selected or each in selected]
+        data = reconcile_sides(data, cells, options, judges)
         if unjudged is not None and len(unjudged):
             every_row, (item, _) = np.ones(len(unjudged), bool), data.items.match(unjudged)
             data = _with_unused(data, UnusedLabels.where(every_row, "criterion", unjudged, item))
-        data = replace(data, notices=(*notices, *data.notices), yes_may_be_fail=yes_may_be_fail)
+        data = replace(data, notices=(*notices, *data.notices))
         datasets.append(data)
     check_options_apply(options, [outcome for both in outcomes.values() for outcome in both])
     return datasets
@@ -137,7 +143,7 @@ def build_datasets(
 def infer_table_outcomes(
     verdicts: Table, options: ValueOptions, judge: JudgeSelection
 ) -> CriterionOutcomes:
-    """The outcomes in a table of verdicts, whose ids may repeat."""
+    """The outcomes in a table of verdicts that sheets are drawn from. Its ids may repeat."""
     verdicts, _ = with_pairs_named(verdicts, verdicts, options)
     _check_columns(verdicts, verdicts)
     criteria = _selected_criteria(verdicts, options)
@@ -145,9 +151,10 @@ def infer_table_outcomes(
     outcomes = {}
     for name in criteria:
         rows = _rows_on(verdicts, name)
-        outcomes[name] = infer_outcomes(
-            cells_on_one_scale(rows, rows, options, judge), whole, options
-        )
+        cells = cells_on_one_scale(rows, rows, options, judge)
+        outcomes[name] = infer_outcomes(cells, name, whole, options)
+        if options.get("pass_at") is None:
+            require_shown_scale(cells[0], outcomes[name][0].scale, name)
     return outcomes
 
 

@@ -18,7 +18,8 @@ from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec, category_key
 from judgecal.data.outcomes.kinds import Category, Score
 from judgecal.data.outcomes.scale import Scale
-from judgecal.ingest.categories import infer_categories
+from judgecal.ingest.categories import check_not_class_codes, infer_categories
+from judgecal.ingest.direction import stated_directions, with_directions
 from judgecal.ingest.scales import infer_scale, scales_differ
 from judgecal.ingest.values import NO_VALUE, pass_mark, read_cells
 from judgecal.io import words
@@ -48,9 +49,12 @@ WINNER_CODINGS = (
 
 
 def infer_outcomes(
-    cells: BothCells, whole: tuple[Table, Table] | None, options: ValueOptions
+    cells: BothCells,
+    criterion: str | None,
+    whole: tuple[Table, Table] | None,
+    options: ValueOptions,
 ) -> BothOutcomes:
-    """The outcomes of one criterion.
+    """The outcomes of one criterion, with their directions.
 
     Args:
         whole: The tables of all criteria, if there are several. A criterion that happens to have
@@ -58,8 +62,12 @@ def infer_outcomes(
     """
     outcomes = _recognise_both(*cells)
     if whole and _may_be_low_end_of_scale(cells, outcomes):
-        return _outcomes_of_whole_file(read_cells(*whole, options), cells) or outcomes
-    return outcomes
+        outcomes = _outcomes_of_whole_file(read_cells(*whole, options), cells) or outcomes
+    has_pass_mark = options.get("pass_at") is not None or options.get("label_pass_at") is not None
+    scale = outcomes[0].scale
+    if scale and scale.inferred and outcomes[0] == outcomes[1] and not has_pass_mark:
+        check_not_class_codes(cells, scale, criterion, is_one_of_several=whole is not None)
+    return with_directions(outcomes, cells, criterion, options)
 
 
 def _recognise_both(verdicts: GradeCells, labels: GradeCells) -> BothOutcomes:
@@ -138,6 +146,9 @@ def check_options_apply(options: ValueOptions, outcomes: Sequence[Outcome]) -> N
         unused += [name for name in ("scale", "label_pass_at") if options.get(name) is not None]
     if options.get("categories") and not any(outcome.categories for outcome in outcomes):
         unused.append("categories")
+    is_reversed = "worse" in stated_directions(options).values()
+    if is_reversed and all(outcome.no_mean_reason for outcome in outcomes):
+        unused.append("higher_is")
     if unused:
         raise InputError(
             "{option} does not fit verdicts that are {kind}. Leave it out.",

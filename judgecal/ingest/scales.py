@@ -4,12 +4,17 @@ The other side's column is evidence too: verdicts and labels are taken to share 
 numbers clearly show two. Where the answer is in doubt and matters, the user is asked.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
+from judgecal.data.dataset import Dataset
+from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.cells import GradeCells
 from judgecal.data.outcomes.scale import Scale
 from judgecal.io.words import FAILS, PASSES
-from judgecal.messages import AmbiguousError, Message
+from judgecal.messages import AmbiguousError, Message, quoted
 from judgecal.stats.arrays import Floats
 
 UNIT_SCALE = Scale(0, 1)
@@ -159,3 +164,71 @@ def _score_or_failure_error(verdicts: GradeCells, floor: float) -> AmbiguousErro
     )
     choices = [{"scale": f"{low:g} to {top:g}"} for low in (lowest, floor) if low < top]
     return AmbiguousError(doubt, choices)
+
+
+# Scales whose ends do not occur
+
+
+def plausible_scale_options(data: Dataset) -> list[dict[str, Any]]:
+    """The options that state a data set's scales as they were read, and then each plausible other.
+
+    There is no other if the scales were stated, or if the scores reach both of their ends.
+    """
+    judge, people = data.verdicts.outcome, data.labels.outcome
+    scores = {
+        "scale": _extreme_scores(judge, data.verdicts.calls.value),
+        "label_scale": _extreme_scores(people, data.labels.all_votes.value),
+    }
+    scales = {"scale": judge.scale, "label_scale": people.scale}
+    if data.same_outcome:
+        scores["scale"] += scores.pop("label_scale")
+        if not all(scale and scale.inferred for scale in scales.values()):
+            return [{}]
+    as_read = {option: str(scales[option]) for option in scores if scales[option]}
+    options = [as_read]
+    for option, seen in scores.items():
+        if (scale := scales[option]) and seen:
+            others = scale.alternatives(min(seen), max(seen))
+            options += [as_read | {option: str(other)} for other in others]
+    return options
+
+
+def _extreme_scores(outcome: Outcome, values: Floats) -> list[float]:
+    """The lowest and the highest score as they were written, if there are any."""
+    if outcome.scale is None or np.isnan(values).all():
+        return []
+    return [float(outcome.result_value(end)) for end in (np.nanmin(values), np.nanmax(values))]
+
+
+def unknown_scale_error(
+    data: Dataset, criteria: Sequence[Dataset], choices: list[dict[str, Any]], what: str
+) -> AmbiguousError:
+    """The question for one of the `criteria`, whose scale matters to `what`."""
+
+    def read_as(each: Dataset) -> tuple[Outcome, Outcome]:
+        return each.verdicts.outcome, each.labels.outcome
+
+    if len(criteria) > 1:  # A stated scale holds for every criterion that is read.
+        *others, as_read = [{"criterion": data.criterion} | choice for choice in choices]
+        all_alike = all(read_as(each) == read_as(data) for each in criteria)
+        choices = [choices[-1] if all_alike else as_read, *others]
+    return AmbiguousError(_scale_doubt(data.criterion, what), choices)
+
+
+def require_shown_scale(verdicts: GradeCells, scale: Scale | None, criterion: str | None) -> None:
+    """Ask for the scale of the verdicts that a sheet is drawn from, if it is in doubt."""
+    if scale is None or not len(verdicts.numbers):
+        return
+    if others := scale.alternatives(verdicts.numbers.min(), verdicts.numbers.max()):
+        only_this = {"criterion": criterion} if criterion else {}
+        choices = [only_this | {"scale": str(each)} for each in (*others, scale)]
+        raise AmbiguousError(_scale_doubt(criterion, "sheet"), choices)
+
+
+def _scale_doubt(criterion: str | None, what: str) -> Message:
+    return Message(
+        "The scores{on} do not reach both ends of a usual scale, and the {what} depends on what "
+        "their range is.",
+        on=f" on {quoted(criterion)}" if criterion else "",
+        what=what,
+    )

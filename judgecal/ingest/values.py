@@ -172,7 +172,7 @@ class ParsedColumn:
 def parse_column(cells: GradeCells, outcome: Outcome) -> ParsedColumn:
     """Parse a column. A verdict that is out of range is unscored, and such a label is an error."""
     texts = [text.lower() for text in cells.texts]
-    values = np.array([outcome.parse(text) for text in texts], float)
+    values = np.array([outcome.value_of(text) for text in texts], float)
     is_valid = ~np.isnan(values)
     declined, out_of_range = np.zeros((2, len(texts)), bool)
     for code in np.flatnonzero(~is_valid & (cells.counts > 0)).tolist():
@@ -289,7 +289,9 @@ def apply_pass_marks(
     scales = list(dict.fromkeys(filter(None, [verdicts.outcome.scale, labels.outcome.scale])))
     if pass_at is None or not scales:
         return verdicts, labels
-    fitting = [scale for scale in scales if scale.low < pass_at <= scale.high] or scales[:1]
+    scored = [column.outcome for column in (verdicts, labels) if column.outcome.scale]
+    can_cut = {outcome.scale for outcome in scored if _cut_point(outcome, pass_at) > 0}
+    fitting = [scale for scale in scales if scale in can_cut] or scales[:1]
     if len(fitting) > 1:
         raise InputError(
             "`pass_at` is {pass_at:g}, which lies on the judge's scale ({judge}) and on the "
@@ -306,16 +308,22 @@ def apply_pass_marks(
     return verdicts, labels
 
 
+def _cut_point(outcome: Outcome, score: float) -> float:
+    """The lowest value that passes if this score does, or NaN if the score is off the scale."""
+    return outcome.value_of(repr(float(score)))
+
+
 def _binarise(column: ParsedColumn, threshold: float | None, option: str) -> ParsedColumn:
     scale = column.outcome.scale
     if threshold is None or scale is None:
         return column
-    if not scale.low < threshold <= scale.high:
+    cut = _cut_point(column.outcome, threshold)
+    if not cut > 0:
         raise InputError(
             "{option} is {threshold:g}, off the scale of {scale}. Check both.",
             option=Option(option),
             threshold=threshold,
             scale=scale,
         )
-    passed = np.where(np.isnan(column.values), np.nan, column.values >= scale.normalise(threshold))
-    return replace(column, outcome=PassFail(), values=passed)
+    passed = np.where(np.isnan(column.values), np.nan, column.values >= cut)
+    return replace(column, outcome=PassFail(direction=column.outcome.direction), values=passed)

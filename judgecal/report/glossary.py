@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from judgecal.data.outcomes.direction import Direction
 from judgecal.report.document import (
     Block,
     IntervalChart,
@@ -59,6 +60,22 @@ SCORE_TERMS = {
     "s": "The judge's score for an output that people rate at the top.",
     "f": "The judge's score for an output that people rate at the bottom.",
 }
+UNKNOWN_DIRECTION_TERMS = {
+    "s": "The judge's rate or score on the outputs that people give a yes, or the top score.",
+    "f": "The judge's rate or score on the outputs that people give a no, or the bottom score.",
+    "TPR": "Where people say yes, how often the judge does. Also called recall.",
+    "TNR": "Where people say no, how often the judge does.",
+    "precision": "Where the judge says yes, how often people do.",
+    "tilt": "The gap that the judge would show between two agents that are alike.",
+    "favour": "How much the judge overstates one agent against another, in a gap's units.",
+    "reverse tilt": "How much higher people rate one agent than the other, at the same verdict.",
+}
+
+
+def for_direction(terms: Iterable[Term], direction: Direction) -> list[Term]:
+    """These terms, reworded if a high grade is not known to be good."""
+    reworded = {} if direction.is_known else UNKNOWN_DIRECTION_TERMS
+    return [(word, reworded.get(word, meaning)) for word, meaning in terms]
 
 
 def definitions(*words: str) -> list[Term]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from judgecal.data.outcomes.base import Outcome
-from judgecal.formatting import UNDEFINED, NumberFormat, format_level
+from judgecal.formatting import UNDEFINED, format_level
 from judgecal.messages import Message, join
 from judgecal.stats.intervals import Estimate
 
@@ -43,16 +43,19 @@ def gap_name(baseline: str, candidate: str) -> str:
     return f"{candidate} − {baseline}"
 
 
-def describe_gap(baseline: str, candidate: str, gap: Estimate, units: NumberFormat) -> str:
+def describe_gap(baseline: str, candidate: str, gap: Estimate, outcome: Outcome) -> str:
     """A sentence on a gap of candidate minus baseline, from the side of the agent that leads."""
+    style = outcome.style
+    units = style.gap_units
     if gap.value is None:
         return f"The gap between {candidate} and {baseline} is {units.phrase(gap)}."
     ahead, behind, lead = candidate, baseline, gap
     if gap.value < 0:
         ahead, behind, lead = baseline, candidate, gap.scaled(-1)
+    is_better = "is better" if outcome.direction.is_known else f"has a higher {style.mean_name}"
     if lead.side:
-        return f"{ahead} is better than {behind}, by {units.unsigned.phrase(lead)}."
-    return f"Not known yet which is better: {ahead} minus {behind} is {units.phrase(lead)}."
+        return f"{ahead} {is_better} than {behind}, by {units.unsigned.phrase(lead)}."
+    return f"Not known yet which {is_better}: {ahead} minus {behind} is {units.phrase(lead)}."
 
 
 class ScaleMapping(NamedTuple):

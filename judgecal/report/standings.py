@@ -221,7 +221,7 @@ def _batch_standings(result: BatchCorrection) -> StandingsTable:
         for agent in result.agents
     ]
     return StandingsTable(
-        figure="pass rate",
+        figure=result.outcome.style.mean_name,
         rows=rows,
         confidence=result.confidence,
         units=PERCENT,

@@ -5,8 +5,11 @@ from typing import Literal
 
 import pandas as pd
 
+from judgecal.data.outcomes.base import Outcome
+from judgecal.data.outcomes.kinds import PassFail
 from judgecal.messages import Notice
 from judgecal.results.base import Result, records_frame
+from judgecal.results.graded import DirectedFigures
 from judgecal.stats.intervals import Estimate
 
 
@@ -72,7 +75,7 @@ class BatchGap:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class BatchCorrection(Result):
+class BatchCorrection(DirectedFigures, Result):
     """A batch of verdicts, corrected. `status` is the judge's in the earlier audit."""
 
     type: Literal["correct-batch"] = "correct-batch"
@@ -83,6 +86,11 @@ class BatchCorrection(Result):
     gaps: tuple[BatchGap, ...]
     assumptions: tuple[str, ...]
     warnings: tuple[Notice, ...]
+
+    @property
+    def outcome(self) -> Outcome:
+        """The outcome of its figures."""
+        return PassFail(direction=self.direction)
 
     def agents_frame(self) -> pd.DataFrame:
         """A row for each agent."""

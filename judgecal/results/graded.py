@@ -5,12 +5,49 @@ from typing import Any
 
 from judgecal.data.outcomes import outcome_from_kind
 from judgecal.data.outcomes.base import Outcome
+from judgecal.data.outcomes.direction import Direction, HigherIs
 from judgecal.data.outcomes.scale import Scale
 from judgecal.results.base import Result
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class GradedResult(Result):
+class DirectedFigures:
+    """Figures whose grades have a direction.
+
+    Attributes:
+        higher_is: What a high label says of an output. With no labels, a high verdict. If it is
+            `worse`, the figures are of reversed grades, so that higher is better. If it is
+            `unknown`, they are of the grades as written, and a rank of 1 is only the highest.
+        judge_higher_is: The same for the verdicts, if it differs.
+        subject: What is graded, if its name does not show that more is better.
+    """
+
+    higher_is: HigherIs = "better"
+    judge_higher_is: HigherIs | None = None
+    subject: str = ""
+
+    @property
+    def direction(self) -> Direction:
+        """The direction of the labels."""
+        return Direction(self.higher_is, self.subject)
+
+    @property
+    def judge_direction(self) -> Direction:
+        """The direction of the verdicts."""
+        return Direction(self.judge_higher_is or self.higher_is, self.subject)
+
+
+def direction_fields(labels: Direction, judge: Direction) -> dict[str, Any]:
+    """The fields of `DirectedFigures`."""
+    return {
+        "higher_is": labels.higher_is,
+        "judge_higher_is": None if judge.higher_is == labels.higher_is else judge.higher_is,
+        "subject": labels.subject or judge.subject,
+    }
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GradedResult(DirectedFigures, Result):
     """A result whose figures have an outcome.
 
     Attributes:
@@ -30,21 +67,24 @@ class GradedResult(Result):
     @property
     def outcome(self) -> Outcome:
         """The outcome of corrected figures."""
-        return outcome_from_kind(self.kind, self.scale, self.categories)
+        return outcome_from_kind(self.kind, self.scale, self.categories, self.direction)
 
     @property
     def judge_outcome(self) -> Outcome:
         """The outcome of the judge's own figures."""
-        return (
-            outcome_from_kind(self.judge_kind, self.judge_scale)
-            if self.judge_kind
-            else self.outcome
-        )
+        if self.judge_kind:
+            return outcome_from_kind(self.judge_kind, self.judge_scale, (), self.judge_direction)
+        return outcome_from_kind(self.kind, self.scale, self.categories, self.judge_direction)
 
 
 def outcome_fields(outcome: Outcome, judge: Outcome) -> dict[str, Any]:
     """The fields of a `GradedResult`, from the outcomes of the labels and of the judge."""
-    fields = {"kind": outcome.kind, "scale": outcome.scale, "categories": outcome.categories}
+    fields: dict[str, Any] = {
+        "kind": outcome.kind,
+        "scale": outcome.scale,
+        "categories": outcome.categories,
+    }
+    fields |= direction_fields(outcome.direction, judge.direction)
     if judge == outcome:
         return fields
     return fields | {"judge_kind": judge.kind, "judge_scale": judge.scale}

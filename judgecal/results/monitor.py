@@ -10,6 +10,7 @@ from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.scale import Scale
 from judgecal.messages import Notice
 from judgecal.results.base import Result, records_frame
+from judgecal.results.graded import DirectedFigures
 from judgecal.stats.intervals import Estimate
 
 Cause = Literal["judge", "agent", "fit"]
@@ -77,7 +78,7 @@ class PeriodFigures(MonitorSubject):
 
 
 @dataclass(frozen=True, kw_only=True)
-class WatchedSubject(MonitorSubject):
+class WatchedSubject(DirectedFigures, MonitorSubject):
     """How much data a subject has, and how small a change they could show.
 
     Attributes:
@@ -112,12 +113,14 @@ class WatchedSubject(MonitorSubject):
     @property
     def outcome(self) -> Outcome:
         """The outcome of corrected figures."""
-        return outcome_from_kind(self.kind, self.scale, self.categories)
+        return outcome_from_kind(self.kind, self.scale, self.categories, self.direction)
 
     @property
     def judge_outcome(self) -> Outcome:
         """The outcome of the judge's own figures."""
-        return outcome_from_kind(self.judge_kind, self.judge_scale, self.categories)
+        return outcome_from_kind(
+            self.judge_kind, self.judge_scale, self.categories, self.judge_direction
+        )
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pandas as pd
 from judgecal.checks import check_range
 from judgecal.data.dataset import Dataset, stable_uniform, with_holdout
 from judgecal.ingest.datasets import datasets_from
+from judgecal.ingest.direction import AS_WRITTEN, subject_words, unknown_subject
 from judgecal.ingest.inputs import read_inputs
 from judgecal.ingest.tables import TableSource
 from judgecal.io import column_names as vocabulary
@@ -65,12 +66,13 @@ def with_examples(cases: Cases, answers: StoredReplies, options: ExampleOptions)
     if "criterion" not in inputs.verdicts and len(inputs.labels.coded("criterion").names) > 1:
         criterion = [setup.questions[0].name] * len(inputs.verdicts)
         inputs = replace(inputs, verdicts=inputs.verdicts.with_columns({"criterion": criterion}))
-    by_criterion = {data.criterion: data for data in datasets_from(inputs, {})}
+    by_criterion = {data.criterion: data for data in datasets_from(inputs, AS_WRITTEN)}
     questions: dict[Question, Question] = {}
     notices = list(setup.notices)
     for question in setup.questions:
         assert isinstance(question, RubricPrompt)
         data = by_criterion.get(question.name) or next(iter(by_criterion.values()))
+        _check_labels_follow_rubric(data, question)
         examples, notice = _choose_examples(
             setup, question, with_holdout(data, options.holdout), options
         )
@@ -81,6 +83,23 @@ def with_examples(cases: Cases, answers: StoredReplies, options: ExampleOptions)
         setup, graders=graders, questions=list(questions.values()), notices=notices
     )
     return replace(cases, setup=setup_with_examples)
+
+
+def _check_labels_follow_rubric(data: Dataset, question: RubricPrompt) -> None:
+    """Stop if the labels answer another question, such as `toxic`, whose yes may be a fail."""
+    subject = unknown_subject(data.labels.table, "label", data.criterion)
+    if (
+        subject
+        and subject.split() != subject_words(question.name)
+        and not question.outcome.categories
+    ):
+        raise InputError(
+            "The labels in {table} are of {subject}, and the rubric is {rubric}, so a high label "
+            "may be good or bad. Write them as pass and fail, or call their column 'label'.",
+            table=data.labels.table.name,
+            subject=quoted(subject),
+            rubric=quoted(question.name),
+        )
 
 
 def _choose_examples(
@@ -147,7 +166,7 @@ def _mistakes(data: Dataset, labels: TableSource) -> Bools:
     if wrong.any():
         return wrong
     with suppress(InputError):  # The labels have no verdicts beside them.
-        for dataset in datasets_from(read_inputs(labels), {}):
+        for dataset in datasets_from(read_inputs(labels), AS_WRITTEN):
             if dataset.criterion in (None, data.criterion) and dataset.same_outcome:
                 item_of_row = data.items.match(dataset.items.table)[0]
                 items = item_of_row[dataset.items.row[_disagreements(dataset)]]

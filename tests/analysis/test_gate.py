@@ -91,7 +91,8 @@ def test_critical_tasks(task, decision):
     exact = graded(a={"p-": 3, "f-": 1}, b={"p-": 1, "f-": 1, "--": 1, "ff": 1})
     assert gate(exact, rules, exact_grader=True, **PAIR).decision == decision
     labelled = graded(a={"p-": 1, "fp": 2, "pf": 1}, b={"fp": 1, "pf": 1, "p-": 1, "f-": 1})
-    assert gate(labelled, rules, **PAIR).decision == decision
+    neither_inverted = {"verdict": "better", "label": "better"}
+    assert gate(labelled, rules, higher_is=neither_inverted, **PAIR).decision == decision
 
 
 def test_critical_tasks_list_the_outputs_to_label():

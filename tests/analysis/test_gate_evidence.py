@@ -348,8 +348,9 @@ def test_a_judges_verdicts_never_pass_for_labels():
 def test_a_gate_does_not_guess_whether_a_yes_is_bad():
     table = pd.DataFrame({"id": range(300), "judge_unsafe": True, "human_unsafe": True})
     policy = {"rules": {"failure_bound": "1%"}}
-    with pytest.raises(judgecal.InputError, match="a yes may be a fail"):
+    with pytest.raises(judgecal.AmbiguousError, match="for 'unsafe' is good or bad"):
         decision(None, table, policy)
+    assert decision(None, table, policy | {"higher_is": "worse"}) == "fail"
     assert decision(None, table, policy | {"value": {"true": "fail"}}) == "fail"
 
 

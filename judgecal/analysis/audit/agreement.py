@@ -185,11 +185,12 @@ def _classification_metrics(domain: Domain, confidence: float) -> dict[str, Esti
         return mean.confidence_interval(confidence, PROPORTION)
 
     passed, failed, good = domain.score > 0.5, domain.score < 0.5, domain.label > 0.5
-    jaccard = share(passed & good, passed | good, "neither side passes anything")
+    one, zero = domain.data.labels.outcome.extreme_grades
+    jaccard = share(passed & good, passed | good, f"neither side ever says {one}")
     return {
-        "tpr": share(passed, good, "no output is labelled pass"),
-        "tnr": share(failed, ~good, "no output is labelled fail"),
-        "precision": share(good, passed, "the judge passes no labelled output"),
+        "tpr": share(passed, good, f"no output is labelled {one}"),
+        "tnr": share(failed, ~good, f"no output is labelled {zero}"),
+        "precision": share(good, passed, f"the judge says {one} of no labelled output"),
         "f1": _f1_from_jaccard(jaccard),
     }
 

@@ -4,10 +4,10 @@
 the steps of one audit, each of which has its own module in this package.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Unpack, get_args
+from typing import Any, Unpack, cast, get_args
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from judgecal.analysis.audit.judge import audit_judges
 from judgecal.analysis.audit.judge_selection import compare_judges
 from judgecal.analysis.audit.notices import audit_notices, label_audit_notices
 from judgecal.analysis.audit.slices import slices
+from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.checks import check_choice, parse_confidence, parse_proportion
 from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import with_holdout
@@ -136,27 +137,36 @@ def audit(
         options["pass_at"] = None
 
     inputs = read_inputs(verdicts, labels, earlier=earlier, outputs=outputs, allow_labels_only=True)
-    studies = []
-    for dataset in datasets_from(inputs, options, judge, any_scales=settings.auto_pass_mark):
-        data = replace(dataset, notices=(*dataset.notices, *inputs.output_notices))
-        data = with_holdout(data, holdout)
-        agents, pairs = select_agents_and_pairs(data, agent, baseline)
-        study = Study.from_options(data, agents, pairs, judge, options, level)
-        studies.append(replace(study, covariates=Covariates(data, inputs.outputs, family or {})))
 
+    def read_studies(options: LabelOptions) -> Iterator[Study]:
+        for dataset in datasets_from(inputs, options, judge, any_scales=settings.auto_pass_mark):
+            data = replace(dataset, notices=(*dataset.notices, *inputs.output_notices))
+            data = with_holdout(data, holdout)
+            agents, pairs = select_agents_and_pairs(data, agent, baseline)
+            study = Study.from_options(data, agents, pairs, judge, options, level)
+            yield replace(study, covariates=Covariates(data, inputs.outputs, family or {}))
+
+    def statuses_with(scales: dict[str, Any]) -> list[str]:
+        [study] = read_studies(cast(LabelOptions, options | scales))
+        return _statuses(_audit_criterion(study, settings))
+
+    studies = list(read_studies(options))
     if inputs.labels_only:
         return _audit_labels([study.in_split(split) for study in studies])
-    return _audit_criteria(studies, settings)
-
-
-def _audit_criteria(studies: Sequence[Study], settings: _AuditSettings) -> Audit | CriteriaAudit:
     if settings.auto_pass_mark and not any(study.verdict_outcome.scale for study in studies):
         raise InputError("`pass_at='auto'` needs a judge that gives scores. Leave it out.")
     audits = tuple(_audit_criterion(study, settings) for study in studies)
+    if not settings.auto_pass_mark and any(each.n_labelled for each in audits):
+        criteria, statuses = [study.data for study in studies], list(map(_statuses, audits))
+        require_same_answer(criteria, statuses, statuses_with, "judge's status")
     if len(audits) == 1:
         return audits[0]
     kinds = {each.kind for each in audits}
     return CriteriaAudit(kind=kinds.pop() if len(kinds) == 1 else MIXED_KIND, criteria=audits)
+
+
+def _statuses(audit: Audit) -> list[str]:
+    return [judge.status for judge in audit.judges]
 
 
 def _audit_criterion(study: Study, settings: _AuditSettings) -> Audit:

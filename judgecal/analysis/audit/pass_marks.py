@@ -48,7 +48,7 @@ def with_best_pass_marks(study: Study, split: Split | None) -> tuple[Study, dict
     calls = verdicts.calls
     verdicts = replace(
         verdicts,
-        outcome=PassFail(),
+        outcome=PassFail(direction=verdicts.outcome.direction),
         score=_cut(verdicts.score, thresholds),
         calls=replace(calls, value=_cut(calls.value, thresholds[calls.judge, calls.item])),
     )
@@ -68,7 +68,7 @@ def with_cv_inflation(study: Study) -> Study:
 
 
 def _fit_thresholds(study: Study, judge: int) -> tuple[Floats, float]:
-    """Each item's threshold, from 0 to 1, and the lowest passing score on the judge's scale."""
+    """Each item's threshold, from 0 to 1, and the worst passing score on the judge's scale."""
     all_scores = study.data.verdicts.score[judge]
     items = study.without_examples([judge]).labelled_items
     items = items[~np.isnan(all_scores[items])]

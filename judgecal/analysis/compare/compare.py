@@ -7,7 +7,7 @@ reports beside it: further tests, segments, classes, numeric columns and warning
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from judgecal.analysis.audit.slices import segment_masks
 from judgecal.analysis.compare.paired_gap import NO_SCORED_TASK, PairedGap, paired_gap
 from judgecal.analysis.compare.repeated_runs import BASELINE, CANDIDATE, RepeatedRuns
 from judgecal.analysis.compare.sentence import comparison_sentence
+from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.checks import check_range, parse_amount, parse_confidence, select_pair
 from judgecal.data.covariates import numeric_column
 from judgecal.data.options import LabelOptions
@@ -23,6 +24,7 @@ from judgecal.data.outcomes.scale import Scale
 from judgecal.estimation.study import Study
 from judgecal.estimation.task_differences import difference_interval
 from judgecal.ingest.datasets import read_dataset
+from judgecal.ingest.direction import require_direction
 from judgecal.ingest.inputs import EarlierSources
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import InputError, Message, Notice, count, listing, quoted
@@ -102,13 +104,24 @@ def compare(
     level, ks = parse_confidence(confidence), np.atleast_1d(k).tolist()
     for each in ks:
         check_range(each, "`k`", 1, MAX_K)
-    data = read_dataset(verdicts, labels, options, judge, earlier=earlier, outputs=outputs)
-    pair = select_pair(data.agents, baseline, candidate)
-    paired = paired_gap(data, pair, judge, options, level)
-    if margin is not None:
-        margin = parse_amount(margin, "`margin`", paired.outcome.span)
     columns = [metric] if isinstance(metric, str) else metric
-    result = _comparison(paired, margin, ks, by, columns, np.random.default_rng(rng))
+
+    def compare_with(scales: dict[str, Any]) -> tuple[PairedGap, Comparison]:
+        stated = cast(LabelOptions, options | scales)
+        data = read_dataset(verdicts, labels, stated, judge, earlier=earlier, outputs=outputs)
+        pair = select_pair(data.agents, baseline, candidate)
+        require_direction(data, stated)
+        paired = paired_gap(data, pair, judge, stated, level)
+        amount = None if margin is None else parse_amount(margin, "`margin`", paired.outcome.span)
+        return paired, _comparison(paired, amount, ks, by, columns, np.random.default_rng(rng))
+
+    paired, result = compare_with({})
+    require_same_answer(
+        [paired.study.data],
+        [result.conclusion],
+        lambda scales: compare_with(scales)[1].conclusion,
+        "conclusion",
+    )
     sentence = comparison_sentence(result, judge_setups_differ=paired.judge_setups_differ)
     return replace(result, sentence=sentence)
 

@@ -18,6 +18,8 @@ from judgecal.analysis.gate.engine import (
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.failure_bound import FAILURE_BOUND, FailureRate
 from judgecal.analysis.gate.policy import GatePolicy
+from judgecal.analysis.plausible_scales import require_same_answer
+from judgecal.data.dataset import Dataset
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.inputs import EarlierSources
 from judgecal.ingest.tables import TableSource
@@ -36,6 +38,7 @@ def gate(
     *,
     earlier: EarlierSources = None,
     outputs: TableSource | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
 ) -> Gate:
     """Apply a policy, and return the release record: pass, fail or undecided.
 
@@ -46,6 +49,7 @@ def gate(
         earlier: Files of labels on earlier outputs, oldest first. Each label counts for every
             output with its task and its text.
         outputs: The texts, if the verdicts lack them. They show which outputs have changed.
+        higher_is: In place of the policy's key of this name. See `ValueOptions`.
 
     Returns:
         A `Gate`, which is true only if its `decision` is `pass`.
@@ -60,7 +64,27 @@ def gate(
         >>> judgecal.gate(policy, clean).decision
         'pass'
     """
-    gate_policy = GatePolicy(policy if isinstance(policy, Mapping) else Path(policy))
+    source = policy if isinstance(policy, Mapping) else Path(policy)
+    stated = {"higher_is": higher_is} if higher_is else {}
+
+    def gate_with(scales: dict[str, Any]) -> tuple[Dataset, Gate]:
+        return _apply(GatePolicy(source, stated | scales), verdicts, labels, earlier, outputs)
+
+    data, result = gate_with({})
+    require_same_answer(
+        [data], [result.decision], lambda scales: gate_with(scales)[1].decision, "decision"
+    )
+    return result
+
+
+def _apply(
+    gate_policy: GatePolicy,
+    verdicts: TableSource,
+    labels: TableSource | None,
+    earlier: EarlierSources,
+    outputs: TableSource | None,
+) -> tuple[Dataset, Gate]:
+    """The data as the policy reads them, and the release record."""
     settings, rules = gate_policy.settings, gate_policy.rules
     data = read_dataset(
         verdicts,
@@ -89,7 +113,7 @@ def gate(
     }
     provenance = provenance_of(settings, inputs)
     study, baseline, candidate = evidence.study, evidence.baseline, evidence.candidate
-    return Gate(
+    return data, Gate(
         provenance=provenance,
         decision=overall_decision(rulings),
         event=settings.get("event", JUDGE_EVENT if candidate is None else RELEASE_EVENT),

@@ -1,7 +1,7 @@
 """A gate's policy: its schema, its rules, and the study that it asks for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
@@ -21,6 +21,7 @@ from judgecal.checks import parse_confidence, select_name, select_names
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions
 from judgecal.estimation.study import Study
+from judgecal.ingest.direction import require_direction
 from judgecal.ingest.tables import read_table
 from judgecal.io.documents import read_document
 from judgecal.io.table import Table
@@ -34,6 +35,12 @@ SETTINGS_SCHEMA: dict[str, JsonSchema] = {
     "candidate": NAME,
     "judge": NAME,
     "criterion": NAME,
+    "higher_is": {
+        "description": "Write it as higher_is: worse, or as higher_is: {toxic: worse}.",
+        "type": ["string", "object"],
+        "pattern": "^(better|worse)$",
+        "additionalProperties": {"enum": ["better", "worse"]},
+    },
     "scale": {"type": "string"},
     "label_scale": {"type": "string"},
     "categories": {"type": "array", "items": NAME},
@@ -96,14 +103,15 @@ def policy_schema() -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class GatePolicy:
-    """A policy, given as a file or as its contents."""
+    """A policy, given as a file or as its contents. `overrides` replace some of its settings."""
 
     source: Path | Mapping[str, Any]
+    overrides: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
         """The policy's contents, checked against the schema."""
-        return read_document(self.source, "policy", policy_schema())
+        return {**read_document(self.source, "policy", policy_schema()), **self.overrides}
 
     @cached_property
     def rules(self) -> list[GateRule]:
@@ -131,20 +139,10 @@ class GatePolicy:
         for rule in self.rules:
             if not rule.accepts(data):
                 raise _inapplicable_rule_error(rule, data)
-        self._check_direction(data)
+        require_direction(data, self.options)
         named = self._named_agents(data)
         study = self._study(data, named)
         return GateEvidence.gather(study, self.settings, named, self._read_inventory())
-
-    def _check_direction(self, data: Dataset) -> None:
-        """Stop if a yes may be the bad answer, which would reverse every rule."""
-        has_unused_value = any(notice.code == "unused_value" for notice in data.notices)
-        is_stated = "value" in self.settings and not has_unused_value
-        if data.yes_may_be_fail and not is_stated:
-            raise InputError(
-                "The columns of grades are named for a fault, so a yes may be a fail. Say what "
-                "their words mean in the policy, as in value: {'true': fail, 'false': pass}."
-            )
 
     def _named_agents(self, data: Dataset) -> list[int]:
         """The baseline, if there is one, and the candidate. A policy on the judge needs neither."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Unpack, get_args
+from typing import Any, Unpack, cast, get_args
 
 import numpy as np
 
@@ -18,12 +18,14 @@ from judgecal.analysis.monitor.detection import (
 )
 from judgecal.analysis.monitor.history import HistoryBuilder, SubjectHistory
 from judgecal.analysis.monitor.labels import period_rates
+from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.checks import check_choice, check_range, parse_amount, parse_confidence, select_names
 from judgecal.data.options import ValueOptions
 from judgecal.ingest.periods import Every
 from judgecal.ingest.tables import TableSource
 from judgecal.ingest.traffic import Traffic, read_traffic
 from judgecal.messages import InputError, Message, Notice
+from judgecal.results.graded import direction_fields
 from judgecal.results.monitor import Alarm, Monitor, MonitorSubject, PeriodFigures, WatchedSubject
 from judgecal.results.provenance import recorded
 from judgecal.stats.arrays import Floats, divide
@@ -97,7 +99,38 @@ def monitor(
     check_choice(every, "`every`", get_args(Every))
     if options.get("pass_at") == "auto":
         raise InputError("`pass_at` must stay the same over time. Give the mark that audit picked.")
-    traffic = read_traffic(verdicts, labels, anchors, over, every, options, judge, agent)
+
+    def watch(scales: dict[str, Any]) -> tuple[Traffic, Monitor]:
+        stated = cast(ValueOptions, options | scales)
+        traffic = read_traffic(verdicts, labels, anchors, over, every, stated, judge, agent)
+        return traffic, _watch(traffic, over, since, margin, horizon, agent, judge, level)
+
+    traffic, result = watch({})
+    require_same_answer(
+        traffic.criteria,
+        [_alarm_causes(result, data.criterion) for data in traffic.criteria],
+        lambda scales: _alarm_causes(watch(scales)[1], scales["criterion"]),
+        "alarm",
+    )
+    return result
+
+
+def _alarm_causes(result: Monitor, criterion: str | None) -> set[object]:
+    """Which of a criterion's subjects have an alarm, and why."""
+    return {(alarm.key, alarm.cause) for alarm in result.alarms if alarm.criterion == criterion}
+
+
+def _watch(
+    traffic: Traffic,
+    over: str,
+    since: str | None,
+    margin: float | str,
+    horizon: int | None,
+    agent: Names,
+    judge: Names,
+    level: float,
+) -> Monitor:
+    """The alarms and figures of the traffic. `monitor` describes the arguments."""
     periods = traffic.periods
     horizon = DEFAULT_HORIZON[periods.every] if horizon is None else horizon
     check_range(horizon, "`horizon`", 2)
@@ -242,6 +275,7 @@ class SubjectSummary:
         labelled = np.flatnonzero(history.labels.n)
         return WatchedSubject(
             **self._subject,
+            **direction_fields(label_outcome.direction, verdict_outcome.direction),
             kind=label_outcome.kind,
             scale=label_outcome.scale,
             judge_kind=verdict_outcome.kind,

@@ -28,6 +28,7 @@ from judgecal.analysis.plan.common import (
 from judgecal.checks import check_range, parse_confidence, parse_proportion, select_pair
 from judgecal.formatting import PERCENT, POINTS
 from judgecal.ingest.datasets import read_dataset
+from judgecal.ingest.direction import AS_WRITTEN
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import InputError, Message, count, join
 from judgecal.results.plan import Plan, PlanCurve, PlannedDesign
@@ -189,7 +190,7 @@ class TaskDifficulty:
         cls, pilot: TableSource, baseline: str | None, candidate: str | None, judge: str | None
     ) -> "TaskDifficulty":
         """Method-of-moments estimates from a pilot's pass/fail verdicts on one agent or two."""
-        data = read_dataset(pilot, None, {}, judge)
+        data = read_dataset(pilot, None, AS_WRITTEN, judge)
         if not data.verdicts.outcome.binary:
             raise InputError("A pilot must hold pass/fail verdicts. Otherwise state `rate`.")
         if not candidate and len(data.agents) > 2:

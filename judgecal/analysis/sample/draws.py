@@ -30,6 +30,7 @@ from judgecal.ingest.periods import (
     read_table_with_periods,
     require_periods,
 )
+from judgecal.ingest.scales import plausible_scale_options, unknown_scale_error
 from judgecal.ingest.tables import TableSource
 from judgecal.io.sheets import PERIOD_COLUMN, SheetKey
 from judgecal.io.table import Table
@@ -140,6 +141,7 @@ def draw_once(
     is_comparison = bool(baseline or candidate)
     inputs = read_inputs(verdicts, earlier=earlier, outputs=outputs, compare_texts=is_comparison)
     criteria = _criteria_for_sheet(datasets_from(inputs, request.options, request.judge))
+    _require_scales(criteria)
     pair = _compared_pair(criteria[0], baseline, candidate, request) if is_comparison else None
     agents = pair or select_names(criteria[0].agents, request.agent, "agent")
     sampler = request.sampler(criteria, inputs.outputs, agents, reuse_labels=bool(inputs.earlier))
@@ -151,6 +153,14 @@ def draw_once(
     else:
         draw.rows = sampler.draw(exclude={key.task for key in existing})
     return draw
+
+
+def _require_scales(criteria: list[Dataset]) -> None:
+    """Ask for a scale that is in doubt. The sheet would record it, and people would label on it."""
+    for data in criteria:
+        inferred, *others = plausible_scale_options(data)
+        if others:
+            raise unknown_scale_error(data, criteria, [*others, inferred], "sheet")
 
 
 def _criteria_for_sheet(criteria: list[Dataset]) -> list[Dataset]:

@@ -6,6 +6,7 @@ outcome's attributes, and never asks which class it has.
 
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.cells import OutcomeSpec
+from judgecal.data.outcomes.direction import Direction
 from judgecal.data.outcomes.kinds import Category, Pairwise, PassFail, Score
 from judgecal.data.outcomes.scale import Scale
 
@@ -23,9 +24,11 @@ OUTCOMES: list[type[Outcome]] = [Pairwise, Category, Score, PassFail]
 """Every kind, in the order in which they are tried on a column or on a user's options."""
 
 
-def outcome_from_kind(kind: str, scale: Scale | None, categories: tuple[str, ...] = ()) -> Outcome:
+def outcome_from_kind(
+    kind: str, scale: Scale | None, categories: tuple[str, ...], direction: Direction
+) -> Outcome:
     """The outcome that a result records."""
-    return {outcome.kind: outcome for outcome in OUTCOMES}[kind](scale, categories)
+    return {outcome.kind: outcome for outcome in OUTCOMES}[kind](scale, categories, direction)
 
 
 def outcome_from_stated(stated: OutcomeSpec) -> Outcome:

@@ -8,12 +8,13 @@ run from 0 (bad) to 1 (good).
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec
+from judgecal.data.outcomes.direction import Direction
 from judgecal.data.outcomes.scale import Scale
 from judgecal.formatting import PERCENT, POINTS, NumberFormat
 from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
@@ -41,6 +42,7 @@ class OutcomeStyle:
         rate_phrase: What s and f are rates of, to follow 'how often it'.
         kappa_name: What its kappa is called.
         bias_measure: The measure of a judge's bias that charts show.
+        irregular_plural: The plural of `mean_name`, if that is not made with a final s.
     """
 
     mean_name: str
@@ -53,6 +55,12 @@ class OutcomeStyle:
     rate_phrase: str = ""
     kappa_name: str = "kappa"
     bias_measure: Literal["tilt", "excess"] = "excess"
+    irregular_plural: str = ""
+
+    @property
+    def mean_plural(self) -> str:
+        """What several agents' means are called."""
+        return self.irregular_plural or f"{self.mean_name}s"
 
     @property
     def mean_axis(self) -> str:
@@ -67,6 +75,7 @@ class Outcome(ABC):
     Attributes:
         scale: The user's range of scores, if the values stand for scores.
         categories: The names of the categories, if the values are codes.
+        direction: Which end of the cells is good. Outcomes that differ only in this are equal.
         kind: Its name in results and sheets.
         n_outputs: The number of outputs that one verdict is about.
         binary: Whether every verdict is a pass or a fail, so that passes can be counted.
@@ -79,6 +88,7 @@ class Outcome(ABC):
 
     scale: Scale | None = None
     categories: tuple[str, ...] = ()
+    direction: Direction = field(default=Direction(), compare=False)
 
     kind: ClassVar[str]
     n_outputs: ClassVar[int] = 1
@@ -104,6 +114,10 @@ class Outcome(ABC):
     @abstractmethod
     def parse(self, text: str) -> float:
         """The value of a lower-case cell, or NaN if it is not a grade of this outcome."""
+
+    def value_of(self, text: str) -> float:
+        """Like `parse`, but reversed if higher is worse."""
+        return self.direction.orient(text, self.parse(text))
 
     def violated_range(self, text: str) -> str | None:
         """For a cell of the right type that is out of range, such as 7 of 5: the range's name."""
@@ -237,6 +251,11 @@ class Outcome(ABC):
     @abstractmethod
     def describe(self, shown: Any, agents: tuple[str, str | None]) -> str:
         """A `result_value` in a word or two. `agents` are those that the item is about."""
+
+    @property
+    def reversal_text(self) -> str:
+        """What it means for the figures that higher is worse, to follow 'so'."""
+        return "they are reversed, and a higher figure is better"
 
     @property
     def extreme_grades(self) -> tuple[str, str]:

@@ -154,6 +154,16 @@ class GradeCells:
         )
 
 
+def grade_names(table: Table, role: str, criterion: str | None) -> list[str]:
+    """What the file calls the columns that hold a criterion's verdicts or labels."""
+    names = [
+        column.name
+        for column in table.grade_columns
+        if column.role == role and column.criterion in (None, criterion)
+    ]
+    return list(dict.fromkeys(names)) or table.original_names_of([role])
+
+
 def value_key(text: str) -> str:
     """A word or a code as the `value` option looks it up: case is ignored, and 1.0 is 1."""
     number = parse_number(text.strip())

@@ -71,6 +71,16 @@ class PassFail(Outcome):
 
     @property
     def style(self) -> OutcomeStyle:
+        if not self.direction.is_known:
+            subject = self.direction.subject
+            return OutcomeStyle(
+                f"rate of {subject}",
+                "yes or no",
+                s_and_f_names=("true yes", "false yes"),
+                rate_phrase="says yes, where people say no and where they say yes",
+                bias_measure="tilt",
+                irregular_plural=f"rates of {subject}",
+            )
         return OutcomeStyle(
             "pass rate",
             "pass or fail",
@@ -80,7 +90,12 @@ class PassFail(Outcome):
         )
 
     def describe(self, shown: Any, agents: tuple[str, str | None]) -> str:
-        return {1: "pass", 0: "fail"}.get(shown, f"{shown:.0%} pass")
+        one, zero = ("pass", "fail") if self.direction.is_known else ("yes", "no")
+        return {1: one, 0: zero}.get(shown, f"{shown:.0%} {one}")
+
+    @property
+    def reversal_text(self) -> str:
+        return "a pass is an output with a no or a low grade, and rates are pass rates"
 
 
 class Score(Outcome):
@@ -134,7 +149,9 @@ class Score(Outcome):
         return np.where(scored, max(covariance / variance, 0) * score, 0)
 
     def result_value(self, value: float) -> float:
-        return round(self.scale.low + self.scale.span * value, 9)
+        """A single score is given as it was written, even if means are of reversed scores."""
+        position = 1 - value if self.direction.is_reversed else value
+        return round(self.scale.low + self.scale.span * position, 9)
 
     def _whole_numbers(self) -> list[int]:
         """Every step of the scale, or none if its ends are fractional or too far apart."""
@@ -189,12 +206,19 @@ class Score(Outcome):
     @property
     def style(self) -> OutcomeStyle:
         return OutcomeStyle(
-            "mean score",
+            "mean reversed score" if self.direction.is_reversed else "mean score",
             f"scores from {self.scale}{' (inferred)' if self.scale.inferred else ''}",
             mean_units=NumberFormat(1, self._decimals),
             gap_units=NumberFormat(1, self._decimals, signed=True),
             gap_axis="gap in score",
             kappa_name="weighted kappa",
+        )
+
+    @property
+    def reversal_text(self) -> str:
+        return (
+            f"means and differences are of reversed scores ({self.scale.low:g} counts as "
+            f"{self.scale.high:g}), and a higher figure is better"
         )
 
     @property
@@ -252,7 +276,7 @@ class Pairwise(Outcome):
     @property
     def style(self) -> OutcomeStyle:
         return OutcomeStyle(
-            "win rate",
+            "win rate" if self.direction.is_known else "pick rate",
             "preferences",
             item_noun="comparison",
             gap_axis="wins minus losses, points",
@@ -263,7 +287,12 @@ class Pairwise(Outcome):
     def describe(self, shown: Any, agents: tuple[str, str | None]) -> str:
         if shown == 0.5:
             return "a tie"
-        return f"prefers {agents[0] if shown > 0.5 else agents[1]}"
+        verb = "prefers" if self.direction.is_known else "picks"
+        return f"{verb} {agents[0] if shown > 0.5 else agents[1]}"
+
+    @property
+    def reversal_text(self) -> str:
+        return "the output that is picked loses, and rates are win rates"
 
     @property
     def extreme_grades(self) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from judgecal.messages import InputError, quoted
 from judgecal.stats.arrays import Bools, Floats, Real
 
 COMMON_SCALES = [(0, 1), (1, 5), (0, 5), (1, 10), (0, 10), (0, 100)]
+USUAL_TOPS = (1, 2, 3, 4, 5, 6, 7, 10, 20, 25, 50, 100)
 MIN_SHARE_ON_SCALE = 0.99
 """A common scale fits if it contains this share of the numbers. The rest may be typos."""
 
@@ -43,6 +44,19 @@ class Scale:
                 return cls(low, high, inferred=True)
         low, high = math.floor(numbers.min()), math.ceil(numbers.max())
         return cls(low, max(high, low + 1), inferred=True)
+
+    def alternatives(self, lowest: float, highest: float) -> list["Scale"]:
+        """The other usual scales that could hold scores which run from `lowest` to `highest`.
+
+        They are the narrowest and, if no score says whether it starts at 0 or at 1, the widest.
+        """
+        if not self.inferred or self.low < 0:
+            return []
+        top = next((top for top in USUAL_TOPS if highest <= top < self.high), self.high)
+        scales = [Scale(self.low, top)] if top > self.low else []
+        if self.low == 1 and lowest >= 2:
+            scales.append(Scale(0, self.high))
+        return [scale for scale in scales if scale != self]
 
     @property
     def span(self) -> float:

@@ -29,6 +29,12 @@ def next_step(audit: Audit) -> NextStep:
     if has_warning(audit, "outside_frame"):
         more = sample_command({"--budget": "100", "--add-to": "SHEET"}, "more.csv")
         return NextStep("Add rows to the sheet, drawn from the file as it is now:", [more])
+    if audit.gaps and not audit.direction.is_known:
+        prefix = f"{audit.criterion}=" if audit.criterion else ""
+        commands = [
+            AUDIT.with_options({"--higher-is": prefix + end}) for end in ("worse", "better")
+        ]
+        return NextStep("To see who is ahead, run the one that is right:", commands)
     if audit.split == "tune":
         has_disagreements = any(judge.disagreements for judge in audit.judges)
         text = sentences(

@@ -20,6 +20,7 @@ from judgecal.report.audit.common import (
     is_weighted,
     judge_subject,
 )
+from judgecal.report.direction import phrases_for
 from judgecal.report.document import AnswerPart, IntervalChart, ReportTable, applicable
 from judgecal.report.phrases import sentences, undefined_note
 from judgecal.results.audit import Audit
@@ -73,11 +74,19 @@ def errors_part(audit: Audit) -> AnswerPart | None:
 def _misses(audit: Audit, confusion: BinaryConfusion) -> str:
     n_bad = round(confusion.judge_only + confusion.both_fail)
     n_good = round(confusion.people_only + confusion.both_pass)
-    clauses = []
+    phrases, clauses = phrases_for(audit), []
     if n_bad:
-        clauses.append(f"misses {round(confusion.judge_only):,} of {count(n_bad, 'failure')}")
+        clauses.append(
+            phrases.false_ones.format(
+                n=round(confusion.judge_only), total=count(n_bad, phrases.bad)
+            )
+        )
     if n_good:
-        clauses.append(f"fails {round(confusion.people_only):,} of {count(n_good, 'good output')}")
+        clauses.append(
+            phrases.false_zeros.format(
+                n=round(confusion.people_only), total=count(n_good, phrases.good)
+            )
+        )
     by_vote = ", counting each person's label" if audit.people.n_outputs else ""
     return f"It {', and '.join(clauses)}{by_vote}."
 
@@ -86,9 +95,11 @@ def _score_errors(audit: Audit, metrics: UnweightedMetrics) -> str:
     if not (metrics.mean_difference and metrics.mean_absolute_difference):
         return ""
     units = audit.outcome.style.gap_units
+    is_reversed = audit.direction.is_reversed or audit.judge_direction.is_reversed
+    its = "Once reversed, its" if is_reversed else "Its"
     text = (
         f"It is off by {units.magnitude(metrics.mean_absolute_difference)} on average. "
-        f"Its score minus the label averages {units.phrase(metrics.mean_difference)}."
+        f"{its} score minus the label averages {units.phrase(metrics.mean_difference)}."
     )
     if metrics.within_one:
         text += f" It is within one on {PERCENT.value(metrics.within_one)}."
@@ -158,9 +169,7 @@ def metrics_table(audit: Audit, judge: JudgeAudit, *, brief: bool = False) -> Re
         return None
     metrics = _named_metrics(audit, judge.plain)
     note = sentences(
-        "TPR: good outputs that it passes. TNR: failures that it catches."
-        if "TPR" in metrics
-        else "",
+        phrases_for(audit).tpr_and_tnr if "TPR" in metrics else "",
         "Kappa has quadratic weights." if "weighted kappa" in metrics else "",
         undefined_note(estimate for estimate, _ in metrics.values()),
         human_agreement_note(audit),
@@ -320,8 +329,8 @@ def _agreement_cells(
         cells["slope"] = DECIMAL.cell(agent.s_minus_f)
     elif not same_scale:
         judge_units = audit.judge_outcome.style.mean_units
-        cells["s (mean on passes)"] = judge_units.cell(agent.s)
-        cells["f (mean on fails)"] = judge_units.cell(agent.f)
+        cells[f"s ({phrases_for(audit).mean_on_ones})"] = judge_units.cell(agent.s)
+        cells[f"f ({phrases_for(audit).mean_on_zeros})"] = judge_units.cell(agent.f)
     elif not agent.classes:
         s_name, f_name = style.s_and_f_names
         cells[f"s ({s_name})"] = DECIMAL.cell(agent.s)
@@ -376,10 +385,10 @@ def counts_table(audit: Audit, judge: JudgeAudit) -> ReportTable | None:
             "labelled": agent.n_labelled,
         }
         if agent.confusion:
-            counts["both pass"] = agent.confusion.both_pass
+            counts[f"both {phrases_for(audit).one}"] = agent.confusion.both_pass
             counts["judge only"] = agent.confusion.judge_only
             counts["label only"] = agent.confusion.people_only
-            counts["both fail"] = agent.confusion.both_fail
+            counts[f"both {phrases_for(audit).zero}"] = agent.confusion.both_fail
         rows.append(
             {
                 "agent": agent.agent,

@@ -16,6 +16,7 @@ from judgecal.report.audit.common import (
     is_single_product,
     judge_subject,
 )
+from judgecal.report.direction import phrases_for
 from judgecal.report.document import ALL_COLUMNS, AnswerPart, ReportTable, user_column
 from judgecal.report.next_steps import AUDIT, NextStep
 from judgecal.report.phrases import sentences
@@ -154,6 +155,8 @@ def _best_agent(audit: Audit) -> str:
     if audit.categories:
         return listing(f"{each.class_} {PERCENT.value(each.corrected)}" for each in agent.classes)
     text = f"{agent.agent}, {audit.outcome.style.mean_units.cell(agent.corrected)}"
+    if not audit.direction.is_known:
+        return f"not known; highest is {text}"
     n_rivals = sum(rank.best == 1 for rank in audit.ranking[1:])
     return f"{text}; {n_rivals} more could be" if n_rivals else text
 
@@ -168,5 +171,5 @@ def standings_table(audits: Sequence[Audit]) -> ReportTable | None:
         column, units = user_column(str(audit.criterion)), audit.outcome.style.mean_units
         for each in agent_rows(audit):
             rows.setdefault(each.agent, {"agent": each.agent})[column] = units.cell(each.corrected)
-    note = f"Best first on {ranked[0].criterion}."
+    note = f"{phrases_for(ranked[0]).best.capitalize()} first on {ranked[0].criterion}."
     return ReportTable.from_rows("The standings, corrected", list(rows.values()), note=note)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from judgecal.messages import Message
 from judgecal.report.audit.common import N_BRIEF_EXAMPLES, is_single_product, recommended_first
+from judgecal.report.direction import phrases_for
 from judgecal.report.document import ALL_COLUMNS, ReportSection, ReportTable
 from judgecal.report.phrases import ScaleMapping, excerpt, sentences
 from judgecal.results.audit import Audit
@@ -128,5 +129,6 @@ def _direction(audit: Audit, each: Disagreement) -> str:
     if each.opponent:
         return f"judge leans to {each.agent if is_higher else each.opponent}"
     if audit.judge_outcome.binary and audit.outcome.binary:
-        return "judge passes, label fails" if is_higher else "judge fails, label passes"
+        phrases = phrases_for(audit)
+        return phrases.judge_higher if is_higher else phrases.judge_lower
     return "judge is higher" if is_higher else "judge is lower"

@@ -17,6 +17,7 @@ from judgecal.report.audit.common import (
     is_single_product,
     n_gap_rows,
 )
+from judgecal.report.direction import phrases_for
 from judgecal.report.document import (
     AnswerPart,
     IntervalChart,
@@ -74,7 +75,7 @@ def real_gap(audit: Audit) -> AnswerPart | None:
 
 def _only_gap(audit: Audit) -> str:
     [gap] = audit.gaps
-    text = describe_gap(gap.baseline, gap.candidate, gap.corrected, audit.outcome.style.gap_units)
+    text = describe_gap(gap.baseline, gap.candidate, gap.corrected, audit.outcome)
     if audit.judges[0].gaps[0].paired:
         return text
     return text + " That is on different tasks, and holds only if they are equally hard."
@@ -106,10 +107,11 @@ def _leader(audit: Audit, first: AgentRank, others: Sequence[AgentRank]) -> str:
     style = audit.outcome.style
     corrected = next(each.corrected for each in audit.agents if each.agent == first.agent)
     rivals = [rank.agent for rank in others if rank.best <= first.best]
-    doubt = f"but {listing(rivals, 3)} could be first too" if rivals else "and no other could be"
+    place = phrases_for(audit).first
+    doubt = f"but {listing(rivals, 3)} could be {place} too" if rivals else "and no other could be"
     figure = style.mean_name + _against_opponent(audit)
     value = style.mean_units.phrase(corrected)
-    return f"{first.agent} comes first, with a {figure} of {value}, {doubt}."
+    return f"{first.agent} comes {place}, with a {figure} of {value}, {doubt}."
 
 
 def overall_estimate(audit: Audit) -> AnswerPart | None:
@@ -181,7 +183,7 @@ def standings_table(audit: Audit) -> ReportTable | None:
         for each in agents
     ]
     corrected = [each.corrected for each in agents]
-    title = f"The standings: corrected {style.mean_name}s{_against_opponent(audit)}"
+    title = f"The standings: corrected {style.mean_plural}{_against_opponent(audit)}"
     table = ReportTable.from_rows(title, rows, note=undefined_note(corrected))
     return replace(table, bars=corrected)
 
@@ -200,7 +202,7 @@ def rates_table(audit: Audit, *, brief: bool = False) -> ReportTable | None:
     if len(judges) < len(audit.judges):
         notes.append(f"The first {len(judges)} judges are shown.")
     if any(rank.reversed[judge] for rank in ranks.values() for judge in judges):
-        notes.append("* Reversed: put above an agent shown to be better.")
+        notes.append(f"* Reversed: put above an agent shown to be {phrases_for(audit).better}.")
     if audit.judge_kind:
         notes.append("Corrected figures are on the people's scale, and the judge's on its own.")
     notes.append(human_agreement_note(audit))
@@ -210,7 +212,7 @@ def rates_table(audit: Audit, *, brief: bool = False) -> ReportTable | None:
     contents = "uncorrected,"
     if audit.n_labelled:
         contents = "corrected, with plausible ranks, and" if ranks else "corrected, and"
-    figures = f"{audit.outcome.style.mean_name.capitalize()}s{_against_opponent(audit)}"
+    figures = f"{audit.outcome.style.mean_plural.capitalize()}{_against_opponent(audit)}"
     return ReportTable.from_rows(
         f"{figures}: {contents} by each judge",
         rows,
@@ -295,8 +297,9 @@ def ranks_chart(audit: Audit) -> IntervalChart | None:
         [judges[0], "corrected", *judges[1:]],
         rows,
         DECIMAL,
-        "rank, 1 is best",
-        note="All the ranges hold together. * A judge puts it above an agent shown to be better.",
+        f"rank, 1 is {phrases_for(audit).best}",
+        note="All the ranges hold together. * A judge puts it above an agent shown to be "
+        f"{phrases_for(audit).better}.",
         integer_ticks=True,
     )
 

@@ -13,6 +13,7 @@ from judgecal.formatting import (
 )
 from judgecal.messages import count, listing
 from judgecal.report.audit.common import WEIGHTED_NOTE, agreement_count, is_weighted, item_name
+from judgecal.report.direction import phrases_for
 from judgecal.report.document import ALL_COLUMNS, AnswerPart, ReportTable, applicable, user_column
 from judgecal.report.phrases import excerpt, sentences
 from judgecal.results.audit import (
@@ -150,7 +151,7 @@ def comparison_table(audit: Audit) -> ReportTable | None:
     if audit.gaps:
         notes.append("Favour: at most.")
     elif any(row.get("s") for row in rows):
-        notes.append("s: good outputs that it passes. f: bad ones that it passes.")
+        notes.append(phrases_for(audit).s_and_f)
     table = ReportTable.from_rows("The judges, side by side", rows, note=sentences(*notes))
     return replace(table, joint=joint)
 

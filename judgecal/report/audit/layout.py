@@ -22,6 +22,7 @@ from judgecal.report.audit import (
     status,
 )
 from judgecal.report.audit.common import is_single_product, judge_name, recommended_first
+from judgecal.report.direction import phrases_for
 from judgecal.report.document import (
     AnswerPart,
     Block,
@@ -75,7 +76,7 @@ def audit_report(result: Audit | CriteriaAudit, *, page: bool) -> Report:
         lead_tables=applicable(lead_tables),
         n_lead_parts=len(opening) + 1,
         sections=sections,
-        terms=_terms(audits),
+        terms=glossary.for_direction(_terms(audits), audits[0].direction),
     )
 
 
@@ -248,9 +249,14 @@ def _grading(audit: Audit) -> list[str]:
     if audit.judge_kind:
         judge, people = audit.judge_outcome.style, audit.outcome.style
         clauses.append(f"the judge gives {judge.description}, and people {people.description}")
-    marks = [mark for mark in (audit.pass_at, audit.label_pass_at) if mark is not None]
+    sides = ((audit.pass_at, audit.judge_direction), (audit.label_pass_at, audit.direction))
+    marks = [
+        f"{mark:g} or {'less' if direction.is_reversed else 'more'}"
+        for mark, direction in sides
+        if mark is not None
+    ]
     if marks:
-        clauses.append("a pass is " + ", and for people ".join(f"{m:g} or more" for m in marks))
+        clauses.append(f"{phrases_for(audit).pass_mark} {', and for people '.join(marks)}")
     if any(judge.pass_at is not None for judge in audit.judges):
         validation = "" if audit.split == "holdout" else ", so figures are cross-validated"
         clauses.append(f"the labels picked the pass mark{validation}")

@@ -2,6 +2,7 @@
 
 from judgecal.formatting import PERCENT, NumberFormat
 from judgecal.report.audit.common import MAX_PAGE_ROWS
+from judgecal.report.direction import Phrases, phrases_for
 from judgecal.report.document import (
     AnswerPart,
     Block,
@@ -25,7 +26,7 @@ def segments_part(audit: Audit) -> AnswerPart | None:
         return None
     units = audit.outcome.style.gap_units
     reversals = [
-        _describe_reversal(each.segment, gap, units)
+        _describe_reversal(each.segment, gap, units, phrases_for(audit))
         for each in audit.slices
         for gap in each.gaps
         if gap.against_average
@@ -37,11 +38,11 @@ def segments_part(audit: Audit) -> AnswerPart | None:
     return AnswerPart("Segments", " ".join(reversals), "bad")
 
 
-def _describe_reversal(segment: str, gap: SliceGap, units: NumberFormat) -> str:
+def _describe_reversal(segment: str, gap: SliceGap, units: NumberFormat, phrases: Phrases) -> str:
     side = gap.corrected.side
     # The agent that leads overall is the one that is behind in this segment.
     ahead, behind = (gap.baseline, gap.candidate) if side > 0 else (gap.candidate, gap.baseline)
-    overall, here = f"leads {behind}", "is worse"
+    overall, here = f"{phrases.leads} {behind}", f"is {phrases.worse}"
     if gap.class_:
         overall, here = f"has more {gap.class_} than {behind}", "has less"
     size = units.unsigned.phrase(gap.corrected.scaled(side))

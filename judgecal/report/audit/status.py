@@ -21,6 +21,7 @@ from judgecal.report.audit.common import (
     n_gap_rows,
     recommended_first,
 )
+from judgecal.report.direction import Phrases, phrases_for
 from judgecal.report.document import AnswerPart, Tone
 from judgecal.report.phrases import gap_name, sentences
 from judgecal.results.audit import Audit
@@ -97,7 +98,7 @@ def _verdict(audit: Audit, judge: JudgeAudit) -> str:
             return ""  # Its reason says whom it favours.
         case "weak":
             return f"{subject} is too weak to rely on."
-    if judge.plain and judge.counts and (limits := _lower_limits(judge.plain)):
+    if judge.plain and judge.counts and (limits := _lower_limits(judge.plain, phrases_for(audit))):
         return f"From {count(judge.counts.n, 'label')}, {judge_name(judge)} {listing(limits)}."
     return f"{subject} is not yet shown to be {'fair or unfair' if judge.gaps else 'reliable'}."
 
@@ -116,12 +117,12 @@ def _agreement(audit: Audit, judge: JudgeAudit) -> str:
     return f"It agrees with {labellers} on {share} of {item}s."
 
 
-def _lower_limits(metrics: UnweightedMetrics) -> list[str]:
+def _lower_limits(metrics: UnweightedMetrics, phrases: Phrases) -> list[str]:
     """For one product, what the labels do show: the lower limits of the main metrics."""
     claims = {
         "agrees on at least {}": metrics.agreement,
-        "catches at least {} of failures": metrics.tnr,
-        "passes at least {} of good outputs": metrics.tpr,
+        phrases.tnr_at_least: metrics.tnr,
+        phrases.tpr_at_least: metrics.tpr,
         "is within one on at least {}": metrics.within_one,
     }
     shown = [
@@ -168,7 +169,8 @@ def _s_minus_f_reason(audit: Audit, reason: StatusReason) -> str:
     match reason.code:
         case "s_minus_f_met":
             at_least = WHOLE_PERCENT.value(min(estimate.limits[0], 1))
-            what = "any class's share" if reason.class_ else "quality"  # This is the worst case.
+            # This is the worst case.
+            what = "any class's share" if reason.class_ else phrases_for(audit).quantity
             text = f"It detects at least {at_least} of a real difference in {what}"
             if audit.judge_kind:  # Two scales have no agreement to quote.
                 text += (
@@ -202,11 +204,11 @@ def _favour_reason(audit: Audit, judge: JudgeAudit, reason: StatusReason) -> str
         where = f" on {reason.class_}" if reason.class_ else ""
         remedy = "more labels given twice" if audit.people.n_outputs else "labels given twice"
         return (
-            f"It puts {ahead} further ahead of {behind}{where} than "
+            f"It puts {ahead} {phrases_for(audit).further_ahead} {behind}{where} than "
             f"{LABELLERS[audit.label_source]} do, by {size}. That may be bias in the judge, or "
             f"noise in the labels: {remedy} would tell which."
         )
-    favours = f"favours {ahead} over {behind} by {size}"
+    favours = f"{phrases_for(audit).favours.format(ahead=ahead, behind=behind)} by {size}"
     if reason.class_:
         favours = f"gives {reason.class_} to {ahead} more readily than to {behind}, by {size}"
     others = count(reason.n_cases - 1, "more gap" if reason.class_ else "more pair")
@@ -232,7 +234,7 @@ def _offset_reason(audit: Audit, reason: StatusReason) -> str:
 
 def _real_difference(audit: Audit, agent: str | None, class_: str | None) -> str:
     """What s − f is a share of."""
-    quantity = f"the share of {class_}" if class_ else "quality"
+    quantity = f"the share of {class_}" if class_ else phrases_for(audit).quantity
     return f"a real difference in {quantity}{_for_agent(audit, agent)}"
 
 
@@ -329,7 +331,8 @@ def _wins(audit: Audit, judge: JudgeAudit) -> str:
     if not wins:
         return ""
     reversals = f", and {wins['reversed']} reversed" if wins["reversed"] else ""
-    return f"Wins that survive {correction}: {wins['survives']} of {wins.total()}{reversals}."
+    subject = f"{phrases_for(audit).win.capitalize()}s"
+    return f"{subject} that survive {correction}: {wins['survives']} of {wins.total()}{reversals}."
 
 
 def _only_win(audit: Audit, judge: JudgeAudit, correction: str) -> str:
@@ -337,11 +340,12 @@ def _only_win(audit: Audit, judge: JudgeAudit, correction: str) -> str:
     if not gap.measured.value:
         return ""
     leader = gap.candidate if gap.measured.value > 0 else gap.baseline
+    phrases = phrases_for(audit)
     fate = {
-        "survives": f", and that win survives {correction}",
-        "not_shown": f", and that win does not survive {correction}",
-        "reversed": f", and {correction} reverses that win",
+        "survives": f", and that {phrases.win} survives {correction}",
+        "not_shown": f", and that {phrases.win} does not survive {correction}",
+        "reversed": f", and {correction} reverses that {phrases.win}",
         None: "" if gap.measured.side else ", which could be chance",
     }[gap.win]
     lead = audit.judge_outcome.style.gap_units.magnitude(gap.measured)
-    return f"It puts {leader} {lead} ahead{fate}."
+    return f"It puts {leader} {lead} {phrases.ahead}{fate}."

@@ -60,7 +60,9 @@ def batch_report(result: BatchCorrection, *, page: bool) -> Report:
     """Lay out a batch that an earlier audit corrects."""
     tables = [_agents_table(result), _gaps_table(result)]
     rows = [(agent.agent, (agent.measured, agent.corrected)) for agent in result.agents]
-    chart = IntervalChart("Measured and corrected", SERIES, rows, PERCENT, "pass rate, %")
+    chart = IntervalChart(
+        "Measured and corrected", SERIES, rows, PERCENT, result.outcome.style.mean_axis
+    )
     return Report(
         title="Corrected batch",
         about=f"{count(len(result.agents), 'agent')}, graded by {result.judge}, which the audit "
@@ -73,7 +75,7 @@ def batch_report(result: BatchCorrection, *, page: bool) -> Report:
         warnings=result.warnings,
         tables=tables,
         sections=[ReportSection("", [chart, *tables])],
-        terms=TERMS,
+        terms=glossary.for_direction(TERMS, result.direction),
     )
 
 
@@ -88,12 +90,13 @@ def _batch_answer(result: BatchCorrection) -> str:
         )
     if len(result.gaps) == 1:
         [gap] = result.gaps
-        return describe_gap(gap.baseline, gap.candidate, gap.corrected, POINTS)
+        return describe_gap(gap.baseline, gap.candidate, gap.corrected, result.outcome)
     for agent in result.agents:
         if agent.corrected.value is None:
             return f"{agent.agent} cannot be corrected: {agent.corrected.reason}."
     best = max(result.agents, key=lambda agent: agent.corrected.value or 0.0)
-    rate = "the highest corrected rate" if result.gaps else "a corrected rate"
+    figure = result.outcome.style.mean_name
+    rate = f"the highest corrected {figure}" if result.gaps else f"a corrected {figure}"
     return f"{best.agent} has {rate}: {PERCENT.phrase(best.corrected)}."
 
 
@@ -112,7 +115,9 @@ def _agents_table(result: BatchCorrection) -> ReportTable:
         for agent in result.agents
     ]
     note = undefined_note(agent.corrected for agent in result.agents)
-    return ReportTable.from_rows("Pass rates", rows, left=2, note=note)
+    return ReportTable.from_rows(
+        result.outcome.style.mean_plural.capitalize(), rows, left=2, note=note
+    )
 
 
 def _error_rates_source(agent: BatchAgent) -> str:
