@@ -11,6 +11,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 import judgecal
 from benchmarks.scenarios import SIMULATED, Simulated, both, same_tasks
 from judgecal.analysis.demo import simulate
+from judgecal.ingest.direction import AS_WRITTEN
 from tests.helpers import checked, codes, graded, words
 
 CELLS = [verdict + label for verdict in "pf-" for label in "pf-"]
@@ -208,7 +209,9 @@ def test_row_order_does_not_matter():
 @given(counts, counts, st.sampled_from([None, "random", "by-verdict", "by-label"]))
 def test_any_table_gives_sound_estimates_and_a_baseline_only_flips_signs(a, b, how):
     table = graded(a=a, b=b)
-    [gap], [flipped] = (audit(table, labels_drawn=how, baseline=x).judges[0].gaps for x in "ab")
+    [gap], [flipped] = (
+        audit(table, labels_drawn=how, baseline=x, **AS_WRITTEN).judges[0].gaps for x in "ab"
+    )
     for name in ("measured", "tilt", "excess", "corrected"):
         assert getattr(gap, name).limits == approx(getattr(flipped, name).scaled(-1).limits)
 
@@ -219,7 +222,7 @@ def test_any_table_gives_sound_estimates_and_a_baseline_only_flips_signs(a, b, h
 )
 def test_the_identity_is_exact(a, b):
     table = graded(a=a, b=b)
-    [judge] = audit(table.assign(task=table["task"] + table["agent"])).judges
+    [judge] = audit(table.assign(task=table["task"] + table["agent"]), **AS_WRITTEN).judges
     [gap], (x, y) = judge.gaps, judge.agents
     assert gap.measured.value == approx(gap.corrected.value * gap.s_minus_f.value + gap.tilt.value)
     t = (x.corrected.value + y.corrected.value) / 2

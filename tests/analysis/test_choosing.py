@@ -10,6 +10,7 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 import judgecal
 from benchmarks import choosing
+from judgecal.ingest.direction import AS_WRITTEN
 from tests.helpers import assert_rate, checked, codes, words
 
 N = 120
@@ -217,7 +218,8 @@ def test_held_out_labels_reach_no_figure_of_a_judge_and_no_list():
 
 def test_a_share_is_held_out_by_task_whatever_else_is_in_the_file():
     def tuned_on(table, labels=LABELS):
-        return set(judgecal.audit(table, labels, holdout="30%").disagreements_frame()["task"])
+        audit = judgecal.audit(table, labels, holdout="30%", **AS_WRITTEN)
+        return set(audit.disagreements_frame()["task"])
 
     always_wrong = judge(range(N))
     tasks = tuned_on(always_wrong)

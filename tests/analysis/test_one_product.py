@@ -14,6 +14,7 @@ from scipy import stats
 from sklearn import metrics
 
 import judgecal
+from judgecal.ingest.direction import AS_WRITTEN
 from tests.coverage import assert_covers, check_interval
 from tests.helpers import checked, graded, words
 
@@ -73,7 +74,7 @@ def test_any_small_table_gives_sound_figures_in_plain_words(cells, grades):
         [(grades[v], grades[label]) for v, label in cells], columns=["verdict", "label"]
     )
     options = {"categories": grades} if "red" in grades else {"scale": "1-5"} if 2 in grades else {}
-    audit = checked(judgecal.audit(table, **options))
+    audit = checked(judgecal.audit(table, **options, **AS_WRITTEN))
     [judge] = audit.judges
     assert sum(n for row in judge.plain.table.values() for n in row.values()) == len(cells)
     assert judge.plain.agreement.value == approx(judge.counts.agree / len(cells))

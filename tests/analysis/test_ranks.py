@@ -14,6 +14,7 @@ from statsmodels.stats.weightstats import DescrStatsW
 
 import judgecal
 from benchmarks.ranks import SCENARIOS, Scenario, all_pairs, coverage_and_width
+from judgecal.ingest.direction import AS_WRITTEN
 from judgecal.stats import ranks
 from judgecal.stats.contrasts import Contrasts
 from judgecal.stats.means import WeightedRows
@@ -150,7 +151,7 @@ def test_a_perfect_judge_has_the_corrected_ranks(name):
 def test_a_judge_that_turns_a_pair_round_is_marked_on_the_agent_that_it_lifts():
     verdicts, labels = Scenario((1, 0), ((0, 1),)).draw(np.random.default_rng(0))
     verdicts["verdict"] = verdicts["verdict"].map({"a": "b", "b": "a"})
-    ranking = judgecal.audit(verdicts, labels).ranking
+    ranking = judgecal.audit(verdicts, labels, **AS_WRITTEN).ranking
     assert [rank.reversed["judge"] for rank in ranking] == [(), ("m00",)]
 
 

@@ -13,6 +13,7 @@ from pytest import approx
 import judgecal
 from judgecal.analysis.audit import estimates
 from judgecal.estimation import metrics
+from judgecal.ingest.direction import AS_WRITTEN
 from judgecal.results.judge import AgentAudit
 from judgecal.results.status import STATUS_BY_CODE
 from tests.helpers import checked, graded
@@ -61,7 +62,8 @@ def status_from_the_estimates(judge, thresholds):
 
 @given(st.lists(ANY_AGENT, min_size=1, max_size=3), st.sampled_from([None, "random", "by-label"]))
 def test_the_reasons_imply_the_status_and_agree_with_the_estimates(agents, how):
-    audit = judgecal.audit(graded(**dict(zip("abc", agents, strict=False))), labels_drawn=how)
+    table = graded(**dict(zip("abc", agents, strict=False)))
+    audit = judgecal.audit(table, labels_drawn=how, **AS_WRITTEN)
     [judge] = audit.judges
     codes = [reason.code for reason in judge.reasons]
     assert codes == [code for code in STATUS_BY_CODE if code in codes]
