@@ -228,7 +228,8 @@ def require_shown_scale(verdicts: GradeCells, scale: Scale | None, criterion: st
 def _scale_doubt(criterion: str | None, what: str) -> Message:
     return Message(
         "The scores{on} do not reach both ends of a usual scale, and the {what} depends on what "
-        "their range is.",
+        "their range is.{column}",
         on=f" on {quoted(criterion)}" if criterion else "",
         what=what,
+        column=" A 'scale' column can give each criterion's, as in 1 to 5." if criterion else "",
     )

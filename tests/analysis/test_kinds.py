@@ -11,6 +11,7 @@ from statsmodels.stats.inter_rater import cohens_kappa
 
 import judgecal
 from benchmarks import biases
+from judgecal.ingest.direction import AS_WRITTEN
 from judgecal.stats.regression import clustered_slope, partial_out, with_hc2_correction
 from judgecal.stats.statistic import Statistic
 from tests.coverage import assert_covers, check_interval
@@ -48,10 +49,10 @@ def only_judge(*tables, **options):
 def test_a_pair_may_come_either_way_round_and_renaming_flips_the_sign(rows):
     verdicts, labels = zip(*rows, strict=True)
     table = both_orders(*verdicts, labels=labels)
-    judge = only_judge(table)
+    judge = only_judge(table, **AS_WRITTEN)
     mixed = pd.concat([table[::2], turned(table[1::2])])
-    assert only_judge(mixed) == judge
-    renamed = only_judge(table.assign(agent_a="Z")).gaps[0]
+    assert only_judge(mixed, **AS_WRITTEN) == judge
+    renamed = only_judge(table.assign(agent_a="Z"), **AS_WRITTEN).gaps[0]
     for name in ("measured", "corrected", "tilt"):
         assert getattr(renamed, name).limits == approx(
             getattr(judge.gaps[0], name).scaled(-1).limits
@@ -153,7 +154,7 @@ def test_score_intervals_cover():
     )
 )
 def test_any_scores_give_sound_estimates(rows):
-    [agent] = only_judge(scores(*zip(*rows, strict=True)), scale="1-5").agents
+    [agent] = only_judge(scores(*zip(*rows, strict=True)), scale="1-5", **AS_WRITTEN).agents
     assert agent.corrected.value is None or 1 <= agent.corrected.low <= agent.corrected.high <= 5
 
 

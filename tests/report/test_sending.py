@@ -9,6 +9,7 @@ import pandas as pd
 import judgecal
 from judgecal.analysis.demo import simulate
 from judgecal.formatting import POINTS
+from judgecal.ingest.direction import AS_WRITTEN
 from judgecal.report.audit.layout import audit_report
 from judgecal.report.document import IntervalChart, ReportTable
 from judgecal.results.excerpts import is_shortened, shorten_texts
@@ -64,7 +65,7 @@ def test_only_the_audits_own_figure_is_called_corrected():
     wide = simulate(np.random.default_rng(0), agents, judges, 300)
     wide["label"] = wide.pop("truth").where(wide["task"] < "task-0100")
     table = wide.melt(["task", "agent", "label"], list(judges), "judge", "verdict")
-    audit = judgecal.audit(table)
+    audit = judgecal.audit(table, labels_drawn="random")
     [best], report = audit.gaps, audit_report(audit, page=True)
     assert best.corrected != audit.judge("poor").gaps[0].corrected
     blocks = [*report.tables, *(block for section in report.sections for block in section.blocks)]
@@ -93,7 +94,7 @@ def test_agreement_is_called_weighted_where_the_count_gives_another_share():
 
 def test_disagreements_are_listed_evenly_over_agents_and_directions():
     table = graded(a={"pf": 900, "fp": 60}, b={"pf": 300, "pp": 50}, c={"fp": 20, "pp": 50})
-    [judge] = judgecal.audit(table).judges
+    [judge] = judgecal.audit(table, **AS_WRITTEN).judges
     listed = Counter((each.agent, each.verdict) for each in judge.disagreements)
     assert listed == {("a", 1): 45, ("a", 0): 45, ("b", 1): 90, ("c", 0): 20}
 
