@@ -11,6 +11,7 @@ from judgecal.ingest.roles import RoleColumns, unassigned_columns
 from judgecal.io import column_names as vocabulary
 from judgecal.io.sources import ROLES
 from judgecal.io.table import Table
+from judgecal.io.verdict_columns import COMPUTED_COLUMNS
 
 Columns = list[ColumnProfile]
 
@@ -20,6 +21,7 @@ ID_NAMES = {
 }
 RESERVED_NAMES = {*ROLES, *ID_NAMES} - MAY_HOLD_GRADES
 """A column with one of these names has another role, and holds no grade."""
+NEVER_GRADES = (RESERVED_NAMES | COMPUTED_COLUMNS) - MAY_HOLD_GRADES - {"reference"}
 GRADER_NAMES = {
     name
     for role in ("judge", "annotator")
@@ -38,14 +40,12 @@ class ColumnCandidates:
         unnamed: Those that hold grades, and whose names point to neither side.
         stated: Whether the user stated `named`.
         has_own_file: Whether this side has a file to itself.
-        spare: In a file with both sides, the columns that could be labels if none is named so.
     """
 
     named: Columns
     unnamed: Columns = field(default_factory=list)
     stated: bool = False
     has_own_file: bool = False
-    spare: Columns = field(default_factory=list)
 
     @property
     def all(self) -> Columns:
@@ -111,6 +111,31 @@ def consensus_columns(annotators: Columns, graded: Columns) -> Columns:
     ]
 
 
+def other_grade_columns(table: Table, roles: RoleColumns, grades: Columns) -> Columns:
+    """The unassigned columns that may hold grades too, by their names or by their values.
+
+    Args:
+        grades: The columns that are read as verdicts or labels.
+    """
+
+    def is_named_so(column: ColumnProfile) -> bool:
+        names_a_side = column.named_for_people or column.named_for_judge
+        return (
+            (names_a_side or column.named_for_grades)
+            and not (column.is_metadata or column.key in GRADER_NAMES)
+            and not vocabulary.is_text_name(column.key)
+            and column.kind not in ("empty", "prose")
+        )
+
+    keys = [key for key in unassigned_columns(table, roles) if key not in NEVER_GRADES]
+    return [
+        column
+        for column in profiles(table, keys)
+        if not vocabulary.is_id_name(column.name)
+        and (is_named_so(column) or column.may_hold_grades_like(grades))
+    ]
+
+
 # Both sides in one file
 
 
@@ -136,11 +161,10 @@ def candidates_in_shared_file(
         people = ColumnCandidates(labels)
 
     rest = [c for c in graded if c not in labels and not c.named_for_people and c.kind != "empty"]
-    unnamed = [column for column in rest if not column.named_for_judge]
     if judge:
-        return replace(judge, spare=[c for c in unnamed if c.key != "verdict"]), people
+        return judge, people
     named = [column for column in rest if column.named_for_judge]
-    return ColumnCandidates(named, unnamed, spare=unnamed), people
+    return ColumnCandidates(named, [column for column in rest if column not in named]), people
 
 
 def _verdict_column_is_the_judges(columns: Columns) -> bool:
@@ -270,20 +294,41 @@ def candidates_in_own_file(table: Table, roles: RoleColumns, role: str) -> Colum
 
 def look_swapped(verdicts: Table, labels: Table) -> bool:
     """Whether the names of the columns, or else of the files, suggest that the two are swapped."""
-    return "verdict" not in verdicts and _side_hint(verdicts) < 0 < _side_hint(labels)
+    if "verdict" in verdicts:
+        return False
+    first, second = _side_hints(verdicts), _side_hints(labels)
+    if first[0] == second[0]:  # As in two copies of one sheet, the columns tell nothing.
+        first, second = first[1:], second[1:]
+    return next(filter(None, first), 0) < 0 < next(filter(None, second), 0)
 
 
-def _side_hint(table: Table) -> int:
-    """1 if a table looks like a judge's, −1 if it looks like the people's, and otherwise 0."""
+def _side_hints(table: Table) -> list[int]:
+    """1 for each sign of a judge's table, and −1 for the people's, the strongest sign first."""
     graded = [column for column in eligible_columns(table, {}) if column.named_for_grades]
     column_words = {word for column in graded for word in column.words}
     file_words = set(vocabulary.name_words(PurePath(table.name).stem))
-    for words in (column_words, file_words):
-        says_judge = bool(words & vocabulary.JUDGES)
-        says_people = bool(words & (vocabulary.PEOPLE - vocabulary.REFERENCES))
-        if says_judge != says_people:
-            return 1 if says_judge else -1
-    return 0
+    side_words = (vocabulary.JUDGES, vocabulary.PEOPLE - vocabulary.REFERENCES)
+    role_words = ({"verdict", "verdicts"}, {"label", "labels"})
+    return [
+        bool(words & for_judge) - bool(words & for_people)
+        for for_judge, for_people in (side_words, role_words)
+        for words in (column_words, file_words)
+    ]
+
+
+def candidates_in_same_sheet(
+    table: Table, roles: RoleColumns, people: ColumnCandidates
+) -> ColumnCandidates:
+    """The judge's candidates if it filled in a copy of the people's sheet, whatever their names.
+
+    There are none if every cell is the same, as the file is then the labels over again.
+    """
+    free = unassigned_columns(table, roles)
+    copies = {ColumnProfile(table, c.key): c for c in people.named if c.key in free}
+    filled = [column for column in copies if column.kind != "empty"]
+    if all(_is_copy(column, copies[column]) for column in filled):
+        filled = []
+    return ColumnCandidates(filled, has_own_file=True)
 
 
 def without_shared_metadata(
@@ -295,7 +340,9 @@ def without_shared_metadata(
     shared = {column: in_labels[column.key] for column in judge.unnamed if column.key in in_labels}
     metadata = {column.key for column in shared}
     if not (judge.named and people.named):
-        grades = _shared_grades(shared, has_other_grades=bool(judge.named or people.named))
+        each_has_more = min(len(judge.unnamed), len(people.unnamed)) > len(shared)
+        has_other_grades = bool(judge.named or people.named or each_has_more)
+        grades = _shared_grades(shared, has_other_grades=has_other_grades)
         metadata -= {column.key for column in grades}
 
     def without_metadata(side: ColumnCandidates) -> ColumnCandidates:
@@ -308,15 +355,12 @@ def _without_copied_verdicts(judge: ColumnCandidates, people: ColumnCandidates) 
     """People often label in a copy of the judge's file, in a column that they add."""
     verdicts = {column.key: column for column in judge.all}
     added = [column for column in people.all if column.key not in verdicts]
-
-    def is_copied_verdict(column: ColumnProfile) -> bool:
-        return (
-            column.key in verdicts
-            and column.has_same_values_as_any(added)
-            and _is_copy(verdicts[column.key], column)
-        )
-
-    return replace(people, unnamed=[c for c in people.unnamed if not is_copied_verdict(c)])
+    shared = [c for c in people.unnamed if c.key in verdicts and c.has_same_values_as_any(added)]
+    copies = [column for column in shared if _is_copy(verdicts[column.key], column)]
+    # Beside one that people changed, an unchanged column is a criterion on which they agree.
+    changed = [column for column in shared if column not in copies]
+    copies = [column for column in copies if not column.has_same_values_as_any(changed)]
+    return replace(people, unnamed=[column for column in people.unnamed if column not in copies])
 
 
 def _shared_grades(

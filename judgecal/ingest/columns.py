@@ -21,7 +21,7 @@ from judgecal.io import column_names as vocabulary
 from judgecal.io import words
 from judgecal.io.families import family_of
 from judgecal.io.table import Table
-from judgecal.messages import AmbiguousError, Message, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, Message, listing, quoted
 
 ColumnKind = Literal["binary", "number", "words", "empty", "prose"]
 
@@ -36,6 +36,11 @@ SIDE_WORDS = vocabulary.PEOPLE | vocabulary.JUDGES | vocabulary.CONSENSUS
 GENERIC_WORDS = SIDE_WORDS | vocabulary.GRADES | vocabulary.FILLERS
 ONLY_PEOPLE = vocabulary.PEOPLE - vocabulary.ANNOTATORS - vocabulary.POSSESSIVES - {"annotation"}
 """Words for people that are not used of a model. A model too may be called a rater."""
+ONLY_JUDGES = vocabulary.JUDGES - vocabulary.EITHER_SIDE - {"judge", "judges"}
+"""Words for a judge that are not used of people."""
+MODEL_NAME = 3
+"""The `judge_name_strength` of a name that can only mean a model."""
+MAX_SCORE = 100
 PAIR_GRADES = {"a", "b", "tie"}
 CANONICAL_GRADES = (
     dict.fromkeys(words.PASSES, "1")
@@ -84,6 +89,15 @@ class ColumnProfile:
         return self._mentions_a_model and not self.named_for_people
 
     @property
+    def judge_name_strength(self) -> int:
+        """How surely its name means a model: `gpt_4o` 3, `judge` 2, `grader` 1, and others 0."""
+        if not self.named_for_judge:
+            return 2 if self.key == "verdict" else 0
+        if self.has_word(ONLY_JUDGES) or family_of(self.name):
+            return MODEL_NAME
+        return 1 if self.has_word(vocabulary.EITHER_SIDE) else 2
+
+    @property
     def named_for_grades(self) -> bool:
         """Whether its name has a word such as `score` or `label`."""
         return self.has_word(vocabulary.GRADES)
@@ -100,6 +114,16 @@ class ColumnProfile:
     def topic(self) -> frozenset[str]:
         """Its specific words, other than numbers and single letters. They may name a criterion."""
         return frozenset(w for w in self.specific_words if len(w) > 1 and not w.isdigit())
+
+    def shared_topic(self, label: "ColumnProfile") -> frozenset[str]:
+        """The words in both names, if one topic contains the other. `q1` counts, but not `1`."""
+        if self.specific_words == label.specific_words and len(label.specific_words) > 1:
+            return frozenset(label.specific_words)
+        stems = set(map(vocabulary.stem, self.topic))
+        label_stems = set(map(vocabulary.stem, label.topic))
+        if not (stems <= label_stems or label_stems <= stems):
+            return frozenset()
+        return frozenset(word for word in label.topic if vocabulary.stem(word) in stems)
 
     @property
     def has_generic_name(self) -> bool:
@@ -148,6 +172,15 @@ class ColumnProfile:
         return self.table.texts(self.key, rows)
 
     @cached_property
+    def _sampled_grades(self) -> set[str]:
+        return set(map(_canonical_grade, set(self.sample))) - {""}
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it has several rows, and the same grade on every one."""
+        return len(self.table) > 1 and list(self.counts.values()) == [len(self.table)]
+
+    @cached_property
     def kind(self) -> ColumnKind:
         """What its cells are: 0 and 1, other numbers, a few recurring words, none, or prose."""
         if self._is_surely_prose():
@@ -181,6 +214,11 @@ class ColumnProfile:
     def has_grade_words(self) -> bool:
         """Whether its cells are words such as pass, which a count or a flag would not hold."""
         return self.kind == "words" or not self.spellings.isdisjoint({"pass", "fail"})
+
+    @property
+    def holds_pass_fail(self) -> bool:
+        """Whether its cells are the very words pass and fail."""
+        return self.has_grade_words and self.kind in ("binary", "number")
 
     @property
     def _is_flag(self) -> bool:
@@ -234,18 +272,41 @@ class ColumnProfile:
         return any(map(self.has_same_values, others))
 
     @cached_property
+    def _highest(self) -> float:
+        return float(np.nanmax([words.parse_number(grade) for grade in self.counts]))
+
+    @property
     def _scale_rank(self) -> int:
         """Which of the common scales is the narrowest that holds its numbers."""
-        highest = np.nanmax([words.parse_number(grade) for grade in self.counts])
-        return int(np.searchsorted(SCALE_MAXIMA, highest))
+        return int(np.searchsorted(SCALE_MAXIMA, self._highest))
 
-    def mostly_equals(self, other: "ColumnProfile") -> bool:
-        """Whether both use three or more grades, and agree on most rows. Metadata would not."""
-        if min(len(self.counts), len(other.counts)) < 3:
+    def may_hold_grades_like(self, grades: Sequence["ColumnProfile"]) -> bool:
+        """Whether it says pass and fail, or has the values of one of these columns of grades.
+
+        A name such as `error` or `turn` explains a flag or a number, unless it mentions people.
+        """
+        sampled = self._sampled_grades
+        are_other_words = all(
+            math.isnan(words.parse_number(grade))
+            and grade not in PAIR_GRADES
+            and not any(grade in column.counts for column in grades)
+            for grade in sampled
+        )
+        if sampled and are_other_words:
+            return False  # This spares the coding of long texts, hashes and ids.
+        if self.is_metadata and not self.named_for_people:
+            says_pass_fail = not {"pass", "fail"}.isdisjoint(map(str.lower, self.sample))
+            if not says_pass_fail and all(column.kind != "words" for column in grades):
+                return False
+        if self.kind == "number" and self._highest > MAX_SCORE:
             return False
+        return self.holds_pass_fail or self.has_same_values_as_any(grades)
+
+    def agreement_with(self, other: "ColumnProfile") -> float:
+        """The share of equal grades, on the rows where both columns have one."""
         rows = zip(self.row_grades(), other.row_grades(), strict=True)
         agree = [first == second for first, second in rows if first and second]
-        return 2 * sum(agree) > len(agree)
+        return sum(agree) / max(len(agree), 1)
 
     def is_equality_flag(self, columns: Sequence["ColumnProfile"]) -> bool:
         """Whether it only records, on every row, if two of the other columns are equal."""
@@ -279,23 +340,44 @@ def profiles(table: Table, keys: Iterable[str]) -> list[ColumnProfile]:
     return [ColumnProfile(table, key) for key in keys]
 
 
-def column_listing(columns: Iterable[ColumnProfile]) -> Message:
+def column_listing(columns: Iterable[ColumnProfile], most: int = MAX_LISTED) -> Message:
     """Some columns' names, for a message."""
-    return listing((quoted(column.name) for column in columns), MAX_LISTED)
+    return listing((quoted(column.name) for column in columns), most)
 
 
 RoleChoice = dict[str, list[ColumnProfile]]
 """The columns that one reading of a table gives to each role."""
 
 
-def ambiguous_columns(doubt: str, choices: Sequence[RoleChoice]) -> AmbiguousError:
-    """The error for a table that can be read in several ways. `doubt` is a clause on why."""
+def ambiguous_columns(doubt: str, choices: Sequence[RoleChoice]) -> InputError:
+    """The question for a table that can be read in several ways. `doubt` is a clause on why.
+
+    No choice is offered that audits a constant or swaps the sides.
+    """
     columns = [column for choice in choices for each in choice.values() for column in each]
     for column in dict.fromkeys(columns):
         check_unique_names(column.table, [column.key])
     tables = dict.fromkeys(column.table.name for column in columns)
     message = Message("{tables}: {doubt}.", tables=listing(tables), doubt=doubt)
-    return AmbiguousError(message, [_options_for(choice) for choice in choices])
+    plausible = [choice for choice in choices if not _swaps_sides(choice)]
+    varied = [c for c in plausible if not any(each.is_constant for each in c.get("verdict", []))]
+    # A judge that passes everything is worth auditing, if it is clear that it is the judge.
+    named = [c for c in plausible if all(each.judge_name_strength for each in c.get("verdict", []))]
+    if varied or named:
+        return AmbiguousError(message, [_options_for(choice) for choice in varied or named])
+    return InputError(
+        "{doubt} But each has one value on every row, or is named for people. To audit one all the "
+        "same, name it with `source(columns={{'verdict': 'NAME'}})`.",
+        doubt=message,
+    )
+
+
+def _swaps_sides(choice: RoleChoice) -> bool:
+    """Whether it takes people for the judge, or a clearly named judge for people."""
+    verdicts, labels = choice.get("verdict", []), choice.get("label", [])
+    if any(column.has_word(ONLY_PEOPLE) for column in verdicts):
+        return True
+    return bool(verdicts) and any(column.judge_name_strength == MODEL_NAME for column in labels)
 
 
 def _options_for(choice: RoleChoice) -> dict[str, object]:

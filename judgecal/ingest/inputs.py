@@ -16,8 +16,9 @@ from judgecal.data.covariates import with_text_hashes
 from judgecal.data.items import describe_row, find_items, is_pairwise, row_ids
 from judgecal.data.outputs import Outputs
 from judgecal.ingest.keys import is_unique
-from judgecal.ingest.roles import list_columns, with_columns_notice
+from judgecal.ingest.roles import list_columns, stated_roles, with_columns_notice
 from judgecal.ingest.tables import (
+    OpenedTable,
     TableSource,
     concat_rows,
     open_table,
@@ -66,6 +67,7 @@ def read_inputs(
     outputs: TableSource | None = None,
     compare_texts: bool = False,
     allow_labels_only: bool = False,
+    labels_elsewhere: bool = False,
 ) -> Inputs:
     """Read a command's tables.
 
@@ -77,9 +79,11 @@ def read_inputs(
         compare_texts: Give the verdicts the hashes of `outputs`, so that identical outputs are
             recognised. Otherwise that is done only if labels must be matched by text.
         allow_labels_only: Accept a table of labels in place of the verdicts.
+        labels_elsewhere: Do not ask for labels beside the verdicts, as when they are yet to come.
     """
     texts, output_notices = (None, []) if outputs is None else read_outputs(outputs)
-    judged, labelled = _read_tables(verdicts, labels)
+    labels_elsewhere = labels_elsewhere or bool(earlier_sources(earlier))
+    judged, labelled = _read_tables(verdicts, labels, labels_elsewhere=labels_elsewhere)
     earlier_tables = _read_earlier_labels(earlier, judged, texts)
     if compare_texts or earlier_tables or "text_hash" in labelled:
         judged, labelled = with_text_hashes(judged, labelled, texts)
@@ -93,12 +97,20 @@ def read_inputs(
 # Verdicts and labels
 
 
-def _read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[Table, Table]:
+def _read_tables(
+    verdicts: VerdictSources, labels: TableSource | None, *, labels_elsewhere: bool
+) -> tuple[Table, Table]:
     """The judges' table and the people's. Without `labels` they are the same object."""
     sources = _named_sources(verdicts)
     are_several = len(sources) > 1 or isinstance(verdicts, Mapping)
     if labels is None or (are_several and any(_is_same(s, labels) for s in sources.values())):
-        tables = {name: read_table(source, "verdicts") for name, source in sources.items()}
+        opened = {name: open_table(source, "verdicts") for name, source in sources.items()}
+        if not labels_elsewhere:
+            _check_stated_labels_exist(list(opened.values()))
+        tables = {
+            name: each.mapped("verdicts", labels_elsewhere=labels_elsewhere)
+            for name, each in opened.items()
+        }
         judged = _combine_judges(tables) if are_several else tables.popitem()[1]
         return judged, judged
 
@@ -117,6 +129,19 @@ def _read_tables(verdicts: VerdictSources, labels: TableSource | None) -> tuple[
     if notices:
         judged = judged.replace(notices=(*judged.notices, *notices))
     return judged, as_label_table(labelled)
+
+
+def _check_stated_labels_exist(opened: list[OpenedTable]) -> None:
+    """With no file of labels, a column that is named for them must be beside some verdicts."""
+    errors = []
+    for table, source in opened:
+        try:
+            if source is not None:
+                stated_roles(table, source.without(*source.columns.keys() - {"label"}), "labels")
+        except InputError as error:
+            errors.append(error)
+    if len(errors) == len(opened):
+        raise errors[0]
 
 
 def _labels_only_tables(given: VerdictSources, read_as_verdicts: Table) -> tuple[Table, Table]:
@@ -342,8 +367,8 @@ def _output_hashes(table: Table) -> list[str]:
 # Outputs
 
 
-def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
-    """Read an outputs table, with its warnings."""
+def read_outputs(source: TableSource, needs: Sequence[str] = ()) -> tuple[Outputs, list[Notice]]:
+    """Read an outputs table, with its warnings. `needs` names further columns that it must have."""
     table = read_table(source, "outputs")
     has_output_a = columns_for_role("output", [name.removesuffix("_a") for name in table.columns])
     if is_pairwise(table) or (has_output_a and "output" not in table):
@@ -353,8 +378,7 @@ def read_outputs(source: TableSource) -> tuple[Outputs, list[Notice]]:
             table=table.name,
         )
     table = with_task_column(table)
-    table.require("task")
-    table.require("output")
+    table.require("task", "output", *needs)
     outputs = Outputs(find_items(table))
     return outputs, [*table.notices, *outputs.check_repeated_rows()]
 

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from judgecal.ingest.columns import ColumnProfile
+from judgecal.ingest.columns import ColumnProfile, profiles
 from judgecal.ingest.roles import (
     RoleColumns,
     ambiguous_roles,
@@ -69,8 +69,13 @@ def _criterion_candidates(table: Table, roles: RoleColumns) -> list[str]:
     """The columns that may name each row's criterion."""
     if "criterion" in roles:
         return []
-    columns = columns_for_role("criterion", unassigned_columns(table, roles))
-    return [key for key in columns if ColumnProfile(table, key).kind == "words"]
+    names = {"criterion", *alias_tiers("criterion")[0]}
+    return [
+        column.key
+        for column in profiles(table, unassigned_columns(table, roles))
+        if "_".join(column.words).removesuffix("_id").removesuffix("_name") in names
+        and column.kind == "words"
+    ]
 
 
 def with_within_task_roles(table: Table, roles: RoleColumns, what: str) -> RoleColumns:

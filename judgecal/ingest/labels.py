@@ -11,7 +11,7 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from judgecal.data.items import Items, describe_row, unique_rows
+from judgecal.data.items import Items, describe_row, row_ids, unique_rows
 from judgecal.data.labels import (
     HOLDOUT,
     TUNE,
@@ -27,11 +27,21 @@ from judgecal.ingest.columns import profiles
 from judgecal.ingest.missing_verdicts import missing_verdict_shares
 from judgecal.ingest.roles import rename_columns
 from judgecal.ingest.values import ParsedColumn, apply_pass_marks, read_cells
+from judgecal.io.column_names import name_words
 from judgecal.io.families import family_of
 from judgecal.io.sheets import DRAW_COLUMN, DrawRecord, FrameRecord, final_label_mask
 from judgecal.io.table import CodedColumn, Table
 from judgecal.io.words import EMPTY
-from judgecal.messages import InputError, Message, Notice, count, listing, quoted, repeated_rows
+from judgecal.messages import (
+    AmbiguousError,
+    InputError,
+    Message,
+    Notice,
+    count,
+    listing,
+    quoted,
+    repeated_rows,
+)
 from judgecal.stats.arrays import Bools, Floats, Ints, split_groups
 
 PERSON_WORD = re.compile(
@@ -122,15 +132,41 @@ def _no_labels(items: Items, column: ParsedColumn) -> Labels:
 
 
 def _check_some_match(items: Items, table: Table, is_given: Bools, is_unmatched: Bools) -> None:
-    if is_given.any() and is_unmatched.sum() == is_given.sum():
-        raise InputError(
-            "No label in {labels} matches a verdict in {verdicts}. A label has {label_ids}; a "
-            "verdict has {verdict_ids}. Ids are compared as text, so spell them alike in both.",
-            labels=table.name,
-            verdicts=items.table.name,
-            label_ids=describe_row(table, int(is_given.argmax())),
-            verdict_ids=items.describe(0),
-        )
+    if not is_given.any() or is_unmatched.sum() < is_given.sum():
+        return
+    problem = Message(
+        "No label in {labels} matches a verdict in {verdicts}. A label has {label_ids}; a "
+        "verdict has {verdict_ids}.",
+        labels=table.name,
+        verdicts=items.table.name,
+        label_ids=describe_row(table, int(is_given.argmax())),
+        verdict_ids=items.describe(0),
+    )
+    if aliases := _likely_agent_aliases(items, table):
+        doubt = problem + " The agents may be the same, under other names."
+        raise AmbiguousError(doubt, [{"agent_aliases": aliases}])
+    raise InputError(problem + " Ids are compared as text, so spell them alike in both.")
+
+
+def _likely_agent_aliases(items: Items, labels: Table) -> dict[str, str]:
+    """The judged agent for each labelled one whose name has all its words, or the reverse.
+
+    It is empty unless the matches are one to one, and the two tables have tasks in common.
+    """
+    if DRAW_COLUMN in labels or set(labels.coded("task").names).isdisjoint(items.task.names):
+        return {}
+
+    def are_alike(first: str, second: str) -> bool:
+        fewer, more = sorted((set(name_words(first)), set(name_words(second))), key=len)
+        return bool(fewer) and fewer <= more
+
+    judged = items.agent.names
+    labelled = {name for side in row_ids(labels).agents for name in side.names} - set(judged)
+    pairs = [
+        (name, agent) for name in sorted(labelled) for agent in judged if are_alike(name, agent)
+    ]
+    aliases = dict(pairs)
+    return aliases if len(pairs) == len(set(aliases.values())) == len(aliases) else {}
 
 
 def _stale_rows(items: Items, table: Table, item: Ints, is_matched: Bools) -> Bools:
@@ -288,10 +324,12 @@ def other_label_tables(verdicts: Table, labels: Table) -> list[Table]:
     if not verdicts.original_names:
         return [verdicts] if "label" in verdicts else []
     keys = [key for key in verdicts.original_names if key in verdicts and key != "verdict"]
+    judged = {column.name for column in verdicts.grade_columns}
     return [
         rename_columns(verdicts, {column.key: "label"})
         for column in profiles(verdicts, keys)
-        if column.key == "label" or (column.named_for_people and not column.topic)
+        if column.name not in judged
+        and (column.key == "label" or (column.named_for_people and not column.topic))
     ]
 
 

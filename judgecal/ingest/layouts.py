@@ -11,6 +11,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from judgecal.ingest.candidates import other_grade_columns
 from judgecal.ingest.columns import GENERIC_WORDS, ColumnProfile, column_listing, profiles
 from judgecal.ingest.keys import id_columns
 from judgecal.ingest.roles import file_columns, unassigned_columns, with_columns_notice
@@ -25,6 +26,7 @@ from judgecal.stats.arrays import Bools
 COMMENT = re.compile(r"#+( .*)?")
 """An id such as #12 is not a comment."""
 MAX_GRADERS = 12
+MIN_CHECKS = 3
 
 ColumnsByCriterion = dict[str, list[ColumnProfile]]
 
@@ -190,6 +192,43 @@ def _arm_suffixes(label_ids: list[str], verdict_ids: list[str], arms: list[str])
     if 2 * len(matches) <= len(label_ids):
         return {}
     return {match["arm"].lower(): match["suffix"] for match in matches}
+
+
+# One report, whose nested checks are the rows
+
+
+def melt_single_reports(verdicts: Table, labels: Table) -> tuple[Table, Table]:
+    """Give each nested field a row, if both files are a report that has each check just once."""
+    for kind in ("binary", "number"):
+        judged, labelled = _single_checks(verdicts, kind), _single_checks(labels, kind)
+        shared = {column.key for column in judged} & {column.key for column in labelled}
+        if len(shared) >= MIN_CHECKS:
+            return _melt_checks(judged, "verdict"), _melt_checks(labelled, "label")
+    return verdicts, labels
+
+
+def _single_checks(table: Table, kind: str) -> list[ColumnProfile]:
+    """The nested fields of this kind, or none if any has a grade on several rows."""
+    nested = profiles(table, (key for key in table.columns if "." in key))
+    if len(table) > len(nested):
+        return []
+    checks = [column for column in nested if column.kind == kind]
+    return checks if all(column.counts.total() == 1 for column in checks) else []
+
+
+def _melt_checks(checks: list[ColumnProfile], role: str) -> Table:
+    table = checks[0].table
+    ids = id_columns(table, {})[:1]
+    rows = [next(row for row, grade in enumerate(c.row_grades()) if grade) for c in checks]
+    cells = [
+        (" / ".join([*(table.coded(key)[row] for key in ids), c.name]), table.coded(c.key)[row])
+        for c, row in zip(checks, rows, strict=True)
+    ]
+    frame = pd.DataFrame(cells, index=table.frame.index[rows], columns=["task", role])
+    clauses = [f"each of {len(checks)} nested checks is a row"]
+    if unused := other_grade_columns(table, {role: [c.key for c in checks]}, checks):
+        clauses.append(f"not used as grades: {column_listing(unused, len(unused))}")
+    return with_columns_notice(_with_frame(table, frame), clauses)
 
 
 # Verdicts with a row for each criterion, and labels with a column for each

@@ -14,6 +14,7 @@ The cells show which columns belong together, and the names show which side is w
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -57,6 +58,9 @@ WIDE_PREFIX = "Wide "
 MAX_DESCRIBED_CRITERIA = 6
 YES_IS_A_PASS = Message("a yes counts as a pass, unless `value` says otherwise")
 
+Choice = Mapping[str, Any]
+"""The options that select one reading, as in `AmbiguousError.choices`."""
+
 
 @dataclass(frozen=True)
 class MappingCandidates:
@@ -71,7 +75,7 @@ class MappingCandidates:
     question: AmbiguousError | None = None
 
     @property
-    def choices(self) -> Sequence[Mapping[str, Any]]:
+    def choices(self) -> Sequence[Choice]:
         """For each possible reading, the options that select it. A sole reading needs none."""
         return [{}] if self.question is None else self.question.choices
 
@@ -93,7 +97,7 @@ class ColumnMapping:
             side, it has the other table's columns too.
         grade_roles: Which of `verdict` and `label` are taken from this table. With neither, the
             columns are only renamed.
-        unused: Columns that are named as grades and that this reading leaves out.
+        unused: Columns that may hold grades, and that this reading leaves out.
     """
 
     table: Table
@@ -103,27 +107,41 @@ class ColumnMapping:
     unused: tuple[ColumnProfile, ...] = ()
 
     @classmethod
-    def infer(cls, table: Table, source: Source, what: str) -> MappingCandidates:
+    def infer(
+        cls, table: Table, source: Source, what: str, *, labels_elsewhere: bool = False
+    ) -> MappingCandidates:
         """The ways to read a table of `verdicts`, `labels`, `outputs`, `inventory` or `sheet`.
 
-        A table of verdicts may hold the labels too.
+        A table of verdicts may hold the labels too, and any column that could be them is asked
+        about, unless `labels_elsewhere` says that they have a file of their own.
 
         Raises:
             InputError: If there is no way, or none that can be offered as a choice.
         """
-        if what == "verdicts":
-            return _candidates(lambda: [_infer_verdicts(table, source)])
-        if what == "labels" and not is_sheet(table):
-            return _candidates(lambda: [_infer_labels(table, source)])
-        kind = "sheet" if what == "labels" else what
-        return _candidates(lambda: [cls.by_name(table, source, kind)])
+
+        def infer_with(choice: Choice) -> list[ColumnMapping]:
+            chosen = source.with_choice(choice)
+            if what == "verdicts":
+                return [_infer_verdicts(table, chosen, labels_elsewhere=labels_elsewhere)]
+            if what == "labels" and not is_sheet(table):
+                return [_infer_labels(table, chosen)]
+            return [cls.by_name(table, chosen, "sheet" if what == "labels" else what)]
+
+        return _candidates(infer_with)
 
     @classmethod
     def infer_pair(
         cls, verdicts: Table, verdict_source: Source, labels: Table, label_source: Source
     ) -> MappingCandidates:
         """The ways to read a table of verdicts and one of labels. Each helps to read the other."""
-        return _candidates(lambda: _infer_pair(verdicts, verdict_source, labels, label_source))
+        return _candidates(
+            lambda choice: _infer_pair(
+                verdicts,
+                verdict_source.with_choice(choice),
+                labels,
+                label_source.with_choice(choice),
+            )
+        )
 
     @classmethod
     def by_name(cls, table: Table, source: Source, what: str) -> "ColumnMapping":
@@ -212,8 +230,17 @@ class ColumnMapping:
         columns = self._grade_columns(criterion).get(role, [])
         if all(len(each.of(role)) < 2 for each in self.criteria):
             return {column: {} for column in columns}
+        if role == "verdict" and self._has_repeat_columns:
+            repeats = criterion.repeats.items()
+            return {c: {"judge": judge, "repeat": number} for c, (judge, number) in repeats}
         names = self._grader_names(criterion, columns)
         return {c: {GRADER_ROLES[role]: name} for c, name in zip(columns, names, strict=True)}
+
+    @cached_property
+    def _has_repeat_columns(self) -> bool:
+        """Whether each judge has a column for each time that it was asked."""
+        has_verdicts = bool(self.criteria) and "verdict" in self.grade_roles
+        return has_verdicts and "repeat" not in self.roles and all(c.repeats for c in self.criteria)
 
     def _origins(self) -> Iterator[GradeColumn]:
         """A record of each column of verdicts or labels, unless a reshaping has recorded it."""
@@ -363,6 +390,8 @@ class ColumnMapping:
         if overrides := roles.pop("overrides", None):
             name = list_columns(table, overrides)
             clauses.append(f"{name} is filled in just where people differ from it")
+        if self._has_repeat_columns:
+            clauses.append("a judge's numbered columns are repeats, and are averaged")
         if self._failed_calls is not None:
             rows = count(int(self._failed_calls.sum()), "row")
             clauses.append(f"the judge's call failed on {rows}")
@@ -377,8 +406,8 @@ class ColumnMapping:
             cluster = list_columns(table, roles.pop("cluster"))
             clauses.append(f"those with one {cluster} are not taken as independent")
         clauses += describe_roles(table, roles)
-        if self.unused and clauses:
-            clauses.append(f"not used: {column_listing(self.unused)}")
+        if self.unused:
+            clauses.append(f"not used as grades: {column_listing(self.unused, len(self.unused))}")
         return clauses
 
     def _describe_grades(self) -> list[str]:
@@ -405,15 +434,39 @@ class ColumnMapping:
         return f"there are {len(self.criteria)} criteria ({sides}): {'; '.join(pairs)}"
 
 
-def _candidates(infer: Callable[[], Sequence[ColumnMapping]]) -> MappingCandidates:
-    """Run an inference. Any of its steps may end it with a question."""
+def _candidates(infer_with: Callable[[Choice], Sequence[ColumnMapping]]) -> MappingCandidates:
+    """Run an inference. Any of its steps may end it with a question.
+
+    Each of the question's choices is tried, and offered only if it is not refused in its turn. If
+    all are refused, the first one's error is raised.
+    """
     try:
-        return MappingCandidates(tuple(infer()))
+        return MappingCandidates(tuple(infer_with({})))
     except AmbiguousError as question:
-        return MappingCandidates(question=question)
+        doubt, choices = question.doubt, question.choices
+    offered, refusals = [], []
+    for choice in choices:
+        try:
+            with suppress(AmbiguousError):  # A further question, on another role, is no refusal.
+                _check_usable(infer_with(choice))
+        except InputError as refusal:
+            refusals.append(refusal)
+        else:
+            offered.append(choice)
+    if not offered:
+        raise refusals[0]
+    return MappingCandidates(question=AmbiguousError(doubt, offered))
 
 
-def _infer_verdicts(table: Table, source: Source) -> ColumnMapping:
+def _check_usable(mappings: Sequence[ColumnMapping]) -> None:
+    """Raise `InputError` unless each mapping applies, and a side's own file yields its grades."""
+    for mapping in mappings:
+        table = mapping.apply()
+        if len(mapping.grade_roles) == 1:
+            table.require(*mapping.grade_roles)
+
+
+def _infer_verdicts(table: Table, source: Source, *, labels_elsewhere: bool) -> ColumnMapping:
     """The mapping for a table of verdicts, which may hold the labels too."""
     table = layouts.drop_non_data_rows(table)
     if not source.columns:
@@ -430,12 +483,15 @@ def _infer_verdicts(table: Table, source: Source) -> ColumnMapping:
     else:
         criteria = pairing.pair_columns(judge, people, has_agents=_has_agents(table, stated))
         if not criteria:
-            criteria, stated = _unpaired_columns(table, stated, judge, people)
+            seeks_labels = not (labels_elsewhere or judge.stated)
+            criteria, stated = _unpaired_columns(
+                table, stated, judge, people, seeks_labels=seeks_labels
+            )
 
     roles = keys.with_task_key(table, _non_key_roles(table, stated, criteria, "verdicts"))
     if criteria and criteria[0].labels and "agent" not in source.columns:
         keys.check_agents_are_not_judges(table, roles, criteria[0].labels[0].key)
-    return _mapping(table, roles, criteria, GRADE_ROLES, judge.named + people.named)
+    return _mapping(table, roles, criteria, GRADE_ROLES)
 
 
 def _infer_labels(table: Table, source: Source) -> ColumnMapping:
@@ -445,7 +501,7 @@ def _infer_labels(table: Table, source: Source) -> ColumnMapping:
     labels = candidates.candidates_in_own_file(table, stated, "label").likeliest
     criteria = [CriterionColumns([], labels)] if labels else []
     roles = keys.with_task_key(table, _non_key_roles(table, stated, criteria, "labels"))
-    return _mapping(table, roles, criteria, ("label",), [])
+    return _mapping(table, roles, criteria, ("label",))
 
 
 def _infer_pair(
@@ -460,6 +516,8 @@ def _infer_pair(
             first=verdicts.name,
             second=labels.name,
         )
+    if not (verdict_source.columns or label_source.columns):
+        verdicts, labels = layouts.melt_single_reports(verdicts, labels)
     verdicts = layouts.unnest_arms(verdicts, labels)
     labels = layouts.melt_labels_by_criterion(labels, verdicts, label_source)
     verdict_roles = stated_roles(verdicts, verdict_source.without("label"), "verdicts")
@@ -470,6 +528,12 @@ def _infer_pair(
         candidates.candidates_in_own_file(verdicts, verdict_roles, "verdict"),
         candidates.candidates_in_own_file(labels, label_roles, "label"),
     )
+    if not judge.all:
+        judge = candidates.candidates_in_same_sheet(verdicts, verdict_roles, people)
+        # The sheet's column for who filled it in names the judge.
+        graders = vocabulary.columns_for_role("annotator", verdicts.columns)
+        if judge.all and graders and graders[0] not in {column.key for column in judge.all}:
+            verdict_roles = {"judge": graders[:1]} | verdict_roles
     if len(verdict_roles.get("agent", ())) > 1:  # A column of verdicts for each agent.
         labels_are_wide = len(label_roles.get("agent", ())) > 1
         criteria = [] if labels_are_wide else [CriterionColumns([], people.likeliest)]
@@ -489,8 +553,8 @@ def _infer_pair(
     if criterion and criterion[0] in labels:
         label_roles.setdefault("criterion", criterion)
     return (
-        _mapping(verdicts, verdict_roles, criteria, ("verdict",), judge.named),
-        _mapping(labels, label_roles, criteria, ("label",), people.named),
+        _mapping(verdicts, verdict_roles, criteria, ("verdict",)),
+        _mapping(labels, label_roles, criteria, ("label",)),
     )
 
 
@@ -513,7 +577,12 @@ def _verdicts_alone(
 
 
 def _unpaired_columns(
-    table: Table, stated: RoleColumns, judge: ColumnCandidates, people: ColumnCandidates
+    table: Table,
+    stated: RoleColumns,
+    judge: ColumnCandidates,
+    people: ColumnCandidates,
+    *,
+    seeks_labels: bool,
 ) -> tuple[list[CriterionColumns], RoleColumns]:
     """The grades of a table in which no verdicts could be paired with labels, and its roles.
 
@@ -534,14 +603,19 @@ def _unpaired_columns(
     if len(agreement) == 1 and rest.all:
         return _verdicts_alone(table, stated, rest), stated | {"agrees": agreement}
 
-    may_have_labels = not judge.stated and not _has_agents(table, stated)
-    if may_have_labels:
+    def others_like(verdicts: Columns) -> Columns:
+        taken = stated | {GRADES: [column.key for column in verdicts + reviews]}
+        roles = keys.with_within_task_roles(table, taken, "verdicts")
+        return candidates.other_grade_columns(table, roles, verdicts)
+
+    if seeks_labels:
         if rest.named:
-            pairing.check_no_unnamed_labels(rest, reviews)
+            pairing.check_no_possible_labels(rest.named, others_like(rest.named), reviews)
         pairing.check_no_unread_labels(without_reviews(candidates.eligible_columns(table, stated)))
     criteria = _verdicts_alone(table, stated, rest if rest.named else judge)
-    if may_have_labels and criteria and not rest.named:
-        pairing.check_side_is_clear(criteria[0].verdicts[0], judge.unnamed)
+    if criteria and not (judge.stated or rest.named):
+        verdicts = criteria[0].verdicts
+        pairing.check_side_is_clear(verdicts[0], others_like(verdicts))
     return criteria, stated
 
 
@@ -560,14 +634,13 @@ def _non_key_roles(
 
 
 def _mapping(
-    table: Table,
-    roles: RoleColumns,
-    criteria: list[CriterionColumns],
-    grade_roles: tuple[str, ...],
-    named_as_grades: Columns,
+    table: Table, roles: RoleColumns, criteria: list[CriterionColumns], grade_roles: tuple[str, ...]
 ) -> ColumnMapping:
-    used = assigned_columns(roles)
-    check_unique_names(table, used - set(roles.get("explanation", [])))
-    unused = tuple(column for column in named_as_grades if column.key not in used)
+    check_unique_names(table, assigned_columns(roles) - set(roles.get("explanation", [])))
+    grades = [column for criterion in criteria for column in criterion.verdicts + criterion.labels]
+    # Where each side has a file, `inputs` and `labels` check a copy of the other side's column.
+    checked_later = set(GRADE_ROLES) - set(grade_roles)
+    others = candidates.other_grade_columns(table, roles, grades)
+    unused = tuple(column for column in others if column.key not in checked_later)
     roles = {role: columns for role, columns in roles.items() if role != GRADES}
     return ColumnMapping(table, roles, criteria, grade_roles, unused)

@@ -6,7 +6,9 @@ hold. Where several columns could be several judges or several criteria, the use
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from judgecal.ingest.candidates import ColumnCandidates, Columns
@@ -22,6 +24,11 @@ from judgecal.messages import InputError, Message, quoted
 
 LIST_ENTRY = re.compile(r"[^\W\d]\w*\.\d+\.[^\W\d]")
 """The name of a field in a numbered entry of a JSON list, such as `runs.1.score`."""
+NUMBERED_CALL = re.compile(
+    r"(?<=[^\W\d])\.(?P<entry>\d+)\.|(?<![a-z])(run|trial|repeat)[ _.-]?(?P<number>\d+)",
+    re.IGNORECASE,
+)
+"""The part of a name that numbers a call, as in `terse.2.score` or `gpt4_trial_2`."""
 MAX_OFFERED_JUDGES = 6
 NAME_ONLY_VERDICTS = Message("name just the verdicts with `source(columns={'verdict': 'NAME'})`")
 
@@ -46,6 +53,27 @@ class CriterionColumns:
             if other and not any(column.true_is_bad for column in other):
                 inverted += [column for column in side if column.true_is_bad]
         return inverted
+
+    @cached_property
+    def repeats(self) -> dict[ColumnProfile, tuple[str, str]]:
+        """The judge and the number of each verdict column, if the numbers count repeated calls.
+
+        They do if they are called trials or repeats, or if other words tell the judges apart, as in
+        `terse.1.score` and `strict.1.score`. Otherwise each may be a judge, and this is empty.
+        """
+        repeats = {}
+        for column in self.verdicts:
+            match = NUMBERED_CALL.search(column.name)
+            if match is None:
+                return {}
+            words = vocabulary.name_words(NUMBERED_CALL.sub(" ", column.name, count=1))
+            dropped = self.topic | vocabulary.GRADES | vocabulary.RUNS
+            judge = vocabulary.join_words(word for word in words if word not in dropped)
+            repeats[column] = (judge or "judge", match["entry"] or match["number"])
+        judges = {judge for judge, _ in repeats.values()}
+        are_named_so = all(c.has_word(vocabulary.RUNS - {"run", "runs"}) for c in self.verdicts)
+        are_repeats = len(judges) < len(repeats) and (len(judges) > 1 or are_named_so)
+        return repeats if are_repeats and len(set(repeats.values())) == len(repeats) else {}
 
     @property
     def name(self) -> str:
@@ -103,7 +131,7 @@ def _group_by_topic(judge: ColumnCandidates, people: ColumnCandidates) -> list[C
     best: dict[ColumnProfile, NameMatch] = defaultdict(NameMatch)
     for verdict in judge.all:
         for label in people.all:
-            if topic := _shared_topic(verdict, label):
+            if topic := verdict.shared_topic(label):
                 match = NameMatch(verdict.specific_words == label.specific_words, len(topic))
                 topics[verdict, label], matches[verdict, label] = topic, match
                 best[verdict], best[label] = max(best[verdict], match), max(best[label], match)
@@ -119,17 +147,6 @@ def _group_by_topic(judge: ColumnCandidates, people: ColumnCandidates) -> list[C
             if label not in group.labels:
                 group.labels.append(label)
     return list(groups.values())
-
-
-def _shared_topic(verdict: ColumnProfile, label: ColumnProfile) -> frozenset[str]:
-    """The words in both names, if one topic contains the other. `q1` counts, and `1` does not."""
-    if verdict.specific_words == label.specific_words and len(label.specific_words) > 1:
-        return frozenset(label.specific_words)
-    verdict_stems = set(map(vocabulary.stem, verdict.topic))
-    label_stems = set(map(vocabulary.stem, label.topic))
-    if not (verdict_stems <= label_stems or label_stems <= verdict_stems):
-        return frozenset()
-    return frozenset(word for word in label.topic if vocabulary.stem(word) in verdict_stems)
 
 
 def _split_by_values(
@@ -246,7 +263,7 @@ def choose_judges(
         return columns
     named = [column for column in columns if column in judge.named]
     if named and has_agents:  # In a table of agents, any column of pass and fail is another judge.
-        chosen = named + [c for c in columns if c not in named and _holds_pass_fail(c)]
+        chosen = named + [c for c in columns if c not in named and c.holds_pass_fail]
     else:
         _check_predictions_have_no_rival(named, columns, labels)
         chosen = _best_named_verdicts(named or _likeliest_unnamed(columns, labels, judge), labels)
@@ -278,10 +295,6 @@ def choose_judges(
         choices += [{"agent": chosen}, {"label": chosen}]
         raise ambiguous_columns(f"{listed} could be judges, agents or people", choices)
     raise ambiguous_columns(f"{listed} could be several judges, or grade different things", choices)
-
-
-def _holds_pass_fail(column: ColumnProfile) -> bool:
-    return column.has_grade_words and column.kind != "words"
 
 
 def _choice(verdicts: Columns, labels: Columns) -> RoleChoice:
@@ -323,7 +336,7 @@ def _likeliest_unnamed(columns: Columns, labels: Columns, judge: ColumnCandidate
         versions = [c for c in columns if c.topic and c.topic <= vocabulary.VERSIONS]
         likeliest = varied or in_words or versions or generic
     else:
-        likeliest = generic or [column for column in columns if _holds_pass_fail(column)]
+        likeliest = generic or [column for column in columns if column.holds_pass_fail]
     if likeliest:
         return likeliest
     if len(columns) == 1 and judge.has_own_file:
@@ -351,63 +364,103 @@ def _best_named_verdicts(verdicts: Columns, labels: Columns) -> Columns:
 # No labels were paired. Before going on without them, check that no column may hold them.
 
 
-def check_no_unnamed_labels(judge: ColumnCandidates, reviews: Columns) -> None:
-    """Ask if a column that is named for neither side, or a review of the verdict, may be labels."""
-    review_keys = {column.key for column in reviews}
-    choices = _label_choices(judge.named, [c for c in judge.spare if c.key not in review_keys])
+def check_no_possible_labels(verdicts: Columns, others: Columns, reviews: Columns) -> None:
+    """Ask if a column that has the verdicts' values, or one that reviews them, may be labels.
+
+    Args:
+        verdicts: The columns that are named for a judge. Beside `gpt_4o`, `grader_1` may be a
+            person, so those with the less certain names are asked about too.
+        others: The other columns that may hold grades.
+    """
+    strongest = max(column.judge_name_strength for column in verdicts)
+    judges = [column for column in verdicts if column.judge_name_strength == strongest]
+    possible = _possible_labels([c for c in verdicts if c not in judges] + others, judges)
+    choices: list[RoleChoice] = [
+        {"verdict": _verdicts_for(labels, judges), "label": labels}
+        for labels in _label_sets(possible, judges)
+    ]
     for column in reviews:
-        choices += [{"verdict": judge.named[:1], role: [column]} for role in _review_roles(column)]
-    if choices:
-        doubt = "no column clearly holds the people's labels, but some may. If none does, "
-        raise ambiguous_columns(doubt + NAME_ONLY_VERDICTS, choices)
+        roles = _review_roles(column, verdicts[0])
+        choices += [{"verdict": verdicts[:1], role: [column]} for role in roles]
+    if not choices:
+        return
+    if len(verdicts) == 1 or all(column.is_judge_variant for column in verdicts):
+        choices.append({"verdict": verdicts})
+    listed = column_listing(_in_file_order(possible + reviews))
+    doubt = f"{listed} may hold the people's labels. If not, "
+    raise ambiguous_columns(doubt + NAME_ONLY_VERDICTS, choices)
 
 
-def _review_roles(review: ColumnProfile) -> list[str]:
+def _possible_labels(columns: Columns, verdicts: Columns) -> Columns:
+    """The columns that vary and have the verdicts' values, the likeliest to be labels first."""
+
+    def likelihood(column: ColumnProfile) -> tuple[bool, float]:
+        return _looks_graded(column), max(map(column.agreement_with, verdicts))
+
+    def is_surely_a_judge(column: ColumnProfile) -> bool:
+        strength = verdicts[0].judge_name_strength
+        return column.named_for_judge and column.judge_name_strength >= strength
+
+    fitting = [
+        column
+        for column in columns
+        if not is_surely_a_judge(column)
+        and column.may_hold_grades_like(verdicts)
+        and not column.is_constant
+    ]
+    return sorted(fitting, key=likelihood, reverse=True)
+
+
+def _looks_graded(column: ColumnProfile) -> bool:
+    return column.has_grade_words or column.named_for_grades or column.named_for_judge
+
+
+def _in_file_order(columns: Iterable[ColumnProfile]) -> Columns:
+    return sorted(columns, key=lambda column: column.table.columns.index(column.key))
+
+
+def _label_sets(possible: Columns, verdicts: Columns) -> list[Columns]:
+    """The sets of columns that could together be the labels: of criteria, or of several people."""
+    in_file_order = _in_file_order(possible)
+    on_topic = [c for c in in_file_order if any(v.shared_topic(c) for v in verdicts)]
+    rest = [column for column in in_file_order if column not in on_topic]
+    people = list(filter(_looks_graded, rest)) or rest
+    # Such as alice and bob, or grader_1_score and grader_2_score.
+    are_alike = len({column.named_for_grades and column.topic for column in people}) == 1
+    sets = [on_topic, people if are_alike else []]
+    is_one_criterion = len(_verdicts_for(on_topic, verdicts)) == 1
+    sets += [[column] for column in possible if column in rest or is_one_criterion]
+    return [list(labels) for labels in dict.fromkeys(map(tuple, sets)) if labels]
+
+
+def _verdicts_for(labels: Columns, verdicts: Columns) -> Columns:
+    """The verdicts that these labels would be set against."""
+    on_topic = [verdict for verdict in verdicts if any(map(verdict.shared_topic, labels))]
+    return on_topic or [c for c in verdicts if c.has_same_values_as_any(labels)] or verdicts
+
+
+def _review_roles(review: ColumnProfile, verdict: ColumnProfile) -> list[str]:
     if review.has_word(vocabulary.OVERRIDES):
         return ["overrides"]
-    if review.has_word(vocabulary.AGREES | vocabulary.JUDGES):
+    if review.has_word(vocabulary.AGREES | vocabulary.JUDGES) or verdict.kind == "words":
         return ["agrees"]
     return ["agrees", "label"]
 
 
-def _label_choices(verdicts: Columns, unnamed: Columns) -> list[RoleChoice]:
-    """The readings in which columns that are named for neither side are the people's."""
-    fitting = [column for column in unnamed if column.has_same_values_as_any(verdicts)]
-    on_topic = [c for c in fitting if c.topic and any(c.topic <= v.topic for v in verdicts)]
-    if on_topic:
-        judged = [v for v in verdicts if any(column.topic <= v.topic for column in on_topic)]
-        return [{"verdict": judged, "label": on_topic}]
-
-    likely = [column for column in fitting if _may_be_labels(column, verdicts)]
-    likely = likely or [column for column in unnamed if column.key == "verdict"]
-    label_sets = [[column] for column in likely]
-    if len(likely) > 1 and not any(column.named_for_grades for column in likely):
-        label_sets.insert(0, likely)  # Columns called alice and bob are likely to be two people.
-    return [
-        {"verdict": list(filter(labels[0].has_same_values, verdicts)) or verdicts, "label": labels}
-        for labels in label_sets
-    ]
-
-
-def _may_be_labels(column: ColumnProfile, verdicts: Columns) -> bool:
-    """Whether it has the verdicts' values, and something shows that it is not just metadata."""
-    fitting = list(filter(column.has_same_values, verdicts))
-    looks_graded = column.has_grade_words or column.named_for_grades or "yes" in column.spellings
-    return bool(fitting) and (looks_graded or any(map(column.mostly_equals, fitting)))
-
-
-def check_side_is_clear(verdict: ColumnProfile, unnamed: Columns) -> None:
+def check_side_is_clear(verdict: ColumnProfile, others: Columns) -> None:
     """If no name says whose `verdict` is, ask about any other column that has its values."""
-    others = [c for c in unnamed if c is not verdict and _may_be_labels(c, [verdict])]
-    if not others:
+    possible = _possible_labels(others, [verdict])
+    if not possible:
         return
-    columns = sorted([verdict, *others], key=lambda column: column.has_word(vocabulary.CONSENSUS))
+    graded = [verdict, *(_in_file_order(filter(_looks_graded, possible)) or possible[:1])]
+    columns = sorted(graded, key=lambda column: column.has_word(vocabulary.CONSENSUS))
     choices: list[RoleChoice] = []
     for judged in columns:
         rest = [column for column in columns if column is not judged]
         consensus = [column for column in rest if column.has_word(vocabulary.CONSENSUS)]
         choices.append({"verdict": [judged], "label": consensus or rest})
-    doubt = f"any of {column_listing(columns)} could be the judge's, or the people's"
+    choices += [{"verdict": [verdict], "label": [c]} for c in possible if c not in graded]
+    doubt = f"any of {column_listing([verdict, *possible])} could be the judge's, or the people's"
     raise ambiguous_columns(doubt, [*choices, {"verdict": [verdict]}])
 
 

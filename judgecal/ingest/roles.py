@@ -52,20 +52,22 @@ def roles_by_name(table: Table, source: Source, what: str) -> RoleColumns:
 def stated_roles(table: Table, source: Source, what: str) -> RoleColumns:
     """The columns that the user named. A name that may be meant for another table is ignored."""
     by_name = {normalise_name(column): column for column in file_columns(table)}
-    roles = {}
+    roles, missing = {}, []
     for role, names in source.columns.items():
         columns = [by_name[name] for name in map(normalise_name, names) if name in by_name]
-        missing = [name for name in names if normalise_name(name) not in by_name]
         is_needed = role in ("verdict", "label") or not (columns or role in table)
-        if missing and is_needed and role in REQUIRED_IF_STATED.get(what, ()):
-            raise InputError(
-                "{table} has no column {name}, which `source(columns)` names. It has {columns}.",
-                table=table.name,
-                name=quoted(missing[0]),
-                columns=table.column_list,
-            )
+        if is_needed and role in REQUIRED_IF_STATED.get(what, ()):
+            missing += [name for name in names if normalise_name(name) not in by_name]
         if columns:
             roles[role] = columns
+    if missing:
+        raise InputError(
+            "{table} has no {noun} {names}, which `source(columns)` names. It has {columns}.",
+            table=table.name,
+            noun="column" if len(missing) == 1 else "columns",
+            names=listing(map(quoted, missing), len(missing)),
+            columns=table.column_list,
+        )
     return roles
 
 

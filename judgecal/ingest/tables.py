@@ -43,7 +43,7 @@ def read_table_pair(verdicts: TableSource, labels: TableSource) -> tuple[Table, 
         both = judged.mapped("verdicts")  # Otherwise each verdict could pass for its own label.
         return both, both
     if labelled.source is None or is_sheet(labelled.table):
-        return judged.mapped("verdicts"), labelled.table
+        return judged.mapped("verdicts", labels_elsewhere=True), labelled.table
     verdict_table, label_table = ColumnMapping.infer_pair(
         judged.table, judged.source or Source(""), labelled.table, labelled.source
     ).apply()
@@ -62,11 +62,14 @@ class OpenedTable(NamedTuple):
     table: Table
     source: Source | None
 
-    def mapped(self, what: str) -> Table:
+    def mapped(self, what: str, *, labels_elsewhere: bool = False) -> Table:
         """The table with its columns named by role."""
         if self.source is None:
             return self.table
-        [table] = ColumnMapping.infer(self.table, self.source, what).apply()
+        found = ColumnMapping.infer(
+            self.table, self.source, what, labels_elsewhere=labels_elsewhere
+        )
+        [table] = found.apply()
         return _with_agents_renamed(table, self.source)
 
 

@@ -46,11 +46,17 @@ PEOPLE = (
 
 PREDICTIONS = _words("predicted prediction predictions pred model")
 """Beside a column that is clearly a judge's, one with such a word holds the agent's answer."""
-JUDGES = PREDICTIONS | _words(
-    "judge judges judged llm ai auto automated automatic machine grader evaluator scorer "
-    "autorater gpt juez juge juiz giudice"
+EITHER_SIDE = _words("grader evaluator scorer")
+"""These point to a judge, but people are called so too."""
+JUDGES = (
+    PREDICTIONS
+    | EITHER_SIDE
+    | _words(
+        "judge judges judged llm ai auto automated automatic machine autorater gpt juez juge juiz "
+        "giudice"
+    )
 )
-RUNS = _words("run runs trial trials repeats")
+RUNS = _words("run runs trial trials repeat repeats")
 VERSIONS = RUNS | _words(
     "v old new baseline base prev previous current before after original revised tuned strict "
     "lenient small large mini primary secondary first second third pro flash turbo"
@@ -134,7 +140,7 @@ TEXT_ALIASES = {
 }
 OTHER_ALIASES = {
     "judge": "judge_model judge_name grader evaluator scorer",
-    "annotator": "rater labeller labeler reviewer worker worker_id annotator_id rater_id"
+    "annotator": "rater labeller labeler reviewer coder worker worker_id annotator_id rater_id"
     "; labeled_by labelled_by annotated_by reviewed_by rated_by",
     "explanation": "reason; reasoning; rationale",
     "criterion": "criteria dimension metric aspect rubric criterion_name criterion_id",

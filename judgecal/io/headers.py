@@ -6,6 +6,7 @@ candidate row is scored by how many of its cells are recognised column names.
 
 import csv
 import io
+import re
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -23,6 +24,8 @@ from judgecal.messages import AmbiguousError, InputError, Message, count, listin
 
 DELIMITERS = ",;\t|"
 CODE_FENCE = b"```"
+FENCED_START = re.compile(rb"(?:[^\n]{0,200}\n){0,3}```")
+"""A Markdown fence that opens within the first few lines."""
 SEARCHED_ROWS = 50
 SEARCHED_BYTES = 100_000
 MAX_NUL_SHARE = 0.1
@@ -33,7 +36,8 @@ Rows = Sequence[Sequence[object]]
 def read_delimited_table(path: Path, name: Message, source: Source) -> Table:
     """Read CSV, TSV or the like, with the delimiter that gives the best header."""
     data = read_as_utf8(path, name, source.encoding)
-    if data.startswith(CODE_FENCE):  # Copied from a chat. The opening line is skipped as a title.
+    if FENCED_START.match(data):
+        # Copied from a chat. The opening line is skipped as a title.
         data = data.rstrip().removesuffix(CODE_FENCE)
     head = data[:SEARCHED_BYTES].decode(errors="ignore")
     _check_no_nul(name, data, head)

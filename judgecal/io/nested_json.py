@@ -130,6 +130,8 @@ def _rows_from_parallel_lists(node: Mapping[str, Any]) -> list[Record]:
         if isinstance(value, list) and value and not isinstance(value[0], Mapping)
     }
     n_rows = max(map(len, lists.values()), default=0)
+    if n_rows == 1 and any("." in key for key in lists):
+        return []  # These are remarks within a report's sections.
     columns = {key: value for key, value in lists.items() if len(value) == n_rows}
     if len(columns) < 2:
         others = (value for key, value in node.items() if key not in columns)

@@ -4,6 +4,7 @@ import codecs
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
@@ -28,6 +29,13 @@ class Source:
     encoding: str | None = None
     by_row: bool = False
     agent_aliases: Mapping[str, str] = field(default_factory=dict)
+
+    def with_choice(self, choice: Mapping[str, Any]) -> "Source":
+        """The source with the `columns` and `by_row` of a choice from an `AmbiguousError` added."""
+        columns = dict(self.columns)
+        for role, names in choice.get("columns", {}).items():
+            columns[role] = tuple(dict.fromkeys([*columns.get(role, ()), *names]))
+        return replace(self, columns=columns, by_row=choice.get("by_row", self.by_row))
 
     def without(self, *roles: str) -> "Source":
         """The source without its column names for these roles."""

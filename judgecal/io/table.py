@@ -20,6 +20,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from judgecal.io.sources import ROLES
 from judgecal.io.write import unescape_formula
 from judgecal.messages import InputError, Message, Notice, Option, listing, quoted
 from judgecal.stats.arrays import Bools, Ints, unique_inverse, unique_positions
@@ -166,15 +167,22 @@ class Table:
     def require(self, *columns: str) -> None:
         """Raise `InputError` unless the table has these columns."""
         missing = [column for column in columns if column not in self]
-        if missing:
-            raise InputError(
-                "{table} has no {missing} column. Its columns are {columns}. Add it, or name the "
-                "one that holds it with {option}.",
-                table=self.name,
-                missing=listing(map(repr, missing)),
-                columns=self.column_list,
-                option=Option("columns", {missing[0]: "NAME"}, of_source=True),
-            )
+        if not missing:
+            return
+        it = "it" if len(missing) == 1 else "each"
+        if roles := {column: "NAME" for column in missing if column in ROLES}:
+            option = Option("columns", roles, of_source=True)
+            other_fix = Message("name the one that holds {it} with {option}", it=it, option=option)
+        else:
+            other_fix = Message("use one of those")
+        raise InputError(
+            "{table} has no {missing} column. Its columns are {columns}. Add {it}, or {other_fix}.",
+            table=self.name,
+            missing=listing(map(repr, missing), len(missing)),
+            columns=self.column_list,
+            it=it,
+            other_fix=other_fix,
+        )
 
     def require_ids(self) -> None:
         """Raise `InputError` if rows are known only by position, which sorting would change."""

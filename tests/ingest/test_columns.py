@@ -258,8 +258,9 @@ def test_shapes_of_json(document, name):
         ({"judge": JUDGE, "ana": PEOPLE, "bo": JUDGE}, only(14, 16)),
         ({"true_label": PEOPLE, "predicted_label": JUDGE, "judge_score": STARS}, only(6, 8)),
         (
-            {"winner_after_swap": ["B"] * 8, "run1_winner": ["A"] * 8, "human": list("AB") * 4},
-            only(4, 8),
+            {"winner_after_swap": list("BBBBBBAB"), "run1_winner": list("AAAAAAAB")}
+            | {"human": list("AB") * 4},
+            only(5, 8),
         ),
         ({"run_pred": JUDGE, "stored_label": PEOPLE, "human_label": PEOPLE}, only(8, 8)),
     ],
