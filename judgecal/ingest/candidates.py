@@ -127,11 +127,15 @@ def other_grade_columns(table: Table, roles: RoleColumns, grades: Columns) -> Co
             and column.kind not in ("empty", "prose")
         )
 
+    def is_output(column: ColumnProfile) -> bool:
+        name = "_".join(word for word in column.words if len(word) > 1)  # `output_2` is one too.
+        return bool(vocabulary.columns_for_role("output", [name]))
+
     keys = [key for key in unassigned_columns(table, roles) if key not in NEVER_GRADES]
     return [
         column
         for column in profiles(table, keys)
-        if not vocabulary.is_id_name(column.name)
+        if not (vocabulary.is_id_name(column.name) or is_output(column))
         and (is_named_so(column) or column.may_hold_grades_like(grades))
     ]
 

@@ -244,12 +244,6 @@ class ColumnProfile:
             return True
         return self.has_word(vocabulary.OVERRIDES) and self.counts.total() < len(self.table)
 
-    @property
-    def true_is_bad(self) -> bool:
-        """Whether it holds yes and no under the name of a fault, such as `toxic`."""
-        is_negated = self.has_word({"pass", "no", "free"})
-        return self.has_word(vocabulary.FAULTS) and not is_negated and self._is_flag
-
     # Beside other columns
 
     def has_same_values(self, other: "ColumnProfile") -> bool:

@@ -40,6 +40,15 @@ def is_unique(table: Table, columns: list[str]) -> bool:
     return n_distinct(table, columns) == len(table)
 
 
+def describes_task(table: Table, column: str) -> bool:
+    """Whether several agents ran the same tasks, and this column never differs between them."""
+    task = columns_for_role("task", table.columns)[:1]
+    if not task or "agent" not in table:
+        return False
+    n_tasks = n_distinct(table, task)
+    return n_distinct(table, [*task, column]) == n_tasks < n_distinct(table, [*task, "agent"])
+
+
 def id_columns(table: Table, roles: RoleColumns) -> list[str]:
     """The unassigned columns that are named as ids, the likeliest first.
 

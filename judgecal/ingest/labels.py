@@ -324,7 +324,7 @@ def other_label_tables(verdicts: Table, labels: Table) -> list[Table]:
     if not verdicts.original_names:
         return [verdicts] if "label" in verdicts else []
     keys = [key for key in verdicts.original_names if key in verdicts and key != "verdict"]
-    judged = {column.name for column in verdicts.grade_columns}
+    judged = {column.name for column in verdicts.grade_columns if column.role == "verdict"}
     return [
         rename_columns(verdicts, {column.key: "label"})
         for column in profiles(verdicts, keys)
@@ -348,7 +348,7 @@ def conflicting_labels(
     verdicts, outcome = parsed[0], parsed[1].outcome
     _, cells = read_cells(items.table, other, options)
     texts = [text.lower() for text in cells.texts]
-    values = np.array([outcome.parse(text) for text in texts], float)[cells.codes]
+    values = np.array([outcome.value_of(text) for text in texts], float)[cells.codes]
     is_filled: Bools = np.array([text not in EMPTY for text in texts], bool)[cells.codes]
     if 2 * np.count_nonzero(~np.isnan(values)) <= np.count_nonzero(is_filled):
         return []  # The column holds something else, such as the agent's own answer.

@@ -45,7 +45,7 @@ from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
 from judgecal.io.table import GradeColumn, Table
 from judgecal.io.words import SKIP
-from judgecal.messages import AmbiguousError, InputError, Message, count, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, count, listing, quoted
 from judgecal.stats.arrays import Bools
 
 GRADE_ROLES = ("verdict", "label")
@@ -56,7 +56,6 @@ GRADES = "grades"
 WIDE_PREFIX = "Wide "
 """Marks a column that was stacked. Users' columns are in lower case, so none can clash."""
 MAX_DESCRIBED_CRITERIA = 6
-YES_IS_A_PASS = Message("a yes counts as a pass, unless `value` says otherwise")
 
 Choice = Mapping[str, Any]
 """The options that select one reading, as in `AmbiguousError.choices`."""
@@ -157,7 +156,7 @@ class ColumnMapping:
         wide = self._wide_columns()
         derived = self._derived_columns()
         names = self._single_columns() | {key: WIDE_PREFIX + key for key in wide}
-        table = rename_columns(self._with_corrected_grades(), names)
+        table = rename_columns(self._without_failed_verdicts(), names)
         table = rename_columns(table, {role: set_aside_name(role) for role in derived})
         if derived:
             table = table.with_columns(derived)
@@ -166,8 +165,6 @@ class ColumnMapping:
         if wide or derived:
             table = table.replace(has_positional_ids="task" not in self.roles)
         table = table.replace(grade_columns=(*table.grade_columns, *self._origins()))
-        if faults := self._faults_read_as_passes:
-            table = table.replace(fault_columns=tuple(column.name for column in faults))
         return with_columns_notice(table, self._describe())
 
     # Renaming and stacking
@@ -270,26 +267,7 @@ class ColumnMapping:
             return [name or "judge" for name in names]
         return [column.name for column in columns]
 
-    # Direction and failed calls
-
-    @cached_property
-    def _inverted(self) -> Columns:
-        """This table's columns in which yes means fail."""
-        columns = (column for criterion in self.criteria for column in criterion.inverted)
-        return [column for column in columns if column.table is self.table]
-
-    @cached_property
-    def _faults_read_as_passes(self) -> Columns:
-        """Verdict columns that are named for a fault, where this table's yes is read as a pass.
-
-        For a table of labels these are the other table's columns: its yes may mean the fault too.
-        """
-        return [
-            column
-            for criterion in self.criteria
-            for column in criterion.verdicts
-            if column.true_is_bad and column not in self._inverted
-        ]
+    # Failed calls
 
     @cached_property
     def _failed_calls(self) -> Bools | None:
@@ -303,17 +281,13 @@ class ColumnMapping:
         failed = failed_call_rows(self.table)
         return failed if failed.any() else None
 
-    def _with_corrected_grades(self) -> Table:
-        """Spell out inverted grades as pass and fail, and blank the verdicts of failed calls."""
-        corrected = {}
-        for column in self._inverted:
-            rows = zip(column.row_grades(), self.table.coded(column.key).texts(), strict=True)
-            corrected[column.key] = [{"1": "fail", "0": "pass"}.get(g, cell) for g, cell in rows]
-        if self._failed_calls is not None:
-            [verdict] = self.criteria[0].verdicts
-            cells = corrected.get(verdict.key) or self.table.coded(verdict.key).texts()
-            corrected[verdict.key] = pd.Series(cells).mask(self._failed_calls, "").tolist()
-        return self.table.with_columns(corrected) if corrected else self.table
+    def _without_failed_verdicts(self) -> Table:
+        """The table with the verdicts of failed calls left blank."""
+        if self._failed_calls is None:
+            return self.table
+        [verdict] = self.criteria[0].verdicts
+        cells = pd.Series(self.table.coded(verdict.key).texts())
+        return self.table.with_columns({verdict.key: cells.mask(self._failed_calls, "").tolist()})
 
     # Columns that are computed from others
 
@@ -395,10 +369,6 @@ class ColumnMapping:
         if self._failed_calls is not None:
             rows = count(int(self._failed_calls.sum()), "row")
             clauses.append(f"the judge's call failed on {rows}")
-        if self._inverted:
-            clauses.append(f"a yes in {column_listing(self._inverted)} is a fail")
-        if self._faults_read_as_passes:
-            clauses.append(YES_IS_A_PASS)
         if roles.get("task") != ["task"]:
             key = listing(map(quoted, table.original_names_of(roles.pop("task", []))))
             clauses.append(f"rows go by {key or 'their order'}")
@@ -606,7 +576,8 @@ def _unpaired_columns(
     def others_like(verdicts: Columns) -> Columns:
         taken = stated | {GRADES: [column.key for column in verdicts + reviews]}
         roles = keys.with_within_task_roles(table, taken, "verdicts")
-        return candidates.other_grade_columns(table, roles, verdicts)
+        others = candidates.other_grade_columns(table, roles, verdicts)
+        return [c for c in others if c.holds_pass_fail or not keys.describes_task(table, c.key)]
 
     if seeks_labels:
         if rest.named:

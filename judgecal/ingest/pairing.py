@@ -45,15 +45,6 @@ class CriterionColumns:
         """The columns for `verdict` or for `label`."""
         return self.verdicts if role == "verdict" else self.labels
 
-    @property
-    def inverted(self) -> Columns:
-        """The columns in which yes means fail: they name a fault, and the other side's do not."""
-        inverted = []
-        for side, other in ((self.verdicts, self.labels), (self.labels, self.verdicts)):
-            if other and not any(column.true_is_bad for column in other):
-                inverted += [column for column in side if column.true_is_bad]
-        return inverted
-
     @cached_property
     def repeats(self) -> dict[ColumnProfile, tuple[str, str]]:
         """The judge and the number of each verdict column, if the numbers count repeated calls.

@@ -210,7 +210,6 @@ def concat_rows(tables: Sequence[Table], name: str = "the labels") -> Table:
         pd.concat(frames),
         original_names={k: text for table in tables for k, text in table.original_names.items()},
         grade_columns=tuple(dict.fromkeys(c for table in tables for c in table.grade_columns)),
-        fault_columns=tuple(dict.fromkeys(c for table in tables for c in table.fault_columns)),
     )
 
 

@@ -76,11 +76,6 @@ REPLIES = _words("text output response reply")
 """After a word for grades, as in `eval_text`, these name no criterion either."""
 FILLERS = _words("was is per with to vs by did")
 AVERAGES = _words("mean avg average median")
-FAULTS = _words(
-    "fail fails failed failure wrong incorrect bad hallucinated hallucination toxic unsafe "
-    "violation flagged"
-)
-"""In a column with such a word, true is the bad value."""
 
 # Words for a column that comments on the verdict
 

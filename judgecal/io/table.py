@@ -119,8 +119,6 @@ class Table:
         original_names: Each column's name as the file spells it, in the file's order.
         has_positional_ids: Whether the file has no id column, so that tasks are row numbers.
         grade_columns: Where the verdicts and labels came from, if that was inferred or stated.
-        fault_columns: Grade columns that are named for a fault, such as `toxic`, and whose yes
-            was nevertheless read as a pass.
     """
 
     name: Message
@@ -130,7 +128,6 @@ class Table:
     original_names: Mapping[str, str] = field(default_factory=dict)
     has_positional_ids: bool = False
     grade_columns: tuple[GradeColumn, ...] = ()
-    fault_columns: tuple[str, ...] = ()
     _coded: dict[str, CodedColumn] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:

@@ -141,7 +141,6 @@ def test_columns_that_only_compare_the_two_are_neither_in_any_order(order):
         ({"judge": JUDGE, "human_disagrees": [0] * 6 + [1] * 2}, only(6, 8)),
         ({"judge": JUDGE, "human": ["agree"] * 6 + ["disagree"] * 2}, only(6, 8)),
         ({"judge": JUDGE, "judge_correct_per_human": [1] * 6 + [0] * 2}, only(6, 8)),
-        ({"judge": JUDGE, "human_fail": [label == "fail" for label in PEOPLE]}, only(6, 8)),
         ({"judge": [f"{n}/5" for n in STARS], "human": OTHER_STARS}, only(5, 8)),
         (
             {"id": [*range(8), "Average"], "judge": [*STARS, 3.4], "human": [*STARS, 3.4]},
@@ -175,6 +174,13 @@ def test_columns_that_only_compare_the_two_are_neither_in_any_order(order):
 )
 def test_one_file(table, expected):
     assert read(table) == expected
+
+
+def test_a_yes_for_a_failure_on_one_side_is_asked_about():
+    table = pd.DataFrame({"judge": JUDGE, "human_fail": [label == "fail" for label in PEOPLE]})
+    with pytest.raises(judgecal.AmbiguousError):
+        judgecal.audit(table)
+    assert counts(judgecal.audit(table, higher_is={"label": "worse"}).to_dict()) == only(6, 8)
 
 
 def test_two_files_meet_on_what_they_share_and_a_copied_fact_is_no_criterion():

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.mapping import ColumnMapping
 from judgecal.ingest.periods import read_table_with_periods
 from judgecal.ingest.tables import concat_rows, open_table, read_table
@@ -58,19 +57,6 @@ def test_stacked_rows_name_only_the_folders_that_tell_their_files_apart(tmp_path
     place = concat_rows(tables, tables[2].name).location(0, 1, 2)
     shared = Audience(folders=False).render(place)
     assert shared == "w.csv, row 2 of old/v.csv, row 2 of new/v.csv and row 2 of w.csv"
-
-
-def test_a_yes_under_the_name_of_a_fault_is_recorded_as_data():
-    toxic = pd.DataFrame({"qid": IDS, "judge_toxic": FLAGS, "human_toxic": FLAGS})
-    assert read_dataset(toxic, None, {}).yes_may_be_fail
-    helpful = toxic.set_axis(["qid", "judge_helpful", "human_helpful"], axis=1)
-    assert not read_dataset(helpful, None, {}).yes_may_be_fail
-
-
-def test_one_inverted_criterion_does_not_hide_the_doubt_on_another():
-    toxic = pd.DataFrame({"qid": IDS, "judge_toxic": FLAGS, "human_toxic": FLAGS})
-    both = toxic.assign(judge_tone_wrong=FLAGS, human_tone=PEOPLE)
-    assert read_dataset(both, None, {"criterion": "toxic"}).yes_may_be_fail
 
 
 def test_agreement_with_one_of_several_judges_is_refused():

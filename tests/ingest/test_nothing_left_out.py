@@ -142,6 +142,11 @@ def test_a_column_that_cannot_be_labels_is_not_asked_about(other):
     assert read({"judge": STARS} | other) == only(0, 0)
 
 
+def test_a_flag_that_is_the_same_for_every_agent_describes_the_task():
+    table = {"task": IDS[:4] * 2, "agent": [*"aaaabbbb"], "verdict": JUDGE, "hard": [0, 1] * 4}
+    assert read(table) == only(0, 0)
+
+
 def test_with_a_sheet_of_labels_no_other_column_is_asked_about():
     table = pd.DataFrame({"task": IDS, "agent": "a", "verdict": JUDGE})
     sheet = judgecal.sample(table, budget=8)
