@@ -118,7 +118,7 @@ def test_columns_that_only_compare_the_two_are_neither_in_any_order(order):
         ({"judge": JUDGE, "rater1": PEOPLE, "rater2": JUDGE}, only(14, 16)),
         ({"judge": JUDGE, "rater1": PEOPLE, "rater2": PEOPLE, "consensus": JUDGE}, only(8, 8)),
         (
-            {"judge_label": STARS, "human_label": OTHER_STARS, "verdict": ["keep", "drop"] * 4},
+            {"judge_score": STARS, "human_score": OTHER_STARS, "verdict": ["keep", "drop"] * 4},
             only(5, 8),
         ),
         (
@@ -130,11 +130,6 @@ def test_columns_that_only_compare_the_two_are_neither_in_any_order(order):
             {"id": [1, 2, 3, 4] * 2, "metric": ["tone"] * 4 + ["facts"] * 4}
             | {"judge": JUDGE, "human": PEOPLE},
             {("tone", "judge"): (4, 4), ("facts", "judge"): (2, 4)},
-        ),
-        (
-            {"judge_tone": [0, 1] * 4, "human_tone": [0, 2] * 4}
-            | {"judge_facts": [0, 1, 2, 2] * 2, "human_facts": [0, 1, 2, 2] * 2},
-            {("tone", "judge"): (4, 8), ("facts", "judge"): (8, 8)},
         ),
         ({"gold": JUDGE, "prediction": JUDGE, "judge": JUDGE, "human": PEOPLE}, only(6, 8)),
         ({"my_llm_judge": JUDGE, "my_verdict": PEOPLE, "label": list("uv") * 4}, only(6, 8)),
@@ -174,6 +169,13 @@ def test_columns_that_only_compare_the_two_are_neither_in_any_order(order):
 )
 def test_one_file(table, expected):
     assert read(table) == expected
+
+
+def test_a_criterion_with_only_low_scores_on_one_side_is_scored_like_the_rest():
+    table = {"judge_tone": [0, 1] * 4, "human_tone": [0, 2] * 4}
+    table |= {"judge_facts": [0, 1, 2, 2] * 2, "human_facts": [0, 1, 2, 2] * 2}
+    audit = checked(judgecal.audit(pd.DataFrame(table), scale="0 to 2"))
+    assert counts(audit.to_dict()) == {("tone", "judge"): (4, 8), ("facts", "judge"): (8, 8)}
 
 
 def test_a_yes_for_a_failure_on_one_side_is_asked_about():

@@ -223,7 +223,7 @@ def test_bare_grades_go_by_row(cli, write, grades, expected):
 
 def test_the_terminal_names_the_flag_that_turns_a_yes(cli):
     name = as_csv({"judge_toxic": [1, 0] * 4, "human_toxic": [1, 0] * 4})
-    assert "--value" in cli("audit", name).stdout
+    assert "--higher-is" in cli("audit", name).stdout
 
 
 def test_json_with_columns_and_no_rows_says_so():
