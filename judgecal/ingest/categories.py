@@ -35,7 +35,7 @@ STEM_LENGTH = 5
 MAX_CODED_CLASSES = 10
 MAX_CLASS_CODE = 50
 CLASS_NAMES = {"class", "classes", "category", "code", "intent", "topic"}
-CODE_NAMES = CLASS_NAMES | {"label", "labels", "y", "pred", "predicted", "prediction", "annotation"}
+CODE_NAMES = CLASS_NAMES | {"label", "labels", "y", "pred", "predicted", "prediction"}
 """Under such a name, small whole numbers may be the codes of categories."""
 SCORE_NAMES = {"score", "scores", "rating", "ratings", "grade", "mark", "marks", "stars", "points"}
 HOW_TO_STATE = Message(

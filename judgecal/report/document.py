@@ -21,8 +21,8 @@ Term = tuple[str, str]
 """A word and its definition."""
 ALL_COLUMNS = sys.maxsize
 """As a number of leading columns: every one."""
-COLUMNS_NOTICE = "columns"
-"""The code of the notice that says which column was read as what."""
+READING_NOTICES = ("columns", "reversed")
+"""The codes of the notices that say which column was read as what, and which way round."""
 
 
 @dataclass(frozen=True)
@@ -235,13 +235,13 @@ class Report:
     @property
     def column_notes(self) -> list[str]:
         """How the files' columns were read. This comes before all else."""
-        messages = (notice.message for notice in self.warnings if notice.code == COLUMNS_NOTICE)
+        messages = (notice.message for notice in self.warnings if notice.code in READING_NOTICES)
         return list(dict.fromkeys(messages))
 
     @property
     def notes(self) -> list[str]:
         """The other warnings."""
-        return [notice.message for notice in self.warnings if notice.code != COLUMNS_NOTICE]
+        return [notice.message for notice in self.warnings if notice.code not in READING_NOTICES]
 
     def render(self, invocation: Invocation, *, shared: bool) -> "Report":
         """The report with every message as plain text, and its commands filled in.

@@ -105,7 +105,7 @@ def set_up(
     """Read and check everything. Raises `InputError` for whatever would waste a call."""
     limits = _limits(options)
     judges = judges_from(judge, _settings(options, bool(rubric)), options.get("key_env"))
-    outputs, notices = read_outputs(source)
+    outputs, notices = read_outputs(source, ["prompt"] if rubric else [])
     criteria = build_criteria(rubric, prompt, judges, outputs.items.table, pairwise, options)
     questions = [criterion.question for criterion in criteria]
     notices += [notice for question in questions for notice in question.check(outputs)]

@@ -139,7 +139,13 @@ def draw_once(
 ) -> SheetDraw:
     """Draw from all the tasks that are not among the `existing` rows."""
     is_comparison = bool(baseline or candidate)
-    inputs = read_inputs(verdicts, earlier=earlier, outputs=outputs, compare_texts=is_comparison)
+    inputs = read_inputs(
+        verdicts,
+        earlier=earlier,
+        outputs=outputs,
+        compare_texts=is_comparison,
+        labels_elsewhere=True,
+    )
     criteria = _criteria_for_sheet(datasets_from(inputs, request.options, request.judge))
     _require_scales(criteria)
     pair = _compared_pair(criteria[0], baseline, candidate, request) if is_comparison else None

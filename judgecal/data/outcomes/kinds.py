@@ -95,7 +95,7 @@ class PassFail(Outcome):
 
     @property
     def reversal_text(self) -> str:
-        return "a pass is an output with a no or a low grade, and rates are pass rates"
+        return "an output passes with a no or a low grade, and rates are pass rates"
 
 
 class Score(Outcome):

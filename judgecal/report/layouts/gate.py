@@ -57,6 +57,10 @@ def _next_step(gate: Gate) -> NextStep:
     if gate.decision == "pass":
         return NextStep("Keep the record with the release: --markdown FILE or --json FILE.")
     command = COMPARE.between(gate.baseline, gate.candidate) if gate.baseline else AUDIT
+    if higher_is := gate.provenance and gate.provenance.settings.get("higher_is"):
+        if not isinstance(higher_is, str):
+            higher_is = tuple(f"{name}={end}" for name, end in higher_is.items())
+        command = command.with_options({"--higher-is": higher_is})
     if gate.decision == "fail":
         return NextStep("See what went wrong:", [command])
     return NextStep(
