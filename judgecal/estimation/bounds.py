@@ -27,7 +27,9 @@ def envelope(main: Estimate, other: Estimate) -> Estimate:
     if main.low is None:
         return main
     if other.low is None:
-        return Estimate(main.value, reason=f"if the labels were drawn by label, {other.reason}")
+        return Estimate(
+            main.value, reason=f"under another way of drawing the labels, {other.reason}"
+        )
     lows, highs = zip(main.limits, other.limits, strict=True)
     return main.with_limits(min(lows), max(highs))
 

@@ -92,6 +92,8 @@ class Domain:
             return Statistic.undefined(reason)
         if not self.n_labelled:
             return Statistic.undefined(f"no output{self.of_agent} here has a label")
+        if self.design.withholds_rate(self.items):
+            return Statistic.undefined(f"many outputs{self.of_agent} had no chance of a label")
         return self._mean_label()
 
     def corrected_rate(self, confidence: float) -> Estimate:

@@ -134,6 +134,8 @@ def on_scored_items(
             return DIFFERENT_SCALES
         if labels and not domain.n_labelled:
             return f"no output{domain.of_agent} that the judge scored has a label"
+        if labels and domain.design.withholds_rate(domain.items):
+            return f"many outputs{domain.of_agent} had no chance of a label"
         if full_coverage and joint_distribution(domain).uncovered_share > MAX_UNCOVERED_SHARE:
             return f"no label covers a large group of the outputs{domain.of_agent}"
         return None

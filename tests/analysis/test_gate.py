@@ -13,7 +13,7 @@ from scipy import stats
 
 import judgecal
 from benchmarks import decisions
-from tests.helpers import assert_rate, checked, graded
+from tests.helpers import assert_rate, checked, graded, graded_in_order
 
 PAIR = {"baseline": "a", "candidate": "b"}
 BOUND = {"failure_bound": "1%"}
@@ -88,15 +88,17 @@ def test_more_or_less_data_than_planned_is_undecided(planned, decision):
 )
 def test_critical_tasks(task, decision):
     rules = {"critical_tasks": [task]}
-    exact = graded(a={"p-": 3, "f-": 1}, b={"p-": 1, "f-": 1, "--": 1, "ff": 1})
+    exact = graded_in_order(a={"p-": 3, "f-": 1}, b={"p-": 1, "f-": 1, "--": 1, "ff": 1})
     assert gate(exact, rules, exact_grader=True, **PAIR).decision == decision
-    labelled = graded(a={"p-": 1, "fp": 2, "pf": 1}, b={"fp": 1, "pf": 1, "p-": 1, "f-": 1})
+    labelled = graded_in_order(
+        a={"p-": 1, "fp": 2, "pf": 1}, b={"fp": 1, "pf": 1, "p-": 1, "f-": 1}
+    )
     neither_inverted = {"verdict": "better", "label": "better"}
     assert gate(labelled, rules, higher_is=neither_inverted, **PAIR).decision == decision
 
 
 def test_critical_tasks_list_the_outputs_to_label():
-    table = graded(a={"p-": 2}, b={"f-": 1, "pp": 1})
+    table = graded_in_order(a={"p-": 2}, b={"f-": 1, "pp": 1})
     [rule] = gate(table, {"critical_tasks": ["t0000", "t0001"]}, **PAIR).rules
     assert [(each.task, each.agent) for each in rule.to_label] == [("t0000", "b"), ("t0000", "a")]
     assert "t0000 of b" in rule.detail
@@ -104,7 +106,10 @@ def test_critical_tasks_list_the_outputs_to_label():
 
 def test_labels_on_critical_tasks_represent_no_other_task():
     table = graded(a={"pp": 100, "p-": 900}, b={"pp": 100, "p-": 900})
-    gap, critical = {"gap": {"margin": "5%"}}, {"critical_tasks": list(table["task"][:100])}
+    gap, critical = (
+        {"gap": {"margin": "5%"}},
+        {"critical_tasks": list(table.sort_index()["task"][:100])},
+    )
     assert gate(table, gap, **PAIR)
     assert [r.decision for r in gate(table, gap | critical, **PAIR).rules] == ["undecided", "pass"]
 
@@ -269,7 +274,7 @@ def test_the_bound_heeds_skips_and_misses_on_other_agents():
     missed = gate(table, BOUND, candidate="b", exact_grader=True)
     assert (missed.decision, missed.bound.upper) == ("undecided", 1)
     table = graded(b={"pp": 100, "p-": 300})
-    table.loc[:49, "label"] = "skip"
+    table.loc[table.index < 50, "label"] = "skip"
     assert gate(table, BOUND).bound.n_unresolved == 50
 
 

@@ -17,11 +17,11 @@ from judgecal.analysis.gate.engine import AMOUNT, GateRule
 from judgecal.analysis.gate.policy import policy_schema
 from judgecal.analysis.gate.rules import RULES
 from judgecal.results.gate import Ruling, decide
-from tests.helpers import checked, codes, graded
+from tests.helpers import checked, codes, graded, graded_in_order
 
-PAIR = {"baseline": "a", "candidate": "b"}
+PAIR = {"baseline": "a", "candidate": "b", "labels_drawn": "random"}
 GAP = PAIR | {"rules": {"gap": {"margin": "5%"}}}
-TABLE = graded(**dict.fromkeys("ab", {"pp": 80, "ff": 20, "p-": 320, "f-": 80}))
+TABLE = graded_in_order(**dict.fromkeys("ab", {"pp": 80, "ff": 20, "p-": 320, "f-": 80}))
 VERDICTS = TABLE.drop(columns="label")
 LABELS = TABLE[TABLE["label"] != ""].drop(columns="verdict")
 MESSY = [

@@ -35,7 +35,9 @@ def test_the_corrected_mean_is_the_regression_estimate():
     label = labels["label"][labels["agent"] == "a"]
     line = stats.linregress(score[label.index], label)
     assert agent.measured.value == approx(score.mean())
-    assert agent.corrected.value == approx(line.intercept + line.slope * score.mean(), abs=0.01)
+    slope = line.slope * min(score[label.index].var() / score.var(ddof=0), 1)  # See `predict`.
+    shift = slope * (score.mean() - score[label.index].mean())
+    assert agent.corrected.value == approx(label.mean() + shift, abs=0.01)
     spearman = stats.spearmanr(score[label.index], label).statistic
     assert agent.rank_correlation.value == approx(spearman)
 

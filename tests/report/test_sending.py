@@ -13,7 +13,7 @@ from judgecal.ingest.direction import AS_WRITTEN
 from judgecal.report.audit.layout import audit_report
 from judgecal.report.document import IntervalChart, ReportTable
 from judgecal.results.excerpts import is_shortened, shorten_texts
-from tests.helpers import graded, words
+from tests.helpers import graded, spread, words
 
 TABLE = graded(a={"pp": 30, "pf": 5, "ff": 25}, b={"pp": 20, "fp": 5, "ff": 35})
 
@@ -63,7 +63,7 @@ def test_only_the_audits_own_figure_is_called_corrected():
     agents = {"a": 0.5, "b": 0.7}
     judges = {"good": dict.fromkeys(agents, (0.9, 0.1)), "poor": dict.fromkeys(agents, (0.7, 0.4))}
     wide = simulate(np.random.default_rng(0), agents, judges, 300)
-    wide["label"] = wide.pop("truth").where(wide["task"] < "task-0100")
+    wide["label"] = wide.pop("truth").where(spread(99, 300).repeat(2))
     table = wide.melt(["task", "agent", "label"], list(judges), "judge", "verdict")
     audit = judgecal.audit(table, labels_drawn="random")
     [best], report = audit.gaps, audit_report(audit, page=True)

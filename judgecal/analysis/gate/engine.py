@@ -147,6 +147,7 @@ def integrity_rulings(
     rulings = [
         _check_inventory(evidence, missing),
         _check_label_source(evidence, rules),
+        _check_draw(evidence, rules),
         _check_unmatched_labels(evidence, rules),
         _check_same_judge(evidence),
         _check_planned_size(evidence, counts),
@@ -181,6 +182,20 @@ def _check_label_source(evidence: GateEvidence, rules: Sequence[GateRule]) -> Ru
         detail = Message("A model made the labels. Have people give them.")
         return Ruling("labels", "undecided", detail)
     return None
+
+
+def _check_draw(evidence: GateEvidence, rules: Sequence[GateRule]) -> Ruling | None:
+    """No gate that rests on labels passes while it is unclear how they were drawn."""
+    needs_labels = any(
+        rule.subject == "judge" or (rule.needs_labels and not evidence.is_exact) for rule in rules
+    )
+    if evidence.study.sampling.is_clear or not needs_labels:
+        return None
+    detail = Message(
+        "It is unclear how the labels were drawn. Label a random sample, or say how they were "
+        "drawn with the policy's key labels_drawn: random, by-verdict or by-label."
+    )
+    return Ruling("labels", "undecided", detail)
 
 
 def _check_unmatched_labels(evidence: GateEvidence, rules: Sequence[GateRule]) -> Ruling | None:

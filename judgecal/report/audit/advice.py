@@ -19,7 +19,7 @@ def next_step(audit: Audit) -> NextStep:
     """What to do after an audit of one criterion. Any fault in the labels comes first."""
     if not audit.n_labelled:
         return NextStep("Choose outputs for people to label:", [SAMPLE])
-    if has_warning(audit, "labels_where_judges_differ"):
+    if audit.labels_drawn == "unclear" and audit.drawn_by is None:
         return NextStep("Label a random sample of all outputs:", [SAMPLE])
     if audit.label_source == "model":
         return NextStep("Have people label a random sample:", [SAMPLE])

@@ -39,10 +39,10 @@ from judgecal.results.judge import JudgeAudit
 JOINT_NOTE = "Joint: widened so that all the comparisons hold together."
 LABEL_SOURCES = {"people": "labels", "model": "model-made labels", "simulated": "simulated labels"}
 LABEL_DRAWS = {
-    "random": "drawn at random",
-    "by-verdict": "drawn at random within {judge}'s verdicts",
-    "by-label": "drawn at random within passes and within fails",
-    "unclear": "drawn at random, perhaps within verdicts or labels",
+    "random": "assumed drawn at random",
+    "by-verdict": "assumed drawn at random within {judge}'s verdicts",
+    "by-label": "assumed drawn at random within passes and within fails",
+    "unclear": "not taken as a random sample",
 }
 
 
@@ -269,7 +269,7 @@ def _labels(audit: Audit) -> str:
         items = count(audit.n_labelled, audit.outcome.style.item_noun)
         draw = LABEL_DRAWS[audit.labels_drawn].format(judge=audit.drawn_by)
         held_out = "held-out " if audit.split == "holdout" else ""
-        text = f"{held_out}{LABEL_SOURCES[audit.label_source]} on {items}, assumed {draw}"
+        text = f"{held_out}{LABEL_SOURCES[audit.label_source]} on {items}, {draw}"
     return f"{text}, of which {audit.n_held_out:,} are held out" if audit.n_held_out else text
 
 
