@@ -354,6 +354,7 @@ def ambiguous_columns(doubt: str, choices: Sequence[RoleChoice]) -> InputError:
     tables = dict.fromkeys(column.table.name for column in columns)
     message = Message("{tables}: {doubt}.", tables=listing(tables), doubt=doubt)
     plausible = [choice for choice in choices if not _swaps_sides(choice)]
+    plausible = list(filter(_has_comparable_sides, plausible)) or plausible
     varied = [c for c in plausible if not any(each.is_constant for each in c.get("verdict", []))]
     # A judge that passes everything is worth auditing, if it is clear that it is the judge.
     named = [c for c in plausible if all(each.judge_name_strength for each in c.get("verdict", []))]
@@ -363,6 +364,19 @@ def ambiguous_columns(doubt: str, choices: Sequence[RoleChoice]) -> InputError:
         "{doubt} But each has one value on every row, or is named for people. To audit one all the "
         "same, name it with `source(columns={{'verdict': 'NAME'}})`.",
         doubt=message,
+    )
+
+
+def _has_comparable_sides(choice: RoleChoice) -> bool:
+    """Whether each column of verdicts can be set against some labels, with no word to explain."""
+
+    def is_numeric(column: ColumnProfile) -> bool:
+        return column.kind != "words" or column.counts.keys() <= words.LIKELY_PASS_FAIL.keys()
+
+    labels = choice.get("label", [])
+    return not labels or all(
+        any(is_numeric(v) == is_numeric(label) or v.has_same_values(label) for label in labels)
+        for v in choice.get("verdict", [])
     )
 
 

@@ -375,8 +375,10 @@ def check_no_possible_labels(verdicts: Columns, others: Columns, reviews: Column
         choices += [{"verdict": verdicts[:1], role: [column]} for role in roles]
     if not choices:
         return
-    if len(verdicts) == 1 or all(column.is_judge_variant for column in verdicts):
+    if all(c.is_judge_variant and c.has_same_values(verdicts[0]) for c in verdicts):
         choices.append({"verdict": verdicts})
+    else:
+        choices += _one_choice_each(judges, [])
     listed = column_listing(_in_file_order(possible + reviews))
     doubt = f"{listed} may hold the people's labels. If not, "
     raise ambiguous_columns(doubt + NAME_ONLY_VERDICTS, choices)
@@ -418,8 +420,9 @@ def _label_sets(possible: Columns, verdicts: Columns) -> list[Columns]:
     people = list(filter(_looks_graded, rest)) or rest
     # Such as alice and bob, or grader_1_score and grader_2_score.
     are_alike = len({column.named_for_grades and column.topic for column in people}) == 1
+    are_alike = are_alike and len(_group_by_values(people)) == 1
     sets = [on_topic, people if are_alike else []]
-    is_one_criterion = len(_verdicts_for(on_topic, verdicts)) == 1
+    is_one_criterion = sum(any(map(v.shared_topic, on_topic)) for v in verdicts) == 1
     sets += [[column] for column in possible if column in rest or is_one_criterion]
     return [list(labels) for labels in dict.fromkeys(map(tuple, sets)) if labels]
 
@@ -427,7 +430,7 @@ def _label_sets(possible: Columns, verdicts: Columns) -> list[Columns]:
 def _verdicts_for(labels: Columns, verdicts: Columns) -> Columns:
     """The verdicts that these labels would be set against."""
     on_topic = [verdict for verdict in verdicts if any(map(verdict.shared_topic, labels))]
-    return on_topic or [c for c in verdicts if c.has_same_values_as_any(labels)] or verdicts
+    return on_topic or [c for c in verdicts if c.has_same_values_as_any(labels)] or verdicts[:1]
 
 
 def _review_roles(review: ColumnProfile, verdict: ColumnProfile) -> list[str]:

@@ -174,7 +174,7 @@ def test_one_file(table, expected):
 def test_a_criterion_with_only_low_scores_on_one_side_is_scored_like_the_rest():
     table = {"judge_tone": [0, 1] * 4, "human_tone": [0, 2] * 4}
     table |= {"judge_facts": [0, 1, 2, 2] * 2, "human_facts": [0, 1, 2, 2] * 2}
-    audit = checked(judgecal.audit(pd.DataFrame(table), scale="0 to 2"))
+    audit = checked(judgecal.audit(pd.DataFrame(table), scale="0 to 2", label_scale="0 to 2"))
     assert counts(audit.to_dict()) == {("tone", "judge"): (4, 8), ("facts", "judge"): (8, 8)}
 
 

@@ -207,6 +207,11 @@ def test_a_named_judge_that_passes_everything_can_still_be_audited(cli):
     assert counts(answers(cli, as_csv({"judge": ["pass"] * 8, "ana": PEOPLE}))[0]) == only(5, 8)
 
 
+def test_words_are_not_offered_against_numbers(cli):
+    table = {"judge_pick": [*"AB"] * 4, "best_pick": [*"AB"] * 4, "format_ok": PEOPLE}
+    assert [counts(each) for each in answers(cli, as_csv(table))] == [only(8, 8), only(0, 0)]
+
+
 def test_a_choice_that_would_be_refused_is_not_offered(cli):
     table = {"judge_score": STARS, "judge_correct": [1] * 7 + [0], "ana": OTHER_STARS}
     assert counts(answers(cli, as_csv(table))[0]) == only(5, 8)
