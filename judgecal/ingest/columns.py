@@ -187,7 +187,7 @@ class ColumnProfile:
             return "prose"
         if not self.counts:
             return "empty"
-        numbers = {grade for grade in self.counts if not math.isnan(words.parse_number(grade))}
+        numbers = {grade for grade in self.counts if _is_number(grade)}
         if self._share_of(numbers) >= MAJORITY:
             return "binary" if numbers <= {"0", "1"} else "number"
         n_distinct = len(self.counts)
@@ -279,22 +279,23 @@ class ColumnProfile:
 
         A name such as `error` or `turn` explains a flag or a number, unless it mentions people.
         """
-        sampled = self._sampled_grades
-        are_other_words = all(
-            math.isnan(words.parse_number(grade))
-            and grade not in PAIR_GRADES
-            and not any(grade in column.counts for column in grades)
-            for grade in sampled
-        )
-        if sampled and are_other_words:
-            return False  # This spares the coding of long texts, hashes and ids.
+        known = {grade for column in grades for grade in column._sampled_grades}
+        if not self._sample_could_match(known):  # This spares the coding of texts and measurements.
+            return False
         if self.is_metadata and not self.named_for_people:
             says_pass_fail = not {"pass", "fail"}.isdisjoint(map(str.lower, self.sample))
-            if not says_pass_fail and all(column.kind != "words" for column in grades):
+            if not says_pass_fail and all(map(_is_number, self._sampled_grades & known)):
                 return False
         if self.kind == "number" and self._highest > MAX_SCORE:
             return False
         return self.holds_pass_fail or self.has_same_values_as_any(grades)
+
+    def _sample_could_match(self, known: set[str]) -> bool:
+        """False if its sample has only other words, or far more distinct values than the grades."""
+        sampled = self._sampled_grades
+        if len(sampled) > words.MAX_CATEGORIES and len(known) <= MAX_SCORE_STEPS:
+            return False
+        return not sampled or any(g in known or g in PAIR_GRADES or _is_number(g) for g in sampled)
 
     def agreement_with(self, other: "ColumnProfile") -> float:
         """The share of equal grades, on the rows where both columns have one."""
@@ -319,6 +320,10 @@ class ColumnProfile:
                 if all((a == b) == (flag == "1") for flag, a, b in rows if flag and a and b):
                     return True
         return False
+
+
+def _is_number(grade: str) -> bool:
+    return not math.isnan(words.parse_number(grade))
 
 
 def _canonical_grade(cell: str) -> str:
