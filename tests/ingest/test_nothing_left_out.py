@@ -57,7 +57,6 @@ def reading(*tables):
         ("right-option-unseen", only(8, 10)),
         ("constant-offered", only(3, 8)),
         ("sections-two-graders", {("intro", "judge"): (10, 16), ("plan", "judge"): (11, 16)}),
-        ("long-annotation", {(name, "gpt-4o"): (3, 4) for name in ("Slant", "Hype", "Targets")}),
         ("agent-names", {("Fluency", "judge"): (6, 8), ("Depth", "judge"): (7, 8)}),
     ],
 )
@@ -70,6 +69,11 @@ def test_the_first_choice_is_right_and_every_choice_runs(cli, case, expected):
 )
 def test_files_that_need_no_question(case, expected):
     assert counts(judgecal.audit(*files(case)).to_dict()) == expected
+
+
+def test_a_long_table_of_annotations_on_each_side(cli):
+    first = answers(cli, *files("long-annotation"), "--scale", "1-5")[0]
+    assert counts(first) == {(name, "gpt-4o"): (3, 4) for name in ("Slant", "Hype", "Targets")}
 
 
 def test_a_criterion_on_which_the_files_never_differ_is_kept():
