@@ -29,6 +29,8 @@ LossCheck = Callable[[Path], str | None]
 """Says what replacing a file would lose, to complete '{path} holds …', or returns `None`."""
 USE_FORCE = Message("Name another file, or add `force` to replace it.")
 SQLITE_SIGNATURE = b"SQLite format 3\0"
+UNSEALED_RESULT = b'"schema_version"'
+"""The first key of the JSON that releases 0.1.0 and 0.2.0 wrote."""
 EXCERPT_CHARACTERS = 40
 
 
@@ -161,6 +163,8 @@ def describe_contents(path: Path) -> str:
         return "a workbook or an archive"
     if b"\0" in head:
         return "data that judgecal did not write"
+    if head.lstrip(b"{\r\n ").startswith(UNSEALED_RESULT):
+        return "a result of an earlier release, which has no seal to show that it is unedited"
     start = head.decode("utf-8-sig", "replace").strip()
     return f"text that starts with {quoted(start, EXCERPT_CHARACTERS)}"
 

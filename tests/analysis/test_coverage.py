@@ -5,6 +5,7 @@ import pytest
 from benchmarks.coverage import QUANTITIES, SCENARIOS
 from benchmarks.scenarios import (
     FAIR_JUDGES,
+    MAX_WIDTH,
     REAL,
     REAL_OTHER_KINDS,
     SIMULATED,
@@ -65,8 +66,9 @@ def assert_scenario_covers(name):
     usual_width = dict(zip(QUANTITIES, MEAN_WIDTHS[name], strict=True))
 
     def relative_checks(rng):
+        # A draw with no interval counts as a miss, and has no width to average.
         return {
-            key: IntervalCheck(covered, width / usual_width[key[0]])
+            key: IntervalCheck(covered, width / usual_width[key[0]] if width < MAX_WIDTH else None)
             for key, (covered, width) in trial(scenario, truth, rng).items()
         }
 

@@ -174,3 +174,10 @@ def test_a_new_metric_needs_only_its_function_and_its_field(monkeypatch):
     [agent] = judge_of(graded(a=GOOD)).agents
     assert agent.true_passes.value == approx(0.57)
     assert agent.true_passes.low < 0.57 < agent.true_passes.high
+
+
+def test_a_favour_that_is_shown_is_not_also_unproven():
+    [judge] = judgecal.audit(graded(a={"pp": 30, "pf": 30}, b={"pp": 30, "ff": 30})).judges
+    codes = [reason.code for reason in judge.reasons]
+    assert codes[0] == "favours_agent"
+    assert "favour_unproven" not in codes

@@ -213,3 +213,10 @@ def test_an_audit_still_calibrates_a_batch():
     for agent, before in zip(batch["agents"], stored("correct-batch")["agents"], strict=True):
         for rate in ("s", "f"):
             assert agent[rate]["value"] == pytest.approx(before[rate]["value"])
+
+
+def test_a_stored_result_is_replaced_only_with_force(cli):
+    command = "audit", "verdicts.csv", "sheet.csv", "--json", "results/audit.json"
+    assert "a result of an earlier release" in cli(*command, code=2).stderr
+    cli(*command, "--force")
+    cli(*command)

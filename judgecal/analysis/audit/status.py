@@ -91,7 +91,14 @@ def decide_status(
         # A favour that is too small to matter does not keep a judge from being trusted. So favour
         # counts against a judge only here, once something else has.
         cases = [case for case in cases if case.reason.status != "trusted"]
-        cases += _shown_favours(estimates.gaps)
+        favours = list(_shown_favours(estimates.gaps))
+        favoured = {_pair_of(case) for case in favours}
+        cases = [
+            case
+            for case in cases
+            if case.reason.code != "favour_unproven" or _pair_of(case) not in favoured
+        ]
+        cases += favours
     reasons = _worst_of_each_code(cases) | ({barrier.code: barrier} if barrier else {})
     ordered = tuple(reasons[code] for code in STATUS_BY_CODE if code in reasons)
 
@@ -115,6 +122,11 @@ def _scaled_limits(study: Study, thresholds: Thresholds) -> _ScaledThresholds:
         favour=thresholds.max_favour * study.verdict_outcome.span,
         unscored_effect=thresholds.max_favour * study.label_outcome.span,
     )
+
+
+def _pair_of(case: _Case) -> tuple[frozenset[str | None], str | None]:
+    """The two agents that a case is about, in either order, and its class."""
+    return frozenset((case.reason.agent, case.reason.other_agent)), case.reason.class_
 
 
 def _all_met(cases: Iterable[_Case]) -> bool:

@@ -23,7 +23,7 @@ from judgecal.ingest.inputs import EarlierSources
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import Message, Notice, count
 from judgecal.results.gate import Gate, GateCounts, OutputId, Ruling
-from judgecal.results.provenance import provenance_of
+from judgecal.results.provenance import pending_provenance
 
 RELEASE_EVENT = "The grader, or a label, fails an output of the candidate."
 JUDGE_EVENT = "The judge differs from a label."
@@ -62,14 +62,23 @@ def gate(
     """
     gate_policy = GatePolicy(policy if isinstance(policy, Mapping) else Path(policy))
     settings, rules = gate_policy.settings, gate_policy.rules
-    data = read_dataset(
-        verdicts,
-        labels,
-        gate_policy.options,
-        settings.get("judge"),
-        earlier=earlier,
-        outputs=outputs,
-    )
+    inputs = {
+        "policy": gate_policy.source,
+        "verdicts": verdicts,
+        "labels": labels,
+        "earlier": earlier,
+        "outputs": outputs,
+        "inventory": gate_policy.inventory_path,
+    }
+    with pending_provenance(settings, inputs) as provenance:
+        data = read_dataset(
+            verdicts,
+            labels,
+            gate_policy.options,
+            settings.get("judge"),
+            earlier=earlier,
+            outputs=outputs,
+        )
     evidence = gate_policy.evidence_in(data)
     missing = missing_cases(evidence)
     counts = _counts(evidence, missing)
@@ -79,18 +88,9 @@ def gate(
         rulings += apply_rule(rule, gate_policy.value_of(rule), evidence)
     rulings += integrity_rulings(evidence, rules, missing, counts)
 
-    inputs = {
-        "policy": gate_policy.source,
-        "verdicts": verdicts,
-        "labels": labels,
-        "earlier": earlier,
-        "outputs": outputs,
-        "inventory": gate_policy.inventory_path,
-    }
-    provenance = provenance_of(settings, inputs)
     study, baseline, candidate = evidence.study, evidence.baseline, evidence.candidate
     return Gate(
-        provenance=provenance,
+        provenance=provenance(),
         decision=overall_decision(rulings),
         event=settings.get("event", JUDGE_EVENT if candidate is None else RELEASE_EVENT),
         unit=evidence.unit,
@@ -102,7 +102,7 @@ def gate(
         bound=FailureRate(evidence).bound if FAILURE_BOUND in rules else None,
         assumptions=tuple(dict.fromkeys(_assumptions(evidence, rules, counts))),
         left_out=tuple(_warnings(evidence)),
-        hashes=provenance.inputs,
+        hashes=provenance().inputs,
         fingerprints={data.judges[j]: data.verdicts.fingerprints[j] for j in study.judges},
     )
 
