@@ -135,7 +135,7 @@ def test_score_intervals_cover():
     def audited(rng, n, n_labels):
         label = rng.integers(1, 6, n)
         verdict = (label + rng.integers(-1, 3, n)).clip(1, 5)
-        table = scores(verdict, np.where(np.arange(n) < n_labels, label, np.nan))
+        table = scores(verdict, np.where(rng.permutation(n) < n_labels, label, np.nan))
         return vars(judgecal.audit(table).judges[0].agents[0])
 
     def trial(rng):
