@@ -144,7 +144,8 @@ def check_options_apply(options: ValueOptions, outcomes: Sequence[Outcome]) -> N
         if pass_at is not None and not (all_binary and 0 < pass_at <= 1):
             unused.append("pass_at")
         unused += [name for name in ("scale", "label_pass_at") if options.get(name) is not None]
-    if options.get("categories") and not any(outcome.categories for outcome in outcomes):
+    may_fit_another = options.get("criterion") is not None  # Of the criteria that were not read.
+    if options.get("categories") and not (may_fit_another or any(o.categories for o in outcomes)):
         unused.append("categories")
     is_reversed = "worse" in stated_directions(options).values()
     if is_reversed and all(outcome.no_mean_reason for outcome in outcomes):

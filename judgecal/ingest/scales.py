@@ -210,7 +210,8 @@ def unknown_scale_error(
 
     if len(criteria) > 1:  # A stated scale holds for every criterion that is read.
         *others, as_read = [{"criterion": data.criterion} | choice for choice in choices]
-        all_alike = all(read_as(each) == read_as(data) for each in criteria)
+        numeric = [each for each in criteria if not each.verdicts.outcome.categories]
+        all_alike = all(read_as(each) == read_as(data) for each in numeric)
         choices = [choices[-1] if all_alike else as_read, *others]
     return AmbiguousError(_scale_doubt(data.criterion, what), choices)
 
