@@ -219,6 +219,7 @@ def trial(scenario, truth, rng):
     """One audit: for each estimate, whether its interval held the truth, and its width.
 
     An undefined rate or gap is a miss. An undefined s, f or tilt makes no claim, and is left out.
+    What an unclear draw withholds is as wide as the whole scale.
     """
     audit = judgecal.audit(*scenario.draw(rng), **scenario.options)
     checks = {}
@@ -226,7 +227,10 @@ def trial(scenario, truth, rng):
         true_value, has_limits = truth.get((quantity, *names)), estimate.low is not None
         if true_value is not None and (has_limits or quantity in ("rate", "gap")):
             covered = has_limits and estimate.low <= true_value <= estimate.high
-            checks[quantity, section, " ".join(names)] = covered, min(estimate.width, MAX_WIDTH)
+            width = min(estimate.width, MAX_WIDTH)
+            if not has_limits and audit.labels_drawn == "unclear":
+                width = audit.outcome.span * (2 if quantity == "gap" else 1)
+            checks[quantity, section, " ".join(names)] = covered, width
     return checks
 
 
