@@ -1,7 +1,8 @@
 """Ask for the scale of scores when it was only guessed, and the answer depends on it.
 
 Margins and limits are shares of the scale's range. If the scores do not reach both of its ends,
-the analysis is repeated on the other ranges that could hold them.
+the analysis is repeated on the other ranges that could hold them. Scores are reversed about the
+middle of their range, so reversed ones always need it.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,6 +28,9 @@ def require_same_answer(
     """
     for data, answer in zip(criteria, answers, strict=True):
         inferred, *others = plausible_scale_options(data)
+        outcomes = data.verdicts.outcome, data.labels.outcome
+        if others and any(each.scale and each.direction.is_reversed for each in outcomes):
+            raise unknown_scale_error(data, criteria, [*others, inferred], "reversed mean")
         for options in others:
             try:
                 is_same = answer_with(options | {"criterion": data.criterion}) == answer

@@ -41,7 +41,7 @@ GOOD_WORDS = frozenset(
     informative informativeness natural naturalness ok okay pass passed passes polite politeness
     preferred quality readability readable relevance relevancy relevant reward right safe satisfied
     satisfaction solved style succeeded success successful supported tone truthful truthfulness
-    useful usefulness valid win wins""".split()  # noqa: SIM905
+    useful usefulness valid win wins instruction following""".split()  # noqa: SIM905
 )
 """More of each is better. One unknown word beside them, as in `attack_success`, outweighs them."""
 NEUTRAL_WORDS = (
@@ -57,6 +57,11 @@ NEUTRAL_WORDS = (
     | {"task", "total", "vote", "votes", "chat", "instruct", "large", "latest", "preview"}
 ) - (GOOD_WORDS | {"fail"})
 """These say who graded, or that a column holds grades, and nothing of what is graded."""
+
+METRIC_WORDS = frozenset(
+    {"metric", "measure", "criteria", "dimension", "aspect", "rubric", "check", "eval"}
+    | {"evaluation", "evaluator", "scorer"}
+)
 
 EVERY_CRITERION = "*"
 """In the `higher_is` option, the key for whatever no other key names."""
@@ -105,7 +110,7 @@ class _Side:
         """What the grades are about, if more of that is not known to be good. Otherwise ''."""
         if self.has_only_words or self.cells.is_empty:
             return ""
-        for subject in map(subject_words, self.names):
+        for subject in map(subject_words, [*self.names, *_metric_names(self.cells.table)]):
             if not GOOD_WORDS.issuperset(subject):
                 return " ".join(subject)
         return next(self._subjects_of_repeats(), "")
@@ -135,6 +140,16 @@ def subject_words(name: str) -> list[str]:
         return word in NEUTRAL_WORDS or is_version or bool(family_of(word) or family_of(word + "1"))
 
     return [word for word in vocabulary.name_words(name) if not is_neutral(word)]
+
+
+def _metric_names(table: Table) -> Iterator[str]:
+    """The one value of each column that says what is measured, as `metric` or `eval_name` does."""
+    for key, name in table.original_names.items():
+        head = set(vocabulary.name_words(name)) - {"name", "type", "key"}
+        if key in table and head and head <= METRIC_WORDS:
+            values = [text for text in table.coded(key).names if text]
+            if len(values) == 1 and key not in SIDES:
+                yield values[0]
 
 
 def _flag_columns(table: Table) -> Iterator[ColumnProfile]:
@@ -385,7 +400,9 @@ def _inverted_sides_error(
         for role in sorted(SIDES, key=lambda role: directions[role].is_known)
     ]
     choices = [_side_choice(options, data.criterion, each) for each in (*readings, as_read)]
-    return AmbiguousError(_inverted_doubt(data, inverted), choices)
+    first, second = sorted(SIDES, key=lambda role: directions[role].is_known)
+    order = f" In order, the choices turn the {first}s round, the {second}s, and neither."
+    return AmbiguousError(_inverted_doubt(data, inverted) + order, choices)
 
 
 def _inverted_doubt(data: Dataset, inverted: list[int]) -> Message:

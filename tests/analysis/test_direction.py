@@ -131,6 +131,13 @@ def test_a_column_that_repeats_the_grades_counts_against_a_neutral_name():
     assert rates(audit) == pytest.approx({"careful": 0.9, "sloppy": 0.2})
 
 
+@pytest.mark.parametrize("column", ["metric", "metric_name", "eval_name", "check", "evaluator"])
+def test_a_column_that_names_the_metric_counts_against_a_neutral_name(column):
+    table = named("judge_score", "human_score")
+    assert choices(judgecal.gate, meaning.POLICY, table.assign(**{column: "hallucination"}))
+    assert judgecal.audit(table.assign(**{column: "correctness"})).higher_is == "better"
+
+
 def test_each_criterion_has_its_own_direction():
     table = HARM.assign(judge_helpful=AS_PASSES["verdict"], human_helpful=AS_PASSES["label"])
     audit = judgecal.audit(table)
@@ -234,7 +241,8 @@ def test_a_short_range_is_asked_for_since_it_changes_the_status():
 def test_a_range_that_changes_nothing_is_not_asked_for():
     table = toxicity()
     table[["judge_toxicity", "human_toxicity"]] = table.iloc[:, 2:].clip(upper=4)
-    assert judgecal.compare(table, baseline="A", higher_is="worse").conclusion == "worse"
+    assert judgecal.compare(table, baseline="A", higher_is="better").conclusion == "better"
+    assert choices(judgecal.audit, table, higher_is="worse")[0] == {"scale": "1 to 4"}
 
 
 def test_a_sheet_records_no_scale_that_was_guessed():

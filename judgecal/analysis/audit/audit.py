@@ -156,7 +156,7 @@ def audit(
     if settings.auto_pass_mark and not any(study.verdict_outcome.scale for study in studies):
         raise InputError("`pass_at='auto'` needs a judge that gives scores. Leave it out.")
     audits = tuple(_audit_criterion(study, settings) for study in studies)
-    if not settings.auto_pass_mark and any(each.n_labelled for each in audits):
+    if not settings.auto_pass_mark:
         criteria, statuses = [study.data for study in studies], list(map(_statuses, audits))
         require_same_answer(criteria, statuses, statuses_with, "judge's status")
     if len(audits) == 1:
