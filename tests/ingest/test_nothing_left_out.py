@@ -72,7 +72,7 @@ def test_files_that_need_no_question(case, expected):
 
 
 def test_a_long_table_of_annotations_on_each_side(cli):
-    first = answers(cli, *files("long-annotation"), "--scale", "1-5")[0]
+    first = answers(cli, *files("long-annotation"))[0]
     assert counts(first) == {(name, "gpt-4o"): (3, 4) for name in ("Slant", "Hype", "Targets")}
 
 
