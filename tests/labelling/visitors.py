@@ -53,7 +53,7 @@ def draw_criteria(texts):
     ids = texts[["task", "agent"]].assign(judge="first")
     verdicts = [
         ids.assign(criterion="accurate", verdict="pass"),
-        ids.assign(criterion="clarity", verdict=7, scale="1-10"),
+        ids.assign(criterion="clarity", verdict=7, scale="1 to 10"),
         ids.assign(criterion="tone", verdict="warm"),
         ids.assign(criterion="tone", judge="second", verdict="cold"),
         ids.assign(criterion="tone", judge="third", verdict="rude"),
