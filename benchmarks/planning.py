@@ -100,9 +100,8 @@ def widths(from_pilot, draws):
     if from_pilot:
         options = {"audit": judgecal.audit(*replace(scenario, n_labels=150).draw(rng))}
     design = judgecal.plan("labels", precision=0.06, **options).design
-    audits = (
-        judgecal.audit(*replace(scenario, n_labels=design.labels).draw(rng)) for _ in range(draws)
-    )
+    planned = replace(scenario, n_labels=design.labels)
+    audits = (judgecal.audit(*planned.draw(rng), labels_drawn="random") for _ in range(draws))
     return design.half_width, np.mean([audit.gaps[0].corrected.width / 2 for audit in audits])
 
 
