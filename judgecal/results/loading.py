@@ -31,6 +31,27 @@ from judgecal.results.summaries import AnchorSummary, Demo, ImportSummary, Sampl
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
+RESULTS: tuple[type[Result], ...] = (
+    Audit,
+    CriteriaAudit,
+    LabelAudit,
+    CriteriaLabelAudit,
+    Comparison,
+    Counts,
+    Correction,
+    BatchCorrection,
+    Gate,
+    Monitor,
+    Plan,
+    DryRun,
+    RunSummary,
+    Probe,
+    Demo,
+    ImportSummary,
+    SampleSummary,
+    AnchorSummary,
+)
+"""Every class of result."""
 UNTAGGED_TYPES: dict[type[Result], str] = {
     Audit: "headline_judges",
     CriteriaAudit: "criteria",
@@ -51,9 +72,8 @@ UNTAGGED_TYPES: dict[type[Result], str] = {
     SampleSummary: "n_rows",
     AnchorSummary: "n_anchors",
 }
-"""The classes that were stored without a tag, each with a key that no later one here has."""
-RESULTS: tuple[type[Result], ...] = tuple(UNTAGGED_TYPES)
-"""Every class of result."""
+"""The classes that were stored without a tag, each with a key that no later one here has.
+The list is closed: a new class has a tag, and belongs in `RESULTS` alone."""
 ResultSource = str | PathLike[str] | Mapping[str, Any] | Result
 
 
