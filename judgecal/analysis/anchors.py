@@ -9,9 +9,10 @@ The outputs never change, so any change in the verdicts on them is a change in t
 4. Write the texts and labels as an outputs table for `run`.
 """
 
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -19,13 +20,14 @@ import pandas as pd
 from judgecal.checks import check_range
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import DEFAULT_AGENT, describe_row, is_pairwise
-from judgecal.data.options import ValueOptions
+from judgecal.data.options import PartsOf, Rollup, ValueOptions, stated_options
 from judgecal.data.outputs import TEXT_COLUMNS
 from judgecal.data.texts import hash_comparison, text_hashes
 from judgecal.ingest.datasets import build_datasets
 from judgecal.ingest.inputs import with_task_column
 from judgecal.ingest.mapping import ColumnMapping
 from judgecal.ingest.periods import read_table_with_periods
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.roles import reply_field_columns
 from judgecal.ingest.tables import TableSource
 from judgecal.io.output_file import OutputFile
@@ -63,9 +65,20 @@ def anchors(
     size: int = 100,
     output: str | PathLike[str] | None = None,
     over: str | None = None,
-    rng: int | np.random.Generator = 0,
+    seed: int = 0,
+    rng: int | np.random.Generator | None = None,
     force: bool = False,
-    **options: Unpack[ValueOptions],
+    criterion: str | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
+    scale: str | Sequence[float] | None = None,
+    label_scale: str | Sequence[float] | None = None,
+    pass_at: float | Literal["auto"] | None = None,
+    label_pass_at: float | None = None,
+    categories: str | Sequence[str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    rollup: Rollup | None = None,
+    parts_of: PartsOf | None = None,
+    project: ProjectSource | None = None,
 ) -> ResultFrame[AnchorSummary]:
     """Fix a set of labelled outputs. If a judge's verdicts on them move, the judge has changed.
 
@@ -76,9 +89,7 @@ def anchors(
         size: The most outputs to take. The labels' values get equal shares, until one runs out.
         output: Where to write the table too.
         over: The column of dates or releases, if ids repeat and its name is not a usual one.
-        rng: The seed, or a generator.
         force: Replace `output` if it exists.
-        options: See `ValueOptions`.
 
     Returns:
         An outputs table for `run`, with the label that most people gave. It has no held-out
@@ -90,6 +101,7 @@ def anchors(
         >>> judgecal.anchors(labelled, size=4).summary.by_label
         {'fail': 2, 'pass': 2}
     """
+    options: ValueOptions = stated_options(locals())
     check_range(size, "`size`", 1)
     file = None
     if output is not None:
@@ -109,7 +121,7 @@ def anchors(
             labels=labelled.name,
         )
 
-    chosen = _balanced_sample(candidates, size, np.random.default_rng(rng))
+    chosen = _balanced_sample(candidates, size, np.random.default_rng(seed if rng is None else rng))
     table = _output_columns(texts, chosen.index.to_numpy())
     table = table.assign(**_label_columns(chosen, criteria))
     if file:

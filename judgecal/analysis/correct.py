@@ -6,21 +6,22 @@ is the measured one divided by s − f. Unlike an audit, this has to assume that
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import Literal
 
 from judgecal.analysis.calibrate.route import read_calibration, routed_verdicts
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.checks import parse_confidence, parse_count, parse_proportion, select_name
 from judgecal.data.dataset import Dataset
-from judgecal.data.options import ValueOptions
+from judgecal.data.options import PartsOf, Rollup, ValueOptions, stated_options
 from judgecal.data.outcomes.direction import Direction
 from judgecal.data.verdicts import CALIBRATED_JUDGE
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.gaps import AgentPair
 from judgecal.estimation.study import Study, select_agents_and_pairs
 from judgecal.ingest.datasets import read_dataset
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import (
     AmbiguousError,
@@ -70,11 +71,22 @@ def correct(
     judge: str | None = None,
     baseline: str | None = None,
     confidence: Number = 0.95,
-    **options: Unpack[ValueOptions],
+    criterion: str | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
+    scale: str | Sequence[float] | None = None,
+    label_scale: str | Sequence[float] | None = None,
+    pass_at: float | Literal["auto"] | None = None,
+    label_pass_at: float | None = None,
+    categories: str | Sequence[str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    rollup: Rollup | None = None,
+    parts_of: PartsOf | None = None,
+    project: ProjectSource | None = None,
 ) -> Correction | BatchCorrection:
     """Correct a reported gap or rate, or a batch of verdicts that has no labels.
 
-    Give either `gap` or `rate`, with `s` and `f`; or `verdicts`, with `calibration`.
+    Give either `gap` or `rate`, with `s` and `f`; or `verdicts`, with `calibration` and the
+    options that its audit had, such as `pass_at`.
 
     Args:
         verdicts: A new batch of verdicts: a path or a DataFrame.
@@ -90,7 +102,6 @@ def correct(
         judge: Which judge's verdicts to correct, if there are several.
         baseline: Compare every agent with this one, instead of every pair.
         confidence: The level of every interval, given or returned.
-        options: See `ValueOptions`. Give those that the audit had.
 
     Returns:
         A `Correction` of a reported figure, or a `BatchCorrection` of verdicts.
@@ -106,6 +117,7 @@ def correct(
         >>> round(judgecal.correct(gap="5.1%", s=0.95, f=0.10).corrected.value, 3)
         0.06
     """
+    options: ValueOptions = stated_options(locals())
     level = parse_confidence(confidence)
     has_figures = any(value is not None for value in (gap, rate, interval, s, f))
     has_batch = any(value is not None for value in (verdicts, calibration, judge, baseline))

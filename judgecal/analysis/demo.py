@@ -50,13 +50,16 @@ PADDING = "Let us go through this carefully, adding the units first and then the
 
 @recorded()
 def demo(
-    folder: str | PathLike[str] = "judgecal-demo", *, rng: int = 0, force: bool = False
+    folder: str | PathLike[str] = "judgecal-demo",
+    *,
+    seed: int = 0,
+    rng: int | np.random.Generator | None = None,
+    force: bool = False,
 ) -> Demo:
     """Simulate an evaluation, audit it, and leave its tables and report in a folder.
 
     Args:
         folder: Where to write.
-        rng: The simulation's seed.
         force: Replace files there that the demo did not write, or that were changed.
 
     Returns:
@@ -66,7 +69,7 @@ def demo(
         >>> [judge.status for judge in judgecal.demo().audit.judges]
         ['trusted', 'tilted']
     """
-    tables = simulated_tables(np.random.default_rng(rng))
+    tables = simulated_tables(np.random.default_rng(seed if rng is None else rng))
     paths = {name: Path(folder, f"{name}.csv") for name in tables}
     remedy = Message("Name another folder, or add `force` to replace it.")
     # Every file is checked before any is written.

@@ -12,6 +12,7 @@ from typing import Any, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 
+from judgecal.data.options import DESCRIPTIONS, with_descriptions
 from judgecal.ingest.project import Project, reads_project
 from judgecal.io.checksums import companion_hash, content_hash
 from judgecal.io.sources import Source, unwrap_source
@@ -28,13 +29,17 @@ NEVER_REPLACED = {"verdicts", "outputs"}
 """A function's `output` may replace another input, as `sample` does the sheet that it adds to."""
 
 
-def recorded(*inputs: str) -> Callable[[Public[Arguments, Returned]], Public[Arguments, Returned]]:
+def recorded(
+    *inputs: str, described: Mapping[str, str] | None = None
+) -> Callable[[Public[Arguments, Returned]], Public[Arguments, Returned]]:
     """Decorate a public function so that its result records its arguments.
 
-    It then takes `project` too, and an analysis is added to that project's history.
+    Its `project` fills in the arguments that are left out, and keeps an analysis in its history.
+    Its help gains the descriptions of the shared options that its docstring leaves out.
 
     Args:
         inputs: The arguments that are recorded as hashes. All others are settings.
+        described: The descriptions of further shared options, by name.
     """
 
     def decorate(function: Public[Arguments, Returned]) -> Public[Arguments, Returned]:
@@ -62,6 +67,7 @@ def recorded(*inputs: str) -> Callable[[Public[Arguments, Returned]], Public[Arg
             record_analysis(result, project.path, arguments, project.command)
             return result
 
+        logged.__doc__ = with_descriptions(function, {**DESCRIPTIONS, **(described or {})})
         return logged
 
     return decorate
@@ -135,6 +141,9 @@ def _bound_arguments(
         for unknown in options.keys() - declared.__annotations__.keys():
             raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
         given |= options
+    if "seed" in given:  # One setting, whichever way it was given.
+        seed = given.pop("seed")
+        given["rng"] = seed if given.get("rng") is None else given["rng"]
     return {
         key: value
         for key, value in given.items()

@@ -7,7 +7,7 @@ the steps of one audit, each of which has its own module in this package.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack, cast, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 
@@ -25,11 +25,12 @@ from judgecal.checks import check_choice, parse_confidence, parse_proportion
 from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import with_holdout
 from judgecal.data.labels import Split
-from judgecal.data.options import LabelOptions
+from judgecal.data.options import LabelOptions, PartsOf, Rollup, stated_options
 from judgecal.estimation.combined import combine_judges
 from judgecal.estimation.study import Study, select_agents_and_pairs
 from judgecal.ingest.datasets import datasets_from
 from judgecal.ingest.inputs import EarlierSources, Inputs, VerdictSources, read_inputs
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import AmbiguousError, InputError, Message, Option
 from judgecal.results.audit import (
@@ -80,7 +81,20 @@ def audit(
     min_s: float | str | None = None,
     max_f: float | str | None = None,
     epsilon: float | str = 0.1,
-    **options: Unpack[LabelOptions],
+    criterion: str | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
+    scale: str | Sequence[float] | None = None,
+    label_scale: str | Sequence[float] | None = None,
+    pass_at: float | Literal["auto"] | None = None,
+    label_pass_at: float | None = None,
+    categories: str | Sequence[str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    rollup: Rollup | None = None,
+    parts_of: PartsOf | None = None,
+    labels_drawn: str | None = None,
+    drawn_by: str | None = None,
+    finite_population: bool | None = None,
+    project: ProjectSource | None = None,
 ) -> Audit | CriteriaAudit | LabelAudit | CriteriaLabelAudit:
     """Say whether each judge can be trusted, whom it favours, and what the real gaps are.
 
@@ -92,14 +106,11 @@ def audit(
         agent: Audit only these agents.
         baseline: Compare every agent with this one, instead of every pair.
         outputs: The texts, for the check on length and to read beside disagreements.
-        earlier: Files of labels on earlier outputs, oldest first. Each label counts for every
-            output with its task and its text.
         by: A column to slice by.
         family: Model families by agent or judge, where the name does not tell.
         split: `holdout` for the held-out labels alone, `tune` for the others, or `all`. By
             default the held-out ones correct the agents' figures, but do not assess any judge.
         holdout: The share of tasks to hold out, if the labels have no `split` column.
-        confidence: The level of every interval.
         min_s_minus_f: The lowest s − f that a trusted judge must be shown to have.
         max_favour: The most that a trusted judge may favour an agent.
         max_offset: The furthest that a trusted judge's rate may lie from the people's.
@@ -108,7 +119,6 @@ def audit(
         min_s: The same for s, the true positive rate.
         max_f: The highest f, the false positive rate, that a trusted judge may have.
         epsilon: How much more often a person may win, in the alternative annotator test.
-        options: See `LabelOptions`.
 
     Returns:
         An `Audit`, or with several criteria a `CriteriaAudit` that holds one for each. For labels
@@ -133,6 +143,7 @@ def audit(
         >>> judge.counts.agree, judge.counts.n, judge.status
         (5, 6, 'unproven')
     """
+    options = stated_options(locals())
     level = parse_confidence(confidence)
     check_choice(split, "`split`", get_args(Split))
     settings = _AuditSettings(

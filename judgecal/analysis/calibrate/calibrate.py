@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Unpack
+from typing import Any, Literal
 
 import numpy as np
 import scipy
@@ -21,7 +21,7 @@ from judgecal.checks import (
     select_names,
 )
 from judgecal.data.dataset import with_holdout
-from judgecal.data.options import LabelOptions
+from judgecal.data.options import PartsOf, Rollup, stated_options
 from judgecal.data.outcomes.base import Outcome
 from judgecal.estimation.combined import MIN_CLUSTERS_FOR_MODEL, MIN_LABELS_FOR_MODEL
 from judgecal.estimation.domain import Predictor
@@ -29,6 +29,7 @@ from judgecal.estimation.metrics import estimate_all
 from judgecal.estimation.study import Study, select_agents_and_pairs
 from judgecal.ingest.datasets import datasets_from, infer_table_outcomes
 from judgecal.ingest.inputs import EarlierSources, VerdictSources, read_inputs
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.io.table import as_text
 from judgecal.messages import InputError, Message, Notice, count, listing, quoted
@@ -69,7 +70,20 @@ def calibrate(
     split: Literal["tune", "all"] | None = None,
     holdout: float | str | None = None,
     confidence: float | str = 0.95,
-    **options: Unpack[LabelOptions],
+    criterion: str | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
+    scale: str | Sequence[float] | None = None,
+    label_scale: str | Sequence[float] | None = None,
+    pass_at: float | Literal["auto"] | None = None,
+    label_pass_at: float | None = None,
+    categories: str | Sequence[str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    rollup: Rollup | None = None,
+    parts_of: PartsOf | None = None,
+    labels_drawn: str | None = None,
+    drawn_by: str | None = None,
+    finite_population: bool | None = None,
+    project: ProjectSource | None = None,
 ) -> Calibration:
     """Fit one calibrated judge to the labels, from the verdicts of one judge or several.
 
@@ -87,11 +101,9 @@ def calibrate(
         judge: Use only these judges.
         agent: Use only these agents.
         outputs: The texts, to match labels by.
-        earlier: Files of labels on earlier outputs, oldest first.
         split: `all` to use the held-out labels too. By default they are left for the last check.
         holdout: The share of tasks to hold out, if the labels have no `split` column.
         confidence: The level of the promise, and of every interval.
-        options: See `LabelOptions`.
 
     Returns:
         A `Calibration`. Give it, or its JSON, to `route`.
@@ -109,6 +121,7 @@ def calibrate(
         >>> judgecal.calibrate(table, min_agreement="90%").promise.overall.share
         1.0
     """
+    options = stated_options(locals())
     level = parse_confidence(confidence)
     check_choice(split, "`split`", ("tune", "all"))
     target = None

@@ -67,10 +67,9 @@ def route(
         calibration: The result of `calibrate`, or its JSON file.
         verdicts: New verdicts of the same judges: a path or a DataFrame, or several.
         output: Where to write the routed table too.
-        higher_is: See `ValueOptions`. It must agree with the calibration.
+        higher_is: `"better"` or `"worse"`. It must agree with the calibration.
         value: The meaning of any words that the calibration did not meet.
         force: Replace `output` even if it is not an unedited table from `route`.
-        project: See `ValueOptions`.
 
     Returns:
         A table of verdicts with a row for each output. `probability` is the chance that people

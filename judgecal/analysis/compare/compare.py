@@ -4,10 +4,10 @@
 reports beside it: further tests, segments, classes, numeric columns and warnings.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Unpack, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -21,13 +21,14 @@ from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.checks import check_range, parse_amount, parse_confidence, select_pair
 from judgecal.data.covariates import numeric_column
-from judgecal.data.options import LabelOptions
+from judgecal.data.options import LabelOptions, PartsOf, Rollup, stated_options
 from judgecal.data.outcomes.scale import Scale
 from judgecal.estimation.study import Study
 from judgecal.estimation.task_differences import difference_interval
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.direction import require_direction
 from judgecal.ingest.inputs import EarlierSources
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import InputError, Message, Notice, count, listing, quoted
 from judgecal.results.base import LazyFrame
@@ -65,8 +66,22 @@ def compare(
     by: str | None = None,
     metric: str | Sequence[str] = (),
     confidence: float | str = 0.95,
-    rng: int = 0,
-    **options: Unpack[LabelOptions],
+    seed: int = 0,
+    rng: int | np.random.Generator | None = None,
+    criterion: str | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
+    scale: str | Sequence[float] | None = None,
+    label_scale: str | Sequence[float] | None = None,
+    pass_at: float | Literal["auto"] | None = None,
+    label_pass_at: float | None = None,
+    categories: str | Sequence[str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    rollup: Rollup | None = None,
+    parts_of: PartsOf | None = None,
+    labels_drawn: str | None = None,
+    drawn_by: str | None = None,
+    finite_population: bool | None = None,
+    project: ProjectSource | None = None,
 ) -> Comparison:
     """Compare two agents task by task. With labels, the conclusion rests on the corrected gap.
 
@@ -75,17 +90,12 @@ def compare(
         labels: People's labels, if there are any.
         baseline: The agent to beat. It may be left out if there are at most two agents.
         candidate: The other agent.
-        earlier: Files of labels on earlier outputs, oldest first. Each label counts for every
-            output with its task and its text.
         outputs: The texts, if the verdicts lack them. They show which outputs have changed.
         judge: Use only these judges. The judge's view is their mean.
         margin: The largest gap that still counts as `equivalent`.
         k: The values of k for pass@k and pass^k. By default, up to the number of runs, or 10.
         by: A column to slice by.
         metric: Numeric columns, such as cost, to compare too.
-        confidence: The level of every interval.
-        rng: The seed of the bootstrap.
-        options: See `LabelOptions`.
 
     Returns:
         A `Comparison`, whose `conclusion` is the answer and whose `sentence` can be quoted.
@@ -104,6 +114,7 @@ def compare(
         >>> result.conclusion, result.gap.value
         ('better', 0.5)
     """
+    options = stated_options(locals())
     level, ks = parse_confidence(confidence), np.atleast_1d(k).tolist()
     for each in ks:
         check_range(each, "`k`", 1, MAX_K)
@@ -118,7 +129,9 @@ def compare(
         require_direction(data, stated)
         paired = paired_gap(data, pair, judge, stated, level)
         amount = None if margin is None else parse_amount(margin, "`margin`", paired.outcome.span)
-        return paired, _comparison(paired, amount, ks, by, columns, np.random.default_rng(rng))
+        return paired, _comparison(
+            paired, amount, ks, by, columns, np.random.default_rng(seed if rng is None else rng)
+        )
 
     paired, result = compare_with({})
     require_same_answer(

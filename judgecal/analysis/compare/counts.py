@@ -7,6 +7,7 @@ from typing import get_args
 import numpy as np
 
 from judgecal.checks import check_choice, parse_confidence, parse_count, parse_proportion
+from judgecal.ingest.project import ProjectSource
 from judgecal.messages import InputError
 from judgecal.results.comparison import Alternative, CountedArm, Counts
 from judgecal.results.provenance import recorded
@@ -38,6 +39,7 @@ def counts(
     alternative: Alternative = "two-sided",
     failure_rate: float | str = 0.01,
     confidence: float | str = 0.95,
+    project: ProjectSource | None = None,
 ) -> Counts:
     """Intervals, bounds and exact tests from passes out of trials.
 

@@ -1,11 +1,11 @@
 """The `monitor` entry point: each subject's alarms, its figures by period, and its sensitivity."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Unpack, cast, get_args
+from typing import Any, Literal, cast, get_args
 
 import numpy as np
 
@@ -22,8 +22,9 @@ from judgecal.analysis.monitor.labels import period_rates
 from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.checks import check_choice, check_range, parse_amount, parse_confidence, select_names
-from judgecal.data.options import ValueOptions
+from judgecal.data.options import PartsOf, Rollup, ValueOptions, stated_options
 from judgecal.ingest.periods import Every
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.ingest.traffic import Traffic, read_traffic
 from judgecal.messages import InputError, Message, Notice
@@ -75,7 +76,17 @@ def monitor(
     agent: Names = None,
     judge: Names = None,
     confidence: float | str = 0.95,
-    **options: Unpack[ValueOptions],
+    criterion: str | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
+    scale: str | Sequence[float] | None = None,
+    label_scale: str | Sequence[float] | None = None,
+    pass_at: float | Literal["auto"] | None = None,
+    label_pass_at: float | None = None,
+    categories: str | Sequence[str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    rollup: Rollup | None = None,
+    parts_of: PartsOf | None = None,
+    project: ProjectSource | None = None,
 ) -> Monitor:
     """Say whether the product has changed over time, or its judge. It is safe to run every day.
 
@@ -95,7 +106,6 @@ def monitor(
         agent: Watch only these agents.
         judge: Watch only these judges.
         confidence: The chance of no false alarm within the horizon, and the intervals' level.
-        options: See `ValueOptions`.
 
     Returns:
         A `Monitor`, with its `alarms` and the figures of its `periods`.
@@ -112,6 +122,7 @@ def monitor(
         >>> alarm.since, alarm.cause
         ('2027-01-16', None)
     """
+    options: ValueOptions = stated_options(locals())
     level = parse_confidence(confidence)
     check_choice(every, "`every`", get_args(Every))
     if options.get("pass_at") == "auto":

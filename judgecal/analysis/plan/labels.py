@@ -22,6 +22,7 @@ from judgecal.analysis.plan.common import (
 )
 from judgecal.checks import check_range, parse_amount, parse_confidence
 from judgecal.formatting import POINTS, NumberFormat, format_dollars
+from judgecal.ingest.project import ProjectSource
 from judgecal.messages import InputError, Message, count
 from judgecal.results.audit import Audit
 from judgecal.results.loading import ResultSource, result_name
@@ -52,6 +53,7 @@ def plan_labels(
     price: float | None = None,
     finite_population: bool | None = None,
     confidence: Number = 0.95,
+    project: ProjectSource | None = None,
 ) -> Plan:
     """The labels that one product's rate or a gap needs, or the best use of a budget.
 

@@ -17,6 +17,7 @@ from judgecal.analysis.plan.common import (
 )
 from judgecal.checks import check_range, parse_confidence, parse_proportion
 from judgecal.formatting import format_level
+from judgecal.ingest.project import ProjectSource
 from judgecal.messages import Message, count
 from judgecal.results.plan import Plan, PlannedDesign
 from judgecal.results.provenance import recorded
@@ -39,6 +40,7 @@ def plan_runs(
     power: Number = 0.8,
     price: float | None = None,
     confidence: Number = 0.95,
+    project: ProjectSource | None = None,
 ) -> Plan:
     """The whole-benchmark runs of each agent needed for a gap, by the normal approximation.
 
@@ -85,6 +87,7 @@ def plan_arms(
     power: Number = 0.8,
     price: float | None = None,
     confidence: Number = 0.95,
+    project: ProjectSource | None = None,
 ) -> Plan:
     """The independent trials in each of two small arms, by enumerating Fisher's test.
 
@@ -164,7 +167,12 @@ def _plan_two_arms(
 
 @recorded()
 def plan_bound(
-    *, bound: Number, f: Number = 0.0, price: float | None = None, confidence: Number = 0.95
+    *,
+    bound: Number,
+    f: Number = 0.0,
+    price: float | None = None,
+    confidence: Number = 0.95,
+    project: ProjectSource | None = None,
 ) -> Plan:
     """The trials with no failure that put the failure rate under a bound.
 

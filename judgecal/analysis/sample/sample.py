@@ -1,9 +1,9 @@
 """The `sample` function: check the options, make the draw, and write the sheet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Unpack
+from typing import Literal
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from judgecal.analysis.sample.sheet import (
     reading_notices,
 )
 from judgecal.checks import check_range, parse_proportion
-from judgecal.data.options import ValueOptions
+from judgecal.data.options import PartsOf, Rollup, ValueOptions, stated_options
 from judgecal.ingest.inputs import EarlierSources, earlier_sources
 from judgecal.ingest.periods import Every
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.io.attachment_files import save_attachments
 from judgecal.messages import InputError
@@ -47,9 +48,20 @@ def sample(
     add_to: TableSource | None = None,
     holdout: float | str = 0.0,
     double: float | str = 0.0,
-    rng: int | np.random.Generator = 0,
+    seed: int = 0,
+    rng: int | np.random.Generator | None = None,
     force: bool = False,
-    **options: Unpack[ValueOptions],
+    criterion: str | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
+    scale: str | Sequence[float] | None = None,
+    label_scale: str | Sequence[float] | None = None,
+    pass_at: float | Literal["auto"] | None = None,
+    label_pass_at: float | None = None,
+    categories: str | Sequence[str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    rollup: Rollup | None = None,
+    parts_of: PartsOf | None = None,
+    project: ProjectSource | None = None,
 ) -> ResultFrame[SampleSummary]:
     """Draw a sheet to label: the same tasks for every agent, at random, with no verdict shown.
 
@@ -80,9 +92,9 @@ def sample(
             `over`, the periods that have no rows yet.
         holdout: The share of tasks to keep from the tuning of rubrics.
         double: The share of tasks to give to two people.
-        rng: The seed, or a generator.
         force: Replace `output` even if it is not an unedited sheet from `sample`.
-        options: See `ValueOptions`. `label_scale` and `categories` set what people are asked for.
+        label_scale: The range of the scores that people are asked for, or `"pass/fail"`.
+        categories: The categories that people are asked to choose among.
 
     Returns:
         The sheet. Fill in its `label` column and pass it to `audit`. Its `summary` says what was
@@ -98,6 +110,7 @@ def sample(
         >>> judgecal.audit(verdicts, sheet.assign(label="pass")).n_labelled
         10
     """
+    options: ValueOptions = stated_options(locals())
     check_range(budget, "`budget`", 1)
     check_range(looks, "`looks`", 1, MAX_LOOKS)
     if looks > 1 and over is not None:
@@ -109,7 +122,7 @@ def sample(
         by=by,
         holdout=parse_proportion(holdout, "`holdout`"),
         double=parse_proportion(double, "`double`"),
-        rng=np.random.default_rng(rng),
+        rng=np.random.default_rng(seed if rng is None else rng),
         options=options,
     )
     existing = ExistingSheet() if add_to is None else ExistingSheet.read(add_to)
