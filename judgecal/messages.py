@@ -244,6 +244,25 @@ def _as_argument(name: str, value: object) -> str:
     return f"source(…, {argument})" if name in SOURCE_OPTIONS else argument
 
 
+def cannot_read(path: object, error: OSError) -> InputError:
+    """The error for a file that the operating system would not read."""
+    reason = error.strerror or error
+    return InputError("Cannot read {path}: {reason}. Check the path.", path=path, reason=reason)
+
+
+def cannot_write(path: PurePath, error: Exception) -> InputError:
+    """The error for a file that the operating system would not write."""
+    reason = getattr(error, "strerror", None) or error
+    return InputError(
+        "Cannot write {path}: {reason}. Fix that, and try again.", path=path, reason=reason
+    )
+
+
+def file_name(path: str | PathLike[str]) -> Message:
+    """A path as a message, which loses its folders on a shared page."""
+    return Message.from_parts([PurePath(path)])
+
+
 def join(separator: str, items: Iterable[object]) -> Message:
     """Like `str.join`, but paths, options and messages keep their types."""
     parts: list[Part] = []

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 
 from judgecal.data.items import PAIR_COLUMNS, Items, find_items, is_pairwise, row_ids
 from judgecal.data.masking import Masker
+from judgecal.io.attachments import linked_image_notices
 from judgecal.io.table import Table, as_text
 from judgecal.io.texts import content_text, same_text, text_hash
 from judgecal.messages import InputError, Notice, repeated_rows
@@ -69,6 +71,11 @@ class Outputs:
     def masker(self) -> Masker:
         """A masker that knows the names of these agents and of their models."""
         return Masker([*self.items.agent.names, *self.items.table.coded("model").names])
+
+    def linked_image_notices(self) -> list[Notice]:
+        """A warning if some of the texts link to images."""
+        columns = (self._columns[name] for name in TEXT_COLUMNS if name in self._columns)
+        return linked_image_notices(chain.from_iterable(columns))
 
     def check_repeated_rows(self) -> list[Notice]:
         """Warn of rows that duplicate another, and stop if two with the same ids differ in text."""

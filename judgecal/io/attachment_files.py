@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from judgecal.io.attachments import MARKER, Attachment, attachments_in
+from judgecal.io.attachments import MARKER, Attachment, attachments_in, linked_image_notices
 from judgecal.io.output_file import OutputFile
 from judgecal.io.table import UNTRIMMED_COLUMNS, Table
 from judgecal.messages import Message, Notice, count
@@ -28,12 +28,10 @@ def save_attachments(
         tables: The tables that its texts came from.
         extended: The sheet that it extends, if any.
     """
-    texts = (text for column in UNTRIMMED_COLUMNS if column in sheet for text in sheet[column])
+    texts = [text for column in UNTRIMMED_COLUMNS if column in sheet for text in sheet[column]]
     names = {marker["name"] for text in texts for marker in MARKER.finditer(str(text))}
-    if not names:
-        return []
-    missing, notices = set(names), []
-    if path:
+    missing, notices = set(names), linked_image_notices(texts)
+    if path and names:
         earlier = (_read(extended, name) for name in names) if extended else ()
         for source in (filter(None, earlier), _table_attachments(tables)):
             for attachment in source:

@@ -10,13 +10,15 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
+
+from judgecal.messages import Message, Notice, count
 
 MARKER = re.compile(r"\[(?:image|audio|video|file) (?P<name>[0-9a-f]{16}(?:\.[a-z0-9]{3,4})?)\]")
 IMAGE_SIGNATURE = re.compile(
@@ -34,6 +36,8 @@ INLINE_IMAGE = re.compile(
     r"(?P<url>data:image/[^\s()\"'<>]+)(?=[ )\"'>])"
 )
 """An image that is embedded in Markdown or in HTML."""
+LINKED_IMAGE = re.compile(r"!\[[^\[\]]*\]\((?!data:|\[image )[^\s)]")
+"""A Markdown image that only gives an address or a path. It stays text."""
 
 KIND_BY_PART_TYPE = {
     **dict.fromkeys(("image", "image_url", "image_file", "input_image", "output_image"), "image"),
@@ -51,9 +55,9 @@ SOURCE_FIELDS = (
     *("file_url", "file_uri", "fileUri", "file_id", "path"),
 )
 MAX_LOCATION_LENGTH = 2_000
-TELLING_WORDS = {*KIND_BY_PART_TYPE, *GEMINI_PARTS, "images", "image_generation_call"}
+ATTACHMENT_KEYWORDS = {*KIND_BY_PART_TYPE, *GEMINI_PARTS, "images", "image_generation_call"}
 """An attachment that is not a data URL has one of these as a type or a key."""
-TELLING_JSON = re.compile(f'"(?:{"|".join(TELLING_WORDS)})"')
+KEYWORD_IN_JSON = re.compile(f'"(?:{"|".join(ATTACHMENT_KEYWORDS)})"')
 
 
 @dataclass(frozen=True)
@@ -107,18 +111,29 @@ def attachments_in(cell: Any) -> dict[str, Attachment]:
     return extractor.found
 
 
+def linked_image_notices(cells: Iterable[Any]) -> list[Notice]:
+    """A warning if some cells link to images, which a judge or an annotator would not see."""
+    n_texts = sum(bool(LINKED_IMAGE.search(text)) and "```" not in text for text in map(str, cells))
+    message = Message(
+        "Markdown links to images are graded as text, and the images are not shown: {texts}. If "
+        "the images matter, embed them as data URLs.",
+        texts=count(n_texts, "text"),
+    )
+    return [Notice("linked_images", message)] if n_texts else []
+
+
 def _may_hold_attachments(cell: Any) -> bool:
     """A quick test, which spares most cells the search."""
     if isinstance(cell, str):
         is_json = cell.lstrip()[:1] in "[{"
-        return ";base64," in cell or (is_json and bool(TELLING_JSON.search(cell)))
+        return ";base64," in cell or (is_json and bool(KEYWORD_IN_JSON.search(cell)))
     values = [cell]
     for value in values:
         if isinstance(value, str):
-            if ";base64," in value or value in TELLING_WORDS:
+            if ";base64," in value or value in ATTACHMENT_KEYWORDS:
                 return True
         elif isinstance(value, dict):
-            if not TELLING_WORDS.isdisjoint(value):
+            if not ATTACHMENT_KEYWORDS.isdisjoint(value):
                 return True
             values += value.values()
         elif isinstance(value, list):

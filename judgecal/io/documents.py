@@ -8,7 +8,7 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any, cast
 
-from judgecal.messages import InputError, Message, quoted
+from judgecal.messages import InputError, Message, cannot_read, quoted
 
 MAX_BYTES = 1 << 20
 MAX_ERROR_CHARACTERS = 300
@@ -121,9 +121,7 @@ def _read_bytes(path: Traversable) -> bytes:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise InputError(
-            "Cannot read {path}: {reason}. Check the path.", path=path, reason=error.strerror
-        ) from None
+        raise cannot_read(path, error) from None
     if len(data) > MAX_BYTES:
         raise InputError(
             "{path} is over the limit of 1 MB. Check that it is the right file.", path=path

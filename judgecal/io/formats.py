@@ -19,8 +19,8 @@ from judgecal.io.journal import is_journal
 from judgecal.io.logs.log import Log
 from judgecal.io.parquet import read_parquet
 from judgecal.io.sources import Source
-from judgecal.io.table import Table, file_name
-from judgecal.messages import InputError, Message, listing
+from judgecal.io.table import Table
+from judgecal.messages import InputError, Message, cannot_read, file_name, listing
 
 XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"
 PARQUET_SIGNATURE = b"PAR1"
@@ -81,11 +81,7 @@ def read_file(path: Path, source: Source, what: str) -> Table | Log:
         with gunzipped(path) as unpacked:
             return _read_by_signature(unpacked, name, source, what)
     except OSError as error:
-        raise InputError(
-            "Cannot read {path}: {reason}. Check the path.",
-            path=path,
-            reason=error.strerror or error,
-        ) from None
+        raise cannot_read(path, error) from None
 
 
 def read_plain_table(path: Path) -> Table | None:

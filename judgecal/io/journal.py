@@ -2,18 +2,18 @@
 
 A journal is an append-only JSON Lines file. A later line replaces an earlier one from the same
 annotator on the same row, and `io.sheet_labels` works out which labels are current. Version 2 adds
-`kind`, `label_source` and `sheet` to version 1.
+`kind`, `label_source` and `sheet` to version 1, which is still read and appended to. A line that a
+crash has cut off is left out with a warning.
 
-This module reads and appends to journals, links them with their sheets, and locks them.
+This module reads and appends to journals, and links them with their sheets.
 """
 
 import json
 import os
 import re
-import sqlite3
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from os import PathLike
@@ -22,8 +22,17 @@ from typing import Any
 
 from judgecal.io.atomic import atomic_write, same_file
 from judgecal.io.sheets import KEY_PREFIX, SheetKey
-from judgecal.io.table import as_text, file_name
-from judgecal.messages import InputError, Message, Notice, count, quoted
+from judgecal.io.table import as_text
+from judgecal.messages import (
+    InputError,
+    Message,
+    Notice,
+    cannot_read,
+    cannot_write,
+    count,
+    file_name,
+    quoted,
+)
 
 JOURNAL_VERSION = 2
 JOURNAL_SUFFIX = ".labels.jsonl"
@@ -51,6 +60,8 @@ class JournalEntry:
 
     Attributes:
         key: The row's key, in lower case.
+        kind: `PAGE_ENTRY`, `CELL_ENTRY` or `FINAL_ENTRY`.
+        time: When it was saved, in UTC.
         sheet: The path of the sheet that was being served, relative to the journal's folder.
         file: The file that the entry was read from.
         place: Its row or line in that file.
@@ -126,11 +137,7 @@ def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes() if path.is_file() else b""
     except OSError as error:
-        raise InputError(
-            "Cannot read {path}: {reason}. Fix that, and try again.",
-            path=path,
-            reason=error.strerror,
-        ) from None
+        raise cannot_read(path, error) from None
 
 
 def read_journal(path: Path) -> Journal:
@@ -272,11 +279,7 @@ def link_journals(sheet: Path, journals: Iterable[Path]) -> None:
         with atomic_write(path) as file:
             file.writelines(os.fsencode(line) + b"\n" for line in lines)
     except OSError as error:
-        raise InputError(
-            "Cannot write {path}: {reason}. Fix that, and try again.",
-            path=path,
-            reason=error.strerror,
-        ) from None
+        raise cannot_write(path, error) from None
 
 
 def _links_path(sheet: Path) -> Path:
@@ -308,50 +311,3 @@ def companion_files(path: Path) -> list[Path]:
         if path.is_file():
             return [journal for journal in journal_paths(path) if journal.is_file()]
     return []
-
-
-# Locking
-
-
-@contextmanager
-def exclusive_lock(path: Path, port: int) -> Iterator[None]:
-    """Stop other labelling pages from using a file, and tell them this page's port.
-
-    The lock is an SQLite transaction, which works on every system and ends with its process.
-    """
-    target = path.resolve()
-    lock = target.with_name(f".{target.name}.lock")
-    try:
-        lock.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(lock, timeout=0, check_same_thread=False)
-        _acquire(connection, path, port)
-    except (OSError, sqlite3.Error) as error:
-        raise InputError(
-            "Cannot write {path}: {reason}. Fix that, and try again.",
-            path=lock,
-            reason=getattr(error, "strerror", None) or error,
-        ) from None
-    try:
-        yield
-    finally:
-        connection.close()
-        with suppress(OSError):
-            lock.unlink()
-
-
-def _acquire(connection: sqlite3.Connection, path: Path, port: int) -> None:
-    """Begin the transaction. The database's `user_version` holds the port of the lock's owner."""
-    try:
-        connection.execute(f"PRAGMA user_version = {port:d}")
-        connection.execute("BEGIN IMMEDIATE")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        [owners_port] = connection.execute("PRAGMA user_version").fetchone()
-        connection.close()
-        raise InputError(
-            "{path} is being labelled already, on port {port}. Several people can use that page "
-            "at once. Open the address that it printed, or stop it first.",
-            path=path,
-            port=owners_port,
-        ) from None

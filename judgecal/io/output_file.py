@@ -10,10 +10,10 @@ before writing if the file has changed meanwhile. A file is written whole or not
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ from judgecal.io.formats import list_files, read_head
 from judgecal.io.sources import unwrap_source
 from judgecal.io.workbooks import is_workbook
 from judgecal.io.write import frame_rows, write_rows
-from judgecal.messages import InputError, Message, quoted
+from judgecal.messages import InputError, Message, cannot_write, join, quoted
 
 LossCheck = Callable[[Path], str | None]
 """Says what replacing a file would lose, to complete '{path} holds …', or returns `None`."""
@@ -32,6 +32,17 @@ SQLITE_SIGNATURE = b"SQLite format 3\0"
 UNSEALED_RESULT = b'"schema_version"'
 """The first key of the JSON that releases 0.1.0 and 0.2.0 wrote."""
 EXCERPT_CHARACTERS = 40
+
+
+class FileInTheWayError(InputError):
+    """Replacing some files would lose what they hold. `findings` has a sentence on each."""
+
+    def __init__(self, findings: Sequence[Message], remedy: str) -> None:
+        super().__init__(join("\n" if len(findings) > 1 else " ", [*findings, Message(remedy)]))
+        self.findings, self._remedy = findings, remedy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.findings, self._remedy)
 
 
 class OutputFile:
@@ -61,7 +72,7 @@ class OutputFile:
         self._kind = kind
         self._force = force
         self._would_lose = would_lose
-        self._remedy = Message(remedy)
+        self._remedy = remedy
         with self._reporting_os_errors():
             check_not_an_input(path, inputs)
             _check_writable(path)
@@ -108,12 +119,8 @@ class OutputFile:
         if self._force or is_stream(path) or not path.is_file() or not path.stat().st_size:
             return
         if contents := self._contents_at_risk():
-            raise InputError(
-                "{path} holds {contents}. {remedy}",
-                path=path,
-                contents=contents,
-                remedy=self._remedy,
-            )
+            finding = Message("{path} holds {contents}.", path=path, contents=contents)
+            raise FileInTheWayError([finding], self._remedy)
 
     def _contents_at_risk(self) -> str | None:
         if self._kind is None:
@@ -127,11 +134,26 @@ class OutputFile:
         try:
             yield
         except OSError as error:
-            raise InputError(
-                "Cannot write {path}: {reason}. Fix that, or name another file.",
-                path=self.path,
-                reason=error.strerror or error,
-            ) from None
+            raise cannot_write(self.path, error) from None
+
+
+def output_files(
+    kinds: Mapping[Path, str],
+    *,
+    force: bool,
+    would_lose: LossCheck | None = None,
+    remedy: str = USE_FORCE,
+) -> dict[Path, OutputFile]:
+    """An `OutputFile` for each path. A refusal names every file that `force` would replace."""
+    files, findings = {}, list[Message]()
+    for path, kind in kinds.items():
+        try:
+            files[path] = OutputFile(path, kind, force=force, would_lose=would_lose, remedy=remedy)
+        except FileInTheWayError as error:
+            findings += error.findings
+    if findings:
+        raise FileInTheWayError(findings, remedy)
+    return files
 
 
 def check_not_an_input(path: Path, inputs: Iterable[object]) -> None:

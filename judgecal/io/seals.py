@@ -1,8 +1,12 @@
 """Seals: checksums that show that judgecal wrote a file, and that nobody has edited it since.
 
-A seal is one sentence, such as `Made with judgecal (audit JSON). Checksum 0123456789ab.` It ends a
-text, as a comment or as the last key of a JSON object. A table must stay readable by any program,
-so its seal goes in a hidden file beside it. A seal guards against accidents, and is no signature.
+A seal is one line, such as `Made with judgecal (audit JSON). Seal v2. Checksum 0123456789ab.` It
+ends a text, as a comment or as the last key of a JSON object. A table must stay readable by any
+program, so its seal goes in a hidden file beside it. A seal guards against accidents, and is no
+signature.
+
+Version 1 names neither a kind nor a version. A seal of a later version than this is not
+recognised, so its file is kept.
 
 This module imports nothing heavy, so that a gate can check its earlier records as it starts.
 """
@@ -17,12 +21,13 @@ from typing import NamedTuple
 from judgecal.io import limits
 from judgecal.io.atomic import atomic_write
 
+SEAL_VERSION = 2
 CHECKSUM_DIGITS = 12
 TAIL_BYTES = 1024
 SEAL = re.compile(
-    rb'(?:\r?\n\r?\n<!-- |\r?\n\r?\n% |,\s*"seal": "|\A)'
-    rb"Made with judgecal(?: \((?P<kind>[\w ]+)\))?\. Checksum (?P<checksum>[0-9a-f]+)\."
-    rb'(?: -->|"\s*\})?\s*\Z'
+    rb'(?:\r?\n\r?\n<!-- |\r?\n\r?\n%% |,\s*"seal": "|\A)'
+    rb"Made with judgecal(?: \((?P<kind>[\w ]+)\)\. Seal v%d)?\. Checksum (?P<checksum>[0-9a-f]+)\."
+    rb'(?: -->|"\s*\})?\s*\Z' % SEAL_VERSION
 )
 
 
@@ -45,7 +50,7 @@ class Seal(NamedTuple):
     """What a file's seal says.
 
     Attributes:
-        kind: What the file is, such as `audit JSON`. Seals from release 0.2.0 name none.
+        kind: What the file is, such as `audit JSON`. It is empty in version 1.
         intact: Whether the content still has the seal's checksum.
     """
 
@@ -92,7 +97,7 @@ def _text_checksum(body: bytes) -> str:
 
 
 def _sentence(kind: str, checksum: str) -> str:
-    return f"Made with judgecal ({kind}). Checksum {checksum}."
+    return f"Made with judgecal ({kind}). Seal v{SEAL_VERSION}. Checksum {checksum}."
 
 
 def _verify(match: re.Match[bytes], checksum: str) -> Seal:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from judgecal.io import limits
 from judgecal.io.archives import ZIP_SIGNATURE, Archive, open_archive
-from judgecal.messages import InputError, Message, listing, quoted
+from judgecal.messages import InputError, Message, file_name, listing, quoted
 
 MAX_CELL_CHARACTERS = 32_767
 MAX_ROWS = 1_048_575
@@ -139,7 +139,7 @@ def describe_extra_content(path: Path) -> str | None:
     if not is_workbook(path):
         return None
     try:
-        with open_archive(path, Message("{path}", path=path)) as archive:
+        with open_archive(path, file_name(path)) as archive:
             return _extra_content(archive)
     except InputError:
         return "an archive or a workbook that judgecal did not write"

@@ -18,8 +18,9 @@ from judgecal.ingest.tables import TableSource, read_table
 from judgecal.io.atomic import PRIVATE_MODE
 from judgecal.io.journal import default_journal_path, is_journal
 from judgecal.io.output_file import OutputFile, describe_contents
+from judgecal.labelling.locks import lock_files
 from judgecal.labelling.screens import Screen, build_screens
-from judgecal.labelling.session import LabellingSession, LabelStore, lock_files
+from judgecal.labelling.session import LabellingSession, LabelStore
 from judgecal.labelling.stopping import StoppingRule
 from judgecal.messages import InputError, Message
 from judgecal.results.gate import Gate

@@ -4,11 +4,10 @@
 decides which screen each person gets, and what they may see of other people's labels.
 """
 
-import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,7 +22,6 @@ from judgecal.io.journal import (
     PAGE_ENTRY,
     JournalEntry,
     append_entries,
-    exclusive_lock,
     journal_paths,
     link_journals,
     read_journal,
@@ -37,6 +35,7 @@ from judgecal.io.sheet_labels import (
 )
 from judgecal.io.table import Table
 from judgecal.io.words import SKIP
+from judgecal.labelling.locks import folder_is_writable
 from judgecal.labelling.screens import Screen, ScreenQuestion, build_screens
 from judgecal.labelling.stopping import StoppingRule
 from judgecal.messages import InputError
@@ -58,21 +57,6 @@ View = dict[str, Any]
 """The JSON from which the page draws itself."""
 
 
-@contextmanager
-def lock_files(sheet: Path, journal: Path, port: int) -> Iterator[None]:
-    """Stop any other labelling page from using the sheet or the journal."""
-    with ExitStack() as locks:
-        if _folder_is_writable(sheet):
-            locks.enter_context(exclusive_lock(sheet, port))
-        locks.enter_context(exclusive_lock(journal, port))
-        yield
-
-
-def _folder_is_writable(sheet: Path) -> bool:
-    """A sheet may be in a read-only folder, with its journal elsewhere."""
-    return all(os.access(path.parent, os.W_OK) for path in (sheet, sheet.resolve()))
-
-
 class LabelStore:
     """The screens and the labels of a sheet that is being served.
 
@@ -92,7 +76,7 @@ class LabelStore:
         found = with_journals(cells, [own_journal, *map(read_journal, others)])
         self.notices = found.notices
         self._labels = CurrentLabels(found.entries)
-        if _folder_is_writable(path):
+        if folder_is_writable(path):
             link_journals(path, [journal])
         self._copy_edited_cells(cells)
         self._sheet_mtime: int | None = None
