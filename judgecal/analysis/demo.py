@@ -15,7 +15,7 @@ from scipy import special
 
 from judgecal.analysis.audit.audit import audit
 from judgecal.io import seals
-from judgecal.io.output_file import OutputFile
+from judgecal.io.output_file import output_files
 from judgecal.io.write import csv_text
 from judgecal.messages import Message
 from judgecal.results.audit import Audit
@@ -72,20 +72,18 @@ def demo(
     tables = simulated_tables(np.random.default_rng(seed if rng is None else rng))
     paths = {name: Path(folder, f"{name}.csv") for name in tables}
     remedy = Message("Name another folder, or add `force` to replace it.")
-    # Every file is checked before any is written.
-    files = {
-        name: OutputFile(paths[name], "demo table", force=force, remedy=remedy) for name in paths
-    }
-    page = OutputFile(Path(folder, "report.html"), "demo page", force=force, remedy=remedy)
+    page = Path(folder, "report.html")
+    kinds = dict.fromkeys(paths.values(), "demo table") | {page: "demo page"}
+    files = output_files(kinds, force=force, remedy=remedy)
     for name, table in tables.items():
-        files[name].write_text(csv_text(table))
+        files[paths[name]].write_text(csv_text(table))
 
     single = audit(paths["verdicts"], paths["labels"], baseline="current", outputs=paths["outputs"])
     pairs = audit(paths["pair-verdicts"], paths["pair-labels"], baseline="current")
     assert isinstance(single, Audit) and isinstance(pairs, Audit)
     true_gap = round(PASS_RATES["challenger"] - PASS_RATES["current"], 9)
     result = Demo(audit=single, pairs=pairs, true_gap=true_gap, folder=str(folder))
-    page.write_text(result.to_html(), seals.MARKUP)
+    files[page].write_text(result.to_html(), seals.MARKUP)
     return result
 
 

@@ -1,7 +1,6 @@
 """`import_logs`: convert other tools' logs, or tables in any format, into judgecal's tables."""
 
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from judgecal.io import logs
 from judgecal.io.formats import read_files, read_plain_table
 from judgecal.io.logs.arena_hard import UNNAMED_BASELINE, UNNAMED_BASELINE_REMARK
 from judgecal.io.logs.log import Log
-from judgecal.io.output_file import OutputFile, check_not_an_input, describe_contents
+from judgecal.io.output_file import check_not_an_input, describe_contents, output_files
 from judgecal.io.sources import FilePath, Source
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import ID_COLUMNS, is_annotation_column
@@ -71,14 +70,17 @@ def import_logs(
     table.require("task")
     frame = _to_frame(table, baseline)
 
-    to_write = []
+    frames, kinds = {}, {}
     if output:
-        to_write.append((_output_file(output, "imported table", frame, force), frame))
+        frames[Path(output)], kinds[Path(output)] = frame, "imported table"
     if outputs:
         texts = _to_frame(combine_files(name, parts, source, "outputs"), baseline)
-        to_write.append((_output_file(outputs, "imported outputs", texts, force), texts))
-    for file, content in to_write:
-        file.write_frame(content)
+        frames[Path(outputs)], kinds[Path(outputs)] = texts, "imported outputs"
+    files_to_write = output_files(
+        kinds, force=force, would_lose=lambda path: _lost_annotation(frames[path], path)
+    )
+    for path, file in files_to_write.items():
+        file.write_frame(frames[path])
 
     if baseline:
         log.remarks = [remark for remark in log.remarks if remark is not UNNAMED_BASELINE_REMARK]
@@ -110,10 +112,6 @@ def _to_frame(table: Table, baseline: str | None) -> pd.DataFrame:
     if not baseline:
         return frame
     return frame.replace({column: {UNNAMED_BASELINE: baseline} for column in ("agent", "agent_a")})
-
-
-def _output_file(path: FilePath, kind: str, new: pd.DataFrame, force: bool) -> OutputFile:
-    return OutputFile(Path(path), kind, force=force, would_lose=partial(_lost_annotation, new))
 
 
 def _lost_annotation(new: pd.DataFrame, path: Path) -> str | None:

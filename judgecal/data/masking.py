@@ -94,7 +94,7 @@ class Masker:
         }
 
     def __call__(
-        self, text: str, spared: str = "", role: str = "assistant", *, prompt: str = ""
+        self, text: str, spared: str = "", role: str = "assistant", prompt: str = ""
     ) -> str:
         """The text with every name masked in the sentences that say who wrote it.
 

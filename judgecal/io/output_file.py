@@ -38,7 +38,8 @@ class FileInTheWayError(InputError):
     """Replacing some files would lose what they hold. `findings` has a sentence on each."""
 
     def __init__(self, findings: Sequence[Message], remedy: str) -> None:
-        super().__init__(join("\n" if len(findings) > 1 else " ", [*findings, Message(remedy)]))
+        separator = "\n" if len(findings) > 1 else " "
+        super().__init__(join(separator, [*findings, Message(remedy)]))
         self.findings, self._remedy = findings, remedy
 
     def __reduce__(self) -> tuple[Any, ...]:

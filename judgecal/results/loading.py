@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING, Any, cast
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.io import limits
 from judgecal.io.json_files import parse_json
-from judgecal.io.table import file_name
-from judgecal.messages import InputError, Message, Part, quoted
+from judgecal.messages import InputError, Message, Part, cannot_read, file_name, quoted
 from judgecal.results.audit import MIXED_KIND, Audit, CriteriaAudit, CriteriaLabelAudit, LabelAudit
 from judgecal.results.base import MESSAGE_PARTS, SCHEMA_VERSION, Result
 from judgecal.results.calibration import Calibration, RouteSummary
@@ -131,9 +130,7 @@ def _read_json(path: Path) -> Any:
         limits.check_size(path.stat().st_size, limits.FILE_BYTES, Message("{path} has", path=path))
         return parse_json(path.read_bytes(), result_name(path))
     except OSError as error:
-        raise InputError(
-            "Cannot read {path}: {reason}. Check the path.", path=path, reason=error.strerror
-        ) from None
+        raise cannot_read(path, error) from None
 
 
 def _damaged(name: Message, field: str, problem: str) -> InputError:

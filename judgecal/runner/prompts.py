@@ -48,9 +48,9 @@ class PresentedOutput:
         texts = {name: self.outputs.text(name, self.item) for name in ["prompt", "context", *needs]}
         texts = {name: text for name, text in texts.items() if text.strip()}
         texts["output"] = self.outputs.text("output", self.item)
-        reference = texts.get("reference", "")
+        reference, prompt = texts.get("reference", ""), texts.get("prompt", "")
         texts = {
-            name: self.mask(text, reference, "assistant" if name == "output" else "user")
+            name: self.mask(text, reference, "assistant" if name == "output" else "user", prompt)
             for name, text in texts.items()
         }
         if self.perturb:

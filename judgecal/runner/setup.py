@@ -167,9 +167,8 @@ def set_up(
         for criterion in criteria
         for each in chosen
     ]
-    return RunSetup(
-        outputs, questions, graders, agents, limits, outputs.masker(), notices + panel_notices
-    )
+    notices = [*notices, *panel_notices, *outputs.linked_image_notices()]
+    return RunSetup(outputs, questions, graders, agents, limits, outputs.masker(), notices)
 
 
 def _check_limits(limits: JobLimits, judges: list[Judge], priced: Container[str]) -> None:

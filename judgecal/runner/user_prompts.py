@@ -14,9 +14,9 @@ from judgecal.data.outputs import Outputs
 from judgecal.ingest.direction import described_subject, subject_words
 from judgecal.io.column_names import name_words, normalise_name
 from judgecal.io.documents import check_document, load_yaml, read_text
-from judgecal.io.table import Table, file_name
+from judgecal.io.table import Table
 from judgecal.io.verdict_columns import is_annotation_column
-from judgecal.messages import InputError, Message, Notice, listing, quoted
+from judgecal.messages import InputError, Message, Notice, file_name, listing, quoted
 from judgecal.runner.prompts import (
     ChatMessages,
     PresentedOutput,

@@ -235,7 +235,7 @@ class RowBuilder:
             "reference": reference,
         }
         for column, side in zip(columns, sides, strict=True):
-            cells[column] = self._mask(outputs[side], reference)
+            cells[column] = self._mask(outputs[side], reference, prompt=cells["prompt"])
         return _Display(sides, cells, covariates.text_hash(item))
 
     @cached_property
