@@ -227,7 +227,7 @@ class _TableSetup:
         table = read_outputs(self._tables[0].source.without("verdict", "label"))[0].items.table
         require_texts(table, optional=["prompt"])
         others = [column.name for column in unused_texts(table)]
-        if others and on_a_terminal() and "context" not in (*table.columns, *table.absent_texts):
+        if others and on_a_terminal() and "context" not in (*table.columns, *table.absent_roles):
             doubt = Message("{table} has other texts. Is one the context?", table=table.name)
             raise AmbiguousError(doubt, [{"columns": {"context": [n]}} for n in [*others, ""]])
 

@@ -1,100 +1,51 @@
 """`ColumnMapping`: which of a table's columns has which role.
 
-`ColumnMapping.infer` looks at a table and changes nothing. `apply` then gives the table in
-judgecal's own layout, with columns named by role and a row for each verdict and label.
-
-Inference takes these steps, each in a module of its own:
-
-1. `grids`, `layouts` and `replies` reshape wide tables, and extract grades from text.
-2. `candidates` finds the columns that could hold each side's grades.
-3. `pairing` sets verdicts against labels, for each criterion.
-4. `keys` finds the ids.
-
-The cells show which columns belong together, and the names show which side is which.
+`inference` finds the mapping, and changes nothing. `apply` then gives the table in judgecal's own
+layout, with columns named by role and a row for each verdict and label.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from judgecal.ingest import candidates, grids, keys, layouts, pairing, setups
-from judgecal.ingest.candidates import ColumnCandidates, Columns
+from judgecal.ingest import keys, setups
+from judgecal.ingest.candidates import Columns
 from judgecal.ingest.columns import (
     ColumnProfile,
-    ambiguous_columns,
     column_listing,
     is_grade_of_pair,
-    profiles,
 )
 from judgecal.ingest.pairing import CriterionColumns
-from judgecal.ingest.replies import extract_grades, failed_call_rows, has_embedded_grades
+from judgecal.ingest.replies import failed_call_rows
 from judgecal.ingest.roles import (
     RECORD_COLUMN,
     RoleColumns,
-    absent_roles,
-    assigned_columns,
-    check_unique_names,
     describe_roles,
-    has_columns,
     list_columns,
     rename_columns,
     roles_by_name,
     set_aside_name,
-    stated_roles,
-    unassigned_columns,
     with_columns_notice,
 )
 from judgecal.io import column_names as vocabulary
 from judgecal.io.nested_json import PART_NUMBER
-from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
 from judgecal.io.table import GradeColumn, Table
 from judgecal.io.words import SKIP
-from judgecal.messages import AmbiguousError, InputError, Message, count, listing, quoted
+from judgecal.messages import InputError, count, listing, quoted
 from judgecal.stats.arrays import Bools
 
 GRADE_ROLES = ("verdict", "label")
 GRADER_ROLES = {"verdict": "judge", "label": "annotator"}
 SIDE_NAMES = {"verdict": "the judge's", "label": "the people's"}
-GRADES = "grades"
-"""Among the roles while ids are looked for, it reserves the columns of verdicts and labels."""
 WIDE_PREFIX = "Wide "
 """Marks a column that was stacked. Users' columns are in lower case, so none can clash."""
 MAX_DESCRIBED_CRITERIA = 6
-
-Choice = Mapping[str, Any]
-"""The options that select one reading, as in `AmbiguousError.choices`."""
-
-
-@dataclass(frozen=True)
-class MappingCandidates:
-    """What inference found: a mapping for each table, or a question for the user.
-
-    Attributes:
-        mappings: One for each table, if there is just one way to read them.
-        question: Otherwise, what is ambiguous.
-    """
-
-    mappings: tuple["ColumnMapping", ...] = ()
-    question: AmbiguousError | None = None
-
-    @property
-    def choices(self) -> Sequence[Choice]:
-        """For each possible reading, the options that select it. A sole reading needs none."""
-        return [{}] if self.question is None else self.question.choices
-
-    def apply(self) -> tuple[Table, ...]:
-        """Each table in judgecal's layout. If there is a question, it is raised."""
-        if self.question is not None:
-            raise self.question
-        return tuple(mapping.apply() for mapping in self.mappings)
 
 
 @dataclass(frozen=True)
@@ -116,43 +67,6 @@ class ColumnMapping:
     criteria: list[CriterionColumns] = field(default_factory=list)
     grade_roles: tuple[str, ...] = ()
     unused: tuple[ColumnProfile, ...] = ()
-
-    @classmethod
-    def infer(
-        cls, table: Table, source: Source, what: str, *, labels_elsewhere: bool = False
-    ) -> MappingCandidates:
-        """The ways to read a table of `verdicts`, `labels`, `outputs`, `inventory` or `sheet`.
-
-        A table of verdicts may hold the labels too, and any column that could be them is asked
-        about, unless `labels_elsewhere` says that they have a file of their own.
-
-        Raises:
-            InputError: If there is no way, or none that can be offered as a choice.
-        """
-
-        def infer_with(choice: Choice) -> list[ColumnMapping]:
-            chosen = source.with_choice(choice)
-            if what == "verdicts":
-                return [_infer_verdicts(table, chosen, labels_elsewhere=labels_elsewhere)]
-            if what == "labels" and not is_sheet(table):
-                return [_infer_labels(table, chosen)]
-            return [cls.by_name(table, chosen, "sheet" if what == "labels" else what)]
-
-        return _candidates(infer_with)
-
-    @classmethod
-    def infer_pair(
-        cls, verdicts: Table, verdict_source: Source, labels: Table, label_source: Source
-    ) -> MappingCandidates:
-        """The ways to read a table of verdicts and one of labels. Each helps to read the other."""
-        return _candidates(
-            lambda choice: _infer_pair(
-                verdicts,
-                verdict_source.with_choice(choice),
-                labels,
-                label_source.with_choice(choice),
-            )
-        )
 
     @classmethod
     def by_name(cls, table: Table, source: Source, what: str) -> "ColumnMapping":
@@ -424,284 +338,3 @@ def _with_winners_as_slots(table: Table) -> Table:
             ]
             table = table.with_columns({role: slots})
     return table
-
-
-def _candidates(infer_with: Callable[[Choice], Sequence[ColumnMapping]]) -> MappingCandidates:
-    """Run an inference. Any of its steps may end it with a question.
-
-    Each of the question's choices is tried, and offered only if it is not refused in its turn. If
-    all are refused, the first one's error is raised.
-    """
-    try:
-        return MappingCandidates(tuple(infer_with({})))
-    except AmbiguousError as question:
-        doubt, choices = question.doubt, question.choices
-    offered, refusals = [], []
-    for choice in choices:
-        try:
-            with suppress(AmbiguousError):  # A further question, on another role, is no refusal.
-                _check_usable(infer_with(choice))
-        except InputError as refusal:
-            refusals.append(refusal)
-        else:
-            offered.append(choice)
-    if not offered:
-        raise refusals[0]
-    return MappingCandidates(question=AmbiguousError(doubt, offered))
-
-
-def _check_usable(mappings: Sequence[ColumnMapping]) -> None:
-    """Raise `InputError` unless each mapping applies, and a side's own file yields its grades."""
-    for mapping in mappings:
-        table = mapping.apply()
-        if len(mapping.grade_roles) == 1:
-            table.require(*mapping.grade_roles)
-
-
-def _prepared(table: Table, source: Source, side: str) -> tuple[Table, Source]:
-    """The rows of data in long form. A column named for a role that is absent is set aside."""
-    absent = {role: set_aside_name(role) for role in absent_roles(source)}
-    return grids.melt_parts(rename_columns(layouts.drop_non_data_rows(table), absent), source, side)
-
-
-def _infer_verdicts(table: Table, source: Source, *, labels_elsewhere: bool) -> ColumnMapping:
-    """The mapping for a table of verdicts, which may hold the labels too."""
-    table, source = _prepared(table, source, "verdict")
-    if not labels_elsewhere:
-        grids.check_parts_are_clear(table, table, source)
-    if not source.columns:
-        table = layouts.split_grades_by_grader(table)
-    table = layouts.select_labels_by_criterion(table, source)
-    stated = stated_roles(table, source, "verdicts")
-    [table] = extract_grades([table], [stated])
-
-    judge, people = candidates.candidates_in_shared_file(table, stated)
-    if "agrees" in stated or "overrides" in stated:
-        criteria = _verdicts_alone(table, stated, judge)
-    else:
-        criteria = pairing.pair_columns(judge, people, has_agents=_has_agents(table, stated))
-        if not criteria:
-            seeks_labels = not (labels_elsewhere or judge.stated or people.stated)
-            criteria, stated = _unpaired_columns(
-                table, stated, judge, people, seeks_labels=seeks_labels
-            )
-    if len(source.columns.get("criterion", ())) > 1:
-        paired = {column for each in criteria if each.labels for column in each.verdicts}
-        alone = [CriterionColumns([c], [], c.topic) for c in judge.named if c not in paired]
-        criteria = [each for each in criteria if each.labels] + alone
-
-    roles = _non_key_roles(table, stated, criteria, "verdicts")
-    is_stated = "agent" in source.columns and "agent" in roles
-    roles = setups.with_setup_columns(table, roles, criteria, agent_is_stated=is_stated)
-    roles = keys.with_task_key(table, roles)
-    if criteria and criteria[0].labels and "agent" not in source.columns:
-        keys.check_graders_are_named(table, roles, criteria[0].verdicts[:1], criteria[0].labels[:1])
-    return _mapping(table, roles, criteria, GRADE_ROLES)
-
-
-def _infer_labels(table: Table, source: Source) -> ColumnMapping:
-    """The mapping for a table of labels that is read without verdicts, such as one in a folder."""
-    table, source = _prepared(table, source, "label")
-    stated = stated_roles(table, source, "labels")
-    labels = candidates.candidates_in_own_file(table, stated, "label").likeliest
-    criteria = [CriterionColumns([], labels)] if labels else []
-    roles = keys.with_task_key(table, _non_key_roles(table, stated, criteria, "labels"))
-    return _mapping(table, roles, criteria, ("label",))
-
-
-def _infer_pair(
-    verdicts: Table, verdict_source: Source, labels: Table, label_source: Source
-) -> tuple[ColumnMapping, ColumnMapping]:
-    """The mappings for a table of verdicts and a table of labels."""
-    verdicts, verdict_source = _prepared(verdicts, verdict_source, "verdict")
-    labels, label_source = _prepared(labels, label_source, "label")
-    if "verdict" not in verdict_source.columns and candidates.look_swapped(verdicts, labels):
-        raise _swapped_files_error(verdicts, labels)
-    if _names_second_as_judges(verdicts, labels, verdict_source, label_source):
-        verdicts, labels = labels, verdicts
-    if not (verdict_source.columns or label_source.columns):
-        verdicts, labels = layouts.melt_single_reports(verdicts, labels)
-    verdicts = layouts.unnest_arms(verdicts, labels)
-    labels = layouts.melt_labels_by_criterion(labels, verdicts, label_source)
-    grids.check_parts_are_clear(verdicts, labels, verdict_source)
-    verdict_roles = stated_roles(verdicts, verdict_source.without("label"), "verdicts")
-    label_roles = stated_roles(labels, label_source.without("verdict"), "labels")
-    verdicts, labels = extract_grades([verdicts, labels], [verdict_roles, label_roles])
-
-    judge, people = candidates.without_shared_metadata(
-        candidates.candidates_in_own_file(verdicts, verdict_roles, "verdict"),
-        candidates.candidates_in_own_file(labels, label_roles, "label"),
-    )
-    if not judge.all:
-        judge = candidates.candidates_in_same_sheet(verdicts, verdict_roles, people)
-        # The sheet's column for who filled it in names the judge.
-        graders = vocabulary.columns_for_role("annotator", verdicts.columns)
-        if judge.all and graders and graders[0] not in {column.key for column in judge.all}:
-            verdict_roles = {"judge": graders[:1]} | verdict_roles
-    for role, side, table in (("verdict", judge, verdicts), ("label", people, labels)):
-        if not side.all:
-            _ask_for_grades(table, role)
-    criteria = pairing.pair_columns(judge, people, has_agents=_has_agents(verdicts, verdict_roles))
-    criteria = criteria or [CriterionColumns(judge.likeliest[:1], people.likeliest[:1])]
-
-    verdict_roles = _non_key_roles(verdicts, verdict_roles, criteria, "verdicts")
-    is_stated = "agent" in verdict_source.columns and "agent" in verdict_roles
-    verdict_roles = setups.with_setup_columns(
-        verdicts, verdict_roles, criteria, labels, agent_is_stated=is_stated
-    )
-    label_roles = _non_key_roles(labels, label_roles, criteria, "labels")
-    sides = verdicts, verdict_roles, labels, label_roles
-    if verdict_source.by_row or label_source.by_row:
-        (verdicts, verdict_roles), (labels, label_roles) = keys.with_ids_by_row(*sides)
-    else:
-        verdict_roles, label_roles = keys.with_join_keys(*sides)
-    criterion = verdict_roles.get("criterion")
-    if criterion and criterion[0] in labels:
-        label_roles.setdefault("criterion", criterion)
-    return (
-        _mapping(verdicts, verdict_roles, criteria, ("verdict",)),
-        _mapping(labels, label_roles, criteria, ("label",)),
-    )
-
-
-def _ask_for_grades(table: Table, role: str) -> None:
-    """In a side's own file where no name points to grades, ask about any column that has them."""
-    columns = profiles(table, unassigned_columns(table, {}))
-    columns = [c for c in columns if not c.is_metadata and c.key not in candidates.ID_NAMES]
-    graded = [c for c in columns if c.kind in ("binary", "number") or has_embedded_grades(c)]
-    is_other_sides = attrgetter("named_for_people" if role == "verdict" else "named_for_judge")
-    if graded := [c for c in graded if not (is_other_sides(c) or c.key in GRADE_ROLES)]:
-        doubt = f"{column_listing(graded)} may hold {SIDE_NAMES[role]} grades, or other facts"
-        raise ambiguous_columns(doubt, [{role: [column]} for column in graded])
-
-
-def _names_second_as_judges(
-    first: Table, second: Table, verdict_source: Source, label_source: Source
-) -> bool:
-    """Whether the columns that the user named exist only with the files the other way round."""
-    verdicts, labels = verdict_source.columns.get("verdict"), label_source.columns.get("label")
-    if not verdicts or not labels or is_sheet(first):
-        return False
-    fit_as_given = has_columns(first, verdicts) and has_columns(second, labels)
-    return not fit_as_given and has_columns(second, verdicts) and has_columns(first, labels)
-
-
-def _swapped_files_error(first: Table, second: Table) -> InputError:
-    """Offer to read the files the other way round, if their columns' names can say so."""
-    doubt = Message(
-        "{first} looks like the people's file, and {second} like the judge's. Give the judge's "
-        "first, or say whose columns are whose.",
-        first=first.name,
-        second=second.name,
-    )
-    judge, people = candidates.without_shared_metadata(
-        candidates.candidates_in_own_file(second, {}, "verdict"),
-        candidates.candidates_in_own_file(first, {}, "label"),
-    )
-    criteria = []
-    with suppress(InputError):
-        criteria = pairing.pair_columns(judge, people, has_agents=_has_agents(second, {}))
-    columns = {role: [c.name for each in criteria for c in each.of(role)] for role in GRADE_ROLES}
-    choice = {"columns": columns}
-    source = Source("").with_choice(choice)
-    if _names_second_as_judges(first, second, source, source):
-        return AmbiguousError(doubt, [choice])
-    return InputError(
-        "{doubt} If the first is the judge's, add `source(columns={{'verdict': 'NAME'}})`.",
-        doubt=doubt,
-    )
-
-
-def _has_agents(table: Table, stated: RoleColumns) -> bool:
-    """Whether several agents ran the same tasks, as in a benchmark."""
-
-    def columns_for(role: str) -> list[str]:
-        return stated.get(role) or vocabulary.columns_for_role(role, table.columns)
-
-    agents = columns_for("agent") + columns_for("agent_a")
-    task = stated.get("task") or columns_for("task")[:1]
-    return bool(agents) and (agents[0] == "agent" or not keys.is_unique(table, task))
-
-
-def _verdicts_alone(
-    table: Table, stated: RoleColumns, judge: ColumnCandidates
-) -> list[CriterionColumns]:
-    verdicts = pairing.choose_judges(judge.all, [], judge, has_agents=_has_agents(table, stated))
-    return [CriterionColumns(verdicts, [])] if verdicts else []
-
-
-def _unpaired_columns(
-    table: Table,
-    stated: RoleColumns,
-    judge: ColumnCandidates,
-    people: ColumnCandidates,
-    *,
-    seeks_labels: bool,
-) -> tuple[list[CriterionColumns], RoleColumns]:
-    """The grades of a table in which no verdicts could be paired with labels, and its roles.
-
-    It has labels alone, verdicts alone, or verdicts and a column for whether people agree.
-    """
-    if people.named and not judge.all:
-        return [CriterionColumns([], people.named)], stated
-    reviews = candidates.review_columns(table, stated)
-    review_keys = {column.key for column in reviews}
-
-    def without_reviews(columns: Columns) -> Columns:
-        return [column for column in columns if column.key not in review_keys]
-
-    rest = replace(
-        judge, named=without_reviews(judge.named), unnamed=without_reviews(judge.unnamed)
-    )
-    agreement = [c.key for c in reviews if c.named_for_people and c.rates_the_judge]
-    if len(agreement) == 1 and judge.all:
-        reviewed = _verdicts_alone(table, stated, rest if rest.all else judge)
-        return reviewed, stated | {"agrees": agreement}
-
-    def others_like(verdicts: Columns) -> Columns:
-        taken = stated | {GRADES: [column.key for column in verdicts + reviews]}
-        roles = keys.with_within_task_roles(table, taken, "verdicts")
-        others = candidates.other_grade_columns(table, roles, verdicts)
-        return [c for c in others if c.holds_pass_fail or not keys.describes_task(table, c.key)]
-
-    if seeks_labels:
-        if rest.named:
-            pairing.check_no_possible_labels(rest.named, others_like(rest.named), reviews)
-        pairing.check_no_unread_labels(without_reviews(candidates.eligible_columns(table, stated)))
-        if not (rest.named or any(c.has_generic_name or c.holds_pass_fail for c in rest.unnamed)):
-            pairing.check_no_alike_columns(rest.unnamed)
-    criteria = _verdicts_alone(table, stated, rest if rest.named else judge)
-    if criteria and not (judge.stated or rest.named):
-        verdicts = criteria[0].verdicts
-        pairing.check_side_is_clear(verdicts[0], others_like(verdicts))
-    return criteria, stated
-
-
-def _non_key_roles(
-    table: Table, stated: RoleColumns, criteria: list[CriterionColumns], what: str
-) -> RoleColumns:
-    """The stated roles and those within a task, with the columns of grades under `GRADES`."""
-    roles = {
-        role: columns if role == "task" else columns[:1]
-        for role, columns in stated.items()
-        if role not in GRADE_ROLES
-    }
-    grades = [column for criterion in criteria for column in criterion.verdicts + criterion.labels]
-    roles[GRADES] = [column.key for column in grades if column.table is table]
-    return keys.with_within_task_roles(table, roles, what)
-
-
-def _mapping(
-    table: Table, roles: RoleColumns, criteria: list[CriterionColumns], grade_roles: tuple[str, ...]
-) -> ColumnMapping:
-    check_unique_names(table, assigned_columns(roles) - set(roles.get("explanation", [])))
-    grades = [column for criterion in criteria for column in criterion.verdicts + criterion.labels]
-    # Where each side has a file, `inputs` and `labels` check a copy of the other side's column.
-    checked_later = set(GRADE_ROLES) - set(grade_roles)
-    others = candidates.other_grade_columns(table, roles, grades)
-    listed = {column.key for column in others}
-    on_both_sides = candidates.graded_on_both_sides(table, roles, grades)
-    others += [column for column in on_both_sides if column.key not in listed]
-    unused = tuple(column for column in others if column.key not in checked_later)
-    roles = {role: columns for role, columns in roles.items() if columns and role != GRADES}
-    return ColumnMapping(table, roles, criteria, grade_roles, unused)

@@ -255,8 +255,7 @@ def with_pairs_named(verdicts: Table, labels: Table, options: ValueOptions) -> t
 def _with_agents_a_and_b(table: Table) -> Table:
     if is_pairwise(table):
         return table
-    frame = table.frame.drop(columns="agent", errors="ignore").assign(agent_a="A", agent_b="B")
-    return table.replace(frame=frame)
+    return table.without_columns("agent").with_columns({"agent_a": "A", "agent_b": "B"})
 
 
 def _check_not_winner_codes(cells: BothCells, other_words: list[str]) -> None:

@@ -187,8 +187,8 @@ def with_parts_named(labels: Table, verdicts: Table) -> Table:
 
 def with_points_from(verdicts: Table, other: Table) -> Table:
     """If the verdicts' parts have no points, take those in the labels or outputs, or refuse."""
-    has_points = "points" in verdicts or set_aside_name("points") in verdicts
-    if "part" not in verdicts or has_points:
+    is_settled = "points" in (*verdicts.columns, *verdicts.absent_roles, *other.absent_roles)
+    if "part" not in verdicts or is_settled:
         return verdicts
     column = _points_elsewhere(other)
     if column is None:
@@ -218,8 +218,7 @@ def _points_elsewhere(table: Table) -> str | None:
     if "part" in table and "task" in table:
         if "points" in table and table.coded("points").names not in ([""], ["1"]):
             return "points"
-        column = _points_column(table, "task", "part")
-        return None if column == set_aside_name("points") else column
+        return _points_column(table, "task", "part")
     first_rows = np.arange(min(len(table), SAMPLED_RECORDS))
     for column in table.columns:
         is_flattened = column.count(".") > 1 and column.rpartition(".")[2] in POINTS_WORDS

@@ -27,6 +27,7 @@ from judgecal.ingest.dates import (
     parse_dates,
     strip_times,
 )
+from judgecal.ingest.roles import find_column
 from judgecal.ingest.tables import (
     TableSource,
     combine_files,
@@ -35,7 +36,7 @@ from judgecal.ingest.tables import (
     read_parts,
     read_table,
 )
-from judgecal.io.column_names import normalise_header, normalise_name
+from judgecal.io.column_names import normalise_header
 from judgecal.io.formats import TABLE_SUFFIXES, list_files
 from judgecal.io.journal import companion_files, is_journal
 from judgecal.io.sheets import PERIOD_COLUMN, is_sheet
@@ -186,7 +187,7 @@ def read_table_with_periods(given: TableSource, over: str | None, what: str) -> 
             raise
         return read_table(given, what)
     if len(files) == 1 and (PERIOD_COLUMN not in files[0] or is_sheet(files[0])):
-        return _without_periods(files[0])
+        return files[0].without_columns(PERIOD_COLUMN)
     if not files or any(PERIOD_COLUMN not in table or is_sheet(table) for table in files):
         return read_table(given, what)
     return _with_iso_dates(concat_files(files), over)
@@ -257,7 +258,7 @@ def _map_with_periods(table: Table, source: Source, what: str, columns: Sequence
     """Give the column of periods its role, if there is one, and then the other columns theirs."""
     if table.columns:
         table = normalise_header(table)
-    column = next(filter(None, (find_period_column(table, name) for name in columns)), None)
+    column = next(filter(None, (find_column(table, name) for name in columns)), None)
     if column and not table.all_start_alphanumeric(column):
         table = table.without_empty_rows()
     if column is None or not len(table) or is_sheet(table):
@@ -296,12 +297,6 @@ def with_periods(table: Table, periods: CodedColumn) -> Table:
     return table.with_columns({PERIOD_COLUMN: pd.Categorical(periods.names).take(periods.codes)})
 
 
-def _without_periods(table: Table) -> Table:
-    if PERIOD_COLUMN not in table:
-        return table
-    return table.replace(frame=table.frame.drop(columns=PERIOD_COLUMN))
-
-
 def _with_iso_dates(table: Table, over: str | None) -> Table:
     cells = table.coded(PERIOD_COLUMN)
     try:
@@ -314,16 +309,6 @@ def _with_iso_dates(table: Table, over: str | None) -> Table:
         return table
     names, codes = np.unique([dates[cell].iso for cell in cells.names], return_inverse=True)
     return with_periods(table, CodedColumn(codes[cells.codes], names.tolist()))
-
-
-def find_period_column(table: Table, over: str) -> str | None:
-    """The column that the user named, in any case or spacing. The file's own names come first."""
-    wanted = normalise_name(over)
-    names = [
-        (table.original_names[key], key) for key in table.columns if key in table.original_names
-    ]
-    names += [(key, key) for key in table.columns]
-    return next((key for name, key in names if normalise_name(name) == wanted), None)
 
 
 def period_cells(table: Table, column: str) -> CodedColumn:

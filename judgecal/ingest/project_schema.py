@@ -104,7 +104,7 @@ RUN_SETTINGS: Schema = {
 }
 PROJECT_SCHEMA: Schema = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
-    "description": "A project file has keys and values. docs/project.md describes them.",
+    "description": "A project file has keys and values. docs/tables.md describes them.",
     **_only(
         {
             "version": {"const": VERSION, "description": f"Write version: {VERSION}."},

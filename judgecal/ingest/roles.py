@@ -85,9 +85,26 @@ def stated_roles(table: Table, source: Source, what: str) -> RoleColumns:
     return roles
 
 
-def absent_roles(source: Source) -> list[str]:
+def absent_roles(source: Source, among: Iterable[str] = MAY_BE_ABSENT) -> list[str]:
     """The roles that the user gave an empty name, to say that no column has them."""
-    return [role for role in MAY_BE_ABSENT if source.columns.get(role) == ("",)]
+    return [role for role in among if source.columns.get(role) == ("",)]
+
+
+def without_absent_roles(table: Table, source: Source, among: Iterable[str]) -> Table:
+    """Record the roles that the user said are absent, and set aside any column named for one."""
+    absent = absent_roles(source, among)
+    table = rename_columns(table, {role: set_aside_name(role) for role in absent})
+    return table.replace(absent_roles=tuple(dict.fromkeys([*table.absent_roles, *absent])))
+
+
+def find_column(table: Table, stated: str) -> str | None:
+    """The column that the user named, in any case or spacing. The file's own names come first."""
+    wanted = normalise_name(stated)
+    names = [
+        (table.original_names[key], key) for key in table.columns if key in table.original_names
+    ]
+    names += [(key, key) for key in table.columns]
+    return next((key for name, key in names if normalise_name(name) == wanted), None)
 
 
 def has_columns(table: Table, names: Iterable[str]) -> bool:

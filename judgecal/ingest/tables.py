@@ -15,9 +15,13 @@ import numpy as np
 import pandas as pd
 
 from judgecal.data.items import PAIR_COLUMNS
+from judgecal.ingest.inference import infer_mapping, infer_mapping_pair
 from judgecal.ingest.mapping import ColumnMapping
 from judgecal.ingest.parts import with_part_roles
-from judgecal.ingest.roles import absent_roles, rename_columns, set_aside_name, with_columns_notice
+from judgecal.ingest.roles import (
+    with_columns_notice,
+    without_absent_roles,
+)
 from judgecal.ingest.text_columns import source_for_mapping, with_text_roles
 from judgecal.io import logs
 from judgecal.io.column_names import columns_for_role, normalise_header
@@ -46,15 +50,15 @@ def read_table_pair(verdicts: TableSource, labels: TableSource) -> tuple[Table, 
         return both, both
     if labelled.source is None or is_sheet(labelled.table):
         return judged.mapped("verdicts", labels_elsewhere=True), labelled.table
-    verdict_table, label_table = ColumnMapping.infer_pair(
+    verdict_mapping, label_mapping = infer_mapping_pair(
         judged.table,
         source_for_mapping(judged.source or Source("")),
         labelled.table,
         source_for_mapping(labelled.source),
-    ).apply()
+    )
     return (
-        _finish(verdict_table, judged.source, "verdicts"),
-        _finish(label_table, labelled.source, "labels"),
+        _finish(verdict_mapping.apply(), judged.source, "verdicts"),
+        _finish(label_mapping.apply(), labelled.source, "labels"),
     )
 
 
@@ -71,32 +75,20 @@ class OpenedTable(NamedTuple):
         """The table with its columns named by role."""
         if self.source is None:
             return self.table
-        found = ColumnMapping.infer(
+        mapping = infer_mapping(
             self.table, source_for_mapping(self.source), what, labels_elsewhere=labels_elsewhere
         )
-        [table] = found.apply()
-        return _finish(table, self.source, what)
+        return _finish(mapping.apply(), self.source, what)
 
 
 def _finish(table: Table, source: Source | None, what: str) -> Table:
     """A table that was just mapped, with its texts named and its agents' aliases replaced."""
     if source is None:
         return table
-    table = _without_declined_weight(table, source)
+    table = without_absent_roles(table, source, ("weight", "points"))
     if what == "verdicts":
         table = with_part_roles(table, source)
-    if "part" in table and "points" in absent_roles(source):
-        # An empty column records the answer, so that no other table's points are taken.
-        table = table.with_columns({} if "points" in table else {"points": ""})
-        table = rename_columns(table, {"points": set_aside_name("points")})
     return _with_agents_renamed(with_text_roles(table, source, what), source)
-
-
-def _without_declined_weight(table: Table, source: Source) -> Table:
-    """Set `weight` aside if the user said that no column holds the tasks' weights."""
-    if "weight" not in table or "weight" not in absent_roles(source):
-        return table
-    return rename_columns(table, {"weight": set_aside_name("weight")})
 
 
 def open_table(given: TableSource, what: str, file_role: str = "agent") -> OpenedTable:
@@ -189,7 +181,7 @@ def combine_files(
         log = logs.combine(name, found_logs, source)
         table = _tidy(log.to_table(what), what)
         table = ColumnMapping.by_name(table, source.without(*log.used_roles), what).apply()
-        table = _without_declined_weight(table, source)
+        table = without_absent_roles(table, source, ("weight", "points"))
     else:
         table = tables[0] if len(tables) == 1 else _stack_folder(name, tables, what, file_role)
     return _with_agents_renamed(table, source)
@@ -237,7 +229,7 @@ def concat_rows(tables: Sequence[Table], name: str = "the labels") -> Table:
         pd.concat(frames),
         original_names={k: text for table in tables for k, text in table.original_names.items()},
         grade_columns=tuple(dict.fromkeys(c for table in tables for c in table.grade_columns)),
-        absent_texts=tables[0].absent_texts,
+        absent_roles=tables[0].absent_roles,
     )
 
 

@@ -20,11 +20,13 @@ from judgecal.ingest.columns import SAMPLE_SIZE, ColumnProfile, profiles
 from judgecal.ingest.keys import WITHIN_TASK_ROLES, describes_task, is_unique
 from judgecal.ingest.replies import extract_grade
 from judgecal.ingest.roles import (
+    absent_roles,
     describe_roles,
     rename_columns,
     set_aside_name,
     unassigned_columns,
     with_columns_notice,
+    without_absent_roles,
 )
 from judgecal.io import column_names as vocabulary
 from judgecal.io.sheets import is_sheet
@@ -53,7 +55,7 @@ PHRASE = re.compile(r"[^\W\d]\S*\s+\S|[^\x00-\x7f]{4}")
 GRADE_WORD = re.compile(r"\b(pass|fail)(e[sd]|s)?\b|\b((in)?correct|verdict)\b", re.IGNORECASE)
 GRADER_WORDS = vocabulary.EITHER_SIDE | vocabulary.EXPLANATIONS | {"judge", "eval", "evaluation"}
 N_CHECKED_CELLS = 20
-MAX_SEGMENTS = 10
+MAX_CATEGORY_VALUES = 10
 """A column with no more short, recurring phrases than this holds categories, not texts."""
 ROLE_DESCRIPTIONS = {
     "task": "the task's id",
@@ -67,22 +69,16 @@ def source_for_mapping(source: Source) -> Source:
 
     The texts come first, so that a column that is stated as the task too keeps that role.
     """
-    columns = source.without(*_absent_roles(source)).columns
+    columns = source.without(*absent_roles(source, TEXT_COLUMNS)).columns
     texts = {role: columns[role] for role in TEXT_COLUMNS if role in columns}
     return replace(source, columns={**texts, **columns})
-
-
-def _absent_roles(source: Source) -> tuple[str, ...]:
-    """The texts for which the user gave an empty name, to say that the table has none."""
-    return tuple(role for role in TEXT_COLUMNS if source.columns.get(role) == ("",))
 
 
 def with_text_roles(table: Table, source: Source, what: str) -> Table:
     """A mapped table of `verdicts`, `labels` or `outputs`, with its texts named by role too."""
     if what not in ("verdicts", "labels", "outputs") or is_sheet(table):
         return table
-    absent = _absent_roles(source)
-    table = rename_columns(table, {role: set_aside_name(role) for role in absent})
+    table = without_absent_roles(table, source, TEXT_COLUMNS)
     found: dict[str, str] = {}
     for role in TEXT_COLUMNS:
         if role in source.columns:
@@ -99,7 +95,7 @@ def with_text_roles(table: Table, source: Source, what: str) -> Table:
         table = with_columns_notice(table, clauses)
     copies = {role: table.frame[key] for role, key in found.items() if key == "task"}
     table = rename_columns(table, {key: role for role, key in found.items() if key != "task"})
-    return (table.with_columns(copies) if copies else table).replace(absent_texts=absent)
+    return table.with_columns(copies) if copies else table
 
 
 def _stated_columns(table: Table, names: Sequence[str]) -> Columns:
@@ -225,7 +221,7 @@ def require_texts(table: Table, needed: Sequence[str] = (), optional: Sequence[s
         AmbiguousError: With a choice for each way to read the table.
         InputError: If no column could have a needed role.
     """
-    wanted = [*needed, *(role for role in optional if role not in table.absent_texts)]
+    wanted = [*needed, *(role for role in optional if role not in table.absent_roles)]
     missing = [role for role in wanted if not _has(table, role)]
     readings = {role: found for role in missing if (found := _possible_readings(table, role))}
     # Once the prompt is known, it may serve as the task's id.
@@ -279,7 +275,7 @@ def unused_texts(table: Table) -> Columns:
         for column in _free_columns(table)
         if not (column.is_metadata or column.named_for_people or column.has_word(GRADER_WORDS))
         and _holds_phrases(column)
-        and (column.kind == "prose" or len(column.counts) > MAX_SEGMENTS)
+        and (column.kind == "prose" or len(column.counts) > MAX_CATEGORY_VALUES)
         and not ("verdict" in table and _reads_as_reply(column))
     ]
 

@@ -33,13 +33,13 @@ from judgecal.ingest.periods import (
     Every,
     Periods,
     describe_period_column,
-    find_period_column,
     group_periods,
     in_order_of_appearance,
     read_dated_tables,
     require_periods,
     with_periods,
 )
+from judgecal.ingest.roles import find_column
 from judgecal.ingest.tables import TableSource, concat_files, concat_rows
 from judgecal.ingest.weights import row_weights
 from judgecal.io.sheet_labels import as_label_table
@@ -86,7 +86,7 @@ SCORE_DECIMALS = 4
 N_EXAMPLE_ROWS = 500
 """Kinds are repeated in proportion to about this many rows, as inference uses their frequencies."""
 MAX_PERIODS = 2_000
-MAX_SEGMENTS = 100
+MAX_MONITORED_SEGMENTS = 100
 MAX_KINDS = 1_000_000
 MIN_ROWS_FOR_ARROW = 10_000
 
@@ -210,7 +210,7 @@ def read_traffic(
     if label_table is None or not answered_rows(label_table).any():
         label_table = judged
     elif "agent" in merged:
-        label_table = _without_columns(label_table, "agent")
+        label_table = label_table.without_columns("agent")
 
     criteria = build_datasets(judged, label_table, options, judge)
     first_tables = [files[0].kinds, *anchor_tables[:1]]
@@ -229,10 +229,6 @@ def _check_all_weighted(files: Sequence[TrafficFile]) -> None:
 
 def _stack(tables: Sequence[Table]) -> Table:
     return concat_rows(tables, tables[0].name)
-
-
-def _without_columns(table: Table, *columns: str) -> Table:
-    return table.replace(frame=table.frame.drop(columns=list(columns), errors="ignore"))
 
 
 # Outputs that are graded in parts
@@ -268,7 +264,7 @@ def _with_any_majority(table: Table, judge: JudgeSelection, options: ValueOption
     def read_members(numbered: Table, stated: ValueOptions) -> list[Dataset]:
         day = numbered.coded(PERIOD_COLUMN)  # An id may recur on another day.
         task = numbered.ids("task").codes * len(day.names) + day.codes
-        members = _without_columns(numbered, "label", "annotator").with_columns({"task": task})
+        members = numbered.without_columns("label", "annotator").with_columns({"task": task})
         return build_datasets(members, members, stated, None)
 
     return with_majority(table, options, read_members) if lacks_majority(table, judge) else table
@@ -278,7 +274,7 @@ def _with_segments(table: Table, by: str | None) -> Table:
     """Copy the column to `SEGMENT`. It is found by the file's name for it, whatever its role."""
     if by is None:
         return table
-    column = find_period_column(table, by) or by
+    column = find_column(table, by) or by
     table.require(column)
     if column in (PERIOD_COLUMN, "verdict", "label"):
         raise InputError(
@@ -287,7 +283,7 @@ def _with_segments(table: Table, by: str | None) -> Table:
             column=quoted(by),
         )
     segments = table.coded(column)
-    check_segment_count(segments, by, MAX_SEGMENTS)
+    check_segment_count(segments, by, MAX_MONITORED_SEGMENTS)
     return table.with_columns({SEGMENT: pd.Categorical(segments.names).take(segments.codes)})
 
 
@@ -298,7 +294,7 @@ def _compress(table: Table, over: str, labelled_tasks: list[str] | None) -> Traf
     weight = None
     if "weight" in table:
         weight, notices = row_weights(table, combined_key(days, table.ids("task")))
-        table = _without_columns(table, "weight").replace(notices=(*table.notices, *notices))
+        table = table.without_columns("weight").replace(notices=(*table.notices, *notices))
         table = table if weight is None else table.with_columns({WEIGHT: weight})
     if table.frame["verdict"].dtype.kind == "f":
         table = table.with_columns({"verdict": table.frame["verdict"].round(SCORE_DECIMALS)})
@@ -315,7 +311,7 @@ def _compress(table: Table, over: str, labelled_tasks: list[str] | None) -> Traf
     return TrafficFile(
         days=days.names,
         day=days.codes.astype(np.int32),
-        kinds=_without_columns(table.take(row_of_kind), PERIOD_COLUMN),
+        kinds=table.take(row_of_kind).without_columns(PERIOD_COLUMN),
         kind=kind.astype(np.int32),
         cluster=_cluster_hashes(table),
         labelled=table.take(has_label),
@@ -396,8 +392,12 @@ def _number_kinds(files: Sequence[TrafficFile]) -> tuple[list[Ints], Table]:
     n_rows = np.bincount(number, np.concatenate([np.bincount(file.kind) for file in files]))
     n_copies = np.ceil(N_EXAMPLE_ROWS * n_rows / n_rows.sum()).astype(np.intp)
     rows = np.unique(number, return_index=True)[1].repeat(n_copies)
-    examples = _without_columns(kinds.take(rows), "label", "annotator").with_columns(
-        {"task": [f"{SYNTHETIC_ID}{row}" for row in range(len(rows))], KIND: number[rows]}
+    examples = (
+        kinds.take(rows)
+        .without_columns("label", "annotator")
+        .with_columns(
+            {"task": [f"{SYNTHETIC_ID}{row}" for row in range(len(rows))], KIND: number[rows]}
+        )
     )
     file_ends = np.cumsum([len(file.kinds) for file in files])
     return np.split(number, file_ends[:-1]), examples
@@ -440,7 +440,7 @@ def _with_setups(table: Table, merged_roles: list[str]) -> Table:
     parts = [table.coded(column).texts() for column in (*merged_roles, "fingerprint")]
     setups = [" ".join(filter(None, row)) for row in zip(*parts, strict=True)]
     table = table.with_columns({SETUP: setups, **{role: role for role in merged_roles}})
-    return _without_columns(table, "fingerprint")
+    return table.without_columns("fingerprint")
 
 
 # Labels
@@ -468,7 +468,7 @@ def _read_labels(given: TableSource, over: str) -> Table:
         labels.require_ids()
         day_of_file = table.coded(PERIOD_COLUMN).names[0]
         tables.append(with_periods(labels, labels.coded(PERIOD_COLUMN, day_of_file)))
-    return _without_columns(concat_files(tables), DRAW_COLUMN, "weight")
+    return concat_files(tables).without_columns(DRAW_COLUMN, "weight")
 
 
 def _check_some_match(labels: Table, labelled: Table, verdicts: Table) -> None:
@@ -541,4 +541,4 @@ def _align_anchors(anchors: Table, traffic: Table) -> Table:
     columns["agent"] = traffic.coded("agent").names[0]
     aligned = anchors.with_columns(columns)
     kept = {*traffic.columns, *KEPT_ANCHOR_COLUMNS} - {"label"}
-    return _without_columns(aligned, *(column for column in aligned.columns if column not in kept))
+    return aligned.without_columns(*(column for column in aligned.columns if column not in kept))

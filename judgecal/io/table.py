@@ -109,7 +109,7 @@ class GradeColumn:
 class Table:
     """Cells under column names, which are in lower case once the header is normalised.
 
-    `with_notice`, `with_columns`, `rename` and `replace` keep the columns that are already coded.
+    A table that is derived from another, with the same rows, keeps the columns already coded.
 
     Attributes:
         name: What messages call the table. For a file, this is `file_name(path)`.
@@ -119,7 +119,7 @@ class Table:
         original_names: Each column's name as the file spells it, in the file's order.
         has_positional_ids: Whether the file has no id column, so that tasks are row numbers.
         grade_columns: Where the verdicts and labels came from, if that was inferred or stated.
-        absent_texts: The texts, such as `prompt`, that the user said the table does not have.
+        absent_roles: The roles, such as `prompt` or `weight`, that the user said no column has.
     """
 
     name: Message
@@ -129,7 +129,7 @@ class Table:
     original_names: Mapping[str, str] = field(default_factory=dict)
     has_positional_ids: bool = False
     grade_columns: tuple[GradeColumn, ...] = ()
-    absent_texts: tuple[str, ...] = ()
+    absent_roles: tuple[str, ...] = ()
     _coded: dict[str, CodedColumn] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -210,6 +210,12 @@ class Table:
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         """The table with these columns added or replaced."""
         table = replace(self, frame=self.frame.assign(**columns))
+        table._coded.update({k: coded for k, coded in self._coded.items() if k not in columns})
+        return table
+
+    def without_columns(self, *columns: str) -> "Table":
+        """The table without any of these columns."""
+        table = replace(self, frame=self.frame.drop(columns=list(columns), errors="ignore"))
         table._coded.update({k: coded for k, coded in self._coded.items() if k not in columns})
         return table
 

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 
 from judgecal.ingest.periods import (
-    find_period_column,
     group_periods,
     in_order_of_appearance,
     period_cells,
     period_from_path,
 )
+from judgecal.ingest.roles import find_column
 from judgecal.ingest.tables import read_table
 from judgecal.messages import InputError
 
@@ -25,7 +25,7 @@ def table_of(cells):
 
 def periods(cells, every=None):
     table = table_of(cells)
-    coded = period_cells(table, find_period_column(table, "sent_at"))
+    coded = period_cells(table, find_column(table, "sent_at"))
     return group_periods(in_order_of_appearance(coded), every, "the column")
 
 
@@ -143,4 +143,4 @@ def test_a_files_name_gives_its_period(path, period):
 
 
 def test_a_missing_column_is_none():
-    assert find_period_column(table_of(["v1"]), "date") is None
+    assert find_column(table_of(["v1"]), "date") is None

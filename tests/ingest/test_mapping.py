@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import judgecal
-from judgecal.ingest.mapping import ColumnMapping
+from judgecal.ingest.inference import infer_mapping
 from judgecal.ingest.periods import read_table_with_periods
 from judgecal.ingest.tables import concat_rows, open_table, read_table
 from judgecal.io.sheets import PERIOD_COLUMN
@@ -15,28 +15,25 @@ IDS = [f"q{i}" for i in range(8)]
 FLAGS = [True] * 3 + [False] * 5
 
 
-def candidates_for(columns, stated=None):
+def mapping_for(columns, stated=None):
     table, source = open_table(judgecal.source(pd.DataFrame(columns), stated), "verdicts")
-    return table, ColumnMapping.infer(table, source, "verdicts")
+    return table, infer_mapping(table, source, "verdicts")
 
 
 def test_inference_leaves_the_table_as_it_is():
-    table, candidates = candidates_for({"qid": IDS, "llm_grade": JUDGE, "human_grade": PEOPLE})
-    [mapping] = candidates.mappings
-    assert (mapping.roles, candidates.choices) == ({"task": ["qid"]}, [{}])
+    table, mapping = mapping_for({"qid": IDS, "llm_grade": JUDGE, "human_grade": PEOPLE})
+    assert mapping.roles == {"task": ["qid"]}
     assert mapping.apply().columns == ["task", "verdict", "label"]
     assert (table.columns, table.notices) == (["qid", "llm_grade", "human_grade"], ())
 
 
 def test_an_ambiguous_table_gives_choices_that_each_settle_it():
     columns = {"qid": IDS, "alice": JUDGE, "bob": PEOPLE}
-    _, candidates = candidates_for(columns)
-    assert not candidates.mappings
-    assert len(candidates.choices) > 1
-    with pytest.raises(AmbiguousError):
-        candidates.apply()
-    for choice in candidates.choices:
-        assert len(candidates_for(columns, choice["columns"])[1].mappings) == 1
+    with pytest.raises(AmbiguousError) as question:
+        mapping_for(columns)
+    assert len(question.value.choices) > 1
+    for choice in question.value.choices:
+        assert mapping_for(columns, choice["columns"])[1].criteria
 
 
 def test_periods_stay_with_their_rows_when_a_table_is_made_long():

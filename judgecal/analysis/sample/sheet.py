@@ -56,7 +56,7 @@ def texts_to_show(items: Items, outputs: Outputs | None) -> Outputs | None:
         return outputs
     texts_are_elsewhere = "text_hash" in items.table and "output" not in items.table
     require_texts(items.table, ["task"], () if texts_are_elsewhere else optional)
-    return None if "output" in items.table.absent_texts else outputs_in_verdicts(items)
+    return None if "output" in items.table.absent_roles else outputs_in_verdicts(items)
 
 
 def reading_notices(rows: list[DrawnRow], text_tables: list[Table]) -> list[Notice]:
