@@ -41,8 +41,8 @@ from judgecal.io.formats import TABLE_SUFFIXES, list_files
 from judgecal.io.journal import companion_files, is_journal
 from judgecal.io.sheets import PERIOD_COLUMN, is_sheet
 from judgecal.io.sources import Source
-from judgecal.io.table import CodedColumn, Table, file_name
-from judgecal.messages import InputError, Message, listing, quoted
+from judgecal.io.table import CodedColumn, Table
+from judgecal.messages import InputError, Message, file_name, listing, quoted
 from judgecal.stats.arrays import Bools
 
 Every = Literal["day", "week", "month"]

@@ -29,8 +29,8 @@ from judgecal.io.formats import read_files
 from judgecal.io.logs.log import Log
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
-from judgecal.io.table import Table, file_name
-from judgecal.messages import Audience, InputError, Message, count, quoted
+from judgecal.io.table import Table
+from judgecal.messages import Audience, InputError, Message, count, file_name, quoted
 
 TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
 """Whatever can be given as a table. A `Table` has its columns named by role already."""

@@ -11,8 +11,6 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os import PathLike
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -32,11 +30,6 @@ INTEGER_ID_COLUMNS = ("task", "run", "repeat", "cluster")
 """If such a column holds only whole numbers, a spreadsheet's 7.0 is read as 7."""
 WHOLE_NUMBER = re.compile(r"(\d+([.,]0+)?)?")
 MAX_LISTED_COLUMNS = 12
-
-
-def file_name(path: str | PathLike[str]) -> Message:
-    """A path as the name of a table. It loses its folders on a shared page."""
-    return Message.from_parts([PurePath(path)])
 
 
 @dataclass(frozen=True)
