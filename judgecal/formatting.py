@@ -82,6 +82,11 @@ def format_dollars(amount: float | None) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
 
 
+def round_count(n: float) -> int:
+    """An approximate count, to two significant digits."""
+    return int(float(f"{n:.2g}"))
+
+
 def format_p_value(p: float) -> str:
     """What follows the letter p, as in '= 0.289' or '< 0.001'."""
     return "< 0.001" if p < 0.001 else f"= {p:.3g}"

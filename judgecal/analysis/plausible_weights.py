@@ -47,37 +47,43 @@ def require_known_weights(
         verdicts: The argument as the user gave it: a table, or several.
         answer_with: Gives the answer for another value of that argument.
     """
-    roles = [
-        role
-        for role in ("points", "weight")
-        if not any(_is_settled(each, role) for each in _sources(verdicts))
-    ]
-    for role, column, present, other in ((r, *each) for r in roles for each in _doubts(data, r)):
+    for reading in _other_readings(verdicts, data):
         try:
-            is_same = answer.allows(answer_with(_with_column(verdicts, role, other)))
+            other_answer = answer_with(_with_column(verdicts, reading.role, reading.alternative))
+            is_same = answer.allows(other_answer)
         except InputError:  # For example, a weight is missing.
             is_same = False
         if not is_same:
-            doubt = Message(
+            problem = Message(
                 "{table}: {column} may say how much each {unit} counts, which changes the answer.",
                 table=data.items.table.name,
-                column=quoted(column),
-                unit="task" if role == "weight" else "part",
+                column=quoted(reading.alternative or reading.current),
+                unit="task" if reading.role == "weight" else "part",
             )
-            choices = [{"columns": {role: [name]}} for name in (other, present)]
-            raise AmbiguousError(doubt, choices)
+            names = reading.alternative, reading.current
+            raise AmbiguousError(problem, [{"columns": {reading.role: [name]}} for name in names])
 
 
-def _doubts(data: Dataset, role: str) -> Iterator[tuple[str, str, str]]:
-    """Each column in doubt, with the role's column as it was read and as it could be."""
+class _Reading(NamedTuple):
+    """The column that has a role, and another that could. An empty name means no column."""
+
+    role: str
+    current: str
+    alternative: str
+
+
+def _other_readings(verdicts: object, data: Dataset) -> Iterator[_Reading]:
+    """Each other plausible column of points or weights, unless the user has named one."""
     table = data.items.table
-    if role == "points":
-        yield from ((name, "", name) for name in possible_points_columns(data.items))
-    elif data.items.task_weight is None:
+    if not _is_stated(verdicts, "points"):
+        yield from (_Reading("points", "", name) for name in possible_points_columns(data.items))
+    if _is_stated(verdicts, "weight"):
+        return
+    if data.items.task_weight is None:
         names = dict.fromkeys([*possible_weight_columns(table), *_reversing_columns(data)])
-        yield from ((name, "", name) for name in names if name != "weight")
+        yield from (_Reading("weight", "", name) for name in names if name != "weight")
     elif is_graders_weight(table):
-        yield "weight", "weight", ""
+        yield _Reading("weight", "weight", "")
 
 
 def _reversing_columns(data: Dataset) -> Iterator[str]:
@@ -105,26 +111,27 @@ def _reverses_a_gap(data: Dataset, weight: Floats) -> bool:
         for each in (np.nan_to_num(score) * size, size)
     )
     is_graded = count > 0
+    # A row for each agent, and a column for each task.
     mean = total / np.where(is_graded, count, 1)
     z = critical_value(1 - FALSE_REVERSAL_RATE / math.comb(shape[0], 2))
     with np.errstate(invalid="ignore"):
-        plain, weighted = (mean @ w / (is_graded @ w) for w in (np.ones(shape[1]), weight))
-    for pair in np.argwhere((plain[:, None] <= plain) & (weighted[:, None] > weighted)):
+        unweighted, weighted = (mean @ w / (is_graded @ w) for w in (np.ones(shape[1]), weight))
+    for pair in np.argwhere((unweighted[:, None] <= unweighted) & (weighted[:, None] > weighted)):
         gaps = (mean[pair[0]] - mean[pair[1]]) * weight * is_graded[pair].all(axis=0)
-        if gaps.sum() > z * np.linalg.norm(gaps):  # The spread of the sum under random signs.
+        if gaps.sum() > z * np.linalg.norm(gaps):  # Its standard error under random signs.
             return True
     return False
 
 
-def _sources(verdicts: object) -> list[object]:
+def _is_stated(verdicts: object, role: str) -> bool:
+    """Whether the user has said which column has the role. A `Table` has all its roles fixed."""
     if isinstance(verdicts, Mapping):
-        return list(verdicts.values())
-    return list(verdicts) if isinstance(verdicts, list | tuple) else [verdicts]
-
-
-def _is_settled(table: object, role: str) -> bool:
-    """Whether the user has said which column has the role, or the roles are fixed."""
-    return isinstance(table, Table) or (isinstance(table, Source) and role in table.columns)
+        verdicts = list(verdicts.values())
+    if isinstance(verdicts, list | tuple):
+        return any(_is_stated(each, role) for each in verdicts)
+    return isinstance(verdicts, Table) or (
+        isinstance(verdicts, Source) and role in verdicts.columns
+    )
 
 
 def _with_column(verdicts: object, role: str, column: str) -> object:

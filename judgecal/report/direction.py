@@ -7,7 +7,7 @@ pass or a failure.
 
 from dataclasses import dataclass
 
-from judgecal.results.graded import DirectedFigures
+from judgecal.results.graded import GradedFigures
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,12 @@ class Phrases:
     pass_mark: str = "a pass is"
 
 
-def phrases_for(result: DirectedFigures) -> Phrases:
+def phrases_for(result: GradedFigures) -> Phrases:
     """The phrases for a result."""
+    if result.direction.is_known and result.rollup == "share":
+        return Phrases(
+            good="good part", s_and_f="s: good parts that it passes. f: bad ones that it passes."
+        )
     if result.direction.is_known:
         return Phrases()
     return Phrases(

@@ -23,7 +23,7 @@ COMMON_TERMS = {
     "unproven": "The labels cannot tell yet whether the judge can be trusted.",
     "weak": "The judge is shown to miss too much of a real difference, or to be too far off.",
     "s": "How often the judge passes an output that the labels pass. Also called TPR or recall.",
-    "f": "How often the judge passes an output that the labels fail. It is 1 minus the TNR.",
+    "f": "How often the judge passes an output that the labels fail. The false positive rate.",
 }
 PRODUCT_TERMS = {
     "precision": "Of the outputs that the judge passes, the share that people pass.",

@@ -1,4 +1,4 @@
-"""Which look a result is at, and how to add labels without losing its error rate."""
+"""Which look (interim analysis) a result is at, and how to add labels at a valid error rate."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

@@ -10,6 +10,9 @@ from judgecal.stats.intervals import Estimate
 
 MAX_EXCERPT_LENGTH = 70
 MAX_REASONS = 3
+MAX_CHART_SEGMENTS = 40
+MEASURED_AND_CORRECTED = ("measured", "corrected")
+"""The names of a chart's two series."""
 
 
 def sentences(*texts: str | None) -> Message:
@@ -23,7 +26,7 @@ def excerpt(text: str) -> str:
     return line if len(line) <= MAX_EXCERPT_LENGTH else line[: MAX_EXCERPT_LENGTH - 1] + "…"
 
 
-def intervals_note(confidence: float, kind: str = "intervals") -> str:
+def intervals_note(confidence: float, kind: str = "confidence intervals") -> str:
     """The sentence that says what the figures in brackets are."""
     return f"Brackets show {format_level(confidence)} {kind}."
 

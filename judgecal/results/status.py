@@ -28,6 +28,7 @@ BarrierCode = Literal[
     "unclear_draw",
     "judge_changed",
     "nothing_scored",
+    "graded_subset",
     "missing_rows",
     "too_many_unscored",
     "tuned_on_labels",

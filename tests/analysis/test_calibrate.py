@@ -64,7 +64,9 @@ def test_one_judge_gains_nothing():
     result = judgecal.calibrate(*world({"a": 0.9})[:2])
     assert result.gain.value == 0 and "gains nothing" in words(result)
     assert result.brier == pytest.approx(0.09, abs=0.03)
-    assert "No agreement is promised" in words(judgecal.route(result, world({"a": 0.9})[0]).summary)
+    assert "No agreement is guaranteed" in words(
+        judgecal.route(result, world({"a": 0.9})[0]).summary
+    )
 
 
 @pytest.mark.parametrize("rate", [0.5, 0.97])

@@ -48,6 +48,6 @@ def test_a_worse_model_on_a_small_share_is_set_against_the_one_before():
 
 
 def test_a_new_segment_is_named_with_its_rate():
-    assert "only against itself: topic = new, at 55.0%" in words(
+    assert "its own past: topic = new, at 55.0%" in words(
         watch(with_newcomer("topic", 0.55), by="topic")
     )

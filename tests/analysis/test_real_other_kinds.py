@@ -48,7 +48,7 @@ def test_mt_bench_is_a_stretch_and_not_self_preference(real, shared):
     assert judge.stretch.factor.above(1)
     assert "cannot separate" in cause(judge, "family").reason
     assert "stretches the gaps" in words(audit)
-    assert "more labels given twice would tell which" in words(audit)
+    assert "more second labels would tell which" in words(audit)
     assert "its own family's included, which alone is not self-preference" in words(audit)
 
 

@@ -58,7 +58,7 @@ def test_bad_input_exits_2_and_loses_nothing(cli, table, arguments, message):
 def test_the_demo_shows_the_truth_and_leaves_files_to_imitate(cli):
     output = words(cli("demo").stdout)
     assert "simulated" in output
-    assert "leans to whichever is shown first" in output
+    assert "prefers whichever is shown first" in output
     assert "challenger − current is −8.0 points" in output
     assert "TILTED" in cli("audit", "judgecal-demo/verdicts.csv", "judgecal-demo/labels.csv").stdout
     assert Path("judgecal-demo/report.html").exists()

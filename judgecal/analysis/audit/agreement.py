@@ -5,6 +5,7 @@ output that the judge scored counts once, and no sampling weights apply.
 """
 
 from collections import Counter
+from dataclasses import fields
 
 import numpy as np
 
@@ -177,7 +178,10 @@ def _largest_unseen_share(domain: Domain, confidence: float) -> float:
 
 
 def unweighted_metrics(study: Study, judge: int) -> UnweightedMetrics | None:
-    """The metrics on the labelled outputs alone, if there is one agent and it has any."""
+    """The metrics on the labelled outputs alone, if there is one agent and it has any.
+
+    A field of `UnweightedMetrics` that is named after a registered metric gets that metric.
+    """
     if len(study.agents) > 1 or study.data.items.pairwise:
         return None
     domain = study.by_judge[judge].domain(study.agents[0]).unweighted
@@ -187,8 +191,9 @@ def unweighted_metrics(study: Study, judge: int) -> UnweightedMetrics | None:
     outcome, confidence = study.label_outcome, study.confidence
     estimates: dict[str, Estimate | None] = {}
     if domain.comparable:
-        for name in ("agreement", "kappa"):
-            estimates[name] = metrics.METRICS[name].estimate(domain, confidence)
+        for field in fields(UnweightedMetrics):
+            if metric := metrics.METRICS.get(field.name):
+                estimates[field.name] = metric.estimate(domain, confidence)
         if outcome.binary:
             estimates |= _classification_metrics(domain, confidence)
         if outcome.continuous:

@@ -156,7 +156,8 @@ class AnnotatorPanel:
 
         Each annotator is left out in turn. On each item, the judge or that annotator wins by being
         at least as close to the other votes. The judge matches the annotator if a t test shows that
-        the annotator's lead in wins is under `epsilon`. An unscored item is a loss for the judge.
+        the annotator's lead in wins is under `epsilon`, with Benjamini and Yekutieli's correction.
+        An unscored item is a loss for the judge.
         """
         if not self._can_compare_a_judge or len(self._votes_by_annotator) < MIN_ANNOTATORS:
             return None

@@ -221,9 +221,8 @@ def _efficiency(study: Study, estimator: Estimator) -> LabelEfficiency | None:
     n_labelled = float(np.mean([domain.n_labelled for domain in domains]))
     n_outputs = float(np.mean([len(domain.items) for domain in domains]))
     pseudo_variance = squared_span / n_labelled  # As if one more label were as wrong as can be.
-    with_judges = (residual + pseudo_variance) / n_labelled + max(
-        variance - residual, 0
-    ) / n_outputs
+    explained = max(variance - residual, 0)
+    with_judges = (residual + pseudo_variance) / n_labelled + explained / n_outputs
     equivalent_labels = np.clip((variance + pseudo_variance) / with_judges, n_labelled, n_outputs)
     return LabelEfficiency(
         n_labelled=round(n_labelled),

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from judgecal.analysis.audit.agreement import binary_confusion, category_confusion
+from judgecal.analysis.audit.limits import Limit, user_limits
 from judgecal.estimation import metrics
 from judgecal.estimation.bounds import envelope, envelopes
 from judgecal.estimation.domain import Domain
@@ -20,6 +21,7 @@ from judgecal.estimation.estimator import CORRECTED, MEASURED, Estimator, GapQua
 from judgecal.estimation.gaps import AgentPair, Gaps
 from judgecal.estimation.joint import WinLossTie
 from judgecal.estimation.study import Study
+from judgecal.results.audit import Thresholds
 from judgecal.results.judge import (
     AgentAudit,
     ClassAudit,
@@ -85,6 +87,11 @@ class GapEstimates(NamedTuple):
     simultaneous_reverse_tilt: Estimate
     noise_free_tilt: Estimate
 
+    @property
+    def favour_measures(self) -> tuple[Estimate, Estimate, Estimate]:
+        """The estimates that would each show a real favour, so that any one can rule it out."""
+        return self.record.tilt, self.record.excess, self.noise_free_tilt
+
 
 @dataclass(frozen=True, eq=False)
 class JudgeEstimates:
@@ -93,13 +100,13 @@ class JudgeEstimates:
     Categories have no mean, so their `agents` and `gaps` set each class against the rest.
 
     Attributes:
-        min_s_minus_f: The threshold behind each agent's `noise_free_margin`.
+        thresholds: What a trusted judge must meet.
         tilt_from_length: The part of each gap's tilt that is due to length, if lengths are known.
     """
 
     study: Study
     judge: int
-    min_s_minus_f: float
+    thresholds: Thresholds
     tilt_from_length: GapQuantity | None = None
 
     @cached_property
@@ -108,7 +115,7 @@ class JudgeEstimates:
         return [
             agent
             for class_, study in self._by_class.items()
-            for agent in _estimate_agents(study, self.judge, class_, self.min_s_minus_f)
+            for agent in _estimate_agents(study, self.judge, class_, self.thresholds)
         ]
 
     @cached_property
@@ -126,7 +133,7 @@ class JudgeEstimates:
         if not self.study.classes:
             return tuple(agent.record for agent in self.agents)
         classes = [_class_record(ClassAudit, agent) for agent in self.agents]
-        overall = _estimate_agents(self.study, self.judge, None, self.min_s_minus_f)
+        overall = _estimate_agents(self.study, self.judge, None, self.thresholds)
         return tuple(
             replace(agent.record, classes=tuple(classes[i :: len(overall)]))
             for i, agent in enumerate(overall)
@@ -143,6 +150,11 @@ class JudgeEstimates:
             replace(gap.record, classes=tuple(classes[i :: len(overall)]))
             for i, gap in enumerate(overall)
         )
+
+    @cached_property
+    def user_limits(self) -> list[Limit]:
+        """The user's limits on agreement, kappa, s and f."""
+        return user_limits(self.study, self.judge, self.thresholds)
 
     @property
     def _by_class(self) -> dict[str | None, Study]:
@@ -162,14 +174,14 @@ def _class_record(kind: type[ClassRecord], estimates: AgentEstimates | GapEstima
 
 
 def _estimate_agents(
-    study: Study, judge: int, class_: str | None, min_s_minus_f: float
+    study: Study, judge: int, class_: str | None, thresholds: Thresholds
 ) -> list[AgentEstimates]:
     estimator, level = study.by_judge[judge], study.simultaneous_level(len(study.agents))
     annotator_errors = estimator.annotators.one_vs_rest_errors(
         [estimator.domain(agent) for agent in study.agents]
     )
     s_minus_f = metrics.METRICS["s_minus_f"]
-    margin = partial(metrics.s_minus_f_margin_without_noise, least=min_s_minus_f)
+    margin = partial(metrics.s_minus_f_margin_without_noise, least=thresholds.min_s_minus_f)
     estimates = []
     for agent, annotator_error in zip(study.agents, annotator_errors, strict=True):
         domains = [each.domain(agent) for each in estimator.by_design]
@@ -212,15 +224,18 @@ def _offsets(
 
     level, on_all_outputs = study.simultaneous_level(len(study.agents)), record.offset
     if record.n_unscored:
-        on_all_outputs = interval(
-            lambda d: d.scored.as_score(d.measured) - d.as_score(d.corrected), study.confidence
-        )
+        on_all_outputs = interval(offset_on_all_outputs, study.confidence)
     return Offsets(
         on_scored=record.offset,
         on_all_outputs=on_all_outputs,
         simultaneous=interval(lambda d: metrics.offset(d) + annotator_error, level),
         noise_free=interval(metrics.offset_without_noise, level),
     )
+
+
+def offset_on_all_outputs(domain: Domain) -> Statistic:
+    """The judge's mean on the outputs that it scored, minus the people's on all outputs."""
+    return domain.scored.as_score(domain.measured) - domain.as_score(domain.corrected)
 
 
 def _difference_interval(
@@ -247,6 +262,8 @@ WIN_BY_SIGN: dict[int, Win] = {1: "survives", 0: "not_shown", -1: "reversed"}
 def _estimate_gaps(
     study: Study, judge: int, class_: str | None, tilt_from_length: GapQuantity | None
 ) -> list[GapEstimates]:
+    if not study.pairs:
+        return []
     estimator = study.by_judge[judge]
     by_design = [_gap_intervals(study, each, tilt_from_length) for each in estimator.by_design]
     columns = {name: envelopes(each[name] for each in by_design) for name in by_design[0]}
@@ -369,6 +386,8 @@ def _preference(pair: AgentPair, gap: dict[str, Estimate]) -> _Preference:
     A fair judge shrinks gaps, which shows as excess towards the worse agent. Noise in the labels
     shows as both tilt and excess towards the better one. So favour needs tilt and excess in one
     direction, and then the reverse tilt or the noise-free tilt, which such noise cannot produce.
+    These are the direct and reverse regressions of errors-in-variables models. The smaller of tilt
+    and excess is quoted.
     """
     tilt, excess = gap["simultaneous_tilt"], gap["simultaneous_excess"]
     side, noise_free = tilt.side, gap["noise_free_tilt"]
@@ -384,7 +403,10 @@ def _preference(pair: AgentPair, gap: dict[str, Estimate]) -> _Preference:
 
 
 def _win(measured: Estimate, corrected: Estimate) -> Win | None:
-    """If the judge shows a winner, what the correction makes of that."""
+    """If the measured gap excludes zero, whether the corrected gap does so on the same side.
+
+    Pairs are tested one by one, with no correction for their number.
+    """
     if not measured.side or corrected.value is None:
         return None
     return WIN_BY_SIGN[corrected.side * measured.side]

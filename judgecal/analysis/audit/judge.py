@@ -6,10 +6,11 @@ import numpy as np
 
 from judgecal.analysis.audit import agreement
 from judgecal.analysis.audit.annotators import AnnotatorPanel
-from judgecal.analysis.audit.causes import BiasChecks, repeat_agreement
+from judgecal.analysis.audit.causes import BiasChecks
+from judgecal.analysis.audit.consistency import repeat_agreement
 from judgecal.analysis.audit.disagreements import disagreeing_items, listed_disagreements
 from judgecal.analysis.audit.estimates import JudgeEstimates
-from judgecal.analysis.audit.outlook import assess_prospects
+from judgecal.analysis.audit.outlook import assess_outlook
 from judgecal.analysis.audit.parts import audit_parts
 from judgecal.analysis.audit.status import decide_status
 from judgecal.analysis.audit.worst_segment import SegmentSearch
@@ -31,9 +32,12 @@ def audit_judges(
     audits = {}
     for judge in study.judges:
         checks, panel = shared
-        unseen = study.without_examples([judge])
-        if unseen is not study:
-            checks, panel = BiasChecks(unseen, thresholds.max_favour), AnnotatorPanel(unseen)
+        without_examples = study.without_examples([judge])
+        if without_examples is not study:
+            checks, panel = (
+                BiasChecks(without_examples, thresholds.max_favour),
+                AnnotatorPanel(without_examples),
+            )
         audit = _audit(checks, judge, thresholds, study, is_labelled)
         worst = segments.worst(judge, thresholds)
         if worst and worst.unreliable and audit.next_step in ("rely", "label_more", "add_outputs"):
@@ -42,7 +46,7 @@ def audit_judges(
             audit,
             worst_segment=worst,
             against_people=panel.alt_annotator_test(judge, epsilon),
-            parts=audit_parts(unseen, judge),
+            parts=audit_parts(without_examples, judge),
             beside_people=panel.human_baseline(judge),
         )
     return audits
@@ -60,13 +64,11 @@ def _audit(
     """Audit a judge on the study of `checks`, which has no label that it saw as an example."""
     study, length = checks.study, checks.length.get(judge)
     estimates = JudgeEstimates(
-        study, judge, thresholds.min_s_minus_f, tilt_from_length=length.tilt if length else None
+        study, judge, thresholds, tilt_from_length=length.tilt if length else None
     )
-    domains = map(study.by_judge[judge].domain, study.agents)
-    left = (int(np.count_nonzero(~is_labelled[domain.items])) for domain in domains)
-    n_unlabelled = min(filter(None, left), default=0)  # Of the agents that have any left.
-    decision = decide_status(estimates, thresholds, with_examples, n_unlabelled)
-    prospects = assess_prospects(estimates, thresholds, decision, n_unlabelled)
+    n_unlabelled = _fewest_unlabelled(study, judge, is_labelled)
+    decision = decide_status(estimates, with_examples, n_unlabelled)
+    outlook = assess_outlook(estimates, decision, n_unlabelled)
     bias = checks.run(judge)
     disagreeing = disagreeing_items(study, judge)
     return JudgeAudit(
@@ -81,9 +83,9 @@ def _audit(
         more_labels=decision.more_labels,
         more_outputs=decision.more_outputs,
         limits=decision.limits,
-        outlook=prospects.outlook,
-        only_rate_off=prospects.only_rate_off,
-        next_step=prospects.next_step,
+        outlook=outlook.outlook,
+        only_rate_off=outlook.only_rate_off,
+        next_step=outlook.next_step,
         unseen_classes=agreement.unseen_classes(study, judge),
         agents=estimates.agent_records,
         gaps=estimates.gap_records,
@@ -98,3 +100,10 @@ def _audit(
         n_disagreements=len(disagreeing),
         disagreements=listed_disagreements(study, judge, disagreeing),
     )
+
+
+def _fewest_unlabelled(study: Study, judge: int, is_labelled: Bools) -> int:
+    """The fewest unlabelled outputs of any agent that has some."""
+    domains = map(study.by_judge[judge].domain, study.agents)
+    counts = (int(np.count_nonzero(~is_labelled[domain.items])) for domain in domains)
+    return min(filter(None, counts), default=0)

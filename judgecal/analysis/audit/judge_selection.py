@@ -1,8 +1,10 @@
 """Which of several judges to use.
 
 The judges are compared on the same labels by `metrics.selection_score`, in which an unscored output
-counts as a miss. Of those that no other is shown to beat, the one with the best status is
-recommended. `compare_judges` is the entry point.
+counts as a miss. The tests have Bonferroni's correction for all pairs of judges. Of the judges that
+no other is shown to beat, the one with the best status is recommended, and then the one with the
+highest score. A judge that graded only a subset (`status.skipped_share`) is listed, but is neither
+tested nor recommended. `compare_judges` is the entry point.
 """
 
 import math
@@ -20,6 +22,7 @@ from judgecal.analysis.audit.agreement import (
     overall_agreement,
 )
 from judgecal.analysis.audit.disagreements import MAX_LISTED, disagreement_records, evenly_spaced
+from judgecal.analysis.audit.status import skipped_share
 from judgecal.estimation import metrics
 from judgecal.estimation.bounds import envelope
 from judgecal.estimation.domain import Predictor
@@ -51,6 +54,7 @@ MIN_RECORDED_SHARE = 0.5
 """A judge's cost or latency is reported only if more than this share of its calls record one."""
 UNIT_DIVISORS = {"usd": 1, "s": 1, "seconds": 1, "ms": 1000}
 """By the suffix of a column's name, how many of its units make a dollar or a second."""
+NOT_COMPARED = Estimate.undefined("it graded only a subset of the labelled outputs")
 CORRELATION = metrics.Metric(metrics.correlation, metrics.coefficient)
 """It takes the place of agreement where verdicts and labels are on different scales."""
 
@@ -60,13 +64,16 @@ def compare_judges(full_study: Study, audits: Mapping[int, JudgeAudit]) -> Judge
     study = full_study.without_examples(full_study.judges)
     if len(audits) < 2 or not any(agreement_counts(study, judge).n for judge in study.judges):
         return None
-    if _counts_suffice(study):  # The figures are then those that a user would count.
+    if _labels_count_equally(study):  # The figures are then those that a user would count.
         study = study.labelled_only
+    compared = [judge for judge in study.judges if not skipped_share(study, judge)]
+    if not compared:
+        return None
     names = study.data.judges
     level = bonferroni_level(study.confidence, math.comb(len(audits), 2))
 
-    candidates = {judge: JudgeCandidate(study, study.by_judge[judge]) for judge in study.judges}
-    ranked = sorted(study.judges, key=lambda judge: -candidates[judge].selection_score)
+    candidates = {judge: JudgeCandidate(study, study.by_judge[judge]) for judge in compared}
+    ranked = sorted(compared, key=lambda judge: -candidates[judge].selection_score)
     unbeaten = [
         judge
         for judge in ranked
@@ -74,25 +81,32 @@ def compare_judges(full_study: Study, audits: Mapping[int, JudgeAudit]) -> Judge
     ]
     best = min(unbeaten, key=lambda judge: STATUS_PREFERENCE.index(audits[judge].status))
     others = [judge for judge in ranked if judge != best]
+    not_compared = [judge for judge in study.judges if judge not in compared]
 
-    standings = {j: _standing(study, full_study, j, audits[j]) for j in [best, *others]}
+    listed = [best, *others, *not_compared]
+    standings = {j: _standing(study, full_study, j, audits[j]) for j in listed}
+    differences = [
+        _difference(standings[j], candidates[j], candidates[best], level, j not in unbeaten)
+        for j in others
+    ]
+    differences += [
+        JudgeDifference(judge=names[j], agreement=NOT_COMPARED, s_minus_f=NOT_COMPARED)
+        for j in not_compared
+    ]
     costs = {j: cost for j in unbeaten if (cost := standings[j].cost_per_1000) is not None}
     return JudgeComparison(
         recommended=names[best],
         n_labelled=len(study.labelled_items),
-        others=tuple(
-            _difference(standings[j], candidates[j], candidates[best], level, j not in unbeaten)
-            for j in others
-        ),
+        others=tuple(differences),
         agreement=_adjusted_for_selection(study, best, standings[best].agreement),
         standings=tuple(standings.values()),
         cheapest=names[min(costs, key=costs.__getitem__)] if costs else None,
-        majority=_majority_vote(study, [candidates[judge] for judge in ranked]),
-        changes=_verdict_changes(study, candidates),
+        majority=None if not_compared else _majority_vote(study, [candidates[j] for j in ranked]),
+        changes=None if not_compared else _verdict_changes(study, candidates),
     )
 
 
-def _counts_suffice(study: Study) -> bool:
+def _labels_count_equally(study: Study) -> bool:
     """Whether every label counts equally, both as it was drawn and as it is weighted."""
     return study.sampling.is_self_weighting and not study.design.is_weighted
 
@@ -122,7 +136,11 @@ class JudgeCandidate:
         return round(score.value, 12) if score.defined else 0.0
 
     def beats(self, other: "JudgeCandidate", level: float) -> bool:
-        """Whether it is shown to be better: by the exact sign test, where that is valid."""
+        """Whether it is shown to be better: by the exact sign test, where that is valid.
+
+        With one output a task, that is McNemar's test. With weights, or across two scales, the
+        interval of the difference decides.
+        """
         if self.selection_score <= other.selection_score:
             return False
         if not self._has_exact_test:
@@ -148,7 +166,7 @@ class JudgeCandidate:
 
     @property
     def _has_exact_test(self) -> bool:
-        return _counts_suffice(self.study) and self.study.data.same_outcome
+        return _labels_count_equally(self.study) and self.study.data.same_outcome
 
     @cached_property
     def _score_by_design(self) -> list[Statistic]:

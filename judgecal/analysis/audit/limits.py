@@ -1,4 +1,4 @@
-"""The user's own limits on a judge's agreement, kappa, s and f, for audits and gates alike."""
+"""The user's limits on a judge's agreement, kappa, s and f, for audits and gates alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -94,7 +94,7 @@ class Limit:
         )
 
 
-def own_limits(study: Study, judge: int, thresholds: Thresholds) -> list[Limit]:
+def user_limits(study: Study, judge: int, thresholds: Thresholds) -> list[Limit]:
     """The limits that the user set for an audit."""
     limits = [
         Limit(study, judge, name, threshold)

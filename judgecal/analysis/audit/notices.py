@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from judgecal.analysis.audit.causes import trials_warnings
+from judgecal.analysis.audit.consistency import trial_notices
 from judgecal.estimation.study import Study
 from judgecal.messages import Message, Notice, count, listing
 from judgecal.results.judge import AgentAudit, GapAudit, JudgeAudit
@@ -23,10 +23,10 @@ def audit_notices(study: Study, judges: Sequence[JudgeAudit], n_held_out: int) -
     yield from study.covariates.notices
     yield from study.sampling.notices
     yield from study.annotator_warnings()
-    yield from trials_warnings(study)
+    yield from trial_notices(study)
     yield from _unscored(study, judges)
     yield from _no_labels(judges[0].agents)
-    yield from _nearly_all_labelled(judges[0].agents)
+    yield from _nearly_all_labelled(study, judges[0].agents)
     yield from _never_agrees(study, judges[0])
     yield from _examples(study)
     yield from _unshared_tasks(study, judges[0].gaps)
@@ -48,6 +48,11 @@ def label_audit_notices(study: Study) -> Iterator[Notice]:
     yield Notice("no_verdicts", message)
 
 
+def item_noun(study: Study) -> str:
+    """What one verdict is about: an output, a comparison or a part."""
+    return "part" if study.data.items.parts else study.label_outcome.style.item_noun
+
+
 def _n_outputs(agent: AgentAudit) -> int:
     return agent.n_judged + agent.n_unscored
 
@@ -56,11 +61,11 @@ def _unscored(study: Study, judges: Sequence[JudgeAudit]) -> Iterator[Notice]:
     unscored = np.isnan(study.data.verdicts.score[study.judges])[:, study.items]
     if not unscored.any():
         return
-    counts, is_uneven = [], False
+    counts, is_uneven, noun = [], False, item_noun(study)
     for judge, n in zip(judges, unscored.sum(axis=1).tolist(), strict=True):
         if not n:
             continue
-        text = f"{judge.judge} {n:,}" if len(judges) > 1 else count(n, "output")
+        text = f"{judge.judge} {n:,}" if len(judges) > 1 else count(n, noun)
         shares = {a.agent: a.n_unscored / max(_n_outputs(a), 1) for a in judge.agents}
         worst = max(shares, key=shares.__getitem__)
         if shares[worst] - min(shares.values()) >= MIN_NOTABLE_SHARE:
@@ -84,7 +89,7 @@ def _no_labels(agents: Sequence[AgentAudit]) -> Iterator[Notice]:
         yield Notice("no_labels", message)
 
 
-def _nearly_all_labelled(agents: Sequence[AgentAudit]) -> Iterator[Notice]:
+def _nearly_all_labelled(study: Study, agents: Sequence[AgentAudit]) -> Iterator[Notice]:
     """If almost every output has a label, the rest were probably skipped, and not at random."""
     labelled = [agent for agent in agents if agent.n_labelled]
     n_outputs = sum(map(_n_outputs, labelled))
@@ -97,7 +102,7 @@ def _nearly_all_labelled(agents: Sequence[AgentAudit]) -> Iterator[Notice]:
         message = Message(
             "All but {outputs} are labelled. If those were not missed at random, {figure} could "
             "be off by up to {points:.0f} points.",
-            outputs=count(n_missing, "output"),
+            outputs=count(n_missing, "part" if study.data.items.parts else "output"),
             figure=worst if len(agents) > 1 else "the estimate",
             points=100 * missing_share[worst],
         )
@@ -123,7 +128,7 @@ def _examples(study: Study) -> Iterator[Notice]:
                 "{judge} saw the labels of {outputs} as examples. Those count neither for it, nor "
                 "in the comparison of judges.",
                 judge=study.data.judges[judge],
-                outputs=count(n, "output"),
+                outputs=count(n, item_noun(study)),
             )
             yield Notice("examples", message)
 

@@ -5,6 +5,8 @@ which way they point, and so chooses the next step. It never changes a status or
 
 Each agent's estimates are taken as jointly normal, and each quantity is pooled over agents by
 `stats.random_effects`. The chance is the share of posterior draws that meet all the requirements.
+For one product with pass/fail it is close to that under Jeffreys' prior. With several agents and
+few labels, it rests partly on the prior for their spread.
 """
 
 import math
@@ -15,14 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.audit.estimates import GapEstimates, JudgeEstimates
-from judgecal.analysis.audit.limits import own_limits
+from judgecal.analysis.audit.estimates import GapEstimates, JudgeEstimates, offset_on_all_outputs
 from judgecal.analysis.audit.status import POWER_INFLATION, StatusDecision
 from judgecal.estimation import metrics
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.study import Study
-from judgecal.results.audit import Thresholds
-from judgecal.results.judge import NextStepCode, Outlook, Reading
+from judgecal.results.judge import NextStepCode, Outlook
 from judgecal.results.status import Status
 from judgecal.stats.arrays import Bools, Floats, sum_by
 from judgecal.stats.intervals import Estimate, critical_value
@@ -30,6 +30,7 @@ from judgecal.stats.random_effects import error_correlations, posterior_draws
 from judgecal.stats.statistic import NEGLIGIBLE_SE, Statistic
 
 PROMISING, DOUBTFUL = 0.8, 0.2
+"""The outlook is `promising` above the first chance, `doubtful` below the second, else `open`."""
 CHANCE_RANGE: dict[Status, tuple[float, float]] = {
     "trusted": (PROMISING + 0.01, 0.99),
     "unproven": (0.01, 0.99),
@@ -44,7 +45,7 @@ RIDGE = 1e-6
 """Keeps a matrix of correlations positive definite when one metric determines another."""
 
 
-class Prospects(NamedTuple):
+class OutlookAndStep(NamedTuple):
     """A judge's outlook and what follows from it. `JudgeAudit` describes the fields."""
 
     outlook: Outlook | None
@@ -62,24 +63,24 @@ class _Requirement(NamedTuple):
     is_offset: bool = False
 
 
-def assess_prospects(
-    estimates: JudgeEstimates, thresholds: Thresholds, decision: StatusDecision, n_unlabelled: int
-) -> Prospects:
+def assess_outlook(
+    estimates: JudgeEstimates, decision: StatusDecision, n_unlabelled: int
+) -> OutlookAndStep:
     """A judge's outlook, unless the data hold a barrier to trust, and the next step."""
     codes = {reason.code for reason in decision.reasons}
     is_barred = any(reason.bars_every_metric for reason in decision.reasons)
     outlook, only_rate_off = None, False
     if not is_barred:
-        chance, without_offset, is_complete = _chances(estimates, thresholds)
+        chance, without_offset, is_complete = _chances(estimates)
         outlook = _outlook(chance, decision.status)
-        if not is_complete and decision.status != "trusted" and outlook.reading != "doubtful":
-            outlook = None  # What could not be estimated can lower the chance, but not raise it.
         only_rate_off = (
             is_complete
             and without_offset > PROMISING
-            and _outlook(chance, decision.status).reading == "doubtful"
+            and outlook.reading == "doubtful"
             and codes.isdisjoint({"favours_agent", "s_minus_f_too_low", "limit_missed"})
         )
+        if not is_complete and decision.status != "trusted" and outlook.reading != "doubtful":
+            outlook = None  # What could not be estimated can lower the chance, but not raise it.
 
     step: NextStepCode = "label_more" if n_unlabelled else "add_outputs"
     if decision.status == "trusted":
@@ -96,7 +97,7 @@ def assess_prospects(
         step = "fix_judge"
     elif _is_out_of_reach(estimates, decision, n_unlabelled):
         step = "add_outputs"
-    return Prospects(outlook, only_rate_off, step)
+    return OutlookAndStep(outlook, only_rate_off, step)
 
 
 def _is_out_of_reach(
@@ -111,14 +112,15 @@ def _is_out_of_reach(
 
 def _outlook(chance: float, status: Status) -> Outlook:
     chance = round(float(np.clip(chance, *CHANCE_RANGE[status])), 2)
-    reading: Reading = "promising" if chance > PROMISING else "open"
-    return Outlook(chance, "doubtful" if chance < DOUBTFUL else reading)
+    if chance > PROMISING:
+        return Outlook(chance, "promising")
+    return Outlook(chance, "doubtful" if chance < DOUBTFUL else "open")
 
 
-def _chances(estimates: JudgeEstimates, thresholds: Thresholds) -> tuple[float, float, bool]:
-    """The chance, the same but for the offset, and whether every requirement was estimated."""
+def _chances(estimates: JudgeEstimates) -> tuple[float, float, bool]:
+    """The chance, the same ignoring the offset, and whether every requirement was estimated."""
     rng = np.random.default_rng(0)  # The same data always get the same chance.
-    requirements = list(_requirements(estimates, thresholds))
+    requirements = list(_requirements(estimates))
     estimated = [each for each in requirements if any(s.defined for s in each.statistics)]
     is_complete = all(s.defined for each in requirements for s in each.statistics)
 
@@ -128,14 +130,15 @@ def _chances(estimates: JudgeEstimates, thresholds: Thresholds) -> tuple[float, 
             offset_met &= met
         else:
             others_met &= met
-    study, by_class = estimates.study, groupby(estimates.gaps, attrgetter("class_"))
-    for gaps in (list(group) for _, group in by_class):
-        favour_met = _draw_favour(study, gaps, thresholds.max_favour, rng)
+    study, max_favour = estimates.study, estimates.thresholds.max_favour
+    for _, of_class in groupby(estimates.gaps, attrgetter("class_")):
+        gaps = list(of_class)
+        favour_met = _draw_favour(study, gaps, max_favour, rng)
         effects = [gap.record.unscored_effect for gap in gaps if gap.record.unscored_effect]
         if favour_met is None or any(effect.value is None for effect in effects):
             is_complete = False
             continue
-        size = thresholds.max_favour * study.label_outcome.span
+        size = max_favour * study.label_outcome.span
         others_met &= favour_met & _draw_all_within(effects, size, study.confidence, rng)
     return float((others_met & offset_met).mean()), float(others_met.mean()), is_complete
 
@@ -143,23 +146,21 @@ def _chances(estimates: JudgeEstimates, thresholds: Thresholds) -> tuple[float, 
 # Requirements on each agent
 
 
-def _requirements(estimates: JudgeEstimates, thresholds: Thresholds) -> Iterator[_Requirement]:
-    study, judge = estimates.study, estimates.judge
-    for part in study.classes.values() or [study]:
-        domains = [part.by_judge[judge].domain(agent) for agent in part.agents]
+def _requirements(estimates: JudgeEstimates) -> Iterator[_Requirement]:
+    study, judge, thresholds = estimates.study, estimates.judge, estimates.thresholds
+    for of_class in study.classes.values() or [study]:
+        domains = [of_class.by_judge[judge].domain(agent) for agent in study.agents]
         yield _on_metric("s_minus_f", domains, thresholds.min_s_minus_f, math.inf)
         if not estimates.agents[0].offsets:
             continue
         offsets = [[metrics.offset(domain) for domain in domains]]
         if any(domain.scored is not domain for domain in domains):
-            offsets.append(
-                [d.scored.as_score(d.measured) - d.as_score(d.corrected) for d in domains]
-            )
+            offsets.append([offset_on_all_outputs(domain) for domain in domains])
         for statistics in offsets:
             intervals = [each.confidence_interval(ONE_SIGMA) for each in statistics]
             size = thresholds.max_offset
             yield _Requirement(statistics, intervals, -size, size, is_offset=True)
-    for limit in own_limits(study, judge, thresholds):
+    for limit in estimates.user_limits:
         low, high = sorted([limit.threshold, limit.side * math.inf])
         for class_ in dict.fromkeys(case.class_ for case in limit.cases):
             domains = [case.domains[0] for case in limit.cases if case.class_ == class_]
@@ -198,7 +199,7 @@ def _draw_favour(
     study: Study, gaps: Sequence[GapEstimates], size: float, rng: np.random.Generator
 ) -> Bools | None:
     """The draws in which favour is small, by the measure that is likeliest to show so."""
-    by_pair = [(gap.record.tilt, gap.record.excess, gap.noise_free_tilt) for gap in gaps]
+    by_pair = [gap.favour_measures for gap in gaps]
     by_measure = [
         _draw_gaps_within(study, measure, size, rng)
         for measure in zip(*by_pair, strict=True)

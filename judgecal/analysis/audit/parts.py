@@ -14,10 +14,14 @@ from judgecal.stats.intervals import PROPORTION, bonferroni_level
 from judgecal.stats.statistic import Statistic
 
 N_CONTRASTS = 2
+"""Heavy against light parts, and penalties against positive parts, share one error rate."""
 
 
 def audit_parts(study: Study, judge: int) -> PartsAudit | None:
-    """The judge against the labels, if the items are parts and both grade on one scale."""
+    """The judge against the labels, if the items are parts and both grade on one scale.
+
+    A part is heavy if it is worth more than the mean positive part of its output.
+    """
     data, parts = study.data, study.data.items.parts
     if parts is None or not data.same_outcome:
         return None

@@ -1,7 +1,8 @@
 """`pass_at='auto'`: choose each judge's pass mark from the labels, with cross-validation.
 
-A mark that is chosen and then assessed on the same labels looks better than it is. So each output
-whose label helped to choose the mark is cut at the mark that the other folds choose.
+The mark is the cut with the highest weighted agreement. One that is chosen and then assessed on the
+same labels looks better than it is. So each output whose label helped to choose the mark is cut at
+the mark that the other folds choose.
 """
 
 from dataclasses import replace
@@ -22,7 +23,8 @@ MIN_CLUSTERS = 10
 """The fewest labelled tasks or clusters that leave each fold enough to choose a mark from."""
 CV_INFLATION = 1.25
 """The factor on the critical value of a cross-validated figure. The folds share their training
-labels, so it varies more than its standard error says. `benchmarks/choosing.py` checks coverage."""
+labels, so it varies more than its standard error says (Bates, Hastie and Tibshirani, 2024).
+`benchmarks/choosing.py` checks coverage."""
 CROSS_VALIDATED = Notice(
     "cross_validated",
     Message(

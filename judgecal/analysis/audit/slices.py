@@ -14,7 +14,7 @@ from judgecal.results.findings import Slice, SliceGap
 from judgecal.stats.arrays import Bools
 from judgecal.stats.intervals import bonferroni_level
 
-MAX_SEGMENTS = 200
+MAX_SLICES = 200
 """A column with more values is probably an id or free text, and each segment costs an analysis."""
 
 
@@ -66,7 +66,7 @@ def _segment_gaps(
 def segment_masks(covariates: Covariates, column: str, in_scope: Bools) -> dict[str, Bools]:
     """For each value of a column, which of the items in scope have it."""
     coded = covariates.segments(column)
-    check_segment_count(coded, column, MAX_SEGMENTS)
+    check_segment_count(coded, column, MAX_SLICES)
     masks = {
         name or "(empty)": in_scope & (coded.codes == code) for code, name in enumerate(coded.names)
     }

@@ -11,7 +11,7 @@ These requirements are tested, on every agent or pair of agents, and for categor
 Each test gives a `StatusReason`. A judge is `trusted` if every test passes and the data hold no
 barrier, such as labels that a model made. Otherwise its most decisive reason sets its status:
 `tilted` if it is shown to favour an agent and 3 is not met, `weak` if it is shown to fail 1, 2 or
-5, else `unproven`.
+5, else `unproven`. A judge that graded only a subset of the labelled outputs is always `unproven`.
 
 Trust needs every test to pass, so each uses an ordinary interval (an intersection-union test;
 Berger, 1982). One failure is enough for `tilted` or `weak`, so those use simultaneous intervals.
@@ -23,12 +23,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from judgecal.analysis.audit.estimates import AgentEstimates, GapEstimates, JudgeEstimates
-from judgecal.analysis.audit.limits import Limit, own_limits
+from judgecal.analysis.audit.limits import Limit
+from judgecal.analysis.audit.notices import item_noun
 from judgecal.estimation.study import Study
+from judgecal.formatting import round_count
 from judgecal.io.verdict_columns import USED_AS_EXAMPLE
 from judgecal.messages import Message, listing
-from judgecal.results.audit import Thresholds
 from judgecal.results.status import STATUS_BY_CODE, ReasonCode, Status, StatusReason
 from judgecal.stats.intervals import Estimate
 
@@ -67,12 +70,12 @@ class _ScaledThresholds(NamedTuple):
     offset: float
     favour: float
     unscored_effect: float
-    own: list[Limit]
+    user_limits: list[Limit]
 
     @property
-    def n_own_claims(self) -> int:
-        """How many agents and classes the user's own limits are tested on, in all."""
-        return sum(len(limit.cases) for limit in self.own)
+    def n_user_claims(self) -> int:
+        """How many agents and classes the user's limits are tested on, in all."""
+        return sum(len(limit.cases) for limit in self.user_limits)
 
 
 class _Case(NamedTuple):
@@ -83,36 +86,26 @@ class _Case(NamedTuple):
 
 
 def decide_status(
-    estimates: JudgeEstimates, thresholds: Thresholds, with_examples: Study, n_unlabelled: int
+    estimates: JudgeEstimates, with_examples: Study, n_unlabelled: int
 ) -> StatusDecision:
-    """Test a judge's estimates against the thresholds, and its data for barriers.
+    """Test a judge's estimates against its thresholds, and its data for barriers.
 
     Args:
         estimates: The judge's estimates, from the labels that it was not shown as examples.
-        thresholds: What a trusted judge must meet.
         with_examples: The study before any such labels were removed.
         n_unlabelled: How many more labels each agent can get.
     """
-    study, judge = estimates.study, estimates.judge
-    limits = _scaled_limits(study, judge, thresholds)
+    study, limits = estimates.study, _scaled_thresholds(estimates)
+    barrier = _data_barrier(estimates) or _example_barrier(with_examples, estimates.judge)
     cases = list(_test_requirements(estimates, limits))
-    own_findings = tuple(case.reason for case in cases if case.reason.limit)
-    barrier = _data_barrier(estimates) or _example_barrier(with_examples, judge)
-    if not barrier and _all_met(cases) and _relies_on_unlabelled(study, judge, thresholds):
+    limit_findings = tuple(case.reason for case in cases if case.reason.limit)
+    if not barrier and _all_met(cases) and _relies_on_unlabelled(estimates):
         barrier = StatusReason("relies_on_unlabelled")
 
-    if barrier or not _all_met(cases):
-        # A favour that is shown to be too small to matter never counts against a judge.
-        small = {_pair_of(case) for case in cases if case.reason.code == "favour_met"}
-        cases = [case for case in cases if case.reason.status != "trusted"]
-        favours = [case for case in _shown_favours(estimates.gaps) if _pair_of(case) not in small]
-        favoured = {_pair_of(case) for case in favours}
-        cases = [
-            case
-            for case in cases
-            if case.reason.code != "favour_unproven" or _pair_of(case) not in favoured
-        ]
-        cases += favours
+    if barrier and _graded_a_subset(estimates):
+        cases, limit_findings = [], ()  # It may fail just because its outputs are the hard ones.
+    elif barrier or not _all_met(cases):
+        cases = _cases_against(cases, estimates.gaps)
     reasons = _worst_of_each_code(cases) | ({barrier.code: barrier} if barrier else {})
     ordered = tuple(reasons[code] for code in STATUS_BY_CODE if code in reasons)
 
@@ -130,18 +123,32 @@ def decide_status(
         largest_favour=_largest_favour(estimates.gaps),
         more_labels=min(needed, n_unlabelled) or None,
         more_outputs=max(needed - n_unlabelled, 0) or None,
-        limits=own_findings,
+        limits=limit_findings,
     )
 
 
-def _scaled_limits(study: Study, judge: int, thresholds: Thresholds) -> _ScaledThresholds:
+def _scaled_thresholds(estimates: JudgeEstimates) -> _ScaledThresholds:
+    study, thresholds = estimates.study, estimates.thresholds
     return _ScaledThresholds(
         s_minus_f=thresholds.min_s_minus_f,
         offset=thresholds.max_offset * study.verdict_outcome.span,
         favour=thresholds.max_favour * study.verdict_outcome.span,
         unscored_effect=thresholds.max_favour * study.label_outcome.span,
-        own=own_limits(study, judge, thresholds),
+        user_limits=estimates.user_limits,
     )
+
+
+def _cases_against(cases: Sequence[_Case], gaps: Sequence[GapEstimates]) -> list[_Case]:
+    """The unmet requirements, and each favour that is shown, unless it is shown to be small."""
+    small = {_pair_of(case) for case in cases if case.reason.code == "favour_met"}
+    favours = [case for case in _shown_favours(gaps) if _pair_of(case) not in small]
+    favoured = {_pair_of(case) for case in favours}
+
+    def is_superseded(case: _Case) -> bool:
+        return case.reason.code == "favour_unproven" and _pair_of(case) in favoured
+
+    unmet = [case for case in cases if case.reason.status != "trusted" and not is_superseded(case)]
+    return unmet + favours
 
 
 def _pair_of(case: _Case) -> tuple[frozenset[str | None], str | None]:
@@ -181,8 +188,8 @@ def _test_requirements(estimates: JudgeEstimates, limits: _ScaledThresholds) -> 
         yield _test_favour(gap, limits.favour)
         if effect := gap.record.unscored_effect:
             yield _test_unscored_effect(gap, effect, limits.unscored_effect)
-    for limit in limits.own:
-        yield _Case(limit.check(limits.n_own_claims))
+    for limit in limits.user_limits:
+        yield _Case(limit.check(limits.n_user_claims))
 
 
 def _test_s_minus_f(agent: AgentEstimates, minimum: float) -> _Case:
@@ -225,8 +232,7 @@ def _test_offset(agent: AgentEstimates, maximum: float) -> _Case:
 def _test_favour(gap: GapEstimates, maximum: float) -> _Case:
     """Favour is small if any of its measures is, since a real favour would show in all of them."""
     record = gap.record
-    measures = record.tilt, record.excess, gap.noise_free_tilt
-    smallest = min(measures, key=_largest_size)
+    smallest = min(gap.favour_measures, key=_largest_size)
     size = _largest_size(smallest)
     if size < maximum:
         return _Case(_about_pair("favour_met", gap, smallest, maximum, size), size)
@@ -330,6 +336,8 @@ def _data_barrier(estimates: JudgeEstimates) -> StatusReason | None:
     records = estimates.agent_records
     if unscored := tuple(record.agent for record in records if not record.n_judged):
         return StatusReason("nothing_scored", unscored[0], n_cases=len(unscored), agents=unscored)
+    if share := skipped_share(study, estimates.judge):
+        return StatusReason("graded_subset", threshold=MAX_UNSCORED_SHARE, bound=share)
     if any(agent in data.labels.unjudged_share for agent in study.agents):
         return StatusReason("missing_rows")
     shares = {r.agent: 1 - r.n_judged / (r.n_judged + r.n_unscored) for r in records}
@@ -346,6 +354,31 @@ def _data_barrier(estimates: JudgeEstimates) -> StatusReason | None:
     return None
 
 
+def skipped_share(study: Study, judge: int) -> float:
+    """The share of the labelled items with a row for another judge, but none for this one.
+
+    The last judge of a cascade is asked only about hard outputs, and has no row for the others.
+    Those are not its misses, and its figures do not hold for them. A share up to
+    `MAX_UNSCORED_SHARE` is given as 0: so few rows count as failed calls.
+    """
+    verdicts, items = study.data.verdicts, study.labelled_items
+    if np.isnan(verdicts.score[judge, items]).sum() <= MAX_UNSCORED_SHARE * len(items):
+        return 0.0
+    calls, is_own = verdicts.calls, verdicts.calls.judge == judge
+    has_row, has_other_row = (
+        np.bincount(calls.item[rows], minlength=len(study.data.items))[items] > 0
+        for rows in (is_own, ~is_own)
+    )
+    share = float(np.mean(has_other_row & ~has_row))
+    return share if share > MAX_UNSCORED_SHARE else 0.0
+
+
+def _graded_a_subset(estimates: JudgeEstimates) -> bool:
+    """Whether the judge skipped outputs of the agents that it graded, and not whole agents."""
+    graded_each_agent = all(record.n_judged for record in estimates.agent_records)
+    return graded_each_agent and skipped_share(estimates.study, estimates.judge) > 0
+
+
 def _example_barrier(study: Study, judge: int) -> StatusReason | None:
     """A barrier if the judge's prompt held some of the study's labels as examples."""
     if USED_AS_EXAMPLE not in study.data.items.table:
@@ -356,18 +389,18 @@ def _example_barrier(study: Study, judge: int) -> StatusReason | None:
     return StatusReason("tuned_on_labels" if study.reportable[examples].all() else "saw_held_out")
 
 
-def _relies_on_unlabelled(study: Study, judge: int, thresholds: Thresholds) -> bool:
+def _relies_on_unlabelled(estimates: JudgeEstimates) -> bool:
     """Whether the judge fails some requirement on the labelled outputs alone.
 
     Verdicts that nobody checked are no evidence of trust, unless the user has said that the labels
     were stratified, in which case those verdicts supply the weights.
     """
+    study = estimates.study
     is_stratified = study.sampling.known_from == "user" and study.sampling.method != "random"
     if is_stratified or len(study.labelled_items) == len(study.items):
         return False
-    estimates = JudgeEstimates(study.labelled_only, judge, thresholds.min_s_minus_f)
-    limits = _scaled_limits(estimates.study, judge, thresholds)
-    return not _all_met(_test_requirements(estimates, limits))
+    on_labelled = JudgeEstimates(study.labelled_only, estimates.judge, estimates.thresholds)
+    return not _all_met(_test_requirements(on_labelled, _scaled_thresholds(on_labelled)))
 
 
 BARRIER_TEMPLATES: dict[ReasonCode, str] = {
@@ -376,8 +409,12 @@ BARRIER_TEMPLATES: dict[ReasonCode, str] = {
     "unclear_draw": "It is unclear how the labels were drawn.",
     "judge_changed": "The judge or its rubric changed between verdicts.",
     "nothing_scored": "It scored nothing{of_agents}.{other_agents}",
-    "missing_rows": "It has no row for some labelled outputs, and those are unlike the rest.",
-    "too_many_unscored": "It gave no verdict on {share:.0%} of the outputs{of_worst}. Grade those.",
+    "graded_subset": (
+        "It has no row for {share:.0%} of the labelled {item}s, so its figures describe only a "
+        "subset, which may be unlike the rest."
+    ),
+    "missing_rows": "It has no row for some labelled {item}s, and those are unlike the rest.",
+    "too_many_unscored": "It gave no verdict on {share:.0%} of the {item}s{of_worst}. Grade those.",
     "tuned_on_labels": (
         "Its examples were picked from these labels, mostly among mistakes, so the rest flatter "
         "it. Audit it on held-out labels."
@@ -399,6 +436,7 @@ def _barrier_message(barrier: StatusReason, study: Study) -> Message:
     return Message(
         BARRIER_TEMPLATES[barrier.code],
         share=barrier.bound,
+        item=item_noun(study),
         of_worst=f" of {barrier.agent}" if len(study.data.agents) > 1 else "",
         of_agents=f" of {listing(barrier.agents, 3)}" if several else "",
         other_agents=Message(" Audit it on the others with `agent`.") if several else "",
@@ -412,23 +450,23 @@ def _labels_to_settle(estimates: JudgeEstimates, limits: _ScaledThresholds) -> i
     """About how many more labels for each agent would settle the status, if the estimates hold.
 
     Intervals narrow with the square root of the number of labels. This projects how far they must
-    narrow to reach the nearest of the other three statuses, and is 0 if none is in reach.
+    narrow to reach the nearest of the other three statuses with 80% power, and is 0 if none is in
+    reach.
     """
     growth = min(
         _growth_to_trusted(estimates, limits),
         *(_growth_to_weak(agent, limits) for agent in estimates.agents),
-        *(_growth_to_tilted(gap) for gap in estimates.gaps),
+        *(_growth_to_tilted(gap, limits.favour) for gap in estimates.gaps),
         *(
-            _growth_to_clear(limit.slack(case, limits.n_own_claims), 0, side=-1)
-            for limit in limits.own
+            _growth_to_clear(limit.slack(case, limits.n_user_claims), 0, side=-1)
+            for limit in limits.user_limits
             for case in limit.cases
         ),
     )
     if math.isinf(growth):
         return 0
     per_agent = sum(agent.record.n_labelled for agent in estimates.agents) / len(estimates.agents)
-    to_two_digits = float(f"{per_agent * (POWER_INFLATION * growth - 1):.2g}")
-    return max(int(to_two_digits), MIN_MORE_LABELS)
+    return max(round_count(per_agent * (POWER_INFLATION * growth - 1)), MIN_MORE_LABELS)
 
 
 def _growth_to_trusted(estimates: JudgeEstimates, limits: _ScaledThresholds) -> float:
@@ -438,11 +476,10 @@ def _growth_to_trusted(estimates: JudgeEstimates, limits: _ScaledThresholds) -> 
         if agent.offsets:
             factors.append(_growth_to_within(agent.offsets.on_all_outputs, limits.offset))
     for gap in estimates.gaps:
-        measures = gap.record.tilt, gap.record.excess
-        factors.append(min(_growth_to_within(measure, limits.favour) for measure in measures))
+        factors.append(_growth_to_small_favour(gap, limits.favour))
         if effect := gap.record.unscored_effect:
             factors.append(_growth_to_within(effect, limits.unscored_effect))
-    for limit in limits.own:
+    for limit in limits.user_limits:
         factors += [_growth_to_clear(limit.slack(case), 0, side=1) for case in limit.cases]
     return max(factors)
 
@@ -457,10 +494,16 @@ def _growth_to_weak(agent: AgentEstimates, limits: _ScaledThresholds) -> float:
     return min(through_s_minus_f, through_offset)
 
 
-def _growth_to_tilted(gap: GapEstimates) -> float:
+def _growth_to_small_favour(gap: GapEstimates, maximum: float) -> float:
+    return min(_growth_to_within(measure, maximum) for measure in gap.favour_measures)
+
+
+def _growth_to_tilted(gap: GapEstimates, maximum: float) -> float:
+    """It is infinite if the favour would first be shown to be small, as it then never counts."""
     side = 1 if (gap.simultaneous_tilt.value or 0) > 0 else -1
     measures = gap.simultaneous_tilt, gap.simultaneous_excess, gap.simultaneous_reverse_tilt
-    return max(_growth_to_clear(measure, 0, side) for measure in measures)
+    growth = max(_growth_to_clear(measure, 0, side) for measure in measures)
+    return growth if max(growth, 1) < _growth_to_small_favour(gap, maximum) else math.inf
 
 
 def _growth_to_within(estimate: Estimate, size: float) -> float:

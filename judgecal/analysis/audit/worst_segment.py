@@ -1,7 +1,8 @@
 """The segment on which a judge is clearly worst, among all the suitable columns of the files.
 
 Each segment is set against the rest of its column by Fisher's exact test on effective counts (after
-Rao and Scott, 1992), with Bonferroni's correction for all segments, columns and judges.
+Rao and Scott, 1992), with Bonferroni's correction for all segments, columns and judges. The worst
+is `unreliable` if its own point estimates miss the limit on the offset, s − f or agreement.
 """
 
 import math
@@ -31,7 +32,7 @@ from judgecal.stats.intervals import (
 
 MIN_CLUSTERS = 5
 """A segment, and the rest of its column, each need labels on this many tasks or clusters."""
-N_PEEKED_CELLS = 200
+N_SAMPLED_CELLS = 200
 """A column is an id, a measurement or a text if most of this many cells are distinct or long."""
 NOT_SEGMENTS = NOT_AUXILIARY | {"prompt", "output", "reference", "context", "explanation"}
 GRADING_WORDS = (
@@ -50,30 +51,30 @@ class _Column(NamedTuple):
     segments: CodedColumn
 
 
-class _Count(NamedTuple):
+class _Agreement(NamedTuple):
     """A weighted agreement, and its effective sample size."""
 
-    agreement: float
+    share: float
     n: float
 
     @property
     def rounded(self) -> BinomialCount:
         """The effective numbers of agreements and of labels."""
         n = max(round(self.n), 1)
-        return round(self.agreement * n), n
+        return round(self.share * n), n
 
     def estimate(self, level: float) -> Estimate:
         """The agreement with its interval."""
-        return proportion_interval(self.agreement * self.n, self.n, level)
+        return proportion_interval(self.share * self.n, self.n, level)
 
 
-class _Candidate(NamedTuple):
+class _SegmentTest(NamedTuple):
     """A segment, with the judge's agreement inside it and in the rest of its column."""
 
     column: _Column
     segment: int
-    inside: _Count
-    outside: _Count
+    inside: _Agreement
+    outside: _Agreement
 
     def is_lower(self, level: float) -> bool:
         """The one-sided exact test. The score test, which is quicker and laxer, screens for it."""
@@ -98,14 +99,14 @@ class SegmentSearch:
             return None
         agreement, weight = _agreement_and_weight(study, judge)
         cluster = study.design.clusters(study.labelled_items)
-        candidates = [
-            candidate
+        tests = [
+            test
             for column in self._columns
-            for candidate in _candidates(column, agreement, weight, cluster)
+            for test in _segment_tests(column, agreement, weight, cluster)
         ]
-        level = bonferroni_level(study.confidence, len(candidates) * len(study.judges))
-        for each in sorted(candidates, key=lambda each: each.inside.agreement):
-            if each.is_lower(level) and not self._restates_a_grade(each.column, judge):
+        level = bonferroni_level(study.confidence, len(tests) * len(study.judges))
+        for each in sorted(tests, key=lambda each: each.inside.share):
+            if each.is_lower(level) and not self._determines_a_grade(each.column, judge):
                 is_counted = (each.column.segments.codes == each.segment) & (weight > 0)
                 return WorstSegment(
                     column=each.column.name,
@@ -113,8 +114,8 @@ class SegmentSearch:
                     n_labelled=int(np.count_nonzero(is_counted)),
                     agreement=each.inside.estimate(level),
                     elsewhere=each.outside.estimate(level),
-                    n_segments=len(candidates),
-                    unreliable=each.inside.agreement < (thresholds.min_agreement or 0)
+                    n_segments=len(tests),
+                    unreliable=each.inside.share < (thresholds.min_agreement or 0)
                     or _misses_requirement(study, judge, weight * is_counted, thresholds),
                 )
         return None
@@ -133,7 +134,7 @@ class SegmentSearch:
         found = {key: (table, rows) for table, rows in reversed(sources) for key in table.columns}
         return [column for key in sorted(found) for column in _read_column(key, *found[key])]
 
-    def _restates_a_grade(self, column: _Column, judge: int) -> bool:
+    def _determines_a_grade(self, column: _Column, judge: int) -> bool:
         """Whether the column determines the verdict or the label, as one of TP, FP, TN, FN does."""
         data, items = self.study.data, self.study.labelled_items
         code = column.segments.codes + 1
@@ -148,8 +149,8 @@ class SegmentSearch:
 def _misses_requirement(study: Study, judge: int, weight: Floats, thresholds: Thresholds) -> bool:
     """Whether the labels with a weight put the offset or s − f, of any class, past its limit."""
     items, weight = study.labelled_items[weight > 0], weight[weight > 0]
-    for part in study.data.parts:
-        score, label = part.verdicts.score[judge, items], part.labels.merged[items]
+    for data in study.data.parts:
+        score, label = data.verdicts.score[judge, items], data.labels.merged[items]
         if abs(np.average(score - label, weights=weight)) > thresholds.max_offset:
             return True
         centred = weight * (label - np.average(label, weights=weight))
@@ -165,8 +166,8 @@ def _read_column(key: str, table: Table, rows: Ints) -> Iterator[_Column]:
         return
     if not GRADING_WORDS.isdisjoint(vocabulary.name_words(name)):
         return
-    peeked = list(map(as_text, table.cells(key, rows[:: len(rows) // N_PEEKED_CELLS + 1])))
-    if 2 * len(set(peeked)) > len(peeked) or max(map(len, peeked)) > MAX_CATEGORY_LENGTH:
+    sampled = list(map(as_text, table.cells(key, rows[:: len(rows) // N_SAMPLED_CELLS + 1])))
+    if 2 * len(set(sampled)) > len(sampled) or max(map(len, sampled)) > MAX_CATEGORY_LENGTH:
         return
     coded = Table(table.name, table.frame[key].iloc[rows].to_frame()).coded(key)
     if len(coded.names) > 1:
@@ -189,9 +190,9 @@ def _agreement_and_weight(study: Study, judge: int) -> tuple[Floats, Floats]:
     return agreement, weight
 
 
-def _candidates(
+def _segment_tests(
     column: _Column, agreement: Floats, weight: Floats, cluster: Ints
-) -> Iterator[_Candidate]:
+) -> Iterator[_SegmentTest]:
     """The segments of a column that have enough labels to test.
 
     The variance of an agreement, and the covariance of two in one cluster, are estimated from all
@@ -203,30 +204,42 @@ def _candidates(
         return
     segment, cluster = segment[used], cluster[used]
     agreement, weight = agreement[used], weight[used]
+    # A cell is the part of one cluster that lies in one segment.
     cells, cell = unique_inverse(cluster * n_segments + segment)
     cell_cluster, cell_segment = np.divmod(cells, n_segments)
     cell_weight, cluster_weight = sum_by(cell, weight), sum_by(cluster, weight)
 
     mean = float(np.average(agreement, weights=weight))
     binomial, residual = max(mean * (1 - mean), EPSILON), weight * (agreement - mean)
-    squares, cluster_squares = weight @ weight, cluster_weight @ cluster_weight
+    squares, all_cluster_squares = weight @ weight, cluster_weight @ cluster_weight
     variance = max(float(residual @ residual / squares), binomial)
     products = (sum_by(cluster, residual) ** 2).sum() - residual @ residual
-    covariance = np.clip(products / max(cluster_squares - squares, EPSILON * squares), 0, variance)
+    covariance = np.clip(
+        products / max(all_cluster_squares - squares, EPSILON * squares), 0, variance
+    )
 
-    def count(total: float, agreeing: float, by_row: float, by_cluster: float) -> _Count:
+    def effective(
+        total: float, agreeing: float, row_squares: float, cluster_squares: float
+    ) -> _Agreement:
         """From the sums of weights and of weighted agreements, and the sums of squared weights."""
-        error = variance * by_row + covariance * (by_cluster - by_row)
-        return _Count(float(np.clip(agreeing / total, 0, 1)), float(binomial * total**2 / error))
+        variance_of_sum = variance * row_squares + covariance * (cluster_squares - row_squares)
+        n_effective = binomial * total**2 / variance_of_sum
+        return _Agreement(float(np.clip(agreeing / total, 0, 1)), float(n_effective))
 
-    total, agreeing, by_row = (sum_by(segment, weight * each) for each in (1, agreement, weight))
+    total, agreeing, row_squares = (
+        sum_by(segment, weight * each) for each in (1, agreement, weight)
+    )
     whole = cluster_weight[cell_cluster]
-    by_cluster = sum_by(cell_segment, cell_weight**2)
-    by_cluster_outside = cluster_squares - sum_by(
+    cluster_squares = sum_by(cell_segment, cell_weight**2)
+    cluster_squares_outside = all_cluster_squares - sum_by(
         cell_segment, whole**2 - (whole - cell_weight) ** 2
     )
-    inside = np.array([total, agreeing, by_row, by_cluster])
-    outside = np.vstack([inside[:3].sum(axis=1, keepdims=True) - inside[:3], by_cluster_outside])
+    inside = np.array([total, agreeing, row_squares, cluster_squares])
+    outside = np.vstack(
+        [inside[:3].sum(axis=1, keepdims=True) - inside[:3], cluster_squares_outside]
+    )
     n_clusters = np.bincount(cell_segment)
     for code in np.flatnonzero(np.minimum(n_clusters, len(cells) - n_clusters) >= MIN_CLUSTERS):
-        yield _Candidate(column, int(code), count(*inside[:, code]), count(*outside[:, code]))
+        yield _SegmentTest(
+            column, int(code), effective(*inside[:, code]), effective(*outside[:, code])
+        )

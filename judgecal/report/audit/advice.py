@@ -1,13 +1,15 @@
 """What to do after an audit of one criterion, and the command for it."""
 
+from judgecal.formatting import round_count
 from judgecal.messages import count
 from judgecal.report.audit.common import (
     best_first,
     has_warning,
+    item_noun,
     judge_name,
     recommended_first,
 )
-from judgecal.report.audit.status import seems_missed, segment_name
+from judgecal.report.audit.status import seems_missed, unreliable_segment
 from judgecal.report.looks import FIRST_BUDGET, more_labels_step, next_look_step, restore_rows_step
 from judgecal.report.next_steps import (
     AUDIT,
@@ -31,6 +33,10 @@ STEP_OF_STATUS: dict[Status, NextStepCode] = {
 """For a stored result that records no next step."""
 GRADE_AGAIN = "Grade every output with one version of the judge, and audit again."
 REMEDIES = {
+    "graded_subset": (
+        "Have it grade every labelled output. If it is the last judge of a cascade, route the "
+        "table with its calibration instead, and audit the routed table."
+    ),
     "tuned_on_labels": "Audit it on labels that were not used to pick its examples.",
     "saw_held_out": "Run it again with no held-out label among its examples.",
 }
@@ -72,10 +78,10 @@ def next_step(audit: Audit) -> NextStep:
 def _step_for_judge(audit: Audit, judge: JudgeAudit) -> NextStep:
     """The step that the status and outlook of the best judge call for."""
     name, per_agent = judge_name(judge), " for each agent" if audit.gaps else ""
-    if _turns_on_unscored(judge):
+    if _depends_on_unscored(judge):
         n_unscored = sum(agent.n_unscored for agent in judge.agents) // audit.outcome.n_outputs
         return NextStep(
-            f"Have {name} grade the {count(n_unscored, 'output')} that it left unscored."
+            f"Have {name} grade the {count(n_unscored, item_noun(audit))} that it left unscored."
         )
     match judge.next_step or STEP_OF_STATUS[judge.status]:
         case "rely":
@@ -88,9 +94,9 @@ def _step_for_judge(audit: Audit, judge: JudgeAudit) -> NextStep:
         case "fix_judge":
             return _fix_judge(audit, judge)
         case "fix_segment":
-            where = segment_name(judge)
+            where = unreliable_segment(judge)
             text = f"Fix {name} where {where}. Until then, have people grade those outputs."
-            return _with_mistakes(text, judge)
+            return _with_disagreements_command(text, judge)
         case "remove_barrier":
             return NextStep(REMEDIES.get(judge.barrier.code if judge.barrier else "", GRADE_AGAIN))
         case "label_twice":
@@ -103,19 +109,20 @@ def _step_for_judge(audit: Audit, judge: JudgeAudit) -> NextStep:
                 return step
             n_more, needed = judge.more_outputs, ""
             if n_more and n_more <= MAX_LABELS_TO_SUGGEST:
-                needed = f": that takes about {float(f'{n_more:.2g}'):,.0f} more outputs{per_agent}"
+                more = f"{round_count(n_more):,} more {item_noun(audit)}s"
+                needed = f": that takes about {more}{per_agent}"
             text = (
                 "Quote the corrected figures only. Even with a label on each, there are too few "
-                f"outputs to settle the status of {name}{needed}."
+                f"{item_noun(audit)}s to settle the status of {name}{needed}."
             )
     if not audit.gaps:
-        return _with_mistakes(text, judge)
+        return _with_disagreements_command(text, judge)
     baseline, candidate = _top_pair(audit)
     text += f" To decide whether {candidate} should replace {baseline}:"
     return NextStep(text, [COMPARE.between(baseline, candidate)])
 
 
-def _turns_on_unscored(judge: JudgeAudit) -> bool:
+def _depends_on_unscored(judge: JudgeAudit) -> bool:
     """Whether missing verdicts are what a judge's status waits for."""
     return judge.status == "unproven" and any(
         reason.code == "too_many_unscored"
@@ -137,10 +144,10 @@ def _fix_judge(audit: Audit, judge: JudgeAudit) -> NextStep:
         "Until then, quote the corrected figures only.",
         "If the labels may be noisy, have a second person label some." if may_be_noise else "",
     )
-    return _with_mistakes(text, judge)
+    return _with_disagreements_command(text, judge)
 
 
-def _with_mistakes(text: str, judge: JudgeAudit) -> NextStep:
+def _with_disagreements_command(text: str, judge: JudgeAudit) -> NextStep:
     """Some advice, and the command that lists a judge's mistakes if it made any."""
     if not judge.n_disagreements:
         return NextStep(text)

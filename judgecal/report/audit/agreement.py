@@ -19,6 +19,7 @@ from judgecal.report.audit.common import (
     human_agreement_note,
     is_single_product,
     is_weighted,
+    item_noun,
     judge_subject,
     rounding_note,
 )
@@ -32,7 +33,7 @@ from judgecal.stats.intervals import Estimate
 MAX_BRIEF_CLASSES = 12
 MAX_CONFUSION_TABLES = 12
 MAX_NARROW_COLUMNS = 6
-OTHER_NAMES = "Elsewhere s is called TPR or recall, and 1 − f is called TNR."
+OTHER_NAMES = "s is the true positive rate (TPR, recall), and f the false positive rate (1 − TNR)."
 
 # The answer
 
@@ -46,7 +47,7 @@ def agreement_part(audit: Audit) -> AnswerPart | None:
     agreed = agreement_count(judge.counts)
     if agreed and judge.judge == CALIBRATED_JUDGE and audit.labels_drawn == "by-verdict":
         # Its sheet has the least sure outputs first, so a plain count would be far too low.
-        share, item = PERCENT.cell(judge.agreement), audit.outcome.style.item_noun
+        share, item = PERCENT.cell(judge.agreement), item_noun(audit)
         text = f"{subject} agrees with {labellers} on {share} of {item}s, weighted for the draw."
     elif agreed and metrics and metrics.agreement:
         agrees = "agrees exactly" if metrics.mean_difference else "agrees"
@@ -65,7 +66,7 @@ def agreement_part(audit: Audit) -> AnswerPart | None:
         agrees = "agrees exactly" if audit.scale else "agrees"
         text = f"{subject} {agrees} with {labellers} on {agreed}."
     elif agreed and (audit.scale or audit.outcome.n_outputs > 1):  # As the tables have it.
-        share, item = PERCENT.cell(judge.agreement), audit.outcome.style.item_noun
+        share, item = PERCENT.cell(judge.agreement), item_noun(audit)
         text = sentences(
             f"{subject} agrees with {labellers} on {share} of {item}s.", rounding_note(audit)
         )
@@ -82,7 +83,7 @@ def describe_agreement(audit: Audit, judge: JudgeAudit) -> str:
     standing = next((each for each in standings if each.judge == judge.judge), None)
     if not standing or audit.judge_kind:
         return ""
-    labellers, item = LABELLERS[audit.label_source], audit.outcome.style.item_noun
+    labellers, item = LABELLERS[audit.label_source], item_noun(audit)
     return f"It agrees with {labellers} on {PERCENT.value(standing.agreement)} of {item}s."
 
 
@@ -192,29 +193,41 @@ def metrics_table(audit: Audit, judge: JudgeAudit, *, brief: bool = False) -> Re
         human_agreement_note(audit),
     )
     rows = [[name, units.cell(estimate)] for name, (estimate, units) in metrics.items()]
-    title = _titled("On the labelled outputs", audit, judge)
+    title = _titled(f"On the labelled {item_noun(audit)}s", audit, judge)
     return ReportTable(title, ["figure", "value"], rows, note=note)
 
 
 def _named_metrics(
     audit: Audit, metrics: UnweightedMetrics
 ) -> dict[str, tuple[Estimate, NumberFormat]]:
-    """The metrics that this outcome has, with their usual names and their formats."""
+    """The metrics that this outcome has, with their usual names and their formats.
+
+    A metric that is not listed here comes last, as a decimal under the name of its field.
+    """
     style = audit.outcome.style
-    named = {
-        "exact agreement" if metrics.mean_difference else "agreement": (metrics.agreement, PERCENT),
-        "within one": (metrics.within_one, PERCENT),
-        "s": (metrics.tpr, DECIMAL),
-        "f": (metrics.tnr and metrics.tnr.scaled(-1, 1), DECIMAL),
-        "precision": (metrics.precision, PERCENT),
-        "F1": (metrics.f1, DECIMAL),
-        "mean difference": (metrics.mean_difference, style.gap_units),
-        "mean absolute difference": (metrics.mean_absolute_difference, style.gap_units.unsigned),
-        "Pearson": (metrics.pearson, DECIMAL),
-        "Spearman": (metrics.spearman, DECIMAL),
-        style.kappa_name: (metrics.kappa, DECIMAL),
+    names_and_formats = {
+        "agreement": ("exact agreement" if metrics.mean_difference else "agreement", PERCENT),
+        "within_one": ("within one", PERCENT),
+        "tpr": ("s", DECIMAL),
+        "tnr": ("f", DECIMAL),
+        "precision": ("precision", PERCENT),
+        "f1": ("F1", DECIMAL),
+        "mean_difference": ("mean difference", style.gap_units),
+        "mean_absolute_difference": ("mean absolute difference", style.gap_units.unsigned),
+        "pearson": ("Pearson", DECIMAL),
+        "spearman": ("Spearman", DECIMAL),
+        "kappa": (style.kappa_name, DECIMAL),
     }
-    return {name: (estimate, units) for name, (estimate, units) in named.items() if estimate}
+    estimates = {field: each for field, each in vars(metrics).items() if isinstance(each, Estimate)}
+    if metrics.tnr:
+        estimates["tnr"] = metrics.tnr.scaled(-1, 1)  # It is shown as f, which is 1 − TNR.
+    for field in estimates:
+        names_and_formats.setdefault(field, (field.replace("_", " "), DECIMAL))
+    return {
+        name: (estimates[field], units)
+        for field, (name, units) in names_and_formats.items()
+        if field in estimates
+    }
 
 
 def class_metrics_table(
@@ -266,23 +279,24 @@ def overview_table(audits: Sequence[Audit]) -> ReportTable | None:
             if several_criteria and audit.n_labelled and not audit.categories:
                 row["corrected"] = audit.outcome.style.mean_units.cell(audit.agents[0].corrected)
             rows.append(row)
+    on_labelled = f"On the labelled {item_noun(audits[0])}s"
     return ReportTable.from_rows(
-        "Each criterion on its own" if several_criteria else "On the labelled outputs",
+        "Each criterion on its own" if several_criteria else on_labelled,
         rows,
         left=("criterion", "judge", "status"),
-        note="constant: the agreement of always giving the most common label.",
+        note="baseline: the agreement of always giving the most common label.",
     )
 
 
 def _overview_cells(audit: Audit, metrics: UnweightedMetrics | None) -> dict[str, str]:
-    cells = dict.fromkeys(("constant", "s", "f", "within one", "kappa", "Spearman"), "")
+    cells = dict.fromkeys(("baseline", "s", "f", "within one", "kappa", "Spearman"), "")
     if metrics and audit.judge_kind:
         cells["Spearman"] = DECIMAL.value(metrics.spearman)
     elif metrics:
         named = _named_metrics(audit, metrics).items()
         shown = ("s", "f", "within one")
         cells |= {name: units.value(each) for name, (each, units) in named if name in shown}
-        cells["constant"] = WHOLE_PERCENT.value(metrics.commonest_share)
+        cells["baseline"] = WHOLE_PERCENT.value(metrics.commonest_share)
         cells["kappa"] = DECIMAL.value(metrics.kappa)
     return cells
 
@@ -422,10 +436,7 @@ def errors_chart(audit: Audit, judge: JudgeAudit) -> IntervalChart | None:
     if audit.categories or is_single_product(audit):
         return None
     agents = [judge.agents[i] for i in best_first(audit) if judge.agents[i].n_labelled]
-    style, note = (
-        audit.outcome.style,
-        "With no bias, the agents' markers line up.",
-    )
+    style, note = audit.outcome.style, "With no bias, the agents' markers line up."
     if audit.judge_kind or not style.s_and_f_names:
         return IntervalChart(
             "How much of a real difference it shows",

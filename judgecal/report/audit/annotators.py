@@ -6,7 +6,9 @@ from judgecal.formatting import DECIMAL, PERCENT, POINTS
 from judgecal.messages import Message, count, listing
 from judgecal.report.audit.common import (
     N_BRIEF_EXAMPLES,
+    UNRELIABLE,
     item_name,
+    item_noun,
     judge_name,
     judge_subject,
     recommended_first,
@@ -46,7 +48,7 @@ SECOND_LOOK_NOTE = (
 
 def label_report(audit: LabelAudit, *, page: bool) -> Report:
     """Lay out an audit of labels alone."""
-    people, items = audit.people, count(audit.n_labelled, audit.outcome.style.item_noun)
+    people, items = audit.people, count(audit.n_labelled, item_noun(audit))
     return Report(
         title=f"Label audit of {audit.criterion}" if audit.criterion else "Label audit",
         about=f"{count(people.n_annotators, 'annotator')} and {items}, of which "
@@ -98,7 +100,7 @@ def _people_tables(audit: Audit | LabelAudit, *, brief: bool = False) -> list[Re
     people = audit.people
     return [
         _annotators_table(audit, brief=brief),
-        _contested_table("Where people split", people.split_on, people.n_split, brief=brief),
+        _disputed_items_table("Where people split", people.split_on, people.n_split, brief=brief),
     ]
 
 
@@ -109,7 +111,7 @@ def _annotators_table(audit: Audit | LabelAudit, *, brief: bool) -> ReportTable:
     rows = [
         {
             "annotator": each.annotator or "(no name)",
-            "outputs": f"{each.n_outputs:,}",
+            f"{item_noun(audit)}s": f"{each.n_outputs:,}",
             "agrees with the rest": PERCENT.cell(each.agreement),
             offset_header: style.gap_units.cell(each.offset) if each.offset else "",
         }
@@ -120,7 +122,7 @@ def _annotators_table(audit: Audit | LabelAudit, *, brief: bool) -> ReportTable:
     return ReportTable.from_rows("Each annotator", rows, note=note)
 
 
-def _contested_table(
+def _disputed_items_table(
     title: str, items: Sequence[ContestedItem], n_in_all: int, *, brief: bool, note: str = ""
 ) -> ReportTable:
     with_agent = len({item.agent for item in items}) > 1
@@ -153,7 +155,7 @@ def _grades_cell(grades: Mapping[str, str]) -> str:
 # Their part of an audit
 
 
-def against_people(audit: Audit) -> AnswerPart | None:
+def people_part(audit: Audit) -> AnswerPart | None:
     """Whether the recommended judge does as well as a person, if the labels can tell."""
     if audit.label_source == "model":
         return None
@@ -161,14 +163,14 @@ def against_people(audit: Audit) -> AnswerPart | None:
     if judge.against_people:
         text = _describe_test(audit, judge, judge.against_people)
     elif judge.beside_people:
-        text = _describe_baseline(judge, judge.beside_people)
+        text = _describe_baseline(audit, judge, judge.beside_people)
     else:
         return None
-    if judge.status in ("tilted", "weak"):
+    if judge.status in UNRELIABLE:
         text += f" Even so, {judge_name(judge)} is {judge.status}."
     alpha = audit.people.alpha
     if alpha and alpha.low:
-        text += f" The annotators' alpha is {DECIMAL.phrase(alpha)}."
+        text += f" Among the annotators, Krippendorff's alpha is {DECIMAL.phrase(alpha)}."
     return AnswerPart("People", text)
 
 
@@ -178,7 +180,7 @@ def _describe_test(audit: Audit, judge: JudgeAudit, test: AltAnnotatorTest) -> s
     text = (
         f"{judge_subject(judge)} {verdict} for a person: it does as well as {n_matched} of "
         f"{count(test.n_annotators, 'annotator')}, within {POINTS.magnitude(test.epsilon)}, and "
-        "half are needed."
+        "half are needed (the alternative annotator test)."
     )
     others = [
         other.judge
@@ -190,10 +192,10 @@ def _describe_test(audit: Audit, judge: JudgeAudit, test: AltAnnotatorTest) -> s
     return text
 
 
-def _describe_baseline(judge: JudgeAudit, baseline: HumanBaseline) -> str:
+def _describe_baseline(audit: Audit, judge: JudgeAudit, baseline: HumanBaseline) -> str:
     return (
-        f"On {count(baseline.n_outputs, 'output')} with several labels, two people agree on "
-        f"{PERCENT.value(baseline.people)}. {judge_subject(judge)} agrees with a person on "
+        f"On {count(baseline.n_outputs, item_noun(audit))} with several labels, two people agree "
+        f"on {PERCENT.value(baseline.people)}. {judge_subject(judge)} agrees with a person on "
         f"{PERCENT.value(baseline.judge)}, a difference of {POINTS.phrase(baseline.difference)}."
     )
 
@@ -206,7 +208,7 @@ def second_look_table(audit: Audit, *, brief: bool = False) -> ReportTable | Non
     if len(audit.judges) == 1 or not audit.second_look or (brief and audit.gaps):
         return None
     title = "Worth a second look, as every judge contradicts the label"
-    return _contested_table(
+    return _disputed_items_table(
         title, audit.second_look, audit.n_second_look, brief=brief, note=SECOND_LOOK_NOTE
     )
 

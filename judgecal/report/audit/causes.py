@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from judgecal.formatting import DECIMAL, PERCENT, NumberFormat
 from judgecal.messages import listing
-from judgecal.report.audit.common import JOINT, is_single_product, within_scale
+from judgecal.report.audit.common import JOINT, MAX_AGENTS_NAMED, is_single_product, within_scale
 from judgecal.report.document import IntervalChart, ReportTable, applicable
 from judgecal.results.audit import Audit
 from judgecal.results.findings import Cause, Stretch
@@ -16,7 +16,6 @@ from judgecal.results.judge import JudgeAudit
 
 MIN_POSITION_CONSISTENCY = 0.7
 """A judge whose two orders are shown to agree less often than this is called inconsistent."""
-MAX_AGENTS_NAMED = 3
 TRAITS = {"length": "twice as long", "family": "of the judge's family"}
 JOINT_NOTE = "The intervals are joint."
 
@@ -38,7 +37,7 @@ def other_findings(judge: JudgeAudit) -> Iterator[str]:
     if position and position.consistent.below(MIN_POSITION_CONSISTENCY) and not has_position_bias:
         fault = "is inconsistent"
         if position.first_twice.low is not None:
-            fault = "is noisy, with no slot shown to be picked more"
+            fault = "is noisy, with neither position shown to be picked more"
         share = PERCENT.value(position.consistent)
         yield f"It {fault}: both orders agree on only {share} of pairs."
 
@@ -68,7 +67,7 @@ def _describe_stretch(judge: JudgeAudit, stretch: Stretch) -> Iterator[str]:
     if stretch.could_be_noise:
         yield "Or noise in the labels narrows the people's gaps by as much."
     moves = []
-    for verb, side in {"lifts": 1, "lowers": -1}.items():
+    for verb, side in {"overrates": 1, "underrates": -1}.items():
         if agents := [each.agent for each in stretch.favoured if each.effect.side == side]:
             moves.append(f"{verb} {listing(agents, MAX_AGENTS_NAMED)}")
     if moves:
@@ -79,13 +78,14 @@ def _describe_cause(audit: Audit, cause: Cause, judge: JudgeAudit) -> str:
     side, units = cause.effect.side, audit.judge_outcome.style.gap_units
     size = units.unsigned.phrase(within_scale(audit, cause.effect.scaled(side)), JOINT)
     if cause.cause == "position":
-        return f"It leans to whichever is shown {'first' if side > 0 else 'second'}, by {size}."
+        position = "first" if side > 0 else "second"
+        return f"Position bias: it prefers whichever is shown {position}, by {size}."
     if cause.cause == "family":
-        return f"It rates its own family higher than the labels do, by {size}."
+        return f"Self-preference: it rates its own family higher than the labels do, by {size}."
     where = f" in {cause.shown_for}" if cause.shown_for else ""
     return (
-        f"It rates longer outputs {'higher' if side > 0 else 'lower'} than the labels do, by "
-        f"{size} for twice as long{where}{_tilt_explained(judge, units)}."
+        f"Length bias: it rates longer outputs {'higher' if side > 0 else 'lower'} than the labels "
+        f"do, by {size} for twice as long{where}{_tilt_explained(judge, units)}."
     )
 
 
@@ -192,14 +192,14 @@ def position_chart(judge: JudgeAudit) -> IntervalChart | None:
         ["share"],
         [
             ("same verdict", [position.consistent]),
-            ("first slot twice", [position.first_twice]),
-            ("second slot twice", [position.second_twice]),
+            ("first shown twice", [position.first_twice]),
+            ("second shown twice", [position.second_twice]),
             ("a tie only once", [position.tie_once]),
         ],
         PERCENT,
         "pairs, %",
         reference=0,
-        note="Noise picks each slot twice equally often. A bias picks one more often.",
+        note="Noise picks each position twice equally often. A bias picks one more often.",
     )
 
 

@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from judgecal.data.outcomes.kinds import AGREEMENT_TOLERANCE
+from judgecal.data.verdicts import DEFAULT_JUDGE
 from judgecal.formatting import PERCENT
 from judgecal.report.phrases import excerpt
-from judgecal.results.audit import Audit, ChangedOutput, ContestedItem
+from judgecal.results.audit import Audit, ChangedOutput, ContestedItem, LabelAudit
 from judgecal.results.judge import (
     AgentAudit,
     AgreementCounts,
@@ -25,7 +26,9 @@ MAX_BRIEF_ROWS = 6
 MAX_BRIEF_CLASS_ROWS = 24
 MAX_PAGE_ROWS = 1000
 N_BRIEF_EXAMPLES = 5
-UNNAMED_JUDGE = "judge"
+MAX_AGENTS_NAMED = 3
+UNRELIABLE = ("tilted", "weak")
+"""The statuses of a judge that is shown to fail a requirement."""
 JOINT = "joint"
 """The remark on an interval that is simultaneous over several comparisons."""
 WEIGHTED_NOTE = "Weighted agreement is an estimate for all outputs. The count is unweighted."
@@ -51,6 +54,11 @@ def recommended_first(audit: Audit) -> list[JudgeAudit]:
     """The judges, with the recommended one moved to the front."""
     recommended = audit.side_by_side.recommended if audit.side_by_side else None
     return sorted(audit.judges, key=lambda judge: judge.judge != recommended)
+
+
+def graded_a_subset(judge: JudgeAudit) -> bool:
+    """Whether it was not asked about many labelled outputs, as the last judge of a cascade is."""
+    return any(reason.code == "graded_subset" for reason in judge.reasons)
 
 
 def best_first(audit: Audit) -> list[int]:
@@ -135,12 +143,17 @@ def n_gap_rows(audit: Audit) -> int:
 
 def judge_name(judge: JudgeAudit) -> str:
     """A judge's name within a sentence."""
-    return "the judge" if judge.judge == UNNAMED_JUDGE else judge.judge
+    return "the judge" if judge.judge == DEFAULT_JUDGE else judge.judge
 
 
 def judge_subject(judge: JudgeAudit) -> str:
     """A judge's name at the start of a sentence."""
-    return "The judge" if judge.judge == UNNAMED_JUDGE else judge.judge
+    return "The judge" if judge.judge == DEFAULT_JUDGE else judge.judge
+
+
+def item_noun(audit: Audit | LabelAudit) -> str:
+    """What one verdict or label is about: an output, a comparison or a part."""
+    return "part" if audit.rollup == "share" else audit.outcome.style.item_noun
 
 
 def item_name(item: ChangedOutput | ContestedItem, *, with_agent: bool) -> str:

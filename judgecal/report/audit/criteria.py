@@ -1,6 +1,6 @@
 """The parts of an audit's report that summarise several criteria.
 
-Each function takes the audits of all the criteria. With only one, there is nothing to summarise.
+Each function takes the audits of all the criteria.
 """
 
 from collections import Counter
@@ -34,16 +34,14 @@ def best_judges(audits: Sequence[Audit]) -> list[AnswerPart]:
             judge = audit.judge(audit.side_by_side.recommended)
             caveat = "" if judge.status == "trusted" else f" (though {judge.status})"
             criteria_won.setdefault(judge.judge + caveat, []).append(str(audit.criterion))
-    if len(audits) == 1 or not criteria_won:
+    if not criteria_won:
         return []
     text = "; ".join(f"{judge} on {listing(won)}" for judge, won in criteria_won.items())
     return [AnswerPart("Choice", f"Nearest to the labels: {text}.")]
 
 
 def statuses(audits: Sequence[Audit]) -> list[AnswerPart]:
-    """For each judge, how often it has each status, and the account of its worst."""
-    if len(audits) == 1:
-        return []
+    """For each judge, how often it has each status, and the reasons for its worst."""
     by_judge: dict[str, list[tuple[Audit, JudgeAudit]]] = {}
     for audit in audits:
         for judge in audit.judges:
@@ -66,7 +64,7 @@ def _worst_status(audited: Sequence[tuple[Audit, JudgeAudit]]) -> AnswerPart:
     tally[0] += f" of {len(audited)} criteria"
     if len(found) > 1:
         tally[-1] = f"{found[-1]} on the other {counts[found[-1]]}"
-    verdict = status.verdict(audit, worst)
+    verdict = status.reliance_advice(audit, worst)
     trusted = [str(each.criterion) for each, judge in audited if judge.status == "trusted"]
     if 0 < len(trusted) < len(audited):
         verdict = f"Rely on {judge_name(worst)} only for {listing(trusted, MAX_CHOICES)}."
@@ -83,8 +81,6 @@ def _worst_status(audited: Sequence[tuple[Audit, JudgeAudit]]) -> AnswerPart:
 
 def choices(audits: Sequence[Audit]) -> list[AnswerPart]:
     """The recommendation, and what changed, on each of the first criteria."""
-    if len(audits) == 1:
-        return []
     return [
         AnswerPart("Choice", sentences(f"On {audit.criterion}:", *(part.text for part in parts)))
         for audit in audits[:MAX_CHOICES]
@@ -95,7 +91,7 @@ def choices(audits: Sequence[Audit]) -> list[AnswerPart]:
 def next_step(audits: Sequence[Audit]) -> NextStep:
     """To read in full the criterion on which the best judge does worst, if there are labels."""
     labelled = [(audit, recommended_first(audit)[0]) for audit in audits if audit.n_labelled]
-    if len(audits) == 1 or not labelled:
+    if not labelled:
         return advice.next_step(audits[0])
     worst, _ = min(labelled, key=_severity)
     command = AUDIT.with_options({"--criterion": str(worst.criterion)})
@@ -120,10 +116,8 @@ def merged_warnings(audits: Sequence[Audit]) -> list[Notice]:
 # Tables
 
 
-def status_table(audits: Sequence[Audit]) -> ReportTable | None:
+def status_table(audits: Sequence[Audit]) -> ReportTable:
     """Each criterion's statuses, and its corrected figure beside that of its best judge."""
-    if len(audits) == 1:
-        return None
     rows = [
         {
             "criterion": str(audit.criterion),
@@ -167,7 +161,7 @@ def _figure_cells(audit: Audit) -> dict[str, str]:
 def standings_table(audits: Sequence[Audit]) -> ReportTable | None:
     """For several agents, a row for each, and a column for each criterion that ranks them."""
     ranked = [audit for audit in audits if audit.n_labelled and not audit.categories]
-    if len(audits) == 1 or not ranked or all(map(is_single_product, audits)):
+    if not ranked or all(map(is_single_product, audits)):
         return None
     rows: dict[str, dict[str, str]] = {}
     for audit in ranked:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from judgecal.formatting import DECIMAL, PERCENT, POINTS
+from judgecal.formatting import DECIMAL, PERCENT, POINTS, round_count
 from judgecal.messages import listing
 from judgecal.report.audit.common import (
     MAX_BRIEF_ROWS,
@@ -17,6 +17,7 @@ from judgecal.report.audit.common import (
     has_warning,
     human_agreement_note,
     is_single_product,
+    item_noun,
     judge_subject,
     n_gap_rows,
     recommended_first,
@@ -30,7 +31,14 @@ from judgecal.report.document import (
     StackedBarChart,
     user_column,
 )
-from judgecal.report.phrases import ScaleMapping, describe_gap, gap_name, sentences, undefined_note
+from judgecal.report.phrases import (
+    MEASURED_AND_CORRECTED,
+    ScaleMapping,
+    describe_gap,
+    gap_name,
+    sentences,
+    undefined_note,
+)
 from judgecal.results.audit import Audit
 from judgecal.results.findings import AgentRank
 from judgecal.results.judge import GapAudit, JudgeAudit
@@ -41,7 +49,6 @@ MAX_PAGE_JUDGES = 8
 MAX_CHART_PAIRS = 6
 MAX_CHART_CLASS_ROWS = 36
 MIN_LABELS_SAVED = 10
-SERIES = ("measured", "corrected")
 ONE_JUDGE = "one-judge"
 """The name of a correction that uses one judge, where the audit's own draws on several."""
 ONE_JUDGE_NOTE = (
@@ -61,7 +68,7 @@ DECOMPOSITIONS = {
 # The answer
 
 
-def real_gap(audit: Audit) -> AnswerPart | None:
+def gap_part(audit: Audit) -> AnswerPart | None:
     """For several agents, the corrected gap or the agent that comes first."""
     if not audit.gaps or not audit.n_labelled:
         return None
@@ -122,7 +129,7 @@ def _leader(audit: Audit, first: AgentRank, others: Sequence[AgentRank]) -> str:
     return f"{first.agent} comes {place}, with a {figure} of {value}, {doubt}."
 
 
-def overall_estimate(audit: Audit) -> AnswerPart | None:
+def estimate_part(audit: Audit) -> AnswerPart | None:
     """With no gap to report, the corrected figure for all outputs beside the judge's own."""
     if audit.gaps or not audit.n_labelled:
         return None
@@ -156,12 +163,12 @@ def unseen_part(audit: Audit) -> AnswerPart | None:
     whose = f" of {largest.agent}" if len(audit.agents) > 1 else ""
     text = (
         f"No label{whose} is {' or '.join(classes[:MAX_BRIEF_ROWS])}, but up to "
-        f"{math.ceil(100 * largest.at_most)}% of outputs could be{' each' if classes[1:] else ''}, "
-        "going by the labels alone."
+        f"{math.ceil(100 * largest.at_most)}% of {item_noun(audit)}s could be"
+        f"{' each' if classes[1:] else ''}, going by the labels alone."
     )
     if others := dict.fromkeys(each.agent for each in unseen if each.agent != largest.agent):
         text += f" The labels of {listing(others, 3)} lack a class too."
-    return AnswerPart("Unseen", text, "warn")
+    return AnswerPart("Rare class", text, "warn")
 
 
 def method_part(audit: Audit) -> AnswerPart | None:
@@ -172,14 +179,13 @@ def method_part(audit: Audit) -> AnswerPart | None:
         parts.append(f"Corrected with {used[0] if len(used) == 1 else 'all the judges'}.")
     elif is_single_product(audit) and audit.n_labelled < audit.agents[0].n_outputs:
         [judged] = audit.judges[0].agents
-        outputs = "that it scored" if judged.n_unscored else "outputs"
+        outputs = "that it scored" if judged.n_unscored else f"{item_noun(audit)}s"
         if judged.agreement.value is not None:
             share = PERCENT.cell(judged.agreement)
             parts += [f"On all {outputs} it would agree on about {share}.", rounding_note(audit)]
     n_saved = audit.precision.labels_saved if audit.precision and audit.gaps else 0
     if n_saved >= MIN_LABELS_SAVED and not has_warning(audit, "outside_frame"):
-        to_two_digits = float(f"{n_saved:.2g}")
-        parts.append(f"Judging saved about {to_two_digits:,.0f} labels.")
+        parts.append(f"Judging saved about {round_count(n_saved):,} labels.")
     return AnswerPart("Estimate", sentences(*parts)) if parts else None
 
 
@@ -308,7 +314,7 @@ def rates_chart(audit: Audit, judge: JudgeAudit) -> IntervalChart:
             del rows[MAX_CHART_CLASS_ROWS:]
     return IntervalChart(
         f"{subject}: by {judge.judge}, and corrected",
-        SERIES,
+        MEASURED_AND_CORRECTED,
         rows,
         style.mean_units,
         style.mean_axis,
@@ -462,7 +468,7 @@ def gaps_chart(audit: Audit, judge: JudgeAudit) -> IntervalChart | None:
     subject = "Each gap in share" if audit.categories else "Each gap"
     return IntervalChart(
         f"{subject}: by {judge.judge}, and corrected",
-        SERIES,
+        MEASURED_AND_CORRECTED,
         rows,
         style.gap_units,
         style.gap_axis,

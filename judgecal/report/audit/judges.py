@@ -13,10 +13,13 @@ from judgecal.formatting import (
 )
 from judgecal.messages import count, listing
 from judgecal.report.audit.common import (
+    UNRELIABLE,
     WEIGHTED_NOTE,
     agreement_count,
+    graded_a_subset,
     is_weighted,
     item_name,
+    item_noun,
     rounding_note,
 )
 from judgecal.report.direction import phrases_for
@@ -34,7 +37,6 @@ from judgecal.stats.intervals import Estimate
 N_BRIEF_CHANGES = 6
 MAX_RIVALS_NAMED = 3
 MAX_NAME_IN_HEADER = 15
-UNFIT = ("tilted", "weak")
 SIGNED_DECIMAL = NumberFormat(signed=True)
 
 # The answer
@@ -46,13 +48,17 @@ def choice_parts(audit: Audit) -> list[AnswerPart]:
     if not comparison or not comparison.standings:
         return []
     choice = sentences(_recommendation(audit, comparison), _cheapest(audit, comparison))
-    parts = [AnswerPart("Choice", choice), _changes(audit, comparison), _jury(audit, comparison)]
+    parts = [
+        AnswerPart("Choice", choice),
+        _changes_part(audit, comparison),
+        _majority_part(audit, comparison),
+    ]
     return applicable(parts)
 
 
 def _contenders(comparison: JudgeComparison) -> list[JudgeDifference]:
-    """The other judges that are not shown to be worse."""
-    return [other for other in comparison.others if not other.shown_worse]
+    """The other judges that were tested, and are not shown to be worse."""
+    return [other for other in comparison.others if other.shown_worse is False]
 
 
 def _recommendation(audit: Audit, comparison: JudgeComparison) -> str:
@@ -63,29 +69,37 @@ def _recommendation(audit: Audit, comparison: JudgeComparison) -> str:
         share = PERCENT.phrase(comparison.agreement or best.agreement, "adjusted for selection")
         evidence = f"It agrees on {'a weighted ' if _shows_weighted(audit) else ''}{share}"
     choice, outlook = "is the best choice", audit.judge(best.judge).outlook
-    if best.status in UNFIT or (outlook and outlook.reading == "doubtful"):
+    if best.status in UNRELIABLE or (outlook and outlook.reading == "doubtful"):
         choice = f"is {best.status}, but comes nearest"
+    worse = [other.judge for other in comparison.others if other.shown_worse]
+    untested = [other.judge for other in comparison.others if other.shown_worse is None]
+    caveat = f"Not compared, for lack of verdicts: {listing(untested)}." if untested else ""
     if not contenders:
-        others = comparison.others[0].judge if len(comparison.others) == 1 else "Each of the others"
-        return f"{best.judge} {choice}. {evidence}. {others} is shown to be worse."
+        others = worse[0] if len(worse) == 1 else "Each of the others"
+        return sentences(
+            f"{best.judge} {choice}. {evidence}.",
+            caveat,
+            f"{others} is shown to be worse." if worse else "",
+        )
     one_agrees_more = any(((c.correlation or c.agreement).value or 0) > 0 for c in contenders)
     why = ", because of its status" if one_agrees_more else ""
     names = [each.judge for each in contenders]
-    rivals = [name for name in names if audit.judge(name).status not in UNFIT]
-    unfit = [_with_fault(audit, name) for name in names if name not in rivals]
+    rivals = [name for name in names if audit.judge(name).status not in UNRELIABLE]
+    unreliable = [_name_and_status(audit, name) for name in names if name not in rivals]
     return sentences(
         f"{best.judge} {choice} so far{why}. {evidence}.",
         f"Not shown to be worse: {listing(rivals, MAX_RIVALS_NAMED)}." if rivals else "",
-        f"{listing(unfit, MAX_RIVALS_NAMED)} may agree as often, but cannot be relied on."
-        if unfit
+        f"{listing(unreliable, MAX_RIVALS_NAMED)} may agree as often, but cannot be relied on."
+        if unreliable
         else "",
+        caveat,
     )
 
 
-def _with_fault(audit: Audit, name: str) -> str:
+def _name_and_status(audit: Audit, name: str) -> str:
     """A judge's name, with its status if that rules it out."""
     status = audit.judge(name).status
-    return f"{name} ({status})" if status in UNFIT else name
+    return f"{name} ({status})" if status in UNRELIABLE else name
 
 
 def _shows_weighted(audit: Audit) -> bool:
@@ -103,17 +117,17 @@ def _cheapest(audit: Audit, comparison: JudgeComparison) -> str:
     known = " whose cost is known" if some_unknown else ""
     return (
         f"The cheapest{known} that may agree as often is "
-        f"{_with_fault(audit, comparison.cheapest)}, at "
+        f"{_name_and_status(audit, comparison.cheapest)}, at "
         f"{format_dollars(costs[comparison.cheapest])} for 1,000."
     )
 
 
-def _changes(audit: Audit, comparison: JudgeComparison) -> AnswerPart | None:
+def _changes_part(audit: Audit, comparison: JudgeComparison) -> AnswerPart | None:
     """For two judges, how many outputs the second fixed and broke."""
     changes = comparison.changes
     if not changes:
         return None
-    labelled = count(comparison.n_labelled, f"labelled {audit.outcome.style.item_noun}")
+    labelled = count(comparison.n_labelled, f"labelled {item_noun(audit)}")
     text = (
         f"From {changes.before} to {changes.after}, {changes.n_fixed:,} of {labelled} were "
         f"fixed and {changes.n_broken:,} broke (exact p {format_p_value(changes.p)})."
@@ -127,7 +141,7 @@ def _changes(audit: Audit, comparison: JudgeComparison) -> AnswerPart | None:
     return AnswerPart("Changed", text)
 
 
-def _jury(audit: Audit, comparison: JudgeComparison) -> AnswerPart | None:
+def _majority_part(audit: Audit, comparison: JudgeComparison) -> AnswerPart | None:
     """The judges' majority vote or median, if it does better than the best of them."""
     majority = comparison.majority
     if not majority or (majority.lead.value or 0) <= 0:
@@ -138,7 +152,7 @@ def _jury(audit: Audit, comparison: JudgeComparison) -> AnswerPart | None:
         f"{vote} {result}: it agrees on {PERCENT.value(majority.agreement)}, "
         f"{POINTS.phrase(majority.lead)} on the best of them."
     )
-    return AnswerPart("Together", text)
+    return AnswerPart("Majority", text)
 
 
 # Tables
@@ -165,12 +179,15 @@ def comparison_table(audit: Audit) -> ReportTable | None:
         notes.append("* Shown to match the labels less well.")
     if joint:
         notes.append("Differences are joint.")
-    if any(each.n_unscored for each in comparison.standings):
+    subset = [each.judge for each in audit.judges if graded_a_subset(each)]
+    if subset:
+        notes.append(f"Graded only a subset, which may be unlike the rest: {listing(subset)}.")
+    if any(each.n_unscored and each.judge not in subset for each in comparison.standings):
         notes.append("A difference counts unscored as a miss.")
     if _shows_weighted(audit):
         notes.append(WEIGHTED_NOTE)
     if audit.gaps:
-        notes.append(f"{phrases_for(audit).favour.capitalize()}: at most.")
+        notes.append(f"{phrases_for(audit).favour.capitalize()}: the most that it could be.")
     elif any(row.get("s") for row in rows):
         notes.append(phrases_for(audit).s_and_f)
     table = ReportTable.from_rows("The judges, side by side", rows, note=sentences(*notes))

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from judgecal.messages import count
 from judgecal.report import glossary
 from judgecal.report.audit import (
+    advice,
     agreement,
     annotators,
     causes,
@@ -23,6 +24,7 @@ from judgecal.report.audit import (
 )
 from judgecal.report.audit.common import (
     is_single_product,
+    item_noun,
     judge_name,
     judge_subject,
     recommended_first,
@@ -60,18 +62,23 @@ def audit_report(result: Audit | CriteriaAudit, *, page: bool) -> Report:
     """Lay out an audit. One criterion is reported in full, and several are summarised."""
     audits = result.criteria if isinstance(result, CriteriaAudit) else (result,)
 
-    summary = [*criteria.statuses(audits), *criteria.best_judges(audits)]
-    details = criteria.choices(audits)
-    lead_tables = [criteria.status_table(audits)]
-    lead_tables += [criteria.standings_table(audits)] if page else []
-    tables = [criteria.status_table(audits), agreement.overview_table(audits)]
-    sections = _criterion_sections(audits) if page else []
     if isinstance(result, Audit):
         summary, details = _answer(result)
-        tables += _brief_tables(result)
-        lead_tables = [estimates.standings_table(result, brief=not page)]
-        lead_tables += [] if page else [segments.segments_table(result)]
-        sections += _sections(result) if page else []
+        lead_tables = [
+            estimates.standings_table(result, brief=not page),
+            None if page else segments.segments_table(result),
+        ]
+        tables = [agreement.overview_table(audits), *_brief_tables(result)]
+        sections = _sections(result) if page else []
+    else:
+        summary = [*criteria.statuses(audits), *criteria.best_judges(audits)]
+        details = criteria.choices(audits)
+        lead_tables = [
+            criteria.status_table(audits),
+            criteria.standings_table(audits) if page else None,
+        ]
+        tables = [criteria.status_table(audits), agreement.overview_table(audits)]
+        sections = _criterion_sections(audits) if page else []
     if page:
         sections += disagreements.sections(audits)
 
@@ -80,7 +87,9 @@ def audit_report(result: Audit | CriteriaAudit, *, page: bool) -> Report:
         title=_title(audits),
         about=sentences(_about(audits), look_note(audits[0].look), versions),
         answer=[*summary, *details],
-        next_step=criteria.next_step(audits),
+        next_step=advice.next_step(result)
+        if isinstance(result, Audit)
+        else criteria.next_step(audits),
         warnings=criteria.merged_warnings(audits),
         tables=applicable(tables),
         lead_tables=applicable(lead_tables),
@@ -94,8 +103,8 @@ def _answer(audit: Audit) -> tuple[list[AnswerPart], list[AnswerPart]]:
     """The parts of the summary, and the further ones. Any that warns is in the summary."""
     summary = [
         *status.status_parts(audit),
-        estimates.real_gap(audit),
-        estimates.overall_estimate(audit),
+        estimates.gap_part(audit),
+        estimates.estimate_part(audit),
         estimates.unseen_part(audit),
         agreement.agreement_part(audit),
         parts.parts_part(audit),
@@ -104,7 +113,7 @@ def _answer(audit: Audit) -> tuple[list[AnswerPart], list[AnswerPart]]:
     further = applicable(
         [
             *status.further_parts(audit),
-            annotators.against_people(audit),
+            annotators.people_part(audit),
             segments.segments_part(audit),
             estimates.method_part(audit),
         ]
@@ -195,8 +204,6 @@ def _judge_tables(audit: Audit, judge: JudgeAudit) -> list[ReportTable | None]:
 
 def _criterion_sections(audits: Sequence[Audit]) -> list[ReportSection]:
     """For several criteria, the main tables and charts of each."""
-    if len(audits) == 1:
-        return []
     sections = [_section("", [agreement.overview_table(audits)])]
     for position, audit in enumerate(audits):
         blocks: list[Block | None] = [judges.comparison_table(audit)]
@@ -242,10 +249,7 @@ def _sizes(audit: Audit) -> str:
     is_clustered = audit.unit == "cluster"
     if is_single_product(audit):
         groups = f" in {count(audit.n_units, 'group')}" if is_clustered else ""
-        sizes = [
-            count(audit.agents[0].n_outputs, "part" if audit.rollup == "share" else "output")
-            + groups
-        ]
+        sizes = [count(audit.agents[0].n_outputs, item_noun(audit)) + groups]
         sizes += [n_judges] if len(audit.judges) > 1 else []
     else:
         clusters = f" in {count(audit.n_units, 'cluster')}" if is_clustered else ""
@@ -279,7 +283,7 @@ def _grading(audit: Audit) -> list[str]:
 def _labels(audit: Audit) -> str:
     text = "no labels"
     if audit.n_labelled:
-        items = count(audit.n_labelled, audit.outcome.style.item_noun)
+        items = count(audit.n_labelled, item_noun(audit))
         draw = LABEL_DRAWS[audit.labels_drawn].format(judge=audit.drawn_by)
         held_out = "held-out " if audit.split == "holdout" else ""
         text = f"{held_out}{LABEL_SOURCES[audit.label_source]} on {items}, {draw}"

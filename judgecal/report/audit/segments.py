@@ -1,4 +1,4 @@
-"""Where a judge errs most, the figures in each segment, and segments against the average."""
+"""Where a judge errs most, the figures in each segment, and where a gap is reversed."""
 
 from dataclasses import replace
 
@@ -13,13 +13,12 @@ from judgecal.report.document import (
     applicable,
     user_column,
 )
-from judgecal.report.phrases import gap_name, sentences
+from judgecal.report.phrases import MAX_CHART_SEGMENTS, gap_name, sentences
 from judgecal.results.audit import Audit
 from judgecal.results.findings import SliceGap
 
 MAX_REVERSALS_DESCRIBED = 3
 MAX_CHARTS = 2
-MAX_CHART_SEGMENTS = 40
 
 
 def segments_part(audit: Audit) -> AnswerPart | None:
@@ -80,7 +79,7 @@ def _reversals_part(audit: Audit) -> AnswerPart | None:
         if gap.against_average
     ]
     if not reversals:
-        return AnswerPart("Segments", f"No {audit.sliced_by} is shown to run against the average.")
+        return AnswerPart("Segments", f"No {audit.sliced_by} is shown to reverse an overall gap.")
     if (n_more := len(reversals) - MAX_REVERSALS_DESCRIBED) > 0:
         reversals[MAX_REVERSALS_DESCRIBED:] = [f"There are {n_more} more."]
     return AnswerPart("Segments", " ".join(reversals), "bad")
@@ -113,9 +112,7 @@ def segments_table(audit: Audit) -> ReportTable | None:
         if len(audit.gaps) == 1:
             row |= {_label(gap): units.cell(gap.corrected) for gap in each.gaps}
         reversed_gaps = "; ".join(_label(gap) for gap in each.gaps if gap.against_average)
-        row["against the average"] = (
-            "yes" if reversed_gaps and len(each.gaps) == 1 else reversed_gaps
-        )
+        row["gap reversed"] = "yes" if reversed_gaps and len(each.gaps) == 1 else reversed_gaps
         rows.append(row)
     note = "" if audit.judge_kind else "Agreement is weighted, to stand for the whole segment."
     return ReportTable.from_rows(f"By {audit.sliced_by}", rows, note=note)

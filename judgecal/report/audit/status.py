@@ -1,4 +1,4 @@
-"""The one account of a judge's status: whether to rely on it, and why.
+"""A judge's status in words: whether to rely on it, and why.
 
 The audit records why a judge has its status in `JudgeAudit.reasons`, and which way the labels point
 in its `outlook`. This module puts those into words, and decides nothing itself.
@@ -14,8 +14,11 @@ from judgecal.report.audit import agreement, causes
 from judgecal.report.audit.common import (
     JOINT,
     LABELLERS,
+    MAX_AGENTS_NAMED,
     MAX_BRIEF_ROWS,
     gap_rows,
+    graded_a_subset,
+    item_noun,
     judge_name,
     judge_subject,
     n_gap_rows,
@@ -35,9 +38,8 @@ WORST_FIRST = ("tilted", "weak", "unproven", "trusted")
 FAVOUR_CODES = ("favours_agent", "favour_or_label_noise")
 """The reasons whose intervals are simultaneous over all pairs and classes."""
 NO_ESTIMATE = Estimate.undefined("it was not recorded")
-MAX_AGENTS_NAMED = 3
 EXTREME_CHANCE = 0.1
-UNPROVEN_VERDICTS = {
+UNPROVEN_ADVICE = {
     "promising": "{Judge} looks promising, but is not proven yet.",
     "open": "It is too early to tell whether to rely on {judge}.",
     "doubtful": "Don't rely on {judge} yet.",
@@ -55,13 +57,15 @@ def status_parts(audit: Audit) -> list[AnswerPart]:
 
 
 def _status_part(audit: Audit, judge: JudgeAudit) -> AnswerPart:
-    in_full = _is_told_in_full(audit, judge)
+    in_full = _is_described_in_full(audit, judge)
     biases = causes.found_biases(audit, judge) if in_full else []
     win = _wins(audit, judge) if in_full and len(judge.gaps) == 1 else ""
     repeats = causes.describe_repeats(judge) if in_full else ""
     text = sentences(describe_status(audit, judge, brief=not in_full), win, *biases, repeats)
     joint = quotes_joint_interval(audit, judge) or bool(biases)
-    tone = "warn" if judge.status == "trusted" and segment_name(judge) else TONES[judge.status]
+    tone = (
+        "warn" if judge.status == "trusted" and unreliable_segment(judge) else TONES[judge.status]
+    )
     return AnswerPart(judge.status.upper(), text, tone, joint)
 
 
@@ -69,7 +73,7 @@ def further_parts(audit: Audit) -> list[AnswerPart]:
     """For the details, what the summary leaves out about each judge."""
     parts = []
     for position, judge in enumerate(recommended_first(audit)):
-        in_full, is_only_named = _is_told_in_full(audit, judge), position >= MAX_BRIEF_ROWS
+        in_full, is_only_named = _is_described_in_full(audit, judge), position >= MAX_BRIEF_ROWS
         biases = [] if in_full else causes.found_biases(audit, judge)
         text = sentences(
             describe_status(audit, judge, brief=True) if is_only_named else "",
@@ -86,7 +90,7 @@ def further_parts(audit: Audit) -> list[AnswerPart]:
     return parts
 
 
-def _is_told_in_full(audit: Audit, judge: JudgeAudit) -> bool:
+def _is_described_in_full(audit: Audit, judge: JudgeAudit) -> bool:
     return len(audit.judges) <= 2 or judge is recommended_first(audit)[0]
 
 
@@ -106,25 +110,31 @@ def describe_status(audit: Audit, judge: JudgeAudit, *, brief: bool = False) -> 
     if judge.status == "trusted" and (agrees := agreement.describe_agreement(audit, judge)):
         reasons = sentences(agrees, "" if brief else reasons)
     if brief:
-        return sentences(verdict(audit, judge), reasons)
+        return sentences(reliance_advice(audit, judge), reasons)
     chance = ""
-    if judge.status == "unproven" and judge.outlook and _chance_is_telling(audit, judge):
+    if judge.status == "unproven" and judge.outlook and _quotes_chance(audit, judge):
         chance = _describe_chance(judge.outlook.chance)
     errors = agreement.describe_errors(audit, judge)
+    if graded_a_subset(judge):  # Its errors are those on the subset.
+        return sentences(reliance_advice(audit, judge), reasons)
     if _is_barred(judge):  # The barrier puts the errors in doubt, so it comes first.
-        return sentences(verdict(audit, judge), reasons, errors)
-    return sentences(verdict(audit, judge), errors, reasons, chance)
+        return sentences(reliance_advice(audit, judge), reasons, errors)
+    return sentences(reliance_advice(audit, judge), errors, reasons, chance)
 
 
-def _chance_is_telling(audit: Audit, judge: JudgeAudit) -> bool:
-    """Not beside a fault that it leaves out, nor if so few outputs leave it to the prior."""
+def _quotes_chance(audit: Audit, judge: JudgeAudit) -> bool:
+    """Whether to quote the outlook's chance.
+
+    A hopeful one would mislead beside a fault that it does not cover, or with so few outputs that
+    it rests mostly on the prior.
+    """
     if judge.outlook and judge.outlook.reading == "doubtful":
         return True
-    has_fault = segment_name(judge) or causes.found_biases(audit, judge)
+    has_fault = unreliable_segment(judge) or causes.found_biases(audit, judge)
     return not has_fault and judge.next_step != "add_outputs"
 
 
-def segment_name(judge: JudgeAudit) -> str:
+def unreliable_segment(judge: JudgeAudit) -> str:
     """The segment on which a judge cannot be relied on, as in 'language is ja', if any."""
     worst = judge.worst_segment
     return f"{worst.column} is {worst.segment}" if worst and worst.unreliable else ""
@@ -137,12 +147,13 @@ def _describe_chance(chance: float) -> str:
     return f"The chance that it meets every requirement is {word} {WHOLE_PERCENT.value(quoted)}."
 
 
-def verdict(audit: Audit, judge: JudgeAudit) -> str:
+def reliance_advice(audit: Audit, judge: JudgeAudit) -> str:
     """One sentence on whether to rely on a judge."""
     name, subject = judge_name(judge), judge_subject(judge)
     if judge.next_step == "fix_segment":
         overall = "meets every requirement" if judge.status == "trusted" else "is not proven yet"
-        return f"Don't rely on {name} where {segment_name(judge)}. Over all outputs, it {overall}."
+        segment = unreliable_segment(judge)
+        return f"Don't rely on {name} where {segment}. Over all outputs, it {overall}."
     if judge.status == "trusted":
         return f"{subject} can be trusted {'on these agents' if judge.gaps else 'here'}."
     if judge.only_rate_off:
@@ -155,7 +166,7 @@ def verdict(audit: Audit, judge: JudgeAudit) -> str:
     if judge.status != "unproven":
         return f"Don't rely on {name}."
     reading = "doubtful" if _is_barred(judge) else "open"
-    template = UNPROVEN_VERDICTS[judge.outlook.reading if judge.outlook else reading]
+    template = UNPROVEN_ADVICE[judge.outlook.reading if judge.outlook else reading]
     return template.format(judge=name, Judge=subject)
 
 
@@ -193,7 +204,7 @@ def _main_reasons(audit: Audit, judge: JudgeAudit) -> Sequence[StatusReason]:
 
 
 def seems_missed(reason: StatusReason) -> bool:
-    """Whether an open requirement's estimate is on the wrong side, and so tells a reader most."""
+    """Whether the point estimate misses the threshold, though its interval may not."""
     value = reason.estimate.value if reason.estimate else None
     if value is None or reason.threshold is None:
         return False
@@ -249,7 +260,7 @@ def _limit_reason(audit: Audit, reason: StatusReason) -> str:
     name += _for_agent(audit, reason.agent)
     findings = {"limit_met": "meets", "limit_missed": "misses"}
     return (
-        f"Over all outputs, {name} is {units.phrase(reason.estimate or NO_ESTIMATE)}, "
+        f"Over all {item_noun(audit)}s, {name} is {units.phrase(reason.estimate or NO_ESTIMATE)}, "
         f"which {findings.get(reason.code, 'is not shown to meet')} your limit of "
         f"{units.value(reason.threshold)}."
     )
@@ -296,7 +307,7 @@ def _favour_reason(audit: Audit, reason: StatusReason) -> str:
     size = units.unsigned.phrase(within_scale(audit, reason.estimate or NO_ESTIMATE), remark)
     if reason.code == "favour_or_label_noise":
         where = f" on {reason.class_}" if reason.class_ else ""
-        remedy = "more labels given twice" if audit.people.n_outputs else "labels given twice"
+        remedy = "more second labels" if audit.people.n_outputs else "a second person's labels"
         return (
             f"It puts {ahead} {phrases_for(audit).further_ahead} {behind}{where} than "
             f"{LABELLERS[audit.label_source]} do, by {size}. That may be bias in the judge, or "
@@ -417,6 +428,8 @@ def _figures_by_class(judge: JudgeAudit) -> list[tuple[str, str, AgentAudit | Cl
 
 def _wins(audit: Audit, judge: JudgeAudit) -> str:
     """Whether the winners that a judge names survive the correction."""
+    if graded_a_subset(judge):
+        return ""
     pairs = zip(judge.gaps, audit.gaps, strict=True)
     agrees = all(own.corrected.side == best.corrected.side for own, best in pairs if own.win)
     correction = "the correction" if agrees else "the correction using this judge alone"
@@ -436,11 +449,11 @@ def _only_win(audit: Audit, judge: JudgeAudit, correction: str) -> str:
         return ""
     leader = gap.candidate if gap.measured.value > 0 else gap.baseline
     phrases = phrases_for(audit)
-    fate = {
+    outcome = {
         "survives": f", and that {phrases.win} survives {correction}",
         "not_shown": f", and that {phrases.win} does not survive {correction}",
         "reversed": f", and {correction} reverses that {phrases.win}",
         None: "" if gap.measured.side else ", which could be chance",
     }[gap.win]
     lead = audit.judge_outcome.style.gap_units.magnitude(gap.measured)
-    return f"It puts {leader} {lead} {phrases.ahead}{fate}."
+    return f"It puts {leader} {lead} {phrases.ahead}{outcome}."

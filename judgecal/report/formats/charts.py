@@ -209,8 +209,8 @@ def _draw_lines(chart: LineChart) -> Axes:
 
 def _draw_trade_off(chart: TradeOffChart) -> Axes:
     axes = Figure(figsize=(WIDTH_INCHES, HEIGHT_INCHES), layout="constrained").add_subplot()
-    looks = zip(itertools.cycle((BLUE, ORANGE)), itertools.cycle("os"), chart.rows)
-    for colour, marker, (name, points, style) in looks:
+    styles = zip(itertools.cycle((BLUE, ORANGE)), itertools.cycle("os"), chart.rows)
+    for colour, marker, (name, points, style) in styles:
         x, y = np.reshape(points, (-1, 2)).T
         if style == "guide":
             axes.plot(x, y, "--", color=SOFT, linewidth=1.2, label=name)
@@ -232,8 +232,8 @@ def _draw_timeline(chart: TimelineChart) -> Axes:
     x = np.arange(len(chart.rows))
     band_name, estimates = chart.band
     lines = {**chart.lines, band_name: [estimate.value for estimate in estimates]}
-    looks = zip(lines.items(), (ORANGE, GREEN, BLUE), ("o-", "^-", "s-"), strict=True)
-    for (name, values), colour, marker in looks:
+    styles = zip(lines.items(), (ORANGE, GREEN, BLUE), ("o-", "^-", "s-"), strict=True)
+    for (name, values), colour, marker in styles:
         y = scaled(values)
         known = ~np.isnan(y)
         if known.any():

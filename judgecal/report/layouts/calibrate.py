@@ -81,7 +81,7 @@ def _describe_promise(result: Calibration, promise: Promise) -> AnswerPart:
     target, noun = format_level(promise.min_agreement), result.outcome.style.item_noun
     if promise.withheld:
         text = Message(
-            "No agreement can be promised, so every {noun} goes to a person: {reason}.",
+            "No agreement can be guaranteed, so every {noun} goes to a person: {reason}.",
             noun=noun,
             reason=promise.withheld,
         )
@@ -90,12 +90,12 @@ def _describe_promise(result: Calibration, promise: Promise) -> AnswerPart:
         more = "More labels are unlikely to change that: improve the judge, or ask for less."
         if promise.labels_needed:
             more = (
-                f"If it goes on as it has, about {promise.labels_needed:,} labels in all would "
+                f"If its agreement holds, about {promise.labels_needed:,} labels in all would "
                 f"let it decide {WHOLE_PERCENT.value(promise.share_with_more)}."
             )
         text = Message(
             "Every {noun} needs a person: the labels do not show {target} agreement, even where "
-            "the judge is surest. {more}",
+            "the judge is most confident. {more}",
             noun=noun,
             target=target,
             more=more,
@@ -112,7 +112,7 @@ def _describe_promise(result: Calibration, promise: Promise) -> AnswerPart:
 
 
 def _describe_agents(result: Calibration, promise: Promise) -> AnswerPart | None:
-    """Whom the promise is for, where that is not plain."""
+    """Which agents the guarantee covers, if there are several."""
     is_one_series = len(promise.agents) <= result.outcome.n_outputs
     if result.threshold is None or is_one_series:
         return None
@@ -121,7 +121,7 @@ def _describe_agents(result: Calibration, promise: Promise) -> AnswerPart | None
     short = [a.agent for a in result.agents if a.n_labelled and not a.has_judge_route]
     text = sentences(
         Message(
-            "That holds for the {n} agents together. To promise it for each, add `each_agent`.",
+            "That holds for the {n} agents together. To guarantee it for each, add `each_agent`.",
             n=len(promise.agents),
         ),
         f"It falls short on {listing(short)}, whose outputs all go to a person." if short else "",
@@ -141,7 +141,7 @@ def _describe_setup(result: Calibration) -> AnswerPart | None:
     if later:
         name += (
             f" first, and {result.judges[-1].judge} on the {WHOLE_PERCENT.value(later[0].share)} "
-            "that are least sure"
+            "with the lowest confidence"
         )
     best = next(each for each in result.single_judges if each.judges == (result.best_judge,))
     return AnswerPart(
@@ -201,7 +201,7 @@ def _decided_table(result: Calibration, promise: Promise) -> ReportTable:
             "decided alone": WHOLE_PERCENT.value(decided.share),
             "labels": f"{decided.n_labelled:,}",
             "agreement": PERCENT.value(decided.agreement),
-            "at least": PERCENT.value(decided.bound if decided.n_labelled else None),
+            "lower bound": PERCENT.value(decided.bound if decided.n_labelled else None),
         }
 
     rows = [row("all", promise.overall)]
@@ -210,7 +210,7 @@ def _decided_table(result: Calibration, promise: Promise) -> ReportTable:
         rows += [row(each.name, each) for each in promise.agents]
     note = (
         f"The judge decides where its probability is {PERCENT.value(result.threshold)} or more. "
-        f"At least: a one-sided {format_level(result.confidence)} limit, for that row alone."
+        f"Each lower bound is one-sided, with {format_level(result.confidence)} confidence."
     )
     return ReportTable.from_rows("What the judge decides alone", rows, note=note)
 
@@ -241,7 +241,7 @@ def _judges_table(result: Calibration) -> ReportTable:
 
 
 def _frontier_table(result: Calibration) -> ReportTable:
-    note = "Each is the best of many tried, so its figure is a little high."
+    note = "Each is the best of many tried, so its agreement is a little optimistic."
     return ReportTable.from_rows(
         "The best at each cost", [_setup_row(each) for each in result.frontier], note=note
     )
@@ -257,14 +257,14 @@ def _share_chart(promise: Promise) -> TradeOffChart:
             [(100 * p.share, 100 * p.bound) for p in known if p.bound > lowest],
             "line",
         ),
-        Series("asked for", [(x, 100 * promise.min_agreement) for x in (0, 100)], "guide"),
+        Series("target", [(x, 100 * promise.min_agreement) for x in (0, 100)], "guide"),
     ]
     if chosen := promise.overall.agreement:
         rows.append(Series("chosen", [(100 * promise.overall.share, 100 * chosen)], "chosen"))
     return TradeOffChart(
         "Share decided against agreement",
         rows if known else [],
-        "decided alone, surest first, %",
+        "decided alone, most confident first, %",
         "agreement on those, %",
     )
 
@@ -318,10 +318,10 @@ def route_report(result: RouteSummary, *, page: bool) -> Report:
     if n_judge and result.min_agreement:
         promise = (
             f"If these outputs are like those that were calibrated, it agrees with people on at "
-            f"least {format_level(result.min_agreement)} of its share."
+            f"least {format_level(result.min_agreement)} of those that it decides."
         )
     elif n_judge:
-        promise = "No agreement is promised: for that, calibrate with --min-agreement."
+        promise = "No agreement is guaranteed: for that, calibrate with --min-agreement."
     answer = sentences(
         f"The judge decides {n_judge:,} of {count(result.n_outputs, 'output')} "
         f"({WHOLE_PERCENT.value(n_judge / result.n_outputs)}), and leaves {result.n_person:,} to a "

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from judgecal.data.verdicts import DEFAULT_JUDGE
 from judgecal.formatting import PERCENT, POINTS, UNDEFINED, format_level, format_p_value
 from judgecal.messages import Message, count, listing
 from judgecal.report import glossary
@@ -26,6 +27,7 @@ from judgecal.report.next_steps import (
     sample_command,
 )
 from judgecal.report.phrases import (
+    MAX_CHART_SEGMENTS,
     gap_name,
     intervals_note,
     sentences,
@@ -35,7 +37,6 @@ from judgecal.report.phrases import (
 from judgecal.results.comparison import ColumnComparison, Comparison, CountedArm, Counts
 from judgecal.results.history import judge_fingerprints
 
-MAX_CHART_SEGMENTS = 40
 P_VALUE_TOLERANCE = 1e-12
 """An exact p-value that equals the significance level, but for rounding, is not significant."""
 UNCOVERED_WARNINGS = ("changed_outputs_unlabelled", "part_without_labels")
@@ -79,7 +80,9 @@ def comparison_report(comparison: Comparison, *, page: bool) -> Report:
     return Report(
         title="Comparison",
         about=sentences(
-            "" if comparison.judges == ("judge",) else f"Graded by {listing(comparison.judges)}.",
+            ""
+            if comparison.judges == (DEFAULT_JUDGE,)
+            else f"Graded by {listing(comparison.judges)}.",
             _two_scales(comparison),
             intervals_note(comparison.confidence),
             look_note(comparison.look),
@@ -206,7 +209,7 @@ def _tests_table(comparison: Comparison) -> ReportTable | None:
     if any(agent.n_unscored for agent in comparison.agents):
         note = "The first interval lets unscored runs go either way. The other rows leave them out."
     title = "The judge's view, uncorrected" if comparison.corrected else "The judge's view"
-    return ReportTable(title, ["what", "result"], rows, n_left=2, note=note)
+    return ReportTable(title, ["statistic", "result"], rows, n_left=2, note=note)
 
 
 def _p(p: float) -> str:
@@ -231,7 +234,7 @@ def _repeated_runs_table(comparison: Comparison) -> ReportTable:
                 row["gap"] = POINTS.value(gaps[k]) if k == "1" else POINTS.cell(gaps[k])
             rows.append(row)
     return ReportTable.from_rows(
-        "In the judge's view, any (pass@k) or all (pass^k) of k runs pass",
+        "By the judge's verdicts: tasks on which any (pass@k) or all (pass^k) of k runs pass",
         rows,
         note=undefined_note(rate for agent in agents for rate in agent.pass_at_k.values()),
     )
@@ -332,7 +335,9 @@ def _exact_test(counts: Counts) -> AnswerPart | None:
         f"best give {_p(counts.smallest_p)}"
     )
     if counts.smallest_p >= significance:
-        text += f", so no outcome could be significant under {counts.trials_to_clear} trials an arm"
+        text += (
+            f", so no outcome could be significant under {counts.trials_to_clear} trials per arm"
+        )
     if counts.fisher_p < significance:
         return AnswerPart("DIFFERENT", f"{text}.")
     return AnswerPart("NOT KNOWN YET", f"{text}.", "warn")
@@ -346,5 +351,5 @@ def _arm(arm: CountedArm, counts: Counts) -> AnswerPart:
     )
     if arm.passes == arm.trials:
         chance, rate = PERCENT.value(arm.chance_of_clean), format_level(counts.failure_rate)
-        text += f" A failure rate of {rate} would look this clean {chance} of the time."
+        text += f" A failure rate of {rate} would give no failures {chance} of the time."
     return AnswerPart(f"{arm.passes}/{arm.trials}", text)

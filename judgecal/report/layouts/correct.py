@@ -7,6 +7,7 @@ from judgecal.report import glossary
 from judgecal.report.document import AnswerPart, IntervalChart, Report, ReportSection, ReportTable
 from judgecal.report.next_steps import AUDIT, NextStep
 from judgecal.report.phrases import (
+    MEASURED_AND_CORRECTED,
     describe_gap,
     gap_name,
     intervals_note,
@@ -16,7 +17,6 @@ from judgecal.report.phrases import (
 from judgecal.results.correction import BatchAgent, BatchCorrection, Correction
 
 TERMS = glossary.definitions("s", "f", "tilt", "measured", "unscored")
-SERIES = ("measured", "corrected")
 NEXT_STEP = NextStep("Label some of these outputs for each agent, and run:", [AUDIT])
 
 
@@ -39,7 +39,9 @@ def correction_report(result: Correction, *, page: bool) -> Report:
         tilt = POINTS.magnitude(result.tilt_to_erase)
         assumptions.append(f"A tilt of {tilt} would erase the gap.")
     rows = [(result.of, (result.measured, result.corrected))]
-    chart = IntervalChart("Reported and corrected", SERIES, rows, units, axis, reference=0)
+    chart = IntervalChart(
+        "Reported and corrected", MEASURED_AND_CORRECTED, rows, units, axis, reference=0
+    )
     return Report(
         title=f"Corrected {result.of}",
         about=sentences(
@@ -62,7 +64,11 @@ def batch_report(result: BatchCorrection, *, page: bool) -> Report:
     tables = [_agents_table(result), _gaps_table(result)]
     rows = [(agent.agent, (agent.measured, agent.corrected)) for agent in result.agents]
     chart = IntervalChart(
-        "Measured and corrected", SERIES, rows, PERCENT, result.outcome.style.mean_axis
+        "Measured and corrected",
+        MEASURED_AND_CORRECTED,
+        rows,
+        PERCENT,
+        result.outcome.style.mean_axis,
     )
     judge = f"{result.judge}, which the audit found {result.status}"
     if result.status == CALIBRATED_JUDGE:

@@ -52,8 +52,9 @@ def _decision(gate: Gate) -> AnswerPart:
             return AnswerPart("PASS", f"{text} No label has checked the grader.", "warn")
         return AnswerPart("PASS", text, "good")
     if gate.decision == "fail":
-        return AnswerPart("FAIL", f"{subject} may not go ahead. It breaks: {deciding}.", "bad")
-    return AnswerPart("UNDECIDED", f"{subject} is not cleared. Undecided: {deciding}.", "warn")
+        return AnswerPart("FAIL", f"{subject} may not go ahead. Failed: {deciding}.", "bad")
+    text = f"{subject} may not go ahead yet. The evidence does not decide: {deciding}."
+    return AnswerPart("UNDECIDED", text, "warn")
 
 
 def _record(gate: Gate) -> ReportTable:
@@ -69,7 +70,7 @@ def _record(gate: Gate) -> ReportTable:
         "left out": sentences(*(notice.message for notice in gate.left_out)) or "nothing",
     }
     for judge, fingerprints in gate.fingerprints.items():
-        record[f"judge {judge}"] = ", ".join(fingerprints) or "no fingerprint recorded"
+        record[f"version of {judge}"] = ", ".join(fingerprints) or "no fingerprint recorded"
     record |= {f"{name} SHA-256": digest for name, digest in gate.hashes.items()}
     return ReportTable("Record", ["item", "value"], list(record.items()), n_left=2)
 

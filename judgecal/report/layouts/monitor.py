@@ -19,20 +19,25 @@ from judgecal.results.monitor import (
     WatchedSubject,
 )
 
-Series = Mapping[WatchedSubject, Sequence[PeriodFigures]]
+PeriodsBySubject = Mapping[WatchedSubject, Sequence[PeriodFigures]]
 
 MAX_BRIEF_ROWS = 10
 MAX_ALARMS = 8
 MAX_CHARTS = 12
 N_RECENT_DAYS, N_RECENT_PERIODS = 21, 3
 """Labels or anchors that are older than this say nothing about the present."""
-CAUSE_TAGS = {"judge": "JUDGE", "agent": "PRODUCT", "fit": "FIT", None: "CHANGED"}
+CAUSE_TAGS = {"judge": "JUDGE", "agent": "PRODUCT", "fit": "JUDGE ERRORS", None: "CHANGED"}
 REMEDIES = {
     "judge": "Pin the judge's model or audit it again, on labels from after the change.",
     "agent": "Look at what was released then, and at what users have been asking.",
     "fit": "Trust the labels, and read where the judge differs from them.",
     None: "Grade the anchors again, or label some outputs from after the change.",
 }
+ANCHORS_RISK = (
+    "a change in the judge can be mistaken for one in the product (anchors are fixed outputs that "
+    "the judge grades again in each period)"
+)
+LABELS_RISK = "a judge that stops seeing failures goes unnoticed"
 CORRECTED_NOTE = (
     "Corrected by the labels, assuming that the judge's errors are stable between alarms."
 )
@@ -60,7 +65,7 @@ def monitor_report(monitor: Monitor, *, page: bool) -> Report:
     )
 
 
-def series_by_subject(monitor: Monitor) -> Series:
+def series_by_subject(monitor: Monitor) -> PeriodsBySubject:
     """Each watched subject's periods, in order."""
     by_key = defaultdict(list)
     for period in monitor.periods:
@@ -148,7 +153,7 @@ def _answer(monitor: Monitor) -> Iterator[AnswerPart]:
     subjects = {subject.key: subject for subject in monitor.watched}
     distinct: dict[object, Alarm] = {}
     for alarm in _current_alarms(monitor):
-        # Every agent's rate rests on the same anchors, so their alarm is told once.
+        # Every agent's rate rests on the same anchors, so their alarm is reported once.
         same_anchors = (alarm.criterion, alarm.judge, alarm.class_, alarm.since)
         distinct.setdefault(same_anchors if alarm.stream == "anchors" else alarm, alarm)
     alarms = list(distinct.values())
@@ -157,7 +162,7 @@ def _answer(monitor: Monitor) -> Iterator[AnswerPart]:
         yield AnswerPart("More", f"{count(len(alarms) - MAX_ALARMS, 'earlier alarm')}: see --json.")
     if not alarms:
         yield _no_alarm_part(monitor)
-    # An incident in all the traffic is not told again for each segment.
+    # An incident in all the traffic is not repeated for each segment.
     starts = {(each.key, each.first) for each in monitor.incidents}
     incidents = [
         each
@@ -176,7 +181,7 @@ def _answer(monitor: Monitor) -> Iterator[AnswerPart]:
         text = f"{set_up} changed in {change.period}, from {change.before} to {change.after}."
         yield AnswerPart("Set-up", text, "warn")
     if blind_spots := " ".join(_blind_spots(monitor)):
-        yield AnswerPart("Not seen", blind_spots)
+        yield AnswerPart("Blind spots", blind_spots)
 
 
 def _current_alarms(monitor: Monitor) -> list[Alarm]:
@@ -326,7 +331,7 @@ def _blind_spots(monitor: Monitor) -> Iterator[str]:
         if subject.segment and first.period not in baseline
     ]
     if new:
-        yield f"A new segment is set only against itself: {listing(new)}."
+        yield f"A new segment is compared only with its own past: {listing(new)}."
 
     n_recent = N_RECENT_DAYS if monitor.every == "day" else N_RECENT_PERIODS
     recent = _period_names(monitor)[-n_recent:]
@@ -343,8 +348,8 @@ def _blind_spots(monitor: Monitor) -> Iterator[str]:
     last_anchors = {subject: subject.last_anchors for subject in watched}
     last_labels = {subject: subject.last_labels for subject in watched}
     for evidence, last_seen, risk in (
-        ("anchors", last_anchors, "a change in the judge can pass for one in the product"),
-        ("labels", last_labels, "a judge that stops seeing failures goes unnoticed"),
+        ("anchors", last_anchors, ANCHORS_RISK),
+        ("labels", last_labels, LABELS_RISK),
     ):
         if lacking := [subject for subject in watched if last_seen[subject] not in recent]:
             latest = max(filter(None, (last_seen[subject] for subject in lacking)), default=None)
@@ -355,7 +360,7 @@ def _blind_spots(monitor: Monitor) -> Iterator[str]:
 # Tables and charts
 
 
-def _sections(series: Series, monitor: Monitor) -> list[ReportSection]:
+def _sections(series: PeriodsBySubject, monitor: Monitor) -> list[ReportSection]:
     alarmed = {alarm.key for alarm in monitor.alarms}
     alarmed |= {incident.key for incident in monitor.incidents}
     subjects = sorted(series, key=lambda subject: subject.key not in alarmed)
@@ -372,7 +377,7 @@ def _sections(series: Series, monitor: Monitor) -> list[ReportSection]:
     ]
 
 
-def _periods_table(title: str, series: Series, monitor: Monitor) -> ReportTable:
+def _periods_table(title: str, series: PeriodsBySubject, monitor: Monitor) -> ReportTable:
     alarms = defaultdict(list)
     for alarm in monitor.alarms:
         alarms[alarm.key, alarm.period].append(CAUSE_TAGS[alarm.cause].lower())
