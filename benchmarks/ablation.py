@@ -1,13 +1,11 @@
 """What each guard in the statistics buys: coverage and width with it and without, on equal draws.
 
-Usage: python -m benchmarks.ablation [DRAWS [WORD]], where WORD picks guards by name.
-
-docs/method.md describes the guards. `REMOVALS` says how to take each one out, and
-tests/analysis/test_guards.py has a test for each that then fails. Those in `SIMULATIONS` shape an
-interval or an error rate, and are measured here in the scenario that is hardest without them.
+A guard is a correction or a tuned constant that the standard methods do not dictate.
+`REMOVALS` says how to take each one out. tests/analysis/test_guards.py describes each, in a test
+that then fails. Those in `SIMULATIONS` shape an interval or an error rate, and are measured here
+in the scenario that is hardest without them.
 """
 
-import sys
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from unittest import mock
@@ -17,6 +15,7 @@ import pandas as pd
 
 import judgecal
 from benchmarks import choosing, claims, scenarios
+from benchmarks.tables import Table, check_interval, repeat, run
 from judgecal.analysis.audit import causes, pass_marks, status
 from judgecal.data.outcomes import kinds
 from judgecal.estimation import bounds, combined, domain, gaps, joint, metrics, task_differences
@@ -159,15 +158,11 @@ def false_claim(name):
     return name, lambda: trial, ["claim"]
 
 
-def checked(estimate, truth):
-    return estimate.low <= truth <= estimate.high, estimate.width
-
-
 def clustered_rate_trial(rng):
     cluster = np.arange(8).repeat(25)
     passed = rng.random(len(cluster)) < rng.beta(3, 3, 8)[cluster]
     rate = means.WeightedRows(cluster, np.ones(len(cluster))).mean(passed.astype(float))
-    return {("rate",): checked(rate.confidence_interval(0.95, intervals.PROPORTION), 0.5)}
+    return {("rate",): check_interval(rate.confidence_interval(0.95, intervals.PROPORTION), 0.5)}
 
 
 def rare_ties_trial(rng):
@@ -175,11 +170,11 @@ def rare_ties_trial(rng):
     verdict = np.where(label == "tie", "a", label)
     table = pd.DataFrame({"task": range(600), "agent_a": "x", "agent_b": "y", "verdict": verdict})
     audit = judgecal.audit(table.assign(label=pd.Series(label[:40])), labels_drawn="random")
-    return {("ties",): checked(audit.judges[0].gaps[0].head_to_head.corrected.ties, 0.06)}
+    return {("ties",): check_interval(audit.judges[0].gaps[0].head_to_head.corrected.ties, 0.06)}
 
 
 def pass_mark_trial(rng):
-    return {("agreement", name): (held, np.nan) for name, held in choosing.pass_mark(rng).items()}
+    return {("agreement", name): claim for name, claim in choosing.pass_mark(rng).items()}
 
 
 HANNA = "hanna, coherence, 30 prompts"
@@ -211,29 +206,32 @@ SIMULATIONS = {
 
 def simulate(trial, draws):
     """Each estimate's coverage and mean width, indexed by its quantity."""
-    rng = np.random.default_rng(0)
-    rows = [(key[0], str(key), *found) for _ in range(draws) for key, found in trial(rng).items()]
+    trials = repeat(trial, draws)
+    rows = [(key[0], str(key), *found) for each in trials for key, found in each.items()]
     table = pd.DataFrame(rows, columns=["quantity", "estimate", "covered", "width"])
     return table.groupby(["quantity", "estimate"]).mean()
 
 
-def main(draws="1000", word=""):
-    print("| Guard | Scenario | Quantity | Lowest coverage | without | Width without ÷ with |")
-    print("|---" * 6 + "|")
-    with_all_guards = cache(partial(simulate, draws=int(draws)))
-    for guard, (name, make_trial, quantities) in SIMULATIONS.items():
-        if word not in guard:
-            continue
-        trial = make_trial()
-        kept = with_all_guards(trial)
-        with without(guard):
-            removed = simulate(trial, int(draws))
-        for quantity in quantities:
-            lowest = (f"{table['covered'][quantity].min():.1%}" for table in (kept, removed))
-            ratio = (removed["width"][quantity] / kept["width"][quantity]).mean()
-            width = "" if np.isnan(ratio) else f"{ratio:.2f}"
-            print(f"| {guard} | {name} | {quantity} | {' | '.join(lowest)} | {width} |", flush=True)
+with_all_guards = cache(simulate)
+
+
+def guard_row(guard, draws):
+    """The lowest coverage of each quantity with the guard and without, and the ratio of widths."""
+    name, make_trial, quantities = SIMULATIONS[guard]
+    kept = with_all_guards(make_trial(), draws)
+    with without(guard):
+        removed = simulate(make_trial(), draws)
+    changes = [
+        f"{each} {kept['covered'][each].min():.1%} → {removed['covered'][each].min():.1%}"
+        for each in quantities
+    ]
+    ratio = (removed["width"] / kept["width"])[list(quantities)].mean()
+    return {
+        "Scenario": name,
+        "Coverage with it → without": ", ".join(changes),
+        "Width without ÷ with": "" if np.isnan(ratio) else f"{ratio:.2f}",
+    }
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(Table("Guard", SIMULATIONS, guard_row), draws=500)

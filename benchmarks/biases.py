@@ -1,16 +1,12 @@
-"""Simulated judges with one planted bias or none, and how often the audit names a cause.
+"""Simulated judges with one planted bias or none, and how often the audit names a cause."""
 
-Usage: python -m benchmarks.biases [DRAWS]
-"""
-
-import sys
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import judgecal
+from benchmarks.tables import Table, run, share
 from benchmarks.worlds import draw_order
 from judgecal.analysis.demo import correlated_uniforms
 
@@ -85,13 +81,14 @@ CLEAN = {
 
 def share_found(name, draws):
     """How often the planted bias is named or, for a clean judge, anything at all."""
-    rng, hits = np.random.default_rng(0), []
-    for _ in range(draws):
+
+    def is_found(rng):
         verdicts, labels = (PLANTED | CLEAN)[name](rng)
         by = "topic" if "topic" in verdicts else None
         found = findings(judgecal.audit(verdicts, labels, by=by))
-        hits.append(name in found if name in PLANTED else bool(found))
-    return np.mean(hits)
+        return name in found if name in PLANTED else bool(found)
+
+    return share(is_found, draws)
 
 
 def rank_ranges(kind, rng):
@@ -113,21 +110,21 @@ def rank_ranges(kind, rng):
     return held, np.mean([rank.worst - rank.best for rank in ranking])
 
 
-def ranks_held(kind, rng):
-    return rank_ranges(kind, rng)[0]
-
-
-def ranks_hold(kind, draws):
-    rng = np.random.default_rng(0)
-    return np.mean([ranks_held(kind, rng) for _ in range(draws)])
-
-
 KINDS = ["pass_fail", "pairwise", "score"]
 
+
+def cause_row(name, draws):
+    return {"Found": f"{share_found(name, draws):.1%}"}
+
+
+def ranks_row(kind, draws):
+    return {"All rank ranges hold": f"{share(lambda rng: rank_ranges(kind, rng)[0], draws):.1%}"}
+
+
 if __name__ == "__main__":
-    draws = int(sys.argv[1]) if sys.argv[1:] else 500
-    with ProcessPoolExecutor() as pool:
-        for measure, names in {share_found: [*PLANTED, *CLEAN], ranks_hold: KINDS}.items():
-            shares = pool.map(partial(measure, draws=draws), names)
-            for name, share in zip(names, shares, strict=True):
-                print(f"| {measure.__name__}: {name} | {share:.1%} |", flush=True)
+    run(
+        Table("Planted bias", PLANTED, cause_row),
+        Table("Judge with no bias", CLEAN, cause_row),
+        Table("Six close agents", KINDS, ranks_row),
+        draws=400,
+    )

@@ -1,22 +1,18 @@
 """`calibrate` and `route` on the real sets, with 300 labels drawn and the rest hidden.
 
-    python -m benchmarks.calibration [DRAWS [SET...]]
-
 A promise holds if the judge decides nothing, or agrees with all the set's labels at least as often
 as promised on what it decides. A set is small, so each draw's labels are a part of those. The
 prices are assumed, in dollars for 1,000 outputs.
 """
 
-import sys
-import tempfile
-import time
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import judgecal
 from benchmarks import real
+from benchmarks.tables import Table, repeat, run
 from judgecal.ingest.datasets import read_dataset
 
 N_LABELS = 300
@@ -73,91 +69,56 @@ def draw(rng, how, verdicts, ids, labels, judge):
     return verdicts, labels.sample(N_LABELS, random_state=rng), {"labels_drawn": "random"}
 
 
-def promises(n_draws, names):
-    for name in names:
-        target, judge, options = SETS[name]
-        verdicts, ids, labels = tables(name, options)
-        for how in ("random", "clustered", "by verdict", "useless judges"):
-            rng, shares, held = np.random.default_rng(0), [], []
-            for _ in range(n_draws):
-                judged, drawn, declared = draw(rng, how, verdicts, ids, labels, judge)
-                higher_is = (
-                    {} if options else {"higher_is": {"verdict": "better", "label": "better"}}
-                )
-                calibration = judgecal.calibrate(
-                    judged, drawn, min_agreement=target, **options, **declared, **higher_is
-                )
-                routed = judgecal.route(calibration, judged).merge(labels, on=ids)
-                decided = routed[routed["route"] == "judge"]
-                shares.append(len(decided) / len(routed))
-                held.append(
-                    decided.empty or (decided["verdict"] == decided["label"]).mean() >= target
-                )
-            print(
-                f"{name}, {target:.0%}, {how}: holds in {np.mean(held):.0%} of draws; decides "
-                f"{np.mean(shares):.0%} on average, and {np.median(shares):.0%} at the median",
-                flush=True,
-            )
+def promise_row(name, draws):
+    """For each way of drawing: the mean share decided alone, and how often the promise holds."""
+    target, judge, options = SETS[name]
+    verdicts, ids, labels = tables(name, options)
+    options = options or {"higher_is": {"verdict": "better", "label": "better"}}
+
+    def trial(how, rng):
+        judged, drawn, declared = draw(rng, how, verdicts, ids, labels, judge)
+        calibration = judgecal.calibrate(judged, drawn, min_agreement=target, **options, **declared)
+        routed = judgecal.route(calibration, judged).merge(labels, on=ids)
+        decided = routed[routed["route"] == "judge"]
+        holds = decided.empty or (decided["verdict"] == decided["label"]).mean() >= target
+        return len(decided) / len(routed), holds
+
+    cells = {"Promise": f"{target:.0%}"}
+    for how in ("random", "clustered", "by verdict", "useless judges"):
+        decided, held = np.mean(repeat(partial(trial, how), draws), axis=0)
+        cells[how.capitalize()] = f"{decided:.0%} ({held:.0%})"
+    return cells
 
 
-def budget(n_draws):
+def budget_row(name, draws):
+    """The set-up that is chosen within a third of one judge's price, against that judge."""
     verdicts, ids, labels = tables("cebab/aspects", CEBAB)
-    rng, found = np.random.default_rng(0), []
-    for _ in range(n_draws):
+
+    def trial(rng):
         drawn = labels.sample(N_LABELS, random_state=rng)
         calibration = judgecal.calibrate(
-            verdicts,
-            drawn,
-            max_cost=PRICES["gemini_pro"] / 3,
-            cost=PRICES,
-            labels_drawn="random",
-            **CEBAB,
+            verdicts, drawn, max_cost=PRICES[name] / 3, cost=PRICES, labels_drawn="random", **CEBAB
         )
         hidden, routed = labels.drop(drawn.index), judgecal.route(calibration, verdicts)
         agreement = [
             each.merge(hidden, on=ids).eval("verdict == label").mean()
-            for each in (routed, verdicts[verdicts["judge"] == "gemini_pro"])
+            for each in (routed, verdicts[verdicts["judge"] == name])
         ]
-        found.append([routed["judge_cost"].mean() * 1000, calibration.agreement.value, *agreement])
-    cost, quoted, chosen, best = np.array(found).T
-    print(
-        f"cebab at a third of gemini_pro's price: costs ${cost.mean():.2f}; quotes "
-        f"{quoted.mean():.1%}; on hidden labels {chosen.mean():.1%} against {best.mean():.1%}, "
-        f"within 2 points in {np.mean(best - chosen <= 0.02):.0%} of draws"
-    )
+        return routed["judge_cost"].mean() * 1000, calibration.agreement.value, *agreement
 
-
-def speed(n_outputs=250_000, n_judges=4):
-    rng = np.random.default_rng(0)
-    good = np.tile(rng.random(n_outputs) < 0.6, n_judges)
-    table = pd.DataFrame(
-        {
-            "task": np.tile(np.arange(n_outputs), n_judges),
-            "judge": np.repeat([f"j{i}" for i in range(n_judges)], n_outputs),
-            "verdict": np.where(good == (rng.random(len(good)) < 0.85), "pass", "fail"),
-        }
-    )
-    labels = table[["task"]].assign(label=np.where(good, "pass", "fail"))[:n_outputs]
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "verdicts.csv")
-        table.to_csv(path, index=False)
-        drawn = labels.sample(N_LABELS, random_state=rng)
-        calibration = judgecal.calibrate(path, drawn, min_agreement=0.95)
-        steps = {
-            "read": lambda: read_dataset(path, None, {}),
-            "route": lambda: judgecal.route(calibration, path, output=Path(folder, "routed.csv")),
-            "calibrate": lambda: judgecal.calibrate(path, drawn, min_agreement=0.95),
-        }
-        for name, step in steps.items():
-            start = time.process_time()
-            step()
-            seconds = time.process_time() - start
-            print(f"{name}, {len(table):,} rows of {n_judges} judges: {seconds:.2f} CPU-seconds")
+    cost, quoted, chosen, rival = np.array(repeat(trial, draws)).T
+    return {
+        "Cost": f"${cost.mean():.2f}",
+        "Quoted agreement": f"{quoted.mean():.1%}",
+        "On hidden labels": f"{chosen.mean():.1%}",
+        "That judge's": f"{rival.mean():.1%}",
+        "Within 2 points": f"{np.mean(rival - chosen <= 0.02):.0%}",
+    }
 
 
 if __name__ == "__main__":
-    draws = int(sys.argv[1]) if len(sys.argv) > 1 else 100
-    promises(draws, sys.argv[2:] or SETS)
-    budget(draws // 4)
-    speed()
-    speed(1_000_000, 1)
+    run(
+        Table("Share decided (promise held)", SETS, promise_row),
+        Table("A third of the price of", ["gemini_pro"], budget_row),
+        draws=50,
+    )

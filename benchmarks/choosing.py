@@ -1,7 +1,5 @@
-"""Choosing and tuning a judge, on simulated labels: python -m benchmarks.choosing [DRAWS]."""
+"""Choosing and tuning a judge, on simulated labels."""
 
-import sys
-from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +7,7 @@ import pandas as pd
 from scipy.stats import norm
 
 import judgecal
+from benchmarks.tables import Table, check_interval, repeat, run
 from judgecal.stats.intervals import COEFFICIENT
 from judgecal.stats.reliability import krippendorffs_alpha
 
@@ -34,7 +33,7 @@ class Claim(NamedTuple):
 
 
 def holds(estimate, truth):
-    return Claim(estimate.low <= truth <= estimate.high, estimate.width)
+    return Claim(*check_interval(estimate, truth))
 
 
 def equal_judges(rng, n_judges, n_labels):
@@ -90,13 +89,14 @@ def alpha(rng):
     return found
 
 
-SIMULATIONS = [ten_equal, two_equal, three_unequal, pass_mark, alpha]
+SIMULATIONS = {
+    each.__name__: each for each in (ten_equal, two_equal, three_unequal, pass_mark, alpha)
+}
 
 
 def summarise(simulation, draws):
     """For each of a simulation's claims, how often it is true, and its mean width."""
-    rng = np.random.default_rng(0)
-    results = [simulation(rng) for _ in range(draws)]
+    results = repeat(simulation, draws)
     return {name: Claim(*np.mean([each[name] for each in results], axis=0)) for name in results[0]}
 
 
@@ -105,13 +105,10 @@ def shares(simulation, draws):
     return {name: claim.true for name, claim in summarise(simulation, draws).items()}
 
 
-def main(draws=1000):
-    with ProcessPoolExecutor() as pool:
-        for claims in pool.map(summarise, SIMULATIONS, [draws] * len(SIMULATIONS)):
-            for name, claim in claims.items():
-                width = "" if np.isnan(claim.width) else f"width {claim.width:.3f}"
-                print(f"| {name} | {claim.true:.1%} | {width} |", flush=True)
+def claim_rows(name, draws):
+    found = shares(SIMULATIONS[name], draws)
+    return {claim: {"Share": f"{share:.1%}"} for claim, share in found.items()}
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    run(Table("Simulation", SIMULATIONS, claim_rows), draws=1000)

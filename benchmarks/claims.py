@@ -1,18 +1,12 @@
-"""Simulated worlds in which a claim would be false, each beside one in which it would be true.
+"""Simulated worlds in which a claim would be false, each beside one in which it would be true."""
 
-Usage: python -m benchmarks.claims [DRAWS] [WORD]. With a word, only the worlds that it names run.
-"""
-
-import sys
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 import judgecal
 from benchmarks import worlds
+from benchmarks.tables import Table, run, share
 
 PAIR = {"baseline": "a", "candidate": "b"}
 
@@ -26,8 +20,7 @@ class Claim:
     at_most: float = 1.0
 
     def share(self, draws):
-        rng = np.random.default_rng(0)
-        return np.mean([self.happens(rng) for _ in range(draws)])
+        return share(self.happens, draws)
 
     @property
     def target(self):
@@ -240,14 +233,15 @@ DRAWS = {
 CLAIMS = GATES | STATUSES | ESTIMATES | DRAWS
 
 
-def share_of(name, draws):
-    return CLAIMS[name].share(draws)
+def claim_row(name, draws):
+    return {"Share": f"{CLAIMS[name].share(draws):.1%}", "Aim": CLAIMS[name].target}
 
 
 if __name__ == "__main__":
-    draws = int(sys.argv[1]) if sys.argv[1:] else 1000
-    word = "".join(sys.argv[2:])
-    names = [name for name in CLAIMS if word in name]
-    with ProcessPoolExecutor() as pool:
-        for name, share in zip(names, pool.map(partial(share_of, draws=draws), names), strict=True):
-            print(f"| {name} | {share:.1%} | {CLAIMS[name].target} |", flush=True)
+    run(
+        Table("Gates", GATES, claim_row),
+        Table("Statuses", STATUSES, claim_row),
+        Table("Estimates", ESTIMATES, claim_row),
+        Table("Undeclared draws", DRAWS, claim_row),
+        draws=1000,
+    )

@@ -1,12 +1,7 @@
 """How often 95% intervals hold the truth, and how often a fair judge is called tilted.
 
-Usage: python -m benchmarks.coverage [DRAWS [WORD]], where WORD picks scenarios by name.
 Real data sets get half as many draws.
 """
-
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 
 from benchmarks.scenarios import (
     FAIR_JUDGES,
@@ -16,6 +11,7 @@ from benchmarks.scenarios import (
     coverage,
     share_called,
 )
+from benchmarks.tables import Table, run
 
 QUANTITIES = ["rate", "gap", "s", "f", "agreement", "tilt"]
 SCENARIOS = SIMULATED | REAL | REAL_OTHER_KINDS
@@ -23,27 +19,21 @@ SCENARIOS = SIMULATED | REAL | REAL_OTHER_KINDS
 
 def coverage_row(name, draws):
     """The lowest coverage of each quantity over agents and classes, and the gap's mean width."""
-    table = coverage(SCENARIOS[name], draws if name in SIMULATED else draws // 2)
+    draws = draws if name in SIMULATED else draws // 2
+    table = coverage(SCENARIOS[name], draws)
     lowest = table["covered"].groupby("quantity").min()
-    cells = [f"{lowest[q]:.1%}" if q in lowest else "" for q in QUANTITIES]
+    cells = {each: f"{lowest[each]:.1%}" if each in lowest else "" for each in QUANTITIES}
     width = f"{100 * table['width']['gap', 'headline'].mean():.1f}" if "gap" in lowest else ""
-    return f"| {name} | {' | '.join(cells)} | {width} |"
+    return {"Draws": draws, **cells, "gap width": width}
 
 
 def false_alarm_row(name, draws):
-    return f"| {name} | {share_called('tilted', FAIR_JUDGES[name], draws):.1%} |"
-
-
-def main(draws="2000", word=""):
-    with ProcessPoolExecutor() as pool:
-        print(f"| Scenario | {' | '.join(QUANTITIES)} | gap width |\n" + "|---" * 8 + "|")
-        names = [name for name in SCENARIOS if word in name]
-        for line in pool.map(partial(coverage_row, draws=int(draws)), names):
-            print(line, flush=True)
-        print("\n| Fair judge, agents 30 points apart | called tilted |\n|---|---|")
-        names = [name for name in FAIR_JUDGES if word in name]
-        print(*pool.map(partial(false_alarm_row, draws=int(draws)), names), sep="\n")
+    return {"Called tilted": f"{share_called('tilted', FAIR_JUDGES[name], draws):.1%}"}
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(
+        Table("Scenario", SCENARIOS, coverage_row),
+        Table("A fair judge, agents 30 points apart", FAIR_JUDGES, false_alarm_row),
+        draws=1000,
+    )

@@ -1,16 +1,8 @@
-"""How often a gate passes a candidate that is worse by exactly the margin.
-
-Usage: python -m benchmarks.decisions [DRAWS]
-"""
-
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-
-import numpy as np
+"""How often a gate passes a candidate that is worse by exactly the margin."""
 
 import judgecal
 from benchmarks.scenarios import TILTED, Simulated, both, same_tasks
+from benchmarks.tables import Table, run, share
 
 MARGIN = 0.05
 WORSE = {
@@ -26,23 +18,24 @@ WORSE = {
 
 def false_passes(name, draws):
     """How often a gate passes a candidate that is worse by exactly the margin."""
-    rng, is_exact = np.random.default_rng(0), "exact" in name
+    is_exact = "exact" in name
     policy = {
         "baseline": "a",
         "candidate": "b",
         "exact_grader": is_exact,
         "rules": {"gap": {"margin": MARGIN}},
     }
-    passes = []
-    for _ in range(draws):
+
+    def passes(rng):
         verdicts, labels = WORSE[name].draw(rng)
-        passes.append(bool(judgecal.gate(policy, verdicts, None if is_exact else labels)))
-    return np.mean(passes)
+        return bool(judgecal.gate(policy, verdicts, None if is_exact else labels))
+
+    return share(passes, draws)
+
+
+def gate_row(name, draws):
+    return {"Passes": f"{false_passes(name, draws):.1%}"}
 
 
 if __name__ == "__main__":
-    draws = int(sys.argv[1]) if sys.argv[1:] else 2000
-    with ProcessPoolExecutor() as pool:
-        shares = pool.map(partial(false_passes, draws=draws), WORSE)
-        for name, share in zip(WORSE, shares, strict=True):
-            print(f"| {name} | {share:.1%} |")
+    run(Table("Worse by exactly the margin", WORSE, gate_row), draws=2000)

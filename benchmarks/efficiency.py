@@ -1,11 +1,9 @@
 """The squared error of all gaps against the fully labelled answer, with 60 labels an agent.
 
-Usage: python -m benchmarks.efficiency [DRAWS]. It needs cje-eval and ppi-python.
+It needs cje-eval and ppi-python.
 """
 
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -14,6 +12,7 @@ import pandas as pd
 import judgecal
 from benchmarks import peers, real
 from benchmarks.scenarios import separate
+from benchmarks.tables import Table, run
 from judgecal.ingest.tables import read_table
 from judgecal.io.sheets import decode_keys
 
@@ -69,16 +68,10 @@ def one_draw(name, seed):
     }
 
 
-def main(draws="200"):
-    with ProcessPoolExecutor() as pool:
-        for name in ("nq301", "devai"):
-            errors = pd.DataFrame(pool.map(partial(one_draw, name), range(int(draws)))).mean()
-            for tool, error in errors.items():
-                print(
-                    f"| {name} | {tool} | {1e4 * error:.1f} | {error / errors['judgecal']:.2f} |",
-                    flush=True,
-                )
+def error_rows(name, draws):
+    errors = pd.DataFrame(one_draw(name, seed) for seed in range(draws)).mean()
+    return {f"{name}: {tool}": {"Squared points": f"{1e4 * x:.1f}"} for tool, x in errors.items()}
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(Table("Method", ["nq301", "devai"], error_rows), draws=200)

@@ -1,19 +1,20 @@
-"""Planned looks and additions to a sheet: python -m benchmarks.looks [DRAWS] [REAL_DATA_FOLDER].
+"""Planned looks and additions to a sheet.
 
 Reading a sheet takes far longer than its estimate, so each table is read once, and a look takes the
 labels of its first tasks. tests/analysis/test_looks.py checks that a sheet gives the same gaps.
 """
 
-import sys
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
-from pathlib import Path
+from math import ceil
 
 import numpy as np
 import pandas as pd
 
 import judgecal
+from benchmarks import real
+from benchmarks.tables import Table, repeat, run
 from judgecal.analysis.compare.paired_gap import paired_gap
 from judgecal.ingest.datasets import read_dataset
 from judgecal.stats.sequential import look_level
@@ -38,12 +39,12 @@ def simulated(rng, gap, n_tasks=1000):
     )
 
 
-def real_pairs(folder, judge):
+def real_pairs(name, judge):
     """Each pair of a set's agents on the tasks labelled for both, with the people's gap."""
-    verdicts, labels = (pd.read_csv(folder / f"{n}.csv", dtype=str) for n in ("verdicts", "labels"))
+    verdicts, labels = (real.read(name, each).replace("", None) for each in ("verdicts", "labels"))
     if judge:
         verdicts = verdicts[verdicts["judge"] == judge]
-    ids = [name for name in ("task", "agent", "cluster", "verdict") if name in verdicts]
+    ids = [each for each in ("task", "agent", "cluster", "verdict") if each in verdicts]
     table = verdicts[ids].merge(labels[["task", "agent", "label"]].dropna())
     passed = table.assign(passed=table["label"].str.lower() == "pass")
     by_task = passed.pivot(index="task", columns="agent", values="passed")
@@ -100,40 +101,49 @@ class Trial:
 
 def summary(decisions):
     first, at_last, with_one_look = np.array(decisions, float).T
-    used = np.where(first, first / len(SIX_LOOKS), 1).mean()
-    return (
-        f"{used:.0%} of the budget; decided in {(first > 0).mean():.1%} ({at_last.mean():.1%} at "
-        f"the last look alone), against {with_one_look.mean():.1%} with one look"
-    )
+    return {
+        "Draws": len(first),
+        "Budget used": f"{np.where(first, first / len(SIX_LOOKS), 1).mean():.0%}",
+        "Decided at some look": f"{(first > 0).mean():.1%}",
+        "At the last look alone": f"{at_last.mean():.1%}",
+        "With one look": f"{with_one_look.mean():.1%}",
+    }
 
 
-def report_simulated(rng, n_draws):
-    trials = (Trial(simulated(rng, -MARGIN)) for _ in range(n_draws))
-    passes = [
-        (t.passes(SIX_LOOKS, SIX_LOOKS[-1]), t.passes(TEN_ADDITIONS, 50), t.passes_when_aimed())
-        for t in trials
-    ]
-    names = "six looks", "ten additions", "three aimed additions"
-    for name, share in zip(names, np.mean(passes, axis=0), strict=True):
-        print(f"Worse by the margin, {name}: passes in {share:.1%}")
-    for gap in (0.2, 0.1):
-        decisions = [Trial(simulated(rng, -gap)).decisions() for _ in range(n_draws // 2)]
-        print(f"{100 * gap:.0f} points apart: {summary(decisions)}")
+SCHEDULES = {
+    "Six looks": lambda trial: trial.passes(SIX_LOOKS, SIX_LOOKS[-1]),
+    "100 labels, and ten additions of 100": lambda trial: trial.passes(TEN_ADDITIONS, 50),
+    "200 labels, and three additions sized by the gap so far": Trial.passes_when_aimed,
+}
+GAPS = {"20 points apart": 0.2, "10 points apart": 0.1}
+REAL_SETS = {"nq301": ("gpt-4", 2), "devai": (None, 30)}
+"""For each set: its judge, and the draws of each pair of agents for every 1,000 simulated ones."""
 
 
-def report_real(rng, folder):
-    for name, judge, repeats in (("nq301", "gpt-4", 2), ("devai", None, 30)):
-        by_size = {"under 10": [], "10 or more": []}
-        for truth, gap in real_pairs(folder / name, judge):
-            for _ in range(repeats):
-                sheet = judgecal.sample(truth.drop(columns="label"), budget=360, rng=rng)
-                trial = Trial(truth, sheet["task"].unique())
-                by_size["under 10" if gap < 0.1 else "10 or more"].append(trial.decisions())
-        for size, found in by_size.items():
-            print(f"{name}, {size} points apart ({len(found)} draws): {summary(found)}")
+def false_pass_row(name, draws):
+    passes = repeat(lambda rng: SCHEDULES[name](Trial(simulated(rng, -MARGIN))), draws)
+    return {"Passes": f"{np.mean(passes):.1%}"}
+
+
+def simulated_row(name, draws):
+    return summary(repeat(lambda rng: Trial(simulated(rng, -GAPS[name])).decisions(), draws))
+
+
+def real_rows(name, draws):
+    rng, (judge, repeats) = np.random.default_rng(0), REAL_SETS[name]
+    by_size = {"10 or more": [], "under 10": []}
+    for truth, gap in real_pairs(name, judge):
+        for _ in range(ceil(repeats * draws / 1000)):
+            sheet = judgecal.sample(truth.drop(columns="label"), budget=360, rng=rng)
+            trial = Trial(truth, sheet["task"].unique())
+            by_size["under 10" if gap < 0.1 else "10 or more"].append(trial.decisions())
+    return {f"{name}, {size} points apart": summary(found) for size, found in by_size.items()}
 
 
 if __name__ == "__main__":
-    report_simulated(np.random.default_rng(0), int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
-    if len(sys.argv) > 2:
-        report_real(np.random.default_rng(0), Path(sys.argv[2]))
+    run(
+        Table("A candidate worse by the margin", SCHEDULES, false_pass_row),
+        Table("Simulated agents", GAPS, simulated_row),
+        Table("Real agents", REAL_SETS, real_rows),
+        draws=1000,
+    )

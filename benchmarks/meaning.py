@@ -1,12 +1,12 @@
-"""Gates on grades whose direction or scale is not stated: python -m benchmarks.meaning [DRAWS]."""
+"""Gates on grades whose direction or scale is not stated."""
 
-import sys
 from collections import Counter
 
 import numpy as np
 import pandas as pd
 
 import judgecal
+from benchmarks.tables import Table, run
 
 N_TASKS, S, F = 1000, 0.9, 0.05
 POLICY = {"baseline": "A", "candidate": "B", "rules": {"gap": {"margin": "5%"}}}
@@ -82,13 +82,10 @@ def decisions(world, n_draws):
     return Counter(decision(make(rng), **settings) for rng in rngs)
 
 
-def main(n_draws=200):
-    columns = ("asks", "pass", "undecided", "fail")
-    print(f"{n_draws} draws".ljust(34), *(f"{column:>9}" for column in columns))
-    for world in WORLDS:
-        counts = decisions(world, n_draws)
-        print(f"{world:34}", *(f"{counts[column] / n_draws:9.1%}" for column in columns))
+def decision_row(world, draws):
+    counts = decisions(world, draws)
+    return {each: f"{counts[each] / draws:.0%}" for each in ("asks", "pass", "undecided", "fail")}
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    run(Table("Simulation", WORLDS, decision_row), draws=100)

@@ -1,14 +1,11 @@
 """The monitor's false alarms, and its delay in detecting changes, on simulated traffic.
 
-Usage: python -m benchmarks.monitoring [RUNS] [WORD]
-
-Only the worlds with WORD in their name are run. The prior on autocorrelation was chosen on 500
-outputs a day at about 80%, with autocorrelations of 0.7 and 0.85, steps of 4 to 5 points and two
-slow falls. The `HELD_OUT` worlds played no part in choosing any prior.
+The prior on autocorrelation was chosen on 500 outputs a day at about 80%, with autocorrelations of
+0.7 and 0.85, steps of 4 to 5 points and two slow falls. The `HELD_OUT` worlds played no part in
+choosing any prior, and their rows are marked †.
 """
 
-import sys
-from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +14,7 @@ from scipy.special import expit, logit
 from scipy.stats import norm
 
 import judgecal
+from benchmarks.tables import Table, repeat, run
 
 START, CHANGE = pd.Timestamp("2027-01-04"), 30
 RATE, S, F = 0.8, 0.95, 0.15
@@ -160,9 +158,8 @@ def without_a_change(world, rng):
 def with_a_change(world, rng, causes, within):
     """One run: whether the change is detected in time, and whether other causes are blamed."""
     result = monitored(*world.draw(rng))
-    expected = " or ".join(causes) or "any alarm"
-    found = {f"{expected} in {within} days": 0 < days_to(result, *causes) <= within}
-    found["delay"] = days_to(result, *causes)
+    delay = days_to(result, *causes)
+    found = {"in time": 0 < delay <= within, "by the end": 0 < delay < np.inf, "delay": delay}
     blamed = {alarm.cause for alarm in result.alarms}
     for cause in ("agent", "judge", "fit"):
         if cause not in causes:
@@ -235,29 +232,38 @@ def with_verdicts_alone(world, rng):
     return found | {"called no change": not result.alarms and "NO CHANGE" in str(result)}
 
 
-def summary(name, runs):
-    """The share of runs in which each event happens, and the median delay, for one world."""
-    rng = np.random.default_rng(0)
-    if name in QUIET:
-        events = [without_a_change(QUIET[name], rng) for _ in range(runs)]
-    elif name in CHANGES:
-        world, causes, within = CHANGES[name]
-        events = [with_a_change(world, rng, causes, within) for _ in range(runs)]
-    else:
-        events = [with_verdicts_alone(VERDICTS_ALONE[name], rng) for _ in range(runs)]
-    return "; ".join(
-        f"median delay {found.median():g}" if event == "delay" else f"{event} {found.mean():.1%}"
-        for event, found in pd.DataFrame(events).items()
+def summary(trial, runs):
+    """The share of runs in which each event happens, and the median delay."""
+    return {
+        event: f"{found.median():g}" if event == "delay" else f"{found.mean():.1%}"
+        for event, found in pd.DataFrame(repeat(trial, runs)).items()
+    }
+
+
+def quiet_row(name, runs):
+    return summary(partial(without_a_change, QUIET[name]), runs)
+
+
+def change_row(name, runs):
+    world, causes, within = CHANGES[name]
+    expected = f"{' or '.join(causes) or 'any'}, in {within} days"
+    return {"Alarm": expected} | summary(
+        lambda rng: with_a_change(world, rng, causes, within), runs
     )
 
 
-def main(runs="400", word=""):
-    names = [name for name in (*CHANGES, *QUIET, *VERDICTS_ALONE) if word in name]
-    with ProcessPoolExecutor() as pool:
-        found = pool.map(summary, names, [int(runs)] * len(names))
-        for name, text in zip(names, found, strict=True):
-            print(f"| {name} | {text} |", flush=True)
+def verdicts_row(name, runs):
+    cells = summary(partial(with_verdicts_alone, VERDICTS_ALONE[name]), runs)
+    return {name + ("†" if name in HELD_OUT else ""): cells}
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    steady = [name for name, world in VERDICTS_ALONE.items() if world.after is None]
+    changing = [name for name in VERDICTS_ALONE if name not in steady]
+    run(
+        Table("With labels, steady", QUIET, quiet_row),
+        Table("With labels, changing", CHANGES, change_row),
+        Table("Verdicts alone, steady", steady, verdicts_row),
+        Table("Verdicts alone, changing", changing, verdicts_row),
+        draws=100,
+    )

@@ -1,12 +1,7 @@
-"""Simulations of finite-population intervals, the pass-rate rule and the plan for labels.
+"""Simulations of finite-population intervals, the pass-rate rule and the plan for labels."""
 
-python -m benchmarks.one_product [DRAWS]
-"""
-
-import sys
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -14,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 import judgecal
+from benchmarks.tables import Table, check_interval, coverage_cells, run, share
 from judgecal.data.options import LabelOptions
 from judgecal.estimation.metrics import METRICS
 from judgecal.estimation.study import Study
@@ -98,8 +94,7 @@ def finite_estimates(
 
 def covers(estimate: Estimate, truth: float) -> bool:
     """Whether the interval holds the truth, but for rounding."""
-    low, high = estimate.limits
-    return low - 1e-9 <= truth <= high + 1e-9
+    return check_interval(estimate, truth)[0]
 
 
 SUITES = {
@@ -151,27 +146,35 @@ def planned_and_real_width(
     return design.labels, float(np.mean(widths)) / 2
 
 
-def main(draws: int, show: Callable[[str], None] = print) -> None:
-    """Print the three tables."""
-    rng = np.random.default_rng(0)
-    show("Coverage (mean width) of finite-population intervals")
-    for name, suite in SUITES.items():
-        checks = defaultdict(list)
-        for _ in range(draws):
-            for figure, (estimate, truth) in finite_estimates(suite, rng).items():
-                checks[figure].append((covers(estimate, truth), estimate.width))
-        cells = ("{} {:.1%} ({:.3f})".format(k, *np.mean(v, axis=0)) for k, v in checks.items())
-        show(f"  {name}: {', '.join(cells)}")
-    show("Gates passed, with a true rate just under the bar")
-    for name, (suite, settings) in GATES.items():
-        share = np.mean([passes_under_the_bar(suite, settings, rng) for _ in range(draws)])
-        show(f"  {name}: {share:.1%}")
-    show("Labels planned for ±5 points, and the half-width that they give")
-    for suite in (Suite(n_tasks=400), Suite(n_tasks=2000), Suite(n_tasks=400, rate=0.9, f=0.1)):
-        for finite in (False, True):
-            n, half_width = planned_and_real_width(suite, finite, draws // 10, rng)
-            show(f"  {suite.n_tasks} tasks, rate {suite.rate}, {finite=}: {n}, ±{half_width:.3f}")
+PLANS = {
+    f"{suite.n_tasks:,} tasks at {suite.rate:.0%}{', finite' if finite else ''}": (suite, finite)
+    for suite in (Suite(n_tasks=400), Suite(n_tasks=2000), Suite(n_tasks=400, rate=0.9, f=0.1))
+    for finite in (False, True)
+}
+
+
+def coverage_row(name, draws):
+    def trial(rng):
+        found = finite_estimates(SUITES[name], rng)
+        return {figure: check_interval(*each) for figure, each in found.items()}
+
+    return coverage_cells(trial, draws)
+
+
+def gate_row(name, draws):
+    return {"Passes": f"{share(partial(passes_under_the_bar, *GATES[name]), draws):.1%}"}
+
+
+def plan_row(name, draws):
+    draws = max(draws // 10, 1)
+    n, half_width = planned_and_real_width(*PLANS[name], draws, np.random.default_rng(0))
+    return {"Draws": draws, "Labels": n, "They give": f"±{100 * half_width:.1f}"}
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    run(
+        Table("Finite population: coverage (width)", SUITES, coverage_row),
+        Table("A rate just under `pass_rate`", GATES, gate_row),
+        Table("Planned for ±5 points", PLANS, plan_row),
+        draws=400,
+    )

@@ -1,9 +1,5 @@
-"""Simulated judges: the outlook's readings and calibration, and the search for the worst segment.
+"""Simulated judges: the outlook, its calibration, and the search for the worst segment."""
 
-Usage: python -m benchmarks.outlook [DRAWS]
-"""
-
-import sys
 from collections import Counter
 from itertools import product
 
@@ -12,6 +8,7 @@ import pandas as pd
 
 import judgecal
 from benchmarks import worlds
+from benchmarks.tables import Table, run
 
 JUDGES = {
     "good": ((0.7,), 0.95, 0.08),
@@ -96,17 +93,36 @@ def segment_findings(draws, n_labels, error_in_segment, **design):
     return len(found) / draws, found.count(("topic", "v")) / draws
 
 
-def main(draws=500):
-    print(pd.DataFrame({name: readings(name, draws) for name in JUDGES}).T.round(3))
-    for n_agents, n_labels in ((1, 40), (1, 150), (3, 40), (3, 150)):
-        print(f"\nAgents: {n_agents}. Labels for each: {n_labels}.")
-        print(calibration(n_agents, n_labels, 2 * draws).round(2))
-    print("\nLabels, design: false findings; power against 40% errors in the segment")
-    for n_labels, design in product((40, 200), ({}, {"n_agents": 3}, {"by_verdict": True})):
-        false_findings, _ = segment_findings(draws, n_labels, 0.1, **design)
-        _, power = segment_findings(draws // 2, n_labels, 0.4, **design)
-        print(f"{n_labels}, {design}: {false_findings:.1%}; {power:.0%}")
+SIZES = {f"{agents}, {labels}": (agents, labels) for agents, labels in product((1, 3), (40, 150))}
+DESIGNS = {"at random": {}, "3 agents": {"n_agents": 3}, "by verdict": {"by_verdict": True}}
+SEARCHES = {f"{n} labels, {name}": (n, DESIGNS[name]) for n, name in product((40, 200), DESIGNS)}
+
+
+def reading_row(name, draws):
+    shares = {reading: f"{share:.1%}" for reading, share in readings(name, draws).items()}
+    return {"s, f": "{}, {}".format(*JUDGES[name][1:]), **shares}
+
+
+def calibration_row(name, draws):
+    """For each range of the chance: its mean, and the share that meet the bar."""
+    table = calibration(*SIZES[name], 2 * draws)
+    return {"Draws": 2 * draws} | {
+        f"{row.Index.left:.0%} to {row.Index.right:.0%}": f"{row.chance:.0%}, {row.met:.0%}"
+        for row in table.itertuples()
+    }
+
+
+def segment_row(name, draws):
+    n_labels, design = SEARCHES[name]
+    false_findings, _ = segment_findings(draws, n_labels, 0.1, **design)
+    _, power = segment_findings(draws, n_labels, 0.4, **design)
+    return {"Named with no cause": f"{false_findings:.1%}", "Named at 40% errors": f"{power:.0%}"}
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    run(
+        Table("Judge", JUDGES, reading_row),
+        Table("Agents, labels", SIZES, calibration_row),
+        Table("The worst segment", SEARCHES, segment_row),
+        draws=300,
+    )

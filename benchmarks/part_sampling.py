@@ -1,16 +1,16 @@
 """Parts drawn by their share of the score, against whole checklists, at equal labels.
 
-Run `python -m benchmarks.part_sampling [DRAWS]`. The data are simulated.
+The checklists are simulated, except for devai's, whose requirements are the parts of projects.
 """
 
-import sys
-import warnings
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 import judgecal
+from benchmarks import real
+from benchmarks.tables import Table, check_interval, coverage_cells, run
 
 BUDGET = 300
 
@@ -80,12 +80,46 @@ def measure(
     return {**draws.mean(), "rmse": (draws["bias"] ** 2).mean() ** 0.5}
 
 
-def main(n_draws: int) -> None:
-    rows = {draw.__name__: measure(draw, n_draws) for draw in (by_share, whole)}
-    print(pd.DataFrame(rows).T.round(3))
-    print(f"Ratio of widths: {rows['by_share']['width'] / rows['whole']['width']:.3f}")
+DRAWS = {"Parts, by share": by_share, "Whole checklists": whole}
+
+
+def simulated_row(name, draws):
+    found = measure(DRAWS[name], draws)
+    return {
+        "Gap covered": f"{found['gap covered']:.1%}",
+        "Score covered": f"{found['score covered']:.1%}",
+        "Gap's width": f"{100 * found['width']:.1f}",
+    }
+
+
+def devai_row(judge, draws):
+    """Projects are resampled, and 240 of their parts are labelled."""
+    verdicts, labels = real.read("devai", "verdicts"), real.read("devai", "labels")
+    table = verdicts[verdicts["judge"] == judge].merge(labels)
+    table = table.assign(
+        task=table["cluster"], part=table["task"], points=1, truth=table["label"] == "pass"
+    )[["task", "part", "agent", "points", "verdict", "truth"]]
+    truth = true_scores(table)
+
+    def trial(rng):
+        [resampled] = real.resample(rng, table)
+        judged = resampled.drop(columns="truth")
+        sheet = labelled(judgecal.sample(judged, budget=240, rng=rng), resampled)
+        audit = judgecal.audit(judged, sheet)
+        checks = {
+            each.agent: check_interval(each.corrected, truth[each.agent]) for each in audit.agents
+        }
+        for gap in audit.gaps:
+            true_gap = truth[gap.candidate] - truth[gap.baseline]
+            checks[f"{gap.candidate} − {gap.baseline}"] = check_interval(gap.corrected, true_gap)
+        return checks
+
+    return coverage_cells(trial, draws)
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    run(
+        Table("Labels", DRAWS, simulated_row),
+        Table("devai: coverage (width)", ["agent-as-a-judge-graybox"], devai_row),
+        draws=400,
+    )

@@ -1,9 +1,5 @@
-"""Planned against simulated power of `compare` and `gate`, and planned against simulated widths.
+"""Planned against simulated power of `compare` and `gate`, and planned against simulated widths."""
 
-Usage: python -m benchmarks.planning [DRAWS]
-"""
-
-import sys
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,6 +9,7 @@ from scipy import optimize, special
 
 import judgecal
 from benchmarks.scenarios import FAIR, Simulated, same_tasks
+from benchmarks.tables import Table, run
 
 POLICY = {"baseline": "a", "candidate": "b", "rules": {"gap": {"margin": 0}}}
 
@@ -105,11 +102,23 @@ def widths(from_pilot, draws):
     return design.half_width, np.mean([audit.gaps[0].corrected.width / 2 for audit in audits])
 
 
+EXPERIMENTS = {", ".join(map(str, each)): each for each in DESIGNS + LABELLED_DESIGNS}
+
+
+def power_row(name, draws):
+    found = powers(EXPERIMENTS[name], draws)
+    columns = "Planned power", "`compare`", "`gate`"
+    return {column: f"{power:.1%}" for column, power in zip(columns, found, strict=True)}
+
+
+def width_row(name, draws):
+    planned, simulated = widths(name == "a pilot", draws)
+    return {"Planned": f"±{100 * planned:.1f}", "Simulated": f"±{100 * simulated:.1f}"}
+
+
 if __name__ == "__main__":
-    draws = int(sys.argv[1]) if sys.argv[1:] else 2000
-    for experiment in DESIGNS + LABELLED_DESIGNS:
-        row = "| {} | planned {:.1%} | compare {:.1%} | gate {:.1%} |"
-        print(row.format(tuple(experiment), *powers(experiment, draws)), flush=True)
-    for from_pilot in (False, True):
-        row = "| pilot: {} | promised ±{:.3f} | simulated ±{:.3f} |"
-        print(row.format(from_pilot, *widths(from_pilot, min(draws, 200))))
+    run(
+        Table(", ".join(Experiment._fields), EXPERIMENTS, power_row),
+        Table("Labels planned from", ["stated rates", "a pilot"], width_row),
+        draws=1000,
+    )

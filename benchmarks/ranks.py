@@ -1,9 +1,5 @@
-"""How often all rank ranges hold together on simulated comparisons, where few pairs met.
+"""How often all rank ranges hold together on simulated comparisons, where few pairs met."""
 
-Usage: python -m benchmarks.ranks [DRAWS]
-"""
-
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
@@ -13,6 +9,7 @@ import pandas as pd
 from scipy import special, stats
 
 import judgecal
+from benchmarks.tables import Table, repeat, run
 
 STRENGTHS = (4, 2.8, 1.4, 0)
 FEW = ((0, 3), (1, 2), (2, 3))
@@ -88,14 +85,16 @@ SCENARIOS = {
 
 def coverage_and_width(name, draws):
     """The share of draws in which all ranges hold, and the mean number of ranks in a range."""
-    rng, scenario = np.random.default_rng(0), SCENARIOS[name]
-    rankings = [scenario.ranking(rng) for _ in range(draws)]
+    scenario = SCENARIOS[name]
+    rankings = repeat(scenario.ranking, draws)
     sizes = [rank.worst - rank.best + 1 for ranking in rankings for rank in ranking]
     return np.mean([scenario.holds(ranking) for ranking in rankings]), np.mean(sizes)
 
 
+def ranks_row(name, draws):
+    coverage, width = coverage_and_width(name, draws)
+    return {"All ranges hold": f"{coverage:.1%}", "Ranks in a range": f"{width:.2f}"}
+
+
 if __name__ == "__main__":
-    draws = int(sys.argv[1]) if sys.argv[1:] else 1000
-    for name in SCENARIOS:
-        coverage, width = coverage_and_width(name, draws)
-        print(f"| {name} | hold {coverage:.1%} | {width:.2f} ranks |", flush=True)
+    run(Table("Scenario", SCENARIOS, ranks_row), draws=1000)

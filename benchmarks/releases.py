@@ -1,13 +1,12 @@
-"""Labels from release to release, on simulated outputs: python -m benchmarks.releases [DRAWS]."""
+"""Labels from release to release, on simulated outputs."""
 
-import sys
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import judgecal
+from benchmarks.tables import Table, check_interval, repeat, run
 
 FIRST_BUDGET, LATER_BUDGET = 100, 16
 
@@ -62,11 +61,7 @@ class Releases:
 
     def figures(self, audit):
         """For each estimate, whether its interval holds the truth, and its width."""
-        found = {}
-        for name, (estimate, truth) in self.estimates(audit).items():
-            found[f"{name} holds"] = estimate.low <= truth <= estimate.high
-            found[f"{name} width"] = estimate.high - estimate.low
-        return found
+        return {name: check_interval(*each) for name, each in self.estimates(audit).items()}
 
 
 class AimedReleases(Releases):
@@ -103,7 +98,9 @@ def changed_outputs(rng):
     verdicts, found = world.verdicts(0, 1), {}
     for name, options in {"at random": {}, "by change": {"baseline": "v0"}}.items():
         sheet, n = world.filled(verdicts, budget=FIRST_BUDGET, **options)
-        found[f"Two releases, {name}"] = world.figures(judgecal.audit(verdicts, sheet)) | {"n": n}
+        found[f"Two releases, {name}"] = world.figures(judgecal.audit(verdicts, sheet)) | {
+            "Labels": n
+        }
     return found
 
 
@@ -122,9 +119,9 @@ def five_releases(rng, n_agents):
             sheet, n = world.filled(verdicts, budget=budget, earlier=sheet, **options)
             spent += n
         audit = judgecal.audit(verdicts, sheet, agent=["v4", "v5"][:n_agents])
-        found[f"{name}, {title}"] = world.figures(audit) | {"n": spent}
+        found[f"{name}, {title}"] = world.figures(audit) | {"Labels": spent}
     afresh, n = world.filled(verdicts, budget=FIRST_BUDGET)
-    found[f"{name}, afresh"] = world.figures(judgecal.audit(verdicts, afresh)) | {"n": 5 * n}
+    found[f"{name}, afresh"] = world.figures(judgecal.audit(verdicts, afresh)) | {"Labels": 5 * n}
     return found
 
 
@@ -143,7 +140,7 @@ def next_release(rng):
     for budget in (LATER_BUDGET, 50):
         sheet, n = world.filled(verdicts, budget=budget, earlier=earlier, baseline="v0")
         figures = world.figures(judgecal.audit(verdicts, sheet))
-        found[f"The next release, {budget} new labels"] = figures | {"n": n}
+        found[f"The next release, {budget} new labels"] = figures | {"Labels": n}
     return found
 
 
@@ -178,14 +175,12 @@ def aimed_changes(rng, name):
         sheet, n = world.filled(verdicts, budget=50, earlier=sheet, **pair)
         labelled = sheet["task"]
     audit = judgecal.audit(verdicts, sheet, agent=list(pair.values()) or None)
-    found = world.figures(audit) | {"n": n}
+    found = world.figures(audit) | {"Labels": n}
     if name == "Fixed failures":
         policy = pair | {"rules": {"gap": {"margin": "2%"}}}
         found["gate passes"] = judgecal.gate(policy, verdicts, sheet).decision == "pass"
-        found["gap"], found["true gap"] = (
-            audit.gaps[0].corrected.value,
-            world.estimates(audit)["gap"][1],
-        )
+        estimate, truth = world.estimates(audit)["gap"]
+        found["estimated gap"], found["true gap"] = estimate.value, truth
     return {name: found}
 
 
@@ -201,26 +196,69 @@ def earlier_file_alone(rng):
         "Earlier labels and 30 at random": (both, fresh, n + more),
     }
     return {
-        name: world.figures(judgecal.audit(verdicts, labels, earlier=earlier)) | {"n": spent}
+        name: world.figures(judgecal.audit(verdicts, labels, earlier=earlier)) | {"Labels": spent}
         for name, (verdicts, labels, spent) in cases.items()
     }
 
 
-SIMULATIONS = [two_agents, one_product, changed_outputs, next_release, earlier_file_alone]
-SIMULATIONS += [partial(aimed_changes, name=name) for name in AIMS]
+def labelled_again(rng, name):
+    """A mistake: the tasks whose failures were fixed are labelled again, in the team's own file."""
+    has_texts, s, f = RELABELLED[name]
+    world = AimedReleases(rng)
+    labelled = pd.Series(rng.choice(1000, FIRST_BUDGET, replace=False))
+    world.release(labelled)
+    table = pd.concat(world.tables, ignore_index=True)
+    luck = rng.random(len(table))[pd.factorize(table["output"])[0]]
+    table["verdict"] = luck < np.where(table["label"], s, f)
+    table["label"] = table["label"].where(table["task"].isin(labelled))
+    audit = judgecal.audit(table if has_texts else table.drop(columns="output"))
+    gap, truth = world.estimates(audit)["gap"]
+    is_wrong = not check_interval(gap, truth)[0]
+    is_random = audit.labels_drawn == "random"
+    return {name: {"taken as random": is_random, "wrong interval": is_wrong}}
 
 
-def means(simulation, draws):
-    rng = np.random.default_rng(0)
-    tables = [pd.DataFrame(simulation(rng)).T.astype(float) for _ in range(draws)]
-    return sum(tables) / draws
+RELABELLED = {
+    "With texts": (True, 0.9, 0.25),
+    "With texts, a near-blind judge": (True, 0.9, 0.8),
+    "No texts": (False, 0.9, 0.25),
+    "No texts, a near-blind judge": (False, 0.9, 0.8),
+}
+"""Whether the file has the outputs' texts, and the judge's s and f."""
+AT_RANDOM = {
+    each.__name__: each
+    for each in (next_release, one_product, two_agents, changed_outputs, earlier_file_alone)
+}
 
 
-def main(draws=1000):
-    with ProcessPoolExecutor() as pool:
-        tables = pool.map(means, SIMULATIONS, [draws] * len(SIMULATIONS))
-        print(pd.concat(tables).round(3).to_string())
+def summary(simulation, draws):
+    """By row: each interval's coverage and width in points, and the mean of anything else."""
+
+    def cell(column, values):
+        mean = np.mean(values, axis=0)
+        if np.ndim(mean):
+            return f"{mean[0]:.1%} ({100 * mean[1]:.1f})"
+        return f"{mean:.0f}" if column == "Labels" else f"{mean:.1%}"
+
+    found = repeat(simulation, draws)
+    return {
+        name: {column: cell(column, [each[name][column] for each in found]) for column in row}
+        for name, row in found[0].items()
+    }
+
+
+def rows_of(simulation):
+    return lambda name, draws: summary(partial(simulation, name=name), draws)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    run(
+        Table("Aimed changes: coverage (width)", AIMS, rows_of(aimed_changes)),
+        Table(
+            "Random changes: coverage (width)",
+            AT_RANDOM,
+            lambda name, draws: summary(AT_RANDOM[name], draws),
+        ),
+        Table("Labelled again", RELABELLED, rows_of(labelled_again)),
+        draws=150,
+    )

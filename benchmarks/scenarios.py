@@ -14,6 +14,7 @@ import pandas as pd
 import judgecal
 from benchmarks import real
 from benchmarks.outcomes import OTHER_OUTCOMES
+from benchmarks.tables import repeat, share
 from benchmarks.worlds import draw_order
 from judgecal.analysis.demo import simulate
 
@@ -234,20 +235,22 @@ def trial(scenario, truth, rng):
     return checks
 
 
-def coverage(scenario, draws, seed=0):
+def coverage(scenario, draws):
     """For each estimate: how often its interval held the truth, and its mean width."""
-    rng, truth = np.random.default_rng(seed), scenario.truth()
-    trials = (trial(scenario, truth, rng) for _ in range(draws))
+    trials = repeat(partial(trial, scenario, scenario.truth()), draws)
     rows = [(*key, *found) for each in trials for key, found in each.items()]
     table = pd.DataFrame(rows, columns=["quantity", "section", "of", "covered", "width"])
     return table.groupby(["quantity", "section", "of"]).mean()
 
 
-def share_called(status, scenario, draws, seed=0):
+def share_called(status, scenario, draws):
     """How often the audited judge gets this status."""
-    rng = np.random.default_rng(seed)
-    audits = (judgecal.audit(*scenario.draw(rng), **scenario.options) for _ in range(draws))
-    return np.mean([audit.judge(scenario.audited).status == status for audit in audits])
+
+    def is_called(rng):
+        audit = judgecal.audit(*scenario.draw(rng), **scenario.options)
+        return audit.judge(scenario.audited).status == status
+
+    return share(is_called, draws)
 
 
 both = partial(dict.fromkeys, "ab")

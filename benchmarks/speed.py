@@ -7,16 +7,18 @@ import json
 import sys
 import tempfile
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 import judgecal
-from benchmarks import biases, peers, real
+from benchmarks import biases, part_sampling, peers, real
 from benchmarks.process import measure
 from benchmarks.scenarios import Simulated, same_tasks
 from judgecal.analysis.demo import simulate
+from judgecal.ingest.datasets import read_dataset
 
 READ_CSV = "import pandas, sys; pandas.read_csv(sys.argv[1])"
 README_EXAMPLE = Path(__file__).parents[1] / "labels" / "simulated" / "answers.csv"
@@ -163,8 +165,32 @@ def ten_million_on_traffic(folder):
     )
 
 
+def routing(folder):
+    for n_judges in (4, 1):
+        rng, n = np.random.default_rng(0), 1_000_000 // n_judges
+        judges = {f"j{i}": {"a": (0.85, 0.15)} for i in range(n_judges)}
+        outputs = simulate(rng, {"a": 0.6}, judges, n)
+        path = write(outputs.melt(["task"], [*judges], "judge", "verdict"), folder / "verdicts.csv")
+        labels = outputs[["task"]].assign(label=outputs["truth"]).sample(300, random_state=rng)
+        calibration = judgecal.calibrate(
+            path, write(labels, folder / "labels.csv"), min_agreement=0.95
+        )
+        reading = seconds(partial(read_dataset, path, None, {}), 3)
+        routed = seconds(partial(judgecal.route, calibration, path, output=folder / "out.csv"), 3)
+        print(f"route on 1,000,000 rows of {n_judges} judges: {routed / reading:.1f} times reading")
+
+
+def checklists(folder):
+    table = part_sampling.heavy_items(np.random.default_rng(0), 4500)
+    verdicts = table.drop(columns="truth")
+    with_parts = verdicts, part_sampling.by_share(verdicts, table, 0)
+    plain = tables(len(table), part_sampling.BUDGET // 2)
+    ours, theirs = (seconds(partial(judgecal.audit, *each), 10) for each in (with_parts, plain))
+    print(f"audit of {len(table):,} parts: {ours / theirs:.2f} times a plain audit of as many rows")
+
+
 BENCHMARKS = [large_comparison, small_call, against_cje, million_rows, many_agents, thirty_agents]
-BENCHMARKS += [ten_million_on_traffic, readme_audit, long_texts]
+BENCHMARKS += [ten_million_on_traffic, readme_audit, long_texts, routing, checklists]
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:

@@ -1,16 +1,12 @@
-"""Coverage and width of intervals when tasks have very unequal weights.
+"""Coverage and width of intervals when tasks have very unequal weights."""
 
-python -m benchmarks.weights [DRAWS]
-"""
-
-import sys
-from collections import defaultdict
 from collections.abc import Callable
-from itertools import product
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.tables import Table, check_interval, coverage_cells, run
 from judgecal.analysis.compare.paired_gap import paired_gap
 from judgecal.data.options import LabelOptions
 from judgecal.ingest.datasets import read_dataset
@@ -43,30 +39,30 @@ def true_figures(table: pd.DataFrame) -> dict[str, float]:
     return {"rate": b[0], "gap": b[0] - a[0], "judge's gap": b[1] - a[1]}
 
 
-def main(draws: int) -> None:
-    """Print the coverage and mean width of each figure."""
-    rng = np.random.default_rng(0)
-    for (name, weigh), finite in product(WEIGHTS.items(), (False, True)):
-        population = true_figures(simulate(weigh, 1_000_000, rng))
-        options: LabelOptions = {"labels_drawn": "random", "finite_population": finite}
-        checks = defaultdict(list)
-        for _ in range(draws):
-            table = simulate(weigh, N_TASKS, rng)
-            truth = true_figures(table) if finite else population
-            table["label"] = table["label"].where(table["task"] < N_LABELLED)
-            paired = paired_gap(read_dataset(table, None, {}), (0, 1), None, options, 0.95)
-            assert paired.corrected_view
-            estimates = {
-                "rate": paired.corrected_view.corrected_rate(1, 0.95),
-                "gap": paired.estimate(0.95),
-                "judge's gap": paired.measured(0.95),
-            }
-            for figure, estimate in estimates.items():
-                low, high = estimate.limits
-                checks[figure].append((low - 1e-9 <= truth[figure] <= high + 1e-9, high - low))
-        cells = ("{} {:.1%} ({:.3f})".format(k, *np.mean(v, axis=0)) for k, v in checks.items())
-        print(f"{name}, {finite=}: {', '.join(cells)}")
+def coverage_row(name: str, draws: int, *, finite: bool) -> dict[str, str]:
+    """The coverage and mean width of each figure."""
+    population = true_figures(simulate(WEIGHTS[name], 1_000_000, np.random.default_rng(1)))
+    options: LabelOptions = {"labels_drawn": "random", "finite_population": finite}
+
+    def trial(rng):
+        table = simulate(WEIGHTS[name], N_TASKS, rng)
+        truth = true_figures(table) if finite else population
+        table["label"] = table["label"].where(table["task"] < N_LABELLED)
+        paired = paired_gap(read_dataset(table, None, {}), (0, 1), None, options, 0.95)
+        assert paired.corrected_view
+        estimates = {
+            "rate": paired.corrected_view.corrected_rate(1, 0.95),
+            "gap": paired.estimate(0.95),
+            "judge's gap": paired.measured(0.95),
+        }
+        return {figure: check_interval(each, truth[figure]) for figure, each in estimates.items()}
+
+    return coverage_cells(trial, draws)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 500)
+    run(
+        Table("Weights: coverage (width)", WEIGHTS, partial(coverage_row, finite=False)),
+        Table("In a finite population", WEIGHTS, partial(coverage_row, finite=True)),
+        draws=500,
+    )

@@ -1,17 +1,15 @@
 """The width and coverage of gap intervals, beside the peers', on the same draws.
 
-Usage: python -m benchmarks.width [DRAWS]. It needs cje-eval, ppi-python and judgy.
+It needs cje-eval, ppi-python and judgy.
 """
-
-import sys
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 
 import numpy as np
 
 from benchmarks import peers
 from benchmarks.scenarios import REAL, SIMULATED, Real, same_tasks
+from benchmarks.tables import Table, run
 
+TOOLS = "judgecal", "cje-eval", "ppi-python", "judgy"
 NAMES = [
     "a tilted judge",
     "a tilted judge, same tasks labelled",
@@ -41,18 +39,11 @@ def measure(name, draws):
     return np.nanmean(np.array(results, float), axis=0)
 
 
-def main(draws="300"):
-    print("| Scenario | judgecal | cje-eval | ppi-python | judgy | width ÷ cje-eval's |")
-    print("|---" * 6 + "|")
-    ratios = []
-    with ProcessPoolExecutor() as pool:
-        results = pool.map(partial(measure, draws=int(draws)), NAMES)
-        for name, tools in zip(NAMES, results, strict=True):
-            ratios.append(tools[0][0] / tools[1][0])
-            cells = " | ".join(f"{100 * width:.1f} ({covered:.0%})" for width, covered in tools)
-            print(f"| {name} | {cells} | {ratios[-1]:.2f} |", flush=True)
-    print(f"| mean | | | | | {np.mean(ratios):.2f} |")
+def width_row(name, draws):
+    found = dict(zip(TOOLS, measure(name, draws), strict=True))
+    cells = {tool: f"{100 * width:.1f} ({covered:.0%})" for tool, (width, covered) in found.items()}
+    return cells | {"width ÷ cje-eval's": f"{found['judgecal'][0] / found['cje-eval'][0]:.2f}"}
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run(Table("Scenario", NAMES, width_row), draws=100)
