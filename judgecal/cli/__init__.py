@@ -12,15 +12,13 @@ import click
 from judgecal.cli.analyses import compare, correct, counts, demo, gate, monitor
 from judgecal.cli.audit import audit
 from judgecal.cli.calibrate import calibrate, route
-from judgecal.cli.history import history
 from judgecal.cli.init import init
+from judgecal.cli.invocation import choices_as_policy_keys, command_audience, with_choice
 from judgecal.cli.judging import probe, run
 from judgecal.cli.labelling import anchors, import_logs, label, sample
-from judgecal.cli.options import READING_CONTEXT
 from judgecal.cli.plan import plan
-from judgecal.cli.project import TYPED_ARGUMENTS, on_a_terminal
-from judgecal.cli.show import show
-from judgecal.cli.wording import choices_as_policy_keys, command_audience, with_choice
+from judgecal.cli.saved import history, show
+from judgecal.cli.state import CommandState, command_state, on_a_terminal
 from judgecal.messages import AmbiguousError, InputError, printable
 from judgecal.version import __version__
 
@@ -48,7 +46,7 @@ class Commands(click.Group):
         return super().main(*args, **kwargs)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        ctx.meta[TYPED_ARGUMENTS] = list(args)
+        ctx.ensure_object(CommandState).words = list(args)
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -56,12 +54,12 @@ class Commands(click.Group):
             return self._invoke_and_ask(ctx) if on_a_terminal() else super().invoke(ctx)
         except InputError as error:
             command = self.commands[str(ctx.invoked_subcommand)]
-            lines = _error_lines(error, command, ctx.meta[TYPED_ARGUMENTS])
+            lines = _error_lines(error, command, command_state().words)
             raise BadInput("\n".join(map(printable, lines))) from None
 
     def _invoke_and_ask(self, ctx: click.Context) -> None:
         """Run a command, and again after each answer. Ctrl-C at a question leaves its error."""
-        answers = None
+        state, answers = command_state(), None
         while True:
             try:
                 super().invoke(ctx)
@@ -71,16 +69,16 @@ class Commands(click.Group):
                 exit_code = done.exit_code
                 break
             except InputError as error:
-                if not (error.is_question and READING_CONTEXT in ctx.meta):
+                if not (error.is_question and state.reading_context):
                     raise
                 from judgecal.cli.answers import Answers
 
-                answers = answers or Answers(ctx.meta[TYPED_ARGUMENTS])
-                if not answers.ask(error, ctx.meta[READING_CONTEXT]):
+                answers = answers or Answers()
+                if not answers.ask(error, state.reading_context):
                     raise
-                self.parse_args(ctx, list(answers.words))
-        if answers:
-            answers.offer_to_save(ctx.meta[READING_CONTEXT])
+                self.parse_args(ctx, list(state.words))
+        if answers and state.reading_context:
+            answers.offer_to_save(state.reading_context)
         ctx.exit(exit_code)
 
 
@@ -123,12 +121,16 @@ def _error_lines(error: InputError, command: click.Command, typed: list[str]) ->
 )
 @click.version_option(__version__, prog_name="judgecal")
 def main() -> None:
-    """Audit an LLM judge against human labels, agent by agent, and correct the gaps it reports.
+    """Check an LLM judge against human labels, and correct the results that it reports.
+
+    A verdict is the judge's grade of an output, and a label is a person's. An agent is a model or
+    a version whose outputs are graded, and a gap is the difference between two agents' results.
 
     \b
-    Example:
+    Examples:
       judgecal demo
+      judgecal audit graded.csv
 
-    Exit codes: 0 done; 1 a gate failed, an alarm stands or a run is incomplete; 2 bad input or
-    usage; 3 a gate is undecided.
+    Exit codes: 0 success; 1 a gate failed, an alarm is active or a run is incomplete; 2 bad input
+    or usage; 3 a gate is undecided.
     """

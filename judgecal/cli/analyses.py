@@ -1,61 +1,70 @@
 """The commands that analyse verdicts: `compare`, `correct`, `counts`, `gate`, `monitor`, `demo`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 import judgecal
-from judgecal.cli import files, options
+from judgecal.cli import options, output
 from judgecal.cli.files import forced
 from judgecal.cli.gate_records import GateCommand
 
 
 @click.command()
 @options.verdicts_and_labels
-@click.option("--baseline", metavar="AGENT", help="The agent to beat.")
-@click.option("--candidate", metavar="AGENT", help="The agent that may be better.")
+@click.option("--baseline", metavar="AGENT", help="The current agent, to compare against.")
+@click.option("--candidate", metavar="AGENT", help="The new agent.")
 @options.earlier
 @options.outputs
 @options.judges
-@click.option("--margin", metavar="GAP", help="The largest gap that counts as equivalent, as 2%.")
-@click.option("--k", type=int, multiple=True, help="A k for pass@k and pass^k. Repeatable.")
+@click.option(
+    "--margin", metavar="GAP", help="The largest gap that counts as equivalent, as in 2%."
+)
+@click.option(
+    "--k",
+    type=int,
+    multiple=True,
+    help="Give the chance to pass any (pass@k) or all (pass^k) of k runs. Repeatable.",
+)
 @options.by
-@click.option("--metric", multiple=True, metavar="COLUMN", help="Compare a numeric column too.")
+@click.option(
+    "--metric",
+    multiple=True,
+    metavar="COLUMN",
+    help="Also compare this numeric column, such as cost. Repeatable.",
+)
 @options.values
 @options.labels_drawn
 @options.finite_population
 @options.confidence
 @options.seed
-@click.option("--tasks", type=options.OUTPUT, help="Write a table with a row for each task.")
+@output.file_option("--tasks", "Write a table with a row for each task.")
 @options.reads_tables
 @options.standings_options
 @options.chart_option
 @options.shows_result
-def compare(tasks: Path | None, **arguments: Any) -> "judgecal.Comparison":
-    """Say whether a candidate beats a baseline, over repeated runs.
+def compare(**arguments: Any) -> "judgecal.Comparison":
+    """Test whether a candidate agent is better than a baseline.
 
-    With LABELS, the conclusion rests on the corrected gap.
+    With LABELS, the gap is corrected for the judge's errors. A task may have several runs.
 
     \b
     Example:
       judgecal compare verdicts.csv labels.csv --baseline old --candidate new --metric cost
     """
-    tasks_file = files.output_table(tasks, "compare tasks") if tasks else None
-    result = judgecal.compare(**arguments)
-    if tasks_file:
-        tasks_file.write_frame(result.tasks_frame())
-    return result
+    return judgecal.compare(**arguments)
 
 
 @click.command()
 @click.argument("verdicts", type=options.TABLE, required=False)
-@click.option("--gap", metavar="GAP", help="The reported gap, as 0.051 or 5.1%.")
-@click.option("--rate", metavar="RATE", help="The reported pass rate, as 82% or 410/500.")
-@click.option("--interval", nargs=2, metavar="LOW HIGH", help="The limits reported with it.")
-@click.option("--s", metavar="RATE", help="How often the judge passes good outputs: 0.95 or 57/60.")
-@click.option("--f", metavar="RATE", help="How often the judge passes bad outputs: 0.10 or 6/60.")
-@click.option("--calibration", type=options.INPUT, help="An audit's or a calibration's JSON.")
+@click.option("--gap", metavar="GAP", help="The gap that the judge measured, as 0.051 or 5.1%.")
+@click.option("--rate", metavar="RATE", help="The pass rate that it measured, as 82% or 410/500.")
+@click.option(
+    "--interval", nargs=2, metavar="LOW HIGH", help="The confidence interval of that gap or rate."
+)
+@click.option("--s", metavar="RATE", help="The judge's true positive rate, as 0.95 or 57/60.")
+@click.option("--f", metavar="RATE", help="The judge's false positive rate, as 0.10 or 6/60.")
+@click.option("--calibration", type=options.INPUT, help="The JSON that audit or calibrate saved.")
 @click.option("--judge", metavar="JUDGE", help="Whose verdicts to correct, if there are several.")
 @options.baseline
 @options.values
@@ -65,9 +74,10 @@ def compare(tasks: Path | None, **arguments: Any) -> "judgecal.Comparison":
 @options.chart_option
 @options.shows_result
 def correct(**arguments: Any) -> "judgecal.Correction | judgecal.BatchCorrection":
-    """Correct a reported gap or rate, or a batch with no labels.
+    """Correct a result for a judge's known error rates.
 
-    In a batch, only agents that were audited are corrected or compared.
+    Give a gap or a rate, or new VERDICTS with an earlier audit. Of those, only the agents that
+    were audited are corrected.
 
     \b
     Examples:
@@ -89,16 +99,20 @@ def correct(**arguments: Any) -> "judgecal.Correction | judgecal.BatchCorrection
     help="For a one-sided test: whether FIRST is greater or less than SECOND.",
 )
 @click.option(
-    "--failure-rate", default="1%", show_default=True, help="For the chance of a clean run."
+    "--failure-rate",
+    default="1%",
+    show_default=True,
+    metavar="RATE",
+    help="Give the chance of seeing no failure at this true rate.",
 )
 @options.confidence
 @options.project
 @options.chart_option
 @options.shows_result
 def counts(**arguments: Any) -> "judgecal.Counts":
-    """Say what a few passes support.
+    """Give intervals and an exact test for small counts of passes.
 
-    Each arm is passes over trials. For several tasks, separate their counts with commas.
+    Write FIRST and SECOND as passes/trials. For several tasks, separate their counts with commas.
 
     \b
     Examples:
@@ -121,10 +135,10 @@ def counts(**arguments: Any) -> "judgecal.Counts":
 @options.reads_tables
 @options.shows_result
 def gate(**arguments: Any) -> "judgecal.Gate":
-    """Hold a release, or a judge, to a policy written beforehand.
+    """Pass or fail a release, or a judge, by the rules in a policy.
 
-    It exits with 0 for pass, 1 for fail and 3 for undecided. After an error, no earlier record
-    is left in the files that it was to write. A small POLICY:
+    It exits with 0 for pass, 1 for fail and 3 for undecided. After an error, it removes any
+    earlier result from the files that it was to write. POLICY is a YAML file, such as:
 
     \b
       baseline: old
@@ -144,21 +158,29 @@ def gate(**arguments: Any) -> "judgecal.Gate":
 
 @click.command()
 @options.verdicts_and_labels
-@click.option("--over", required=True, metavar="COLUMN", help="The dates, times or releases.")
-@click.option("--every", type=click.Choice(["day", "week", "month"]), help="Group the dates.")
-@click.option("--anchors", type=options.TABLE, help="Verdicts on fixed outputs, for each period.")
-@click.option("--since", metavar="DATE|RELEASE", help="Start a new baseline here.")
-@click.option("--by", metavar="COLUMN", help="Watch each segment of this column too.")
+@click.option(
+    "--over", required=True, metavar="COLUMN", help="The column of dates, times or releases."
+)
+@options.every
+@click.option(
+    "--anchors",
+    type=options.TABLE,
+    help="Each period's verdicts on the fixed outputs from judgecal anchors.",
+)
+@click.option(
+    "--since", metavar="DATE|RELEASE", help="Start a new baseline at this date or release."
+)
+@click.option("--by", metavar="COLUMN", help="Also monitor each value of this column.")
 @click.option(
     "--margin",
     metavar="SIZE",
-    help="The least change that matters. Default: 2 points, and less for a rare outcome.",
+    help="The smallest change that matters. Default: 2 points, or less for a rare outcome.",
 )
 @click.option(
     "--horizon",
     type=int,
     metavar="PERIODS",
-    help="Limit false alarms for so long. Default: a year.",
+    help="Control the false alarm rate over this many periods. Default: a year.",
 )
 @options.agents
 @options.judges
@@ -169,9 +191,9 @@ def gate(**arguments: Any) -> "judgecal.Gate":
 @options.chart_option
 @options.shows_result
 def monitor(**arguments: Any) -> "judgecal.Monitor":
-    """Say whether the product has changed over time, or its judge.
+    """Detect drift over time, in the product or in its judge.
 
-    It is safe to run every day, keeps no state, and exits with 1 while an alarm stands.
+    It is safe to run every day, keeps no state, and exits with 1 while an alarm is active.
 
     \b
     Example:
@@ -186,10 +208,10 @@ def monitor(**arguments: Any) -> "judgecal.Monitor":
 @options.chart_option
 @options.shows_result
 def demo(folder: str) -> "judgecal.Demo":
-    """See it work on simulated data, offline.
+    """Try judgecal on simulated data, offline.
 
-    One simulated judge is fair and one manufactures a win. The tables and the report are left in
-    FOLDER (by default judgecal-demo) for you to imitate.
+    One simulated judge is fair, and one favours an agent. The example tables and the report are
+    written to FOLDER, by default judgecal-demo.
 
     \b
     Example:

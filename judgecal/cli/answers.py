@@ -7,59 +7,60 @@ from dataclasses import dataclass, field
 import click
 from click.core import ParameterSource
 
-from judgecal.cli.files import TABLE, split_verdicts_and_labels
+from judgecal.cli.files import TABLE, with_verdicts_and_labels
+from judgecal.cli.invocation import choice_as_flags, command_audience, with_choice
 from judgecal.cli.options import source_options
-from judgecal.cli.project import COLUMNS_PICKED, DEFAULT_PATH, describe_settings, find_project
-from judgecal.cli.questions import Answer, UserTable, ask, say
-from judgecal.cli.wording import choice_as_flags, command_audience, with_choice
+from judgecal.cli.project import DEFAULT_PATH, describe_settings, find_project
+from judgecal.cli.questions import Answer, UserTable, ask, show_text
+from judgecal.cli.state import command_state
 from judgecal.ingest.project import Project, directions_for, each_table
 from judgecal.ingest.project_schema import LABEL_FACTS, SOURCE_FACTS, VALUE_FACTS
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import source
 from judgecal.messages import InputError, printable
 
-KINDS = {"labels": "labels", "earlier": "labels", "examples": "labels", "outputs": "outputs"}
+TABLE_CONTENTS = {
+    "labels": "labels",
+    "earlier": "labels",
+    "examples": "labels",
+    "outputs": "outputs",
+}
 """What each parameter's table holds, if not verdicts."""
 ROLES_TO_PICK = {
-    "verdicts": ("verdict", "label", "task", "agent"),
+    "verdicts": ("verdict", "task", "agent"),
     "labels": ("label", "task", "agent"),
     "outputs": ("output", "prompt", "task", "agent"),
 }
-OTHER_SIDES_ROLES = {
+FOREIGN_ROLES = {
     "verdicts": ("label", "annotator"),
     "labels": ("verdict", "judge"),
     "outputs": ("verdict", "judge", "label", "annotator"),
 }
+"""The roles that each kind of table leaves to another."""
 FOR_ONE_CRITERION = {"scale", "label_scale", "categories"}
 
 
 @dataclass
 class Answers:
-    """The answers that one command has been given.
+    """The answers to one command's questions, which are not yet in the project file."""
 
-    Attributes:
-        words: The command's arguments, with the answers as flags.
-        unsaved: The answers that the project file does not have.
-    """
-
-    words: list[str]
     unsaved: Answer = field(default_factory=dict)
 
     def ask(self, error: InputError, context: click.Context) -> bool:
         """Ask about an error, and return whether the command should start again."""
-        audience = command_audience(context.command)
         try:
-            reply = ask(error, audience.render(error.message), _tables(context))
+            reply = ask(error, context.command, _tables(context))
         except click.Abort:
-            say("")
+            show_text("")
             return False
         if reply is None:
             return False
-        self.words = with_choice(self.words, reply.answer, context.command, replaces=reply.picked)
+        state = command_state()
+        state.words = with_choice(state.words, reply.answer, context.command, replaces=reply.picked)
+        state.are_columns_picked |= reply.picked
         self.unsaved |= reply.answer
-        if reply.picked:
-            context.meta[COLUMNS_PICKED] = True
-        no_flag = {key: value for key, value in reply.answer.items() if key not in audience.flags}
+        flags = command_audience(context.command).flags
+        no_flag = {key: value for key, value in reply.answer.items() if key not in flags}
         # A gate has no flag for most facts, as its decision must rest on what is written down.
         return not no_flag or _offer_to_save(no_flag, context)
 
@@ -71,19 +72,20 @@ class Answers:
             return
         facts = source_options(context.params)
         wanted = answered | ({"criterion"} if answered & FOR_ONE_CRITERION else set())
-        for key in wanted & VALUE_FACTS.keys() if "rubric" not in flags else ():
-            if context.get_parameter_source(key) == ParameterSource.COMMANDLINE:
-                facts[key] = context.params[key]
+        if "rubric" not in flags:  # Otherwise these describe a judge's replies, and not a table.
+            for key in wanted & VALUE_FACTS.keys():
+                if context.get_parameter_source(key) == ParameterSource.COMMANDLINE:
+                    facts[key] = context.params[key]
         if not (answered & facts.keys() and _offer_to_save(facts, context)):
             given = choice_as_flags({key: self.unsaved[key] for key in answered}, context.command)
-            say(f"\nTo give these answers as flags, add: {shlex.join(given)}")
+            show_text(f"\nTo give these answers as flags, add: {shlex.join(given)}")
 
 
 def _offer_to_save(facts: Answer, context: click.Context) -> bool:
-    project = find_project(context.params["project"]) or Project(DEFAULT_PATH)
+    project = _project(context)
     # Earlier labels and anchors have other facts than the tables that were asked about.
     tables = _tables(context, skipped=("earlier", "anchors"))
-    updated = with_answer(project, facts, tables, replaces=COLUMNS_PICKED in context.meta)
+    updated = with_answer(project, facts, tables, replaces=command_state().are_columns_picked)
     lines = [
         f"  {table.source.data}: {describe_settings(stated)}"
         for table in tables
@@ -91,32 +93,30 @@ def _offer_to_save(facts: Answer, context: click.Context) -> bool:
     ]
     if not lines:
         return False
-    say("\n".join(["", *lines]))
+    show_text("\n".join(["", *lines]))
     try:
         if not click.confirm(printable(f"Save this in {project.path}?"), default=True, err=True):
             return False
         project.save(updated)
     except (click.Abort, InputError) as error:  # The command's own exit code must stand.
-        say(str(error))
+        show_text(str(error))
         return False
     return True
 
 
+def _project(context: click.Context) -> Project:
+    return find_project(context.params["project"]) or Project(DEFAULT_PATH)
+
+
 def _tables(context: click.Context, skipped: Sequence[str] = ()) -> list[UserTable]:
-    """The command's tables, as its flags and its project say to read them."""
-    given = {
-        str(parameter.name): context.params[str(parameter.name)]
-        for parameter in context.command.params
-        if parameter.type is TABLE and parameter.name not in skipped
-    }
-    if "tables" in given:
-        verdicts, labels = split_verdicts_and_labels(given.pop("tables"))
-        given = {"verdicts": verdicts, "labels": labels, **given}
-    project = find_project(context.params["project"]) or Project(DEFAULT_PATH)
+    """The command's tables, as its flags and its project show_text to read them."""
+    names = [str(parameter.name) for parameter in context.command.params if parameter.type is TABLE]
+    given = with_verdicts_and_labels({n: context.params[n] for n in names if n not in skipped})
+    project = _project(context)
     tables = []
     for name, paths in given.items():
-        what = KINDS.get(name, "verdicts")
-        roles = [role for role in ROLES_TO_PICK[what] if role != "label" or what == "labels"]
+        what = TABLE_CONTENTS.get(name, "verdicts")
+        roles = list(ROLES_TO_PICK[what])
         if what == "verdicts" and "labels" in given and not given["labels"]:
             roles.insert(1, "label")
         if what == "verdicts" and context.command.name == "sample" and not given["outputs"]:
@@ -124,10 +124,8 @@ def _tables(context: click.Context, skipped: Sequence[str] = ()) -> list[UserTab
         for path in each_table(paths or ()):
             stated = project.source_for(source(path, **source_options(context.params)))
             table = UserTable(stated, what, roles)
-            if table.cells is None or not (what == "labels" and is_sheet(table.cells)):
-                tables.append(table)
-            else:  # The columns of judgecal's own sheet are known.
-                tables.append(UserTable(stated, what))
+            has_known_columns = what == "labels" and table.cells and is_sheet(table.cells)
+            tables.append(UserTable(stated, what) if has_known_columns else table)
     return tables
 
 
@@ -142,13 +140,13 @@ def with_answer(
     has_labels = any(table.what == "labels" for table in tables)
     for table in tables:
         has_both_sides = table.what == "verdicts" and not has_labels
-        others_roles = () if has_both_sides else OTHER_SIDES_ROLES[table.what]
+        foreign_roles = () if has_both_sides else FOREIGN_ROLES[table.what]
         facts = {}
         for key, value in answer.items():
             side = "labels" if key in LABEL_FACTS and has_labels else "verdicts"
             if key == "columns":
                 own = table.own_columns(value)
-                facts[key] = {role: own[role] for role in own if role not in others_roles}
+                facts[key] = {role: own[role] for role in own if role not in foreign_roles}
             elif key == "higher_is" and has_labels and isinstance(value, dict):
                 of_verdicts = directions_for("verdicts", value)
                 of_labels = {name: value[name] for name in value if name not in of_verdicts}

@@ -9,24 +9,24 @@ from judgecal.cli import files, options
 
 
 @click.command()
-@click.argument(
-    "tables", metavar="VERDICTS... [LABELS]", type=options.TABLE, nargs=-1, required=True
-)
+@options.verdict_files_and_labels
 @click.option(
     "--min-agreement",
     metavar="SHARE",
-    help="Let the judge decide alone only where it is shown to agree with people this often.",
+    help="Let the judge decide only where it agrees with people this often. People get the rest.",
 )
 @click.option(
     "--each-agent",
     is_flag=True,
     default=None,
-    help="Promise that for each agent, and not only for all together.",
+    help="Require that agreement for each agent, not only overall.",
 )
 @click.option(
-    "--max-cost", metavar="DOLLARS", help="Choose the best set-up within this, for 1,000 outputs."
+    "--max-cost",
+    metavar="DOLLARS",
+    help="Choose the best judges within this cost per 1,000 outputs.",
 )
-@options.pairs("JUDGE=DOLLARS", "A judge's cost for 1,000 outputs. Repeatable.", "--cost")
+@options.pairs("JUDGE=DOLLARS", "A judge's cost per 1,000 outputs. Repeatable.", "--cost")
 @options.judges
 @options.agents
 @options.outputs
@@ -35,7 +35,7 @@ from judgecal.cli import files, options
 @click.option(
     "--split",
     type=click.Choice(["tune", "all"]),
-    help="Use the held-out labels too, with all. By default they are left for the last check.",
+    help="With all, also fit to the held-out test labels. Default: tune.",
 )
 @options.holdout
 @options.labels_drawn
@@ -44,18 +44,18 @@ from judgecal.cli import files, options
 @options.chart_option
 @options.shows_result
 def calibrate(tables: tuple[Any, ...], **arguments: Any) -> "judgecal.Result":
-    """Fit one calibrated judge, with a probability for each verdict.
+    """Combine judges' verdicts into calibrated probabilities.
 
-    It can also choose a cheaper set-up, and the outputs that need no person. Save it with --json,
-    and apply it with judgecal route.
+    It can also choose cheaper judges, and find which outputs need no human review. Save the
+    calibration with --json, and apply it with judgecal route.
 
     \b
-    Example:
+    Examples:
       judgecal calibrate verdicts.csv labels.csv --min-agreement 95% --json calibration.json
       judgecal calibrate verdicts.csv labels.csv --max-cost 2 --json calibration.json
     """
     verdicts, labels = files.split_verdicts_and_labels(tables)
-    return judgecal.calibrate(verdicts[0] if len(verdicts) == 1 else verdicts, labels, **arguments)
+    return judgecal.calibrate(verdicts, labels, **arguments)
 
 
 @click.command()
@@ -67,14 +67,14 @@ def calibrate(tables: tuple[Any, ...], **arguments: Any) -> "judgecal.Result":
 @options.reads_tables
 @options.shows_result
 def route(verdicts: tuple[Any, ...], **arguments: Any) -> "judgecal.Result":
-    """Apply a calibration, and say which outputs need a person.
+    """Apply a calibration, and flag the outputs that need human review.
 
-    Each output gets a verdict, a probability and a route: judge or person. Other commands take the
-    table as they do any verdicts.
+    Each output gets a verdict, a probability and a route: judge or person. Other commands read the
+    table as verdicts.
 
     \b
     Example:
       judgecal route calibration.json new-verdicts.csv -o routed.csv
     """
-    given = verdicts[0] if len(verdicts) == 1 else verdicts
+    given = files.one_or_several(verdicts)
     return judgecal.route(verdicts=given, force=files.forced(), **arguments).summary

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import judgecal
-from judgecal.cli.files import split_verdicts_and_labels
+from judgecal.cli.files import with_verdicts_and_labels
 from judgecal.cli.options import SOURCE_FLAGS
 from judgecal.ingest.project_schema import VALUE_FACTS
 from judgecal.io.formats import list_files
@@ -15,7 +15,7 @@ from judgecal.messages import MAX_CHOICES, AmbiguousError, InputError, join
 
 Choice = Mapping[str, Any]
 MAX_TRIED_BYTES = 30_000_000
-"""Choices are tried until the tables have been read this much, in all."""
+"""Each try reads the tables again. Trying stops once this much has been read."""
 MAX_TRIES = 2 * MAX_CHOICES
 
 
@@ -24,35 +24,36 @@ def with_follow_ups(
 ) -> InputError:
     """Try an audit with each choice. Drop one that is refused, and extend one that is asked about.
 
-    If every choice is refused, the result is the first one's error.
+    If every choice is refused, the result is the first one's error. A follow-up with too many
+    choices to list is cut short, and the choice that raised it is offered again at the end.
     """
     files = [file for table in tables for file in list_files(Path(str(table.data)))[0]]
     n_tries = min(MAX_TRIES, MAX_TRIED_BYTES // max(sum(file.stat().st_size for file in files), 1))
-    pending, doubts = list(question.choices), [question.doubt]
+    pending, messages = list(question.choices), [question.message]
     offered: list[Choice] = []
-    unextended: list[Choice] = []
+    cut_short: list[Choice] = []
     refusals = []
     while pending and n_tries:
         choice, n_tries = pending.pop(0), n_tries - 1
         try:
             _audit_with(choice, tables, arguments)
         except AmbiguousError as follow_up:
-            room = MAX_CHOICES - len(offered) - len(pending) - len(unextended)
+            room = MAX_CHOICES - len(offered) - len(pending) - len(cut_short)
             extended = [_combined(choice, each) for each in follow_up.choices]
             if len(extended) > room > 1 and not offered:
                 extended = extended[: room // 2]
-                unextended.append(choice)  # It still leads to the rest.
+                cut_short.append(choice)
             if 0 < len(extended) <= room and choice not in extended:
                 pending = extended + pending
-                if not offered and follow_up.doubt not in doubts:
-                    doubts.append(follow_up.doubt)
+                if not offered and follow_up.message not in messages:
+                    messages.append(follow_up.message)
                 continue
         except InputError as refusal:
             refusals.append(refusal)
             continue
         offered.append(choice)
-    offered += pending + unextended
-    return AmbiguousError(join(" ", doubts), offered) if offered else refusals[0]
+    offered += pending + cut_short
+    return AmbiguousError(join(" ", messages), offered) if offered else refusals[0]
 
 
 def _combined(first: Choice, second: Choice) -> Choice:
@@ -76,10 +77,9 @@ def _audit_with(choice: Choice, tables: Sequence[Source], arguments: Mapping[str
         )
         for table in tables
     ]
-    verdicts, labels = split_verdicts_and_labels(sources)
     combined = _combined(arguments, choice)
     given = {key: value for key, value in combined.items() if key not in SOURCE_FLAGS}
-    given |= {"verdicts": verdicts[0] if len(verdicts) == 1 else verdicts, "labels": labels}
+    given |= with_verdicts_and_labels({"tables": sources})
     if project := given.pop("project", None):
         given = project.fill(given, VALUE_FACTS, ("verdicts", "labels"))
     judgecal.audit(**given)

@@ -12,11 +12,27 @@ from judgecal.messages import InputError
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.TABLE)
-@click.option("--judge", multiple=True, metavar="[NAME=]SPEC", help="For run. Repeatable.")
-@click.option("--rubric", multiple=True, metavar="NAME|FILE", help="For run. Repeatable.")
-@click.option("--prompt", multiple=True, metavar="FILE", help="For run. Repeatable.")
-@click.option("--parse", multiple=True, metavar="HOW", help="For run, in the order of the prompts.")
-@click.option("--key-env", metavar="VARIABLE", help="The variable that holds the server's key.")
+@click.option(
+    "--judge",
+    multiple=True,
+    metavar="[NAME=]SPEC",
+    help="The judge for run to call, as in openai:MODEL. Repeatable.",
+)
+@click.option(
+    "--rubric", multiple=True, metavar="NAME|FILE", help="The rubric for run to use. Repeatable."
+)
+@click.option(
+    "--prompt", multiple=True, metavar="FILE", help="Your own prompt, for run to send. Repeatable."
+)
+@click.option(
+    "--parse",
+    multiple=True,
+    metavar="HOW",
+    help="Where a reply has its verdict: json:FIELD or regex:PATTERN. One for each prompt.",
+)
+@click.option(
+    "--key-env", metavar="VARIABLE", help="The environment variable that holds the API key."
+)
 @options.holdout
 @options.values
 @options.labels_drawn
@@ -25,8 +41,9 @@ from judgecal.messages import InputError
 def init(files: tuple[Path, ...], project: Path | None, **flags: Any) -> None:
     """Write judgecal.yaml, so that other commands need no flags.
 
-    On a terminal it asks what the tables leave open, and which judge to run. Elsewhere it writes
-    what the flags and the tables settle. The rest of an existing file is kept.
+    On a terminal, it asks how to read each table, and which judge to run. In a script, it writes
+    what the flags and the tables show, and lists any open questions. The rest of an existing file
+    is kept.
 
     \b
     Examples:

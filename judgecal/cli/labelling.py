@@ -11,7 +11,9 @@ import click
 import judgecal
 from judgecal.cli import options
 from judgecal.cli.files import forced
-from judgecal.messages import printable
+from judgecal.cli.invocation import current_invocation
+from judgecal.messages import Audience, printable
+from judgecal.report.next_steps import FileRole, SuggestedCommand
 
 if TYPE_CHECKING:
     from judgecal.results.base import Result
@@ -32,30 +34,50 @@ def _analysis_words(context: click.Context, option: click.Parameter, text: str |
     "--budget", type=int, required=True, help="The most labels to ask for, over all agents."
 )
 @click.option(
-    "-o", "--output", type=options.OUTPUT, required=True, help="The sheet: .csv or .xlsx."
+    "-o",
+    "--output",
+    type=options.OUTPUT,
+    required=True,
+    help="The labelling sheet to write: .csv or .xlsx.",
 )
 @click.option(
-    "--looks", type=int, default=1, help="Divide it into parts, and decide after any of them."
+    "--looks",
+    type=int,
+    default=1,
+    help="Split the sheet into this many stages, so that you can stop after any of them.",
 )
 @options.outputs
 @options.earlier
-@click.option("--baseline", metavar="AGENT", help="The agent to beat.")
-@click.option("--candidate", metavar="AGENT", help="Most labels go where it differs from that.")
+@click.option("--baseline", metavar="AGENT", help="The current agent, to compare against.")
+@click.option(
+    "--candidate",
+    metavar="AGENT",
+    help="The new agent. Most labels go where its output differs from the baseline's.",
+)
 @options.agents
 @options.judges
-@click.option("--by", metavar="COLUMN", help="Cover the segments of this column evenly.")
-@click.option("--over", metavar="COLUMN", help="Dates or releases. Each period gets the budget.")
+@click.option("--by", metavar="COLUMN", help="Sample evenly across the values of this column.")
 @click.option(
-    "--every", type=click.Choice(["day", "week", "month"]), help="How to group the dates."
+    "--over",
+    metavar="COLUMN",
+    help="The column of dates or releases. The budget is then per period.",
 )
-@click.option("--add-to", type=click.Path(), help="An earlier sheet, to extend by a further look.")
-@click.option("--holdout", default="0", metavar="SHARE", help="Keep this share from rubric tuning.")
-@click.option("--double", default="0", metavar="SHARE", help="Give this share to two people.")
+@options.every
+@click.option(
+    "--add-to", type=click.Path(), metavar="SHEET", help="Add rows to this earlier sheet."
+)
+@click.option(
+    "--holdout",
+    default="0",
+    metavar="SHARE",
+    help="Keep this share as a test set, not to tune the judge on.",
+)
+@click.option("--double", default="0", metavar="SHARE", help="Have two people label this share.")
 @click.option(
     "--then",
     metavar="COMMAND",
     callback=_analysis_words,
-    help="The analysis to suggest for the labels, without its tables. It is not run.",
+    help="The command to suggest as the next step, as in 'gate policy.yaml'. It is not run.",
 )
 @options.values
 @options.seed
@@ -64,11 +86,11 @@ def _analysis_words(context: click.Context, option: click.Parameter, text: str |
 def sample(**arguments: Any) -> "Result":
     """Choose which outputs people should label.
 
-    With --outputs the sheet carries the texts, hides the agents, and lists identical outputs once.
+    With --outputs the sheet holds the texts, hides the agents, and lists identical outputs once.
     With --earlier it reuses the labels of outputs that have not changed.
 
     \b
-    Example:
+    Examples:
       judgecal sample verdicts.csv --outputs outputs.jsonl --budget 200 -o sheet.csv
       judgecal sample verdicts.csv --earlier sheet.csv --baseline v1 --budget 50 -o next.csv
       judgecal sample traffic/ --over date --budget 10 --add-to sheet.csv -o sheet.csv
@@ -80,27 +102,41 @@ def sample(**arguments: Any) -> "Result":
 @click.command()
 @click.argument("file", metavar="SHEET", type=options.INPUT)
 @click.option(
-    "-o", "--output", type=options.OUTPUT, help="The labels. Default: SHEET.labels.jsonl."
+    "-o", "--output", type=options.OUTPUT, help="Save the labels here. Default: SHEET.labels.jsonl."
 )
 @click.option(
-    "--rubric", metavar="NAME|FILE", multiple=True, help="A rubric to show. Repeat for several."
+    "--rubric", metavar="NAME|FILE", multiple=True, help="A rubric to show annotators. Repeatable."
 )
-@click.option("--annotator", metavar="NAME", help="The name to offer the first person.")
+@click.option("--annotator", metavar="NAME", help="Fill in the first annotator's name.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=8377, show_default=True, help="0 is any."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8377,
+    show_default=True,
+    help="The local port. 0 picks a free one.",
 )
-@click.option("--browser/--no-browser", default=True, help="Open the page.")
+@click.option("--browser/--no-browser", default=True, help="Open the page in a browser.")
 @click.option(
-    "--until", type=options.INPUT, metavar="POLICY", help="Say when this gate is decided."
+    "--until",
+    type=options.INPUT,
+    metavar="POLICY",
+    help="Tell annotators when this gate is decided, so that they can stop.",
 )
-@click.option("--verdicts", type=options.TABLE, help="With --until, the verdicts.")
+@click.option(
+    "--verdicts",
+    type=options.TABLE,
+    help="With --until, the verdicts that the sheet was sampled from.",
+)
 @options.outputs
 @options.reads_tables
 def label(file: Path, **arguments: Any) -> None:
-    """Label a sheet, blind, in the browser, and settle disputes. The same command resumes.
+    """Label a sheet in the browser.
+
+    SHEET comes from judgecal sample. The page hides agents and verdicts, and has a review of
+    disagreements between annotators. Run the same command again to resume.
 
     \b
-    Example:
+    Examples:
       judgecal label sheet.csv --rubric correctness
       judgecal label sheet.csv --until policy.yaml --verdicts verdicts.csv
     """
@@ -108,34 +144,45 @@ def label(file: Path, **arguments: Any) -> None:
     labels = printable(str(page.labels))
     click.echo(f"Label at {page.url}\nAnyone with that address can read the sheet and label it.")
     click.echo(f"Each label is saved at once in {labels}. Ctrl-C stops.\n")
-    command = (
-        "judgecal gate" if arguments["until"] else "the last command that judgecal sample printed"
-    )
-    click.echo(f"Next  Run {command}. It reads these labels.")
+    if arguments["until"]:
+        click.echo(printable(f"Next  {_gate_command(file, arguments['output'])}"))
+    else:
+        click.echo(
+            "Next  Run the last command that judgecal sample printed. It reads these labels."
+        )
     with suppress(KeyboardInterrupt):
         while True:
             time.sleep(1)
     page.stop()
 
 
+def _gate_command(sheet: Path, journal: Path | None) -> SuggestedCommand:
+    """The gate that `--until` runs, with the user's files and options."""
+    arguments = FileRole.POLICY, FileRole.VERDICTS, journal or sheet
+    command = SuggestedCommand("gate", arguments, {"--outputs": FileRole.OUTPUTS})
+    return current_invocation().fill(command, Audience())
+
+
 @click.command()
 @options.verdicts_and_labels
 @click.option("-o", "--output", type=options.OUTPUT, required=True, help="The anchor set to write.")
 @options.outputs
-@click.option("--size", default=100, show_default=True, help="The most outputs to take.")
-@click.option("--over", metavar="COLUMN", help="The dates or releases, if ids repeat across them.")
+@click.option("--size", default=100, show_default=True, help="The most outputs to include.")
+@click.option(
+    "--over", metavar="COLUMN", help="The column of dates or releases, if ids repeat across them."
+)
 @options.values
 @options.seed
 @options.reads_tables
 @options.shows_result
 def anchors(**arguments: Any) -> "Result":
-    """Fix a set of labelled outputs, to grade again in each period.
+    """Choose a fixed set of labelled outputs, to detect judge drift.
 
-    If their verdicts move, the judge has changed. The labels' values get equal shares, and no
-    held-out output is taken.
+    Grade them again in each period, and give the verdicts to monitor --anchors. Each label gets an
+    equal share of the set, and held-out outputs are left out.
 
     \b
-    Example:
+    Examples:
       judgecal anchors verdicts.csv sheet.csv --outputs outputs.jsonl -o anchors.csv
       judgecal anchors sheet.csv -o anchors.csv
     """
@@ -145,12 +192,14 @@ def anchors(**arguments: Any) -> "Result":
 @click.command("import")
 @click.argument("files", nargs=-1, required=True, type=options.TABLE)
 @click.option("-o", "--output", type=options.OUTPUT, required=True, help="The table to write.")
-@click.option("--outputs", type=options.OUTPUT, help="Write the texts too, as an outputs table.")
+@click.option(
+    "--outputs", type=options.OUTPUT, help="Also write the prompts and outputs as a table."
+)
 @click.option("--baseline", metavar="AGENT", help="Name the baseline of an Arena-Hard v0.1 log.")
 @options.reads_tables
 @options.shows_result
 def import_logs(files: tuple[str, ...], **arguments: Any) -> "Result":
-    """Turn another tool's logs into a table.
+    """Convert another tool's logs to a table.
 
     It knows Inspect, promptfoo, AlpacaEval, FastChat, Arena-Hard, Label Studio and Langfuse. Every
     other command takes these logs directly too. In a log, --column verdict=NAME chooses a score.

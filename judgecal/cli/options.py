@@ -1,6 +1,6 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import wraps
 from typing import Any
 
@@ -9,29 +9,18 @@ import click
 from judgecal.cli.files import INPUT as INPUT
 from judgecal.cli.files import OUTPUT as OUTPUT
 from judgecal.cli.files import TABLE as TABLE
+from judgecal.cli.output import Command, Decorator
 from judgecal.cli.output import chart_option as chart_option
 from judgecal.cli.output import shows_result as shows_result
 from judgecal.cli.output import standings_options as standings_options
+from judgecal.cli.output import together as together
 from judgecal.cli.project import takes_project
+from judgecal.cli.state import command_state
 
 project = takes_project
-Command = Callable[..., Any]
-READING_CONTEXT = "judgecal.reading"
-"""In click's `Context.meta`, the context of the command, if it reads tables."""
 
 
-def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    """Several options as one decorator."""
-
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
-def pairs(metavar: str, meaning: str, *names: str) -> Callable[[Command], Command]:
+def pairs(metavar: str, meaning: str, *names: str) -> Decorator:
     """A repeatable NAME=VALUE option, which arrives as a dictionary."""
 
     def split(context: click.Context, option: click.Parameter, texts: list[str]) -> dict[str, str]:
@@ -59,34 +48,38 @@ confidence = click.option(
     default="95%",
     show_default=True,
     metavar="LEVEL",
-    help="Level of the intervals.",
+    help="The confidence level of the intervals.",
 )
 verdicts_and_labels = together(
     click.argument("verdicts", type=TABLE), click.argument("labels", type=TABLE, required=False)
+)
+verdict_files_and_labels = click.argument(
+    "tables", metavar="VERDICTS... [LABELS]", type=TABLE, nargs=-1, required=True
+)
+every = click.option(
+    "--every", type=click.Choice(["day", "week", "month"]), help="Group dates into these periods."
 )
 judges = click.option(
     "--judge",
     multiple=True,
     metavar="JUDGE",
-    help="Take only this judge, or majority for the vote of all. Repeatable.",
+    help="Use only this judge. The name majority gives the vote of all. Repeatable.",
 )
 agents = click.option(
-    "--agent", multiple=True, metavar="AGENT", help="Take only this agent. Repeatable."
+    "--agent", multiple=True, metavar="AGENT", help="Use only this agent. Repeatable."
 )
 baseline = click.option(
-    "--baseline", metavar="AGENT", help="Compare each agent with this one, instead of every pair."
+    "--baseline", metavar="AGENT", help="Compare each agent with this one. Default: every pair."
 )
 holdout = click.option(
     "--holdout",
     metavar="SHARE",
-    help="Hold out the labels of this share of tasks, the same each time.",
+    help="Keep this share of tasks as a test set, as in 40%. The split never changes.",
 )
-seed = click.option(
-    "--seed", "rng", type=click.IntRange(0), default=0, help="Seed of the random draws."
-)
+seed = click.option("--seed", "rng", type=click.IntRange(0), default=0, help="The random seed.")
 value = pairs(
     "WORD=MEANING",
-    "A word or code means pass, fail, a, b, tie, a number, none or a category. Repeatable.",
+    "What a word or code means: pass, fail, a, b, tie, a number, a category or none. Repeatable.",
     "--value",
 )
 higher_is = click.option(
@@ -94,83 +87,86 @@ higher_is = click.option(
     multiple=True,
     metavar="[CRITERION=]better|worse",
     callback=_directions,
-    help="What a yes or a high score says of an output. verdict= or label= is for one side. "
-    "Repeatable.",
+    help="Whether a yes or a high score is good or bad. Start with verdict= or label= to set "
+    "only one of them. Repeatable.",
 )
 scales = together(
     click.option(
         "--scale",
         metavar="LOW-HIGH",
-        help="The range of the judge's scores. By default it is inferred.",
+        help="The range of the judge's scores, as in 1-5. Default: inferred.",
     ),
     click.option(
         "--label-scale",
         metavar="LOW-HIGH",
-        help="The people's range, or pass/fail, if it is another.",
+        help="The range of the labels, or pass/fail, if it differs from the judge's.",
     ),
 )
 parts = together(
     click.option(
         "--rollup",
         type=click.Choice(["share", "all"]),
-        help="Score an output by its share of the points (the default), or pass it if every "
-        "positive part is met and no penalty is.",
+        help="For checklists. share (default) scores an output by its share of the points. all "
+        "passes it only if it meets every item and no penalty.",
     ),
     click.option(
         "--parts-of",
         type=click.Choice(["task", "output"]),
-        help="Whether the outputs on a task share their parts, or each has its own.",
+        help="Whether parts, such as checklist items, belong to a task or to one output.",
     ),
 )
 values = together(
-    click.option("--criterion", metavar="NAME", help="Take only this criterion."),
+    click.option("--criterion", metavar="NAME", help="Use only this criterion."),
     higher_is,
     scales,
     click.option(
         "--pass-at",
         type=_pass_mark,
         metavar="SCORE",
-        help="This score or better is a pass. In audit, auto picks the best.",
+        help="Count this score or better as a pass. In audit, auto picks the best threshold.",
     ),
     click.option(
-        "--label-pass-at", type=float, metavar="SCORE", help="The same for the people's scale."
+        "--label-pass-at", type=float, metavar="SCORE", help="The same threshold, for the labels."
     ),
     click.option(
         "--categories",
         metavar="A,B,C",
-        help="All the categories. By default, the words that are used.",
+        help="Read the grades as these categories. Default: the words in the tables.",
     ),
     value,
     parts,
 )
 """The flags of `ValueOptions`."""
-family = pairs("NAME=FAMILY", "State an agent's or a judge's family.", "--family")
-outputs = click.option("--outputs", type=TABLE, help="The outputs table, for its texts.")
+family = pairs(
+    "NAME=FAMILY", "The model family of an agent or judge, as in openai. Repeatable.", "--family"
+)
+outputs = click.option(
+    "--outputs", type=TABLE, help="A table with the prompts and outputs that were graded."
+)
 earlier = click.option(
     "--earlier",
     type=TABLE,
     multiple=True,
     metavar="FILE",
-    help="Labels on earlier outputs, which count where the text is the same. Repeatable.",
+    help="Reuse these earlier labels where the output has not changed. Repeatable.",
 )
-by = click.option(
-    "--by", metavar="COLUMN", help="Give the figures for each segment of a column too."
-)
+by = click.option("--by", metavar="COLUMN", help="Also give results for each value of this column.")
 labels_drawn = together(
     click.option(
         "--labels-drawn",
         type=click.Choice(["random", "by-verdict", "by-label"]),
-        help="How the labelled outputs were chosen. By default it is read from the data.",
+        help="How the labelled outputs were sampled: at random, within each verdict, or within "
+        "each label. Default: inferred.",
     ),
     click.option(
-        "--drawn-by", metavar="JUDGE", help="The judge whose verdicts they were drawn by."
+        "--drawn-by", metavar="JUDGE", help="With by-verdict, the judge whose verdicts were used."
     ),
 )
 finite_population = click.option(
     "--finite-population",
     is_flag=True,
     default=None,
-    help="Make claims about these outputs alone, as for a fixed suite, and not about other tasks.",
+    help="Estimate only these outputs, as for a fixed test suite, and not other tasks like them.",
 )
 source_flags = together(
     click.option(
@@ -178,16 +174,23 @@ source_flags = together(
         "columns",
         multiple=True,
         metavar="ROLE=NAME",
-        help="Name a role's column. Repeatable.",
+        help="Say which column holds the task, agent, verdict, label, prompt, output or "
+        "another role. Repeatable.",
     ),
     click.option(
-        "--sheet", metavar="NAME", help="The sheet of a workbook, or the path of JSON's rows."
+        "--sheet", metavar="NAME", help="The worksheet to read or, in JSON, the path to the rows."
     ),
-    click.option("--encoding", help="For text that is neither Unicode nor Western European."),
-    click.option("--by-row", is_flag=True, help="Match two files that share no id by their order."),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="The encoding of text files, as in cp1251. Default: Unicode or Windows-1252.",
+    ),
+    click.option(
+        "--by-row", is_flag=True, help="Join two files by row order, if they share no id."
+    ),
     pairs(
         "NAME=AGENT",
-        "Read an agent of this name as that one. Repeatable.",
+        "Rename an agent, if the files name it differently. Repeatable.",
         "--agent-alias",
         "agent_aliases",
     ),
@@ -220,7 +223,7 @@ def reads_tables(command: Command) -> Command:
                 several = isinstance(given, tuple)
                 read = tuple(source(path, **stated) for path in (given if several else [given]))
                 arguments[name] = read if several else read[0]
-        context.meta[READING_CONTEXT] = context
+        command_state().reading_context = context
         return command(**{k: value for k, value in arguments.items() if k not in SOURCE_FLAGS})
 
     return takes_project(run)

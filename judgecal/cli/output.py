@@ -1,6 +1,8 @@
-"""The output formats that commands share: their flags, and writing a result in each of them."""
+"""Showing and writing a result: the flags for each format, and the checks on their files."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import suppress
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,48 +10,62 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from click.core import ParameterSource
 
-from judgecal.cli.files import OUTPUT, check_paths, forced, output_file
-from judgecal.cli.wording import current_invocation
+from judgecal.cli.files import INPUT, OUTPUT, TABLE, forced, given_paths
+from judgecal.cli.invocation import current_invocation
+from judgecal.cli.project import find_project
 from judgecal.io import seals
-from judgecal.messages import InputError, printable
+from judgecal.messages import InputError, Message, listing, printable
 
 if TYPE_CHECKING:
     from judgecal.report.next_steps import Invocation
     from judgecal.results.base import Result
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 STANDARD_OUTPUT = Path("-")
+RESULT_TABLES = {"disagreements_file": "disagreements", "tasks_file": "tasks"}
+"""The parameters for tables that a result has, as NAME_frame(), and the NAME of each."""
 
 chart_option = click.option(
     "--svg",
     "svg_folder",
     type=click.Path(path_type=Path, file_okay=False, readable=False),
     metavar="FOLDER",
-    help="Write each chart of the page as a file.",
+    help="Write each chart of the report as an SVG file.",
 )
 details_option = click.option(
-    "--details", is_flag=True, help="Print every finding and table of an audit, also in Markdown."
+    "--details", is_flag=True, help="Show all of an audit's findings and tables."
 )
 
 
-def _file_option(flag: str, name: str, help_text: str) -> Callable[[Command], Command]:
-    return click.option(flag, name, type=OUTPUT, help=help_text)
+def together(*options: Decorator) -> Decorator:
+    """Several options as one decorator."""
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
-def standings_options(command: Command) -> Command:
-    """Give a command `--csv` and `--latex`."""
-    as_csv = _file_option("--csv", "csv_file", "Write the corrected figures as CSV.")
-    as_latex = _file_option("--latex", "latex_file", "Write the corrected figures as LaTeX.")
-    return as_csv(as_latex(command))
+def file_option(flag: str, help_text: str) -> Decorator:
+    """An option for a file that `ResultWriter` writes. `--json` has the parameter `json_file`."""
+    return click.option(flag, f"{flag.lstrip('-')}_file", type=OUTPUT, help=help_text)
 
 
-def format_options(command: Command) -> Command:
-    """Give a command `--json`, `--html`, `--markdown` and `--force`."""
-    as_json = _file_option("--json", "json_file", "Write JSON; - for standard output.")
-    as_page = _file_option("--html", "html_file", "Write a self-contained page.")
-    as_markdown = _file_option("--markdown", "markdown", "Write Markdown; - for standard output.")
-    force = click.option("--force", is_flag=True, help="Replace edited or unrelated files too.")
-    return as_json(as_page(as_markdown(force(command))))
+standings_options = together(
+    file_option("--csv", "Write the corrected results as CSV."),
+    file_option("--latex", "Write the corrected results as a LaTeX table."),
+)
+format_options = together(
+    file_option("--json", "Write the result as JSON. Use - for standard output."),
+    file_option("--html", "Write the report as one HTML file."),
+    file_option("--markdown", "Write the report as Markdown. Use - for standard output."),
+    click.option(
+        "--force", is_flag=True, help="Overwrite files that were edited or are not this command's."
+    ),
+)
 
 
 def shows_result(command: Callable[..., "Result"]) -> Command:
@@ -96,7 +112,7 @@ def _output_formats(invocation: "Invocation", *, details: bool) -> dict[str, Out
     as_markdown = partial(views.as_markdown, invocation=invocation, details=details)
     as_page = partial(views.as_page, invocation=invocation)
     return {
-        "markdown": OutputFormat("Markdown", as_markdown, seals.MARKUP),
+        "markdown_file": OutputFormat("Markdown", as_markdown, seals.MARKUP),
         "csv_file": OutputFormat("CSV", views.as_csv, None),
         "latex_file": OutputFormat("LaTeX", views.as_latex, seals.TEX),
         "html_file": OutputFormat("page", as_page, seals.MARKUP),
@@ -116,35 +132,56 @@ class ResultWriter:
     """
 
     def __init__(self, command: str, invocation: "Invocation") -> None:
+        from judgecal.io.output_file import output_files
+        from judgecal.io.write import check_table_suffix
+
         given = click.get_current_context().params
-        self._details = bool(given.get("details"))
-        formats = _output_formats(invocation, details=self._details)
-        self.parameters = {*formats, "svg_folder", "force", "details"}
         self._invocation = invocation
-        self._formats = {name: each for name, each in formats.items() if given.get(name)}
+        self._details = bool(given.get("details"))
         self._chart_folder: Path | None = given.get("svg_folder")
-        check_paths()
-        self._files = {
-            name: output_file(given[name], f"{command} {each.name}")
-            for name, each in self._formats.items()
-            if given[name] != STANDARD_OUTPUT
+        formats = _output_formats(invocation, details=self._details)
+        self.parameters = {*formats, *RESULT_TABLES, "svg_folder", "force", "details"}
+        self._formats = [(given[name], each) for name, each in formats.items() if given.get(name)]
+        self._tables = {
+            given[name]: each for name, each in RESULT_TABLES.items() if given.get(name)
         }
+
+        _check_paths()
+        for path in self._tables:
+            check_table_suffix(path)
+        contents = {path: each.name for path, each in self._formats if path != STANDARD_OUTPUT}
+        kinds = {path: f"{command} {name}" for path, name in (contents | self._tables).items()}
+        self._files = output_files(kinds, force=forced(), remedy=self._remedy(kinds))
         if self._chart_folder:
             _check_chart_folder(self._chart_folder)
+
+    def _remedy(self, checked: Container[Path]) -> Message:
+        """How to replace a file. It names any that `force` covers, but that is checked later."""
+        from judgecal.io.output_file import USE_FORCE
+
+        later = [path for name, path in given_paths(OUTPUT) if name != "store"]
+        later += [self._chart_folder] if self._chart_folder else []
+        at_risk = [path for path in later if path not in checked and os.path.exists(path)]  # noqa: PTH110
+        if not at_risk:
+            return USE_FORCE
+        return USE_FORCE + Message(" That also applies to {paths}.", paths=listing(at_risk))
 
     def write(self, result: "Result") -> None:
         """Write the files, and print. If the result lacks one of the formats, none is written."""
         from judgecal.report import views
 
-        texts = {name: each.render(result) for name, each in self._formats.items()}
+        texts = [(path, each.render(result), each.seal_style) for path, each in self._formats]
         folder = self._chart_folder
         if folder and not views.save_charts(result, folder, self._invocation, force=forced()):
             message = f"This result has no chart, so nothing was written to {folder}."
             click.echo(printable(message), err=True)
-        for name, file in self._files.items():
-            file.write_text(texts.pop(name), self._formats[name].seal_style)
-        if texts:  # These were sent to standard output, in place of the terminal's report.
-            click.echo("".join(texts.values()), nl=False)
+        for path, name in self._tables.items():
+            self._files[path].write_frame(getattr(result, f"{name}_frame")())
+        for path, text, seal_style in texts:
+            if path != STANDARD_OUTPUT:
+                self._files[path].write_text(text, seal_style)
+        if printed := [text for path, text, _ in texts if path == STANDARD_OUTPUT]:
+            click.echo("".join(printed), nl=False)
         else:
             views.show(result, self._invocation, details=self._details)
 
@@ -156,3 +193,46 @@ def _check_chart_folder(folder: Path) -> None:
     if folder == STANDARD_OUTPUT:
         raise InputError("Charts cannot go to standard output. Give `svg_folder` a folder.")
     OutputFile(folder / "chart.svg", "chart", force=True)
+
+
+def _check_paths() -> None:
+    """Raise `InputError` if the command would write a file that it reads, or write one twice."""
+    outputs = list(given_paths(OUTPUT))
+    if not outputs:
+        return
+    from judgecal.io.output_file import check_not_an_input
+
+    used = [path for _, path in given_paths(INPUT, TABLE)]
+    for parameter, path in outputs:
+        check_not_an_input(path, [*used, *_implied_inputs(parameter)])
+        used.append(path)
+
+
+def _implied_inputs(output_parameter: str) -> Iterator[object]:
+    """The files that the command reads although no input parameter names them."""
+    from judgecal.io.journal import companion_files, journal_paths
+
+    context = click.get_current_context()
+    given = context.params
+    if "project" in given and (project := find_project(given["project"])):
+        yield from project.files
+    if "rubric" in given:
+        from judgecal.runner.rubrics import rubric_file
+        from judgecal.runner.store import store_path
+
+        rubrics = given["rubric"]
+        yield from map(rubric_file, [rubrics] if isinstance(rubrics, str) else rubrics or ())
+        if output_parameter != "store":
+            yield store_path(given["store"], given.get("output"))
+    if "policy" in given:
+        from judgecal.analysis.gate.policy import GatePolicy
+
+        with suppress(InputError):  # The gate itself reports what is wrong with the policy.
+            yield GatePolicy(given["policy"]).inventory_path
+    if given.get("add_to") and Path(given["add_to"]).name:
+        yield from journal_paths(Path(given["add_to"]))
+        if output_parameter != "output":  # A sheet may be extended in place.
+            yield given["add_to"]
+    elif context.command.name != "label":  # `label` appends to its sheet's journal.
+        for _, path in given_paths(INPUT, TABLE):
+            yield from companion_files(path)

@@ -7,11 +7,17 @@ import click
 import judgecal
 from judgecal.cli import options
 
-gap = click.option("--gap", required=True, help="The true gap to find, as 0.06 or 6%.")
+gap = click.option(
+    "--gap", required=True, metavar="GAP", help="The true gap to detect, as 0.06 or 6%."
+)
 price = click.option("--price", type=float, metavar="USD", help="The cost of one run.")
 shared = options.together(
     click.option(
-        "--power", default="80%", show_default=True, help="The wanted chance of finding it."
+        "--power",
+        default="80%",
+        show_default=True,
+        metavar="SHARE",
+        help="The chance of detecting that gap.",
     ),
     price,
     options.confidence,
@@ -22,7 +28,7 @@ shared = options.together(
 
 @click.group()
 def plan() -> None:
-    """Size an experiment before paying for it.
+    """Work out the sample size that an experiment needs.
 
     \b
     Example:
@@ -33,20 +39,33 @@ def plan() -> None:
 @plan.command()
 @click.argument("pilot", type=options.TABLE, required=False)
 @gap
-@click.option("--rate", help="Without a pilot: the baseline's pass rate.")
-@click.option("--pass-hat-2", help="Its chance of passing a task twice, for the spread of tasks.")
-@click.option("--gap-spread", default="0", help="The gap's standard deviation from task to task.")
-@click.option("--tasks", type=int, help="Fix the number of tasks.")
-@click.option("--runs", type=int, help="Fix the runs of each task.")
+@click.option("--rate", metavar="RATE", help="Without a pilot: the baseline's pass rate.")
+@click.option(
+    "--pass-hat-2",
+    metavar="RATE",
+    help="Its chance of passing a task twice (pass^2), which shows how tasks vary.",
+)
+@click.option(
+    "--gap-spread",
+    default="0",
+    metavar="SD",
+    help="The gap's standard deviation from task to task.",
+)
+@click.option("--tasks", type=int, help="Use this many tasks.")
+@click.option("--runs", type=int, help="Use this many runs of each task.")
 @click.option(
     "--labels",
     "n_labels",  # A parameter named `labels` is taken for a file of labels.
     type=click.IntRange(min=0),
     metavar="N",
-    help="Fix the labelled outputs of each agent. By default, as needed.",
+    help="Use this many labels for each agent. Default: as many as needed.",
 )
-@click.option("--s", default="1", help="How often the judge passes good outputs.")
-@click.option("--f", default="0", help="How often the judge passes bad outputs.")
+@click.option(
+    "--s", default="1", metavar="RATE", help="The judge's true positive rate. Default: 1."
+)
+@click.option(
+    "--f", default="0", metavar="RATE", help="The judge's false positive rate. Default: 0."
+)
 @click.option("--baseline", metavar="AGENT", help="The pilot's baseline.")
 @click.option("--candidate", metavar="AGENT", help="The pilot's candidate.")
 @click.option("--judge", metavar="JUDGE", help="The pilot's judge.")
@@ -54,7 +73,9 @@ def plan() -> None:
 @options.reads_tables
 @shared
 def tasks(n_labels: int | None, **arguments: Any) -> "judgecal.Plan":
-    """The tasks × runs and labels that a gap needs, or a design's power.
+    """Plan the tasks, runs and labels needed to detect a gap.
+
+    PILOT is a table of earlier verdicts. With --tasks and --runs, it gives that design's power.
 
     \b
     Examples:
@@ -67,12 +88,12 @@ def tasks(n_labels: int | None, **arguments: Any) -> "judgecal.Plan":
 
 @plan.command()
 @gap
-@click.option("--sd", required=True, help="The standard deviation of a run's score.")
-@click.option("--runs", type=int, help="Fix the runs of each agent.")
+@click.option("--sd", required=True, metavar="SD", help="The standard deviation of a run's score.")
+@click.option("--runs", type=int, help="Give the power of this many runs of each agent.")
 @options.project
 @shared
 def runs(**arguments: Any) -> "judgecal.Plan":
-    """Whole-benchmark runs, from their standard deviation.
+    """Plan how often to run a whole benchmark.
 
     \b
     Example:
@@ -83,12 +104,12 @@ def runs(**arguments: Any) -> "judgecal.Plan":
 
 @plan.command()
 @gap
-@click.option("--rate", required=True, help="The baseline's pass rate.")
-@click.option("--runs", type=int, help="Fix the trials in each arm.")
+@click.option("--rate", required=True, metavar="RATE", help="The baseline's pass rate.")
+@click.option("--runs", type=int, help="Give the power of this many trials in each group.")
 @options.project
 @shared
 def arms(**arguments: Any) -> "judgecal.Plan":
-    """Two small arms of independent trials, by Fisher's exact power.
+    """Plan two small groups of trials, for Fisher's exact test.
 
     \b
     Example:
@@ -98,14 +119,18 @@ def arms(**arguments: Any) -> "judgecal.Plan":
 
 
 @plan.command()
-@click.option("--bound", required=True, help="The failure rate to rule out, as 1%.")
-@click.option("--f", default="0", help="The share of failures that the judge passes.")
+@click.option(
+    "--bound", required=True, metavar="RATE", help="The failure rate to rule out, as in 1%."
+)
+@click.option(
+    "--f", default="0", metavar="RATE", help="The judge's false positive rate. Default: 0."
+)
 @price
 @options.confidence
 @options.project
 @options.shows_result
 def bound(**arguments: Any) -> "judgecal.Plan":
-    """The clean trials that put the failure rate under a bound.
+    """Plan the failure-free trials needed to rule out a failure rate.
 
     \b
     Example:
@@ -116,19 +141,25 @@ def bound(**arguments: Any) -> "judgecal.Plan":
 
 @plan.command()
 @click.argument("audit", type=options.INPUT, required=False)
-@click.option("--precision", help="The wanted half-width of the interval. Default 5%.")
+@click.option("--precision", metavar="SIZE", help="The margin of error to reach. Default: 5%.")
 @click.option(
     "--agents",
     type=int,
     metavar="N",
-    help="Without an audit: 1 for one product's rate, or more for gaps. Default 2.",
+    help="Without an audit: 1 for one product's rate, or more for gaps. Default: 2.",
 )
-@click.option("--s", help="Without an audit: how often the judge passes good outputs.")
-@click.option("--f", help="Without an audit: how often it passes bad outputs.")
-@click.option("--rate", default="50%", show_default=True, help="Without an audit: the pass rate.")
-@click.option("--tasks", type=int, help="The judged tasks. By default, the audit's.")
+@click.option("--s", metavar="RATE", help="Without an audit: the judge's true positive rate.")
+@click.option("--f", metavar="RATE", help="Without an audit: its false positive rate.")
 @click.option(
-    "--budget", type=float, metavar="USD", help="Split this between labels and more tasks."
+    "--rate",
+    default="50%",
+    show_default=True,
+    metavar="RATE",
+    help="Without an audit: the pass rate.",
+)
+@click.option("--tasks", type=int, help="The number of judged tasks. Default: the audit's.")
+@click.option(
+    "--budget", type=float, metavar="USD", help="Split this budget between labels and more tasks."
 )
 @click.option("--label-price", type=float, metavar="USD", help="The cost of one label.")
 @price
@@ -137,7 +168,9 @@ def bound(**arguments: Any) -> "judgecal.Plan":
 @options.project
 @options.shows_result
 def labels(**arguments: Any) -> "judgecal.Plan":
-    """The labels that a precision, or a judge's status, needs.
+    """Plan the labels needed for a margin of error, or to trust a judge.
+
+    AUDIT is the JSON that audit saved.
 
     \b
     Examples:

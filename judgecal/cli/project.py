@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import wraps
@@ -13,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+from judgecal.cli.files import TABLE, given_paths
+from judgecal.cli.state import command_state
 from judgecal.messages import InputError, printable, quoted
 
 if TYPE_CHECKING:
@@ -20,25 +21,14 @@ if TYPE_CHECKING:
 
 DEFAULT_PATH = Path("judgecal.yaml")
 PROJECT_NAMES = (DEFAULT_PATH, DEFAULT_PATH.with_suffix(".yml"))
-TYPED_ARGUMENTS = "judgecal.typed"
-"""In click's `Context.meta`, the words of the command line."""
-COLUMNS_PICKED = "judgecal.picked"
-"""In click's `Context.meta`, true once the user has picked the columns on a terminal."""
-ANNOUNCED = "judgecal.announced"
-"""In click's `Context.meta`, the lines that need no repeating when a command starts again."""
 LOGIN_OR_QUERY = re.compile(r"(?<=://)[^/]*(?=@)|(?<=\?).*")
 
 project_option = click.option(
     "--project",
     type=click.Path(path_type=Path, dir_okay=False, readable=False),
     metavar="FILE",
-    help=f"The project file. By default, {DEFAULT_PATH} if there is one.",
+    help=f"Read settings from this file. Default: {DEFAULT_PATH}, if it exists.",
 )
-
-
-def on_a_terminal() -> bool:
-    """Whether a person can be asked: no input and no output is redirected."""
-    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
 def takes_project(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -47,9 +37,9 @@ def takes_project(command: Callable[..., Any]) -> Callable[..., Any]:
     @project_option
     @wraps(command)
     def run(project: Path | None, **arguments: Any) -> Any:
-        context = click.get_current_context()
+        context, state = click.get_current_context(), command_state()
         found = find_project(project)
-        tables = [Path(word) for word in context.meta[TYPED_ARGUMENTS] if os.path.isfile(word)]  # noqa: PTH113
+        tables = [path for _, path in given_paths(TABLE) if os.path.exists(path)]  # noqa: PTH110
         if project is None:
             _check_no_project_is_missed(tables, found)
         if found is None:
@@ -61,9 +51,12 @@ def takes_project(command: Callable[..., Any]) -> Callable[..., Any]:
             if value is False and context.get_parameter_source(name) == ParameterSource.DEFAULT
         }
         typed = {name: value for name, value in arguments.items() if name not in unused_switches}
-        line = shlex.join(["judgecal", *context.meta[TYPED_ARGUMENTS]])
-        picked = context.meta.get(COLUMNS_PICKED)
-        found = replace(found, on_use=_announce, command=line, names_columns=not picked)
+        found = replace(
+            found,
+            on_use=_announce,
+            command=shlex.join(["judgecal", *state.words]),
+            names_columns=not state.are_columns_picked,
+        )
         return command(project=found, **typed)
 
     return run
@@ -81,7 +74,7 @@ def find_project(named: Path | None) -> "Project | None":
 def _check_no_project_is_missed(tables: list[Path], in_force: "Project | None") -> None:
     """Stop if a project file in a table's folder or above has facts that would go unused.
 
-    It is not used unasked, since it could name a judge.
+    Such a file is never used without `--project`, since its judge could be any code or server.
     """
     for table in tables:
         folders = Path(os.path.realpath(table)).parents
@@ -112,7 +105,7 @@ def _announce(path: Path, taken: list["Taken"]) -> None:
     by_table: dict[str | None, dict[str, Any]] = {None: {}}
     for table, settings in taken:
         by_table.setdefault(table, {}).update(settings)
-    announced = click.get_current_context().meta.setdefault(ANNOUNCED, set())
+    announced = command_state().announced
     for table, settings in by_table.items():
         about = f", for {table}" if table else ""
         line = printable(f"From {path}{about}: {describe_settings(settings)}")

@@ -18,6 +18,7 @@ from rich.table import Column
 from rich.table import Table as Grid
 from rich.text import Text
 
+from judgecal.cli.invocation import command_audience
 from judgecal.data.outputs import TEXT_COLUMNS
 from judgecal.ingest.grids import melt_parts
 from judgecal.ingest.project import each_table
@@ -33,7 +34,7 @@ N_ROWS = 3
 N_VARIED_COLUMNS = 3
 MAX_CELL_WIDTH = 28
 GUTTER = 2
-ROLE_NAMES = {
+ROLE_PHRASES = {
     "task": "the id of the task",
     "prompt": "the question",
     "output": "the answer that is graded",
@@ -55,13 +56,13 @@ ROLE_NAMES = {
     "agrees": "whether people agree with the judge",
     "overrides": "the people's label, just where they differ",
 }
-PART_PHRASES = {
+SEVERAL_COLUMNS_PHRASES = {
     "agent": "are agents",
     "criterion": "are criteria",
     "task": "tell the tasks apart",
 }
-SIDE_NAMES = {"verdict": "from the judge", "label": "from people"}
-PHRASES = {
+SIDE_PHRASES = {"verdict": "from the judge", "label": "from people"}
+OPTION_PHRASES = {
     "criterion": "take only {}",
     "scale": "the scores run from {}",
     "label_scale": "people's scores run from {}",
@@ -106,13 +107,15 @@ class UserTable:
     @cached_property
     def names(self) -> dict[str, str]:
         """Each column's key in `cells`, by its name in the file."""
-        keys = [] if self.cells is None else self.cells.columns
-        return {self.cells.original_names_of([key])[0]: key for key in keys if self.cells}
+        if not self.cells:
+            return {}
+        keys = self.cells.columns
+        return dict(zip(self.cells.original_names_of(keys), keys, strict=True))
 
     def own_columns(self, columns: Mapping[str, Any]) -> dict[str, list[str]]:
-        """Those of some roles' columns that this table has. All may be, if it cannot be read."""
+        """Each role's columns that this table has. If it cannot be read, all are kept."""
         present = set(map(normalise_name, ["", *self.names]))
-        if self.cells is not None:  # A name may be a part of several columns', or what is left.
+        if self.cells is not None:  # In a wide table, a name may be a prefix or what follows it.
             named = {role: each_table(names) for role, names in columns.items()}
             stated = self.source.with_choice({"columns": named})
             melted, rest = melt_parts(self.cells, stated, "verdict")
@@ -125,11 +128,17 @@ class UserTable:
         return {role: names for role, names in own.items() if names}
 
 
-def ask(error: InputError, wording: str, tables: Sequence[UserTable]) -> UserChoice | None:
-    """Put an error to the user as a question. There is no reply if they choose to stop."""
+def ask(
+    error: InputError, command: click.Command, tables: Sequence[UserTable]
+) -> UserChoice | None:
+    """Ask the user to resolve a command's error. There is no reply if they choose to stop."""
+    wording = command_audience(command).render(error.message)
     choices = error.choices if isinstance(error, AmbiguousError) else []
     named = [
-        n for c in choices for names in c.get("columns", {}).values() for n in each_table(names)
+        name
+        for choice in choices
+        for names in choice.get("columns", {}).values()
+        for name in each_table(names)
     ]
     for table in tables:
         show_rows(table, named or _mentioned(table, wording))
@@ -159,7 +168,7 @@ def _mentioned(table: UserTable, wording: str) -> list[str]:
 
 def choose(question: str, options: Sequence[str]) -> int:
     """Ask a multiple-choice question, and return the position of the answer. It has no default."""
-    say(f"\n{question}")
+    show_text(f"\n{question}")
     grid = Grid.grid(Column(justify="right"), Column(overflow="fold"), padding=(0, 1))
     for number, option in enumerate(options, 1):
         grid.add_row(f"  {number}.", Text(printable(option)))
@@ -170,7 +179,7 @@ def choose(question: str, options: Sequence[str]) -> int:
     return int(number) - 1
 
 
-def say(text: str) -> None:
+def show_text(text: str) -> None:
     """Show some lines, wrapped, with any control characters escaped."""
     lines = "\n".join(map(printable, text.split("\n")))
     _console().print(Text(lines), overflow="fold")
@@ -212,12 +221,12 @@ def show_rows(table: UserTable, first: Sequence[str] = ()) -> None:
         f", {len(shown)} of {len(table.names)} columns" if len(shown) < len(table.names) else ""
     )
     sheet = f", {quoted(table.source.sheet)}" if table.source.sheet else ""
-    say(f"\n{table.source.data}{sheet} ({len(rows)} of {len(cells):,} rows{partly})")
+    show_text(f"\n{table.source.data}{sheet} ({len(rows)} of {len(cells):,} rows{partly})")
     console.print(grid)
 
 
 def _varied_rows(cells: Table, keys: Sequence[str]) -> Ints:
-    """A few rows, which differ in those of these columns that repeat their values, like grades."""
+    """A few rows that show different values of the categorical columns among `keys`."""
     head = np.arange(min(len(cells), 200))
     columns = (cells.texts(key, head) for key in keys)
     values = zip(*(each for each in columns if 2 * len(set(each)) <= len(each)), strict=True)
@@ -246,14 +255,14 @@ def pick_columns(table: UserTable) -> dict[str, list[str]]:
         examples.overflow = "ellipsis"
         grid.add_row(f"  {number}.", Text(printable(name)), examples)
     grid.expand = True
-    say(f"\nThe columns of {table.source.data}:")
+    show_text(f"\nThe columns of {table.source.data}:")
     _console().print(grid)
-    say("Give a number, several with commas between, or just Enter for none.")
+    show_text("Give a number, several with commas between, or just Enter for none.")
 
     picked = {role: _columns_for(role, names) for role in table.roles}
-    others = [role for role in ROLE_NAMES if role not in table.roles]
+    others = [role for role in ROLE_PHRASES if role not in table.roles]
     while others and len({name for each in picked.values() for name in each}) < len(names):
-        options = ["No", *(_sentence(ROLE_NAMES[role]) for role in others)]
+        options = ["No", *(_sentence(ROLE_PHRASES[role]) for role in others)]
         if not (chosen := choose("Does another column hold one of these?", options)):
             break
         role = others.pop(chosen - 1)
@@ -270,7 +279,7 @@ def _columns_for(role: str, names: Sequence[str]) -> list[str]:
         numbers = [click.IntRange(1, len(names))(word) for word in text.replace(",", " ").split()]
         return [names[number - 1] for number in numbers if number]
 
-    question = f"Which holds {ROLE_NAMES[role]}?"
+    question = f"Which holds {ROLE_PHRASES[role]}?"
     columns: list[str] = click.prompt(
         question, "", value_proc=parse, show_default=False, prompt_suffix=" ", err=True
     )
@@ -303,10 +312,10 @@ def _clauses(choice: Mapping[str, Any]) -> Iterator[str]:
     for name, value in choice.items():
         if name == "columns":
             for role, columns in value.items():
-                what = ROLE_NAMES.get(role, f"the {role}")
+                what = ROLE_PHRASES.get(role, f"the {role}")
                 where = _listed(map(quoted, filter(None, each_table(columns))))
-                if role in PART_PHRASES and len(each_table(columns)) > 1:
-                    yield f"{where} {PART_PHRASES[role]}"
+                if role in SEVERAL_COLUMNS_PHRASES and len(each_table(columns)) > 1:
+                    yield f"{where} {SEVERAL_COLUMNS_PHRASES[role]}"
                 else:
                     yield f"{what} is in {where or 'no column'}"
         elif name == "higher_is":
@@ -318,14 +327,14 @@ def _clauses(choice: Mapping[str, Any]) -> Iterator[str]:
             yield _listed(f"{quoted(old)} is the agent {quoted(new)}" for old, new in value.items())
         else:
             text = quoted(value) if name in ("criterion", "sheet") else value
-            yield PHRASES.get(name, name.replace("_", " ") + " is {}").format(text)
+            yield OPTION_PHRASES.get(name, name.replace("_", " ") + " is {}").format(text)
 
 
 def _direction(key: str, word: str) -> str:
     criterion, _, side = key.rpartition(".")
-    if side not in SIDE_NAMES:
+    if side not in SIDE_PHRASES:
         criterion = "" if key == "*" else key
-    where = [SIDE_NAMES.get(side), f"for {quoted(criterion)}" if criterion else None]
+    where = [SIDE_PHRASES.get(side), f"for {quoted(criterion)}" if criterion else None]
     subject = " ".join(["a yes, a pass or a high grade", *filter(None, where)])
     return f"{subject} is {'good' if word == 'better' else 'bad'}"
 

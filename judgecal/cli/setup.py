@@ -1,4 +1,4 @@
-"""The work of `judgecal init`: settle each table's facts and the judge, and write them down."""
+"""The work of `judgecal init`: work out how to read each table, and write the project file."""
 
 import shlex
 from collections.abc import Callable, Sequence
@@ -10,11 +10,12 @@ import click
 
 from judgecal.checks import parse_proportion
 from judgecal.cli import questions
-from judgecal.cli.answers import with_answer
+from judgecal.cli.answers import ROLES_TO_PICK, with_answer
+from judgecal.cli.invocation import choice_as_flags, command_audience
 from judgecal.cli.options import source_options
-from judgecal.cli.project import describe_settings, on_a_terminal
-from judgecal.cli.questions import Answer, UserTable, say
-from judgecal.cli.wording import choice_as_flags, command_audience
+from judgecal.cli.project import describe_settings
+from judgecal.cli.questions import Answer, UserTable, show_text
+from judgecal.cli.state import on_a_terminal
 from judgecal.data.options import LabelOptions
 from judgecal.ingest.datasets import datasets_from
 from judgecal.ingest.direction import require_direction
@@ -32,11 +33,11 @@ from judgecal.runner.providers.base import RequestSettings
 from judgecal.runner.rubrics import read_rubric, rubric_file
 
 Columns = dict[str, list[str]]
-ROLES = ("output", "prompt", "verdict", "label", "task", "agent")
+ALL_ROLES = ("output", "prompt", "verdict", "label", "task", "agent")
 RUN_FLAGS = ("judge", "rubric", "prompt", "parse", "key_env")
 REPLY_FLAGS = ("scale", "categories", "value")
 """With no grades in any table, these describe the replies of the judge that is yet to run."""
-DRAWS = {
+SAMPLING_CHOICES = {
     "At random": "random",
     "At random within each of the judge's verdicts, such as 50 passes and 50 fails": "by-verdict",
     "To have set numbers of good and bad outputs": "by-label",
@@ -51,9 +52,11 @@ def set_up_project(path: Path, files: Sequence[Path], flags: dict[str, Any]) -> 
     run = {key: flags[key] for key in RUN_FLAGS if flags[key]}
     _check_run(run)
     project, setups = _with_source_flags(before, files, source_options(flags)), []
-    for group in [files] if _is_pair(project, files) else [[file] for file in files]:
+    for group in (
+        [files] if _are_verdicts_and_labels(project, files) else [[file] for file in files]
+    ):
         setup = _TableSetup(project, group, stated)
-        setup.settle()
+        setup.resolve()
         project = setup.project
         setups.append(setup)
 
@@ -88,7 +91,7 @@ def _with_source_flags(project: Project, files: Sequence[Path], flags: Answer) -
     return project
 
 
-def _is_pair(project: Project, files: Sequence[Path]) -> bool:
+def _are_verdicts_and_labels(project: Project, files: Sequence[Path]) -> bool:
     """Whether the files are a judge's and then people's, each of which helps to read the other."""
 
     def sides(file: Path) -> set[str] | None:
@@ -114,7 +117,7 @@ class _TableSetup:
     """Works out the facts of one file, or of verdicts and their labels, and adds them to `project`.
 
     Attributes:
-        open_question: What is left unsettled, if there is no terminal to ask on.
+        open_question: What is still ambiguous, if there is no terminal to ask on.
     """
 
     def __init__(self, project: Project, files: Sequence[Path], stated: Answer) -> None:
@@ -127,20 +130,20 @@ class _TableSetup:
     def _tables(self) -> list[UserTable]:
         sources = [self.project.source_for(Source(file)) for file in self.files]
         if len(sources) == 1:
-            return [UserTable(sources[0], "verdicts", ROLES)]
+            return [UserTable(sources[0], "verdicts", ALL_ROLES)]
         return [
-            UserTable(sources[0], "verdicts", ("verdict", "task", "agent")),
-            UserTable(sources[1], "labels", ("label", "task", "agent")),
+            UserTable(each, what, ROLES_TO_PICK[what])
+            for each, what in zip(sources, ("verdicts", "labels"), strict=True)
         ]
 
-    def settle(self) -> None:
+    def resolve(self) -> None:
         """Read the tables as the commands will, and ask whatever they would."""
         while True:
             try:
-                if len(self.files) > 1 or self._settle_columns():
-                    self._settle_values()
+                if len(self.files) > 1 or self._resolve_columns():
+                    self._resolve_values()
                 if self.has_outputs:
-                    self._settle_texts()
+                    self._resolve_texts()
                 return
             except InputError as error:
                 if isinstance(error, AmbiguousError) and not on_a_terminal():
@@ -148,8 +151,7 @@ class _TableSetup:
                     return
                 if not (error.is_question and on_a_terminal()):
                     raise
-                audience = command_audience(click.get_current_context().command)
-                reply = questions.ask(error, audience.render(error.message), self._tables)
+                reply = questions.ask(error, click.get_current_context().command, self._tables)
                 if reply is None:
                     raise click.Abort from None
                 self._add(reply.answer, replaces=reply.picked)
@@ -165,11 +167,11 @@ class _TableSetup:
             self._add(self._stated)
         self._stated = {}
 
-    def _settle_columns(self) -> bool:
+    def _resolve_columns(self) -> bool:
         """State the columns of a file that is read alone, and return whether it has any grades."""
         [table] = self._tables
         named = {role: list(names) for role, names in table.source.columns.items()}
-        texts, doubt_on_texts = self._read_texts(table)
+        texts, texts_error = self._read_texts(table)
         grades: Columns = {}
         try:
             inputs = read_inputs(table.source, allow_labels_only=True)
@@ -183,9 +185,9 @@ class _TableSetup:
             if not texts or named.keys() & {"verdict", "label"}:
                 raise
             self.has_grades = False
-        if doubt_on_texts and (not self.has_grades or any(named.get("output", ()))):
-            if isinstance(doubt_on_texts, AmbiguousError) or named or not table.cells:
-                raise doubt_on_texts
+        if texts_error and (not self.has_grades or any(named.get("output", ()))):
+            if isinstance(texts_error, AmbiguousError) or named or not table.cells:
+                raise texts_error
             raise InputError(
                 "{file} has no column that clearly holds outputs, verdicts or labels. Name them "
                 "with `source(columns={{'ROLE': 'NAME'}})`, from {columns}.",
@@ -206,7 +208,7 @@ class _TableSetup:
                 if picked.get("label") == [""] and "label" not in columns:
                     del picked["label"]  # A column of labels may yet be added.
                 self._add({"columns": picked}, replaces=True)
-                return self._settle_columns()
+                return self._resolve_columns()
         self._add({"columns": columns})
         return self.has_grades
 
@@ -222,16 +224,16 @@ class _TableSetup:
             return {}, None
         return _columns_of(outputs, ("task", "prompt", "output"), table), None
 
-    def _settle_texts(self) -> None:
+    def _resolve_texts(self) -> None:
         """Ask which other texts a labeller should read: the question, and any context."""
         table = read_outputs(self._tables[0].source.without("verdict", "label"))[0].items.table
         require_texts(table, optional=["prompt"])
         others = [column.name for column in unused_texts(table)]
         if others and on_a_terminal() and "context" not in (*table.columns, *table.absent_roles):
-            doubt = Message("{table} has other texts. Is one the context?", table=table.name)
-            raise AmbiguousError(doubt, [{"columns": {"context": [n]}} for n in [*others, ""]])
+            question = Message("{table} has other texts. Is one the context?", table=table.name)
+            raise AmbiguousError(question, [{"columns": {"context": [n]}} for n in [*others, ""]])
 
-    def _settle_values(self) -> None:
+    def _resolve_values(self) -> None:
         """Check the direction, the scale and the draw."""
         self._add_stated()
         given = dict(zip(("verdicts", "labels"), self.files, strict=False))
@@ -250,8 +252,8 @@ class _TableSetup:
         is_sample = 0 < data.labelled.sum() < len(data.items) and not data.labels.sheet
         if is_sample and "labels_drawn" not in options and on_a_terminal():
             question = f"{data.labelled.sum():,} of {len(data.items):,} outputs have a label."
-            chosen = questions.choose(f"{question} How were they chosen?", list(DRAWS))
-            self._add({"labels_drawn": list(DRAWS.values())[chosen]})
+            chosen = questions.choose(f"{question} How were they chosen?", list(SAMPLING_CHOICES))
+            self._add({"labels_drawn": list(SAMPLING_CHOICES.values())[chosen]})
 
 
 def _columns_of(read: Table, roles: Sequence[str], table: UserTable) -> Columns:
@@ -310,8 +312,10 @@ def _check_run(run: Answer) -> None:
 
 
 def _ask_for_judge() -> Answer:
-    say("\nWhich judge should grade the answers? For example openai:MODEL, anthropic:MODEL,")
-    say("openai:MODEL@URL or python:FILE:FUNCTION.")
+    show_text(
+        "\nWhich judge should grade the answers? For example openai:MODEL, anthropic:MODEL, "
+        "openai:MODEL@URL or python:FILE:FUNCTION."
+    )
     run = _ask_text("Judge (Enter for none)", lambda text: {"judge": [text]})
     if not run:
         return {}
@@ -360,8 +364,8 @@ def _report(project: Project, setups: Sequence[_TableSetup]) -> None:
         lines.append(f"  run: {describe_settings(run)}")
     for setup in setups:
         if error := setup.open_question:
-            doubt = command_audience(context.command).render(error.message)
-            lines += ["", f"Still open: {doubt}", "To settle it, run the one that is right:"]
+            question = command_audience(context.command).render(error.message)
+            lines += ["", f"Still open: {question}", "To settle it, run the one that is right:"]
             flags = [choice_as_flags(choice, context.command) for choice in error.choices]
             lines += [command_line("init", *setup.files, *each) for each in flags]
     to_grade = [setup.files[0] for setup in setups if setup.has_outputs]

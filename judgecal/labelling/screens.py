@@ -167,8 +167,7 @@ def build_screens(sheet: Table) -> list[Screen]:
     """A sheet's screens, in the order of their first rows."""
     if not is_sheet(sheet) or not any(name in sheet for name in OUTPUT_COLUMNS):
         raise InputError(
-            "{sheet} is not a sheet with texts. Write one with: judgecal sample VERDICTS "
-            "--outputs OUTPUTS --budget 200 -o sheet.csv",
+            "{sheet} is not a sheet with texts. Use sample to write one, and give it `outputs`.",
             sheet=sheet.name,
         )
     keys, all_rows = decode_keys(sheet), np.arange(len(sheet))

@@ -135,8 +135,8 @@ def _check_until(screens: list[Screen], *, has_policy: bool, has_verdicts: bool)
         )
     if has_policy and all(screen.look == 1 for screen in screens):
         raise InputError(
-            "The sheet has one look, so all of it must be labelled. Leave out `until`, or draw a "
-            "sheet with: judgecal sample VERDICTS --budget 200 --looks 6 -o sheet.csv"
+            "The sheet has one look, so all of it must be labelled. Leave out `until`, or sample "
+            "a new sheet with several looks."
         )
 
 

@@ -14,8 +14,8 @@ from click.testing import CliRunner
 
 from judgecal.cli import main
 from judgecal.cli.analyses import compare
+from judgecal.cli.invocation import with_choice
 from judgecal.cli.questions import in_plain_words
-from judgecal.cli.wording import with_choice
 from tests.cli.test_project import JUDGE_CODE, PROJECT, write_harmful, write_spreadsheet
 from tools.generate import ROOT
 

@@ -22,6 +22,7 @@ export function firstOpen() {
 export function showQuestions(questions, onLabel, onLeave) {
   boxes = questions.map((question, position) => new Box(question, position, onLabel, onLeave));
   $("questions").replaceChildren(...boxes.map((box) => box.root));
+  $("question-keys").hidden = boxes.length < 2;
   $("questions").classList.toggle("several", boxes.length > 1);
   activate(firstOpen());
 }

@@ -10,14 +10,14 @@ from typing import Any, cast
 import click
 from click.core import ParameterSource
 
-from judgecal.cli.files import OUTPUT, split_verdicts_and_labels
+from judgecal.cli.files import OUTPUT, with_verdicts_and_labels
 from judgecal.io.words import parse_list
 from judgecal.messages import SOURCE_OPTIONS, Audience
 from judgecal.report.next_steps import FileRole, Invocation, OptionValue, option_words
 
 NEVER_REPEATED: tuple[str, ...] = ("outputs", "svg_folder", "force", "rng", "details")
 """A suggested command repeats any other option that it shares, unless that is a file to write."""
-NOT_PASSED_ON = ("holdout",)
+SAME_COMMAND_ONLY = ("holdout",)
 """These mean something else to another command, so only the same command repeats them."""
 
 
@@ -96,10 +96,7 @@ def sibling_command(name: str) -> click.Command:
 def current_invocation() -> Invocation:
     """The running command, with the files and options that the user gave it."""
     context = click.get_current_context()
-    parameters = dict(context.params)
-    if "tables" in parameters:
-        verdicts, labels = split_verdicts_and_labels(parameters["tables"])
-        parameters |= {"verdicts": verdicts, "labels": labels}
+    parameters = with_verdicts_and_labels(context.params)
     return Invocation(
         flags=command_audience(context.command).flags,
         files=_files_by_role(parameters),
@@ -115,11 +112,13 @@ def _files_by_role(parameters: Mapping[str, Any]) -> dict[FileRole, list[Path]]:
         value = parameters.get(name) or ()
         return [Path(each) for each in (value if isinstance(value, tuple) else [value])]
 
+    then = parameters.get("then") or []
+    then_policy = [Path(word) for word in then[1:2] if then[0] == "gate" and word[:1] != "-"]
     given = {
         # A command that reads no verdicts may write them, or read them as a pilot.
         FileRole.VERDICTS: paths("verdicts") or paths("output") or paths("pilot"),
         FileRole.OUTPUTS: paths("outputs"),
-        FileRole.POLICY: paths("policy"),
+        FileRole.POLICY: paths("policy") or paths("until") or then_policy,
         FileRole.CALIBRATION: paths("calibration")
         or [path for path in paths("json_file") if path != Path("-")],
     }
@@ -139,7 +138,7 @@ def _options_to_repeat(context: click.Context, command_name: str) -> dict[str, O
     suggested = sibling_command(name)
     if subcommands and isinstance(suggested, click.Group):
         suggested = suggested.commands[subcommands[0]]
-    skipped = NEVER_REPEATED if suggested is context.command else NEVER_REPEATED + NOT_PASSED_ON
+    skipped = NEVER_REPEATED if suggested is context.command else NEVER_REPEATED + SAME_COMMAND_ONLY
     if context.command.name == "sample":  # Its sheet holds the earlier labels.
         skipped += ("earlier",)
     reads_verdicts = bool(context.params.keys() & {"verdicts", "tables"})
