@@ -21,7 +21,10 @@ def test_nq301_statuses(nq301):
     assert control.status == "unproven"
     assert not any(gap.favours for gap in control.gaps)
     assert control.largest_favour > 0.05
-    assert control.more_labels > 0
+    # Its favours are too small to count, and its unscored outputs move a gap by over 5 points.
+    effects = [gap.unscored_effect for gap in control.gaps if gap.unscored_effect is not None]
+    assert max(abs(effect.value) for effect in effects) > 0.05
+    assert control.more_labels is None
     assert "uneven_unscored" in codes(nq301)
 
 

@@ -330,6 +330,7 @@ def _audit_label_criterion(study: Study) -> LabelAudit:
     panel = AnnotatorPanel(study)
     return LabelAudit(
         **outcome_fields(study.label_outcome, study.label_outcome),
+        rollup=study.data.items.rollup,
         criterion=study.data.criterion,
         confidence=study.confidence,
         n_labelled=len(study.labelled_items),

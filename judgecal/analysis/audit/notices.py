@@ -143,7 +143,7 @@ def _unshared_tasks(study: Study, gaps: Sequence[GapAudit]) -> Iterator[Notice]:
         return max(n_tasks[gap.baseline], n_tasks[gap.candidate]) - gap.n_tasks
 
     worst = max((gap for gap in gaps if gap.paired), key=n_left_out, default=None)
-    if worst and n_left_out(worst):
+    if worst is not None and n_left_out(worst):
         message = Message(
             "The agents ran different tasks. Rates are on each one's own, and gaps and ranks on "
             "shared ones: {candidate} and {baseline} share {n_shared:,}, of {n_candidate:,} and "

@@ -134,7 +134,8 @@ def _chances(estimates: JudgeEstimates) -> tuple[float, float, bool]:
     for _, of_class in groupby(estimates.gaps, attrgetter("class_")):
         gaps = list(of_class)
         favour_met = _draw_favour(study, gaps, max_favour, rng)
-        effects = [gap.record.unscored_effect for gap in gaps if gap.record.unscored_effect]
+        records = [gap.record for gap in gaps]
+        effects = [each.unscored_effect for each in records if each.unscored_effect is not None]
         if favour_met is None or any(effect.value is None for effect in effects):
             is_complete = False
             continue

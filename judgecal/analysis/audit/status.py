@@ -186,7 +186,7 @@ def _test_requirements(estimates: JudgeEstimates, limits: _ScaledThresholds) -> 
             yield _test_offset(agent, limits.offset)
     for gap in estimates.gaps:
         yield _test_favour(gap, limits.favour)
-        if effect := gap.record.unscored_effect:
+        if (effect := gap.record.unscored_effect) is not None:
             yield _test_unscored_effect(gap, effect, limits.unscored_effect)
     for limit in limits.user_limits:
         yield _Case(limit.check(limits.n_user_claims))
@@ -236,7 +236,7 @@ def _test_favour(gap: GapEstimates, maximum: float) -> _Case:
     size = _largest_size(smallest)
     if size < maximum:
         return _Case(_about_pair("favour_met", gap, smallest, maximum, size), size)
-    if record.difference:
+    if record.difference is not None:
         reason = _about_pair(
             "favour_or_label_noise", gap, record.difference, maximum, ahead=record.rates_higher
         )
@@ -258,7 +258,7 @@ def _test_unscored_effect(gap: GapEstimates, effect: Estimate, maximum: float) -
 
 def _shown_favours(gaps: Iterable[GapEstimates]) -> Iterator[_Case]:
     for gap in gaps:
-        if favour := gap.record.favour:
+        if (favour := gap.record.favour) is not None:
             low = favour.limits[0]
             reason = _about_pair("favours_agent", gap, favour, 0.0, low, gap.record.favours)
             yield _Case(reason, low)
@@ -477,7 +477,7 @@ def _growth_to_trusted(estimates: JudgeEstimates, limits: _ScaledThresholds) -> 
             factors.append(_growth_to_within(agent.offsets.on_all_outputs, limits.offset))
     for gap in estimates.gaps:
         factors.append(_growth_to_small_favour(gap, limits.favour))
-        if effect := gap.record.unscored_effect:
+        if (effect := gap.record.unscored_effect) is not None:
             factors.append(_growth_to_within(effect, limits.unscored_effect))
     for limit in limits.user_limits:
         factors += [_growth_to_clear(limit.slack(case), 0, side=1) for case in limit.cases]

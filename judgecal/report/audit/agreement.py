@@ -49,15 +49,15 @@ def agreement_part(audit: Audit) -> AnswerPart | None:
         # Its sheet has the least sure outputs first, so a plain count would be far too low.
         share, item = PERCENT.cell(judge.agreement), item_noun(audit)
         text = f"{subject} agrees with {labellers} on {share} of {item}s, weighted for the draw."
-    elif agreed and metrics and metrics.agreement:
-        agrees = "agrees exactly" if metrics.mean_difference else "agrees"
+    elif agreed and metrics and metrics.agreement is not None:
+        agrees = "agrees" if metrics.mean_difference is None else "agrees exactly"
         text = (
             f"{subject} {agrees} with {labellers} on {agreed}, or "
             f"{PERCENT.cell(metrics.agreement)}. Always saying {metrics.commonest_label} would "
             f"score {PERCENT.value(metrics.commonest_share)}."
         )
     elif metrics and judge.counts:
-        correlation = DECIMAL.phrase(metrics.spearman) if metrics.spearman else "unknown"
+        correlation = "unknown" if metrics.spearman is None else DECIMAL.phrase(metrics.spearman)
         text = (
             f"{subject} follows {labellers} with a rank correlation of {correlation}, on "
             f"{count(judge.counts.n, 'label')}. The two grade on different scales."
@@ -109,7 +109,7 @@ def describe_errors(audit: Audit, judge: JudgeAudit) -> str:
 
 
 def _score_errors(audit: Audit, metrics: UnweightedMetrics) -> str:
-    if not (metrics.mean_difference and metrics.mean_absolute_difference):
+    if metrics.mean_difference is None or metrics.mean_absolute_difference is None:
         return ""
     units = audit.outcome.style.gap_units
     is_reversed = audit.direction.is_reversed or audit.judge_direction.is_reversed
@@ -119,7 +119,7 @@ def _score_errors(audit: Audit, metrics: UnweightedMetrics) -> str:
         f"{its} score minus the label averages {units.phrase(metrics.mean_difference)} on the "
         "labelled outputs."
     )
-    if metrics.within_one:
+    if metrics.within_one is not None:
         text += f" It is within one on {PERCENT.value(metrics.within_one)}."
     return text
 
@@ -206,7 +206,10 @@ def _named_metrics(
     """
     style = audit.outcome.style
     names_and_formats = {
-        "agreement": ("exact agreement" if metrics.mean_difference else "agreement", PERCENT),
+        "agreement": (
+            "agreement" if metrics.mean_difference is None else "exact agreement",
+            PERCENT,
+        ),
         "within_one": ("within one", PERCENT),
         "tpr": ("s", DECIMAL),
         "tnr": ("f", DECIMAL),
@@ -219,7 +222,7 @@ def _named_metrics(
         "kappa": (style.kappa_name, DECIMAL),
     }
     estimates = {field: each for field, each in vars(metrics).items() if isinstance(each, Estimate)}
-    if metrics.tnr:
+    if metrics.tnr is not None:
         estimates["tnr"] = metrics.tnr.scaled(-1, 1)  # It is shown as f, which is 1 − TNR.
     for field in estimates:
         names_and_formats.setdefault(field, (field.replace("_", " "), DECIMAL))
@@ -354,7 +357,7 @@ def _agreement_cells(
     cells = {}
     if same_scale:
         cells["weighted agreement" if weighted else "agreement"] = percent(agent.agreement)
-    if agent.offset and not (brief and style.s_and_f_names):
+    if agent.offset is not None and not (brief and style.s_and_f_names):
         cells["offset"] = style.gap_units.cell(agent.offset)
     if not style.s_and_f_names:
         cells["slope"] = DECIMAL.cell(agent.s_minus_f)
@@ -366,7 +369,7 @@ def _agreement_cells(
         s_name, f_name = style.s_and_f_names
         cells[f"s ({s_name})"] = DECIMAL.cell(agent.s)
         cells[f"f ({f_name})"] = DECIMAL.cell(agent.f)
-    if agent.rank_correlation:
+    if agent.rank_correlation is not None:
         cells["rank corr."] = decimal(agent.rank_correlation)
     if same_scale:
         cells[style.kappa_name] = decimal(agent.kappa)

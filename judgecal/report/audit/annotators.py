@@ -81,7 +81,7 @@ def criteria_label_report(result: CriteriaLabelAudit, *, page: bool) -> Report:
 
 
 def _describe_agreement(people: HumanAgreement) -> str:
-    if not people.n_outputs or not people.alpha:
+    if not people.n_outputs or people.alpha is None:
         return "No output was labelled by two people."
     reading = f"The usual threshold for reliable labels is {RELIABLE_ALPHA}."
     if people.alpha.above(RELIABLE_ALPHA):
@@ -113,7 +113,7 @@ def _annotators_table(audit: Audit | LabelAudit, *, brief: bool) -> ReportTable:
             "annotator": each.annotator or "(no name)",
             f"{item_noun(audit)}s": f"{each.n_outputs:,}",
             "agrees with the rest": PERCENT.cell(each.agreement),
-            offset_header: style.gap_units.cell(each.offset) if each.offset else "",
+            offset_header: "" if each.offset is None else style.gap_units.cell(each.offset),
         }
         for each in shown
     ]
@@ -160,7 +160,7 @@ def people_part(audit: Audit) -> AnswerPart | None:
     if audit.label_source == "model":
         return None
     judge = recommended_first(audit)[0]
-    if judge.against_people:
+    if judge.against_people is not None:
         text = _describe_test(audit, judge, judge.against_people)
     elif judge.beside_people:
         text = _describe_baseline(audit, judge, judge.beside_people)
@@ -169,7 +169,7 @@ def people_part(audit: Audit) -> AnswerPart | None:
     if judge.status in UNRELIABLE:
         text += f" Even so, {judge_name(judge)} is {judge.status}."
     alpha = audit.people.alpha
-    if alpha and alpha.low:
+    if alpha is not None and alpha.low:
         text += f" Among the annotators, Krippendorff's alpha is {DECIMAL.phrase(alpha)}."
     return AnswerPart("People", text)
 
@@ -185,7 +185,7 @@ def _describe_test(audit: Audit, judge: JudgeAudit, test: AltAnnotatorTest) -> s
     others = [
         other.judge
         for other in audit.judges
-        if other is not judge and other.against_people and other.against_people.passed
+        if other is not judge and other.against_people is not None and other.against_people.passed
     ]
     if others:
         text += f" {listing(others)} {'can too' if test.passed else 'can'}."

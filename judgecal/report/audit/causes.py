@@ -44,7 +44,7 @@ def other_findings(judge: JudgeAudit) -> Iterator[str]:
 
 def describe_repeats(judge: JudgeAudit) -> str:
     """How often it agrees with itself. Empty if it was never asked twice."""
-    if not judge.repeat_agreement:
+    if judge.repeat_agreement is None:
         return ""
     return f"Asked again, it says the same {PERCENT.value(judge.repeat_agreement)} of the time."
 
@@ -91,11 +91,11 @@ def _describe_cause(audit: Audit, cause: Cause, judge: JudgeAudit) -> str:
 
 def _tilt_explained(judge: JudgeAudit, units: NumberFormat) -> str:
     """How much length could explain of the tilt in the pair with the clearest favour."""
-    favoured = [(gap.favour.limits[0], gap) for gap in judge.gaps if gap.favour]
+    favoured = [(gap.favour.limits[0], gap) for gap in judge.gaps if gap.favour is not None]
     if not favoured:
         return ""
     _, gap = max(favoured, key=lambda entry: entry[0])
-    if not gap.tilt_from_length or gap.tilt_from_length.side != gap.tilt.side:
+    if gap.tilt_from_length is None or gap.tilt_from_length.side != gap.tilt.side:
         return ""
     part, whole = units.magnitude(gap.tilt_from_length), units.magnitude(gap.tilt)
     return f", which could explain {part} of that tilt of {whole}"

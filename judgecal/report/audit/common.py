@@ -204,7 +204,9 @@ def human_agreement_note(audit: Audit) -> str:
     people = audit.people
     if not people.n_outputs:
         return ""
-    no_ties = f" ({PERCENT.value(people.without_ties)} without ties)" if people.without_ties else ""
+    no_ties = ""
+    if people.without_ties is not None:
+        no_ties = f" ({PERCENT.value(people.without_ties)} without ties)"
     return f"Two labels agree {PERCENT.value(people.agreement)} of the time{no_ties}."
 
 

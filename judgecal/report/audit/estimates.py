@@ -410,11 +410,11 @@ def _gap_cells(audit: Audit, row: GapRow, correction: str, *, brief: bool) -> di
         "measured": judge_cell(gap.measured),
         "s − f": DECIMAL.value(gap.s_minus_f),
         "tilt": judge_cell(gap.tilt),
-        "from length": judge_units.value(from_length) if from_length else "",
+        "from length": "" if from_length is None else judge_units.value(from_length),
         "excess": judge_cell(gap.excess),
-        "reverse tilt": units.cell(gap.reverse_tilt) if gap.reverse_tilt and not brief else "",
+        "reverse tilt": "" if brief or gap.reverse_tilt is None else units.cell(gap.reverse_tilt),
         "rescaled": units.value(gap.rescaled),
-        "unscored": units.value(gap.unscored_effect) if gap.unscored_effect else "",
+        "unscored": "" if gap.unscored_effect is None else units.value(gap.unscored_effect),
         correction: units.cell(gap.corrected),
     }
     if correction == ONE_JUDGE and not brief:

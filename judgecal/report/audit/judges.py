@@ -63,10 +63,11 @@ def _contenders(comparison: JudgeComparison) -> list[JudgeDifference]:
 
 def _recommendation(audit: Audit, comparison: JudgeComparison) -> str:
     best, contenders = comparison.standings[0], _contenders(comparison)
-    if best.correlation:
+    if best.correlation is not None:
         evidence = f"Its correlation with the labels is {DECIMAL.value(best.correlation)}"
     else:
-        share = PERCENT.phrase(comparison.agreement or best.agreement, "adjusted for selection")
+        agreement = best.agreement if comparison.agreement is None else comparison.agreement
+        share = PERCENT.phrase(agreement, "adjusted for selection")
         evidence = f"It agrees on {'a weighted ' if _shows_weighted(audit) else ''}{share}"
     choice, outlook = "is the best choice", audit.judge(best.judge).outlook
     if best.status in UNRELIABLE or (outlook and outlook.reading == "doubtful"):
@@ -81,7 +82,8 @@ def _recommendation(audit: Audit, comparison: JudgeComparison) -> str:
             caveat,
             f"{others} is shown to be worse." if worse else "",
         )
-    one_agrees_more = any(((c.correlation or c.agreement).value or 0) > 0 for c in contenders)
+    leads = [c.agreement if c.correlation is None else c.correlation for c in contenders]
+    one_agrees_more = any((lead.value or 0) > 0 for lead in leads)
     why = ", because of its status" if one_agrees_more else ""
     names = [each.judge for each in contenders]
     rivals = [name for name in names if audit.judge(name).status not in UNRELIABLE]
@@ -196,7 +198,7 @@ def comparison_table(audit: Audit) -> ReportTable | None:
 
 def _difference_cell(other: JudgeDifference) -> str:
     mark = "*" if other.shown_worse else " "
-    if other.correlation:
+    if other.correlation is not None:
         return SIGNED_DECIMAL.cell(other.correlation) + mark
     return POINTS.cell(other.agreement) + mark
 

@@ -37,7 +37,6 @@ TONES: dict[str, Tone] = {"trusted": "good", "tilted": "bad", "weak": "bad", "un
 WORST_FIRST = ("tilted", "weak", "unproven", "trusted")
 FAVOUR_CODES = ("favours_agent", "favour_or_label_noise")
 """The reasons whose intervals are simultaneous over all pairs and classes."""
-NO_ESTIMATE = Estimate.undefined("it was not recorded")
 EXTREME_CHANCE = 0.1
 UNPROVEN_ADVICE = {
     "promising": "{Judge} looks promising, but is not proven yet.",
@@ -205,12 +204,16 @@ def _main_reasons(audit: Audit, judge: JudgeAudit) -> Sequence[StatusReason]:
 
 def seems_missed(reason: StatusReason) -> bool:
     """Whether the point estimate misses the threshold, though its interval may not."""
-    value = reason.estimate.value if reason.estimate else None
+    value = _estimate(reason).value
     if value is None or reason.threshold is None:
         return False
     if reason.code == "s_minus_f_unproven" or (reason.limit or "").startswith("min_"):
         return value < reason.threshold
     return abs(value) > reason.threshold
+
+
+def _estimate(reason: StatusReason) -> Estimate:
+    return Estimate.undefined("it was not recorded") if reason.estimate is None else reason.estimate
 
 
 def _describe_reason(audit: Audit, judge: JudgeAudit, reason: StatusReason) -> str:
@@ -237,7 +240,7 @@ def _describe_reason(audit: Audit, judge: JudgeAudit, reason: StatusReason) -> s
         case "unscored_offset_unproven":
             return "The outputs that it left unscored could put its figures too far off."
         case "unscored_effect_unproven":
-            effect = audit.outcome.style.gap_units.phrase(reason.estimate or NO_ESTIMATE)
+            effect = audit.outcome.style.gap_units.phrase(_estimate(reason))
             return (
                 "It left some outputs unscored, and counting them changes the gap between "
                 f"{reason.agent} and {reason.other_agent} by {effect}."
@@ -260,7 +263,7 @@ def _limit_reason(audit: Audit, reason: StatusReason) -> str:
     name += _for_agent(audit, reason.agent)
     findings = {"limit_met": "meets", "limit_missed": "misses"}
     return (
-        f"Over all {item_noun(audit)}s, {name} is {units.phrase(reason.estimate or NO_ESTIMATE)}, "
+        f"Over all {item_noun(audit)}s, {name} is {units.phrase(_estimate(reason))}, "
         f"which {findings.get(reason.code, 'is not shown to meet')} your limit of "
         f"{units.value(reason.threshold)}."
     )
@@ -268,7 +271,7 @@ def _limit_reason(audit: Audit, reason: StatusReason) -> str:
 
 def _s_minus_f_reason(audit: Audit, reason: StatusReason) -> str:
     """A reason about how much of a real difference the judge detects."""
-    estimate, required = reason.estimate or NO_ESTIMATE, WHOLE_PERCENT.value(reason.threshold)
+    estimate, required = _estimate(reason), WHOLE_PERCENT.value(reason.threshold)
     difference = _real_difference(audit, reason.agent, reason.class_)
     match reason.code:
         case "s_minus_f_met":
@@ -304,7 +307,7 @@ def _favour_reason(audit: Audit, reason: StatusReason) -> str:
         most = units.magnitude(reason.threshold or 0)
         return f"It does not {phrases_for(audit).favour_an_agent} by more than {most}."
     remark = JOINT if n_gap_rows(audit) > 1 else ""
-    size = units.unsigned.phrase(within_scale(audit, reason.estimate or NO_ESTIMATE), remark)
+    size = units.unsigned.phrase(within_scale(audit, _estimate(reason)), remark)
     if reason.code == "favour_or_label_noise":
         where = f" on {reason.class_}" if reason.class_ else ""
         remedy = "more second labels" if audit.people.n_outputs else "a second person's labels"
@@ -323,7 +326,7 @@ def _favour_reason(audit: Audit, reason: StatusReason) -> str:
 
 def _offset_reason(audit: Audit, reason: StatusReason) -> str:
     """A reason about how far the judge's figure lies from the people's."""
-    style, offset = audit.outcome.style, reason.estimate or NO_ESTIMATE
+    style, offset = audit.outcome.style, _estimate(reason)
     units = style.gap_units
     name = f"share of {reason.class_}" if reason.class_ else style.mean_name
     figure, allowed = name + _for_agent(audit, reason.agent), units.magnitude(reason.threshold or 0)
@@ -362,19 +365,21 @@ def _recorded_reasons(audit: Audit, judge: JudgeAudit) -> list[StatusReason]:
         ahead, size = gap.favours, gap.favour
         if judge.status == "unproven":
             code, ahead, size = "favour_or_label_noise", gap.rates_higher, gap.difference
-        if size:
+        if size is not None:
             behind = pair.baseline if ahead == pair.candidate else pair.candidate
             found.append(StatusReason(code, ahead, behind, row.class_, size))
     if not found:
         return []
-    clearest = max(found, key=lambda reason: (reason.estimate or NO_ESTIMATE).limits[0])
+    clearest = max(found, key=lambda reason: _estimate(reason).limits[0])
     return [replace(clearest, n_cases=len(found))]
 
 
 def _recorded_weakness(audit: Audit, judge: JudgeAudit) -> StatusReason:
     limits, rows = audit.thresholds, _figures_by_class(judge)
     if judge.off_on:
-        offsets = [(agent, class_, each.offset) for agent, class_, each in rows if each.offset]
+        offsets = [
+            (agent, class_, each.offset) for agent, class_, each in rows if each.offset is not None
+        ]
         agent, class_, offset = max(
             (entry for entry in offsets if entry[0] in judge.off_on),
             key=lambda entry: max(entry[2].limits[0], -entry[2].limits[1]),
@@ -409,9 +414,9 @@ def _recorded_figures(audit: Audit, judge: JudgeAudit) -> str:
     if judge.largest_favour is not None:
         largest = audit.judge_outcome.style.gap_units.magnitude(judge.largest_favour)
         parts.append(f"It could {phrases_for(audit).favour_an_agent} by up to {largest}.")
-    offsets = [each.offset for _, _, each in rows if each.offset and each.offset.low is not None]
-    if offsets:
-        furthest = max(abs(limit) for offset in offsets for limit in offset.limits)
+    offsets = [each.offset for _, _, each in rows if each.offset is not None]
+    if limits := [limit for each in offsets if each.low is not None for limit in each.limits]:
+        furthest = max(map(abs, limits))
         size = audit.outcome.style.gap_units.magnitude(furthest)
         parts.append(f"Its figures could be off by up to {size}.")
     return " ".join(parts)
