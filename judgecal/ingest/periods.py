@@ -209,7 +209,9 @@ def read_dated_tables(
     source = given if isinstance(given, Source) else Source(given)
     if isinstance(source.data, pd.DataFrame):
         [table] = read_parts(source, what)
-        assert isinstance(table, Table)
+        if not isinstance(table, Table):
+            table = combine_files(table.name, [table], source, what)
+            source = Source(table.frame)
         yield _map_with_periods(table, source, what, columns)
         return
     files = list_files(Path(source.data))[0] or [Path(source.data)]

@@ -114,7 +114,8 @@ def map_table(table: Table, source: Source, what: str) -> Table:
 def read_parts(source: Source, what: str) -> list[Table | Log]:
     """Each table or log in a source, as the reader left it."""
     if isinstance(source.data, pd.DataFrame):
-        return [Table(_name_of(source, what), source.data, "index")]
+        table = Table(_name_of(source, what), source.data, "index")
+        return [logs.from_frame(table) or table]
     return read_files([Path(source.data)], source, what)
 
 

@@ -1,12 +1,15 @@
 """Importers for other tools' logs, which are recognised by their content.
 
 Each tool has a module with `recognises(first_record)` and `read(name, records)`, listed in
-`IMPORTERS`. Inspect's logs are whole documents or archives, and have their own entry points.
+`IMPORTERS`. Tracing platforms share one, `platforms`. Inspect's logs are whole documents or
+archives, and have their own entry points.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+import pandas as pd
 
 from judgecal.io.archives import Archive
 from judgecal.io.logs import (
@@ -15,16 +18,17 @@ from judgecal.io.logs import (
     fastchat,
     inspect_ai,
     label_studio,
-    langfuse,
     promptfoo,
     tabular,
 )
 from judgecal.io.logs.log import Importer, Log, Records, dig, has_keys
+from judgecal.io.logs.platforms import PLATFORMS
+from judgecal.io.logs.tabular import LogLayout
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Message, listing
 
-IMPORTERS: list[Importer] = [promptfoo, alpaca_eval, fastchat, arena_hard, label_studio, langfuse]
+IMPORTERS: list[Importer] = [promptfoo, alpaca_eval, fastchat, arena_hard, label_studio, *PLATFORMS]
 RECORD_PATHS = (("results", "results"), ("results",), ("trace", "scores"))
 """Where promptfoo and Langfuse keep their records within one JSON document."""
 
@@ -43,14 +47,24 @@ def from_document(name: Message, document: Any) -> Log | None:
     if has_keys(document, "eval", "version"):
         with _reporting_malformed(name):
             return inspect_ai.read(name, document, document.get("samples") or [])
-    if langfuse.recognises(dig(document, "data", 0)):
-        with _reporting_malformed(name):
-            return langfuse.read_page(name, document)
+    for platform in PLATFORMS:
+        if platform.recognises(dig(document, platform.page_key, 0)):
+            with _reporting_malformed(name):
+                return platform.read_page(name, document)
+    if _is_frame_by_columns(document):
+        return from_frame(Table(name, pd.DataFrame(document, dtype=object), "index"))
     for path in RECORD_PATHS:
         records = dig(document, *path)
         if isinstance(records, list) and records:
             return from_records(name, records[0], enumerate(records, 1))
     return None
+
+
+def _is_frame_by_columns(document: Any) -> bool:
+    """Whether this is a platform's DataFrame, as `to_json` saves it by default."""
+    if not isinstance(document, dict) or not all(isinstance(c, dict) for c in document.values()):
+        return False
+    return any(platform.recognises(dict.fromkeys(document)) for platform in PLATFORMS)
 
 
 def from_archive(archive: Archive) -> Log | None:
@@ -59,12 +73,21 @@ def from_archive(archive: Archive) -> Log | None:
         return inspect_ai.read_archive(archive)
 
 
-def from_table(table: Table) -> Log | None:
+def from_table(table: Table, layouts: list[LogLayout] = tabular.LAYOUTS) -> Log | None:
     """The log that was saved as this CSV or Parquet table, if it is one."""
-    layout = tabular.find_layout(table)
+    layout = next((layout for layout in layouts if layout.matches(table)), None)
     if layout is None:
         return None
-    return from_records(table.name, dict.fromkeys(table.columns), layout.records(table))
+    first = dict.fromkeys(table.columns) | next(layout.records(table), (0, {}))[1]
+    return from_records(table.name, first, layout.records(table))
+
+
+def from_frame(table: Table) -> Log | None:
+    """The log in a DataFrame from a platform's client, if it is one. Its index may hold the ids."""
+    frame = table.frame
+    if id_levels := [name for name in frame.index.names if name and name not in frame]:
+        table = table.replace(frame=frame.reset_index(id_levels))
+    return from_table(table, tabular.PLATFORM_LAYOUTS)
 
 
 def combine(name: str, parts: list[Log], source: Source) -> Log:

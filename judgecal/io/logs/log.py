@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from judgecal.io.json_files import Record, records_to_table
 from judgecal.io.sources import Source
-from judgecal.io.table import Table, as_text
+from judgecal.io.table import GradeColumn, Table, as_text
 from judgecal.io.texts import content_text, table_text, text_hash
 from judgecal.messages import InputError, Message, Option, count, join, listing, quoted
 
@@ -20,7 +20,7 @@ OVERRIDES_REMARK = (
 )
 VERDICT_FIELDS = (
     *("judge", "judge_family", "criterion", "verdict"),
-    *("explanation", "unscored", "override", "scale"),
+    *("explanation", "unscored", "override", "scale", "repeat", "disputed"),
 )
 MAX_LISTED_SCORES = 20
 
@@ -37,9 +37,10 @@ class Log:
         outputs: The texts of pairs, by task and agent. A single output's texts are on its row.
         skipped: The number of unused rows, by reason.
         remarks: Sentences for the user.
-        pages: For each file that is one page of an API's answer, what it says of the paging.
+        pages: The files that are each one page of an API's answer.
         finalise: Runs once on all of the tool's files together, to make names unique across them.
         used_roles: The roles in `Source.columns` that named scores, and not columns.
+        grade_columns: The scores that the verdicts and labels came from, if their names matter.
     """
 
     tool: str
@@ -51,6 +52,7 @@ class Log:
     pages: list[Record] = field(default_factory=list)
     finalise: Callable[["Log", Source], None] | None = None
     used_roles: tuple[str, ...] = ()
+    grade_columns: tuple[GradeColumn, ...] = ()
 
     def add(self, place: object, row: Record, **texts: Any) -> None:
         """Add a row about one output, with those of its texts that are not `None`."""
@@ -132,7 +134,8 @@ class Log:
                 for place, row in zip(places, rows, strict=True)
             ]
         records = zip(places, map(_without_private_keys, rows), strict=True)
-        return records_to_table(self.name, records, "item").with_notice("imported", self.summary)
+        table = records_to_table(self.name, records, "item")
+        return table.replace(grade_columns=self.grade_columns).with_notice("imported", self.summary)
 
     def _rows_for(self, what: str) -> list[Record]:
         if what == "labels":
@@ -154,7 +157,7 @@ class Log:
 
 
 class Importer(Protocol):
-    """The module for a tool whose log is a list of records."""
+    """The module or object for a tool whose log is a list of records."""
 
     def recognises(self, record: Any) -> bool:
         """Whether the tool wrote this record."""

@@ -1,4 +1,4 @@
-"""Logs that were saved as Parquet or CSV, turned back into their records.
+"""Logs that were saved as Parquet or CSV or given as a DataFrame, turned back into their records.
 
 A user's own table may share a few column names with a tool. So a table is a log only if it has
 all of a layout's columns, with the values that the tool writes, and no column that the user added
@@ -20,7 +20,9 @@ from judgecal.io.json_files import Record
 from judgecal.io.table import Table, as_text
 
 SAMPLED_ROWS = 100
-USER_COLUMN = re.compile(r"task|agent(_[ab])?|verdict|label|human.*")
+USER_COLUMNS = r"task|agent(_[ab])?|verdict|label|human.*"
+USER_GRADE_COLUMNS = r"verdict|label|human.*"
+UUID_REPR = re.compile(r"UUID\(('[-0-9a-f]{36}')\)")
 
 
 @dataclass(frozen=True)
@@ -31,15 +33,20 @@ class LogLayout:
         columns: The columns that it always has.
         values: For some of them, a pattern that the start of each filled cell matches.
         encoded: The columns that hold numbers, lists or objects, which CSV turns into text.
+        user_columns: A pattern for the columns that make the table the user's own.
     """
 
     columns: str
     values: Mapping[str, str] = field(default_factory=dict)
     encoded: str = ""
+    user_columns: str = USER_COLUMNS
 
     def matches(self, table: Table) -> bool:
         """Whether the table has this layout, judging by its header and first rows."""
         if not all(column in table for column in self.columns.split()):
+            return False
+        names = [normalise_name(str(column)) for column in table.columns]
+        if len(set(names)) < len(names) or any(re.fullmatch(self.user_columns, n) for n in names):
             return False
         return all(
             re.match(pattern, text)
@@ -65,6 +72,24 @@ VOTE = "question_id model_a model_b winner judge turn"
 VOTE_ENCODED = "turn tstamp conversation_a conversation_b"
 WINNER = r"model_[ab]$|tie|error$"
 LANGFUSE_SOURCE = r'"?(EVAL|ANNOTATION|API)"?$'
+PHOENIX_KIND = {"annotator_kind": r"(LLM|CODE|HUMAN)$"}
+MLFLOW_ENCODED = "source feedback expectation issue metadata"
+LANGSMITH_ENCODED = "feedback_source correction extra"
+PLATFORM_LAYOUTS = [
+    # MLflow
+    LogLayout("trace_id assessments", {}, "assessments tags trace_metadata", USER_GRADE_COLUMNS),
+    LogLayout("info data", {"info": r"\{"}, "info data"),
+    LogLayout("assessment_name source", {}, MLFLOW_ENCODED, USER_GRADE_COLUMNS),
+    LogLayout("assessment_name source.source_type", {}, MLFLOW_ENCODED, USER_GRADE_COLUMNS),
+    # LangSmith
+    LogLayout("run_id key feedback_source", {}, LANGSMITH_ENCODED, USER_GRADE_COLUMNS),
+    LogLayout("run_id key feedback_source.type", {}, LANGSMITH_ENCODED, USER_GRADE_COLUMNS),
+    # Phoenix, whose own word for a grade is `label`
+    LogLayout("annotator_kind", PHOENIX_KIND, "result metadata", r"verdict|human.*"),
+    # Langfuse
+    LogLayout("id name source dataType", {"source": LANGFUSE_SOURCE}, "subject"),
+    LogLayout("id name source data_type", {"source": LANGFUSE_SOURCE}),
+]
 LAYOUTS = [
     # FastChat
     LogLayout(
@@ -94,18 +119,8 @@ LAYOUTS = [
     ),
     # Label Studio
     LogLayout("data annotations", {"data": r"\{", "annotations": r"\["}, "data annotations"),
-    # Langfuse
-    LogLayout("id name source dataType", {"source": LANGFUSE_SOURCE}, "subject"),
-    LogLayout("id name source data_type", {"source": LANGFUSE_SOURCE}),
+    *PLATFORM_LAYOUTS,
 ]
-
-
-def find_layout(table: Table) -> LogLayout | None:
-    """The layout of the log that a table holds, if it holds one."""
-    names = [normalise_name(str(column)) for column in table.columns]
-    if len(set(names)) < len(names) or any(map(USER_COLUMN.fullmatch, names)):
-        return None
-    return next((layout for layout in LAYOUTS if layout.matches(table)), None)
 
 
 def _as_json_value(cell: Any) -> Any:
@@ -130,6 +145,7 @@ def _parse_literal(cell: Any) -> Any:
         return None
     text = cell if "," in cell else cell.replace("' '", "', '")  # numpy prints no commas.
     text = text.replace("}\n {", "}, {").replace("'} {'", "'}, {'")
+    text = UUID_REPR.sub(r"\1", text)
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, RecursionError):
             return _as_json_value(parse(text))

@@ -1,0 +1,445 @@
+"""A tracing platform's grades become verdicts and labels.
+
+A *score* is all the grades under one name, such as `correctness`. `finalise` chooses the scores
+that hold the verdicts and the labels, pairs them into criteria, and gives each grade its row. A
+judge's grade is never a label and a person's never a verdict. Where the source does not say who
+graded, the user is asked.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+from operator import attrgetter
+from typing import Any, Literal
+
+from judgecal.io import column_names
+from judgecal.io.families import family_of
+from judgecal.io.json_files import Record
+from judgecal.io.logs.log import MAX_LISTED_SCORES, Log
+from judgecal.io.sources import Source
+from judgecal.io.table import GradeColumn
+from judgecal.io.words import FAILS, PASSES
+from judgecal.messages import AmbiguousError, InputError, Message, Option, count, listing, quoted
+
+Grader = Literal["judge", "code", "person", "person by default", "expectation", "unknown"]
+"""Who gave a grade. An expectation is usually a reference answer, but can be a label."""
+ROLE_OF_GRADER = {"judge": "verdict", "code": "verdict", "person": "label"}
+ROLES = ("verdict", "label")
+GRADER_WORDS = (
+    column_names.PEOPLE
+    | column_names.JUDGES
+    | column_names.VERSIONS
+    | {"score", "label", "rating", "grade", "verdict", "eval", "review", "feedback"}
+)
+"""In a score's name, these do not say what is graded."""
+VERSION_DIGITS = 8
+FAILED_TRACE = "failed trace"
+"""The `error` of the grade that stands for a trace which ended in an error."""
+
+
+@dataclass(slots=True)
+class GradeRecord:
+    """One grade of one output, by a judge, a person or code.
+
+    Attributes:
+        name: Its score's name. A trace that ended in an error has a grade with no name.
+        trace: The id of what was graded.
+        span: The step within it, if any.
+        inputs: A hash of the trace's inputs, which is the task if several agents share it.
+        number: The grade as a number, where a platform keeps that beside its `word`.
+        error: Anything that shows that the grader failed.
+        author: The person, if it was one.
+        model: The judge's model, if it was one.
+        version: The version of the judge's prompt or code.
+        overrides: The id of the grade that this one replaces.
+        role: `verdict` or `label`, once it is chosen. Its `criterion` is set with it.
+    """
+
+    id: str = ""
+    name: str = ""
+    grader: Grader = "unknown"
+    trace: str = ""
+    span: str = ""
+    cluster: str = ""
+    task: str = ""
+    agent: str = ""
+    inputs: str = ""
+    prompt: Any = None
+    output: Any = None
+    number: str = ""
+    word: str = ""
+    error: str = ""
+    comment: str = ""
+    author: str = ""
+    model: str = ""
+    version: str = ""
+    overrides: str = ""
+    is_superseded: bool = False
+    created: str = ""
+    updated: str = ""
+    skip_reason: str = ""
+    role: str = ""
+    criterion: str = ""
+
+    @property
+    def has_value(self) -> bool:
+        """Whether the grader gave a grade."""
+        return bool(self.number or self.word) and not self.error
+
+    @property
+    def score(self) -> str:
+        """The name by which the user chooses its score. It is marked if the grader is unknown."""
+        if self.grader in ROLE_OF_GRADER:
+            return self.name
+        return f"{self.name} ({'expectation' if self.grader == 'expectation' else 'API'})"
+
+
+def finalise(log: Log, source: Source) -> None:
+    """Turn a log whose rows each hold a `_grade` into rows of verdicts and labels."""
+    every: list[GradeRecord] = [row["_grade"] for row in log.rows]
+    _skip_repeated(every)
+    grades = [grade for grade in every if grade.name and not grade.skip_reason]
+    _resolve_graders(grades)
+    _ScoreChoice(log, grades, source).apply()
+    _skip_superseded(grades)
+
+    log.rows = list(_with_failed_traces(log.rows))
+    log.skipped += Counter(filter(None, (row["_grade"].skip_reason for row in log.rows)))
+    # Labels are often the newest records, which says nothing of where their outputs lie.
+    used = [row for row in log.rows if not row["_grade"].skip_reason]
+    log.rows = sorted(used, key=lambda row: row["_grade"].role == "label")
+
+    by_criterion = defaultdict(list)
+    for row in log.rows:
+        by_criterion[row["_grade"].criterion].append(row)
+    for rows in by_criterion.values():
+        _add_ids(rows)
+        _add_values(rows)
+        _add_judges([row for row in rows if row["_grade"].role == "verdict"])
+        _add_annotators([row for row in rows if row["_grade"].role == "label"])
+    if all(row["cluster"] == row["task"] for row in log.rows):
+        for row in log.rows:
+            del row["cluster"]
+    _describe(log)
+
+
+# Which grades count
+
+
+def _skip_repeated(grades: list[GradeRecord]) -> None:
+    """Pages and exports can overlap. Of the copies of a record, the latest counts."""
+    latest = {grade.id: grade for grade in sorted(grades, key=attrgetter("updated"))}
+    for grade in grades:
+        if grade.id and latest[grade.id] is not grade:
+            grade.skip_reason = "repeated"
+
+
+def _resolve_graders(grades: list[GradeRecord]) -> None:
+    """Settle the graders that the other grades show."""
+    judged = {grade.name for grade in grades if grade.grader == "judge"}
+    for grade in grades:
+        if grade.grader == "person by default":
+            # Beside a judge that was marked as one, the default was hardly left by mistake.
+            names_people = not column_names.PEOPLE.isdisjoint(column_names.name_words(grade.name))
+            grade.grader = "person" if grade.name in judged or names_people else "unknown"
+        elif grade.error and grade.name in judged and grade.grader != "person":
+            grade.grader = "judge"
+
+
+def _skip_superseded(grades: list[GradeRecord]) -> None:
+    """Skip grades that were replaced. A verdict that a person overrode is still the judge's."""
+    replacement = {grade.overrides: grade for grade in grades if grade.overrides}
+    for grade in grades:
+        is_overridden = grade.id in replacement and replacement[grade.id].role != "verdict"
+        if grade.role == "label" and not grade.has_value:
+            grade.skip_reason = "of people, with no value"
+        elif grade.role and grade.is_superseded and not (grade.role == "verdict" and is_overridden):
+            grade.skip_reason = "superseded"
+
+    vote_of = attrgetter("trace", "span", "name", "author")
+    votes = [g for g in grades if g.grader == "person" and g.author and not g.skip_reason]
+    latest = {vote_of(grade): grade for grade in sorted(votes, key=attrgetter("updated"))}
+    for grade in votes:
+        if latest[vote_of(grade)] is not grade:
+            grade.skip_reason = "superseded"
+
+
+def _with_failed_traces(rows: list[Record]) -> Iterator[Record]:
+    """The rows. A trace that ended in an error is unscored by each score that never reached it."""
+    verdicts = [row["_grade"] for row in rows if row["_grade"].role == "verdict"]
+    criteria = {grade.name: grade.criterion for grade in verdicts}
+    reached = {(grade.trace, grade.name) for grade in verdicts}
+    for row in rows:
+        grade = row["_grade"]
+        if grade.name or grade.skip_reason:
+            yield row
+            continue
+        for name, criterion in criteria.items():
+            if (grade.trace, name) not in reached:
+                unscored = replace(grade, name=name, role="verdict", criterion=criterion)
+                yield row | {"_grade": unscored}
+
+
+# Which scores hold the verdicts and the labels
+
+
+@cache
+def _subject(score: str) -> tuple[str, ...]:
+    """The words of a score's name that say what is graded."""
+    words = column_names.name_words(score)
+    return tuple(word for word in words if word not in GRADER_WORDS and not word.isdigit())
+
+
+class _ScoreChoice:
+    """Chooses the scores for each role: those that the user named, or else the evident ones."""
+
+    def __init__(self, log: Log, grades: list[GradeRecord], source: Source) -> None:
+        self._log, self._grades = log, grades
+        self._scores: dict[str, set[str]] = defaultdict(set)
+        for grade in grades:
+            if grade.has_value or grade.grader != "person":  # Not a note.
+                self._scores[grade.grader].add(grade.score)
+        self._known = {
+            "verdict": self._scores["judge"] | self._scores["code"],
+            "label": self._scores["person"],
+        }
+        self._doubtful = {
+            "verdict": self._scores["unknown"],
+            "label": self._scores["unknown"] | self._scores["expectation"],
+        }
+        self._stated = {
+            role: self._resolve(role, source.columns[role])
+            for role in ROLES
+            if role in source.columns
+        }
+
+    def apply(self) -> None:
+        """Give each grade its role and criterion, or its reason to be skipped."""
+        chosen: dict[tuple[str, str], str] = {}
+        for verdicts, labels in self._criteria():
+            names = [score.removesuffix(" (API)") for score in (*verdicts, *labels)]
+            criterion = min(names, key=lambda name: (not _subject(name), name not in verdicts))
+            chosen |= {("verdict", score): criterion for score in verdicts}
+            chosen |= {("label", score): criterion for score in labels}
+        for grade in self._grades:
+            roles = [ROLE_OF_GRADER[grade.grader]] if grade.grader in ROLE_OF_GRADER else ROLES
+            grade.role = next((role for role in roles if (role, grade.score) in chosen), "")
+            if grade.role:
+                grade.criterion = chosen[grade.role, grade.score]
+            else:
+                grade.skip_reason = "of other scores"
+        if unused := sorted({grade.score for grade in self._grades if not grade.role}):
+            scores = listing(map(quoted, unused), MAX_LISTED_SCORES)
+            self._log.remarks.append(Message("Not used: {scores}.", scores=scores))
+
+    def _resolve(self, role: str, names: Iterable[str]) -> list[str]:
+        """The scores that the user means. An empty name says that no score has the role."""
+        available = self._known[role] | self._doubtful[role]
+        scores = []
+        for name in filter(None, names):
+            spellings = (name, f"{name} (API)", f"{name} (expectation)")
+            if score := next((each for each in spellings if each in available), None):
+                scores.append(score)
+            elif self._known[role]:  # Otherwise the name may be meant for another file.
+                raise InputError(
+                    "{log} has no score {name} that could hold the {role}s. Name one of {scores} "
+                    "with {option}.",
+                    log=self._log.name,
+                    name=quoted(name),
+                    role=role,
+                    scores=listing(map(quoted, sorted(available)), MAX_LISTED_SCORES),
+                    option=Option("columns", {role: "NAME"}, of_source=True),
+                )
+        self._log.used_roles += (role,)
+        return scores
+
+    def _criteria(self) -> list[tuple[list[str], list[str]]]:
+        """For each criterion, the scores of its verdicts and of its labels."""
+        verdicts, labels = (self._stated.get(role, sorted(self._known[role])) for role in ROLES)
+        self._check_graders_are_known(verdicts, labels)
+        subjects = sorted(set(map(_subject, verdicts)) & set(map(_subject, labels)))
+        stated = [score for scores in self._stated.values() for score in scores]
+        if subjects and all(_subject(score) in subjects for score in stated):
+            return [(_about(subject, verdicts), _about(subject, labels)) for subject in subjects]
+
+        if "verdict" not in self._stated:
+            verdicts = sorted(self._scores["judge"]) or verdicts
+        sides = dict(zip(ROLES, (verdicts, labels), strict=True))
+        if any(len(scores) > 1 and role not in self._stated for role, scores in sides.items()):
+            raise self._question("It has several scores.")
+        if not verdicts and not labels:
+            return []
+        is_stated = len(self._stated) == len(ROLES)
+        if not is_stated and all(any(map(_subject, scores)) for scores in sides.values()):
+            raise self._question("The judge and the people may have graded different things.")
+        return [(verdicts, labels)]
+
+    def _check_graders_are_known(self, verdicts: list[str], labels: list[str]) -> None:
+        """Ask about scores of unknown graders, unless they are plainly about something else."""
+        if both := self._doubtful["verdict"].intersection(verdicts, labels):
+            raise InputError(
+                "{name} does not say which grades of {score} are the judge's, and which people's. "
+                "Log them under two names, or with their sources.",
+                name=self._log.name,
+                score=quoted(min(both)),
+            )
+        if self._stated:
+            return
+        subjects = set(map(_subject, verdicts + labels))
+        doubtful = {score for score in self._doubtful["label"] if _subject(score) in subjects}
+        if not set(map(_subject, verdicts)) & set(map(_subject, labels)):
+            doubtful |= self._scores["unknown"]
+        if doubtful:
+            scores = listing(map(quoted, sorted(doubtful)), MAX_LISTED_SCORES)
+            raise self._question(
+                Message("Either a judge or a person may have given {scores}.", scores=scores)
+            )
+
+    def _question(self, doubt: str) -> AmbiguousError:
+        """Offer each pair of scores, those on the same subject first, and then each alone."""
+        verdicts, labels = (
+            self._stated.get(role) or sorted(self._known[role]) + sorted(self._doubtful[role])
+            for role in ROLES
+        )
+        pairs = [
+            (verdict, label)
+            for verdict, label in product(verdicts, labels)
+            if verdict != label or verdict not in self._doubtful["verdict"]
+        ]
+        pairs.sort(key=lambda pair: _subject(pair[0]) != _subject(pair[1]))
+        choices = [{"verdict": [verdict], "label": [label]} for verdict, label in pairs]
+        choices += [{"verdict": [verdict], "label": [""]} for verdict in verdicts]
+        if not self._known["verdict"]:
+            choices += [{"label": [label]} for label in labels]
+        message = Message(
+            "Which scores of {name} hold the verdicts and the labels? {doubt}",
+            name=self._log.name,
+            doubt=doubt,
+        )
+        return AmbiguousError(message, [{"columns": choice} for choice in choices])
+
+
+def _about(subject: tuple[str, ...], scores: list[str]) -> list[str]:
+    return [score for score in scores if _subject(score) == subject]
+
+
+# The rows of one criterion
+
+
+def _add_ids(rows: list[Record]) -> None:
+    """A grade of a trace and one of its only graded span are about the same output."""
+    spans: dict[str, set[str]] = defaultdict(set)
+    known: dict[str, Record] = defaultdict(dict)
+    for row in reversed(rows):  # The verdicts come last, so that what they record stands.
+        grade = row["_grade"]
+        spans[grade.trace].update(filter(None, [grade.span]))
+        for field in ("task", "agent", "inputs", "cluster", "created"):
+            if value := getattr(grade, field):
+                known[grade.trace][field] = value
+    has_several_agents = len({fields.get("agent") for fields in known.values()}) > 1
+    for row in rows:
+        grade = row["_grade"]
+        fields = known[grade.trace]
+        task = fields.get("task") or (fields.get("inputs") if has_several_agents else None)
+        step = f"/{grade.span}" if grade.span and len(spans[grade.trace]) > 1 else ""
+        row |= {
+            "task": f"{task or grade.trace}{step}",
+            "agent": fields.get("agent", "agent"),
+            "cluster": task or fields.get("cluster", grade.trace),
+            "run": grade.trace if task else 1,
+        }
+        if "created" in fields:
+            row["timestamp"] = fields["created"]
+
+
+def _add_values(rows: list[Record]) -> None:
+    """Use the grades' words, or their numbers if those code the words the same way throughout."""
+    graded = [row["_grade"] for row in rows if row["_grade"].has_value]
+    codes = {(grade.word, grade.number) for grade in graded if grade.word}
+    words = {word for word, _ in codes}
+    are_pass_or_fail = {grade.word.lower() for grade in graded} <= PASSES | FAILS
+    use_numbers = all(grade.number for grade in graded) and len(codes) == len(words)
+    for row in rows:
+        grade = row["_grade"]
+        value = grade.number if use_numbers and not are_pass_or_fail else grade.word or grade.number
+        row[grade.role] = value if grade.has_value else ""
+
+
+def _add_judges(rows: list[Record]) -> None:
+    """Each model and version of a score is a judge. One that grades an output again is repeated."""
+    by_name = defaultdict(list)
+    for row in rows:
+        by_name[row["_grade"].name].append(row)
+    repeats: Counter[object] = Counter()
+    for name, score_rows in by_name.items():
+        setups = _setups([row["_grade"] for row in score_rows])
+        models, versions = map(set, zip(*setups, strict=True))
+        for row, (model, version) in zip(score_rows, setups, strict=True):
+            grade = row["_grade"]
+            details = [model] if len(models) > 1 else []
+            details += [version[-VERSION_DIGITS:]] if len(versions) > 1 else []
+            judge = f"{name} ({', '.join(details)})" if any(details) else name
+            call = row["task"], row["agent"], row["run"], judge
+            repeats[call] += 1
+            row |= {"judge": judge, "repeat": repeats[call], "unscored": _unscored_reason(grade)}
+            row["explanation"] = grade.comment
+            if family := family_of(model):
+                row["judge_family"] = family
+
+
+def _setups(grades: list[GradeRecord]) -> list[tuple[str, str]]:
+    """Each grade's model and version. A failure may record neither, and takes the likeliest."""
+    setup_of = attrgetter("model", "version")
+    graded = [grade for grade in grades if grade.has_value]
+    setups = sorted(set(map(setup_of, graded)))
+    if len({grade.model for grade in graded}) == len(graded) > 1:
+        return [("", "")] * len(grades)  # These are the ids of records, and not of models.
+    answered = {(grade.trace, setup_of(grade)) for grade in graded}
+
+    def likeliest(grade: GradeRecord) -> tuple[str, str]:
+        if setup_of(grade) in setups or not setups:
+            return setup_of(grade)
+        return min(setups, key=lambda s: (s[1] != grade.version, (grade.trace, s) in answered))
+
+    return list(map(likeliest, grades))
+
+
+def _unscored_reason(grade: GradeRecord) -> str:
+    if grade.error:
+        return "trace ended in an error" if grade.error == FAILED_TRACE else "grader failed"
+    return "" if grade.has_value else "with no value"
+
+
+def _add_annotators(rows: list[Record]) -> None:
+    """Labels of one output that name the same author, or none, are numbered."""
+    votes: Counter[object] = Counter()
+    for row in rows:
+        author = row["_grade"].author or "annotator"
+        vote = row["task"], row["agent"], row["run"], author
+        votes[vote] += 1
+        row["annotator"] = f"{author} #{votes[vote]}" if votes[vote] > 1 else author
+
+
+def _describe(log: Log) -> None:
+    """Record the criteria, the scores' names, which show their direction, and any overrides."""
+    grades: list[GradeRecord] = [row["_grade"] for row in log.rows]
+    has_verdicts = any(grade.role == "verdict" for grade in grades)
+    columns = dict.fromkeys((grade.role, grade.name, grade.criterion) for grade in grades)
+    log.grade_columns = tuple(
+        GradeColumn(role, name, criterion if has_verdicts else None)
+        for role, name, criterion in columns
+    )
+    overriding = {g.overrides for g in grades if g.role == "label" and g.overrides}
+    disputed = {(g.trace, g.criterion) for g in grades if g.role == "verdict" and g.is_superseded}
+    for row, grade in zip(log.rows, grades, strict=True):
+        if has_verdicts:
+            row["criterion"] = grade.criterion
+        if overriding and disputed:  # The test of whether labels were drawn at random reads this.
+            row["disputed"] = "overridden" if (grade.trace, grade.criterion) in disputed else "kept"
+    if overriding and disputed:
+        log.remarks.append(
+            f"People overrode {count(len(disputed), 'verdict')}, as the column 'disputed' shows. "
+            "Those labels are not a random sample, unless the outputs to review were."
+        )

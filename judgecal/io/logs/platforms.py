@@ -1,0 +1,400 @@
+"""Tracing platforms: MLflow, LangSmith, Phoenix and Langfuse.
+
+Each keeps one record for each grade, with a field that says who gave it. A `Platform` says where a
+tool keeps each field of a `GradeRecord`, and what its sources mean. `grades` makes the table.
+
+A source that a client writes by default says nothing of who graded, and so is `unknown`.
+"""
+
+import base64
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from judgecal.io.json_files import Record
+from judgecal.io.logs import grades
+from judgecal.io.logs.grades import FAILED_TRACE, Grader, GradeRecord
+from judgecal.io.logs.log import Log, Records, dig, short_hash
+from judgecal.io.sources import Source
+from judgecal.io.table import as_text
+from judgecal.messages import InputError, Message
+
+MISSING = object()
+COMMON_FIELDS = {
+    "task": "task metadata.task",
+    "agent": "agent metadata.agent",
+}
+"""What users may add to any platform's records, to compare agents on the same tasks."""
+
+
+class Platform:
+    """An importer for one tool. Paths are dotted, and the first of several that is filled counts.
+
+    Attributes:
+        tool: The tool's name.
+        signatures: For each shape of its records, the paths that every record has.
+        fields: The paths of each field of a `GradeRecord`.
+        source: The paths of the field that says who graded.
+        graders: What each source means. Any other is `unknown`.
+        page_key: Where a page of its REST API has the records.
+        default_limit: How many records or outputs its client returns unless asked for more.
+    """
+
+    tool: str
+    signatures: tuple[str, ...]
+    fields: ClassVar[Mapping[str, str]]
+    source: str
+    graders: ClassVar[Mapping[str, Grader]]
+    page_key = "data"
+    default_limit: int | None = None
+
+    def recognises(self, record: Any) -> bool:
+        """Whether the tool wrote this record."""
+        return any(
+            all(_lookup(record, path) is not MISSING for path in signature.split())
+            for signature in self.signatures
+        )
+
+    def read(self, name: Message, records: Records) -> Log:
+        """A row for each grade. They become verdicts and labels once all files are read."""
+        log = Log(self.tool, name, finalise=self._finalise)
+        for place, record in records:
+            for grade in self.grades(record):
+                log.add(place, {"_grade": grade}, prompt=grade.prompt, output=grade.output)
+        return log
+
+    def read_page(self, name: Message, page: Record) -> Log:
+        """One page of the API's answer, with what it says of the other pages."""
+        log = self.read(name, enumerate(page[self.page_key], 1))
+        log.pages.append(page)
+        return log
+
+    def grades(self, record: Record) -> Iterator[GradeRecord]:
+        """The grades in one record."""
+        yield self._grade(record)
+
+    def missing_pages(self, pages: list[Record]) -> Iterator[str]:
+        """Each sign that these are not all the pages of an answer."""
+        return iter(())
+
+    def _grade(self, record: Record) -> GradeRecord:
+        fields = {**COMMON_FIELDS, **self.fields}
+        texts: Record = {field: _text(record, paths) for field, paths in fields.items()}
+        return GradeRecord(grader=self.graders.get(_text(record, self.source), "unknown"), **texts)
+
+    def _finalise(self, log: Log, source: Source) -> None:
+        if missing := next(self.missing_pages(log.pages), None):
+            raise InputError(
+                "{name} is only a part of {tool}'s answer, and no random sample: {missing}. Save "
+                "every page in one folder, and give that. To use just these records, save the "
+                "list under {key!r} alone.",
+                name=log.name,
+                tool=self.tool,
+                missing=missing,
+                key=self.page_key,
+            )
+        n_outputs = len({row["_grade"].trace for row in log.rows})
+        if not log.pages and self.default_limit in (len(log.rows), n_outputs):
+            log.remarks.append(
+                f"{self.tool} stops at {self.default_limit:,} by default, so check that this is "
+                "the whole export."
+            )
+        grades.finalise(log, source)
+
+
+class MLflow(Platform):
+    """Assessments, alone or within the traces of `search_traces`, `Trace.to_dict` or the REST API.
+
+    `log_feedback` defaults to the source CODE with the id `default`. A judge's exception is stored
+    as CODE too, under the judge's name.
+    """
+
+    tool = "MLflow"
+    signatures = (
+        "assessment_name source.source_type",
+        "trace_id assessments",
+        "trace_id trace_location",
+        "info.trace_id info.trace_location",
+    )
+    fields: ClassVar = {
+        "id": "assessment_id",
+        "name": "assessment_name",
+        "trace": "trace_id",
+        "span": "span_id",
+        "word": "feedback.value expectation.value",
+        "error": "feedback.error.error_code feedback.error.error_message",
+        "comment": "rationale",
+        "author": "source.source_id",
+        "model": "source.source_id",
+        "version": "metadata.mlflow.assessment.scorerVersion "
+        "metadata.mlflow.assessment.scorerDigest",
+        "overrides": "overrides",
+        "created": "create_time",
+        "updated": "last_update_time",
+    }
+    source = "source.source_type"
+    graders: ClassVar = {
+        "LLM_JUDGE": "judge",
+        "AI_JUDGE": "judge",
+        "HUMAN": "person",
+        "CODE": "code",
+    }
+    page_key = "traces"
+    default_limit = 100
+
+    def grades(self, record: Record) -> Iterator[GradeRecord]:
+        """The assessments of a trace. One that failed or has none is accounted for too."""
+        if "assessment_name" in record:
+            yield self._assessment(record)
+            return
+        info = record.get("info") or record
+        shared = self._trace_fields(info) | self._texts(record)
+        assessments = info.get("assessments") or []
+        for assessment in assessments:
+            grade = self._assessment(assessment)
+            yield replace(grade, **{key: value for key, value in shared.items() if value})
+        if _text(info, "state").endswith("ERROR"):
+            yield GradeRecord(id=shared["trace"], grader="code", error=FAILED_TRACE, **shared)
+        elif not assessments:
+            yield GradeRecord(id=shared["trace"], skip_reason="traces with no assessment", **shared)
+
+    def _assessment(self, record: Record) -> GradeRecord:
+        grade = self._grade(record)
+        grade.is_superseded = _text(record, "valid").lower() == "false"
+        if grade.author == "default":
+            grade.author = grade.model = ""
+            if grade.grader == "code" and not grade.version:  # Only a scorer has a version.
+                grade.grader = "unknown"
+        if _text(record, "expectation expectation.value expectation.serialized_value.value"):
+            grade.grader = "expectation"
+        elif _text(record, "issue issue.issue_name"):
+            grade.skip_reason = "issues"
+        return grade
+
+    @staticmethod
+    def _trace_fields(info: Record) -> Record:
+        """A logged model, or else an evaluation's run, is an agent."""
+        named = "agent tags.agent trace_metadata.agent"
+        logged = "trace_metadata.mlflow.modelId trace_metadata.mlflow.sourceRun"
+        return {
+            "trace": info["trace_id"],
+            "task": _text(info, "task tags.task trace_metadata.task"),
+            "agent": _text(info, f"{named} {logged}"),
+        }
+
+    @staticmethod
+    def _texts(trace: Record) -> Record:
+        """The request and the response. The previews in a trace's `info` may be cut short."""
+        prompt, output = trace.get("request"), trace.get("response")
+        for span in dig(trace, "data", "spans") or []:
+            if not span.get("parent_span_id"):
+                prompt, output = (
+                    json.loads(dig(span, "attributes", key) or "null")
+                    for key in ("mlflow.spanInputs", "mlflow.spanOutputs")
+                )
+        inputs = short_hash(str(prompt)) if prompt else ""
+        return {"prompt": prompt, "output": output, "inputs": inputs}
+
+    def missing_pages(self, pages: list[Record]) -> Iterator[str]:
+        """A page's token is the number of traces up to its end, except on Databricks."""
+        yield from _missing_last_page(pages, "next_page_token")
+        continued = [page for page in pages if page.get("next_page_token")]
+        n_traces = sum(len(page["traces"]) for page in continued)
+        for page in continued:
+            offset = 0
+            with suppress(ValueError):
+                offset = dig(json.loads(base64.b64decode(page["next_page_token"])), "offset") or 0
+            if offset > n_traces:
+                yield f"a page of the first {offset:,} traces is missing"
+
+
+class LangSmith(Platform):
+    """Feedback, from `list_feedback` or the REST API. A project or an experiment is an agent.
+
+    `evaluate` writes the source `model`, even for code, and an online evaluator `auto_eval`. People
+    in the app write `app`. `create_feedback` defaults to `api`. Pages do not show a gap.
+    """
+
+    tool = "LangSmith"
+    signatures = ("run_id key feedback_source", "run_id key feedback_source.type")
+    fields: ClassVar = {
+        "id": "id",
+        "name": "key",
+        "trace": "run_id feedback_thread_id",
+        "cluster": "trace_id",
+        "agent": "agent extra.agent session_id",
+        "task": "task extra.task",
+        "number": "score",
+        "word": "value",
+        "error": "extra.error",
+        "comment": "comment",
+        "author": "feedback_source.user_name feedback_source.user_id",
+        "created": "created_at",
+        "updated": "modified_at",
+    }
+    source = "feedback_source.type"
+    graders: ClassVar = {
+        "model": "judge",
+        "auto_eval": "judge",
+        "evaluator": "judge",
+        "app": "person",
+    }
+    default_limit = 100
+
+    def grades(self, record: Record) -> Iterator[GradeRecord]:
+        """The feedback, and any correction of its score, which is kept in the same record."""
+        grade = self._grade(record)
+        if grade.error.lower() == "false":
+            grade.error = ""
+        if _text(record, "comparative_experiment_id"):
+            grade.skip_reason = "of pairwise experiments"
+        if corrected := _text(record, "correction.score"):
+            # An evaluator can also write a correction, but does so when it creates the feedback.
+            grader: Grader = "unknown" if grade.updated == grade.created else "person"
+            correction = replace(grade, id=f"{grade.id} corrected", overrides=grade.id)
+            yield replace(correction, grader=grader, number=corrected, word="", error="", author="")
+            grade.is_superseded = True
+        yield grade
+
+
+class Phoenix(Platform):
+    """Annotations of spans, traces or sessions, from the client or the REST API.
+
+    The client's `annotator_kind` defaults to HUMAN, so only the app's HUMAN is surely a person.
+    """
+
+    tool = "Phoenix"
+    signatures = (
+        "annotator_kind annotation_name",
+        *(f"annotator_kind name {key}" for key in ("span_id", "trace_id", "session_id")),
+    )
+    fields: ClassVar = {
+        "id": "id",
+        "name": "annotation_name name",
+        "trace": "span_id context.span_id trace_id session_id",
+        "span": "document_position",
+        "number": "result.score score",
+        "word": "result.label label",
+        "comment": "result.explanation explanation",
+        "author": "identifier user_id",
+        "model": "metadata.model identifier",
+        "created": "created_at",
+        "updated": "updated_at",
+    }
+    source = "annotator_kind"
+    graders: ClassVar = {"LLM": "judge", "HUMAN": "person", "CODE": "code"}
+    default_limit = 1000
+
+    def grades(self, record: Record) -> Iterator[GradeRecord]:
+        """The annotation."""
+        grade = self._grade(record)
+        if not grade.trace:
+            raise InputError(
+                "Phoenix's annotation {name!r} has no span_id. That is its DataFrame's index, so "
+                "call reset_index() before saving it.",
+                name=grade.name,
+            )
+        if grade.grader == "person" and _text(record, "source") == "API":
+            grade.grader = "person by default"
+        if grade.word == "NOT_PARSABLE":
+            grade.error = grade.word
+        yield grade
+
+    def missing_pages(self, pages: list[Record]) -> Iterator[str]:
+        """A page's cursor is the id of the next page's first annotation."""
+        ids = {annotation.get("id") for page in pages for annotation in page["data"]}
+        for page in pages:
+            if page.get("next_cursor") and page["next_cursor"] not in ids:
+                yield f"the page at the cursor {page['next_cursor']} is missing"
+
+
+class Langfuse(Platform):
+    """Scores, from the interface, a blob export, the API or a trace's download."""
+
+    tool = "Langfuse"
+    signatures = ("id name source dataType", "id name source data_type")
+    fields: ClassVar = {
+        "id": "id",
+        "name": "name",
+        "trace": "subject.traceId subject.id trace_id session_id dataset_run_id",
+        "span": "observation_id",
+        "agent": "metadata.agent metadata.model trace_name",
+        "word": "value",
+        "comment": "comment",
+        "author": "author_user_name author_user_id",
+        "updated": "updated_at timestamp",
+    }
+    source = "source"
+    graders: ClassVar = {"EVAL": "judge", "ANNOTATION": "person"}
+
+    def grades(self, record: Record) -> Iterator[GradeRecord]:
+        """The score."""
+        score = {_snake_case(key): _unquoted(value) for key, value in record.items()}
+        if isinstance(score.get("metadata"), str):
+            score["metadata"] = json.loads(score["metadata"] or "{}")
+        grade = self._grade(score)
+        if dig(score, "subject", "kind") == "observation":
+            grade.span = score["subject"]["id"]
+        if score["data_type"] == "CATEGORICAL":  # With no config, its number is always 0.
+            grade.word = _text(score, "string_value value")
+        if not grade.trace:
+            grade.skip_reason = "with no trace (ask the API for fields=subject)"
+        elif score["data_type"] in ("TEXT", "CORRECTION"):
+            grade.skip_reason = "holding text"
+        yield grade
+
+    def missing_pages(self, pages: list[Record]) -> Iterator[str]:
+        """Version 3 of the API has cursors, and earlier ones number their pages.
+
+        A cursor names the last score of its own page, and so does not show a gap between two.
+        """
+        totals = [_text(page, "meta.totalPages meta.total_pages") for page in pages]
+        by_total = list(zip(totals, pages, strict=True))
+        yield from _missing_last_page([p for total, p in by_total if not total], "meta.cursor")
+        present = {(total, dig(page, "meta", "page")) for total, page in by_total}
+        for total in sorted(filter(None, set(totals))):
+            for number in range(1, int(total) + 1):
+                if (total, number) not in present:
+                    yield f"page {number:,} of {int(total):,} is missing"
+
+
+PLATFORMS = (MLflow(), LangSmith(), Phoenix(), Langfuse())
+
+
+def _lookup(record: Any, path: str) -> Any:
+    """The value at a dotted path, in a record that is nested or was flattened into columns."""
+    if not isinstance(record, dict):
+        return MISSING
+    if path in record:
+        return record[path]
+    key, _, rest = path.partition(".")
+    return _lookup(record.get(key), rest)
+
+
+def _text(record: Record, paths: str) -> str:
+    """The text at the first of these paths that is filled."""
+    for path in paths.split():
+        value = _lookup(record, path)
+        if value is not MISSING and (text := as_text(value)):
+            return text
+    return ""
+
+
+def _missing_last_page(pages: list[Record], cursor: str) -> Iterator[str]:
+    if pages and all(_text(page, cursor) for page in pages):
+        yield "its cursor leads to a further page"
+
+
+def _snake_case(key: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower()
+
+
+def _unquoted(value: Any) -> Any:
+    """Some releases of Langfuse write a CSV's texts as JSON strings, which CSV quotes again."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
