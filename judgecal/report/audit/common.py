@@ -17,6 +17,7 @@ from judgecal.results.judge import (
     AgreementCounts,
     ClassAudit,
     ClassGapAudit,
+    Disagreement,
     GapAudit,
     JudgeAudit,
 )
@@ -156,8 +157,8 @@ def item_noun(audit: Audit | LabelAudit) -> str:
     return "part" if audit.rollup == "share" else audit.outcome.style.item_noun
 
 
-def item_name(item: ChangedOutput | ContestedItem, *, with_agent: bool) -> str:
-    """The ids of an output or a pair, for a row of a list."""
+def item_name(item: ChangedOutput | ContestedItem | Disagreement, *, with_agent: bool) -> str:
+    """The ids of an output, a pair or a part, for a row of a list."""
     agents = item.agent if with_agent else ""
     if item.opponent:
         agents = f"{item.agent} and {item.opponent}"

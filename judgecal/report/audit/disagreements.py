@@ -4,7 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from judgecal.messages import Message
-from judgecal.report.audit.common import N_BRIEF_EXAMPLES, is_single_product, recommended_first
+from judgecal.report.audit.common import (
+    N_BRIEF_EXAMPLES,
+    is_single_product,
+    item_name,
+    recommended_first,
+)
 from judgecal.report.direction import phrases_for
 from judgecal.report.document import ALL_COLUMNS, ReportSection, ReportTable
 from judgecal.report.phrases import ScaleMapping, excerpt, sentences
@@ -23,7 +28,8 @@ def first_few_table(audit: Audit) -> ReportTable | None:
     [judge] = audit.judges
     rows = []
     for each in judge.disagreements[:N_BRIEF_EXAMPLES]:
-        row = {"which": excerpt(each.task), "judge": each.verdict_text, "label": each.label_text}
+        which = item_name(each, with_agent=False)
+        row = {"which": which, "judge": each.verdict_text, "label": each.label_text}
         if each.explanation:
             row["its reason"] = excerpt(each.explanation)
         else:

@@ -179,10 +179,10 @@ def method_part(audit: Audit) -> AnswerPart | None:
         parts.append(f"Corrected with {used[0] if len(used) == 1 else 'all the judges'}.")
     elif is_single_product(audit) and audit.n_labelled < audit.agents[0].n_outputs:
         [judged] = audit.judges[0].agents
-        outputs = "that it scored" if judged.n_unscored else f"{item_noun(audit)}s"
+        scope = item_noun(audit) + ("s that it scored" if judged.n_unscored else "s")
         if judged.agreement.value is not None:
             share = PERCENT.cell(judged.agreement)
-            parts += [f"On all {outputs} it would agree on about {share}.", rounding_note(audit)]
+            parts += [f"On all {scope}, it would agree on about {share}.", rounding_note(audit)]
     n_saved = audit.precision.labels_saved if audit.precision and audit.gaps else 0
     if n_saved >= MIN_LABELS_SAVED and not has_warning(audit, "outside_frame"):
         parts.append(f"Judging saved about {round_count(n_saved):,} labels.")

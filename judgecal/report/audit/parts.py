@@ -23,7 +23,7 @@ def parts_part(audit: Audit) -> AnswerPart | None:
             f"{POINTS.magnitude(parts.mean_difference)} from it on average."
         )
     contrasts = [
-        (parts.heavy, "heavy parts", "light ones"),
+        (parts.heavy, "parts with many points", "those with few"),
         (parts.penalties, "penalties", "positive parts"),
     ]
     errs_more = any(each and each.difference.above(0) for each, _, _ in contrasts)
