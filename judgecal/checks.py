@@ -32,7 +32,10 @@ def parse_proportion(value: float | str, name: str, low: float = 0.0, high: floa
 
 
 def parse_amount(value: float | str, name: str, whole: float, most: float | None = None) -> float:
-    """Read a size on a scale: `0.2` as it stands, or `5%` of the `whole`."""
+    """Read a size on a scale: `0.2` as it stands, or `5%` of the `whole`.
+
+    The size must be less than the whole, unless `most` gives another upper limit.
+    """
     if str(value).strip().endswith("%"):
         return parse_proportion(value, name, 0, 1 if most is None else most) * whole
     size = parse_proportion(value, name, 0, whole if most is None else most)
@@ -64,9 +67,9 @@ def check_choice(value: str | None, name: str, choices: Sequence[str]) -> None:
 def check_range(value: float, name: str, least: float, most: float = math.inf) -> None:
     """Raise `InputError` unless a number lies in its range."""
     if not least <= value <= most:
-        limits = f"at least {least:,g}" if math.isinf(most) else f"from {least:,g} to {most:,.0f}"
+        limits = f"from {least:,g} to {most:,.10g}" if most < math.inf else f"at least {least:,g}"
         raise InputError(
-            "{name} is {value:,g}, and must be {limits}.",
+            "{name} is {value:,.10g}, and must be {limits}.",
             name=Message(name),
             value=value,
             limits=limits,

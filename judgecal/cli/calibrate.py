@@ -67,7 +67,7 @@ def calibrate(tables: tuple[Any, ...], **arguments: Any) -> "judgecal.Result":
 @options.reads_tables
 @options.shows_result
 def route(verdicts: tuple[Any, ...], **arguments: Any) -> "judgecal.Result":
-    """Apply a calibration, and flag the outputs that need human review.
+    """Apply a calibration, and flag outputs for human review.
 
     Each output gets a verdict, a probability and a route: judge or person. Other commands read the
     table as verdicts.

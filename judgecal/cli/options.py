@@ -76,7 +76,9 @@ holdout = click.option(
     metavar="SHARE",
     help="Keep this share of tasks as a test set, as in 40%. The split never changes.",
 )
-seed = click.option("--seed", "rng", type=click.IntRange(0), default=0, help="The random seed.")
+seed = click.option(
+    "--seed", "rng", type=click.IntRange(0), default=0, metavar="N", help="The random seed."
+)
 value = pairs(
     "WORD=MEANING",
     "What a word or code means: pass, fail, a, b, tie, a number, a category or none. Repeatable.",

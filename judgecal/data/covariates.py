@@ -3,7 +3,6 @@
 Each comes from a separate outputs table if there is one, and otherwise from the verdict table.
 """
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,11 +15,9 @@ from judgecal.data.outputs import PAIR_OUTPUTS, Outputs
 from judgecal.io.families import family_of, normalise_family
 from judgecal.io.table import CodedColumn, Table
 from judgecal.io.texts import content_text, same_text
-from judgecal.io.words import EMPTY, is_non_grade, parse_number
+from judgecal.io.words import AMBIGUOUS_COMMA, EMPTY, is_non_grade, parse_number
 from judgecal.messages import InputError, Message, Notice, count, listing, quoted
 from judgecal.stats.arrays import Floats, Ints, mean_by
-
-THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,7 +202,7 @@ def with_text_hashes(
     verdicts: Table, labels: Table, outputs: Outputs | None
 ) -> tuple[Table, Table]:
     """Both tables, after giving the verdicts their outputs' hashes if they have no texts."""
-    # An outputs table is surer than a column that is only named like an output.
+    # An outputs table is more reliable than a column that is only named like an output.
     has_texts = (
         "output" in verdicts and verdicts.original_names_of(["output"])[0].lower() == "output"
     )
@@ -229,7 +226,7 @@ def numeric_column(table: Table, column: str) -> Floats:
     values = np.array([parse_number(text) for text in coded.names])
     suspect = np.flatnonzero(np.isnan(values)).tolist()
     with_comma = [code for code, text in enumerate(coded.names) if "," in text]
-    if all(THOUSANDS.fullmatch(coded.names[code]) for code in with_comma):
+    if all(AMBIGUOUS_COMMA.fullmatch(coded.names[code]) for code in with_comma):
         suspect += with_comma
     for code in suspect:
         word = coded.names[code].lower()

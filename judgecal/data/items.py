@@ -318,7 +318,8 @@ def _sorted_pairs(table: Table) -> tuple[list[CodedColumn], Bools]:
     is_single = table.coded("agent_a").blank | table.coded("agent_b").blank
     if "agent" in table and is_single.any():
         raise InputError(
-            "Kinds are mixed. {place}: one grades an output and one a pair. Split them.",
+            "Kinds are mixed. {place}: one grades an output and one a pair. Put pairs in a file "
+            "of their own.",
             place=table.location(int(is_single.argmax()), int(is_single.argmin())),
         )
     agent_a, agent_b = (table.ids(column) for column in PAIR_COLUMNS)

@@ -5,7 +5,8 @@ means avoided, that is
 
     score = 1 − Σ share · (1 − grade)        share = |points| / the output's positive points
 
-So it is a weighted mean of the parts' grades, stretched by the sum of the shares.
+So it is a weighted mean of the parts' grades, scaled by the sum of the shares. It is not clipped,
+so penalties can make it negative. With no positive points, the shares are of the penalties' total.
 """
 
 from dataclasses import dataclass

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from judgecal.data.items import Items
+from judgecal.data.outputs import PAIR_OUTPUTS
 from judgecal.io.table import Table
 from judgecal.io.texts import content_text, same_text, same_text_if_trimmed, text_hash
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by, unique_inverse
@@ -28,7 +29,7 @@ MAY_BE_REWRITTEN = re.compile(r"[\s'<\[{]")
 """The start of a text that may be trimmed, an escaped formula, thinking or JSON."""
 NO_TEXT = -1
 BATCH_SIZE = 2_000
-"""So many texts are turned into Python strings at a time, which bounds the memory used."""
+"""This many texts are turned into Python strings at a time, which bounds the memory used."""
 
 
 def text_hashes(
@@ -40,11 +41,15 @@ def text_hashes(
         paired: Whether the rows are pairs, whose texts are in `output_a` and `output_b`.
         cache: The hashes that are known already, with `None` for the rest. It is filled in.
     """
-    columns = ["output_a", "output_b"] if paired else ["output"]
+    columns = _output_columns(paired)
     if "text_hash" not in table and not all(column in table for column in columns):
         return None
     known = np.full(len(table), None, object) if cache is None else cache
     return lambda rows: list(_cached(known, rows, partial(_hash_rows, table, columns)))
+
+
+def _output_columns(paired: bool) -> Sequence[str]:
+    return PAIR_OUTPUTS if paired else ["output"]
 
 
 def _cached(
@@ -58,7 +63,7 @@ def _cached(
     return cache[rows]
 
 
-def _hash_rows(table: Table, columns: list[str], rows: Ints) -> list[str]:
+def _hash_rows(table: Table, columns: Sequence[str], rows: Ints) -> list[str]:
     if "text_hash" in table:
         return table.texts("text_hash", rows)
     hashes = map(text_hash, *(table.cells(column, rows) for column in columns))
@@ -69,10 +74,9 @@ def trimmed_hashes(table: Table, rows: Ints, *, paired: bool) -> list[str]:
     """The hashes of these rows' texts, without the spaces at the ends of their lines."""
 
     def trimmed(cell: object) -> object:
-        is_text = isinstance(cell, str)
-        return "\n".join(line.rstrip() for line in str(cell).split("\n")) if is_text else cell
+        return "\n".join(map(str.rstrip, cell.split("\n"))) if isinstance(cell, str) else cell
 
-    columns = ["output_a", "output_b"] if paired else ["output"]
+    columns = _output_columns(paired)
     return list(map(text_hash, *(map(trimmed, table.cells(column, rows)) for column in columns)))
 
 

@@ -1,7 +1,8 @@
 """The judges' verdicts, as one score for each judge and item.
 
 A judge may have graded an item several times: in repeats, or for a pair in both orders. Each of
-these is a **call**, and an item's score aggregates its calls.
+these is a **call**, and an item's score aggregates its calls, so repeats do not narrow an
+interval. A flip between the two orders counts as a tie.
 """
 
 from dataclasses import dataclass

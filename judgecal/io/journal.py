@@ -5,6 +5,9 @@ annotator on the same row, and `io.sheet_labels` works out which labels are curr
 `kind`, `label_source` and `sheet` to version 1, which is still read and appended to. A line that a
 crash has cut off is left out with a warning.
 
+A line has its `version`; the row's `key`, `task` and `text_hash`; the `annotator`, `label`, `note`
+and `label_source`; and `kind`, `time` and `sheet`, which `JournalEntry` describes.
+
 This module reads and appends to journals, and links them with their sheets.
 """
 

@@ -1,9 +1,9 @@
 """Seals: checksums that show that judgecal wrote a file, and that nobody has edited it since.
 
 A seal is one line, such as `Made with judgecal (audit JSON). Seal v2. Checksum 0123456789ab.` It
-ends a text, as a comment or as the last key of a JSON object. A table must stay readable by any
-program, so its seal goes in a hidden file beside it. A seal guards against accidents, and is no
-signature.
+ends a text: as a comment in HTML, Markdown, SVG and LaTeX, and as the last key, `seal`, in JSON. A
+table must stay readable by any program, so its seal goes in a hidden file beside it,
+`.NAME.judgecal`. Streams get none. A seal guards against accidents, and is not a signature.
 
 Version 1 names neither a kind nor a version. A seal of a later version than this is not
 recognised, so its file is kept.

@@ -6,6 +6,15 @@ which writes a journal. Either file can be given as the labels, and both give th
 1. `read_entries` gathers the cells and the journal entries.
 2. `CurrentLabels` replays the entries, and finds the cells that were edited after them.
 3. `as_label_table` expands each current label to the items that its row's key lists.
+
+If a row was labelled on the page, and its cell
+
+- names the same annotator, the later label stands, and a cell that the page has not seen is later;
+- names nobody and agrees, it is the same label, and counts once;
+- names nobody and differs, it is another person's label, and the row comes up for review;
+- is changed or cleared after the page copied it, the copy is changed or retracted.
+
+A DataFrame has no path, so only its own rows are read.
 """
 
 import unicodedata
@@ -16,6 +25,7 @@ from heapq import merge
 from itertools import compress
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -299,7 +309,7 @@ def as_label_table(table: Table) -> Table:
     key_cells = pd.DataFrame({"key": [entry.key for entry in entries]}, index=places)
     keys = decode_keys(Table(table.name, key_cells, table.row_unit))
     entries = _clear_superseded_final_labels(keys, entries, current)
-    is_kept = ~_are_vacant_final_rows(keys, entries)
+    is_kept = ~_are_empty_final_rows(keys, entries)
     keys, entries = list(compress(keys, is_kept)), list(compress(entries, is_kept))
 
     notices = (
@@ -310,22 +320,32 @@ def as_label_table(table: Table) -> Table:
     )
     frame = _label_frame(keys, entries, places[is_kept])
     sheet = table if found.sheet is None else found.sheet
-    numbers = set(sheet.coded("row").names)
-    frame[UNBROKEN_COLUMN] = not found.cells or numbers == set(map(str, range(1, len(numbers) + 1)))
-    n_lost = _n_rows_lost_above(sheet, entries) if found.cells else [0.0] * len(entries)
-    frame[LOST_COLUMN] = [n for key, n in zip(keys, n_lost, strict=True) for _ in key.members]
+
+    def for_each_member(by_entry: Iterable[Any]) -> list[Any]:
+        return [each for key, each in zip(keys, by_entry, strict=True) for _ in key.members]
+
+    if any(key.period for key in keys):
+        frame[PERIOD_COLUMN] = for_each_member(key.period for key in keys)
+    frame[UNBROKEN_COLUMN] = not found.cells or _has_consecutive_rows(sheet)
+    frame[LOST_COLUMN] = for_each_member(_n_rows_lost_above(sheet, entries)) if found.cells else 0.0
     if "output" in sheet and "key" in sheet:
         shown = dict(zip(sheet.coded("key").texts(), sheet.frame["output"], strict=True))
-        rows = zip(keys, entries, strict=True)
-        frame[SHOWN_OUTPUT] = [shown.get(entry.key) for key, entry in rows for _ in key.members]
+        frame[SHOWN_OUTPUT] = for_each_member(shown.get(entry.key) for entry in entries)
     return Table(table.name, frame, table.row_unit, notices)
 
 
+def _has_consecutive_rows(sheet: Table) -> bool:
+    """Whether a sheet's rows are numbered from 1 with no gap."""
+    numbers = set(sheet.coded("row").names)
+    return numbers == set(map(str, range(1, len(numbers) + 1)))
+
+
 def _n_rows_lost_above(sheet: Table, entries: list[JournalEntry]) -> list[float]:
-    """For each entry, the gaps in the row numbers up to its own, less rows that a journal keeps."""
+    """For each entry, how many lower row numbers are gone from both the sheet and its journals."""
     keys = sheet.coded("key").texts()
     number = pd.to_numeric(pd.Series(sheet.coded("row").texts()), errors="coerce")
-    n_gaps = number - number.rank(method="dense") - len({entry.key for entry in entries} - {*keys})
+    n_only_in_journals = len({entry.key for entry in entries} - set(keys))
+    n_gaps = number - number.rank(method="dense") - n_only_in_journals
     by_key = dict(zip(keys, n_gaps.fillna(0).clip(lower=0), strict=True))
     return [by_key.get(entry.key, 0) for entry in entries]
 
@@ -366,27 +386,28 @@ def _entries_by_row(
 def _clear_superseded_final_labels(
     keys: list[SheetKey], entries: list[JournalEntry], current: CurrentLabels
 ) -> list[JournalEntry]:
-    """A review on the page replaces, or takes back, a final label that was carried over."""
+    """A review on the page replaces, or retracts, a final label that was carried over."""
     reviewed_rows = {entry.key for entry in current if entry.kind == FINAL_ENTRY}
     rows = list(zip(keys, entries, strict=True))
-    reviewed = {_subject(key) for key, entry in rows if entry.key in reviewed_rows}
+    reviewed = {_graded_item(key) for key, entry in rows if entry.key in reviewed_rows}
     cleared = []
     for key, entry in rows:
-        is_superseded = key.final and entry.kind != FINAL_ENTRY and _subject(key) in reviewed
+        is_superseded = key.final and entry.kind != FINAL_ENTRY and _graded_item(key) in reviewed
         cleared.append(replace(entry, label="") if is_superseded else entry)
     return cleared
 
 
-def _are_vacant_final_rows(keys: list[SheetKey], entries: list[JournalEntry]) -> Bools:
+def _are_empty_final_rows(keys: list[SheetKey], entries: list[JournalEntry]) -> Bools:
     """Which rows have lost a carried final label, and need none since other labels remain."""
     rows = list(zip(keys, entries, strict=True))
-    labelled = {_subject(key) for key, entry in rows if entry.label}
+    labelled = {_graded_item(key) for key, entry in rows if entry.label}
     return np.array(
-        [key.final and not entry.label and _subject(key) in labelled for key, entry in rows], bool
+        [key.final and not entry.label and _graded_item(key) in labelled for key, entry in rows],
+        bool,
     )
 
 
-def _subject(key: SheetKey) -> tuple[str | None, ...]:
+def _graded_item(key: SheetKey) -> tuple[str | None, ...]:
     """The output, the criterion and the part that a row is about."""
     return key.task, key.period, key.criterion, key.text_hash, key.part
 
@@ -413,10 +434,7 @@ def _label_frame(
         for key, entry in zip(keys, entries, strict=True)
         for row in _label_rows(key, entry)
     ]
-    frame = pd.DataFrame(rows, index=places.repeat([len(key.members) for key in keys]))
-    if any(key.period for key in keys):
-        frame[PERIOD_COLUMN] = [key.period for key in keys for _ in key.members]
-    return frame
+    return pd.DataFrame(rows, index=places.repeat([len(key.members) for key in keys]))
 
 
 def _conflicting_rows(entries: list[JournalEntry]) -> set[str]:
@@ -484,8 +502,8 @@ def _unfinished_notices(cells: list[JournalEntry], entries: list[JournalEntry]) 
     if not cells or not 0 < n_blank < len(entries):
         return []
     message = Message(
-        "Not labelled yet: {rows} of {sheet}. That is safe if they were not passed over for being "
-        "hard. Write skip in those that were.",
+        "Not labelled yet: {rows} of {sheet}. If any were left blank because they were "
+        "hard, write skip in them, or the results may be biased.",
         rows=count(n_blank, "row"),
         sheet=cells[0].file,
     )

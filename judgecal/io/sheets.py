@@ -39,7 +39,7 @@ PERIOD_COLUMN = "Period"
 UNBROKEN_COLUMN = "Unbroken"
 """True throughout if a sheet's rows are numbered from 1 with no gap, so any lost were its last."""
 LOST_COLUMN = "Lost"
-"""How many of a sheet's row numbers are absent below each row's own."""
+"""For each row, how many lower row numbers are missing from the sheet."""
 FINAL_COLUMN = "Settles"
 """True for a final label, which a reviewer gave to settle a disagreement."""
 CONFLICT_COLUMN = "Conflicts"
@@ -64,8 +64,8 @@ class PartDraw(NamedTuple):
     """How a part was drawn from its output.
 
     Attributes:
-        weight: One over its chance, given that its output was drawn.
-        rate: That chance over the part's share of the score, unless it was certain.
+        weight: One over its inclusion probability, given that its output was drawn.
+        rate: That probability over the part's share of the score, unless it was certain.
         n_parts: How many parts the output had.
     """
 
@@ -164,14 +164,24 @@ class SheetKey:
 
     def draw_record(self, member: int) -> DrawRecord:
         """How one of the row's items was drawn."""
-        frame = FrameRecord(*self.frames[member]) if self.frames else None
-        shared = self.stratum, self.stratum_size, None if self.by_text else 0
-        stratum, size, age = self.draws[member] if self.draws else shared
-        checksum = self.text_checksums[member] if self.text_checksums else None
-        runs = self.weights[member]
-        draw = stratum, size, runs, frame, self.by_text, age, checksum
-        part = PartDraw(*self.part_draws[member]) if self.part_draws else None
-        return DrawRecord(*draw, self.look, self.schedule, tuple(self.least_sure), part)
+        if self.draws:
+            stratum, stratum_size, age = self.draws[member]
+        else:
+            stratum, stratum_size, age = self.stratum, self.stratum_size, 0
+        is_age_known = bool(self.draws) or not self.by_text
+        return DrawRecord(
+            stratum=stratum,
+            stratum_size=stratum_size,
+            runs=self.weights[member],
+            frame=FrameRecord(*self.frames[member]) if self.frames else None,
+            by_text=self.by_text,
+            age=age if is_age_known else None,
+            text_checksum=self.text_checksums[member] if self.text_checksums else None,
+            look=self.look,
+            schedule=self.schedule,
+            least_sure=tuple(self.least_sure),
+            part=PartDraw(*self.part_draws[member]) if self.part_draws else None,
+        )
 
 
 def latest_schedule(rows: Iterable[SheetKey | DrawRecord], n_tasks: int) -> LookSchedule:

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 
 NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?"
 _NUMBER = re.compile(NUMBER)
+AMBIGUOUS_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+"""A number such as 1,500, whose comma may mark either thousands or decimals."""
 OUT_OF = re.compile(r"(\d+(?:\.\d+)?) ?/ ?(?:5|10|100)")
 MET, NOT_MET = {"met"}, {"not met", "not_met", "unmet"}
 PASSES = {"pass", "passed", "yes", "y", "true", "correct", "c", "wahr", "vrai", "✅", "✓", "👍"}
@@ -65,7 +67,7 @@ FAILED_CALL = re.compile(
 )
 """A reason that clearly reports a failed call: it blames the judge, or is a provider's error."""
 SENTENCE = re.compile(r"\b(the|an?) \w|\w[.。]$", re.IGNORECASE)
-MACHINE_WORDS = re.compile(
+SYSTEM_ERROR_WORDS = re.compile(
     r"\b(api|http|server|service|request|connection|network|provider|model|judge|llm|grader|key"
     r"|quota|tokens?|retr(y|ies)|try again|unexpected|unknown|occurred|went wrong|pars(e|ing)"
     r"|timed out|rate.?limit\w*|unavailable|overloaded|429|5[02]\d"
@@ -74,6 +76,7 @@ MACHINE_WORDS = re.compile(
     r"|\w+(error|exception))\b",
     re.IGNORECASE,
 )
+"""Words that point to a failure of a program or a provider, and not of the graded output."""
 MAX_CATEGORIES = 50
 MAX_CATEGORY_LENGTH = 60
 
@@ -94,12 +97,12 @@ def error_grades(words: Collection[str]) -> set[str]:
     if not any(map(NO_ERROR.fullmatch, words)):
         return set()
     errors = [word for word in words if word.endswith("error") and FAILURE.fullmatch(word)]
-    return {word for word in errors if not MACHINE_WORDS.search(word.replace("_", " "))}
+    return {word for word in errors if not SYSTEM_ERROR_WORDS.search(word.replace("_", " "))}
 
 
 def is_criticism(text: str) -> bool:
     """Whether a text reads as a sentence about an output, with no sign of a program's error."""
-    return bool(SENTENCE.search(text)) and not MACHINE_WORDS.search(text)
+    return bool(SENTENCE.search(text)) and not SYSTEM_ERROR_WORDS.search(text)
 
 
 def is_doubtful_reason(reason: str) -> bool:
@@ -107,7 +110,7 @@ def is_doubtful_reason(reason: str) -> bool:
     start = ERROR_HEADING.match(reason)
     if start is None:
         return False
-    return bool(MACHINE_WORDS.search(start[0])) or not is_criticism(reason[start.end() :])
+    return bool(SYSTEM_ERROR_WORDS.search(start[0])) or not is_criticism(reason[start.end() :])
 
 
 def reports_failure(error: str) -> bool:

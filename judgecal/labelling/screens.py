@@ -5,7 +5,6 @@ question covers several rows of the sheet if more than one annotator should answ
 """
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,7 +23,7 @@ from judgecal.io.attachment_files import FOLDER_NAME, sheet_images
 from judgecal.io.sheet_labels import PAIR_SIDES, categories_by_criterion
 from judgecal.io.sheets import SheetKey, decode_keys, is_sheet
 from judgecal.io.table import UNTRIMMED_COLUMNS, Table
-from judgecal.io.words import SKIP, is_non_grade
+from judgecal.io.words import AMBIGUOUS_COMMA, SKIP, is_non_grade
 from judgecal.messages import InputError, listing, quoted
 from judgecal.report.texts import diff_html, images_html, preview, text_html
 
@@ -33,8 +32,6 @@ IMAGE_REMEDY = (
     f"Open it from its address, or from the folder {FOLDER_NAME} beside the sheet. If you cannot, "
     "skip this output."
 )
-AMBIGUOUS_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}")
-"""A number such as 1,500, whose comma may mark either thousands or decimals."""
 
 
 @dataclass(frozen=True)

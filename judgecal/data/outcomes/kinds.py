@@ -31,7 +31,7 @@ from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse
 AGREEMENT_TOLERANCE = 1 / 8
 """Two scores agree if they lie within this share of the range: half a step, on 1 to 5."""
 MIN_LABELS_FOR_SLOPE = 8
-"""With fewer labels, a judge's scores are not used to predict them."""
+"""With fewer labels, a judge's scores do not predict them: the fitted line is too unstable."""
 SAMPLING_STEPS = 4
 """A draw by verdict is taken to round scores to this many steps."""
 WIDE_SCALE = 20
@@ -170,7 +170,10 @@ class Score(Outcome):
         return np.nan_to_num(step, nan=SAMPLING_STEPS + 1).astype(np.intp)
 
     def predict(self, score: Floats, label: Floats, weight: Floats) -> Floats | None:
-        """The score times the weighted least-squares slope of the label on it, if positive."""
+        """The score times the weighted least-squares slope of the label on it, if positive.
+
+        This is the regression estimator's prediction (Särndal, Swensson and Wretman, 1992).
+        """
         scored = ~np.isnan(score)
         both = scored & ~np.isnan(label)
         if both.sum() < MIN_LABELS_FOR_SLOPE:

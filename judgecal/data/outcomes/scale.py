@@ -38,7 +38,7 @@ class Scale:
 
     @classmethod
     def infer(cls, numbers: Floats) -> "Scale":
-        """The narrowest common scale that contains nearly all the numbers, or else their range."""
+        """The narrowest common scale that holds 99% of the numbers, or else their range."""
         for low, high in COMMON_SCALES:
             if cls(low, high).contains(numbers).sum() >= MIN_SHARE_ON_SCALE * len(numbers):
                 return cls(low, high, inferred=True)
