@@ -144,12 +144,7 @@ def compare(
     require_known_weights(
         verdicts, data, _answer(result), lambda table: _answer(compare_with({}, table)[1])
     )
-    sentence = comparison_sentence(
-        result,
-        judge_setups_differ=paired.judge_setups_differ,
-        is_weighted=data.items.task_weight is not None,
-    )
-    return replace(result, sentence=sentence)
+    return replace(result, sentence=comparison_sentence(result, paired))
 
 
 def _answer(result: Comparison) -> Answer:

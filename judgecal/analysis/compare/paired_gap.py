@@ -30,6 +30,10 @@ from judgecal.stats.intervals import Estimate
 from judgecal.stats.paired import PairedDifferences
 
 NO_SCORED_TASK = "no task has a verdict for both agents"
+WIDENED_FOR_MARGIN = (
+    "The interval is wider than an audit's, since a margin must allow for errors too rare to have "
+    "been seen."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +106,13 @@ class PairedGap:
             return gap.with_limits(min(low, 0.0), max(high, 0.0))
         return gap
 
+    @cached_property
+    def is_wider_for_margin(self) -> bool:
+        """Whether a margin visibly widens the interval, which is otherwise an audit's."""
+        units, confidence = self.outcome.style.gap_units, self.study.confidence
+        plain, for_margin = self.estimate(confidence), self.estimate(confidence, for_margin=True)
+        return for_margin.width > plain.width and units.phrase(for_margin) != units.phrase(plain)
+
     def measured(self, confidence: float, *, for_margin: bool = False) -> Estimate:
         """The judge's gap, with an interval that lets unscored runs go either way."""
         outcome = self.study.verdict_outcome
@@ -116,8 +127,8 @@ class PairedGap:
         if gap is None:
             return Estimate.undefined(outcome.no_mean_reason or NO_SCORED_TASK)
         if gap.low is not None:
-            extremes = filter(None, map(interval, self._extreme_differences))
-            limits = [limit for case in (gap, *extremes) for limit in case.limits]
+            cases = [gap, *map(interval, self._extreme_differences)]
+            limits = [limit for case in cases if case is not None for limit in case.limits]
             gap = gap.with_limits(min(limits), max(limits))
         return outcome.scale_difference(gap)
 
@@ -139,7 +150,11 @@ class PairedGap:
 
     @cached_property
     def p_value(self) -> float | None:
-        """The two-sided p of no gap: the largest that any design or unscored run allows."""
+        """The two-sided p of no gap: the largest that any design or unscored run allows.
+
+        A corrected gap gets a t test. The judge's gets McNemar's exact test if each task has one
+        pass or fail, and neither clusters nor weights, and otherwise a paired t test.
+        """
         if self.classes:  # With Bonferroni's correction.
             by_class = [gap.p_value for gap in self.classes.values() if gap.p_value is not None]
             return min(min(by_class) * len(self.classes), 1.0) if by_class else None
@@ -209,7 +224,7 @@ class PairedGap:
         By default they are left out.
         """
         if self.classes:
-            return np.full(self._n_tasks, np.nan)
+            return np.full(len(self.study.data.items.task.names), np.nan)
 
         def mean_verdicts(domain: Domain, fill: float) -> Floats:
             return domain.scores_by_task(np.where(np.isnan(domain.score), fill, domain.score))
@@ -224,12 +239,11 @@ class PairedGap:
 
     def column_differences(self, values: Floats) -> tuple[list[Floats], PairedDifferences | None]:
         """For a number known for every item: each agent's task means, and their differences."""
-        means = [self.task_means(domain, values[domain.items]) for domain in self.agents.compared]
+        means = [
+            domain.design.task_means(domain.items, values[domain.items])
+            for domain in self.agents.compared
+        ]
         return means, self.known_differences(means[-1] - means[0])
-
-    def task_means(self, domain: Domain, values: Floats) -> Floats:
-        """For every task, the mean of a domain's values, or NaN where it has none."""
-        return domain.design.task_means(domain.items, values)
 
     def known_differences(self, differences: Floats) -> PairedDifferences | None:
         """The differences that are not NaN, with their clusters, or `None` if there are none."""
@@ -237,10 +251,6 @@ class PairedGap:
         if not len(known):
             return None
         return self.study.design.paired_differences(known, differences[known])
-
-    @property
-    def _n_tasks(self) -> int:
-        return len(self.study.data.items.task.names)
 
     # Reasons to distrust the judge's gap
 

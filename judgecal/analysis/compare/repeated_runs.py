@@ -90,7 +90,9 @@ class RepeatedRuns:
         candidate = self._by_task(CANDIDATE, k, all_pass=all_pass)
         study = self.paired.study
         gap = difference_interval(candidate - baseline, study.design, study.confidence)
-        return gap or Estimate.undefined(f"no task has {k} scored runs of both agents")
+        if gap is None:
+            return Estimate.undefined(f"no task has {k} scored runs of both agents")
+        return gap
 
     def _why_undefined(self, side: int, k: int) -> str | None:
         _, runs = self._counts[side]

@@ -1,5 +1,6 @@
 """A comparison as a short passage that can be quoted: its `sentence` field."""
 
+from judgecal.analysis.compare.paired_gap import WIDENED_FOR_MARGIN, PairedGap
 from judgecal.formatting import format_level, format_p_value
 from judgecal.messages import count, listing
 from judgecal.results.comparison import Comparison
@@ -14,7 +15,7 @@ JUDGE_SETUPS_DIFFER = (
 )
 
 
-def comparison_sentence(result: Comparison, *, judge_setups_differ: bool, is_weighted: bool) -> str:
+def comparison_sentence(result: Comparison, paired: PairedGap) -> str:
     """The conclusion, the gap with its interval and test, the sample size and any caveats."""
     if result.baseline == result.candidate:
         sentences = [
@@ -25,13 +26,15 @@ def comparison_sentence(result: Comparison, *, judge_setups_differ: bool, is_wei
         sentences = [f"{_conclusion(result)}: {result.gap.reason}."]
     else:
         sentences = [_class_gaps(result)] if result.classes else [_gap(result), _tally(result)]
+        if result.margin is not None and not result.classes and paired.is_wider_for_margin:
+            sentences.append(WIDENED_FOR_MARGIN)
         if not result.corrected:
             sentences.append(UNCHECKED)
-    if is_weighted:
+    if paired.study.data.items.task_weight is not None:
         sentences.append(WEIGHTED)
     if result.finite_population:
         sentences.append(FINITE_POPULATION if result.corrected else FINITE_AND_UNCHECKED)
-    if judge_setups_differ:
+    if paired.judge_setups_differ:
         sentences.append(JUDGE_SETUPS_DIFFER)
     return " ".join(sentences)
 

@@ -28,6 +28,7 @@ NAMES: JsonSchema = {"type": "array", "minItems": 1, "items": NAME}
 EXACT_GRADER_HINT = Message(
     "If the grader is a program that makes no errors, set exact_grader: true."
 )
+DISPUTE_HINT = Message("Settle each with a final label, in a review, or with a further annotator.")
 
 
 def object_schema(properties: Mapping[str, JsonSchema], **keywords: Any) -> dict[str, Any]:
@@ -111,18 +112,29 @@ def _confirm_in_worst_case(
     confirmed = {ruling.rule for ruling in at_worst if ruling.decision == "pass"}
     confirmed -= {ruling.rule for ruling in at_worst if ruling.decision != "pass"}
 
-    has_blanks = any(unused.reason == "blank" for unused in observed.due.unused)
-    reason = Message(
-        "It does not hold if missing verdicts and labels count at their worst. Supply them, with "
-        "all labels in one file{or_plan}.",
-        or_plan=", or plan the number of labels" if has_blanks else "",
-    )
+    reason = _worst_case_advice(observed)
     return [
         each
         if each.rule in confirmed or each.decision != "pass"
         else replace(_withhold_pass(each, reason), lacks_evidence=True)
         for each in rulings
     ]
+
+
+def _worst_case_advice(evidence: GateEvidence) -> Message:
+    if evidence.judge is None and evidence.disputed.any():
+        return Message(
+            "It does not hold if disputed or missing grades count at their worst. Annotators are "
+            "evenly split on {labels}. {hint}",
+            labels=count(int(evidence.disputed.sum()), "label"),
+            hint=DISPUTE_HINT,
+        )
+    has_blanks = any(unused.reason == "blank" for unused in evidence.due.unused)
+    return Message(
+        "It does not hold if missing verdicts and labels count at their worst. Supply them, with "
+        "all labels in one file{or_plan}.",
+        or_plan=", or plan the number of labels" if has_blanks else "",
+    )
 
 
 def _withhold_pass(ruling: Ruling, reason: Message) -> Ruling:
@@ -159,7 +171,7 @@ def integrity_rulings(
         _check_same_judge(evidence),
         _check_planned_size(evidence, counts),
     ]
-    return [ruling for ruling in rulings if ruling]
+    return [ruling for ruling in rulings if ruling is not None]
 
 
 def _check_inventory(evidence: GateEvidence, missing: Sequence[OutputId]) -> Ruling | None:

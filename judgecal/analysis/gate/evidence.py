@@ -4,8 +4,11 @@ Evidence can be missing in three ways. An item is *unresolved* if a label was du
 can be used, because the label is stale, skipped, blank or in conflict with another. It is
 *unscored* if the judge gave no grade. An expected case is *absent* if it has no row at all.
 
+An item is *disputed* if its annotators are evenly split, and no final label settles it. Estimates
+use the mean of their votes, but a release may not pass on that alone.
+
 `GateEvidence` is all that a rule may read. `GateEvidence.worst_case` returns the same evidence
-with the worst value in place of each missing label and verdict.
+with the worst value in place of each missing label and verdict, and of each disputed label.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +23,7 @@ from judgecal.analysis.compare.paired_gap import PairedGap
 from judgecal.data.covariates import numeric_column
 from judgecal.data.dataset import Dataset
 from judgecal.data.labels import UnusedLabels
-from judgecal.data.outcomes.base import Outcome
+from judgecal.data.outcomes.base import EQUALITY_TOLERANCE, Outcome
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.study import Study
 from judgecal.io.sheets import CONFLICT_COLUMN
@@ -30,9 +33,6 @@ from judgecal.results.audit import Thresholds
 from judgecal.results.gate import OutputId, Unit
 from judgecal.sampling.undeclared import CENSUS_SHARE
 from judgecal.stats.arrays import Bools, Floats, mean_by, sum_by, unique_inverse, unique_positions
-
-TOLERANCE = 1e-9
-"""Grades that differ by less than this are equal. It absorbs rounding error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -264,7 +264,7 @@ class GateEvidence:
             label=label,
             unresolved=due.unresolved,
             ungraded=np.isnan(verdict) & np.isnan(label),
-            n_contradicted=int((np.abs(known - verdict) > TOLERANCE).sum()),
+            n_contradicted=int((np.abs(known - verdict) > EQUALITY_TOLERANCE).sum()),
         )
 
     # The items, by agent.
@@ -341,6 +341,16 @@ class GateEvidence:
         """The grades that can be relied on: the labels, and an exact grader's verdicts."""
         return self.label_or_verdict if self.is_exact else self.label
 
+    @cached_property
+    def disputed(self) -> Bools:
+        """The items in scope whose annotators are evenly split. Scores are averaged instead."""
+        labels = self.study.data.labels
+        if labels.outcome.continuous or labels.outcome.categories:
+            return np.zeros_like(self.in_scope)
+        has_side = sum_by(labels.item, labels.value != 0.5, labels.n_items) > 0  # Not all ties.
+        disputed: Bools = self.in_scope & (self.label == 0.5) & has_side
+        return disputed
+
     @property
     def claims_exact(self) -> bool:
         """Whether the policy says that the grader is a program that makes no errors."""
@@ -391,8 +401,9 @@ class GateEvidence:
     def worst_case(self, *, fill_unscored: bool = True) -> "GateEvidence":
         """This evidence with each missing label and verdict at its worst value.
 
-        For a release, that is a fail for the candidate and a pass for the baseline. For a judge,
-        it is a mistake. If nothing is missing, the result is this very object.
+        For a release, that is a fail for the candidate and a pass for the baseline, and disputed
+        labels take it too. For a judge, it is a mistake; a disputed label stays, since agreement is
+        with each annotator. If nothing is missing, the result is this very object.
         """
         if self.judge is None:
             labels_at_worst = self._labels_against_candidate
@@ -411,17 +422,19 @@ class GateEvidence:
     @cached_property
     def _labels_against_candidate(self) -> "GateEvidence":
         worst = self._worst_for_candidate
-        is_not_best = np.abs(self.due.label_in_other_file - worst) < 1 - TOLERANCE
-        return self._with_labels_filled(worst, adverse_elsewhere=is_not_best)
+        is_not_best = np.abs(self.due.label_in_other_file - worst) < 1 - EQUALITY_TOLERANCE
+        return self._with_labels_filled(worst, self.due.unresolved | self.disputed, is_not_best)
 
     @cached_property
     def _labels_against_judge(self) -> "GateEvidence":
         worst = _most_different(self.verdict, self.study.label_outcome)
-        contradicts = np.abs(self.due.label_in_other_file - self.verdict) > TOLERANCE
-        return self._with_labels_filled(worst, adverse_elsewhere=contradicts)
+        contradicts = np.abs(self.due.label_in_other_file - self.verdict) > EQUALITY_TOLERANCE
+        return self._with_labels_filled(worst, self.due.unresolved, contradicts)
 
-    def _with_labels_filled(self, worst: Floats, adverse_elsewhere: Bools) -> "GateEvidence":
-        """Give unresolved items the `worst` label, and add adverse labels from other files.
+    def _with_labels_filled(
+        self, worst: Floats, unknown: Bools, adverse_elsewhere: Bools
+    ) -> "GateEvidence":
+        """Give the `unknown` items the `worst` label, and add adverse labels from other files.
 
         A label from another file was not drawn with the sample, so it may only count against. A
         sheet shows which items were drawn, and no other joins its sample.
@@ -430,10 +443,10 @@ class GateEvidence:
             drawn = [each.item for each in self.due.unused if each.reason != "elsewhere"]
             is_drawn = np.isin(np.arange(len(worst)), np.concatenate([[], *drawn]))
             adverse_elsewhere = adverse_elsewhere & (is_drawn | self.study.data.labelled)
-        changed = self.due.unresolved | (self.in_scope & adverse_elsewhere)
+        changed = unknown | (self.in_scope & adverse_elsewhere)
         if not changed.any():
             return self
-        filled = np.where(self.due.unresolved, worst, self.due.label_in_other_file)
+        filled = np.where(unknown, worst, self.due.label_in_other_file)
         labels = self.study.data.labels.with_overrides(np.flatnonzero(changed), filled[changed])
         return replace(
             self,

@@ -5,7 +5,9 @@ one-sided confidence limits depend on what is known:
 
 - With an exact grader, they are those of Clopper and Pearson (1934) on the verdicts.
 - With sampled labels, the units are stratified by the judge's verdict, each labelled failure gets
-  its design weight, and the limits are those of Fay and Feuer (1997).
+  its design weight, and the limits are those of Fay and Feuer (1997). With equal weights they are
+  exact; with unequal ones their coverage is checked by simulation. Units that the judge failed all
+  count as failed unless labels clear them, or go by their own labels if that gives less.
 - With labels drawn by label, which show only the judge's recall of failures, the upper limit is
   that of the judge's failure rate divided by the lower limit of its recall.
 
@@ -39,24 +41,33 @@ from judgecal.stats.arrays import (
     sum_by,
     unique_positions,
 )
-from judgecal.stats.exact import clopper_pearson_upper, fay_feuer_bounds
+from judgecal.stats.exact import clopper_pearson_upper, fay_feuer_bounds, zero_failure_sample_size
 from judgecal.stats.intervals import bonferroni_level
 
 MAX_LABELS = 1_000_000
 """Where the search for the number of labels that a bound needs gives up."""
+RETEST_ALPHA_SHARE = 0.1
+"""After an addition to a sheet, the bound gets only this share of the look's error rate.
+
+Additions spend half as much again as the planned looks. A two-sided interval has room for that on
+the side that passes a release, and a one-sided bound has none. At 95%, this share keeps the chance
+of a wrong pass over all looks to about 5.1% at worst, and usually under 5%.
+"""
 
 
-def check_failure_bound(evidence: GateEvidence, target: float | str) -> Ruling:
+def check_failure_bound(evidence: GateEvidence, _target: float | str) -> Ruling:
     """Check that the upper confidence limit on the failure rate is at or under the target."""
-    max_rate = parse_amount(target, "failure_bound", 1.0)
     failures = FailureRate(evidence)
-    bound = failures.bound
+    max_rate, bound = failures.max_rate, failures.bound
     decision = decide(passed=bound.upper <= max_rate, failed=bound.lower > max_rate)
 
     detail = _describe_bound(bound, max_rate, evidence)
+    if failures.is_retest:
+        level = format_level(failures.confidence)
+        detail += Message(" Since labels were added, this limit is at {level}.", level=level)
     if decision != "undecided":
         return Ruling("failure_bound", decision, detail)
-    n_needed = failures.units_needed(max_rate)
+    n_needed = failures.units_needed()
     if not evidence.is_exact:
         detail = join(" ", [detail, _labelling_advice(failures, n_needed)])
     ruling = Ruling("failure_bound", decision, detail)
@@ -68,7 +79,7 @@ def check_failure_bound(evidence: GateEvidence, target: float | str) -> Ruling:
         needed=n_needed,
     )
     # If the verdicts are right about this many failures, labels will decide it: it fails.
-    would_fail = failures.lower_limit(failures.failed, final_confidence(evidence)) > max_rate
+    would_fail = failures.lower_limit(failures.failed, failures.final_confidence) > max_rate
     return replace(with_too_few_tasks(ruling, shortage), too_few_tasks=not would_fail)
 
 
@@ -110,9 +121,15 @@ class FailureRate:
     evidence: GateEvidence
 
     @cached_property
+    def max_rate(self) -> float:
+        """The policy's target."""
+        target = self.evidence.settings["rules"][FAILURE_BOUND.key]
+        return parse_amount(target, "failure_bound", 1.0)
+
+    @cached_property
     def bound(self) -> FailureBound:
         """The counts of units, and the confidence limits on the rate."""
-        evidence, confidence = self.evidence, self.evidence.study.confidence
+        evidence, confidence = self.evidence, self.confidence
         failed = self.failed
         ungraded = self._units_with(np.isnan(evidence.label_or_verdict)) | self._incomplete
         n_failed = int(failed.sum())
@@ -139,6 +156,30 @@ class FailureRate:
     def failed(self) -> Bools:
         """The units in which a label, or else a verdict, fails an output."""
         return self._units_with(self.evidence.label_or_verdict < 1)
+
+    @property
+    def is_retest(self) -> bool:
+        """Whether labels were added to a sheet whose planned looks could have passed the bound."""
+        study, look = self.evidence.study, self.evidence.study.data.look
+        if look is None or look.fractions[-1] <= 1 or self.evidence.is_exact:
+            return False
+        if look.by_text or study.finite_population or not 0 < self.max_rate < 1:
+            return True
+        fewest_to_pass = zero_failure_sample_size(self.max_rate, final_confidence(self.evidence))
+        return look.schedule.n_planned >= fewest_to_pass
+
+    def _adjusted(self, confidence: float) -> float:
+        return 1 - (1 - confidence) * RETEST_ALPHA_SHARE if self.is_retest else confidence
+
+    @property
+    def confidence(self) -> float:
+        """The level of the limits at this look."""
+        return self._adjusted(self.evidence.study.confidence)
+
+    @property
+    def final_confidence(self) -> float:
+        """The level at which to project."""
+        return self._adjusted(final_confidence(self.evidence))
 
     def lower_limit(self, units: Bools, confidence: float) -> float:
         """The lower limit on the share of units that are like these."""
@@ -167,12 +208,12 @@ class FailureRate:
     def _to_review(self) -> Bools:
         return self._units_with(np.isnan(self.evidence.label) & (self.evidence.verdict != 1))
 
-    def units_needed(self, max_rate: float) -> int | None:
+    def units_needed(self) -> int | None:
         """The fewest surely graded units that could meet the target, or `None` if none can.
 
         It assumes the best: that people pass every unit that is still to be reviewed.
         """
-        study = self.evidence.study
+        study, max_rate = self.evidence.study, self.max_rate
         rate = 0.0
         if self.evidence.is_exact:
             rate = self._share(self.failed)
@@ -182,7 +223,7 @@ class FailureRate:
 
         def is_enough(n_units: int) -> bool:
             n = n_units / design_effect
-            return clopper_pearson_upper(rate * n, n, final_confidence(self.evidence)) <= max_rate
+            return clopper_pearson_upper(rate * n, n, self.final_confidence) <= max_rate
 
         sizes = range(1, MAX_LABELS)
         position = bisect_left(sizes, True, key=is_enough)
@@ -278,7 +319,7 @@ class FailureRate:
     def _lower_from_labels(self) -> float:
         """The larger of two limits: from the failures seen, and from those that they stand for."""
         evidence, study = self.evidence, self.evidence.study
-        lower = self.lower_limit(self._units_with(evidence.label < 1), study.confidence)
+        lower = self.lower_limit(self._units_with(evidence.label < 1), self.confidence)
         if not study.sampling.probabilities_known:
             return lower
 
@@ -292,7 +333,7 @@ class FailureRate:
                 stratum = split_groups(stratum, sum_by(self._unit, flag) > 0)
         strata = [(stratum == each) & (weight > 0) for each in np.unique(stratum)]
         failures = [self._stratum_weights(each, drawn, weight)[failed & each] for each in strata]
-        weighted_lower, _ = fay_feuer_bounds(np.concatenate(failures), 1, study.confidence)
+        weighted_lower, _ = fay_feuer_bounds(np.concatenate(failures), 1, self.confidence)
         return max(lower, weighted_lower)
 
     # The upper limit, which takes them as failures.
@@ -345,13 +386,13 @@ class FailureRate:
     def _combine(self, strata: list[_StratumFailures]) -> _StratifiedRate:
         weights = np.concatenate([stratum.weights for stratum in strata])
         max_weight = max(stratum.max_weight for stratum in strata)
-        _, upper = fay_feuer_bounds(weights, max_weight, self.evidence.study.confidence)
+        _, upper = fay_feuer_bounds(weights, max_weight, self.confidence)
         return _StratifiedRate(upper + self._domain.uncovered_share, float(weights.sum()))
 
     def _upper_from_recall(self) -> float:
         """P(fail) ≤ P(flagged) / P(flagged | fail), with each limit at Bonferroni's level."""
         study = self.evidence.worst_case(fill_unscored=False).study
-        level = bonferroni_level(study.confidence, 2)
+        level = bonferroni_level(self.confidence, 2)
         is_failure = study.data.labels.merged < 1
         failed = self._units_with(is_failure)
         missed = self._units_with(is_failure & (self.evidence.verdict == 1))

@@ -71,7 +71,7 @@ def _check_label_count(study: Study, judge: int, minimum: int) -> Ruling:
 def _check_limit(audit: JudgeAudit, limit: Limit) -> Ruling:
     """The metric's whole interval meets the limit, for every agent and class."""
     finding = limit.check()
-    assert finding.estimate
+    assert finding.estimate is not None
     is_barred = audit.barrier is not None and audit.barrier.bars_every_metric
     decision = decide(
         passed=finding.code == "limit_met" and not is_barred, failed=finding.code == "limit_missed"

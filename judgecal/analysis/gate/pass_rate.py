@@ -3,9 +3,10 @@
 import numpy as np
 
 from judgecal.analysis.gate.engine import AMOUNT, EXACT_GRADER_HINT, GateRule
-from judgecal.analysis.gate.evidence import TOLERANCE, GateEvidence
+from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.task_limit import final_confidence, with_task_limit
 from judgecal.checks import parse_proportion
+from judgecal.data.outcomes.base import EQUALITY_TOLERANCE
 from judgecal.estimation.combined import combine_judges
 from judgecal.formatting import PERCENT, format_level
 from judgecal.messages import Message, join
@@ -25,7 +26,8 @@ def check_pass_rate(evidence: GateEvidence, target: float | str) -> Ruling:
     if evidence.is_exact or domain.n_labelled:
         rate = _exact_rate(evidence) if evidence.is_exact else _corrected_rate(evidence)
         decision = decide(
-            passed=rate.above(least - TOLERANCE), failed=rate.below(least - TOLERANCE)
+            passed=rate.above(least - EQUALITY_TOLERANCE),
+            failed=rate.below(least - EQUALITY_TOLERANCE),
         )
         detail = Message(
             "The {mean} is {rate}, and must be shown to be at least {target}.{direction}",

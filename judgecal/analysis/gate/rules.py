@@ -13,9 +13,10 @@ import numpy as np
 
 from judgecal.analysis.audit.slices import segment_masks
 from judgecal.analysis.compare.compare import compare_column
-from judgecal.analysis.compare.paired_gap import PairedGap
+from judgecal.analysis.compare.paired_gap import WIDENED_FOR_MARGIN, PairedGap
 from judgecal.analysis.gate.engine import (
     AMOUNT,
+    DISPUTE_HINT,
     EXACT_GRADER_HINT,
     NAME,
     NAMES,
@@ -23,7 +24,7 @@ from judgecal.analysis.gate.engine import (
     is_ordered,
     object_schema,
 )
-from judgecal.analysis.gate.evidence import TOLERANCE, GateEvidence
+from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.failure_bound import FAILURE_BOUND
 from judgecal.analysis.gate.judge_limits import JUDGE
 from judgecal.analysis.gate.pass_rate import PASS_RATE
@@ -33,6 +34,7 @@ from judgecal.analysis.gate.task_limit import (
     with_too_few_tasks,
 )
 from judgecal.checks import parse_amount
+from judgecal.data.outcomes.base import EQUALITY_TOLERANCE
 from judgecal.estimation.task_differences import difference_interval
 from judgecal.messages import InputError, Message, count, join, listing
 from judgecal.results.gate import OutputId, Ruling, decide
@@ -48,7 +50,7 @@ def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     margin = parse_amount(limits["margin"], "The gap's margin", outcome.span)
     gap = evidence.gap.estimate(evidence.study.confidence, for_margin=True)
     if reason := _why_gap_is_unreliable(evidence):
-        return _with_task_limit(
+        return _with_gap_task_advice(
             Ruling("gap", "undecided", reason, gap), evidence, margin, evidence.gap
         )
     limit = _lowest_gap(evidence, margin)
@@ -56,14 +58,17 @@ def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
 
     units = outcome.style.gap_units
     detail = Message(
-        "The gap is {gap}, and must be shown above {limit}.",
+        "The gap is {gap}, and must be shown above {limit}.{note}",
         gap=units.phrase(gap),
         limit=units.value(-margin),
+        note=f" {WIDENED_FOR_MARGIN}" if evidence.gap.is_wider_for_margin else "",
     )
-    return _with_task_limit(Ruling("gap", decision, detail, gap), evidence, margin, evidence.gap)
+    return _with_gap_task_advice(
+        Ruling("gap", decision, detail, gap), evidence, margin, evidence.gap
+    )
 
 
-def _with_task_limit(
+def _with_gap_task_advice(
     ruling: Ruling, evidence: GateEvidence, margin: float, gap: PairedGap
 ) -> Ruling:
     """`with_task_limit` for a gap. People's grades are taken to vary by task as the judge's do."""
@@ -93,7 +98,7 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     margin = parse_amount(limits["margin"], "The segments' margin", outcome.span)
     masks = segment_masks(study.covariates, limits["by"], study.in_scope)
     if reason := _why_gap_is_unreliable(evidence):
-        return _with_small_segments(
+        return _with_segment_task_advice(
             Ruling("segments", "undecided", reason), evidence, margin, masks
         )
 
@@ -120,10 +125,12 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     else:
         detail = Message("All {n} are shown to lose less than {size}.", n=len(masks), size=size)
     undecided = {name: masks[name] for name in unproven if not worse}
-    return _with_small_segments(Ruling("segments", decision, detail), evidence, margin, undecided)
+    return _with_segment_task_advice(
+        Ruling("segments", decision, detail), evidence, margin, undecided
+    )
 
 
-def _with_small_segments(
+def _with_segment_task_advice(
     ruling: Ruling, evidence: GateEvidence, margin: float, masks: Mapping[str, Bools]
 ) -> Ruling:
     """The ruling, naming those of these segments that have too few tasks to be decided."""
@@ -131,7 +138,7 @@ def _with_small_segments(
     for name, mask in masks.items():
         gap = evidence.gap.within(mask)
         alone = replace(ruling, estimate=gap.estimate(evidence.study.confidence, for_margin=True))
-        if _with_task_limit(alone, evidence, margin, gap).too_few_tasks:
+        if _with_gap_task_advice(alone, evidence, margin, gap).too_few_tasks:
             small.append(name)
     if not small:
         return ruling
@@ -145,7 +152,7 @@ def _with_small_segments(
 
 def _lowest_gap(evidence: GateEvidence, margin: float) -> float:
     """Minus the margin. In a finite population a gap can be known to be just that, and passes."""
-    return -margin - (TOLERANCE if evidence.study.finite_population else 0)
+    return -margin - (EQUALITY_TOLERANCE if evidence.study.finite_population else 0)
 
 
 def _why_gap_is_unreliable(evidence: GateEvidence) -> Message | None:
@@ -175,7 +182,7 @@ def _gap_assumptions(evidence: GateEvidence) -> Iterator[str]:
 def check_critical_tasks(evidence: GateEvidence, tasks: Sequence[str]) -> Ruling:
     """Check that, in the runs at hand, the candidate does no worse on any of the named tasks."""
     at_best = _task_gaps(evidence, tasks, unknown_as=1)
-    if regressed := [task for task in tasks if at_best[task] < -TOLERANCE]:
+    if regressed := [task for task in tasks if at_best[task] < -EQUALITY_TOLERANCE]:
         detail = Message(
             "In these runs it does worse than the baseline on {tasks}.",
             tasks=listing(regressed, 20),
@@ -184,11 +191,18 @@ def check_critical_tasks(evidence: GateEvidence, tasks: Sequence[str]) -> Ruling
 
     at_worst = _task_gaps(evidence, tasks, unknown_as=0)
     absent = [task for task in tasks if np.isnan(at_worst[task])]
-    to_label = _ungraded_outputs(evidence, [task for task in tasks if at_worst[task] < -TOLERANCE])
+    to_label = _ungraded_outputs(
+        evidence, [task for task in tasks if at_worst[task] < -EQUALITY_TOLERANCE]
+    )
     if absent or to_label:
         detail = _critical_tasks_advice(evidence, absent, to_label)
         return Ruling("critical_tasks", "undecided", detail, to_label=to_label)
     return Ruling("critical_tasks", "pass", Message("None of {n} newly fails.", n=len(tasks)))
+
+
+def _settled_grades(evidence: GateEvidence) -> Floats:
+    """On a single task, an even split shows neither a pass nor a fail."""
+    return np.where(evidence.disputed, np.nan, evidence.grade)
 
 
 def _task_gaps(evidence: GateEvidence, tasks: Sequence[str], unknown_as: float) -> dict[str, float]:
@@ -197,10 +211,11 @@ def _task_gaps(evidence: GateEvidence, tasks: Sequence[str], unknown_as: float) 
     The candidate's unknown grades count as `unknown_as`, and the baseline's as the opposite.
     """
     *baseline, candidate = evidence.domains
-    grades = np.nan_to_num(candidate.own_values(evidence.grade), nan=unknown_as)
+    settled = _settled_grades(evidence)
+    grades = np.nan_to_num(candidate.own_values(settled), nan=unknown_as)
     gaps = candidate.scores_by_task(grades)
     if baseline:
-        grades = np.nan_to_num(baseline[0].own_values(evidence.grade), nan=1 - unknown_as)
+        grades = np.nan_to_num(baseline[0].own_values(settled), nan=1 - unknown_as)
         gaps = gaps - baseline[0].scores_by_task(grades)
     else:  # Pairwise verdicts: the candidate's share of the wins, against an even split.
         gaps = gaps - 0.5
@@ -213,7 +228,7 @@ def _ungraded_outputs(evidence: GateEvidence, tasks: list[str]) -> tuple[OutputI
     if not tasks:
         return ()
     items = evidence.study.data.items
-    needs_label = (items.task.codes_in(sorted(tasks)) >= 0) & np.isnan(evidence.grade)
+    needs_label = (items.task.codes_in(sorted(tasks)) >= 0) & np.isnan(_settled_grades(evidence))
     outputs = (
         OutputId(items.task[item], domain.name, items.run[item])
         for domain in reversed(evidence.domains)
@@ -235,6 +250,8 @@ def _critical_tasks_advice(
                 "If all of the candidate's outputs on a task get the top label, the baseline's "
                 "need none."
             )
+        if evidence.disputed.any():
+            sentences += ["An even split between annotators counts as no label.", DISPUTE_HINT]
         if evidence.could_be_exact:
             sentences.append(EXACT_GRADER_HINT)
     return join(" ", sentences)
@@ -251,7 +268,11 @@ def check_guardrails(
 
 
 def _check_guardrail(evidence: GateEvidence, column: str, limits: Mapping[str, Any]) -> Ruling:
-    """A t interval is enough to fail. A pass also allows for rare values as large as `max`."""
+    """A t interval is enough to fail. A pass also allows for rare values as large as `max`.
+
+    Without a `max`, no number of cheap runs rules out a rare, very large value.
+    `PairedDifferences.upper_limit` has the formula.
+    """
     name, comparison = f"guardrail {column}", compare_column(evidence.gap, column)
     change = comparison.difference
     baseline_mean = abs(comparison.baseline or 0)  # A margin of 10% is a share of this.
