@@ -14,7 +14,7 @@ from functools import reduce
 
 import numpy as np
 
-from judgecal.data.texts import text_codes
+from judgecal.data.texts import changed_tasks, text_codes
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.task_differences import one_directional_limits
 from judgecal.estimation.text_changes import tasks_with_changed_text
@@ -95,10 +95,16 @@ def clip_to_changed_share(gap: Estimate, domains: Sequence[Domain], confidence: 
         return gap
     baseline, candidate = domains
     tasks = np.flatnonzero(baseline.has_task | candidate.has_task)
+    rows = baseline.design.task_rows(tasks)
+    # Comparing texts is slow, and the first tasks usually show that too many differ to clip.
+    reach = max(map(abs, gap.limits))
+    first = np.isin(np.arange(len(baseline.has_task)), tasks[: int(2 * reach * len(tasks)) + 1])
+    probed = changed_tasks(baseline.data.items, *(d.items[first[d.task]] for d in domains))
+    if probed is None or rows.weight @ probed[tasks] > reach:
+        return gap
     is_changed = _changed_tasks(baseline, candidate, len(tasks))
     if is_changed is None:
         return gap
-    rows = baseline.design.task_rows(tasks)
     share, n = min(float(rows.weight @ is_changed[tasks]), 1.0), rows.n_units
     largest = clopper_pearson_upper(share * n, n, 0.5 + confidence / 2) if rows.fpc else share
     if parts := baseline.data.items.parts:
