@@ -3,12 +3,16 @@
 A judge that passes good outputs with probability s and bad ones with probability f measures a true
 rate t as t·s + (1 − t)·f. So t = (measured − f) / (s − f) (Rogan and Gladen, 1978), and a true gap
 is the measured one divided by s − f. Unlike an audit, this has to assume that s and f still hold.
+
+The interval is the set of values that the inputs cannot reject (Fieller, 1954). If s − f is not
+shown to be above zero, there is no figure. In a batch, each agent needs its own s and f.
 """
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Literal, NamedTuple
 
 from judgecal.analysis.calibrate.route import read_calibration, routed_verdicts
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
@@ -122,11 +126,14 @@ def correct(
     has_figures = any(value is not None for value in (gap, rate, interval, s, f))
     has_batch = any(value is not None for value in (verdicts, calibration, judge, baseline))
     if verdicts is not None and calibration is not None and not has_figures:
-        audit = calibration
-
-        def correct_batch(table: TableSource) -> tuple[Dataset, BatchCorrection]:
-            return _correct_batch(table, audit, judge, baseline, level, options)
-
+        correct_batch = partial(
+            _correct_batch,
+            calibration=calibration,
+            judge=judge,
+            baseline=baseline,
+            confidence=level,
+            options=options,
+        )
         data, batch = correct_batch(verdicts)
         require_known_weights(
             verdicts, data, _answer(batch), lambda table: _answer(correct_batch(table)[1])
@@ -155,7 +162,9 @@ def _true_rate(measured: Estimate, s: Estimate, f: Estimate) -> Estimate:
         return measured
     if not _s_minus_f(s, f).above(0):
         return Estimate.undefined(YOUDEN_NOT_POSITIVE)
-    return rogan_gladen_rate(measured, s, f) or Estimate.undefined(
+    if (rate := rogan_gladen_rate(measured, s, f)) is not None:
+        return rate
+    return Estimate.undefined(
         f"s = {s.value:.3g} and f = {f.value:.3g} cannot have produced a measured rate of "
         f"{measured.value:.1%}: such a judge passes between {f.value:.1%} and {s.value:.1%}"
     )
@@ -166,7 +175,9 @@ def _true_gap(measured: Estimate, s: Estimate, f: Estimate) -> Estimate:
     s_minus_f = _s_minus_f(s, f)
     if not s_minus_f.above(0):
         return Estimate.undefined(YOUDEN_NOT_POSITIVE)
-    return rogan_gladen_gap(measured, s_minus_f) or Estimate.undefined(
+    if (gap := rogan_gladen_gap(measured, s_minus_f)) is not None:
+        return gap
+    return Estimate.undefined(
         f"s − f = {s_minus_f.value:.3g} cannot have produced a measured gap of "
         f"{measured.value:.1%}: without tilt, such a judge shows at most {s_minus_f.value:.1%}"
     )
@@ -272,13 +283,13 @@ def read_audit(source: ResultSource) -> Audit:
         )
     if not isinstance(result, Audit):
         raise InputError(
-            "{name} is not an audit. Write one with: judgecal audit … --json audit.json",
+            "{name} is not an audit. Give the result of audit, or its JSON file.",
             name=result_name(source),
         )
     return result
 
 
-def read_error_rates(
+def _read_error_rates(
     source: ResultSource, judge: str | None, fingerprints: tuple[str, ...], confidence: float
 ) -> AuditedErrorRates:
     """The s and f that an audit gives for the judge with these fingerprints, or else this name."""
@@ -382,6 +393,16 @@ def _judge_section(
 # A batch of verdicts
 
 
+class _Batch(NamedTuple):
+    """Verdicts, the code and name of their judge, and the s and f that apply to them."""
+
+    data: Dataset
+    judge: int
+    judge_name: str
+    audited: AuditedErrorRates
+    direction: Direction
+
+
 def _correct_batch(
     verdicts: TableSource,
     calibration: ResultSource,
@@ -391,8 +412,38 @@ def _correct_batch(
     options: ValueOptions,
 ) -> tuple[Dataset, BatchCorrection]:
     if isinstance(load(calibration), Calibration):
-        data, audited = _calibrated_batch(verdicts, calibration, judge, confidence, options)
-        return _corrected_batch(data, 0, audited, audited.direction, baseline, confidence)
+        batch = _read_calibrated_batch(verdicts, calibration, judge, confidence, options)
+    else:
+        batch = _read_audited_batch(verdicts, calibration, judge, confidence, options)
+    data, audited = batch.data, batch.audited
+    agents, pairs = select_agents_and_pairs(data, None, baseline)
+    study = Study.from_options(data, agents, pairs, None, {"labels_drawn": "random"}, confidence)
+    estimator = study.by_judge[batch.judge]
+    records = [_batch_agent(estimator.domain(agent), audited, confidence) for agent in agents]
+    gaps = [
+        _batch_gap(estimator.pair(*pair), measured, audited, confidence)
+        for pair, measured in zip(pairs, estimator.measured_gaps(pairs, confidence), strict=True)
+    ]
+    return data, BatchCorrection(
+        **direction_fields(batch.direction, batch.direction),
+        judge=batch.judge_name,
+        status=audited.status,
+        confidence=confidence,
+        agents=tuple(records),
+        gaps=tuple(gaps),
+        assumptions=(SAME_ERRORS,),
+        warnings=(*data.notices, *_batch_warnings(records, audited)),
+    )
+
+
+def _read_audited_batch(
+    verdicts: TableSource,
+    calibration: ResultSource,
+    judge: str | None,
+    confidence: float,
+    options: ValueOptions,
+) -> _Batch:
+    """One judge's verdicts on a batch, with its s and f from an audit."""
     data = read_dataset(verdicts, None, options, judge)
     if not data.verdicts.outcome.binary:
         raise InputError(
@@ -409,7 +460,7 @@ def _correct_batch(
         judge_code = select_name(data.judges, judge, "judge")
         judge = data.judges[judge_code]
     fingerprints = data.verdicts.fingerprints[judge_code]
-    audited = read_error_rates(calibration, judge, fingerprints, confidence)
+    audited = _read_error_rates(calibration, judge, fingerprints, confidence)
     then, now = audited.direction, data.verdicts.outcome.direction
     is_same_judge = bool(fingerprints) and fingerprints == audited.fingerprints
     if is_same_judge and then.is_known and then.higher_is != now.higher_is:
@@ -423,16 +474,16 @@ def _correct_batch(
         data = read_dataset(verdicts, None, options, judge)
     _check_rates_apply(audited, data)
     direction = _batch_direction(audited, data, is_stated=bool(options.get("higher_is")))
-    return _corrected_batch(data, judge_code, audited, direction, baseline, confidence, judge)
+    return _Batch(data, judge_code, judge or data.judges[judge_code], audited, direction)
 
 
-def _calibrated_batch(
+def _read_calibrated_batch(
     verdicts: TableSource,
     source: ResultSource,
     judge: str | None,
     confidence: float,
     options: ValueOptions,
-) -> tuple[Dataset, AuditedErrorRates]:
+) -> _Batch:
     """The calibrated judge's verdicts on a batch, with its cross-validated s and f."""
     saved, name = read_calibration(source), result_name(source)
     if not saved.outcome.binary:
@@ -455,36 +506,8 @@ def _calibrated_batch(
     audited = AuditedErrorRates(
         CALIBRATED_JUDGE, question, saved.direction, (saved.fingerprint,), rates, lacking
     )
-    return replace(data, notices=tuple(dict.fromkeys([*notices, *data.notices]))), audited
-
-
-def _corrected_batch(
-    data: Dataset,
-    judge_code: int,
-    audited: AuditedErrorRates,
-    direction: Direction,
-    baseline: str | None,
-    confidence: float,
-    judge: str | None = None,
-) -> tuple[Dataset, BatchCorrection]:
-    agents, pairs = select_agents_and_pairs(data, None, baseline)
-    study = Study.from_options(data, agents, pairs, None, {"labels_drawn": "random"}, confidence)
-    estimator = study.by_judge[judge_code]
-    records = [_batch_agent(estimator.domain(agent), audited, confidence) for agent in agents]
-    gaps = [
-        _batch_gap(estimator.pair(*pair), measured, audited, confidence)
-        for pair, measured in zip(pairs, estimator.measured_gaps(pairs, confidence), strict=True)
-    ]
-    return data, BatchCorrection(
-        **direction_fields(direction, direction),
-        judge=judge or data.judges[judge_code],
-        status=audited.status,
-        confidence=confidence,
-        agents=tuple(records),
-        gaps=tuple(gaps),
-        assumptions=(SAME_ERRORS,),
-        warnings=(*data.notices, *_batch_warnings(records, audited)),
-    )
+    data = replace(data, notices=tuple(dict.fromkeys([*notices, *data.notices])))
+    return _Batch(data, 0, data.judges[0], audited, saved.direction)
 
 
 def _answer(batch: BatchCorrection) -> Answer:

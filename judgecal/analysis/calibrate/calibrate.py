@@ -1,4 +1,4 @@
-"""`judgecal.calibrate`: fit a calibrated judge to people's labels, and say what it is worth."""
+"""`judgecal.calibrate`: fit a calibrated judge to people's labels, and cross-validate it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,10 +9,22 @@ import numpy as np
 import scipy
 
 from judgecal.analysis.audit.judge_selection import cost_per_1000
-from judgecal.analysis.calibrate import likeness, model
+from judgecal.analysis.calibrate import model
+from judgecal.analysis.calibrate.compatibility import verdict_subject
 from judgecal.analysis.calibrate.model import Prediction
-from judgecal.analysis.calibrate.promise import Evidence, Trial, make_promise, steps_by_rank
-from judgecal.analysis.calibrate.setups import CrossValidation, Setup, candidate_setups, frontier
+from judgecal.analysis.calibrate.model_selection import (
+    CrossValidation,
+    Ensemble,
+    candidate_ensembles,
+    pareto_frontier,
+)
+from judgecal.analysis.calibrate.shift import verdict_profile
+from judgecal.analysis.calibrate.threshold import (
+    RankedLabels,
+    RankedOutputs,
+    select_threshold,
+    steps_by_rank,
+)
 from judgecal.checks import (
     check_choice,
     parse_confidence,
@@ -50,7 +62,7 @@ RELIABILITY_EDGES = (0.6, 0.7, 0.8, 0.9, 0.95)
 UNINFORMATIVE = "the verdicts are not shown to tell one label from another"
 UNCLEAR_DRAW = Message(
     "it is unclear how the labelled outputs were chosen. State that with `labels_drawn`, or draw "
-    "them with judgecal sample"
+    "them with sample"
 )
 
 
@@ -159,17 +171,19 @@ def calibrate(
     features = {n: model.judge_features(data, each)[study.items] for n, each in judges.items()}
     validation = sample.cross_validation(features)
     if budget is None:
-        setups = [Setup(tuple(judges), sum(costs.values()) if len(costs) == len(judges) else None)]
+        ensembles = [
+            Ensemble(tuple(judges), sum(costs.values()) if len(costs) == len(judges) else None)
+        ]
     else:
-        setups = candidate_setups(validation, costs, budget)
-    affordable = [s for s in setups if budget is None or (s.cost_per_1000 or 0.0) <= budget]
+        ensembles = candidate_ensembles(validation, costs, budget)
+    affordable = [s for s in ensembles if budget is None or (s.cost_per_1000 or 0.0) <= budget]
     chosen, by_fold = validation.choose(affordable)
     fit = _Fit.of(sample, validation, chosen, by_fold)
 
-    promise, threshold, short = None, None, list[str]()
+    promise, threshold, below_target = None, None, list[str]()
     if target is not None:
-        promise, step, short = make_promise(
-            fit.evidence,
+        promise, step, below_target = select_threshold(
+            fit.ranked_outputs,
             sample.labelled_agents,
             _verdict_grades(study.label_outcome),
             target=target,
@@ -178,7 +192,7 @@ def calibrate(
             withheld=fit.reason_to_withhold(),
         )
         if step:
-            threshold = float(fit.final.probability[fit.evidence.step <= step].min())
+            threshold = float(fit.final.probability[fit.ranked_outputs.step <= step].min())
     stages = validation.stages(chosen)
     result = Calibration(
         **outcome_fields(study.label_outcome, study.verdict_outcome),
@@ -186,7 +200,7 @@ def calibrate(
         pass_at=data.pass_at,
         score_scale=score_scale,
         value={as_text(word): as_text(to) for word, to in (options.get("value") or {}).items()},
-        verdict_subject=likeness.verdict_subject(data),
+        verdict_subject=verdict_subject(data),
         confidence=level,
         labels_drawn=study.sampling.method,
         label_source=data.labels.source,
@@ -197,11 +211,11 @@ def calibrate(
         threshold=0.0 if target is None else threshold,
         **fit.agreement_fields(costs),
         **fit.probability_fields(),
-        agents=tuple(fit.agents(short, stages[0].judges)),
+        agents=tuple(fit.agents(below_target, stages[0].judges)),
         promise=promise,
         max_cost=budget,
         cost_per_1000=chosen.cost_per_1000,
-        frontier=() if budget is None else frontier(validation, setups),
+        frontier=() if budget is None else pareto_frontier(validation, ensembles),
         warnings=(*data.notices, *study.sampling.notices, *_warnings(fit, chosen)),
         fitted_on=tuple(sorted(model.item_checksums(data.items)[study.labelled_items].tolist())),
     )
@@ -254,7 +268,7 @@ def _check_study(study: Study, target: float | None) -> None:
             )
         raise InputError(
             "A calibration needs {labels} labels on {units} {unit}s, and has {n} on {n_units}, "
-            "apart from any that are held out.{for_promise} Draw more with judgecal sample.",
+            "apart from any that are held out.{for_promise} Draw more with sample.",
             labels=MIN_LABELS_FOR_MODEL,
             units=MIN_CLUSTERS_FOR_MODEL,
             unit="cluster" if "cluster" in study.data.items.table else "task",
@@ -278,7 +292,7 @@ def _check_study(study: Study, target: float | None) -> None:
     if study.sampling.method == "by-label":
         raise InputError(
             "Labels that were drawn by label do not show how likely a pass is. Draw some with "
-            "judgecal sample."
+            "sample."
         )
 
 
@@ -302,7 +316,7 @@ class _Sample:
 
     @cached_property
     def is_labelled(self) -> Bools:
-        has_weight = self._design_weight * self.importance > 0
+        has_weight = self._design_weight * self.item_weight > 0
         return self.study.data.labelled[self.study.items] & has_weight
 
     @cached_property
@@ -312,7 +326,7 @@ class _Sample:
         return self.is_labelled | (skipped & (self.weight > 0) & self.is_eligible)
 
     @cached_property
-    def had_chance(self) -> Bools:
+    def in_frame(self) -> Bools:
         return ~np.isnan(self.weight)
 
     @cached_property
@@ -322,10 +336,10 @@ class _Sample:
         covered = sum_by(series, ~np.isnan(self._design_weight))
         represented = sum_by(series, np.where(self.is_labelled, self._design_weight, 0))
         weight: Floats = self._design_weight * divide(covered, represented)[series]
-        return weight * self.importance
+        return weight * self.item_weight
 
     @cached_property
-    def importance(self) -> Floats:
+    def item_weight(self) -> Floats:
         """The weight that the table states, or 1."""
         return self.study.design.item_weight[self.study.items]
 
@@ -376,51 +390,58 @@ class _Sample:
 
 @dataclass(frozen=True, eq=False)
 class _Fit:
-    """The chosen set-up's predictions of every output.
+    """The chosen ensemble's predictions of every output.
 
     Attributes:
         final: By the model of all the labels.
-        unseen: The same, but a labelled output's is by the set-up and the models that were chosen
-            and fitted without its fold.
+        out_of_fold: The same, but a labelled output's is by the ensemble and models that were
+            chosen and fitted without its fold.
     """
 
     sample: _Sample
     validation: CrossValidation
     final: Prediction
-    unseen: Prediction
-    evidence: Evidence
+    out_of_fold: Prediction
+    ranked_outputs: RankedOutputs
 
     @classmethod
     def of(
-        cls, sample: _Sample, validation: CrossValidation, chosen: Setup, by_fold: Sequence[Setup]
+        cls,
+        sample: _Sample,
+        validation: CrossValidation,
+        chosen: Ensemble,
+        by_fold: Sequence[Ensemble],
     ) -> "_Fit":
         final = validation.on_all_outputs(chosen)
         step = steps_by_rank(final.probability, sample.is_eligible)
-        by_grade, unseen_step = final.by_grade.copy(), step.copy()
-        for fold, setup in enumerate(by_fold):
+        by_grade, out_of_fold_step = final.by_grade.copy(), step.copy()
+        for fold, ensemble in enumerate(by_fold):
             own = validation.labelled[validation.fold == fold]
-            prediction = validation.on_all_outputs(setup, fold)
+            prediction = validation.on_all_outputs(ensemble, fold)
             by_grade[own] = prediction.by_grade[own]
-            unseen_step[own] = steps_by_rank(prediction.probability, sample.is_eligible)[own]
-        unseen, drawn = Prediction.of(by_grade, validation.outcome), np.flatnonzero(sample.is_drawn)
+            out_of_fold_step[own] = steps_by_rank(prediction.probability, sample.is_eligible)[own]
+        out_of_fold, drawn = (
+            Prediction.of(by_grade, validation.outcome),
+            np.flatnonzero(sample.is_drawn),
+        )
 
-        def trial(prediction: Prediction, step: Ints) -> Trial:
+        def ranked(prediction: Prediction, step: Ints) -> RankedLabels:
             agrees = np.where(sample.is_labelled, prediction.grade == sample.grade, np.nan)
-            return Trial(step, agrees).take(drawn)
+            return RankedLabels(step, agrees).take(drawn)
 
-        evidence = Evidence(
+        ranked_outputs = RankedOutputs(
             step=step,
             grade=final.grade,
-            importance=sample.importance,
-            had_chance=sample.had_chance,
+            item_weight=sample.item_weight,
+            in_frame=sample.in_frame,
             uncovered_share=sample.uncovered_share,
             sample=drawn,
             weight=sample.weight[drawn],
             cluster=sample.study.design.clusters(sample.study.items[drawn]),
-            cross_validated=trial(unseen, unseen_step),
-            fitted=trial(final, step),
+            cross_validated=ranked(out_of_fold, out_of_fold_step),
+            fitted=ranked(final, step),
         )
-        return cls(sample, validation, final, unseen, evidence)
+        return cls(sample, validation, final, out_of_fold, ranked_outputs)
 
     def reason_to_withhold(self) -> str | None:
         """Why nothing can be promised, if so.
@@ -431,9 +452,9 @@ class _Fit:
         study, validation = self.sample.study, self.validation
         if not study.sampling.is_clear:
             return UNCLEAR_DRAW
-        scored = self.unseen.grade[validation.labelled] >= 0
+        scored = self.out_of_fold.grade[validation.labelled] >= 0
         by_grade, grade = (
-            self.unseen.by_grade[validation.labelled[scored]],
+            self.out_of_fold.by_grade[validation.labelled[scored]],
             validation.grade[scored],
         )
         p_values = [
@@ -458,7 +479,7 @@ class _Fit:
             for name, each in agrees.items()
         ]
         [best] = max(singles, key=lambda each: each.agreement).judges
-        calibrated = 1.0 * (self.unseen.grade[validation.labelled] == validation.grade)
+        calibrated = 1.0 * (self.out_of_fold.grade[validation.labelled] == validation.grade)
         return {
             "agreement": rows.mean(calibrated).confidence_interval(level, PROPORTION),
             "best_judge": best,
@@ -474,14 +495,14 @@ class _Fit:
         from sklearn.metrics import brier_score_loss, roc_auc_score
 
         validation = self.validation
-        scored = self.unseen.grade[validation.labelled] >= 0
+        scored = self.out_of_fold.grade[validation.labelled] >= 0
         if not scored.any():
             raise InputError(
                 "No labelled output was scored by all the judges. Choose some with `judge`."
             )
         rows, grade = validation.labelled[scored], validation.grade[scored]
         weight = validation.weight[scored]
-        one_vs_rest = [(grade == g, p) for g, p in enumerate(self.unseen.by_grade[rows].T)]
+        one_vs_rest = [(grade == g, p) for g, p in enumerate(self.out_of_fold.by_grade[rows].T)]
         briers = [brier_score_loss(y, p, sample_weight=weight) for y, p in one_vs_rest]
         if validation.outcome.binary:
             one_vs_rest = one_vs_rest[2:]
@@ -489,7 +510,10 @@ class _Fit:
             roc_auc_score(y, p, sample_weight=weight) for y, p in one_vs_rest if 0 < y.mean() < 1
         ]
 
-        probability, agrees = self.unseen.probability[rows], self.unseen.grade[rows] == grade
+        probability, agrees = (
+            self.out_of_fold.probability[rows],
+            self.out_of_fold.grade[rows] == grade,
+        )
         band, bins = np.digitize(probability, RELIABILITY_EDGES), []
         for own in (band == each for each in np.unique(band)):
             in_bin = self.sample.rows(rows[own])
@@ -505,12 +529,14 @@ class _Fit:
         }
 
     def agents(
-        self, short: Sequence[str], first_judges: Sequence[str]
+        self, below_target: Sequence[str], first_judges: Sequence[str]
     ) -> Iterator[CalibratedAgent]:
-        """Each agent's record. The judge decides nothing for those that fall `short`."""
+        """Each agent's record. The judge decides nothing for those `below_target`."""
         sample, study = self.sample, self.sample.study
         score = np.full(len(study.data.items), np.nan)
-        score[study.items] = np.where(self.unseen.grade < 0, np.nan, self.unseen.grade / 2)
+        score[study.items] = np.where(
+            self.out_of_fold.grade < 0, np.nan, self.out_of_fold.grade / 2
+        )
         for name, own in sample.agents.items():
             has_labels, rates = name in sample.labelled_agents, {}
             if has_labels and study.label_outcome.binary:
@@ -521,16 +547,16 @@ class _Fit:
                 agent=name,
                 n_labelled=int(sample.is_labelled[own].sum()),
                 share=float(own[sample.is_eligible].mean()),
-                has_judge_route=has_labels and name not in short,
+                has_judge_route=has_labels and name not in below_target,
                 s=rates.get("s"),
                 f=rates.get("f"),
-                profile=likeness.verdict_profile(
+                profile=verdict_profile(
                     self.validation.features, first_judges, own, study.label_outcome
                 ),
             )
 
 
-def _warnings(fit: _Fit, chosen: Setup) -> Iterator[Notice]:
+def _warnings(fit: _Fit, chosen: Ensemble) -> Iterator[Notice]:
     sample, features = fit.sample, fit.validation.features
     if unlabelled := [name for name in sample.agents if name not in sample.labelled_agents]:
         message = Message(

@@ -1,5 +1,9 @@
 """The calibrated judge: its features, its logistic models, and the cascade between two of them.
 
+Each model is a multinomial ridge logistic regression of the label, with design weights. Its
+features are each judge's share of calls with each grade, and the same times its score or
+confidence (a **signal**).
+
 A **grade** is a code for a value of the outcome: a category, or else 0, 1 or 2 for a value below,
 at or above one half. For pairs the middle one is a tie. For pass/fail it means that people split
 evenly, and it is never given as a verdict.

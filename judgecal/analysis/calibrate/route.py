@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from judgecal.analysis.calibrate import likeness, model
+from judgecal.analysis.calibrate import model, shift
+from judgecal.analysis.calibrate.compatibility import require_compatible
 from judgecal.checks import select_name
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import PAIR_COLUMNS
@@ -35,12 +36,14 @@ from judgecal.stats.arrays import Bools, Floats, sum_by
 
 UNREAD_LABEL = "Label"
 """Where labels beside the verdicts are kept, since routing does not read them."""
+SHIFT_COLUMN = "calibration_shift"
+"""Marks a routed table whose verdicts have shifted beyond their pass rate, for `correct`."""
 ID_COLUMNS = ("task", "agent", *PAIR_COLUMNS, "run")
 CALL_COLUMNS = {
     *("judge", "order", "repeat", "verdict", "explanation", "unscored", "raw_reply", "scale"),
     *("verdict_categories", "fingerprint", "judge_family", "judge_cost", "judge_latency"),
     *(columns.VERDICT_SUBJECT, columns.USED_AS_EXAMPLE, columns.VERDICT_PROBABILITY),
-    *(columns.EXPECTED_SCORE, *model.CONFIDENCE_COLUMNS),
+    *(columns.EXPECTED_SCORE, *model.CONFIDENCE_COLUMNS, SHIFT_COLUMN),
 }
 """These describe one judge's call, and so are not copied to the routed table."""
 MAX_SHARE_RATIO, MAX_SHARE_Z = 1.1, 3
@@ -109,8 +112,7 @@ def read_calibration(source: ResultSource) -> Calibration:
     result = load(source)
     if not isinstance(result, Calibration):
         raise InputError(
-            "{name} is not a calibration. Write one with: judgecal calibrate … --json "
-            "calibration.json",
+            "{name} is not a calibration. Give the result of calibrate, or its JSON file.",
             name=result_name(source),
         )
     if result.fingerprint != result.expected_fingerprint():
@@ -136,19 +138,33 @@ def pending_calls(calibration: Calibration, verdicts: VerdictSources) -> pd.Data
 def routed_verdicts(
     calibration: Calibration, verdicts: VerdictSources, options: ValueOptions
 ) -> tuple[Table | pd.DataFrame, list[Notice]]:
-    """The calibrated judge's verdicts, from those of its judges or from a table that it routed."""
+    """The calibrated verdicts to correct, from those of its judges or from a table that it routed.
+
+    Raises:
+        InputError: If the verdicts show that the judges no longer err as they did.
+    """
     table = _read_table(verdicts)
+    routed: Table | pd.DataFrame
+    notices = []
     if table.coded("fingerprint").names == [calibration.fingerprint]:
-        return table.rename({"label": UNREAD_LABEL}), []
-    routing = Routing.read(calibration, table, options)
-    notices = routing.reading_notices
-    if routing.has_shifted:  # A correction allows for another pass rate, and for nothing else.
-        message = Message(
-            "These verdicts are plainly unlike the calibration's. The figures hold only if the "
-            "pass rate alone has changed, and not the judge's errors. Label some, and audit."
+        routed = table.rename({"label": UNREAD_LABEL})
+    else:
+        routing = Routing.read(calibration, table, options)
+        routed = routing.table()[0].drop(columns="label", errors="ignore")
+        notices = routing.reading_notices
+        if routing.has_shifted:
+            message = Message(
+                "These verdicts differ clearly from the calibration's. A change in the pass rate "
+                "would explain that, and the figures assume so. To check, label some and audit."
+            )
+            notices.append(Notice("other_verdicts", message))
+    if SHIFT_COLUMN in routed:
+        raise InputError(
+            "The verdicts of {table} differ from the calibration's in a way that no change in the "
+            "pass rate explains, so its s and f do not hold for them. Label some, and audit them.",
+            table=table.name,
         )
-        notices.append(Notice("other_verdicts", message))
-    return routing.table()[0].drop(columns="label", errors="ignore"), notices
+    return routed, notices
 
 
 def _read_table(verdicts: VerdictSources) -> Table:
@@ -184,55 +200,8 @@ class Routing:
         judges = [each.judge for each in calibration.judges if each.judge in present]
         datasets = build_datasets(table, table, options, judges)
         data = datasets[select_name([each.criterion or "" for each in datasets], None, "criterion")]
-        routing = cls(calibration, data)
-        routing._check_question(criterion)
-        routing._check_judges()
-        likeness.require_same_subject(calibration, data)
-        likeness.require_same_scale(calibration, data, stated.get("scale"))
-        return routing
-
-    def _check_question(self, criterion: str | None) -> None:
-        then, now = self.calibration.judge_outcome, self.data.verdicts.outcome
-        if self.data.criterion != criterion or then != now:
-            raise InputError(
-                "The calibration is for {then}{on_then}, and {table} has {now}{on_now}. Calibrate "
-                "on verdicts like these.",
-                then=then.style.description,
-                on_then=f" on {quoted(criterion)}" if criterion else "",
-                table=self.data.items.table.name,
-                now=now.style.description,
-                on_now=f" on {quoted(self.data.criterion)}" if self.data.criterion else "",
-            )
-        if then.direction.is_reversed != now.direction.is_reversed:
-            raise InputError(
-                "The calibration took a high verdict to be {then}, and `higher_is` says otherwise. "
-                "Correct that, or calibrate again.",
-                then="worse" if then.direction.is_reversed else "better",
-            )
-
-    def _check_judges(self) -> None:
-        data, table = self.data, self.data.items.table
-        for judge in self.calibration.judges:
-            if judge.judge not in data.judges:
-                if judge.judge not in self.calibration.stages[0].judges:
-                    continue  # No output may have needed it yet.
-                raise InputError(
-                    "The calibration needs the verdicts of {judge}, and {table} has those of "
-                    "{judges}. Add them under that name.",
-                    judge=quoted(judge.judge),
-                    table=table.name,
-                    judges=listing(map(quoted, data.judges)),
-                )
-            now = data.verdicts.fingerprints[data.judges.index(judge.judge)]
-            if judge.fingerprint and now not in ((), (judge.fingerprint,)):
-                raise InputError(
-                    "{judge} or its rubric has changed since the calibration (fingerprint {then}, "
-                    "now {now}), so its probabilities no longer hold. Calibrate again.",
-                    judge=quoted(judge.judge),
-                    then=judge.fingerprint,
-                    now=listing(now),
-                )
-            table.require(*(signal.column for signal in judge.signals))
+        require_compatible(calibration, data, criterion, stated.get("scale"))
+        return cls(calibration, data)
 
     # The decisions
 
@@ -255,11 +224,9 @@ class Routing:
         """Which outputs the judge decides alone."""
         threshold = self.calibration.threshold
         is_void = self.calibration.promise is not None and self.has_shifted
-        if threshold is None or self._has_another_mix or is_void:
+        if threshold is None or self._agent_mix_differs or is_void:
             return np.zeros(len(self.data.items), bool)
-        covered = self._involves_only(
-            {a.agent for a in self.calibration.agents if a.has_judge_route}
-        )
+        covered = self._involves_only(self._routable_agents)
         return covered & (self.prediction.probability >= threshold)
 
     def _involves_only(self, agents: set[str]) -> Bools:
@@ -272,7 +239,7 @@ class Routing:
         return dict(zip(names, map(int, counts), strict=True))
 
     @cached_property
-    def _has_another_mix(self) -> bool:
+    def _agent_mix_differs(self) -> bool:
         """Whether the promise is for all agents together, and this batch has other proportions."""
         promise = self.calibration.promise
         shares = {a.agent: a.share for a in self.calibration.agents if a.n_labelled}
@@ -287,16 +254,32 @@ class Routing:
 
     @cached_property
     def has_shifted(self) -> bool:
-        """Whether the verdicts' distribution is plainly unlike that of the calibration's."""
-        saved, profiles = self.calibration, []
-        for agent in saved.agents:
-            if agent.profile and agent.has_judge_route and agent.agent in self.data.agents:
-                code = self.data.agents.index(agent.agent)
-                own = np.asarray(np.any([s.codes == code for s in self.data.items.sides], axis=0))
-                judges = saved.stages[0].judges
-                if now := likeness.verdict_profile(self._features, judges, own, saved.outcome):
-                    profiles.append((agent.profile, now))
-        return likeness.has_shifted(profiles)
+        """Whether the verdicts' distribution has shifted on the agents that the judge decides."""
+        outputs = self._outputs_by_agent(self._routable_agents)
+        return shift.has_shifted(self.calibration, self._features, outputs)
+
+    @property
+    def _errors_have_shifted(self) -> bool:
+        """Whether a pass/fail calibration's s and f are shown not to hold for these verdicts."""
+        calibration, features = self.calibration, self._features
+        outputs = self._outputs_by_agent({a.agent for a in calibration.agents if a.n_labelled})
+        return (
+            calibration.outcome.binary
+            and shift.has_shifted(calibration, features, outputs)
+            and shift.has_shifted_beyond_pass_rate(calibration, features, outputs)
+        )
+
+    @property
+    def _routable_agents(self) -> set[str]:
+        return {agent.agent for agent in self.calibration.agents if agent.has_judge_route}
+
+    def _outputs_by_agent(self, agents: set[str]) -> dict[str, Bools]:
+        sides = np.array([side.codes for side in self.data.items.sides])
+        return {
+            name: (sides == code).any(axis=0)
+            for code, name in enumerate(self.data.agents)
+            if name in agents
+        }
 
     @cached_property
     def cost(self) -> Floats:
@@ -332,13 +315,15 @@ class Routing:
             "judge": _cells(CodedColumn.constant(CALIBRATED_JUDGE, n_items)),
             "verdict": _cells(self._verdicts()),
             columns.PROBABILITY: self.prediction.probability,
-            columns.ROUTE: _choice(self.by_judge, columns.TO_PERSON, columns.TO_JUDGE),
-            "unscored": _choice(self.prediction.grade < 0, "", "a needed verdict is missing"),
+            columns.ROUTE: _flag_cells(self.by_judge, columns.TO_PERSON, columns.TO_JUDGE),
+            "unscored": _flag_cells(self.prediction.grade < 0, "", "a needed verdict is missing"),
         }
         if not np.isnan(self.cost).all():
             own["judge_cost"] = self.cost.round(9)
         constants = {"fingerprint": calibration.fingerprint} | calibration.outcome.table_columns
-        if self._writes_as_labelled:
+        if self._errors_have_shifted:
+            constants[SHIFT_COLUMN] = "yes"
+        if self._needs_subject_column:
             constants[columns.VERDICT_SUBJECT] = calibration.subject or "the grade"
         own |= {name: _cells(CodedColumn.constant(x, n_items)) for name, x in constants.items()}
         # An audit must not credit the judge with the labels that it has seen.
@@ -350,13 +335,13 @@ class Routing:
                 np.arange(n_items), np.concatenate(self.data.verdicts.examples)
             ),
         }
-        own |= {name: _choice(flag, "", "yes") for name, flag in seen.items() if flag.any()}
+        own |= {name: _flag_cells(flag, "", "yes") for name, flag in seen.items() if flag.any()}
         copied, notices = self._copied_columns(set(own))
         return pd.DataFrame(self.ids | own | copied), notices
 
     @property
-    def _writes_as_labelled(self) -> bool:
-        """Whether no word can say which verdict is good, so that it runs as the labels do."""
+    def _needs_subject_column(self) -> bool:
+        """Whether the direction is unknown or reversed, so that a column must name the subject."""
         direction = self.calibration.direction
         return not direction.is_known or (direction.is_reversed and self.data.items.pairwise)
 
@@ -447,27 +432,26 @@ class Routing:
     def _route_warnings(self) -> Iterator[Notice]:
         """Why some outputs go to a person, however sure the judge is."""
         calibration = self.calibration
-        covered = {agent.agent for agent in calibration.agents if agent.has_judge_route}
         if calibration.threshold is None:
             yield Notice("no_threshold", Message("The calibration lets the judge decide nothing."))
-        elif self._has_another_mix:
+        elif self._agent_mix_differs:
             message = Message(
                 "The promise is for {agents} together, in the proportions that were calibrated. "
                 "This batch has others, so every output goes to a person. Calibrate with "
-                "--each-agent, or with --agent for these agents alone.",
+                "`each_agent`, or with `agent` for these agents alone.",
                 agents=listing(agent.agent for agent in calibration.agents if agent.n_labelled),
             )
             yield Notice("other_mix", message)
         elif self.has_shifted:
             message = Message(
-                "These verdicts are plainly unlike the calibration's, so {result}. Check that the "
+                "These verdicts differ clearly from the calibration's, so {result}. Check that the "
                 "judges answer the same question, then label some and calibrate again.",
                 result="every output goes to a person"
                 if calibration.promise
                 else "the probabilities may not hold",
             )
             yield Notice("other_verdicts", message)
-        elif others := [name for name in self.data.agents if name not in covered]:
+        elif others := [name for name in self.data.agents if name not in self._routable_agents]:
             message = Message(
                 "The calibration does not hold for {agents}, so all those outputs go to a person. "
                 "Label some of them, and calibrate again.",
@@ -481,5 +465,5 @@ def _cells(column: CodedColumn) -> Any:
     return pd.array(column.names, "string[pyarrow]").take(np.ascontiguousarray(column.codes))
 
 
-def _choice(flag: Bools, if_false: str, if_true: str) -> Any:
+def _flag_cells(flag: Bools, if_false: str, if_true: str) -> Any:
     return _cells(CodedColumn(flag.astype(np.intp), [if_false, if_true]))

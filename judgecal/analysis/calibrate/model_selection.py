@@ -1,7 +1,10 @@
-"""Cross-validate set-ups of judges, and choose the best within a budget.
+"""Model selection: cross-validate ensembles of judges, and choose the best within a budget.
 
-A **set-up** is one judge, a jury, or a cascade: one or two judges first, and a more expensive one
-where they are unsure.
+The folds hold whole clusters. The choice is made again without each fold (nested
+cross-validation), so that the reported agreement allows for it.
+
+An **ensemble** is one judge, a jury, or a cascade: one or two judges first, and a more expensive
+one where they are unsure.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,7 +37,7 @@ ESCALATED_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5)
 
 
 @dataclass(frozen=True)
-class Setup:
+class Ensemble:
     """Some judges and, in a cascade, the one that `share` of the outputs then go to."""
 
     judges: tuple[str, ...]
@@ -73,43 +76,47 @@ class CrossValidation:
         self._stage = cache(self._fit)
         self._jury_prediction = cache(self._predict_out_of_fold)
 
-    def stages(self, setup: Setup, without_fold: int | None = None) -> tuple[Stage, ...]:
-        """A set-up's fitted models."""
-        first = self._stage(setup.judges, without_fold)
-        if setup.then is None:
+    def stages(self, ensemble: Ensemble, without_fold: int | None = None) -> tuple[Stage, ...]:
+        """An ensemble's fitted models."""
+        first = self._stage(ensemble.judges, without_fold)
+        if ensemble.then is None:
             return (first,)
-        second = self._stage(tuple(sorted(setup.all_judges)), without_fold)
-        return first, replace(second, below=setup.below, share=setup.share)
+        second = self._stage(tuple(sorted(ensemble.all_judges)), without_fold)
+        return first, replace(second, below=ensemble.below, share=ensemble.share)
 
-    def on_all_outputs(self, setup: Setup, without_fold: int | None = None) -> Prediction:
-        """A set-up's prediction of every output."""
-        return predict(self.stages(setup, without_fold), self.features, self.outcome)
+    def on_all_outputs(self, ensemble: Ensemble, without_fold: int | None = None) -> Prediction:
+        """An ensemble's prediction of every output."""
+        return predict(self.stages(ensemble, without_fold), self.features, self.outcome)
 
-    def out_of_fold(self, setup: Setup) -> Prediction:
+    def out_of_fold(self, ensemble: Ensemble) -> Prediction:
         """Each label, as predicted by models that have not seen its fold."""
-        first = self._jury_prediction(setup.judges)
-        if setup.then is None:
+        first = self._jury_prediction(ensemble.judges)
+        if ensemble.then is None:
             return first
-        return first.then(self._jury_prediction(tuple(sorted(setup.all_judges))), setup.below)
+        return first.then(self._jury_prediction(tuple(sorted(ensemble.all_judges))), ensemble.below)
 
-    def figures(self, setup: Setup) -> SetupFigures:
-        """A set-up's cost and agreement."""
-        agreement = np.average(self.out_of_fold(setup).grade == self.grade, weights=self.weight)
-        return SetupFigures(setup.judges, setup.then, setup.cost_per_1000, float(agreement))
+    def figures(self, ensemble: Ensemble) -> SetupFigures:
+        """An ensemble's cost and agreement."""
+        agreement = np.average(self.out_of_fold(ensemble).grade == self.grade, weights=self.weight)
+        return SetupFigures(
+            ensemble.judges, ensemble.then, ensemble.cost_per_1000, float(agreement)
+        )
 
-    def choose(self, setups: Sequence[Setup]) -> tuple[Setup, list[Setup]]:
-        """The best set-up, and for each fold the one that is best without that fold's labels.
+    def choose(self, ensembles: Sequence[Ensemble]) -> tuple[Ensemble, list[Ensemble]]:
+        """The best ensemble, and for each fold the one that is best without that fold's labels.
 
         The best has the lowest Brier score, which is less noisy than agreement. An unscored
         output counts as if every grade had a probability of zero.
         """
         truth = np.eye(n_grades(self.outcome))[self.grade]
-        loss = np.empty((len(setups), N_FOLDS))
-        for row, setup in enumerate(setups):
-            errors = np.nan_to_num(self.out_of_fold(setup).by_grade) - truth
+        loss = np.empty((len(ensembles), N_FOLDS))
+        for row, ensemble in enumerate(ensembles):
+            errors = np.nan_to_num(self.out_of_fold(ensemble).by_grade) - truth
             loss[row] = np.bincount(self.fold, self.weight * (errors**2).sum(axis=1), N_FOLDS)
         total = loss.sum(axis=1)
-        return setups[total.argmin()], [setups[i] for i in (total[:, None] - loss).argmin(axis=0)]
+        return ensembles[total.argmin()], [
+            ensembles[i] for i in (total[:, None] - loss).argmin(axis=0)
+        ]
 
     def _fit(self, judges: tuple[str, ...], without_fold: int | None) -> Stage:
         weight = np.where(self.fold == without_fold, 0, self.weight)
@@ -123,10 +130,10 @@ class CrossValidation:
         return Prediction.of(by_grade, self.outcome)
 
 
-def candidate_setups(
+def candidate_ensembles(
     validation: CrossValidation, costs: Mapping[str, float], budget: float
-) -> list[Setup]:
-    """The set-ups to compare, from the cheapest. Some may cost more than the budget."""
+) -> list[Ensemble]:
+    """The ensembles to compare, from the cheapest. Some may cost more than the budget."""
     if len(costs) > MAX_JUDGES_TO_CHOOSE_FROM:
         raise InputError(
             "`max_cost` chooses among at most {most} judges, and there are {n}. Name some with "
@@ -143,19 +150,19 @@ def candidate_setups(
             judge=cheapest,
             cost=format_dollars(costs[cheapest]),
         )
-    setups = []
+    ensembles = []
     for size in sorted({*range(1, MAX_JURY + 1), len(costs)}):
         for judges in combinations(sorted(costs), size):
-            jury = Setup(judges, sum(costs[judge] for judge in judges))
-            setups.append(jury)
+            jury = Ensemble(judges, sum(costs[judge] for judge in judges))
+            ensembles.append(jury)
             if size < MAX_JURY:
-                setups += _cascades(validation, jury, costs, budget)
-    return sorted(setups, key=lambda setup: setup.cost_per_1000 or 0.0)
+                ensembles += _cascades(validation, jury, costs, budget)
+    return sorted(ensembles, key=lambda ensemble: ensemble.cost_per_1000 or 0.0)
 
 
 def _cascades(
-    validation: CrossValidation, first: Setup, costs: Mapping[str, float], budget: float
-) -> Iterator[Setup]:
+    validation: CrossValidation, first: Ensemble, costs: Mapping[str, float], budget: float
+) -> Iterator[Ensemble]:
     """The cascades that start with a jury. Outputs with equal probabilities stay together."""
     probability = validation.on_all_outputs(first).probability
     levels, counts = np.unique(probability[~np.isnan(probability)], return_counts=True)
@@ -167,13 +174,15 @@ def _cascades(
         wanted = [*ESCALATED_SHARES, (budget - spent) / cost]
         for cut in sorted({*(shares.searchsorted(wanted, "right") - 1)} - {-1}):
             share = float(shares[cut])
-            yield Setup(first.judges, spent + share * cost, then, float(cuts[cut]), share)
+            yield Ensemble(first.judges, spent + share * cost, then, float(cuts[cut]), share)
 
 
-def frontier(validation: CrossValidation, setups: Sequence[Setup]) -> tuple[SetupFigures, ...]:
-    """Of set-ups in order of cost, those that agree more than all before them."""
+def pareto_frontier(
+    validation: CrossValidation, ensembles: Sequence[Ensemble]
+) -> tuple[SetupFigures, ...]:
+    """Of ensembles in order of cost, those that agree more than all before them."""
     best: list[SetupFigures] = []
-    for figures in map(validation.figures, setups):
+    for figures in map(validation.figures, ensembles):
         if not best or figures.agreement > best[-1].agreement:
             best.append(figures)
     return tuple(best)

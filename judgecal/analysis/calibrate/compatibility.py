@@ -1,4 +1,4 @@
-"""Whether new verdicts are like a calibration's: in their subject, scale and distribution."""
+"""Checks that a calibration applies to new verdicts: the same question, judges and scale."""
 
 from collections.abc import Sequence
 
@@ -6,19 +6,13 @@ import numpy as np
 
 from judgecal.analysis.calibrate import model
 from judgecal.data.dataset import Dataset
-from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.cells import grade_names
 from judgecal.data.outcomes.scale import MIN_SHARE_ON_SCALE, Scale
 from judgecal.ingest.direction import GOOD_WORDS, subject_words, unknown_subject
 from judgecal.ingest.scales import MIN_ROWS_TO_ASK
 from judgecal.ingest.values import RECORDED_SCALE
-from judgecal.messages import InputError, quoted
-from judgecal.results.calibration import Calibration, VerdictProfile, VerdictSubject
-from judgecal.stats.arrays import Bools, Floats
-
-MAX_SHIFT, MAX_SHIFT_Z = 0.1, 3
-"""A share has shifted if it has moved by this much, beyond so many standard errors."""
-PROFILE_DIGITS = 4
+from judgecal.messages import InputError, listing, quoted
+from judgecal.results.calibration import Calibration, VerdictSubject
 
 
 def verdict_subject(data: Dataset) -> VerdictSubject:
@@ -31,7 +25,65 @@ def verdict_subject(data: Dataset) -> VerdictSubject:
     return VerdictSubject(*("" if each in judges else each for each in found))
 
 
-def require_same_subject(calibration: Calibration, data: Dataset) -> None:
+def require_compatible(
+    calibration: Calibration,
+    data: Dataset,
+    criterion: str | None,
+    scale: str | Sequence[float] | None,
+) -> None:
+    """Raise `InputError` unless it applies, given the expected criterion and any stated scale."""
+    _require_same_question(calibration, data, criterion)
+    _require_same_judges(calibration, data)
+    _require_same_subject(calibration, data)
+    _require_same_scale(calibration, data, scale)
+
+
+def _require_same_question(calibration: Calibration, data: Dataset, criterion: str | None) -> None:
+    then, now = calibration.judge_outcome, data.verdicts.outcome
+    if data.criterion != criterion or then != now:
+        raise InputError(
+            "The calibration is for {then}{on_then}, and {table} has {now}{on_now}. Calibrate "
+            "on verdicts like these.",
+            then=then.style.description,
+            on_then=f" on {quoted(criterion)}" if criterion else "",
+            table=data.items.table.name,
+            now=now.style.description,
+            on_now=f" on {quoted(data.criterion)}" if data.criterion else "",
+        )
+    if then.direction.is_reversed != now.direction.is_reversed:
+        raise InputError(
+            "The calibration took a high verdict to be {then}, and `higher_is` says otherwise. "
+            "Correct that, or calibrate again.",
+            then="worse" if then.direction.is_reversed else "better",
+        )
+
+
+def _require_same_judges(calibration: Calibration, data: Dataset) -> None:
+    table = data.items.table
+    for judge in calibration.judges:
+        if judge.judge not in data.judges:
+            if judge.judge not in calibration.stages[0].judges:
+                continue  # No output may have needed it yet.
+            raise InputError(
+                "The calibration needs the verdicts of {judge}, and {table} has those of "
+                "{judges}. Add them under that name.",
+                judge=quoted(judge.judge),
+                table=table.name,
+                judges=listing(map(quoted, data.judges)),
+            )
+        now = data.verdicts.fingerprints[data.judges.index(judge.judge)]
+        if judge.fingerprint and now not in ((), (judge.fingerprint,)):
+            raise InputError(
+                "{judge} or its rubric has changed since the calibration (fingerprint {then}, "
+                "now {now}), so its probabilities no longer hold. Calibrate again.",
+                judge=quoted(judge.judge),
+                then=judge.fingerprint,
+                now=listing(now),
+            )
+        table.require(*(signal.column for signal in judge.signals))
+
+
+def _require_same_subject(calibration: Calibration, data: Dataset) -> None:
     """Raise an error if the verdicts are about something else, or may run the other way."""
     saved, found = calibration.verdict_subject, verdict_subject(data)
     compared = [(saved.column, found.column)]
@@ -52,7 +104,7 @@ def require_same_subject(calibration: Calibration, data: Dataset) -> None:
         )
 
 
-def require_same_scale(
+def _require_same_scale(
     calibration: Calibration, data: Dataset, stated: str | Sequence[float] | None
 ) -> None:
     """Raise an error if scores are declared to be on another scale, or seem to be on one."""
@@ -87,38 +139,3 @@ def require_same_scale(
             low=float(scores.min()),
             high=float(scores.max()),
         )
-
-
-def verdict_profile(
-    features: model.Features, judges: Sequence[str], outputs: Bools, outcome: Outcome
-) -> VerdictProfile | None:
-    """The judges' mean features on some outputs, each with a range of 1, if any was scored."""
-    width, by_judge = model.n_grades(outcome), []
-    for judge in judges:
-        own = features[judge][outputs]
-        by_judge += [own[:, :width], own[:, width:] / model.SIGNAL_SPAN]
-    values = np.hstack(by_judge)
-    values = values[~np.isnan(values).any(axis=1)]
-    if not len(values):
-        return None
-    means = values.mean(axis=0).reshape(-1, width)
-    if outcome.n_outputs == 2:  # The model treats both sides of a pair alike.
-        means = (means + means[:, ::-1]) / 2
-    return VerdictProfile(len(values), tuple(means.ravel().round(PROFILE_DIGITS).tolist()))
-
-
-def has_shifted(profiles: Sequence[tuple[VerdictProfile, VerdictProfile]]) -> bool:
-    """Whether the verdicts have plainly changed, on one agent or on all together.
-
-    Args:
-        profiles: For each agent, the calibration's and the new one.
-    """
-    if not profiles:
-        return False
-    change: Floats = np.array([np.subtract(now.means, then.means) for then, now in profiles])
-    # A quarter is the largest variance of a value that has a range of 1.
-    variance = np.array([(1 / then.n + 1 / now.n) / 4 for then, now in profiles])
-    weight = np.array([now.n for _, now in profiles]) / sum(now.n for _, now in profiles)
-    largest = np.abs(np.vstack([change, weight @ change])).max(axis=1)
-    error = np.sqrt(np.append(variance, weight**2 @ variance))
-    return bool((largest > MAX_SHIFT + MAX_SHIFT_Z * error).any())

@@ -1,9 +1,15 @@
-"""Choose the outputs that the judge may decide alone, with a promised agreement on them.
+"""Selective prediction: choose the threshold above which the judge may decide alone.
 
-The hypotheses are fixed before any label is seen: "on the surest 2% of outputs, the agreement is
-high enough", then on the surest 4%, and so on. A label counts with the verdict and the rank that
-it gets from models that have not seen its cluster. The final model must pass the same test, since
-it may order the outputs a little differently.
+It follows Learn then Test (Angelopoulos et al., 2021). The hypotheses are fixed before any label is
+seen: "on the most confident 2% of outputs, the agreement is high enough", then on 4%, and so on.
+Each such *step* is tested in order with Wiens's (2003) fallback procedure: it has a fiftieth of the
+error rate, and hands on all that it had if it passes. The test is Clopper and Pearson's at the
+effective sample size (Korn and Graubard, 1998).
+
+That is exact for a fixed model. This one is fitted to the same labels, so a label counts with the
+verdict and the rank that it gets from models that have not seen its cluster. The final model must
+pass the same test, since it may order the outputs a little differently. Skipped labels, and outputs
+outside the sampling frame, count as disagreements.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,7 +25,7 @@ from judgecal.stats.risk_control import last_passing, rate_lower_bound
 
 N_STEPS = 50
 LABEL_MULTIPLES = (2, 3, 4, 6, 8, 12, 16)
-"""The multiples of today's labels that are tried, to say how many are needed."""
+"""The multiples of the sample's size that are tried, to say how many are needed."""
 
 
 def steps_by_rank(probability: Floats, eligible: Bools) -> Ints:
@@ -32,7 +38,7 @@ def steps_by_rank(probability: Floats, eligible: Bools) -> Ints:
     return np.where(ranked, -(-n_as_sure * N_STEPS // eligible.sum()), N_STEPS + 1)
 
 
-class Trial(NamedTuple):
+class RankedLabels(NamedTuple):
     """For each output of the sample: its step, and whether people agree.
 
     `agrees` is NaN for an output that was drawn and got no label. It counts as a miss in a bound.
@@ -41,43 +47,43 @@ class Trial(NamedTuple):
     step: Ints
     agrees: Floats
 
-    def take(self, rows: Ints | Bools) -> "Trial":
+    def take(self, rows: Ints | Bools) -> "RankedLabels":
         """Some of the outputs."""
-        return Trial(self.step[rows], self.agrees[rows])
+        return RankedLabels(self.step[rows], self.agrees[rows])
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """What the sample shows of the surest outputs.
+class RankedOutputs:
+    """The outputs in order of confidence, and the sample's agreement with their verdicts.
 
     Attributes:
         step: Every output's step under the final model.
         grade: Every output's verdict under it.
-        importance: Every output's weight, as the table states it.
-        had_chance: Which outputs had a chance of a label.
-        uncovered_share: The share of all that had none, and cannot be identified.
+        item_weight: Every output's weight, as the table states it.
+        in_frame: Which outputs could have been drawn.
+        uncovered_share: The share of all that could not, and cannot be identified.
         sample: The positions of the outputs that were drawn. The remaining arrays are theirs.
     """
 
     step: Ints
     grade: Ints
-    importance: Floats
-    had_chance: Bools
+    item_weight: Floats
+    in_frame: Bools
     uncovered_share: float
     sample: Ints
     weight: Floats
     cluster: Ints
-    cross_validated: Trial
-    fitted: Trial
+    cross_validated: RankedLabels
+    fitted: RankedLabels
 
-    def only(self, keep: Bools) -> "Evidence":
-        """The evidence on some of the outputs."""
+    def subset(self, keep: Bools) -> "RankedOutputs":
+        """The same for some of the outputs."""
         rows = keep[self.sample]
-        return Evidence(
+        return RankedOutputs(
             self.step[keep],
             self.grade[keep],
-            self.importance[keep],
-            self.had_chance[keep],
+            self.item_weight[keep],
+            self.in_frame[keep],
             self.uncovered_share,
             (keep.cumsum() - 1)[self.sample[rows]],
             self.weight[rows],
@@ -88,19 +94,19 @@ class Evidence:
 
     def share(self, outputs: Bools) -> float:
         """The weighted share of some outputs."""
-        part = float(self.importance[outputs].sum())
-        return part and part / float(self.importance.sum())
+        part = float(self.item_weight[outputs].sum())
+        return part and part / float(self.item_weight.sum())
 
-    def bound(self, step: int, confidence: float, *, if_all_agree: bool = False) -> float:
-        """The lower limit on agreement up to a step. Outputs with no chance of a label miss."""
+    def lower_bound(self, step: int, confidence: float, *, if_all_agree: bool = False) -> float:
+        """The lower limit on agreement up to a step. Outputs outside the frame disagree."""
         decided = self.step <= step
-        covered = self.share(decided & self.had_chance) - self.uncovered_share
+        covered = self.share(decided & self.in_frame) - self.uncovered_share
         if covered <= 0:
             return 0.0
         bounds = []
-        for trial in self._trials:
-            rows = trial.step <= step
-            agrees = np.ones(rows.sum()) if if_all_agree else np.nan_to_num(trial.agrees[rows])
+        for ranking in (self.cross_validated, self.fitted):
+            rows = ranking.step <= step
+            agrees = np.ones(rows.sum()) if if_all_agree else np.nan_to_num(ranking.agrees[rows])
             bounds.append(
                 rate_lower_bound(agrees, self.weight[rows], self.cluster[rows], confidence)
             )
@@ -119,9 +125,11 @@ class Evidence:
             agrees = self.cross_validated.agrees[rows]
             agreement = float(np.average(agrees, weights=self.weight[rows]))
         share = self.share(self.step <= step)
-        return DecidedShare(name, share, int(rows.sum()), agreement, self.bound(step, confidence))
+        return DecidedShare(
+            name, share, int(rows.sum()), agreement, self.lower_bound(step, confidence)
+        )
 
-    def multiplied(self, multiple: int) -> "Evidence":
+    def replicated(self, multiple: int) -> "RankedOutputs":
         """A larger sample with the same findings."""
         copy, rows = np.divmod(np.arange(multiple * len(self.sample)), len(self.sample))
         return replace(
@@ -133,39 +141,35 @@ class Evidence:
             fitted=self.fitted.take(rows),
         )
 
-    @property
-    def _trials(self) -> tuple[Trial, Trial]:
-        return self.cross_validated, self.fitted
-
     def _labelled_rows(self, step: int) -> Bools:
-        trial = self.cross_validated
-        return (trial.step <= step) & ~np.isnan(trial.agrees)
+        ranking = self.cross_validated
+        return (ranking.step <= step) & ~np.isnan(ranking.agrees)
 
 
-def last_qualifying_step(groups: Sequence[Evidence], target: float, confidence: float) -> int:
+def _last_qualifying_step(groups: Sequence[RankedOutputs], target: float, confidence: float) -> int:
     """The last step at which every group is shown to reach the target, or 0 for none."""
     steps = _distinct_steps(groups)
 
     def passes(position: int, level: float) -> bool | None:
         step = steps[position]
         deciding = [group for group in groups if (group.step <= step).any()]
-        if all(group.bound(step, level) >= target for group in deciding):
+        if all(group.lower_bound(step, level) >= target for group in deciding):
             return True
-        could_pass = all(g.bound(step, level, if_all_agree=True) >= target for g in deciding)
+        could_pass = all(g.lower_bound(step, level, if_all_agree=True) >= target for g in deciding)
         return False if could_pass else None
 
     last = last_passing((np.diff([0, *steps]) / N_STEPS).tolist(), passes, confidence)
     return 0 if last is None else steps[last]
 
 
-def _distinct_steps(groups: Sequence[Evidence]) -> list[int]:
+def _distinct_steps(groups: Sequence[RankedOutputs]) -> list[int]:
     """The steps at which the final model decides more outputs."""
     counts = sum(np.bincount(group.step, minlength=N_STEPS + 2) for group in groups)
     return list(map(int, np.flatnonzero(np.asarray(counts)[: N_STEPS + 1])))
 
 
-def make_promise(
-    evidence: Evidence,
+def select_threshold(
+    ranked: RankedOutputs,
     agents: Mapping[str, Bools],
     verdicts: Mapping[str, int],
     *,
@@ -174,45 +178,47 @@ def make_promise(
     each_agent: bool,
     withheld: str | None,
 ) -> tuple[Promise, int, list[str]]:
-    """The promise, the last step that it covers, and the agents that are shown to fall short.
+    """The promise, the last step that it covers, and the agents shown to be below the target.
 
     Args:
         agents: For each agent that has labels, which outputs involve it.
         verdicts: The grade of each verdict to give figures for.
     """
-    by_agent = {name: evidence.only(own) for name, own in agents.items()}
-    groups = list(by_agent.values()) if each_agent else [evidence]
-    step = 0 if withheld else last_qualifying_step(groups, target, confidence)
-    curve = [evidence.decided("", each, confidence) for each in _distinct_steps([evidence])]
+    by_agent = {name: ranked.subset(own) for name, own in agents.items()}
+    groups = list(by_agent.values()) if each_agent else [ranked]
+    step = 0 if withheld else _last_qualifying_step(groups, target, confidence)
+    curve = [ranked.decided("", each, confidence) for each in _distinct_steps([ranked])]
 
     # If all together reach the target and these agents do not, then the others do without them.
     level = bonferroni_level(confidence, len(agents))
-    short = [name for name, own in by_agent.items() if own.upper_bound(step, level) < target]
+    below_target = [name for name, own in by_agent.items() if own.upper_bound(step, level) < target]
     rows = [own.decided(name, step, confidence) for name, own in by_agent.items()]
-    kept = ~np.any([np.zeros(len(evidence.step), bool), *(agents[name] for name in short)], axis=0)
-    remaining = evidence.only(kept)
+    kept = ~np.any(
+        [np.zeros(len(ranked.step), bool), *(agents[name] for name in below_target)], axis=0
+    )
+    remaining = ranked.subset(kept)
     overall = remaining.decided("all", step, confidence)
 
     labels_needed = share_with_more = None
     if not step and not withheld:
         for multiple in LABEL_MULTIPLES:
-            larger = [group.multiplied(multiple) for group in groups]
-            if reached := last_qualifying_step(larger, target, confidence):
-                labels_needed = multiple * len(evidence.sample)
-                share_with_more = evidence.share(evidence.step <= reached)
+            larger = [group.replicated(multiple) for group in groups]
+            if reached := _last_qualifying_step(larger, target, confidence):
+                labels_needed = multiple * len(ranked.sample)
+                share_with_more = ranked.share(ranked.step <= reached)
                 break
     promise = Promise(
         min_agreement=target,
         each_agent=each_agent,
         withheld=withheld,
-        overall=replace(overall, share=overall.share * evidence.share(kept)),
-        agents=tuple(replace(row, share=0.0) if row.name in short else row for row in rows),
+        overall=replace(overall, share=overall.share * ranked.share(kept)),
+        agents=tuple(replace(row, share=0.0) if row.name in below_target else row for row in rows),
         verdicts=tuple(
-            remaining.only(remaining.grade == grade).decided(name, step, confidence)
+            remaining.subset(remaining.grade == grade).decided(name, step, confidence)
             for name, grade in verdicts.items()
         ),
         curve=() if withheld else tuple(curve),
         labels_needed=labels_needed,
         share_with_more=share_with_more,
     )
-    return promise, step, short
+    return promise, step, below_target
