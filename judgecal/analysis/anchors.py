@@ -155,6 +155,12 @@ def _read_labels_and_texts(
         raise InputError(
             "{labels} holds pairs. Give labels on single outputs.", labels=labelled.name
         )
+    if with_parts := [table for table in (judged, labelled) if "part" in table]:
+        raise InputError(
+            "{table} grades the parts of outputs, and an anchor has one label for a whole output. "
+            "Give a table of outputs with one label each.",
+            table=with_parts[0].name,
+        )
     labelled.require("task", "label")
 
     if outputs is not None:

@@ -11,6 +11,15 @@ Four streams are tested after every period, each for a step in its mean (see `st
 
 A step in the measured rate is then attributed with the anchors or, without any, with the labels.
 Each alarm uses only the periods up to its own, so later data never change it.
+
+With Λ_k for the likelihood ratio of a step that starts in period k, a stream raises an alarm once
+
+    Σ_k Λ_k ≥ horizon × subjects / ((1 − confidence) × the stream's share)
+
+and the likeliest step is at least the margin (Shiryaev, 1963; Roberts, 1966; Pollak, 1987). With no
+change, that sum less its number of terms is a martingale, so the chance of any alarm within the
+horizon is at most 1 − confidence, however often it is checked. That is exact only for a known
+sampling variance and on average over the priors; in use, false alarms are checked by simulation.
 """
 
 import math
@@ -103,7 +112,7 @@ class _TestedShift(NamedTuple):
     is_confirmed: bool
 
 
-class _OpenChange(NamedTuple):
+class _UnattributedChange(NamedTuple):
     """A detected change whose causes are still being sought.
 
     Attributes:
@@ -127,8 +136,8 @@ def detect_changes(history: SubjectHistory, settings: AlarmSettings) -> list[Rai
     return [alarm for alarm in detector.alarms if alarm.period >= history.watched_from]
 
 
-def _completed(measured: PeriodSeries, share: float) -> PeriodSeries | None:
-    """The series with its last period, of which this share is there, filled up at best or worst.
+def _with_missing_at_extreme(measured: PeriodSeries, share: float) -> PeriodSeries | None:
+    """The series with its last period, of which this share is present, filled against a change.
 
     It is `None` if the missing verdicts could bring that period back to the usual rate.
     """
@@ -158,7 +167,7 @@ class _ChangeDetector:
         self._baseline_starts = dict.fromkeys(ALPHA_SHARES, history.periods_with_traffic[0])
         if history.predecessor is not None:
             self._baseline_starts["measured"] = int(history.predecessor.period[0])
-        self._open_change: _OpenChange | None = None
+        self._unattributed: _UnattributedChange | None = None
 
     def observe(self, now: int) -> None:
         """Test each stream on the periods up to this one."""
@@ -189,20 +198,20 @@ class _ChangeDetector:
         if len(measured) < 2 or measured.period[-1] != now:
             return None
         previous = int(measured.period[-2])  # However small it is, it is over.
-        was_put_off = self._history.may_be_partial(previous)
-        if was_put_off and (shift := self._detect(measured, "measured", previous)):
+        was_deferred = self._history.may_be_partial(previous)
+        if was_deferred and (shift := self._detect(measured, "measured", previous)):
             return shift
-        completed = _completed(measured, self._history.share_present(now))
+        completed = _with_missing_at_extreme(measured, self._history.share_present(now))
         if completed is None or not self._detect(completed, "measured", now):
             return None
         return self._detect(measured, "measured", now)
 
     def _check_measured(self, now: int, shift: LevelShift | None) -> None:
         if shift:
-            self._open_change = _OpenChange(shift, dict(self._baseline_starts))
+            self._unattributed = _UnattributedChange(shift, dict(self._baseline_starts))
             self._baseline_starts["measured"] = now
         n_alarms = len(self.alarms)
-        self._seek_causes(now)
+        self._attribute(now)
         if shift and len(self.alarms) == n_alarms:
             self._raise_alarm(now, None, "measured", shift)
 
@@ -244,7 +253,7 @@ class _ChangeDetector:
     ) -> None:
         self.alarms.append(RaisedAlarm(now, cause, stream, shift))
         if cause == "agent":  # The change is explained, and its baseline was reset on detection.
-            self._open_change = None
+            self._unattributed = None
         else:
             self._baseline_starts[stream] = now
 
@@ -257,9 +266,9 @@ class _ChangeDetector:
 
     # Attribution.
 
-    def _seek_causes(self, now: int) -> None:
+    def _attribute(self, now: int) -> None:
         """Raise an alarm for each cause of the open change that the data now show."""
-        change = self._open_change
+        change = self._unattributed
         if change is None or now > change.deadline:
             return
         start, baseline_starts = change.shift.start, change.baseline_starts
@@ -267,7 +276,7 @@ class _ChangeDetector:
         on_anchors = self._test_shift(anchors, start)
         if on_anchors is None:
             if not change.judge_changed:
-                self._seek_causes_in_labels(now, change)
+                self._attribute_by_labels(now, change)
             return
 
         if on_anchors.is_confirmed and not change.judge_changed:
@@ -280,7 +289,7 @@ class _ChangeDetector:
         if remainder and remainder.is_confirmed and abs(remainder.shift.size) >= min_size:
             self._raise_alarm(now, "agent", "measured", remainder.shift)
 
-    def _seek_causes_in_labels(self, now: int, change: _OpenChange) -> None:
+    def _attribute_by_labels(self, now: int, change: _UnattributedChange) -> None:
         labels, start = self._history.labels, change.shift.start
         first = max(change.baseline_starts["labels"], change.baseline_starts["measured"])
         if not self._labels_look_random(first, start, now):
@@ -301,7 +310,7 @@ class _ChangeDetector:
         on_traffic = self._test_shift(anchors, shift.start)
         self._raise_alarm(now, "judge", "anchors", on_traffic.shift if on_traffic else shift)
         self._baseline_starts |= {"measured": now, "labels": now}
-        self._open_change = _OpenChange(
+        self._unattributed = _UnattributedChange(
             shift, baseline_starts, judge_changed=True, deadline=now + ATTRIBUTION_WINDOW
         )
 

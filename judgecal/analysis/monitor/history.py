@@ -208,9 +208,8 @@ def with_rollouts(histories: list[SubjectHistory]) -> list[SubjectHistory]:
     groups = defaultdict(list)
     for history in histories:
         if not history.data.items.pairwise:
-            groups[history.data.criterion, history.judge, history.class_, history.segment].append(
-                history
-            )
+            key = history.data.criterion, history.judge, history.class_, history.segment
+            groups[key].append(history)
     linked = {each: _with_predecessor(each, group) for group in groups.values() for each in group}
     return [*_joint_histories(groups.values()), *(linked.get(each, each) for each in histories)]
 

@@ -3,6 +3,9 @@
 A period has few labels, so they are pooled over a span of periods in which the judge is taken to
 err in the same way. Everything is computed from sums for each period, in which y is the label and
 x the verdict, both from 0 to 1. A span is given by its `first` and `last` period.
+
+A period's corrected rate is the span's, plus (its measured rate − the span's) / (s − f). So it lags
+a change in the judge's errors until an alarm ends the span.
 """
 
 from dataclasses import replace

@@ -87,7 +87,7 @@ def plan_labels(
     level = parse_confidence(confidence)
     if audit is None and s is not None and f is not None:
         model = VarianceModel.from_rates(s, f, rate, 2 if agents is None else agents)
-    elif audit is not None and (s is None or f is None):
+    elif audit is not None and s is None and f is None:
         if agents is not None:
             raise InputError("The audit shows how many agents there are. Leave out `agents`.")
         model = VarianceModel.from_audit(audit)
@@ -107,7 +107,7 @@ def plan_labels(
     search = LabelSearch(model, level, label_price, price)
 
     design: PlannedDesign | None
-    alternatives = []
+    alternatives, half_width = [], None
     if budget is not None:
         if not label_price or not price or precision is not None:
             raise InputError("`budget` needs `label_price` and `price`, and takes no `precision`.")
@@ -127,9 +127,10 @@ def plan_labels(
             answer = Message("It takes {design}.", design=_describe_design(design, model))
         else:
             answer = _explain_unreachable(search, half_width)
-        if s is not None and f is not None and agents is None:
-            one_product = VarianceModel.from_rates(s, f, rate, 1)
-            answer += _describe_one_product(search, one_product, half_width)
+    if s is not None and f is not None and agents is None:
+        answer = Message("This plan is for the gap between two agents. {answer}", answer=answer)
+        one_product = VarianceModel.from_rates(s, f, rate, 1)
+        answer += _describe_one_product(search, one_product, half_width)
     alternatives += search.designs_to_settle_judges()
 
     n_tasks = design.tasks if design else model.n_tasks
@@ -357,12 +358,16 @@ def _describe_design(design: PlannedDesign, model: VarianceModel) -> Message:
     )
 
 
-def _describe_one_product(search: LabelSearch, model: VarianceModel, half_width: float) -> Message:
+def _describe_one_product(
+    search: LabelSearch, model: VarianceModel, half_width: float | None
+) -> Message:
     """Without an audit, nothing shows whether there is a gap to plan for."""
     gaps = search.model
     model = replace(model, n_tasks=gaps.n_tasks, finite_population=gaps.finite_population)
-    design = replace(search, model=model).design_for_precision(half_width)
-    labels = count(design.labels or 0, "label") if design else "fewer tasks"
+    design = replace(search, model=model).design_for_precision(half_width) if half_width else None
+    if design is None:
+        return Message(" For one product's pass rate, set `agents=1`.")
+    labels = count(design.labels or 0, "label")
     return Message(" One product's pass rate takes {labels}: set `agents=1`.", labels=labels)
 
 

@@ -21,6 +21,7 @@ from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes.kinds import MetOrNot
 from judgecal.data.outputs import Outputs
 from judgecal.data.texts import changed_tasks
+from judgecal.estimation.estimator import Pair
 from judgecal.ingest.datasets import build_datasets, datasets_from, infer_table_outcomes
 from judgecal.ingest.inputs import EarlierSources, read_inputs, read_outputs, with_task_column
 from judgecal.ingest.looks import SheetProgress
@@ -54,14 +55,14 @@ MIN_TASKS_PER_PAIR = 30
 """With many pairs of agents, a task gets only as many as let the budget reach this many tasks."""
 STRATA_PER_PERIOD = 2
 """A plain draw has one stratum for the scored tasks, and one for the unscored."""
-UNWEIGHTED_DRAW = Message(
-    "The draw and its expected precision are unweighted: a heavy task is as likely as a light one. "
-    "Analyses of the labels apply the weights."
-)
 MAX_CHANGED_SHARE_TO_CARRY = 0.5
 """Beyond this share, labelling both releases on the changed tasks tells less of the new one's rate
 than labelling it alone."""
 
+UNWEIGHTED_DRAW = Message(
+    "The draw and its expected precision are unweighted: a heavy task is as likely as a light one. "
+    "Analyses of the labels apply the weights."
+)
 ROUTES_IGNORED = Notice(
     "routes_ignored",
     Message(
@@ -69,9 +70,6 @@ ROUTES_IGNORED = Notice(
         "one criterion, with none of `over`, `by`, `looks`, `earlier` and `baseline`."
     ),
 )
-
-Pair = tuple[int, int]
-"""The codes of a baseline and a candidate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,18 +254,24 @@ def draw_once(
         _draw_by_text(draw, sampler, samples, agents, pair)
         before = _earlier_looks(samples[0], agents)
     else:
-        on_sheet = {key.task for key in existing}
         if by_route:
             _draw_by_route(draw, RoutedSampler(sampler.builder, existing), request)
         else:
-            split = {key.task: key.held_out for key in existing}  # Further parts keep their task's.
-            draw.rows = [
-                row.with_key(held_out=split.get(row.key.task, row.key.held_out))
-                for row in sampler.draw(exclude=on_sheet)
-            ]
-        before = latest_schedule(existing, len(on_sheet)) if existing else None
+            draw.rows = _plain_rows(sampler, existing)
+        before = (
+            latest_schedule(existing, len({key.task for key in existing})) if existing else None
+        )
     draw.rows = assign_looks(draw.rows, n_looks, before)
     return draw
+
+
+def _plain_rows(sampler: TaskSampler, existing: list[SheetKey]) -> list[DrawnRow]:
+    """A random draw beyond the existing rows. Further parts of a task keep its split."""
+    held_out = {key.task: key.held_out for key in existing}
+    return [
+        row.with_key(held_out=held_out.get(row.key.task, row.key.held_out))
+        for row in sampler.draw(exclude=set(held_out))
+    ]
 
 
 def _draw_by_route(draw: SheetDraw, sampler: RoutedSampler, request: SampleRequest) -> None:
@@ -479,9 +483,7 @@ class _PeriodVerdicts:
         period = str(self._tasks.at[row.key.task, PERIOD_COLUMN])
         shown = row.shown | {"task": task}
         if "output" not in shown and "first" not in shown:
-            shown["period"] = (
-                period  # With no text on the sheet, people need it to find the output.
-            )
+            shown["period"] = period  # With no text, people need it to find the output.
         return replace(row, shown=shown).with_key(
             task=task,
             period=period,
