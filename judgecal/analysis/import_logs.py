@@ -9,9 +9,9 @@ import pandas as pd
 
 from judgecal.ingest.mapping import WIDE_PREFIX
 from judgecal.ingest.project import ProjectSource
-from judgecal.ingest.tables import combine_files
+from judgecal.ingest.tables import combine_files, read_parts
 from judgecal.io import logs
-from judgecal.io.formats import read_files, read_plain_table
+from judgecal.io.formats import read_plain_table
 from judgecal.io.logs.arena_hard import UNNAMED_BASELINE, UNNAMED_BASELINE_REMARK
 from judgecal.io.logs.log import Log
 from judgecal.io.output_file import check_not_an_input, describe_contents, output_files
@@ -27,7 +27,7 @@ from judgecal.results.summaries import ImportSummary
 
 @recorded("files")
 def import_logs(
-    *files: FilePath | Source,
+    *files: FilePath | pd.DataFrame | Source,
     output: str | PathLike[str] | None = None,
     outputs: str | PathLike[str] | None = None,
     baseline: str | None = None,
@@ -37,7 +37,7 @@ def import_logs(
     """Convert logs to one table.
 
     Args:
-        files: Logs of one tool, tables, or folders of either.
+        files: Logs of one tool, tables, folders of either, or a platform's DataFrames.
         output: Where to write the table too.
         outputs: Where to write the texts, as an outputs table. Pairs have theirs nowhere else.
         baseline: The name of the baseline, for an Arena-Hard log that lacks it.
@@ -56,16 +56,18 @@ def import_logs(
     if not files:
         raise InputError("Name at least one log to import.")
     sources = [file if isinstance(file, Source) else Source(file) for file in files]
-    paths, source = [Path(str(each.data)) for each in sources], sources[0]
+    paths = [Path(each.data) for each in sources if not isinstance(each.data, pd.DataFrame)]
     _check_destinations([Path(path) for path in (output, outputs) if path], paths)
 
-    name = listing(paths, 2)
-    parts = read_files(paths, source, "verdicts")
+    source = sources[0]
+    parts = [
+        part for each in sources for part in read_parts(replace(source, data=each.data), "verdicts")
+    ]
+    name = listing(paths, 2) if paths else parts[0].name
     log = Log("Table", name)
     if all(isinstance(part, Log) for part in parts):
         log = logs.combine(name, [part for part in parts if isinstance(part, Log)], source)
-        # The log is finalised already, and must not be again when it becomes a table.
-        parts, source = [replace(log, finalise=None)], source.without(*log.used_roles)
+        parts, source = [log], source.without(*log.used_roles)
     table = combine_files(name, parts, source, "verdicts")
     table.require("task")
     frame = _to_frame(table, baseline)

@@ -91,7 +91,7 @@ def from_frame(table: Table) -> Log | None:
 
 
 def combine(name: str, parts: list[Log], source: Source) -> Log:
-    """Merge one tool's files into one log, and finalise it."""
+    """Merge one tool's files into one log, and finalise it. The result needs no finalising."""
     tools = sorted({part.tool for part in parts})
     if len(tools) > 1:
         raise InputError(
@@ -106,6 +106,7 @@ def combine(name: str, parts: list[Log], source: Source) -> Log:
         log.skipped += part.skipped
         log.remarks += part.remarks
         log.pages += part.pages
+        log.grade_columns += part.grade_columns
     if parts[0].finalise:
         with _reporting_malformed(log.name):
             parts[0].finalise(log, source)

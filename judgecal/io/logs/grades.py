@@ -34,6 +34,7 @@ GRADER_WORDS = (
     | {"score", "label", "rating", "grade", "verdict", "eval", "review", "feedback"}
 )
 """In a score's name, these do not say what is graded."""
+API_MARK, EXPECTATION_MARK = " (API)", " (expectation)"
 VERSION_DIGITS = 8
 FAILED_TRACE = "failed trace"
 """The `error` of the grade that stands for a trace which ended in an error."""
@@ -93,7 +94,7 @@ class GradeRecord:
         """The name by which the user chooses its score. It is marked if the grader is unknown."""
         if self.grader in ROLE_OF_GRADER:
             return self.name
-        return f"{self.name} ({'expectation' if self.grader == 'expectation' else 'API'})"
+        return self.name + (EXPECTATION_MARK if self.grader == "expectation" else API_MARK)
 
 
 def finalise(log: Log, source: Source) -> None:
@@ -104,6 +105,8 @@ def finalise(log: Log, source: Source) -> None:
     _resolve_graders(grades)
     _ScoreChoice(log, grades, source).apply()
     _skip_superseded(grades)
+    if "label" not in source.columns:
+        _skip_lone_overrides(log, grades)
 
     log.rows = list(_with_failed_traces(log.rows))
     log.skipped += Counter(filter(None, (row["_grade"].skip_reason for row in log.rows)))
@@ -166,6 +169,31 @@ def _skip_superseded(grades: list[GradeRecord]) -> None:
             grade.skip_reason = "superseded"
 
 
+def _skip_lone_overrides(log: Log, grades: list[GradeRecord]) -> None:
+    """Labels that only correct the judge say nothing of how often it is right, so skip them."""
+    output_of, value_of = attrgetter("trace", "span", "criterion"), attrgetter("number", "word")
+    used = [grade for grade in grades if not grade.skip_reason]
+    overridden = {
+        output_of(g): value_of(g) for g in used if g.role == "verdict" and g.is_superseded
+    }
+
+    def corrects_the_judge(label: GradeRecord) -> bool:
+        verdict = overridden.get(output_of(label))
+        return bool(label.overrides) and verdict not in (None, value_of(label))
+
+    labels = [grade for grade in used if grade.role == "label"]
+    reviewed = {label.criterion for label in labels if not corrects_the_judge(label)}
+    for label in labels:
+        if label.criterion not in reviewed:
+            label.skip_reason = "overrides"
+            remark = Message(
+                "People only overrode the verdicts that they disagreed with, which are not a "
+                "random sample. Label one, or use these anyway with {option}.",
+                option=Option("columns", {"label": label.score}, of_source=True),
+            )
+            log.remarks.append(remark)
+
+
 def _with_failed_traces(rows: list[Record]) -> Iterator[Record]:
     """The rows. A trace that ended in an error is unscored by each score that never reached it."""
     verdicts = [row["_grade"] for row in rows if row["_grade"].role == "verdict"]
@@ -185,10 +213,14 @@ def _with_failed_traces(rows: list[Record]) -> Iterator[Record]:
 # Which scores hold the verdicts and the labels
 
 
+def _unmarked(score: str) -> str:
+    return score.removesuffix(API_MARK).removesuffix(EXPECTATION_MARK)
+
+
 @cache
 def _subject(score: str) -> tuple[str, ...]:
     """The words of a score's name that say what is graded."""
-    words = column_names.name_words(score)
+    words = column_names.name_words(_unmarked(score))
     return tuple(word for word in words if word not in GRADER_WORDS and not word.isdigit())
 
 
@@ -219,7 +251,7 @@ class _ScoreChoice:
         """Give each grade its role and criterion, or its reason to be skipped."""
         chosen: dict[tuple[str, str], str] = {}
         for verdicts, labels in self._criteria():
-            names = [score.removesuffix(" (API)") for score in (*verdicts, *labels)]
+            names = [_unmarked(score) for score in (*verdicts, *labels)]
             criterion = min(names, key=lambda name: (not _subject(name), name not in verdicts))
             chosen |= {("verdict", score): criterion for score in verdicts}
             chosen |= {("label", score): criterion for score in labels}
@@ -239,7 +271,7 @@ class _ScoreChoice:
         available = self._known[role] | self._doubtful[role]
         scores = []
         for name in filter(None, names):
-            spellings = (name, f"{name} (API)", f"{name} (expectation)")
+            spellings = (name, name + API_MARK, name + EXPECTATION_MARK)
             if score := next((each for each in spellings if each in available), None):
                 scores.append(score)
             elif self._known[role]:  # Otherwise the name may be meant for another file.
