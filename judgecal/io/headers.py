@@ -157,7 +157,9 @@ def _header_position(rows: Rows, source: Source) -> int:
     fullest = max(range(len(scores)), key=lambda i: scores[i].filled_cells, default=0)
     # A row of data with an unquoted delimiter is fuller than the header.
     width = max(mode(map(len, rows[:SEARCHED_ROWS])), 2) if rows else 0
-    full = (i for i, score in enumerate(scores) if score.filled_cells >= width)
+    full = [i for i, score in enumerate(scores) if score.filled_cells >= width]
+    if width > 2 and rows[0] and scores[0].filled_cells == width - 1 and not as_text(rows[0][0]):
+        full.insert(0, 0)  # pandas and R give the index no name.
     first_full = next((i for i in full if not _is_comment(rows[i])), fullest)
     return next((i for i, score in enumerate(scores) if score.is_header), first_full)
 

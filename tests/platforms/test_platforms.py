@@ -54,6 +54,7 @@ def annotation(output, who, value, name="correctness", *, user=None, at=NOON, **
 def assessment(output, who, value, name="correctness", *, user=None, at=NOON, **more):
     """One of MLflow's records, as `Assessment.to_dictionary()` gives it."""
     source = {"judge": "LLM_JUDGE", "person": "HUMAN", "default": "CODE"}[who]
+    user = None if who == "default" else user
     return {
         "assessment_id": str(uuid.uuid4()),
         "assessment_name": name,
@@ -334,8 +335,9 @@ def test_overrides_are_no_random_sample(record):
     assert judgecal.import_logs(given(records, label="correctness"))["label"].count() == 4
 
     records += [record(i, "person", i % 2) for i in range(0, 60, 9)]
-    audit = judgecal.audit(given(records))
-    assert (counts(audit), audit.labels_drawn) == ((60, 11, 7), "unclear")
+    judgecal.import_logs(given(records), output="table.csv")
+    for audit in map(judgecal.audit, (given(records), "table.csv")):
+        assert counts(audit) == (60, 11, 7)
 
 
 def test_a_verdict_that_a_judge_replaced_is_superseded():

@@ -20,6 +20,7 @@ from judgecal.io.json_files import Record
 from judgecal.io.logs.log import MAX_LISTED_SCORES, Log
 from judgecal.io.sources import Source
 from judgecal.io.table import GradeColumn
+from judgecal.io.verdict_columns import WAS_DISPUTED
 from judgecal.io.words import FAILS, PASSES
 from judgecal.messages import AmbiguousError, InputError, Message, Option, count, listing, quoted
 
@@ -463,15 +464,16 @@ def _describe(log: Log) -> None:
         GradeColumn(role, name, criterion if has_verdicts else None)
         for role, name, criterion in columns
     )
-    overriding = {g.overrides for g in grades if g.role == "label" and g.overrides}
-    disputed = {(g.trace, g.criterion) for g in grades if g.role == "verdict" and g.is_superseded}
+    output_of = attrgetter("trace", "criterion")
+    disputed = {output_of(g) for g in grades if g.role == "verdict" and g.is_superseded}
+    disputed &= {output_of(g) for g in grades if g.role == "label" and g.overrides}
     for row, grade in zip(log.rows, grades, strict=True):
         if has_verdicts:
             row["criterion"] = grade.criterion
-        if overriding and disputed:  # The test of whether labels were drawn at random reads this.
-            row["disputed"] = "overridden" if (grade.trace, grade.criterion) in disputed else "kept"
-    if overriding and disputed:
+        if disputed:
+            row[WAS_DISPUTED] = "overridden" if output_of(grade) in disputed else "kept"
+    if disputed:
         log.remarks.append(
-            f"People overrode {count(len(disputed), 'verdict')}, as the column 'disputed' shows. "
-            "Those labels are not a random sample, unless the outputs to review were."
+            f"People overrode {count(len(disputed), 'verdict')}, so the labels are no random "
+            "sample, unless the outputs to review were."
         )

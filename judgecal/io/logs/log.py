@@ -11,6 +11,7 @@ from judgecal.io.json_files import Record, records_to_table
 from judgecal.io.sources import Source
 from judgecal.io.table import GradeColumn, Table, as_text
 from judgecal.io.texts import content_text, table_text, text_hash
+from judgecal.io.verdict_columns import WAS_DISPUTED
 from judgecal.messages import InputError, Message, Option, count, join, listing, quoted
 
 Records = Iterable[tuple[int, Any]]
@@ -20,7 +21,7 @@ OVERRIDES_REMARK = (
 )
 VERDICT_FIELDS = (
     *("judge", "judge_family", "criterion", "verdict"),
-    *("explanation", "unscored", "override", "scale", "repeat", "disputed"),
+    *("explanation", "unscored", "override", "scale", "repeat", WAS_DISPUTED),
 )
 MAX_LISTED_SCORES = 20
 
