@@ -40,7 +40,7 @@ from judgecal.io.column_names import normalise_header
 from judgecal.io.formats import TABLE_SUFFIXES, list_files
 from judgecal.io.journal import companion_files, is_journal
 from judgecal.io.sheets import PERIOD_COLUMN, is_sheet
-from judgecal.io.sources import Source
+from judgecal.io.sources import Source, as_source
 from judgecal.io.table import CodedColumn, Table
 from judgecal.messages import InputError, Message, file_name, listing, quoted
 from judgecal.stats.arrays import Bools
@@ -206,7 +206,7 @@ def read_dated_tables(
         named_releases: In a folder, take any other file name for the name of a release.
     """
     given = given.frame if isinstance(given, Table) else given
-    source = given if isinstance(given, Source) else Source(given)
+    source = as_source(given)
     if isinstance(source.data, pd.DataFrame):
         [table] = read_parts(source, what)
         if not isinstance(table, Table):

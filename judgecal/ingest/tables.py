@@ -6,7 +6,6 @@ command reads through `open_table` and a `ColumnMapping`.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from os import PathLike
 from os.path import commonpath
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,13 +25,14 @@ from judgecal.ingest.text_columns import source_for_mapping, with_text_roles
 from judgecal.io import logs
 from judgecal.io.column_names import columns_for_role, normalise_header
 from judgecal.io.formats import read_files
+from judgecal.io.in_memory import TableData
 from judgecal.io.logs.log import Log
 from judgecal.io.sheets import is_sheet
-from judgecal.io.sources import Source
+from judgecal.io.sources import Source, as_source
 from judgecal.io.table import Table
 from judgecal.messages import Audience, InputError, Message, count, file_name, quoted
 
-TableSource = str | PathLike[str] | pd.DataFrame | Source | Table
+TableSource = TableData | Source | Table
 """Whatever can be given as a table. A `Table` has its columns named by role already."""
 
 
@@ -99,7 +99,7 @@ def open_table(given: TableSource, what: str, file_role: str = "agent") -> Opene
     """
     if isinstance(given, Table):
         return OpenedTable(given, None)
-    source = given if isinstance(given, Source) else Source(given)
+    source = as_source(given)
     parts = read_parts(source, what)
     if len(parts) == 1 and isinstance(parts[0], Table):
         return OpenedTable(_tidy(parts[0], what), source)

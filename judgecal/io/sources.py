@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from judgecal.io.in_memory import TableData, as_frame
 from judgecal.messages import InputError, listing, quoted
 
 ROLES = (
@@ -44,7 +45,7 @@ class Source:
 
 
 def source(
-    data: FilePath | pd.DataFrame,
+    data: TableData,
     columns: Mapping[str, str | Sequence[str]] | None = None,
     *,
     sheet: str | None = None,
@@ -52,10 +53,10 @@ def source(
     by_row: bool = False,
     agent_aliases: Mapping[str, str] | None = None,
 ) -> Source:
-    """Say how to read a table, as `--column`, `--sheet` and the flags beside them do.
+    """Say how to read one table: its columns, its sheet or its encoding.
 
     Args:
-        data: A path or a DataFrame.
+        data: A path, a DataFrame, a list of dicts or a dict of columns.
         columns: The column for each role, as in `{"task": "qid"}`. Several for `verdict`, `label`
             or `agent` make a wide table long, and several for `task` make one key. In JSON a name
             is a dotted path. In a log, `verdict` and `label` name scores.
@@ -97,7 +98,12 @@ def source(
             "`source(agent_aliases)` has {name} on both sides. Give each alias its final name.",
             name=quoted(min(chained)),
         )
-    return Source(data, roles, sheet, encoding, by_row, aliases)
+    return Source(as_frame(data), roles, sheet, encoding, by_row, aliases)
+
+
+def as_source(table: TableData | Source) -> Source:
+    """A table with no instructions for reading it, unless it has some."""
+    return table if isinstance(table, Source) else Source(as_frame(table))
 
 
 def unwrap_source(table: object) -> object:

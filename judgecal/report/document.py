@@ -290,7 +290,7 @@ class Report:
 
         next_step = self.next_step and NextStep(
             audience.render(self.next_step.message),
-            [invocation.fill(command, audience) for command in self.next_step.commands],
+            invocation.suggestions(self.next_step.commands, audience),
         )
         return replace(
             self,

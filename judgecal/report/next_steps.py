@@ -1,7 +1,7 @@
 """The next step that a report suggests, with its commands as data.
 
 A layout does not know the user's files, so its commands name them by role. An `Invocation` fills
-the roles with the files and flags of the running command. In Python they stay as placeholders.
+the roles with the files and flags of the running command. `python_calls` words them for Python.
 """
 
 import shlex
@@ -88,7 +88,7 @@ class NextStep:
 
 @dataclass(frozen=True)
 class Invocation:
-    """How the user asked for a result. The default is a call from Python.
+    """How the user asked for a result.
 
     Attributes:
         flags: The command's flags, by their names in Python.
@@ -100,9 +100,15 @@ class Invocation:
     """
 
     flags: Mapping[str, str] = field(default_factory=dict)
-    files: Mapping[FileRole, Sequence[PurePath]] = field(default_factory=dict)
+    files: Mapping[FileRole, Sequence[Word]] = field(default_factory=dict)
     options_for: Callable[[str], Mapping[str, OptionValue]] | None = None
     then: Sequence[Word] = ()
+
+    def suggestions(
+        self, commands: Sequence[SuggestedCommand], audience: Audience
+    ) -> list[SuggestedCommand]:
+        """The commands of a next step, as this user would type them."""
+        return [self.fill(command, audience) for command in commands]
 
     def fill(self, command: SuggestedCommand, audience: Audience) -> SuggestedCommand:
         """A suggested command with the user's files and options, as the audience may see them."""
@@ -112,11 +118,11 @@ class Invocation:
             command = SuggestedCommand(str(name), (*words, *command.arguments), shared)
         files = dict(self.files)
         if FileRole.LABELS in command.options.values() and files.get(FileRole.LABELS) == []:
-            files[FileRole.LABELS] = files[FileRole.VERDICTS]
+            files[FileRole.LABELS] = files.get(FileRole.VERDICTS, [FileRole.VERDICTS])
         if len(files.get(FileRole.VERDICTS, ())) > 1 and command.name not in ("audit", "route"):
             del files[FileRole.VERDICTS]  # The others take one file of verdicts.
         if FileRole.SHEET in command.options.values() and files.get(FileRole.LABELS):
-            files[FileRole.SHEET] = [_sheet_of(Path(files[FileRole.LABELS][0]))]
+            files[FileRole.SHEET] = [_sheet_of(files[FileRole.LABELS][0])]
 
         def resolve(value: Word | tuple[Word, ...]) -> tuple[Word, ...]:
             if isinstance(value, tuple):
@@ -170,12 +176,13 @@ def _with_pair_as_agents(
     return options | {"--agent": agents} if len(agents) == 2 and not is_chosen else options
 
 
-def _sheet_of(labels: Path) -> Path:
+def _sheet_of(labels: Word) -> Word:
     """A journal's sheet, if it is found. Any other file stands for itself."""
     from judgecal.io.journal import companion_files, is_journal
 
-    companions = companion_files(labels)
-    return companions[0] if companions and is_journal(labels) else labels
+    if isinstance(labels, Path) and is_journal(labels):
+        return next(iter(companion_files(labels)), labels)
+    return labels
 
 
 def _unused_name(name: str) -> str:

@@ -91,9 +91,7 @@ class StandingsTable:
 def standings_tables(result: Result) -> list[StandingsTable]:
     """A result's standings: one table, or one for each criterion or each subject of a monitor."""
     match result:
-        case Audit():
-            return [_audit_standings(result)]
-        case CriteriaAudit():
+        case Audit() | CriteriaAudit():
             return [_audit_standings(audit) for audit in result.criteria]
         case Demo():
             return [_audit_standings(result.audit)]

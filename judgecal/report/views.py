@@ -1,7 +1,7 @@
 """The entry points of reporting: any result as text, Markdown, HTML, CSV, LaTeX, SVG or JSON.
 
 Layouts and formats are imported on use, so that printing an audit loads no other layout, and
-neither the chart nor the template library.
+neither the chart nor the template library. With no `invocation`, a report is for a user of Python.
 """
 
 from dataclasses import replace
@@ -10,12 +10,13 @@ from pkgutil import resolve_name
 
 import pandas as pd
 
+from judgecal.messages import Audience
 from judgecal.report.document import Report
 from judgecal.report.next_steps import Invocation
 from judgecal.report.phrases import sentences
+from judgecal.report.python_calls import METHODS, python_invocation
 from judgecal.results.base import Result
 
-FROM_PYTHON = Invocation()
 JOINT_NOTE = "Joint: widened so that all the comparisons hold together."
 LAYOUTS = {
     "audit": "audit.layout:audit_report",
@@ -60,21 +61,23 @@ def build_report(result: Result, *, page: bool = False, details: bool = True) ->
     )
 
 
-def _for_the_user(result: Result, invocation: Invocation, *, details: bool) -> Report:
+def _for_the_user(result: Result, invocation: Invocation | None, *, details: bool) -> Report:
     report = build_report(result, details=details)
     if report.n_lead_parts and not details:
-        request = "add --details" if invocation.flags else "print to_text(details=True)"
+        request = "add --details" if invocation else "print to_text(details=True)"
         report = replace(report, about=sentences(report.about, f"For more, {request}."))
-    return report.render(invocation, shared=False)
+    return report.render(invocation or python_invocation(result), shared=False)
 
 
 def _for_sharing(
-    result: Result, invocation: Invocation, *, page: bool, details: bool = True
+    result: Result, invocation: Invocation | None, *, page: bool, details: bool = True
 ) -> Report:
-    return build_report(result, page=page, details=details).render(invocation, shared=True)
+    return build_report(result, page=page, details=details).render(
+        invocation or python_invocation(result), shared=True
+    )
 
 
-def show(result: Result, invocation: Invocation = FROM_PYTHON, *, details: bool = False) -> None:
+def show(result: Result, invocation: Invocation | None = None, *, details: bool = False) -> None:
     """Print a result to the terminal."""
     from judgecal.report.formats.terminal import print_report
 
@@ -85,17 +88,18 @@ def as_text(result: Result, *, details: bool = False) -> str:
     """A result as plain text."""
     from judgecal.report.formats.terminal import report_text
 
-    return report_text(_for_the_user(result, FROM_PYTHON, details=details))
+    return report_text(_for_the_user(result, None, details=details))
 
 
 def as_sentences(result: Result) -> list[str]:
     """Each part of a result's summary, after its tag."""
-    answer = _for_sharing(result, FROM_PYTHON, page=False, details=False).answer
-    return [f"{part.tag}: {part.text}" for part in answer]
+    audience = Audience(flags=METHODS, folders=False)
+    answer = build_report(result, details=False).answer
+    return [f"{part.tag}: {audience.render(part.text)}" for part in answer]
 
 
 def as_markdown(
-    result: Result, invocation: Invocation = FROM_PYTHON, *, details: bool = False
+    result: Result, invocation: Invocation | None = None, *, details: bool = False
 ) -> str:
     """A result as Markdown, which names no folder."""
     from judgecal.report.formats.markdown import report_markdown
@@ -106,7 +110,7 @@ def as_markdown(
     return report_markdown(report)
 
 
-def as_page(result: Result, invocation: Invocation = FROM_PYTHON) -> str:
+def as_page(result: Result, invocation: Invocation | None = None) -> str:
     """A result as one self-contained HTML file, which names no folder."""
     from judgecal.report.formats.page import report_page
 
@@ -117,11 +121,11 @@ def as_notebook_cell(result: Result) -> str:
     """A result's page inside a frame, for a notebook."""
     from judgecal.report.formats.page import report_frame
 
-    return report_frame(_for_sharing(result, FROM_PYTHON, page=True))
+    return report_frame(_for_sharing(result, None, page=True))
 
 
 def save_charts(
-    result: Result, folder: Path, invocation: Invocation = FROM_PYTHON, *, force: bool = False
+    result: Result, folder: Path, invocation: Invocation | None = None, *, force: bool = False
 ) -> list[Path]:
     """Write each chart of a result's page as an SVG file, and return the paths."""
     from judgecal.report.formats.charts import write_charts

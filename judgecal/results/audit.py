@@ -1,4 +1,4 @@
-"""What `judgecal.audit` returns. docs/results.md explains every field.
+"""What `judgecal.audit` returns.
 
 `Audit` is the result for one criterion, and comes after the records that it holds. Each judge's
 section is in `judge`, the reasons for its status in `status`, and ranks and segments in `findings`.
@@ -7,14 +7,22 @@ section is in `judge`, the reasons for its status in `status`, and ranks and seg
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
 
 import pandas as pd
 
 from judgecal.checks import parse_proportion
 from judgecal.data.labels import LabelSource, Split
-from judgecal.messages import Notice
-from judgecal.results.base import LazyFrame, Result, flatten_record, records_frame
+from judgecal.messages import InputError, Message, Notice, Option, listing, quoted
+from judgecal.results.base import (
+    Finding,
+    LazyFrame,
+    Result,
+    find_named,
+    flatten_record,
+    records_frame,
+    with_limits,
+)
 from judgecal.results.findings import AgentRank, Slice
 from judgecal.results.graded import GradedResult
 from judgecal.results.judge import (
@@ -27,6 +35,29 @@ from judgecal.results.look import Look
 from judgecal.results.status import Status
 from judgecal.sampling.design import SamplingMethod
 from judgecal.stats.intervals import Estimate
+
+
+class NoSingleAnswerError(InputError, AttributeError):
+    """An audit was asked for one answer, and holds several or none."""
+
+
+class AuditVariant:
+    """What `audit` returns in place of an `Audit`. It says where each field of one is instead."""
+
+    def _no_answer(self, name: str) -> Message:
+        return Message(
+            "This audit is of labels alone, so it has no {name}. Give the judge's verdicts before "
+            "the labels. How well the people agree is in its field 'people'.",
+            name=quoted(name),
+        )
+
+    if not TYPE_CHECKING:  # A type checker would take it to allow every name.
+
+        def __getattr__(self, name):
+            if name.startswith("_") or not (hasattr(Audit, name) or name in Audit.__annotations__):
+                return object.__getattribute__(self, name)
+            raise NoSingleAnswerError(self._no_answer(name))
+
 
 # Which of several judges to use
 
@@ -206,8 +237,10 @@ class HumanAgreement:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class LabelAudit(GradedResult):
+class LabelAudit(AuditVariant, GradedResult):
     """The result of `judgecal.audit` on labels with no verdicts."""
+
+    _what_to_test = "audit.people.agreement.above(0.8)"
 
     type: Literal["audit-labels"] = "audit-labels"
     criterion: str | None
@@ -217,9 +250,10 @@ class LabelAudit(GradedResult):
     warnings: tuple[Notice, ...]
     _split_on: LazyFrame | None = field(default=None, compare=False)
 
-    def annotators_frame(self) -> pd.DataFrame:
+    def annotators_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each annotator."""
-        return records_frame(self.people.annotators)
+        main = ["annotator", "n_outputs", *with_limits("agreement"), "offset"]
+        return records_frame(self.people.annotators, None if all_columns else main)
 
     def disagreements_frame(self) -> pd.DataFrame:
         """The outputs on which people differ. A result from JSON has only those that it lists."""
@@ -227,14 +261,16 @@ class LabelAudit(GradedResult):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CriteriaLabelAudit(Result):
+class CriteriaLabelAudit(AuditVariant, Result):
     """The result for labels alone on several criteria. `result["coherence"]` is a `LabelAudit`."""
+
+    _what_to_test = "audit[criterion].people.agreement.above(0.8)"
 
     type: Literal["audit-labels-criteria"] = "audit-labels-criteria"
     label_audits: tuple[LabelAudit, ...]
 
     def __getitem__(self, criterion: str) -> LabelAudit:
-        return {audit.criterion: audit for audit in self.label_audits}[criterion]
+        return find_named(self.label_audits, "criterion", criterion)
 
     @property
     def warnings(self) -> tuple[Notice, ...]:
@@ -281,12 +317,14 @@ class ClassHeadline:
 
 
 @dataclass(frozen=True)
-class AgentHeadline:
+class AgentHeadline(Finding):
     """The best estimate of one agent, and how well people agree with each other on it.
 
     Attributes:
         file_order: A number that sorts the agents in the order in which the file first names them.
     """
+
+    _what_to_test = "agent.corrected.above(0.8)"
 
     agent: str
     n_outputs: int
@@ -298,8 +336,10 @@ class AgentHeadline:
 
 
 @dataclass(frozen=True)
-class GapHeadline:
+class GapHeadline(Finding):
     """The best estimate of one gap: candidate minus baseline."""
+
+    _what_to_test = "gap.corrected.above(0)"
 
     baseline: str
     candidate: str
@@ -327,14 +367,24 @@ class LabelEfficiency:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Audit(GradedResult):
-    """The result of `judgecal.audit`.
+    """The result of `judgecal.audit`. Start from `status`, `judge` and `corrected`.
 
     Attributes:
+        agents: Each agent's corrected rate or mean.
+        gaps: Each corrected gap, candidate minus baseline.
+        judges: The audit of each judge.
+        side_by_side: With several judges and some labels, which one to use.
+        ranking: Each agent's corrected rank, with the range of plausible ranks.
+        slices: The figures for each segment of the column `sliced_by`.
+        people: How well the people agree with each other.
+        precision: The variances that `plan labels` uses, and the labels that judging saved.
+        labels_drawn: How the labelled outputs were taken to be chosen.
         drawn_by: The judge whose verdicts the draw of labels followed, if any.
         opponent: For pairs, the fixed baseline that every other agent was set against, if any.
         unit: What the intervals treat as independent.
         headline_judges: The judges that `agents` and `gaps` come from.
-        split: Which labels the judges were assessed on, if some are held out.
+        split: Which labels the judges were assessed on, if some are held out. By default the
+            held-out ones count only in `agents`, `gaps`, `ranking` and `people`.
         n_held_out: The labelled outputs that are used for `agents` and `gaps`, but not `judges`.
         finite_population: Whether intervals are for the outputs in the file, and not for the
             population of tasks.
@@ -342,6 +392,8 @@ class Audit(GradedResult):
         second_look: Up to 200 of the `n_second_look` outputs whose label every judge contradicts.
         images: The images in the listed disagreements, as data URLs by their markers in the texts.
     """
+
+    _what_to_test = 'audit.status == "trusted"'
 
     type: Literal["audit"] = "audit"
     criterion: str | None
@@ -378,67 +430,129 @@ class Audit(GradedResult):
     warnings: tuple[Notice, ...]
     _disagreements: LazyFrame | None = field(default=None, compare=False)
 
-    def judge(self, name: str) -> JudgeAudit:
-        """One judge's section."""
-        return {judge.judge: judge for judge in self.judges}[name]
+    @property
+    def judge(self) -> JudgeAudit:
+        """The only judge, or the recommended one. `audit.judge("name")` gives any of them."""
+        if self.side_by_side:
+            chosen = find_named(self.judges, "judge", self.side_by_side.recommended)
+        elif len(self.judges) == 1:
+            chosen = self.judges[0]
+        else:
+            return cast(JudgeAudit, _UnchosenJudge(self.judges))
+        return chosen.among(self.judges)
 
-    def agents_frame(self) -> pd.DataFrame:
+    @property
+    def status(self) -> Status:
+        """The status of `judge`: `trusted`, `tilted`, `weak` or `unproven`."""
+        return self.judge.status
+
+    @property
+    def corrected(self) -> Estimate:
+        """The corrected rate or mean of the only agent. With no labels it is undefined."""
+        if len(self.agents) > 1:
+            raise NoSingleAnswerError(
+                "This audit has the agents {agents}, and each has its own corrected figure. Read "
+                "audit.corrected_frame(), audit.agents or audit.gaps, or audit one with {option}.",
+                agents=listing(quoted(each.agent) for each in self.agents),
+                option=Option("agent", self.agents[0].agent),
+            )
+        return self.agents[0].corrected
+
+    @property
+    def criteria(self) -> tuple["Audit", ...]:
+        """The audit of each criterion, as a `CriteriaAudit` has them. Here, only this one."""
+        return (self,)
+
+    def __getitem__(self, criterion: str) -> "Audit":
+        return find_named(self.criteria, "criterion", criterion)
+
+    def agents_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """The headline figures, a row for each agent."""
-        return records_frame(self.agents)
+        main = ["agent", "n_outputs", "n_labelled", *with_limits("corrected")]
+        return records_frame(self.agents, None if all_columns else main)
 
-    def gaps_frame(self) -> pd.DataFrame:
+    def gaps_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """The headline figures, a row for each pair."""
-        return records_frame(self.gaps)
+        main = ["baseline", "candidate", *with_limits("corrected")]
+        return records_frame(self.gaps, None if all_columns else main)
 
-    def judges_frame(self) -> pd.DataFrame:
+    def judges_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each judge."""
-        return records_frame(self.judges)
+        main = ["judge", "status", *with_limits("agreement"), "largest_favour", "n_disagreements"]
+        return records_frame(self.judges, None if all_columns else main)
 
-    def standings_frame(self) -> pd.DataFrame:
+    def standings_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """For several judges, a row for each, the recommended one first."""
-        return records_frame(self.side_by_side.standings if self.side_by_side else ())
+        rows = self.side_by_side.standings if self.side_by_side else ()
+        main = ["judge", "status", *with_limits("agreement"), "kappa", "s", "f", "cost_per_1000"]
+        return records_frame(rows, None if all_columns else main)
 
     def changes_frame(self) -> pd.DataFrame:
         """For two judges, the listed outputs that just one of them gets right."""
         changes = self.side_by_side.changes if self.side_by_side else None
         return records_frame(changes.outputs if changes else ())
 
-    def agreement_frame(self) -> pd.DataFrame:
+    def agreement_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each judge and agent."""
-        return records_frame(
-            {"judge": j.judge, **flatten_record(a)} for j in self.judges for a in j.agents
-        )
+        rows = [{"judge": j.judge, **flatten_record(a)} for j in self.judges for a in j.agents]
+        main = [
+            "judge",
+            "agent",
+            "n_judged",
+            "n_labelled",
+            "measured",
+            "corrected",
+            "agreement",
+            "kappa",
+            "s",
+            "f",
+        ]
+        return records_frame(rows, None if all_columns else main)
 
-    def tilt_frame(self) -> pd.DataFrame:
+    def tilt_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each judge and pair."""
-        return records_frame(
-            {"judge": j.judge, **flatten_record(g)} for j in self.judges for g in j.gaps
-        )
+        rows = [{"judge": j.judge, **flatten_record(g)} for j in self.judges for g in j.gaps]
+        main = [
+            "judge",
+            "baseline",
+            "candidate",
+            "measured",
+            "corrected",
+            *with_limits("tilt"),
+            "favours",
+        ]
+        return records_frame(rows, None if all_columns else main)
 
-    def classes_frame(self) -> pd.DataFrame:
+    def classes_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """For categories, a row for each judge, agent and class."""
-        return records_frame(
+        rows = [
             {"judge": judge.judge, "agent": agent.agent, **flatten_record(each)}
             for judge in self.judges
             for agent in judge.agents
             for each in agent.classes
-        )
+        ]
+        main = ["judge", "agent", "class", "measured", *with_limits("corrected"), "s", "f"]
+        return records_frame(rows, None if all_columns else main)
 
-    def causes_frame(self) -> pd.DataFrame:
+    def causes_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each judge and possible cause of bias."""
-        return records_frame(
-            {"judge": j.judge, **flatten_record(c)} for j in self.judges for c in j.causes
-        )
+        rows = [{"judge": j.judge, **flatten_record(c)} for j in self.judges for c in j.causes]
+        main = ["judge", "cause", "finding", *with_limits("effect")]
+        return records_frame(rows, None if all_columns else main)
 
-    def ranking_frame(self) -> pd.DataFrame:
+    def ranking_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each agent, best first."""
-        return records_frame(self.ranking)
+        main = ["agent", "rank", "best", "worst"]
+        return records_frame(self.ranking, None if all_columns else main)
 
-    def slices_frame(self) -> pd.DataFrame:
+    def slices_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each segment and pair."""
-        return records_frame(
-            {**flatten_record(s), **flatten_record(g)} for s in self.slices for g in s.gaps or [s]
-        )
+        rows = [flatten_record(s) | flatten_record(g) for s in self.slices for g in s.gaps or [s]]
+        main = ["segment", "class", "n_tasks", "n_labelled"]
+        main += [f"agreement_{each.judge}" for each in self.judges]
+        if self.gaps:
+            main += ["baseline", "candidate", *with_limits("corrected")]
+        return records_frame(rows, None if all_columns else main)
 
     def disagreements_frame(self) -> pd.DataFrame:
         """Every output on which a judge and the people differ, with the judge's explanation."""
@@ -451,20 +565,62 @@ class Audit(GradedResult):
         return disagreements_frame(listed, several_agents=len(self.agents) > 1)
 
 
+class _UnchosenJudge:
+    """`audit.judge` where none is recommended. It can only be called with a judge's name."""
+
+    def __init__(self, judges: tuple[JudgeAudit, ...]) -> None:
+        self._judges = judges
+
+    def __call__(self, name: str) -> JudgeAudit:
+        return find_named(self._judges, "judge", name)
+
+    def __repr__(self) -> str:
+        return Message(
+            "No label tells {judges} apart, so none is recommended. Add labels, or name one, as "
+            "in audit.judge({first!r}).",
+            judges=listing(quoted(each.judge) for each in self._judges),
+            first=self._judges[0].judge,
+        )
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise NoSingleAnswerError("{problem}", problem=repr(self))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(repr(self))
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CriteriaAudit(Result):
+class CriteriaAudit(AuditVariant, Result):
     """The result of `judgecal.audit` on several criteria. `result["coherence"]` is an `Audit`.
 
     Attributes:
         kind: The criteria's outcome, or `mixed` if they differ.
     """
 
+    _what_to_test = 'all(each.status == "trusted" for each in audit.criteria)'
+
     type: Literal["audit-criteria"] = "audit-criteria"
     kind: str
     criteria: tuple[Audit, ...]
 
     def __getitem__(self, criterion: str) -> Audit:
-        return {audit.criterion: audit for audit in self.criteria}[criterion]
+        return find_named(self.criteria, "criterion", criterion)
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        """The warnings of every criterion, without repeats."""
+        return tuple(dict.fromkeys(n for audit in self.criteria for n in audit.warnings))
+
+    def _no_answer(self, name: str) -> Message:
+        return Message(
+            "This audit covers {criteria}, and each has its own {name}. Choose one, as in "
+            "audit[{first!r}].{name}, or loop over audit.criteria.",
+            criteria=listing(quoted(audit.criterion) for audit in self.criteria),
+            first=self.criteria[0].criterion,
+            name=name,
+        )
 
     def to_frame(self, view: Callable[[Audit], pd.DataFrame] = Audit.gaps_frame) -> pd.DataFrame:
         """One of an audit's frames, for every criterion."""

@@ -4,13 +4,13 @@ A result is a frozen dataclass of records. Its `type` field is a tag that tells 
 and `results.loading` validates it back with pydantic.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from os import PathLike
 from pathlib import Path, PurePath
 from types import ModuleType
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import pandas as pd
 
@@ -22,6 +22,8 @@ COMPANION_PREFIX = "read_with_"
 """In a provenance, marks the hash of the files that are read along with an input."""
 MESSAGE_PARTS = "message_parts"
 """The key under which JSON keeps the parts of each message that names a path or an option."""
+OPTIONAL_COLUMNS = ("criterion", "opponent", "class", "segment", "cost_per_1000")
+"""The columns of a frame that apply only to some data."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,24 @@ class Provenance:
     inputs: dict[str, str]
 
 
+class Finding:
+    """A record with no truth value, so that `assert record` cannot pass whatever it holds."""
+
+    _what_to_test: ClassVar[str] = ""
+
+    def __bool__(self) -> bool:
+        example = f", as in `{self._what_to_test}`" if self._what_to_test else ""
+        raise TypeError(
+            f"{type(self).__name__} has no truth value. Test one of its fields{example}. "
+            "Only the result of `judgecal.gate` is true or false."
+        )
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Result:
-    """The result of an analysis. `print` shows what the command would; a notebook shows a page.
+class Result(Finding):
+    """The result of an analysis. `print` shows its report, and a notebook shows a page.
+
+    Only a `Gate` has a truth value. Testing any other raises `TypeError`.
 
     Attributes:
         type: The name of the command that makes it, then a hyphen and its variant, if it has one.
@@ -81,7 +98,7 @@ class Result:
         return str(_views().as_page(self))
 
     def to_text(self, *, details: bool = False) -> str:
-        """What the command prints. With `details`, an audit gives every finding and table."""
+        """The report as plain text. With `details`, an audit gives every finding and table."""
         return str(_views().as_text(self, details=details))
 
     def to_markdown(self, *, details: bool = False) -> str:
@@ -110,6 +127,9 @@ class Result:
         """
         return list(_views().save_charts(self, Path(folder)))
 
+    def __str__(self) -> str:
+        return self.to_text()
+
     def __repr__(self) -> str:
         return self.to_text()
 
@@ -137,11 +157,12 @@ class LazyFrame:
         return LazyFrame, (self(),)
 
 
+Record = TypeVar("Record")
 Summary = TypeVar("Summary", bound=Result)
 
 
 class ResultFrame(pd.DataFrame, Generic[Summary]):
-    """The DataFrame that `run`, `sample`, `anchors` and `import_logs` return.
+    """The DataFrame that `run`, `sample`, `anchors`, `route` and `import_logs` return.
 
     Attributes:
         summary: How it was made, as a result that prints. A table made from this one has none.
@@ -156,6 +177,14 @@ class ResultFrame(pd.DataFrame, Generic[Summary]):
         frame: ResultFrame[Summary] = cls(table)
         frame.summary = summary
         return frame
+
+
+def find_named(records: Sequence[Record], attribute: str, name: str) -> Record:
+    """The record whose `attribute` is `name`. The `KeyError` lists those that there are."""
+    by_name = {getattr(record, attribute): record for record in records}
+    if name not in by_name:
+        raise KeyError(f"No {attribute} is called {name!r}. This result has {list(by_name)}.")
+    return by_name[name]
 
 
 @cache
@@ -214,6 +243,19 @@ def flatten_record(record: Any, prefix: str = "") -> dict[str, Any]:
     return row
 
 
-def records_frame(records: Iterable[Any]) -> pd.DataFrame:
-    """Records as a DataFrame."""
-    return pd.DataFrame([flatten_record(record) for record in records])
+def records_frame(records: Iterable[Any], columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """Records as a DataFrame, with these columns or else all of them.
+
+    Of `columns`, those in `OPTIONAL_COLUMNS` are left out if no record fills them.
+    """
+    frame = pd.DataFrame([flatten_record(record) for record in records])
+    if columns is None:
+        return frame
+    frame = frame.reindex(columns=list(columns))
+    unused = [name for name in OPTIONAL_COLUMNS if name in frame and frame[name].isna().all()]
+    return frame.drop(columns=unused)
+
+
+def with_limits(estimate: str) -> tuple[str, str, str]:
+    """The columns of an estimate's value and confidence limits."""
+    return estimate, f"{estimate}_low", f"{estimate}_high"

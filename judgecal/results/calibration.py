@@ -192,6 +192,8 @@ class Calibration(GradedResult):
         fitted_on: A checksum of each output whose label the model has seen.
     """
 
+    _what_to_test = "calibration.agreement.above(0.9)"
+
     type: Literal["calibrate"] = "calibrate"
     criterion: str | None
     pass_at: float | None
@@ -250,6 +252,8 @@ class RouteSummary(Result):
         calls: For each judge, the number of outputs that needed it.
         cost: The dollars for those calls, if that is known.
     """
+
+    _what_to_test = "summary.n_person == 0"
 
     type: Literal["route"] = "route"
     output: str | None

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import InputError, Notice
-from judgecal.results.base import LazyFrame, Result, records_frame
+from judgecal.results.base import Finding, LazyFrame, Result, records_frame, with_limits
 from judgecal.results.graded import GradedResult
 from judgecal.results.look import Look
 from judgecal.stats.intervals import Estimate
@@ -41,8 +41,10 @@ class TaskLoss:
 
 
 @dataclass(frozen=True)
-class SegmentComparison:
+class SegmentComparison(Finding):
     """The gap within a segment. `worse` is corrected for the number of segments."""
+
+    _what_to_test = "not segment.worse"
 
     segment: str
     n_tasks: int
@@ -94,6 +96,8 @@ class Comparison(GradedResult):
         finite_population: Whether the intervals are for these outputs, and not for other tasks.
     """
 
+    _what_to_test = 'comparison.conclusion == "better"'
+
     type: Literal["compare"] = "compare"
     baseline: str
     candidate: str
@@ -135,17 +139,20 @@ class Comparison(GradedResult):
             raise InputError("A comparison's JSON does not hold its tasks. Compare them again.")
         return self._tasks()
 
-    def agents_frame(self) -> pd.DataFrame:
+    def agents_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each agent."""
-        return records_frame(self.agents)
+        main = ["agent", "n_runs", "n_unscored", *with_limits("measured")]
+        return records_frame(self.agents, None if all_columns else main)
 
-    def segments_frame(self) -> pd.DataFrame:
+    def segments_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each segment."""
-        return records_frame(self.segments)
+        main = ["segment", "class", "n_tasks", *with_limits("gap"), "worse"]
+        return records_frame(self.segments, None if all_columns else main)
 
-    def classes_frame(self) -> pd.DataFrame:
+    def classes_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """For categories, a row for each class."""
-        return records_frame(self.classes)
+        main = ["class", "baseline", "candidate", *with_limits("gap"), "differs"]
+        return records_frame(self.classes, None if all_columns else main)
 
 
 @dataclass(frozen=True)
@@ -174,6 +181,8 @@ class Counts(Result):
         trials_to_clear: The fewest trials in each arm with which Fisher's test can be significant.
         reasons: For each p that is null, why.
     """
+
+    _what_to_test = "counts.arms[0].rate.above(0.8)"
 
     type: Literal["counts"] = "counts"
     confidence: float

@@ -8,7 +8,7 @@ import pandas as pd
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.kinds import PassFail
 from judgecal.messages import Notice
-from judgecal.results.base import Result, records_frame
+from judgecal.results.base import Finding, Result, records_frame, with_limits
 from judgecal.results.graded import DirectedFigures
 from judgecal.stats.intervals import Estimate
 
@@ -22,6 +22,8 @@ class Correction(Result):
         tilt_to_erase: For a gap, the tilt that would account for all of it.
     """
 
+    _what_to_test = "correction.corrected.above(0)"
+
     type: Literal["correct"] = "correct"
     of: str
     confidence: float
@@ -33,19 +35,22 @@ class Correction(Result):
     assumptions: tuple[str, ...]
     warnings: tuple[Notice, ...]
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """The result as one row."""
-        return records_frame([self])
+        main = ["of", "measured", "s", "f", *with_limits("corrected")]
+        return records_frame([self], None if all_columns else main)
 
 
 @dataclass(frozen=True)
-class BatchAgent:
+class BatchAgent(Finding):
     """One agent's measured and corrected pass rates in a batch.
 
     Attributes:
         borrowed: The audit gives no s and f for it, so `s`, `f` and `corrected` are undefined.
             In a result of version 0.1.0 they come from other agents' s and f.
     """
+
+    _what_to_test = "agent.corrected.above(0.8)"
 
     agent: str
     n_judged: int
@@ -58,7 +63,7 @@ class BatchAgent:
 
 
 @dataclass(frozen=True)
-class BatchGap:
+class BatchGap(Finding):
     """Candidate minus baseline.
 
     Attributes:
@@ -66,6 +71,8 @@ class BatchGap:
         corrected: Undefined if either agent has no s and f.
         tilt_to_erase: Null, except in a result of version 0.1.0 that used other agents' rates.
     """
+
+    _what_to_test = "gap.corrected.above(0)"
 
     baseline: str
     candidate: str
@@ -77,6 +84,8 @@ class BatchGap:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class BatchCorrection(DirectedFigures, Result):
     """A batch of verdicts, corrected. `status` is the judge's in the earlier audit."""
+
+    _what_to_test = "batch.agents[0].corrected.above(0.8)"
 
     type: Literal["correct-batch"] = "correct-batch"
     judge: str
@@ -92,10 +101,12 @@ class BatchCorrection(DirectedFigures, Result):
         """The outcome of its figures."""
         return PassFail(direction=self.direction)
 
-    def agents_frame(self) -> pd.DataFrame:
+    def agents_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each agent."""
-        return records_frame(self.agents)
+        main = ["agent", "n_judged", "n_unscored", "measured", "s", "f", *with_limits("corrected")]
+        return records_frame(self.agents, None if all_columns else main)
 
-    def gaps_frame(self) -> pd.DataFrame:
+    def gaps_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each pair."""
-        return records_frame(self.gaps)
+        main = ["baseline", "candidate", "measured", *with_limits("corrected")]
+        return records_frame(self.gaps, None if all_columns else main)

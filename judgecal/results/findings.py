@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from judgecal.results.base import Finding
 from judgecal.stats.intervals import Estimate
 
 CheckOutcome = Literal["found", "ruled_out", "not_enough_data"]
@@ -25,7 +26,7 @@ class AgentEffect:
 
 
 @dataclass(frozen=True)
-class Cause:
+class Cause(Finding):
     """One possible cause of bias. Its interval is adjusted for the number of checks.
 
     Attributes:
@@ -34,6 +35,8 @@ class Cause:
         shown_for: The one agent that `effect` is about, if it was not found on average.
         reason: Why the data cannot decide, if that is known.
     """
+
+    _what_to_test = 'cause.finding == "ruled_out"'
 
     cause: CauseName
     finding: CheckOutcome

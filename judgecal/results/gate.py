@@ -1,18 +1,21 @@
 """The release record that a gate returns."""
 
 from dataclasses import dataclass
-from typing import Literal
+from textwrap import shorten
+from typing import Any, Literal
 
 import pandas as pd
 
-from judgecal.messages import Notice
-from judgecal.results.base import Result, records_frame
+from judgecal.messages import Notice, printable
+from judgecal.results.base import Result, records_frame, with_limits
 from judgecal.results.look import Look
 from judgecal.stats.intervals import Estimate
 
 Decision = Literal["pass", "fail", "undecided"]
 Unit = Literal["task", "cluster"]
 EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 3}
+MAX_REPR_LENGTH = 240
+"""pytest cuts the middle out of a longer `repr`."""
 
 
 def decide(*, passed: bool, failed: bool = False) -> Decision:
@@ -46,6 +49,8 @@ class Ruling:
         too_few_tasks: Whether it would probably stay undecided with a label on every output.
         lacks_evidence: Whether it holds as observed, and only missing evidence keeps it undecided.
     """
+
+    _what_to_test = 'ruling.decision == "pass"'
 
     rule: str
     decision: Decision
@@ -134,6 +139,20 @@ class Gate(Result):
     def __bool__(self) -> bool:
         return self.decision == "pass"
 
-    def to_frame(self) -> pd.DataFrame:
+    def __repr__(self) -> str:
+        """One line, since pytest escapes line breaks. `print` gives the whole record."""
+        deciding = [ruling for ruling in self.rules if ruling.decision == self.decision]
+        for width in range(MAX_REPR_LENGTH, 0, -10):
+            reasons = (shorten(f"{r.rule}: {r.detail}", width, placeholder="…") for r in deciding)
+            text = printable(f"<Gate {self.decision.upper()}. {' '.join(reasons)}>")
+            if len(text) <= MAX_REPR_LENGTH:
+                break
+        return text
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))  # IPython has room for the whole record.
+
+    def to_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each rule."""
-        return records_frame(self.rules)
+        main = ["rule", "decision", *with_limits("estimate"), "detail"]
+        return records_frame(self.rules, None if all_columns else main)

@@ -106,7 +106,7 @@ def judge_fingerprints(result: Result) -> dict[str, tuple[str, ...]]:
         found |= result.fingerprints
     if isinstance(result, Calibration):
         found |= {each.judge: (each.fingerprint,) for each in result.judges if each.fingerprint}
-    for audit in result.criteria if isinstance(result, CriteriaAudit) else [result]:
-        for each in audit.judges if isinstance(audit, Audit) else ():
+    if isinstance(result, Audit | CriteriaAudit):
+        for each in (judge for audit in result.criteria for judge in audit.judges):
             found[each.judge] = (*found.get(each.judge, ()), *each.fingerprints)
     return {judge: tuple(dict.fromkeys(versions)) for judge, versions in found.items() if versions}

@@ -5,12 +5,13 @@ figures are on the scale of the labels.
 """
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 import pandas as pd
 
-from judgecal.results.base import json_names
+from judgecal.results.base import Finding, find_named, json_names
 from judgecal.results.findings import Cause, PositionConsistency, Stretch, WorstSegment
 from judgecal.results.status import Status, StatusReason
 from judgecal.stats.intervals import Estimate
@@ -100,12 +101,19 @@ class ClassAudit:
 
 
 @dataclass(frozen=True)
-class AgentAudit:
+class AgentAudit(Finding):
     """One judge on one agent. `n_judged` and `n_unscored` add up to its outputs or comparisons.
 
     Each estimate is filled in by the metric of the same name in `estimation.metrics`.
 
     Attributes:
+        corrected: The rate or mean that the people would give, estimated with this judge alone.
+        agreement: How often its verdict is the label. Two scores agree if they lie within an
+            eighth of the scale.
+        s: How often it passes what people pass: the true positive rate, or recall.
+        f: How often it passes what people fail: the false positive rate.
+        confusion: For pass/fail, the counts by verdict and label.
+        classes: For categories, each class against the rest.
         measured: A pass rate, a mean score, or the share of comparisons won, with a tie as half.
         s_minus_f: Youden's J. For scores, the slope of verdicts on labels, each scaled from 0 to 1.
         kappa: Cohen's kappa. For scores it has quadratic weights.
@@ -113,6 +121,8 @@ class AgentAudit:
         offset: The judge's rate or mean minus the people's, on what it scored. Pairs have none.
         table: For categories: by label, and then by verdict, how many labels there are.
     """
+
+    _what_to_test = "agent.agreement.above(0.8)"
 
     agent: str
     n_judged: int
@@ -191,6 +201,10 @@ class GapAudit:
     """One judge on one pair of agents. Every gap is candidate minus baseline.
 
     Attributes:
+        measured: The gap in the judge's verdicts.
+        corrected: The gap that the people would give, estimated with this judge alone.
+        head_to_head: For pairs, the measured and corrected wins, ties and losses.
+        classes: For categories, the same for each class's share.
         n_tasks: The tasks that both agents ran. With none, the gap is not `paired`.
         unscored_effect: What unscored outputs add to the corrected gap, if there are any.
         tilt_from_length: The part of the tilt that length accounts for, if lengths are known.
@@ -202,6 +216,8 @@ class GapAudit:
             noise in the labels could explain that as well as favour could.
         difference: By how much it rates that agent higher, measured as `favour` is.
     """
+
+    _what_to_test = "gap.corrected.above(0)"
 
     baseline: str
     candidate: str
@@ -290,6 +306,8 @@ class AltAnnotatorTest:
         epsilon: By how much an annotator may win more often, and still be matched.
     """
 
+    _what_to_test = "test.passed"
+
     winning_rate: float
     advantage: float
     passed: bool
@@ -335,10 +353,23 @@ class UnseenClass:
 
 
 @dataclass(frozen=True)
-class JudgeAudit:
+class JudgeAudit(Finding):
     """The audit of one judge.
 
     Attributes:
+        status: `trusted` if it is shown to meet every requirement, `tilted` if it is shown to
+            favour an agent, `weak` if it is shown to miss another, and otherwise `unproven`.
+        counts: Its agreement with the labels as it would be counted by hand, with no weights.
+        plain: For one product, the usual classification metrics on the labelled outputs.
+        agents: Its figures on each agent.
+        gaps: Its figures on each pair of agents, corrected with its verdicts alone.
+        position: For pairs, how its verdict changes with the order.
+        causes: Whether position, length or model family biases it.
+        stretch: How its gaps scale with the people's.
+        unseen_classes: How common a class that no label holds could be.
+        beside_people: Its agreement with a person, beside one person's with another.
+        worst_segment: The segment on which it is shown to agree least, if any.
+        parts: For outputs that are graded in parts, its agreement on whole outputs.
         reasons: Why it has its status, the most decisive first. Releases up to 0.2.0 stored none.
         fingerprints: The set-ups of judge and rubric behind its verdicts, where recorded.
         agreement: Its mean agreement over the labelled agents.
@@ -360,6 +391,8 @@ class JudgeAudit:
         pass_at: The pass mark that the labels picked for it. Its figures are then cross-validated.
         against_people: With three or more annotators, whether it can replace one of them.
     """
+
+    _what_to_test = 'judge.status == "trusted"'
 
     judge: str
     status: Status
@@ -393,6 +426,17 @@ class JudgeAudit:
     unseen_classes: tuple[UnseenClass, ...] = ()
     worst_segment: WorstSegment | None = None
     parts: PartsAudit | None = None
+
+    _peers: ClassVar[tuple["JudgeAudit", ...]] = ()
+
+    def among(self, judges: tuple["JudgeAudit", ...]) -> "JudgeAudit":
+        """A copy for `Audit.judge`, which gives any of these judges when called with a name."""
+        chosen = copy(self)
+        object.__setattr__(chosen, "_peers", judges)
+        return chosen
+
+    def __call__(self, name: str) -> "JudgeAudit":
+        return find_named(self._peers or [self], "judge", name)
 
     @property
     def barrier(self) -> StatusReason | None:

@@ -81,7 +81,7 @@ The list is closed: a new class has a tag, and belongs in `RESULTS` alone."""
 ResultSource = str | PathLike[str] | Mapping[str, Any] | Result
 
 
-def load(source: ResultSource) -> Result:
+def load(source: ResultSource) -> Any:
     """Read any result back, to print, draw or pass on.
 
     Args:
@@ -90,6 +90,7 @@ def load(source: ResultSource) -> Result:
 
     Returns:
         The result, of the class that it had. Whatever an earlier release did not record is `None`.
+        For a type checker, name that class, as in `audit: judgecal.Audit = judgecal.load(path)`.
 
     Raises:
         InputError: If it is no result, is damaged, or comes from a later format.
@@ -146,7 +147,7 @@ def _check_version(document: Any, name: Message) -> None:
     """Refuse a document that is not a result, or that only a later release can read."""
     if not isinstance(document, Mapping) or "schema_version" not in document:
         raise InputError(
-            "{name} is not a result of judgecal. Give a file that --json wrote.", name=name
+            "{name} is not a result of judgecal. Give a result that was saved as JSON.", name=name
         )
     if document["schema_version"] != SCHEMA_VERSION:
         raise InputError(

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import Notice
-from judgecal.results.base import Result, records_frame
+from judgecal.results.base import Result, records_frame, with_limits
 from judgecal.results.graded import GradedFigures
 from judgecal.stats.intervals import Estimate
 
@@ -141,6 +141,8 @@ class Monitor(Result):
         baseline: How many periods must come before an alarm.
     """
 
+    _what_to_test = "not monitor.alarms"
+
     type: Literal["monitor"] = "monitor"
     over: str
     every: str | None
@@ -159,9 +161,22 @@ class Monitor(Result):
     def exit_code(self) -> int:
         return 1 if self.alarms else 0
 
-    def periods_frame(self) -> pd.DataFrame:
+    def periods_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each period of each subject."""
-        return records_frame(self.periods)
+        main = [
+            "period",
+            "criterion",
+            "judge",
+            "agent",
+            "opponent",
+            "class",
+            "segment",
+            "n",
+            "n_labelled",
+            "measured",
+            *with_limits("corrected"),
+        ]
+        return records_frame(self.periods, None if all_columns else main)
 
     def alarms_frame(self) -> pd.DataFrame:
         """A row for each alarm."""

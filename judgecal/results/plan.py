@@ -52,6 +52,8 @@ class Plan(Result):
         finite_population: Whether the plan is for a claim about the judged outputs alone.
     """
 
+    _what_to_test = "plan.design is not None"
+
     type: Literal["plan"] = "plan"
     what: str
     confidence: float

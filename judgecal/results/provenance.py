@@ -13,6 +13,7 @@ from typing import Any, ParamSpec, TypeVar, cast, get_args
 import numpy as np
 
 from judgecal.data.options import DESCRIPTIONS, with_descriptions
+from judgecal.ingest.arguments import takes_tables
 from judgecal.ingest.project import Project, reads_project
 from judgecal.io.checksums import companion_hash, content_hash
 from judgecal.io.sources import Source, unwrap_source
@@ -68,7 +69,7 @@ def recorded(
             return result
 
         logged.__doc__ = with_descriptions(function, {**DESCRIPTIONS, **(described or {})})
-        return logged
+        return takes_tables(logged, inputs)
 
     return decorate
 
@@ -141,7 +142,9 @@ def _bound_arguments(
         for unknown in options.keys() - declared.__annotations__.keys():
             raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
         given |= options
-    if "seed" in given:  # One setting, whichever way it was given.
+    if (
+        "seed" in given and "rng" in signature.parameters
+    ):  # One setting, whichever way it was given.
         seed = given.pop("seed")
         given["rng"] = seed if given.get("rng") is None else given["rng"]
     return {

@@ -153,8 +153,8 @@ def test_an_undecided_gate_asks_for_no_more_labels_than_are_left():
         return " ".join(str(judgecal.gate(policy, verdicts, labels)).split())
 
     assert "end of look 2 (25 more tasks)" in advice(100, 1)
-    assert "--budget 20 --add-to" in advice(100, 2)
-    assert "judgecal sample" not in advice(120, 2)
+    assert "budget=20, add_to=labels" in advice(100, 2)
+    assert "judgecal.sample" not in advice(120, 2)
 
 
 @pytest.mark.parametrize("options", [{"looks": 0}, {"looks": 11}, {"looks": 2, "over": "task"}])

@@ -116,7 +116,7 @@ def test_a_change_in_one_segment_is_seen_though_the_whole_stays_level():
     first_day = {each.segment: (each.n, each.n_labelled) for each in result.periods[:4]}
     assert first_day == {None: (1200, 30)} | dict.fromkeys(["billing", "chat", "faq"], (400, 10))
     assert "topic = billing: " in words(result)
-    assert "--by topic" in words(result)
+    assert "by='topic'" in words(result)
 
 
 def test_more_segments_need_more_evidence():

@@ -115,7 +115,7 @@ def test_a_judge_that_errs_gets_the_fewest_labels_that_are_enough():
     assert plan(labels=design.labels, **sizes, **JUDGED).design == design
     assert plan(labels=design.labels - 1, **sizes, **JUDGED).design.power < 0.8 <= design.power
     assert f"with {design.labels} labels for each" in result.answer
-    assert f"--budget {2 * design.labels}" in words(result)
+    assert f"budget={2 * design.labels}" in words(result)
 
 
 def test_too_few_labels_cannot_be_made_up_for(cli):

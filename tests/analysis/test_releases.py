@@ -213,7 +213,7 @@ def test_a_sheet_whose_new_rows_are_blank_claims_nothing_of_the_changed_outputs(
     result = judgecal.compare(table, sheet, baseline="old", margin="5%")
     assert holds(result.gap, -0.25)
     assert "part_without_labels" in codes(result)
-    assert "judgecal sample VERDICTS --outputs OUTPUTS --earlier LABELS" in words(result)
+    assert "judgecal.sample(verdicts, earlier=labels, " in words(result)
     done = sheet.assign(label=label(sheet["output"]))
     assert judgecal.compare(table, done, baseline="old").conclusion == "worse"
 

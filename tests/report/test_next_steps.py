@@ -54,7 +54,7 @@ def test_an_agents_name_is_never_taken_for_a_placeholder_or_an_option(cli, name)
     audit = judgecal.audit(table)
     agents = ["--baseline", name, "--candidate", "b"]
     assert suggested(shown) == ["judgecal", "compare", "t.csv", *agents]
-    assert suggested(repr(audit)) == ["judgecal", "compare", "VERDICTS", "LABELS", *agents]
+    assert repr(audit).endswith(f"judgecal.compare(verdicts, baseline={name!r}, candidate='b')")
 
 
 def test_a_suggestion_repeats_how_to_read_the_file_and_not_what_to_write(cli):
@@ -71,5 +71,5 @@ def test_the_suggested_baseline_is_the_first_in_the_file_unless_one_is_given():
     pairs = pd.DataFrame({"task": range(400), "agent_a": "old", "agent_b": "new"})
     pairs["verdict"] = pairs["label"] = ["a", "b"] * 200
     for each in (table, pairs):
-        assert repr(judgecal.audit(each)).endswith("--baseline old --candidate new")
-    assert repr(judgecal.audit(table, baseline="new")).endswith("--baseline new --candidate old")
+        assert repr(judgecal.audit(each)).endswith("baseline='old', candidate='new')")
+    assert repr(judgecal.audit(table, baseline="new")).endswith("baseline='new', candidate='old')")

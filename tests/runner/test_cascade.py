@@ -68,7 +68,7 @@ def test_a_cascade_makes_the_calls_that_route_counts(server, grade, pairwise, ba
     assert routed.summary.calls["best"] == 18 and routed.summary.n_unscored == 0
     assert table.summary.exit_code == 0 and table.summary.calls == len(table) == made.total()
 
-    assert "judgecal route" in words(table.summary) and "sample" not in words(table.summary)
+    assert "judgecal.route(" in words(table.summary) and "sample" not in words(table.summary)
     assert grade(dry_run=True).calls == 0
     assert grade(output="v.csv").equals(table) and not calls(server)
     in_full = judgecal.route("c.json", grade(calibration=None))

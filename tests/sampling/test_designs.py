@@ -78,7 +78,7 @@ def test_rows_that_are_added_and_not_yet_labelled_change_nothing():
     longer = judgecal.sample(rolled(100), budget=40, add_to=sheet)
     before, after = (judgecal.audit(rolled(100), labels) for labels in (sheet, longer))
     assert after.agents[0].corrected == before.agents[0].corrected
-    assert "--add-to" in repr(after)
+    assert "add_to=labels" in repr(after)
 
 
 @pytest.mark.simulation

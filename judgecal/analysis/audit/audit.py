@@ -95,13 +95,15 @@ def audit(
     drawn_by: str | None = None,
     finite_population: bool | None = None,
     project: ProjectSource | None = None,
-) -> Audit | CriteriaAudit | LabelAudit | CriteriaLabelAudit:
+) -> Audit | Any:
     """Say whether each judge can be trusted, whom it favours, and what the real gaps are.
 
     Args:
-        verdicts: The judges' verdicts: a path or a DataFrame. To compare judges, a list of
-            these or a mapping by name. Labels alone give the agreement among the people.
-        labels: People's labels. Without it, the `label` column of `verdicts` is used, if any.
+        verdicts: The judges' verdicts: a path, a DataFrame, a list of dicts, a dict of columns, a
+            Series or an array. `source` names a table's columns. To compare judges, a list of
+            tables or a mapping by name. Labels alone give the agreement among the people.
+        labels: People's labels. Two Series are matched by index, and arrays by position.
+            Without it, the `label` column of `verdicts` is used, if any.
         judge: Audit only these judges.
         agent: Audit only these agents.
         baseline: Compare every agent with this one, instead of every pair.
@@ -121,8 +123,9 @@ def audit(
         epsilon: How much more often a person may win, in the alternative annotator test.
 
     Returns:
-        An `Audit`, or with several criteria a `CriteriaAudit` that holds one for each. For labels
-        alone, a `LabelAudit` or a `CriteriaLabelAudit`.
+        An `Audit`, with its `status`, `judge` and `corrected`. With several criteria it is a
+        `CriteriaAudit`, which holds one for each: `audit["tone"]`. For labels alone it is a
+        `LabelAudit` or a `CriteriaLabelAudit`. A type checker takes it for an `Audit`.
 
     Raises:
         InputError: If a table or a setting cannot be used.
@@ -134,14 +137,11 @@ def audit(
         Dror (2025), The Alternative Annotator Test for LLM-as-a-Judge.
 
     Example:
-        >>> table = pd.DataFrame({
-        ...     "task": range(6),
-        ...     "verdict": ["pass", "pass", "pass", "pass", "fail", "fail"],
-        ...     "label": ["pass", "pass", "pass", "fail", "fail", "fail"],
-        ... })
-        >>> [judge] = judgecal.audit(table).judges
-        >>> judge.counts.agree, judge.counts.n, judge.status
-        (5, 6, 'unproven')
+        >>> verdicts = ["pass", "pass", "pass", "pass", "fail", "fail"]
+        >>> labels = ["pass", "pass", "pass", "fail", "fail", "fail"]
+        >>> audit = judgecal.audit(verdicts, labels)
+        >>> audit.status, audit.corrected.value
+        ('unproven', 0.5)
     """
     options = stated_options(locals())
     level = parse_confidence(confidence)

@@ -22,6 +22,7 @@ from judgecal.analysis.looks import look_record
 from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.data.dataset import Dataset
+from judgecal.ingest.arguments import takes_tables
 from judgecal.ingest.datasets import read_dataset
 from judgecal.ingest.inputs import EarlierSources
 from judgecal.ingest.project import Project, ProjectSource
@@ -35,6 +36,7 @@ RELEASE_EVENT = "The grader, or a label, fails an output of the candidate."
 JUDGE_EVENT = "The judge differs from a label."
 
 
+@takes_tables
 def gate(
     policy: str | PathLike[str] | Mapping[str, Any],
     verdicts: TableSource,
@@ -59,7 +61,7 @@ def gate(
         earlier: Files of labels on earlier outputs, oldest first. Each label counts for every
             output with its task and its text.
         outputs: The texts, if the verdicts lack them. They show which outputs have changed.
-        higher_is: In place of the policy's key of this name. See `LabelOptions`.
+        higher_is: In place of the policy's key of this name, which `audit` describes.
         scale: Likewise.
         label_scale: Likewise.
         rollup: Likewise.
