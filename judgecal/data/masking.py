@@ -107,9 +107,12 @@ class Masker:
         lower = text.lower()
         if not any(literal in lower for literal in self._literals):  # A quick first test.
             return text
+        authors = list(self._authors(text, role))
+        if not authors:
+            return text
         spared = " ".join([spared, *self._user_names(prompt)]).lower()
         parts, position = [], 0
-        for name in self._authors(text, role):
+        for name in authors:
             if name[0].lower() not in spared:
                 parts += [text[position : name.start()], MASK]
                 position = name.end()

@@ -240,6 +240,7 @@ def test_many_categories_are_typed_by_name(tab, serve):
 def test_several_criteria_share_a_screen(tab, serve):
     draw_criteria(outputs(2))
     page = tab(serve(rubric=["helpfulness", "correctness"]).url)
+    expect(page.locator("#question-keys")).to_be_visible()
     expect(page.locator(".criterion")).to_have_text(["accurate", "clarity", "tone"])
     expect(page.locator("#rubric b")).to_have_text(["helpfulness", "correctness"])
     enter(page, "f10\n2", 2)
