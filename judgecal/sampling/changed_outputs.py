@@ -2,6 +2,18 @@
 
 People fix the failures that they labelled. Labels from before such a change, or given again on the
 same tasks after it, then flatter the release. No weights undo that, so its figures are withheld.
+
+Unless the draw is declared, any of these shows it:
+
+- A sheet's checksum of the texts differs, or over a tenth of an agent's labels are stale.
+- A sheet's texts cannot be checked, and its verdicts fail the balance test.
+- With no sheet, agents share texts, and the labelled tasks differ from the rest in their number of
+  distinct texts or in the change of their verdicts. If the agents share a text on half the tasks,
+  any other failed balance test counts too.
+
+Each of the last two adds at most 1% of false alarms. With no texts, or none in common, only the
+verdicts can show it. A judge that does not see the fixes leaves a table that a real improvement
+would give too, so no test can tell the two apart.
 """
 
 from dataclasses import replace
@@ -19,7 +31,7 @@ from judgecal.sampling.undeclared import ALPHA
 from judgecal.stats.arrays import Bools, Floats, mean_by, sum_by, unique_positions
 
 MIN_UNCHANGED_SHARE = 0.5
-"""Agents may be releases of one product if they share a text on this share of the tasks."""
+"""Agents are taken as releases of one product if they share a text on this share of the tasks."""
 
 STALE = Message("Outputs have changed since the labels were drawn")
 UNCHECKED = Message(
@@ -27,7 +39,7 @@ UNCHECKED = Message(
     "the rest by more than chance. So the outputs may have changed since it was drawn"
 )
 RELABELLED = Message(
-    "The agents share many outputs, as releases do, and the labelled tasks differ from the rest "
+    "The agents share outputs, as releases do, and the labelled tasks differ from the rest "
     "by more than chance. So the changes may have followed the labels"
 )
 
@@ -109,16 +121,18 @@ def _may_follow_labels(sampling: LabelSampling, data: Dataset, eligible: Bools) 
     first, cell = unique_positions(task * (texts.max() + 2) + texts + 1)
     is_shared = (sum_by(cell, agent != agent[first][cell]) > 0)[cell] & (texts >= 0)
     tested = among.searchsorted(test.items)
-    shared_share = mean_by(task, is_shared.astype(float))[task[tested]]
+    unchanged_share = (sum_by(task, is_shared) > 0)[task[tested]].mean()
     # A text that recurs across tasks is a stock answer, which unrelated agents share too.
     has_own_texts = 2 * len(np.unique(texts)) > len(np.unique(task))
-    if not has_own_texts or (shared_share > 0).mean() < MIN_UNCHANGED_SHARE:
+    if not (has_own_texts and unchanged_share):
         return False
+    if unchanged_share >= MIN_UNCHANGED_SHARE and not sampling.is_clear:
+        return True
 
     n_texts = np.bincount(task[first])[task[tested]].astype(float)
     score = data.parts[0].verdicts.score[0, among]
     gain = np.where(n_texts > 1, (score - mean_by(task, score)[task])[tested], np.nan)
-    return not sampling.is_clear or _is_unbalanced(test, [n_texts, gain])
+    return _is_unbalanced(test, [n_texts, gain])
 
 
 def _is_unbalanced(test: BalanceTest, variables: list[Floats]) -> bool:

@@ -42,6 +42,13 @@ def test_the_same_tasks_labelled_again_after_their_failures_were_fixed_give_no_g
     assert (result.conclusion, result.gap.value) == ("not_known_yet", None)
 
 
+def test_that_shows_in_a_release_that_changed_most_of_its_outputs_too(drawn):
+    changed = np.where(drawn, ~GOOD | (TASK % 8 > 1), TASK % 8 > 2)
+    assert changed.mean() > 0.6
+    result = checked(judgecal.compare(*relabelled(drawn, changed), baseline="v1"))
+    assert (result.conclusion, result.gap.value) == ("not_known_yet", None)
+
+
 def test_changes_that_ignore_the_labels_leave_them_a_random_sample(drawn):
     result = judgecal.compare(*relabelled(drawn, GOOD & (TASK % 4 == 0)), baseline="v1")
     assert result.conclusion == "worse"
