@@ -1,5 +1,6 @@
-"""A slow twin of the estimator for pass/fail, written from docs/method.md with no shared code.
+"""A slow twin of the estimator for pass/fail, which shares no code with it.
 
+It follows the equations in the docstrings of stats/means.py and stats/variance.py.
 It works on lists of rows, one pair at a time, and finds influences by numerical differentiation.
 """
 

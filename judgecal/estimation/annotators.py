@@ -4,8 +4,9 @@ If annotator k gave a share p_k of an agent's labels, the gap between agents A a
 
     Σ_k (p_Bk − p_Ak) · e_k
 
-where e_k is that annotator's leniency. These are fitted as random effects, and the uncertainty of
-this sum is added to the gap's. It is zero if every annotator labelled both agents equally.
+where e_k is that annotator's leniency. These are fitted as random effects. The sum's posterior
+variance is added to the gap's, and the size of its posterior mean to the bias bound. So annotators
+who label both agents equally add nothing, and those who never overlap leave almost any gap open.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,15 @@ import numpy as np
 from judgecal.data.dataset import Dataset
 from judgecal.estimation.domain import Domain
 from judgecal.messages import Message, Notice, listing
-from judgecal.stats.arrays import Floats, Ints, divide, sum_by, unique_inverse
+from judgecal.stats.arrays import (
+    ROUNDING_ERROR,
+    Floats,
+    Ints,
+    cross_groups,
+    divide,
+    sum_by,
+    unique_inverse,
+)
 from judgecal.stats.reliability import AnnotatorEffects
 from judgecal.stats.statistic import Statistic
 from judgecal.stats.variance import ExternalError
@@ -25,7 +34,6 @@ from judgecal.stats.variance import ExternalError
 MAX_ANNOTATORS = 1000
 """Only this many of the most active annotators are modelled. The rest barely move a mean."""
 MIN_WIDENING_TO_WARN = 0.03
-EQUAL_SHARE_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +106,7 @@ class AnnotatorImbalance:
         data, modelled = self.data, self._annotator < MAX_ANNOTATORS
         item, vote = data.labels.item[modelled], data.labels.value[modelled]
         stratum = data.verdicts.outcome.sampling_strata(data.verdicts.score[0, item])
-        group = data.items.series[item] * (stratum.max() + 1) + stratum
+        group = cross_groups(data.items.series[item], stratum)
         return AnnotatorEffects.fit(self._annotator[modelled], item, group, vote)
 
     def _shares(self, domains: Sequence[Domain]) -> Floats:
@@ -114,7 +122,7 @@ class AnnotatorImbalance:
         return shares
 
     def _error(self, share_differences: Floats) -> ExternalError | None:
-        if np.abs(share_differences).max() > EQUAL_SHARE_TOLERANCE:
+        if np.abs(share_differences).max() > ROUNDING_ERROR:
             return self._effects.error_in_differences(share_differences)
         return None
 

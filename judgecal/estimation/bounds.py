@@ -18,6 +18,7 @@ from judgecal.data.texts import changed_tasks, text_codes
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.task_differences import one_directional_limits
 from judgecal.estimation.text_changes import tasks_with_changed_text
+from judgecal.sampling.tasks import are_stock_texts
 from judgecal.stats.arrays import Bools, sum_by, sum_of_squares, unique_inverse
 from judgecal.stats.exact import clopper_pearson_upper
 from judgecal.stats.intervals import Estimate
@@ -118,7 +119,6 @@ def _changed_tasks(baseline: Domain, candidate: Domain, n_tasks: int) -> Bools |
     if baseline.text_changes and baseline.text_changes is candidate.text_changes:
         return baseline.text_changes.tasks
     texts = text_codes(baseline.data.items, np.append(baseline.items, candidate.items))
-    # A text that recurs across tasks is a stock message, and is not all that people graded.
-    if texts is None or 2 * len(np.unique(texts)) <= n_tasks:
+    if texts is None or are_stock_texts(texts, n_tasks):
         return None
     return tasks_with_changed_text(baseline.data, baseline.items, candidate.items)

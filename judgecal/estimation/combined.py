@@ -3,6 +3,9 @@
 A cross-fitted model predicts each label from every judge's verdict, the task's mean verdict and
 the output's length. Each agent's labels then correct its predictions (the difference estimator, as
 in prediction-powered inference), so a poor model costs precision but adds no bias.
+
+The model is pooled over agents. With too few labels for it, or with labels that may have been drawn
+by label, the best single judge is used.
 """
 
 from dataclasses import dataclass

@@ -10,6 +10,7 @@ items, and ȳ_h is the design-weighted mean of its labels. `Domain.sample` sets 
 `Domain.corrected` takes the mean. All values run from 0 to 1, whatever the user's scale.
 
 A release that has a `reference` may instead take that one's rate, plus the gap between the two.
+The more precise of the two estimates is used. s, f and kappa rest on its own labels alone.
 """
 
 from collections.abc import Callable, Hashable
@@ -24,7 +25,7 @@ from judgecal.data.outcomes.base import NO_VARIATION, Outcome
 from judgecal.estimation.text_changes import TextChanges
 from judgecal.sampling.design import SampleDesign
 from judgecal.sampling.recorded import answered_items
-from judgecal.sampling.references import task_mask
+from judgecal.sampling.tasks import task_mask
 from judgecal.stats.arrays import (
     Bools,
     Floats,
@@ -156,7 +157,7 @@ class Domain:
             self.design_weight,
             skipped=np.isin(self.items, skipped) if len(skipped) else None,
             uncovered_share=self.uncovered_share,
-            guess=self.data.labels.outcome.imputed_value,
+            imputed_value=self.data.labels.outcome.imputed_value,
             coupling=self.design.coupling(self.items),
             is_weighted=self.design.is_weighted,
         )
@@ -367,9 +368,7 @@ class Domain:
     @cached_property
     def has_task(self) -> Bools:
         """For every task of the data set, whether the domain has an item on it."""
-        has_task = np.zeros(len(self.data.items.task.names), bool)
-        has_task[self.task] = True
-        return has_task
+        return task_mask(self.data.items, self.items)
 
     @cached_property
     def n_tasks(self) -> int:
@@ -380,6 +379,13 @@ class Domain:
     def task_set_key(self) -> bytes:
         """A key that two domains share if and only if they have the same tasks."""
         return np.packbits(self.has_task).tobytes()
+
+    def with_predictor(self, predictor: Predictor) -> Self:
+        """The same items under another predictor. Cached arrays that ignore it are shared."""
+        other = replace(self, predictor=predictor)
+        for name in vars(self).keys() & {"rows", "design_weight", "label", "labelled", "has_task"}:
+            vars(other)[name] = vars(self)[name]
+        return other
 
     # Subdomains
 

@@ -45,6 +45,8 @@ class Estimator:
         in_scope: The items to use, such as a segment, or `None` for all.
         always_paired: Whether gaps keep to the tasks that both agents ran, however few they are.
         text_changes: Where two agents' outputs differ, if they were drawn together by that.
+        first_domains: Each agent's domain under the first of a study's predictors to need it. The
+            others share its arrays, which saves much time and memory with several judges.
     """
 
     data: Dataset
@@ -54,6 +56,7 @@ class Estimator:
     in_scope: Bools | None = None
     always_paired: bool = False
     text_changes: TextChanges | None = None
+    first_domains: dict[tuple[SampleDesign, int], Domain] = field(default_factory=dict)
     _domains: dict[int, Domain] = field(default_factory=dict, init=False)
     _releases: dict[int, Domain] = field(default_factory=dict, init=False)
     _summaries: dict[tuple[Pair, ...], dict[GapQuantity, ContrastSummaries]] = field(
@@ -79,7 +82,11 @@ class Estimator:
     def _release(self, agent: int) -> Domain:
         """All of an agent's items, in scope or not, linked to those of its reference."""
         if agent not in self._releases:
-            domain = self._new_domain(agent, self.data.items.for_agent(agent))
+            if first := self.first_domains.get((self.design, agent)):
+                domain = first.with_predictor(self._predictor_for(first.items))
+            else:
+                domain = self._new_domain(agent, self.data.items.for_agent(agent))
+                self.first_domains[self.design, agent] = domain
             reference = self.design.references.get(agent)
             if reference is not None:
                 changes = find_text_changes(self.data, [reference, agent])
@@ -89,15 +96,18 @@ class Estimator:
         return self._releases[agent]
 
     def _new_domain(self, agent: int, items: Ints) -> Domain:
-        changes, predictor = self.text_changes, self.predictor
+        changes = self.text_changes
         if changes and agent not in changes.agents:
             changes = None
-        if predictor.predicted is not None and np.isnan(predictor.predicted[items]).all():
-            # A model covers only the study's agents, so a reference may have to use a judge.
-            verdicts = self.data.verdicts
-            predictor = Predictor(verdicts.outcome, verdicts.score[0], self.data.shared_strata(0))
-        domain_class = ByLabelDomain if self.design.depends_on_label else Domain
-        return domain_class(self.data, self.design, predictor, agent, items, changes)
+        cls = ByLabelDomain if self.design.depends_on_label else Domain
+        return cls(self.data, self.design, self._predictor_for(items), agent, items, changes)
+
+    def _predictor_for(self, items: Ints) -> Predictor:
+        """A model covers only the study's agents, so a reference may have to use a judge."""
+        predicted, verdicts = self.predictor.predicted, self.data.verdicts
+        if predicted is not None and np.isnan(predicted[items]).all():
+            return Predictor(verdicts.outcome, verdicts.score[0], self.data.shared_strata(0))
+        return self.predictor
 
     # Pairs of agents
 

@@ -3,6 +3,10 @@
 Every gap is candidate minus baseline, from −1 to 1. The judge's gap decomposes as
 
     measured gap = true gap × (s − f) + tilt
+    tilt         = t·(s_B − s_A) + (1 − t)·(f_B − f_A)
+
+where s − f and the true rate t are averaged over the two agents. Corrected gaps cover every output.
+The measured gap, tilt and excess cover the tasks that the judge scored for both.
 
 `AgentPair` chooses the items behind one gap. `Gaps` holds the formulas, which it evaluates for
 many pairs at once as `Contrasts`.

@@ -35,7 +35,7 @@ from judgecal.data.outcomes.base import NO_VARIATION
 from judgecal.estimation.bounds import envelope, widen_for_unseen_errors
 from judgecal.estimation.domain import UNKNOWN_RATE, Domain, UnweightedDomain
 from judgecal.estimation.joint import joint_distribution, moments, square_root
-from judgecal.stats.arrays import Bools, Floats, Real, mean_by
+from judgecal.stats.arrays import Bools, Floats, Real, mean_by, midranks
 from judgecal.stats.intervals import (
     COEFFICIENT,
     CONDITIONAL_PROPORTION,
@@ -47,7 +47,8 @@ from judgecal.stats.intervals import (
 from judgecal.stats.statistic import Statistic
 
 MAX_UNCOVERED_SHARE = 0.1
-"""If the labels leave more of the items uncovered, s, f and kappa are undefined."""
+"""If the labels leave more of the items uncovered, s, f and kappa are undefined, because the bias
+bound on a ratio is only a first-order one."""
 MIN_DOUBLE_LABELLED = 10
 """The fewest items with several votes from which the labels' noise is estimated."""
 ADJUDICATION_SHARE = 0.9
@@ -93,8 +94,9 @@ def estimate_all(domains: Sequence[Domain], confidence: float) -> dict[str, Any]
     """Every metric of one agent, given its domain under each plausible sample design."""
     estimates: dict[str, Estimate | None] = {}
     for name, each in METRICS.items():
-        by_design = [each.estimate(domain, confidence) for domain in domains]
-        estimates[name] = by_design[0] and reduce(envelope, filter(None, by_design))
+        by_design = (each.estimate(domain, confidence) for domain in domains)
+        found = [estimate for estimate in by_design if estimate is not None]
+        estimates[name] = reduce(envelope, found) if found else None
     return estimates
 
 
@@ -301,10 +303,8 @@ def rank_correlation(domain: Domain) -> Statistic:
 
 
 def _ranks(values: Floats) -> Floats:
-    """Ranks divided by their number. Tied values get their mean rank."""
-    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    mean_rank: Floats = np.cumsum(counts) - (counts - 1) / 2
-    return mean_rank[position] / len(values)
+    """Ranks divided by their number."""
+    return midranks(values) / len(values)
 
 
 # Statistics that gaps, statuses and the choice of a judge are built from

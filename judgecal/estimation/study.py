@@ -16,7 +16,7 @@ from judgecal.data.labels import HOLDOUT, Labels
 from judgecal.data.options import LabelOptions
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.texts import item_hashes
-from judgecal.estimation.domain import Predictor
+from judgecal.estimation.domain import Domain, Predictor
 from judgecal.estimation.estimator import Estimator, Pair
 from judgecal.estimation.text_changes import TextChanges, find_text_changes
 from judgecal.messages import InputError, Notice
@@ -65,10 +65,8 @@ class Study:
         confidence: float,
     ) -> "Study":
         """A study of the named judges, or of all, with the sampling that the options imply."""
-        sampling, judges = (
-            identify_sampling(data, options),
-            select_names(data.judges, judge, "judge"),
-        )
+        sampling = identify_sampling(data, options)
+        judges = select_names(data.judges, judge, "judge")
         finite_population = bool(options.get("finite_population"))
         level = _level_at_look(data, confidence, finite_population=finite_population)
         covariates = Covariates(data, None, {})
@@ -136,7 +134,12 @@ class Study:
             in_scope=None if self.in_scope.all() else self.in_scope,
             always_paired=self.always_paired,
             text_changes=self.text_changes,
+            first_domains=self._first_domains,
         )
+
+    @cached_property
+    def _first_domains(self) -> dict[tuple[SampleDesign, int], Domain]:
+        return {}
 
     @cached_property
     def text_changes(self) -> TextChanges | None:

@@ -15,12 +15,9 @@ import numpy as np
 
 from judgecal.sampling.design import SampleDesign
 from judgecal.stats.arrays import Floats, Ints, Real
-from judgecal.stats.intervals import Estimate, critical_value, t_quantile
+from judgecal.stats.intervals import EPSILON, Estimate, critical_value, t_quantile
 from judgecal.stats.paired import ONE_UNIT
 from judgecal.stats.variance import PSEUDO_SD
-
-ROUNDING_ERROR = 1e-12
-"""Means and standard errors that are smaller than this are zero."""
 
 
 class DifferenceSummary(NamedTuple):
@@ -85,7 +82,7 @@ def summarise(
 
 
 def _zero_if_tiny(values: Floats) -> Floats:
-    return np.where(np.abs(values) < ROUNDING_ERROR, 0.0, values)
+    return np.where(np.abs(values) < EPSILON, 0.0, values)
 
 
 def intervals(summary: DifferenceSummary, confidence: float, factor: float = 1.0) -> list[Estimate]:
@@ -100,8 +97,9 @@ def intervals(summary: DifferenceSummary, confidence: float, factor: float = 1.0
 
     # If every task differs by the same amount, t gives no limit on the side of zero. The share of
     # such tasks is at least Clopper and Pearson's limit, and the rest may go the other way in full.
-    alike = ((1 - confidence) / 2) ** (1 / n)
-    inner = alike * mean - (1 - alike) * np.sign(mean)
+    # So a clean sweep excludes zero only when the sign test does.
+    least_share = ((1 - confidence) / 2) ** (1 / n)
+    inner = least_share * mean - (1 - least_share) * np.sign(mean)
     low = np.where(se == 0, np.minimum(low, inner), low)
     high = np.where(se == 0, np.maximum(high, inner), high)
     se = np.where(se == 0, PSEUDO_SD / n, se)

@@ -19,9 +19,9 @@ import numpy as np
 from judgecal.data.dataset import Dataset
 from judgecal.data.texts import changed_tasks
 from judgecal.sampling.earlier_draws import EarlierSamples
-from judgecal.sampling.references import task_mask
 from judgecal.sampling.rows import DrawnRow
 from judgecal.sampling.sampler import TaskSampler
+from judgecal.sampling.tasks import task_mask
 from judgecal.stats.arrays import (
     Bools,
     Floats,

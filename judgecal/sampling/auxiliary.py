@@ -22,7 +22,15 @@ from judgecal.io.table import CodedColumn, Table, as_text, is_arrow_text
 from judgecal.io.words import EMPTY, parse_number
 from judgecal.messages import quoted
 from judgecal.sampling.balance import Values
-from judgecal.stats.arrays import Bools, Floats, Ints, mean_by, unique_positions
+from judgecal.stats.arrays import (
+    ROUNDING_ERROR,
+    Bools,
+    Floats,
+    Ints,
+    mean_by,
+    unique_inverse,
+    unique_positions,
+)
 
 NOT_AUXILIARY = {
     *("task", "agent", *PAIR_COLUMNS, "run", "cluster", "criterion", "judge", "order", "repeat"),
@@ -49,7 +57,6 @@ MAX_CATEGORY_LENGTH = 100
 """A column with longer cells than this is a text, and is known by its lengths."""
 MIN_ROWS_PER_CATEGORY = 5
 """Values that recur less often, such as times, are put in order and not taken as categories."""
-ROUNDING_ERROR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +114,10 @@ def _positions(items: Items) -> Floats:
 
 def _id_order(items: Items, among: Ints) -> Floats:
     """A key that sorts ids by length and then as text, which puts 9 before 10."""
-    task, names = items.task.codes[among], items.task.names
-    return np.array([len(names[code]) * len(names) + code for code in task.tolist()], float)
+    (tasks, position), names = unique_inverse(items.task.codes[among]), items.task.names
+    lengths = np.array([len(names[code]) for code in tasks.tolist()], float)
+    key: Floats = lengths * len(names) + tasks
+    return key[position]
 
 
 def _task_spread(data: Dataset, among: Ints) -> Floats:

@@ -13,7 +13,16 @@ import scipy
 
 from judgecal.data.items import Items
 from judgecal.io.table import CodedColumn
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, sum_by, unique_inverse
+from judgecal.stats.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    cross_groups,
+    divide,
+    mean_by,
+    sum_by,
+    unique_inverse,
+)
 
 CENSUS_SHARE = 0.9
 """With this share of the items labelled, how they were chosen can do little harm."""
@@ -41,8 +50,7 @@ class BalanceTest:
         task, cluster = items.task.codes[self.items], items.cluster[self.items]
         self._cell = _crossed(self._stratum, cluster)
 
-        rate = mean_by(self._stratum, self._drawn.astype(float))[self._stratum]
-        self._residual, self._spread = self._drawn - rate, np.sqrt(rate * (1 - rate))
+        self._residual, self._spread = self._label_residuals(np.ones(len(self.items), bool))
         runs = _crossed(self._stratum, task)
         nestings = [(self._stratum, [self._cell, runs])]
         if self._n_strata > 1:  # All strata together show an imbalance that is slight in each.
@@ -92,12 +100,12 @@ class BalanceTest:
         is too small when a rare value has no label, and the second when it has a few.
         """
         known = ~np.isnan(values)
-        rate = mean_by(self._stratum, np.where(known, self._drawn, np.nan))[self._stratum]
-        rate = np.where(known, rate, 0)
+        residual, spread = self._residual, self._spread
+        if not known.all():
+            residual, spread = self._label_residuals(known)
         deviation = np.where(known, values - mean_by(self._stratum, values)[self._stratum], 0)
         deviation = deviation.round(9)  # So that equal values give exactly zero.
-        terms = (self._drawn - rate) * deviation
-        null_terms = np.sqrt(rate * (1 - rate)) * deviation
+        terms, null_terms = residual * deviation, spread * deviation
 
         p_values = []
         for variance in self._variances:
@@ -105,6 +113,12 @@ class BalanceTest:
             z = divide(np.abs(sum_by(variance.group, terms)), np.sqrt(largest), 0)
             p_values.append(bonferroni(2 * scipy.special.ndtr(-z)))
         return bonferroni(p_values)
+
+    def _label_residuals(self, known: Bools) -> tuple[Floats, Floats]:
+        """I − p and √(p(1 − p)), where p is the stratum's rate of labels on the `known` items."""
+        rate = mean_by(self._stratum, np.where(known, self._drawn, np.nan))[self._stratum]
+        rate = np.where(known, rate, 0)
+        return self._drawn - rate, np.sqrt(rate * (1 - rate))
 
     def _unlabelled_end(self, values: Floats) -> float:
         """The chance that a random draw misses all the clusters above the highest labelled value.
@@ -122,7 +136,8 @@ class BalanceTest:
         n_drawn = sum_by(cell_stratum, sum_by(cell, self._drawn) > 0)
         item_share = mean_by(stratum, is_above[cell].astype(float))
         n_above = np.minimum(sum_by(cell_stratum, is_above), item_share * n_cells)
-        log_p = _log_ways(n_cells - n_above, n_drawn) - _log_ways(n_cells, n_drawn)
+        log_p = _log_falling_factorial(n_cells - n_above, n_drawn)
+        log_p -= _log_falling_factorial(n_cells, n_drawn)
         return bonferroni(np.exp(log_p))
 
 
@@ -156,7 +171,9 @@ class _NestedVariance:
 
     def _products(self, terms: Floats) -> Floats:
         """By level and group, Σ tᵢ·tⱼ over pairs that share no smaller unit. Squares come last."""
-        return -np.diff(list(self._squared_sums(terms)), axis=0, append=0)
+        sums = np.array(list(self._squared_sums(terms)))
+        sums[:-1] -= sums[1:]
+        return sums
 
     def _squared_sums(self, terms: Floats) -> Iterator[Floats]:
         for unit, unit_group in zip(self._units, self._unit_groups, strict=True):
@@ -178,10 +195,10 @@ def _tested_items(drawn: Bools, eligible: Bools, stratum: Ints) -> Ints:
 
 def _crossed(first: Ints, second: Ints) -> Ints:
     """A code from 0 for each combination of two codes."""
-    return unique_inverse(first * (second.max(initial=0) + 1) + second)[1]
+    return unique_inverse(cross_groups(first, second))[1]
 
 
-def _log_ways(n: Floats, k: Floats) -> Floats:
+def _log_falling_factorial(n: Floats, k: Floats) -> Floats:
     """The logarithm of n! / (n − k)!."""
-    ways: Floats = scipy.special.gammaln(n + 1) - scipy.special.gammaln(n - k + 1)
-    return ways
+    logarithm: Floats = scipy.special.gammaln(n + 1) - scipy.special.gammaln(n - k + 1)
+    return logarithm

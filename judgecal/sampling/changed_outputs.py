@@ -24,11 +24,11 @@ from judgecal.data.dataset import Dataset
 from judgecal.data.texts import row_hashes, text_codes, text_hashes
 from judgecal.messages import Message, Notice
 from judgecal.sampling.balance import CENSUS_SHARE, BalanceTest, bonferroni
-from judgecal.sampling.design import MAX_SHARE_WITHOUT_CHANCE, LabelSampling
-from judgecal.sampling.earlier_draws import PooledSampling
+from judgecal.sampling.design import MAX_SHARE_WITHOUT_CHANCE, LabelSampling, PooledSampling
 from judgecal.sampling.recorded import answered_items, series_with_other_texts
+from judgecal.sampling.tasks import are_stock_texts
 from judgecal.sampling.undeclared import ALPHA
-from judgecal.stats.arrays import Bools, Floats, mean_by, sum_by, unique_positions
+from judgecal.stats.arrays import Bools, Floats, cross_groups, mean_by, sum_by, unique_positions
 
 MIN_UNCHANGED_SHARE = 0.5
 """Agents are taken as releases of one product if they share a text on this share of the tasks."""
@@ -44,7 +44,7 @@ RELABELLED = Message(
 )
 
 
-def unless_outputs_changed(
+def withhold_if_outputs_changed(
     sampling: LabelSampling, data: Dataset, eligible: Bools
 ) -> LabelSampling:
     """The sampling, without the agents whose outputs may have been changed after the draw."""
@@ -53,11 +53,8 @@ def unless_outputs_changed(
         return sampling
     changed, evidence = np.isin(series, _stale_series(data, answered)), STALE
     if not changed.any():
-        is_doubtful, evidence = (
-            (_sheet_is_unbalanced, UNCHECKED)
-            if data.labels.sheet
-            else (_may_follow_labels, RELABELLED)
-        )
+        evidence = UNCHECKED if data.labels.sheet else RELABELLED
+        is_doubtful = _sheet_is_unbalanced if data.labels.sheet else _changes_may_follow_labels
         if not is_doubtful(sampling, data, eligible):
             return sampling
     if not (changed.any() and sampling.is_clear):
@@ -106,7 +103,7 @@ def _sheet_is_unbalanced(sampling: LabelSampling, data: Dataset, eligible: Bools
     return _is_unbalanced(test, scores)
 
 
-def _may_follow_labels(sampling: LabelSampling, data: Dataset, eligible: Bools) -> bool:
+def _changes_may_follow_labels(sampling: LabelSampling, data: Dataset, eligible: Bools) -> bool:
     """Among releases, any imbalance may come from the changes, and not from the draw."""
     items = data.items
     # With earlier labels, a new draw may fairly keep to the changed outputs.
@@ -118,13 +115,11 @@ def _may_follow_labels(sampling: LabelSampling, data: Dataset, eligible: Bools) 
     if texts is None or not len(among):
         return False
     task, agent = items.task.codes[among], items.agent.codes[among]
-    first, cell = unique_positions(task * (texts.max() + 2) + texts + 1)
+    first, cell = unique_positions(cross_groups(task, texts + 1))
     is_shared = (sum_by(cell, agent != agent[first][cell]) > 0)[cell] & (texts >= 0)
     tested = among.searchsorted(test.items)
     unchanged_share = (sum_by(task, is_shared) > 0)[task[tested]].mean()
-    # A text that recurs across tasks is a stock answer, which unrelated agents share too.
-    has_own_texts = 2 * len(np.unique(texts)) > len(np.unique(task))
-    if not (has_own_texts and unchanged_share):
+    if not unchanged_share or are_stock_texts(texts, len(np.unique(task))):
         return False
     if unchanged_share >= MIN_UNCHANGED_SHARE and not sampling.is_clear:
         return True

@@ -16,6 +16,7 @@ from judgecal.io.sheets import DRAW_COLUMN, LOST_COLUMN, UNBROKEN_COLUMN, DrawRe
 from judgecal.io.table import Table
 from judgecal.messages import Message, Notice, count
 from judgecal.sampling.design import LabelSampling
+from judgecal.sampling.tasks import count_tasks
 from judgecal.stats.arrays import Ints
 
 
@@ -64,23 +65,23 @@ def deleted_rows(data: Dataset) -> DeletedRows | None:
     n_absent = np.maximum(n_drawn - n_present, 0)
     if look.by_text and len(n_drawn) > 1:  # Reused labels are not counted in their looks.
         n_absent[: rows["look"].min()] = 0
-    n_gone = int(n_absent.sum())
+    n_whole_tasks = int(n_absent.sum())
     if look.by_text and (n_rows := n_rows_lost(table)):
-        return _lost_from_any_stratum(max(n_rows, n_gone), data, item, records)
+        return _lost_from_any_stratum(max(n_rows, n_whole_tasks), data, item, records)
 
-    lacking = pd.DataFrame({"task": [], "series": []})
+    missing = pd.DataFrame({"task": [], "series": []})
     if not look.by_text and not any(each.least_sure for each in records):
-        lacking = _lacking_series(data, rows, records)
-    if not n_gone and lacking.empty:
+        missing = _missing_series(data, rows, records)
+    if not n_whole_tasks and missing.empty:
         return None
     matched = item[item >= 0]
     share = {}
-    for series in np.union1d(items.series[matched], lacking["series"]).astype(int).tolist():
-        n_kept = len(np.unique(items.task.codes[matched[items.series[matched] == series]]))
-        if n_lost := n_gone + int((lacking["series"] == series).sum()):
+    for series in np.union1d(items.series[matched], missing["series"]).astype(int).tolist():
+        n_kept = count_tasks(items, matched[items.series[matched] == series])
+        if n_lost := n_whole_tasks + int((missing["series"] == series).sum()):
             share[series] = n_lost / (n_lost + n_kept)
     are_last = bool(table.frame[UNBROKEN_COLUMN].all())
-    return DeletedRows(n_gone + lacking["task"].nunique(), share, are_last)
+    return DeletedRows(n_whole_tasks + missing["task"].nunique(), share, are_last)
 
 
 def _lost_from_any_stratum(
@@ -102,7 +103,7 @@ def _lost_from_any_stratum(
     return DeletedRows(n_lost, share, are_last=False)
 
 
-def _lacking_series(data: Dataset, rows: pd.DataFrame, records: list[DrawRecord]) -> pd.DataFrame:
+def _missing_series(data: Dataset, rows: pd.DataFrame, records: list[DrawRecord]) -> pd.DataFrame:
     """Each task of the sheet, with any series of the same draw that ran it and has no row."""
     items, item = data.items, rows["item"].to_numpy()
     draw = [len(each.schedule.sizes) if each.schedule else 0 for each in records]
@@ -113,18 +114,18 @@ def _lacking_series(data: Dataset, rows: pd.DataFrame, records: list[DrawRecord]
     is_known = ~rows["task"].isin(rows["task"][item < 0]) & (kept["draw"] > 0)
     kept = kept[is_known].drop_duplicates()
     on_tasks = np.isin(items.task.codes, kept["task"])
-    due = pd.DataFrame({"task": items.task.codes[on_tasks], "series": items.series[on_tasks]})
+    expected = pd.DataFrame({"task": items.task.codes[on_tasks], "series": items.series[on_tasks]})
     for column in ("task", "series"):
-        due = due.merge(kept[[column, "draw"]].drop_duplicates())
-    due = due.drop_duplicates()
+        expected = expected.merge(kept[[column, "draw"]].drop_duplicates())
+    expected = expected.drop_duplicates()
     if items.pairwise:  # Where a task has more pairs than any got, they took turns.
         most = kept.groupby("task").size().max()
-        due = due[due.groupby("task")["series"].transform("size") <= most]
-    due = due.merge(kept, how="left", indicator=True)
-    return due.loc[due["_merge"] == "left_only", ["task", "series"]]
+        expected = expected[expected.groupby("task")["series"].transform("size") <= most]
+    expected = expected.merge(kept, how="left", indicator=True)
+    return expected.loc[expected["_merge"] == "left_only", ["task", "series"]]
 
 
-def allowing_for_deleted_rows(sampling: LabelSampling, data: Dataset) -> LabelSampling:
+def adjust_for_deleted_rows(sampling: LabelSampling, data: Dataset) -> LabelSampling:
     """The sampling, with the tasks that deleted rows stood for left uncovered."""
     deleted, items = deleted_rows(data), data.items
     if deleted is None or deleted.are_last:
@@ -133,7 +134,7 @@ def allowing_for_deleted_rows(sampling: LabelSampling, data: Dataset) -> LabelSa
     for design in sampling.designs:
         uncovered = dict(design.n_out_of_frame)
         for series, share in deleted.share.items():
-            n_tasks = len(np.unique(items.task.codes[items.for_series(series)]))
+            n_tasks = count_tasks(items, items.for_series(series))
             uncovered[series] = uncovered.get(series, 0) + share * n_tasks
         designs.append(replace(design, n_out_of_frame=uncovered))
     notices = (*sampling.notices, Notice("deleted_rows", deleted.message))

@@ -22,6 +22,7 @@ from judgecal.stats.arrays import (
     Bools,
     Floats,
     Ints,
+    cross_groups,
     divide,
     mean_by,
     sum_by,
@@ -327,7 +328,7 @@ def _series_coupling(items: Items, stratum: Ints, labelled: Bools) -> Floats:
     first, series_task = unique_positions(items.series_task)
     series, task = items.series[first], items.task.codes[first]
     drawn = (sum_by(series_task, labelled) > 0).astype(float)
-    _, cell = unique_inverse(series * (stratum.max() + 1) + stratum[first])
+    _, cell = unique_inverse(cross_groups(series, stratum[first]))
     chance = mean_by(cell, drawn)[cell]
     observed = sum_by(series, drawn * (sum_by(task, drawn)[task] - drawn))
     by_chance = sum_by(series, chance * (sum_by(task, chance)[task] - chance))
@@ -369,3 +370,7 @@ class LabelSampling:
     def probabilities_known(self) -> bool:
         """Whether the labelled items, once weighted, represent all the others."""
         return self.is_clear and not self.designs[0].depends_on_label
+
+
+class PooledSampling(LabelSampling):
+    """The sampling of labels from several draws. Its weights cannot be read back from one sheet."""

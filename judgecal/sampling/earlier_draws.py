@@ -1,11 +1,14 @@
-"""Give each earlier sample to the release that it was drawn for, and pool it with the current one.
+"""Give each earlier sample to the release that it was drawn for.
 
 People fix the failures that they labelled, so an earlier draw is a random sample only of the very
 outputs that it was drawn from. For any other release its labels are a take-all stratum: each
 represents its own output. `references` carries a rate from the one release to the other.
 
-`earlier_samples` recovers each release's samples. `pooled_sampling` combines those with the current
-draw into one design, as a multiple-frame survey (Hartley, 1962).
+A sample's release is the agent with all the file's texts and, if a sheet records one, the same
+checksum of texts. A file that lists only labelled outputs cannot show that the others changed. A
+file that is not a sheet must pass the balance test, among the tasks that it could have held.
+
+`earlier_samples` recovers each release's samples, and `pooled` combines them with the current draw.
 """
 
 from collections import defaultdict
@@ -16,30 +19,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.data.dataset import Dataset, EarlierLabels, LabelHistory
+from judgecal.data.dataset import Dataset, EarlierLabels
 from judgecal.data.items import Items
 from judgecal.data.options import LabelOptions
-from judgecal.data.texts import changed_tasks
 from judgecal.io.sheets import DRAW_COLUMN, DrawRecord
-from judgecal.messages import Message, Notice, count, listing
+from judgecal.messages import Message, Notice, count
 from judgecal.sampling.balance import CENSUS_SHARE
 from judgecal.sampling.deleted_rows import n_rows_lost
-from judgecal.sampling.design import LabelSampling, SampleDesign
+from judgecal.sampling.frames import frame_membership, task_checksums, task_orders, text_checksum
 from judgecal.sampling.recorded import (
-    MIN_UNCOVERED_TASKS,
     TAKE_ALL_WEIGHT,
     answered_items,
-    frame_membership,
     may_mix_releases,
-    task_checksums,
-    task_orders,
     task_weights,
-    text_checksum,
 )
-from judgecal.sampling.references import find_references, task_mask
+from judgecal.sampling.references import find_references
+from judgecal.sampling.tasks import count_tasks, task_mask, whole_tasks
 from judgecal.sampling.undeclared import DrawDescription, diagnose_draw
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, split_groups, sum_by
-from judgecal.stats.pooling import FrameSample, pool_samples
+from judgecal.stats.arrays import Bools
+from judgecal.stats.pooling import FrameSample
 
 NEWER_TASKS_ALPHA = 0.002
 """A file with no recorded frame is taken to predate a final run of unlabelled tasks, if a random
@@ -49,13 +47,10 @@ MIN_LISTED_PER_LABELLED = 2
 
 
 DECLARE_RANDOM = Message(" If chance alone chose them, say so with `labels_drawn='random'`.")
-DECLARE_UNAIMED = Message(
+DECLARE_NO_REUSE = Message(
     " If it reused none, or you changed no output in response to a label, say so with "
     "`labels_drawn='random'`."
 )
-
-
-# The samples behind the earlier files
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +81,7 @@ class EarlierSamples:
             own = items.for_agent(agent)
             largest = np.max([sample.weight for sample in samples], axis=0)
             represents_others[own] = largest[items.task.codes[own]] > TAKE_ALL_WEIGHT
-        return _whole_tasks(items, self.answered) & ~represents_others
+        return whole_tasks(items, self.answered) & ~represents_others
 
     @cached_property
     def references(self) -> dict[int, int]:
@@ -184,7 +179,7 @@ def mixed_releases_notice(sheet: str, *, can_declare: bool) -> Notice:
         "flatter a release that fixed the labelled failures, so each label counts only for its "
         "own output. A new sheet, drawn with this one as `earlier`, covers the rest.{declare}",
         sheet=sheet,
-        declare=DECLARE_UNAIMED if can_declare else "",
+        declare=DECLARE_NO_REUSE if can_declare else "",
     )
     return Notice("sheet_mixes_releases", message)
 
@@ -241,7 +236,7 @@ def _recorded_samples(file: EarlierLabels) -> Iterator[_ReleaseSample]:
 
         for agent in agents:
             own = items.for_agent(agent)
-            n_tasks, is_confirmed = int(task_mask(items, own).sum()), False
+            n_tasks, is_confirmed = count_tasks(items, own), False
             if frame is None:
                 covered_share = min(n_covered / n_tasks, 1)
             else:
@@ -251,7 +246,7 @@ def _recorded_samples(file: EarlierLabels) -> Iterator[_ReleaseSample]:
                 own = own[in_frame]
                 covered_share = min(n_covered / frame.size, 1) * (1 - n_unidentified / n_tasks)
                 # The unlabelled outputs may have changed, though the labelled ones have not.
-                is_located = task_mask(items, own).sum() == frame.size and not n_unidentified
+                is_located = count_tasks(items, own) == frame.size and not n_unidentified
                 if is_located and (recorded := records[-1].text_checksum) is not None:
                     is_confirmed = text_checksum(items, own, checksums) == recorded
                     if not is_confirmed:
@@ -308,163 +303,3 @@ def _describe_draw(
     is_own, task = data.items.agent.codes == agent, data.items.task.codes
     own = replace(data, labels=data.labels.select(is_own[data.labels.item]))
     return diagnose_draw(own, is_own & frame[task], answered_items(own))
-
-
-def _whole_tasks(items: Items, marked: Bools) -> Bools:
-    """The marked items, and their agents' other runs on the same tasks."""
-    is_marked: Bools = sum_by(items.series_task, marked)[items.series_task] > 0
-    return is_marked
-
-
-# The pooled design
-
-
-class PooledSampling(LabelSampling):
-    """The sampling of labels from several draws. Its weights cannot be read back from one sheet."""
-
-
-def pooled_sampling(
-    earlier: EarlierSamples, current: LabelSampling, current_items: Ints
-) -> PooledSampling:
-    """Pool each agent's `earlier` samples with the `current` draw, which gave `current_items`."""
-    data, answered, items = earlier.data, earlier.answered, earlier.data.items
-    samples = [
-        _expand_to_items(sample, items, agent, answered)
-        for agent, found in earlier.by_agent.items()
-        for sample in found
-    ]
-    order, take_all = dict(earlier.draw_order), earlier.take_all.copy()
-    drawn_by = current.designs[0]
-    if current.known_from != "sheet":
-        # Such labels may have been drawn among the changed outputs alone. Those are a stratum of
-        # the later release, and not of the earlier one.
-        older = [agent for agent in earlier.references.values() if agent in earlier.by_agent]
-        current_items = current_items[~np.isin(items.series[current_items], older)]
-    if len(current_items) and current.probabilities_known:
-        for agent in np.unique(items.series[current_items]).tolist():
-            order.setdefault(agent, 2 * len(data.agents) + drawn_by.draw_order.get(agent, 0))
-            samples.append(_current_sample(items, agent, drawn_by, current_items))
-        is_drawn = np.isin(np.arange(len(items)), current_items)
-        take_all &= ~_whole_tasks(items, is_drawn) | (
-            False if drawn_by.take_all is None else drawn_by.take_all
-        )
-
-    references = find_references(items, order, answered, take_all)
-    group = split_groups(split_groups(items.series, _changed_items(items, references)), take_all)
-    pool = pool_samples(samples, group, answered)
-
-    # An item that was not drawn gets the largest weight in its cell.
-    largest_weight = np.zeros(len(pool.size))
-    np.maximum.at(largest_weight, pool.cell, pool.weight)
-    weight = np.where(answered, pool.weight, largest_weight[pool.cell])
-    weight = np.where(take_all, np.maximum(_run_weights(items, answered), 1), weight)
-    probability = divide(np.ones(len(items)), weight, 1)
-
-    is_sampled = (pool.n_effective[pool.cell] > 0) & ~take_all
-    uncovered_share = np.where(take_all, 0, pool.uncovered_share[pool.cell])
-    n_uncovered = _count_in_tasks(items, uncovered_share * is_sampled)
-    design = SampleDesign(
-        items,
-        in_frame=is_sampled | take_all | answered,
-        stratum=pool.cell,
-        inclusion_probability=probability,
-        n_out_of_frame={a: n for a, n in enumerate(n_uncovered) if n >= MIN_UNCOVERED_TASKS},
-        by_text=True,
-        take_all=take_all,
-        draw_order=order,
-        references=references,
-    )
-    for agent, reference in references.items():  # The reference covers the unchanged outputs.
-        own = items.for_agent(agent)
-        uncovered_share[own] *= _changed_items(items, {agent: reference})[own]
-    notices = (*current.notices, *_uncovered_notices(data, uncovered_share * ~answered))
-    if current.is_clear:
-        return PooledSampling("random", (design,), notices=notices, known_from="sheet")
-    design = replace(design, withholds=current.designs[0].withholds)
-    return PooledSampling("unclear", (design,), notices=notices)
-
-
-def unclear_unless_covered(
-    sampling: PooledSampling, data: Dataset, history: LabelHistory
-) -> PooledSampling:
-    """Call the draw unclear if it rests on undeclared labels that leave many tasks uncovered.
-
-    Such labels were picked, or lie in one part of the file, and no later draw makes up for that.
-    """
-    undeclared = [file for file in history.earlier if DRAW_COLUMN not in file.table]
-    [design], task = sampling.designs, data.items.task.codes
-    is_covered = sum_by(task, design.in_frame) > 0
-    if not undeclared or is_covered.mean() >= CENSUS_SHARE:
-        return sampling
-    message = Message(
-        "No random draw covers {share:.0%} of the tasks: the labels in {files} were picked, lie "
-        "in one part of the file, or are another release's. Figures for the labelled outputs "
-        "stand. Those for all outputs are withheld, no judge can be trusted and no gate can pass. "
-        "Draw more with judgecal sample and `earlier`.",
-        share=1 - is_covered.mean(),
-        files=listing(file.table.name for file in undeclared),
-    )
-    others = (notice for notice in sampling.notices if notice.code != "changed_outputs_unlabelled")
-    notices = (*others, Notice("labels_drawn_unclear", message))
-    return PooledSampling("unclear", (replace(design, withholds=True),), notices=notices)
-
-
-def _run_weights(items: Items, answered: Bools) -> Floats:
-    """A task's answered runs represent all its runs. If it has none, each run has weight 1."""
-    series_task = items.series_task
-    n_runs = np.bincount(series_task)[series_task]
-    return divide(np.where(answered, n_runs, 0), sum_by(series_task, answered)[series_task], 1)
-
-
-def _expand_to_items(sample: FrameSample, items: Items, agent: int, answered: Bools) -> FrameSample:
-    """A sample of tasks as a sample of one agent's items."""
-    task = items.task.codes
-    weight = sample.weight[task] * _run_weights(items, answered)
-    return FrameSample(sample.frame[task] & (items.series == agent), weight, sample.uncovered_share)
-
-
-def _changed_items(items: Items, references: dict[int, int]) -> Bools:
-    """Which items are on a task where their agent's outputs differ from its reference's."""
-    is_changed = np.zeros(len(items), bool)
-    for agent, reference in references.items():
-        own = items.for_agent(agent)
-        changed = changed_tasks(items, items.for_agent(reference), own)
-        assert changed is not None, "earlier labels are matched by text"
-        is_changed[own] = changed[items.task.codes[own]]
-    return is_changed
-
-
-def _current_sample(items: Items, agent: int, design: SampleDesign, drawn: Ints) -> FrameSample:
-    """The current draw, as a sample of one agent's items."""
-    weight = np.zeros(len(items))
-    weight[drawn] = np.nan_to_num(design.design_weight[drawn])
-    n_tasks = task_mask(items, items.for_agent(agent)).sum()
-    tasks_covered = 1 - min(design.n_out_of_frame.get(agent, 0) / n_tasks, 1)
-    runs_covered = 1 - design.added_run_share.get(agent, 0)
-    frame = design.in_frame & (items.series == agent)
-    return FrameSample(frame, weight, 1 - tasks_covered * runs_covered)
-
-
-def _count_in_tasks(items: Items, share: Floats) -> Floats:
-    """By agent, the total of each item's `share`, in which the runs of a task count as one."""
-    series_task = items.series_task
-    return sum_by(items.series, share / np.bincount(series_task)[series_task])
-
-
-def _uncovered_notices(data: Dataset, uncovered_share: Floats) -> list[Notice]:
-    """A warning if an agent with labels has outputs that no sample covers."""
-    series = data.items.series
-    n_uncovered = sum_by(series, uncovered_share).round().astype(int)
-    has_labels = sum_by(series, answered_items(data)) > 0
-    counts = []
-    for agent in np.flatnonzero(has_labels & (n_uncovered > 0)):
-        outputs = count(n_uncovered[agent], "output")
-        counts.append(f"{outputs} of {data.agents[agent]}" if len(data.agents) > 1 else outputs)
-    if not counts:
-        return []
-    message = Message(
-        "No label covers about {outputs}, such as new or changed ones, so the intervals let them "
-        "go either way. Draw labels for them with judgecal sample and `earlier`.",
-        outputs=listing(counts),
-    )
-    return [Notice("changed_outputs_unlabelled", message)]

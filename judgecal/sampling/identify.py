@@ -8,7 +8,7 @@
 4. A balance test takes the draw as random, or leaves it unclear (`undeclared`).
 
 Unless it was declared, the draw is unclear if outputs have changed since (`changed_outputs`).
-If there are earlier labels, their samples are then pooled with the current one (`earlier_draws`).
+If there are earlier labels, their samples (`earlier_draws`) are pooled with it (`pooled`).
 """
 
 from dataclasses import replace
@@ -20,16 +20,11 @@ from judgecal.data.dataset import Dataset, LabelHistory
 from judgecal.data.options import LabelOptions
 from judgecal.messages import InputError, listing, quoted
 from judgecal.sampling.balance import CENSUS_SHARE
-from judgecal.sampling.changed_outputs import unless_outputs_changed
-from judgecal.sampling.deleted_rows import allowing_for_deleted_rows
-from judgecal.sampling.design import LabelSampling, SampleDesign
-from judgecal.sampling.earlier_draws import (
-    PooledSampling,
-    earlier_samples,
-    mixed_releases_notice,
-    pooled_sampling,
-    unclear_unless_covered,
-)
+from judgecal.sampling.changed_outputs import withhold_if_outputs_changed
+from judgecal.sampling.deleted_rows import adjust_for_deleted_rows
+from judgecal.sampling.design import LabelSampling, PooledSampling, SampleDesign
+from judgecal.sampling.earlier_draws import earlier_samples, mixed_releases_notice
+from judgecal.sampling.pooled import pooled_sampling, withhold_if_uncovered
 from judgecal.sampling.recorded import answered_items, may_mix_releases, recorded_sampling
 from judgecal.sampling.undeclared import (
     DrawDescription,
@@ -88,7 +83,7 @@ def reweight_for_labels(sampling: LabelSampling, data: Dataset) -> LabelSampling
         design = replace(design, in_frame=design.in_frame | data.labelled)
         return replace(sampling, designs=(design,))
     if sampling.known_from == "sheet" and data.labels.sheet:
-        return allowing_for_deleted_rows(recorded_sampling(data, data.labels.sheet), data)
+        return adjust_for_deleted_rows(recorded_sampling(data, data.labels.sheet), data)
     return replace(sampling, designs=tuple(design.for_labels(data) for design in sampling.designs))
 
 
@@ -96,11 +91,11 @@ def _single_sampling(data: Dataset, options: LabelOptions, eligible: Bools) -> L
     """The sampling of labels that all come from one draw."""
     declared = _declared_draw(data, options)
     if data.labels.sheet and (declared is None or declared.method == "random"):
-        sampling = allowing_for_deleted_rows(recorded_sampling(data, data.labels.sheet), data)
+        sampling = adjust_for_deleted_rows(recorded_sampling(data, data.labels.sheet), data)
         if declared:
             return sampling
         if not may_mix_releases(data.labels.sheet.drawn):
-            return unless_outputs_changed(sampling, data, eligible)
+            return withhold_if_outputs_changed(sampling, data, eligible)
         n_tasks = dict.fromkeys(range(len(data.agents)), len(data.items.task.names))
         design = replace(sampling.designs[0], n_out_of_frame=n_tasks)
         notice = mixed_releases_notice(data.labels.table.name, can_declare=True)
@@ -114,7 +109,7 @@ def _single_sampling(data: Dataset, options: LabelOptions, eligible: Bools) -> L
         notices=draw.notices,
         known_from="user" if declared else "labels",
     )
-    return sampling if declared else unless_outputs_changed(sampling, data, eligible)
+    return sampling if declared else withhold_if_outputs_changed(sampling, data, eligible)
 
 
 def _declared_draw(data: Dataset, options: LabelOptions) -> DrawDescription | None:
@@ -171,7 +166,7 @@ def _sampling_with_history(
         current_items = np.union1d(current.item, current.skipped)
         sampling = pooled_sampling(earlier, current_sampling, current_items)
         if not (options.get("labels_drawn") or options.get("drawn_by")):
-            sampling = unclear_unless_covered(sampling, data, history)
+            sampling = withhold_if_uncovered(sampling, data, history)
     return replace(sampling, notices=(*notices, *sampling.notices))
 
 

@@ -17,7 +17,15 @@ from judgecal.data.labels import SampledItems
 from judgecal.data.texts import NO_TEXT, text_codes
 from judgecal.io.sheets import DrawRecord, PartDraw, SheetKey
 from judgecal.messages import InputError, Message
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, unique_inverse, unique_positions
+from judgecal.sampling.tasks import runs_on_task
+from judgecal.stats.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    cross_groups,
+    divide,
+    unique_inverse,
+)
 
 DRAWN_BY_SHARE = Message(
     "`rollup='all'` needs whole outputs labelled, and the sheet has a sample of their parts. Draw "
@@ -98,21 +106,13 @@ class PartSampler:
             yield each, PartDraw(round(weight, 6), self.rate, len(own))
 
 
-def runs_on_task(items: Items) -> Ints:
-    """For each item, how many runs its series has on its task."""
-    series_task = counted = items.series_task
-    if items.parts is not None:
-        counted = series_task[unique_positions(items.parts.output)[0]]
-    return np.bincount(counted)[series_task]
-
-
 def _n_agents_sharing(items: Items, wanted: Ints) -> Floats:
     """For each item, how many agents wrote its text on its task. They share a row of the sheet."""
     texts = text_codes(items, wanted)
     if texts is None:
         return np.ones(len(wanted))
     _, part = unique_inverse(combined_key(items.task, items.run, items.part)[wanted])
-    _, same = unique_inverse(part * (texts.max(initial=0) + 2) + texts - NO_TEXT)
+    _, same = unique_inverse(cross_groups(part, texts - NO_TEXT))
     return np.where(texts == NO_TEXT, 1.0, np.bincount(same)[same])
 
 

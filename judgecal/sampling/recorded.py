@@ -5,15 +5,11 @@ frame. `recorded_sampling` turns these into inclusion probabilities for the rows
 filled in, and finds any items that were added to the verdicts after the draw. Those had no chance
 of selection, so no label covers them.
 
-A key cannot list a frame of a million tasks. It holds their number and a checksum of their ids,
-which shows whether the verdicts have changed and, as a rule, which tasks are new.
-
 A series is the items of one agent, or of one pair of agents.
 """
 
-import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -28,19 +24,16 @@ from judgecal.data.verdicts import CALIBRATED_JUDGE
 from judgecal.io.sheets import DrawRecord, FrameRecord
 from judgecal.messages import InputError, Message, Notice, count
 from judgecal.sampling.design import LabelSampling, SampleDesign
-from judgecal.sampling.parts import added_part_shares, runs_on_task, sheet_part_weights
+from judgecal.sampling.frames import frame_membership, locate_frame
+from judgecal.sampling.frames import task_checksums as task_checksums
+from judgecal.sampling.frames import text_checksum as text_checksum
+from judgecal.sampling.parts import added_part_shares, sheet_part_weights
 from judgecal.sampling.references import find_references
+from judgecal.sampling.tasks import count_tasks, runs_on_task
 from judgecal.stats.arrays import Bools, Floats, Ints, divide, sum_by, unique_inverse
-from judgecal.stats.exact import clopper_pearson_lower
 
-CHECKSUM_MODULUS = 1 << 32
-FRAME_RETENTION_CONFIDENCE = 0.9
-"""The confidence of the lower bound on how much of a frame remains in a file that has changed. A
-point estimate would miss new tasks whenever the drawn tasks happened to survive."""
 MIN_UNCOVERED_TASKS = 0.5
 """Stratum sizes are rounded in the keys, so a smaller shortfall than this is rounding error."""
-MAX_TASKS_IN_TEXT_CHECKSUM = 1000
-"""A change to 1% of the tasks all but surely touches one of so many."""
 TAKE_ALL_WEIGHT = 1.001
 """A task of up to this weight represents no other. The excess over 1 absorbs rounding."""
 
@@ -51,87 +44,6 @@ UNCOVERED_NOTICE = Notice(
         "way. Fill in the rest of the sheet, or draw a larger one."
     ),
 )
-
-
-# Sampling frames
-
-
-class FrameMembership(NamedTuple):
-    """Where a recorded frame lies among some items.
-
-    Attributes:
-        in_frame: The items that may have been in the frame.
-        n_unidentified: An upper bound on how many of those items' tasks were not in it.
-    """
-
-    in_frame: Bools
-    n_unidentified: float
-
-
-def task_checksums(items: Items) -> Ints:
-    """The CRC-32 of each task's id."""
-    return np.fromiter(map(zlib.crc32, map(str.encode, items.task.names)), np.intp)
-
-
-def record_frame(checksums: Ints) -> FrameRecord:
-    """The record of a set of tasks, from their checksums in any order."""
-    return FrameRecord(len(checksums), int(checksums.sum()) % CHECKSUM_MODULUS)
-
-
-def text_checksum(items: Items, among: Ints, checksums: Ints) -> int | None:
-    """A checksum of some items' texts, on the tasks whose ids have the lowest `checksums`."""
-    hashes = item_hashes(items)
-    if hashes is None:
-        return None
-    of_task = checksums[items.task.codes[among]]
-    checked = among[of_task <= np.unique(of_task)[:MAX_TASKS_IN_TEXT_CHECKSUM].max(initial=0)]
-    texts = zip(hashes(checked), checksums[items.task.codes[checked]].tolist(), strict=True)
-    return sum(zlib.crc32(text.encode(), task) for text, task in set(texts)) % CHECKSUM_MODULUS
-
-
-def frame_membership(
-    frame: FrameRecord, task_present: Collection[bool], items: Items, among: Ints, checksums: Ints
-) -> FrameMembership:
-    """Which of the items `among` were in a frame or, failing that, how many tasks were not.
-
-    `task_present` says whether each task that was drawn from the frame is still in the verdicts.
-    Those tasks are a random sample of the frame, so they bound the share of it that remains.
-    """
-    in_frame = _locate_frame(frame, items, among, checksums)
-    if in_frame is not None:
-        return FrameMembership(in_frame, 0.0)
-    n_present = sum(task_present)
-    retained = clopper_pearson_lower(n_present, len(task_present), FRAME_RETENTION_CONFIDENCE)
-    n_retained = max(frame.size * retained, n_present)
-    n_tasks = len(np.unique(items.task.codes[among]))
-    return FrameMembership(np.ones(len(among), bool), max(n_tasks - n_retained, 0.0))
-
-
-def _locate_frame(frame: FrameRecord, items: Items, among: Ints, checksums: Ints) -> Bools | None:
-    """The items in a frame, if its tasks come first in one of the `task_orders`; else `None`."""
-    for order in task_orders(items, among):
-        first_tasks = order[: frame.size]
-        if record_frame(checksums[first_tasks]) == frame:
-            return np.isin(items.task.codes[among], first_tasks)
-    return None
-
-
-def task_orders(items: Items, among: Ints) -> Iterator[Ints]:
-    """The tasks of some items, in each order in which newer tasks may come last.
-
-    The orders are: by row, by row in reverse, by id as text, and by id as a number.
-    """
-    by_id, position = unique_inverse(items.task.codes[among])
-    first_row = np.full(len(by_id), len(items.table))
-    np.minimum.at(first_row, position, items.row[among])
-    by_row = by_id[np.argsort(first_row)]
-    yield by_row
-    yield by_row[::-1]
-    yield by_id
-    yield np.array(sorted(by_id, key=lambda task: len(items.task.names[task])))
-
-
-# Strata and weights
 
 
 def unscored_strata(data: Dataset, keep: Bools | None = None) -> Ints:
@@ -236,7 +148,7 @@ def series_with_other_texts(items: Items, sheet: SampledItems) -> list[int]:
     checksums, changed = task_checksums(items), []
     for (each, frame), then in recorded.items():
         own = items.for_series(each)
-        in_frame = _locate_frame(frame, items, own, checksums)
+        in_frame = locate_frame(frame, items, own, checksums)
         now = None if in_frame is None else text_checksum(items, own[in_frame], checksums)
         if now is not None and then != {now}:
             changed.append(each)
@@ -251,7 +163,7 @@ def _current_frames(data: Dataset, sheet: SampledItems, checksums: Ints) -> dict
     items = data.items
 
     def coverage(series: int, frame: FrameRecord) -> tuple[float, FrameRecord]:
-        if _locate_frame(frame, items, items.for_series(series), checksums) is not None:
+        if locate_frame(frame, items, items.for_series(series), checksums) is not None:
             return frame.size, frame
         present = sheet.task_present[frame].values()
         return frame.size * sum(present) / len(present) - 1, frame  # A located frame wins a tie.
@@ -365,7 +277,7 @@ def _routed_weights(data: Dataset, sheet: SampledItems, frames: dict[int, FrameR
     for series, frame in frames.items():
         of_series, own = items.for_series(series), items.series[drawn] == series
         weight[of_series] = drawn_weight[own].max()
-        n_tasks = len(np.unique(items.task.codes[of_series]))
+        n_tasks = count_tasks(items, of_series)
         n_left = len(of_series) * min(frame.size / n_tasks, 1) - drawn_weight[own].sum()
         if n_left >= MIN_UNCOVERED_TASKS:
             n_uncovered[series] = float(n_left)
@@ -396,9 +308,9 @@ def _weights_by_text(
         task_weight, n_covered = task_weights(items.task.codes[drawn], records)
         drawn_weight = task_weight * [record.runs for record in records]
         weight[items.for_series(series)] = drawn_weight.max()
-        alone = np.isin(series_task, series_task[drawn[task_weight <= TAKE_ALL_WEIGHT]])
-        take_all |= alone
-        weight[alone] = 1
+        is_take_all = np.isin(series_task, series_task[drawn[task_weight <= TAKE_ALL_WEIGHT]])
+        take_all |= is_take_all
+        weight[is_take_all] = 1
         weight[drawn] = drawn_weight
         stratum[drawn] = [record.stratum + 1 for record in records]
         if frame.size - n_covered >= MIN_UNCOVERED_TASKS:

@@ -4,16 +4,19 @@ People read their labels and then change their product, so a sample is random on
 that it was drawn for. A later release needs a later draw, but only where the two differ:
 
     its rate = the reference's rate + share of tasks changed × gap on those tasks
+
+The gap uses the later draw for both sides. The reference's own sample takes no part in it, and is
+not post-stratified by what changed, since that may depend on its labels. A reference may have one
+of its own.
 """
 
 from collections.abc import Mapping
 from math import inf
 from typing import NamedTuple
 
-import numpy as np
-
 from judgecal.data.items import Items
 from judgecal.data.texts import changed_tasks
+from judgecal.sampling.tasks import task_mask
 from judgecal.stats.arrays import Bools, Ints
 
 
@@ -58,10 +61,3 @@ def find_references(
         if best := max((each for each in found if each.n_unchanged), default=None):
             references[agent] = best.agent
     return references
-
-
-def task_mask(items: Items, among: Ints) -> Bools:
-    """For every task, whether one of these items is on it."""
-    mask = np.zeros(len(items.task.names), bool)
-    mask[items.task.codes[among]] = True
-    return mask

@@ -18,7 +18,7 @@ from judgecal.io.table import Table
 from judgecal.io.verdict_columns import PROBABILITY, ROUTE, TO_JUDGE, TO_PERSON
 from judgecal.io.words import parse_number
 from judgecal.messages import InputError
-from judgecal.sampling.recorded import task_checksums
+from judgecal.sampling.frames import task_checksums
 from judgecal.sampling.rows import DrawnRow, RowBuilder
 from judgecal.stats.arrays import Ints, unique_inverse
 

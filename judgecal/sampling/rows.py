@@ -23,8 +23,9 @@ from judgecal.io.sheets import CONFLICT_COLUMN, FrameRecord, PartDraw, SheetKey,
 from judgecal.io.texts import text_hash
 from judgecal.io.words import SKIP
 from judgecal.messages import InputError
+from judgecal.sampling.frames import record_frame, task_checksums, text_checksum
 from judgecal.sampling.parts import PartSampler
-from judgecal.sampling.recorded import record_frame, task_checksums, text_checksum
+from judgecal.sampling.tasks import runs_on_task
 from judgecal.stats.arrays import Bools, Ints, unique_inverse
 
 PROMPT_SEPARATOR = "\n\n--- and for the second output ---\n\n"
@@ -159,15 +160,13 @@ class RowBuilder:
 
     def build_one(self, item: int) -> DrawnRow:
         """The row of one item that is drawn by itself, on the only criterion."""
-        member = _Member(
-            item, int(self._n_runs[item]), self._display(item, self.rng.random() < 0.5)
-        )
+        display = self._display(item, reverse_pair=self.rng.random() < 0.5)
+        member = _Member(item, int(self._n_runs[item]), display)
         return self._rows_on_criterion([member], self.criteria[0])[0]
 
     @cached_property
     def _n_runs(self) -> Ints:
-        series_task = self.items.series_task
-        return np.bincount(series_task)[series_task]
+        return runs_on_task(self.items)
 
     def _draw_runs(self, task: int) -> list[tuple[int, int]]:
         """One item for each agent or pair on a task, in random order, with its number of runs.

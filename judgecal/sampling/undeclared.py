@@ -2,7 +2,14 @@
 
 `diagnose_draw` takes the draw as random if labelled and unlabelled items pass one balance test
 (`balance`), on the verdicts and on everything else that the file shows (`auxiliary`). Otherwise the
-draw is unclear, and `plausible_designs` gives the designs that its intervals must span.
+draw is unclear, and `plausible_designs` gives the designs that its intervals must span:
+
+- If the verdicts are unbalanced: by verdict, and for pass/fail labels also by label.
+- If anything else is: stratified by its categories, or by bins of its labelled range. Outputs in a
+  stratum with no label had no chance of one, and if they are over 10% the rate is withheld.
+
+The test cannot see a choice that left no trace in the verdicts' file, and has little power with
+under about 15 labels.
 """
 
 from dataclasses import dataclass, replace
@@ -17,7 +24,17 @@ from judgecal.sampling.auxiliary import AuxiliaryVariable, auxiliary_variables, 
 from judgecal.sampling.balance import CENSUS_SHARE as CENSUS_SHARE
 from judgecal.sampling.balance import BalanceTest, Values, bonferroni
 from judgecal.sampling.design import SampleDesign, SamplingMethod
-from judgecal.stats.arrays import Bools, Floats, Ints, divide, mean_by, sum_by, unique_inverse
+from judgecal.stats.arrays import (
+    ROUNDING_ERROR,
+    Bools,
+    Floats,
+    Ints,
+    cross_groups,
+    divide,
+    mean_by,
+    sum_by,
+    unique_inverse,
+)
 
 FALSE_ALARM_RATE = 0.03
 """The most often that a random draw is called unclear."""
@@ -38,7 +55,6 @@ N_STRATIFYING_AGENTS = 2
 MAX_STRATIFYING_VARIABLES = 4
 """Only this many of the least balanced variables each get a design."""
 MAX_BINS, MIN_LABELS_PER_BIN = 5, 15
-ROUNDING_ERROR = 1e-9
 
 JUDGES_DIFFER = "whether the judges differ"
 DISAGREEMENT_NOTICE = Notice(
@@ -218,8 +234,7 @@ def _split_strata(stratum: Ints, values: Values, labelled: Bools) -> Ints:
         bins, order = np.zeros(len(stratum), np.intp), np.argsort(stratum, kind="stable")
         for own in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
             bins[own] = _bins(values[own], labelled[own])
-    split: Ints = stratum * (bins.max() + 1) + bins
-    return split
+    return cross_groups(stratum, bins)
 
 
 def _bins(values: Floats, labelled: Bools) -> Ints:
@@ -249,8 +264,7 @@ def verdict_strata(data: Dataset, judge: int) -> Ints:
     stratum = data.verdicts.outcome.sampling_strata(data.verdicts.score[judge])
     if not data.items.pairwise and labelled_on_same_tasks(data):
         stratum = _task_verdict_patterns(data, judge, stratum)
-    within_series: Ints = data.items.series * (stratum.max() + 1) + stratum
-    return within_series
+    return cross_groups(data.items.series, stratum)
 
 
 def _task_verdict_patterns(data: Dataset, judge: int, stratum: Ints) -> Ints:

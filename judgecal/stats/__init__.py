@@ -8,5 +8,8 @@ A corrected figure is built in four modules, best read in this order:
 - `intervals`: Wilson's interval for proportions, and the t interval for everything else.
 
 `contrasts` does the same arithmetic for all pairs of agents at once. Each other module holds one
-separate method. docs/method.md has the equations, and the evidence for every tuned constant.
+separate method.
+
+A correction that the standard methods do not dictate has a test in tests/analysis/test_guards.py,
+which fails without it. benchmarks/ablation.py measures what each does to coverage.
 """

@@ -14,6 +14,8 @@ Bools = NDArray[np.bool_]
 Real = Any
 """A number, or an array of them, for formulas that serve both."""
 
+ROUNDING_ERROR = 1e-9
+"""A smaller difference between two rates or counts is floating-point error."""
 MAX_TABLE_RATIO = 8
 """Keys that span more than this many times their number are sorted rather than tabulated."""
 
@@ -84,6 +86,19 @@ def unique_positions(keys: Ints) -> tuple[Ints, Ints]:
     position = np.empty(len(unique), np.intp)
     position[rank] = np.arange(len(keys))
     return position, rank
+
+
+def midranks(values: Floats) -> Floats:
+    """Ranks from 1, where ties get their mean: `scipy.stats.rankdata` without its slow import."""
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Floats = np.cumsum(counts) - (counts - 1) / 2
+    return ranks[position]
+
+
+def cross_groups(first: Ints, second: Ints) -> Ints:
+    """A code for each combination of two codes, which sorts by the first and then the second."""
+    crossed: Ints = first * (second.max(initial=0) + 1) + second
+    return crossed
 
 
 def split_groups(group: Ints, flag: Bools) -> Ints:

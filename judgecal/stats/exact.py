@@ -7,11 +7,10 @@ from functools import reduce
 import numpy as np
 import scipy  # Its submodules load on first use, so a command with no interval skips them.
 
-from judgecal.stats.arrays import Floats
+from judgecal.stats.arrays import ROUNDING_ERROR, Floats
 
 BinomialCount = tuple[int, int]
 """Passes, and trials."""
-ROUNDING_ERROR = 1e-9
 
 
 def clopper_pearson_upper(events: float, n: float, confidence: float) -> float:

@@ -6,6 +6,23 @@ sample does not cover may be (Manski, 1989).
 
 An `Estimand` names the interval that a kind of quantity gets, and `Estimate` holds the result. The
 functions that return limits take numbers or arrays alike.
+
+The aim is that 95% intervals cover at least 93% of the time in benchmarks/coverage.py. These cases
+are known to fall short:
+
+- s from one or two labelled passes, or f from as few fails: about 90%.
+- s − f for a judge that passes nearly everything, with no label among its fails: 84% at worst,
+  since the bias bound on a ratio is a first-order one.
+- A rate from 40 very unequal clusters, or from 25 labels and a useless judge: 92% at worst.
+- A count of under one expected event: down to 90%, as for any interval that is not exact.
+
+These alternatives were tried on equal draws in 120 or more simulated settings, and are not used:
+
+- The bias bound added in squares. Under 0.5% narrower on average, but a one-sided limit can then
+  fail 4.6% of the time and not 2.5%.
+- Jeffreys' limit up to ten events. Up to 2% wider, and no more settings meet the aim.
+- Wilson's interval with t for z. 4% wider, and a plain count gets another interval than Wilson's.
+- The t interval for proportions. s and f miss the aim in four times as many settings.
 """
 
 import math

@@ -13,6 +13,7 @@ mean over all of them is exact, and only the draw of the labels leaves any error
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,11 @@ class WeightedRows:
         self._n_rows = kish_size(self.weight)
         self.n_units = kish_size(self.sum_by_unit(self.weight))
         self.small_sample_factor = _small_sample_factor(self.n_units, self._n_rows)
+
+    @cached_property
+    def influence_weight(self) -> Floats:
+        """What each row's deviation from the mean is multiplied by, to give its influence."""
+        return self.weight * (self.small_sample_factor * self.fpc)
 
     def sum_by_unit(self, terms: Floats) -> Floats:
         """Sum the rows' terms within each unit."""
@@ -99,6 +105,20 @@ class PostStratifiedSample:
     rows. A stratum with no label could lie anywhere between its two pseudo-rows, so it goes into
     the bias bound (Manski, 1989).
 
+    With wᵢ for a row's weight, vᵢ for a label's share of its stratum's labels and eᵢ for its
+    residual yᵢ − ȳ_h, the influence of a unit on the mean θ is the sum over its rows of
+
+        c·wᵢ·(ȳ_h − θ)  +  c_L·W_h·vᵢ·eᵢ
+
+    The first term is from drawing the tasks, and the second from drawing the labels. c and c_L are
+    the `_small_sample_factor` of all rows and of the labelled ones. The pseudo-rows add
+
+        G = Σ (W_h·q_h)² · (ȳ_h² + (1 − ȳ_h)²) / 2
+
+    where q_h is `_pseudo_row_weight` times `_largest_weight_ratio`, or 1/n_h in a simple random
+    sample. In a finite population the first term is zero, and the second is multiplied by
+    √(1 − πᵢ), with πᵢ = wᵢ / (W_h·vᵢ) (Cochran, 1977).
+
     `mean` takes one value for each labelled row, followed by one for each pseudo-row. Build such
     arrays with `from_labels` and `from_all_rows`. They can then be multiplied or added, and the
     pseudo-rows follow:
@@ -125,7 +145,7 @@ class PostStratifiedSample:
         *,
         skipped: Bools | None = None,
         uncovered_share: float = 0.0,
-        guess: float = 0.5,
+        imputed_value: float = 0.5,
         coupling: float = 1.0,
         is_weighted: bool = False,
     ) -> None:
@@ -140,7 +160,7 @@ class PostStratifiedSample:
                 not covered.
             uncovered_share: The share of rows that lay outside the frame, and cannot be
                 identified. That share of every stratum is not covered.
-            guess: Where to impute a stratum with no label, from 0 at its low pseudo-row to 1.
+            imputed_value: For a stratum with no label, from 0 at its low pseudo-row to 1.
             coupling: The share of the labels' variance that is correlated, unit by unit, with
                 that of other samples. See `SampleDesign.coupling`.
             is_weighted: Whether the rows have stated weights, which may be very unequal.
@@ -150,8 +170,7 @@ class PostStratifiedSample:
         self.stratum_share = sum_by(stratum, rows.weight)
         self._stratum, self._label_stratum = stratum, stratum[self.labelled]
         self._n_strata = len(self.stratum_share)
-        self._guess, self._coupling = guess, coupling
-        self._row_weight = rows.weight * (rows.small_sample_factor * rows.fpc)
+        self._imputed_value, self._coupling = imputed_value, coupling
 
         # In a finite population, a stratum with a label on every row has no error.
         is_complete = np.zeros(self._n_strata, bool)
@@ -230,7 +249,7 @@ class PostStratifiedSample:
         low, high = pseudo[::2], pseudo[1::2]
         means = self._sum_by_stratum(self._weight_in_stratum * observed)
         if not self._is_covered:
-            means = np.where(self._has_no_label, low + self._guess * (high - low), means)
+            means = np.where(self._has_no_label, low + self._imputed_value * (high - low), means)
         value = float(self.stratum_share @ means)
         if predicted is not None:
             value += float(self.rows.weight @ predicted)
@@ -241,7 +260,7 @@ class PostStratifiedSample:
         terms = (means - value).take(self._stratum)
         if predicted is not None:
             terms += predicted
-        terms *= self._row_weight
+        terms *= self.rows.influence_weight
         label_terms = self.label_weight * self.label_fpc * (observed - means[self._label_stratum])
         terms[self.labelled] += math.sqrt(self._coupling) * label_terms
 
@@ -319,7 +338,11 @@ def _pseudo_row_weight(
 
     The design effect is the ratio of the residuals' sums of squares by unit and by row. Each sum
     includes half a unit that errs as a whole, by the full `span`. So five runs that always agree
-    count as one task, and rows that are seen to err independently count separately.
+    count as one task, and rows that are seen to err independently count separately. Always giving
+    it a whole unit's weight would make intervals 7% to 16% wider with clusters.
+
+        q    = min(a·max(deff, 1), b)        a = Σ vᵢ²,  b = Σ_u (Σ vᵢ)²
+        deff = (Σ_u (Σ vᵢeᵢ)² + b²/2) / (Σ (vᵢeᵢ)² + ab/2)
     """
     prior = PSEUDO_COUNT * span**2
     clustered = squares_by_unit + prior * unit_weight**2

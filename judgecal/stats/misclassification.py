@@ -9,9 +9,8 @@ An input with no limits is taken as exact.
 import math
 from collections.abc import Callable
 
+from judgecal.stats.arrays import ROUNDING_ERROR
 from judgecal.stats.intervals import Estimate
-
-ROUNDING_ERROR = 1e-9
 
 
 def rogan_gladen_rate(measured: Estimate, s: Estimate, f: Estimate) -> Estimate | None:

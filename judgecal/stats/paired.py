@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from judgecal.stats.arrays import Floats, Ints, kish_size, sum_by, unique_inverse
+from judgecal.stats.arrays import Floats, Ints, kish_size, midranks, sum_by, unique_inverse
 from judgecal.stats.exact import clopper_pearson_upper
 from judgecal.stats.intervals import Estimate, critical_value
 
@@ -175,8 +175,7 @@ class PairedDifferences:
 
 def _asymptotic_wilcoxon(differences: Floats) -> float:
     """The p-value that scipy gives a large sample, without the slow import of `scipy.stats`."""
-    _, position, counts = np.unique(np.abs(differences), return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - (counts - 1) / 2)[position]
+    ranks = midranks(np.abs(differences))
     z = (np.sign(differences) @ ranks) / math.sqrt(ranks @ ranks)
     return 2 * float(special.ndtr(-abs(z)))
 

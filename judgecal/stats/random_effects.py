@@ -44,12 +44,17 @@ def posterior_draws(estimate: Floats, se: Floats, normals: Floats) -> Floats:
     log_posterior += is_outlier.sum(axis=1) * np.log(OUTLIER_ODDS / n)
     cumulative = np.exp(log_posterior - log_posterior.max()).cumsum()
 
+    # Given a hypothesis, θ is a linear function of the two normals.
+    shrinkage = variance * precision
+    centre = estimate + shrinkage * (mean[:, np.newaxis] - estimate)
+    sd_from_mean = shrinkage / np.sqrt(mean_precision)[:, np.newaxis]
+    own_sd = np.sqrt(np.maximum(1 - shrinkage, 0) * variance)
+
     quantiles = (np.arange(len(normals)) + 0.5) / len(normals)
     drawn = np.searchsorted(cumulative / cumulative[-1], quantiles)
-    mu = mean[drawn] + normals[:, 0] / np.sqrt(mean_precision[drawn])
-    shrinkage = variance * precision[drawn]
-    centre = estimate + shrinkage * (mu[:, np.newaxis] - estimate)
-    draws: Floats = centre + np.sqrt(np.maximum(1 - shrinkage, 0) * variance) * normals[:, 1:]
+    draws: Floats = centre.take(drawn, axis=0)
+    draws += sd_from_mean.take(drawn, axis=0) * normals[:, :1]
+    draws += own_sd.take(drawn, axis=0) * normals[:, 1:]
     return draws
 
 

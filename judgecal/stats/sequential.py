@@ -2,6 +2,11 @@
 
 Intervals at these levels are repeated confidence intervals (Jennison and Turnbull, 1989): they hold
 at all the planned looks together, so a decision may be taken at any one of them.
+
+With t for the sample so far over the planned one, a look may have spent t^1.5 of the error rate up
+to t = 1, and 1 + (1 − 1/t)/2 times it beyond, which never reaches 1.5. All looks share the
+verdicts, so they are more alike than is assumed, which is conservative. That additions may be sized
+by the results so far is not proved: benchmarks/looks.py simulates it.
 """
 
 from collections.abc import Sequence
@@ -49,15 +54,15 @@ def look_level(fractions: Sequence[float], confidence: float, population: float 
         crossing = ndtr((score - limit) / step) + ndtr((-limit - score) / step)
         return float(mass @ crossing) - allowed
 
-    score, mass, before, spread, z = np.zeros(1), np.ones(1), 0.0, 0.0, 0.0
+    score, mass, before, sd, z = np.zeros(1), np.ones(1), 0.0, 0.0, 0.0
     for fraction in fractions:
         information = fraction / (1 - fraction / population)
-        step, spread = (information - spread**2) ** 0.5, information**0.5
+        step, sd = (information - sd**2) ** 0.5, information**0.5
         allowed = alpha_spent(fraction, 1 - confidence) - alpha_spent(before, 1 - confidence)
         state, z = (score, mass, step, allowed), MAX_Z
-        if excess(MAX_Z * spread, *state) < 0 < excess(0, *state):
-            z = brentq(excess, 0, MAX_Z * spread, args=state) / spread
-        edges = np.linspace(-z * spread, z * spread, GRID_CELLS + 1)
+        if excess(MAX_Z * sd, *state) < 0 < excess(0, *state):
+            z = brentq(excess, 0, MAX_Z * sd, args=state) / sd
+        edges = np.linspace(-z * sd, z * sd, GRID_CELLS + 1)
         mass = np.diff(ndtr((edges[:, None] - score) / step) @ mass)
         score, before = (edges[1:] + edges[:-1]) / 2, fraction
     return max(float(1 - 2 * ndtr(-z)), confidence)

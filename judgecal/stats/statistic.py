@@ -53,10 +53,10 @@ class Statistic:
         return cls(math.nan, reason=reason)
 
     @classmethod
-    def unknown(cls, value: float, give_or_take: float) -> "Statistic":
+    def unknown(cls, value: float, half_width: float) -> "Statistic":
         """A quantity of which only the range is known. The range adds to the bias bound."""
         source = ErrorSource(NO_UNITS, math.inf, math.inf, n_pseudo_terms=0)
-        return cls(value, extra_terms={source: np.array([give_or_take])})
+        return cls(value, extra_terms={source: np.array([half_width])})
 
     @classmethod
     def noise(cls, sd: float) -> "Statistic":
@@ -150,11 +150,12 @@ class Statistic:
         if not (self.defined and other.defined):
             return other if self.defined else self
         if not len(other.units):
-            units, influence = self.units, d_self * self.influence
+            units, influence = self.units, _times(d_self, self.influence)
         elif not len(self.units):
-            units, influence = other.units, d_other * other.influence
+            units, influence = other.units, _times(d_other, other.influence)
         elif self.units is other.units or np.array_equal(self.units, other.units):
-            units, influence = self.units, d_self * self.influence + d_other * other.influence
+            units, influence = self.units, d_other * other.influence
+            influence += _times(d_self, self.influence)
         else:
             units, position = unique_inverse(np.concatenate([self.units, other.units]))
             both = np.concatenate([d_self * self.influence, d_other * other.influence])
@@ -188,6 +189,11 @@ class Statistic:
             ratio = self.value / other.value
             return self.combined(other, ratio, 1 / other.value, -ratio / other.value)
         return self * (1 / other)
+
+
+def _times(factor: float, influence: Floats) -> Floats:
+    """The product, with no copy for a factor of 1. An influence may have a million entries."""
+    return influence if factor == 1 else factor * influence
 
 
 def _pairwise_sum(parts: Sequence[Statistic]) -> Statistic:

@@ -1,11 +1,14 @@
 """The linearised cluster variance of an estimate, with Satterthwaite's degrees of freedom.
 
-A *unit* is an independent cluster of rows: a task, unless the data name larger clusters. In the
-notation of docs/method.md, the variance has three parts:
+A *unit* is an independent cluster of rows: a task, unless the data name larger clusters. The
+variance has three parts (Binder, 1983), whose terms come from `means`:
 
     V_L   the squared influences of the units that have labels
     G     the pseudo-counts of the labels' strata
     V_R   the squared influences of all other units, and the pseudo-counts of unlabelled means
+
+`combine_components` has the equations. Its soft floor is our own. On equal draws in 120 simulated
+settings, a hard floor, max(V_L, G), made gaps 4% narrower and let a tilt's coverage fall to 89%.
 """
 
 import math
@@ -151,7 +154,10 @@ def combine_components(
         V* = min(V, √((V_L·(1 + 2/(df_L + 1)))² + G²) + V_R)
         df = V² / ((V_L + G)²/df_L + V_R²/df_R)          (Satterthwaite, 1946)
 
-    Terms in df_L are summed over the components.
+    Terms in df_L are summed over the components. The factor on V_L is Bessel's correction for two
+    fitted stratum means, which in V the pseudo-counts supply. It is large with very few labels,
+    so V* is capped at V. df_L and df_R are the effective numbers of labelled and of all units,
+    less one: 12 labelled tasks of five runs count as 12, not 60.
     """
     observed = pseudo = bessel_correction = 0.0
     satterthwaite_sum = unlabelled**2 / dof_all
