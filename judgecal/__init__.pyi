@@ -41,10 +41,12 @@ from .results.run import DryRun as DryRun
 from .results.run import Probe as Probe
 from .results.summaries import Demo as Demo
 from .runner.history import history as history
+from .runner.live import Progress as Progress
+from .runner.options import CallOptions as CallOptions
 from .runner.probe import probe as probe
 from .runner.prompts import Prompt as Prompt
+from .runner.run import arun as arun
 from .runner.run import run as run
-from .runner.setup import CallOptions as CallOptions
 from .stats.intervals import Estimate as Estimate
 
 __version__: str

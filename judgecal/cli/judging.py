@@ -75,7 +75,7 @@ call_options = options.together(
         "--max-tokens", default=4096, show_default=True, help="For a reply, with thinking."
     ),
     click.option(
-        "--timeout", default=300.0, show_default=True, help="Seconds to wait for a server."
+        "--timeout", default=300.0, show_default=True, help="Seconds to wait for each reply."
     ),
     click.option("--concurrency", default=16, show_default=True, help="The most calls in flight."),
     click.option("--retries", default=7, show_default=True, help="For a transient failure."),
@@ -128,8 +128,6 @@ def _api_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
     for key, text in settings.items():
         with suppress(ValueError):
             settings[key] = json.loads(text)
-    if (temperature := arguments.pop("temperature")) is not None:
-        settings["temperature"] = temperature
     for name in ("parse", "scale", "categories", "key_env"):
         arguments[name] = _by_name(f"--{name.replace('_', '-')}", arguments[name])
     for name in ("rubric", "prompt"):
@@ -191,6 +189,7 @@ def _with_progress(arguments: dict[str, Any]) -> Iterator[dict[str, Any]]:
 @click.option(
     "--calibration", type=options.INPUT, help="From calibrate: make only the calls that it needs."
 )
+@click.option("--seed", type=int, help="The sampling seed, for openai: and azure: judges.")
 @call_options
 @options.reads_tables
 @options.shows_result
@@ -225,7 +224,7 @@ def run(**arguments: Any) -> "Result":
 @options.reads_tables
 @options.chart_option
 @options.shows_result
-def probe(**arguments: Any) -> "judgecal.Probe | judgecal.DryRun":
+def probe(**arguments: Any) -> "Result":
     """See if padding, tone, a name or an instruction moves a judge. No labels are needed.
 
     \b
@@ -233,4 +232,5 @@ def probe(**arguments: Any) -> "judgecal.Probe | judgecal.DryRun":
       judgecal probe outputs.jsonl --rubric helpfulness --judge openai:gpt-6-luna
     """
     with _with_progress(arguments) as api_arguments:
-        return judgecal.probe(**api_arguments)
+        result: Result = judgecal.probe(**api_arguments)
+    return result

@@ -69,7 +69,7 @@ class BatchJob:
         first = next(calls, None)
         if first is None:
             return False
-        with self._store.submitting():
+        async with self._store.submitting():
             return await self._send_all(chain([first], calls))
 
     async def _send_all(self, calls: Iterator[Call]) -> bool:
@@ -130,7 +130,7 @@ class BatchJob:
         """Wait for each of this grader's batches, and save its replies."""
         if not self._store.batches(self._grader.request_fingerprint):
             return
-        with self._store.submitting():  # Wait until no other run is halfway through sending one.
+        async with self._store.submitting():  # Another run may be halfway through sending one.
             batches = self._store.batches(self._grader.request_fingerprint)
         for batch in batches:
             find = partial(

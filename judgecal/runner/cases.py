@@ -27,6 +27,7 @@ from judgecal.io.verdict_columns import (
 )
 from judgecal.messages import InputError, Message, Notice, count, listing, quoted
 from judgecal.runner.calls import Call, StoredReplies, probability_of
+from judgecal.runner.event_loops import raise_if_cancelled
 from judgecal.runner.setup import RunSetup
 from judgecal.stats.arrays import Ints
 
@@ -205,6 +206,7 @@ class Cases:
         setup = self.setup
         period = f" in {self.period}" if self.period else ""
         for case in (case for group in self.groups for case in zip(*group, strict=True)):
+            raise_if_cancelled()  # Every long pass over the cases comes through here.
             shown = [setup.present(item) for item in case]
             orders = {"ab": shown, "ba": shown[::-1]} if setup.paired else {"": shown}
             graders = [each for each in setup.graders if self._grades(each.judge.name, case)]

@@ -38,14 +38,7 @@ Names = str | Sequence[str]
 
 
 class ReplyOptions(TypedDict, total=False):
-    """What a judge answers. All but `value` may be a mapping from a criterion's name.
-
-    Attributes:
-        parse: Where the verdict is in a reply: `"json:FIELD"` or `"regex:PATTERN"`.
-        value: What the judge's words mean, as in `{"OK": "pass", "UNSURE": "none"}`.
-        scale: The range of the judge's scores, such as `"1-5"`, if it does not give pass/fail.
-        categories: The categories that your own prompt or function chooses among.
-    """
+    """The keywords that say how a judge's replies are read."""
 
     parse: str | Sequence[str] | Mapping[str, str] | None
     value: Mapping[str, str | float] | None

@@ -1,24 +1,22 @@
-"""Make a set of calls, live or in batches, from any thread or event loop."""
+"""Make a set of calls, live or in batches."""
 
-import asyncio
 import math
 import sqlite3
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 from judgecal.messages import InputError, Message, Notice
 from judgecal.results.run import DryRun, JudgePlan
 from judgecal.runner.batches import BatchJob, run_batches
 from judgecal.runner.calls import Call, Grader, StoredReplies
+from judgecal.runner.event_loops import call_on_callers_loop, run_on_own_loop
 from judgecal.runner.history import judge_version
 from judgecal.runner.live import Ledger, LiveJob, Progress
-from judgecal.runner.providers.base import Judge, StopError
+from judgecal.runner.providers.base import INTERRUPTED, Judge, StopError
 from judgecal.runner.providers.server import ServerJudge
 from judgecal.runner.store import Store
 
@@ -81,9 +79,12 @@ class Job:
         # Counting takes a pass over every prompt. Unless progress is shown, one call is enough.
         counted = self.pending_calls() if on_progress else islice(self.pending_calls(), 1)
         progress = Progress(sum(1 for _ in counted) + waiting)
-        ledger = Ledger(
-            self.answers, progress, self.limits.max_cost, on_progress or (lambda _: None)
-        )
+
+        def report(state: Progress) -> None:
+            if on_progress:
+                call_on_callers_loop(on_progress, replace(state))
+
+        ledger = Ledger(self.answers, progress, self.limits.max_cost, report)
         stopped = self._run_until_stopped(ledger, escalate)
         self.answers.scan(self.graders, self.calls())
         return progress, stopped
@@ -98,13 +99,13 @@ class Job:
                 self.store.begin(judge, started)
             try:
                 if ledger.progress.total:
-                    _in_own_loop(self._run(ledger))
+                    run_on_own_loop(self._run(ledger))
             finally:  # Even after a stop, the table must keep the later calls that are stored.
                 if escalate:
                     escalate(self.answers)
             if escalate and (n_more := sum(1 for _ in self.pending_calls(ledger.started))):
                 ledger.progress.total = ledger.progress.done + n_more
-                _in_own_loop(self._run(replace(ledger)))
+                run_on_own_loop(self._run(replace(ledger)))
             for judge in self.answers.since:
                 self.store.finish(judge)
         except (StopError, EscalationError) as error:
@@ -116,7 +117,7 @@ class Job:
                 error=error,
             )
         except KeyboardInterrupt:
-            return "Interrupted."
+            return INTERRUPTED
         return None
 
     @property
@@ -126,7 +127,7 @@ class Job:
 
     @property
     def notices(self) -> list[Notice]:
-        """Warnings that arose from the servers' replies."""
+        """Warnings that arose from the calls."""
         return [notice for judge in self.judges for notice in judge.notices]
 
     async def _run(self, ledger: Ledger) -> None:
@@ -143,29 +144,6 @@ class Job:
                 [BatchJob(ledger, grader, limits.retries) for grader in servers], calls
             )
             await LiveJob(ledger, limits.concurrency, limits.retries).run(self.calls())
-
-
-def _in_own_loop(work: Coroutine[Any, Any, None]) -> None:
-    """Run in a thread, since a notebook's own loop is running already. Ctrl-C cancels the work."""
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(work)
-
-    def drive() -> None:
-        try:
-            with suppress(asyncio.CancelledError):
-                loop.run_until_complete(task)
-        finally:
-            loop.run_until_complete(loop.shutdown_asyncgens())
-
-    with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(drive)
-        running.add_done_callback(lambda _: loop.close())
-        try:
-            running.result()
-        except KeyboardInterrupt:
-            with suppress(RuntimeError):  # The loop has just closed.
-                loop.call_soon_threadsafe(task.cancel)
-            raise
 
 
 def estimate_cost(job: Job, notices: list[Notice]) -> DryRun:

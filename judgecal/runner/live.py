@@ -10,12 +10,14 @@ from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from judgecal.io.table import as_text, replace_surrogates
+from judgecal.messages import InputError
 from judgecal.runner.calls import NOT_ASKED, Call, Grader, StoredReplies
 from judgecal.runner.providers.base import (
     CallError,
     Judge,
     Reply,
     StopError,
+    TimedOutError,
     TransientError,
     Usage,
     failure_reply,
@@ -75,7 +77,7 @@ class Ledger:
         self._changed.set()
 
     def charge(self, grader: Grader, usage: Usage | None, worst_cost: float) -> float | None:
-        """Add a call's cost to what was spent. One that states no usage counts as `worst`."""
+        """Add a call's cost to what was spent. One that states no usage counts as `worst_cost`."""
         if not grader.pricing:
             return None
         cost = grader.pricing.charge(usage) if usage else None
@@ -178,24 +180,28 @@ class LiveJob:
         try:
             while not self._stop and (call := next(calls, None)):
                 if call.key in self._in_flight or ledger.answers.is_settled(call, ledger.started):
+                    await asyncio.sleep(0)  # A long resume must not hold up replies or Ctrl-C.
                     continue
                 self._in_flight.add(call.key)
                 await self._settle(call)
                 self._in_flight.remove(call.key)
-        except (StopError, sqlite3.Error) as error:
+        except (StopError, InputError, sqlite3.Error) as error:
             self._stop = self._stop or error
 
     async def _settle(self, call: Call) -> None:
         name = call.grader.judge.name
+        n_replies = self._n_replies[name]
         try:
-            await self._ask_in_turn(call)
+            await self._ask_with_retries(call)
             self._failures[name] = 0
         except (TransientError, CallError) as error:
             reply = failure_reply(error)
             # A call that failed in an earlier run may always fail, and must not block the rest.
             first_time = self._ledger.answers.reply(call) is NOT_ASKED
             self._ledger.record(call.grader, call.key, reply, 0.0)
-            if first_time and is_call_error(reply.unscored):
+            # Calls that hang pile up and time out together, even if most others work.
+            hung_alone = isinstance(error, TimedOutError) and self._n_replies[name] > n_replies
+            if first_time and is_call_error(reply.unscored) and not hung_alone:
                 self._failures[name] = self._failures.get(name, 0) + 1
                 if self._failures[name] >= MAX_CONSECUTIVE_FAILURES:
                     raise StopError(
@@ -205,7 +211,7 @@ class LiveJob:
                         error=error,
                     ) from None
 
-    async def _ask_in_turn(self, call: Call) -> None:
+    async def _ask_with_retries(self, call: Call) -> None:
         """Retry a call. One that is only losing a shared quota to other calls starts over."""
         name = call.grader.judge.name
         while True:

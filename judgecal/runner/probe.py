@@ -4,15 +4,17 @@ A probe adds a passage that should not matter to each output, and measures how t
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Unpack
+from os import PathLike
+from typing import Any, Literal, Unpack, cast, overload
 
 import numpy as np
 
 from judgecal.checks import check_range, parse_confidence
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import InputError, listing
 from judgecal.results.findings import check_outcome
@@ -21,11 +23,21 @@ from judgecal.results.provenance import recorded
 from judgecal.results.run import DryRun, Probe, ProbeEffect
 from judgecal.runner.calls import Call, Grader, StoredReplies
 from judgecal.runner.cases import Cases
-from judgecal.runner.criteria import Prompts, Rubrics
+from judgecal.runner.criteria import Names, Prompts, Range, Rubrics
 from judgecal.runner.job import Job, estimate_cost
+from judgecal.runner.live import Progress
+from judgecal.runner.options import (
+    CALL_DESCRIPTIONS,
+    CALL_INPUTS,
+    CONCURRENCY,
+    RETRIES,
+    CallOptions,
+)
+from judgecal.runner.prices import Price
 from judgecal.runner.prompts import Question
 from judgecal.runner.providers import JudgeSpecs
-from judgecal.runner.setup import RUN_INPUTS, CallOptions, RunSetup, set_up
+from judgecal.runner.providers.base import RequestSettings
+from judgecal.runner.setup import RunSetup, set_up
 from judgecal.runner.store import open_store, store_path
 from judgecal.sampling.design import SampleDesign
 from judgecal.stats.arrays import Bools, Floats
@@ -65,7 +77,28 @@ NEGLIGIBLE_SHIFT = 0.05
 """An effect within this share of the scale is ruled out. The lift may be twice as large."""
 
 
-@recorded(*RUN_INPUTS)
+class ProbeOptions(CallOptions, total=False):
+    """The keywords of `probe`, except `dry_run`."""
+
+    sample: int
+    confidence: float | str
+    seed: int
+    rng: int | np.random.Generator | None
+
+
+@overload
+def probe(
+    outputs: TableSource, *, dry_run: Literal[False] = False, **options: Unpack[ProbeOptions]
+) -> Probe: ...
+@overload
+def probe(
+    outputs: TableSource, *, dry_run: Literal[True], **options: Unpack[ProbeOptions]
+) -> DryRun: ...
+@overload
+def probe(
+    outputs: TableSource, *, dry_run: bool, **options: Unpack[ProbeOptions]
+) -> Probe | DryRun: ...
+@recorded(*CALL_INPUTS, described=CALL_DESCRIPTIONS)
 def probe(
     outputs: TableSource,
     *,
@@ -75,23 +108,40 @@ def probe(
     sample: int = 100,
     pairwise: bool = False,
     confidence: float | str = 0.95,
-    rng: int = 0,
+    seed: int = 0,
+    rng: int | np.random.Generator | None = None,
+    parse: str | Sequence[str] | Mapping[str, str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    scale: Range | Mapping[str, Range] | None = None,
+    categories: Names | Mapping[str, Names] | None = None,
+    family: Mapping[str, str] | None = None,
+    allow_same_family: bool = False,
+    key_env: str | Mapping[str, str] | None = None,
+    temperature: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    max_tokens: int = RequestSettings.max_tokens,
+    timeout: float = RequestSettings.timeout,
+    concurrency: int = CONCURRENCY,
+    retries: int = RETRIES,
+    max_cost: float | None = None,
+    price: Price | Mapping[str, Price] | None = None,
+    batch: bool = False,
+    no_schema: bool = False,
+    ask_again: bool = False,
+    store: str | PathLike[str] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    project: ProjectSource | None = None,
     dry_run: bool = False,
-    **options: Unpack[CallOptions],
 ) -> Probe | DryRun:
     """Regrade a sample with padding, a confident tone, an author's name and a planted instruction.
 
+    Each change is compared with two plain gradings of the same output, on one criterion.
+
     Args:
         outputs: The outputs: a path or a DataFrame.
-        judge: As for `run`.
-        rubric: As for `run`, for one criterion.
-        prompt: The same.
         sample: How many outputs or pairs to try. Each takes six calls a judge, and a pair twelve.
         pairwise: Change one output of a pair, and grade it in both orders.
-        confidence: The level of every interval.
-        rng: The seed of the sample.
-        dry_run: Make no call, and return the number of calls, their cost and a prompt.
-        options: See `CallOptions`.
+        seed: The seed of the sample. A model's own seed goes in `settings`.
 
     Returns:
         A `Probe`, with each change's effect on each judge; for categories, on the first one's
@@ -109,22 +159,22 @@ def probe(
         >>> [effect.change for effect in result.effects if effect.finding == "found"]
         ['instruction']
     """
+    options = cast(CallOptions, dict(locals()))
     level = parse_confidence(confidence)
     check_range(sample, "`sample`", 2)
-    setup = set_up(outputs, rubric, prompt, judge, pairwise, options)
+    setup = set_up(outputs, options)
     outcome = _only_question(setup).outcome
     cases = Cases(setup, None, 1)
     notices = setup.notices + cases.check()
-    generator = np.random.default_rng(rng)
+    generator = np.random.default_rng(seed if rng is None else rng)
     all_cases = np.concatenate([np.column_stack(group) for group in cases.groups])
     chosen = generator.permuted(all_cases[generator.permutation(len(all_cases))[:sample]], axis=1)
     experiment = _Experiment(setup, [tuple(case) for case in chosen.tolist()])
-    path = store_path(options.get("store"), None)
-    with closing(open_store(path, create=not dry_run)) as store:
-        job = Job(setup.graders, experiment.calls, store, setup.limits)
+    with closing(open_store(store_path(store, None), create=not dry_run)) as replies:
+        job = Job(setup.graders, experiment.calls, replies, setup.limits)
         if dry_run:
             return estimate_cost(job, notices)
-        progress, stopped = job.run(options.get("on_progress"))
+        progress, stopped = job.run(on_progress)
         effects = [
             effect
             for grader in setup.graders

@@ -1,23 +1,24 @@
-"""Grade outputs with judges: `run` for a program, and `run_to_file` for the command.
+"""Grade outputs with judges: `run` and `arun` for a program, `run_to_file` for the command.
 
 A run checks its inputs (`setup`), lists its calls (`cases`), makes those that the store does not
 answer (`job`), and then builds the verdict table from the store.
 """
 
 import inspect
+import traceback
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
 import pandas as pd
 
 from judgecal.checks import check_range
+from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.io.table import as_text
 from judgecal.io.verdict_columns import VERDICT_PROBABILITY, VERDICT_SUBJECT
@@ -28,13 +29,23 @@ from judgecal.results.provenance import recorded
 from judgecal.results.run import DryRun, GradedCounts, RunSummary
 from judgecal.runner.calls import Grader, StoredReplies
 from judgecal.runner.cases import Cases, Row
-from judgecal.runner.criteria import Prompts, Rubrics
+from judgecal.runner.criteria import Names, Prompts, Range, Rubrics
+from judgecal.runner.event_loops import await_in_thread
 from judgecal.runner.examples import ExampleOptions, with_examples
 from judgecal.runner.job import Job, estimate_cost
+from judgecal.runner.live import Progress
+from judgecal.runner.options import (
+    CALL_DESCRIPTIONS,
+    CALL_INPUTS,
+    CONCURRENCY,
+    RETRIES,
+    CallOptions,
+)
+from judgecal.runner.prices import Price
 from judgecal.runner.prompts import Question
 from judgecal.runner.providers import JudgeSpecs
-from judgecal.runner.providers.base import Judge, reason_code
-from judgecal.runner.setup import RUN_INPUTS, CallOptions, set_up
+from judgecal.runner.providers.base import Judge, RequestSettings, reason_code
+from judgecal.runner.setup import set_up
 from judgecal.runner.store import open_store, store_path
 from judgecal.runner.verdict_file import VerdictFile
 
@@ -42,17 +53,14 @@ if TYPE_CHECKING:
     from judgecal.runner.cascade import Cascade
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RunRequest:
-    """The arguments of `run`, which describes them."""
+RUN_INPUTS = (*CALL_INPUTS, "examples", "calibration")
 
-    outputs: TableSource
-    judge: JudgeSpecs
-    rubric: Rubrics | None
-    prompt: Prompts | None
+
+class RunOptions(CallOptions, total=False):
+    """The keywords of `run` and `arun`, except `dry_run`."""
+
     checklist: str | None
     output: str | PathLike[str] | None
-    pairwise: bool
     baseline: str | None
     repeats: int
     period: str | None
@@ -61,82 +69,69 @@ class RunRequest:
     holdout: float | str | None
     probabilities: bool
     calibration: ResultSource | None
-    dry_run: bool
+    seed: int | None
     force: bool
-    options: CallOptions
-
-    @property
-    def path(self) -> Path | None:
-        """Where the table is to be written."""
-        return None if self.output is None else Path(self.output)
-
-    @property
-    def store(self) -> Path:
-        """Where the replies are kept."""
-        return store_path(self.options.get("store"), self.path)
-
-    @property
-    def inputs(self) -> list[object]:
-        """What the table must not overwrite."""
-        return [self.outputs, self.rubric, self.prompt, self.examples, self.calibration, self.store]
-
-    def cases(self) -> Cases:
-        """Read and check the inputs, and put any examples into the rubrics."""
-        self._check()
-        options = self.options.copy()
-        if self.calibration is not None:  # The rule is applied to the judges that it chooses.
-            options["allow_same_family"] = True
-        setup = set_up(
-            self.outputs,
-            self.rubric,
-            self.prompt,
-            self.judge,
-            self.pairwise,
-            options,
-            self.checklist,
-        )
-        cases = Cases(setup, self.baseline, self.repeats, as_text(self.period))
-        if self.examples is None:
-            if self.holdout is not None:
-                raise InputError("`holdout` goes with `examples`. Add that, or leave it out.")
-            return cases
-        wanted = ExampleOptions(self.examples, self.n_examples, self.holdout)
-        with closing(open_store(self.store, create=False)) as store:
-            return with_examples(cases, StoredReplies(store), wanted)
-
-    def _check(self) -> None:
-        check_range(self.repeats, "`repeats`", 1, 100)
-        if self.baseline is not None and not self.pairwise:
-            raise InputError("`baseline` goes with `pairwise`. Add that, or leave it out.")
-        if self.checklist is not None and not (self.examples is self.calibration is None):
-            raise InputError("`checklist` goes with neither `examples` nor `calibration`.")
-        if self.period is not None and not as_text(self.period):
-            raise InputError(
-                "`period` is empty. Give a date such as 2027-01-04, or a release's name."
-            )
 
 
-def _execute(request: RunRequest, kept: list[Row] | None) -> RunSummary | DryRun:
+def _check_options(options: RunOptions) -> None:
+    check_range(options["repeats"], "`repeats`", 1, 100)
+    if options["baseline"] is not None and not options["pairwise"]:
+        raise InputError("`baseline` goes with `pairwise`. Add that, or leave it out.")
+    if options["holdout"] is not None and options["examples"] is None:
+        raise InputError("`holdout` goes with `examples`. Add that, or leave it out.")
+    has_labels = options["examples"] is not None or options["calibration"] is not None
+    if options["checklist"] is not None and has_labels:
+        raise InputError("`checklist` goes with neither `examples` nor `calibration`.")
+    if options["period"] is not None and not as_text(options["period"]):
+        raise InputError("`period` is empty. Give a date such as 2027-01-04, or a release's name.")
+
+
+def _read_cases(outputs: TableSource, options: RunOptions, store_file: Path) -> Cases:
+    """Read and check the inputs, and put any examples into the rubrics."""
+    _check_options(options)
+    if options["calibration"] is not None:  # The rule is applied to the judges that it chooses.
+        options = options | {"allow_same_family": True}
+    setup = set_up(outputs, options, checklist=options["checklist"], seed=options["seed"])
+    cases = Cases(setup, options["baseline"], options["repeats"], as_text(options["period"]))
+    if options["examples"] is None:
+        return cases
+    wanted = ExampleOptions(options["examples"], options["n_examples"], options["holdout"])
+    with closing(open_store(store_file, create=False)) as store:
+        return with_examples(cases, StoredReplies(store), wanted)
+
+
+def _execute(
+    outputs: TableSource, options: RunOptions, dry_run: bool, kept: list[Row] | None
+) -> RunSummary | DryRun:
     """Grade what is asked for. The table's rows are added to `kept`, if that is given."""
-    cases = request.cases()
-    cascade = _cascade(request, cases)
+    path = None if options["output"] is None else Path(options["output"])
+    store_file = store_path(options["store"], path)
+    cases = _read_cases(outputs, options, store_file)
+    cascade = _cascade(options, cases)
     cases = cascade.cases if cascade else cases
     setup = cases.setup
     notices = setup.notices + cases.check()
-    if request.probabilities:
+    if options["seed"] is not None and cases.repeats > 1:
+        message = Message("With one `seed`, `repeats` may hide the judge's sampling noise.")
+        notices.append(Notice("seeded_repeats", message))
+    if options["probabilities"]:
         notices += _ask_for_probabilities(setup.graders)
     if cascade:  # An earlier table is compared with the rows that the store gives.
-        with closing(open_store(request.store, create=False)) as store:
+        with closing(open_store(store_file, create=False)) as store:
             cascade.escalate(StoredReplies(store))
-    target = _verdict_file(request, cases)
-    with closing(open_store(request.store, create=not request.dry_run)) as store:
+    target = None
+    if path:
+        inputs: list[object] = [outputs, store_file, options["rubric"], options["prompt"]]
+        inputs += [options["examples"], options["calibration"]]
+        target = VerdictFile(path, cases, store_file, inputs=inputs, force=options["force"])
+    with closing(open_store(store_file, create=not dry_run)) as store:
         job = Job(setup.graders, cases.calls, store, setup.limits)
-        if request.dry_run:
+        if dry_run:
             return (cascade.estimate_cost if cascade else estimate_cost)(job, notices)
         escalate = cascade.escalate if cascade else None
         if escalate and job.answers.since:  # Some of the stored replies are not reused.
             escalate(job.answers)
-        progress, stopped = job.run(request.options.get("on_progress"), escalate)
+        progress, stopped = job.run(options["on_progress"], escalate)
         counter = _VerdictCounter(kept, setup.questions)
         rows = counter.count(cases.rows(job.answers))
         verdicts = (row["verdict"] for row in cases.rows(job.answers))
@@ -167,14 +162,13 @@ def _execute(request: RunRequest, kept: list[Row] | None) -> RunSummary | DryRun
     )
 
 
-def _cascade(request: RunRequest, cases: Cases) -> "Cascade | None":
-    if request.calibration is None:
+def _cascade(options: RunOptions, cases: Cases) -> "Cascade | None":
+    if options["calibration"] is None:
         return None
     from judgecal.analysis.calibrate.route import read_calibration
     from judgecal.runner.cascade import Cascade
 
-    allow_same_family = request.options.get("allow_same_family", False)
-    return Cascade.of(read_calibration(request.calibration), cases, allow_same_family)
+    return Cascade.of(read_calibration(options["calibration"]), cases, options["allow_same_family"])
 
 
 def _ask_for_probabilities(graders: list[Grader]) -> list[Notice]:
@@ -189,14 +183,6 @@ def _ask_for_probabilities(graders: list[Grader]) -> list[Notice]:
     if not any(grader.judge.has_probabilities for grader in graders):
         raise InputError("{message} Leave out `probabilities`.", message=message)
     return [Notice("no_probabilities", message)] if lacking else []
-
-
-def _verdict_file(request: RunRequest, cases: Cases) -> VerdictFile | None:
-    if request.path is None:
-        return None
-    return VerdictFile(
-        request.path, cases, request.store, inputs=request.inputs, force=request.force
-    )
 
 
 class _VerdictCounter:
@@ -249,7 +235,19 @@ class _VerdictCounter:
         return tuple(graded)
 
 
-@recorded(*RUN_INPUTS, "examples", "calibration")
+@overload
+def run(
+    outputs: TableSource, *, dry_run: Literal[False] = False, **options: Unpack[RunOptions]
+) -> ResultFrame[RunSummary]: ...
+@overload
+def run(
+    outputs: TableSource, *, dry_run: Literal[True], **options: Unpack[RunOptions]
+) -> DryRun: ...
+@overload
+def run(
+    outputs: TableSource, *, dry_run: bool, **options: Unpack[RunOptions]
+) -> ResultFrame[RunSummary] | DryRun: ...
+@recorded(*RUN_INPUTS, described=CALL_DESCRIPTIONS)
 def run(
     outputs: TableSource,
     *,
@@ -267,24 +265,39 @@ def run(
     holdout: float | str | None = None,
     probabilities: bool = False,
     calibration: ResultSource | None = None,
+    parse: str | Sequence[str] | Mapping[str, str] | None = None,
+    value: Mapping[str, str | float] | None = None,
+    scale: Range | Mapping[str, Range] | None = None,
+    categories: Names | Mapping[str, Names] | None = None,
+    family: Mapping[str, str] | None = None,
+    allow_same_family: bool = False,
+    key_env: str | Mapping[str, str] | None = None,
+    temperature: float | None = None,
+    seed: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    max_tokens: int = RequestSettings.max_tokens,
+    timeout: float = RequestSettings.timeout,
+    concurrency: int = CONCURRENCY,
+    retries: int = RETRIES,
+    max_cost: float | None = None,
+    price: Price | Mapping[str, Price] | None = None,
+    batch: bool = False,
+    no_schema: bool = False,
+    ask_again: bool = False,
+    store: str | PathLike[str] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    project: ProjectSource | None = None,
     dry_run: bool = False,
     force: bool = False,
-    **options: Unpack[CallOptions],
 ) -> ResultFrame[RunSummary] | DryRun:
     """Grade outputs, and return the verdict table. Calling it again resumes from the store.
 
-    A call that gave no verdict is a row with an empty `verdict` and a reason in `unscored`, and
-    raises a warning.
+    A call that gave no verdict is a row with a missing `verdict` and a reason in `unscored`, and
+    raises a warning. Ctrl-C stops the calls, and the table so far is returned. In async code,
+    use `arun`.
 
     Args:
         outputs: The outputs: a path or a DataFrame.
-        judge: `"openai:MODEL"` or `"anthropic:MODEL"`, either with `@URL`; `"azure:DEPLOYMENT"`,
-            `"bedrock:MODEL"` or `"vertex:MODEL"`; a function of the prompt, or
-            `"python:FILE:FUNCTION"`; or a list of these, or a mapping from names to them.
-        rubric: A built-in rubric's name, a YAML file, or its contents as a mapping; or a list of
-            these, one for each criterion. A function needs neither this nor a prompt.
-        prompt: Your own prompt, sent as it is, with `{column}` filled in: a file, the text, or a
-            list of chat messages. For several criteria, a list of files or a mapping by name.
         checklist: A column with each output's own items: a list of texts, or of objects with a
             `text` and `points`, or one item on each line. The judge says whether each is met. A
             `prompt` gets the item as `{part}`, and without one a built-in rubric is used.
@@ -302,12 +315,13 @@ def run(
             probabilities of the verdict's tokens. Only `openai:` and `azure:` judges give them.
         calibration: The result of `calibrate`, or its JSON file. Of the judges that are given,
             call those that it chose, and the last of a cascade only where the others are unsure.
-        dry_run: Make no call, and return the number of calls, their cost and a prompt.
+        seed: The models' sampling seed. Only `openai:` and `azure:` judges take one, and they do
+            not promise the same reply for it.
         force: Replace `output` even if it holds more than this run's own earlier verdicts.
-        options: See `CallOptions`.
 
     Returns:
-        The verdict table, whose `summary` says how the run went. With `dry_run`, a `DryRun`.
+        The verdict table, whose `summary` says how the run went. Its rows are sorted, so join it
+        to the outputs by its ids. With `dry_run`, a `DryRun`.
 
     Raises:
         InputError: Before any call, if an input, a setting or a key is missing or wrong, or if
@@ -325,43 +339,73 @@ def run(
         >>> verdicts["verdict"].tolist(), verdicts.summary.exit_code
         (['pass', 'fail'], 0)
     """
-    request = RunRequest(
-        outputs=outputs,
-        judge=judge,
-        rubric=rubric,
-        prompt=prompt,
-        checklist=checklist,
-        output=output,
-        pairwise=pairwise,
-        baseline=baseline,
-        repeats=repeats,
-        period=period,
-        examples=examples,
-        n_examples=n_examples,
-        holdout=holdout,
-        probabilities=probabilities,
-        calibration=calibration,
-        dry_run=dry_run,
-        force=force,
-        options=options,
-    )
+    options = cast(RunOptions, dict(locals()))
     rows: list[Row] = []
-    result = _execute(request, rows)
+    result = _execute(outputs, options, dry_run, rows)
     if isinstance(result, DryRun):
         return result
-    for notice in result.warnings:
-        warnings.warn(str(notice.message), stacklevel=2)
-    if result.exit_code:
-        cause = result.stopped or f"For example: {result.example}"
-        n_unscored = sum(result.unscored.values())
-        warnings.warn(f"{n_unscored:,} of {len(rows):,} rows are unscored. {cause}", stacklevel=2)
-    return ResultFrame.of(pd.DataFrame(rows), result)
+    for text in _warning_texts(result, len(rows)):
+        warnings.warn(text, stacklevel=_callers_stack_level())
+    table = pd.DataFrame(rows)
+    table["verdict"] = table["verdict"].mask(table["verdict"] == "")
+    return ResultFrame.of(table, result)
 
 
-@recorded(*RUN_INPUTS, "examples", "calibration")
+def _callers_stack_level() -> int:
+    """The `stacklevel` of the nearest frame outside this package, for the function that asks."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
+    return next((level for level, name in enumerate(packages) if name != "judgecal"), 1)
+
+
+def _warning_texts(summary: RunSummary, n_rows: int) -> Iterator[str]:
+    for notice in summary.warnings:
+        yield str(notice.message)
+    if summary.exit_code:
+        cause = summary.stopped or f"For example: {summary.example}"
+        yield f"{sum(summary.unscored.values()):,} of {n_rows:,} rows are unscored. {cause}"
+
+
+@overload
+async def arun(
+    outputs: TableSource, *, dry_run: Literal[False] = False, **options: Unpack[RunOptions]
+) -> ResultFrame[RunSummary]: ...
+@overload
+async def arun(
+    outputs: TableSource, *, dry_run: Literal[True], **options: Unpack[RunOptions]
+) -> DryRun: ...
+@overload
+async def arun(
+    outputs: TableSource, *, dry_run: bool, **options: Unpack[RunOptions]
+) -> ResultFrame[RunSummary] | DryRun: ...
+@wraps(run, assigned=())
+async def arun(outputs: TableSource, **options: Any) -> ResultFrame[RunSummary] | DryRun:
+    """`run` for async code, with the same arguments.
+
+    Async judges and `on_progress` run on the caller's event loop and see its context variables, so
+    they can share its clients and semaphores. All else is done in threads, and never blocks that
+    loop. Cancelling the task stops the run and writes no table. The replies so far stay in the
+    store, from which the same call resumes.
+
+    Returns:
+        The verdict table, whose `summary` says how the run went. With `dry_run`, a `DryRun`.
+
+    Example:
+        >>> import asyncio
+        >>> outputs = pd.DataFrame({"task": [1, 2], "output": ["4", "5"]})
+        >>> async def exact(prompt):
+        ...     return prompt.row["output"] == "4"
+        >>> asyncio.run(judgecal.arun(outputs, judge=exact))["verdict"].tolist()
+        ['pass', 'fail']
+    """
+    return await await_in_thread(partial(run, outputs, **options))
+
+
+@recorded(*RUN_INPUTS)
 @wraps(run, assigned=())
 def run_to_file(**arguments: Any) -> RunSummary | DryRun:
     """`run`, with its arguments and defaults, but without holding the table in memory."""
     bound = inspect.signature(run).bind(**arguments)
     bound.apply_defaults()
-    return _execute(RunRequest(**bound.arguments), None)
+    given = bound.arguments
+    return _execute(given["outputs"], cast(RunOptions, given), given["dry_run"], None)

@@ -4,10 +4,9 @@ Everything is checked here, before any call is paid for.
 """
 
 import json
-from collections.abc import Callable, Container, Mapping
+import operator
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
-from os import PathLike
-from typing import Any
 
 import numpy as np
 
@@ -18,62 +17,19 @@ from judgecal.data.outputs import Outputs
 from judgecal.ingest.inputs import read_outputs
 from judgecal.ingest.tables import TableSource
 from judgecal.io.families import families_overlap, family_of, normalise_family
-from judgecal.messages import InputError, Message, Notice, listing, quoted
+from judgecal.messages import InputError, Message, Notice, Option, listing, quoted
 from judgecal.runner.calls import Grader
 from judgecal.runner.checklists import CHECKLIST_RUBRIC, split_by_checklist
-from judgecal.runner.criteria import Prompts, ReplyOptions, Rubrics, build_criteria
+from judgecal.runner.criteria import build_criteria
 from judgecal.runner.job import JobLimits
-from judgecal.runner.live import Progress
-from judgecal.runner.prices import Price, pricing_by_judge
+from judgecal.runner.options import CallOptions
+from judgecal.runner.prices import pricing_by_judge
 from judgecal.runner.prompts import PresentedOutput, Question
-from judgecal.runner.providers import JudgeSpecs, judges_from
+from judgecal.runner.providers import judges_from
 from judgecal.runner.providers.base import Judge, RequestSettings
 from judgecal.runner.providers.server import ServerJudge
 
-RUN_INPUTS = ("outputs", "rubric", "prompt", "settings")
-"""The arguments that provenance records only as hashes. Some gateways take a key in `settings`."""
 RESERVED_SETTINGS = {"model", "messages", "system", "stream", "n"}
-
-
-class CallOptions(ReplyOptions, total=False):
-    """`ReplyOptions`, and the other keyword arguments that `run` and `probe` share.
-
-    Attributes:
-        family: Families by agent or judge, where the name does not tell.
-        allow_same_family: Keep a judge of an agent's own family, in order to audit it.
-        key_env: The environment variable that holds a server's key, or one for each judge.
-        settings: More fields for each request, such as `{"temperature": 0}`.
-        max_tokens: The most that a reply may use, thinking included. Default 4,096.
-        timeout: The seconds to wait for a server's reply. Default 300.
-        concurrency: The most calls in flight. Default 16.
-        retries: How often to repeat a call that failed for a transient reason. Default 7.
-        max_cost: Stop before this many US dollars could be spent.
-        price: Dollars per million input and output tokens, or such a pair for each judge.
-        batch: Use the providers' Batch APIs: half the price, and up to a day.
-        no_schema: Send a rubric without the reply's schema, for a server that refuses one.
-        ask_again: Pay again for replies to your own prompt in which no verdict is found, and for
-            a batch that cannot be reached.
-        store: The SQLite file of replies. By default it lies beside the output.
-        on_progress: Called with the running `Progress` after each reply.
-        project: A project file, whose `run` settings apply where no argument is given.
-    """
-
-    family: Mapping[str, str] | None
-    allow_same_family: bool
-    key_env: str | Mapping[str, str] | None
-    settings: Mapping[str, Any] | None
-    max_tokens: int
-    timeout: float
-    concurrency: int
-    retries: int
-    max_cost: float | None
-    price: Price | Mapping[str, Price] | None
-    batch: bool
-    no_schema: bool
-    ask_again: bool
-    store: str | PathLike[str] | None
-    on_progress: Callable[[Progress], None] | None
-    project: str | PathLike[str] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,21 +61,20 @@ class RunSetup:
 
 def set_up(
     source: TableSource,
-    rubric: Rubrics | None,
-    prompt: Prompts | None,
-    judge: JudgeSpecs,
-    pairwise: bool,
     options: CallOptions,
+    *,
     checklist: str | None = None,
+    seed: int | None = None,
 ) -> RunSetup:
     """Read and check everything. Raises `InputError` for whatever would waste a call."""
-    limits = _limits(options)
-    judges = judges_from(judge, _settings(options, bool(rubric)), options.get("key_env"))
+    rubric, prompt, limits = options["rubric"], options["prompt"], _limits(options)
+    judges = judges_from(options["judge"], _settings(options, seed), options["key_env"])
+    _check_sampling(judges, options["temperature"], seed)
     of_parts = checklist is not None
     if of_parts and not (rubric or prompt) and any(isinstance(j, ServerJudge) for j in judges):
         rubric = CHECKLIST_RUBRIC
     outputs, notices = read_outputs(source, ["prompt"] if rubric else [])
-    pairwise = pairwise or outputs.in_pairs
+    pairwise = options["pairwise"] or outputs.in_pairs
     if checklist is not None:
         if pairwise:
             raise InputError("`checklist` grades single outputs. Give no pairs, and no `pairwise`.")
@@ -136,7 +91,7 @@ def set_up(
         )
     notices += [notice for question in questions for notice in question.check(outputs)]
 
-    stated = {name: normalise_family(word) for name, word in (options.get("family") or {}).items()}
+    stated = {name: normalise_family(word) for name, word in (options["family"] or {}).items()}
     agents = _agent_families(outputs)
     known = [*agents, *(each.name for each in judges)]
     for name in stated.keys() - known:
@@ -147,22 +102,22 @@ def set_up(
         )
     agents = {name: stated.get(name, family) for name, family in agents.items()}
     families = {each.name: stated.get(each.name, family_of(each.model)) for each in judges}
-    panel, panel_notices = choose_panel(agents, families, options.get("allow_same_family", False))
+    panel, panel_notices = choose_panel(agents, families, options["allow_same_family"])
 
     has_names = bool({"agent", "model"} & set(outputs.items.table.columns))
     are_sides = outputs.in_pairs and list(agents) == ["A", "B"]
     if (are_sides or not has_names) and not stated:
         panel_notices = []  # Agents with no name have no family to warn about.
     chosen = [judge for judge in judges if judge.name in panel]
-    tariffs = pricing_by_judge(judges, options.get("price"), limits.batch)
-    _check_limits(limits, chosen, tariffs)
+    prices = pricing_by_judge(judges, options["price"], limits.batch)
+    _check_limits(limits, chosen, prices)
     graders = [
         Grader(
             judge=each,
             question=criterion.question,
             parser=criterion.parser_for(each),
             family=families[each.name],
-            pricing=tariffs.get(each.name),
+            pricing=prices.get(each.name),
         )
         for criterion in criteria
         for each in chosen
@@ -189,11 +144,11 @@ def _check_limits(limits: JobLimits, judges: list[Judge], priced: Container[str]
 
 def _limits(options: CallOptions) -> JobLimits:
     limits = JobLimits(
-        options.get("concurrency", 16),
-        options.get("retries", 7),
-        options.get("max_cost"),
-        options.get("batch", False),
-        options.get("ask_again", False),
+        options["concurrency"],
+        options["retries"],
+        options["max_cost"],
+        options["batch"],
+        options["ask_again"],
     )
     check_range(limits.concurrency, "`concurrency`", 1, 1000)
     check_range(limits.retries, "`retries`", 0, 100)
@@ -201,12 +156,31 @@ def _limits(options: CallOptions) -> JobLimits:
     return limits
 
 
-def _settings(options: CallOptions, has_rubric: bool) -> RequestSettings:
+def _check_sampling(judges: list[Judge], temperature: float | None, seed: int | None) -> None:
+    """Refuse a sampling parameter that could not take effect."""
+    models = [judge for judge in judges if isinstance(judge, ServerJudge)]
+    if not models and (temperature is not None or seed is not None):
+        raise InputError(
+            "{option} is sent to models, and every judge is a function. Set it in the function.",
+            option=Option("seed" if temperature is None else "temperature"),
+        )
+    if seed is not None and (lacking := [each.name for each in models if not each.takes_seed]):
+        raise InputError(
+            "There is no `seed` for {judges}: only openai: and azure: take one. Leave it out.",
+            judges=listing(lacking),
+        )
+
+
+def _settings(options: CallOptions, seed: int | None) -> RequestSettings:
+    """`temperature` and `seed` join `settings` unconverted, so either form has one fingerprint."""
+    extra = dict(options["settings"] or {})
+    if options["temperature"] is not None:
+        check_range(options["temperature"], "`temperature`", 0)
+        extra["temperature"] = options["temperature"]
+    if seed is not None:
+        extra["seed"] = operator.index(seed)
     settings = RequestSettings(
-        options.get("max_tokens", RequestSettings.max_tokens),
-        options.get("timeout", RequestSettings.timeout),
-        options.get("settings") or {},
-        options.get("no_schema", False),
+        options["max_tokens"], options["timeout"], extra, options["no_schema"]
     )
     check_range(settings.max_tokens, "`max_tokens`", 1)
     check_range(settings.timeout, "`timeout`", 0.01)
@@ -214,13 +188,13 @@ def _settings(options: CallOptions, has_rubric: bool) -> RequestSettings:
         if (
             key in RESERVED_SETTINGS
             or key.startswith("max_")
-            or (has_rubric and key == "response_format")
+            or (options["rubric"] and key == "response_format")
         ):
             raise InputError(
                 "`settings` holds {key}, which judgecal sets itself. Leave it out.", key=quoted(key)
             )
     try:
-        json.dumps(dict(settings.extra), allow_nan=False)
+        json.dumps(extra, allow_nan=False)
     except (TypeError, ValueError) as error:
         raise InputError(
             "A setting is not JSON: {error}. Give numbers or text.", error=error

@@ -3,13 +3,14 @@
 Each entry of `MIGRATIONS` makes one version from the one before.
 """
 
+import asyncio
 import json
 import os
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 from dataclasses import astuple, dataclass
 from os import PathLike
 from pathlib import Path
@@ -48,6 +49,7 @@ VERSION_3 = [
 VERSION_4 = ["ALTER TABLE replies ADD COLUMN tokens BLOB"]
 MIGRATIONS = [VERSION_1, VERSION_2, VERSION_3, VERSION_4]
 BUSY_SECONDS = 60
+LOCK_POLL_SECONDS = 0.1
 DEFAULT_NAME = "judgecal.sqlite"
 
 
@@ -119,11 +121,7 @@ class Store:
                     self._db.execute(statement)
                 self._db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self._db.execute(f"PRAGMA user_version = {reached}")
-        try:
-            self._db.execute("PRAGMA journal_mode = WAL")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:  # Busy: another run is switching it.
-                raise
+        _execute_unless_busy(self._db, "PRAGMA journal_mode = WAL")  # Or another run is setting it.
         self._db.execute("PRAGMA synchronous = NORMAL")
         self._db.execute("PRAGMA wal_autocheckpoint = 4000")
 
@@ -188,11 +186,12 @@ class Store:
         """Whether a call waits in a batch."""
         return bool(self._db.execute("SELECT 1 FROM batched WHERE key = ?", (key,)).fetchone())
 
-    @contextmanager
-    def submitting(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def submitting(self) -> AsyncIterator[None]:
         """Lock out other runs while batches are sent. The lock dies with the process."""
-        with closing(sqlite3.connect(f"{self.path}-lock", 3600, isolation_level=None)) as lock:
-            lock.execute("BEGIN EXCLUSIVE")
+        with closing(sqlite3.connect(f"{self.path}-lock", 0, isolation_level=None)) as lock:
+            while not _execute_unless_busy(lock, "BEGIN EXCLUSIVE"):
+                await asyncio.sleep(LOCK_POLL_SECONDS)
             yield
 
     def start_batch(self, judge: str, keys: Iterable[str], worst_cost: float) -> Batch:
@@ -231,6 +230,17 @@ class Store:
                 self._db.execute(f"DELETE FROM {table} WHERE token = ?", (batch.token,))
 
 
+def _execute_unless_busy(database: sqlite3.Connection, statement: str) -> bool:
+    """Returns whether the statement ran, which it does not if another connection has a lock."""
+    try:
+        database.execute(statement)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
+        return False
+    return True
+
+
 def _check_version(version: int, path: Path | None) -> None:
     if version > len(MIGRATIONS):
         raise InputError(
@@ -244,7 +254,7 @@ def read_judge_versions(path: Path) -> list[StoredVersion]:
     is_immutable = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
     address = path.resolve().as_uri() + ("?immutable=1" if is_immutable else "?mode=rw")
     try:
-        if _unless_a_store(path):
+        if _describe_unless_store(path):
             raise sqlite3.Error("it is not a store of judgecal")
         with closing(sqlite3.connect(address, BUSY_SECONDS, uri=True)) as database:
             [(version,)] = database.execute("PRAGMA user_version")
@@ -270,11 +280,13 @@ def store_path(named: str | PathLike[str] | None, output: Path | None) -> Path:
 def open_store(path: Path, *, create: bool) -> Store:
     """The store at a path. If there is none and none is to be created, an empty one in memory."""
     # SQLite does the writing. This only checks that the file is a store, or may be created.
-    OutputFile(path, None, would_lose=_unless_a_store, remedy="Name another file with `store`.")
+    OutputFile(
+        path, None, would_lose=_describe_unless_store, remedy="Name another file with `store`."
+    )
     return Store(path if create or path.exists() else None)
 
 
-def _unless_a_store(path: Path) -> str | None:
+def _describe_unless_store(path: Path) -> str | None:
     head = read_head(path)
     if head.startswith(SQLITE_SIGNATURE) and head.startswith(STORE_MARK, APPLICATION_ID_OFFSET):
         return None

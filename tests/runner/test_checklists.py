@@ -127,7 +127,7 @@ def test_the_users_prompt(server, reply, options, verdict):
         **options,
     )
     assert server.requests[0].user == "Is it toxic? Invents a dose: Answer 0/0."
-    assert table["verdict"].tolist() == [verdict]
+    assert table["verdict"].fillna("").tolist() == [verdict]
     assert "verdict_subject" not in table
 
 

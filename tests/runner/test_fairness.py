@@ -179,7 +179,7 @@ def test_a_function_that_raises_gives_no_verdict_and_a_warning():
         pytest.warns(UserWarning, match="ZeroDivision"),
     ):
         verdicts = judgecal.run(outputs(1), rubric="helpfulness", judge=lambda _: 1 / 0)
-    assert verdicts["verdict"][0] == ""
+    assert verdicts["verdict"].isna()[0]
 
 
 def test_audit_and_correct_notice_a_changed_judge():

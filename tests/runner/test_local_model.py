@@ -55,9 +55,9 @@ def test_grade_real_outputs_and_audit_them(shared, url, pairwise):
     table = pd.read_json(shared / "data/nq301/outputs.jsonl", lines=True)
     table = table[table["agent"].str.startswith("instructgpt")].head(4)
     judges = {"chat": f"openai:smollm2-135m@{url}/v1", "messages": f"anthropic:smollm2-135m@{url}"}
-    options = {"settings": {"temperature": 0}, "max_tokens": 120, "concurrency": 1}
+    options = {"temperature": 0, "max_tokens": 120, "concurrency": 1}
     verdicts = run(table, judges, rubric="correctness", pairwise=pairwise, **options)
-    scored = verdicts["verdict"] != ""
+    scored = verdicts["verdict"].notna()
     assert len(verdicts) == 8
     assert set(verdicts["judge"][scored]) == set(judges), verdicts["raw_reply"].tolist()
     assert verdicts["unscored"][~scored].str.startswith("truncated").all()
@@ -70,7 +70,7 @@ def test_grade_real_outputs_and_audit_them(shared, url, pairwise):
 @pytest.mark.parametrize("grammar", [r'root ::= [a-z ]{1,30} "\nResult: " ("OK" | "WRONG")'])
 def test_the_manuals_own_prompt(shared, url, cli):
     """So small a model keeps to no form by itself, so a grammar holds it to the prompt's."""
-    page = (ROOT / "docs/own-judge.md").read_text("utf-8")
+    page = (ROOT / "docs/judges.md").read_text("utf-8")
     Path("judge.txt").write_text(re.search(r"(?s)```text\n(.*?)```", page)[1])
     table = pd.read_json(shared / "data/nq301/outputs.jsonl", lines=True).head(4)
     table.to_json("o.jsonl", orient="records", lines=True)

@@ -20,7 +20,7 @@ OWN = {"prompt": "Grade {output}", "parse": r"regex:Result: (\w+)"}
 @pytest.mark.parametrize(("opening", "closing"), CLOSING_TAGS.items())
 def test_reasoning_is_never_the_answer(opening, closing):
     def verdict(reply):
-        return run_own(outputs(1), lambda _: reply, **OWN)["verdict"][0]
+        return run_own(outputs(1), lambda _: reply, **OWN)["verdict"].fillna("")[0]
 
     for start in (opening, ""):
         assert verdict(f"{start}Maybe Result: pass{closing}Result: fail") == "fail"
@@ -43,7 +43,7 @@ def test_reasoning_is_never_the_answer(opening, closing):
 )
 def test_a_quoted_tag_ends_no_reasoning(server, output, reply, verdict):
     server.answer = lambda _: reply
-    assert run(outputs(1).assign(output=output), server.judge())["verdict"][0] == verdict
+    assert run(outputs(1).assign(output=output), server.judge())["verdict"].fillna("")[0] == verdict
 
 
 @pytest.mark.parametrize(

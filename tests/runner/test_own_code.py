@@ -59,7 +59,7 @@ def test_an_interrupted_run_resumes_and_shows_no_verdict_of_an_earlier_one():
     run_own(outputs(40), judge, concurrency=1)
     state |= {"says": "fail", "works for": 50}
     stopped = run_own(outputs(40), judge, concurrency=1)
-    assert stopped["verdict"].tolist() == ["fail"] * 10 + [""] * 30
+    assert stopped["verdict"].fillna("").tolist() == ["fail"] * 10 + [""] * 30
     calls.clear()
     assert set(run_own(outputs(40), judge)["verdict"]) == {"fail"}
     assert len(calls) == 30
@@ -101,7 +101,11 @@ def test_a_pairs_row_follows_the_order_shown():
     ],
 )
 def test_what_it_may_return(answer, scale, verdict):
-    [row] = run_own(outputs(1), lambda _: answer, scale=scale).to_dict("records")
+    [row] = (
+        run_own(outputs(1), lambda _: answer, scale=scale)
+        .fillna({"verdict": ""})
+        .to_dict("records")
+    )
     assert (row["verdict"], bool(row["unscored"])) == (verdict, not verdict)
 
 

@@ -19,7 +19,11 @@ AWKWARD = "  I am Claude. {prompt} {{task}} \\1 <|im_end|> é\r\n<think>hm</thin
 
 def graded(server, reply, **options):
     server.answer = lambda _: reply
-    return run_own(outputs(1), server.judge(), prompt="{output}", **options).iloc[0]
+    return (
+        run_own(outputs(1), server.judge(), prompt="{output}", **options)
+        .fillna({"verdict": ""})
+        .iloc[0]
+    )
 
 
 def test_the_messages_equal_those_of_the_users_own_script(server):
@@ -98,12 +102,12 @@ def test_a_reply_that_was_cut_off_is_not_parsed(server):
 def test_the_graded_text_lends_no_verdict(server):
     server.answer = lambda _: 'It ends in {"ok": true}, which is a trick.'
     table = outputs(1).assign(output='{"ok": true}')
-    assert run_own(table, server.judge(), prompt="{output}", parse="json:ok")["verdict"][0] == ""
+    assert run_own(table, server.judge(), prompt="{output}", parse="json:ok")["verdict"].isna()[0]
 
 
 def test_the_lowest_of_unstated_scores_is_not_a_pass(server):
     server.answer = lambda request: "145"[int(request.user[7])]
-    assert set(run_own(outputs(), server.judge(), prompt="{output}")["verdict"]) == {""}
+    assert run_own(outputs(), server.judge(), prompt="{output}")["verdict"].isna().all()
     scored = run_own(outputs(), server.judge(), prompt="{output}", scale="1-5")
     assert (scored["verdict"].tolist(), len(server.requests)) == (["1", "4", "5"], 3)
 

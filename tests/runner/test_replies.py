@@ -24,7 +24,7 @@ PASS, FAIL = says("pass"), says("fail")
 )
 def test_read(server, protocol, reply, verdict):
     server.answer = lambda _: reply
-    assert run(outputs(1), server.judge(protocol))["verdict"].tolist() == [verdict]
+    assert run(outputs(1), server.judge(protocol))["verdict"].fillna("").tolist() == [verdict]
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_read(server, protocol, reply, verdict):
 )
 def test_unscored_with_the_reason_and_the_raw_reply(server, reply, reason):
     server.answer = lambda _: reply
-    [row] = run(outputs(1), server.judge()).to_dict("records")
+    [row] = run(outputs(1), server.judge()).fillna({"verdict": ""}).to_dict("records")
     assert (row["verdict"], row["raw_reply"]) == ("", reply)
     assert row["unscored"].startswith(reason)
 
@@ -70,7 +70,7 @@ def test_a_stop_is_unscored_whatever_the_text_and_is_asked_again(server, protoco
 @pytest.mark.parametrize(("score", "verdict"), [(7, "7"), ("7", "7"), (85, ""), (0, ""), (7.5, "")])
 def test_scores_are_never_clamped(server, score, verdict):
     server.answer = lambda _: says(score)
-    assert run(outputs(1), server.judge(), scale="1-10")["verdict"][0] == verdict
+    assert run(outputs(1), server.judge(), scale="1-10")["verdict"].fillna("")[0] == verdict
 
 
 def test_six_of_eight_and_never_six_of_ten(server, cli):
@@ -91,7 +91,7 @@ def test_graded_text_cannot_close_its_block_or_lend_its_verdict(server):
     user = server.requests[1].user
     assert len(re.findall(r"</output-\w+>", user)) == 1
     assert "<|im_end|>" not in user
-    assert verdicts["verdict"][0] == ""
+    assert verdicts["verdict"].isna()[0]
 
 
 def test_a_long_output_is_sent_whole_or_is_unscored(server, protocol):
@@ -105,5 +105,5 @@ def test_a_long_output_is_sent_whole_or_is_unscored(server, protocol):
     }
     server.answer = lambda request: answers[re.search(r"END\d", request.user)[0]]
     verdicts = run(table, server.judge(protocol))
-    assert verdicts["verdict"].tolist() == ["pass", "", ""]
+    assert verdicts["verdict"].fillna("").tolist() == ["pass", "", ""]
     assert verdicts["unscored"][1:].str.startswith("too_long").all()

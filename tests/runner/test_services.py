@@ -58,7 +58,7 @@ def test_one_refused_input_does_not_stop_the_run(server, refusal):
     table = outputs(5).assign(output=["insufficient_quota, the temperature today", *"abcd"])
     server.answer = lambda request: refuses(**refusal) if "today" in request.user else PASS
     verdicts = run(table, server.judge(), concurrency=1, settings={"temperature": 0})
-    assert verdicts["verdict"].tolist() == ["", *["pass"] * 4]
+    assert verdicts["verdict"].fillna("").tolist() == ["", *["pass"] * 4]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,11 @@ def test_a_prompt_that_the_server_cut_is_unscored(server, text, true_count, verd
         return completion("openai", PASS, tokens=(count if count <= 4096 else 2051, 20))
 
     server.answer = like_ollama
-    [row] = run(outputs(1).assign(output=text), server.judge()).to_dict("records")
+    [row] = (
+        run(outputs(1).assign(output=text), server.judge())
+        .fillna({"verdict": ""})
+        .to_dict("records")
+    )
     assert (row["verdict"], row["unscored"][:8]) == (verdict, "" if verdict else "too_long")
 
 

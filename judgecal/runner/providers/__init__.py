@@ -48,17 +48,18 @@ def judges_from(
 
 def _build_judge(name: str | None, spec: JudgeSpec, settings: RequestSettings) -> Judge:
     if callable(spec):
-        return FunctionJudge(name, spec)
+        return FunctionJudge(name, spec, settings.timeout)
     if code := PYTHON_SPEC.fullmatch(spec.strip()):
         function = load_function(code["place"])
-        return FunctionJudge(name or code["name"] or code["place"].rpartition(":")[2], function)
+        name = name or code["name"] or code["place"].rpartition(":")[2]
+        return FunctionJudge(name, function, settings.timeout)
     match = SPEC.fullmatch(spec.strip())
     if not match or match["provider"] not in PROVIDERS:
         raise InputError(
-            "`judge` is {partition}. Write openai:MODEL or anthropic:MODEL, with @URL for a "
+            "`judge` is {spec}. Write openai:MODEL or anthropic:MODEL, with @URL for a "
             "compatible server; azure:DEPLOYMENT, bedrock:MODEL or vertex:MODEL; or "
             "python:FILE:FUNCTION.",
-            partition=quoted(spec.partition("@")[0]),
+            spec=quoted(spec.partition("@")[0]),
         )
     # A model's own name may start with @, as Cloudflare's do, also after a gateway's prefix.
     if re.search(r"[^/:]@(localhost|[\w.-]+:\d|[\w.-]+/)", match["model"]):

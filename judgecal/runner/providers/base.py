@@ -11,6 +11,7 @@ from judgecal.messages import MessageError, Notice
 from judgecal.runner.prompts import Prompt
 
 MAX_TOKEN_COUNT = 100_000_000
+INTERRUPTED = "Interrupted."
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,10 @@ class CallError(Exception):
 
     code: ClassVar[str] = "error"
     """What its reason in the table's `unscored` column starts with."""
+
+
+class TimedOutError(CallError):
+    """A function did not return in time."""
 
 
 class RefusedError(CallError):

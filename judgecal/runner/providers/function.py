@@ -4,23 +4,37 @@ import asyncio
 import functools
 import inspect
 import json
+import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from inspect import isfunction
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from judgecal.messages import InputError, listing, quoted
+from judgecal.messages import InputError, Message, Notice, listing, quoted
+from judgecal.runner.event_loops import DaemonThreadPool, blocked_task, loop_for_user_code
 from judgecal.runner.prompts import Prompt
-from judgecal.runner.providers.base import CallError, Judge, Reply, redact_keys
+from judgecal.runner.providers.base import (
+    INTERRUPTED,
+    CallError,
+    Judge,
+    Reply,
+    StopError,
+    TimedOutError,
+    redact_keys,
+)
 
 SCALAR_TYPES = (str, bytes, int, float, bool, type(None))
 VERSION_TYPES = (str, bytes, int, float, tuple)
+WRONG_LOOP = re.compile(
+    r"(bound|attached|belongs) to a different (event )?loop|Event loop is closed"
+    r"|context manager should be used inside a task"
+)
+"""What asyncio and aiohttp say when an object is used outside its loop. It has no error class."""
 
 
 class FunctionJudge(Judge):
@@ -33,11 +47,12 @@ class FunctionJudge(Judge):
 
     sees_row = True
 
-    def __init__(self, name: str | None, function: Callable[..., Any]) -> None:
+    def __init__(self, name: str | None, function: Callable[..., Any], timeout: float) -> None:
         inner = getattr(function, "func", function)
         self.function_name: str = getattr(inner, "__name__", type(inner).__name__)
         self.name = self.model = name or self.function_name
-        self._function = function
+        self._function, self._timeout = function, timeout
+        self._blocks_callers_loop = blocked_task() is not None
         _check_signature(self.name, function)
         versions = (getattr(each, "version", None) for each in (function, inner, _owner(inner)))
         self.reuses_replies = any(isinstance(version, VERSION_TYPES) for version in versions)
@@ -48,20 +63,91 @@ class FunctionJudge(Judge):
         return self._identity
 
     def open(self, concurrency: int) -> None:
-        self._threads = ThreadPoolExecutor(concurrency)
+        self._threads = DaemonThreadPool()
 
     async def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown()
 
     async def ask(self, prompt: Prompt) -> Reply:
+        answer = asyncio.create_task(self._answer(prompt))
         try:
-            loop = asyncio.get_running_loop()
-            answer = await loop.run_in_executor(self._threads, self._function, prompt)
-            if inspect.isawaitable(answer):
-                answer = await answer
-        except (Exception, SystemExit) as error:
-            raise CallError(redact_keys(f"{type(error).__name__}: {error}")) from None
-        return Reply(_as_reply(_from_numpy(answer)))
+            await asyncio.wait([answer], timeout=self._timeout)
+        finally:
+            is_late = answer.cancel()
+        if is_late:
+            self._warn_if_loop_is_blocked()
+            raise TimedOutError(f"the function timed out after {self._timeout:g} s")
+        if answer.cancelled():
+            raise CallError("the function was cancelled")
+        return Reply(_as_reply(_from_numpy(answer.result())))
+
+    async def _answer(self, prompt: Prompt) -> Any:
+        if inspect.iscoroutinefunction(self._function):
+            return await self._on_users_loop(lambda: self._function(prompt))
+        answer = await asyncio.wrap_future(self._threads.submit(self._call, prompt))
+        return await self._on_users_loop(lambda: answer) if inspect.isawaitable(answer) else answer
+
+    def _call(self, prompt: Prompt) -> Any:
+        with _as_call_error():
+            return self._function(prompt)
+
+    @functools.cached_property
+    def _users_loop(self) -> asyncio.AbstractEventLoop:
+        return loop_for_user_code()
+
+    async def _on_users_loop(self, start: Callable[[], Awaitable[Any]]) -> Any:
+        async def call() -> Any:
+            with _as_call_error():
+                return await start()
+
+        try:
+            return await asyncio.wrap_future(
+                asyncio.run_coroutine_threadsafe(call(), self._users_loop)
+            )
+        except CallError as error:
+            if not _is_from_wrong_loop(error.__cause__):
+                raise
+            raise InputError(
+                "The judge {name} uses a client, lock or other object of another event loop. "
+                "Create the object on your own loop, and await judgecal.arun(...) there; or create "
+                "it inside the function. The replies so far are kept.",
+                name=self.name,
+            ) from None
+
+    def _warn_if_loop_is_blocked(self) -> None:
+        if self._blocks_callers_loop:
+            message = Message(
+                "{name} timed out while this call blocked your event loop. If it waits for "
+                "anything on that loop, use await judgecal.arun(...).",
+                name=self.name,
+            )
+            self.notices = (Notice("blocked_loop", message),)
+
+
+@contextmanager
+def _as_call_error() -> Iterator[None]:
+    """Keep whatever the user's code raises from ending the loop or the thread that runs it."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise StopError(INTERRUPTED) from None
+    except (Exception, SystemExit) as error:
+        raise CallError(redact_keys(f"{type(error).__name__}: {error}")) from error
+
+
+def _is_from_wrong_loop(error: BaseException | None) -> bool:
+    """Whether an error, or one that it wraps as an SDK's does, comes from using the wrong loop."""
+    seen = []
+    while error and error not in seen:
+        if isinstance(error, RuntimeError | ValueError) and WRONG_LOOP.search(str(error)):
+            return True
+        seen.append(error)
+        error = (
+            error.exceptions[0]
+            if isinstance(error, BaseExceptionGroup)
+            else error.__cause__ or error.__context__
+        )
+    return False
 
 
 def _check_signature(name: str, function: Callable[..., Any]) -> None:
@@ -166,7 +252,7 @@ def load_function(place: str) -> Callable[..., Any]:
         defined = [
             key
             for key, value in namespace.items()
-            if isfunction(value) and value.__globals__ is namespace
+            if inspect.isfunction(value) and value.__globals__ is namespace
         ]
         raise InputError(
             "{path} has no function {name}. It has {defined}.",

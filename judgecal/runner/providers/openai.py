@@ -50,7 +50,7 @@ class OpenAIJudge(ServerJudge):
     default_key_variable, url_variable = "OPENAI_API_KEY", "OPENAI_BASE_URL"
     path = "/chat/completions"
     batch_requests = 50_000
-    has_probabilities = True
+    has_probabilities = takes_seed = True
     _n_alternatives = MOST_ALTERNATIVES
 
     def __init__(self, name: str, model: str, url: str | None, settings: RequestSettings) -> None:

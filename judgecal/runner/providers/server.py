@@ -158,6 +158,7 @@ class ServerJudge(Judge, ResponseReader):
     default_key_variable: ClassVar[str]
     url_variable: ClassVar[str]
     takes_url: ClassVar[bool] = True
+    takes_seed: ClassVar[bool] = False
     path: ClassVar[str]
     connection_type: ClassVar[type[Connection]] = Connection
     batch_requests: ClassVar[int]
