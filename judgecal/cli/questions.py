@@ -20,9 +20,9 @@ from rich.text import Text
 
 from judgecal.cli.invocation import command_audience
 from judgecal.data.outputs import TEXT_COLUMNS
-from judgecal.ingest.grids import melt_parts
 from judgecal.ingest.project import each_table
 from judgecal.ingest.tables import read_parts
+from judgecal.ingest.wide_tables import melt_levels
 from judgecal.io.column_names import normalise_header, normalise_name
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
@@ -118,7 +118,7 @@ class UserTable:
         if self.cells is not None:  # In a wide table, a name may be a prefix or what follows it.
             named = {role: each_table(names) for role, names in columns.items()}
             stated = self.source.with_choice({"columns": named})
-            melted, rest = melt_parts(self.cells, stated, "verdict")
+            melted, rest = melt_levels(self.cells, stated, "verdict")
             parts = [n for role in named if role not in rest.columns for n in named[role]]
             present |= set(map(normalise_name, [*parts, *melted.original_names.values()]))
         own = {

@@ -1,19 +1,22 @@
 """Which columns could hold the judge's verdicts, and which the people's labels.
 
 This step only narrows the columns down. `pairing` then sets verdicts against labels.
+
+In one file, words such as `human`, `gold` or `my`, and `judge`, `llm` or a model's name, say whose
+a column is. With two files the first is the judge's, even if it is a copy of the people's sheet.
+No grade is an id, a remark, a confidence or a cost, a column that only says whether two others are
+equal, or the product's own `prediction` with its `gold` answer.
 """
 
 from dataclasses import dataclass, field, replace
-from pathlib import PurePath
 
-from judgecal.ingest.columns import ColumnProfile, ambiguous_columns, column_listing, profiles
+from judgecal.ingest.column_questions import ambiguous_columns
+from judgecal.ingest.columns import ColumnProfile, Columns, column_listing, profiles
 from judgecal.ingest.roles import RoleColumns, unassigned_columns
 from judgecal.io import column_names as vocabulary
 from judgecal.io.sources import ROLES
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import COMPUTED_COLUMNS
-
-Columns = list[ColumnProfile]
 
 MAY_HOLD_GRADES = {"verdict", "label", "judge", "annotator", "agrees", "overrides"}
 ID_NAMES = {
@@ -72,11 +75,14 @@ def eligible_columns(table: Table, roles: RoleColumns) -> Columns:
 
 def grade_columns(table: Table) -> Columns:
     """The columns that could hold either side's grades."""
-    columns = _grade_columns(eligible_columns(table, {}))
+    return _without_reviews(_holding_grades(eligible_columns(table, {})))
+
+
+def _without_reviews(columns: Columns) -> Columns:
     return [column for column in columns if not (column.rates_the_judge or column.is_review_mark)]
 
 
-def _grade_columns(columns: Columns) -> Columns:
+def _holding_grades(columns: Columns) -> Columns:
     """Those whose cells are grades: not prose, graders' names or a comparison of two others."""
     short = [column for column in columns if column.kind != "prose"]
     graded = [column for column in short if not _holds_grader_names(column, short)]
@@ -112,7 +118,7 @@ def consensus_columns(annotators: Columns, graded: Columns) -> Columns:
     return [
         column
         for column in graded
-        if not (column.named_for_people or column.named_for_judge or "verdict" in column.words)
+        if not (column.names_a_side or "verdict" in column.words)
         and column.has_word(vocabulary.CONSENSUS)
         and sum(map(column.has_same_values, annotators)) > 1
     ]
@@ -126,9 +132,8 @@ def other_grade_columns(table: Table, roles: RoleColumns, grades: Columns) -> Co
     """
 
     def is_named_so(column: ColumnProfile) -> bool:
-        names_a_side = column.named_for_people or column.named_for_judge
         return (
-            (names_a_side or column.named_for_grades)
+            column.name_suggests_grades
             and not (column.is_metadata or column.key in GRADER_NAMES)
             and not vocabulary.is_text_name(column.key)
             and column.kind not in ("empty", "prose")
@@ -147,7 +152,13 @@ def other_grade_columns(table: Table, roles: RoleColumns, grades: Columns) -> Co
     ]
 
 
-def graded_on_both_sides(table: Table, roles: RoleColumns, grades: Columns) -> Columns:
+def unused_grade_columns(table: Table, roles: RoleColumns, grades: Columns) -> Columns:
+    """The columns to report as left out: `other_grade_columns`, and those that both sides have."""
+    found = other_grade_columns(table, roles, grades) + _graded_on_both_sides(table, roles, grades)
+    return list({column.key: column for column in found}.values())
+
+
+def _graded_on_both_sides(table: Table, roles: RoleColumns, grades: Columns) -> Columns:
     """The unassigned columns that have the values of `grades`, and a namesake on the other side.
 
     A criterion may be named like another fact, as `negative prompt` and `spelling errors` are.
@@ -185,7 +196,7 @@ def candidates_in_shared_file(
         judge = ColumnCandidates([ColumnProfile(table, "verdict")])
         if "agent" in table:  # In judgecal's own layout, only labels remain to be found.
             columns = [c for c in columns if c.key == "label" or c.named_for_people]
-    graded = [c for c in _grade_columns(columns) if not (c.rates_the_judge or c.is_review_mark)]
+    graded = _without_reviews(_holding_grades(columns))
     graded = _without_agent_answers(graded, has_judge=judge is not None)
 
     labels: Columns = []
@@ -305,7 +316,7 @@ def review_columns(table: Table, roles: RoleColumns) -> Columns:
         is_named_so = column.has_word({"correct", "right"}) and column.topic <= {"right"}
         is_a_criterion = column.named_for_judge and any(
             other.named_for_judge and not (other is column or other.is_judge_variant)
-            for other in _grade_columns(columns)
+            for other in _holding_grades(columns)
         )
         return is_named_so and column.kind == "binary" and not is_a_criterion
 
@@ -327,8 +338,8 @@ def candidates_in_own_file(table: Table, roles: RoleColumns, role: str) -> Colum
     columns = eligible_columns(table, roles)
     if any(column.key == role for column in columns):
         return ColumnCandidates([ColumnProfile(table, role)])
-    graded = [column for column in _grade_columns(columns) if not column.rates_the_judge]
-    unnamed = [c for c in graded if not (c.named_for_people or c.named_for_judge)]
+    graded = [column for column in _holding_grades(columns) if not column.rates_the_judge]
+    unnamed = [c for c in graded if not c.names_a_side]
     if role == "verdict":
         named = [column for column in graded if column.named_for_judge]
     else:
@@ -341,30 +352,6 @@ def candidates_in_own_file(table: Table, roles: RoleColumns, role: str) -> Colum
             named += [column for column in finals if column.has_generic_name]
     unnamed = [column for column in unnamed if column not in named and column.kind != "empty"]
     return ColumnCandidates(named, unnamed, has_own_file=True)
-
-
-def look_swapped(verdicts: Table, labels: Table) -> bool:
-    """Whether the names of the columns, or else of the files, suggest that the two are swapped."""
-    if "verdict" in verdicts:
-        return False
-    first, second = _side_hints(verdicts), _side_hints(labels)
-    if first[0] == second[0]:  # As in two copies of one sheet, the columns tell nothing.
-        first, second = first[1:], second[1:]
-    return next(filter(None, first), 0) < 0 < next(filter(None, second), 0)
-
-
-def _side_hints(table: Table) -> list[int]:
-    """1 for each sign of a judge's table, and −1 for the people's, the strongest sign first."""
-    graded = [column for column in eligible_columns(table, {}) if column.named_for_grades]
-    column_words = {word for column in graded for word in column.words}
-    file_words = set(vocabulary.name_words(PurePath(table.name).stem))
-    side_words = (vocabulary.JUDGES, vocabulary.PEOPLE - vocabulary.REFERENCES)
-    role_words = ({"verdict", "verdicts"}, {"label", "labels"})
-    return [
-        bool(words & for_judge) - bool(words & for_people)
-        for for_judge, for_people in (side_words, role_words)
-        for words in (column_words, file_words)
-    ]
 
 
 def candidates_in_same_sheet(

@@ -194,11 +194,6 @@ def _pass_fail_choices(words: list[str], other: GradeCells) -> list[dict[str, An
     return [choice for choice in choices if not (says_pass_fail and "higher_is" in choice)]
 
 
-def _likely_meanings(words: list[str]) -> dict[str, Any]:
-    """The choice in which words such as `good` and `bad` mean pass and fail."""
-    return {"value": {word: LIKELY_PASS_FAIL[word] for word in words}}
-
-
 def _check_not_prose(cells: GradeCells, grades: Counter[str]) -> None:
     longest = max(grades, key=len, default="")
     if len(grades) > MAX_CATEGORIES or len(longest) > MAX_CATEGORY_LENGTH:
@@ -277,11 +272,9 @@ def _check_no_unknown_words(cells: GradeCells, one_sided: set[str], all_keys: li
         cell=cells.example(cells.matching(unknown[0])),
         role=cells.role,
     )
-    if all(word in LIKELY_PASS_FAIL for word in unknown):
-        meanings = _likely_meanings(unknown)
-    else:
-        meanings = {"value": dict.fromkeys(unknown, "none")}
-    raise AmbiguousError(doubt, [meanings, {"categories": format_list(all_keys)}])
+    are_grades = all(word in LIKELY_PASS_FAIL for word in unknown)
+    meanings = {word: LIKELY_PASS_FAIL[word] if are_grades else "none" for word in unknown}
+    raise AmbiguousError(doubt, [{"value": meanings}, {"categories": format_list(all_keys)}])
 
 
 def _check_no_typos(cells: GradeCells, shared: set[str]) -> None:

@@ -17,19 +17,19 @@ from typing import Literal
 import numpy as np
 
 from judgecal.data.outcomes.cells import classify_cell
-from judgecal.ingest.roles import MAX_LISTED, check_unique_names
+from judgecal.ingest.roles import MAX_LISTED
 from judgecal.io import column_names as vocabulary
 from judgecal.io import words
 from judgecal.io.families import family_of
 from judgecal.io.table import Table
-from judgecal.messages import AmbiguousError, InputError, Message, listing, quoted
+from judgecal.messages import Message, listing, quoted
 
 ColumnKind = Literal["binary", "number", "words", "empty", "prose"]
 
-MAJORITY = 0.7
+DOMINANT_SHARE = 0.7
 """The share of cells that decides what a column holds, so that a few odd ones do not."""
 SAMPLE_SIZE = 200
-SURELY_PROSE = 0.9
+MIN_PROSE_SHARE = 0.9
 """If this share of the sampled cells are long texts, the rest are not looked at."""
 MAX_SCORE_STEPS = 11
 SCALE_MAXIMA = (1, 5, 10)
@@ -39,7 +39,7 @@ ONLY_PEOPLE = vocabulary.PEOPLE - vocabulary.ANNOTATORS - vocabulary.POSSESSIVES
 """Words for people that are not used of a model. A model too may be called a rater."""
 ONLY_JUDGES = vocabulary.JUDGES - vocabulary.EITHER_SIDE - {"judge", "judges"}
 """Words for a judge that are not used of people."""
-MODEL_NAME = 3
+MODEL_NAME_STRENGTH = 3
 """The `judge_name_strength` of a name that can only mean a model."""
 MAX_SCORE = 100
 LIST = re.compile(r"\[.*\]")
@@ -80,7 +80,7 @@ class ColumnProfile:
     def _mentions_a_model(self) -> bool:
         return self.has_word(vocabulary.JUDGES) or bool(family_of(self.name))
 
-    @property
+    @cached_property
     def named_for_people(self) -> bool:
         """Whether its name points to people."""
         if self._only_mentions_people:
@@ -107,13 +107,23 @@ class ColumnProfile:
         if not self.named_for_judge:
             return 2 if self.key == "verdict" else 0
         if self.has_word(ONLY_JUDGES) or family_of(self.name):
-            return MODEL_NAME
+            return MODEL_NAME_STRENGTH
         return 1 if self.has_word(vocabulary.EITHER_SIDE) else 2
 
     @property
     def named_for_grades(self) -> bool:
         """Whether its name has a word such as `score` or `label`."""
         return self.has_word(vocabulary.GRADES)
+
+    @property
+    def names_a_side(self) -> bool:
+        """Whether its name points to people or to a judge."""
+        return self.named_for_people or self._mentions_a_model
+
+    @property
+    def name_suggests_grades(self) -> bool:
+        """Whether its name points to a side, or has a word such as `score`."""
+        return self.names_a_side or self.named_for_grades
 
     @cached_property
     def specific_words(self) -> tuple[str, ...]:
@@ -198,6 +208,11 @@ class ColumnProfile:
         return set(map(_canonical_grade, set(self.sample))) - {""}
 
     @property
+    def has_numeric_type(self) -> bool:
+        """Whether the reader gave it a type of numbers or booleans, so that it holds no text."""
+        return self.table.frame[self.key].dtype.kind in "iufb"
+
+    @property
     def is_constant(self) -> bool:
         """Whether it has several rows, and the same grade on every one."""
         return len(self.table) > 1 and list(self.counts.values()) == [len(self.table)]
@@ -205,12 +220,12 @@ class ColumnProfile:
     @cached_property
     def kind(self) -> ColumnKind:
         """What its cells are: 0 and 1, other numbers, a few recurring words, none, or prose."""
-        if self._is_surely_prose() or self._holds_lists():
+        if not self.has_numeric_type and (self._is_surely_prose() or self._holds_lists()):
             return "prose"
         if not self.counts:
             return "empty"
         numbers = {grade for grade in self.counts if _is_number(grade)}
-        if self._share_of(numbers) >= MAJORITY:
+        if self._share_of(numbers) >= DOMINANT_SHARE:
             return "binary" if numbers <= {"0", "1"} else "number"
         n_distinct = len(self.counts)
         are_short = all(len(grade) <= words.MAX_CATEGORY_LENGTH for grade in self.counts)
@@ -222,7 +237,7 @@ class ColumnProfile:
         n_texts = sum(
             len(_canonical_grade(cell)) > words.MAX_CATEGORY_LENGTH for cell in long_cells
         )
-        return n_texts > SURELY_PROSE * len(self.sample)
+        return n_texts > MIN_PROSE_SHARE * len(self.sample)
 
     def _holds_lists(self) -> bool:
         """Whether each cell is a list, which is no one grade."""
@@ -286,7 +301,7 @@ class ColumnProfile:
             return True
         shared = self.counts.keys() & other.counts.keys()
         shares = self._share_of(shared), other._share_of(shared)
-        return min(shares) >= 1 - MAJORITY or (max(shares) == 1 and len(kinds) == 1)
+        return min(shares) >= 1 - DOMINANT_SHARE or (max(shares) == 1 and len(kinds) == 1)
 
     def has_same_values_as_any(self, others: Iterable["ColumnProfile"]) -> bool:
         """Whether it draws on the same set of grades as one of these columns."""
@@ -314,7 +329,7 @@ class ColumnProfile:
 
         A name such as `error` or `turn` explains a flag or a number, unless it mentions people.
         """
-        known = {grade for column in grades for grade in column._sampled_grades}
+        known = _sampled_grades(grades)
         if not self._sample_could_match(known):  # This spares the coding of texts and measurements.
             return False
         if self.is_metadata and not self.named_for_people:
@@ -327,9 +342,8 @@ class ColumnProfile:
 
     def is_graded_like(self, grades: Sequence["ColumnProfile"]) -> bool:
         """Whether it has the values of one of these columns of grades, whatever its name."""
-        known = {grade for column in grades for grade in column._sampled_grades}
-        could_match = bool(self._sampled_grades) and self._sample_could_match(known)
-        return could_match and self.has_same_values_as_any(grades)
+        could_match = self._sampled_grades and self._sample_could_match(_sampled_grades(grades))
+        return bool(could_match) and self.has_same_values_as_any(grades)
 
     def _sample_could_match(self, known: set[str]) -> bool:
         """False if its sample has only other words, or far more distinct values than the grades."""
@@ -350,8 +364,7 @@ class ColumnProfile:
             return False
         others = [column for column in columns if column is not self]
         has_counterpart = any(other.words[-1:] == self.words[-1:] for other in others)
-        names_a_side = self.named_for_people or self.named_for_judge
-        if has_counterpart and (names_a_side or not self.has_word(vocabulary.AGREES)):
+        if has_counterpart and (self.names_a_side or not self.has_word(vocabulary.AGREES)):
             return False  # `judge_correct` and `human_correct` are grades, whatever they equal.
         flags = self.row_grades()
         varied = [other for other in others if len(other.counts) > 1]
@@ -361,6 +374,13 @@ class ColumnProfile:
                 if all((a == b) == (flag == "1") for flag, a, b in rows if flag and a and b):
                     return True
         return False
+
+
+Columns = list[ColumnProfile]
+
+
+def _sampled_grades(columns: Iterable[ColumnProfile]) -> set[str]:
+    return {grade for column in columns for grade in column._sampled_grades}
 
 
 def _is_number(grade: str) -> bool:
@@ -381,107 +401,34 @@ def is_grade_of_pair(cell: str) -> bool:
     return not grade or grade in PAIR_GRADES or _is_number(grade)
 
 
-def profiles(table: Table, keys: Iterable[str]) -> list[ColumnProfile]:
+def profiles(table: Table, keys: Iterable[str]) -> Columns:
     """A profile of each of these columns."""
     return [ColumnProfile(table, key) for key in keys]
+
+
+def group_by_values(columns: Columns) -> list[Columns]:
+    """The columns in groups that each draw on one set of grades."""
+    groups: list[Columns] = []
+    for column in columns:
+        for group in groups:
+            if group[0].has_same_values(column):
+                group.append(column)
+                break
+        else:
+            groups.append([column])
+    return groups
+
+
+def without_averages(columns: Columns) -> Columns:
+    """The columns that are no mean or median of the others, if there are any."""
+    return [column for column in columns if not column.has_word(vocabulary.AVERAGES)] or columns
+
+
+def describe_unused(columns: Sequence[ColumnProfile]) -> list[str]:
+    """A clause that names all of these columns, which may hold grades and are left out."""
+    return [f"not used as grades: {column_listing(columns, len(columns))}"] if columns else []
 
 
 def column_listing(columns: Iterable[ColumnProfile], most: int = MAX_LISTED) -> Message:
     """Some columns' names, for a message."""
     return listing((quoted(column.name) for column in columns), most)
-
-
-RoleChoice = dict[str, list[ColumnProfile]]
-"""The columns that one reading of a table gives to each role."""
-
-
-def ambiguous_columns(doubt: str, choices: Sequence[RoleChoice]) -> InputError:
-    """The question for a table that can be read in several ways. `doubt` is a clause on why.
-
-    No choice is offered that audits a constant or swaps the sides.
-    """
-    columns = [column for choice in choices for each in choice.values() for column in each]
-    for column in dict.fromkeys(columns):
-        check_unique_names(column.table, [column.key])
-    tables = dict.fromkeys(column.table.name for column in columns)
-    message = Message("{tables}: {doubt}.", tables=listing(tables), doubt=doubt)
-    plausible = [choice for choice in choices if not _swaps_sides(choice)]
-    plausible = list(filter(_has_comparable_sides, plausible)) or plausible
-    if plausible and all(map(_sets_numbers_against_categories, plausible)):
-        return InputError(
-            "{doubt} One side has numbers and the other words. Name the columns with "
-            "`source(columns)`, and say what each word means with `value`.",
-            doubt=message,
-        )
-    plausible = [c for c in plausible if not _sets_numbers_against_categories(c)]
-    if any("label" in choice and not _sets_against_copy(choice) for choice in plausible):
-        plausible = [choice for choice in plausible if not _sets_against_copy(choice)]
-    varied = [c for c in plausible if not any(each.is_constant for each in c.get("verdict", []))]
-    # A judge that passes everything is worth auditing, if it is clear that it is the judge.
-    named = [c for c in plausible if all(each.judge_name_strength for each in c.get("verdict", []))]
-    if varied or named:
-        return AmbiguousError(message, [_options_for(choice) for choice in varied or named])
-    return InputError(
-        "{doubt} But each has one value on every row, or is named for people. To audit one all the "
-        "same, name it with `source(columns={{'verdict': 'NAME'}})`.",
-        doubt=message,
-    )
-
-
-def _has_comparable_sides(choice: RoleChoice) -> bool:
-    """Whether each column of verdicts can be set against some labels, with no word to explain."""
-
-    def is_numeric(column: ColumnProfile) -> bool:
-        return column.kind != "words" or column.counts.keys() <= words.LIKELY_PASS_FAIL.keys()
-
-    labels = choice.get("label", [])
-    return not labels or all(
-        any(is_numeric(v) == is_numeric(label) or v.has_same_values(label) for label in labels)
-        for v in choice.get("verdict", [])
-    )
-
-
-def _sets_numbers_against_categories(choice: RoleChoice) -> bool:
-    """Whether its sides cannot be compared, even if two words are taken for pass and fail."""
-    graded = choice.get("verdict", []) + choice.get("label", [])
-    has_categories = any(column.kind == "words" and len(column.counts) > 2 for column in graded)
-    return has_categories and not _has_comparable_sides(choice)
-
-
-def _swaps_sides(choice: RoleChoice) -> bool:
-    """Whether it takes people for the judge, or a clearly named judge for people."""
-    verdicts, labels = choice.get("verdict", []), choice.get("label", [])
-    if any(column.has_word(ONLY_PEOPLE) for column in verdicts):
-        return True
-    if labels and not any(column.judge_name_strength for column in verdicts):
-        n_labelled = min(column.counts.total() for column in labels)
-        if any(2 * column.counts.total() < n_labelled for column in verdicts):
-            return True  # It is people who grade only some of the rows.
-    return bool(verdicts) and any(column.judge_name_strength == MODEL_NAME for column in labels)
-
-
-def _sets_against_copy(choice: RoleChoice) -> bool:
-    """Whether the labels repeat the verdicts on every row, and are not named for people."""
-    verdicts, labels = choice.get("verdict", []), choice.get("label", [])
-    if len(verdicts) != 1 or len(labels) != 1 or labels[0].named_for_people:
-        return False
-    return (
-        verdicts[0].table is labels[0].table and verdicts[0].row_grades() == labels[0].row_grades()
-    )
-
-
-def _options_for(choice: RoleChoice) -> dict[str, object]:
-    """The options that select a reading.
-
-    If it sets words such as `good` against pass and fail, their meanings are included, which
-    saves the user a second question.
-    """
-    names = {role: [column.name for column in columns] for role, columns in choice.items()}
-    graded = choice.get("verdict", []) + choice.get("label", [])
-    worded = [column for column in graded if column.kind != "number"]
-    other_words = {grade for column in worded for grade in column.counts} - {"0", "1"}
-    has_numbers = any(column.kind in ("binary", "number") for column in graded)
-    if has_numbers and other_words and other_words <= words.LIKELY_PASS_FAIL.keys():
-        meanings = {word: words.LIKELY_PASS_FAIL[word] for word in sorted(other_words)}
-        return {"columns": names, "value": meanings}
-    return {"columns": names}

@@ -26,11 +26,7 @@ from judgecal.data.options import ValueOptions
 from judgecal.data.verdicts import build_verdicts
 from judgecal.ingest.direction import check_direction_names, reconcile_sides
 from judgecal.ingest.earlier_labels import LabelFiles
-from judgecal.ingest.inputs import (
-    EarlierSources,
-    Inputs,
-    read_inputs,
-)
+from judgecal.ingest.inputs import EarlierSources, Inputs, read_inputs
 from judgecal.ingest.labels import build_labels, conflicting_labels, other_label_tables
 from judgecal.ingest.looks import SheetProgress
 from judgecal.ingest.majority import lacks_majority, with_majority
@@ -137,10 +133,10 @@ def build_datasets(
     tables = dict.fromkeys([verdicts, labels])
     notices = [notice for table in tables for notice in table.notices]
     notices += unused_value_warnings(verdicts, labels, options)
-    verdicts, labels, earlier, on_parts = _with_complete_parts(
+    verdicts, labels, earlier, missing_part_notices = _with_complete_parts(
         verdicts, labels, earlier, outputs, options
     )
-    notices += on_parts
+    notices += missing_part_notices
     weights = TaskWeights.read(verdicts, labels, outputs)
     notices += weights.notices
     check_direction_names(verdicts, labels, options)
@@ -347,6 +343,10 @@ def _build_dataset(
             column = all_met(by_part, column, "label", whole)
         return build_labels(items, column), column.notices
 
+    def match_labels(table: Table) -> Labels:
+        _, column = apply_pass_marks(parsed[0], parse_labels(table), options)
+        return labels_of(column)[0]
+
     verdicts = build_verdicts(items, judged.outcome, judged.values)
     labels, label_notices = labels_of(labelled)
     items.table.clear_cache()
@@ -358,15 +358,10 @@ def _build_dataset(
 
     for table in criterion.other_labels:
         if rolls_up:
-            other, _ = labels_of(apply_pass_marks(parsed[0], parse_labels(table), options)[1])
-            data = _with_unused(data, _labels_not_among(labels, other))
-            continue
-        data = _with_unused(data, conflicting_labels(items, labels, table, parsed, options))
-
-    def match_labels(table: Table) -> Labels:
-        _, column = apply_pass_marks(parsed[0], parse_labels(table), options)
-        return labels_of(column)[0]
-
+            unused = _labels_not_among(labels, match_labels(table))
+        else:
+            unused = conflicting_labels(items, labels, table, parsed, options)
+        data = _with_unused(data, unused)
     if criterion.files.earlier:
         if rolls_up:
             raise InputError(

@@ -6,17 +6,19 @@ docstring lists the steps.
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from operator import attrgetter
+from pathlib import PurePath
 from typing import Any
 
-from judgecal.ingest import candidates, grids, keys, layouts, pairing, setups
-from judgecal.ingest.candidates import ColumnCandidates, Columns
-from judgecal.ingest.columns import ambiguous_columns, column_listing, profiles
-from judgecal.ingest.mapping import GRADE_ROLES, SIDE_NAMES, ColumnMapping
-from judgecal.ingest.pairing import CriterionColumns
+from judgecal.ingest import candidates, keys, layouts, pairing, setups, wide_tables
+from judgecal.ingest.column_questions import ambiguous_columns
+from judgecal.ingest.columns import column_listing, profiles
+from judgecal.ingest.mapping import SIDE_NAMES, ColumnMapping
+from judgecal.ingest.pairing import CriterionColumns, all_columns
 from judgecal.ingest.replies import extract_grades, has_embedded_grades
 from judgecal.ingest.roles import (
+    GRADE_ROLES,
+    GRADES,
     MAY_BE_ABSENT,
     RoleColumns,
     assigned_columns,
@@ -26,14 +28,12 @@ from judgecal.ingest.roles import (
     unassigned_columns,
     without_absent_roles,
 )
+from judgecal.ingest.unpaired import unpaired_columns, verdicts_alone
 from judgecal.io import column_names as vocabulary
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Message
-
-GRADES = "grades"
-"""Among the roles while ids are looked for, it reserves the columns of verdicts and labels."""
 
 Choice = Mapping[str, Any]
 """The options that select one reading, as in `AmbiguousError.choices`."""
@@ -109,14 +109,14 @@ def _check_usable(mappings: Sequence[ColumnMapping]) -> None:
 def _prepared(table: Table, source: Source, side: str) -> tuple[Table, Source]:
     """The rows of data in long form. A column named for a role that is absent is set aside."""
     table = without_absent_roles(layouts.drop_non_data_rows(table), source, MAY_BE_ABSENT)
-    return grids.melt_parts(table, source, side)
+    return wide_tables.melt_levels(table, source, side)
 
 
 def _infer_verdicts(table: Table, source: Source, *, labels_elsewhere: bool) -> ColumnMapping:
     """The mapping for a table of verdicts, which may hold the labels too."""
     table, source = _prepared(table, source, "verdict")
     if not labels_elsewhere:
-        grids.check_parts_are_clear(table, table, source)
+        wide_tables.check_levels_are_clear(table, table, source)
     if not source.columns:
         table = layouts.split_grades_by_grader(table)
     table = layouts.select_labels_by_criterion(table, source)
@@ -124,13 +124,14 @@ def _infer_verdicts(table: Table, source: Source, *, labels_elsewhere: bool) -> 
     [table] = extract_grades([table], [stated])
 
     judge, people = candidates.candidates_in_shared_file(table, stated)
+    roles = stated
     if "agrees" in stated or "overrides" in stated:
-        criteria = _verdicts_alone(table, stated, judge)
+        criteria = verdicts_alone(table, stated, judge)
     else:
-        criteria = pairing.pair_columns(judge, people, has_agents=_has_agents(table, stated))
+        criteria = pairing.pair_columns(judge, people, has_agents=keys.has_agents(table, stated))
         if not criteria:
             seeks_labels = not (labels_elsewhere or judge.stated or people.stated)
-            criteria, stated = _unpaired_columns(
+            criteria, roles = unpaired_columns(
                 table, stated, judge, people, seeks_labels=seeks_labels
             )
     if len(source.columns.get("criterion", ())) > 1:
@@ -138,23 +139,25 @@ def _infer_verdicts(table: Table, source: Source, *, labels_elsewhere: bool) -> 
         alone = [CriterionColumns([c], [], c.topic) for c in judge.named if c not in paired]
         criteria = [each for each in criteria if each.labels] + alone
 
-    roles = _non_key_roles(table, stated, criteria, "verdicts")
-    is_stated = "agent" in source.columns and "agent" in roles
-    roles = setups.with_setup_columns(table, roles, criteria, agent_is_stated=is_stated)
+    roles = _non_key_roles(table, roles, criteria, "verdicts")
+    roles = setups.with_setup_columns(table, roles, criteria, source)
     roles = keys.with_task_key(table, roles)
     if criteria and criteria[0].labels and "agent" not in source.columns:
         keys.check_graders_are_named(table, roles, criteria[0].verdicts[:1], criteria[0].labels[:1])
-    return _mapping(table, roles, criteria, GRADE_ROLES)
+    return _mapping(table, roles, stated, criteria, GRADE_ROLES)
 
 
 def _infer_labels(table: Table, source: Source) -> ColumnMapping:
     """The mapping for a table of labels that is read without verdicts, such as one in a folder."""
     table, source = _prepared(table, source, "label")
     stated = stated_roles(table, source, "labels")
-    labels = candidates.candidates_in_own_file(table, stated, "label").likeliest
+    people = candidates.candidates_in_own_file(table, stated, "label")
+    labels = people.likeliest
+    if not people.stated:
+        pairing.check_are_annotators(labels, [])
     criteria = [CriterionColumns([], labels)] if labels else []
     roles = keys.with_task_key(table, _non_key_roles(table, stated, criteria, "labels"))
-    return _mapping(table, roles, criteria, ("label",))
+    return _mapping(table, roles, stated, criteria, ("label",))
 
 
 def _infer_pair(
@@ -163,7 +166,7 @@ def _infer_pair(
     """The mappings for a table of verdicts and a table of labels."""
     verdicts, verdict_source = _prepared(verdicts, verdict_source, "verdict")
     labels, label_source = _prepared(labels, label_source, "label")
-    if "verdict" not in verdict_source.columns and candidates.look_swapped(verdicts, labels):
+    if "verdict" not in verdict_source.columns and _look_swapped(verdicts, labels):
         raise _swapped_files_error(verdicts, labels)
     if _names_second_as_judges(verdicts, labels, verdict_source, label_source):
         verdicts, labels = labels, verdicts
@@ -171,10 +174,11 @@ def _infer_pair(
         verdicts, labels = layouts.melt_single_reports(verdicts, labels)
     verdicts = layouts.unnest_arms(verdicts, labels)
     labels = layouts.melt_labels_by_criterion(labels, verdicts, label_source)
-    grids.check_parts_are_clear(verdicts, labels, verdict_source)
+    wide_tables.check_levels_are_clear(verdicts, labels, verdict_source)
     verdict_roles = stated_roles(verdicts, verdict_source.without("label"), "verdicts")
     label_roles = stated_roles(labels, label_source.without("verdict"), "labels")
-    verdicts, labels = extract_grades([verdicts, labels], [verdict_roles, label_roles])
+    stated = [verdict_roles, label_roles]
+    verdicts, labels = extract_grades([verdicts, labels], stated)
 
     judge, people = candidates.without_shared_metadata(
         candidates.candidates_in_own_file(verdicts, verdict_roles, "verdict"),
@@ -189,13 +193,14 @@ def _infer_pair(
     for role, side, table in (("verdict", judge, verdicts), ("label", people, labels)):
         if not side.all:
             _ask_for_grades(table, role)
-    criteria = pairing.pair_columns(judge, people, has_agents=_has_agents(verdicts, verdict_roles))
-    criteria = criteria or [CriterionColumns(judge.likeliest[:1], people.likeliest[:1])]
+    criteria = pairing.pair_columns(
+        judge, people, has_agents=keys.has_agents(verdicts, verdict_roles)
+    )
+    criteria = criteria or [pairing.only_pair(judge.likeliest, people.likeliest)]
 
     verdict_roles = _non_key_roles(verdicts, verdict_roles, criteria, "verdicts")
-    is_stated = "agent" in verdict_source.columns and "agent" in verdict_roles
     verdict_roles = setups.with_setup_columns(
-        verdicts, verdict_roles, criteria, labels, agent_is_stated=is_stated
+        verdicts, verdict_roles, criteria, verdict_source, labels
     )
     label_roles = _non_key_roles(labels, label_roles, criteria, "labels")
     sides = verdicts, verdict_roles, labels, label_roles
@@ -207,8 +212,8 @@ def _infer_pair(
     if criterion and criterion[0] in labels:
         label_roles.setdefault("criterion", criterion)
     return (
-        _mapping(verdicts, verdict_roles, criteria, ("verdict",)),
-        _mapping(labels, label_roles, criteria, ("label",)),
+        _mapping(verdicts, verdict_roles, stated[0], criteria, ("verdict",)),
+        _mapping(labels, label_roles, stated[1], criteria, ("label",)),
     )
 
 
@@ -221,6 +226,64 @@ def _ask_for_grades(table: Table, role: str) -> None:
     if graded := [c for c in graded if not (is_other_sides(c) or c.key in GRADE_ROLES)]:
         doubt = f"{column_listing(graded)} may hold {SIDE_NAMES[role]} grades, or other facts"
         raise ambiguous_columns(doubt, [{role: [column]} for column in graded])
+
+
+def _non_key_roles(
+    table: Table, stated: RoleColumns, criteria: list[CriterionColumns], what: str
+) -> RoleColumns:
+    """The stated roles and those within a task, with the columns of grades under `GRADES`."""
+    roles = {
+        role: columns if role == "task" else columns[:1]
+        for role, columns in stated.items()
+        if role not in GRADE_ROLES
+    }
+    roles[GRADES] = [column.key for column in all_columns(criteria) if column.table is table]
+    return keys.with_within_task_roles(table, roles, what)
+
+
+def _mapping(
+    table: Table,
+    roles: RoleColumns,
+    stated: RoleColumns,
+    criteria: list[CriterionColumns],
+    grade_roles: tuple[str, ...],
+) -> ColumnMapping:
+    check_unique_names(table, assigned_columns(roles) - set(roles.get("explanation", [])))
+    # Where each side has a file, `inputs` and `labels` check a copy of the other side's column.
+    checked_later = set(GRADE_ROLES) - set(grade_roles)
+    others = candidates.unused_grade_columns(table, roles, all_columns(criteria))
+    unused = tuple(column for column in others if column.key not in checked_later)
+    roles = {role: columns for role, columns in roles.items() if columns and role != GRADES}
+    return ColumnMapping(table, roles, criteria, grade_roles, unused, stated)
+
+
+# Files that are given the wrong way round
+
+
+def _look_swapped(verdicts: Table, labels: Table) -> bool:
+    """Whether the names of the columns, or else of the files, suggest that the two are swapped."""
+    if "verdict" in verdicts:
+        return False
+    first, second = _side_hints(verdicts), _side_hints(labels)
+    if first[0] == second[0]:  # As in two copies of one sheet, the columns tell nothing.
+        first, second = first[1:], second[1:]
+    return next(filter(None, first), 0) < 0 < next(filter(None, second), 0)
+
+
+def _side_hints(table: Table) -> list[int]:
+    """1 for each sign of a judge's table, and −1 for the people's, the strongest sign first."""
+    graded = [
+        column for column in candidates.eligible_columns(table, {}) if column.named_for_grades
+    ]
+    column_words = {word for column in graded for word in column.words}
+    file_words = set(vocabulary.name_words(PurePath(table.name).stem))
+    side_words = (vocabulary.JUDGES, vocabulary.PEOPLE - vocabulary.REFERENCES)
+    role_words = ({"verdict", "verdicts"}, {"label", "labels"})
+    return [
+        bool(words & for_judge) - bool(words & for_people)
+        for for_judge, for_people in (side_words, role_words)
+        for words in (column_words, file_words)
+    ]
 
 
 def _names_second_as_judges(
@@ -248,7 +311,7 @@ def _swapped_files_error(first: Table, second: Table) -> InputError:
     )
     criteria = []
     with suppress(InputError):
-        criteria = pairing.pair_columns(judge, people, has_agents=_has_agents(second, {}))
+        criteria = pairing.pair_columns(judge, people, has_agents=keys.has_agents(second, {}))
     columns = {role: [c.name for each in criteria for c in each.of(role)] for role in GRADE_ROLES}
     choice = {"columns": columns}
     source = Source("").with_choice(choice)
@@ -258,98 +321,3 @@ def _swapped_files_error(first: Table, second: Table) -> InputError:
         "{doubt} If the first is the judge's, add `source(columns={{'verdict': 'NAME'}})`.",
         doubt=doubt,
     )
-
-
-def _has_agents(table: Table, stated: RoleColumns) -> bool:
-    """Whether several agents ran the same tasks, as in a benchmark."""
-
-    def columns_for(role: str) -> list[str]:
-        return stated.get(role) or vocabulary.columns_for_role(role, table.columns)
-
-    agents = columns_for("agent") + columns_for("agent_a")
-    task = stated.get("task") or columns_for("task")[:1]
-    return bool(agents) and (agents[0] == "agent" or not keys.is_unique(table, task))
-
-
-def _verdicts_alone(
-    table: Table, stated: RoleColumns, judge: ColumnCandidates
-) -> list[CriterionColumns]:
-    verdicts = pairing.choose_judges(judge.all, [], judge, has_agents=_has_agents(table, stated))
-    return [CriterionColumns(verdicts, [])] if verdicts else []
-
-
-def _unpaired_columns(
-    table: Table,
-    stated: RoleColumns,
-    judge: ColumnCandidates,
-    people: ColumnCandidates,
-    *,
-    seeks_labels: bool,
-) -> tuple[list[CriterionColumns], RoleColumns]:
-    """The grades of a table in which no verdicts could be paired with labels, and its roles.
-
-    It has labels alone, verdicts alone, or verdicts and a column for whether people agree.
-    """
-    if people.named and not judge.all:
-        return [CriterionColumns([], people.named)], stated
-    reviews = candidates.review_columns(table, stated)
-    review_keys = {column.key for column in reviews}
-
-    def without_reviews(columns: Columns) -> Columns:
-        return [column for column in columns if column.key not in review_keys]
-
-    rest = replace(
-        judge, named=without_reviews(judge.named), unnamed=without_reviews(judge.unnamed)
-    )
-    agreement = [c.key for c in reviews if c.named_for_people and c.rates_the_judge]
-    if len(agreement) == 1 and judge.all:
-        reviewed = _verdicts_alone(table, stated, rest if rest.all else judge)
-        return reviewed, stated | {"agrees": agreement}
-
-    def others_like(verdicts: Columns) -> Columns:
-        taken = stated | {GRADES: [column.key for column in verdicts + reviews]}
-        roles = keys.with_within_task_roles(table, taken, "verdicts")
-        others = candidates.other_grade_columns(table, roles, verdicts)
-        return [c for c in others if c.holds_pass_fail or not keys.describes_task(table, c.key)]
-
-    if seeks_labels:
-        if rest.named:
-            pairing.check_no_possible_labels(rest.named, others_like(rest.named), reviews)
-        pairing.check_no_unread_labels(without_reviews(candidates.eligible_columns(table, stated)))
-        if not (rest.named or any(c.has_generic_name or c.holds_pass_fail for c in rest.unnamed)):
-            pairing.check_no_alike_columns(rest.unnamed)
-    criteria = _verdicts_alone(table, stated, rest if rest.named else judge)
-    if criteria and not (judge.stated or rest.named):
-        verdicts = criteria[0].verdicts
-        pairing.check_side_is_clear(verdicts[0], others_like(verdicts))
-    return criteria, stated
-
-
-def _non_key_roles(
-    table: Table, stated: RoleColumns, criteria: list[CriterionColumns], what: str
-) -> RoleColumns:
-    """The stated roles and those within a task, with the columns of grades under `GRADES`."""
-    roles = {
-        role: columns if role == "task" else columns[:1]
-        for role, columns in stated.items()
-        if role not in GRADE_ROLES
-    }
-    grades = [column for criterion in criteria for column in criterion.verdicts + criterion.labels]
-    roles[GRADES] = [column.key for column in grades if column.table is table]
-    return keys.with_within_task_roles(table, roles, what)
-
-
-def _mapping(
-    table: Table, roles: RoleColumns, criteria: list[CriterionColumns], grade_roles: tuple[str, ...]
-) -> ColumnMapping:
-    check_unique_names(table, assigned_columns(roles) - set(roles.get("explanation", [])))
-    grades = [column for criterion in criteria for column in criterion.verdicts + criterion.labels]
-    # Where each side has a file, `inputs` and `labels` check a copy of the other side's column.
-    checked_later = set(GRADE_ROLES) - set(grade_roles)
-    others = candidates.other_grade_columns(table, roles, grades)
-    listed = {column.key for column in others}
-    on_both_sides = candidates.graded_on_both_sides(table, roles, grades)
-    others += [column for column in on_both_sides if column.key not in listed]
-    unused = tuple(column for column in others if column.key not in checked_later)
-    roles = {role: columns for role, columns in roles.items() if columns and role != GRADES}
-    return ColumnMapping(table, roles, criteria, grade_roles, unused)

@@ -15,7 +15,6 @@ import numpy as np
 from judgecal.data.covariates import with_text_hashes
 from judgecal.data.items import PAIR_COLUMNS, describe_row, find_items, is_pairwise, row_ids
 from judgecal.data.outputs import Outputs, outputs_in_pairs
-from judgecal.ingest.grids import melt_parts
 from judgecal.ingest.keys import is_unique
 from judgecal.ingest.roles import list_columns, stated_roles, with_columns_notice
 from judgecal.ingest.tables import (
@@ -28,6 +27,7 @@ from judgecal.ingest.tables import (
     relative_paths,
 )
 from judgecal.ingest.text_columns import require_texts
+from judgecal.ingest.wide_tables import melt_levels
 from judgecal.io.atomic import same_file
 from judgecal.io.column_names import columns_for_role, is_id_name
 from judgecal.io.sheet_labels import as_label_table
@@ -139,7 +139,7 @@ def _check_stated_labels_exist(opened: list[OpenedTable]) -> None:
     for table, source in opened:
         try:
             if source is not None:
-                melted, _ = melt_parts(table, source, "verdict")
+                melted, _ = melt_levels(table, source, "verdict")
                 stated_roles(melted, source.without(*source.columns.keys() - {"label"}), "labels")
         except InputError as error:
             errors.append(error)

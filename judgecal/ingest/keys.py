@@ -1,11 +1,18 @@
-"""The id columns: which identify a table's rows, and which join labels to verdicts."""
+"""The id columns: which identify a table's rows, and which join labels to verdicts.
+
+The task is the likeliest id that is unique for an agent, run and grader. Rows that share
+another id form a cluster. With no id, the task is the prompt, or else each row stands alone.
+
+Two files are joined on the id that they share, with as many further shared columns as make it
+unique. They are never joined on a row counter, and by position only with `by_row`.
+"""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from judgecal.ingest.columns import MAJORITY, ColumnProfile, profiles
+from judgecal.ingest.columns import DOMINANT_SHARE, ColumnProfile, profiles
 from judgecal.ingest.roles import (
     RoleColumns,
     ambiguous_roles,
@@ -16,7 +23,7 @@ from judgecal.io.column_names import IDS, alias_tiers, columns_for_role, is_id_n
 from judgecal.io.nested_json import PART_NUMBER
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Message
-from judgecal.stats.arrays import Ints, unique_inverse
+from judgecal.stats.arrays import Ints, unique_inverse, unique_positions
 
 WITHIN_TASK_ROLES = (
     *("agent", "agent_a", "agent_b", "run", "judge", "annotator", "criterion", "order", "repeat"),
@@ -61,6 +68,24 @@ def is_unique(table: Table, columns: list[str]) -> bool:
     return n_distinct(table, columns) == len(table)
 
 
+def is_constant_within(table: Table, column: str, group: Ints) -> bool:
+    """Whether a column has one value in each group of rows."""
+    row_of_group, position = unique_positions(group)
+    codes = table.coded(column).codes
+    return np.array_equal(codes, codes[row_of_group][position])
+
+
+def has_agents(table: Table, stated: RoleColumns) -> bool:
+    """Whether several agents ran the same tasks, as in a benchmark."""
+
+    def columns_for(role: str) -> list[str]:
+        return stated.get(role) or columns_for_role(role, table.columns)
+
+    agents = columns_for("agent") + columns_for("agent_a")
+    task = stated.get("task") or columns_for("task")[:1]
+    return bool(agents) and (agents[0] == "agent" or not is_unique(table, task))
+
+
 def describes_task(table: Table, column: str) -> bool:
     """Whether several agents ran the same tasks, and this column never differs between them."""
     task = columns_for_role("task", table.columns)[:1]
@@ -91,7 +116,8 @@ def _is_filled(table: Table, column: str) -> bool:
     return not table.coded(column).blank.any()
 
 
-def _within_task_columns(roles: RoleColumns) -> list[str]:
+def within_task_columns(roles: RoleColumns) -> list[str]:
+    """The columns in which the rows of one task differ."""
     return [column for role in WITHIN_TASK_ROLES for column in roles.get(role, [])]
 
 
@@ -143,14 +169,14 @@ def with_task_key(table: Table, roles: RoleColumns) -> RoleColumns:
 
     criteria = [{"criterion": [column]} for column in _criterion_candidates(table, roles)]
     for attempt in (roles, *(roles | criterion for criterion in criteria)):
-        within_task = _within_task_columns(attempt)
+        within_task = within_task_columns(attempt)
         key = next((column for column in ids if is_unique(table, [column, *within_task])), None)
         if key not in (None, PART_NUMBER):
             keyed = attempt | {"task": [key]}
             # A likelier id that repeats, such as a conversation's, groups the tasks.
             return keyed if key == ids[0] else _with_cluster(table, keyed, ids[0])
 
-    within_task = _within_task_columns(roles)
+    within_task = within_task_columns(roles)
     if second := _second_key_column(table, roles, ids[0]):
         return _with_cluster(table, roles | {"task": [ids[0], second]}, ids[0])
     n_different = n_distinct(table, [*unassigned_columns(table, roles), *within_task])
@@ -168,7 +194,7 @@ def _with_prompt_key(table: Table, roles: RoleColumns) -> RoleColumns:
     prompts = columns_for_role("prompt", unassigned_columns(table, roles))[:1]
     if not prompts or not _is_filled(table, prompts[0]):
         return roles
-    if is_unique(table, [*prompts, *_within_task_columns(roles)]):
+    if is_unique(table, [*prompts, *within_task_columns(roles)]):
         return roles | {"task": prompts}
     if n_distinct(table, prompts) < MIN_ITEMS_TO_COMPARE:
         return roles
@@ -177,12 +203,12 @@ def _with_prompt_key(table: Table, roles: RoleColumns) -> RoleColumns:
 
 def _second_key_column(table: Table, roles: RoleColumns, first: str) -> str | None:
     """The column that completes an id, if the agents or graders then share their tasks."""
-    within_task = _within_task_columns(roles)
+    within_task = within_task_columns(roles)
     if n_distinct(table, within_task) == 1:
         return None
     free = [c.key for c in profiles(table, unassigned_columns(table, roles)) if c.kind != "prose"]
     for column in (*id_columns(table, roles), *free):
-        is_shared = n_distinct(table, [first, column]) < MAJORITY * len(table)
+        is_shared = n_distinct(table, [first, column]) < DOMINANT_SHARE * len(table)
         if is_shared and is_unique(table, [first, column, *within_task]):
             return column
     return None
@@ -210,7 +236,7 @@ def check_graders_are_named(
     models = [column for column in roles.get("agent", []) if column in ("model", "model_name")]
     free = [] if "task" in roles else profiles(table, unassigned_columns(table, roles))
     free = [column for column in free if column.key != PART_NUMBER]
-    within_task = _within_task_columns(roles)
+    within_task = within_task_columns(roles)
     names = [
         column.key
         for column in free
@@ -347,7 +373,7 @@ def _shared_key(table: Table, roles: RoleColumns, ids: list[str], shared: list[s
 
     The result has the role `task`, and `criterion` if that is a part of the key.
     """
-    within_task = _within_task_columns(roles)
+    within_task = within_task_columns(roles)
 
     def n_keys(columns: list[str]) -> int:
         return n_distinct(table, [*columns, *within_task])

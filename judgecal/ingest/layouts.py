@@ -12,7 +12,14 @@ import numpy as np
 import pandas as pd
 
 from judgecal.ingest.candidates import other_grade_columns
-from judgecal.ingest.columns import GENERIC_WORDS, ColumnProfile, column_listing, profiles
+from judgecal.ingest.columns import (
+    GENERIC_WORDS,
+    ColumnProfile,
+    Columns,
+    column_listing,
+    describe_unused,
+    profiles,
+)
 from judgecal.ingest.keys import id_columns
 from judgecal.ingest.roles import (
     ADDED_COLUMNS,
@@ -31,8 +38,9 @@ COMMENT = re.compile(r"#+( .*)?")
 """An id such as #12 is not a comment."""
 MAX_GRADERS = 12
 MIN_CHECKS = 3
+"""With fewer nested fields in common, two files are not taken for one report each."""
 
-ColumnsByCriterion = dict[str, list[ColumnProfile]]
+ColumnsByCriterion = dict[str, Columns]
 
 
 def _with_frame(table: Table, frame: pd.DataFrame) -> Table:
@@ -62,7 +70,7 @@ def _drop_comments(table: Table) -> Table:
     if not comment_codes:
         return table
     columns = profiles(table, others)
-    graded = [c for c in columns if c.named_for_grades or c.named_for_people or c.named_for_judge]
+    graded = [c for c in columns if c.name_suggests_grades]
     is_comment = np.isin(cells.codes, comment_codes)
     for column in graded or columns:
         is_comment &= table.coded(column.key).blank
@@ -211,7 +219,7 @@ def melt_single_reports(verdicts: Table, labels: Table) -> tuple[Table, Table]:
     return verdicts, labels
 
 
-def _single_checks(table: Table, kind: str) -> list[ColumnProfile]:
+def _single_checks(table: Table, kind: str) -> Columns:
     """The nested fields of this kind, or none if any has a grade on several rows."""
     nested = profiles(table, (key for key in table.columns if "." in key))
     if len(table) > len(nested):
@@ -220,7 +228,7 @@ def _single_checks(table: Table, kind: str) -> list[ColumnProfile]:
     return checks if all(column.counts.total() == 1 for column in checks) else []
 
 
-def _melt_checks(checks: list[ColumnProfile], role: str) -> Table:
+def _melt_checks(checks: Columns, role: str) -> Table:
     table = checks[0].table
     ids = id_columns(table, {})[:1]
     rows = [next(row for row, grade in enumerate(c.row_grades()) if grade) for c in checks]
@@ -229,9 +237,8 @@ def _melt_checks(checks: list[ColumnProfile], role: str) -> Table:
         for c, row in zip(checks, rows, strict=True)
     ]
     frame = pd.DataFrame(cells, index=table.frame.index[rows], columns=["task", role])
-    clauses = [f"each of {len(checks)} nested checks is a row"]
-    if unused := other_grade_columns(table, {role: [c.key for c in checks]}, checks):
-        clauses.append(f"not used as grades: {column_listing(unused, len(unused))}")
+    unused = other_grade_columns(table, {role: [c.key for c in checks]}, checks)
+    clauses = [f"each of {len(checks)} nested checks is a row", *describe_unused(unused)]
     return with_columns_notice(_with_frame(table, frame), clauses)
 
 
@@ -273,7 +280,7 @@ def names_criterion(column: str, criterion: str) -> bool:
     return bool(topic) and column_stems.issuperset(map(vocabulary.stem, topic))
 
 
-def _possible_grades(table: Table) -> list[ColumnProfile]:
+def _possible_grades(table: Table) -> Columns:
     keys = [key for key in unassigned_columns(table, {}) if key not in vocabulary.KNOWN_NAMES]
     return [c for c in profiles(table, keys) if not c.is_metadata and c.kind != "prose"]
 

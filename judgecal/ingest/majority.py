@@ -16,6 +16,7 @@ from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes.base import Outcome
+from judgecal.ingest.keys import is_constant_within
 from judgecal.io.column_names import name_words
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import EXPECTED_SCORE, USED_AS_EXAMPLE, VERDICT_PROBABILITY
@@ -28,7 +29,7 @@ MIN_JUDGES_FOR_MAJORITY = 3
 """Two judges have no majority where they differ."""
 POSITION = "Position"
 """Each row's position in the whole table. Users' columns are in lower case, so none can clash."""
-OF_ONE_CALL = (VERDICT_PROBABILITY, EXPECTED_SCORE, "judge_latency", "raw_reply")
+PER_CALL_COLUMNS = (VERDICT_PROBABILITY, EXPECTED_SCORE, "judge_latency", "raw_reply")
 
 
 def majority_vote(outcome: Outcome, scores: Floats) -> Floats:
@@ -117,23 +118,21 @@ def _vote_rows(whole: Table, data: Dataset) -> pd.DataFrame:
     if USED_AS_EXAMPLE in table:
         is_example = np.isin(item, np.concatenate(verdicts.examples))
         cells[USED_AS_EXAMPLE] = np.where(is_example, "yes", "")
-    copies: pd.DataFrame = frame.drop(columns=_columns_of_one_call(data)).assign(**cells)
+    copies: pd.DataFrame = frame.drop(columns=_per_call_columns(data)).assign(**cells)
     return copies
 
 
-def _columns_of_one_call(data: Dataset) -> list[str]:
+def _per_call_columns(data: Dataset) -> list[str]:
     """The columns whose cells hold for a member's call, and not for the vote."""
-    items, table = data.items, data.items.table
-
-    def differs_by_judge(column: str) -> bool:
-        codes = table.coded(column).codes
-        return bool((codes != codes[items.row[items.item_of_row]]).any())
-
+    table, item = data.items.table, data.items.item_of_row
     return [
         name
         for name in table.columns
-        if name in OF_ONE_CALL
-        or ({"cost", "latency"} & set(name_words(name)) and differs_by_judge(name))
+        if name in PER_CALL_COLUMNS
+        or (
+            {"cost", "latency"} & set(name_words(name))
+            and not is_constant_within(table, name, item)
+        )
     ]
 
 
@@ -144,8 +143,8 @@ def _fingerprints(data: Dataset, any_row: Ints) -> NDArray[np.str_]:
     by_item = pd.DataFrame(np.where(known, column.codes[any_row], np.nan).T)
     codes = by_item.ffill().bfill().fillna(-1).to_numpy(np.intp)  # A missing call changes no judge.
     setup = np.zeros(len(codes), np.intp)
-    for of_judge in codes.T:
-        setup = unique_inverse(setup * (len(column.names) + 1) + of_judge + 1)[1]
+    for judge_codes in codes.T:
+        setup = unique_inverse(setup * (len(column.names) + 1) + judge_codes + 1)[1]
     hashes = []
     for example in codes[np.unique(setup, return_index=True)[1]]:
         pairs = zip(data.judges, example, strict=True)

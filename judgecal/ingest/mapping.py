@@ -14,22 +14,27 @@ import numpy as np
 import pandas as pd
 
 from judgecal.ingest import keys, setups
-from judgecal.ingest.candidates import Columns
 from judgecal.ingest.columns import (
     ColumnProfile,
+    Columns,
     column_listing,
+    describe_unused,
     is_grade_of_pair,
 )
-from judgecal.ingest.pairing import CriterionColumns
-from judgecal.ingest.replies import failed_call_rows
+from judgecal.ingest.failed_calls import failed_call_rows
+from judgecal.ingest.pairing import CriterionColumns, all_columns
 from judgecal.ingest.roles import (
+    GRADE_ROLES,
     RECORD_COLUMN,
     RoleColumns,
+    assigned_columns,
+    check_unique_names,
     describe_roles,
     list_columns,
     rename_columns,
-    roles_by_name,
     set_aside_name,
+    stated_roles,
+    with_aliased_roles,
     with_columns_notice,
 )
 from judgecal.io import column_names as vocabulary
@@ -40,7 +45,14 @@ from judgecal.io.words import SKIP
 from judgecal.messages import InputError, count, listing, quoted
 from judgecal.stats.arrays import Bools
 
-GRADE_ROLES = ("verdict", "label")
+ID_ROLES = ("task", "agent_a", "agent_b", "agent", "run")
+ALIASED_ROLES = {
+    "verdicts": ID_ROLES,
+    "labels": ID_ROLES,
+    "outputs": (*ID_ROLES, "prompt", "output", "reference"),
+    "inventory": ("task", "run"),
+}
+"""For each kind of table, the roles that `by_name` looks for under their aliases."""
 GRADER_ROLES = {"verdict": "judge", "label": "annotator"}
 SIDE_NAMES = {"verdict": "the judge's", "label": "the people's"}
 WIDE_PREFIX = "Wide "
@@ -60,6 +72,7 @@ class ColumnMapping:
         grade_roles: Which of `verdict` and `label` are taken from this table. With neither, the
             columns are only renamed.
         unused: Columns that may hold grades, and that this reading leaves out.
+        stated: The roles that the user stated. The warning does not repeat them.
     """
 
     table: Table
@@ -67,17 +80,21 @@ class ColumnMapping:
     criteria: list[CriterionColumns] = field(default_factory=list)
     grade_roles: tuple[str, ...] = ()
     unused: tuple[ColumnProfile, ...] = ()
+    stated: RoleColumns = field(default_factory=dict)
 
     @classmethod
     def by_name(cls, table: Table, source: Source, what: str) -> "ColumnMapping":
         """The mapping for a table whose column names suffice, such as an imported log."""
-        return cls(table, roles_by_name(table, source, what))
+        stated = {role: columns[:1] for role, columns in stated_roles(table, source, what).items()}
+        roles = with_aliased_roles(table, stated, ALIASED_ROLES.get(what, ()))
+        check_unique_names(table, assigned_columns(roles))
+        return cls(table, {role: each for role, each in roles.items() if each}, stated=stated)
 
     def apply(self) -> Table:
         """The table in judgecal's layout, with a warning that says how it was read."""
         if not self.grade_roles:
             renamed = rename_columns(self.table, self._single_columns())
-            return with_columns_notice(renamed, describe_roles(self.table, self.roles))
+            return with_columns_notice(renamed, describe_roles(self.table, self._inferred_roles()))
 
         wide = self._wide_columns()
         derived = self._derived_columns()
@@ -87,10 +104,10 @@ class ColumnMapping:
         if derived:
             table = table.with_columns(derived)
         if wide:
-            table = table.replace(frame=pd.concat(list(self._long_parts(table.frame))))
+            table = table.replace(frame=pd.concat(list(self._stacked_frames(table.frame))))
         if wide or derived:
             table = table.replace(has_positional_ids="task" not in self.roles)
-        table = table.replace(grade_columns=(*table.grade_columns, *self._origins()))
+        table = table.replace(grade_columns=(*table.grade_columns, *self._grade_column_records()))
         return with_columns_notice(_with_winners_as_slots(table), self._describe())
 
     # Renaming and stacking
@@ -116,7 +133,7 @@ class ColumnMapping:
             names["length"] = set_aside_name("length")  # It holds grades, such as "too long".
         return names
 
-    def _long_parts(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    def _stacked_frames(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
         """A copy of the rows for each criterion, judge and annotator."""
         for criterion, name in zip(self.criteria, self._criterion_names(), strict=True):
             rows = frame.assign(criterion=name) if len(self.criteria) > 1 else frame
@@ -152,7 +169,7 @@ class ColumnMapping:
         has_verdicts = bool(self.criteria) and "verdict" in self.grade_roles
         return has_verdicts and "repeat" not in self.roles and all(c.repeats for c in self.criteria)
 
-    def _origins(self) -> Iterator[GradeColumn]:
+    def _grade_column_records(self) -> Iterator[GradeColumn]:
         """A record of each column of verdicts or labels, unless a reshaping has recorded it."""
         recorded = {column.role for column in self.table.grade_columns}
         roles = [role for role in self.grade_roles if role not in recorded]
@@ -164,7 +181,7 @@ class ColumnMapping:
 
     def _criterion_names(self) -> list[str]:
         """The criteria's short names if they are distinct, and otherwise their labels' columns."""
-        names = [each.name if each.labels or each.verdicts else "" for each in self.criteria]
+        names = [each.name if each.columns else "" for each in self.criteria]
         if len(set(names)) == len(names):
             return names
         return [(each.labels or each.verdicts)[0].name for each in self.criteria]
@@ -215,7 +232,7 @@ class ColumnMapping:
             # Two files are matched by position. One alone keeps the row numbers that its user sees.
             keeps_numbers = len(self.grade_roles) > 1 and table.frame.index.is_unique
             derived["task"] = table.frame.index if keeps_numbers else np.arange(1, len(table) + 1)
-            grades = [c.key for each in self.criteria for c in each.verdicts + each.labels]
+            grades = [column.key for column in all_columns(self.criteria)]
             if keeps_numbers and (first := keys.first_copies(table, grades)) is not None:
                 derived["task"] = table.frame.index[first]
         if judges := setups.setup_names(table, self.roles.get("judge", [])):
@@ -272,9 +289,16 @@ class ColumnMapping:
 
     # The warning
 
+    def _inferred_roles(self) -> RoleColumns:
+        return {
+            role: columns
+            for role, columns in self.roles.items()
+            if not set(columns) <= set(self.stated.get(role, []))
+        }
+
     def _describe(self) -> list[str]:
         """A clause for each thing about this reading that the file does not make obvious."""
-        table, roles = self.table, dict(self.roles)
+        table, roles = self.table, self._inferred_roles()
         clauses = self._describe_grades()
         if [len(table.coded(column).names) for column in roles.get("agent", [])] == [1]:
             del roles["agent"]  # A single agent's name changes nothing.
@@ -288,22 +312,22 @@ class ColumnMapping:
         if self._failed_calls is not None:
             rows = count(int(self._failed_calls.sum()), "row")
             clauses.append(f"the judge's call failed on {rows}")
-        if roles.get("task") != ["task"]:
+        if roles.get("task") != ["task"] and "task" not in self.stated:
             key = listing(map(quoted, table.original_names_of(roles.pop("task", []))))
             clauses.append(f"rows go by {key or 'their order'}")
         if roles.get("cluster", ["cluster"]) != ["cluster"]:
             cluster = list_columns(table, roles.pop("cluster"))
             clauses.append(f"those with one {cluster} are not taken as independent")
-        clauses += describe_roles(table, roles)
-        if self.unused:
-            clauses.append(f"not used as grades: {column_listing(self.unused, len(self.unused))}")
-        return clauses
+        return [*clauses, *describe_roles(table, roles), *describe_unused(self.unused)]
 
     def _describe_grades(self) -> list[str]:
         if len(self.criteria) > 1:
             return [self._describe_criteria()]
         sides = self._grade_columns(self.criteria[0]) if self.criteria else {}
-        if all([column.key for column in columns] == [role] for role, columns in sides.items()):
+        if all(
+            [column.key for column in columns] in ([role], self.stated.get(role))
+            for role, columns in sides.items()
+        ):
             return []
         phrases = [
             f"{SIDE_NAMES[role]} {'columns are' if len(columns) > 1 else 'column is'} "

@@ -5,11 +5,12 @@ and categories need inference of their own, which is in `scales` and `categories
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
 from judgecal.checks import select_names
 from judgecal.data.items import is_pairwise
@@ -22,7 +23,7 @@ from judgecal.data.outcomes.scale import Scale
 from judgecal.ingest.categories import check_not_class_codes, infer_categories
 from judgecal.ingest.direction import stated_directions, with_directions
 from judgecal.ingest.scales import infer_scale, narrowest_likely_scale, scales_differ
-from judgecal.ingest.values import NO_VALUE, pass_mark, read_cells
+from judgecal.ingest.values import MAX_OFFERED_WORDS, NO_VALUE, pass_mark, read_cells
 from judgecal.io import words
 from judgecal.io.column_names import WINNERS, name_words
 from judgecal.io.table import Table
@@ -41,7 +42,6 @@ PAIR_WORDS = WINNER_WORDS | words.TIES
 NOT_PAIR_WORDS = words.PASSES | words.FAILS | {"d"}
 """Beside a C or a D, the letters A and B are grades and not sides."""
 MAX_OTHER_WORDS_SHARE = 0.1
-MAX_OFFERED_WORDS = 4
 SECOND_TEXT_COLUMN = re.compile(r"(response|answer|output|completion|summary|text)[ _.]?(2|b)")
 WINNER_CODINGS = (
     {"1": "a", "2": "b", "0": "tie"},
@@ -191,27 +191,19 @@ def _describe_scale_conflict(verdicts: GradeCells) -> str | None:
     """If two judges clearly score on different scales, a clause that says so."""
     if not verdicts.has_scores or "judge" not in verdicts.table:
         return None
+    judge = verdicts.table.coded("judge")
+    numbers = pd.Series(verdicts.text_numbers[verdicts.codes])
     example_of_scale: dict[Scale, tuple[str, Floats]] = {}
-    for name, scores in _scores_by_judge(verdicts):
+    for name, (_, group) in zip(judge.names, numbers.groupby(judge.codes), strict=True):
+        scores = group.dropna().to_numpy(np.float64)
         if len(np.unique(scores[:N_CHECKED_FOR_VARIATION])) > 1:
             example_of_scale.setdefault(Scale.infer(scores), (name, scores))
     for first, second in combinations(example_of_scale, 2):
-        (name, scores), (other_name, other_scores) = (
-            example_of_scale[first],
-            example_of_scale[second],
-        )
+        name, scores = example_of_scale[first]
+        other_name, other_scores = example_of_scale[second]
         if scales_differ(scores, other_scores, one_is_stated=bool(verdicts.spec.scale)):
             return f"{quoted(name)} scores from {first}, and {quoted(other_name)} from {second}"
     return None
-
-
-def _scores_by_judge(verdicts: GradeCells) -> Iterable[tuple[str, Floats]]:
-    judge, numbers = verdicts.table.coded("judge"), verdicts.text_numbers[verdicts.codes]
-    is_number = ~np.isnan(numbers)
-    codes, numbers = judge.codes[is_number], numbers[is_number]
-    order = np.argsort(codes, kind="stable")
-    starts = np.searchsorted(codes[order], np.arange(1, len(judge.names)))
-    return zip(judge.names, np.split(numbers[order], starts), strict=True)
 
 
 # Pairs that the table does not declare

@@ -1,7 +1,9 @@
 """Pair the judges' columns with the people's, one criterion at a time.
 
 Columns are paired by a topic that their names share, and failing that by the values that they
-hold. Where several columns could be several judges or several criteria, the user is asked.
+hold. Several columns on one side are judges if they differ by a model or a version, and people if
+they differ only by a number or a letter. A `consensus`, `gold` or `final` column stands for several
+people, and their mean is left out. In any other case the user is asked.
 """
 
 import re
@@ -12,17 +14,19 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from judgecal.ingest.candidates import ColumnCandidates, Columns
+from judgecal.ingest.candidates import ColumnCandidates
+from judgecal.ingest.column_questions import ambiguous_columns, choice_for_each, role_choice
 from judgecal.ingest.columns import (
     SIDE_WORDS,
     ColumnProfile,
-    RoleChoice,
-    ambiguous_columns,
+    Columns,
     column_listing,
+    group_by_values,
+    without_averages,
 )
 from judgecal.io import column_names as vocabulary
 from judgecal.io.words import SLOT_NAMES
-from judgecal.messages import InputError, Message, quoted
+from judgecal.messages import InputError
 
 LIST_ENTRY = re.compile(r"[^\W\d]\w*\.\d+\.[^\W\d]")
 """The name of a field in a numbered entry of a JSON list, such as `runs.1.score`."""
@@ -32,11 +36,8 @@ NUMBERED_CALL = re.compile(
 )
 """The part of a name that numbers a call, as in `terse.2.score` or `gpt4_trial_2`."""
 MAX_OFFERED_JUDGES = 6
-MAX_COMPARED = 20
-MAX_OFFERED_PAIRS = 3
 TOGETHER_POSITION = 2
 """The choice of all the columns together comes this early, so that a long list does not hide it."""
-NAME_ONLY_VERDICTS = Message("name just the verdicts with `source(columns={'verdict': 'NAME'})`")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class CriterionColumns:
     def of(self, role: str) -> Columns:
         """The columns for `verdict` or for `label`."""
         return self.verdicts if role == "verdict" else self.labels
+
+    @property
+    def columns(self) -> Columns:
+        """The verdicts, and then the labels."""
+        return self.verdicts + self.labels
 
     @cached_property
     def repeats(self) -> dict[ColumnProfile, tuple[str, str]]:
@@ -84,6 +90,11 @@ class CriterionColumns:
         return vocabulary.join_words(shared or without_side) or "overall"
 
 
+def all_columns(criteria: Iterable[CriterionColumns]) -> Columns:
+    """The verdicts and labels of all these criteria."""
+    return [column for criterion in criteria for column in criterion.columns]
+
+
 def pair_columns(
     judge: ColumnCandidates, people: ColumnCandidates, *, has_agents: bool
 ) -> list[CriterionColumns]:
@@ -100,7 +111,7 @@ def pair_columns(
         for each in _split_by_values(group, judge, people)
     ]
 
-    paired = {column for group in by_topic for column in group.verdicts + group.labels}
+    paired = set(all_columns(by_topic))
     verdicts = [column for column in judge.all if column not in paired]
     labels = [column for column in people.likeliest if column not in paired]
     if not people.stated and any(column.has_generic_name for column in labels):
@@ -157,7 +168,7 @@ def _split_by_values(
     if people.stated and (judge.stated or len(group.verdicts) == 1):
         return [group]
     filled_labels = [column for column in group.labels if column.kind != "empty"]
-    label_sets = _group_by_values(filled_labels or group.labels)
+    label_sets = group_by_values(filled_labels or group.labels)
     criteria = []
     for labels in label_sets:
         fitting = [column for column in group.verdicts if column.has_same_values_as_any(labels)]
@@ -170,10 +181,21 @@ def _split_by_values(
     # If the sides use different scales, only names can say which column is the judge's.
     named = [c for c in group.verdicts if group.topic or c in judge.named or c.has_generic_name]
     if named and not any(column in named for each in criteria for column in each.verdicts):
-        clear = [each for each in criteria if any(c.has_grade_words for c in each.verdicts)]
-        labels = _prefer_consensus(label_sets[0], people)
-        return clear or [CriterionColumns(named, labels, group.topic)]
+        if clear := [each for each in criteria if any(c.has_grade_words for c in each.verdicts)]:
+            return clear
+        return [CriterionColumns(named, _only_label_set(label_sets, named, people), group.topic)]
     return criteria[:1] if judge.stated else criteria
+
+
+def _only_label_set(
+    label_sets: list[Columns], verdicts: Columns, people: ColumnCandidates
+) -> Columns:
+    """The labels for verdicts that have the values of no set. Ask if there are several sets."""
+    labels = _prefer_consensus([column for each in label_sets for column in each], people)
+    if not people.stated and len(sets := group_by_values(labels)) > 1:
+        doubt = f"{column_listing(labels)} could each be the people's"
+        raise ambiguous_columns(doubt, [role_choice(verdicts, each) for each in sets])
+    return labels
 
 
 def _without_unknown_graders(group: CriterionColumns, judge: ColumnCandidates) -> CriterionColumns:
@@ -188,59 +210,61 @@ def _without_unknown_graders(group: CriterionColumns, judge: ColumnCandidates) -
     return replace(group, verdicts=[c for c in group.verdicts if c in judge.named or is_version(c)])
 
 
-def _group_by_values(columns: Columns) -> list[Columns]:
-    groups: list[Columns] = []
-    for column in columns:
-        for group in groups:
-            if group[0].has_same_values(column):
-                group.append(column)
-                break
-        else:
-            groups.append([column])
-    return groups
-
-
 def _prefer_consensus(labels: Columns, people: ColumnCandidates) -> Columns:
     """The annotators' consensus if there is one, or else their own labels, but not an average."""
     if people.stated:
         return labels
-    labels = _without_averages(labels)
+    labels = without_averages(labels)
     return [c for c in labels if c.has_word(vocabulary.CONSENSUS | {"gold"})] or labels
-
-
-def _without_averages(columns: Columns) -> Columns:
-    """The columns that are no mean or median of the others, if there are any."""
-    return [column for column in columns if not column.has_word(vocabulary.AVERAGES)] or columns
 
 
 def _resolve_overall(
     group: CriterionColumns, judge: ColumnCandidates, people: ColumnCandidates, *, has_agents: bool
 ) -> CriterionColumns:
     """Check that columns which share no topic are graders of one thing, and choose the judges."""
-    labels, listed = group.labels, column_listing(group.labels)
-    by_topic: dict[frozenset[str], Columns] = defaultdict(list)
-    for label in labels:
-        by_topic[label.topic].append(label)
-    are_annotators = people.stated or len(by_topic) == 1
-    if not are_annotators and not judge.named:
+    labels = group.labels
+    if not (people.stated or len(_by_topic(labels)) == 1) and not judge.named:
         raise InputError(
             "{table}: it is not clear which verdicts go with {labels}. Name a pair at a time, with "
             "`source(columns={{'verdict': 'NAME'}})` and `source(columns={{'label': 'NAME'}})`.",
             table=labels[0].table.name,
-            labels=listed,
+            labels=column_listing(labels),
         )
     verdicts = choose_judges(group.verdicts, labels, judge, has_agents=has_agents)
-    together: RoleChoice = {"verdict": verdicts, "label": labels}
-
-    if not are_annotators:
-        doubt = f"{listed} could be several people's labels, or labels of several things"
-        each_topic = [_choice(verdicts, columns) for columns in by_topic.values()]
-        raise ambiguous_columns(doubt, [together, *each_topic])
+    if not people.stated:
+        check_are_annotators(labels, verdicts)
     is_stated = judge.stated or people.stated
     if not is_stated and len(verdicts) == 1 and verdicts[0].differs_by_topic(labels[0]):
         doubt = f"{column_listing([*verdicts, *labels])} may grade different things"
-        raise ambiguous_columns(doubt, [together])
+        raise ambiguous_columns(doubt, [role_choice(verdicts, labels)])
     return replace(group, verdicts=verdicts)
+
+
+def check_are_annotators(labels: Columns, verdicts: Columns) -> None:
+    """Ask before pooling columns whose names differ in more than a number or a letter."""
+    if len(topics := _by_topic(labels)) > 1:
+        listed = column_listing(labels)
+        doubt = f"{listed} could be several people's labels, or labels of several things"
+        raise ambiguous_columns(doubt, [role_choice(verdicts, each) for each in (labels, *topics)])
+
+
+def _by_topic(columns: Columns) -> list[Columns]:
+    groups: dict[frozenset[str], Columns] = defaultdict(list)
+    for column in columns:
+        groups[column.topic].append(column)
+    return list(groups.values())
+
+
+def only_pair(verdicts: Columns, labels: Columns) -> CriterionColumns:
+    """Each file's one column of grades, where neither names nor values pair them. Or else ask."""
+    if len(verdicts) * len(labels) < 2:
+        return CriterionColumns(verdicts, labels)
+    doubt = (
+        f"the judge's grades may be in {column_listing(verdicts)}, and the people's in "
+        f"{column_listing(labels)}. It is not clear which to compare"
+    )
+    sets = _by_topic(labels)
+    raise ambiguous_columns(doubt, [c for each in sets for c in choice_for_each(verdicts, each)])
 
 
 def _check_not_list_entries(criteria: list[CriterionColumns]) -> None:
@@ -285,7 +309,7 @@ def choose_judges(
             f"{column_listing(chosen)} may score the two outputs of a pair. If so, add a column "
             "with the judge's winner. Otherwise they are two judges"
         )
-        raise ambiguous_columns(doubt, [_choice(chosen, labels)])
+        raise ambiguous_columns(doubt, [role_choice(chosen, labels)])
     same_values = all(chosen[0].has_same_values(other) for other in chosen[1:])
     are_variants = (
         bool(named or labels)
@@ -309,11 +333,11 @@ def choose_judges(
             table=chosen[0].table.name,
             columns=listed,
         )
-    choices = _one_choice_each(sorted(chosen, key=_is_partial_verdict), labels)
+    choices = choice_for_each(sorted(chosen, key=_is_partial_verdict), labels)
     if named and not labels and all(c.topic or c.has_word({"correct"}) for c in chosen):
         choices.insert(0, {"criterion": chosen})
     if same_values:
-        choices.insert(0 if are_variants else TOGETHER_POSITION, _choice(chosen, labels))
+        choices.insert(0 if are_variants else TOGETHER_POSITION, role_choice(chosen, labels))
     if same_values and not (labels or named or has_agents):
         choices += [{"agent": chosen}, {"label": chosen}]
         raise ambiguous_columns(f"{listed} could be judges, agents or people", choices)
@@ -343,14 +367,6 @@ def _is_partial_verdict(column: ColumnProfile) -> tuple[bool, bool]:
     return not is_overall, bool(NUMBERED_CALL.search(column.name))
 
 
-def _choice(verdicts: Columns, labels: Columns) -> RoleChoice:
-    return {"verdict": verdicts, "label": labels} if labels else {"verdict": verdicts}
-
-
-def _one_choice_each(verdicts: Columns, labels: Columns) -> list[RoleChoice]:
-    return [_choice([column], labels) for column in verdicts]
-
-
 def _grade_words_in(columns: Columns) -> frozenset[str]:
     return vocabulary.GRADES.intersection(word for column in columns for word in column.words)
 
@@ -365,7 +381,7 @@ def _check_predictions_have_no_rival(named: Columns, columns: Columns, labels: C
     )
     if named and rivals and only_predictions:
         doubt = f"{column_listing(rivals + named)} could each be the judge's"
-        raise ambiguous_columns(doubt, _one_choice_each(rivals + named, labels))
+        raise ambiguous_columns(doubt, choice_for_each(rivals + named, labels))
 
 
 def _likeliest_unnamed(columns: Columns, labels: Columns, judge: ColumnCandidates) -> Columns:
@@ -373,7 +389,7 @@ def _likeliest_unnamed(columns: Columns, labels: Columns, judge: ColumnCandidate
     all_final = all(c.has_word(vocabulary.CONSENSUS) and "label" in c.words for c in columns)
     if labels and all_final and not judge.has_own_file:
         doubt = f"{column_listing(columns)} may hold verdicts, or the labels that people settled on"
-        raise ambiguous_columns(doubt, _one_choice_each(columns, labels))
+        raise ambiguous_columns(doubt, choice_for_each(columns, labels))
 
     generic = [column for column in columns if column.has_generic_name]
     if labels:
@@ -389,13 +405,13 @@ def _likeliest_unnamed(columns: Columns, labels: Columns, judge: ColumnCandidate
         return columns
     if flags := [column for column in columns if labels or column.kind == "binary"]:
         doubt = f"{column_listing(flags)} may hold verdicts, or other facts"
-        raise ambiguous_columns(doubt, _one_choice_each(flags, labels))
+        raise ambiguous_columns(doubt, choice_for_each(flags, labels))
     return []
 
 
 def _best_named_verdicts(verdicts: Columns, labels: Columns) -> Columns:
     """Narrow down by name: of `judge_label` and `judge_correct`, the one named like the labels."""
-    verdicts = _without_averages(verdicts)
+    verdicts = without_averages(verdicts)
     if not labels:
         verdicts = [column for column in verdicts if column.kind != "words"] or verdicts
     label_words = _grade_words_in(labels)
@@ -405,159 +421,3 @@ def _best_named_verdicts(verdicts: Columns, labels: Columns) -> Columns:
     if overall and (labels or not all(column.has_word({"correct"}) for column in overall)):
         return [column for column in verdicts if column in overall or column.is_judge_variant]
     return verdicts
-
-
-# No labels were paired. Before going on without them, check that no column may hold them.
-
-
-def check_no_possible_labels(verdicts: Columns, others: Columns, reviews: Columns) -> None:
-    """Ask if a column that has the verdicts' values, or one that reviews them, may be labels.
-
-    Args:
-        verdicts: The columns that are named for a judge. Beside `gpt_4o`, `grader_1` may be a
-            person, so those with the less certain names are asked about too.
-        others: The other columns that may hold grades.
-    """
-    strongest = max(column.judge_name_strength for column in verdicts)
-    judges = [column for column in verdicts if column.judge_name_strength == strongest]
-    possible = _possible_labels([c for c in verdicts if c not in judges] + others, judges)
-    choices: list[RoleChoice] = [
-        {"verdict": _verdicts_for(labels, judges), "label": labels}
-        for labels in _label_sets(possible, judges)
-    ]
-    for column in reviews:
-        roles = _review_roles(column, verdicts[0])
-        choices += [{"verdict": verdicts[:1], role: [column]} for role in roles]
-    if not choices:
-        return
-    if all(c.is_judge_variant and c.has_same_values(verdicts[0]) for c in verdicts):
-        choices.append({"verdict": verdicts})
-    else:
-        choices += _one_choice_each(judges, [])
-    listed = column_listing(_in_file_order(possible + reviews))
-    doubt = f"{listed} may hold the people's labels. If not, "
-    raise ambiguous_columns(doubt + NAME_ONLY_VERDICTS, choices)
-
-
-def _possible_labels(columns: Columns, verdicts: Columns) -> Columns:
-    """The columns that vary and have the verdicts' values, the likeliest to be labels first."""
-
-    def likelihood(column: ColumnProfile) -> tuple[bool, float]:
-        return _looks_graded(column), max(map(column.agreement_with, verdicts))
-
-    def is_surely_a_judge(column: ColumnProfile) -> bool:
-        strength = verdicts[0].judge_name_strength
-        return column.named_for_judge and column.judge_name_strength >= strength
-
-    fitting = [
-        column
-        for column in columns
-        if not is_surely_a_judge(column)
-        and column.may_hold_grades_like(verdicts)
-        and not column.is_constant
-    ]
-    return sorted(fitting, key=likelihood, reverse=True)
-
-
-def _looks_graded(column: ColumnProfile) -> bool:
-    return column.has_grade_words or column.named_for_grades or column.named_for_judge
-
-
-def _in_file_order(columns: Iterable[ColumnProfile]) -> Columns:
-    return sorted(columns, key=lambda column: column.table.columns.index(column.key))
-
-
-def _label_sets(possible: Columns, verdicts: Columns) -> list[Columns]:
-    """The sets of columns that could together be the labels: of criteria, or of several people."""
-    in_file_order = _in_file_order(_without_averages(possible))
-    on_topic = [c for c in in_file_order if any(v.shared_topic(c) for v in verdicts)]
-    rest = [column for column in in_file_order if column not in on_topic]
-    people = list(filter(_looks_graded, rest)) or rest
-    # Such as alice and bob, or grader_1_score and grader_2_score.
-    are_alike = len({column.named_for_grades and column.topic for column in people}) == 1
-    are_alike = are_alike and len(_group_by_values(people)) == 1
-    sets = [on_topic, people if are_alike else []]
-    is_one_criterion = sum(any(map(v.shared_topic, on_topic)) for v in verdicts) == 1
-    sets += [[column] for column in possible if column in rest or is_one_criterion]
-    return [list(labels) for labels in dict.fromkeys(map(tuple, sets)) if labels]
-
-
-def _verdicts_for(labels: Columns, verdicts: Columns) -> Columns:
-    """The verdicts that these labels would be set against."""
-    on_topic = [verdict for verdict in verdicts if any(map(verdict.shared_topic, labels))]
-    return on_topic or [c for c in verdicts if c.has_same_values_as_any(labels)] or verdicts[:1]
-
-
-def _review_roles(review: ColumnProfile, verdict: ColumnProfile) -> list[str]:
-    if review.has_word(vocabulary.OVERRIDES):
-        return ["overrides"]
-    if review.has_word(vocabulary.AGREES | vocabulary.JUDGES) or verdict.kind == "words":
-        return ["agrees"]
-    return ["agrees", "label"]
-
-
-def check_side_is_clear(verdict: ColumnProfile, others: Columns) -> None:
-    """If no name says whose `verdict` is, ask about any other column that has its values."""
-    possible = _possible_labels(others, [verdict])
-    if not possible:
-        return
-    graded = [verdict, *(_in_file_order(filter(_looks_graded, possible)) or possible[:1])]
-    columns = sorted(graded, key=lambda column: column.has_word(vocabulary.CONSENSUS))
-    choices: list[RoleChoice] = []
-    for judged in columns:
-        rest = [column for column in columns if column is not judged]
-        consensus = [column for column in rest if column.has_word(vocabulary.CONSENSUS)]
-        choices.append({"verdict": [judged], "label": consensus or rest})
-    choices += [{"verdict": [verdict], "label": [c]} for c in possible if c not in graded]
-    doubt = f"any of {column_listing([verdict, *possible])} could be the judge's, or the people's"
-    raise ambiguous_columns(doubt, [*choices, {"verdict": [verdict]}])
-
-
-def check_no_alike_columns(columns: Columns) -> None:
-    """If no name points to grades, ask about the columns that share values, the closest first."""
-    varied = [column for column in columns if len(column.counts) > 1]
-    alike = [(a, b) for a, b in combinations(varied[:MAX_COMPARED], 2) if a.has_same_values(b)]
-    criteria = [(first, second) for first, second in alike if first.shared_topic(second)]
-    alike.sort(key=lambda pair: -pair[0].agreement_with(pair[1]))
-    sides = [([first], [second]) for first, second in alike[:MAX_OFFERED_PAIRS]]
-    if len({column for pair in criteria for column in pair}) == 2 * len(criteria) > 2:
-        # Such as `j_tone` and `h_tone`, with `j_style` and `h_style`.
-        sides = [([first for first, _ in criteria], [second for _, second in criteria])]
-    if sides:
-        listed = column_listing(
-            _in_file_order({c for first, second in sides for c in first + second})
-        )
-        choices = [_choice(*order) for pair in sides for order in (pair, pair[::-1])]
-        choices += _one_choice_each(varied, [])
-        raise ambiguous_columns(f"any of {listed} could be the judge's, or the people's", choices)
-
-
-def check_no_unread_labels(columns: Columns) -> None:
-    """Stop at a column that is clearly named for people's grades, and is filled in."""
-    for column in columns:
-        is_named_so = (
-            column.named_for_people
-            and column.has_word(vocabulary.GRADES | {"annotations"})
-            and not column.has_word(vocabulary.REFERENCES)
-        )
-        if not is_named_so or column.kind == "empty":
-            continue
-        table = column.table
-        if column.kind != "prose":
-            raise InputError(
-                "{table}: it is not clear which verdicts go with {column}. Name them with "
-                "`source(columns={{'verdict': 'NAME'}})`. It has {columns}.",
-                table=table.name,
-                column=quoted(column.name),
-                columns=table.column_list,
-            )
-        cells = table.coded(column.key).texts()
-        longest = max(cells, key=len)
-        raise InputError(
-            "{place}: {cell} is not a label, though {column} is named for them. Put a grade in "
-            "each cell, or {alternative}.",
-            place=table.location(cells.index(longest)),
-            cell=quoted(longest),
-            column=quoted(column.name),
-            alternative=NAME_ONLY_VERDICTS,
-        )

@@ -2,6 +2,10 @@
 
 `with_part_roles` looks at a table that was just mapped. `complete_parts` then applies the rules for
 parts that are missing or worth nothing, and `items_with_parts` gives each item its points.
+
+A part worth 0 is left out. One that only other outputs on the task have is unscored, unless
+`parts_of` is `output` or no part is shared. Points may be beside the labels, if those cover every
+part. Any other column of the labels or outputs that may hold points is refused, and never ignored.
 """
 
 import re
@@ -16,10 +20,10 @@ from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes.cells import classify_cell, value_key
 from judgecal.data.outcomes.direction import PASS_FAIL_WORDS
 from judgecal.data.parts import Parts
-from judgecal.ingest.keys import WITHIN_TASK_ROLES, is_unique, n_distinct
+from judgecal.ingest.keys import WITHIN_TASK_ROLES, is_constant_within, is_unique, n_distinct
 from judgecal.ingest.roles import list_columns, rename_columns, set_aside_name, with_columns_notice
 from judgecal.ingest.values import ParsedColumn, value_mapping
-from judgecal.ingest.weights import spare_number_columns
+from judgecal.ingest.weights import columns_only_in, spare_number_columns
 from judgecal.io.column_names import is_id_name, name_words
 from judgecal.io.nested_json import SAMPLED_RECORDS
 from judgecal.io.sources import ROLES, Source
@@ -31,8 +35,8 @@ from judgecal.stats.arrays import Floats, Ints, sum_by, unique_inverse, unique_p
 POINTS_WORDS = {"points", "point", "pts", "weight", "weights", "worth", "importance", "marks"}
 PART_WORDS = {"part", "turn", "claim", "requirement", "checklist", "rubric", "step"}
 KEPT_FOR_MISSING_PART = ("task", "agent", "run", "cluster", "judge", "criterion", "weight")
-LISTED_POINTS = re.compile(rf"""[{{,]\s*["']({"|".join(sorted(POINTS_WORDS))})["']:""")
-"""A field of points in a cell that holds a list of objects."""
+LISTED_FIELD = re.compile(r"""[{,]\s*["']([^"']+)["']:""")
+"""The name of a field, in a cell that holds a list of objects."""
 NO_POINTS = Option("columns", {"points": ""}, of_source=True)
 
 
@@ -78,7 +82,11 @@ def _check_grades_are_of_parts(table: Table) -> None:
     _, output = unique_inverse(combined_key(*map(table.coded, ("task", "agent", "run"))))
     for role in ("verdict", "label"):
         is_other = names.get(role, role) != role and role != met
-        if is_other and _is_constant(table, role, output) and not _is_constant(table, met, output):
+        if (
+            is_other
+            and is_constant_within(table, role, output)
+            and not is_constant_within(table, met, output)
+        ):
             raise InputError(
                 "{table}: {column} is the same on every part of an output, so it grades no part. "
                 "If {met} holds the judge's grades, give {option} in its place.",
@@ -190,7 +198,7 @@ def with_points_from(verdicts: Table, other: Table) -> Table:
     is_settled = "points" in (*verdicts.columns, *verdicts.absent_roles, *other.absent_roles)
     if "part" not in verdicts or is_settled:
         return verdicts
-    column = _points_elsewhere(other)
+    column = _points_elsewhere(other, verdicts)
     if column is None:
         return verdicts
     if column == "points" and "part" in other:
@@ -204,8 +212,8 @@ def with_points_from(verdicts: Table, other: Table) -> Table:
         if len(points) == len(verdicts) and not np.isnan(points).any():
             return verdicts.with_columns({"points": points})
     raise InputError(
-        "{other} gives parts their points, in {column}, and {table} does not. Add a 'points' "
-        "column there, with a number for every part. If each part is worth 1, add {option}.",
+        "It seems that {other} gives parts their points, in {column}, and {table} does not. Add a "
+        "'points' column there, with a number for every part. If each is worth 1, add {option}.",
         other=other.name,
         column=list_columns(other, [column]),
         table=verdicts.name,
@@ -213,32 +221,43 @@ def with_points_from(verdicts: Table, other: Table) -> Table:
     )
 
 
-def _points_elsewhere(table: Table) -> str | None:
+def _points_elsewhere(table: Table, verdicts: Table) -> str | None:
     """The column of labels or outputs that has points: one for each part, or in a checklist."""
     if "part" in table and "task" in table:
         if "points" in table and table.coded("points").names not in ([""], ["1"]):
             return "points"
-        return _points_column(table, "task", "part")
+        own = columns_only_in(table, verdicts)
+        unnamed = (key for key in _numbers_for_each_part(table, "part") if key in own)
+        return _points_column(table, "task", "part") or next(unnamed, None)
     first_rows = np.arange(min(len(table), SAMPLED_RECORDS))
     for column in table.columns:
-        is_flattened = column.count(".") > 1 and column.rpartition(".")[2] in POINTS_WORDS
+        is_flattened = column.count(".") > 1 and _is_points_name(column.rpartition(".")[2])
         cells = [] if column in ROLES else table.texts(column, first_rows)
-        if is_flattened or any(cell[:1] == "[" and LISTED_POINTS.search(cell) for cell in cells):
+        fields = {
+            field for cell in cells if cell[:1] == "[" for field in LISTED_FIELD.findall(cell)
+        }
+        if is_flattened or any(map(_is_points_name, fields)):
             return column
     return None
 
 
 def possible_points_columns(items: Items) -> list[str]:
-    """If parts have no points: the columns with a number for each part, whatever the agent."""
+    """If parts have no points: the columns that could hold them, as the file spells them."""
     table = items.table
     if items.rollup is None or "points" in table:
         return []
-    ids = ["task", "part" if items.parts else set_aside_name("part")]
+    part = "part" if items.parts else set_aside_name("part")
+    return table.original_names_of(_numbers_for_each_part(table, part))
+
+
+def _numbers_for_each_part(table: Table, part: str) -> list[str]:
+    """The columns with no role that give each part one number, whatever the agent."""
+    ids = ["task", part]
     n_parts = n_distinct(table, ids)
     if n_parts == n_distinct(table, [*ids, "agent", "run"]):  # Any column would fit.
         return []
     return [
-        table.original_names_of([column])[0]
+        column
         for column in spare_number_columns(table, combined_key(*map(table.coded, ids)))
         if column not in ids and n_distinct(table, ["task"]) < n_distinct(table, ["task", column])
     ]
@@ -315,7 +334,7 @@ def _with_missing_parts(table: Table, parts_of: str | None) -> tuple[Table, list
     added = frame.iloc[of_part].drop(columns=_columns_that_vary(table, part))
     for column in table.columns:
         if column in KEPT_FOR_MISSING_PART or column not in added:
-            is_kept = column in KEPT_FOR_MISSING_PART or _is_constant(table, column, output)
+            is_kept = column in KEPT_FOR_MISSING_PART or is_constant_within(table, column, output)
             if is_kept and column not in ("verdict", "label"):
                 added[column] = frame[column].array.take(of_output)
     message = Message(
@@ -330,18 +349,13 @@ def _with_missing_parts(table: Table, parts_of: str | None) -> tuple[Table, list
     return table.replace(frame=pd.concat([frame, added])), [Notice("missing_parts", message)]
 
 
-def _is_constant(table: Table, column: str, group: Ints) -> bool:
-    codes = table.coded(column).codes
-    return bool((codes == codes[unique_positions(group)[0]][group]).all())
-
-
 def _columns_that_vary(table: Table, part: Ints) -> list[str]:
     """The columns that a missing part cannot take from the same part of another output."""
     return [
         column
         for column in table.columns
         if column in ("verdict", "label")
-        or (column != "points" and not _is_constant(table, column, part))
+        or (column != "points" and not is_constant_within(table, column, part))
     ]
 
 

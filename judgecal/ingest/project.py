@@ -2,6 +2,11 @@
 
 `Project.fill` adds them to a public function's arguments. Nothing further down knows where an
 argument came from, so a result records a project's settings as it does any others.
+
+An argument overrides the file, and a table's own entry overrides a glob. Mappings such as `columns`
+are overridden entry by entry. If other verdicts or labels are named than an entry names, its facts
+about values do not apply. Tables that are read together must not contradict each other. If the
+labels have their own file, any draw but `random` must be stated under that file.
 """
 
 import glob

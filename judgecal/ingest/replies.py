@@ -1,29 +1,25 @@
 """Grades that are embedded in text: a judge's raw reply, a JSON object, or '4 - good'.
 
-`extract_grade` reads one cell, and `extract_grades` decides which columns need it.
-`failed_call_rows` finds the rows whose verdict only stands in for an error, and
-`stated_failed_calls` asks about those on which it may.
+`extract_grade` reads one cell, and `extract_grades` decides which columns need it. None does that
+has the bare grade beside it. A reply with no grade, two grades or an error is unscored. JSON with a
+grade for each criterion gives a column for each. If both sides write '4 - good', it is a category.
 """
 
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from judgecal.ingest.candidates import consensus_columns, eligible_columns
-from judgecal.ingest.columns import MAJORITY, ColumnProfile, profiles
-from judgecal.ingest.roles import RoleColumns, unassigned_columns
+from judgecal.ingest.columns import DOMINANT_SHARE, ColumnProfile, profiles
+from judgecal.ingest.roles import RoleColumns
 from judgecal.io import column_names as vocabulary
 from judgecal.io.reasoning import without_reasoning
-from judgecal.io.table import CodedColumn, Table, as_text
+from judgecal.io.table import Table, as_text
 from judgecal.io.words import (
-    ERROR_HEADING,
-    ERROR_WORDS,
     FAILED_CALL,
     MAX_CATEGORY_LENGTH,
     is_doubtful_reason,
@@ -31,8 +27,7 @@ from judgecal.io.words import (
     reports_failure,
     strip_markup,
 )
-from judgecal.messages import AmbiguousError, InputError, Message, count, quoted
-from judgecal.stats.arrays import Bools
+from judgecal.messages import Message, count, quoted
 
 CODE_FENCE = re.compile(r"```(?:json)?\s*(\{.*\})\s*```", re.DOTALL)
 SCORE = r"\d{1,3}(?:\.\d+)?"
@@ -61,10 +56,6 @@ GRADE_FIELD_WORDS = vocabulary.GRADES - {"success"}
 MAX_JSON_FIELDS = 20
 UNPARSED = "unparsed"
 """Stands in for a judge's reply that gives no grade. It is read as unscored."""
-REASON_PREFIX = "reason:"
-"""In the `value` option, this marks the start of a judge's reason, as in `reason:Timeout`."""
-REASON_MEANINGS = ("verdict", "none")
-
 IsLabel = dict[ColumnProfile, bool]
 """For each column of grades, whether it is the people's."""
 
@@ -140,7 +131,7 @@ def extract_grades(tables: list[Table], stated: list[RoleColumns]) -> list[Table
     """
     is_label = _grade_columns(tables, stated)
     extracted = list(tables)
-    for column, of_people in is_label.items():
+    for column, holds_labels in is_label.items():
         has_grades = has_embedded_grades(column)
         if not (has_grades or _mostly_yields(column, json_fields)):
             continue
@@ -153,7 +144,9 @@ def extract_grades(tables: list[Table], stated: list[RoleColumns]) -> list[Table
         if not (is_stated or names) and _has_parsed_counterpart(column, is_label):
             continue
         if has_grades:
-            extracted[position] = _with_bare_grades(extracted[position], column, of_people, names)
+            extracted[position] = _with_bare_grades(
+                extracted[position], column, holds_labels, names
+            )
         else:
             extracted[position] = _with_field_columns(extracted[position], column)
     return extracted
@@ -170,14 +163,13 @@ def _grade_columns(tables: list[Table], stated: list[RoleColumns]) -> IsLabel:
 
 
 def _named_for_grades(table: Table, stated: RoleColumns) -> list[ColumnProfile]:
-    """The columns that hold grades, by the user's word or by their names."""
+    """The columns that hold grades, as the user stated or as their names suggest."""
     if "verdict_categories" in table or "label_categories" in table:
         return []
     named = [
         column
         for column in eligible_columns(table, stated)
-        if (column.named_for_people or column.named_for_judge or column.named_for_grades)
-        and not vocabulary.is_text_name(column.key)
+        if column.name_suggests_grades and not vocabulary.is_text_name(column.key)
     ]
     return profiles(table, stated.get("verdict", []) + stated.get("label", [])) + named
 
@@ -189,10 +181,12 @@ def has_embedded_grades(column: ColumnProfile) -> bool:
 
 def _mostly_yields(column: ColumnProfile, extract: Callable[[str], object]) -> bool:
     """Whether something can be extracted from most filled cells, and some are not bare already."""
+    if column.has_numeric_type:
+        return False
     cells = Counter(cell for cell in column.sample if cell and not is_non_grade(cell.lower()))
     yielding = [text for text in cells if extract(text)]
     n_yielding = sum(cells[text] for text in yielding)
-    return n_yielding >= MAJORITY * cells.total() and not all(map(_is_bare, yielding))
+    return n_yielding >= DOMINANT_SHARE * cells.total() and not all(map(_is_bare, yielding))
 
 
 def _names_after_codes(column: ColumnProfile, is_label: IsLabel) -> dict[str, str]:
@@ -234,7 +228,7 @@ def _has_parsed_counterpart(column: ColumnProfile, is_label: IsLabel) -> bool:
 
 
 def _with_bare_grades(
-    table: Table, column: ColumnProfile, of_people: bool, names: Mapping[str, str]
+    table: Table, column: ColumnProfile, holds_labels: bool, names: Mapping[str, str]
 ) -> Table:
     """Replace each text with its grade, or as `names` says. A reply that has none is unscored.
 
@@ -245,7 +239,7 @@ def _with_bare_grades(
 
     def fallback(text: str) -> str:
         is_one_word = _is_bare(text) and len(text.split()) < 2
-        return text if of_people or is_one_word else UNPARSED
+        return text if holds_labels or is_one_word else UNPARSED
 
     cells = np.array([grade or fallback(text) for text, grade in found.items()], object)[
         coded.codes
@@ -261,7 +255,7 @@ def _with_bare_grades(
     if n_unparsed := int((cells == UNPARSED).sum()):
         message += f" Unscored, as the text gives no single grade: {count(n_unparsed, 'row')}."
     columns = {column.key: cells}
-    reasons = ["" if of_people else _doubtful_reason_in(text) for text in coded.names]
+    reasons = ["" if holds_labels else _doubtful_reason_in(text) for text in coded.names]
     if any(reasons):  # Kept, so that the user is asked about them.
         columns[f"{column.key}.reason"] = np.array(reasons, object)[coded.codes]
     return table.with_columns(columns).with_notice("columns", message)
@@ -288,74 +282,3 @@ def _with_field_columns(table: Table, column: ColumnProfile) -> Table:
             ]
             original_names[key] = f"{column.name}.{field}"
     return table.with_columns(added).replace(original_names=original_names)
-
-
-# Failed calls. A script often writes a fail or a 0 as the verdict when its call to the judge fails.
-
-
-def failed_call_rows(table: Table) -> Bools:
-    """The rows on which the judge's reason, or its column of errors, clearly reports a failure."""
-    failed = np.zeros(len(table), bool)
-    for column in profiles(table, unassigned_columns(table, {})):
-        holds_errors = column.named_for_judge and column.words[-1] == "error"
-        if _holds_reasons(column) or (holds_errors and not column.named_for_people):
-            coded = table.coded(column.key)
-            reports = is_doubtful_reason if holds_errors else FAILED_CALL.match
-            codes = [code for code, start in _error_headings(coded) if reports(start.string)]
-            failed |= np.isin(coded.codes, codes)
-    return failed
-
-
-def _holds_reasons(column: ColumnProfile) -> bool:
-    return column.has_word(vocabulary.EXPLANATIONS) and not column.named_for_people
-
-
-def _error_headings(coded: CodedColumn) -> Iterator[tuple[int, re.Match[str]]]:
-    """The codes of the texts that start like an error. Arrow first rules out most, for speed."""
-    texts = pa.array(coded.names, pa.large_string())
-    may_match = pc.match_substring_regex(texts, ERROR_WORDS, ignore_case=True)
-    for code in np.flatnonzero(may_match).tolist():
-        if start := ERROR_HEADING.match(coded.names[code]):
-            yield code, start
-
-
-def stated_failed_calls(table: Table, has_verdict: Bools, value: Mapping[str, object]) -> Bools:
-    """The rows whose reason, by the user's word in `value`, reports a failed call.
-
-    Raises:
-        AmbiguousError: If a verdict's reason may be an error, and `value` does not say.
-    """
-    stated = {
-        word.lower(): str(meaning).lower() for word, meaning in value.items() if is_reason_key(word)
-    }
-    for key, meaning in stated.items():
-        if meaning not in REASON_MEANINGS:
-            raise InputError(
-                "`value` gives {key} the meaning {meaning}. Write verdict or none.",
-                key=quoted(key),
-                meaning=quoted(meaning),
-            )
-    failed = np.zeros(len(table), bool)
-    for column in filter(_holds_reasons, profiles(table, table.columns)):
-        coded = table.coded(column.key)
-        is_used = np.bincount(coded.codes[has_verdict], minlength=len(coded.names)) > 0
-        is_failure = np.zeros(len(coded.names), bool)
-        for code, start in _error_headings(coded):
-            text, key = start.string, REASON_PREFIX + start["heading"]
-            if key.lower() not in stated and is_used[code] and is_doubtful_reason(text):
-                row = int(np.argmax((coded.codes == code) & has_verdict))
-                doubt = Message(
-                    "{location}: the judge's reason is {reason}. Reasons that start so may be "
-                    "about the output (verdict), or mean that the call to the judge failed (none).",
-                    location=table.location(row),
-                    reason=quoted(text),
-                )
-                raise AmbiguousError(doubt, [{"value": {key: each}} for each in REASON_MEANINGS])
-            is_failure[code] = stated.get(key.lower()) == "none"
-        failed |= is_failure[coded.codes]
-    return failed
-
-
-def is_reason_key(word: object) -> bool:
-    """Whether a key of the `value` option is about reasons, and not about a grade."""
-    return str(word).lower().startswith(REASON_PREFIX)

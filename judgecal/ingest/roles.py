@@ -17,19 +17,11 @@ from judgecal.io.sheets import PERIOD_COLUMN
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import REPLY_PREFIX
-from judgecal.messages import AmbiguousError, InputError, Message, join, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, Message, Notice, join, listing, quoted
 
 RoleColumns = dict[str, list[str]]
 """For each role, the columns that have it."""
 
-ID_ROLES = ("task", "agent_a", "agent_b", "agent", "run")
-ALIASED_ROLES = {
-    "verdicts": ID_ROLES,
-    "labels": ID_ROLES,
-    "outputs": (*ID_ROLES, "prompt", "output", "reference"),
-    "inventory": ("task", "run"),
-}
-"""For each kind of table, the roles that `roles_by_name` looks for under their aliases."""
 REQUIRED_IF_STATED = {
     "verdicts": (
         *("task", "agent", "run", "judge", "verdict", "cluster", "criterion", "repeat", "order"),
@@ -41,18 +33,13 @@ REQUIRED_IF_STATED = {
 }
 """A name that the user gives for one of these roles must be a column of that kind of table."""
 MAY_BE_ABSENT = ("task", "agent", "part", "points", "label", "weight")
+GRADE_ROLES = ("verdict", "label")
+GRADES = "grades"
+"""While ids are looked for, the columns of verdicts and labels are reserved under this role."""
 MAX_LISTED = 12
 RECORD_COLUMN = "Wide row"
 """Once a wide table is stacked, the position that each row had in it."""
 ADDED_COLUMNS = (PERIOD_COLUMN, RECORD_COLUMN)
-
-
-def roles_by_name(table: Table, source: Source, what: str) -> RoleColumns:
-    """One column for each role that the user named, or that has a standard name."""
-    stated = {role: columns[:1] for role, columns in stated_roles(table, source, what).items()}
-    roles = with_aliased_roles(table, stated, ALIASED_ROLES.get(what, ()))
-    check_unique_names(table, assigned_columns(roles))
-    return {role: columns for role, columns in roles.items() if columns}
 
 
 def stated_roles(table: Table, source: Source, what: str) -> RoleColumns:
@@ -65,7 +52,7 @@ def stated_roles(table: Table, source: Source, what: str) -> RoleColumns:
             roles[role] = []
             continue
         columns = [by_name[name] for name in map(normalise_name, names) if name in by_name]
-        is_needed = role in ("verdict", "label") or not (columns or role in table)
+        is_needed = role in GRADE_ROLES or not (columns or role in table)
         if is_needed and role in REQUIRED_IF_STATED.get(what, ()):
             missing += [name for name in names if normalise_name(name) not in by_name]
         if columns:
@@ -217,3 +204,14 @@ def with_columns_notice(table: Table, clauses: Sequence[str]) -> Table:
         return table
     message = Message("In {table}, {clauses}.", table=table.name, clauses=join("; ", clauses))
     return table.with_notice("columns", message)
+
+
+def combined_notices(tables: Sequence[Table]) -> tuple[Notice, ...]:
+    """The warnings of several files of one layout. The first's on columns stands for all."""
+    notices = (
+        notice
+        for table in tables
+        for notice in table.notices
+        if table is tables[0] or notice.code != "columns"
+    )
+    return tuple(dict.fromkeys(notices))

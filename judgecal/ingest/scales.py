@@ -2,6 +2,10 @@
 
 The other side's column is evidence too: verdicts and labels are taken to share a scale unless the
 numbers clearly show two. Where the answer is in doubt and matters, the user is asked.
+
+Margins and a judge's limits are shares of the scale. So if the scores do not reach both ends of an
+inferred one, an analysis is repeated with each of `plausible_scale_options`, and asks if its answer
+changes.
 """
 
 from collections.abc import Sequence
@@ -18,7 +22,7 @@ from judgecal.messages import AmbiguousError, Message, quoted
 from judgecal.stats.arrays import Floats
 
 UNIT_SCALE = Scale(0, 1)
-SIGNIFICANCE = 0.001
+SCALES_ALPHA = 0.001
 """Two columns are on different scales if their numbers are less likely than this on one."""
 MIN_ROWS_TO_ASK = 20
 """With fewer numbers, an end of the scale may be missing by chance, so the user is not asked."""
@@ -63,7 +67,7 @@ def _is_clearly_lower(numbers: Floats, scale: Scale, others: Floats) -> bool:
     The chance for one draw is estimated by Laplace's rule of succession.
     """
     chance_within = (int((others <= scale.high).sum()) + 1) / (len(others) + 2)
-    return bool(chance_within ** len(numbers) < SIGNIFICANCE)
+    return bool(chance_within ** len(numbers) < SCALES_ALPHA)
 
 
 def _holds_both(scale: Scale, first: GradeCells, second: GradeCells) -> bool:

@@ -11,11 +11,12 @@ import pandas as pd
 import scipy
 
 from judgecal.ingest import keys
-from judgecal.ingest.columns import MAJORITY, ColumnProfile, profiles
-from judgecal.ingest.pairing import CriterionColumns
+from judgecal.ingest.columns import DOMINANT_SHARE, ColumnProfile, profiles
+from judgecal.ingest.pairing import CriterionColumns, all_columns
 from judgecal.ingest.roles import RoleColumns, unassigned_columns
 from judgecal.io.column_names import columns_for_role
 from judgecal.io.sheets import PERIOD_COLUMN
+from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, Message, quoted
 
@@ -38,20 +39,19 @@ def with_setup_columns(
     table: Table,
     roles: RoleColumns,
     criteria: list[CriterionColumns],
+    source: Source,
     labels: Table | None = None,
-    *,
-    agent_is_stated: bool,
 ) -> RoleColumns:
     """Add to the `judge` role the columns under whose values the same outputs were graded.
 
     Args:
         labels: The table of labels, if they have one of their own.
-        agent_is_stated: Whether the user said which column names the agents, or that none does.
 
     Raises:
         AmbiguousError: If another such column may name versions of the product that differ.
     """
     roles = _with_regrading_columns(table, roles, criteria, labels)
+    agent_is_stated = "agent" in source.columns and "agent" in roles
     if agent_is_stated or "agent_a" in roles or PERIOD_COLUMN in table:
         return roles
     agents = roles.get("agent", [])
@@ -93,8 +93,9 @@ def _grades_differ(
         return False
     agent = table.coded(agents[0]).codes if agents else 0
     rows = pd.DataFrame({"version": version.codes, "agent": agent})
-    sides = (column for each in criteria for column in (*each.verdicts, *each.labels))
-    for grades in (table.coded(column.key) for column in sides if column.table is table):
+    for grades in (
+        table.coded(column.key) for column in all_columns(criteria) if column.table is table
+    ):
         numbers = pd.to_numeric(pd.Series(grades.names), errors="coerce")
         values = numbers.fillna(pd.Series(numbers.index)).to_numpy()[grades.codes]
         p_values = [
@@ -118,15 +119,14 @@ def _with_regrading_columns(
     task = roles.get("task") or [*keys.id_columns(table, roles), *columns_for_role("prompt", free)]
     if not task:
         return roles
-    within_task = [key for role in keys.WITHIN_TASK_ROLES for key in roles.get(role, [])]
-    item = [*(roles.get("task") or task[:1]), *within_task]
+    item = [*(roles.get("task") or task[:1]), *keys.within_task_columns(roles)]
     item += [PERIOD_COLUMN] if PERIOD_COLUMN in table else []
     item += [key for key in free if labels is not None and key in labels and key not in texts]
 
     setups: list[str] = []
     for column in named:
         n_rows = keys.n_distinct(table, [*item, *setups, column.key])
-        if keys.n_distinct(table, [*item, *setups]) < MAJORITY * n_rows:
+        if keys.n_distinct(table, [*item, *setups]) < DOMINANT_SHARE * n_rows:
             setups.append(column.key)
     if not setups:
         return roles

@@ -16,7 +16,7 @@ import numpy as np
 
 from judgecal.data.items import is_pairwise
 from judgecal.data.outputs import PAIR_OUTPUTS, TEXT_COLUMNS
-from judgecal.ingest.columns import SAMPLE_SIZE, ColumnProfile, profiles
+from judgecal.ingest.columns import SAMPLE_SIZE, ColumnProfile, Columns, profiles
 from judgecal.ingest.keys import WITHIN_TASK_ROLES, describes_task, is_unique
 from judgecal.ingest.replies import extract_grade
 from judgecal.ingest.roles import (
@@ -34,8 +34,6 @@ from judgecal.io.sources import ROLES, Source
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import COMPUTED_COLUMNS
 from judgecal.messages import MAX_CHOICES, AmbiguousError, Message, listing
-
-Columns = list[ColumnProfile]
 
 AUTHOR = r"(chat_?)?bot|assistant|agent|model|ai|llm|system|app|rag|candidate|generated|actual"
 ANSWER = r"answer|response|reply|output|completion"
@@ -84,14 +82,16 @@ def with_text_roles(table: Table, source: Source, what: str) -> Table:
         if role in source.columns:
             readings = [_stated_columns(table, source.columns[role])]
         else:
-            readings = _shown_readings(table, role, is_graded=what != "outputs")
+            readings = _unambiguous_readings(table, role, is_graded=what != "outputs")
         for columns in readings:
             roles = PAIR_OUTPUTS if role == "output" and len(columns) == 2 else (role,)
             found |= {name: column.key for name, column in zip(roles, columns, strict=False)}
 
     found = {role: key for role, key in found.items() if role != key}
     if what == "outputs":
-        clauses = describe_roles(table, {role: [key] for role, key in found.items()})
+        stated = {*source.columns, *(PAIR_OUTPUTS if "output" in source.columns else ())}
+        inferred = [role for role in found if role not in stated]
+        clauses = describe_roles(table, {role: [found[role]] for role in inferred})
         table = with_columns_notice(table, clauses)
     copies = {role: table.frame[key] for role, key in found.items() if key == "task"}
     table = rename_columns(table, {key: role for role, key in found.items() if key != "task"})
@@ -106,7 +106,7 @@ def _stated_columns(table: Table, names: Sequence[str]) -> Columns:
 # What names show
 
 
-def _shown_readings(table: Table, role: str, *, is_graded: bool) -> list[Columns]:
+def _unambiguous_readings(table: Table, role: str, *, is_graded: bool) -> list[Columns]:
     """The role's column and the two of a pair, each only if there is no doubt about it."""
     named = _named_columns(table, role)
     pair = _named_pair(table) if role == "output" else []

@@ -7,12 +7,17 @@ of cells that give it a value, such as its judge, agent and verdict.
 A small table is then put together from one row of each kind, the rows that have labels, and the
 verdicts on anchors. It goes through `build_datasets` like any other, and tells what each kind is
 worth.
+
+Exports may overlap. If several files have rows on one day, they are read a second time, and a row
+whose ids an earlier file has on that day counts once. That takes a column of ids.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -22,10 +27,12 @@ from numpy.typing import NDArray
 
 from judgecal.data.covariates import check_segment_count
 from judgecal.data.dataset import Dataset
-from judgecal.data.items import combined_key
+from judgecal.data.items import combined_key, describe_row
 from judgecal.data.labels import answered_rows
 from judgecal.data.options import ValueOptions
+from judgecal.ingest.columns import ColumnProfile
 from judgecal.ingest.datasets import build_datasets
+from judgecal.ingest.keys import WITHIN_TASK_ROLES
 from judgecal.ingest.majority import lacks_majority, with_majority
 from judgecal.ingest.outcomes import JudgeSelection
 from judgecal.ingest.output_scores import score_outputs
@@ -39,13 +46,13 @@ from judgecal.ingest.periods import (
     require_periods,
     with_periods,
 )
-from judgecal.ingest.roles import find_column
+from judgecal.ingest.roles import combined_notices, find_column, list_columns
 from judgecal.ingest.tables import TableSource, concat_files, concat_rows
-from judgecal.ingest.weights import row_weights
+from judgecal.ingest.weights import NO_WEIGHTS, row_weights
 from judgecal.io.sheet_labels import as_label_table
 from judgecal.io.sheets import DRAW_COLUMN, PERIOD_COLUMN
 from judgecal.io.table import CodedColumn, Table, is_arrow_text
-from judgecal.messages import InputError, Message, Notice, quoted
+from judgecal.messages import InputError, Message, Notice, quoted, repeated_rows
 from judgecal.stats.arrays import (
     Bools,
     Floats,
@@ -169,12 +176,17 @@ def read_traffic(
     """
     label_table = None if labels is None else _read_labels(labels, over)
     with_vote = partial(_with_any_majority, judge=judge, options=options)
-    dated = read_dated_tables(verdicts, "verdicts", [over], named_releases=True)
-    tables: Iterator[Table] = map(with_vote, dated)
+
+    def read_verdicts() -> Iterator[Table]:
+        return map(with_vote, read_dated_tables(verdicts, "verdicts", [over], named_releases=True))
+
+    tables = read_verdicts()
     first = next(tables, None)
     if first is None:
         raise InputError("The files of verdicts have no rows. Check the folder.")
     tables = chain([first], tables)
+    if label_table is not None:
+        label_table = _without_weights(label_table, first)
     anchor_tables = [] if anchors is None else list(map(with_vote, _read_anchors(anchors, over)))
     if "part" in first or options.get("rollup"):
         pairs = [_one_output_to_an_id(list(tables), label_table, over)]
@@ -183,12 +195,18 @@ def read_traffic(
         tables, label_table = iter([scores]), None
         anchor_tables = [table.rename({"run": "Day", ANCHOR_RUN: "run"}) for table in anchor_tables]
     labelled_tasks = None if label_table is None else label_table.ids("task").names
-    files = [_compress(_with_segments(table, by), over, labelled_tasks) for table in tables]
-    if any(file.weight is not None for file in files):
-        _check_all_weighted(files)
+    compress = partial(_compress, over=over, by=by, labelled_tasks=labelled_tasks)
+    files = list(map(compress, tables))
+    _check_all_weighted(files)
+    where = describe_period_column(files[0].kinds, over)
+    notices = combined_notices([file.kinds for file in files])
+    if shared_days := _days_in_several_files(files, where):
+        n_rows = sum(len(file.day) for file in files)
+        files = list(map(compress, _without_repeated_rows(read_verdicts(), shared_days)))
+        n_repeated = n_rows - sum(len(file.day) for file in files)
+        notices += tuple(repeated_rows("the files of verdicts", n_repeated))
 
     days = _distinct_days(files, anchor_tables)
-    where = describe_period_column(files[0].kinds, over)
     periods = group_periods(days, every, where)
     _check_period_count(periods, where)
 
@@ -213,18 +231,16 @@ def read_traffic(
         label_table = label_table.without_columns("agent")
 
     criteria = build_datasets(judged, label_table, options, judge)
-    first_tables = [files[0].kinds, *anchor_tables[:1]]
-    notices = tuple(notice for table in first_tables for notice in table.notices)
-    return Traffic(files, kinds, periods, criteria, notices)
+    return Traffic(files, kinds, periods, criteria, notices + combined_notices(anchor_tables))
 
 
 def _check_all_weighted(files: Sequence[TrafficFile]) -> None:
-    for file in files:
-        if file.weight is None:
-            raise InputError(
-                "{table} has no weights of tasks, and other files have. Add a 'weight' column.",
-                table=file.kinds.name,
-            )
+    unweighted = [file for file in files if file.weight is None]
+    if 0 < len(unweighted) < len(files):
+        raise InputError(
+            "{table} has no weights of tasks, and other files have. Add a 'weight' column.",
+            table=unweighted[0].kinds.name,
+        )
 
 
 def _stack(tables: Sequence[Table]) -> Table:
@@ -287,8 +303,11 @@ def _with_segments(table: Table, by: str | None) -> Table:
     return table.with_columns({SEGMENT: pd.Categorical(segments.names).take(segments.codes)})
 
 
-def _compress(table: Table, over: str, labelled_tasks: list[str] | None) -> TrafficFile:
+def _compress(
+    table: Table, over: str, by: str | None, labelled_tasks: list[str] | None
+) -> TrafficFile:
     """Reduce a file to what is kept. Without `labelled_tasks`, it holds any labels itself."""
+    table = _with_segments(table, by)
     days = require_periods(table, over)
     table.require("verdict")
     weight = None
@@ -322,9 +341,15 @@ def _compress(table: Table, over: str, labelled_tasks: list[str] | None) -> Traf
 def _cluster_hashes(table: Table) -> Ints | None:
     if not any(column in table for column in ("cluster", *WITHIN_TASK_COLUMNS)):
         return None
-    ids = table.ids("cluster" if "cluster" in table else "task")
-    hashes: Ints = pd.util.hash_array(np.array(ids.names, object), categorize=False).view(np.intp)
-    return hashes[ids.codes]
+    return _hashes(table.ids("cluster" if "cluster" in table else "task"))
+
+
+def _hashes(column: CodedColumn) -> Ints:
+    """A hash of each row's text, which is the same in every file."""
+    hashes: Ints = pd.util.hash_array(np.array(column.names, object), categorize=False).view(
+        np.intp
+    )
+    return hashes[column.codes]
 
 
 def _with_clean_task_ids(table: Table) -> Table:
@@ -351,6 +376,55 @@ def _is_on_tasks(table: Table, tasks: list[str]) -> Bools:
         return np.asarray(pc.is_in(texts, pa.array(tasks, texts.type)))
     is_on_task: Bools = table.coded("task").codes_in(tasks) >= 0
     return is_on_task
+
+
+# Rows that are in two files
+
+
+def _days_in_several_files(files: Sequence[TrafficFile], where: Message) -> dict[str, int]:
+    """The number of each day that several files have rows on, for each way of writing it."""
+    number = group_periods(_distinct_days(files, []), None, where).number
+    n_files = Counter(day for file in files for day in {number[each] for each in file.days})
+    return {cell: day for cell, day in number.items() if n_files[day] > 1}
+
+
+def _without_repeated_rows(tables: Iterable[Table], days: Mapping[str, int]) -> Iterator[Table]:
+    """Each file without the rows on these days whose ids an earlier file has on the same day.
+
+    Raises:
+        InputError: If such a row has another verdict, and so may be another output.
+    """
+    seen: dict[int, pd.DataFrame] = {}
+    for table in tables:
+        cells = table.coded(PERIOD_COLUMN)
+        day = np.array([days.get(cell, -1) for cell in cells.names])[cells.codes]
+        if table.has_positional_ids or day.max() < 0:
+            yield table
+            continue
+        is_new = np.ones(len(table), bool)
+        for number, rows in _row_hashes(table)[day >= 0].groupby(day[day >= 0]):
+            earlier = seen.get(cast(int, number), rows[:0])
+            repeated = rows[rows["ids"].isin(earlier["ids"])]
+            if len(differing := repeated.index[~repeated["all"].isin(earlier["all"])]):
+                raise InputError(
+                    "{place}: an earlier file has another verdict on this output ({ids}) for the "
+                    "same day. Keep one. If they are two outputs, give each its own id or 'run'.",
+                    place=table.location(differing[0]),
+                    ids=describe_row(table, differing[0]),
+                )
+            is_new[repeated.index] = False
+            seen[cast(int, number)] = pd.concat([earlier, rows.drop(repeated.index)])
+        if is_new.any():
+            yield table if is_new.all() else table.take(is_new)
+
+
+def _row_hashes(table: Table) -> pd.DataFrame:
+    """For each row, a hash of its `ids`, and one of `all`: its ids and its verdict."""
+    columns = {role: table.coded(role) for role in ("task", *WITHIN_TASK_ROLES)}
+    ids = pd.DataFrame({role: _hashes(column) for role, column in columns.items()})
+    verdict = CodedColumn(table.coded("verdict").codes, ColumnProfile(table, "verdict").grades)
+    hashes = pd.DataFrame({"ids": pd.util.hash_pandas_object(ids, index=False)})
+    return hashes.assign(all=hashes["ids"].to_numpy().view(np.intp) ^ _hashes(verdict))
 
 
 # All files together
@@ -423,8 +497,8 @@ def _are_successive(role: str, files: Sequence[TrafficFile], periods: Periods) -
     n_names = len({name for _, name in active})
     n_overlaps = len(active) - n_periods
     spans = pd.DataFrame(list(active), columns=["period", "name"]).groupby("name")["period"]
-    is_relay = (spans.agg(["min", "max"]).sort_values("min").diff()[1:] > 0).to_numpy().all()
-    return n_overlaps < min(n_names, n_periods / 2) or (role == "judge" and bool(is_relay))
+    are_staggered = (spans.agg(["min", "max"]).sort_values("min").diff()[1:] > 0).to_numpy().all()
+    return n_overlaps < min(n_names, n_periods / 2) or (role == "judge" and bool(are_staggered))
 
 
 def _with_one_judge_for_each_task(table: Table) -> Table:
@@ -468,7 +542,22 @@ def _read_labels(given: TableSource, over: str) -> Table:
         labels.require_ids()
         day_of_file = table.coded(PERIOD_COLUMN).names[0]
         tables.append(with_periods(labels, labels.coded(PERIOD_COLUMN, day_of_file)))
-    return concat_files(tables).without_columns(DRAW_COLUMN, "weight")
+    return concat_files(tables).without_columns(DRAW_COLUMN)
+
+
+def _without_weights(labels: Table, verdicts: Table) -> Table:
+    """Refuse weights that only the labels have, as a period's rate needs one on every verdict."""
+    is_settled = "weight" in (*verdicts.columns, *verdicts.absent_roles)
+    if not is_settled and len(labels.coded("weight").names) > 1:
+        raise InputError(
+            "{labels} has weights, in {column}, and {verdicts} has none. Give every verdict a "
+            "'weight'. If the column holds no weights of tasks, add {option}.",
+            labels=labels.name,
+            column=list_columns(labels, ["weight"]),
+            verdicts=verdicts.name,
+            option=NO_WEIGHTS,
+        )
+    return labels.without_columns("weight")
 
 
 def _check_some_match(labels: Table, labelled: Table, verdicts: Table) -> None:

@@ -18,7 +18,7 @@ from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec, value_key
 from judgecal.data.outcomes.kinds import PassFail
 from judgecal.data.outcomes.scale import Scale
-from judgecal.ingest.replies import is_reason_key, stated_failed_calls
+from judgecal.ingest.failed_calls import is_reason_key, stated_failed_calls
 from judgecal.io import words
 from judgecal.io.table import Table, as_text
 from judgecal.messages import (

@@ -7,7 +7,8 @@ import numpy as np
 
 from judgecal.data.covariates import numeric_column
 from judgecal.data.items import Items, combined_key, unique_rows
-from judgecal.ingest.roles import set_aside_name
+from judgecal.ingest.keys import is_constant_within
+from judgecal.ingest.roles import list_columns, set_aside_name
 from judgecal.io.column_names import is_id_name, name_words
 from judgecal.io.sources import ROLES
 from judgecal.io.table import Table
@@ -49,7 +50,10 @@ class TaskWeights:
         if "weight" not in table and not has_column and _has_task_weights(labels):
             table = labels
         if "weight" not in table:
-            return cls(table, None, _unused(labels, "it is not among the verdicts"))
+            for other in (labels, outputs):
+                if other is not None and other is not verdicts:
+                    _check_no_weights_by_other_name(other, verdicts)
+            return cls(table, None, _unused_weight_notices(labels, "it is not among the verdicts"))
         task = table.ids("task").codes
         weight, notices = row_weights(table, task)
         if weight is None:
@@ -74,10 +78,39 @@ class TaskWeights:
         return replace(items, task_weight=weight) if np.ptp(weight) else items
 
 
+def _check_no_weights_by_other_name(other: Table, verdicts: Table) -> None:
+    """Stop at a column such as `frequency` that only the labels or the outputs have.
+
+    Among the verdicts, `analysis.plausible_weights` asks about one if it changes the answer.
+    """
+    if "weight" in (*verdicts.absent_roles, *other.absent_roles):
+        return
+    for column in columns_only_in(other, verdicts):
+        if _may_hold_weights(other, column) and len(other.coded(column).names) > 1:
+            raise InputError(
+                "{table}: {column} may say how much each task counts. If so, give {verdicts} a "
+                "'weight' column with those numbers. If not, add {option}.",
+                table=other.name,
+                column=list_columns(other, [column]),
+                verdicts=verdicts.name,
+                option=NO_WEIGHTS,
+            )
+
+
+def columns_only_in(other: Table, verdicts: Table) -> list[str]:
+    """Another table's own columns that have no role, hold no grades, and are not the verdicts'."""
+    taken = {*verdicts.original_names.values(), *(column.name for column in other.grade_columns)}
+    return [
+        key
+        for key, name in other.original_names.items()
+        if key in other and key not in ROLES and name not in taken
+    ]
+
+
 def row_weights(table: Table, task: Ints) -> tuple[Floats | None, tuple[Notice, ...]]:
     """Each row's weight, given its task; or `None` and a warning, if the column is a grader's."""
-    if is_graders_weight(table) and not _is_constant_within(table, "weight", task):
-        return None, _unused(table, "it goes with the judge or the criterion")
+    if is_graders_weight(table) and not is_constant_within(table, "weight", task):
+        return None, _unused_weight_notices(table, "it goes with the judge or the criterion")
     weight = _checked_weights(table, task)
     if not weight.any():
         raise InputError("{table}: every weight is 0. Give some task more.", table=table.name)
@@ -119,18 +152,19 @@ def is_graders_weight(table: Table) -> bool:
     if "weight" not in table or table.original_names_of(["weight"])[0].strip().lower() != "weight":
         return False
     grader = combined_key(*map(table.coded, GRADER_COLUMNS))
-    return bool(grader.any()) and _is_constant_within(table, "weight", grader)
+    return bool(grader.any()) and is_constant_within(table, "weight", grader)
 
 
 def possible_weight_columns(table: Table) -> list[str]:
     """The columns that are named like weights and hold a number for each task, as in the file."""
-    found = []
-    for column, name in zip(table.columns, table.original_names_of(table.columns), strict=True):
-        words = name_words(name)
-        is_named = name.lower() in WEIGHT_NAMES or not WEIGHT_WORDS.isdisjoint(words)
-        if is_named and "penalty" not in words and _has_number_for_each_task(table, column):
-            found.append(name)
-    return found
+    return table.original_names_of(key for key in table.columns if _may_hold_weights(table, key))
+
+
+def _may_hold_weights(table: Table, column: str) -> bool:
+    [name] = table.original_names_of([column])
+    words = name_words(name)
+    is_named = name.lower() in WEIGHT_NAMES or not WEIGHT_WORDS.isdisjoint(words)
+    return is_named and "penalty" not in words and _has_number_for_each_task(table, column)
 
 
 def spare_number_columns(table: Table, group: Ints) -> list[str]:
@@ -150,7 +184,7 @@ def spare_number_columns(table: Table, group: Ints) -> list[str]:
         column
         for column in spare
         if all(len(set(table.texts(column, rows))) == 1 for rows in probes)
-        and _is_constant_within(table, column, group)
+        and is_constant_within(table, column, group)
         and all(math.isfinite(parse_number(text)) for text in table.coded(column).names)
     ]
 
@@ -171,13 +205,7 @@ def _has_number_for_each_task(table: Table, column: str) -> bool:
     return bool((numbers > 0).any())
 
 
-def _is_constant_within(table: Table, column: str, group: Ints) -> bool:
-    row_of_group, position = unique_positions(group)
-    codes = table.coded(column).codes
-    return np.array_equal(codes, codes[row_of_group][position])
-
-
-def _unused(table: Table, reason: str) -> tuple[Notice, ...]:
+def _unused_weight_notices(table: Table, reason: str) -> tuple[Notice, ...]:
     if len(table.coded("weight").names) < 2:
         return ()
     message = Message(

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from judgecal.ingest.direction import described_subject
+from judgecal.ingest.subjects import described_subject
 from judgecal.io.verdict_columns import VERDICT_SUBJECT
 from judgecal.messages import Message
 from judgecal.runner.images import attachments_of, has_markers, with_images

@@ -12,8 +12,9 @@ import pandas as pd
 from judgecal.checks import check_range
 from judgecal.data.dataset import Dataset, stable_uniform, with_holdout
 from judgecal.ingest.datasets import datasets_from
-from judgecal.ingest.direction import AS_WRITTEN, subject_words, unknown_subject
+from judgecal.ingest.direction import AS_WRITTEN
 from judgecal.ingest.inputs import read_inputs
+from judgecal.ingest.subjects import subject_words, unknown_subject
 from judgecal.ingest.tables import TableSource
 from judgecal.io import column_names as vocabulary
 from judgecal.io.column_names import normalise_header

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outputs import Outputs
-from judgecal.ingest.direction import described_subject
+from judgecal.ingest.subjects import described_subject
 from judgecal.io.attachments import Attachment
 from judgecal.io.documents import read_document
 from judgecal.messages import InputError, Notice, listing, quoted

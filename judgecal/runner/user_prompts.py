@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from judgecal.data.outputs import Outputs
-from judgecal.ingest.direction import described_subject, subject_words
+from judgecal.ingest.subjects import described_subject, subject_words
 from judgecal.io.column_names import name_words, normalise_name
 from judgecal.io.documents import check_document, load_yaml, read_text
 from judgecal.io.table import Table

@@ -306,10 +306,7 @@ def test_the_reading_comes_first_and_the_next_command_keeps_the_flags(cli):
     pd.DataFrame({"Case": range(8), "Ours": lenient, "Theirs": STARS}).to_csv("t.csv", index=False)
     flags = ["--column", "verdict=Ours", "--column", "label=Theirs"]
     shown = words(cli("audit", "t.csv", *flags).stdout)
-    assert shown.startswith(
-        "In t.csv, the judge's column is 'Ours' and the people's column is 'Theirs'; rows go by "
-        "'Case'."
-    )
+    assert shown.startswith("In t.csv, rows go by 'Case'. Judge audit.")
     assert shown.endswith(" ".join(flags))
 
 

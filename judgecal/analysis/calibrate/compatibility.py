@@ -8,8 +8,8 @@ from judgecal.analysis.calibrate import model
 from judgecal.data.dataset import Dataset
 from judgecal.data.outcomes.cells import grade_names
 from judgecal.data.outcomes.scale import MIN_SHARE_ON_SCALE, Scale
-from judgecal.ingest.direction import GOOD_WORDS, subject_words, unknown_subject
 from judgecal.ingest.scales import MIN_ROWS_TO_ASK
+from judgecal.ingest.subjects import GOOD_WORDS, subject_words, unknown_subject
 from judgecal.ingest.values import RECORDED_SCALE
 from judgecal.messages import InputError, listing, quoted
 from judgecal.results.calibration import Calibration, VerdictSubject
