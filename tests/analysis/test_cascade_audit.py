@@ -62,3 +62,9 @@ def test_a_judge_that_graded_only_the_labelled_outputs_is_compared():
     table["label"] = table["label"].where(table["task"] % 5 == 0, "")
     comparison = judgecal.audit(table, labels_drawn="random").side_by_side
     assert (comparison.recommended, comparison.others[0].shown_worse) == ("arbiter", True)
+
+
+def test_a_gate_does_not_fail_a_judge_on_the_hard_outputs_alone():
+    rules = {"judge": {"min_agreement": "85%"}}
+    policy = {"version": 1, "event": "A wrong answer.", "judge": "arbiter", "rules": rules}
+    assert judgecal.gate(policy, cascade_table(0.4)).decision == "undecided"

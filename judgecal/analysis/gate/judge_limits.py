@@ -73,8 +73,11 @@ def _check_limit(audit: JudgeAudit, limit: Limit) -> Ruling:
     finding = limit.check()
     assert finding.estimate is not None
     is_barred = audit.barrier is not None and audit.barrier.bars_every_metric
+    # A miss on a subset of the outputs, such as the hard ones, says nothing of all of them.
+    is_subset = audit.barrier is not None and audit.barrier.code == "graded_subset"
     decision = decide(
-        passed=finding.code == "limit_met" and not is_barred, failed=finding.code == "limit_missed"
+        passed=finding.code == "limit_met" and not is_barred,
+        failed=finding.code == "limit_missed" and not is_subset,
     )
     detail = Message(
         "The {metric} of {judge}{agent}{class_} is {estimate}, and must be shown to be {side} "
