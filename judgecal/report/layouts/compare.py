@@ -309,17 +309,26 @@ def counts_report(counts: Counts, *, page: bool) -> Report:
     """Lay out what bare counts of passes support."""
     rows = [(f"{arm.passes}/{arm.trials}", [arm.rate]) for arm in counts.arms]
     chart = IntervalChart("Pass rates", ["rate"], rows, PERCENT, "pass rate, %")
-    plan = SuggestedCommand("plan bound", options={"--bound": "1%"})
-    if len(counts.arms) == 2:
-        plan = SuggestedCommand("plan arms", options={"--rate": "50%", "--gap": "30%"})
     return Report(
         title="Counts",
         about=f"{count(counts.n_tasks, 'task')}; trials are taken as independent. "
         + intervals_note(counts.confidence),
         answer=applicable([_exact_test(counts), *(_arm(arm, counts) for arm in counts.arms)]),
-        next_step=NextStep("See how many trials it would take:", [plan]),
+        next_step=_after_counts(counts),
         sections=[ReportSection("", [chart])],
     )
+
+
+def _after_counts(counts: Counts) -> NextStep:
+    """A plan for the observed rates or, if they are equal, for a gap of 10 points."""
+    if len(counts.arms) != 2:
+        plan = SuggestedCommand("plan bound", options={"--bound": "1%"})
+        return NextStep("See how many trials it would take:", [plan])
+    low, high = sorted(round(100 * arm.passes / arm.trials) for arm in counts.arms)
+    gap = high - low or 10
+    options = {"--rate": f"{min(low, 100 - gap)}%", "--gap": f"{gap}%"}
+    text = f"See how many trials it would take to detect a gap of {count(gap, 'point')}:"
+    return NextStep(text, [SuggestedCommand("plan arms", options=options)])
 
 
 def _exact_test(counts: Counts) -> AnswerPart | None:
