@@ -31,7 +31,7 @@ from judgecal.io.table import Table
 from judgecal.messages import InputError
 from judgecal.results.audit import Thresholds
 from judgecal.results.gate import OutputId, Unit
-from judgecal.sampling.undeclared import CENSUS_SHARE
+from judgecal.sampling.balance import CENSUS_SHARE
 from judgecal.stats.arrays import Bools, Floats, mean_by, sum_by, unique_inverse, unique_positions
 
 

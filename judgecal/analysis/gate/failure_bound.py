@@ -26,7 +26,7 @@ import numpy as np
 
 from judgecal.analysis.gate.engine import AMOUNT, EXACT_GRADER_HINT, GateRule
 from judgecal.analysis.gate.evidence import GateEvidence
-from judgecal.analysis.gate.task_limit import final_confidence, with_too_few_tasks
+from judgecal.analysis.gate.sample_size import final_confidence, with_too_few_tasks
 from judgecal.checks import parse_amount
 from judgecal.estimation.domain import Domain
 from judgecal.formatting import format_level

@@ -4,7 +4,7 @@ import numpy as np
 
 from judgecal.analysis.gate.engine import AMOUNT, EXACT_GRADER_HINT, GateRule
 from judgecal.analysis.gate.evidence import GateEvidence
-from judgecal.analysis.gate.task_limit import final_confidence, with_task_limit
+from judgecal.analysis.gate.sample_size import final_confidence, with_sample_size_advice
 from judgecal.checks import parse_proportion
 from judgecal.data.outcomes.base import EQUALITY_TOLERANCE
 from judgecal.estimation.combined import combine_judges
@@ -49,7 +49,7 @@ def check_pass_rate(evidence: GateEvidence, target: float | str) -> Ruling:
         return proportion_interval(value * n, n, final_confidence(evidence))
 
     judged = domain.scored.as_score(domain.measured).value if is_judged else None
-    return with_task_limit(
+    return with_sample_size_advice(
         ruling, evidence, limit=least, judged=judged, if_all_labelled=if_all_labelled, units=PERCENT
     )
 

@@ -28,9 +28,9 @@ from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.failure_bound import FAILURE_BOUND
 from judgecal.analysis.gate.judge_limits import JUDGE
 from judgecal.analysis.gate.pass_rate import PASS_RATE
-from judgecal.analysis.gate.task_limit import (
+from judgecal.analysis.gate.sample_size import (
     final_confidence,
-    with_task_limit,
+    with_sample_size_advice,
     with_too_few_tasks,
 )
 from judgecal.checks import parse_amount
@@ -50,7 +50,7 @@ def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     margin = parse_amount(limits["margin"], "The gap's margin", outcome.span)
     gap = evidence.gap.estimate(evidence.study.confidence, for_margin=True)
     if reason := _why_gap_is_unreliable(evidence):
-        return _with_gap_task_advice(
+        return _with_gap_size_advice(
             Ruling("gap", "undecided", reason, gap), evidence, margin, evidence.gap
         )
     limit = _lowest_gap(evidence, margin)
@@ -63,22 +63,22 @@ def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
         limit=units.value(-margin),
         note=f" {WIDENED_FOR_MARGIN}" if evidence.gap.is_wider_for_margin else "",
     )
-    return _with_gap_task_advice(
+    return _with_gap_size_advice(
         Ruling("gap", decision, detail, gap), evidence, margin, evidence.gap
     )
 
 
-def _with_gap_task_advice(
+def _with_gap_size_advice(
     ruling: Ruling, evidence: GateEvidence, margin: float, gap: PairedGap
 ) -> Ruling:
-    """`with_task_limit` for a gap. People's grades are taken to vary by task as the judge's do."""
+    """`with_sample_size_advice` for a gap. Labels are taken to vary by task as verdicts do."""
     if ruling.decision != "undecided":
         return ruling
     judged = difference_interval(gap.differences(), gap.study.design, final_confidence(evidence))
     if judged is None or judged.value is None:
         return ruling
     span, centre = gap.outcome.span, judged.value * gap.outcome.span
-    return with_task_limit(
+    return with_sample_size_advice(
         ruling,
         evidence,
         limit=-margin,
@@ -98,7 +98,7 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     margin = parse_amount(limits["margin"], "The segments' margin", outcome.span)
     masks = segment_masks(study.covariates, limits["by"], study.in_scope)
     if reason := _why_gap_is_unreliable(evidence):
-        return _with_segment_task_advice(
+        return _with_segment_size_advice(
             Ruling("segments", "undecided", reason), evidence, margin, masks
         )
 
@@ -125,12 +125,12 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     else:
         detail = Message("All {n} are shown to lose less than {size}.", n=len(masks), size=size)
     undecided = {name: masks[name] for name in unproven if not worse}
-    return _with_segment_task_advice(
+    return _with_segment_size_advice(
         Ruling("segments", decision, detail), evidence, margin, undecided
     )
 
 
-def _with_segment_task_advice(
+def _with_segment_size_advice(
     ruling: Ruling, evidence: GateEvidence, margin: float, masks: Mapping[str, Bools]
 ) -> Ruling:
     """The ruling, naming those of these segments that have too few tasks to be decided."""
@@ -138,7 +138,7 @@ def _with_segment_task_advice(
     for name, mask in masks.items():
         gap = evidence.gap.within(mask)
         alone = replace(ruling, estimate=gap.estimate(evidence.study.confidence, for_margin=True))
-        if _with_gap_task_advice(alone, evidence, margin, gap).too_few_tasks:
+        if _with_gap_size_advice(alone, evidence, margin, gap).too_few_tasks:
             small.append(name)
     if not small:
         return ruling

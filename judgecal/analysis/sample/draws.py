@@ -43,9 +43,9 @@ from judgecal.messages import InputError, Message, Notice, quoted
 from judgecal.results.summaries import ChangedOutputs, ExpectedPrecision, PeriodSummary
 from judgecal.sampling.allocation import Allocation
 from judgecal.sampling.earlier_draws import EarlierSamples, earlier_samples
+from judgecal.sampling.frames import task_checksums, text_checksum
 from judgecal.sampling.looks import assign_looks
 from judgecal.sampling.parts import PartSampler
-from judgecal.sampling.recorded import task_checksums, text_checksum
 from judgecal.sampling.routed import RoutedSampler, is_routed
 from judgecal.sampling.rows import DrawnRow, RowBuilder
 from judgecal.sampling.sampler import TaskSampler

@@ -1,4 +1,4 @@
-"""Tell when too few tasks, and not too few labels, keep a rule undecided.
+"""Sample-size advice, where too few tasks, and not too few labels, keep a rule undecided.
 
 Labels remove only the judge's error. The error from drawing the tasks stays, and the verdicts show
 its size before anyone labels.
@@ -27,7 +27,7 @@ def final_confidence(evidence: GateEvidence) -> float:
     return evidence.study.stated_confidence or evidence.study.confidence
 
 
-def with_task_limit(
+def with_sample_size_advice(
     ruling: Ruling,
     evidence: GateEvidence,
     *,
@@ -36,7 +36,7 @@ def with_task_limit(
     if_all_labelled: Callable[[float], Estimate],
     units: NumberFormat,
 ) -> Ruling:
-    """An undecided ruling, with the ways out if a label on every output would not decide it.
+    """An undecided ruling, with advice if a label on every output would not decide it.
 
     Args:
         limit: What the ruling's estimate must be shown to be above.
@@ -49,7 +49,7 @@ def with_task_limit(
     widening = critical_value(evidence.study.confidence) / critical_value(
         final_confidence(evidence)
     )
-    value = _likeliest_value(ruling.estimate, widening, judged, if_all_labelled)
+    value = _planning_value(ruling.estimate, widening, judged, if_all_labelled)
     if value is None:
         return ruling
     best = if_all_labelled(value)
@@ -57,7 +57,7 @@ def with_task_limit(
         return ruling
 
     n_units = len(evidence.candidate_domain.rows.units)
-    n_needed = n_units * _growth_to_decide(best, limit, final_confidence(evidence))
+    n_needed = n_units * _sample_size_factor(best, limit, final_confidence(evidence))
     advice = Message(
         "There are too few {unit}s. If it is {value}, no number of labels decides it: the "
         "{n:,} {unit}s alone leave {low} to {high}. It takes {needed} {unit}s.",
@@ -74,12 +74,12 @@ def with_task_limit(
 
 
 def with_too_few_tasks(ruling: Ruling, advice: Message) -> Ruling:
-    """The ruling with this advice on adding tasks, and the other way out."""
+    """The ruling with this advice on adding tasks, and the hint on a finite population."""
     detail = join(" ", [ruling.detail, advice, FINITE_POPULATION_HINT])
     return replace(ruling, detail=detail, too_few_tasks=True)
 
 
-def _likeliest_value(
+def _planning_value(
     estimate: Estimate | None,
     widening: float,
     judged: float | None,
@@ -94,7 +94,7 @@ def _likeliest_value(
     return estimate.value if is_refuted else judged
 
 
-def _growth_to_decide(best: Estimate, limit: float, confidence: float) -> float:
+def _sample_size_factor(best: Estimate, limit: float, confidence: float) -> float:
     """The factor by which the tasks must grow to give `POWER`, if the value holds."""
     assert best.value is not None
     nearest = best.limits[0] if best.value > limit else best.limits[1]
