@@ -219,14 +219,9 @@ class AmbiguousError(InputError):
             `sheet`, `by_row` and `agent_aliases` are those of `source`.
     """
 
-    def __init__(self, doubt: str, choices: Sequence[Mapping[str, Any]]) -> None:
-        super().__init__(doubt)
+    def __init__(self, question: str, choices: Sequence[Mapping[str, Any]]) -> None:
+        super().__init__(question)
         self.choices = choices[:MAX_CHOICES]
-
-    @property
-    def doubt(self) -> Message:
-        """What is ambiguous."""
-        return self.message
 
     def __str__(self) -> str:
         lines = [

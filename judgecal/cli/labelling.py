@@ -201,8 +201,9 @@ def anchors(**arguments: Any) -> "Result":
 def import_logs(files: tuple[str, ...], **arguments: Any) -> "Result":
     """Convert another tool's logs to a table.
 
-    It knows Inspect, promptfoo, AlpacaEval, FastChat, Arena-Hard, Label Studio and Langfuse. Every
-    other command takes these logs directly too. In a log, --column verdict=NAME chooses a score.
+    It reads MLflow, LangSmith, Phoenix, Langfuse, Inspect, promptfoo, Label Studio, AlpacaEval,
+    FastChat and Arena-Hard. Every other command reads these logs directly too. In a log,
+    --column verdict=NAME chooses a score.
 
     \b
     Example:

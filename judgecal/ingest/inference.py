@@ -85,7 +85,7 @@ def _infer_or_ask(
     try:
         return infer_with({})
     except AmbiguousError as question:
-        doubt, choices = question.doubt, question.choices
+        doubt, choices = question.message, question.choices
     offered, refusals = [], []
     for choice in choices:
         try:

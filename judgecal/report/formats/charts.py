@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 
 from judgecal.io import seals
-from judgecal.io.output_file import OutputFile
+from judgecal.io.output_file import output_files
 from judgecal.messages import printable
 from judgecal.report.document import (
     Chart,
@@ -108,10 +108,10 @@ def write_charts(report: Report, folder: Path, *, force: bool = False) -> list[P
                 title = ". ".join(filter(None, [section.heading, block.title]))
                 drawings[name] = _with_heading(chart_svg(block), title, block.note)
     remedy = "Move it, or name another folder."
-    files = [OutputFile(folder / name, "chart", force=force, remedy=remedy) for name in drawings]
-    for file, drawing in zip(files, drawings.values(), strict=True):
-        file.write_text(drawing, seals.MARKUP)
-    return [file.path for file in files]
+    files = output_files({folder / name: "chart" for name in drawings}, force=force, remedy=remedy)
+    for name, drawing in drawings.items():
+        files[folder / name].write_text(drawing, seals.MARKUP)
+    return list(files)
 
 
 def chart_svg(chart: Chart) -> str:

@@ -6,7 +6,10 @@ from judgecal.report.next_steps import GATE, SAMPLE, NextStep, SuggestedCommand
 from judgecal.report.phrases import sentences
 from judgecal.results.plan import Plan, PlannedDesign
 
-WRITE_POLICY = "Write the size into a policy now. When the runs are in:"
+WRITE_POLICY = (
+    "Write the size into a policy now: a YAML file, as the help of gate shows. When the runs "
+    "are in:"
+)
 
 
 def plan_report(plan: Plan, *, page: bool) -> Report:
