@@ -177,7 +177,7 @@ def _named_sources(given: VerdictSources) -> dict[str, TableSource]:
         raise InputError(
             "{name} is given twice as verdicts. Give it once.", name=max(names, key=names.count)
         )
-    return dict(zip(names, sources, strict=True))  # type: ignore[arg-type]
+    return dict(zip(names, sources, strict=True))
 
 
 def _is_same(first: TableSource, second: TableSource) -> bool:

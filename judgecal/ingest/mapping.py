@@ -300,7 +300,8 @@ class ColumnMapping:
         """A clause for each thing about this reading that the file does not make obvious."""
         table, roles = self.table, self._inferred_roles()
         clauses = self._describe_grades()
-        if [len(table.coded(column).names) for column in roles.get("agent", [])] == [1]:
+        [agent] = roles.get("agent", ["agent"])
+        if agent != "agent" and len(table.coded(agent).names) == 1:
             del roles["agent"]  # A single agent's name changes nothing.
         if agrees := roles.pop("agrees", None):
             clauses.append(f"{list_columns(table, agrees)} says whether people agree with it")

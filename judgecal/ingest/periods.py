@@ -27,7 +27,7 @@ from judgecal.ingest.dates import (
     parse_dates,
     strip_times,
 )
-from judgecal.ingest.roles import find_column
+from judgecal.ingest.roles import find_column, with_columns_notice
 from judgecal.ingest.tables import (
     TableSource,
     combine_files,
@@ -276,22 +276,25 @@ def _map_with_periods(table: Table, source: Source, what: str, columns: Sequence
     filled = rest.without_empty_rows() if rest.columns else rest
     if len(filled) < len(rest):  # A row with nothing but a date is empty too.
         periods = periods.take(rest.frame.index.get_indexer(filled.frame.index))
-    source = _with_key_of_one_period(filled, periods, source, what)
-    mapped = map_table(with_periods(filled, periods), source, what)
+    key = _key_within_period(filled, periods, source, what)
+    keyed = replace(source, columns={**key, **source.columns})
+    mapped = map_table(with_periods(filled, periods), keyed, what)
+    clauses = [f"{role} is {quoted(name)}" for role, (name,) in key.items() if name != role]
+    mapped = with_columns_notice(mapped, clauses)
     return mapped.replace(original_names={**mapped.original_names, PERIOD_COLUMN: original_name})
 
 
-def _with_key_of_one_period(
+def _key_within_period(
     table: Table, periods: CodedColumn, source: Source, what: str
-) -> Source:
-    """State the ids that identify the rows of the largest period, as they may repeat in others."""
+) -> dict[str, tuple[str]]:
+    """The unstated ids that identify the rows of the largest period. They may repeat in others."""
     has_task = "task" in source.columns or "task" in table
     if what == "outputs" or len(periods.names) == 1 or has_task or not len(table):
-        return source
+        return {}
     largest = table.take(periods.codes == np.bincount(periods.codes).argmax())
     names = map_table(largest, source, what).original_names
-    key = {role: (names[role],) for role in ("task", "cluster") if role in names}
-    return replace(source, columns={**key, **source.columns})
+    roles = [role for role in ("task", "cluster") if role not in source.columns]
+    return {role: (names[role],) for role in roles if role in names}
 
 
 def with_periods(table: Table, periods: CodedColumn) -> Table:

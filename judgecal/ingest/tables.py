@@ -18,7 +18,7 @@ from judgecal.ingest.inference import infer_mapping, infer_mapping_pair
 from judgecal.ingest.mapping import ColumnMapping
 from judgecal.ingest.parts import with_part_roles
 from judgecal.ingest.roles import (
-    with_columns_notice,
+    combined_notices,
     without_absent_roles,
 )
 from judgecal.ingest.text_columns import source_for_mapping, with_text_roles
@@ -30,7 +30,7 @@ from judgecal.io.logs.log import Log
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source, as_source
 from judgecal.io.table import Table
-from judgecal.messages import Audience, InputError, Message, count, file_name, quoted
+from judgecal.messages import Audience, InputError, Message, count, file_name
 
 TableSource = TableData | Source | Table
 """Whatever can be given as a table. A `Table` has its columns named by role already."""
@@ -142,13 +142,11 @@ def _with_agents_renamed(table: Table, source: Source) -> Table:
         return table
     aliases = source.agent_aliases
     agents = {role: table.coded(role) for role in ("agent", *PAIR_COLUMNS) if role in table}
-    used = [alias for alias in aliases if any(alias in each.names for each in agents.values())]
     renamed = {
         role: [aliases.get(name, name) for name in column.texts()]
         for role, column in agents.items()
     }
-    clauses = [f"the agent {quoted(alias)} is read as {quoted(aliases[alias])}" for alias in used]
-    return with_columns_notice(table.with_columns(renamed), clauses)
+    return table.with_columns(renamed)
 
 
 def _names_agents(opened: OpenedTable) -> bool:
@@ -235,13 +233,11 @@ def concat_rows(tables: Sequence[Table], name: str = "the labels") -> Table:
 
 
 def concat_files(tables: Sequence[Table]) -> Table:
-    """The rows of several files of one layout. The first's warning on columns stands for all."""
-    first, *others = tables
-    if not others:
-        return first
-    later = [notice for table in others for notice in table.notices if notice.code != "columns"]
-    return concat_rows(tables, first.name).replace(
-        notices=tuple(dict.fromkeys([*first.notices, *later])),
+    """The rows of several files of one layout., with their warnings."""
+    if len(tables) == 1:
+        return tables[0]
+    return concat_rows(tables, tables[0].name).replace(
+        notices=combined_notices(tables),
         has_positional_ids=any(table.has_positional_ids for table in tables),
     )
 

@@ -37,6 +37,8 @@ TEXT_FIELDS = (
 """These stay whole, however they are nested."""
 AGENT_FIELDS = ("agent", *column_names.alias_tiers("agent")[0])
 """In a list of graded answers, such a field says whose each is, and keeps its bare name."""
+CLAIM_LISTS = ("claims", "statements", "facts")
+CLAIM_TEXT_KEYS = ("text", "claim", "statement", "fact")
 PARENT_ID = "record_id"
 """The column that tells one record's parts from another's, if records have no id."""
 PART_NUMBER = "part.number"
@@ -248,6 +250,9 @@ def flatten_records(records: Iterable[tuple[int, Any]]) -> Iterator[tuple[int, A
     if checklist := _find_checklist(sample):
         yield from flatten_records(_unnest(chain(first, records), checklist))
         return
+    if claims := _find_claims(sample):
+        yield from flatten_records(_unnest(chain(first, records), *claims))
+        return
     if outer := _list_above_graded_parts(sample, MAX_DEPTH):
         yield from flatten_records(_unnest(chain(first, records), outer))
         return
@@ -280,6 +285,23 @@ def _find_checklist(records: list[Record]) -> str | None:
     return next((name for name, entries in lists if any(map(is_graded_part, entries))), None)
 
 
+def _find_claims(records: list[Record]) -> tuple[str, str] | None:
+    """The list of claims that hold a record's only grades, all of one side, and their text's key.
+
+    A claim is then known by its text, so that another file may list the claims in any order.
+    """
+    fields = [name for record in records for name in _scalar_fields(record)]
+    if any(_is_grade_name_with(name, GRADING_WORDS) for name in fields):
+        return None
+    for record in records:
+        for name, entries in _part_lists(record).items():
+            text = next((key for key in CLAIM_TEXT_KEYS if key in entries[0]), None)
+            is_graded = not entries[0].keys().isdisjoint({"verdict", "label"})
+            if name in CLAIM_LISTS and text and is_graded:
+                return None if _find_graded_parts(records) else (name, text)
+    return None
+
+
 def _list_above_graded_parts(records: list[Record], depth: int) -> str | None:
     """The list whose entries are in their turn graded in parts, as a meeting's questions may be."""
     if not depth or _has_own_label(records) or _find_graded_parts(records):
@@ -290,15 +312,22 @@ def _list_above_graded_parts(records: list[Record], depth: int) -> str | None:
     return None
 
 
-def _unnest(records: Iterable[tuple[int, Any]], name: str) -> Iterator[tuple[int, Any]]:
-    """A record for each entry of a list. A field that its parent has too gets a dotted name."""
+def _unnest(
+    records: Iterable[tuple[int, Any]], name: str, part_key: str | None = None
+) -> Iterator[tuple[int, Any]]:
+    """A record for each entry of a list. A field that its parent has too gets a dotted name.
+
+    Args:
+        part_key: The field of an entry that becomes its `part`.
+    """
     for place, record in records:
         if not (isinstance(record, dict) and _is_list_of_objects(record.get(name))):
             yield place, record
             continue
         parent = _without(record, name)
         for entry in record[name] or [{}]:
-            fields = {f"{name}.{k}" if k in parent else k: cell for k, cell in entry.items()}
+            own = {"part" if k == part_key else k: cell for k, cell in entry.items()}
+            fields = {f"{name}.{k}" if k in parent else k: cell for k, cell in own.items()}
             yield place, parent | fields
 
 

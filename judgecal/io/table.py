@@ -124,6 +124,7 @@ class Table:
     grade_columns: tuple[GradeColumn, ...] = ()
     absent_roles: tuple[str, ...] = ()
     _coded: dict[str, CodedColumn] = field(default_factory=dict, init=False, repr=False)
+    _alphanumeric: dict[str, bool] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -250,8 +251,10 @@ class Table:
         if cells.hasnans:
             return False
         if is_arrow_text(cells.dtype):
-            starts = pc.utf8_slice_codeunits(pa.array(cells.array), 0, 1)
-            return bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
+            if column not in self._alphanumeric:
+                starts = pc.utf8_slice_codeunits(pa.array(cells.array), 0, 1)
+                self._alphanumeric[column] = bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
+            return self._alphanumeric[column]
         return cells.dtype.kind in "iufbM"
 
     def coded(self, column: str, default: str = "") -> CodedColumn:
@@ -372,6 +375,8 @@ def _clean(cells: Any) -> pa.Array:
     """Cells as trimmed text in Unicode's NFC form, with formulas unescaped."""
     if is_arrow_text(cells.dtype):
         texts = pc.utf8_trim_whitespace(pa.array(cells))
+    elif cells.dtype.kind in "iu":
+        texts = pa.array(cells).cast(pa.string())
     else:
         texts = pa.array([as_text(cell) for cell in np.asarray(cells, object)], pa.string())
     if pc.any(pc.starts_with(texts, "'")).as_py():

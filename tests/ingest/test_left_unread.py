@@ -1,5 +1,7 @@
 """Labels, weights and points are never passed over unasked, and no row counts twice."""
 
+import json
+
 import pandas as pd
 import pytest
 from pytest import approx
@@ -38,7 +40,7 @@ def test_labels_on_two_scales_that_both_differ_from_the_judges_are_asked_about()
 def test_a_stated_mapping_is_not_reported_back():
     table = pd.DataFrame({"case": IDS, "bot": "a-1", "ours": JUDGE, "theirs": PEOPLE})
     columns = {"task": "case", "agent": "bot", "verdict": "ours", "label": "theirs"}
-    stated = judgecal.source(table, columns)
+    stated = judgecal.source(table, columns, agent_aliases={"a-1": "A"})
     assert "columns" not in codes(judgecal.audit(stated))
     del columns["task"]
     warnings = judgecal.audit(judgecal.source(table, columns)).warnings
@@ -78,6 +80,21 @@ def test_points_under_another_name_outside_the_verdicts():
         assert judgecal.compare(declined, **other, baseline="A").gap.value == approx(0.25)
 
 
+def test_claims_in_json_are_parts_that_are_matched_by_their_texts(tmp_path):
+    def write(role, grades):
+        claims = [{"text": text, role: grade} for text, grade in grades.items()]
+        records = [{"task": task, "text": "The answer.", "claims": claims} for task in IDS]
+        (tmp_path / f"{role}s.json").write_text(json.dumps(records))
+        return tmp_path / f"{role}s.json"
+
+    verdicts = write("verdict", {"It is red.": "pass", "It is big.": "fail"})
+    labels = write("label", {"It is big.": "fail", "It is red.": "pass"})
+    audit = judgecal.audit(verdicts, labels)
+    counts = audit.judges[0].counts
+    assert (audit.n_tasks, counts.agree, counts.n) == (8, 16, 16)
+    assert audit.agents[0].corrected.value == approx(0.5)
+
+
 @pytest.fixture
 def traffic():
     """Ten days of 20 outputs, of which 15 pass. Each day has the same ids."""
@@ -104,8 +121,9 @@ def test_monitor_counts_a_row_once_if_exports_overlap(traffic, tmp_path):
     result = judgecal.monitor(tmp_path, over="date")
     assert {(each.n, each.n_labelled) for each in result.periods} == {(20, 5)}
     assert [each.measured.value for each in result.periods] == approx([0.75] * 10)
-    [warning] = [each for each in result.warnings if each.code == "duplicate_rows"]
-    assert "65 rows" in warning.message
+    warnings = " ".join(each.message for each in result.warnings)
+    assert "counted once: 65 rows" in warnings
+    assert "task is 'id'" in warnings
 
 
 def test_monitor_refuses_two_verdicts_on_one_output_unless_they_are_runs(traffic, tmp_path):
