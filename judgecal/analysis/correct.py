@@ -393,7 +393,7 @@ def _judge_section(
 # A batch of verdicts
 
 
-class _Batch(NamedTuple):
+class _VerdictsToCorrect(NamedTuple):
     """Verdicts, the code and name of their judge, and the s and f that apply to them."""
 
     data: Dataset
@@ -442,7 +442,7 @@ def _read_audited_batch(
     judge: str | None,
     confidence: float,
     options: ValueOptions,
-) -> _Batch:
+) -> _VerdictsToCorrect:
     """One judge's verdicts on a batch, with its s and f from an audit."""
     data = read_dataset(verdicts, None, options, judge)
     if not data.verdicts.outcome.binary:
@@ -474,7 +474,9 @@ def _read_audited_batch(
         data = read_dataset(verdicts, None, options, judge)
     _check_rates_apply(audited, data)
     direction = _batch_direction(audited, data, is_stated=bool(options.get("higher_is")))
-    return _Batch(data, judge_code, judge or data.judges[judge_code], audited, direction)
+    return _VerdictsToCorrect(
+        data, judge_code, judge or data.judges[judge_code], audited, direction
+    )
 
 
 def _read_calibrated_batch(
@@ -483,7 +485,7 @@ def _read_calibrated_batch(
     judge: str | None,
     confidence: float,
     options: ValueOptions,
-) -> _Batch:
+) -> _VerdictsToCorrect:
     """The calibrated judge's verdicts on a batch, with its cross-validated s and f."""
     saved, name = read_calibration(source), result_name(source)
     if not saved.outcome.binary:
@@ -507,7 +509,7 @@ def _read_calibrated_batch(
         CALIBRATED_JUDGE, question, saved.direction, (saved.fingerprint,), rates, lacking
     )
     data = replace(data, notices=tuple(dict.fromkeys([*notices, *data.notices])))
-    return _Batch(data, 0, data.judges[0], audited, saved.direction)
+    return _VerdictsToCorrect(data, 0, data.judges[0], audited, saved.direction)
 
 
 def _answer(batch: BatchCorrection) -> Answer:
