@@ -33,7 +33,11 @@ def test_a_form_is_the_same_printed_written_and_from_python(cli, form):
     for _ in range(2):
         cli("audit", "t.csv", f"--{form}", "out")
     in_python = getattr(judgecal.audit("t.csv"), f"to_{form}")()
-    assert printed.splitlines() == in_python.replace("VERDICTS LABELS", "t.csv").splitlines()
+    as_command = in_python.replace(
+        "judgecal.audit(verdicts).disagreements_frame()",
+        "judgecal audit t.csv --disagreements disagreements.csv",
+    )
+    assert printed.splitlines() == as_command.splitlines()
     assert text_of("out").splitlines()[: len(printed.splitlines())] == printed.splitlines()
     assert read_seal(Path("out")).intact
 
@@ -113,7 +117,7 @@ def test_show_draws_every_released_result(cli, path):
     if has_standings := path.stem.startswith(("audit", "compare", "correct")):
         flags += ["--csv", "r.csv", "--latex", "r.tex"]
     shown = cli("show", path, *flags).stdout
-    assert shown.split()[:2] == repr(result).split()[:2]
+    assert shown.split()[:2] == str(result).split()[:2]
     kinds = [read_seal(Path(f"r.{end}")).kind for end in ("md", "html")]
     assert kinds == [f"{result.command} Markdown", f"{result.command} page"]
     written = json.loads(text_of("r.json"))
