@@ -1,9 +1,11 @@
 """Logs made by the tools themselves, on mock models. Each test runs where its tool is installed."""
 
+import importlib
 import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,7 +20,16 @@ def assert_verdicts(path):
     table = judgecal.import_logs(path)
     assert len(table) == 8
     assert table["run"].nunique() == 2
-    assert table["verdict"].tolist() == table["prompt"].map(EXPECTED).tolist()
+    assert table["verdict"].fillna("").tolist() == table["prompt"].map(EXPECTED).tolist()
+
+
+@pytest.fixture
+def inspect_ai(monkeypatch):
+    """Inspect, offline. CI must have it, and runs these tests in an environment of their own."""
+    monkeypatch.setitem(sys.modules, "tiktoken", None)  # It would download a tokenizer.
+    if os.environ.get("CI") == "true":
+        return importlib.import_module("inspect_ai")
+    return pytest.importorskip("inspect_ai")
 
 
 def says(text):
@@ -36,8 +47,7 @@ def mock(name):
 
 
 @pytest.mark.parametrize("log_format", ["eval", "json"])
-def test_inspect(log_format):
-    inspect_ai = pytest.importorskip("inspect_ai")
+def test_inspect(inspect_ai, log_format):
     from inspect_ai import dataset, model, scorer
 
     def grade(messages, *_):
@@ -96,8 +106,7 @@ JUDGES = {
 
 
 @pytest.mark.parametrize("set_up", JUDGES)
-def test_inspects_grader_is_found(set_up):
-    inspect_ai = pytest.importorskip("inspect_ai")
+def test_inspects_grader_is_found(inspect_ai, set_up):
     from inspect_ai import dataset
 
     for agent in ("one", "two"):
@@ -188,4 +197,4 @@ def test_promptfoos_graders_with_one_provider_in_two_settings():
     table = judgecal.import_logs("out.json")
     assert table["agent"].value_counts().tolist() == [14, 14]
     expected = ["fail" if task.endswith("True") else "" for task in table["task"]]
-    assert table["verdict"].tolist() == expected
+    assert table["verdict"].fillna("").tolist() == expected
