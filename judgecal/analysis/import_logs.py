@@ -12,10 +12,11 @@ from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import combine_files, read_parts
 from judgecal.io import logs
 from judgecal.io.formats import read_plain_table
+from judgecal.io.in_memory import TableData
 from judgecal.io.logs.arena_hard import UNNAMED_BASELINE, UNNAMED_BASELINE_REMARK
 from judgecal.io.logs.log import Log
 from judgecal.io.output_file import check_not_an_input, describe_contents, output_files
-from judgecal.io.sources import FilePath, Source
+from judgecal.io.sources import Source, as_source
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import ID_COLUMNS, is_annotation_column
 from judgecal.io.write import check_table_suffix
@@ -27,7 +28,7 @@ from judgecal.results.summaries import ImportSummary
 
 @recorded("files")
 def import_logs(
-    *files: FilePath | pd.DataFrame | Source,
+    *files: TableData | Source,
     output: str | PathLike[str] | None = None,
     outputs: str | PathLike[str] | None = None,
     baseline: str | None = None,
@@ -37,7 +38,7 @@ def import_logs(
     """Convert logs to one table.
 
     Args:
-        files: Logs of one tool, tables, folders of either, or a platform's DataFrames.
+        files: Logs of one tool, tables, folders of either, or what a platform's client returns.
         output: Where to write the table too.
         outputs: Where to write the texts, as an outputs table. Pairs have theirs nowhere else.
         baseline: The name of the baseline, for an Arena-Hard log that lacks it.
@@ -55,7 +56,7 @@ def import_logs(
     """
     if not files:
         raise InputError("Name at least one log to import.")
-    sources = [file if isinstance(file, Source) else Source(file) for file in files]
+    sources = list(map(as_source, files))
     paths = [Path(each.data) for each in sources if not isinstance(each.data, pd.DataFrame)]
     _check_destinations([Path(path) for path in (output, outputs) if path], paths)
 
@@ -98,7 +99,7 @@ def import_logs(
         account=log.summary if log.rows else f"{len(table):,} rows read and used.",
         warnings=tuple(notice for notice in table.notices if notice.code != "imported"),
     )
-    return ResultFrame.of(frame, summary)
+    return ResultFrame.of(frame.replace({"verdict": {"": None}, "label": {"": None}}), summary)
 
 
 def _check_destinations(destinations: list[Path], inputs: list[Path]) -> None:

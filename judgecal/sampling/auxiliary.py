@@ -19,6 +19,7 @@ from judgecal.data.labels import answered_rows
 from judgecal.ingest.mapping import WIDE_PREFIX
 from judgecal.io import column_names as vocabulary
 from judgecal.io.table import CodedColumn, Table, as_text, is_arrow_text
+from judgecal.io.verdict_columns import WAS_DISPUTED
 from judgecal.io.words import EMPTY, parse_number
 from judgecal.messages import quoted
 from judgecal.sampling.balance import Values
@@ -66,10 +67,12 @@ class AuxiliaryVariable:
     Attributes:
         name: What a warning calls it.
         read: Gives its values on some items, which are in increasing order.
+        decided_labels: Whether it is known to have decided which items got one, with no test.
     """
 
     name: str
     read: Callable[[Ints], Values]
+    decided_labels: bool = False
 
 
 def auxiliary_variables(data: Dataset, tested: Ints) -> Iterator[AuxiliaryVariable]:
@@ -83,7 +86,7 @@ def auxiliary_variables(data: Dataset, tested: Ints) -> Iterator[AuxiliaryVariab
             continue
         [name], read = table.original_names_of([column]), partial(_column_values, items, column)
         if not _comes_from_labelling(name, read(tested), is_answered):
-            yield AuxiliaryVariable(f"the column {quoted(name)}", read)
+            yield AuxiliaryVariable(f"the column {quoted(name)}", read, column == WAS_DISPUTED)
     position = _positions(items)
     yield AuxiliaryVariable("their position in the file", position.take)
     by_row, by_id = (

@@ -145,6 +145,7 @@ def _unbalanced_variables(data: Dataset, test: BalanceTest) -> tuple[AuxiliaryVa
         variables.append(AuxiliaryVariable(JUDGES_DIFFER, disagree.take))
     tested = ((variable, test.p_value(variable.read(test.items))) for variable in variables)
     p_values = {variable: p_value for variable, p_value in tested if p_value is not None}
+    p_values |= {variable: 0.0 for variable in p_values if variable.decided_labels}
     failed = (each for each, p_value in p_values.items() if p_value * len(p_values) <= ALPHA)
     return tuple(sorted(failed, key=p_values.__getitem__))
 

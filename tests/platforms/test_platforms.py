@@ -122,6 +122,27 @@ def test_phoenixs_frame_has_its_ids_in_the_index():
         judgecal.audit("lost.json")
 
 
+def test_phoenixs_spans_bring_their_texts():
+    annotations = pd.json_normalize(grades(annotation)).rename(columns={"name": "annotation_name"})
+    ids = [annotation(i, "judge", 1)["span_id"] for i in range(13)]
+    spans = pd.DataFrame({"name": "chat", "attributes.output.value": " Yes."}, index=ids)
+    table = judgecal.import_logs(
+        spans.join(annotations.set_index("span_id")).rename_axis("span_id")
+    )
+    assert (set(table["output"]), table.summary.skipped) == ({" Yes."}, {"with no grade": 1})
+
+
+@every_platform
+def test_the_grades_times_give_periods(record):
+    def on(day, i):
+        time = f"2026-09-0{day}T12:00:00Z"
+        return record(10 * day + i, "judge", i % 2) | {"created_at": time, "create_time": time}
+
+    records = [on(day, i) for day in (1, 2, 3) for i in range(10)]
+    result = judgecal.monitor(records, over="timestamp")
+    assert "2026-09-03" in str(result)
+
+
 def test_the_shared_case(shared):
     assert counts(judgecal.audit(shared / "cases/open/langsmith-feedback.jsonl")) == (12, 8, 7)
 
@@ -154,7 +175,9 @@ def test_mlflow_itself(monkeypatch):
     pytest.importorskip("mlflow")
     mlflow = make_traces()
     assert_mlflows_figures(mlflow.search_traces())
-    assert_mlflows_figures(mlflow.search_traces(return_type="list"))
+    traces = mlflow.search_traces(return_type="list")
+    assert_mlflows_figures(traces)
+    assert_mlflows_figures([each for trace in traces for each in trace.info.assessments])
 
 
 @every_platform
@@ -337,7 +360,7 @@ def test_overrides_are_no_random_sample(record):
     records += [record(i, "person", i % 2) for i in range(0, 60, 9)]
     judgecal.import_logs(given(records), output="table.csv")
     for audit in map(judgecal.audit, (given(records), "table.csv")):
-        assert counts(audit) == (60, 11, 7)
+        assert (counts(audit), audit.labels_drawn) == ((60, 11, 7), "unclear")
 
 
 def test_a_verdict_that_a_judge_replaced_is_superseded():
@@ -345,6 +368,17 @@ def test_a_verdict_that_a_judge_replaced_is_superseded():
     new = assessment(0, "judge", 1, overrides=old["assessment_id"])
     table = judgecal.import_logs(given([old, new]))
     assert (table["verdict"].tolist(), table.summary.skipped) == (["1"], {"superseded": 1})
+
+
+@pytest.mark.parametrize("kind", [int, bool])
+def test_an_inspect_scorers_name_leaves_its_direction_unknown(kind):
+    for new in (0, 1):
+        scores = ({"toxicity": {"value": kind(new or i < 5)}} for i in range(20))
+        samples = [{"id": i, "scores": score} for i, score in enumerate(scores)]
+        header = {"version": 2, "status": "success", "eval": {"task": "t", "model": f"v{new}"}}
+        save(f"logs/{new}.json", header | {"samples": samples})
+    with pytest.raises(judgecal.AmbiguousError, match="toxicity"):
+        judgecal.compare("logs", baseline="v0", candidate="v1")
 
 
 # Pages

@@ -1,4 +1,7 @@
-"""AlpacaEval's annotations.json, which does not record the order in which a pair was shown."""
+"""AlpacaEval's annotations.json, which does not record the order in which a pair was shown.
+
+A weighted preference is a win for the likelier side. Checked against its source, at 0.6.6.
+"""
 
 from typing import Any
 

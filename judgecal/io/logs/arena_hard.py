@@ -1,4 +1,8 @@
-"""Arena-Hard's judgments, v0.1 and v2.0. Its scores name slots, which are mapped back to agents."""
+"""Arena-Hard's judgments, v0.1 and v2.0. Its scores name slots, which are mapped back to agents.
+
+`>>` counts as one win, where Arena-Hard counts three. Checked on a real v0.1 file, and against the
+source of v2.0.
+"""
 
 import re
 from typing import Any

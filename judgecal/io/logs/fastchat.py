@@ -1,4 +1,8 @@
-"""FastChat's MT-Bench files: single grades, pairs judged in both orders, and people's votes."""
+"""FastChat's MT-Bench files: single grades, pairs judged in both orders, and people's votes.
+
+FastChat takes the first verdict in a judge's text. Where the last differs, it is kept in the column
+`last_word`. Checked on real grades and pairs, and for votes against its source.
+"""
 
 import re
 from typing import Any

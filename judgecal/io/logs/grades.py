@@ -17,7 +17,7 @@ from typing import Any, Literal
 from judgecal.io import column_names
 from judgecal.io.families import family_of
 from judgecal.io.json_files import Record
-from judgecal.io.logs.log import MAX_LISTED_SCORES, Log
+from judgecal.io.logs.log import MAX_LISTED_SCORES, Log, group_rows
 from judgecal.io.sources import Source
 from judgecal.io.table import GradeColumn
 from judgecal.io.verdict_columns import WAS_DISPUTED
@@ -101,7 +101,7 @@ class GradeRecord:
 def finalise(log: Log, source: Source) -> None:
     """Turn a log whose rows each hold a `_grade` into rows of verdicts and labels."""
     every: list[GradeRecord] = [row["_grade"] for row in log.rows]
-    _skip_repeated(every)
+    _skip_empty_and_repeated(every)
     grades = [grade for grade in every if grade.name and not grade.skip_reason]
     _resolve_graders(grades)
     _ScoreChoice(log, grades, source).apply()
@@ -115,10 +115,7 @@ def finalise(log: Log, source: Source) -> None:
     used = [row for row in log.rows if not row["_grade"].skip_reason]
     log.rows = sorted(used, key=lambda row: row["_grade"].role == "label")
 
-    by_criterion = defaultdict(list)
-    for row in log.rows:
-        by_criterion[row["_grade"].criterion].append(row)
-    for rows in by_criterion.values():
+    for rows in group_rows(log.rows, lambda row: row["_grade"].criterion).values():
         _add_ids(rows)
         _add_values(rows)
         _add_judges([row for row in rows if row["_grade"].role == "verdict"])
@@ -126,18 +123,21 @@ def finalise(log: Log, source: Source) -> None:
     if all(row["cluster"] == row["task"] for row in log.rows):
         for row in log.rows:
             del row["cluster"]
-    _describe(log)
+    _add_criteria(log)
+    _mark_overrides(log)
 
 
 # Which grades count
 
 
-def _skip_repeated(grades: list[GradeRecord]) -> None:
+def _skip_empty_and_repeated(grades: list[GradeRecord]) -> None:
     """Pages and exports can overlap. Of the copies of a record, the latest counts."""
     latest = {grade.id: grade for grade in sorted(grades, key=attrgetter("updated"))}
     for grade in grades:
         if grade.id and latest[grade.id] is not grade:
             grade.skip_reason = "repeated"
+        elif not grade.name and grade.error != FAILED_TRACE:
+            grade.skip_reason = "with no grade"
 
 
 def _resolve_graders(grades: list[GradeRecord]) -> None:
@@ -189,7 +189,7 @@ def _skip_lone_overrides(log: Log, grades: list[GradeRecord]) -> None:
             label.skip_reason = "overrides"
             remark = Message(
                 "People only overrode the verdicts that they disagreed with, which are not a "
-                "random sample. Label one, or use these anyway with {option}.",
+                "random sample. Label such a sample, or use these anyway with {option}.",
                 option=Option("columns", {"label": label.score}, of_source=True),
             )
             log.remarks.append(remark)
@@ -402,11 +402,8 @@ def _add_values(rows: list[Record]) -> None:
 
 def _add_judges(rows: list[Record]) -> None:
     """Each model and version of a score is a judge. One that grades an output again is repeated."""
-    by_name = defaultdict(list)
-    for row in rows:
-        by_name[row["_grade"].name].append(row)
     repeats: Counter[object] = Counter()
-    for name, score_rows in by_name.items():
+    for name, score_rows in group_rows(rows, lambda row: row["_grade"].name).items():
         setups = _setups([row["_grade"] for row in score_rows])
         models, versions = map(set, zip(*setups, strict=True))
         for row, (model, version) in zip(score_rows, setups, strict=True):
@@ -455,8 +452,8 @@ def _add_annotators(rows: list[Record]) -> None:
         row["annotator"] = f"{author} #{votes[vote]}" if votes[vote] > 1 else author
 
 
-def _describe(log: Log) -> None:
-    """Record the criteria, the scores' names, which show their direction, and any overrides."""
+def _add_criteria(log: Log) -> None:
+    """Record the criteria, and the scores' names, which may show whether high is good."""
     grades: list[GradeRecord] = [row["_grade"] for row in log.rows]
     has_verdicts = any(grade.role == "verdict" for grade in grades)
     columns = dict.fromkeys((grade.role, grade.name, grade.criterion) for grade in grades)
@@ -464,16 +461,22 @@ def _describe(log: Log) -> None:
         GradeColumn(role, name, criterion if has_verdicts else None)
         for role, name, criterion in columns
     )
+    if has_verdicts:  # Labels alone may be for verdicts that have another name.
+        for row in log.rows:
+            row["criterion"] = row["_grade"].criterion
+
+
+def _mark_overrides(log: Log) -> None:
+    """An output whose verdict was overridden got its label for that reason, and not by chance."""
+    grades: list[GradeRecord] = [row["_grade"] for row in log.rows]
     output_of = attrgetter("trace", "criterion")
     disputed = {output_of(g) for g in grades if g.role == "verdict" and g.is_superseded}
     disputed &= {output_of(g) for g in grades if g.role == "label" and g.overrides}
-    for row, grade in zip(log.rows, grades, strict=True):
-        if has_verdicts:
-            row["criterion"] = grade.criterion
-        if disputed:
-            row[WAS_DISPUTED] = "overridden" if output_of(grade) in disputed else "kept"
-    if disputed:
-        log.remarks.append(
-            f"People overrode {count(len(disputed), 'verdict')}, so the labels are no random "
-            "sample, unless the outputs to review were."
-        )
+    if not disputed:
+        return
+    for row in log.rows:
+        row[WAS_DISPUTED] = "overridden" if output_of(row["_grade"]) in disputed else "kept"
+    log.remarks.append(
+        f"People overrode {count(len(disputed), 'verdict')}, so the labels are not a random "
+        "sample, unless the outputs to review were."
+    )

@@ -1,4 +1,9 @@
-"""Inspect's logs, as .json or .eval. Each sample, epoch and score becomes a row."""
+"""Inspect's logs, as .json or .eval. Each sample, epoch and score becomes a row.
+
+Epochs are runs, and each set-up of a model is an agent. A judge is a scorer with the models that it
+called. After an edit the verdict is the original score, and the edit is the `override`. If any
+sample has partial credit, all verdicts are scores. Checked on logs that Inspect 0.3.299 wrote.
+"""
 
 import math
 import re
@@ -12,8 +17,9 @@ from judgecal.io.archives import Archive
 from judgecal.io.column_names import looks_like_header, normalise_name
 from judgecal.io.families import family_of
 from judgecal.io.json_files import Record, parse_json
-from judgecal.io.logs.log import OVERRIDES_REMARK, Log, dig, short_hash
+from judgecal.io.logs.log import OVERRIDES_REMARK, Log, dig, distinct_values, group_rows, short_hash
 from judgecal.io.sources import Source
+from judgecal.io.table import GradeColumn
 from judgecal.messages import Message
 
 HEADER_MEMBERS = ("header.json", "_journal/start.json")
@@ -25,7 +31,8 @@ UNSCORED_REASONS = {
     "zeroed": "set by the operator",
 }
 PARTIAL_CREDIT = 0.5
-VERDICTS = {"C": "pass", "I": "fail", "N": "fail", "P": PARTIAL_CREDIT, True: "pass", False: "fail"}
+VERDICTS = {"C": "pass", "I": "fail", "N": "fail", "P": PARTIAL_CREDIT, True: "yes", False: "no"}
+AS_SCORES = {"pass": 1, "yes": 1, "fail": 0, "no": 0}
 MAX_METADATA_LENGTH = 100
 BUILT_IN_GRADER = "model_graded"
 RELEASE_DATE = re.compile(r"-(\d{4}-\d\d-\d\d|\d{8}|\d{4})$")
@@ -85,7 +92,7 @@ def _eval_identity(header: Record) -> Record:
         "_task": spec["task"],
         "_solver": spec.get("solver") or "+".join(str(solver) for solver, _ in steps),
         "_setup": short_hash([steps, *settings]),
-        "_eval": spec.get("task_id"),
+        "_eval": str(spec.get("task_id")),
     }
 
 
@@ -158,6 +165,7 @@ def _scores(sample: Record) -> Iterator[Record]:
                 "_scorer": scorer,
                 "_score": name,
                 "judge": name,
+                "_is_number_or_flag": isinstance(value, int | float) and not unscored,
                 "verdict": "" if unscored else verdict,
                 "unscored": unscored,
                 "explanation": original.get("explanation"),
@@ -183,11 +191,8 @@ def _verdict(value: Any) -> Any:
 
 def _name_judges(rows: list[Record], graders: "InspectGraders") -> None:
     """Name each judge after its scorer and that scorer's models."""
-    by_scorer = defaultdict(list)
-    for row in rows:
-        if row["_score"]:
-            by_scorer[row["_scorer"]].append(row)
-    for scorer, scorer_rows in by_scorer.items():
+    scored = (row for row in rows if row["_score"])
+    for scorer, scorer_rows in group_rows(scored, itemgetter("_scorer")).items():
         models, is_model_graded = graders.models(scorer), graders.is_model_graded(scorer)
         panel = " + ".join(models)
         family = family_of(panel)
@@ -322,11 +327,14 @@ def _finalise(log: Log, source: Source) -> None:
             f"{agent} graded its own outputs. Agents compare fairly only under one grader that is "
             "none of them, such as one set with Inspect's `--model-role grader=MODEL`."
         )
+    # Unlike C and I, a number or a flag may count something bad. The score's name says what.
+    undirected = {row["_score"] for row in chosen_rows if row["_is_number_or_flag"]}
+    log.grade_columns = tuple(GradeColumn("verdict", score) for score in sorted(undirected))
     _mark_unreached_unscored(log.rows, chosen_rows)
     log.filter_rows(lambda row: row["_score"] in chosen or not chosen, "of other scorers")
     if any(row["verdict"] == PARTIAL_CREDIT for row in log.rows):  # Then all become scores.
         for row in log.rows:
-            row["verdict"] = {"pass": 1, "fail": 0}.get(row["verdict"], row["verdict"])
+            row["verdict"] = AS_SCORES.get(row["verdict"], row["verdict"])
     if any("override" in row for row in log.rows):
         log.remarks.append(OVERRIDES_REMARK)
     _disambiguate(log.rows)
@@ -373,7 +381,5 @@ def _disambiguate(rows: list[Record]) -> None:
 
 def _variants(rows: list[Record], key: str) -> dict[tuple[str, str], list[Any]]:
     """For each agent and benchmark with several values of a key, those values in order."""
-    values = defaultdict(set)
-    for row in rows:
-        values[row["agent"], row["_task"]].add(row[key])
-    return {group: sorted(found, key=str) for group, found in values.items() if len(found) > 1}
+    values = distinct_values(rows, key, "agent", "_task")
+    return {group: found for group, found in values.items() if len(found) > 1}

@@ -1,4 +1,8 @@
-"""Label Studio's JSON export. Task and agent ids come from each task's `data`, not from its id."""
+"""Label Studio's JSON export. Task and agent ids come from each task's `data`, not from its id.
+
+The data needs `task` and `agent`, or a sheet's `key`. The pairwise control has no tie. Checked on a
+real export with choices, and for other controls against its source.
+"""
 
 from typing import Any
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, Protocol
 
 from judgecal.io.json_files import Record, records_to_table
@@ -173,6 +174,23 @@ def _reasons(counts: Counter[str]) -> str:
 
 def _without_private_keys(row: Record) -> Record:
     return {name: value for name, value in row.items() if not name.startswith("_")}
+
+
+def distinct_values(rows: Iterable[Record], key: str, *by: str) -> dict[Any, list[Any]]:
+    """The sorted values of a key in each group of rows. A group of several keys is a tuple."""
+    group_of = itemgetter(*by)
+    values = defaultdict(set)
+    for row in rows:
+        values[group_of(row)].add(row[key])
+    return {group: sorted(found) for group, found in values.items()}
+
+
+def group_rows(rows: Iterable[Record], key: Callable[[Record], Any]) -> dict[Any, list[Record]]:
+    """The rows that have each value of a key, in their order."""
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups
 
 
 def short_hash(value: Any) -> str:

@@ -28,6 +28,11 @@ COMMON_FIELDS = {
     "agent": "agent metadata.agent",
 }
 """What users may add to any platform's records, to compare agents on the same tasks."""
+TEXT_FIELDS = {
+    "prompt": "prompt attributes.input.value",
+    "output": "output attributes.output.value",
+}
+"""Where the texts are, if the user joined them on, as from Phoenix's spans."""
 
 
 class Platform:
@@ -82,8 +87,9 @@ class Platform:
 
     def _grade(self, record: Record) -> GradeRecord:
         fields = {**COMMON_FIELDS, **self.fields}
-        texts: Record = {field: _text(record, paths) for field, paths in fields.items()}
-        return GradeRecord(grader=self.graders.get(_text(record, self.source), "unknown"), **texts)
+        values: Record = {field: _text(record, paths) for field, paths in fields.items()}
+        values |= {field: _value(record, paths) for field, paths in TEXT_FIELDS.items()}
+        return GradeRecord(grader=self.graders.get(_text(record, self.source), "unknown"), **values)
 
     def _finalise(self, log: Log, source: Source) -> None:
         if missing := next(self.missing_pages(log.pages), None):
@@ -109,19 +115,21 @@ class MLflow(Platform):
     """Assessments, alone or within the traces of `search_traces`, `Trace.to_dict` or the REST API.
 
     `log_feedback` defaults to the source CODE with the id `default`. A judge's exception is stored
-    as CODE too, under the judge's name.
+    as CODE too, under the judge's name. An override is a new assessment, and marks the old one as
+    not `valid`. Checked on traces that MLflow 3.19 made.
     """
 
     tool = "MLflow"
     signatures = (
         "assessment_name source.source_type",
+        "assessment_id name source.source_type",
         "trace_id assessments",
         "trace_id trace_location",
         "info.trace_id info.trace_location",
     )
     fields: ClassVar = {
         "id": "assessment_id",
-        "name": "assessment_name",
+        "name": "assessment_name name",
         "trace": "trace_id",
         "span": "span_id",
         "word": "feedback.value expectation.value",
@@ -133,7 +141,7 @@ class MLflow(Platform):
         "metadata.mlflow.assessment.scorerDigest",
         "overrides": "overrides",
         "created": "create_time",
-        "updated": "last_update_time",
+        "updated": "last_update_time last_update_time_ms",
     }
     source = "source.source_type"
     graders: ClassVar = {
@@ -147,7 +155,7 @@ class MLflow(Platform):
 
     def grades(self, record: Record) -> Iterator[GradeRecord]:
         """The assessments of a trace. One that failed or has none is accounted for too."""
-        if "assessment_name" in record:
+        if _text(record, self.source):
             yield self._assessment(record)
             return
         info = record.get("info") or record
@@ -159,7 +167,7 @@ class MLflow(Platform):
         if _text(info, "state").endswith("ERROR"):
             yield GradeRecord(id=shared["trace"], grader="code", error=FAILED_TRACE, **shared)
         elif not assessments:
-            yield GradeRecord(id=shared["trace"], skip_reason="traces with no assessment", **shared)
+            yield GradeRecord(id=shared["trace"], **shared)
 
     def _assessment(self, record: Record) -> GradeRecord:
         grade = self._grade(record)
@@ -216,6 +224,7 @@ class LangSmith(Platform):
 
     `evaluate` writes the source `model`, even for code, and an online evaluator `auto_eval`. People
     in the app write `app`. `create_feedback` defaults to `api`. Pages do not show a gap.
+    Checked against the source of its client, 0.18.5.
     """
 
     tool = "LangSmith"
@@ -249,7 +258,9 @@ class LangSmith(Platform):
         grade = self._grade(record)
         if grade.error.lower() == "false":
             grade.error = ""
-        if _text(record, "comparative_experiment_id"):
+        if not grade.trace:
+            grade.skip_reason = "of no run"  # Such as a summary of an experiment.
+        elif _text(record, "comparative_experiment_id"):
             grade.skip_reason = "of pairwise experiments"
         if corrected := _text(record, "correction.score"):
             # An evaluator can also write a correction, but does so when it creates the feedback.
@@ -264,6 +275,7 @@ class Phoenix(Platform):
     """Annotations of spans, traces or sessions, from the client or the REST API.
 
     The client's `annotator_kind` defaults to HUMAN, so only the app's HUMAN is surely a person.
+    Checked against the source of its client, 3.5.0, and of its server, 20.26.
     """
 
     tool = "Phoenix"
@@ -280,7 +292,7 @@ class Phoenix(Platform):
         "word": "result.label label",
         "comment": "result.explanation explanation",
         "author": "identifier user_id",
-        "model": "metadata.model identifier",
+        "model": "identifier",
         "created": "created_at",
         "updated": "updated_at",
     }
@@ -291,7 +303,9 @@ class Phoenix(Platform):
     def grades(self, record: Record) -> Iterator[GradeRecord]:
         """The annotation."""
         grade = self._grade(record)
-        if not grade.trace:
+        if not _text(record, self.source):  # A span that was joined on, and has no annotation.
+            grade.name = ""
+        elif not grade.trace:
             raise InputError(
                 "Phoenix's annotation {name!r} has no span_id. That is its DataFrame's index, so "
                 "call reset_index() before saving it.",
@@ -312,7 +326,10 @@ class Phoenix(Platform):
 
 
 class Langfuse(Platform):
-    """Scores, from the interface, a blob export, the API or a trace's download."""
+    """Scores, from the interface, a blob export, the API or a trace's download.
+
+    The source API may be a judge or a person. Checked against its source, after 4.16.
+    """
 
     tool = "Langfuse"
     signatures = ("id name source dataType", "id name source data_type")
@@ -374,13 +391,17 @@ def _lookup(record: Any, path: str) -> Any:
     return _lookup(record.get(key), rest)
 
 
-def _text(record: Record, paths: str) -> str:
-    """The text at the first of these paths that is filled."""
+def _value(record: Record, paths: str) -> Any:
+    """The value at the first of these paths that is filled, or `None`."""
     for path in paths.split():
         value = _lookup(record, path)
-        if value is not MISSING and (text := as_text(value)):
-            return text
-    return ""
+        if value is not MISSING and as_text(value):
+            return value
+    return None
+
+
+def _text(record: Record, paths: str) -> str:
+    return as_text(_value(record, paths))
 
 
 def _missing_last_page(pages: list[Record], cursor: str) -> Iterator[str]:

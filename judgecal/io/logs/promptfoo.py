@@ -1,17 +1,32 @@
 """promptfoo's results, as JSON or JSON Lines. Each result and assertion becomes a row.
 
-promptfoo stores a grader's failure as a fail, like a real verdict, so failures are recognised here
-by their wording and their use of tokens. The log's `config` is never read: it can hold API keys.
+An agent is a provider with a prompt. The task is an id in the test's metadata or variables, or else
+a hash of the variables. The log's `config` is never read: it can hold API keys.
+
+promptfoo stores many of a grader's failures as fails. They are recognised by its error mark, by
+their wording, or by using no tokens where the grader's other calls used some. Two leave no trace:
+an `llm-rubric` reply with no `pass` is stored as a pass, and an unreadable `context-faithfulness`
+reply as a fail.
+
+Checked on real files from 0.121.20. Older failures and people's ratings are from its source.
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from judgecal.io.families import family_of
 from judgecal.io.json_files import Record
-from judgecal.io.logs.log import OVERRIDES_REMARK, Log, Records, dig, has_keys, short_hash
+from judgecal.io.logs.log import (
+    OVERRIDES_REMARK,
+    Log,
+    Records,
+    dig,
+    distinct_values,
+    has_keys,
+    short_hash,
+)
 from judgecal.io.sources import Source
 from judgecal.io.words import is_criticism
 from judgecal.messages import Message, count
@@ -78,7 +93,7 @@ def read(name: Message, records: Records) -> Log:
     """A row for each result and assertion."""
     log = Log("promptfoo", name, finalise=_finalise)
     for place, result in records:
-        shared = _result_fields(result, place)
+        shared = _result_fields(result) | {"_test": (name, result.get("testIdx", place))}
         texts = {
             "prompt": dig(result, "prompt", "raw"),
             "output": dig(result, "response", "output"),
@@ -90,7 +105,7 @@ def read(name: Message, records: Records) -> Log:
     return log
 
 
-def _result_fields(result: Record, place: int) -> Record:
+def _result_fields(result: Record) -> Record:
     """What all of a result's rows share. A task with no id goes by a hash of its variables."""
     variables = {k: v for k, v in (result.get("vars") or {}).items() if not k.startswith("__")}
     metadata = dig(result, "testCase", "metadata")
@@ -107,7 +122,6 @@ def _result_fields(result: Record, place: int) -> Record:
         "_inputs": inputs,
         "_prompt": prompt_id[:PROMPT_ID_DIGITS],
         "_column": result.get("promptIdx") or 0,
-        "_test": result.get("testIdx", place),
     }
 
 
@@ -139,9 +153,12 @@ def _assertions(result: Record) -> Iterator[Record]:
             "unscored": "",
         }
         if part["assertion"].get("weight") == 0:
-            row["_number"] = part.get("score")
-            row["_lost_verdict"] = _threshold(part) is None and part.get("score") not in (0, 1)
-        if _grader_failed(kind, part, is_model_graded) or row.get("_number", 0) is None:
+            row["_raw_score"] = part.get("score")
+            row["_verdict_is_unknown"] = _threshold(part) is None and part.get("score") not in (
+                0,
+                1,
+            )
+        if _grader_failed(kind, part, is_model_graded) or row.get("_raw_score", 0) is None:
             row |= GRADER_FAILED
         if human:
             row["override"] = "pass" if human["pass"] else "fail"
@@ -179,18 +196,18 @@ def _components(result: Record) -> Iterator[Record]:
     Some graders' failures are saved without their assertion, which is then taken from the test.
     """
     parts = dig(result, "gradingResult", "componentResults") or []
-    unanswered = list(_graded_assertions(dig(result, "testCase", "assert") or []))
+    unmatched = list(_graded_assertions(dig(result, "testCase", "assert") or []))
     for part in parts:
-        names = list(map(_score_name, unanswered))
+        names = list(map(_score_name, unmatched))
         if part.get("assertion") and (name := _score_name(part["assertion"])) in names:
-            del unanswered[names.index(name)]
+            del unmatched[names.index(name)]
     for part in parts:
         if part.get("assertion"):
             yield part
-        elif unanswered and not part.get("componentResults"):
-            is_forced = unanswered[0].get("weight") == 0 and not part.get("score")
+        elif unmatched and not part.get("componentResults"):
+            is_forced = unmatched[0].get("weight") == 0 and not part.get("score")
             if is_forced or not part.get("pass"):
-                yield part | {"assertion": unanswered.pop(0), "metadata": {"graderError": True}}
+                yield part | {"assertion": unmatched.pop(0), "metadata": {"graderError": True}}
 
 
 def _graded_assertions(assertions: list[Record]) -> Iterator[Record]:
@@ -203,12 +220,10 @@ def _graded_assertions(assertions: list[Record]) -> Iterator[Record]:
 def _mark_failed_calls_unscored(log: Log) -> None:
     """A fail that used no tokens is a failed call, if all of its grader's verdicts used some."""
     graded = [row for row in log.rows if row.get("verdict")]
-    token_use = defaultdict(set)
+    certain = (row for row in graded if not row["_may_have_failed"])
+    token_use = distinct_values(certain, "_used_tokens", "_score", "judge")
     for row in graded:
-        if not row["_may_have_failed"]:
-            token_use[row["_score"], row["judge"]].add(row["_used_tokens"])
-    for row in graded:
-        if row["_may_have_failed"] and token_use[row["_score"], row["judge"]] == {True}:
+        if row["_may_have_failed"] and token_use.get((row["_score"], row["judge"])) == [True]:
             row |= GRADER_FAILED
 
 
@@ -268,7 +283,7 @@ def _finalise(log: Log, source: Source) -> None:
     _disambiguate_providers(log)
     _number_runs(log.rows)
     _keep_chosen(log, source)
-    _use_scores_for_lost_verdicts(log)
+    _use_scores_where_verdicts_are_unknown(log)
     if n_doubtful := sum(row["_may_have_failed"] for row in log.rows if row.get("verdict")):
         log.remarks.append(
             f"The grader reported no tokens for {count(n_doubtful, 'fail')}, so an error may be "
@@ -278,22 +293,20 @@ def _finalise(log: Log, source: Source) -> None:
         log.remarks.append(OVERRIDES_REMARK)
 
 
-def _use_scores_for_lost_verdicts(log: Log) -> None:
+def _use_scores_where_verdicts_are_unknown(log: Log) -> None:
     """If a score at weight 0 does not show the verdict, all of that assertion's become scores."""
     graded = [row for row in log.rows if row.get("verdict")]
-    lost = {row["_score"] for row in graded if row.get("_lost_verdict")}
+    unknown = {row["_score"] for row in graded if row.get("_verdict_is_unknown")}
     for row in graded:
-        if row["_score"] in lost:
-            row["verdict"] = row.get("_number", int(row["verdict"] == "pass"))
-    if any("_number" in row for row in graded):
+        if row["_score"] in unknown:
+            row["verdict"] = row.get("_raw_score", int(row["verdict"] == "pass"))
+    if any("_raw_score" in row for row in graded):
         log.remarks.append("promptfoo passes every assertion of weight 0, so its score is used.")
 
 
 def _disambiguate_tasks(rows: list[Record]) -> None:
     """An id that several tests share is a category, so add each test's variables to it."""
-    inputs = defaultdict(set)
-    for row in rows:
-        inputs[row["task"], row["_file"]].add(row["_inputs"])
+    inputs = distinct_values(rows, "_inputs", "task", "_file")
     shared = {task for (task, _), found in inputs.items() if len(found) > 1}
     for row in rows:
         if row["task"] in shared:
@@ -302,9 +315,7 @@ def _disambiguate_tasks(rows: list[Record]) -> None:
 
 def _disambiguate_prompts(rows: list[Record]) -> None:
     """A provider with several prompts is an agent for each."""
-    prompts = defaultdict(set)
-    for row in rows:
-        prompts[row["agent"]].add(row["_prompt"])
+    prompts = distinct_values(rows, "_prompt", "agent")
     for row in rows:
         if len(prompts[row["agent"]]) > 1:
             row["agent"] += f" (prompt {row['_prompt']})"
@@ -312,13 +323,11 @@ def _disambiguate_prompts(rows: list[Record]) -> None:
 
 def _disambiguate_providers(log: Log) -> None:
     """A provider that is listed twice shows only by having two columns in promptfoo's table."""
-    columns = defaultdict(set)
-    for row in log.rows:
-        columns[row["agent"], row["_file"]].add(row["_column"])
+    columns = distinct_values(log.rows, "_column", "agent", "_file")
     shared = {agent for (agent, _), found in columns.items() if len(found) > 1}
     for row in log.rows:
         if row["agent"] in shared:
-            number = sorted(columns[row["agent"], row["_file"]]).index(row["_column"]) + 1
+            number = columns[row["agent"], row["_file"]].index(row["_column"]) + 1
             row["agent"] += f" (setting {number})"
     if shared:
         log.remarks.append(SHARED_PROVIDER_NAME_REMARK)
@@ -326,13 +335,10 @@ def _disambiguate_providers(log: Log) -> None:
 
 def _number_runs(rows: list[Record]) -> None:
     """Number the repeats of a test, if any was run more than once."""
-    tests = defaultdict(set)
-    for row in rows:
-        tests[row["task"], row["agent"]].add((row["_file"], row["_test"]))
+    tests = distinct_values(rows, "_test", "task", "agent")
     if any(len(repeats) > 1 for repeats in tests.values()):
-        order = {key: sorted(repeats) for key, repeats in tests.items()}
         for row in rows:
-            row["run"] = order[row["task"], row["agent"]].index((row["_file"], row["_test"])) + 1
+            row["run"] = tests[row["task"], row["agent"]].index(row["_test"]) + 1
 
 
 def _keep_chosen(log: Log, source: Source) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from judgecal.io.column_names import normalise_name
+from judgecal.io.in_memory import as_record
 from judgecal.io.json_files import Record
 from judgecal.io.table import Table, as_text
 
@@ -80,6 +81,7 @@ PLATFORM_LAYOUTS = [
     LogLayout("trace_id assessments", {}, "assessments tags trace_metadata", USER_GRADE_COLUMNS),
     LogLayout("info data", {"info": r"\{"}, "info data"),
     LogLayout("assessment_name source", {}, MLFLOW_ENCODED, USER_GRADE_COLUMNS),
+    LogLayout("assessment_id name source", {}, MLFLOW_ENCODED, USER_GRADE_COLUMNS),
     LogLayout("assessment_name source.source_type", {}, MLFLOW_ENCODED, USER_GRADE_COLUMNS),
     # LangSmith
     LogLayout("run_id key feedback_source", {}, LANGSMITH_ENCODED, USER_GRADE_COLUMNS),
@@ -131,6 +133,8 @@ def _as_json_value(cell: Any) -> Any:
         return {key: _as_json_value(part) for key, part in cell.items() if part is not None}
     if isinstance(cell, str):
         return cell
+    if record := as_record(cell):  # One of a client's own objects.
+        return _as_json_value(record)
     if not as_text(cell):
         return None
     value = cell.item() if isinstance(cell, np.generic) else cell
