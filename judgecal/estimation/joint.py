@@ -110,7 +110,7 @@ class JointDistribution(ABC):
 
     def _nominal_disagreement(self, marginals: Marginals) -> tuple[Statistic, Statistic]:
         """`disagreement` for grades that are either the same or different."""
-        by_chance = Statistic.mean([judged * voted for judged, voted in marginals]) * len(marginals)
+        by_chance = Statistic.total([judged * voted for judged, voted in marginals])
         return 1 - self.agreement, 1 - by_chance
 
 

@@ -24,9 +24,7 @@ from judgecal.data.verdicts import CALIBRATED_JUDGE
 from judgecal.io.sheets import DrawRecord, FrameRecord
 from judgecal.messages import InputError, Message, Notice, count
 from judgecal.sampling.design import LabelSampling, SampleDesign
-from judgecal.sampling.frames import frame_membership, locate_frame
-from judgecal.sampling.frames import task_checksums as task_checksums
-from judgecal.sampling.frames import text_checksum as text_checksum
+from judgecal.sampling.frames import frame_membership, locate_frame, task_checksums, text_checksum
 from judgecal.sampling.parts import added_part_shares, sheet_part_weights
 from judgecal.sampling.references import find_references
 from judgecal.sampling.tasks import count_tasks, runs_on_task
@@ -146,11 +144,11 @@ def series_with_other_texts(items: Items, sheet: SampledItems) -> list[int]:
     if not recorded:
         return []
     checksums, changed = task_checksums(items), []
-    for (each, frame), then in recorded.items():
+    for (each, frame), at_draw in recorded.items():
         own = items.for_series(each)
         in_frame = locate_frame(frame, items, own, checksums)
         now = None if in_frame is None else text_checksum(items, own[in_frame], checksums)
-        if now is not None and then != {now}:
+        if now is not None and at_draw != {now}:
             changed.append(each)
     return changed
 

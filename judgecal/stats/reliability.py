@@ -62,7 +62,7 @@ def krippendorffs_alpha(item: Ints, value: Floats, unit: Ints, *, interval: bool
         shares = [sum_by(item, value == category) / n_votes for category in np.unique(value)]
         within = 1 - np.sum(np.square(shares), axis=0)
         squared_shares = [share * share for share in map(items.mean, shares)]
-        overall = 1 - Statistic.mean(squared_shares) * len(shares)
+        overall = 1 - Statistic.total(squared_shares)
 
     # The same without replacement. The high pseudo-row is an item of plausible disagreement.
     distances = np.clip(within * n_votes / (n_votes - 1), 0, 1)

@@ -65,9 +65,15 @@ class Statistic:
         return cls(0.0, extra_terms={source: np.array([sd])})
 
     @classmethod
+    def total(cls, parts: Sequence["Statistic"]) -> "Statistic":
+        """The sum, by halves. One at a time, parts on different units would take quadratic time."""
+        half = len(parts) // 2
+        return cls.total(parts[:half]) + cls.total(parts[half:]) if half else parts[0]
+
+    @classmethod
     def mean(cls, parts: Sequence["Statistic"]) -> "Statistic":
         """The mean of several statistics."""
-        return _pairwise_sum(parts) / len(parts)
+        return cls.total(parts) / len(parts)
 
     @property
     def defined(self) -> bool:
@@ -141,7 +147,7 @@ class Statistic:
         if not self.defined:
             return self
         extra_terms = {source: slope * terms for source, terms in self.extra_terms.items()}
-        return Statistic(value, self.units, slope * self.influence, extra_terms)
+        return Statistic(value, self.units, _times(slope, self.influence), extra_terms)
 
     def combined(
         self, other: "Statistic", value: float, d_self: float, d_other: float
@@ -194,9 +200,3 @@ class Statistic:
 def _times(factor: float, influence: Floats) -> Floats:
     """The product, with no copy for a factor of 1. An influence may have a million entries."""
     return influence if factor == 1 else factor * influence
-
-
-def _pairwise_sum(parts: Sequence[Statistic]) -> Statistic:
-    """Sum by halves. One at a time, parts on different units would take quadratic time."""
-    half = len(parts) // 2
-    return _pairwise_sum(parts[:half]) + _pairwise_sum(parts[half:]) if half else parts[0]
