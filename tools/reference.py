@@ -1,18 +1,28 @@
 """The reference page, from the commands' help and the public names' docstrings."""
 
+import dataclasses
 import inspect
+import re
+import textwrap
 
 import click
 
 import judgecal
 from judgecal.cli import main
+from judgecal.results.loading import RESULTS
 
 INTRODUCTION = """\
 # Reference
 
 `python -m tools.generate` writes this page from the code. Each command is also a Python function,
-with underscores for the hyphens in its flags. `import` is `import_logs`.
+with underscores for the hyphens in its flags. `import` is `import_logs`, and `show` is `load`. The
+flags that say how to read one table, such as `--column`, are arguments of `source`.
 """
+RECORDS = """\
+Every result has the methods of `Result`. The [schemas](../judgecal/schemas) describe its fields, as
+`help()` does. The records inside results, such as `judgecal.JudgeAudit`, are exported too. A method
+that gives a DataFrame of figures keeps the main columns, unless it is given `all_columns=True`."""
+MAIN_CLASSES = (judgecal.Result, judgecal.Estimate, judgecal.Provenance, judgecal.Prompt)
 
 
 def commands(command, name, parent=None):
@@ -29,30 +39,62 @@ def call(name, function):
     return f"{name}{signature.replace(parameters=parameters, return_annotation=signature.empty)}"
 
 
-def python():
-    things = {name: getattr(judgecal, name) for name in judgecal.__all__}
-    things |= {f"plan.{name}": function for name, function in vars(judgecal.plan).items()}
-    for name, thing in sorted(
-        things.items(), key=lambda entry: (inspect.isclass(entry[1]), entry[0])
-    ):
-        parts = [inspect.getdoc(thing)]
-        if inspect.isfunction(thing):
-            parts.insert(0, call(name, thing))
-        elif inspect.isclass(thing):
-            methods = inspect.getmembers(thing, inspect.isfunction)
-            own = [
-                (n, f) for n, f in methods if n[0] != "_" and f.__module__.startswith("judgecal")
-            ]
-            parts += ["\n".join(f".{n}(): {inspect.getdoc(f).splitlines()[0]}" for n, f in own)]
-        yield "### judgecal.{}\n\n```text\n{}\n```\n".format(name, "\n\n".join(filter(None, parts)))
+def section(title, *parts):
+    return "### {}\n\n```text\n{}\n```\n".format(title, "\n\n".join(filter(None, parts)))
+
+
+def arguments(docstring):
+    """The lines of each entry under `Args:`."""
+    found = re.search(r"(?m)^Args:\n((?: .*\n)*)", docstring + "\n")
+    return re.findall(r"(?m)^    \w+: .*\n(?: {8}.*\n)*", found[1] if found else "")
+
+
+def functions(public):
+    """Each function, and before them the arguments that `help()` adds to several."""
+    found = {name: each for name, each in public.items() if inspect.isfunction(each)}
+    found |= {f"plan.{name}": each for name, each in vars(judgecal.plan).items()}
+    written = {name: inspect.getdoc(inspect.unwrap(each)) for name, each in found.items()}
+    shared = {
+        entry
+        for name, each in found.items()
+        for entry in arguments(inspect.getdoc(each))
+        if entry not in arguments(written[name])
+    }
+    yield "A function's own description of an argument replaces the shared one.\n"
+    yield section("Shared arguments", textwrap.dedent("".join(sorted(shared))).rstrip())
+    for name, each in sorted(found.items()):
+        yield section(f"judgecal.{name}", call(name, each), written[name])
+
+
+def members(kind):
+    """A class's own public properties and methods, each with the first line of its docstring."""
+    for name, member in vars(kind).items():
+        is_method = inspect.isfunction(member) or isinstance(member, classmethod)
+        if name[0] != "_" and (is_method or isinstance(member, property)) and member.__doc__:
+            yield f".{name}{'()' if is_method else ''}: {member.__doc__.splitlines()[0]}"
+
+
+def classes(public):
+    """Each class but the records inside results, which the schemas describe."""
+    found = {name: each for name, each in sorted(public.items()) if inspect.isclass(each)}
+    yield f"{RECORDS}\n"
+    for name, kind in found.items():
+        if not dataclasses.is_dataclass(kind) or kind in (*RESULTS, *MAIN_CLASSES):
+            summary = inspect.getdoc(kind)
+            if kind in RESULTS:
+                summary = summary.partition("\n\nAttributes:")[0]
+            yield section(f"judgecal.{name}", summary, "\n".join(members(kind)))
 
 
 def reference():
+    public = {name: getattr(judgecal, name) for name in judgecal.__all__}
     sections = [
         INTRODUCTION,
         "## Commands\n",
         *commands(main, "judgecal"),
-        "## Python\n",
-        *python(),
+        "## Functions\n",
+        *functions(public),
+        "## Classes\n",
+        *classes(public),
     ]
     return "\n".join(sections)

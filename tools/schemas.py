@@ -1,6 +1,7 @@
 """JSON Schemas of the results, derived from their types."""
 
 import dataclasses
+import inspect
 import json
 import re
 import types
@@ -58,17 +59,24 @@ def describe(kind, definitions):
     return {"$ref": f"#/$defs/{kind.__name__}"}
 
 
+def entries(section):
+    """The `name: text` entries of a docstring's section, each on one line."""
+    found = re.findall(r"(?m)^    (\w+): (.+(?:\n {8}.+)*)", section)
+    return {name: " ".join(text.split()) for name, text in found}
+
+
 def record(kind, definitions):
     hints, names = typing.get_type_hints(kind), json_names(kind)
     properties = {key: describe(hints[name], definitions) for key, name in names.items()}
     if "kind" in properties:
         mixed = [MIXED_KIND] if kind is CriteriaAudit else []
         properties["kind"] = {"enum": [*sorted(outcome.kind for outcome in OUTCOMES), *mixed]}
-    summary, _, attributes = kind.__doc__.partition("Attributes:")
-    inherited = [base.__doc__.partition("Attributes:")[2] for base in kind.__mro__[1:]]
-    for name, text in re.findall(r"(?m)^\s+(\w+): (.+)", "".join([*inherited, attributes])):
-        if name in properties:
-            properties[name] = {"description": text} | properties[name]
+    summary = kind.__doc__.partition("Attributes:")[0]
+    descriptions = {}
+    for base in reversed(kind.__mro__):
+        descriptions |= entries(inspect.cleandoc(base.__doc__).partition("Attributes:")[2])
+    for name in descriptions.keys() & properties.keys():
+        properties[name] = {"description": descriptions[name]} | properties[name]
     return {
         "description": " ".join(summary.split()),
         "type": "object",

@@ -164,6 +164,8 @@ class JudgeComparison:
         recommended: Of the judges not shown to be worse, the best by status and then agreement.
         agreement: That judge's agreement. Its lower limit is adjusted for the selection.
         standings: Every judge, the recommended one first and then by agreement.
+        others: Each other judge's difference from the recommended one.
+        majority: The judges' majority vote, as one more judge.
         cheapest: Of the judges not shown to be worse, the one that costs least, if costs are known.
         changes: What changes between the judges, if there are exactly two.
     """
@@ -219,6 +221,7 @@ class HumanAgreement:
     """How well people agree with each other, on the `n_outputs` that several of them labelled.
 
     Attributes:
+        agreement: How often two labels of one output agree.
         alpha: Krippendorff's alpha, at the level of measurement in `alpha_level`.
         annotators: Each annotator, starting with those who agree least with the others.
         split_on: Up to 200 of the `n_split` outputs on which they differ, the most divided first.
@@ -321,6 +324,10 @@ class AgentHeadline(Finding):
     """The best estimate of one agent, and how well people agree with each other on it.
 
     Attributes:
+        corrected: The rate or mean that the people would give. For pairs, the share of wins, with
+            a tie as half.
+        people_agreement: How often two labels of one of its outputs agree.
+        classes: For categories, which have no mean, the corrected share of each class.
         file_order: A number that sorts the agents in the order in which the file first names them.
     """
 
@@ -337,7 +344,13 @@ class AgentHeadline(Finding):
 
 @dataclass(frozen=True)
 class GapHeadline(Finding):
-    """The best estimate of one gap: candidate minus baseline."""
+    """The best estimate of one gap: candidate minus baseline.
+
+    Attributes:
+        baseline: Unless one is given, the name that sorts first.
+        corrected: The gap that the people would give. For pairs, wins minus losses.
+        classes: For categories, the corrected gap in each class's share.
+    """
 
     _what_to_test = "gap.corrected.above(0)"
 

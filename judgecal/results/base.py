@@ -47,6 +47,7 @@ class Finding:
     _what_to_test: ClassVar[str] = ""
 
     def __bool__(self) -> bool:
+        __tracebackhide__ = True  # pytest then points at the caller's line.
         example = f", as in `{self._what_to_test}`" if self._what_to_test else ""
         raise TypeError(
             f"{type(self).__name__} has no truth value. Test one of its fields{example}. "
@@ -62,6 +63,7 @@ class Result(Finding):
 
     Attributes:
         type: The name of the command that makes it, then a hyphen and its variant, if it has one.
+        provenance: The release, the settings and the hashes of the inputs.
     """
 
     type: str = "result"

@@ -30,6 +30,7 @@ class Cause(Finding):
     """One possible cause of bias. Its interval is adjusted for the number of checks.
 
     Attributes:
+        finding: `found`, `ruled_out` or `not_enough_data`. It shows an association, not a cause.
         effect: The gain from being shown first, twice as long, or of the judge's family, as a gap.
         ruled_out_above: If it is `ruled_out`, the largest size that is still possible.
         shown_for: The one agent that `effect` is about, if it was not found on average.
@@ -53,6 +54,8 @@ class PositionConsistency:
 
     Attributes:
         consistent: The same winner, or a tie, both times.
+        first_twice: The output that was shown first won both times.
+        second_twice: The output that was shown second won both times.
         tie_twice: The part of `consistent` that is ties.
         tie_once: A winner in one order and a tie in the other.
     """

@@ -53,7 +53,8 @@ class GradedFigures(DirectedFigures):
     """Figures that have an outcome.
 
     Attributes:
-        kind: The outcome of the labels, and so of corrected figures. With no labels, the judge's.
+        kind: The outcome of the labels, and so of corrected figures: `pass_fail`, `score`,
+            `category` or `pairwise`. With no labels, the judge's.
         scale: The range of its scores, if it has any.
         categories: Its categories, if it has any.
         judge_kind: The outcome of the judge's verdicts, if it differs from the labels'.

@@ -61,6 +61,9 @@ class UnweightedMetrics:
 
     Attributes:
         table: By label, and then by verdict, how many labels there are. Null for many scores.
+        tpr: The true positive rate, s.
+        tnr: The true negative rate, 1 − f.
+        within_one: The share of scores that are at most one step from the label.
         commonest_share: The agreement that always giving `commonest_label` would have.
         kappa: Cohen's kappa. For scores it has quadratic weights.
         mean_difference: The judge's score minus the label.
@@ -203,6 +206,11 @@ class GapAudit:
     Attributes:
         measured: The gap in the judge's verdicts.
         corrected: The gap that the people would give, estimated with this judge alone.
+        s_minus_f: The judge's s − f on the two agents together.
+        tilt: The judge's gap between outputs that people grade the same. Noise in the labels can
+            also cause it.
+        excess: The measured gap minus the people's.
+        rescaled: The measured gap divided by s − f, which corrects it only if there is no tilt.
         head_to_head: For pairs, the measured and corrected wins, ties and losses.
         classes: For categories, the same for each class's share.
         n_tasks: The tasks that both agents ran. With none, the gap is not `paired`.
@@ -387,7 +395,7 @@ class JudgeAudit(Finding):
         only_rate_off: Whether it probably meets every requirement but that on its offset.
         next_step: What its status and outlook call for. Releases up to 0.2.0 stored none.
         disagreements: Up to 200 of the `n_disagreements`, or with many agents 20 for each up to
-            1,000. They are spread evenly over agents and directions.
+            1,000. They are spread evenly over agents and directions, and none is held out.
         pass_at: The pass mark that the labels picked for it. Its figures are then cross-validated.
         against_people: With three or more annotators, whether it can replace one of them.
     """

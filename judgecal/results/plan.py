@@ -14,7 +14,7 @@ class PlannedDesign:
 
     Attributes:
         runs: The runs of each agent on each task; or in all, where there are no tasks.
-        labels: The labelled outputs of each agent.
+        labels: The labelled outputs of each agent, which `power` assumes.
         half_width: Half the width of the interval of the gap, or of one product's rate.
         cost: The cost of all runs and labels, at the stated prices.
         note: How an alternative differs from the main design.

@@ -142,10 +142,8 @@ def _bound_arguments(
         for unknown in options.keys() - declared.__annotations__.keys():
             raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
         given |= options
-    if (
-        "seed" in given and "rng" in signature.parameters
-    ):  # One setting, whichever way it was given.
-        seed = given.pop("seed")
+    if "rng" in signature.parameters:  # One setting, whichever way it was given.
+        seed = given.pop("seed", None)
         given["rng"] = seed if given.get("rng") is None else given["rng"]
     return {
         key: value
