@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import re
 import textwrap
+from collections import defaultdict
 
 import click
 
@@ -54,14 +55,14 @@ def functions(public):
     found = {name: each for name, each in public.items() if inspect.isfunction(each)}
     found |= {f"plan.{name}": each for name, each in vars(judgecal.plan).items()}
     written = {name: inspect.getdoc(inspect.unwrap(each)) for name, each in found.items()}
-    shared = {
-        entry
-        for name, each in found.items()
-        for entry in arguments(inspect.getdoc(each))
-        if entry not in arguments(written[name])
-    }
+    shared = defaultdict(set)
+    for name, each in found.items():
+        makes_calls = each.__module__.startswith("judgecal.runner")
+        title = "Shared arguments: " + ("run, arun and probe" if makes_calls else "the analyses")
+        shared[title] |= {*arguments(inspect.getdoc(each))} - {*arguments(written[name])}
     yield "A function's own description of an argument replaces the shared one.\n"
-    yield section("Shared arguments", textwrap.dedent("".join(sorted(shared))).rstrip())
+    for title, entries in sorted(shared.items(), reverse=True):
+        yield section(title, textwrap.dedent("".join(sorted(entries))).rstrip())
     for name, each in sorted(found.items()):
         yield section(f"judgecal.{name}", call(name, each), written[name])
 

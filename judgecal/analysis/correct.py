@@ -12,7 +12,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Unpack, overload
 
 from judgecal.analysis.calibrate.route import read_calibration, routed_verdicts
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
@@ -62,6 +62,28 @@ YOUDEN_NOT_POSITIVE = (
 )
 
 
+@overload
+def correct(
+    verdicts: None = None,
+    *,
+    gap: Number | None = None,
+    rate: Number | None = None,
+    interval: Sequence[Number] | None = None,
+    s: Number,
+    f: Number,
+    confidence: Number = 0.95,
+    project: ProjectSource | None = None,
+) -> Correction: ...
+@overload
+def correct(
+    verdicts: TableSource,
+    *,
+    calibration: ResultSource,
+    judge: str | None = None,
+    baseline: str | None = None,
+    confidence: Number = 0.95,
+    **options: Unpack[ValueOptions],
+) -> BatchCorrection: ...
 @recorded("verdicts", "calibration")
 def correct(
     verdicts: TableSource | None = None,

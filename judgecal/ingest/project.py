@@ -17,7 +17,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from pathlib import Path
-from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from judgecal.data.options import DefaultShare
 from judgecal.ingest.project_schema import (
@@ -296,11 +296,7 @@ def reads_project(
         if (project := named.pop("project", None)) is None:
             return function(*positional, **named)
         accepted = set(signature.parameters)
-        if "options" in accepted:
-            [declared] = get_args(signature.parameters["options"].annotation)
-            accepted |= declared.__annotations__.keys()
         given = signature.bind_partial(*positional, **named).arguments
-        given |= given.pop("options", {})
         filled = given | Project.load(project).fill(given, accepted, tables)
         return function(*filled.pop("files", ()), **filled)
 

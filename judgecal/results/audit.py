@@ -22,6 +22,7 @@ from judgecal.results.base import (
     flatten_record,
     records_frame,
     with_limits,
+    with_missing_values,
 )
 from judgecal.results.findings import AgentRank, Slice
 from judgecal.results.graded import GradedResult
@@ -392,6 +393,12 @@ class Audit(GradedResult):
         people: How well the people agree with each other.
         precision: The variances that `plan labels` uses, and the labels that judging saved.
         labels_drawn: How the labelled outputs were taken to be chosen.
+        label_source: Whether people, a model or a simulation gave the labels.
+        pass_at: The score from which a verdict counts as a pass, if scores were cut.
+        label_pass_at: The same for the labels, if it differs.
+        confidence: The level of every interval.
+        n_labelled: The outputs that have a label.
+        warnings: What was assumed or left out. Each `code` is stable.
         drawn_by: The judge whose verdicts the draw of labels followed, if any.
         opponent: For pairs, the fixed baseline that every other agent was set against, if any.
         unit: What the intervals treat as independent.
@@ -461,7 +468,7 @@ class Audit(GradedResult):
 
     @property
     def corrected(self) -> Estimate:
-        """The corrected rate or mean of the only agent. With no labels it is undefined."""
+        """The corrected rate or mean of the only agent. With no labels, its `value` is `None`."""
         if len(self.agents) > 1:
             raise NoSingleAnswerError(
                 "This audit has the agents {agents}, and each has its own corrected figure. Read "
@@ -500,10 +507,25 @@ class Audit(GradedResult):
         main = ["judge", "status", *with_limits("agreement"), "kappa", "s", "f", "cost_per_1000"]
         return records_frame(rows, None if all_columns else main)
 
-    def changes_frame(self) -> pd.DataFrame:
+    def changes_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """For two judges, the listed outputs that just one of them gets right."""
         changes = self.side_by_side.changes if self.side_by_side else None
-        return records_frame(changes.outputs if changes else ())
+        main = [
+            "task",
+            "agent",
+            "opponent",
+            "run",
+            "part",
+            "fixed",
+            "label",
+            "verdict_before",
+            "verdict_after",
+            "explanation_before",
+            "explanation_after",
+            "output",
+        ]
+        frame = records_frame(changes.outputs if changes else (), None if all_columns else main)
+        return with_missing_values(frame, "verdict_before", "verdict_after")
 
     def agreement_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each judge and agent."""

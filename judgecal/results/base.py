@@ -22,7 +22,7 @@ COMPANION_PREFIX = "read_with_"
 """In a provenance, marks the hash of the files that are read along with an input."""
 MESSAGE_PARTS = "message_parts"
 """The key under which JSON keeps the parts of each message that names a path or an option."""
-OPTIONAL_COLUMNS = ("criterion", "opponent", "class", "segment", "cost_per_1000")
+OPTIONAL_COLUMNS = ("criterion", "opponent", "class", "segment", "run", "part", "cost_per_1000")
 """The columns of a frame that apply only to some data."""
 
 
@@ -175,8 +175,8 @@ class ResultFrame(pd.DataFrame, Generic[Summary]):
 
     @classmethod
     def of(cls, table: pd.DataFrame, summary: Summary) -> "ResultFrame[Summary]":
-        """A table with its summary."""
-        frame: ResultFrame[Summary] = cls(table)
+        """A table with its summary. An unscored verdict becomes a missing value."""
+        frame: ResultFrame[Summary] = cls(with_missing_values(table, "verdict"))
         frame.summary = summary
         return frame
 
@@ -254,8 +254,14 @@ def records_frame(records: Iterable[Any], columns: Sequence[str] | None = None) 
     if columns is None:
         return frame
     frame = frame.reindex(columns=list(columns))
-    unused = [name for name in OPTIONAL_COLUMNS if name in frame and frame[name].isna().all()]
-    return frame.drop(columns=unused)
+    is_empty = (frame.isna() | (frame == "")).all()
+    return frame.drop(columns=[name for name in OPTIONAL_COLUMNS if is_empty.get(name)])
+
+
+def with_missing_values(frame: pd.DataFrame, *columns: str) -> pd.DataFrame:
+    """The frame with a missing value for each empty text in those of `columns` that it has."""
+    present = [name for name in columns if name in frame]
+    return frame.assign(**{name: frame[name].mask(frame[name] == "") for name in present})
 
 
 def with_limits(estimate: str) -> tuple[str, str, str]:

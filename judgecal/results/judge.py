@@ -200,7 +200,7 @@ class ClassGapAudit:
 
 
 @dataclass(frozen=True)
-class GapAudit:
+class GapAudit(Finding):
     """One judge on one pair of agents. Every gap is candidate minus baseline.
 
     Attributes:
@@ -304,7 +304,7 @@ class PartsAudit:
 
 
 @dataclass(frozen=True)
-class AltAnnotatorTest:
+class AltAnnotatorTest(Finding):
     """The alternative annotator test (Calderon, Reichart and Dror, 2025).
 
     Attributes:

@@ -8,7 +8,7 @@ from functools import cache, partial, wraps
 from os import PathLike
 from pathlib import Path
 from threading import Thread
-from typing import Any, ParamSpec, TypeVar, cast, get_args
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -35,6 +35,7 @@ def recorded(
 ) -> Callable[[Public[Arguments, Returned]], Public[Arguments, Returned]]:
     """Decorate a public function so that its result records its arguments.
 
+    Its tables may then be records, Series or arrays.
     Its `project` fills in the arguments that are left out, and keeps an analysis in its history.
     Its help gains the descriptions of the shared options that its docstring leaves out.
 
@@ -48,7 +49,7 @@ def recorded(
 
         @wraps(function)
         def call(*positional: Arguments.args, **named: Arguments.kwargs) -> Returned:
-            given = _bound_arguments(function.__name__, signature, positional, named)
+            given = _bound_arguments(signature, positional, named)
             sources = {name: given.pop(name) for name in inputs if name in given}
             with pending_provenance(given, sources) as provenance:
                 if "output" in given and not sources.keys() <= NEVER_REPLACED:
@@ -83,7 +84,7 @@ def pending_provenance(
     If some input is not a file, all are hashed before the block: a DataFrame is not safe to share
     between threads, and a folder may gain a file.
     """
-    compute = cache(partial(provenance_of, settings, inputs))
+    compute = cache(partial(_provenance, settings, inputs))
     given = [source for source in inputs.values() if not _is_empty(source)]
     if not given or not all(map(_is_files, given)):
         compute()
@@ -112,7 +113,7 @@ def _is_files(source: object) -> bool:
         return False
 
 
-def provenance_of(settings: Mapping[str, Any], inputs: Mapping[str, object]) -> Provenance:
+def _provenance(settings: Mapping[str, Any], inputs: Mapping[str, object]) -> Provenance:
     """The provenance for these settings and inputs, with the options for reading each input."""
     values, hashes = _as_json(settings), {}
     for name, source in inputs.items():
@@ -131,25 +132,19 @@ def provenance_of(settings: Mapping[str, Any], inputs: Mapping[str, object]) -> 
 
 
 def _bound_arguments(
-    name: str, signature: inspect.Signature, positional: tuple[Any, ...], named: dict[str, Any]
+    signature: inspect.Signature, positional: tuple[Any, ...], named: dict[str, Any]
 ) -> dict[str, Any]:
-    """Every argument that has a value, including those passed as `**options`."""
+    """Every argument that has a value, including the defaults."""
     bound = signature.bind(*positional, **named)
     bound.apply_defaults()
-    given = dict(bound.arguments)
-    if options := given.pop("options", None):
-        [declared] = get_args(signature.parameters["options"].annotation)
-        for unknown in options.keys() - declared.__annotations__.keys():
-            raise TypeError(f"{name}() got an unexpected keyword argument {unknown!r}")
-        given |= options
-    if "rng" in signature.parameters:  # One setting, whichever way it was given.
-        seed = given.pop("seed", None)
-        given["rng"] = seed if given.get("rng") is None else given["rng"]
-    return {
-        key: value
-        for key, value in given.items()
-        if not _is_empty(value) and key not in NOT_SETTINGS
+    given = {
+        name: value
+        for name, value in bound.arguments.items()
+        if not _is_empty(value) and name not in NOT_SETTINGS
     }
+    if "seed" in given and "rng" in signature.parameters:  # They are one setting.
+        given.setdefault("rng", given.pop("seed"))
+    return given
 
 
 def _is_empty(value: object) -> bool:

@@ -346,9 +346,7 @@ def run(
         return result
     for text in _warning_texts(result, len(rows)):
         warnings.warn(text, stacklevel=_callers_stack_level())
-    table = pd.DataFrame(rows)
-    table["verdict"] = table["verdict"].mask(table["verdict"] == "")
-    return ResultFrame.of(table, result)
+    return ResultFrame.of(pd.DataFrame(rows), result)
 
 
 def _callers_stack_level() -> int:

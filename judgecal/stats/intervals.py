@@ -100,6 +100,12 @@ class Estimate:
         """An estimate from published limits, with the standard error that they imply."""
         return cls(value, low, high, se=(high - low) / (2 * critical_value(confidence)))
 
+    def __bool__(self) -> bool:
+        raise TypeError(
+            "Estimate has no truth value. Test its interval, as in `estimate.above(0.8)`, or "
+            "whether it is defined, with `estimate.value is not None`."
+        )
+
     @property
     def side(self) -> int:
         """1 if the interval lies above zero, −1 if it lies below, and otherwise 0."""

@@ -106,7 +106,7 @@ def test_a_run_keeps_a_criticism_and_its_audit_asks_about_a_doubt():
         return {"verdict": "fail", "reason": reasons[int(prompt["task"][1:])]}
 
     verdicts = run_own(outputs(3), judge)
-    assert verdicts["verdict"].tolist() == ["fail", "", "fail"]
+    assert verdicts["verdict"].fillna("none").tolist() == ["fail", "none", "fail"]
     with pytest.raises(judgecal.AmbiguousError, match="Timeout"):
         judgecal.audit(verdicts)
 
@@ -131,7 +131,7 @@ def promptfoo_verdicts(parts, **assertion):
         for i, part in enumerate(parts)
     ]
     Path("log.json").write_text(json.dumps({"results": {"results": results}}))
-    return judgecal.import_logs("log.json")["verdict"].tolist()
+    return judgecal.import_logs("log.json")["verdict"].fillna("").tolist()
 
 
 @pytest.mark.parametrize(

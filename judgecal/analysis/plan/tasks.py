@@ -93,12 +93,12 @@ def plan_tasks(
             the judge's uncorrected gap.
         s: How often the judge passes good outputs.
         f: How often it passes bad ones.
-        baseline: The pilot's baseline; `candidate` and `judge` choose the same way.
-        rollup: For a pilot with parts, see `ValueOptions`; `parts_of` too.
+        baseline: The pilot's baseline.
+        candidate: The pilot's other agent.
+        judge: The pilot's judge, if it has several.
         power: The target chance of finding the gap.
         price: The cost of one run.
         confidence: One minus the test's level.
-        project: See `ValueOptions`.
 
     Returns:
         A `Plan`, whose `design` is `None` if no such design is enough.
