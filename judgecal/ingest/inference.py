@@ -168,7 +168,7 @@ def _infer_pair(
     labels, label_source = _prepared(labels, label_source, "label")
     if "verdict" not in verdict_source.columns and _look_swapped(verdicts, labels):
         raise _swapped_files_error(verdicts, labels)
-    if _names_second_as_judges(verdicts, labels, verdict_source, label_source):
+    if _stated_columns_are_swapped(verdicts, labels, verdict_source, label_source):
         verdicts, labels = labels, verdicts
     if not (verdict_source.columns or label_source.columns):
         verdicts, labels = layouts.melt_single_reports(verdicts, labels)
@@ -180,24 +180,7 @@ def _infer_pair(
     stated = [verdict_roles, label_roles]
     verdicts, labels = extract_grades([verdicts, labels], stated)
 
-    judge, people = candidates.without_shared_metadata(
-        candidates.candidates_in_own_file(verdicts, verdict_roles, "verdict"),
-        candidates.candidates_in_own_file(labels, label_roles, "label"),
-    )
-    if not judge.all:
-        judge = candidates.candidates_in_same_sheet(verdicts, verdict_roles, people)
-        # The sheet's column for who filled it in names the judge.
-        graders = vocabulary.columns_for_role("annotator", verdicts.columns)
-        if judge.all and graders and graders[0] not in {column.key for column in judge.all}:
-            verdict_roles = {"judge": graders[:1]} | verdict_roles
-    for role, side, table in (("verdict", judge, verdicts), ("label", people, labels)):
-        if not side.all:
-            _ask_for_grades(table, role)
-    criteria = pairing.pair_columns(
-        judge, people, has_agents=keys.has_agents(verdicts, verdict_roles)
-    )
-    criteria = criteria or [pairing.only_pair(judge.likeliest, people.likeliest)]
-
+    criteria, verdict_roles = _pair_files(verdicts, verdict_roles, labels, label_roles)
     verdict_roles = _non_key_roles(verdicts, verdict_roles, criteria, "verdicts")
     verdict_roles = setups.with_setup_columns(
         verdicts, verdict_roles, criteria, verdict_source, labels
@@ -215,6 +198,29 @@ def _infer_pair(
         _mapping(verdicts, verdict_roles, stated[0], criteria, ("verdict",)),
         _mapping(labels, label_roles, stated[1], criteria, ("label",)),
     )
+
+
+def _pair_files(
+    verdicts: Table, verdict_roles: RoleColumns, labels: Table, label_roles: RoleColumns
+) -> tuple[list[CriterionColumns], RoleColumns]:
+    """Each criterion's columns in the two files, and the roles in the judge's."""
+    judge, people = candidates.without_shared_metadata(
+        candidates.candidates_in_own_file(verdicts, verdict_roles, "verdict"),
+        candidates.candidates_in_own_file(labels, label_roles, "label"),
+    )
+    if not judge.all:
+        judge = candidates.candidates_in_same_sheet(verdicts, verdict_roles, people)
+        # The sheet's column for who filled it in names the judge.
+        graders = vocabulary.columns_for_role("annotator", verdicts.columns)
+        if judge.all and graders and graders[0] not in {column.key for column in judge.all}:
+            verdict_roles = {"judge": graders[:1]} | verdict_roles
+    for role, side, table in (("verdict", judge, verdicts), ("label", people, labels)):
+        if not side.all:
+            _ask_for_grades(table, role)
+    criteria = pairing.pair_columns(
+        judge, people, has_agents=keys.has_agents(verdicts, verdict_roles)
+    )
+    return criteria or [pairing.only_pair(judge.likeliest, people.likeliest)], verdict_roles
 
 
 def _ask_for_grades(table: Table, role: str) -> None:
@@ -286,7 +292,7 @@ def _side_hints(table: Table) -> list[int]:
     ]
 
 
-def _names_second_as_judges(
+def _stated_columns_are_swapped(
     first: Table, second: Table, verdict_source: Source, label_source: Source
 ) -> bool:
     """Whether the columns that the user named exist only with the files the other way round."""
@@ -315,7 +321,7 @@ def _swapped_files_error(first: Table, second: Table) -> InputError:
     columns = {role: [c.name for each in criteria for c in each.of(role)] for role in GRADE_ROLES}
     choice = {"columns": columns}
     source = Source("").with_choice(choice)
-    if _names_second_as_judges(first, second, source, source):
+    if _stated_columns_are_swapped(first, second, source, source):
         return AmbiguousError(doubt, [choice])
     return InputError(
         "{doubt} If the first is the judge's, add `source(columns={{'verdict': 'NAME'}})`.",

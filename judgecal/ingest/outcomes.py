@@ -195,7 +195,7 @@ def _describe_scale_conflict(verdicts: GradeCells) -> str | None:
     numbers = pd.Series(verdicts.text_numbers[verdicts.codes])
     example_of_scale: dict[Scale, tuple[str, Floats]] = {}
     for name, (_, group) in zip(judge.names, numbers.groupby(judge.codes), strict=True):
-        scores: Floats = group.dropna().to_numpy(np.float64)
+        scores = np.asarray(group.dropna(), np.float64)
         if len(np.unique(scores[:N_CHECKED_FOR_VARIATION])) > 1:
             example_of_scale.setdefault(Scale.infer(scores), (name, scores))
     for first, second in combinations(example_of_scale, 2):

@@ -5,8 +5,8 @@ row is kept as three small numbers: its day, its cluster and its **kind**, which
 of cells that give it a value, such as its judge, agent and verdict.
 
 A small table is then put together from one row of each kind, the rows that have labels, and the
-verdicts on anchors. It goes through `build_datasets` like any other, and tells what each kind is
-worth.
+verdicts on anchors. It goes through `build_datasets` like any other, and gives the value of each
+kind.
 
 Exports may overlap. If several files have rows on one day, they are read a second time, and a row
 whose ids an earlier file has on that day counts once. That takes a column of ids.
@@ -123,7 +123,7 @@ class TrafficFile:
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """The files of verdicts, and what their rows are worth.
+    """The files of verdicts, and the values of their rows.
 
     Attributes:
         kinds: For each file, the number of each of its kinds among those of all files.
@@ -175,7 +175,7 @@ def read_traffic(
     Judges or agents that succeeded one another count as one, unless an option selects some.
     """
     label_table = None if labels is None else _read_labels(labels, over)
-    with_vote = partial(_with_any_majority, judge=judge, options=options)
+    with_vote = partial(_with_requested_majority, judge=judge, options=options)
 
     def read_verdicts() -> Iterator[Table]:
         return map(with_vote, read_dated_tables(verdicts, "verdicts", [over], named_releases=True))
@@ -189,7 +189,7 @@ def read_traffic(
         label_table = _without_weights(label_table, first)
     anchor_tables = [] if anchors is None else list(map(with_vote, _read_anchors(anchors, over)))
     if "part" in first or options.get("rollup"):
-        pairs = [_one_output_to_an_id(list(tables), label_table, over)]
+        pairs = [_with_output_ids(list(tables), label_table, over)]
         pairs += [_days_as_runs(table) for table in anchor_tables]
         (scores, *anchor_tables), options = score_outputs(pairs, options, judge)
         tables, label_table = iter([scores]), None
@@ -211,27 +211,31 @@ def read_traffic(
     _check_period_count(periods, where)
 
     kinds, examples = _number_kinds(files)
-    labelled = _stack([file.labelled for file in files])
-    if label_table is not None:
-        _check_some_match(label_table, labelled, files[0].kinds)
-    labelled, label_table = _with_days_in_recurring_ids(labelled, label_table, days, where)
-
     selected = {"judge": judge, "agent": agent}
     merged = [
         role for role in selected if not selected[role] and _are_successive(role, files, periods)
     ]
+    labelled = _stack([file.labelled for file in files])
+    if label_table is not None:
+        _check_some_match(label_table, labelled, files[0].kinds)
+    labelled, label_table = _with_days_in_recurring_ids(labelled, label_table, days, where)
+    judged, label_table = _small_tables(labelled, examples, anchor_tables, label_table, merged)
+    criteria = build_datasets(judged, label_table, options, judge)
+    return Traffic(files, kinds, periods, criteria, notices + combined_notices(anchor_tables))
+
+
+def _small_tables(
+    labelled: Table, examples: Table, anchors: list[Table], labels: Table | None, merged: list[str]
+) -> tuple[Table, Table]:
+    """The verdicts and labels for `build_datasets`. Each `merged` role gets a single name."""
     if "judge" in merged:
         labelled = _with_one_judge_for_each_task(labelled)
     judged = _with_setups(_stack([labelled, examples]), merged)
-    aligned = [_align_anchors(_with_setups(table, merged), judged) for table in anchor_tables]
+    aligned = [_align_anchors(_with_setups(table, merged), judged) for table in anchors]
     judged = _stack([judged, *aligned])
-    if label_table is None or not answered_rows(label_table).any():
-        label_table = judged
-    elif "agent" in merged:
-        label_table = label_table.without_columns("agent")
-
-    criteria = build_datasets(judged, label_table, options, judge)
-    return Traffic(files, kinds, periods, criteria, notices + combined_notices(anchor_tables))
+    if labels is None or not answered_rows(labels).any():
+        return judged, judged
+    return judged, labels.without_columns("agent") if "agent" in merged else labels
 
 
 def _check_all_weighted(files: Sequence[TrafficFile]) -> None:
@@ -250,9 +254,7 @@ def _stack(tables: Sequence[Table]) -> Table:
 # Outputs that are graded in parts
 
 
-def _one_output_to_an_id(
-    tables: list[Table], labels: Table | None, over: str
-) -> tuple[Table, Table]:
+def _with_output_ids(tables: list[Table], labels: Table | None, over: str) -> tuple[Table, Table]:
     """All verdicts and their labels, with ids that tell apart the days of a recurring task."""
     for table in tables:
         require_periods(table, over)
@@ -274,7 +276,7 @@ def _days_as_runs(anchors: Table) -> tuple[Table, Table]:
 # One file of verdicts
 
 
-def _with_any_majority(table: Table, judge: JudgeSelection, options: ValueOptions) -> Table:
+def _with_requested_majority(table: Table, judge: JudgeSelection, options: ValueOptions) -> Table:
     """Add the vote if it is asked for, while the rows still have their ids."""
 
     def read_members(numbered: Table, stated: ValueOptions) -> list[Dataset]:

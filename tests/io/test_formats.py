@@ -106,7 +106,7 @@ def test_a_spreadsheets_7_0_matches_7():
 def test_the_mapping_is_shown_and_can_be_set(cli):
     CLEAN.rename(columns={"task": "sum", "agent": "system"}).to_csv("t.csv", index=False)
     shown = words(cli("audit", "t.csv", "--column", "task=sum").stdout)
-    assert shown.startswith("In t.csv, rows go by 'sum'; agent is 'system'.")
+    assert shown.startswith("In t.csv, agent is 'system'. Judge audit.")
     typo = cli("audit", "t.csv", "--column", "task=sum", "--column", "cluster=projct", code=2)
     assert "no column 'projct'" in typo.stderr
     assert "It has 'sum', 'system', 'verdict' and 'label'" in typo.stderr
