@@ -21,7 +21,7 @@ from judgecal.io.table import Table
 from judgecal.io.verdict_columns import ID_COLUMNS, is_annotation_column
 from judgecal.io.write import check_table_suffix
 from judgecal.messages import InputError, listing, quoted
-from judgecal.results.base import ResultFrame
+from judgecal.results.base import ResultFrame, with_missing_values
 from judgecal.results.provenance import recorded
 from judgecal.results.summaries import ImportSummary
 
@@ -43,7 +43,6 @@ def import_logs(
         outputs: Where to write the texts, as an outputs table. Pairs have theirs nowhere else.
         baseline: The name of the baseline, for an Arena-Hard log that lacks it.
         force: Replace `output` and `outputs` even if they hold more than an earlier import.
-        project: See `ValueOptions`.
 
     Returns:
         The table. Its `summary` says what was read, used and skipped.
@@ -99,7 +98,7 @@ def import_logs(
         account=log.summary if log.rows else f"{len(table):,} rows read and used.",
         warnings=tuple(notice for notice in table.notices if notice.code != "imported"),
     )
-    return ResultFrame.of(frame.replace({"verdict": {"": None}, "label": {"": None}}), summary)
+    return ResultFrame.of(with_missing_values(frame, "label"), summary)
 
 
 def _check_destinations(destinations: list[Path], inputs: list[Path]) -> None:

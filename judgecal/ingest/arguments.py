@@ -13,7 +13,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import pandas as pd
 
-from judgecal.ingest.project import TABLE_ARGUMENTS
+from judgecal.ingest.project import TABLE_ARGUMENTS, is_unset
 from judgecal.io.column_names import is_id_name
 from judgecal.io.in_memory import aligned, as_frame, as_record, is_column
 from judgecal.io.sources import ROLES, Source
@@ -63,8 +63,8 @@ def _source_hint(keywords: Collection[str]) -> str:
 def _with_frames(given: Mapping[str, Any]) -> dict[str, Any]:
     """A function's tables, by argument, with each one that is in memory as a DataFrame."""
     tables = {name: _materialised(each) for name, each in given.items() if each is not None}
-    if isinstance(tables.get("earlier"), list | tuple) and not tables["earlier"]:
-        del tables["earlier"]
+    if is_unset(tables.get("earlier")):
+        tables.pop("earlier", None)
     has_vector_labels = _is_vector(tables.get("labels"))
     by_judge = _vectors_by_judge(tables.get("verdicts")) if has_vector_labels else {}
     vectors = {name: tables[name] for name in VECTOR_ROLES if _is_vector(tables.get(name))}

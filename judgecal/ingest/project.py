@@ -118,7 +118,7 @@ class Project:
             accepted: The names of all the function's arguments.
             tables: Those of them that are tables to read.
         """
-        given = {name: value for name, value in given.items() if not _is_unset(value)}
+        given = {name: value for name, value in given.items() if not is_unset(value)}
         filled, taken = dict(given), list[Taken]()
         for name in tables:
             if name in given:
@@ -134,7 +134,7 @@ class Project:
             stated = [*self._value_facts(given, tables), Taken(None, shared)]
         for table, settings in stated:
             left = {key: _left_open(key, value, given) for key, value in settings.items()}
-            used = {k: value for k, value in left.items() if k in accepted and not _is_unset(value)}
+            used = {k: value for k, value in left.items() if k in accepted and not is_unset(value)}
             filled |= {key: _merged(value, filled.get(key)) for key, value in used.items()}
             taken.append(Taken(table, used))
         if self.on_use:
@@ -264,7 +264,7 @@ class Project:
         if replaces:
             entry.pop("columns", None)
         for key, value in facts.items():
-            if not _is_unset(value) and value is not False:
+            if not is_unset(value) and value is not False:
                 entry[key] = _as_written(key, _overridden(key, entry.get(key), value))
         return self.with_settings({"tables": {**entries, name: entry}} if entry else {})
 
@@ -368,7 +368,8 @@ def _direct_each_side(found: list[tuple[str, Taken]]) -> None:
 # Overriding. Most settings are replaced whole, and a mapping entry by entry.
 
 
-def _is_unset(value: object) -> bool:
+def is_unset(value: object) -> bool:
+    """Whether an argument counts as left out."""
     return value is None or (isinstance(value, tuple | list | dict) and not value)
 
 
@@ -405,7 +406,7 @@ def _merged(value: Any, override: Any) -> Any:
 
 def _overridden(key: str, value: Any, override: Any) -> Any:
     left = None if value is None else _left_open(key, value, {key: override})
-    return override if _is_unset(left) else _merged(left, override)
+    return override if is_unset(left) else _merged(left, override)
 
 
 def _mapped(function: Callable[[str], object], value: Any) -> Any:

@@ -7,7 +7,7 @@ section is in `judge`, the reasons for its status in `status`, and ranks and seg
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypeVar, cast
 
 import pandas as pd
 
@@ -15,8 +15,8 @@ from judgecal.checks import parse_proportion
 from judgecal.data.labels import LabelSource, Split
 from judgecal.messages import InputError, Message, Notice, Option, listing, quoted
 from judgecal.results.base import (
-    Finding,
     LazyFrame,
+    NoTruthValue,
     Result,
     find_named,
     flatten_record,
@@ -58,6 +58,35 @@ class AuditVariant:
             if name.startswith("_") or not (hasattr(Audit, name) or name in Audit.__annotations__):
                 return object.__getattribute__(self, name)
             raise NoSingleAnswerError(self._no_answer(name))
+
+
+PerCriterion = TypeVar("PerCriterion", "Audit", "LabelAudit")
+
+
+class ByCriterion(AuditVariant, Generic[PerCriterion]):
+    """An audit for each of several criteria. `audit["coherence"]` gives one."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def criteria(self) -> tuple[PerCriterion, ...]: ...
+
+    def __getitem__(self, criterion: str) -> PerCriterion:
+        return find_named(self.criteria, "criterion", criterion)
+
+    @property
+    def warnings(self) -> tuple[Notice, ...]:
+        """The warnings of every criterion, without repeats."""
+        return tuple(dict.fromkeys(n for audit in self.criteria for n in audit.warnings))
+
+    def _no_answer(self, name: str) -> Message:
+        return Message(
+            "This audit covers {criteria}, and each has its own {name}. Choose one, as in "
+            "audit[{first!r}].{name}, or loop over audit.criteria.",
+            criteria=listing(quoted(audit.criterion) for audit in self.criteria),
+            first=self.criteria[0].criterion,
+            name=name,
+        )
 
 
 # Which of several judges to use
@@ -265,7 +294,7 @@ class LabelAudit(AuditVariant, GradedResult):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CriteriaLabelAudit(AuditVariant, Result):
+class CriteriaLabelAudit(ByCriterion[LabelAudit], Result):
     """The result for labels alone on several criteria. `result["coherence"]` is a `LabelAudit`."""
 
     _what_to_test = "audit[criterion].people.agreement.above(0.8)"
@@ -273,13 +302,10 @@ class CriteriaLabelAudit(AuditVariant, Result):
     type: Literal["audit-labels-criteria"] = "audit-labels-criteria"
     label_audits: tuple[LabelAudit, ...]
 
-    def __getitem__(self, criterion: str) -> LabelAudit:
-        return find_named(self.label_audits, "criterion", criterion)
-
     @property
-    def warnings(self) -> tuple[Notice, ...]:
-        """The warnings of every criterion, without repeats."""
-        return tuple(dict.fromkeys(n for audit in self.label_audits for n in audit.warnings))
+    def criteria(self) -> tuple[LabelAudit, ...]:
+        """The audit of each criterion."""
+        return self.label_audits
 
     def disagreements_frame(self) -> pd.DataFrame:
         """The outputs on which people differ, for every criterion."""
@@ -321,7 +347,7 @@ class ClassHeadline:
 
 
 @dataclass(frozen=True)
-class AgentHeadline(Finding):
+class AgentHeadline(NoTruthValue):
     """The best estimate of one agent, and how well people agree with each other on it.
 
     Attributes:
@@ -344,7 +370,7 @@ class AgentHeadline(Finding):
 
 
 @dataclass(frozen=True)
-class GapHeadline(Finding):
+class GapHeadline(NoTruthValue):
     """The best estimate of one gap: candidate minus baseline.
 
     Attributes:
@@ -487,12 +513,12 @@ class Audit(GradedResult):
         return find_named(self.criteria, "criterion", criterion)
 
     def agents_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
-        """The headline figures, a row for each agent."""
+        """A row for each agent, with its corrected figure."""
         main = ["agent", "n_outputs", "n_labelled", *with_limits("corrected")]
         return records_frame(self.agents, None if all_columns else main)
 
     def gaps_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
-        """The headline figures, a row for each pair."""
+        """A row for each pair of agents, with its corrected gap."""
         main = ["baseline", "candidate", *with_limits("corrected")]
         return records_frame(self.gaps, None if all_columns else main)
 
@@ -545,7 +571,7 @@ class Audit(GradedResult):
         return records_frame(rows, None if all_columns else main)
 
     def tilt_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
-        """A row for each judge and pair."""
+        """A row for each judge and pair of agents, with the agent that it favours."""
         rows = [{"judge": j.judge, **flatten_record(g)} for j in self.judges for g in j.gaps]
         main = [
             "judge",
@@ -581,7 +607,7 @@ class Audit(GradedResult):
         return records_frame(self.ranking, None if all_columns else main)
 
     def slices_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
-        """A row for each segment and pair."""
+        """A row for each segment and pair of agents."""
         rows = [flatten_record(s) | flatten_record(g) for s in self.slices for g in s.gaps or [s]]
         main = ["segment", "class", "n_tasks", "n_labelled"]
         main += [f"agreement_{each.judge}" for each in self.judges]
@@ -627,7 +653,7 @@ class _UnchosenJudge:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CriteriaAudit(AuditVariant, Result):
+class CriteriaAudit(ByCriterion[Audit], Result):
     """The result of `judgecal.audit` on several criteria. `result["coherence"]` is an `Audit`.
 
     Attributes:
@@ -639,23 +665,6 @@ class CriteriaAudit(AuditVariant, Result):
     type: Literal["audit-criteria"] = "audit-criteria"
     kind: str
     criteria: tuple[Audit, ...]
-
-    def __getitem__(self, criterion: str) -> Audit:
-        return find_named(self.criteria, "criterion", criterion)
-
-    @property
-    def warnings(self) -> tuple[Notice, ...]:
-        """The warnings of every criterion, without repeats."""
-        return tuple(dict.fromkeys(n for audit in self.criteria for n in audit.warnings))
-
-    def _no_answer(self, name: str) -> Message:
-        return Message(
-            "This audit covers {criteria}, and each has its own {name}. Choose one, as in "
-            "audit[{first!r}].{name}, or loop over audit.criteria.",
-            criteria=listing(quoted(audit.criterion) for audit in self.criteria),
-            first=self.criteria[0].criterion,
-            name=name,
-        )
 
     def to_frame(self, view: Callable[[Audit], pd.DataFrame] = Audit.gaps_frame) -> pd.DataFrame:
         """One of an audit's frames, for every criterion."""

@@ -1,7 +1,8 @@
 """The base class of results, and their conversion to JSON data and DataFrames.
 
 A result is a frozen dataclass of records. Its `type` field is a tag that tells its class in JSON,
-and `results.loading` validates it back with pydantic.
+and `results.loading` validates it back with pydantic. Shares are proportions, not percentages.
+Whatever is undefined is `None` with a reason, never NaN.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -41,8 +42,8 @@ class Provenance:
     inputs: dict[str, str]
 
 
-class Finding:
-    """A record with no truth value, so that `assert record` cannot pass whatever it holds."""
+class NoTruthValue:
+    """A record that raises on a truth test, so that `assert record` cannot pass by mistake."""
 
     _what_to_test: ClassVar[str] = ""
 
@@ -56,7 +57,7 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Result(Finding):
+class Result(NoTruthValue):
     """The result of an analysis. `print` shows its report, and a notebook shows a page.
 
     Only a `Gate` has a truth value. Testing any other raises `TypeError`.

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import InputError, Notice
-from judgecal.results.base import Finding, LazyFrame, Result, records_frame, with_limits
+from judgecal.results.base import LazyFrame, NoTruthValue, Result, records_frame, with_limits
 from judgecal.results.graded import GradedResult
 from judgecal.results.look import Look
 from judgecal.stats.intervals import Estimate
@@ -41,7 +41,7 @@ class TaskLoss:
 
 
 @dataclass(frozen=True)
-class SegmentComparison(Finding):
+class SegmentComparison(NoTruthValue):
     """The gap within a segment. `worse` is corrected for the number of segments."""
 
     _what_to_test = "not segment.worse"

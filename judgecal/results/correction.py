@@ -8,7 +8,7 @@ import pandas as pd
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.kinds import PassFail
 from judgecal.messages import Notice
-from judgecal.results.base import Finding, Result, records_frame, with_limits
+from judgecal.results.base import NoTruthValue, Result, records_frame, with_limits
 from judgecal.results.graded import DirectedFigures
 from judgecal.stats.intervals import Estimate
 
@@ -42,7 +42,7 @@ class Correction(Result):
 
 
 @dataclass(frozen=True)
-class BatchAgent(Finding):
+class BatchAgent(NoTruthValue):
     """One agent's measured and corrected pass rates in a batch.
 
     Attributes:
@@ -63,7 +63,7 @@ class BatchAgent(Finding):
 
 
 @dataclass(frozen=True)
-class BatchGap(Finding):
+class BatchGap(NoTruthValue):
     """Candidate minus baseline.
 
     Attributes:

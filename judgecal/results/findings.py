@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from judgecal.results.base import Finding
+from judgecal.results.base import NoTruthValue
 from judgecal.stats.intervals import Estimate
 
 CheckOutcome = Literal["found", "ruled_out", "not_enough_data"]
@@ -26,7 +26,7 @@ class AgentEffect:
 
 
 @dataclass(frozen=True)
-class Cause(Finding):
+class Cause(NoTruthValue):
     """One possible cause of bias. Its interval is adjusted for the number of checks.
 
     Attributes:

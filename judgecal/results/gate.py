@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from judgecal.messages import Notice, printable
-from judgecal.results.base import Finding, Result, records_frame, with_limits
+from judgecal.results.base import NoTruthValue, Result, records_frame, with_limits
 from judgecal.results.look import Look
 from judgecal.stats.intervals import Estimate
 
@@ -39,7 +39,7 @@ class OutputId:
 
 
 @dataclass(frozen=True)
-class Ruling(Finding):
+class Ruling(NoTruthValue):
     """The decision on one rule, and the reason for it.
 
     Attributes:

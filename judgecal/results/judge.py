@@ -11,7 +11,7 @@ from typing import ClassVar, Literal
 
 import pandas as pd
 
-from judgecal.results.base import Finding, find_named, json_names
+from judgecal.results.base import NoTruthValue, find_named, json_names
 from judgecal.results.findings import Cause, PositionConsistency, Stretch, WorstSegment
 from judgecal.results.status import Status, StatusReason
 from judgecal.stats.intervals import Estimate
@@ -104,7 +104,7 @@ class ClassAudit:
 
 
 @dataclass(frozen=True)
-class AgentAudit(Finding):
+class AgentAudit(NoTruthValue):
     """One judge on one agent. `n_judged` and `n_unscored` add up to its outputs or comparisons.
 
     Each estimate is filled in by the metric of the same name in `estimation.metrics`.
@@ -200,7 +200,7 @@ class ClassGapAudit:
 
 
 @dataclass(frozen=True)
-class GapAudit(Finding):
+class GapAudit(NoTruthValue):
     """One judge on one pair of agents. Every gap is candidate minus baseline.
 
     Attributes:
@@ -304,7 +304,7 @@ class PartsAudit:
 
 
 @dataclass(frozen=True)
-class AltAnnotatorTest(Finding):
+class AltAnnotatorTest(NoTruthValue):
     """The alternative annotator test (Calderon, Reichart and Dror, 2025).
 
     Attributes:
@@ -361,7 +361,7 @@ class UnseenClass:
 
 
 @dataclass(frozen=True)
-class JudgeAudit(Finding):
+class JudgeAudit(NoTruthValue):
     """The audit of one judge.
 
     Attributes:

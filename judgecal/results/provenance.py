@@ -14,7 +14,7 @@ import numpy as np
 
 from judgecal.data.options import DESCRIPTIONS, with_descriptions
 from judgecal.ingest.arguments import takes_tables
-from judgecal.ingest.project import Project, reads_project
+from judgecal.ingest.project import Project, is_unset, reads_project
 from judgecal.io.checksums import companion_hash, content_hash
 from judgecal.io.sources import Source, unwrap_source
 from judgecal.results.analysis_log import record_analysis
@@ -85,7 +85,7 @@ def pending_provenance(
     between threads, and a folder may gain a file.
     """
     compute = cache(partial(_provenance, settings, inputs))
-    given = [source for source in inputs.values() if not _is_empty(source)]
+    given = [source for source in inputs.values() if not is_unset(source)]
     if not given or not all(map(_is_files, given)):
         compute()
         yield compute
@@ -117,7 +117,7 @@ def _provenance(settings: Mapping[str, Any], inputs: Mapping[str, object]) -> Pr
     """The provenance for these settings and inputs, with the options for reading each input."""
     values, hashes = _as_json(settings), {}
     for name, source in inputs.items():
-        if _is_empty(source):
+        if is_unset(source):
             continue
         if name == "verdicts" and isinstance(source, Mapping):  # A table for each judge's name.
             source = tuple(source.values())
@@ -140,19 +140,15 @@ def _bound_arguments(
     given = {
         name: value
         for name, value in bound.arguments.items()
-        if not _is_empty(value) and name not in NOT_SETTINGS
+        if not is_unset(value) and name not in NOT_SETTINGS
     }
     if "seed" in given and "rng" in signature.parameters:  # They are one setting.
         given.setdefault("rng", given.pop("seed"))
     return given
 
 
-def _is_empty(value: object) -> bool:
-    return value is None or (isinstance(value, tuple | list | dict) and not value)
-
-
 def _source_options(name: str, table: object) -> dict[str, Any]:
-    source = table[0] if isinstance(table, tuple) and table else table
+    source = table[0] if isinstance(table, tuple | list) else table
     if not isinstance(source, Source):
         return {}
     options: dict[str, object] = {
@@ -168,7 +164,7 @@ def _source_options(name: str, table: object) -> dict[str, Any]:
 
 def _as_json(value: Any) -> Any:
     """A setting as JSON. A function or a generator is given by its name."""
-    if isinstance(value, np.generic | np.ndarray):
+    if hasattr(value, "tolist"):  # From NumPy or pandas.
         return _as_json(value.tolist())
     if isinstance(value, PathLike) or (isinstance(value, float) and not np.isfinite(value)):
         return str(value)

@@ -187,7 +187,8 @@ def test_a_rubrics_categories_reach_the_judge_the_sheet_and_the_audit():
 
     verdicts = run(texts, judge, rubric=RUBRIC, output="v.csv")
     assert "contradicted: It denies it." in prompts[0].system + prompts[0].user
-    assert verdicts["verdict"].value_counts().to_dict() == {"supported": 28, "absent": 1, "": 1}
+    assert verdicts["verdict"].value_counts().to_dict() == {"supported": 28, "absent": 1}
+    assert verdicts["verdict"].isna().sum() == 1
 
     sheet = judgecal.sample("v.csv", outputs=texts, budget=10)
     assert sheet.summary.allowed == "one of supported, contradicted, absent"

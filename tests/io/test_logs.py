@@ -117,14 +117,7 @@ def write_zstd_zip(path, members):
 def test_inspect_failures_edits_and_zstd():
     log = inspect_log()
     table, summary = imported(log)
-    assert table["verdict"].fillna("none").tolist() == [
-        "pass",
-        "fail",
-        "none",
-        "none",
-        "fail",
-        "none",
-    ]
+    assert table["verdict"].tolist() == ["pass", "fail", "", "", "fail", ""]
     assert (table["prompt"][0], set(table["judge"])) == ("Q1", {"model_graded_qa (claude-j)"})
     assert summary.skipped == {"invalidated": 1, "of other scorers": 5}
     assert judgecal.audit("log.json").n_labelled == 0

@@ -48,7 +48,9 @@ def plan_runs(
         gap: The true gap to find.
         sd: The standard deviation of one agent's score from run to run.
         runs: Fix the runs of each agent, to get their power.
-        power: As for `plan.tasks`; so are `price` and `confidence`.
+        power: The target chance of finding the gap.
+        price: The cost of one run.
+        confidence: One minus the test's level.
 
     Returns:
         A `Plan`, with the runs in `design.runs`.
@@ -95,7 +97,9 @@ def plan_arms(
         gap: The true gap to find.
         rate: The baseline's pass rate.
         runs: Fix the trials in each arm, to get their power.
-        power: As for `plan.tasks`; so are `price` and `confidence`.
+        power: The target chance of finding the gap.
+        price: The cost of one trial.
+        confidence: One minus the test's level.
 
     Returns:
         A `Plan`, with the trials of each arm in `design.runs`.
@@ -179,7 +183,8 @@ def plan_bound(
     Args:
         bound: The failure rate to rule out.
         f: The share of failures that the judge passes.
-        price: As for `plan.tasks`; so is `confidence`.
+        price: The cost of one trial.
+        confidence: The level of the bound.
 
     Returns:
         A `Plan`, with the trials in `design.tasks`.
