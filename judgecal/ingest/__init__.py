@@ -23,5 +23,5 @@ stated or standard; `columns`, for what a name and its cells suggest; and `colum
    `missing_verdicts`. `parts`, `weights` and `majority` add points, weights and the judges' vote.
 
 For `monitor`, `periods` and `dates` add a column of time, and `traffic` reads one file at a time,
-with `output_scores`. `project` fills in arguments from the project file.
+with `output_scores`. `arguments` takes tables in memory, and `project` reads the project file.
 """

@@ -88,11 +88,10 @@ def _check_no_weights_by_other_name(other: Table, verdicts: Table) -> None:
     for column in columns_only_in(other, verdicts):
         if _may_hold_weights(other, column) and len(other.coded(column).names) > 1:
             raise InputError(
-                "{table}: {column} may say how much each task counts. If so, give {verdicts} a "
-                "'weight' column with those numbers. If not, add {option}.",
+                "{table}: {column} may say how much each task counts. If so, rename it 'weight'. "
+                "If not, add {option}.",
                 table=other.name,
                 column=list_columns(other, [column]),
-                verdicts=verdicts.name,
                 option=NO_WEIGHTS,
             )
 
