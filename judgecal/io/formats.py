@@ -106,11 +106,12 @@ def _read_by_signature(path: Path, name: Message, source: Source, what: str) -> 
     head = read_head(path)
     if head.startswith(ZIP_SIGNATURE):
         with open_archive(path, name) as archive:
-            log = logs.from_archive(archive)
-            return log or headers.read_workbook_table(path, name, archive, source, what)
-    if head.startswith(XLS_SIGNATURE):
-        return headers.read_workbook_table(path, name, None, source, what)
-    if head.startswith(PARQUET_SIGNATURE):
+            if log := logs.from_archive(archive):
+                return log
+            table = headers.read_workbook_table(path, name, archive, source, what)
+    elif head.startswith(XLS_SIGNATURE):
+        table = headers.read_workbook_table(path, name, None, source, what)
+    elif head.startswith(PARQUET_SIGNATURE):
         table = read_parquet(path, name)
     elif json_files.looks_like_json(head) or is_journal(path):
         return _read_json(path, name, head, source, what)

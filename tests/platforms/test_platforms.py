@@ -96,7 +96,7 @@ def save(path, document):
 
 @every_platform
 @pytest.mark.parametrize("flat", [False, True])
-@pytest.mark.parametrize("form", ["frame", "csv", "parquet", "json", "jsonl"])
+@pytest.mark.parametrize("form", ["frame", "csv", "parquet", "xlsx", "json", "jsonl"])
 def test_people_and_the_judge_are_told_apart(record, flat, form):
     records = grades(record)
     if form not in ("frame", "csv"):
@@ -104,12 +104,19 @@ def test_people_and_the_judge_are_told_apart(record, flat, form):
     frame = pd.json_normalize(records) if flat else pd.DataFrame(records)
     if form == "parquet":
         frame.drop(columns="metadata", errors="ignore").to_parquet(form)
+    elif form == "xlsx":
+        frame.to_excel(form := "records.xlsx")
     elif form == "csv":
         frame.to_csv(form)
     elif form != "frame":
         frame.to_json(form, orient="records", lines=form == "jsonl")
     audit = judgecal.audit(frame if form == "frame" else form)
     assert (counts(audit), audit.labels_drawn) == ((12, 8, 7), "random")
+
+
+def test_a_header_may_be_respelled():
+    frame = pd.DataFrame(grades(feedback)).rename(columns=lambda c: c.replace("_", " ").title())
+    assert counts(judgecal.audit(frame)) == (12, 8, 7)
 
 
 def test_phoenixs_frame_has_its_ids_in_the_index():
@@ -186,6 +193,11 @@ def test_verdicts_and_labels_in_two_files(record):
     save("people.json", records[:8])
     save("judge.json", records[8:])
     assert counts(judgecal.audit("judge.json", "people.json")) == (12, 8, 7)
+
+
+def test_labels_of_other_outputs_are_pointed_out():
+    table = judgecal.import_logs([annotation(0, "judge", 1), annotation(1, "person", 1)])
+    assert "No labelled output has a verdict" in table.summary.account
 
 
 # Who graded

@@ -7,6 +7,7 @@ archives, and have their own entry points.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 import pandas as pd
@@ -74,12 +75,18 @@ def from_archive(archive: Archive) -> Log | None:
 
 
 def from_table(table: Table, layouts: list[LogLayout] = tabular.LAYOUTS) -> Log | None:
-    """The log that was saved as this CSV or Parquet table, if it is one."""
-    layout = next((layout for layout in layouts if layout.matches(table)), None)
-    if layout is None:
-        return None
-    first = dict.fromkeys(table.columns) | next(layout.records(table), (0, {}))[1]
-    return from_records(table.name, first, layout.records(table))
+    """The log that was saved as this table, if it is one."""
+    names = {column: str(column).strip().lower().replace(" ", "_") for column in table.columns}
+    respelled = table.rename(names)
+    # Read as an ordinary table, a platform's records would pool people with the judge.
+    for cells, layout in [
+        *product([table], layouts),
+        *product([respelled], tabular.PLATFORM_LAYOUTS),
+    ]:
+        if layout.matches(cells):
+            first = dict.fromkeys(cells.columns) | next(layout.records(cells), (0, {}))[1]
+            return from_records(table.name, first, layout.records(cells))
+    return None
 
 
 def from_frame(table: Table) -> Log | None:

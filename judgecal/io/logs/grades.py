@@ -125,6 +125,12 @@ def finalise(log: Log, source: Source) -> None:
             del row["cluster"]
     _add_criteria(log)
     _mark_overrides(log)
+    judged, labelled = ({g.trace for g in grades if g.role == role} for role in ROLES)
+    if judged and labelled and judged.isdisjoint(labelled):
+        log.remarks.append(
+            "No labelled output has a verdict. Check that people and the judge graded the same "
+            "spans or runs."
+        )
 
 
 # Which grades count

@@ -9,6 +9,7 @@ A source that a client writes by default says nothing of who graded, and so is `
 import base64
 import json
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -89,6 +90,7 @@ class Platform:
         fields = {**COMMON_FIELDS, **self.fields}
         values: Record = {field: _text(record, paths) for field, paths in fields.items()}
         values |= {field: _value(record, paths) for field, paths in TEXT_FIELDS.items()}
+        values["name"] = unicodedata.normalize("NFC", values["name"])
         return GradeRecord(grader=self.graders.get(_text(record, self.source), "unknown"), **values)
 
     def _finalise(self, log: Log, source: Source) -> None:
@@ -388,14 +390,14 @@ def _lookup(record: Any, path: str) -> Any:
     if path in record:
         return record[path]
     key, _, rest = path.partition(".")
-    return _lookup(record.get(key), rest)
+    return _lookup(record[key], rest) if key in record else MISSING
 
 
 def _value(record: Record, paths: str) -> Any:
     """The value at the first of these paths that is filled, or `None`."""
     for path in paths.split():
         value = _lookup(record, path)
-        if value is not MISSING and as_text(value):
+        if value is not MISSING and value is not None and as_text(value):
             return value
     return None
 

@@ -1,4 +1,4 @@
-"""Logs that were saved as Parquet or CSV or given as a DataFrame, turned back into their records.
+"""Logs that were saved as a table or given as a DataFrame, turned back into their records.
 
 A user's own table may share a few column names with a tool. So a table is a log only if it has
 all of a layout's columns, with the values that the tool writes, and no column that the user added
