@@ -92,8 +92,9 @@ def from_table(table: Table, layouts: list[LogLayout] = tabular.LAYOUTS) -> Log 
 def from_frame(table: Table) -> Log | None:
     """The log in a DataFrame from a platform's client, if it is one. Its index may hold the ids."""
     frame = table.frame
-    if id_levels := [name for name in frame.index.names if name and name not in frame]:
-        table = table.replace(frame=frame.reset_index(id_levels))
+    ids = [name for name in frame.index.names if str(name).endswith("id") and name not in frame]
+    if ids and len(set(ids)) == len(ids):
+        table = table.replace(frame=frame.reset_index(ids))
     return from_table(table, tabular.PLATFORM_LAYOUTS)
 
 

@@ -403,7 +403,8 @@ def _value(record: Record, paths: str) -> Any:
 
 
 def _text(record: Record, paths: str) -> str:
-    return as_text(_value(record, paths))
+    value = _value(record, paths)
+    return "" if value is None else as_text(value)
 
 
 def _missing_last_page(pages: list[Record], cursor: str) -> Iterator[str]:
