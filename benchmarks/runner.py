@@ -1,6 +1,7 @@
 """The runner's throughput, CPU and memory, on a loopback mock.
 
-Usage: python -m benchmarks.runner. The comparison of CPU needs inspect-ai.
+Usage: python -m benchmarks.runner [CALLS], where CALLS is the size of the larger test of memory.
+The comparison of CPU with Inspect is made if inspect-ai is installed.
 """
 
 import asyncio
@@ -10,14 +11,16 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import openai
 import pandas as pd
 
 import judgecal
+from benchmarks.mock_server import MockServer
 from benchmarks.process import measure
-from judgecal.runner.setup import set_up
 
 TEXT = "The committee met on Tuesday and agreed on the budget for the coming year. " * 8
 
@@ -51,11 +54,17 @@ def ours(url, n, concurrency):
     assert (verdicts["verdict"] == "pass").all()
 
 
+@cache
+def request_body():
+    """What judgecal sends for one output."""
+    with MockServer() as mock:
+        ours(mock.base_url("openai"), 1, 1)
+    return mock.requests[0].body
+
+
 def bare(url, n, concurrency):
     """The same requests through the SDK's faster back end, with no check and no store."""
-    setup = set_up(outputs(1), "helpfulness", None, f"openai:mock@{url}", False, {})
-    [grader] = setup.graders
-    request = grader.judge.body(grader.prompt([setup.present(0)]))
+    request = request_body()
 
     async def work(client, numbers):
         for _ in numbers:
@@ -105,20 +114,22 @@ def memory(url, n):
         return measure(*command, repeats=1)[1], path.stat().st_size / 2**20
 
 
-def main():
+def main(most_calls=25_000):
     with server(0.2) as url:
         for concurrency in (64, 256):
             rate, cpu = timed(ours, url, 30 * concurrency, concurrency)
-            bare_rate, _ = timed(bare, url, 30 * concurrency, concurrency)
-            _, their_cpu = timed(inspect, url, 1000, concurrency)
+            bare_rate, bare_cpu = timed(bare, url, 30 * concurrency, concurrency)
             print(
                 f"{concurrency} in flight: {rate:.0f} calls/s, "
                 f"{rate / bare_rate:.2f} of a bare loop; "
-                f"{cpu:.2f} ms of CPU a call, {cpu / their_cpu:.2f} of Inspect's",
+                f"{cpu:.2f} ms of CPU a call, against its {bare_cpu:.2f}",
                 flush=True,
             )
+        if find_spec("inspect_ai"):
+            _, their_cpu = timed(inspect, url, 500, concurrency)
+            print(f"{concurrency} in flight: {cpu / their_cpu:.2f} of Inspect's CPU a call")
     with server(0) as url:
-        for n in (10_000, 100_000):
+        for n in (most_calls // 10, most_calls):
             peak, size = memory(url, n)
             print(
                 f"{n:,} calls: {peak:.0f} MB, which is the input's {size:.0f} + {peak - size:.0f}"
@@ -126,4 +137,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from judgecal.data.items import PAIR_COLUMNS, Items, find_items, is_pairwise, row_ids
 from judgecal.data.masking import Masker
@@ -39,11 +40,15 @@ class Outputs:
     def _columns(self) -> dict[str, Any]:
         """The table's columns as arrays, which are far quicker to index than a DataFrame."""
         table = self.items.table
-        return {column: table.frame[column].array for column in table.columns}
+        return {column: _as_array(table.frame[column]) for column in table.columns}
 
     def cell(self, column: str, item: int) -> Any:
         """One of an output's cells, as the table has it."""
-        return self._columns[column][int(self.items.row[item])]
+        return self._cell_in_row(column, int(self.items.row[item]))
+
+    def _cell_in_row(self, column: str, row: int) -> Any:
+        cell = self._columns[column][row]
+        return cell.as_py() if isinstance(cell, pa.Scalar) else cell
 
     def text(self, column: str, item: int) -> str:
         """One of an output's texts, or '' if the table has no such column."""
@@ -74,7 +79,8 @@ class Outputs:
 
     def linked_image_notices(self) -> list[Notice]:
         """A warning if some of the texts link to images."""
-        columns = (self._columns[name] for name in TEXT_COLUMNS if name in self._columns)
+        frame = self.items.table.frame
+        columns = (frame[name].array for name in TEXT_COLUMNS if name in frame)
         return linked_image_notices(chain.from_iterable(columns))
 
     def check_repeated_rows(self) -> list[Notice]:
@@ -83,7 +89,7 @@ class Outputs:
         repeats = np.flatnonzero(items.row[items.item_of_row] != np.arange(len(table)))
         for row in repeats.tolist():
             item = int(items.item_of_row[row])
-            text = content_text(self._columns["output"][row])
+            text = content_text(self._cell_in_row("output", row))
             if text.rstrip() != self.text("output", item).rstrip():
                 raise InputError(
                     "{place}: {ids} has two different outputs. Tell them apart with a 'run' "
@@ -92,6 +98,12 @@ class Outputs:
                     ids=items.describe(item),
                 )
         return [] if self.in_pairs else repeated_rows(table.name, len(repeats))
+
+
+def _as_array(column: pd.Series) -> Any:
+    """Arrow's own array for text that it holds: pandas' wrapper is slow to index."""
+    is_arrow_text = isinstance(column.array, pd.arrays.ArrowStringArray)
+    return pa.array(column.array) if is_arrow_text else column.array
 
 
 def outputs_in_verdicts(items: Items) -> Outputs | None:

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from judgecal.messages import Notice
-from judgecal.results.base import Result, records_frame
+from judgecal.results.base import NoTruthValue, Result, records_frame, with_limits
 from judgecal.results.findings import CheckOutcome
 from judgecal.results.graded import GradedResult
 from judgecal.stats.intervals import Estimate
@@ -26,6 +26,8 @@ class JudgePlan:
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DryRun(Result):
     """The calls that the store does not answer yet, and the first of their prompts."""
+
+    _what_to_test = "plan.calls == 0"
 
     type: Literal["run-dry"] = "run-dry"
     calls: int
@@ -68,6 +70,8 @@ class RunSummary(Result):
         calibrated: Whether a calibration chose the calls.
     """
 
+    _what_to_test = "summary.exit_code == 0"
+
     type: Literal["run"] = "run"
     output: str | None
     store: str
@@ -89,7 +93,7 @@ class RunSummary(Result):
 
 
 @dataclass(frozen=True)
-class ProbeEffect:
+class ProbeEffect(NoTruthValue):
     """What one change did to one judge. The change `repeat` is the control: it changes nothing.
 
     Attributes:
@@ -98,6 +102,8 @@ class ProbeEffect:
         changed: How often the verdict differs from the first, plain one.
         n_unscored: The cases left out because one of their calls gave no verdict.
     """
+
+    _what_to_test = 'effect.finding == "ruled_out"'
 
     judge: str
     change: str
@@ -113,6 +119,8 @@ class ProbeEffect:
 class Probe(GradedResult):
     """The result of `judgecal.probe`."""
 
+    _what_to_test = 'all(each.finding != "found" for each in probe.effects)'
+
     type: Literal["probe"] = "probe"
     confidence: float
     n_cases: int
@@ -125,6 +133,7 @@ class Probe(GradedResult):
     def exit_code(self) -> int:
         return int(bool(self.stopped) or any(effect.n_unscored for effect in self.effects))
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self, *, all_columns: bool = False) -> pd.DataFrame:
         """A row for each judge and change."""
-        return records_frame(self.effects)
+        main = ["judge", "change", "finding", *with_limits("shift"), "n_cases", "n_unscored"]
+        return records_frame(self.effects, None if all_columns else main)

@@ -1,7 +1,10 @@
 """Send calls through a provider's Batch API, and never pay for one twice.
 
 A batch is recorded before it is sent. If the provider's answer is then lost, the batch is looked
-for in the provider's list before its calls can be sent again.
+for in the provider's list before its calls can be sent again. Any later run with the same judge and
+store collects it first. Batches are split at the provider's limit on requests or at 100 MB, and
+halved until they fit its limit on queued tokens. Calls whose results are no longer kept are made
+again. A batch that cannot be reached is given up after 29 days, or with `ask_again`.
 """
 
 import asyncio
@@ -40,8 +43,8 @@ async def run_batches(jobs: Sequence["BatchJob"], calls: Callable[[], Iterator[C
     """Collect earlier batches, then send and collect until every call is settled."""
     while True:
         for job in jobs:
-            await job.guarded(job.collect_all())
-        if not any([await job.guarded(job.send_all(calls())) for job in jobs]):
+            await job.stop_on_failure(job.collect_all())
+        if not any([await job.stop_on_failure(job.send_all(calls())) for job in jobs]):
             return
 
 
@@ -55,7 +58,7 @@ class BatchJob:
         self._unconfirmed_submissions = 0
         self._queue_capacity: int | None = None
 
-    async def guarded(self, step: Awaitable[T]) -> T:
+    async def stop_on_failure(self, step: Awaitable[T]) -> T:
         """Await a step. Any failure that is left after retries stops the run."""
         try:
             return await step

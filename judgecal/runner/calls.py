@@ -1,6 +1,8 @@
 """A call to a judge, the key under which its reply is stored, and the lookup of that reply.
 
-Keys and fingerprints are stored formats: changing how they are computed makes users pay again.
+Keys and fingerprints are stored formats: changing how they are computed makes users pay again. A
+key covers the model, endpoint, settings, prompt, order, repeat and period, and for a function the
+whole row. Identical outputs on a task therefore share one call.
 """
 
 import hashlib
@@ -192,7 +194,7 @@ class StoredReplies:
             return False
         grade = self.grade(call, reply)
         return bool(grade.verdict) or (
-            _keeps_unparsed_reply(call, reply, grade) and not self.ask_again
+            _keeps_unreadable_reply(call, reply, grade) and not self.ask_again
         )
 
     def scan(self, graders: Sequence[Grader], calls: Iterable[Call]) -> None:
@@ -206,7 +208,7 @@ class StoredReplies:
             for name in grade.fields:
                 if len(self.fields) < MAX_FIELDS:
                     self.fields[name] = None
-            if grade.unscored and _keeps_unparsed_reply(call, reply, grade):
+            if grade.unscored and _keeps_unreadable_reply(call, reply, grade):
                 self.n_unread += 1
             is_a_score = grade.unscored and math.isfinite(grade.number)
             if is_a_score and call.grader.question.outcome.binary:
@@ -222,7 +224,7 @@ def probability_of(call: Call, reply: StoredReply, grade: Grade) -> VerdictProba
     return verdict_probability(reply.text, call.graded_text, tokens, parser, outcome)
 
 
-def _keeps_unparsed_reply(call: Call, reply: StoredReply, grade: Grade) -> bool:
-    """Whether an unparsed reply stands: the user's parser, not the judge, may be at fault."""
+def _keeps_unreadable_reply(call: Call, reply: StoredReply, grade: Grade) -> bool:
+    """Whether a reply with no verdict is kept, since the user's parser may be at fault."""
     has_failed = reply.failure or is_call_error(grade.unscored)
     return isinstance(call.grader.question, UserPrompt) and not has_failed

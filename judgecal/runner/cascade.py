@@ -4,6 +4,7 @@ A calibration only chooses among the judges that the user gave, by name and fing
 no address and no code.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,7 @@ from judgecal.results.run import DryRun, JudgePlan
 from judgecal.runner.calls import Grader, StoredReplies
 from judgecal.runner.cases import Cases
 from judgecal.runner.job import EscalationError, Job, estimate_cost
-from judgecal.runner.setup import choose_panel
+from judgecal.runner.panel import choose_panel
 
 PANEL_NOTICES = ("same_family", "even_panel", "judge_left_out")
 
@@ -147,7 +148,7 @@ def _matching_grader(judge: CalibratedJudge, by_name: Mapping[str, Grader]) -> G
 
 def _repeats(judge: CalibratedJudge, offered: Cases) -> int:
     """How often the calibration asked a judge. The user must allow as many repeats."""
-    repeats = -(-judge.calls // (2 if offered.setup.paired else 1))
+    repeats = math.ceil(judge.calls / offered.setup.questions[0].outcome.n_outputs)
     if repeats > offered.repeats:
         raise InputError(
             "The calibration asked {judge} {n} times. Set `repeats` to {n}.",
@@ -160,7 +161,7 @@ def _repeats(judge: CalibratedJudge, offered: Cases) -> int:
 def _check_families(
     agents: Mapping[str, str], judges: Mapping[str, str], allow_same_family: bool
 ) -> list[Notice]:
-    """The rule of any run, except that a calibrated judge cannot be left out."""
+    """Apply `choose_panel`, and raise if it would leave out a judge of the calibration."""
     panel, notices = choose_panel(agents, judges, allow_same_family)
     if related := [name for name in judges if name not in panel]:
         raise InputError(

@@ -10,9 +10,6 @@ import numpy as np
 
 from judgecal.checks import select_name
 from judgecal.data.items import combined_key
-from judgecal.data.outputs import TEXT_COLUMNS
-from judgecal.ingest.columns import ColumnProfile, profiles
-from judgecal.ingest.layouts import names_criterion
 from judgecal.io import column_names as vocabulary
 from judgecal.io.table import as_text
 from judgecal.io.texts import as_json
@@ -25,8 +22,9 @@ from judgecal.io.verdict_columns import (
     VERDICT_SUBJECT,
     is_annotation_column,
 )
-from judgecal.messages import InputError, Message, Notice, count, listing, quoted
+from judgecal.messages import InputError, Message, Notice, count
 from judgecal.runner.calls import Call, StoredReplies, probability_of
+from judgecal.runner.copied_columns import CopiedColumns, choose_columns
 from judgecal.runner.event_loops import raise_if_cancelled
 from judgecal.runner.setup import RunSetup
 from judgecal.stats.arrays import Ints
@@ -59,8 +57,6 @@ def _field_columns(fields: Iterable[str], copied: Container[str]) -> dict[str, s
 
 
 WINNER = {"ab": {"first": "a", "second": "b"}, "ba": {"first": "b", "second": "a"}}
-NOT_COPIED = {*TEXT_COLUMNS, "", "agent", "verdict", "judge", "repeat", "order", "explanation"}
-NOT_COPIED_TO_PAIRS = {"label", "annotator", "model", "length"}
 Row = dict[str, Any]
 
 
@@ -75,9 +71,10 @@ class PlannedCall(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cases:
-    """Single outputs, or pairs of outputs on the same task and run. Each `period` asks anew.
+    """Single outputs, or pairs of outputs on the same task and run.
 
     Attributes:
+        period: Part of each call's key, so that a new period asks the judge again.
         repeats_by_judge: For the judges that are not asked `repeats` times.
         only: For a judge that grades only some cases, the values of their `ids`.
     """
@@ -122,7 +119,7 @@ class Cases:
 
     def check(self) -> list[Notice]:
         """Check that there is something to grade, and warn of what is left out."""
-        _ = self._copied_columns  # Reading the columns checks them.
+        notices = list(self._copied.notices)
         items = self.setup.outputs.items
         used = np.zeros(len(items), bool)
         for group in self.groups:
@@ -133,7 +130,6 @@ class Cases:
                 "is no pair to grade. Check the ids, or leave out `pairwise`.",
                 table=items.table.name,
             )
-        notices = self._columns_left_out()
         if not used.all():
             message = Message(
                 "{outputs} had no partner on the same task and run (first: {first}).",
@@ -142,64 +138,6 @@ class Cases:
             )
             notices.append(Notice("unpaired", message))
         return notices
-
-    def _columns_left_out(self) -> list[Notice]:
-        table = self.setup.outputs.items.table
-        own = ["verdict", "explanation", *(["period"] if self.period else [])]
-        reasons = {
-            "as this run has its own": [name for name in own if name in table],
-            "as these labels name no criterion": self._ambiguous_label_columns,
-            "as these labels are of other criteria": self._labels_on_other_criteria,
-            "as an output is on several rows": self._columns_of_pairs,
-        }
-        notices = []
-        for reason, columns in reasons.items():
-            if names := listing(map(quoted, table.original_names_of(columns))):
-                notices.append(
-                    Notice(
-                        "not_copied",
-                        Message(
-                            "Not copied from {table}, {reason}: {names}.",
-                            table=table.name,
-                            reason=reason,
-                            names=names,
-                        ),
-                    )
-                )
-        return notices
-
-    @cached_property
-    def _ambiguous_label_columns(self) -> list[str]:
-        """Label columns that name no criterion. If copied, they would be read as every one's."""
-        table, questions = self.setup.outputs.items.table, self.setup.questions
-        return [
-            name
-            for name in (table.columns if len(questions) > 1 else ())
-            if (name == "label" or ColumnProfile(table, name).named_for_people)
-            and name not in TEXT_COLUMNS
-            and not any(names_criterion(name, question.name) for question in questions)
-        ]
-
-    @cached_property
-    def _labels_on_other_criteria(self) -> list[str]:
-        """With one question, the labels of other criteria. If copied, they would be read as its."""
-        table, (question, *others) = self.setup.outputs.items.table, self.setup.questions
-        columns = profiles(table, (name for name in table.columns if name not in TEXT_COLUMNS))
-        labels = [c for c in columns if c.named_for_people and c.topic and not c.is_metadata]
-        own = [column for column in labels if names_criterion(column.name, question.name)]
-        verdicts = [column for column in columns if column.named_for_judge]
-        criteria = [c for c in labels if own or any(v.shared_topic(c) for v in verdicts)]
-        return [] if others or len(criteria) < 2 else [c.key for c in criteria if c not in own]
-
-    @cached_property
-    def _columns_of_pairs(self) -> list[str]:
-        """If pairs in rows share outputs, the columns that differ between an output's rows."""
-        items = self.setup.outputs.items
-        if not self.setup.outputs.in_pairs or len(items) == len(items.table):
-            return []
-        cells = {n: items.table.coded(n).codes for n in items.table.columns if n not in NOT_COPIED}
-        own_row = items.row[items.item_of_row]
-        return [name for name, codes in cells.items() if (codes != codes[own_row]).any()]
 
     def planned_calls(self) -> Iterator[PlannedCall]:
         """Every call with its case, in the order of the table."""
@@ -233,7 +171,7 @@ class Cases:
     def rows(self, answers: StoredReplies) -> Iterator[Row]:
         """The verdict table, with a row for every call whatever became of it."""
         last: tuple[int, ...] = ()
-        fields = _field_columns(answers.fields, self._copied_columns)
+        fields = _field_columns(answers.fields, self._copied.cells)
         has_probabilities = any(each.judge.asks_probabilities for each in self.setup.graders)
         has_scores = any(question.outcome.scale for question in self.setup.questions)
         outcome_columns = {name: "" for each in self.setup.graders for name in each.table_columns}
@@ -286,16 +224,8 @@ class Cases:
         return row
 
     @cached_property
-    def _copied_columns(self) -> dict[str, Any]:
-        """The columns of the outputs table that are copied, to slice or compare by."""
-        items = self.setup.outputs.items
-        forms_pairs = self.setup.paired and not self.setup.outputs.in_pairs
-        skipped = NOT_COPIED | (NOT_COPIED_TO_PAIRS if forms_pairs else set())
-        skipped |= {*self._ambiguous_label_columns, *self._labels_on_other_criteria}
-        skipped |= set(self._columns_of_pairs)
-        if len(items) < len(items.table):  # Rows for several annotators stay a table of their own.
-            skipped |= {"label", "annotator"}
-        return {name: items.column(name) for name in items.table.columns if name not in skipped}
+    def _copied(self) -> CopiedColumns:
+        return choose_columns(self.setup, has_period=bool(self.period))
 
     def ids(self, case: tuple[int, ...]) -> Row:
         """A case's task, its agent or agents, and any run."""
@@ -317,7 +247,7 @@ class Cases:
                 f"family{side}": setup.families[items.agent[item]],
                 f"length{side}": len(text),
             }
-        for name, column in self._copied_columns.items():
+        for name, column in self._copied.cells.items():
             values = {column[item] for item in case}
             details.setdefault(name, values.pop() if len(values) == 1 else "")
         if setup.of_parts:

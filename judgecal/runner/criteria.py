@@ -169,11 +169,11 @@ def _by_criterion(
     """An option by criterion, whether it was given for all or for some by name."""
     if not isinstance(given, Mapping):
         return {} if given is None else dict.fromkeys(names, given)
-    for name in given.keys() - set(names):
+    if unknown := given.keys() - set(names):
         raise InputError(
             "{option} names {name}. The criteria are {names}.",
             option=Option(option),
-            name=quoted(name),
+            name=quoted(min(unknown)),
             names=listing(map(quoted, names)),
         )
     return given

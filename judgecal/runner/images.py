@@ -5,19 +5,24 @@ A prompt with an attachment that cannot be shown is not sent, since its verdict 
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from judgecal.io.attachments import MARKER, Attachment
-from judgecal.runner.prompts import ChatMessages, PresentedOutput, Prompt, build_prompt
+from judgecal.runner.prompts import (
+    ChatMessages,
+    ContentPart,
+    PresentedOutput,
+    Prompt,
+    build_prompt,
+    content_parts,
+)
 
-LEFT_OUT = re.compile(r'"text": "\[\w+, not shown\]"')
+OMITTED_ATTACHMENT = re.compile(r'"text": "\[\w+, not shown\]"')
 """What an earlier release's `import` wrote in place of an attachment."""
-Part = dict[str, Any]
 
 
 def has_markers(text: str) -> bool:
-    """Whether a text stands for more than it holds."""
-    return bool(MARKER.search(text) or LEFT_OUT.search(text))
+    """Whether a text has a marker in place of an attachment."""
+    return bool(MARKER.search(text) or OMITTED_ATTACHMENT.search(text))
 
 
 def attachments_of(shown: Sequence[PresentedOutput]) -> dict[str, Attachment]:
@@ -28,7 +33,7 @@ def attachments_of(shown: Sequence[PresentedOutput]) -> dict[str, Attachment]:
 def reason_not_shown(text: str, attachments: Mapping[str, Attachment]) -> str:
     """The `unscored` value for a text with an attachment that cannot be shown, or else ''."""
     markers = [marker[0] for marker in MARKER.finditer(text)]
-    if LEFT_OUT.search(text) or not attachments.keys() >= set(markers):
+    if OMITTED_ATTACHMENT.search(text) or not attachments.keys() >= set(markers):
         return "not_shown: the table has only a marker for an attachment. Use the original outputs"
     for attachment in (attachments[marker] for marker in markers):
         if attachment.image_url:
@@ -65,18 +70,20 @@ def _with_markers_from_user(messages: ChatMessages) -> ChatMessages:
         return messages
     for i, message in enumerate(messages):
         if message["role"] == "user":
-            content = [_text_part(markers), *_as_parts(message["content"])]
+            content = content_parts(markers) + content_parts(message["content"])
             return [*messages[:i], {**message, "content": content}, *messages[i + 1 :]]
     return [*messages, {"role": "user", "content": markers}]
 
 
-def _interleave(content: str | list[Part], attachments: Mapping[str, Attachment]) -> list[Part]:
+def _interleave(
+    content: str | list[ContentPart], attachments: Mapping[str, Attachment]
+) -> list[ContentPart]:
     parts = []
-    for part in _as_parts(content):
+    for part in content_parts(content):
         text, position = part.get("text", ""), 0
         for marker in MARKER.finditer(text):
             attachment = attachments[marker[0]]
-            parts.append(_text_part(text[position : marker.end()]))
+            parts += content_parts(text[position : marker.end()])
             parts.append({"type": "image_url", "image_url": {"url": attachment.image_url}})
             # The image's address is left out of the text, since it may name the agent.
             has_address = text.startswith(attachment.text, marker.start())
@@ -86,11 +93,3 @@ def _interleave(content: str | list[Part], attachments: Mapping[str, Attachment]
         elif text[position:].strip():  # Anthropic refuses a blank part.
             parts.append({**part, "text": text[position:]})
     return parts
-
-
-def _as_parts(content: str | list[Part]) -> list[Part]:
-    return [_text_part(content)] if isinstance(content, str) else content
-
-
-def _text_part(text: str) -> Part:
-    return {"type": "text", "text": text}

@@ -39,7 +39,13 @@ class Progress:
 
 @dataclass
 class Ledger:
-    """Saves replies, and lets a call start only if its worst cost still fits under `max_cost`."""
+    """Saves replies, and lets a call start only if its worst cost still fits under `max_cost`.
+
+    The cap is for one invocation. A reply with no usable count of tokens is charged its worst
+    cost. Some servers think past `max_tokens` or choose a more expensive tier, so a capped run
+    starts with one call, and takes the worst so far for the next. Only a call that costs more than
+    any before it can pass the cap.
+    """
 
     answers: StoredReplies
     progress: Progress
@@ -127,7 +133,7 @@ async def with_retries(attempt: Callable[[], Awaitable[T]], retries: int) -> T:
 
 @dataclass
 class ConcurrencyLimiter:
-    """One judge's concurrency limit: halved on a 429, and raised gradually by successes."""
+    """One judge's concurrency limit: halved on a 429, and raised gradually by successes (AIMD)."""
 
     max_limit: int
     limit: float
@@ -166,7 +172,7 @@ class LiveJob:
         self._stop: Exception | None = None
 
     async def run(self, calls: Iterator[Call]) -> None:
-        """Make every call that the store does not settle. Raises what stopped the job."""
+        """Make every call that the store does not answer. Raises what stopped the job."""
         async with asyncio.TaskGroup() as workers:
             for _ in range(self._concurrency):
                 workers.create_task(self._work(calls))
@@ -183,12 +189,12 @@ class LiveJob:
                     await asyncio.sleep(0)  # A long resume must not hold up replies or Ctrl-C.
                     continue
                 self._in_flight.add(call.key)
-                await self._settle(call)
+                await self._ask_and_record(call)
                 self._in_flight.remove(call.key)
         except (StopError, InputError, sqlite3.Error) as error:
             self._stop = self._stop or error
 
-    async def _settle(self, call: Call) -> None:
+    async def _ask_and_record(self, call: Call) -> None:
         name = call.grader.judge.name
         n_replies = self._n_replies[name]
         try:

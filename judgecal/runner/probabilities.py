@@ -1,7 +1,10 @@
 """The probability of a verdict and the expected score, from the tokens that spell the verdict.
 
 The parser says where the verdict is. At each token there, the alternatives that begin another
-verdict take their share, and those that begin none are left out (Liu et al., 2023, G-Eval).
+verdict take their share, and those that begin none are left out (Liu et al., 2023, G-Eval). The
+probability is the product of the chosen tokens' shares, plus the shares of other spellings of the
+same verdict. If no rival is listed, all the unlisted probability counts against it. The expected
+score weights each score by its share.
 """
 
 import re

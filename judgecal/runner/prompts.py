@@ -136,6 +136,7 @@ def merge_sides(sides: Sequence[dict[str, str]]) -> dict[str, str]:
 
 
 ChatMessages = list[dict[str, Any]]
+ContentPart = dict[str, Any]
 
 
 class Prompt(str):
@@ -169,10 +170,10 @@ class Prompt(str):
         return [url["url"] for url in urls if isinstance(url, Mapping) and "url" in url]
 
     @property
-    def attached_parts(self) -> list[dict[str, Any]]:
+    def attached_parts(self) -> list[ContentPart]:
         """The parts of the messages that are not text."""
-        lists = (each["content"] for each in self.messages if not isinstance(each["content"], str))
-        return [part for parts in lists for part in parts if "text" not in part]
+        parts = (part for each in self.messages for part in content_parts(each["content"]))
+        return [part for part in parts if "text" not in part]
 
     def __getitem__(self, key: Any) -> Any:
         return self.row[key] if isinstance(key, str) else super().__getitem__(key)
@@ -189,11 +190,14 @@ def build_prompt(
     return prompt
 
 
-def _messages_text(messages: ChatMessages) -> str:
-    def texts(content: Any) -> list[str]:
-        return [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+def content_parts(content: str | list[ContentPart]) -> list[ContentPart]:
+    """A message's content as a list of parts."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
-    return "\n\n".join(text for message in messages for text in texts(message["content"]))
+
+def _messages_text(messages: ChatMessages) -> str:
+    parts = (part for message in messages for part in content_parts(message["content"]))
+    return "\n\n".join(part.get("text", "") for part in parts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,17 @@ BUILT_IN_FOLDER = next(
 
 @dataclass(frozen=True)
 class Rubric:
-    """A rubric's text. docs/judges.md describes the fields."""
+    """A rubric's text.
+
+    Attributes:
+        checks: The facts to establish.
+        needs: The columns that every output must have: `reference`, `context` or `part`. A
+            reference is shown only if it is listed.
+        pass_if: The rule for pass/fail.
+        scale: The meanings of the `lowest`, `middle` and `highest` score.
+        prefer: The rule for pairs.
+        categories: Their names, or each name with its meaning.
+    """
 
     name: str
     question: str
@@ -73,9 +83,9 @@ def read_rubric(source: RubricSource) -> Rubric:
     path = rubric_file(source)
     if not path.exists():
         raise InputError(
-            "There is no rubric {source}. Give a YAML file, or one of {built_in_rubrics}.",
+            "There is no rubric {source}. Give a YAML file, or one of {names}.",
             source=quoted(source),
-            built_in_rubrics=listing(_built_in_rubrics()),
+            names=listing(_built_in_rubrics()),
         )
     return Rubric(**read_document(path, "rubric"))
 

@@ -88,7 +88,7 @@ class Batch:
 
 
 class Store:
-    """Replies by the key of their call."""
+    """Replies by the key of their call. A `judge` here is a grader's `request_fingerprint`."""
 
     def __init__(self, path: Path | None) -> None:
         """Open or create the store. `None` gives an empty one in memory."""

@@ -72,7 +72,7 @@ def test_no_key_or_no_money_stops_keeps_the_work_and_resumes(server, protocol, r
     outputs(100).to_csv("o.csv", index=False)
     command = ["run", "o.csv", "--rubric", "helpfulness", "--judge", server.judge(protocol)]
     command += ["-o", "v.csv", "--concurrency", 4]
-    assert "Run the same command again" in words(cli(*command, code=1).stdout)
+    assert "Run it again" in words(cli(*command, code=1).stdout)
     assert len(server.requests) <= 14
     server.answer = lambda _: says("pass")
     assert json.loads(cli(*command, "--json", "-").stdout)["calls"] == 90

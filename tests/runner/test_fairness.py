@@ -9,7 +9,7 @@ import judgecal
 from judgecal.data.masking import Masker
 from judgecal.io.families import family_of
 from judgecal.io.texts import content_text
-from judgecal.runner.setup import choose_panel
+from judgecal.runner.panel import choose_panel
 from tests.helpers import codes, graded, outputs, run
 
 

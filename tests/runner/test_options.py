@@ -55,7 +55,9 @@ def test_an_unscored_verdict_is_missing_and_audited_as_in_the_file():
     def judge(prompt):
         return [None, "pass", "fail", "pass"][int(prompt["task"][1:]) % 4]
 
-    table = run_own(outputs(40).assign(label=["pass", "fail"] * 20), judge, output="v.csv")
+    table = run_own(
+        outputs(40).assign(label=["pass", "pass", "fail", "pass"] * 10), judge, output="v.csv"
+    )
     assert set(table["task"][table["verdict"].isna()]) == {f"t{i}" for i in range(0, 40, 4)}
     assert pd.read_csv("v.csv", keep_default_na=False)["verdict"][0] == ""
     assert judgecal.audit(table).judges == judgecal.audit("v.csv").judges

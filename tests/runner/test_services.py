@@ -10,6 +10,7 @@ from aiohttp import web
 
 import judgecal
 from benchmarks.mock_server import completion, refuses, says
+from judgecal.runner.providers.server import ServerJudge
 from tests.helpers import codes, outputs, run
 
 PASS = says("pass")
@@ -188,3 +189,24 @@ def test_a_token_that_the_sdk_found_is_kept_out_of_a_200(server, monkeypatch, fo
     written = run(outputs(1), "anthropic:mock", retries=0).to_csv()
     assert "[key]" in written
     assert "dummy-token" not in written
+
+
+def test_digits_count_towards_the_length_of_a_prompt_that_was_cut(server):
+    server.answer = lambda _: completion("openai", PASS, tokens=(1500, 20))
+    table = outputs(1).assign(output=" ".join(map(str, range(3000))))
+    assert run(table, server.judge()).summary.unscored == {"too_long": 1}
+
+
+def test_a_call_has_the_headers_and_the_body_that_the_sdk_would_send(server, protocol, monkeypatch):
+    prefix = protocol.upper()
+    monkeypatch.setenv(f"{prefix}_API_KEY", "dummy-key")
+    monkeypatch.setenv(f"{prefix}_CUSTOM_HEADERS", "X-Team: evals")
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-dummy")
+    run(outputs(1), f"{protocol}:mock", store="direct.sqlite")
+    monkeypatch.setattr(ServerJudge, "_fixed_headers", lambda *_: None)
+    run(outputs(1), f"{protocol}:mock", store="sdk.sqlite")
+    direct, by_sdk = server.requests
+    assert (direct.path, direct.body) == (by_sdk.path, by_sdk.body)
+    assert direct.headers["x-team"] == "evals"
+    differing = {name for name, _ in direct.headers.items() ^ by_sdk.headers.items()}
+    assert {name for name in differing if not name.startswith("x-stainless-")} == set()

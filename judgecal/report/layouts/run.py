@@ -17,7 +17,7 @@ from judgecal.report.phrases import intervals_note, sentences
 from judgecal.results.run import DryRun, GradedCounts, Probe, ProbeEffect, RunSummary
 
 MAX_VERDICT_ROWS = 30
-RESUME = "Run the same command again. It asks only for what has no verdict yet."
+RESUME = "Run it again. It asks only for what has no verdict yet."
 PARSE_AGAIN = Message(
     "See the column raw_reply. With another `parse`, `value` or `scale`, the stored replies are "
     "read again at no cost. `ask_again` pays for new ones where there is no verdict."
@@ -58,9 +58,7 @@ def dry_run_report(plan: DryRun, *, page: bool) -> Report:
         title="Dry run",
         about="No call was made.",
         answer=[AnswerPart("Answer", answer)],
-        next_step=NextStep(
-            Message("Run the same judgecal command without `dry_run`. `max_cost` sets a ceiling.")
-        ),
+        next_step=NextStep(Message("Run it again without `dry_run`. `max_cost` sets a ceiling.")),
         warnings=plan.warnings,
         tables=[ReportTable.from_rows("Calls", rows, left=2)],
         excerpt=("The first prompt", plan.prompt),

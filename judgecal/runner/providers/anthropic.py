@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from judgecal.messages import InputError
-from judgecal.runner.prompts import Prompt
+from judgecal.runner.prompts import Prompt, content_parts
 from judgecal.runner.providers.base import Reply, Usage, token_counts
 from judgecal.runner.providers.connection import Json
 from judgecal.runner.providers.server import ServerJudge
@@ -46,7 +46,8 @@ class AnthropicJudge(ServerJudge):
         body = {"model": self.model, "max_tokens": self.settings.max_tokens}
         system = [message["content"] for message in prompt.messages if message["role"] == "system"]
         if system:
-            body["system"] = system[0] if len(system) == 1 else _as_blocks(system)
+            blocks = [block for content in system for block in content_parts(content)]
+            body["system"] = system[0] if len(system) == 1 else blocks
         body["messages"] = [
             _with_image_blocks(each) for each in prompt.messages if each["role"] != "system"
         ]
@@ -114,8 +115,3 @@ def _as_image_block(part: Json) -> Json:
         media_type, _, data = image["url"].removeprefix("data:").partition(";base64,")
         source = {"type": "base64", "media_type": media_type, "data": data}
     return {"type": "image", "source": source}
-
-
-def _as_blocks(contents: list[Any]) -> list[Json]:
-    each = ([{"type": "text", "text": c}] if isinstance(c, str) else c for c in contents)
-    return [block for blocks in each for block in blocks]

@@ -1,13 +1,22 @@
 """JSON requests to a server, and the classification of its errors.
 
-Requests go through each SDK's client, which finds credentials and sets protocol headers. An error
-either stops the run, fails one call, or is retried. It may quote the request, so a run is stopped
-only on an error's code or the start of its text, never on a word found anywhere in it.
+Each SDK's client finds the credentials and sets the protocol's headers. An error has one of three
+effects:
+
+- It is retried: 408, 409, 429, 5xx, a 402 with Retry-After, a time-out, a cut connection, or a
+  reply that is not JSON.
+- It leaves one row unscored: a prompt that is too long, is blocked by moderation, or has an image
+  for a model that takes none, and any other rejected request.
+- It stops the run: 401 to 404, 410, a redirect, no credit, or a spent daily quota.
+
+An error may quote the request, so a run is stopped only on an error's code or the start of its
+text, never on a word found anywhere in it.
 """
 
 import asyncio
 import json
 import re
+import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -167,11 +176,18 @@ def _stated_wait(text: str) -> float | None:
 
 
 Json = dict[str, Any]
+HAS_FIXED_HEADERS = "judgecal_fixed_headers"
+"""The extension that marks a request which the SDK did not build."""
 
 
 @dataclass(frozen=True)
 class Connection:
-    """An SDK's open client. `name`, `provider` and `url` are the judge's, for messages."""
+    """An SDK's open client. `name`, `provider` and `url` are the judge's, for messages.
+
+    Attributes:
+        http: The HTTP client under the SDK's.
+        fixed_headers: The SDK's headers, if it neither signs requests nor refreshes a token.
+    """
 
     sdk: Any
     client: Any
@@ -180,6 +196,29 @@ class Connection:
     name: str
     provider: str
     url: str | None
+    http: Any
+    fixed_headers: Mapping[str, str] | None = field(repr=False)
+
+    async def post_call(self, endpoint: str, body: Json) -> Json:
+        """`post` for a judge's calls. With `fixed_headers` it skips the SDK's slow steps."""
+        import httpx2
+
+        if self.fixed_headers is None:
+            return await self.post(endpoint, body)
+        request = httpx2.Request(
+            "POST",
+            endpoint,
+            headers=self.fixed_headers,
+            json=body,
+            extensions={"timeout": self.client.timeout.as_dict(), HAS_FIXED_HEADERS: True},
+        )
+        try:
+            response = await self.send(self.http.send(request))
+        except (httpx2.RequestError, ssl.SSLError) as error:
+            raise self._connection_error(error) from None
+        if not response.is_success:
+            raise self._status_error(response)
+        return _parse(self._redacted_content(response))
 
     async def post(self, path: str, body: Json) -> Json:
         """Send JSON, and return the JSON that comes back."""
@@ -201,6 +240,9 @@ class Connection:
         import httpx2
 
         response = await self.send(method(path, cast_to=httpx2.Response, **options))
+        return self._redacted_content(response)
+
+    def _redacted_content(self, response: Any) -> bytes:
         content: bytes = response.content
         for key in (self.key, *keys_in(response.request.headers)):
             if len(key) >= MIN_KEY_LENGTH:
@@ -224,16 +266,18 @@ class Connection:
             async with asyncio.timeout(2 * self.timeout):  # A reply may trickle in forever.
                 return await request
         except self.sdk.APIStatusError as error:
-            text = redact_keys(error.response.text, *keys_in(error.request.headers))
-            raise self.failure(error.status_code, text, error.response.headers) from None
+            raise self._status_error(error.response) from None
         except (self.sdk.APIConnectionError, TimeoutError) as error:
-            refused = "Cannot connect" in str(error.__cause__)
-            problem = (
-                "cannot connect to" if refused else "no reply in time, or a cut connection, from"
-            )
-            raise TransientError(
-                f"{problem} {self.url or self.provider}", billed=not refused
-            ) from None
+            raise self._connection_error(error.__cause__) from None
+
+    def _status_error(self, response: Any) -> Exception:
+        text = redact_keys(response.text, *keys_in(response.request.headers))
+        return self.failure(response.status_code, text, response.headers)
+
+    def _connection_error(self, cause: BaseException | None) -> TransientError:
+        refused = "Cannot connect" in str(cause)
+        problem = "cannot connect to" if refused else "no reply in time, or a cut connection, from"
+        return TransientError(f"{problem} {self.url or self.provider}", billed=not refused)
 
     def failure(self, status: int, text: str, headers: Mapping[str, str]) -> Exception:
         """The error for a call that the server answered with one."""

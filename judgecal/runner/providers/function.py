@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from judgecal.messages import InputError, Message, Notice, listing, quoted
+from judgecal.messages import InputError, Message, Notice, cannot_read, listing, quoted
 from judgecal.runner.event_loops import DaemonThreadPool, blocked_task, loop_for_user_code
 from judgecal.runner.prompts import Prompt
 from judgecal.runner.providers.base import (
@@ -42,7 +42,8 @@ class FunctionJudge(Judge):
 
     It returns the reply as JSON text or as a mapping, or else the bare verdict. A change in
     the code or data that it uses cannot be detected, so its replies are reused in later runs only
-    if it has a `version` attribute.
+    if it has a `version` attribute. A plain function runs in several threads. A call that raises or
+    times out is unscored, and is not repeated within the run.
     """
 
     sees_row = True
@@ -142,11 +143,10 @@ def _is_from_wrong_loop(error: BaseException | None) -> bool:
         if isinstance(error, RuntimeError | ValueError) and WRONG_LOOP.search(str(error)):
             return True
         seen.append(error)
-        error = (
-            error.exceptions[0]
-            if isinstance(error, BaseExceptionGroup)
-            else error.__cause__ or error.__context__
-        )
+        if isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        else:
+            error = error.__cause__ or error.__context__
     return False
 
 
@@ -268,9 +268,7 @@ def _import_file(path: Path) -> ModuleType:
     try:
         source = path.read_bytes()
     except OSError as error:
-        raise InputError(
-            "Cannot read {path}: {strerror}. Check the path.", path=path, strerror=error.strerror
-        ) from None
+        raise cannot_read(path, error) from None
     module = ModuleType(f"judgecal_judge_{path.stem}")
     module.__file__ = str(path.resolve())
     sys.modules[module.__name__] = module

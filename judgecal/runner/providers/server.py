@@ -1,13 +1,11 @@
 """A judge behind an HTTP API: its client, its key, and the handling of its responses.
 
-Responses are read as plain JSON, so a live call and a line of a batch take the same path. Some
-servers, such as Ollama, silently truncate a long prompt, which the count of its tokens reveals.
+Responses are read as plain JSON, so a live call and a line of a batch take the same path.
 """
 
 import json
 import os
 import re
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +14,7 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 from judgecal.messages import InputError, Message, Notice, quoted
-from judgecal.runner.prompts import Prompt, build_prompt
+from judgecal.runner.prompts import Prompt
 from judgecal.runner.providers.base import (
     CallError,
     Judge,
@@ -28,56 +26,8 @@ from judgecal.runner.providers.base import (
     Usage,
     failure_reply,
 )
-from judgecal.runner.providers.connection import Connection, Json
-
-MIN_CONTEXT = 1000
-"""No context window is smaller. A lower count is more likely one that leaves out a cache."""
-PRETOKEN = re.compile(r"[^\w\n]?[^\W\d]+|\d{{1,3}}|[^\w\s]+")
-"""A word, three digits or a run of marks. Tokenizers split there, so each is a token at least."""
-WITHIN_WORDS = ("Mn", "Mc", "Me", "Cf")
-"""The Unicode categories of combining marks and joiners, which `re` does not count as letters."""
-UNSPACED_LETTER = re.compile("[\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af]")
-"""Thai, Lao, Tibetan, Burmese, Khmer and CJK, in which a run of letters is many tokens."""
-TOKENS_PER_LETTER = 0.38
-"""Fewer than this is unusual in those scripts, though not impossible."""
-TOKEN_COUNT_MARGIN = 0.85
-CONTEXT_STEP = 1024
-"""Context windows are multiples of this many tokens, give or take `CONTEXT_TOLERANCE`."""
-CONTEXT_TOLERANCE = 8
-FILLER = "\n" + "and so on " * 20
-"""Added to a prompt, this raises the count of its tokens, unless the server truncates it."""
-
-
-def _is_truncated(text: str, n_read: int) -> bool:
-    """Whether no tokenizer could make so few tokens of this text."""
-    if not MIN_CONTEXT <= n_read < len(text):
-        return False
-    return n_read < TOKEN_COUNT_MARGIN * _count_pretokens(text)
-
-
-def _count_pretokens(text: str) -> int:
-    """Vowel signs, accents and joiners are left out, since they do not end a word."""
-    marks = (each for each in set(text) if unicodedata.category(each) in WITHIN_WORDS)
-    return len(PRETOKEN.findall(text.translate(dict.fromkeys(map(ord, marks)))))
-
-
-def _may_be_truncated(text: str, n_read: int) -> bool:
-    """Whether the count is near a usual context size, or low for the text's script."""
-    if not MIN_CONTEXT <= n_read < len(text.encode()):
-        return False
-    if abs(n_read - CONTEXT_STEP * round(n_read / CONTEXT_STEP)) <= CONTEXT_TOLERANCE:
-        return True
-    n_unspaced = len(UNSPACED_LETTER.findall(text))
-    return n_unspaced > 0 and n_read < _count_pretokens(text) + TOKENS_PER_LETTER * n_unspaced
-
-
-def _with_filler(prompt: Prompt) -> Prompt:
-    """The prompt with `FILLER` at the end of its last message."""
-    *earlier, last = prompt.messages
-    content = last["content"]
-    more = FILLER if isinstance(content, str) else [{"type": "text", "text": FILLER}]
-    return build_prompt([*earlier, {**last, "content": content + more}], {}, prompt.schema)
-
+from judgecal.runner.providers.connection import HAS_FIXED_HEADERS, Connection, Json
+from judgecal.runner.providers.truncation import is_truncated, may_be_truncated, with_filler
 
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
 
@@ -139,6 +89,7 @@ class ResponseReader(ABC):
 
 SCHEMA_WORDS = "response_format|json_schema|output_config|[Ss]tructured.[Oo]utputs?"
 FORWARDED_HEADERS = ("content-type", "content-length", "transfer-encoding", "anthropic-version")
+PLAIN_HEADERS = {"user-agent": "judgecal", "accept": "application/json", "accept-encoding": "gzip"}
 
 
 class ServerJudge(Judge, ResponseReader):
@@ -196,7 +147,7 @@ class ServerJudge(Judge, ResponseReader):
         http = self._sdk.DefaultAioHttpClient(
             follow_redirects=False,
             limits=httpx2.Limits(max_connections=concurrency + 1),
-            event_hooks={"request": [] if self.own_headers() is None else [self._only_our_headers]},
+            event_hooks={"request": [] if self.own_headers() is None else [self._filter_headers]},
         )
         client = self.client(
             api_key=self._key or ("none" if self.url else None),
@@ -206,12 +157,32 @@ class ServerJudge(Judge, ResponseReader):
             http_client=http,
         )
         self.connection = self.connection_type(
-            self._sdk, client, self._key, self.settings.timeout, self.name, self.provider, self.url
+            sdk=self._sdk,
+            client=client,
+            key=self._key,
+            timeout=self.settings.timeout,
+            name=self.name,
+            provider=self.provider,
+            url=self.url,
+            http=http,
+            fixed_headers=self._fixed_headers(client, http),
         )
         self._endpoint = self.endpoint()
 
+    def _fixed_headers(self, client: Any, http: Any) -> dict[str, str] | None:
+        """The SDK's headers for a plain key. A cloud's or a profile's may change with each call."""
+        if self.provider != self.sdk or not (self._key or self.url):
+            return None
+        headers = {
+            name.lower(): value
+            for layer in (http.headers, client.auth_headers, client.default_headers)
+            for name, value in layer.items()
+            if isinstance(value, str)
+        }
+        return self._allowed_headers(headers) if self.url else headers
+
     def endpoint(self) -> str:
-        """Where a call is posted. A whole URL spares the SDK from joining one each time."""
+        """Where a call is posted: a whole URL or, for a cloud, a path that its SDK completes."""
         return str(self.connection.client.base_url).rstrip("/") + self.path
 
     def key_source(self) -> str:
@@ -248,13 +219,15 @@ class ServerJudge(Judge, ResponseReader):
             return None
         return {"authorization": f"Bearer {self._key}"} if self._key else {}
 
-    async def _only_our_headers(self, request: Any) -> None:
+    def _allowed_headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         """The SDKs add the user's organisation and custom headers, even to another's server."""
-        kept = {name: value for name, value in request.headers.items() if name in FORWARDED_HEADERS}
-        kept |= {"host": request.url.netloc.decode(), "user-agent": "judgecal"}
-        kept |= {"accept": "application/json", "accept-encoding": "gzip"}
-        kept |= self.own_headers() or {}
-        request.headers = type(request.headers)(kept)
+        kept = {name: value for name, value in headers.items() if name in FORWARDED_HEADERS}
+        return kept | PLAIN_HEADERS | (self.own_headers() or {})
+
+    async def _filter_headers(self, request: Any) -> None:
+        if HAS_FIXED_HEADERS not in request.extensions:
+            host = {"host": request.url.netloc.decode()}
+            request.headers = type(request.headers)(self._allowed_headers(request.headers) | host)
 
     async def close(self) -> None:
         await self.connection.client.close()
@@ -270,7 +243,7 @@ class ServerJudge(Judge, ResponseReader):
         while True:
             body = self.body(prompt)
             try:
-                response = await self.connection.post(self._endpoint, body)
+                response = await self.connection.post_call(self._endpoint, body)
             except RejectedError as error:
                 already_adapted = body != self.body(prompt)  # By another call, in the meantime.
                 if not (already_adapted or self._adapt_request(error, prompt)):
@@ -282,6 +255,7 @@ class ServerJudge(Judge, ResponseReader):
     def _adapt_request(self, error: RejectedError, prompt: Prompt) -> bool:
         """Adapt later requests to a rejection, and return whether anything changed.
 
+        A refused schema is left out, and an unknown name for the token limit is swapped.
         Raises `StopError` if one of the user's settings is at fault.
         """
         if bool(prompt.schema) in self._accepted:
@@ -334,22 +308,22 @@ class ServerJudge(Judge, ResponseReader):
 
         If that is unclear, send a longer prompt and see whether the count of tokens grows.
         """
-        is_truncated = _is_truncated(prompt, usage.input)
-        if not is_truncated and _may_be_truncated(prompt, usage.input):
+        was_cut = is_truncated(prompt, usage.input)
+        if not was_cut and may_be_truncated(prompt, usage.input):
             longer = await self._usage_with_more_text(prompt)
-            is_truncated = longer.input == usage.input
+            was_cut = longer.input == usage.input
             total = usage._replace(
                 input=usage.input + longer.input, output=usage.output + longer.output
             )
             reply = replace(reply, usage=total)
         reason = f"too_long: the server read only {usage.input:,} tokens of the prompt"
-        return replace(reply, unscored=reason) if is_truncated else reply
+        return replace(reply, unscored=reason) if was_cut else reply
 
     async def _usage_with_more_text(self, prompt: Prompt) -> Usage:
-        body = self.body(_with_filler(prompt))
+        body = self.body(with_filler(prompt))
         limit = next(name for name in body if name.startswith("max_"))
         with suppress(CallError):  # A server that refuses a long prompt does not truncate one.
-            response = await self.connection.post(self._endpoint, body | {limit: 1})
+            response = await self.connection.post_call(self._endpoint, body | {limit: 1})
             return self.usage_in(response) or Usage(0, 0)
         return Usage(0, 0)
 
