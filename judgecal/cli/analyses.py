@@ -73,7 +73,7 @@ def compare(**arguments: Any) -> "judgecal.Comparison":
 @options.standings_options
 @options.chart_option
 @options.shows_result
-def correct(**arguments: Any) -> "judgecal.Correction | judgecal.BatchCorrection":
+def correct(**arguments: Any) -> Any:
     """Correct a result for a judge's known error rates.
 
     Give a gap or a rate, or new VERDICTS with an earlier audit. Of those, only the agents that

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self, TypeVar
 
 from judgecal.formatting import NumberFormat
-from judgecal.messages import Audience, Notice
+from judgecal.messages import Notice
 from judgecal.report.next_steps import Invocation, NextStep
 from judgecal.stats.intervals import Estimate
 
@@ -277,7 +277,7 @@ class Report:
         Args:
             shared: Whether it will be sent to others, and so must name no folder.
         """
-        audience = Audience(flags=invocation.flags, folders=not shared)
+        audience = invocation.audience(shared=shared)
 
         def render_table(table: ReportTable) -> ReportTable:
             rows = [[audience.render(cell) for cell in row] for row in table.rows]

@@ -33,6 +33,14 @@ class FileRole(Enum):
 Word = str | PurePath | FileRole
 OptionValue = Word | tuple[Word, ...] | Literal[True]
 """A flag's value. A tuple repeats the flag for each of its words, and `True` is a switch."""
+SUGGESTED_FLAGS = {
+    "json_file": "--json FILE",
+    "html_file": "--html FILE",
+    "markdown_file": "--markdown FILE",
+    "disagreements_file": "--disagreements FILE",
+    "earlier": "--earlier",
+}
+"""The options that a report's text may name, even if the running command lacks them."""
 PAIR_FLAGS = ("--baseline", "--candidate")
 NOT_FOR_A_NEW_SHEET = ("--labels-drawn", "--drawn-by", "--earlier")
 """These flags describe the labels so far."""
@@ -103,6 +111,10 @@ class Invocation:
     files: Mapping[FileRole, Sequence[Word]] = field(default_factory=dict)
     options_for: Callable[[str], Mapping[str, OptionValue]] | None = None
     then: Sequence[Word] = ()
+
+    def audience(self, *, shared: bool) -> Audience:
+        """The report's readers. If it is `shared` with others, it must name no folder."""
+        return Audience(flags={**self.flags, **SUGGESTED_FLAGS}, folders=not shared)
 
     def suggestions(
         self, commands: Sequence[SuggestedCommand], audience: Audience

@@ -55,6 +55,9 @@ class PythonCall(SuggestedCommand):
 class PythonInvocation(Invocation):
     """A call from Python."""
 
+    def audience(self, *, shared: bool) -> Audience:
+        return Audience(flags=METHODS, folders=not shared)
+
     def suggestions(
         self, commands: Sequence[SuggestedCommand], audience: Audience
     ) -> list[SuggestedCommand]:
@@ -76,7 +79,7 @@ def python_invocation(result: Result) -> Invocation:
         files[FileRole.LABELS_SO_FAR] = so_far
         if "labels" not in made.inputs:
             files[FileRole.LABELS] = []
-    return PythonInvocation(METHODS, files, partial(_settings_to_repeat, result.command, made))
+    return PythonInvocation({}, files, partial(_settings_to_repeat, result.command, made))
 
 
 def _parameters(command: str) -> Mapping[str, inspect.Parameter]:

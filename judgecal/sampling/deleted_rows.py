@@ -38,7 +38,7 @@ class DeletedRows(NamedTuple):
         """What is gone, and the remedy."""
         return Message(
             "The sheet has lost rows on {tasks}, so those labels are missing. Put them back, from "
-            "a copy or by running the same judgecal sample to a new file, and label them.",
+            "a copy or by drawing the same sample to a new file, and label them.",
             tasks=count(self.n_tasks, "task"),
         )
 

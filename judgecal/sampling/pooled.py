@@ -102,7 +102,7 @@ def withhold_if_uncovered(
         "No random draw covers {share:.0%} of the tasks: the labels in {files} were picked, lie "
         "in one part of the file, or are another release's. Figures for the labelled outputs "
         "stand. Those for all outputs are withheld, no judge can be trusted and no gate can pass. "
-        "Draw more with judgecal sample and `earlier`.",
+        "Draw another sample, with `earlier`.",
         share=1 - is_covered.mean(),
         files=listing(file.table.name for file in undeclared),
     )
@@ -166,7 +166,7 @@ def _uncovered_notices(data: Dataset, uncovered_share: Floats) -> list[Notice]:
         return []
     message = Message(
         "No label covers about {outputs}, such as new or changed ones, so the intervals let them "
-        "go either way. Draw labels for them with judgecal sample and `earlier`.",
+        "go either way. Draw a sample of them to label, with `earlier`.",
         outputs=listing(counts),
     )
     return [Notice("changed_outputs_unlabelled", message)]

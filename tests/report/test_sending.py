@@ -114,7 +114,7 @@ def test_a_page_of_huge_texts_stays_bounded_and_says_how_to_get_the_rest():
     assert len(page) < 2_000_000
     assert "word " * 24_000 in page
     assert "at most 1,300,000 characters" in page
-    assert "--disagreements FILE" in page
+    assert "disagreements_frame()" in page
     assert set(audit.disagreements_frame()["output"].str.len()) == set(table["output"].str.len())
 
 

@@ -89,7 +89,7 @@ def _step_for_judge(audit: Audit, judge: JudgeAudit) -> NextStep:
         case "correct_rate":
             text = "Quote the corrected figures only."
             if not audit.gaps and audit.outcome.binary and not audit.judge_kind:
-                text += " To correct later batches with 'judgecal correct', save this audit:"
+                text += " To correct later batches, save this audit:"
                 return NextStep(text, [AUDIT.with_options({"--json": "audit.json"})])
         case "fix_judge":
             return _fix_judge(audit, judge)

@@ -38,7 +38,7 @@ def first_few_table(audit: Audit) -> ReportTable | None:
     title = "Disagreements"
     if len(rows) < judge.n_disagreements:
         title += f": {len(rows)} of {judge.n_disagreements:,}"
-    note = "--disagreements FILE writes them all, with every column of your file."
+    note = Message("`disagreements_file` gives them all, with every column of your file.")
     return ReportTable.from_rows(title, rows, left=ALL_COLUMNS, note=note)
 
 
@@ -113,9 +113,7 @@ def _note(audits: Sequence[Audit], listed: Sequence[Disagreement], n_in_all: int
         notes.append("Held-out labels are never listed.")
     if not any(each.output or each.prompt for each in listed):
         notes.append(Message("Give `outputs` to put the texts here."))
-    notes.append(
-        "For all of them in full: --disagreements FILE, or disagreements_frame() in Python."
-    )
+    notes.append(Message("For all of them in full: `disagreements_file`."))
     return sentences(*notes)
 
 

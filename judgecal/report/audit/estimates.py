@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from judgecal.formatting import DECIMAL, PERCENT, POINTS, round_count
-from judgecal.messages import listing
+from judgecal.messages import Message, listing
 from judgecal.report.audit.common import (
     MAX_BRIEF_ROWS,
     MAX_PAGE_ROWS,
@@ -249,7 +249,7 @@ def rates_table(audit: Audit, *, brief: bool = False) -> ReportTable | None:
         notes.append(TWO_SCALES)
     notes.append(human_agreement_note(audit))
     if brief and not fits_terminal(audit, len(audit.judges) * n_gap_rows(audit)):
-        notes.append("For every gap, see the page (--html FILE).")
+        notes.append(Message("For every gap, see the page: `html_file`."))
 
     contents = "uncorrected,"
     if audit.n_labelled:

@@ -11,7 +11,7 @@ from judgecal.formatting import (
     format_dollars,
     format_p_value,
 )
-from judgecal.messages import count, listing
+from judgecal.messages import Message, count, listing
 from judgecal.report.audit.common import (
     UNRELIABLE,
     WEIGHTED_NOTE,
@@ -261,7 +261,7 @@ def changes_table(audit: Audit, *, brief: bool = False) -> ReportTable | None:
     n_changed, note = changes.n_fixed + changes.n_broken, ""
     if len(rows) < n_changed:
         note = f"{len(rows)} of {n_changed:,}."
-        note += " The page (--html FILE) has more." if brief else ""
+        note += Message(" The page has more: `html_file`.") if brief else ""
     long_texts = () if brief else (changes.before, changes.after, "prompt", "reference", "output")
     table = ReportTable.from_rows(
         "What changed", rows, left=ALL_COLUMNS, note=note, long_texts=long_texts

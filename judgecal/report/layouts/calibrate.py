@@ -321,7 +321,7 @@ def route_report(result: RouteSummary, *, page: bool) -> Report:
             f"least {format_level(result.min_agreement)} of those that it decides."
         )
     elif n_judge:
-        promise = "No agreement is guaranteed: for that, calibrate with --min-agreement."
+        promise = "No agreement is guaranteed: for that, calibrate with a minimum agreement."
     answer = sentences(
         f"The judge decides {n_judge:,} of {count(result.n_outputs, 'output')} "
         f"({WHOLE_PERCENT.value(n_judge / result.n_outputs)}), and leaves {result.n_person:,} to a "

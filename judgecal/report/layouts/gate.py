@@ -5,7 +5,7 @@ from typing import Any
 
 from judgecal.data.items import DEFAULT_AGENT
 from judgecal.formatting import format_level
-from judgecal.messages import count, listing
+from judgecal.messages import Message, count, listing
 from judgecal.report import glossary
 from judgecal.report.document import AnswerPart, Report, ReportTable
 from judgecal.report.looks import (
@@ -77,7 +77,9 @@ def _record(gate: Gate) -> ReportTable:
 
 def _next_step(gate: Gate) -> NextStep:
     if gate.decision == "pass":
-        return NextStep("Keep the record with the release: --markdown FILE or --json FILE.")
+        return NextStep(
+            Message("Keep the record with the release: `markdown_file` or `json_file`.")
+        )
     command = COMPARE.between(gate.baseline, gate.candidate) if gate.baseline else AUDIT
     settings = gate.provenance.settings if gate.provenance else {}
     reading = _as_options(settings, *READING_KEYS, "higher_is", "value", "categories")

@@ -159,7 +159,7 @@ def _answer(monitor: Monitor) -> Iterator[AnswerPart]:
     alarms = list(distinct.values())
     yield from (_alarm_part(alarm, subjects[alarm.key], monitor) for alarm in alarms[-MAX_ALARMS:])
     if len(alarms) > MAX_ALARMS:
-        yield AnswerPart("More", f"{count(len(alarms) - MAX_ALARMS, 'earlier alarm')}: see --json.")
+        yield _more_part(len(alarms), "earlier alarm")
     if not alarms:
         yield _no_alarm_part(monitor)
     # An incident in all the traffic is not repeated for each segment.
@@ -173,9 +173,7 @@ def _answer(monitor: Monitor) -> Iterator[AnswerPart]:
         _incident_part(each, subjects[each.key], monitor) for each in incidents[:MAX_ALARMS]
     )
     if len(incidents) > MAX_ALARMS:
-        yield AnswerPart(
-            "More", f"{count(len(incidents) - MAX_ALARMS, 'other incident')}: see --json."
-        )
+        yield _more_part(len(incidents), "other incident")
     for change in monitor.fingerprints[-MAX_ALARMS:]:
         set_up = f"The set-up for {change.criterion}" if change.criterion else "The set-up"
         text = f"{set_up} changed in {change.period}, from {change.before} to {change.after}."
@@ -190,6 +188,11 @@ def _current_alarms(monitor: Monitor) -> list[Alarm]:
     return [
         each for each in monitor.alarms if each.cause or (each.key, each.since) not in explained
     ]
+
+
+def _more_part(n_found: int, noun: str) -> AnswerPart:
+    more = count(n_found - MAX_ALARMS, noun)
+    return AnswerPart("More", Message("{more}: see `json_file`.", more=more))
 
 
 def _alarm_part(alarm: Alarm, subject: WatchedSubject, monitor: Monitor) -> AnswerPart:

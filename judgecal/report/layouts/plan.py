@@ -1,6 +1,7 @@
 """The report of `plan`: the answer, the designs that would do, and their curves."""
 
 from judgecal.formatting import format_dollars, format_level
+from judgecal.messages import Message
 from judgecal.report.document import AnswerPart, LineChart, Report, ReportSection, ReportTable
 from judgecal.report.next_steps import GATE, SAMPLE, NextStep, SuggestedCommand
 from judgecal.report.phrases import sentences
@@ -63,9 +64,9 @@ def _next_step(plan: Plan) -> NextStep:
         return NextStep(WRITE_POLICY, [SAMPLE.with_options({"--budget": str(2 * n_labels)}), GATE])
     if n_labels and plan.one_product:
         command = SAMPLE.with_options({"--budget": str(n_labels)})
-        text = (
+        text: str = Message(
             "Choose which outputs to label. If you have labels with their texts, keep them: give "
-            "their file as --earlier, and take their number off the budget."
+            "their file as `earlier`, and take their number off the budget."
         )
         return NextStep(text, [command])
     if n_labels:
