@@ -94,6 +94,11 @@ async def await_in_thread(function: Callable[[], T]) -> T:
         raise
 
 
+def is_awaited() -> bool:
+    """Whether this code runs under `await_in_thread`."""
+    return _CALLER.get() is not None
+
+
 def raise_if_cancelled() -> None:
     """Raise `CancelledError` if the task that awaits this work was cancelled."""
     if (caller := _CALLER.get()) and caller.cancelled.is_set():

@@ -30,7 +30,7 @@ from judgecal.results.run import DryRun, GradedCounts, RunSummary
 from judgecal.runner.calls import Grader, StoredReplies
 from judgecal.runner.cases import Cases, Row
 from judgecal.runner.criteria import Names, Prompts, Range, Rubrics
-from judgecal.runner.event_loops import await_in_thread
+from judgecal.runner.event_loops import await_in_thread, is_awaited
 from judgecal.runner.examples import ExampleOptions, with_examples
 from judgecal.runner.job import Job, estimate_cost
 from judgecal.runner.live import Progress
@@ -344,9 +344,10 @@ def run(
     result = _execute(outputs, options, dry_run, rows)
     if isinstance(result, DryRun):
         return result
-    for text in _warning_texts(result, len(rows)):
-        warnings.warn(text, stacklevel=_callers_stack_level())
-    return ResultFrame.of(pd.DataFrame(rows), result)
+    table = ResultFrame.of(pd.DataFrame(rows), result)
+    if not is_awaited():  # `arun` warns where it is awaited.
+        _warn_of(table)
+    return table
 
 
 def _callers_stack_level() -> int:
@@ -356,12 +357,15 @@ def _callers_stack_level() -> int:
     return next((level for level, name in enumerate(packages) if name != "judgecal"), 1)
 
 
-def _warning_texts(summary: RunSummary, n_rows: int) -> Iterator[str]:
+def _warn_of(table: ResultFrame[RunSummary]) -> None:
+    summary, level = table.summary, _callers_stack_level()
     for notice in summary.warnings:
-        yield str(notice.message)
+        warnings.warn(str(notice.message), stacklevel=level)
     if summary.exit_code:
         cause = summary.stopped or f"For example: {summary.example}"
-        yield f"{sum(summary.unscored.values()):,} of {n_rows:,} rows are unscored. {cause}"
+        n_unscored = sum(summary.unscored.values())
+        text = f"{n_unscored:,} of {len(table):,} rows are unscored. {cause}"
+        warnings.warn(text, stacklevel=level)
 
 
 @overload
@@ -396,7 +400,12 @@ async def arun(outputs: TableSource, **options: Any) -> ResultFrame[RunSummary] 
         >>> asyncio.run(judgecal.arun(outputs, judge=exact))["verdict"].tolist()
         ['pass', 'fail']
     """
-    return await await_in_thread(partial(run, outputs, **options))
+    result: ResultFrame[RunSummary] | DryRun = await await_in_thread(
+        partial(run, outputs, **options)
+    )
+    if isinstance(result, ResultFrame):
+        _warn_of(result)
+    return result
 
 
 @recorded(*RUN_INPUTS)

@@ -1,5 +1,6 @@
 """The keywords of `run`, `arun` and `probe`, and the frame that a run returns."""
 
+import asyncio
 import inspect
 
 import pandas as pd
@@ -64,8 +65,13 @@ def test_an_unscored_verdict_is_missing_and_audited_as_in_the_file():
 
 
 def test_a_warning_points_to_the_caller():
+    async def main():
+        await judgecal.arun(outputs(), judge=lambda _: None)
+
     with pytest.warns(UserWarning) as caught:
         judgecal.run(outputs(), judge=lambda _: None)
+        asyncio.run(main())
+    assert sum("unscored" in str(each.message) for each in caught) == 2
     assert {each.filename for each in caught} == {__file__}
 
 
