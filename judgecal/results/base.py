@@ -5,6 +5,7 @@ and `results.loading` validates it back with pydantic. Shares are proportions, n
 Whatever is undefined is `None` with a reason, never NaN.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
@@ -235,8 +236,8 @@ def flatten_record(record: Any, prefix: str = "") -> dict[str, Any]:
         if name in ("type", "provenance") and isinstance(record, Result):
             continue
         if isinstance(value, Estimate):
-            row |= {column: value.value, f"{column}_low": value.low}
-            row |= {f"{column}_high": value.high, f"{column}_se": value.se}
+            figures = {"": value.value, "_low": value.low, "_high": value.high, "_se": value.se}
+            row |= {column + end: math.nan if x is None else x for end, x in figures.items()}
         elif is_dataclass(value) or isinstance(value, Mapping):
             row |= flatten_record(value, f"{column}_")
         elif not isinstance(value, tuple):

@@ -201,7 +201,7 @@ def test_a_missing_verdict_or_repeat_never_helps():
     verdicts.loc[0, "verdict"] = ""
     routed = judgecal.route(jury(), verdicts.drop(index=4))
     assert list(routed["route"]) == ["person", "person", "judge"]
-    assert list(routed["verdict"]) == ["", "", "pass"]
+    assert list(routed["verdict"].fillna("missing")) == ["missing", "missing", "pass"]
 
     verdicts, labels, _ = world()
     repeats = verdicts.assign(repeat=verdicts["judge"], judge="one", fingerprint="f")

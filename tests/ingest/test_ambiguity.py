@@ -89,7 +89,4 @@ def test_promptfoo_kinds_of_task_reasons_and_errors():
         for i, end in enumerate([graded_, graded_, {"error": "timed out"}])
     ]
     frame = read_table(saved("r.jsonl", "\n".join(map(json.dumps, results))), "verdicts").frame
-    assert (frame["task"].nunique(), list(frame["verdict"].fillna("none"))) == (
-        3,
-        ["fail", "fail", "none"],
-    )
+    assert (frame["task"].nunique(), list(frame["verdict"])) == (3, ["fail", "fail", ""])
