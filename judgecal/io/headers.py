@@ -48,6 +48,12 @@ def read_delimited_table(path: Path, name: Message, source: Source) -> Table:
     if not _best_header_score(rows, source).filled_cells:
         raise InputError("{name} is empty. Check that it is the right file.", name=name)
     position = _header_position(rows, source)
+    if position and rows[position][0].lstrip().startswith('{"'):
+        raise InputError(
+            "{name}, line {line}: JSON starts here, below other text. Delete the lines above it.",
+            name=name,
+            line=position + 1,
+        )
     cells = read_cells(name, data, delimiter, rows[position], position + 1)
     if all(cell.startswith(" ") for cell in rows[position][1:]):  # Typed with ", " between cells.
         for column in cells.columns[1:]:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,22 @@ from judgecal.messages import InputError, Message, quoted
 
 Record = dict[str, Any]
 JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]]|\[\s*([-\w.]+|"[^"]*")\s*,)')
+CODE_FENCE = "```"
+PREAMBLE = re.compile(r'(?:(?:[^"\n]{0,200}\n){0,3}?```.*\n)?(?:\s*(?:#|//).*\n)*')
+"""What may come before JSON: a Markdown fence within the first few lines, and comments. A fence
+after a quotation mark may be inside a cell of a CSV file."""
 
 
 def looks_like_json(head: bytes) -> bool:
-    """Whether a file's first bytes start a JSON object or list."""
-    return bool(JSON_START.match(head.decode(json.detect_encoding(head), "replace")))
+    """Whether a file's first bytes start a JSON object or list, after any `PREAMBLE`."""
+    return bool(JSON_START.match(_split_preamble(head)[1]))
+
+
+def _split_preamble(head: bytes) -> tuple[int, str]:
+    """How many lines the preamble has, and the text after it."""
+    text = head.decode(json.detect_encoding(head), "replace")
+    rest = PREAMBLE.sub("", text, count=1)
+    return text.count("\n") - rest.count("\n"), rest
 
 
 def read_json(path: Path, name: Message, head: bytes) -> Iterator[tuple[int, Any]]:
@@ -29,11 +41,13 @@ def read_json(path: Path, name: Message, head: bytes) -> Iterator[tuple[int, Any
         return
     try:
         with path.open(encoding=json.detect_encoding(head)) as file:
-            lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+            numbered = islice(enumerate(file, 1), _split_preamble(head)[0], None)
+            lines = ((n, line) for n, line in numbered if line.strip() not in ("", CODE_FENCE))
             number, first = next(lines)
             is_json_lines = first.rstrip().endswith(("}", "]")) and first.lstrip()[0] != "["
             if not is_json_lines:
-                yield number, parse_json(first + file.read(), name)
+                document = (first + file.read()).rstrip().removesuffix(CODE_FENCE)
+                yield number, parse_json(document, name)
                 return
             yield number, parse_json(first, name, number)
             for number, line in lines:
