@@ -77,7 +77,7 @@ class Dataset:
         return classes
 
     @property
-    def parts(self) -> list["Dataset"]:
+    def per_class(self) -> list["Dataset"]:
         """The data sets whose values can be averaged: the classes, or else this one."""
         return list(self.classes.values()) or [self]
 

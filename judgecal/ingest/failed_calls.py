@@ -16,7 +16,7 @@ from judgecal.ingest.columns import ColumnProfile, profiles
 from judgecal.ingest.roles import unassigned_columns
 from judgecal.io import column_names as vocabulary
 from judgecal.io.table import CodedColumn, Table
-from judgecal.io.words import ERROR_HEADING, ERROR_WORDS, FAILED_CALL, is_doubtful_reason
+from judgecal.io.words import ERROR_HEADING, ERROR_WORDS, FAILED_CALL, may_report_failure
 from judgecal.messages import AmbiguousError, InputError, Message, quoted
 from judgecal.stats.arrays import Bools
 
@@ -32,7 +32,7 @@ def failed_call_rows(table: Table) -> Bools:
         holds_errors = column.named_for_judge and column.words[-1] == "error"
         if _holds_reasons(column) or (holds_errors and not column.named_for_people):
             coded = table.coded(column.key)
-            reports = is_doubtful_reason if holds_errors else FAILED_CALL.match
+            reports = may_report_failure if holds_errors else FAILED_CALL.match
             codes = [code for code, start in _error_headings(coded) if reports(start.string)]
             failed |= np.isin(coded.codes, codes)
     return failed
@@ -74,7 +74,7 @@ def stated_failed_calls(table: Table, has_verdict: Bools, value: Mapping[str, ob
         is_failure = np.zeros(len(coded.names), bool)
         for code, start in _error_headings(coded):
             text, key = start.string, REASON_PREFIX + start["heading"]
-            if key.lower() not in stated and is_used[code] and is_doubtful_reason(text):
+            if key.lower() not in stated and is_used[code] and may_report_failure(text):
                 row = int(np.argmax((coded.codes == code) & has_verdict))
                 doubt = Message(
                     "{location}: the judge's reason is {reason}. Reasons that start so may be "

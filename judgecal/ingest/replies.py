@@ -22,8 +22,8 @@ from judgecal.io.table import Table, as_text
 from judgecal.io.words import (
     FAILED_CALL,
     MAX_CATEGORY_LENGTH,
-    is_doubtful_reason,
     is_non_grade,
+    may_report_failure,
     reports_failure,
     strip_markup,
 )
@@ -255,15 +255,15 @@ def _with_bare_grades(
     if n_unparsed := int((cells == UNPARSED).sum()):
         message += f" Unscored, as the text gives no single grade: {count(n_unparsed, 'row')}."
     columns = {column.key: cells}
-    reasons = ["" if holds_labels else _doubtful_reason_in(text) for text in coded.names]
+    reasons = ["" if holds_labels else _possible_failure_in(text) for text in coded.names]
     if any(reasons):  # Kept, so that the user is asked about them.
         columns[f"{column.key}.reason"] = np.array(reasons, object)[coded.codes]
     return table.with_columns(columns).with_notice("columns", message)
 
 
-def _doubtful_reason_in(reply: str) -> str:
+def _possible_failure_in(reply: str) -> str:
     texts = [value for value in json_fields(reply).values() if isinstance(value, str)]
-    return next(filter(is_doubtful_reason, texts or _clauses(without_reasoning(reply) or "")), "")
+    return next(filter(may_report_failure, texts or _clauses(without_reasoning(reply) or "")), "")
 
 
 def _with_field_columns(table: Table, column: ColumnProfile) -> Table:

@@ -47,11 +47,11 @@ from judgecal.io.journal import (
 )
 from judgecal.io.sheets import (
     CONFLICT_COLUMN,
+    CONSECUTIVE_COLUMN,
     DRAW_COLUMN,
     FINAL_COLUMN,
-    LOST_COLUMN,
+    MISSING_ROWS_COLUMN,
     PERIOD_COLUMN,
-    UNBROKEN_COLUMN,
     SheetKey,
     decode_keys,
     is_sheet,
@@ -326,8 +326,10 @@ def as_label_table(table: Table) -> Table:
 
     if any(key.period for key in keys):
         frame[PERIOD_COLUMN] = for_each_member(key.period for key in keys)
-    frame[UNBROKEN_COLUMN] = not found.cells or _has_consecutive_rows(sheet)
-    frame[LOST_COLUMN] = for_each_member(_n_rows_lost_above(sheet, entries)) if found.cells else 0.0
+    frame[CONSECUTIVE_COLUMN] = not found.cells or _has_consecutive_rows(sheet)
+    frame[MISSING_ROWS_COLUMN] = (
+        for_each_member(_n_rows_lost_above(sheet, entries)) if found.cells else 0.0
+    )
     if "output" in sheet and "key" in sheet:
         shown = dict(zip(sheet.coded("key").texts(), sheet.frame["output"], strict=True))
         frame[SHOWN_OUTPUT] = for_each_member(shown.get(entry.key) for entry in entries)

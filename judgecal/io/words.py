@@ -105,7 +105,7 @@ def is_criticism(text: str) -> bool:
     return bool(SENTENCE.search(text)) and not SYSTEM_ERROR_WORDS.search(text)
 
 
-def is_doubtful_reason(reason: str) -> bool:
+def may_report_failure(reason: str) -> bool:
     """Whether a reason starts like an error, and does not go on to criticise the output."""
     start = ERROR_HEADING.match(reason)
     if start is None:

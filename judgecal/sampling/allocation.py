@@ -300,11 +300,13 @@ class _Forecast:
     """
 
     def __init__(self, data: Dataset, first_items: Ints) -> None:
-        part = max(data.parts, key=lambda each: np.nan_to_num(each.verdicts.score[0]).var())
-        score, self.span = part.verdicts.score[0], part.labels.outcome.span
+        most_varied = max(
+            data.per_class, key=lambda each: np.nan_to_num(each.verdicts.score[0]).var()
+        )
+        score, self.span = most_varied.verdicts.score[0], most_varied.labels.outcome.span
         scored = score[~np.isnan(score)]
         self.variance = float(scored.var()) if len(scored) else MAX_VARIANCE
-        self.unexplained = _unexplained_share(score, part.labels.merged)
+        self.unexplained = _unexplained_share(score, most_varied.labels.merged)
         self.cluster = unique_inverse(data.items.cluster[first_items])[1]
 
     def half_width(self, weight: Floats, among: Bools, *, n_agents: int) -> float:

@@ -130,8 +130,8 @@ def _task_spread(data: Dataset, among: Ints) -> Floats:
     is_wanted[task[among]] = True
     items = np.flatnonzero(is_wanted[task])
     spread = np.zeros(n_tasks)
-    for part in data.parts:
-        for score in part.verdicts.score[:, items]:
+    for each in data.per_class:
+        for score in each.verdicts.score[:, items]:
             deviation = np.abs(score - mean_by(task[items], score)[task[items]])
             spread += np.nan_to_num(mean_by(task[items], deviation, n_tasks))
     return spread[task[among]].round(9)

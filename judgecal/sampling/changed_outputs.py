@@ -99,7 +99,7 @@ def _sheet_is_unbalanced(sampling: LabelSampling, data: Dataset, eligible: Bools
     if row_hashes(data.items) or not has_texts or not sampling.is_self_weighting:
         return False
     test = BalanceTest(data.items, answered_items(data), eligible, data.items.series)
-    scores = [score[test.items] for part in data.parts for score in part.verdicts.score]
+    scores = [score[test.items] for each in data.per_class for score in each.verdicts.score]
     return _is_unbalanced(test, scores)
 
 
@@ -125,7 +125,7 @@ def _changes_may_follow_labels(sampling: LabelSampling, data: Dataset, eligible:
         return True
 
     n_texts = np.bincount(task[first])[task[tested]].astype(float)
-    score = data.parts[0].verdicts.score[0, among]
+    score = data.per_class[0].verdicts.score[0, among]
     gain = np.where(n_texts > 1, (score - mean_by(task, score)[task])[tested], np.nan)
     return _is_unbalanced(test, [n_texts, gain])
 

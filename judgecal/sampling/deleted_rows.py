@@ -12,7 +12,7 @@ import pandas as pd
 
 from judgecal.data.dataset import Dataset
 from judgecal.data.labels import answered_rows
-from judgecal.io.sheets import DRAW_COLUMN, LOST_COLUMN, UNBROKEN_COLUMN, DrawRecord
+from judgecal.io.sheets import CONSECUTIVE_COLUMN, DRAW_COLUMN, MISSING_ROWS_COLUMN, DrawRecord
 from judgecal.io.table import Table
 from judgecal.messages import Message, Notice, count
 from judgecal.sampling.design import LabelSampling
@@ -45,7 +45,7 @@ class DeletedRows(NamedTuple):
 
 def n_rows_lost(table: Table) -> int:
     """How many rows are gone from above a sheet's last answer, by the gaps in their numbers."""
-    n_lost = table.frame[LOST_COLUMN].to_numpy(float)[answered_rows(table)]
+    n_lost = table.frame[MISSING_ROWS_COLUMN].to_numpy(float)[answered_rows(table)]
     return int(np.nan_to_num(n_lost, posinf=0).max(initial=0))
 
 
@@ -80,7 +80,7 @@ def deleted_rows(data: Dataset) -> DeletedRows | None:
         n_kept = count_tasks(items, matched[items.series[matched] == series])
         if n_lost := n_whole_tasks + int((missing["series"] == series).sum()):
             share[series] = n_lost / (n_lost + n_kept)
-    are_last = bool(table.frame[UNBROKEN_COLUMN].all())
+    are_last = bool(table.frame[CONSECUTIVE_COLUMN].all())
     return DeletedRows(n_whole_tasks + missing["task"].nunique(), share, are_last)
 
 

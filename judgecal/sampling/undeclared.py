@@ -21,8 +21,7 @@ from judgecal.data.dataset import Dataset
 from judgecal.io.table import CodedColumn
 from judgecal.messages import Message, Notice, listing
 from judgecal.sampling.auxiliary import AuxiliaryVariable, auxiliary_variables, judges_disagree
-from judgecal.sampling.balance import CENSUS_SHARE as CENSUS_SHARE
-from judgecal.sampling.balance import BalanceTest, Values, bonferroni
+from judgecal.sampling.balance import CENSUS_SHARE, BalanceTest, Values, bonferroni
 from judgecal.sampling.design import SampleDesign, SamplingMethod
 from judgecal.stats.arrays import (
     ROUNDING_ERROR,
@@ -118,7 +117,7 @@ def _unbalanced_judge(data: Dataset, test: BalanceTest) -> int | None:
     is rare, which leaves the rate of false alarms within `ALPHA`.
     """
     p_values = [
-        bonferroni([_p_value(test, part.verdicts.score[judge]) for part in data.parts])
+        bonferroni([_p_value(test, each.verdicts.score[judge]) for each in data.per_class])
         for judge in range(len(data.judges))
     ]
     level = ALPHA
@@ -272,8 +271,8 @@ def _task_verdict_patterns(data: Dataset, judge: int, stratum: Ints) -> Ints:
     """Where whole tasks were drawn, stratify them by the least balanced agents' verdicts."""
     items, task = data.items, data.items.task.codes
     imbalance = np.zeros(len(data.agents))
-    for part in data.parts:
-        imbalance = np.fmax(imbalance, _standardised_differences(data, part.verdicts.score[judge]))
+    for each in data.per_class:
+        imbalance = np.fmax(imbalance, _standardised_differences(data, each.verdicts.score[judge]))
     pattern = np.zeros(len(items.task.names), np.intp)
     for agent in np.argsort(-imbalance, kind="stable")[:N_STRATIFYING_AGENTS].tolist():
         own = items.for_agent(agent)
@@ -319,9 +318,9 @@ def _has_even_labels(data: Dataset) -> bool:
 
 def _judges_with_even_verdicts(data: Dataset, tolerance: float = 0.0) -> list[int]:
     """The judges that pass half of every agent's labelled items."""
-    if len(data.parts) > 2:
+    if len(data.per_class) > 2:
         return []
-    scores = data.parts[0].verdicts.score
+    scores = data.per_class[0].verdicts.score
     return [judge for judge, score in enumerate(scores) if _is_even(data, score, tolerance)]
 
 

@@ -8,7 +8,7 @@ from judgecal.analysis.audit.consistency import trial_notices
 from judgecal.estimation.study import Study
 from judgecal.messages import Message, Notice, count, listing
 from judgecal.results.judge import AgentAudit, GapAudit, JudgeAudit
-from judgecal.sampling.undeclared import CENSUS_SHARE
+from judgecal.sampling.balance import CENSUS_SHARE
 
 MIN_NOTABLE_SHARE = 0.02
 """A share of missing outputs, or a difference in one, that is too small to move a rate by two

@@ -149,7 +149,7 @@ class SegmentSearch:
 def _misses_requirement(study: Study, judge: int, weight: Floats, thresholds: Thresholds) -> bool:
     """Whether the labels with a weight put the offset or s − f, of any class, past its limit."""
     items, weight = study.labelled_items[weight > 0], weight[weight > 0]
-    for data in study.data.parts:
+    for data in study.data.per_class:
         score, label = data.verdicts.score[judge, items], data.labels.merged[items]
         if abs(np.average(score - label, weights=weight)) > thresholds.max_offset:
             return True
