@@ -10,6 +10,7 @@ import click
 
 import judgecal
 from judgecal.cli import main
+from judgecal.ingest.arguments import without_types
 from judgecal.results.loading import RESULTS
 
 INTRODUCTION = """\
@@ -31,13 +32,6 @@ def commands(command, name, parent=None):
     yield f"### {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     for child_name, child in getattr(command, "commands", {}).items():
         yield from commands(child, child_name, context)
-
-
-def call(name, function):
-    """A function's signature, without its types."""
-    signature = inspect.signature(function)
-    parameters = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-    return f"{name}{signature.replace(parameters=parameters, return_annotation=signature.empty)}"
 
 
 def section(title, *parts):
@@ -64,7 +58,9 @@ def functions(public):
     for title, entries in sorted(shared.items(), reverse=True):
         yield section(title, textwrap.dedent("".join(sorted(entries))).rstrip())
     for name, each in sorted(found.items()):
-        yield section(f"judgecal.{name}", call(name, each), written[name])
+        yield section(
+            f"judgecal.{name}", f"{name}{without_types(inspect.signature(each))}", written[name]
+        )
 
 
 def members(kind):

@@ -50,7 +50,15 @@ def takes_tables(
             (named if name in named else by_position.arguments)[name] = table
         return function(*by_position.args, **named)
 
+    # With their aliases expanded, the types would fill the first screen of `help()`.
+    vars(call)["__signature__"] = without_types(signature)
     return call
+
+
+def without_types(signature: inspect.Signature) -> inspect.Signature:
+    """A signature with only the names and the defaults of its parameters."""
+    parameters = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    return signature.replace(parameters=parameters, return_annotation=signature.empty)
 
 
 def _source_hint(keywords: Collection[str]) -> str:
