@@ -14,7 +14,6 @@ from judgecal.ingest.parts import possible_points_columns
 from judgecal.ingest.weights import is_graders_weight, possible_weight_columns, spare_number_columns
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
-from judgecal.io.words import parse_number
 from judgecal.messages import AmbiguousError, InputError, Message, quoted
 from judgecal.stats.arrays import Floats
 from judgecal.stats.intervals import Estimate, critical_value
@@ -92,10 +91,8 @@ def _reversing_columns(data: Dataset) -> Iterator[str]:
     if items.pairwise or len(items.agent.names) < 2 or data.verdicts.outcome.no_mean_reason:
         return
     for column in spare_number_columns(table, items.task.codes[items.item_of_row]):
-        coded = table.coded(column)
         weight = np.zeros(len(items.task.names))
-        numbers = np.array([parse_number(text) for text in coded.names])
-        weight[items.task.codes] = numbers[coded.codes[items.row]]
+        weight[items.task.codes] = table.coded(column).take(items.row).numbers()
         if weight.min() >= 0 and np.ptp(weight) and _reverses_a_gap(data, weight / weight.max()):
             yield from table.original_names_of([column])
 

@@ -13,7 +13,7 @@ from judgecal.cli.options import source_options
 from judgecal.cli.project import DEFAULT_PATH, describe_settings, find_project
 from judgecal.cli.questions import Answer, UserTable, ask, show_text
 from judgecal.cli.state import command_state
-from judgecal.ingest.project import Project, directions_for, each_table
+from judgecal.ingest.project import Project, directions_for, values_of
 from judgecal.ingest.project_schema import LABEL_FACTS, SOURCE_FACTS, VALUE_FACTS
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import source
@@ -121,7 +121,7 @@ def _tables(context: click.Context, skipped: Sequence[str] = ()) -> list[UserTab
             roles.insert(1, "label")
         if what == "verdicts" and context.command.name == "sample" and not given["outputs"]:
             roles += ["output", "prompt"]
-        for path in each_table(paths or ()):
+        for path in values_of(paths or ()):
             stated = project.source_for(source(path, **source_options(context.params)))
             table = UserTable(stated, what, roles)
             has_known_columns = what == "labels" and table.cells and is_sheet(table.cells)

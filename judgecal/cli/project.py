@@ -17,7 +17,7 @@ from judgecal.cli.state import command_state
 from judgecal.messages import InputError, printable, quoted
 
 if TYPE_CHECKING:
-    from judgecal.ingest.project import Project, Taken
+    from judgecal.ingest.project import Project, ProjectSettings
 
 DEFAULT_PATH = Path("judgecal.yaml")
 PROJECT_NAMES = (DEFAULT_PATH, DEFAULT_PATH.with_suffix(".yml"))
@@ -100,7 +100,7 @@ def _warn_of_unmatched_entries(tables: list[Path], project: "Project") -> None:
             )
 
 
-def _announce(path: Path, taken: list["Taken"]) -> None:
+def _announce(path: Path, taken: list["ProjectSettings"]) -> None:
     """Say on standard error which settings a command takes. A judge comes first."""
     by_table: dict[str | None, dict[str, Any]] = {None: {}}
     for table, settings in taken:

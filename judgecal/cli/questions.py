@@ -20,7 +20,7 @@ from rich.text import Text
 
 from judgecal.cli.invocation import command_audience
 from judgecal.data.outputs import TEXT_COLUMNS
-from judgecal.ingest.project import each_table
+from judgecal.ingest.project import values_of
 from judgecal.ingest.tables import read_parts
 from judgecal.ingest.wide_tables import melt_levels
 from judgecal.io.column_names import normalise_header, normalise_name
@@ -116,13 +116,13 @@ class UserTable:
         """Each role's columns that this table has. If it cannot be read, all are kept."""
         present = set(map(normalise_name, ["", *self.names]))
         if self.cells is not None:  # In a wide table, a name may be a prefix or what follows it.
-            named = {role: each_table(names) for role, names in columns.items()}
+            named = {role: values_of(names) for role, names in columns.items()}
             stated = self.source.with_choice({"columns": named})
             melted, rest = melt_levels(self.cells, stated, "verdict")
             parts = [n for role in named if role not in rest.columns for n in named[role]]
             present |= set(map(normalise_name, [*parts, *melted.original_names.values()]))
         own = {
-            role: [n for n in each_table(names) if normalise_name(n) in present or not self.names]
+            role: [n for n in values_of(names) if normalise_name(n) in present or not self.names]
             for role, names in columns.items()
         }
         return {role: names for role, names in own.items() if names}
@@ -138,7 +138,7 @@ def ask(
         name
         for choice in choices
         for names in choice.get("columns", {}).values()
-        for name in each_table(names)
+        for name in values_of(names)
     ]
     for table in tables:
         show_rows(table, named or _mentioned(table, wording))
@@ -262,7 +262,7 @@ def pick_columns(table: UserTable) -> dict[str, list[str]]:
     picked = {role: _columns_for(role, names) for role in table.roles}
     others = [role for role in ROLE_PHRASES if role not in table.roles]
     while others and len({name for each in picked.values() for name in each}) < len(names):
-        options = ["No", *(_sentence(ROLE_PHRASES[role]) for role in others)]
+        options = ["No", *(_capitalised(ROLE_PHRASES[role]) for role in others)]
         if not (chosen := choose("Does another column hold one of these?", options)):
             break
         role = others.pop(chosen - 1)
@@ -300,7 +300,7 @@ def in_plain_words(choices: Sequence[Mapping[str, Any]]) -> list[str]:
     sentences = []
     for choice, stated in zip(choices, directions, strict=True):
         own = {key: word for key, word in stated.items() if key not in shared}
-        sentences.append(_sentence("; ".join(_clauses({**choice, "higher_is": own}))))
+        sentences.append(_capitalised("; ".join(_clauses({**choice, "higher_is": own}))))
     return sentences
 
 
@@ -313,8 +313,8 @@ def _clauses(choice: Mapping[str, Any]) -> Iterator[str]:
         if name == "columns":
             for role, columns in value.items():
                 what = ROLE_PHRASES.get(role, f"the {role}")
-                where = _listed(map(quoted, filter(None, each_table(columns))))
-                if role in SEVERAL_COLUMNS_PHRASES and len(each_table(columns)) > 1:
+                where = _listed(map(quoted, filter(None, values_of(columns))))
+                if role in SEVERAL_COLUMNS_PHRASES and len(values_of(columns)) > 1:
                     yield f"{where} {SEVERAL_COLUMNS_PHRASES[role]}"
                 else:
                     yield f"{what} is in {where or 'no column'}"
@@ -343,5 +343,5 @@ def _listed(items: Iterable[str]) -> str:
     return listing(items, 20)
 
 
-def _sentence(text: str) -> str:
+def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]

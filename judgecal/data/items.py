@@ -113,20 +113,6 @@ class Items:
         """A code from 0 for each item's combination of series and task. Runs share a code."""
         return unique_inverse(self.series * len(self.task.names) + self.task.codes)[1]
 
-    @cached_property
-    def cells(self) -> tuple[Ints | None, Ints]:
-        """The grouping of items into cells, each of which is one series in one cluster.
-
-        Returns:
-            Each item's cell, or `None` if every item is a cell of its own; and the first cell of
-            each series.
-        """
-        n_clusters = int(self.cluster.max()) + 1
-        keys, cell = unique_inverse(self.series * n_clusters + self.cluster)
-        if len(keys) == len(self):
-            return None, self.series_starts
-        return cell, keys.searchsorted(self.series[self.series_starts] * n_clusters)
-
     def for_series(self, series: int) -> Ints:
         """The items of one series."""
         start, stop = np.searchsorted(self.series, [series, series + 1])

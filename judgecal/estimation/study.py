@@ -149,10 +149,10 @@ class Study:
             return changes
         return None
 
-    def simultaneous_level(self, claims: int, confidence: float | None = None) -> float:
+    def simultaneous_level(self, claims: int) -> float:
         """The level for each of `claims` intervals, so that they hold together in every class."""
         n_classes = len(self.data.parent.classes) if self.data.parent else 1
-        return bonferroni_level(confidence or self.confidence, claims * n_classes)
+        return bonferroni_level(self.confidence, claims * n_classes)
 
     def annotator_warnings(self) -> list[Notice]:
         """A warning if some gap is much less certain because of who labelled its two agents."""

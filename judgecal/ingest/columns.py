@@ -23,6 +23,7 @@ from judgecal.io import words
 from judgecal.io.families import family_of
 from judgecal.io.table import Table
 from judgecal.messages import Message, listing, quoted
+from judgecal.stats.arrays import evenly_spaced
 
 ColumnKind = Literal["binary", "number", "words", "empty", "prose"]
 
@@ -199,9 +200,7 @@ class ColumnProfile:
     @cached_property
     def sample(self) -> list[str]:
         """Some evenly spaced cells. Reading these is far cheaper than coding long texts."""
-        n_rows = len(self.table)
-        rows = np.linspace(0, n_rows - 1, min(n_rows, SAMPLE_SIZE)).astype(np.intp)
-        return self.table.texts(self.key, rows)
+        return self.table.texts(self.key, evenly_spaced(len(self.table), SAMPLE_SIZE))
 
     @cached_property
     def _sampled_grades(self) -> set[str]:

@@ -81,7 +81,11 @@ def read_dataset(
 ) -> Dataset:
     """The data set of the only criterion, or of the one that `options` names."""
     inputs = read_inputs(verdicts, labels, earlier=earlier, outputs=outputs, compare_texts=True)
-    datasets = datasets_from(inputs, options, judge)
+    return only_criterion(datasets_from(inputs, options, judge))
+
+
+def only_criterion(datasets: Sequence[Dataset]) -> Dataset:
+    """The only data set. If there are several, the error asks for `criterion`."""
     return datasets[select_name([data.criterion or "" for data in datasets], None, "criterion")]
 
 

@@ -175,7 +175,7 @@ def with_directions(
         doubt = Message(
             "`higher_is` says worse, but the grades{on} are the words pass and fail. Does 'pass' "
             "mark the good outputs, or the bad ones?",
-            on=_on(criterion),
+            on=_on_criterion(criterion),
         )
         raise AmbiguousError(doubt, _either_direction(graded, options))
     directions = {judge: verdict_direction, people: label_direction}
@@ -205,7 +205,7 @@ def _check_reversed_penalties(sides: list[Side], table: Table, options: ValueOpt
         raise AmbiguousError(doubt, _either_direction(unstated, options))
 
 
-def _on(criterion: str | None) -> str:
+def _on_criterion(criterion: str | None) -> str:
     return f" on {quoted(criterion)}" if criterion else ""
 
 
@@ -249,7 +249,7 @@ def reconcile_sides(
         if inverted and not any(agrees):
             raise _inverted_sides_error(data, options, inverted)
         if inverted:  # Other judges agree with the labels, so these are audited as they are.
-            notice = Notice("below_chance", _inverted_doubt(data, inverted))
+            notice = Notice("below_chance", _describe_inversion(data, inverted))
             data = replace(data, notices=(*data.notices, notice))
 
     if verdict_direction.is_known != label_direction.is_known:
@@ -264,7 +264,7 @@ def reconcile_sides(
             choices = [
                 _side_choice(options, data.criterion, {role: v}) for v in ("worse", "better")
             ]
-            raise AmbiguousError(_unknown_doubt(unknown), choices)
+            raise AmbiguousError(_describe_unknown_direction(unknown), choices)
         else:
             verdict_direction = label_direction = unknown
         data = data.with_directions(verdict_direction, label_direction)
@@ -295,16 +295,16 @@ def _inverted_sides_error(
     readings = [as_read | {role: OPPOSITE[as_read[role]]} for role in (first, second)]
     choices = [_side_choice(options, data.criterion, each) for each in (*readings, as_read)]
     order = f" In order, the choices turn the {first}s round, the {second}s, and neither."
-    return AmbiguousError(_inverted_doubt(data, inverted) + order, choices)
+    return AmbiguousError(_describe_inversion(data, inverted) + order, choices)
 
 
-def _inverted_doubt(data: Dataset, inverted: list[int]) -> Message:
+def _describe_inversion(data: Dataset, inverted: list[int]) -> Message:
     names = listing(data.judges[judge] for judge in inverted)
     return Message(
         "The verdicts{of} agree with the labels{on} less than chance would, so a high grade may "
         "be good on one side and bad on the other.",
         of=f" of {names}" if len(data.judges) > 1 else "",
-        on=_on(data.criterion),
+        on=_on_criterion(data.criterion),
     )
 
 
@@ -315,7 +315,7 @@ def _direction_warnings(data: Dataset) -> Iterator[Notice]:
         message = Message(
             "{doubt} So the figures say how much there is, and not who is ahead. State it with "
             "`higher_is`.",
-            doubt=_unknown_doubt(people.direction),
+            doubt=_describe_unknown_direction(people.direction),
         )
         yield Notice("unknown_direction", message)
     sides = {"the verdicts": judge, "the labels": people}
@@ -333,7 +333,7 @@ def _direction_warnings(data: Dataset) -> Iterator[Notice]:
         yield Notice("reversed", message)
 
 
-def _unknown_doubt(direction: Direction) -> Message:
+def _describe_unknown_direction(direction: Direction) -> Message:
     return Message(
         "Nothing shows whether a yes or a high grade for {subject} is good or bad.",
         subject=quoted(direction.subject),
@@ -346,4 +346,4 @@ def require_direction(data: Dataset, options: ValueOptions) -> None:
     if not direction.is_known:
         key = data.criterion or EVERY_CRITERION
         choices = [_choice(options, {key: value}) for value in ("worse", "better")]
-        raise AmbiguousError(_unknown_doubt(direction), choices)
+        raise AmbiguousError(_describe_unknown_direction(direction), choices)

@@ -108,7 +108,8 @@ def _check_usable(mappings: Sequence[ColumnMapping]) -> None:
 
 def _prepared(table: Table, source: Source, side: str) -> tuple[Table, Source]:
     """The rows of data in long form. A column named for a role that is absent is set aside."""
-    table = without_absent_roles(layouts.drop_non_data_rows(table), source, MAY_BE_ABSENT)
+    table = layouts.drop_summary_row(layouts.drop_comments(table))
+    table = without_absent_roles(table, source, MAY_BE_ABSENT)
     return wide_tables.melt_levels(table, source, side)
 
 

@@ -30,6 +30,7 @@ from judgecal.ingest.text_columns import require_texts
 from judgecal.ingest.wide_tables import melt_levels
 from judgecal.io.atomic import same_file
 from judgecal.io.column_names import columns_for_role, is_id_name
+from judgecal.io.in_memory import as_list
 from judgecal.io.sheet_labels import as_label_table
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import unwrap_source
@@ -84,7 +85,7 @@ def read_inputs(
         labels_elsewhere: Do not ask for labels beside the verdicts, as when they are yet to come.
     """
     texts, output_notices = (None, []) if outputs is None else read_outputs(outputs)
-    labels_elsewhere = labels_elsewhere or bool(earlier_sources(earlier))
+    labels_elsewhere = labels_elsewhere or bool(as_list(earlier))
     judged, labelled = _read_tables(verdicts, labels, labels_elsewhere=labels_elsewhere)
     earlier_tables = _read_earlier_labels(earlier, judged, texts)
     if compare_texts or earlier_tables or "text_hash" in labelled:
@@ -396,18 +397,11 @@ def with_task_column(table: Table) -> Table:
 # Earlier labels
 
 
-def earlier_sources(given: EarlierSources) -> list[TableSource]:
-    """The `earlier` argument as a list."""
-    if given is None:
-        return []
-    return list(given) if isinstance(given, list | tuple) else [given]
-
-
 def _read_earlier_labels(
     given: EarlierSources, verdicts: Table, outputs: Outputs | None
 ) -> list[Table]:
     """Each file of earlier labels. It may hold that release's verdicts too."""
-    tables = [read_table(source, "labels") for source in earlier_sources(given)]
+    tables = [read_table(source, "labels") for source in as_list(given)]
     for table in tables:
         _check_task_ids_are_stable(table, verdicts if outputs is None else outputs.items.table)
     return [as_label_table(table) for table in tables]

@@ -23,7 +23,7 @@ from judgecal.io.column_names import IDS, alias_tiers, columns_for_role, is_id_n
 from judgecal.io.nested_json import PART_NUMBER
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Message
-from judgecal.stats.arrays import Ints, unique_inverse, unique_positions
+from judgecal.stats.arrays import Ints, unique_inverse
 
 WITHIN_TASK_ROLES = (
     *("agent", "agent_a", "agent_b", "run", "judge", "annotator", "criterion", "order", "repeat"),
@@ -66,13 +66,6 @@ def first_copies(table: Table, grades: list[str]) -> Ints | None:
 def is_unique(table: Table, columns: list[str]) -> bool:
     """Whether no two rows are equal in all of these columns."""
     return n_distinct(table, columns) == len(table)
-
-
-def is_constant_within(table: Table, column: str, group: Ints) -> bool:
-    """Whether a column has one value in each group of rows."""
-    row_of_group, position = unique_positions(group)
-    codes = table.coded(column).codes
-    return np.array_equal(codes, codes[row_of_group][position])
 
 
 def has_agents(table: Table, stated: RoleColumns) -> bool:

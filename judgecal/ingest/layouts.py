@@ -54,12 +54,7 @@ def _with_frame(table: Table, frame: pd.DataFrame) -> Table:
 # Rows that are not data
 
 
-def drop_non_data_rows(table: Table) -> Table:
-    """The table without comments, and without a last row of averages."""
-    return _drop_summary_row(_drop_comments(table))
-
-
-def _drop_comments(table: Table) -> Table:
+def drop_comments(table: Table) -> Table:
     """A comment starts with #, and has nothing where the grades go."""
     first, *others = file_columns(table)
     if ("task" in table and first != "task") or table.all_start_alphanumeric(first):
@@ -84,7 +79,7 @@ def _drop_comments(table: Table) -> Table:
     return table.take(~is_comment).with_notice("comments", message)
 
 
-def _drop_summary_row(table: Table) -> Table:
+def drop_summary_row(table: Table) -> Table:
     """A spreadsheet may end in a row of averages. A table with a `task` column is left alone."""
     if "task" in table or len(table) < 3:
         return table
@@ -123,11 +118,11 @@ def split_grades_by_grader(table: Table) -> Table:
 
 
 def _is_person(name: str) -> bool:
-    return not vocabulary.PEOPLE.isdisjoint(vocabulary.name_words(name)) and not _is_judge(name)
+    return vocabulary.has_word(name, vocabulary.PEOPLE) and not _is_judge(name)
 
 
 def _is_judge(name: str) -> bool:
-    return not vocabulary.JUDGES.isdisjoint(vocabulary.name_words(name)) or bool(family_of(name))
+    return vocabulary.has_word(name, vocabulary.JUDGES) or bool(family_of(name))
 
 
 def _split_grades(
@@ -309,7 +304,7 @@ def _stack_label_columns(
             part = frame.assign(label=frame[column.key].astype(object))
             annotator = column.name if has_several_annotators else None
             parts.append(part.assign(annotator=annotator) if annotator else part)
-            origins.append(GradeColumn("label", column.name, name, annotator))
+            origins.append(GradeColumn("label", column.name, name))
     used = [column.key for columns in by_criterion.values() for column in columns]
     stacked = _with_frame(table, pd.concat(parts).drop(columns=used))
     stacked = stacked.replace(grade_columns=tuple(origins))

@@ -16,11 +16,9 @@ from judgecal.data.covariates import Covariates
 from judgecal.data.dataset import Dataset
 from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes.base import Outcome
-from judgecal.ingest.keys import is_constant_within
-from judgecal.io.column_names import name_words
+from judgecal.io.column_names import has_word
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import EXPECTED_SCORE, USED_AS_EXAMPLE, VERDICT_PROBABILITY
-from judgecal.io.words import parse_number
 from judgecal.messages import InputError, Message, listing, quoted
 from judgecal.stats.arrays import Floats, Ints, sum_by, unique_inverse
 
@@ -111,9 +109,7 @@ def _vote_rows(whole: Table, data: Dataset) -> pd.DataFrame:
     if "unscored" in table:
         cells["unscored"] = np.where(is_unscored, "no majority", "")
     if "judge_cost" in table:
-        cost = table.coded("judge_cost")
-        dollars = np.array([parse_number(text.lstrip("$")) for text in cost.names])
-        total = sum_by(calls.item, dollars[cost.codes[calls.row]], len(vote))
+        total = sum_by(calls.item, table.coded("judge_cost").numbers("$")[calls.row], len(vote))
         cells["judge_cost"] = total[item] / np.bincount(item)[item]
     if USED_AS_EXAMPLE in table:
         is_example = np.isin(item, np.concatenate(verdicts.examples))
@@ -129,10 +125,7 @@ def _per_call_columns(data: Dataset) -> list[str]:
         name
         for name in table.columns
         if name in PER_CALL_COLUMNS
-        or (
-            {"cost", "latency"} & set(name_words(name))
-            and not is_constant_within(table, name, item)
-        )
+        or (has_word(name, {"cost", "latency"}) and not table.coded(name).is_constant_within(item))
     ]
 
 

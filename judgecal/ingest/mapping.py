@@ -176,8 +176,8 @@ class ColumnMapping:
         for criterion, name in zip(self.criteria, self._criterion_names(), strict=True):
             stacked_as = name if len(self.criteria) > 1 else None
             for role in roles:
-                for column, ids in self._grader_ids(criterion, role).items():
-                    yield GradeColumn(role, column.name, stacked_as, ids.get(GRADER_ROLES[role]))
+                for column in self._grader_ids(criterion, role):
+                    yield GradeColumn(role, column.name, stacked_as)
 
     def _criterion_names(self) -> list[str]:
         """The criteria's short names if they are distinct, and otherwise their labels' columns."""

@@ -9,13 +9,12 @@ import numpy as np
 from judgecal.data.items import Items, row_ids
 from judgecal.data.labels import UnusedLabels
 from judgecal.messages import Message, Notice, listing
-from judgecal.stats.arrays import Floats, Ints
+from judgecal.stats.arrays import ROUNDING_ERROR, Floats, Ints
 from judgecal.stats.intervals import critical_value
 
 MISSING_VERDICTS_CONFIDENCE = 0.98
 """The level of the test. A file often holds labels on outputs that were simply never judged, and a
 false alarm there would widen every interval."""
-ROUNDING_ERROR = 1e-9
 
 
 def missing_verdict_shares(

@@ -25,7 +25,7 @@ from judgecal.ingest.direction import stated_directions, with_directions
 from judgecal.ingest.scales import infer_scale, narrowest_likely_scale, scales_differ
 from judgecal.ingest.values import MAX_OFFERED_WORDS, NO_VALUE, pass_mark, read_cells
 from judgecal.io import words
-from judgecal.io.column_names import WINNERS, name_words
+from judgecal.io.column_names import WINNERS, has_word
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Message, Option, listing, quoted
 from judgecal.stats.arrays import Floats
@@ -230,7 +230,7 @@ def with_pairs_named(verdicts: Table, labels: Table, options: ValueOptions) -> t
         has_two_texts = any(map(SECOND_TEXT_COLUMN.fullmatch, verdicts.columns + labels.columns))
         are_scores = options.get("scale") or options.get("label_scale") or options.get("pass_at")
         names = [name for side in cells for name in grade_names(side.table, side.role, None)]
-        names_a_winner = any(WINNERS.intersection(name_words(name)) for name in names)
+        names_a_winner = any(has_word(name, WINNERS) for name in names)
         if (names_pairs or has_two_texts or names_a_winner) and not are_scores:
             offered = sorted(other_words) if len(other_words) <= MAX_OFFERED_WORDS else []
             _check_not_winner_codes(cells, offered)

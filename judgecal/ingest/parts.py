@@ -20,11 +20,11 @@ from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes.cells import classify_cell, value_key
 from judgecal.data.outcomes.direction import PASS_FAIL_WORDS
 from judgecal.data.parts import Parts
-from judgecal.ingest.keys import WITHIN_TASK_ROLES, is_constant_within, is_unique, n_distinct
+from judgecal.ingest.keys import WITHIN_TASK_ROLES, is_unique, n_distinct
 from judgecal.ingest.roles import list_columns, rename_columns, set_aside_name, with_columns_notice
 from judgecal.ingest.values import ParsedColumn, value_mapping
 from judgecal.ingest.weights import columns_only_in, spare_number_columns
-from judgecal.io.column_names import is_id_name, name_words
+from judgecal.io.column_names import has_word, is_id_name, name_words
 from judgecal.io.nested_json import SAMPLED_RECORDS
 from judgecal.io.sources import ROLES, Source
 from judgecal.io.table import Table
@@ -84,8 +84,8 @@ def _check_grades_are_of_parts(table: Table) -> None:
         is_other = names.get(role, role) != role and role != met
         if (
             is_other
-            and is_constant_within(table, role, output)
-            and not is_constant_within(table, met, output)
+            and table.coded(role).is_constant_within(output)
+            and not table.coded(met).is_constant_within(output)
         ):
             raise InputError(
                 "{table}: {column} is the same on every part of an output, so it grades no part. "
@@ -129,7 +129,7 @@ def _column_within_outputs(table: Table, source: Source, output: str) -> str | N
     taken = {*ROLES} - {"task"} | {output}
     free = {key: name for key, name in table.original_names.items() if key in table}
     free = {key: name for key, name in free.items() if key not in taken}
-    named = [key for key, name in free.items() if {*name_words(name)} & {*PART_WORDS, "item"}]
+    named = [key for key, name in free.items() if has_word(name, {*PART_WORDS, "item"})]
     if any(map(_is_points_name, table.columns)):
         named += [key for key in free if not _is_points_name(key)]
     if not named or is_unique(table, ids):
@@ -138,7 +138,7 @@ def _column_within_outputs(table: Table, source: Source, output: str) -> str | N
 
 
 def _is_points_name(column: str) -> bool:
-    return not POINTS_WORDS.isdisjoint(name_words(column))
+    return has_word(column, POINTS_WORDS)
 
 
 def _points_column(table: Table, output: str, part: str) -> str | None:
@@ -334,7 +334,9 @@ def _with_missing_parts(table: Table, parts_of: str | None) -> tuple[Table, list
     added = frame.iloc[of_part].drop(columns=_columns_that_vary(table, part))
     for column in table.columns:
         if column in KEPT_FOR_MISSING_PART or column not in added:
-            is_kept = column in KEPT_FOR_MISSING_PART or is_constant_within(table, column, output)
+            is_kept = column in KEPT_FOR_MISSING_PART or table.coded(column).is_constant_within(
+                output
+            )
             if is_kept and column not in ("verdict", "label"):
                 added[column] = frame[column].array.take(of_output)
     message = Message(
@@ -355,14 +357,14 @@ def _columns_that_vary(table: Table, part: Ints) -> list[str]:
         column
         for column in table.columns
         if column in ("verdict", "label")
-        or (column != "points" and not is_constant_within(table, column, part))
+        or (column != "points" and not table.coded(column).is_constant_within(part))
     ]
 
 
 def _points(table: Table) -> Floats:
     """Each row's points, which are 1 if the table has none."""
     column = table.coded("points", "1")
-    points = np.array([parse_number(text) for text in column.names])[column.codes]
+    points = column.numbers()
     if not np.isfinite(points).all():
         row = int(np.isfinite(points).argmin())
         raise InputError(

@@ -53,7 +53,7 @@ DRAW_FACTS = ("labels_drawn", "drawn_by")
 PYTHON_JUDGE = re.compile(r"(?:[^=:]+=)?python:(?=.)")
 
 
-class Taken(NamedTuple):
+class ProjectSettings(NamedTuple):
     """Settings that a function takes from a project, and the table that they are about, if any."""
 
     table: str | None
@@ -72,7 +72,7 @@ class Project:
 
     path: Path
     document: Mapping[str, Any] = field(default_factory=dict)
-    on_use: Callable[[Path, list[Taken]], None] | None = None
+    on_use: Callable[[Path, list[ProjectSettings]], None] | None = None
     command: str | None = None
     names_columns: bool = True
 
@@ -93,7 +93,7 @@ class Project:
     def files(self) -> list[Path]:
         """The project file with its prompts and rubrics, which no command may write over."""
         run = self._run_settings({})
-        named = [each for key in ("prompt", "rubric") for each in each_table(run.get(key, ()))]
+        named = [each for key in ("prompt", "rubric") for each in values_of(run.get(key, ()))]
         return [self.path, *(each for each in named if isinstance(each, Path))]
 
     @property
@@ -119,7 +119,7 @@ class Project:
             tables: Those of them that are tables to read.
         """
         given = {name: value for name, value in given.items() if not is_unset(value)}
-        filled, taken = dict(given), list[Taken]()
+        filled, taken = dict(given), list[ProjectSettings]()
         for name in tables:
             if name in given:
                 filled[name] = self._with_source_facts(given[name], taken)
@@ -129,14 +129,14 @@ class Project:
         if "rubric" in accepted:
             if "examples" not in given:
                 shared.pop("holdout", None)
-            stated = [Taken(None, self._run_settings(given) | shared)]
+            stated = [ProjectSettings(None, self._run_settings(given) | shared)]
         else:
-            stated = [*self._value_facts(given, tables), Taken(None, shared)]
+            stated = [*self._value_facts(given, tables), ProjectSettings(None, shared)]
         for table, settings in stated:
-            left = {key: _left_open(key, value, given) for key, value in settings.items()}
+            left = {key: _not_overridden(key, value, given) for key, value in settings.items()}
             used = {k: value for k, value in left.items() if k in accepted and not is_unset(value)}
             filled |= {key: _merged(value, filled.get(key)) for key, value in used.items()}
-            taken.append(Taken(table, used))
+            taken.append(ProjectSettings(table, used))
         if self.on_use:
             self.on_use(self.path, [each for each in taken if each.settings])
         return filled
@@ -175,7 +175,7 @@ class Project:
             )
         return bool(matched)
 
-    def _with_source_facts(self, given: Any, taken: list[Taken]) -> Any:
+    def _with_source_facts(self, given: Any, taken: list[ProjectSettings]) -> Any:
         """A table, or several, with the project's instructions for reading each."""
         if isinstance(given, Mapping):
             return {name: self._with_source_facts(each, taken) for name, each in given.items()}
@@ -188,22 +188,22 @@ class Project:
             return given
         own = given if isinstance(given, Source) else Source(given)
         stated = {key: getattr(own, key) for key in SOURCE_FACTS if getattr(own, key)}
-        left = {key: _left_open(key, value, stated) for key, value in facts.items()}
+        left = {key: _not_overridden(key, value, stated) for key, value in facts.items()}
         used = {key: value for key, value in left.items() if value}
-        taken.append(Taken(str(own.data), used))
+        taken.append(ProjectSettings(str(own.data), used))
         merged = {key: _merged(value, stated.get(key)) for key, value in used.items()}
         return source(own.data, **stated | merged)
 
-    def _value_facts(self, given: Settings, tables: Collection[str]) -> list[Taken]:
+    def _value_facts(self, given: Settings, tables: Collection[str]) -> list[ProjectSettings]:
         """The facts about the verdicts and the labels, which must not contradict each other."""
-        found: list[tuple[str, Taken]] = []
+        found: list[tuple[str, ProjectSettings]] = []
         for name in (name for name in GRADE_ARGUMENTS if name in tables and name in given):
-            for table in each_table(given[name]):
+            for table in values_of(given[name]):
                 facts = self.facts_about(table)
                 criterion = facts.get("criterion")
                 if criterion and criterion != given.get("criterion", criterion):
                     facts = {k: value for k, value in facts.items() if k not in ON_ONE_CRITERION}
-                facts = _still_true(facts, table.columns if isinstance(table, Source) else {})
+                facts = _facts_that_apply(facts, table.columns if isinstance(table, Source) else {})
                 if name != "labels" and "labels" in given and facts.get("columns", {}).get("label"):
                     # These describe the table's own labels, and others are given.
                     facts = {k: value for k, value in facts.items() if k not in LABEL_FACTS}
@@ -214,17 +214,17 @@ class Project:
                     facts["higher_is"] = directions_for(name, facts["higher_is"])
                 facts = {k: value for k, value in facts.items() if k not in SOURCE_FACTS}
                 if facts:
-                    found.append((name, Taken(str(unwrap_source(table)), facts)))
-        _direct_each_side(found)
+                    found.append((name, ProjectSettings(str(unwrap_source(table)), facts)))
+        _directions_by_role(found)
         facts_by_table = [each for _, each in found]
         self._check_agreement(facts_by_table, given)
         return facts_by_table
 
-    def _check_agreement(self, stated: list[Taken], given: Settings) -> None:
+    def _check_agreement(self, stated: list[ProjectSettings], given: Settings) -> None:
         first: dict[tuple[str, str], tuple[str | None, object]] = {}
         for table, facts in stated:
             for key, fact in facts.items():
-                for name, value in _entries(_left_open(key, fact, given)):
+                for name, value in _entries(_not_overridden(key, fact, given)):
                     other_table, other = first.setdefault((key, name), (table, value))
                     if other != value:
                         raise InputError(
@@ -260,7 +260,7 @@ class Project:
         entries = self.document.get("tables", {})
         same = (name for name in entries if same_file(self.folder / name, Path(table)))
         name = next(same, self.relative(table))
-        entry = _still_true(entries.get(name, {}), facts.get("columns", {}))
+        entry = _facts_that_apply(entries.get(name, {}), facts.get("columns", {}))
         if replaces:
             entry.pop("columns", None)
         for key, value in facts.items():
@@ -303,8 +303,8 @@ def reads_project(
     return call
 
 
-def each_table(given: object) -> list[Any]:
-    """The tables in an argument that takes one or several."""
+def values_of(given: object) -> list[Any]:
+    """The values in an argument that takes one, a list of them, or a mapping of them by name."""
     if isinstance(given, Mapping):
         return list(given.values())
     return list(given) if isinstance(given, list | tuple) else [given]
@@ -318,11 +318,11 @@ def directions_for(table: str, higher_is: Any) -> Any:
     return {name: word for name, word in higher_is.items() if name.rpartition(".")[2] != other}
 
 
-def _still_true(facts: Settings, columns: Mapping[str, Any]) -> Settings:
+def _facts_that_apply(facts: Settings, columns: Mapping[str, Any]) -> Settings:
     """A table's facts, without those on its grades if other columns are taken for the grades."""
 
     def names(columns: Mapping[str, Any], role: str) -> set[str]:
-        return {name.lower() for name in each_table(columns.get(role, ()))}
+        return {name.lower() for name in values_of(columns.get(role, ()))}
 
     sides = [(names(facts.get("columns", {}), r), names(columns, r)) for r in ("verdict", "label")]
     differ = any(stated and given and stated != given for stated, given in sides)
@@ -341,7 +341,9 @@ def _with_paths(run: Settings, locate: Callable[[str], str | Path]) -> Settings:
         return name if is_built_in else locate(name)
 
     locators = {"judge": judge, "rubric": rubric, "prompt": locate}
-    return {k: _mapped(locators[k], value) if k in locators else value for k, value in run.items()}
+    return {
+        k: _map_values(locators[k], value) if k in locators else value for k, value in run.items()
+    }
 
 
 def _as_written(key: str, value: Any) -> Any:
@@ -355,7 +357,7 @@ def _as_written(key: str, value: Any) -> Any:
     return value
 
 
-def _direct_each_side(found: list[tuple[str, Taken]]) -> None:
+def _directions_by_role(found: list[tuple[str, ProjectSettings]]) -> None:
     """If the verdicts' file and the labels' have opposite directions, each is for its own side."""
     plain = [
         (name, t.settings) for name, t in found if isinstance(t.settings.get("higher_is"), str)
@@ -380,7 +382,7 @@ def _entries(value: object) -> Iterator[tuple[str, object]]:
         yield "*", value
 
 
-def _left_open(key: str, value: Any, given: Mapping[str, Any]) -> Any:
+def _not_overridden(key: str, value: Any, given: Mapping[str, Any]) -> Any:
     """The part of a setting that `given` does not override, if there is any."""
     if key not in given:
         return value
@@ -391,8 +393,8 @@ def _left_open(key: str, value: Any, given: Mapping[str, Any]) -> Any:
         return {"*": value} if key == "higher_is" else None
     left = {name: each for name, each in value.items() if name not in override}
     if key == "columns":  # A column that is given another role loses this one.
-        named = {name.lower() for names in override.values() for name in each_table(names)}
-        kept = {r: [n for n in each_table(ns) if n.lower() not in named] for r, ns in left.items()}
+        named = {name.lower() for names in override.values() for name in values_of(names)}
+        kept = {r: [n for n in values_of(ns) if n.lower() not in named] for r, ns in left.items()}
         return {role: names for role, names in kept.items() if names}
     return left
 
@@ -405,11 +407,11 @@ def _merged(value: Any, override: Any) -> Any:
 
 
 def _overridden(key: str, value: Any, override: Any) -> Any:
-    left = None if value is None else _left_open(key, value, {key: override})
+    left = None if value is None else _not_overridden(key, value, {key: override})
     return override if is_unset(left) else _merged(left, override)
 
 
-def _mapped(function: Callable[[str], object], value: Any) -> Any:
+def _map_values(function: Callable[[str], object], value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: function(each) for name, each in value.items()}
     return list(map(function, value)) if isinstance(value, list | tuple) else function(value)

@@ -1,5 +1,6 @@
 """The keys of a project file, as a JSON Schema. A gate's policy shares those on values."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,12 +55,13 @@ LABEL_FACTS = ("label_scale", "label_pass_at", "labels_drawn", "drawn_by")
 """Those that describe the labels alone."""
 
 
-def _only(properties: Schema) -> Schema:
-    return {"type": "object", "additionalProperties": False, "properties": properties}
+def object_schema(properties: Mapping[str, Any], **keywords: Any) -> Schema:
+    """The JSON Schema of a mapping that may have only these keys."""
+    return {"type": "object", **keywords, "additionalProperties": False, "properties": properties}
 
 
 SOURCE_FACTS: Schema = {
-    "columns": _only(dict.fromkeys(ROLES, TEXTS)),
+    "columns": object_schema(dict.fromkeys(ROLES, TEXTS)),
     "sheet": TEXT,
     "encoding": TEXT,
     "by_row": SWITCH,
@@ -105,7 +107,7 @@ RUN_SETTINGS: Schema = {
 PROJECT_SCHEMA: Schema = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
     "description": "A project file has keys and values. docs/tables.md describes them.",
-    **_only(
+    **object_schema(
         {
             "version": {"const": VERSION, "description": f"Write version: {VERSION}."},
             "tables": {
@@ -116,11 +118,11 @@ PROJECT_SCHEMA: Schema = {
                     "type": "string",
                     "pattern": "^[^\\u0000]+$",
                 },
-                "additionalProperties": _only(TABLE_FACTS)
+                "additionalProperties": object_schema(TABLE_FACTS)
                 | {"description": "Put its facts under it, as in higher_is: worse."},
             },
             **SHARED_SETTINGS,
-            "run": _only(RUN_SETTINGS),
+            "run": object_schema(RUN_SETTINGS),
         }
     ),
     "$defs": DEFINITIONS,

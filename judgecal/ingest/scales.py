@@ -242,7 +242,7 @@ def unknown_scale_error(
         choices = [choices[-1] if all_alike else as_read, *others]
     else:
         choices = sorted(choices, key=_total_span)
-    return AmbiguousError(_scale_doubt(data.criterion, what), choices)
+    return AmbiguousError(_describe_unknown_scale(data.criterion, what), choices)
 
 
 def _total_span(scale_options: dict[str, Any]) -> float:
@@ -256,10 +256,10 @@ def require_shown_scale(verdicts: GradeCells, scale: Scale | None, criterion: st
     if others := scale.alternatives(verdicts.numbers.min(), verdicts.numbers.max()):
         only_this = {"criterion": criterion} if criterion else {}
         choices = [only_this | {"scale": str(each)} for each in (*others, scale)]
-        raise AmbiguousError(_scale_doubt(criterion, "sheet"), choices)
+        raise AmbiguousError(_describe_unknown_scale(criterion, "sheet"), choices)
 
 
-def _scale_doubt(criterion: str | None, what: str) -> Message:
+def _describe_unknown_scale(criterion: str | None, what: str) -> Message:
     return Message(
         "The scores{on} do not reach both ends of a usual scale, and the {what} depends on what "
         "their range is.{column}",

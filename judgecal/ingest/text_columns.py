@@ -34,6 +34,7 @@ from judgecal.io.sources import ROLES, Source
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import COMPUTED_COLUMNS
 from judgecal.messages import MAX_CHOICES, AmbiguousError, Message, listing
+from judgecal.stats.arrays import evenly_spaced
 
 AUTHOR = r"(chat_?)?bot|assistant|agent|model|ai|llm|system|app|rag|candidate|generated|actual"
 ANSWER = r"answer|response|reply|output|completion"
@@ -203,7 +204,7 @@ def _is_same_for_agents(column: ColumnProfile) -> bool:
     if "task" not in table or len(table.coded("agent").names) < 2:
         return False
     tasks = table.coded("task")
-    some = np.linspace(0, len(tasks.names) - 1, SAMPLE_SIZE).astype(np.intp)
+    some = evenly_spaced(len(tasks.names), SAMPLE_SIZE)
     return describes_task(table.take(np.isin(tasks.codes, some)), column.key)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from judgecal.data.covariates import numeric_column
 from judgecal.data.items import Items, combined_key, unique_rows
-from judgecal.ingest.keys import is_constant_within
 from judgecal.ingest.roles import list_columns, set_aside_name
 from judgecal.io.column_names import is_id_name, name_words
 from judgecal.io.sources import ROLES
@@ -108,7 +107,7 @@ def columns_only_in(other: Table, verdicts: Table) -> list[str]:
 
 def row_weights(table: Table, task: Ints) -> tuple[Floats | None, tuple[Notice, ...]]:
     """Each row's weight, given its task; or `None` and a warning, if the column is a grader's."""
-    if is_graders_weight(table) and not is_constant_within(table, "weight", task):
+    if is_graders_weight(table) and not table.coded("weight").is_constant_within(task):
         return None, _unused_weight_notices(table, "it goes with the judge or the criterion")
     weight = _checked_weights(table, task)
     if not weight.any():
@@ -151,7 +150,7 @@ def is_graders_weight(table: Table) -> bool:
     if "weight" not in table or table.original_names_of(["weight"])[0].strip().lower() != "weight":
         return False
     grader = combined_key(*map(table.coded, GRADER_COLUMNS))
-    return bool(grader.any()) and is_constant_within(table, "weight", grader)
+    return bool(grader.any()) and table.coded("weight").is_constant_within(grader)
 
 
 def possible_weight_columns(table: Table) -> list[str]:
@@ -183,7 +182,7 @@ def spare_number_columns(table: Table, group: Ints) -> list[str]:
         column
         for column in spare
         if all(len(set(table.texts(column, rows))) == 1 for rows in probes)
-        and is_constant_within(table, column, group)
+        and table.coded(column).is_constant_within(group)
         and all(math.isfinite(parse_number(text)) for text in table.coded(column).names)
     ]
 

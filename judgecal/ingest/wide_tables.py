@@ -26,6 +26,7 @@ from judgecal.ingest.columns import (
 from judgecal.ingest.keys import id_columns
 from judgecal.ingest.roles import RECORD_COLUMN, file_columns, has_columns, with_columns_notice
 from judgecal.io import column_names as vocabulary
+from judgecal.io.column_names import has_word
 from judgecal.io.families import family_of
 from judgecal.io.nested_json import PARENT_ID, PART_NUMBER
 from judgecal.io.sources import Source
@@ -115,13 +116,13 @@ def _sides_in_one_file(columns: Columns) -> tuple[dict[Stub, ByLevel], dict[Stub
     stubs = _by_stub(columns)
     if any(column.named_for_people for column in columns):
         judged = {s: p for s, p in stubs.items() if not all(c.named_for_people for c in p.values())}
-        return judged, {s: p for s, p in stubs.items() if _has_word(s.name, vocabulary.PEOPLE)}
+        return judged, {s: p for s, p in stubs.items() if has_word(s.name, vocabulary.PEOPLE)}
     # Beside a judge's name, a grader or a label may be a person's.
     judges = vocabulary.JUDGES - vocabulary.EITHER_SIDE
-    judged = {s: p for s, p in stubs.items() if _has_word(s.name, judges) or family_of(s.name)}
+    judged = {s: p for s, p in stubs.items() if has_word(s.name, judges) or family_of(s.name)}
     others = {s: p for s, p in stubs.items() if s not in judged}
     people = vocabulary.EITHER_SIDE | {"label"}
-    return judged, {s: p for s, p in others.items() if _has_word(s.name, people)}
+    return judged, {s: p for s, p in others.items() if has_word(s.name, people)}
 
 
 class LevelColumns(NamedTuple):
@@ -143,10 +144,6 @@ def _level_columns(stub: Stub, own: ByLevel, labelled: dict[Stub, ByLevel]) -> L
     return LevelColumns({p: (own[p], labels[p]) for p in own if p in labels}, [stub, *stubs])
 
 
-def _has_word(name: str, wanted: frozenset[str]) -> bool:
-    return not wanted.isdisjoint(vocabulary.name_words(name))
-
-
 def _specific(levels: Iterable[str]) -> list[str]:
     """The levels that say more than a kind of grade, such as `score`."""
     return [level for level in levels if not PLAIN_WORDS.issuperset(vocabulary.name_words(level))]
@@ -162,14 +159,14 @@ def _suggests_agents(group: LevelColumns) -> bool:
     stubs = _columns_with_levels(table, _specific(group.levels), "verdict")
     last_words = {word for name in stubs for word in vocabulary.name_words(name)[-1:]}
     return not last_words.isdisjoint(vocabulary.REPLIES | {"answer"}) or any(
-        family_of(level + "1") or _has_word(level, vocabulary.VERSIONS) for level in group.levels
+        family_of(level + "1") or has_word(level, vocabulary.VERSIONS) for level in group.levels
     )
 
 
 def _is_unambiguous(group: LevelColumns) -> bool:
     """Whether the levels are kinds of grade, or are named as criteria, graders or calls."""
     levels = group.levels
-    are_graders = 2 * sum(_has_word(level, GRADER_WORDS) for level in levels) >= len(levels)
+    are_graders = 2 * sum(has_word(level, GRADER_WORDS) for level in levels) >= len(levels)
     if len(_specific(levels)) < 2 or are_graders:
         return True
     if any(map(vocabulary.names_a_criterion, levels)) and not _suggests_agents(group):

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from judgecal.io.in_memory import as_list
 from judgecal.messages import Message, Notice, count
 
 MARKER = re.compile(r"\[(?:image|audio|video|file) (?P<name>[0-9a-f]{16}(?:\.[a-z0-9]{3,4})?)\]")
@@ -273,10 +274,3 @@ def _with_attachments_as_content(item: Mapping[str, Any]) -> Mapping[str, Any]:
         return item
     rest = {key: value for key, value in item.items() if key not in ("images", "audio")}
     return {**rest, "content": [*as_list(item["content"]), *parts]}
-
-
-def as_list(value: Any) -> list[Any]:
-    """A message's field as a list, whether it holds several values, one or none."""
-    if value is None:
-        return []
-    return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]

@@ -6,7 +6,7 @@ To teach judgecal a column name, add a word to one of these sets.
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 
 import pandas as pd
@@ -184,6 +184,11 @@ def column_key(name: str) -> str:
 def name_words(name: str) -> tuple[str, ...]:
     """The words and numbers of a name, in lower case, without any instruction in brackets."""
     return tuple(word.lower() for word in WORD.findall(INSTRUCTION.sub("", name)))
+
+
+def has_word(name: str, wanted: Set[str]) -> bool:
+    """Whether a name has one of these words."""
+    return not wanted.isdisjoint(name_words(name))
 
 
 def stem(word: str) -> str:

@@ -190,6 +190,6 @@ def _rejoin_typed_note(row: list[str], header: list[str], delimiter: str) -> lis
         return row
     after_a_space = [cell.startswith(" ") for cell in row]
     is_typed = all(after_a_space[width:]) and not any(after_a_space[:width])
-    if is_typed and column_names.REMARKS.intersection(column_names.name_words(header[-1])):
+    if is_typed and column_names.has_word(header[-1], column_names.REMARKS):
         return [*row[: width - 1], delimiter.join(row[width - 1 :])]
     return row

@@ -56,6 +56,13 @@ def is_column(values: Any) -> bool:
     )
 
 
+def as_list(value: Any) -> list[Any]:
+    """Several values, one or `None`, as a list."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+
+
 def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
     series = aligned({f"column {key!r}": each for key, each in columns.items()}).values()
     return pd.DataFrame(dict(zip(columns, series, strict=True)))

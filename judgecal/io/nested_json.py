@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from judgecal.io import column_names
+from judgecal.io.column_names import normalise_name
 from judgecal.io.families import family_of
 from judgecal.io.json_files import Record
 from judgecal.io.table import as_text
@@ -144,7 +145,7 @@ def _rows_from_parallel_lists(node: Mapping[str, Any]) -> list[Record]:
     if len(columns) < 2:
         others = (value for key, value in node.items() if key not in columns)
         has_other_tables = any(isinstance(value, Mapping | list) for value in others)
-        holds_grades = any(column_names.GRADES & set(column_names.name_words(k)) for k in columns)
+        holds_grades = any(column_names.has_word(k, column_names.GRADES) for k in columns)
         if has_other_tables or not holds_grades or n_rows < MIN_SINGLE_COLUMN_ROWS:
             return []
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
@@ -192,15 +193,11 @@ def _flatten(node: Mapping[str, Any], prefix: str, depth: int, *, expand_lists: 
     for key, value in node.items():
         name = f"{prefix}{key}"
         child = _list_as_mapping(name, value) if expand_lists and isinstance(value, list) else value
-        if isinstance(child, Mapping) and depth and not _is_text_field(name):
+        if isinstance(child, Mapping) and depth and normalise_name(name) not in TEXT_FIELDS:
             cells |= _flatten(child, f"{name}.", depth - 1, expand_lists=expand_lists)
         else:
             cells[name] = value
     return cells
-
-
-def _is_text_field(name: str) -> bool:
-    return column_names.normalise_name(name) in TEXT_FIELDS
 
 
 def _list_as_mapping(name: str, entries: list[Any]) -> Mapping[str, Any] | None:

@@ -19,9 +19,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from judgecal.io.sources import ROLES
+from judgecal.io.words import parse_number
 from judgecal.io.write import unescape_formula
 from judgecal.messages import InputError, Message, Notice, Option, listing, quoted
-from judgecal.stats.arrays import Bools, Ints, unique_inverse, unique_positions
+from judgecal.stats.arrays import Bools, Floats, Ints, unique_inverse, unique_positions
 
 INVISIBLE_CHARACTERS = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": None, "\ufeff": None})
 UNTRIMMED_COLUMNS = ("prompt", "context", "reference", "output", "first", "second")
@@ -30,6 +31,7 @@ INTEGER_ID_COLUMNS = ("task", "run", "repeat", "cluster")
 """If such a column holds only whole numbers, a spreadsheet's 7.0 is read as 7."""
 WHOLE_NUMBER = re.compile(r"(\d+([.,]0+)?)?")
 MAX_LISTED_COLUMNS = 12
+FIRST_DATA_ROW = 2
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,15 @@ class CodedColumn:
         used, codes = unique_inverse(self.codes)
         return CodedColumn(codes, [self.names[i] for i in used])
 
+    def is_constant_within(self, group: Ints) -> bool:
+        """Whether it has one value in each group of rows."""
+        row_of_group, position = unique_positions(group)
+        return np.array_equal(self.codes, self.codes[row_of_group][position])
+
+    def numbers(self, currency: str = "") -> Floats:
+        """The number on every row, which may follow a `currency` sign, or else NaN."""
+        return np.array([parse_number(text.lstrip(currency)) for text in self.names])[self.codes]
+
     def codes_in(self, names: list[str]) -> Ints:
         """Each row's position in another sorted list of names, or −1 if it is not there."""
         if names is self.names or names == self.names:
@@ -89,13 +100,11 @@ class GradeColumn:
         role: `verdict` or `label`.
         name: Its name as the file spells it.
         criterion: Its rows' `criterion`, if the file has a column for each criterion.
-        grader: Its rows' `judge` or `annotator`, if the file has a column for each.
     """
 
     role: str
     name: str
     criterion: str | None = None
-    grader: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +151,11 @@ class Table:
     def original_names_of(self, columns: Iterable[str]) -> list[str]:
         """The names of these columns as the file spells them."""
         return [self.original_names.get(column, column) for column in columns]
+
+    @property
+    def has_rows_above(self) -> bool:
+        """Whether its file has anything, such as a title, above the header."""
+        return self.row_unit == "row" and self.frame.index[0] > FIRST_DATA_ROW
 
     @property
     def column_list(self) -> Message:

@@ -21,7 +21,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from judgecal.io.attachments import as_list, with_markers
+from judgecal.io.attachments import with_markers
+from judgecal.io.in_memory import as_list
 from judgecal.io.table import as_text, replace_surrogates
 from judgecal.io.write import unescape_formula
 

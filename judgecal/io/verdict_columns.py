@@ -40,4 +40,4 @@ def is_annotation_column(column: str) -> bool:
     """Whether a column's name says that people fill it in, with labels or notes."""
     if column in COMPUTED_COLUMNS or column.startswith(REPLY_PREFIX):
         return False
-    return not ANNOTATION_WORDS.isdisjoint(column_names.name_words(column))
+    return column_names.has_word(column, ANNOTATION_WORDS)

@@ -162,7 +162,7 @@ class LineChart:
     note: str = ""
 
 
-class Series(NamedTuple):
+class ChartSeries(NamedTuple):
     """Some points of a `TradeOffChart`. A guide is a dashed line, such as a target."""
 
     name: str
@@ -175,7 +175,7 @@ class TradeOffChart:
     """What can be had at each price, with the choice that was made."""
 
     title: str
-    rows: Sequence[Series]
+    rows: Sequence[ChartSeries]
     x_axis: str
     y_axis: str
     note: str = ""

@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from judgecal.ingest.project import each_table
+from judgecal.ingest.project import values_of
 from judgecal.io.atomic import atomic_write
 from judgecal.io.checksums import companion_hash, content_hash
 from judgecal.io.sources import unwrap_source
@@ -84,7 +84,7 @@ def _inputs(
 def _stored_paths(argument: object, folder: Path) -> tuple[str, ...]:
     """An argument's paths, if it has nothing else. Those in the folder survive its being moved."""
     paths, root = [], folder.resolve()
-    for each in map(unwrap_source, each_table(argument)):
+    for each in map(unwrap_source, values_of(argument)):
         if not isinstance(each, str | os.PathLike):
             return ()
         path = Path(each).parent.resolve() / Path(each).name  # A link may lead elsewhere later.

@@ -19,7 +19,7 @@ from judgecal.runner.providers.base import SECRET_NAME, Judge, redact_keys
 from judgecal.runner.providers.server import ServerJudge
 from judgecal.runner.rubrics import RubricPrompt
 from judgecal.runner.store import DEFAULT_NAME, StoredVersion, read_judge_versions
-from judgecal.runner.user_prompts import UserPrompt
+from judgecal.runner.user_prompts import UserPrompt, map_texts
 
 PLAIN_WORD = re.compile(r"[a-z_]{0,16}")
 """A setting such as `high` or `json_object`. Any other text could be a key."""
@@ -130,16 +130,8 @@ def judge_version(grader: Grader, now: float) -> StoredVersion:
             {"texts": each.texts, "verdict": each.verdict, "note": each.note}
             for each in question.examples
         ]
-    definition = _redacted(definition, keys)
+    definition = map_texts(definition, lambda _, text: redact_keys(text, *keys))
     return StoredVersion(grader.fingerprint, judge.name, question.name, now, now, definition)
-
-
-def _redacted(value: Any, keys: list[str]) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _redacted(entry, keys) for name, entry in value.items()}
-    if isinstance(value, list):
-        return [_redacted(entry, keys) for entry in value]
-    return redact_keys(value, *keys) if isinstance(value, str) else value
 
 
 def _model(judge: Judge) -> str:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from judgecal.data.outputs import Outputs
 from judgecal.ingest.subjects import described_subject, subject_words
-from judgecal.io.column_names import name_words, normalise_name
+from judgecal.io.column_names import has_word, name_words, normalise_name
 from judgecal.io.documents import check_document, load_yaml, read_text
 from judgecal.io.table import Table
 from judgecal.io.verdict_columns import is_annotation_column
@@ -165,7 +165,7 @@ class UserPrompt(Question):
             read = cell_text if key in ("content", "text") else PresentedOutput.exact_text
             return PLACEHOLDER.sub(partial(value, read), text)
 
-        filled = _map_texts(self.messages, fill_text)
+        filled = map_texts(self.messages, fill_text)
         return build_prompt(filled, merge_sides([side.exact_texts() for side in shown]), {})
 
     def _cell(self, placeholder: re.Match[str]) -> PlaceholderSource | None:
@@ -173,7 +173,7 @@ class UserPrompt(Question):
 
     def _texts(self) -> list[str]:
         texts: list[str] = []
-        _map_texts(self.messages, lambda _, text: texts.append(text))
+        map_texts(self.messages, lambda _, text: texts.append(text))
         return texts
 
     def _placeholders(self) -> list[re.Match[str]]:
@@ -193,7 +193,7 @@ class UserPrompt(Question):
             close_match = get_close_matches(
                 normalise_name(_placeholder_name(placeholder)), self.cells, 1, 0.8
             )
-            names_a_column = COLUMN_WORDS.intersection(name_words(_placeholder_name(placeholder)))
+            names_a_column = has_word(_placeholder_name(placeholder), COLUMN_WORDS)
             if placeholder["double"] or close_match or names_a_column or not self.shows_output:
                 hint = " In a pair, add _a for the one shown first, and _b." if self.paired else ""
                 raise InputError(
@@ -268,12 +268,12 @@ def _placeholder_name(placeholder: re.Match[str]) -> str:
     return placeholder["double"] or placeholder["single"]
 
 
-def _map_texts(value: Any, change: Callable[[str, str], Any], key: str = "") -> Any:
-    """A copy of chat messages, with `change` applied to each text and the key that it is under."""
+def map_texts(value: Any, change: Callable[[str, str], Any], key: str = "") -> Any:
+    """A copy of JSON data, with `change` applied to each text and the key that it is under."""
     if isinstance(value, list):
-        return [_map_texts(entry, change, key) for entry in value]
-    if isinstance(value, dict):
-        return {name: _map_texts(entry, change, name) for name, entry in value.items()}
+        return [map_texts(entry, change, key) for entry in value]
+    if isinstance(value, Mapping):
+        return {name: map_texts(entry, change, name) for name, entry in value.items()}
     return change(key, value) if isinstance(value, str) else value
 
 

@@ -35,7 +35,6 @@ Row = Mapping[str, object]
 RUN_COLUMNS = ("verdict", "fingerprint", "raw_reply")
 """Only a table from `run` has all of these."""
 KEY_COLUMNS = (*ID_COLUMNS, "part", "judge", "fingerprint", "repeat")
-FIRST_DATA_ROW = 2
 DECIMAL = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
 WHITESPACE = re.compile(r"_x00[01][0-9A-F]_|[\x00-\x20]")
 """Spaces and control characters, also as a workbook escapes them."""
@@ -67,7 +66,7 @@ class VerdictFile:
         table = read_plain_table(path)
         if table is None or not all(column in table for column in RUN_COLUMNS):
             return describe_contents(path)
-        if table.row_unit == "row" and table.frame.index[0] > FIRST_DATA_ROW:
+        if table.has_rows_above:
             return "rows above its table"
         with closing(open_store(self._store_path, create=False)) as store:
             earlier = EarlierVerdicts(table, self._cases, store.was_written(file_checksum(path)))

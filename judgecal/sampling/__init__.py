@@ -9,7 +9,6 @@ The life of a sample, in order:
 | Or draw the least sure outputs of a routed table | `routed` |
 | Draw the parts of each output | `parts` |
 | Make the sheet's rows, whose keys record the design | `rows`, `frames` |
-| Divide them into looks | `looks` |
 | Find the design of a set of labels, by one of the routes below | `identify` |
 | Read the design back from a sheet's keys | `recorded`, `deleted_rows` |
 | Diagnose a draw that nobody recorded or declared | `undeclared` |

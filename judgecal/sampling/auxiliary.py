@@ -167,8 +167,8 @@ def _row_values(table: Table, column: str, rows: Ints) -> Values:
     filled = [name for name, blank in zip(coded.names, is_blank, strict=True) if not blank]
     peeked = filled[:: len(filled) // N_PEEKED_CELLS + 1]
     if 2 * sum(not np.isnan(parse_number(name)) for name in peeked) > len(peeked):
-        numbers = np.array([parse_number(name) for name in coded.names])
-        return np.where(np.isfinite(numbers), numbers, np.nan)[coded.codes]
+        numbers = coded.numbers()
+        return np.where(np.isfinite(numbers), numbers, np.nan)
     if len(coded.names) * MIN_ROWS_PER_CATEGORY <= len(rows):
         return coded
     return np.where(is_blank[coded.codes], np.nan, coded.codes)

@@ -190,10 +190,10 @@ class SampleDesign:
         """
         weight, task = self.item_weight[items], self._series_task(items)
         if self.items.parts is None:
-            weight = _shared(weight, task)
+            weight = _weight_per_row(weight, task)
         else:
             last_part, output = unique_positions(self.items.parts.output[items])
-            weight = weight * _shared(np.ones(len(last_part)), task[last_part])[output]
+            weight = weight * _weight_per_row(np.ones(len(last_part)), task[last_part])[output]
         return WeightedRows(self.clusters(items), weight, self.finite_population)
 
     def task_rows(self, tasks: Ints) -> WeightedRows:
@@ -238,7 +238,7 @@ class SampleDesign:
 
     def item_rows(self, items: Ints) -> WeightedRows:
         """Rows for a mean over items: the rows of an item share its weight equally."""
-        return WeightedRows(self.clusters(items), _shared(self.item_weight[items], items))
+        return WeightedRows(self.clusters(items), _weight_per_row(self.item_weight[items], items))
 
     def sampled_rows(
         self, items: Ints, weight: Floats, sampling_fraction: float = 0.0
@@ -313,7 +313,7 @@ class SampleDesign:
         return bool(positive.max() <= MAX_EQUAL_PROBABILITY_RATIO * positive.min())
 
 
-def _shared(weight: Floats, group: Ints) -> Floats:
+def _weight_per_row(weight: Floats, group: Ints) -> Floats:
     """Divide each row's weight by the number of rows in its group."""
     groups, group = unique_inverse(group)
     return weight if len(groups) == len(group) else weight / np.bincount(group)[group]

@@ -88,6 +88,11 @@ def unique_positions(keys: Ints) -> tuple[Ints, Ints]:
     return position, rank
 
 
+def evenly_spaced(n: int, limit: int) -> Ints:
+    """Up to `limit` of `n` positions, at even steps from the first to the last."""
+    return np.linspace(0, n - 1, min(n, limit)).astype(np.intp)
+
+
 def midranks(values: Floats) -> Floats:
     """Ranks from 1, where ties get their mean: `scipy.stats.rankdata` without its slow import."""
     _, position, counts = np.unique(values, return_inverse=True, return_counts=True)

@@ -13,9 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import judgecal
-from judgecal.analysis.gate.engine import AMOUNT, GateRule
+from judgecal.analysis.gate.engine import GateRule
 from judgecal.analysis.gate.policy import policy_schema
 from judgecal.analysis.gate.rules import RULES
+from judgecal.ingest.project_schema import AMOUNT
 from judgecal.results.gate import Ruling, decide
 from tests.helpers import checked, codes, graded, graded_in_order
 

@@ -29,7 +29,7 @@ def test_an_embedded_image_is_stored_once_and_shown_and_no_other_is_fetched(in_o
     assert judgecal.load("audit.json").to_html() == page
 
 
-@pytest.mark.parametrize("module", ["analysis.audit.images", "report.formats.page"])
+@pytest.mark.parametrize("module", ["analysis.audit.disagreements", "report.formats.page"])
 def test_an_image_past_the_limit_is_said_to_be_missing(module, monkeypatch):
     monkeypatch.setattr(f"judgecal.{module}.MAX_IMAGE_CHARACTERS", len(PIXEL) - 1)
     page = audit().to_html()

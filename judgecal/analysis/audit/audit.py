@@ -9,11 +9,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, cast, get_args
 
-import numpy as np
-
 from judgecal.analysis.audit import corrected, disagreements, pass_marks
 from judgecal.analysis.audit.annotators import AnnotatorPanel
-from judgecal.analysis.audit.images import listed_images
+from judgecal.analysis.audit.disagreements import listed_images
 from judgecal.analysis.audit.judge import audit_judges
 from judgecal.analysis.audit.judge_selection import compare_judges
 from judgecal.analysis.audit.notices import audit_notices, label_audit_notices
@@ -44,7 +42,8 @@ from judgecal.results.audit import (
 from judgecal.results.base import LazyFrame, records_frame
 from judgecal.results.graded import outcome_fields
 from judgecal.results.provenance import recorded
-from judgecal.stats.arrays import Ints
+from judgecal.sampling.tasks import count_tasks
+from judgecal.stats.arrays import unique_inverse
 
 
 @dataclass(frozen=True)
@@ -266,8 +265,8 @@ def _audit_criterion(study: Study, settings: _AuditSettings) -> Audit:
         drawn_by=study.sampling.judge,
         label_source=data.labels.source,
         unit="cluster" if "cluster" in data.items.table else "task",
-        n_units=_n_distinct(study.design.clusters(study.items)),
-        n_tasks=_n_distinct(data.items.task.codes[study.items]),
+        n_units=len(unique_inverse(study.design.clusters(study.items))[0]),
+        n_tasks=count_tasks(data.items, study.items),
         n_labelled=len(study.labelled_items),
         split=(settings.split or "tune") if has_held_out else None,
         n_held_out=n_held_out,
@@ -301,10 +300,6 @@ def _without_held_out(study: Study) -> Study:
         problem = Message("Every label is held out, and so is kept for the last check of a judge.")
         raise AmbiguousError(problem, [{"split": "holdout"}])
     return study.with_votes(~held_out)
-
-
-def _n_distinct(codes: Ints) -> int:
-    return int(np.count_nonzero(np.bincount(codes)))
 
 
 # Labels without verdicts

@@ -1,11 +1,11 @@
-"""The items on which a judge and the people differ, as records with their texts.
+"""The items on which a judge and the people differ, as records with their texts and images.
 
 A result lists a bounded, balanced selection of them. `all_disagreements` gives every one as a
 table. A result never lists a held-out item, since reading it would use it for tuning.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,13 @@ from judgecal.data.labels import Labels
 from judgecal.data.outcomes.base import Outcome
 from judgecal.estimation.study import Study
 from judgecal.io import column_names
+from judgecal.io.attachments import MARKER, Attachment, attachments_in
 from judgecal.io.sheet_labels import SHOWN_OUTPUT
 from judgecal.io.table import Table
 from judgecal.results.audit import ContestedItem
 from judgecal.results.excerpts import shorten_texts
-from judgecal.results.judge import Disagreement, disagreements_frame
-from judgecal.stats.arrays import Bools, Floats, Ints, mean_by
+from judgecal.results.judge import Disagreement, JudgeAudit, disagreements_frame
+from judgecal.stats.arrays import Bools, Floats, Ints, evenly_spaced, mean_by
 
 MAX_LISTED = 200
 """The most items in one of a result's lists."""
@@ -31,6 +32,8 @@ MAX_LISTED_CHARACTERS = 1_000_000
 
 
 # Finding them
+MAX_IMAGE_CHARACTERS = 10_000_000
+"""The total length of an audit's images, as data URLs."""
 
 
 def disagreeing_items(study: Study, judge: int) -> Ints:
@@ -129,11 +132,6 @@ def _equal_quotas(sizes: Ints, total: int) -> Ints:
         with_room = np.flatnonzero(quotas < sizes)
         quotas[with_room[evenly_spaced(len(with_room), remaining)]] += 1
     return quotas
-
-
-def evenly_spaced(n: int, limit: int) -> Ints:
-    """Up to `limit` of `n` positions, at even steps from the first to the last."""
-    return np.linspace(0, n - 1, min(n, limit)).astype(np.intp)
 
 
 # Records
@@ -326,3 +324,34 @@ def _explanation_column(table: Table) -> str:
         if words & column_names.EXPLANATIONS and not words & column_names.PEOPLE:
             return column
     return "explanation"
+
+
+def listed_images(study: Study, judges: Sequence[JudgeAudit]) -> dict[str, str]:
+    """The embedded images of the listed disagreements, as data URLs by marker, up to the limit."""
+    wanted = {
+        marker[0]
+        for judge in judges
+        for each in judge.disagreements
+        for text in (each.prompt, each.reference, each.output, each.opponent_output or "")
+        for marker in MARKER.finditer(text)
+    }
+    images, room = {}, MAX_IMAGE_CHARACTERS
+    for attachment in _labelled_attachments(study) if wanted else ():
+        if attachment.content and attachment.marker in wanted:
+            wanted.remove(attachment.marker)
+            if (url := attachment.image_url) and len(url) <= room:
+                images[attachment.marker] = url
+                room -= len(url)
+    return images
+
+
+def _labelled_attachments(study: Study) -> Iterator[Attachment]:
+    """Those on the labelled rows of the outputs or, without outputs, of the verdict table."""
+    items, positions = study.data.items, study.labelled_items
+    if outputs := study.covariates.outputs:
+        items = outputs.items
+        positions = np.concatenate([side[positions] for side in study.covariates.positions])
+    rows = items.row[positions[positions >= 0]]
+    for column in items.table.columns:
+        for cell in items.table.cells(column, rows):
+            yield from attachments_in(cell).values()

@@ -21,7 +21,7 @@ from judgecal.analysis.audit.agreement import (
     metric_over_agents,
     overall_agreement,
 )
-from judgecal.analysis.audit.disagreements import MAX_LISTED, disagreement_records, evenly_spaced
+from judgecal.analysis.audit.disagreements import MAX_LISTED, disagreement_records
 from judgecal.analysis.audit.status import skipped_share
 from judgecal.estimation import metrics
 from judgecal.estimation.bounds import envelope
@@ -29,7 +29,6 @@ from judgecal.estimation.domain import Predictor
 from judgecal.estimation.estimator import Estimator
 from judgecal.estimation.study import Study
 from judgecal.ingest.majority import MAJORITY_JUDGE, MIN_JUDGES_FOR_MAJORITY, majority_vote
-from judgecal.io.words import parse_number
 from judgecal.results.audit import (
     ChangedOutput,
     JudgeComparison,
@@ -40,7 +39,7 @@ from judgecal.results.audit import (
 )
 from judgecal.results.judge import JudgeAudit
 from judgecal.results.status import Status
-from judgecal.stats.arrays import Bools, Floats, Ints
+from judgecal.stats.arrays import Bools, Floats, Ints, evenly_spaced
 from judgecal.stats.intervals import (
     DOUBLE_DIFFERENCE,
     Estimate,
@@ -356,21 +355,14 @@ def _call_values(study: Study, judge: int, quantity: str) -> _CallValues | None:
     column = next((name for name in divisors if name in table), None)
     if column is None:
         return None
-    coded = table.coded(column)
-    codes = coded.codes[calls.row]
+    cells = table.coded(column).take(calls.row)
     # A plain `cost` that is the same for all judges of an output is the agent's own cost.
-    if not column.startswith("judge_") and _is_constant_within_items(codes, calls.item):
+    if not column.startswith("judge_") and cells.is_constant_within(calls.item):
         return None
 
     own = (calls.judge == judge) & study.in_scope[calls.item]
-    values = np.array([parse_number(text.lstrip("$")) for text in coded.names])[codes[own]]
+    values = cells.take(own).numbers("$")
     is_known = values >= 0
     if is_known.sum() <= MIN_RECORDED_SHARE * len(values):
         return None
     return _CallValues(np.where(is_known, values / divisors[column], np.nan), calls.item[own])
-
-
-def _is_constant_within_items(codes: Ints, item: Ints) -> bool:
-    last_code = np.zeros(item.max() + 1, np.intp)
-    last_code[item] = codes
-    return bool((last_code[item] == codes).all())

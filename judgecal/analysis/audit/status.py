@@ -120,7 +120,7 @@ def decide_status(
         weak_on=_agents_in(case for case in cases if case.reason.status == "weak"),
         off_on=_agents_in(case for case in cases if case.reason.code == "offset_too_large"),
         held_back=_barrier_message(barrier, study) if barrier else None,
-        largest_favour=_largest_favour(estimates.gaps),
+        largest_favour=_finite(max(map(_possible_favour, estimates.gaps), default=None)),
         more_labels=min(needed, n_unlabelled) or None,
         more_outputs=max(needed - n_unlabelled, 0) or None,
         limits=limit_findings,
@@ -269,10 +269,6 @@ def _possible_favour(gap: GapEstimates) -> float:
     tilt_low, tilt_high = gap.simultaneous_tilt.limits
     excess_low, excess_high = gap.simultaneous_excess.limits
     return max(0.0, min(tilt_high, excess_high), -max(tilt_low, excess_low))
-
-
-def _largest_favour(gaps: Sequence[GapEstimates]) -> float | None:
-    return _finite(max(map(_possible_favour, gaps), default=None))
 
 
 def _with_noise_free(estimate: Estimate, noise_free: Estimate) -> list[Estimate]:

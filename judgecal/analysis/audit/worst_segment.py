@@ -164,7 +164,7 @@ def _read_column(key: str, table: Table, rows: Ints) -> Iterator[_Column]:
     [name] = table.original_names_of([key])
     if key in NOT_SEGMENTS or key.startswith(WIDE_PREFIX) or vocabulary.is_id_name(name):
         return
-    if not GRADING_WORDS.isdisjoint(vocabulary.name_words(name)):
+    if vocabulary.has_word(name, GRADING_WORDS):
         return
     sampled = list(map(as_text, table.cells(key, rows[:: len(rows) // N_SAMPLED_CELLS + 1])))
     if 2 * len(set(sampled)) > len(sampled) or max(map(len, sampled)) > MAX_CATEGORY_LENGTH:

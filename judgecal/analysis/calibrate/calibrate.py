@@ -29,7 +29,6 @@ from judgecal.checks import (
     check_choice,
     parse_confidence,
     parse_proportion,
-    select_name,
     select_names,
 )
 from judgecal.data.dataset import with_holdout
@@ -39,7 +38,7 @@ from judgecal.estimation.combined import MIN_CLUSTERS_FOR_MODEL, MIN_LABELS_FOR_
 from judgecal.estimation.domain import Predictor
 from judgecal.estimation.metrics import estimate_all
 from judgecal.estimation.study import Study, select_agents_and_pairs
-from judgecal.ingest.datasets import datasets_from, infer_table_outcomes
+from judgecal.ingest.datasets import datasets_from, infer_table_outcomes, only_criterion
 from judgecal.ingest.inputs import EarlierSources, VerdictSources, read_inputs
 from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
@@ -145,9 +144,7 @@ def calibrate(
 
     inputs = read_inputs(verdicts, labels, earlier=earlier, outputs=outputs)
     model.require_whole_outputs(inputs.verdicts)
-    datasets = datasets_from(inputs, options, judge)
-    data = datasets[select_name([each.criterion or "" for each in datasets], None, "criterion")]
-    data = with_holdout(data, holdout)
+    data = with_holdout(only_criterion(datasets_from(inputs, options, judge)), holdout)
     whole = Study.from_options(
         data, *select_agents_and_pairs(data, agent, None), judge, options, level
     )

@@ -12,15 +12,14 @@ import pandas as pd
 
 from judgecal.analysis.calibrate import model, shift
 from judgecal.analysis.calibrate.compatibility import require_compatible
-from judgecal.checks import select_name
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import PAIR_COLUMNS
 from judgecal.data.options import ValueOptions
 from judgecal.data.verdicts import CALIBRATED_JUDGE
-from judgecal.ingest.datasets import build_datasets
+from judgecal.ingest.datasets import build_datasets, only_criterion
 from judgecal.ingest.inputs import VerdictSources, read_inputs
 from judgecal.ingest.mapping import WIDE_PREFIX
-from judgecal.ingest.project import ProjectSource, each_table
+from judgecal.ingest.project import ProjectSource, values_of
 from judgecal.ingest.roles import reply_field_columns
 from judgecal.io import verdict_columns as columns
 from judgecal.io.column_names import is_text_name
@@ -94,7 +93,7 @@ def route(
     file = None
     if output is not None:
         check_table_suffix(Path(output))
-        inputs = [calibration, *each_table(verdicts)]
+        inputs = [calibration, *values_of(verdicts)]
         file = OutputFile(Path(output), "routed table", inputs=inputs, force=force)
     saved = read_calibration(calibration)
     routing = Routing.read(saved, _read_table(verdicts), {"higher_is": higher_is, "value": value})
@@ -198,8 +197,7 @@ class Routing:
         table = table.rename({"label": UNREAD_LABEL}) if "label" in table else table
         present = table.coded("judge").names
         judges = [each.judge for each in calibration.judges if each.judge in present]
-        datasets = build_datasets(table, table, options, judges)
-        data = datasets[select_name([each.criterion or "" for each in datasets], None, "criterion")]
+        data = only_criterion(build_datasets(table, table, options, judges))
         require_compatible(calibration, data, criterion, stated.get("scale"))
         return cls(calibration, data)
 

@@ -15,25 +15,19 @@ from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import row_ids
 from judgecal.data.labels import UnusedLabels
+from judgecal.ingest.project_schema import NAME
 from judgecal.messages import Message, count, join, listing
 from judgecal.results.gate import Decision, GateCounts, OutputId, Ruling, decide
 from judgecal.sampling.deleted_rows import deleted_rows
 from judgecal.stats.arrays import Bools
 
 JsonSchema = Mapping[str, Any]
-NAME: JsonSchema = {"$ref": "#/$defs/name"}
-AMOUNT: JsonSchema = {"$ref": "#/$defs/amount"}
 NAMES: JsonSchema = {"type": "array", "minItems": 1, "items": NAME}
 
 EXACT_GRADER_HINT = Message(
     "If the grader is a program that makes no errors, set exact_grader: true."
 )
 DISPUTE_HINT = Message("Settle each with a final label, in a review, or with a further annotator.")
-
-
-def object_schema(properties: Mapping[str, JsonSchema], **keywords: Any) -> dict[str, Any]:
-    """The JSON Schema of a mapping that may have only these keys."""
-    return {"type": "object", **keywords, "additionalProperties": False, "properties": properties}
 
 
 def is_ordered(data: Dataset) -> bool:

@@ -24,12 +24,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.gate.engine import AMOUNT, EXACT_GRADER_HINT, GateRule
+from judgecal.analysis.gate.engine import EXACT_GRADER_HINT, GateRule
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.sample_size import final_confidence, with_too_few_tasks
 from judgecal.checks import parse_amount
 from judgecal.estimation.domain import Domain
 from judgecal.formatting import format_level
+from judgecal.ingest.project_schema import AMOUNT
 from judgecal.messages import Message, count, join
 from judgecal.results.gate import FailureBound, Ruling, decide
 from judgecal.stats.arrays import (

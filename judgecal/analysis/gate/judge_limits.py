@@ -5,11 +5,12 @@ from typing import Any, cast
 
 from judgecal.analysis.audit.judge import audit_judge
 from judgecal.analysis.audit.limits import Limit
-from judgecal.analysis.gate.engine import AMOUNT, GateRule, object_schema
+from judgecal.analysis.gate.engine import GateRule
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.checks import parse_proportion
 from judgecal.estimation.study import Study
 from judgecal.formatting import DECIMAL
+from judgecal.ingest.project_schema import AMOUNT, object_schema
 from judgecal.messages import Message, join
 from judgecal.results.gate import Ruling, decide
 from judgecal.results.judge import JudgeAudit

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from judgecal.analysis.gate.engine import AMOUNT, EXACT_GRADER_HINT, GateRule
+from judgecal.analysis.gate.engine import EXACT_GRADER_HINT, GateRule
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.sample_size import final_confidence, with_sample_size_advice
 from judgecal.checks import parse_proportion
 from judgecal.data.outcomes.base import EQUALITY_TOLERANCE
 from judgecal.estimation.combined import combine_judges
 from judgecal.formatting import PERCENT, format_level
+from judgecal.ingest.project_schema import AMOUNT
 from judgecal.messages import Message, join
 from judgecal.results.gate import Ruling, decide
 from judgecal.stats.intervals import (

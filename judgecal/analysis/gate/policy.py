@@ -8,15 +8,7 @@ from math import isclose
 from pathlib import Path
 from typing import Any, cast
 
-from judgecal.analysis.gate.engine import (
-    AMOUNT,
-    NAME,
-    NAMES,
-    GateRule,
-    JsonSchema,
-    is_ordered,
-    object_schema,
-)
+from judgecal.analysis.gate.engine import NAMES, GateRule, JsonSchema, is_ordered
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.rules import RULES
 from judgecal.checks import parse_confidence, parse_proportion, select_name, select_names
@@ -25,7 +17,14 @@ from judgecal.data.options import LabelOptions
 from judgecal.estimation.study import Study
 from judgecal.ingest.direction import require_direction, stated_directions
 from judgecal.ingest.project import Project
-from judgecal.ingest.project_schema import DEFINITIONS, SHARED_SETTINGS, VALUE_FACTS
+from judgecal.ingest.project_schema import (
+    AMOUNT,
+    DEFINITIONS,
+    NAME,
+    SHARED_SETTINGS,
+    VALUE_FACTS,
+    object_schema,
+)
 from judgecal.ingest.tables import read_table
 from judgecal.io.documents import read_document
 from judgecal.io.table import Table

@@ -15,14 +15,11 @@ from judgecal.analysis.audit.slices import segment_masks
 from judgecal.analysis.compare.compare import compare_column
 from judgecal.analysis.compare.paired_gap import WIDENED_FOR_MARGIN, PairedGap
 from judgecal.analysis.gate.engine import (
-    AMOUNT,
     DISPUTE_HINT,
     EXACT_GRADER_HINT,
-    NAME,
     NAMES,
     GateRule,
     is_ordered,
-    object_schema,
 )
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.failure_bound import FAILURE_BOUND
@@ -36,6 +33,7 @@ from judgecal.analysis.gate.sample_size import (
 from judgecal.checks import parse_amount
 from judgecal.data.outcomes.base import EQUALITY_TOLERANCE
 from judgecal.estimation.task_differences import difference_interval
+from judgecal.ingest.project_schema import AMOUNT, NAME, object_schema
 from judgecal.messages import InputError, Message, count, join, listing
 from judgecal.results.gate import OutputId, Ruling, decide
 from judgecal.stats.arrays import Bools, Floats

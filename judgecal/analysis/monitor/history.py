@@ -238,15 +238,15 @@ def _joint_histories(groups: Iterable[list[SubjectHistory]]) -> Iterator[Subject
             yield replace(
                 group[0],
                 agents=[ALL_AGENTS],
-                scored=_added([history.scored for history in group]),
-                unscored=_added([history.unscored for history in group]),
-                counts=_added([history.counts for history in group]),
-                labels=_added([history.labels for history in group]),
+                scored=_summed([history.scored for history in group]),
+                unscored=_summed([history.unscored for history in group]),
+                counts=_summed([history.counts for history in group]),
+                labels=_summed([history.labels for history in group]),
                 watched_from=int(periods[has_moved.argmax()]),
             )
 
 
-def _added(parts: list[Sums]) -> Sums:
+def _summed(parts: list[Sums]) -> Sums:
     return type(parts[0])(*(np.sum(field, axis=0) for field in zip(*parts, strict=True)))
 
 

@@ -131,7 +131,9 @@ def monitor(
     def watch(scales: dict[str, Any], table: TableSource = verdicts) -> tuple[Traffic, Monitor]:
         stated = cast(ValueOptions, options | scales)
         traffic = read_traffic(table, labels, anchors, over, every, by, stated, judge, agent)
-        return traffic, _watch(traffic, over, by, since, margin, horizon, agent, judge, level)
+        return traffic, _monitor_traffic(
+            traffic, over, by, since, margin, horizon, agent, judge, level
+        )
 
     traffic, result = watch({})
     require_same_answer(
@@ -156,7 +158,7 @@ def _alarm_causes(result: Monitor, criterion: str | None) -> set[object]:
     return {(alarm.key, alarm.cause) for alarm in result.alarms if alarm.criterion == criterion}
 
 
-def _watch(
+def _monitor_traffic(
     traffic: Traffic,
     over: str,
     by: str | None,

@@ -9,12 +9,13 @@ import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 import pandas as pd
 
 from judgecal.analysis.sample.sheet import texts_to_show
-from judgecal.checks import select_name, select_names, select_pair
+from judgecal.checks import select_names, select_pair
 from judgecal.data.dataset import Dataset
 from judgecal.data.items import Items, row_ids
 from judgecal.data.options import ValueOptions
@@ -22,7 +23,12 @@ from judgecal.data.outcomes.kinds import MetOrNot
 from judgecal.data.outputs import Outputs
 from judgecal.data.texts import changed_tasks
 from judgecal.estimation.estimator import Pair
-from judgecal.ingest.datasets import build_datasets, datasets_from, infer_table_outcomes
+from judgecal.ingest.datasets import (
+    build_datasets,
+    datasets_from,
+    infer_table_outcomes,
+    only_criterion,
+)
 from judgecal.ingest.inputs import EarlierSources, read_inputs, read_outputs, with_task_column
 from judgecal.ingest.looks import SheetProgress
 from judgecal.ingest.outcomes import JudgeSelection
@@ -39,12 +45,11 @@ from judgecal.ingest.scales import plausible_scale_options, unknown_scale_error
 from judgecal.ingest.tables import TableSource
 from judgecal.io.sheets import PERIOD_COLUMN, LookSchedule, SheetKey, latest_schedule
 from judgecal.io.table import Table
-from judgecal.messages import InputError, Message, Notice, quoted
+from judgecal.messages import InputError, Message, Notice, count, quoted
 from judgecal.results.summaries import ChangedOutputs, ExpectedPrecision, PeriodSummary
 from judgecal.sampling.allocation import Allocation
 from judgecal.sampling.earlier_draws import EarlierSamples, earlier_samples
 from judgecal.sampling.frames import task_checksums, text_checksum
-from judgecal.sampling.looks import assign_looks
 from judgecal.sampling.parts import PartSampler
 from judgecal.sampling.routed import RoutedSampler, is_routed
 from judgecal.sampling.rows import DrawnRow, RowBuilder
@@ -308,7 +313,7 @@ def _criteria_for_sheet(criteria: list[Dataset]) -> list[Dataset]:
 
     if all(ids(data) == ids(criteria[0]) for data in criteria[1:]):
         return criteria
-    return [criteria[select_name([data.criterion or "" for data in criteria], None, "criterion")]]
+    return [only_criterion(criteria)]
 
 
 def _compared_pair(
@@ -526,3 +531,30 @@ def _new_periods(
 
 def _id_columns(table: Table, columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame({column: table.ids(column).texts() for column in columns}, dtype=str)
+
+
+def assign_looks(rows: list[DrawnRow], n_looks: int, before: LookSchedule | None) -> list[DrawnRow]:
+    """The rows with their looks: `n_looks` of about equal size, after any that came `before`.
+
+    Tasks come in an order in which every prefix is a random sample, so a look is the next run of
+    them. A row that has its label already goes in the last look before, or else in the first.
+    """
+    tasks = list(dict.fromkeys(row.key.task for row in rows if row.needs_label))
+    if 0 < len(tasks) < n_looks:
+        raise InputError(
+            "The budget covers {tasks}, too few for {n} looks. Lower `looks`, or raise `budget`.",
+            tasks=count(len(tasks), "task"),
+            n=n_looks,
+        )
+    past, n_planned = before or ((), len(tasks))
+    ends = [ceil(len(tasks) * (look + 1) / n_looks) for look in range(n_looks)] if tasks else []
+    sizes = [*past, *(max(past, default=0) + end for end in ends)]
+    look = {task: len(past) + 1 + i * n_looks // len(tasks) for i, task in enumerate(tasks)}
+    return [
+        row.with_key(
+            look=look[row.key.task] if row.needs_label else max(len(past), 1),
+            look_sizes=sizes,
+            n_planned_tasks=n_planned,
+        )
+        for row in rows
+    ]

@@ -16,11 +16,12 @@ from judgecal.analysis.sample.sheet import (
 )
 from judgecal.checks import check_range, parse_proportion
 from judgecal.data.options import PartsOf, Rollup, ValueOptions, stated_options
-from judgecal.ingest.inputs import EarlierSources, earlier_sources
+from judgecal.ingest.inputs import EarlierSources
 from judgecal.ingest.periods import Every
 from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.io.attachment_files import save_attachments
+from judgecal.io.in_memory import as_list
 from judgecal.messages import InputError
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
@@ -126,11 +127,11 @@ def sample(
         options=options,
     )
     existing = ExistingSheet() if add_to is None else ExistingSheet.read(add_to)
-    by_text = bool(earlier_sources(earlier) or baseline or candidate)
+    by_text = bool(as_list(earlier) or baseline or candidate)
     _check_options(existing, over, every, by_text=by_text)
     file = None
     if output is not None:
-        inputs = [verdicts, outputs, *earlier_sources(earlier)]
+        inputs = [verdicts, outputs, *as_list(earlier)]
         file = SheetFile(Path(output), existing, inputs=inputs, force=force)
 
     if over is None:

@@ -36,7 +36,6 @@ DRAWN_COLUMNS = {
 """The columns that `sample` fills in. Anything in any other column is someone's work."""
 OPTIONAL_COLUMNS = ("prompt", "context", "reference", "run", "label_source", "reused")
 """These are left out if they are empty throughout."""
-FIRST_DATA_ROW = 2
 
 GIVE_AS_EARLIER = Message(
     "Give the sheet as `earlier`, with a new `output`: its labels are kept too."
@@ -218,7 +217,7 @@ class SheetFile:
         if extra := describe_extra_content(path):
             return extra
         table = read_table(self._existing.source, "sheet")
-        if table.row_unit == "row" and table.frame.index[0] > FIRST_DATA_ROW:
+        if table.has_rows_above:
             return "rows above its table"
         if not _cells_as_text(table).equals(self._existing.cells):
             return "changes that were saved while the rows were drawn"

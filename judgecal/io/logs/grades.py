@@ -152,7 +152,7 @@ def _resolve_graders(grades: list[GradeRecord]) -> None:
     for grade in grades:
         if grade.grader == "person by default":
             # Beside a judge that was marked as one, the default was hardly left by mistake.
-            names_people = not column_names.PEOPLE.isdisjoint(column_names.name_words(grade.name))
+            names_people = column_names.has_word(grade.name, column_names.PEOPLE)
             grade.grader = "person" if grade.name in judged or names_people else "unknown"
         elif grade.error and grade.name in judged and grade.grader != "person":
             grade.grader = "judge"

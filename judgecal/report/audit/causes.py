@@ -24,12 +24,12 @@ JOINT_NOTE = "The intervals are joint."
 
 def found_biases(audit: Audit, judge: JudgeAudit) -> list[str]:
     """A sentence for each check that found a bias. Each marks its interval as joint."""
-    return [_describe_cause(audit, cause, judge) for cause in _found(judge)]
+    return [_describe_cause(audit, cause, judge) for cause in _causes_found(judge)]
 
 
 def other_findings(judge: JudgeAudit) -> Iterator[str]:
     """A sentence for whatever could be mistaken for such a bias."""
-    found = _found(judge)
+    found = _causes_found(judge)
     if stretch := shown_stretch(judge):
         yield from _describe_stretch(judge, stretch)
     position = judge.position
@@ -49,7 +49,7 @@ def describe_repeats(judge: JudgeAudit) -> str:
     return f"Asked again, it says the same {PERCENT.value(judge.repeat_agreement)} of the time."
 
 
-def _found(judge: JudgeAudit) -> list[Cause]:
+def _causes_found(judge: JudgeAudit) -> list[Cause]:
     return [cause for cause in judge.causes if cause.finding == "found"]
 
 
@@ -123,7 +123,7 @@ def summary_table(audit: Audit) -> ReportTable:
         cells |= _position_cells(judge)
         if cells:
             rows.append({"judge": judge.judge, **cells})
-    any_found = any(map(_found, audit.judges))
+    any_found = any(map(_causes_found, audit.judges))
     title = "Signs of bias, in points" if units.unit_word else "Signs of bias"
     table = ReportTable.from_rows(title, rows, note=JOINT_NOTE if any_found else "")
     return replace(table, joint=any_found)
@@ -178,7 +178,9 @@ def charts(audit: Audit, judge: JudgeAudit) -> list[IntervalChart]:
     """For several agents, the effect of order and a chart for each other cause that was found."""
     if is_single_product(audit):
         return []
-    by_trait = (_trait_chart(audit, cause) for cause in _found(judge) if cause.cause in TRAITS)
+    by_trait = (
+        _trait_chart(audit, cause) for cause in _causes_found(judge) if cause.cause in TRAITS
+    )
     return applicable([position_chart(judge), *by_trait])
 
 

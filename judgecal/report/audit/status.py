@@ -58,7 +58,7 @@ def status_parts(audit: Audit) -> list[AnswerPart]:
 def _status_part(audit: Audit, judge: JudgeAudit) -> AnswerPart:
     in_full = _is_described_in_full(audit, judge)
     biases = causes.found_biases(audit, judge) if in_full else []
-    win = _wins(audit, judge) if in_full and len(judge.gaps) == 1 else ""
+    win = _describe_wins(audit, judge) if in_full and len(judge.gaps) == 1 else ""
     repeats = causes.describe_repeats(judge) if in_full else ""
     text = sentences(describe_status(audit, judge, brief=not in_full), win, *biases, repeats)
     joint = quotes_joint_interval(audit, judge) or bool(biases)
@@ -76,7 +76,7 @@ def further_parts(audit: Audit) -> list[AnswerPart]:
         biases = [] if in_full else causes.found_biases(audit, judge)
         text = sentences(
             describe_status(audit, judge, brief=True) if is_only_named else "",
-            _wins(audit, judge) if in_full and len(judge.gaps) > 1 else "",
+            _describe_wins(audit, judge) if in_full and len(judge.gaps) > 1 else "",
             *biases,
             *causes.other_findings(judge),
             "" if in_full else causes.describe_repeats(judge),
@@ -116,7 +116,7 @@ def describe_status(audit: Audit, judge: JudgeAudit, *, brief: bool = False) -> 
     errors = agreement.describe_errors(audit, judge)
     if graded_a_subset(judge):  # Its errors are those on the subset.
         return sentences(reliance_advice(audit, judge), reasons)
-    if _is_barred(judge):  # The barrier puts the errors in doubt, so it comes first.
+    if _has_barrier(judge):  # The barrier puts the errors in doubt, so it comes first.
         return sentences(reliance_advice(audit, judge), reasons, errors)
     return sentences(reliance_advice(audit, judge), errors, reasons, chance)
 
@@ -164,12 +164,12 @@ def reliance_advice(audit: Audit, judge: JudgeAudit) -> str:
         )
     if judge.status != "unproven":
         return f"Don't rely on {name}."
-    reading = "doubtful" if _is_barred(judge) else "open"
+    reading = "doubtful" if _has_barrier(judge) else "open"
     template = UNPROVEN_ADVICE[judge.outlook.reading if judge.outlook else reading]
     return template.format(judge=name, Judge=subject)
 
 
-def _is_barred(judge: JudgeAudit) -> bool:
+def _has_barrier(judge: JudgeAudit) -> bool:
     return any(reason.bars_every_metric for reason in judge.reasons)
 
 
@@ -431,7 +431,7 @@ def _figures_by_class(judge: JudgeAudit) -> list[tuple[str, str, AgentAudit | Cl
 # Its winners
 
 
-def _wins(audit: Audit, judge: JudgeAudit) -> str:
+def _describe_wins(audit: Audit, judge: JudgeAudit) -> str:
     """Whether the winners that a judge names survive the correction."""
     if graded_a_subset(judge):
         return ""
@@ -439,7 +439,7 @@ def _wins(audit: Audit, judge: JudgeAudit) -> str:
     agrees = all(own.corrected.side == best.corrected.side for own, best in pairs if own.win)
     correction = "the correction" if agrees else "the correction using this judge alone"
     if len(judge.gaps) == 1:
-        return _only_win(audit, judge, correction)
+        return _describe_only_win(audit, judge, correction)
     wins = Counter(gap.win for gap in judge.gaps if gap.win)
     if not wins:
         return ""
@@ -448,7 +448,7 @@ def _wins(audit: Audit, judge: JudgeAudit) -> str:
     return f"{subject} that survive {correction}: {wins['survives']} of {wins.total()}{reversals}."
 
 
-def _only_win(audit: Audit, judge: JudgeAudit, correction: str) -> str:
+def _describe_only_win(audit: Audit, judge: JudgeAudit, correction: str) -> str:
     [gap] = judge.gaps
     if not gap.measured.value:
         return ""

@@ -15,11 +15,11 @@ from judgecal.formatting import (
 from judgecal.messages import Message, count, listing
 from judgecal.report.document import (
     AnswerPart,
+    ChartSeries,
     IntervalChart,
     Report,
     ReportSection,
     ReportTable,
-    Series,
     TradeOffChart,
     applicable,
 )
@@ -129,10 +129,6 @@ def _describe_agents(result: Calibration, promise: Promise) -> AnswerPart | None
     return AnswerPart("Agents", text, "warn" if short else "plain")
 
 
-def _setup_name(judges: Sequence[str], then: str | None) -> str:
-    return f"{listing(judges)}, then {then}" if then else listing(judges)
-
-
 def _describe_setup(result: Calibration) -> AnswerPart | None:
     if result.max_cost is None:
         return None
@@ -221,7 +217,7 @@ def _cost_cell(cost: float | None) -> str:
 
 def _setup_row(setup: SetupFigures) -> dict[str, str]:
     return {
-        "judge": _setup_name(setup.judges, setup.then),
+        "judge": listing(setup.judges) + (f", then {setup.then}" if setup.then else ""),
         "agreement": PERCENT.value(setup.agreement),
         "cost of 1,000": _cost_cell(setup.cost_per_1000),
     }
@@ -251,16 +247,18 @@ def _share_chart(promise: Promise) -> TradeOffChart:
     known = [point for point in promise.curve if point.agreement is not None]
     lowest = min([promise.min_agreement, *(point.agreement or 0 for point in known)]) - 0.15
     rows = [
-        Series("agreement", [(100 * p.share, 100 * (p.agreement or 0)) for p in known], "line"),
-        Series(
+        ChartSeries(
+            "agreement", [(100 * p.share, 100 * (p.agreement or 0)) for p in known], "line"
+        ),
+        ChartSeries(
             "lower limit",
             [(100 * p.share, 100 * p.bound) for p in known if p.bound > lowest],
             "line",
         ),
-        Series("target", [(x, 100 * promise.min_agreement) for x in (0, 100)], "guide"),
+        ChartSeries("target", [(x, 100 * promise.min_agreement) for x in (0, 100)], "guide"),
     ]
     if chosen := promise.overall.agreement:
-        rows.append(Series("chosen", [(100 * promise.overall.share, 100 * chosen)], "chosen"))
+        rows.append(ChartSeries("chosen", [(100 * promise.overall.share, 100 * chosen)], "chosen"))
     return TradeOffChart(
         "Share decided against agreement",
         rows if known else [],
@@ -279,10 +277,10 @@ def _cost_chart(result: Calibration) -> TradeOffChart:
     return TradeOffChart(
         "Cost against agreement",
         [
-            Series("best at each cost", points(result.frontier), "line"),
-            Series("single judges", points(result.single_judges), "points"),
-            Series("budget", budget, "guide"),
-            Series("chosen", [chosen], "chosen"),
+            ChartSeries("best at each cost", points(result.frontier), "line"),
+            ChartSeries("single judges", points(result.single_judges), "points"),
+            ChartSeries("budget", budget, "guide"),
+            ChartSeries("chosen", [chosen], "chosen"),
         ],
         "dollars for 1,000 outputs",
         "agreement, %",

@@ -190,7 +190,7 @@ def _tests_table(comparison: Comparison) -> ReportTable | None:
     sign_test = "exact sign test on clusters" if is_clustered else "exact McNemar test"
 
     def p_cell(p: float | None, field: str) -> str:
-        return f"{UNDEFINED}: {comparison.reasons.get(field)}" if p is None else _p(p)
+        return f"{UNDEFINED}: {comparison.reasons.get(field)}" if p is None else _p_text(p)
 
     rows = [
         ["mean paired difference", units.cell(comparison.measured)],
@@ -212,7 +212,7 @@ def _tests_table(comparison: Comparison) -> ReportTable | None:
     return ReportTable(title, ["statistic", "result"], rows, n_left=2, note=note)
 
 
-def _p(p: float) -> str:
+def _p_text(p: float) -> str:
     return f"p {format_p_value(p)}"
 
 
@@ -337,11 +337,11 @@ def _exact_test(counts: Counts) -> AnswerPart | None:
         return None
     significance = 1 - counts.confidence - P_VALUE_TOLERANCE
     name = "Fisher's exact test" if counts.n_tasks == 1 else "The exact test stratified by task"
-    barnard = "" if counts.barnard_p is None else f", and Barnard's {_p(counts.barnard_p)}"
+    barnard = "" if counts.barnard_p is None else f", and Barnard's {_p_text(counts.barnard_p)}"
     sides = "two-sided" if counts.alternative == "two-sided" else "one-sided"
     text = (
-        f"{name} gives {_p(counts.fisher_p)}{barnard}, {sides}. At this size the first could at "
-        f"best give {_p(counts.smallest_p)}"
+        f"{name} gives {_p_text(counts.fisher_p)}{barnard}, {sides}. At this size the first could "
+        f"at best give {_p_text(counts.smallest_p)}"
     )
     if counts.smallest_p >= significance:
         text += (
