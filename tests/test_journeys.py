@@ -1,4 +1,4 @@
-"""Every command and line of Python in the journeys, run as a user would in an empty folder.
+"""Every command and line of Python in the guides, run as a user would in an empty folder.
 
 JUDGECAL_INSTALLED names the bin folder of an installation to use, such as one from the wheel.
 """
@@ -22,7 +22,7 @@ from tests.labelling.visitors import Visitor
 from tools.generate import ROOT
 
 BIN = Path(os.environ.get("JUDGECAL_INSTALLED", Path(sys.executable).parent))
-SAVED_AS = {"yaml": "policy.yaml", "text": "judge.txt", "py": "checks.py"}
+BLOCK = re.compile(r"(?s)(?:Save [^`]*? as `(?P<file>\S+)`:\n\n)?```(?P<language>\w+)\n(?P<text>.*?)```")
 
 
 def right_answer(texts):
@@ -79,14 +79,16 @@ def run_cells(cells):
 
 def follow(page):
     """Do all that a page says, and return what its commands printed."""
-    blocks = re.findall(r"(?s)```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"))
-    printed = []
-    for language, text in blocks:
-        if language in SAVED_AS:
-            Path(SAVED_AS[language]).write_text(text)
-        if language == "sh":
+    printed, cells = [], []
+    for file, language, text in BLOCK.findall((ROOT / "docs" / page).read_text("utf-8")):
+        if file:
+            Path(file).write_text(text, encoding="utf-8")
+        elif language == "sh":
             printed += [" ".join(run_command(line).split()) for line in text.splitlines()]
-    run_cells([text for language, text in blocks if language == "python"])
+        elif language == "python":
+            cells.append(text)
+    if cells:
+        run_cells(cells)
     return printed
 
 
@@ -109,14 +111,26 @@ def test_validate_a_judge():
 
 
 @pytest.mark.slow
-def test_own_judge(server):
+def test_get_labels():
+    *_, audited, with_looks = follow("labelling.md")
+    assert "labels on 80 outputs" in audited
+    assert set(pd.read_csv("looks.csv")["look"]) == {1, 2, 3, 4, 5, 6}
+    assert "6 looks" in with_looks
+
+
+@pytest.mark.slow
+def test_run_a_judge(server):
+    by_rubric = server.answer
+
     def in_its_own_words(request):
         texts = re.search(r"(?s)right answer: (?P<reference>.*?)\n(?P<output>.*)", request.user)
+        if texts is None:
+            return by_rubric(request)
         return "Result: OK" if right_answer(texts.groupdict()) == "pass" else "Result: WRONG"
 
     server.answer = in_its_own_words
-    printed = follow("own-judge.md")
-    for audit in printed[2::2]:
+    printed = follow("judges.md")
+    for audit in printed[3::2]:
         assert "current is better than challenger" in audit
     by_prompt, by_code = (pd.read_csv(f"by-{kind}.csv")["verdict"] for kind in ("prompt", "code"))
     assert by_prompt.equals(by_code)
@@ -153,12 +167,14 @@ def test_audit_a_log():
         about = {"task": "sums", "model": agent, "model_roles": {"grader": {"model": "grader"}}}
         log = {"version": 2, "status": "success", "eval": about, "samples": samples}
         Path(f"logs/{agent}.json").write_text(json.dumps(log))
-    assert "favours challenger over current" in follow("audit-a-log.md")[-1]
+    assert "favours challenger over current" in follow("logs.md")[-1]
 
 
 @pytest.mark.slow
-def test_correct_and_gate():
-    corrected, _, judged, labelled, gated = follow("correct-and-gate.md")
+def test_compare_and_gate():
+    _, judged, labelled, gated, planned, counted, corrected = follow("gate.md")
+    assert "would find a gap of 5.0 points" in planned
+    assert "NOT KNOWN YET" in counted
     assert "corrects to +12.7 points" in corrected
     assert "challenger is better than current: the judged gap is +9.5" in judged
     assert "challenger is worse than current" in labelled
@@ -208,7 +224,7 @@ def test_the_nightly_job(server):
 
 @pytest.mark.slow
 def test_share_a_result():
-    follow("share-a-result.md")
+    follow("results.md")
     assert "challenger" in Path("comment.md").read_text()
     assert "\\toprule" in Path("standings.tex").read_text()
     assert pd.read_csv("standings.csv")["agent"].tolist() == ["current", "challenger"]
