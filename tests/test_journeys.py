@@ -17,12 +17,14 @@ import pandas as pd
 import pytest
 
 from benchmarks.mock_server import says
-from judgecal.analysis.demo import simulated_tables
+from judgecal.analysis.demo import PASS_RATES, simulated_tables
 from tests.labelling.visitors import Visitor
 from tools.generate import ROOT
 
 BIN = Path(os.environ.get("JUDGECAL_INSTALLED", Path(sys.executable).parent))
-BLOCK = re.compile(r"(?s)(?:Save [^`]*? as `(?P<file>\S+)`:\n\n)?```(?P<language>\w+)\n(?P<text>.*?)```")
+BLOCK = re.compile(
+    r"(?s)(?:Save [^`]*? as `(?P<file>\S+)`:\n\n)?```(?P<language>\w+)\n(?P<text>.*?)```"
+)
 
 
 def right_answer(texts):
@@ -229,6 +231,31 @@ def test_share_a_result():
     assert "\\toprule" in Path("standings.tex").read_text()
     assert pd.read_csv("standings.csv")["agent"].tolist() == ["current", "challenger"]
     assert list(Path("charts").glob("*.svg"))
+
+
+@pytest.mark.slow
+def test_python():
+    follow("python.md")
+    report = subprocess.check_output([BIN / "python", "report.py"], text=True)
+    low, high = re.search(r"The judge is weak. .* is (\d+)% to (\d+)%", report).groups()
+    assert int(low) < 100 * PASS_RATES["challenger"] < int(high)
+
+    tested = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True).stdout
+    assert "1 failed, 1 passed" in tested
+    assert re.search(r"(?m)^E .*[Ff]ail.*−8\.7 points", tested), tested
+
+
+@pytest.mark.slow
+def test_the_python_guide_passes_a_type_checker():
+    pytest.importorskip("mypy")
+    blocks = BLOCK.findall((ROOT / "docs/python.md").read_text("utf-8"))
+    files = {Path(file).resolve(): text for file, _, text in blocks if file}
+    assert len(files) == 2
+    for file, text in files.items():
+        file.write_text(text, encoding="utf-8")
+    command = [sys.executable, "-m", "mypy", "--strict", *files]
+    checked = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
 
 
 @pytest.mark.slow
