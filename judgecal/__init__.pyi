@@ -23,15 +23,15 @@ from .labelling.server import label as label
 from .messages import AmbiguousError as AmbiguousError
 from .messages import InputError as InputError
 from .messages import Notice as Notice
-from .results.audit import AgentHeadline as AgentHeadline
+from .results.audit import AgentEstimate as AgentEstimate
 from .results.audit import AnnotatorSummary as AnnotatorSummary
 from .results.audit import Audit as Audit
 from .results.audit import ChangedOutput as ChangedOutput
-from .results.audit import ClassHeadline as ClassHeadline
+from .results.audit import ClassEstimate as ClassEstimate
 from .results.audit import ContestedItem as ContestedItem
 from .results.audit import CriteriaAudit as CriteriaAudit
 from .results.audit import CriteriaLabelAudit as CriteriaLabelAudit
-from .results.audit import GapHeadline as GapHeadline
+from .results.audit import GapEstimate as GapEstimate
 from .results.audit import HumanAgreement as HumanAgreement
 from .results.audit import JudgeComparison as JudgeComparison
 from .results.audit import JudgeDifference as JudgeDifference
@@ -81,7 +81,7 @@ from .results.gate import FailureBound as FailureBound
 from .results.gate import Gate as Gate
 from .results.gate import GateCounts as GateCounts
 from .results.gate import OutputId as OutputId
-from .results.gate import Ruling as Ruling
+from .results.gate import RuleDecision as RuleDecision
 from .results.history import Analysis as Analysis
 from .results.history import AnalysisInput as AnalysisInput
 from .results.history import History as History

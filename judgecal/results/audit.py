@@ -339,7 +339,7 @@ class Thresholds:
 
 
 @dataclass(frozen=True)
-class ClassHeadline:
+class ClassEstimate:
     """For categories: the best estimate of one class's share, or of the gap in it."""
 
     class_: str
@@ -347,7 +347,7 @@ class ClassHeadline:
 
 
 @dataclass(frozen=True)
-class AgentHeadline(NoTruthValue):
+class AgentEstimate(NoTruthValue):
     """The best estimate of one agent, and how well people agree with each other on it.
 
     Attributes:
@@ -365,12 +365,12 @@ class AgentHeadline(NoTruthValue):
     n_labelled: int
     corrected: Estimate
     people_agreement: Estimate
-    classes: tuple[ClassHeadline, ...] = ()
+    classes: tuple[ClassEstimate, ...] = ()
     file_order: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
-class GapHeadline(NoTruthValue):
+class GapEstimate(NoTruthValue):
     """The best estimate of one gap: candidate minus baseline.
 
     Attributes:
@@ -385,7 +385,7 @@ class GapHeadline(NoTruthValue):
     candidate: str
     corrected: Estimate
     people_agreement: Estimate | None = None
-    classes: tuple[ClassHeadline, ...] = ()
+    classes: tuple[ClassEstimate, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -461,8 +461,8 @@ class Audit(GradedResult):
     labels_reusable: bool = False
     headline_judges: tuple[str, ...]
     opponent: str | None = None
-    agents: tuple[AgentHeadline, ...]
-    gaps: tuple[GapHeadline, ...]
+    agents: tuple[AgentEstimate, ...]
+    gaps: tuple[GapEstimate, ...]
     ranking: tuple[AgentRank, ...]
     precision: LabelEfficiency | None
     people: HumanAgreement

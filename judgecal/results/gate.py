@@ -39,7 +39,7 @@ class OutputId:
 
 
 @dataclass(frozen=True)
-class Ruling(NoTruthValue):
+class RuleDecision(NoTruthValue):
     """The decision on one rule, and the reason for it.
 
     Attributes:
@@ -122,7 +122,7 @@ class Gate(Result):
     candidate: str | None
     confidence: float
     finite_population: bool = False
-    rules: tuple[Ruling, ...]
+    rules: tuple[RuleDecision, ...]
     counts: GateCounts
     bound: FailureBound | None
     assumptions: tuple[str, ...]

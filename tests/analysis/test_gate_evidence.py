@@ -17,7 +17,7 @@ from judgecal.analysis.gate.engine import GateRule
 from judgecal.analysis.gate.policy import policy_schema
 from judgecal.analysis.gate.rules import RULES
 from judgecal.ingest.project_schema import AMOUNT
-from judgecal.results.gate import Ruling, decide
+from judgecal.results.gate import RuleDecision, decide
 from tests.helpers import checked, codes, graded, graded_in_order
 
 PAIR = {"baseline": "a", "candidate": "b", "labels_drawn": "random"}
@@ -241,7 +241,7 @@ def register():
     def register(values_of, subject="candidate", **record):
         def check(evidence, minimum):
             mean = np.nanmean(values_of(evidence)[evidence.candidate_domain.items])
-            return Ruling("naive", decide(passed=mean >= minimum), f"The mean is {mean}.")
+            return RuleDecision("naive", decide(passed=mean >= minimum), f"The mean is {mean}.")
 
         RULES.append(
             GateRule(

@@ -16,7 +16,7 @@ from judgecal.estimation.combined import CombinedEstimator
 from judgecal.estimation.domain import Domain
 from judgecal.estimation.estimator import CORRECTED, MEASURED, Estimator, GapQuantity
 from judgecal.estimation.study import Study
-from judgecal.results.audit import AgentHeadline, ClassHeadline, GapHeadline, LabelEfficiency
+from judgecal.results.audit import AgentEstimate, ClassEstimate, GapEstimate, LabelEfficiency
 from judgecal.results.findings import AgentRank
 from judgecal.stats import ranks
 from judgecal.stats.arrays import Bools, Floats, Ints, sum_by, unique_inverse
@@ -32,17 +32,17 @@ MIN_EFFICIENCY_LABELS = 10
 
 def corrected_agents(
     study: Study, combined: CombinedEstimator, panel: AnnotatorPanel
-) -> tuple[AgentHeadline, ...]:
+) -> tuple[AgentEstimate, ...]:
     """Each agent's corrected rate or mean or, for categories, its share of each class."""
     records = []
     for agent in study.agents:
         domain = combined.estimator.domain(agent)
         classes = tuple(
-            ClassHeadline(name, estimator.corrected_rate(agent, study.confidence))
+            ClassEstimate(name, estimator.corrected_rate(agent, study.confidence))
             for name, estimator in combined.classes.items()
         )
         records.append(
-            AgentHeadline(
+            AgentEstimate(
                 agent=domain.name,
                 n_outputs=len(domain.items),
                 n_labelled=domain.n_labelled,
@@ -67,7 +67,7 @@ def _first_mention(items: Items, agent: int) -> int:
 
 def corrected_gaps(
     study: Study, combined: CombinedEstimator, panel: AnnotatorPanel
-) -> tuple[GapHeadline, ...]:
+) -> tuple[GapEstimate, ...]:
     """Each pair's corrected gap or, for categories, its gap in the share of each class."""
     names, items = study.data.agents, study.data.items
     gaps = combined.estimator.corrected_gaps(study.pairs, study.confidence)
@@ -78,8 +78,8 @@ def corrected_gaps(
     records = []
     for i, (baseline, candidate) in enumerate(study.pairs):
         agreement = panel.agreement(items.for_pair(baseline, candidate)) if items.pairwise else None
-        classes = tuple(ClassHeadline(name, class_gaps[i]) for name, class_gaps in by_class.items())
-        records.append(GapHeadline(names[baseline], names[candidate], gaps[i], agreement, classes))
+        classes = tuple(ClassEstimate(name, class_gaps[i]) for name, class_gaps in by_class.items())
+        records.append(GapEstimate(names[baseline], names[candidate], gaps[i], agreement, classes))
     return tuple(records)
 
 

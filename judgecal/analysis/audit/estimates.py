@@ -59,7 +59,7 @@ class Offsets(NamedTuple):
     noise_free: Estimate
 
 
-class AgentEstimates(NamedTuple):
+class JudgeAgentEstimates(NamedTuple):
     """One agent's record, with the further estimates that a status needs.
 
     Attributes:
@@ -77,7 +77,7 @@ class AgentEstimates(NamedTuple):
     offsets: Offsets | None
 
 
-class GapEstimates(NamedTuple):
+class JudgeGapEstimates(NamedTuple):
     """One pair's record, and its measures of favour with intervals that hold for all pairs."""
 
     record: GapAudit
@@ -110,7 +110,7 @@ class JudgeEstimates:
     tilt_from_length: GapQuantity | None = None
 
     @cached_property
-    def agents(self) -> list[AgentEstimates]:
+    def agents(self) -> list[JudgeAgentEstimates]:
         """The estimates for each agent; for categories, for each class and then each agent."""
         return [
             agent
@@ -119,7 +119,7 @@ class JudgeEstimates:
         ]
 
     @cached_property
-    def gaps(self) -> list[GapEstimates]:
+    def gaps(self) -> list[JudgeGapEstimates]:
         """The estimates for each pair; for categories, for each class and then each pair."""
         return [
             gap
@@ -164,7 +164,9 @@ class JudgeEstimates:
 ClassRecord = TypeVar("ClassRecord", ClassAudit, ClassGapAudit)
 
 
-def _class_record(kind: type[ClassRecord], estimates: AgentEstimates | GapEstimates) -> ClassRecord:
+def _class_record(
+    kind: type[ClassRecord], estimates: JudgeAgentEstimates | JudgeGapEstimates
+) -> ClassRecord:
     """The record of one class: those fields of the full record that `kind` also has."""
     values: dict[str, Any] = vars(estimates.record) | {"class_": estimates.class_}
     return kind(**{field.name: values[field.name] for field in fields(kind)})
@@ -175,7 +177,7 @@ def _class_record(kind: type[ClassRecord], estimates: AgentEstimates | GapEstima
 
 def _estimate_agents(
     study: Study, judge: int, class_: str | None, thresholds: Thresholds
-) -> list[AgentEstimates]:
+) -> list[JudgeAgentEstimates]:
     estimator, level = study.by_judge[judge], study.simultaneous_level(len(study.agents))
     annotator_errors = estimator.annotators.one_vs_rest_errors(
         [estimator.domain(agent) for agent in study.agents]
@@ -188,7 +190,7 @@ def _estimate_agents(
         record = _agent_record(domains, study.confidence)
         simultaneous = (s_minus_f.interval(s_minus_f.statistic(d), d, level) for d in domains)
         estimates.append(
-            AgentEstimates(
+            JudgeAgentEstimates(
                 record=record,
                 class_=class_,
                 simultaneous_s_minus_f=reduce(envelope, simultaneous),
@@ -261,7 +263,7 @@ WIN_BY_SIGN: dict[int, Win] = {1: "survives", 0: "not_shown", -1: "reversed"}
 
 def _estimate_gaps(
     study: Study, judge: int, class_: str | None, tilt_from_length: GapQuantity | None
-) -> list[GapEstimates]:
+) -> list[JudgeGapEstimates]:
     if not study.pairs:
         return []
     estimator = study.by_judge[judge]
@@ -277,7 +279,7 @@ def _estimate_gaps(
             estimator.pair(*agents), gap, head_to_head[i] if head_to_head else None
         )
         estimates.append(
-            GapEstimates(
+            JudgeGapEstimates(
                 record=record,
                 class_=class_,
                 simultaneous_tilt=gap["simultaneous_tilt"],

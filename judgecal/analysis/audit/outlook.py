@@ -17,7 +17,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.audit.estimates import GapEstimates, JudgeEstimates, offset_on_all_outputs
+from judgecal.analysis.audit.estimates import (
+    JudgeEstimates,
+    JudgeGapEstimates,
+    offset_on_all_outputs,
+)
 from judgecal.analysis.audit.status import POWER_INFLATION, StatusDecision
 from judgecal.estimation import metrics
 from judgecal.estimation.domain import Domain
@@ -197,7 +201,7 @@ def _draw_requirements(
 
 
 def _draw_favour(
-    study: Study, gaps: Sequence[GapEstimates], size: float, rng: np.random.Generator
+    study: Study, gaps: Sequence[JudgeGapEstimates], size: float, rng: np.random.Generator
 ) -> Bools | None:
     """The draws in which favour is small, by the measure that is likeliest to show so."""
     by_pair = [gap.favour_measures for gap in gaps]

@@ -25,7 +25,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from judgecal.analysis.audit.estimates import AgentEstimates, GapEstimates, JudgeEstimates
+from judgecal.analysis.audit.estimates import JudgeAgentEstimates, JudgeEstimates, JudgeGapEstimates
 from judgecal.analysis.audit.limits import Limit
 from judgecal.analysis.audit.notices import item_noun
 from judgecal.estimation.study import Study
@@ -138,7 +138,7 @@ def _scaled_thresholds(estimates: JudgeEstimates) -> _ScaledThresholds:
     )
 
 
-def _cases_against(cases: Sequence[_Case], gaps: Sequence[GapEstimates]) -> list[_Case]:
+def _cases_against(cases: Sequence[_Case], gaps: Sequence[JudgeGapEstimates]) -> list[_Case]:
     """The unmet requirements, and each favour that is shown, unless it is shown to be small."""
     small = {_pair_of(case) for case in cases if case.reason.code == "favour_met"}
     favours = [case for case in _shown_favours(gaps) if _pair_of(case) not in small]
@@ -192,7 +192,7 @@ def _test_requirements(estimates: JudgeEstimates, limits: _ScaledThresholds) -> 
         yield _Case(limit.check(limits.n_user_claims))
 
 
-def _test_s_minus_f(agent: AgentEstimates, minimum: float) -> _Case:
+def _test_s_minus_f(agent: JudgeAgentEstimates, minimum: float) -> _Case:
     estimate = agent.record.s_minus_f
     low, high = estimate.limits
     if estimate.above(minimum):
@@ -204,13 +204,13 @@ def _test_s_minus_f(agent: AgentEstimates, minimum: float) -> _Case:
     return _Case(_about_agent("s_minus_f_unproven", agent, estimate, minimum, low), -low)
 
 
-def _s_minus_f_margins(agent: AgentEstimates, minimum: float) -> list[Estimate]:
+def _s_minus_f_margins(agent: JudgeAgentEstimates, minimum: float) -> list[Estimate]:
     """The estimates that must all be negative to show that s − f is under its minimum."""
     margin = agent.simultaneous_s_minus_f.scaled(1, -minimum)
     return _with_noise_free(margin, agent.noise_free_margin)
 
 
-def _test_offset(agent: AgentEstimates, maximum: float) -> _Case:
+def _test_offset(agent: JudgeAgentEstimates, maximum: float) -> _Case:
     assert agent.offsets
     offset, overall = agent.offsets.on_scored, agent.offsets.on_all_outputs
     evidence = _with_noise_free(agent.offsets.simultaneous, agent.offsets.noise_free)
@@ -229,7 +229,7 @@ def _test_offset(agent: AgentEstimates, maximum: float) -> _Case:
     return _Case(_about_agent(code, agent, estimate, maximum, size), size)
 
 
-def _test_favour(gap: GapEstimates, maximum: float) -> _Case:
+def _test_favour(gap: JudgeGapEstimates, maximum: float) -> _Case:
     """Favour is small if any of its measures is, since a real favour would show in all of them."""
     record = gap.record
     smallest = min(gap.favour_measures, key=_largest_size)
@@ -249,14 +249,14 @@ def _test_favour(gap: GapEstimates, maximum: float) -> _Case:
     return _Case(_about_pair("favour_unproven", gap, smallest, maximum, size), size)
 
 
-def _test_unscored_effect(gap: GapEstimates, effect: Estimate, maximum: float) -> _Case:
+def _test_unscored_effect(gap: JudgeGapEstimates, effect: Estimate, maximum: float) -> _Case:
     """Verdicts that go missing on one agent's failures distort a gap just as favour does."""
     size = _largest_size(effect)
     code: ReasonCode = "unscored_effect_met" if size < maximum else "unscored_effect_unproven"
     return _Case(_about_pair(code, gap, effect, maximum, size), size)
 
 
-def _shown_favours(gaps: Iterable[GapEstimates]) -> Iterator[_Case]:
+def _shown_favours(gaps: Iterable[JudgeGapEstimates]) -> Iterator[_Case]:
     for gap in gaps:
         if (favour := gap.record.favour) is not None:
             low = favour.limits[0]
@@ -264,7 +264,7 @@ def _shown_favours(gaps: Iterable[GapEstimates]) -> Iterator[_Case]:
             yield _Case(reason, low)
 
 
-def _possible_favour(gap: GapEstimates) -> float:
+def _possible_favour(gap: JudgeGapEstimates) -> float:
     """The largest favour, either way, that the simultaneous tilt and excess both leave possible."""
     tilt_low, tilt_high = gap.simultaneous_tilt.limits
     excess_low, excess_high = gap.simultaneous_excess.limits
@@ -288,7 +288,7 @@ def _finite(number: float | None) -> float | None:
 
 def _about_agent(
     code: ReasonCode,
-    agent: AgentEstimates,
+    agent: JudgeAgentEstimates,
     estimate: Estimate,
     threshold: float,
     bound: float | None = None,
@@ -301,7 +301,7 @@ def _about_agent(
 
 def _about_pair(
     code: ReasonCode,
-    gap: GapEstimates,
+    gap: JudgeGapEstimates,
     estimate: Estimate,
     threshold: float,
     bound: float | None = None,
@@ -480,7 +480,7 @@ def _growth_to_trusted(estimates: JudgeEstimates, limits: _ScaledThresholds) -> 
     return max(factors)
 
 
-def _growth_to_weak(agent: AgentEstimates, limits: _ScaledThresholds) -> float:
+def _growth_to_weak(agent: JudgeAgentEstimates, limits: _ScaledThresholds) -> float:
     margins = _s_minus_f_margins(agent, limits.s_minus_f)
     through_s_minus_f = max(_growth_to_clear(margin, 0, side=-1) for margin in margins)
     if not agent.offsets:
@@ -490,11 +490,11 @@ def _growth_to_weak(agent: AgentEstimates, limits: _ScaledThresholds) -> float:
     return min(through_s_minus_f, through_offset)
 
 
-def _growth_to_small_favour(gap: GapEstimates, maximum: float) -> float:
+def _growth_to_small_favour(gap: JudgeGapEstimates, maximum: float) -> float:
     return min(_growth_to_within(measure, maximum) for measure in gap.favour_measures)
 
 
-def _growth_to_tilted(gap: GapEstimates, maximum: float) -> float:
+def _growth_to_tilted(gap: JudgeGapEstimates, maximum: float) -> float:
     """It is infinite if the favour would first be shown to be small, as it then never counts."""
     side = 1 if (gap.simultaneous_tilt.value or 0) > 0 else -1
     measures = gap.simultaneous_tilt, gap.simultaneous_excess, gap.simultaneous_reverse_tilt

@@ -17,7 +17,7 @@ from judgecal.data.items import row_ids
 from judgecal.data.labels import UnusedLabels
 from judgecal.ingest.project_schema import NAME
 from judgecal.messages import Message, count, join, listing
-from judgecal.results.gate import Decision, GateCounts, OutputId, Ruling, decide
+from judgecal.results.gate import Decision, GateCounts, OutputId, RuleDecision, decide
 from judgecal.sampling.deleted_rows import deleted_rows
 from judgecal.stats.arrays import Bools
 
@@ -55,7 +55,7 @@ class GateRule:
     """
 
     key: str
-    check: Callable[[GateEvidence, Any], Ruling | Iterable[Ruling]]
+    check: Callable[[GateEvidence, Any], RuleDecision | Iterable[RuleDecision]]
     subject: Literal["comparison", "candidate", "judge"]
     schema: JsonSchema
     example: Any
@@ -66,7 +66,7 @@ class GateRule:
     assumptions: Callable[[GateEvidence], Iterable[str]] = lambda evidence: ()
 
 
-def apply_rule(rule: GateRule, value: Any, evidence: GateEvidence) -> Iterator[Ruling]:
+def apply_rule(rule: GateRule, value: Any, evidence: GateEvidence) -> Iterator[RuleDecision]:
     """A rule's rulings on the observed evidence, with each pass confirmed in the worst case.
 
     A pass that missing evidence could overturn becomes undecided. The worst case never turns a
@@ -83,10 +83,10 @@ def apply_rule(rule: GateRule, value: Any, evidence: GateEvidence) -> Iterator[R
             yield from _confirm_in_worst_case(rule, value, observed, rulings)
 
 
-def _check(rule: GateRule, value: Any, evidence: GateEvidence) -> list[Ruling]:
+def _check(rule: GateRule, value: Any, evidence: GateEvidence) -> list[RuleDecision]:
     result = rule.check(evidence, value)
-    rulings = [result] if isinstance(result, Ruling) else list(result)
-    return rulings or [Ruling(rule.key, "undecided", Message("There was nothing to check."))]
+    rulings = [result] if isinstance(result, RuleDecision) else list(result)
+    return rulings or [RuleDecision(rule.key, "undecided", Message("There was nothing to check."))]
 
 
 def _has_reliable_grades(evidence: GateEvidence) -> bool:
@@ -97,8 +97,8 @@ def _has_reliable_grades(evidence: GateEvidence) -> bool:
 
 
 def _confirm_in_worst_case(
-    rule: GateRule, value: Any, observed: GateEvidence, rulings: list[Ruling]
-) -> list[Ruling]:
+    rule: GateRule, value: Any, observed: GateEvidence, rulings: list[RuleDecision]
+) -> list[RuleDecision]:
     worst_case = observed.worst_case(fill_unscored=not rule.bounds_unscored)
     if worst_case is observed:
         return rulings
@@ -131,7 +131,7 @@ def _worst_case_advice(evidence: GateEvidence) -> Message:
     )
 
 
-def _withhold_pass(ruling: Ruling, reason: Message) -> Ruling:
+def _withhold_pass(ruling: RuleDecision, reason: Message) -> RuleDecision:
     if ruling.decision != "pass":
         return ruling
     return replace(ruling, decision="undecided", detail=join(" ", [ruling.detail, reason]))
@@ -154,7 +154,7 @@ def integrity_rulings(
     rules: Sequence[GateRule],
     missing: Sequence[OutputId],
     counts: GateCounts,
-) -> list[Ruling]:
+) -> list[RuleDecision]:
     """The checks on the evidence as a whole. They can hold a release back, but never fail it."""
     rulings = [
         _check_inventory(evidence, missing),
@@ -168,13 +168,13 @@ def integrity_rulings(
     return [ruling for ruling in rulings if ruling is not None]
 
 
-def _check_inventory(evidence: GateEvidence, missing: Sequence[OutputId]) -> Ruling | None:
+def _check_inventory(evidence: GateEvidence, missing: Sequence[OutputId]) -> RuleDecision | None:
     inventory = evidence.expected.inventory
     if not missing:
         if not inventory:
             return None
         detail = Message("All {cases} have an outcome.", cases=count(len(inventory), "case"))
-        return Ruling("inventory", "pass", detail)
+        return RuleDecision("inventory", "pass", detail)
     if inventory:
         detail = Message(
             "Missing, short of runs or unscored: {cases}. Grade or label them.",
@@ -186,18 +186,18 @@ def _check_inventory(evidence: GateEvidence, missing: Sequence[OutputId]) -> Rul
             "the tasks and runs that count in an inventory.",
             cases=listing(missing),
         )
-    return Ruling("inventory", "undecided", detail)
+    return RuleDecision("inventory", "undecided", detail)
 
 
-def _check_label_source(evidence: GateEvidence, rules: Sequence[GateRule]) -> Ruling | None:
+def _check_label_source(evidence: GateEvidence, rules: Sequence[GateRule]) -> RuleDecision | None:
     needs_labels = any(rule.needs_labels and rule.subject != "judge" for rule in rules)
     if needs_labels and evidence.study.data.labels.source == "model" and not evidence.is_exact:
         detail = Message("A model made the labels. Have people give them.")
-        return Ruling("labels", "undecided", detail)
+        return RuleDecision("labels", "undecided", detail)
     return None
 
 
-def _check_draw(evidence: GateEvidence, rules: Sequence[GateRule]) -> Ruling | None:
+def _check_draw(evidence: GateEvidence, rules: Sequence[GateRule]) -> RuleDecision | None:
     """No gate that rests on labels passes while it is unclear how they were drawn."""
     needs_labels = any(
         rule.subject == "judge" or (rule.needs_labels and not evidence.is_exact) for rule in rules
@@ -208,16 +208,18 @@ def _check_draw(evidence: GateEvidence, rules: Sequence[GateRule]) -> Ruling | N
         "It is unclear how the labels were drawn. Label a random sample, or say how they were "
         "drawn with the policy's key labels_drawn: random, by-verdict or by-label."
     )
-    return Ruling("labels", "undecided", detail)
+    return RuleDecision("labels", "undecided", detail)
 
 
-def _check_deleted_rows(evidence: GateEvidence) -> Ruling | None:
+def _check_deleted_rows(evidence: GateEvidence) -> RuleDecision | None:
     """No gate passes on a sheet that has lost rows, unless it has as many labels as planned."""
     deleted = None if evidence.due.as_planned else deleted_rows(evidence.study.data)
-    return Ruling("labels", "undecided", deleted.message) if deleted else None
+    return RuleDecision("labels", "undecided", deleted.message) if deleted else None
 
 
-def _check_unmatched_labels(evidence: GateEvidence, rules: Sequence[GateRule]) -> Ruling | None:
+def _check_unmatched_labels(
+    evidence: GateEvidence, rules: Sequence[GateRule]
+) -> RuleDecision | None:
     """No gate passes while a label that could count against it matches no verdict."""
     checks_judge = any(rule.subject == "judge" for rule in rules)
     adverse = []
@@ -231,7 +233,7 @@ def _check_unmatched_labels(evidence: GateEvidence, rules: Sequence[GateRule]) -
         "outputs, or remove the rows.",
         unmatched=join(" ", (unused.notice().message for unused in adverse)),
     )
-    return Ruling("labels", "undecided", detail)
+    return RuleDecision("labels", "undecided", detail)
 
 
 def _could_be_adverse(unused: UnusedLabels, evidence: GateEvidence, checks_judge: bool) -> Bools:
@@ -253,14 +255,16 @@ def _could_be_adverse(unused: UnusedLabels, evidence: GateEvidence, checks_judge
     return relevant & ~candidate_passes & ~baseline_fails
 
 
-def _check_same_judge(evidence: GateEvidence) -> Ruling | None:
+def _check_same_judge(evidence: GateEvidence) -> RuleDecision | None:
     study = evidence.study
     if any(len(study.data.verdicts.fingerprints[judge]) > 1 for judge in study.judges):
-        return Ruling("same_judge", "undecided", Message("The judge changed between verdicts."))
+        return RuleDecision(
+            "same_judge", "undecided", Message("The judge changed between verdicts.")
+        )
     return None
 
 
-def _check_planned_size(evidence: GateEvidence, counts: GateCounts) -> Ruling | None:
+def _check_planned_size(evidence: GateEvidence, counts: GateCounts) -> RuleDecision | None:
     """The data are as large as planned. Adding more until a gate passes is optional stopping."""
     planned = evidence.settings.get("planned")
     if not planned:
@@ -277,12 +281,12 @@ def _check_planned_size(evidence: GateEvidence, counts: GateCounts) -> Ruling | 
     ]
     if deviations:
         detail = Message("There are {sizes}. Keep to the plan.", sizes=join("; ", deviations))
-        return Ruling("planned", "undecided", detail)
+        return RuleDecision("planned", "undecided", detail)
     sizes = listing(f"{number:,} {name}" for name, number in planned.items())
-    return Ruling("planned", "pass", Message("As planned: {sizes}.", sizes=sizes))
+    return RuleDecision("planned", "pass", Message("As planned: {sizes}.", sizes=sizes))
 
 
-def overall_decision(rulings: Sequence[Ruling]) -> Decision:
+def overall_decision(rulings: Sequence[RuleDecision]) -> Decision:
     """Fail if any ruling fails, and pass if all pass. Data of an unplanned size decide nothing."""
     if any(ruling.rule == "planned" and ruling.decision != "pass" for ruling in rulings):
         return "undecided"

@@ -32,7 +32,7 @@ from judgecal.estimation.domain import Domain
 from judgecal.formatting import format_level
 from judgecal.ingest.project_schema import AMOUNT
 from judgecal.messages import Message, count, join
-from judgecal.results.gate import FailureBound, Ruling, decide
+from judgecal.results.gate import FailureBound, RuleDecision, decide
 from judgecal.stats.arrays import (
     Bools,
     Floats,
@@ -56,7 +56,7 @@ of a wrong pass over all looks to about 5.1% at worst, and usually under 5%.
 """
 
 
-def check_failure_bound(evidence: GateEvidence, _target: float | str) -> Ruling:
+def check_failure_bound(evidence: GateEvidence, _target: float | str) -> RuleDecision:
     """Check that the upper confidence limit on the failure rate is at or under the target."""
     failures = FailureRate(evidence)
     max_rate, bound = failures.max_rate, failures.bound
@@ -67,11 +67,11 @@ def check_failure_bound(evidence: GateEvidence, _target: float | str) -> Ruling:
         level = format_level(failures.confidence)
         detail += Message(" Since labels were added, this limit is at {level}.", level=level)
     if decision != "undecided":
-        return Ruling("failure_bound", decision, detail)
+        return RuleDecision("failure_bound", decision, detail)
     n_needed = failures.units_needed()
     if not evidence.is_exact:
         detail = join(" ", [detail, _labelling_advice(failures, n_needed)])
-    ruling = Ruling("failure_bound", decision, detail)
+    ruling = RuleDecision("failure_bound", decision, detail)
     if n_needed is None or n_needed <= bound.n_units:
         return ruling
     shortage = Message(

@@ -29,7 +29,7 @@ from judgecal.ingest.project import Project, ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import Message, Notice, count
 from judgecal.results.analysis_log import record_analysis
-from judgecal.results.gate import Gate, GateCounts, OutputId, Ruling
+from judgecal.results.gate import Gate, GateCounts, OutputId, RuleDecision
 from judgecal.results.provenance import pending_provenance
 
 RELEASE_EVENT = "The grader, or a label, fails an output of the candidate."
@@ -150,7 +150,7 @@ def _apply(
     missing = missing_cases(evidence)
     counts = _counts(evidence, missing)
 
-    rulings: list[Ruling] = []
+    rulings: list[RuleDecision] = []
     for rule in rules:
         rulings += apply_rule(rule, gate_policy.value_of(rule), evidence)
     rulings += integrity_rulings(evidence, rules, missing, counts)

@@ -12,12 +12,12 @@ from judgecal.estimation.study import Study
 from judgecal.formatting import DECIMAL
 from judgecal.ingest.project_schema import AMOUNT, object_schema
 from judgecal.messages import Message, join
-from judgecal.results.gate import Ruling, decide
+from judgecal.results.gate import RuleDecision, decide
 from judgecal.results.judge import JudgeAudit
 from judgecal.results.status import METRIC_OF_LIMIT, LimitName
 
 
-def check_judge(evidence: GateEvidence, limits: str | Mapping[str, Any]) -> Iterator[Ruling]:
+def check_judge(evidence: GateEvidence, limits: str | Mapping[str, Any]) -> Iterator[RuleDecision]:
     """Audit one judge, and give a ruling on each limit. `trusted` stands for `status: trusted`."""
     study, judge = evidence.study, evidence.judge
     assert judge is not None
@@ -35,7 +35,7 @@ def check_judge(evidence: GateEvidence, limits: str | Mapping[str, Any]) -> Iter
             yield _check_limit(audit, Limit(unseen, judge, cast(LimitName, key), threshold))
 
 
-def _check_status(audit: JudgeAudit) -> Ruling:
+def _check_status(audit: JudgeAudit) -> RuleDecision:
     decision = decide(passed=audit.status == "trusted", failed=audit.status in ("tilted", "weak"))
     name = "The judge" if audit.judge == "judge" else audit.judge
     sentences: list[str] = [Message("{name} is {status}.", name=name, status=audit.status)]
@@ -50,10 +50,10 @@ def _check_status(audit: JudgeAudit) -> Ruling:
         )
     elif audit.more_labels:
         sentences.append(f"About {audit.more_labels:,} more labels{each} would settle it.")
-    return Ruling("judge", decision, join(" ", sentences))
+    return RuleDecision("judge", decision, join(" ", sentences))
 
 
-def _check_label_count(study: Study, judge: int, minimum: int) -> Ruling:
+def _check_label_count(study: Study, judge: int, minimum: int) -> RuleDecision:
     """Every agent has enough labels from people on outputs that the judge scored."""
     domains = [study.by_judge[judge].domain(agent) for agent in study.agents]
     fewest = min(domains, key=lambda domain: domain.scored.n_labelled)
@@ -66,10 +66,10 @@ def _check_label_count(study: Study, judge: int, minimum: int) -> Ruling:
         judge=study.data.judges[judge],
         minimum=minimum,
     )
-    return Ruling("judge min_labels", decide(passed=n_labelled >= minimum), detail)
+    return RuleDecision("judge min_labels", decide(passed=n_labelled >= minimum), detail)
 
 
-def _check_limit(audit: JudgeAudit, limit: Limit) -> Ruling:
+def _check_limit(audit: JudgeAudit, limit: Limit) -> RuleDecision:
     """The metric's whole interval meets the limit, for every agent and class."""
     finding = limit.check()
     assert finding.estimate is not None
@@ -93,7 +93,7 @@ def _check_limit(audit: JudgeAudit, limit: Limit) -> Ruling:
     )
     if is_barred:
         detail = join(" ", [detail, audit.held_back])
-    return Ruling(f"judge {limit.name}", decision, detail, finding.estimate)
+    return RuleDecision(f"judge {limit.name}", decision, detail, finding.estimate)
 
 
 JUDGE = GateRule(

@@ -11,7 +11,7 @@ from judgecal.estimation.combined import combine_judges
 from judgecal.formatting import PERCENT, format_level
 from judgecal.ingest.project_schema import AMOUNT
 from judgecal.messages import Message, join
-from judgecal.results.gate import Ruling, decide
+from judgecal.results.gate import RuleDecision, decide
 from judgecal.stats.intervals import (
     Estimate,
     effective_sample_size,
@@ -19,7 +19,7 @@ from judgecal.stats.intervals import (
 )
 
 
-def check_pass_rate(evidence: GateEvidence, target: float | str) -> Ruling:
+def check_pass_rate(evidence: GateEvidence, target: float | str) -> RuleDecision:
     """Check that the whole interval of the candidate's true pass rate is at or over the target."""
     least = parse_proportion(target, "pass_rate")
     domain = evidence.candidate_domain
@@ -39,11 +39,11 @@ def check_pass_rate(evidence: GateEvidence, target: float | str) -> Ruling:
             rate=PERCENT.phrase(rate),
             target=format_level(least),
         )
-        ruling = Ruling("pass_rate", decision, detail, rate)
+        ruling = RuleDecision("pass_rate", decision, detail, rate)
     else:
         sentences = [Message("No labels correct the judge's rate. Label a random sample.")]
         sentences += [EXACT_GRADER_HINT] if evidence.could_be_exact and is_judged else []
-        ruling = Ruling("pass_rate", "undecided", join(" ", sentences))
+        ruling = RuleDecision("pass_rate", "undecided", join(" ", sentences))
 
     def if_all_labelled(value: float) -> Estimate:
         n = _effective_outputs(evidence)

@@ -1,8 +1,8 @@
 """The registry of gate rules, and the rules that compare a candidate with a baseline.
 
 To add a rule, write a function from a `GateEvidence` and the rule's value in the policy to a
-`Ruling`, and put its `GateRule` in `RULES` at the end of this module. The policy's schema, the
-worst case, the release record and the tests of missing evidence all follow from that record.
+`RuleDecision`, and put its `GateRule` in `RULES` at the end of this module. The policy's schema,
+the worst case, the release record and the tests of missing evidence all follow from that record.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,21 +35,21 @@ from judgecal.data.outcomes.base import EQUALITY_TOLERANCE
 from judgecal.estimation.task_differences import difference_interval
 from judgecal.ingest.project_schema import AMOUNT, NAME, object_schema
 from judgecal.messages import InputError, Message, count, join, listing
-from judgecal.results.gate import OutputId, Ruling, decide
+from judgecal.results.gate import OutputId, RuleDecision, decide
 from judgecal.stats.arrays import Bools, Floats
 from judgecal.stats.intervals import Estimate, bonferroni_level
 
 # The gap, overall and in each segment.
 
 
-def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
+def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> RuleDecision:
     """Test non-inferiority: the gap's interval lies above minus the margin (Blackwelder, 1982)."""
     outcome = evidence.gap.outcome
     margin = parse_amount(limits["margin"], "The gap's margin", outcome.span)
     gap = evidence.gap.estimate(evidence.study.confidence, for_margin=True)
     if reason := _why_gap_is_unreliable(evidence):
         return _with_gap_size_advice(
-            Ruling("gap", "undecided", reason, gap), evidence, margin, evidence.gap
+            RuleDecision("gap", "undecided", reason, gap), evidence, margin, evidence.gap
         )
     limit = _lowest_gap(evidence, margin)
     decision = decide(passed=gap.above(limit), failed=gap.below(limit))
@@ -62,13 +62,13 @@ def check_gap(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
         note=f" {WIDENED_FOR_MARGIN}" if evidence.gap.is_wider_for_margin else "",
     )
     return _with_gap_size_advice(
-        Ruling("gap", decision, detail, gap), evidence, margin, evidence.gap
+        RuleDecision("gap", decision, detail, gap), evidence, margin, evidence.gap
     )
 
 
 def _with_gap_size_advice(
-    ruling: Ruling, evidence: GateEvidence, margin: float, gap: PairedGap
-) -> Ruling:
+    ruling: RuleDecision, evidence: GateEvidence, margin: float, gap: PairedGap
+) -> RuleDecision:
     """`with_sample_size_advice` for a gap. Labels are taken to vary by task as verdicts do."""
     if ruling.decision != "undecided":
         return ruling
@@ -86,7 +86,7 @@ def _with_gap_size_advice(
     )
 
 
-def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
+def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> RuleDecision:
     """Test non-inferiority in every segment.
 
     A pass needs every segment to pass, so it takes no correction for their number (an
@@ -97,7 +97,7 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
     masks = segment_masks(study.covariates, limits["by"], study.in_scope)
     if reason := _why_gap_is_unreliable(evidence):
         return _with_segment_size_advice(
-            Ruling("segments", "undecided", reason), evidence, margin, masks
+            RuleDecision("segments", "undecided", reason), evidence, margin, masks
         )
 
     simultaneous = bonferroni_level(study.confidence, len(masks))
@@ -124,13 +124,13 @@ def check_segments(evidence: GateEvidence, limits: Mapping[str, Any]) -> Ruling:
         detail = Message("All {n} are shown to lose less than {size}.", n=len(masks), size=size)
     undecided = {name: masks[name] for name in unproven if not worse}
     return _with_segment_size_advice(
-        Ruling("segments", decision, detail), evidence, margin, undecided
+        RuleDecision("segments", decision, detail), evidence, margin, undecided
     )
 
 
 def _with_segment_size_advice(
-    ruling: Ruling, evidence: GateEvidence, margin: float, masks: Mapping[str, Bools]
-) -> Ruling:
+    ruling: RuleDecision, evidence: GateEvidence, margin: float, masks: Mapping[str, Bools]
+) -> RuleDecision:
     """The ruling, naming those of these segments that have too few tasks to be decided."""
     small = []
     for name, mask in masks.items():
@@ -177,7 +177,7 @@ def _gap_assumptions(evidence: GateEvidence) -> Iterator[str]:
 # Critical tasks.
 
 
-def check_critical_tasks(evidence: GateEvidence, tasks: Sequence[str]) -> Ruling:
+def check_critical_tasks(evidence: GateEvidence, tasks: Sequence[str]) -> RuleDecision:
     """Check that, in the runs at hand, the candidate does no worse on any of the named tasks."""
     at_best = _task_gaps(evidence, tasks, unknown_as=1)
     if regressed := [task for task in tasks if at_best[task] < -EQUALITY_TOLERANCE]:
@@ -185,7 +185,7 @@ def check_critical_tasks(evidence: GateEvidence, tasks: Sequence[str]) -> Ruling
             "In these runs it does worse than the baseline on {tasks}.",
             tasks=listing(regressed, 20),
         )
-        return Ruling("critical_tasks", "fail", detail)
+        return RuleDecision("critical_tasks", "fail", detail)
 
     at_worst = _task_gaps(evidence, tasks, unknown_as=0)
     absent = [task for task in tasks if np.isnan(at_worst[task])]
@@ -194,8 +194,8 @@ def check_critical_tasks(evidence: GateEvidence, tasks: Sequence[str]) -> Ruling
     )
     if absent or to_label:
         detail = _critical_tasks_advice(evidence, absent, to_label)
-        return Ruling("critical_tasks", "undecided", detail, to_label=to_label)
-    return Ruling("critical_tasks", "pass", Message("None of {n} newly fails.", n=len(tasks)))
+        return RuleDecision("critical_tasks", "undecided", detail, to_label=to_label)
+    return RuleDecision("critical_tasks", "pass", Message("None of {n} newly fails.", n=len(tasks)))
 
 
 def _settled_grades(evidence: GateEvidence) -> Floats:
@@ -260,12 +260,14 @@ def _critical_tasks_advice(
 
 def check_guardrails(
     evidence: GateEvidence, guardrails: Mapping[str, Mapping[str, Any]]
-) -> list[Ruling]:
+) -> list[RuleDecision]:
     """Check that each numeric column, such as cost, gets worse by no more than its margin."""
     return [_check_guardrail(evidence, column, limits) for column, limits in guardrails.items()]
 
 
-def _check_guardrail(evidence: GateEvidence, column: str, limits: Mapping[str, Any]) -> Ruling:
+def _check_guardrail(
+    evidence: GateEvidence, column: str, limits: Mapping[str, Any]
+) -> RuleDecision:
     """A t interval is enough to fail. A pass also allows for rare values as large as `max`.
 
     Without a `max`, no number of cheap runs rules out a rare, very large value.
@@ -277,12 +279,12 @@ def _check_guardrail(evidence: GateEvidence, column: str, limits: Mapping[str, A
     margin = parse_amount(limits["margin"], f"The margin of {column}", baseline_mean, np.inf)
     if change.value is None:
         detail = Message("No task has a {column} for both agents.", column=column)
-        return Ruling(name, "undecided", detail, change)
+        return RuleDecision(name, "undecided", detail, change)
 
     sign = 1 if limits["worse"] == "higher" else -1
     summary = _describe_change(change, limits["worse"], margin)
     if change.scaled(sign).above(margin):
-        return Ruling(name, "fail", summary, change)
+        return RuleDecision(name, "fail", summary, change)
 
     compared = np.concatenate([domain.items for domain in evidence.gap.agents.compared])
     recorded = evidence.recorded_column(column)[compared]
@@ -293,17 +295,19 @@ def _check_guardrail(evidence: GateEvidence, column: str, limits: Mapping[str, A
         high = float(recorded.max())  # No run is unseen.
     if high is None:
         advice = _ask_for_max(column, limits, largest=float(np.nanmax(recorded)))
-        return Ruling(name, "undecided", join(" ", [summary, advice]), change)
+        return RuleDecision(name, "undecided", join(" ", [summary, advice]), change)
     if n_outside := int(((recorded < low) | (recorded > high)).sum()):
         advice = _describe_outliers(column, n_outside, low, high)
-        return Ruling(name, "undecided", join(" ", [summary, advice]), change)
+        return RuleDecision(name, "undecided", join(" ", [summary, advice]), change)
 
     _, harms = evidence.gap.column_differences(sign * np.clip(at_worst, low, high))
     assert harms is not None  # The change has a value, so the agents share a task.
     harm = harms.upper_limit(high - low, evidence.study.confidence)
 
     worst_case = _describe_worst_change(sign * harm, low, high, n_unknown, margin, harm > margin)
-    return Ruling(name, decide(passed=harm <= margin), join(" ", [summary, worst_case]), change)
+    return RuleDecision(
+        name, decide(passed=harm <= margin), join(" ", [summary, worst_case]), change
+    )
 
 
 def _value_range(

@@ -11,7 +11,7 @@ from dataclasses import replace
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.formatting import NumberFormat
 from judgecal.messages import Message, join
-from judgecal.results.gate import Ruling
+from judgecal.results.gate import RuleDecision
 from judgecal.stats.intervals import Estimate, critical_value
 
 POWER = 0.8
@@ -28,14 +28,14 @@ def final_confidence(evidence: GateEvidence) -> float:
 
 
 def with_sample_size_advice(
-    ruling: Ruling,
+    ruling: RuleDecision,
     evidence: GateEvidence,
     *,
     limit: float,
     judged: float | None,
     if_all_labelled: Callable[[float], Estimate],
     units: NumberFormat,
-) -> Ruling:
+) -> RuleDecision:
     """An undecided ruling, with advice if a label on every output would not decide it.
 
     Args:
@@ -73,7 +73,7 @@ def with_sample_size_advice(
     return with_too_few_tasks(ruling, advice)
 
 
-def with_too_few_tasks(ruling: Ruling, advice: Message) -> Ruling:
+def with_too_few_tasks(ruling: RuleDecision, advice: Message) -> RuleDecision:
     """The ruling with this advice on adding tasks, and the hint on a finite population."""
     detail = join(" ", [ruling.detail, advice, FINITE_POPULATION_HINT])
     return replace(ruling, detail=detail, too_few_tasks=True)
