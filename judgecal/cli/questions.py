@@ -23,7 +23,8 @@ from judgecal.data.outputs import TEXT_COLUMNS
 from judgecal.ingest.project import values_of
 from judgecal.ingest.tables import read_parts
 from judgecal.ingest.wide_tables import melt_levels
-from judgecal.io.column_names import normalise_header, normalise_name
+from judgecal.io.column_names import normalise_name
+from judgecal.io.formats import plain_cells
 from judgecal.io.sources import Source
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, listing, printable, quoted
@@ -99,9 +100,7 @@ class UserTable:
     def cells(self) -> Table | None:
         """The cells of its first file. There are none for a log, or for what cannot be read."""
         with suppress(InputError):
-            first = read_parts(self.source, self.what)[0]
-            if isinstance(first, Table) and first.columns:
-                return normalise_header(first).without_empty_rows()
+            return plain_cells(read_parts(self.source, self.what)[0])
         return None
 
     @cached_property

@@ -87,12 +87,16 @@ def read_file(path: Path, source: Source, what: str) -> Table | Log:
 def read_plain_table(path: Path) -> Table | None:
     """A file's cells under normalised column names, or `None` if it is not a table with rows."""
     try:
-        table = read_file(path, Source(path), "table")
-        if isinstance(table, Table) and table.columns:
-            return normalise_header(table).without_empty_rows() or None
+        return plain_cells(read_file(path, Source(path), "table")) or None
     except InputError:
-        pass
-    return None
+        return None
+
+
+def plain_cells(content: Table | Log) -> Table | None:
+    """The filled rows under normalised column names, or `None` for a log or for no columns."""
+    if isinstance(content, Log) or not content.columns:
+        return None
+    return normalise_header(content).without_empty_rows()
 
 
 def read_head(path: Path) -> bytes:

@@ -31,8 +31,7 @@ import numpy as np
 import pandas as pd
 
 from judgecal.io.atomic import same_file
-from judgecal.io.column_names import normalise_header
-from judgecal.io.formats import list_files, read_file
+from judgecal.io.formats import list_files, plain_cells, read_file
 from judgecal.io.journal import (
     CELL_ENTRY,
     FINAL_ENTRY,
@@ -127,15 +126,6 @@ def entries_in_table(table: Table) -> SheetEntries:
     return SheetEntries(cells, sorted(entries, key=BY_TIME))
 
 
-def _read_sheet(path: Path) -> Table | None:
-    """The sheet in a file, if it holds one."""
-    table = read_file(path, Source(path), "sheet")
-    if not isinstance(table, Table) or not table.columns:
-        return None
-    table = normalise_header(table).without_empty_rows()
-    return table if is_sheet(table) else None
-
-
 def with_journals(cells: list[JournalEntry], journals: Iterable[Journal]) -> SheetEntries:
     """A sheet's cells with the entries of these journals, except any that is another sheet's."""
     own = [journal for journal in journals if not is_for_another_sheet(journal, cells)]
@@ -154,7 +144,8 @@ def _journal_with_its_sheet(journal: Journal) -> SheetEntries:
     notices = []
     for sheet in candidate_sheets(journal):
         try:
-            table = _read_sheet(sheet)
+            table = plain_cells(read_file(sheet, Source(sheet), "sheet"))
+            table = table if table is not None and is_sheet(table) else None
             cells = [] if table is None else entries_in_table(table).cells
         except InputError as error:
             message = Message(
