@@ -32,20 +32,24 @@ BATCH_SIZE = 2_000
 """This many texts are turned into Python strings at a time, which bounds the memory used."""
 
 
-def text_hashes(
-    table: Table, *, paired: bool = False, cache: NDArray[np.object_] | None = None
-) -> HashLookup | None:
+def text_hashes(table: Table, *, paired: bool = False) -> HashLookup | None:
     """A lookup of the hashes on a table's rows, or `None` if it has neither hashes nor texts.
 
     Args:
         paired: Whether the rows are pairs, whose texts are in `output_a` and `output_b`.
-        cache: The hashes that are known already, with `None` for the rest. It is filled in.
     """
-    columns = _output_columns(paired)
-    if "text_hash" not in table and not all(column in table for column in columns):
+    if not _has_hashes_or_texts(table, paired):
         return None
-    known = np.full(len(table), None, object) if cache is None else cache
-    return lambda rows: list(_cached(known, rows, partial(_hash_rows, table, columns)))
+    return _hash_lookup(table, paired, np.full(len(table), None, object))
+
+
+def _has_hashes_or_texts(table: Table, paired: bool) -> bool:
+    return "text_hash" in table or all(column in table for column in _output_columns(paired))
+
+
+def _hash_lookup(table: Table, paired: bool, cache: NDArray[np.object_]) -> HashLookup:
+    compute = partial(_hash_rows, table, _output_columns(paired))
+    return lambda rows: list(_cached(cache, rows, compute))
 
 
 def _output_columns(paired: bool) -> Sequence[str]:
@@ -82,7 +86,9 @@ def trimmed_hashes(table: Table, rows: Ints, *, paired: bool) -> list[str]:
 
 def row_hashes(items: Items) -> HashLookup | None:
     """`text_hashes` for the items' own table. No row is hashed twice."""
-    return text_hashes(items.table, paired=items.pairwise, cache=items.text_cache.hashes)
+    if not _has_hashes_or_texts(items.table, items.pairwise):
+        return None
+    return _hash_lookup(items.table, items.pairwise, items.text_cache.hashes)
 
 
 def item_hashes(items: Items) -> HashLookup | None:

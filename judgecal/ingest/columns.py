@@ -206,7 +206,7 @@ class ColumnProfile:
     def _sampled_grades(self) -> set[str]:
         return set(map(_canonical_grade, set(self.sample))) - {""}
 
-    @property
+    @cached_property
     def has_numeric_type(self) -> bool:
         """Whether the reader gave it a type of numbers or booleans, so that it holds no text."""
         return self.table.frame[self.key].dtype.kind in "iufb"

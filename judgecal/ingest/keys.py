@@ -23,7 +23,7 @@ from judgecal.io.column_names import IDS, alias_tiers, columns_for_role, is_id_n
 from judgecal.io.nested_json import PART_NUMBER
 from judgecal.io.table import Table
 from judgecal.messages import AmbiguousError, InputError, Message
-from judgecal.stats.arrays import Ints, unique_inverse
+from judgecal.stats.arrays import Ints, cross_groups, unique_inverse
 
 WITHIN_TASK_ROLES = (
     *("agent", "agent_a", "agent_b", "run", "judge", "annotator", "criterion", "order", "repeat"),
@@ -37,12 +37,10 @@ MIN_ITEMS_TO_COMPARE = 8
 
 def n_distinct(table: Table, columns: list[str]) -> int:
     """The number of distinct rows in these columns."""
-    if not columns:
-        return 1
-    if len(columns) == 1:
-        return len(unique_inverse(table.coded(columns[0]).codes)[0])
-    codes = pd.DataFrame({column: table.coded(column).codes for column in columns})
-    return len(codes) - int(codes.duplicated().sum())
+    group = np.zeros(len(table), np.intp)
+    for column in columns:
+        _, group = unique_inverse(cross_groups(group, table.coded(column).codes))
+    return int(group.max(initial=-1)) + 1
 
 
 def first_copies(table: Table, grades: list[str]) -> Ints | None:

@@ -183,10 +183,11 @@ def _mostly_yields(column: ColumnProfile, extract: Callable[[str], object]) -> b
     """Whether something can be extracted from most filled cells, and some are not bare already."""
     if column.has_numeric_type:
         return False
-    cells = Counter(cell for cell in column.sample if cell and not is_non_grade(cell.lower()))
-    yielding = [text for text in cells if extract(text)]
-    n_yielding = sum(cells[text] for text in yielding)
-    return n_yielding >= DOMINANT_SHARE * cells.total() and not all(map(_is_bare, yielding))
+    counts = Counter(column.sample)
+    filled = [text for text in counts if text and not is_non_grade(text.lower())]
+    yielding = [text for text in filled if extract(text)]
+    n_filled, n_yielding = (sum(counts[text] for text in texts) for texts in (filled, yielding))
+    return n_yielding >= DOMINANT_SHARE * n_filled and not all(map(_is_bare, yielding))
 
 
 def _names_after_codes(column: ColumnProfile, is_label: IsLabel) -> dict[str, str]:

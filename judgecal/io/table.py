@@ -144,7 +144,7 @@ class Table:
     @cached_property
     def columns(self) -> list[str]:
         """The column names."""
-        return list(self.frame.columns)
+        return self.frame.columns.tolist()
 
     # Messages
 
@@ -229,6 +229,8 @@ class Table:
 
     def rename(self, names: Mapping[str, str]) -> "Table":
         """The table with some columns renamed. It still knows how the file spells them."""
+        if all(old == new for old, new in names.items()):
+            return self
         table = replace(
             self,
             frame=self.frame.rename(columns=names),
@@ -262,14 +264,13 @@ class Table:
     def all_start_alphanumeric(self, column: str) -> bool:
         """A quick test that no cell is blank, without coding the column. `False` means unknown."""
         cells = self.frame[column]
-        if cells.hasnans:
-            return False
-        if is_arrow_text(cells.dtype):
-            if column not in self._alphanumeric:
-                starts = pc.utf8_slice_codeunits(pa.array(cells.array), 0, 1)
-                self._alphanumeric[column] = bool(pc.all(pc.ascii_is_alnum(starts)).as_py())
-            return self._alphanumeric[column]
-        return cells.dtype.kind in "iufbM"
+        if not is_arrow_text(cells.dtype):
+            return cells.dtype.kind in "iufbM" and not cells.hasnans
+        if column not in self._alphanumeric:
+            starts = pc.utf8_slice_codeunits(pa.array(cells.array), 0, 1)
+            are_all = pc.all(pc.ascii_is_alnum(starts), skip_nulls=False)
+            self._alphanumeric[column] = bool(are_all.as_py())
+        return self._alphanumeric[column]
 
     def coded(self, column: str, default: str = "") -> CodedColumn:
         """A column as cleaned, coded text. A missing column holds `default` on every row."""

@@ -17,7 +17,6 @@ from judgecal.ingest.arguments import takes_tables
 from judgecal.ingest.project import Project, is_unset, reads_project
 from judgecal.io.checksums import companion_hash, content_hash
 from judgecal.io.sources import Source, unwrap_source
-from judgecal.results.analysis_log import record_analysis
 from judgecal.results.audit import CriteriaAudit
 from judgecal.results.base import COMPANION_PREFIX, Provenance, Result, ResultFrame
 from judgecal.version import __version__
@@ -63,6 +62,9 @@ def recorded(
         def logged(*positional: Any, **named: Any) -> Returned:
             if named.get("project") is None:
                 return with_project(*positional, **named)
+            # The log's records import every type of result, which is slow.
+            from judgecal.results.analysis_log import record_analysis
+
             project = named["project"] = Project.load(named["project"])
             result = with_project(*positional, **named)
             arguments = signature.bind_partial(*positional).arguments | named

@@ -52,10 +52,11 @@ def posterior_draws(estimate: Floats, se: Floats, normals: Floats) -> Floats:
 
     quantiles = (np.arange(len(normals)) + 0.5) / len(normals)
     drawn = np.searchsorted(cumulative / cumulative[-1], quantiles)
-    draws: Floats = centre.take(drawn, axis=0)
-    draws += sd_from_mean.take(drawn, axis=0) * normals[:, :1]
-    draws += own_sd.take(drawn, axis=0) * normals[:, 1:]
-    return draws
+    # Each group's draws lie together in memory, so that extremes over a few groups are quick.
+    draws: Floats = centre.T.take(drawn, axis=1)
+    draws += sd_from_mean.T.take(drawn, axis=1) * normals[:, 0]
+    draws += own_sd.T.take(drawn, axis=1) * normals[:, 1:].T
+    return draws.T
 
 
 def error_correlations(statistics: Sequence[Statistic]) -> Floats:

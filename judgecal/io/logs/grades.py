@@ -373,7 +373,8 @@ def _add_ids(rows: list[Record]) -> None:
     known: dict[str, Record] = defaultdict(dict)
     for row in reversed(rows):  # The verdicts come last, so that what they record stands.
         grade = row["_grade"]
-        spans[grade.trace].update(filter(None, [grade.span]))
+        if grade.span:
+            spans[grade.trace].add(grade.span)
         for field in ("task", "agent", "inputs", "cluster", "created"):
             if value := getattr(grade, field):
                 known[grade.trace][field] = value
@@ -411,17 +412,20 @@ def _add_judges(rows: list[Record]) -> None:
     repeats: Counter[object] = Counter()
     for name, score_rows in group_rows(rows, lambda row: row["_grade"].name).items():
         setups = _setups([row["_grade"] for row in score_rows])
-        models, versions = map(set, zip(*setups, strict=True))
-        for row, (model, version) in zip(score_rows, setups, strict=True):
-            grade = row["_grade"]
+        models, versions = map(set, zip(*set(setups), strict=True))
+        judges = {}
+        for model, version in set(setups):
             details = [model] if len(models) > 1 else []
             details += [version[-VERSION_DIGITS:]] if len(versions) > 1 else []
             judge = f"{name} ({', '.join(details)})" if any(details) else name
+            judges[model, version] = judge, family_of(model)
+        for row, setup in zip(score_rows, setups, strict=True):
+            grade, (judge, family) = row["_grade"], judges[setup]
             call = row["task"], row["agent"], row["run"], judge
             repeats[call] += 1
             row |= {"judge": judge, "repeat": repeats[call], "unscored": _unscored_reason(grade)}
             row["explanation"] = grade.comment
-            if family := family_of(model):
+            if family:
                 row["judge_family"] = family
 
 

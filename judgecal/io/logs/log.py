@@ -135,8 +135,8 @@ class Log:
                 Message.from_parts([place, " of ", row["_file"]])
                 for place, row in zip(places, rows, strict=True)
             ]
-        records = zip(places, map(_without_private_keys, rows), strict=True)
-        table = records_to_table(self.name, records, "item")
+        table = records_to_table(self.name, zip(places, rows, strict=True), "item")
+        table = table.without_columns(*(name for name in table.columns if name.startswith("_")))
         return table.replace(grade_columns=self.grade_columns).with_notice("imported", self.summary)
 
     def _rows_for(self, what: str) -> list[Record]:
@@ -170,10 +170,6 @@ class Importer(Protocol):
 
 def _reasons(counts: Counter[str]) -> str:
     return "; ".join(f"{n:,} {reason}" for reason, n in counts.most_common())
-
-
-def _without_private_keys(row: Record) -> Record:
-    return {name: value for name, value in row.items() if not name.startswith("_")}
 
 
 def distinct_values(rows: Iterable[Record], key: str, *by: str) -> dict[Any, list[Any]]:

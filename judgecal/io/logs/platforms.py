@@ -403,8 +403,12 @@ def _value(record: Record, paths: str) -> Any:
 
 
 def _text(record: Record, paths: str) -> str:
-    value = _value(record, paths)
-    return "" if value is None else as_text(value)
+    """The text at the first of these paths that is filled, or the empty text."""
+    for path in paths.split():
+        value = _lookup(record, path)
+        if value is not MISSING and value is not None and (text := as_text(value)):
+            return text
+    return ""
 
 
 def _missing_last_page(pages: list[Record], cursor: str) -> Iterator[str]:
