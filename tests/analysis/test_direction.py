@@ -78,7 +78,7 @@ def test_an_audit_gives_the_rate_of_the_subject_and_no_judgement(agents):
     assert rates(audit)["A"] == pytest.approx(0.1, abs=0.05)
     text = " ".join(str(audit).split())
     assert "rate of harmful" in text
-    assert JUDGEMENTS.findall(re.sub(r"--higher-is \w+", "", text)) == []
+    assert JUDGEMENTS.findall(re.sub(r"higher_is='\w+'", "", text)) == []
     assert str(judgecal.load(audit.to_dict())) == str(audit)
 
 
