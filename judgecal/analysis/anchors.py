@@ -30,6 +30,7 @@ from judgecal.ingest.periods import read_table_with_periods
 from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.roles import reply_field_columns
 from judgecal.ingest.tables import TableSource
+from judgecal.io.input_index import with_input_index
 from judgecal.io.output_file import OutputFile
 from judgecal.io.sheet_labels import ANSWER_COLUMNS, as_label_table
 from judgecal.io.sheets import DRAW_COLUMN, PERIOD_COLUMN, decode_keys, is_sheet
@@ -138,6 +139,8 @@ def anchors(
         by_label=_label_counts(chosen),
         warnings=tuple(dict.fromkeys([*texts.notices, *label_notices, *unmatched_notices])),
     )
+    rows = chosen.index.to_numpy()
+    table = with_input_index(table, texts, texts.frame.index[rows]).take(rows.argsort())
     return ResultFrame.of(table, summary)
 
 

@@ -13,6 +13,7 @@ from judgecal.ingest.tables import combine_files, read_parts
 from judgecal.io import logs
 from judgecal.io.formats import read_plain_table
 from judgecal.io.in_memory import TableData
+from judgecal.io.input_index import NOT_ALIGNED, with_input_index
 from judgecal.io.logs.arena_hard import UNNAMED_BASELINE, UNNAMED_BASELINE_REMARK
 from judgecal.io.logs.log import Log
 from judgecal.io.output_file import check_not_an_input, describe_contents, output_files
@@ -98,6 +99,10 @@ def import_logs(
         account=log.summary if log.rows else f"{len(table):,} rows read and used.",
         warnings=tuple(notice for notice in table.notices if notice.code != "imported"),
     )
+    if len(parts) == 1 and isinstance(parts[0], Table):
+        frame = with_input_index(frame, table, table.frame.index)
+    else:
+        frame.attrs[NOT_ALIGNED] = True
     return ResultFrame.of(with_missing_values(frame, "label"), summary)
 
 

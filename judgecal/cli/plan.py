@@ -69,7 +69,7 @@ def plan() -> None:
 @click.option("--baseline", metavar="AGENT", help="The pilot's baseline.")
 @click.option("--candidate", metavar="AGENT", help="The pilot's candidate.")
 @click.option("--judge", metavar="JUDGE", help="The pilot's judge.")
-@options.parts
+@options.values
 @options.reads_tables
 @shared
 def tasks(n_labels: int | None, **arguments: Any) -> "judgecal.Plan":

@@ -64,6 +64,8 @@ SEVERAL_COLUMNS_PHRASES = {
 }
 SIDE_PHRASES = {"verdict": "from the judge", "label": "from people"}
 OPTION_PHRASES = {
+    "baseline": "the baseline is {}",
+    "candidate": "the candidate is {}",
     "criterion": "take only {}",
     "scale": "the scores run from {}",
     "label_scale": "people's scores run from {}",

@@ -13,9 +13,11 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import pandas as pd
 
+from judgecal.ingest.inference import names_look_swapped
 from judgecal.ingest.project import TABLE_ARGUMENTS, is_unset
 from judgecal.io.column_names import is_id_name
 from judgecal.io.in_memory import aligned, as_frame, as_record, is_column
+from judgecal.io.input_index import NOT_ALIGNED
 from judgecal.io.sources import ROLES, Source
 from judgecal.io.table import Table
 from judgecal.messages import SOURCE_OPTIONS, InputError, quoted
@@ -83,7 +85,11 @@ def _with_frames(given: Mapping[str, Any]) -> dict[str, Any]:
     ]
     converted = {name: _as_tables(tables[name], name) for name in others}
 
-    series = aligned({f"verdicts of {judge}": each for judge, each in by_judge.items()} | vectors)
+    given_vectors = {f"verdicts of {judge}": each for judge, each in by_judge.items()} | vectors
+    _check_indexes_are_comparable(given_vectors)
+    series = aligned(given_vectors)
+    if has_vector_labels:
+        _check_not_swapped(series)
     for name, each in series.items():
         if None in each.index.names and others:
             raise InputError(
@@ -162,6 +168,34 @@ def _could_be_paths(values: Any) -> bool:
     return are_texts and len(set(values)) == len(values)
 
 
+def _check_indexes_are_comparable(vectors: Mapping[str, Any]) -> None:
+    """Stop if a column of a sheet or of an imported log would be matched with another table's."""
+    series = {name: each for name, each in vectors.items() if isinstance(each, pd.Series)}
+    unaligned = [
+        name
+        for name, each in series.items()
+        if each.attrs.get(NOT_ALIGNED) and None in each.index.names
+    ]
+    if 0 < len(unaligned) < len(series):
+        raise InputError(
+            "The {name} are a column of a table from sample or import_logs, whose index does not "
+            "match another table's. Give that whole table.",
+            name=unaligned[0],
+        )
+
+
+def _check_not_swapped(series: Mapping[str, "pd.Series[Any]"]) -> None:
+    labels = series["labels"]
+    for name, verdicts in series.items():
+        if name.startswith("verdicts") and names_look_swapped(str(verdicts.name), str(labels.name)):
+            raise InputError(
+                "The Series {first} looks like the people's labels, and {second} like the judge's "
+                "verdicts. Give the judge's first, or rename them.",
+                first=quoted(verdicts.name),
+                second=quoted(labels.name),
+            )
+
+
 def _vector_table(series: "pd.Series[Any]", name: str) -> Source:
     """A vector beside its ids. A Series keeps its name, which may say what is graded."""
     index, role = series.index, VECTOR_ROLES[name]
@@ -174,7 +208,8 @@ def _vector_table(series: "pd.Series[Any]", name: str) -> Source:
         )
     if not index.is_unique:
         raise InputError(
-            "The index of the {name} has {id} twice. Give each output its own, as "
+            "The index of the {name} has {id} twice. If an output has several judges, criteria or "
+            "repeats, give the whole table. Otherwise give each output its own index label, as "
             "reset_index(drop=True) does.",
             name=name,
             id=quoted(index[index.duplicated()][0]),
@@ -190,4 +225,5 @@ def _vector_table(series: "pd.Series[Any]", name: str) -> Source:
     columns = {role: (column,)}
     if index.nlevels == 1:
         columns["task"] = (str(ids.columns[0]),)
-    return Source(ids.assign(**{column: series.array}), columns)
+    frame = ids.assign(**{column: series.array})
+    return Source(frame.set_axis(index.set_names([None] * index.nlevels)), columns)

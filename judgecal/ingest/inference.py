@@ -6,6 +6,7 @@ docstring lists the steps.
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
@@ -167,6 +168,13 @@ def _infer_pair(
     """The mappings for a table of verdicts and a table of labels."""
     verdicts, verdict_source = _prepared(verdicts, verdict_source, "verdict")
     labels, label_source = _prepared(labels, label_source, "label")
+    for source in (verdict_source, label_source):  # Either may say whose columns are whose.
+        if _stated_columns_are_swapped(verdicts, labels, source, source):
+            grades = {role: source.columns[role] for role in GRADE_ROLES}
+            verdict_source, label_source = (
+                replace(each, columns={**grades, **each.columns})
+                for each in (verdict_source, label_source)
+            )
     if "verdict" not in verdict_source.columns and _look_swapped(verdicts, labels):
         raise _swapped_files_error(verdicts, labels)
     if _stated_columns_are_swapped(verdicts, labels, verdict_source, label_source):
@@ -271,19 +279,31 @@ def _look_swapped(verdicts: Table, labels: Table) -> bool:
     """Whether the names of the columns, or else of the files, suggest that the two are swapped."""
     if "verdict" in verdicts:
         return False
-    first, second = _side_hints(verdicts), _side_hints(labels)
+    return _hints_are_swapped(_table_hints(verdicts), _table_hints(labels))
+
+
+def names_look_swapped(verdicts: str, labels: str) -> bool:
+    """Whether the names of a column of verdicts and one of labels suggest that they are swapped."""
+    first, second = (_side_hints(set(vocabulary.name_words(n)), set()) for n in (verdicts, labels))
+    return _hints_are_swapped(first, second)
+
+
+def _hints_are_swapped(first: list[int], second: list[int]) -> bool:
     if first[0] == second[0]:  # As in two copies of one sheet, the columns tell nothing.
         first, second = first[1:], second[1:]
     return next(filter(None, first), 0) < 0 < next(filter(None, second), 0)
 
 
-def _side_hints(table: Table) -> list[int]:
-    """1 for each sign of a judge's table, and −1 for the people's, the strongest sign first."""
+def _table_hints(table: Table) -> list[int]:
     graded = [
         column for column in candidates.eligible_columns(table, {}) if column.named_for_grades
     ]
     column_words = {word for column in graded for word in column.words}
-    file_words = set(vocabulary.name_words(PurePath(table.name).stem))
+    return _side_hints(column_words, set(vocabulary.name_words(PurePath(table.name).stem)))
+
+
+def _side_hints(column_words: set[str], file_words: set[str]) -> list[int]:
+    """1 for each sign of a judge's table, and −1 for the people's, the strongest sign first."""
     side_words = (vocabulary.JUDGES, vocabulary.PEOPLE - vocabulary.REFERENCES)
     role_words = ({"verdict", "verdicts"}, {"label", "labels"})
     return [

@@ -178,8 +178,8 @@ class ResultFrame(pd.DataFrame, Generic[Summary]):
     @classmethod
     def of(cls, table: pd.DataFrame, summary: Summary) -> "ResultFrame[Summary]":
         """A table with its summary. An unscored verdict becomes a missing value."""
-        frame: ResultFrame[Summary] = cls(with_missing_values(table, "verdict"))
-        frame.summary = summary
+        frame: ResultFrame[Summary] = cls(with_missing_values(table, "verdict", "unscored"))
+        frame.summary, frame.attrs = summary, table.attrs
         return frame
 
 

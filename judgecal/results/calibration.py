@@ -7,7 +7,7 @@ from typing import Literal
 
 from judgecal.data.outcomes.scale import Scale
 from judgecal.messages import Notice
-from judgecal.results.base import Result
+from judgecal.results.base import NoTruthValue, Result
 from judgecal.results.graded import GradedResult
 from judgecal.stats.intervals import Estimate
 
@@ -124,7 +124,7 @@ class DecidedShare:
 
 
 @dataclass(frozen=True)
-class Promise:
+class Promise(NoTruthValue):
     """What the judge may decide alone, with at least `min_agreement` on those outputs.
 
     Attributes:
@@ -134,6 +134,8 @@ class Promise:
         labels_needed: If no threshold qualifies, about how many labels in all would make one.
         share_with_more: The share that the judge would then decide.
     """
+
+    _what_to_test = "promise.overall.share > 0.5"
 
     min_agreement: float
     each_agent: bool

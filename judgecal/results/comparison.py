@@ -54,12 +54,14 @@ class SegmentComparison(NoTruthValue):
 
 
 @dataclass(frozen=True)
-class ClassComparison:
+class ClassComparison(NoTruthValue):
     """One category's share, on the shared tasks. With labels, all but `measured` is corrected.
 
     Attributes:
         differs: Whether the gap's interval excludes zero, corrected for the number of classes.
     """
+
+    _what_to_test = "not each.differs"
 
     class_: str
     baseline: Estimate
@@ -70,8 +72,10 @@ class ClassComparison:
 
 
 @dataclass(frozen=True)
-class ColumnComparison:
+class ColumnComparison(NoTruthValue):
     """A numeric column: its mean for each agent, and the paired t interval of the difference."""
+
+    _what_to_test = "metric.difference.below(0)"
 
     column: str
     n_tasks: int

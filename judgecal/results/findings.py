@@ -101,13 +101,15 @@ class AgentRank:
 
 
 @dataclass(frozen=True)
-class SliceGap:
+class SliceGap(NoTruthValue):
     """A gap within a segment.
 
     Attributes:
         against_average: Whether its simultaneous interval shows it to reverse the overall gap.
         class: For categories, the class whose share it is about.
     """
+
+    _what_to_test = "gap.corrected.above(0)"
 
     baseline: str
     candidate: str

@@ -1,12 +1,12 @@
 """The release record that a gate returns."""
 
+import re
 from dataclasses import dataclass
-from textwrap import shorten
 from typing import Any, Literal
 
 import pandas as pd
 
-from judgecal.messages import Notice, printable
+from judgecal.messages import Notice, count, printable
 from judgecal.results.base import NoTruthValue, Result, records_frame, with_limits
 from judgecal.results.look import Look
 from judgecal.stats.intervals import Estimate
@@ -16,6 +16,7 @@ Unit = Literal["task", "cluster"]
 EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 3}
 MAX_REPR_LENGTH = 240
 """pytest cuts the middle out of a longer `repr`."""
+SENTENCE_BREAK = re.compile(r"(?<=\.) (?=[A-Z])")
 
 
 def decide(*, passed: bool, failed: bool = False) -> Decision:
@@ -50,7 +51,7 @@ class RuleDecision(NoTruthValue):
         lacks_evidence: Whether it holds as observed, and only missing evidence keeps it undecided.
     """
 
-    _what_to_test = 'ruling.decision == "pass"'
+    _what_to_test = 'rule.decision == "pass"'
 
     rule: str
     decision: Decision
@@ -61,8 +62,15 @@ class RuleDecision(NoTruthValue):
     lacks_evidence: bool = False
 
 
+def _name_and_figure(rule: RuleDecision) -> str:
+    estimate = rule.estimate
+    if estimate is None or None in (estimate.value, estimate.low, estimate.high):
+        return f"{rule.rule}."
+    return f"{rule.rule}: {estimate.value:.3g} ({estimate.low:.3g} to {estimate.high:.3g})."
+
+
 @dataclass(frozen=True)
-class FailureBound:
+class FailureBound(NoTruthValue):
     """One-sided confidence limits on the share of the candidate's units that have a failure.
 
     Attributes:
@@ -70,6 +78,8 @@ class FailureBound:
         n_missed: Units in which labels show a failure that the judge passed.
         n_labelled: Units that have a label.
     """
+
+    _what_to_test = "bound.upper < 0.05"
 
     n_units: int
     n_failed: int
@@ -141,13 +151,22 @@ class Gate(Result):
 
     def __repr__(self) -> str:
         """One line, since pytest escapes line breaks. `print` gives the whole record."""
-        deciding = [ruling for ruling in self.rules if ruling.decision == self.decision]
-        for width in range(MAX_REPR_LENGTH, 0, -10):
-            reasons = (shorten(f"{r.rule}: {r.detail}", width, placeholder="…") for r in deciding)
-            text = printable(f"<Gate {self.decision.upper()}. {' '.join(reasons)}>")
-            if len(text) <= MAX_REPR_LENGTH:
-                break
-        return text
+        deciding = [rule for rule in self.rules if rule.decision == self.decision]
+
+        def line(reasons: list[str]) -> str:
+            n_left_out = len(deciding) - len(reasons)
+            more = [f"And {count(n_left_out, 'more rule')}."] if n_left_out else []
+            return printable(f"<Gate {self.decision.upper()}. {' '.join([*reasons, *more])}>")
+
+        reasons = list(map(_name_and_figure, deciding))
+        while len(line(reasons)) > MAX_REPR_LENGTH:
+            reasons.pop()
+        for position, rule in enumerate(deciding[: len(reasons)]):
+            longer = reasons.copy()
+            longer[position] = f"{rule.rule}: {SENTENCE_BREAK.split(rule.detail)[0]}"
+            if len(line(longer)) <= MAX_REPR_LENGTH:
+                reasons = longer
+        return line(reasons)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))  # IPython has room for the whole record.

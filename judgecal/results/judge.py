@@ -324,8 +324,10 @@ class AltAnnotatorTest(NoTruthValue):
 
 
 @dataclass(frozen=True)
-class HumanBaseline:
+class HumanBaseline(NoTruthValue):
     """On outputs with several labels: how often the `judge`, and other `people`, agree with one."""
+
+    _what_to_test = "beside_people.difference.above(-0.05)"
 
     n_outputs: int
     judge: Estimate

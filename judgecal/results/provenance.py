@@ -16,6 +16,7 @@ from judgecal.data.options import DESCRIPTIONS, with_descriptions
 from judgecal.ingest.arguments import takes_tables
 from judgecal.ingest.project import Project, is_unset, reads_project
 from judgecal.io.checksums import companion_hash, content_hash
+from judgecal.io.seals import file_checksum
 from judgecal.io.sources import Source, unwrap_source
 from judgecal.results.audit import CriteriaAudit
 from judgecal.results.base import COMPANION_PREFIX, Provenance, Result, ResultFrame
@@ -69,7 +70,7 @@ def recorded(
             result = with_project(*positional, **named)
             arguments = signature.bind_partial(*positional).arguments | named
             record_analysis(result, project.path, arguments, project.command)
-            return result
+            return result if project.command else _with_project_hash(result, project)
 
         logged.__doc__ = with_descriptions(function, {**DESCRIPTIONS, **(described or {})})
         return takes_tables(logged, inputs)
@@ -177,6 +178,15 @@ def _as_json(value: Any) -> Any:
     if isinstance(value, tuple | list | range):
         return [_as_json(entry) for entry in value]
     return getattr(value, "__name__", type(value).__name__)
+
+
+def _with_project_hash(result: Returned, project: Project) -> Returned:
+    """Record the project among the inputs, so that a suggested call names it too."""
+    made = (result.summary if isinstance(result, ResultFrame) else result).provenance
+    if made is None or not project.path.is_file():
+        return result
+    inputs = made.inputs | {"project": file_checksum(project.path)}
+    return cast(Returned, _with_provenance(result, replace(made, inputs=inputs)))
 
 
 def _with_provenance(result: Result | ResultFrame[Any], provenance: Provenance) -> object:

@@ -7,10 +7,12 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from judgecal.checks import select_name
 from judgecal.data.items import combined_key
 from judgecal.io import column_names as vocabulary
+from judgecal.io.input_index import with_input_index
 from judgecal.io.table import as_text
 from judgecal.io.texts import as_json
 from judgecal.io.verdict_columns import (
@@ -58,6 +60,7 @@ def _field_columns(fields: Iterable[str], copied: Container[str]) -> dict[str, s
 
 WINNER = {"ab": {"first": "a", "second": "b"}, "ba": {"first": "b", "second": "a"}}
 Row = dict[str, Any]
+CaseRow = tuple[tuple[int, ...], Row]
 
 
 class PlannedCall(NamedTuple):
@@ -170,6 +173,10 @@ class Cases:
 
     def rows(self, answers: StoredReplies) -> Iterator[Row]:
         """The verdict table, with a row for every call whatever became of it."""
+        return (row for _, row in self.rows_with_cases(answers))
+
+    def rows_with_cases(self, answers: StoredReplies) -> Iterator[CaseRow]:
+        """Each row of the verdict table, after the case that it is about."""
         last: tuple[int, ...] = ()
         fields = _field_columns(answers.fields, self._copied.cells)
         has_probabilities = any(each.judge.asks_probabilities for each in self.setup.graders)
@@ -203,7 +210,28 @@ class Cases:
                 row.pop(VERDICT_SUBJECT, None)
             if VERDICT_SUBJECT in row and (grade.shows_direction or not grade.verdict):
                 row[VERDICT_SUBJECT] = ""
-            yield row | {name: value for name, value in details.items() if name not in row}
+            yield case, row | {name: value for name, value in details.items() if name not in row}
+
+    def to_frame(self, rows: list[CaseRow]) -> pd.DataFrame:
+        """The verdict table in the order of the outputs table, and with its index.
+
+        A row of that table with several verdicts has its label on each, so that pandas refuses to
+        align them. A pair of outputs from two rows has the label of the first agent's.
+        """
+        outputs = self.setup.outputs
+        items, cases = outputs.items, np.array([case for case, _ in rows])
+        if outputs.in_pairs:
+            given, graded = items.item_of_row.reshape(2, -1).T, cases
+        else:
+            given, graded = items.item_of_row[:, None], cases[:, :1]
+        inputs = pd.DataFrame(np.sort(given)).reset_index(names="input")
+        verdicts = pd.DataFrame(np.sort(graded)).reset_index(names="verdict")
+        matched = inputs.merge(verdicts).sort_values(["input", "verdict"])
+        if outputs.in_pairs:  # A pair that is listed again may have its sides the other way round.
+            matched = matched.drop_duplicates("verdict")
+        frame = pd.DataFrame([row for _, row in rows]).take(matched["verdict"].to_numpy())
+        labels = items.table.frame.index.take(matched["input"].to_numpy())
+        return with_input_index(frame, items.table, labels)
 
     def _call_cells(self, planned: PlannedCall) -> Row:
         """The cells that tell a case's calls apart."""

@@ -19,6 +19,7 @@ from judgecal.io.words import parse_number
 from judgecal.io.write import unescape_formula
 from judgecal.messages import InputError, Message, Notice, listing, quoted
 from judgecal.runner.prompts import column_names
+from judgecal.stats.arrays import unique_positions
 
 CHECKLIST_RUBRIC = "checklist-item"
 TEXT_FIELDS = (
@@ -67,24 +68,31 @@ def split_by_checklist(outputs: Outputs, name: str) -> tuple[Outputs, list[Notic
         for each in table.columns
         if each != column and (each in ("part", "points") or is_annotation_column(each))
     ]
-    output = np.repeat(np.arange(len(items)), list(map(len, checklists)))
-    frame = table.frame.drop(columns=[column, *left_out]).iloc[items.row[output]]
+    n_parts = np.array([len(checklist) for checklist in checklists])
+    output = np.repeat(np.arange(len(items)), n_parts)
+    parts_of_output = np.split(np.arange(len(output)), n_parts.cumsum()[:-1])
+    # The table keeps the input's order, and the items are sorted.
+    in_order = items.item_of_row.tolist()
+    part_of_row = np.concatenate([parts_of_output[item] for item in in_order])
+    input_rows = np.repeat(np.arange(len(table)), n_parts[in_order])
+    frame = table.frame.drop(columns=[column, *left_out]).iloc[input_rows]
     names = {key: each for key, each in table.original_names.items() if key in frame}
     frame = frame.assign(
-        part=[text for checklist in checklists for text in checklist],
-        points=[as_text(points) for checklist in checklists for points in checklist.values()],
+        part=[text for item in in_order for text in checklists[item]],
+        points=[as_text(points) for item in in_order for points in checklists[item].values()],
     )
-    rows, by_part = np.arange(len(output)), table.replace(frame=frame, original_names=names)
+    rows = unique_positions(part_of_row)[0]
+    by_part = table.replace(frame=frame, original_names=names)
     parts = replace(
         items,
         table=by_part,
-        item_of_row=rows,
-        swapped=np.zeros(len(rows), bool),
+        item_of_row=part_of_row,
+        swapped=np.zeros(len(frame), bool),
         row=rows,
         sides=[items.agent.take(output)],
         task=items.task.take(output),
         run=items.run.take(output),
-        part=by_part.coded("part"),
+        part=by_part.coded("part").take(rows),
     )
     message = Message(
         "Not copied from {table}, as they are of whole outputs and not of items: {names}.",

@@ -15,8 +15,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Unpack, cast, overload
 
-import pandas as pd
-
 from judgecal.checks import check_range
 from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
@@ -28,7 +26,7 @@ from judgecal.results.loading import ResultSource
 from judgecal.results.provenance import recorded
 from judgecal.results.run import DryRun, GradedCounts, RunSummary
 from judgecal.runner.calls import Grader, StoredReplies
-from judgecal.runner.cases import Cases, Row
+from judgecal.runner.cases import CaseRow, Cases, Row
 from judgecal.runner.criteria import Names, Prompts, Range, Rubrics
 from judgecal.runner.event_loops import await_in_thread, is_awaited
 from judgecal.runner.examples import ExampleOptions, with_examples
@@ -101,9 +99,10 @@ def _read_cases(outputs: TableSource, options: RunOptions, store_file: Path) -> 
 
 
 def _execute(
-    outputs: TableSource, options: RunOptions, dry_run: bool, kept: list[Row] | None
-) -> RunSummary | DryRun:
-    """Grade what is asked for. The table's rows are added to `kept`, if that is given."""
+    outputs: TableSource, options: RunOptions, dry_run: bool, *, keep_table: bool
+) -> ResultFrame[RunSummary] | RunSummary | DryRun:
+    """Grade what is asked for. Without `keep_table`, only the summary is returned."""
+    kept: list[CaseRow] | None = [] if keep_table else None
     path = None if options["output"] is None else Path(options["output"])
     store_file = store_path(options["store"], path)
     cases = _read_cases(outputs, options, store_file)
@@ -133,7 +132,7 @@ def _execute(
             escalate(job.answers)
         progress, stopped = job.run(options["on_progress"], escalate)
         counter = _VerdictCounter(kept, setup.questions)
-        rows = counter.count(cases.rows(job.answers))
+        rows = counter.count(cases.rows_with_cases(job.answers))
         verdicts = (row["verdict"] for row in cases.rows(job.answers))
         if stopped and target and target.path.exists() and not any(verdicts):
             target = None  # An earlier table is worth more than one with no verdict.
@@ -145,7 +144,7 @@ def _execute(
             target = None
         for _ in rows:  # Count those that were not written.
             pass
-    return RunSummary(
+    summary = RunSummary(
         output=str(target.path) if target else None,
         store=str(store.path),
         calls=progress.done,
@@ -160,6 +159,7 @@ def _execute(
         stopped=stopped,
         warnings=(*notices, *job.notices, *counter.notices(job.judges)),
     )
+    return summary if kept is None else ResultFrame.of(cases.to_frame(kept), summary)
 
 
 def _cascade(options: RunOptions, cases: Cases) -> "Cascade | None":
@@ -188,7 +188,7 @@ def _ask_for_probabilities(graders: list[Grader]) -> list[Notice]:
 class _VerdictCounter:
     """Counts verdicts and unscored rows while the table is streamed."""
 
-    def __init__(self, kept: list[Row] | None, questions: list[Question]) -> None:
+    def __init__(self, kept: list[CaseRow] | None, questions: list[Question]) -> None:
         self._kept = kept
         self._outcomes = {q.name if len(questions) > 1 else "": q.outcome for q in questions}
         self._verdicts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
@@ -197,8 +197,8 @@ class _VerdictCounter:
         self.reasons: Counter[str] = Counter()
         self.example: str | None = None
 
-    def count(self, rows: Iterable[Row]) -> Iterator[Row]:
-        for row in rows:
+    def count(self, rows: Iterable[CaseRow]) -> Iterator[Row]:
+        for case, row in rows:
             agent = row.get("agent") or f"{row['agent_a']} and {row['agent_b']}"
             criterion = row["criterion"] if len(self._outcomes) > 1 else ""
             self._verdicts[criterion, row["judge"], agent][row["verdict"]] += 1
@@ -211,7 +211,7 @@ class _VerdictCounter:
                 self.example = self.example or row["unscored"]
                 row["unscored"] = str(row["unscored"])  # The table holds plain text.
             if self._kept is not None:
-                self._kept.append(row)
+                self._kept.append((case, row))
             yield row
 
     def notices(self, judges: list[Judge]) -> Iterator[Notice]:
@@ -320,8 +320,9 @@ def run(
         force: Replace `output` even if it holds more than this run's own earlier verdicts.
 
     Returns:
-        The verdict table, whose `summary` says how the run went. Its rows are sorted, so join it
-        to the outputs by its ids. With `dry_run`, a `DryRun`.
+        The verdict table, whose `summary` says how the run went. It has the order and the index
+        of `outputs`, and a row with several verdicts has its index label on each. With `dry_run`,
+        a `DryRun`.
 
     Raises:
         InputError: Before any call, if an input, a setting or a key is missing or wrong, or if
@@ -340,14 +341,11 @@ def run(
         (['pass', 'fail'], 0)
     """
     options = cast(RunOptions, dict(locals()))
-    rows: list[Row] = []
-    result = _execute(outputs, options, dry_run, rows)
-    if isinstance(result, DryRun):
-        return result
-    table = ResultFrame.of(pd.DataFrame(rows), result)
-    if not is_awaited():  # `arun` warns where it is awaited.
-        _warn_of(table)
-    return table
+    result = _execute(outputs, options, dry_run, keep_table=True)
+    assert not isinstance(result, RunSummary)
+    if isinstance(result, ResultFrame) and not is_awaited():  # `arun` warns where it is awaited.
+        _warn_of(result)
+    return result
 
 
 def _callers_stack_level() -> int:
@@ -363,7 +361,7 @@ def _warn_of(table: ResultFrame[RunSummary]) -> None:
         warnings.warn(str(notice.message), stacklevel=level)
     if summary.exit_code:
         cause = summary.stopped or f"For example: {summary.example}"
-        n_unscored = sum(summary.unscored.values())
+        n_unscored = table["unscored"].count()
         text = f"{n_unscored:,} of {len(table):,} rows are unscored. {cause}"
         warnings.warn(text, stacklevel=level)
 
@@ -415,4 +413,6 @@ def run_to_file(**arguments: Any) -> RunSummary | DryRun:
     bound = inspect.signature(run).bind(**arguments)
     bound.apply_defaults()
     given = bound.arguments
-    return _execute(given["outputs"], cast(RunOptions, given), given["dry_run"], None)
+    result = _execute(given["outputs"], cast(RunOptions, given), given["dry_run"], keep_table=False)
+    assert not isinstance(result, ResultFrame)
+    return result

@@ -94,7 +94,7 @@ def audit(
     drawn_by: str | None = None,
     finite_population: bool | None = None,
     project: ProjectSource | None = None,
-) -> Audit | Any:
+) -> Audit:
     """Say whether each judge can be trusted, whom it favours, and what the real gaps are.
 
     Args:
@@ -187,7 +187,7 @@ def audit(
 
     studies = list(read_studies(options))
     if inputs.labels_only:
-        return _audit_labels([study.in_split(split) for study in studies])
+        return cast(Audit, _audit_labels([study.in_split(split) for study in studies]))
     if settings.auto_pass_mark and not any(study.verdict_outcome.scale for study in studies):
         raise InputError("`pass_at='auto'` needs a judge that gives scores. Leave it out.")
     audits = tuple(_audit_criterion(study, settings) for study in studies)
@@ -198,7 +198,8 @@ def audit(
     if len(audits) == 1:
         return audits[0]
     kinds = {each.kind for each in audits}
-    return CriteriaAudit(kind=kinds.pop() if len(kinds) == 1 else MIXED_KIND, criteria=audits)
+    kind = kinds.pop() if len(kinds) == 1 else MIXED_KIND
+    return cast(Audit, CriteriaAudit(kind=kind, criteria=audits))
 
 
 def _statuses(audit: Audit) -> list[str]:

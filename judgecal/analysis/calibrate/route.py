@@ -1,6 +1,6 @@
 """`judgecal.route`: apply a calibration to new verdicts, and say which outputs need a person."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -13,7 +13,7 @@ import pandas as pd
 from judgecal.analysis.calibrate import model, shift
 from judgecal.analysis.calibrate.compatibility import require_compatible
 from judgecal.data.dataset import Dataset
-from judgecal.data.items import PAIR_COLUMNS
+from judgecal.data.items import PAIR_COLUMNS, Items
 from judgecal.data.options import ValueOptions
 from judgecal.data.verdicts import CALIBRATED_JUDGE
 from judgecal.ingest.datasets import build_datasets, only_criterion
@@ -23,7 +23,9 @@ from judgecal.ingest.project import ProjectSource, values_of
 from judgecal.ingest.roles import reply_field_columns
 from judgecal.io import verdict_columns as columns
 from judgecal.io.column_names import is_text_name
+from judgecal.io.input_index import with_input_index
 from judgecal.io.output_file import OutputFile
+from judgecal.io.sources import unwrap_source
 from judgecal.io.table import UNTRIMMED_COLUMNS, CodedColumn, Table
 from judgecal.io.write import check_table_suffix, write_arrow_csv
 from judgecal.messages import InputError, Message, Notice, count, listing, quoted
@@ -74,9 +76,10 @@ def route(
         force: Replace `output` even if it is not an unedited table from `route`.
 
     Returns:
-        A table of verdicts with a row for each output. `probability` is the chance that people
-        would give its `verdict`, `route` is `judge` or `person`, and `judge_cost` is that of the
-        calls that it needed. The table's `summary` has the totals.
+        A table of verdicts with a row for each output, in the order of `verdicts` and with its
+        index. `probability` is the chance that people would give its `verdict`, `route` is `judge`
+        or `person`, and `judge_cost` is that of the calls that it needed. The table's `summary` has
+        the totals.
 
     Raises:
         InputError: If the calibration is damaged, a judge has changed since it was made, or the
@@ -96,14 +99,30 @@ def route(
         inputs = [calibration, *values_of(verdicts)]
         file = OutputFile(Path(output), "routed table", inputs=inputs, force=force)
     saved = read_calibration(calibration)
-    routing = Routing.read(saved, _read_table(verdicts), {"higher_is": higher_is, "value": value})
+    table = _read_table(verdicts)
+    routing = Routing.read(saved, table, {"higher_is": higher_is, "value": value})
     frame, notices = routing.table()
     if file and file.path.suffix.lower() == ".csv":
         with file.open() as stream:
             write_arrow_csv(stream, frame)
     elif file:
         file.write_frame(frame)
+    frame = _in_input_order(frame, routing.data.items, table, values_of(verdicts))
     return ResultFrame.of(frame, routing.summary(file, notices))
+
+
+def _in_input_order(
+    frame: pd.DataFrame, items: Items, table: Table, given: Sequence[object]
+) -> pd.DataFrame:
+    """The routed table in the order, and with the index, of each output's first row of verdicts."""
+    first_rows = np.flatnonzero(~pd.Index(items.item_of_row).duplicated())
+    frame, labels = frame.take(items.item_of_row[first_rows]), items.table.frame.index[first_rows]
+    frames = [each for each in map(unwrap_source, given) if isinstance(each, pd.DataFrame)]
+    if frames and table.row_unit != "index":  # Stacked tables have rows such as '7 of a.csv'.
+        own = {str(label): label for each in frames for label in each.index}
+        if all(str(label).rpartition(" of ")[0] in own for label in labels):
+            return frame.set_axis([own[label.rpartition(" of ")[0]] for label in labels])
+    return with_input_index(frame, table, labels)
 
 
 def read_calibration(source: ResultSource) -> Calibration:
@@ -395,7 +414,7 @@ class Routing:
             n_outputs=len(self.by_judge),
             n_person=int((~self.by_judge).sum()),
             n_unscored=int((self.prediction.grade < 0).sum()),
-            min_agreement=promise.min_agreement if promise else None,
+            min_agreement=promise.min_agreement if promise is not None else None,
             confidence=calibration.confidence,
             agents=tuple(RoutedAgent(name, n, n_person[name]) for name, n in n_outputs.items()),
             calls={judge: int(needed.sum()) for judge, needed in self.needed.items()},
@@ -445,7 +464,7 @@ class Routing:
                 "These verdicts differ clearly from the calibration's, so {result}. Check that the "
                 "judges answer the same question, then label some and calibrate again.",
                 result="every output goes to a person"
-                if calibration.promise
+                if calibration.promise is not None
                 else "the probabilities may not hold",
             )
             yield Notice("other_verdicts", message)

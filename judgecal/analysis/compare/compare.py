@@ -7,6 +7,7 @@ reports beside it: further tests, segments, classes, numeric columns and warning
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import permutations
 from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
@@ -21,6 +22,7 @@ from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.checks import check_range, parse_amount, parse_confidence, select_pair
 from judgecal.data.covariates import numeric_column
+from judgecal.data.dataset import Dataset
 from judgecal.data.options import LabelOptions, PartsOf, Rollup, stated_options
 from judgecal.data.outcomes.scale import Scale
 from judgecal.estimation.study import Study
@@ -30,7 +32,7 @@ from judgecal.ingest.direction import require_direction
 from judgecal.ingest.inputs import EarlierSources
 from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
-from judgecal.messages import InputError, Message, Notice, count, listing, quoted
+from judgecal.messages import AmbiguousError, InputError, Message, Notice, count, listing, quoted
 from judgecal.results.base import LazyFrame
 from judgecal.results.comparison import (
     ClassComparison,
@@ -88,7 +90,8 @@ def compare(
     Args:
         verdicts: The verdicts: a path or a DataFrame.
         labels: People's labels, if there are any.
-        baseline: The agent to beat. It may be left out if there are at most two agents.
+        baseline: The agent to beat. Of two agents, it is enough to name either, or to have one
+            that is called `baseline` or `candidate`.
         candidate: The other agent.
         outputs: The texts, if the verdicts lack them. They show which outputs have changed.
         judge: Use only these judges. The judge's view is their mean.
@@ -125,7 +128,7 @@ def compare(
     ) -> tuple[PairedGap, Comparison]:
         stated = cast(LabelOptions, options | scales)
         data = read_dataset(table, labels, stated, judge, earlier=earlier, outputs=outputs)
-        pair = select_pair(data.agents, baseline, candidate)
+        pair = _select_pair(data, baseline, candidate)
         require_direction(data, stated)
         paired = paired_gap(data, pair, judge, stated, level)
         amount = None if margin is None else parse_amount(margin, "`margin`", paired.outcome.span)
@@ -145,6 +148,25 @@ def compare(
         verdicts, data, _answer(result), lambda table: _answer(compare_with({}, table)[1])
     )
     return replace(result, sentence=comparison_sentence(result, paired))
+
+
+def _select_pair(data: Dataset, baseline: str | None, candidate: str | None) -> tuple[int, int]:
+    """The two agents' positions. Which is the baseline decides between better and worse."""
+    agents = data.agents
+    if baseline is None and candidate is None and len(agents) == 2:
+        by_name = {agent.casefold(): agent for agent in agents}
+        baseline, candidate = by_name.get("baseline"), by_name.get("candidate")
+        recorded_names = data.items.table.coded("baseline").names  # As in AlpacaEval's logs.
+        if len(recorded_names) == 1 and recorded_names[0] in agents:
+            baseline, candidate = recorded_names[0], None
+        if baseline is None and candidate is None:
+            doubt = Message(
+                "Nothing shows whether {agents} is the baseline, the agent to beat.",
+                agents=" or ".join(map(quoted, agents)),
+            )
+            orders = permutations(agents)
+            raise AmbiguousError(doubt, [{"baseline": a, "candidate": b} for a, b in orders])
+    return select_pair(agents, baseline, candidate)
 
 
 def _answer(result: Comparison) -> Answer:

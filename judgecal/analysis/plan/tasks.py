@@ -5,6 +5,7 @@ the power of any design on that population, and `SampleSizeSearch` finds the sma
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -29,10 +30,10 @@ from judgecal.analysis.plan.common import (
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.checks import check_range, parse_confidence, parse_proportion, select_pair
 from judgecal.data.dataset import Dataset
-from judgecal.data.options import Rollup, ValueOptions
+from judgecal.data.options import Rollup, ValueOptions, stated_options
 from judgecal.formatting import PERCENT, POINTS
 from judgecal.ingest.datasets import read_dataset
-from judgecal.ingest.direction import AS_WRITTEN
+from judgecal.ingest.direction import require_direction
 from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.messages import InputError, Message, count, join
@@ -69,6 +70,14 @@ def plan_tasks(
     baseline: str | None = None,
     candidate: str | None = None,
     judge: str | None = None,
+    criterion: str | None = None,
+    higher_is: str | Mapping[str, str] | None = None,
+    scale: str | Sequence[float] | None = None,
+    label_scale: str | Sequence[float] | None = None,
+    pass_at: float | Literal["auto"] | None = None,
+    label_pass_at: float | None = None,
+    categories: str | Sequence[str] | None = None,
+    value: Mapping[str, str | float] | None = None,
     rollup: Rollup | None = None,
     parts_of: Literal["task", "output"] | None = None,
     power: Number = 0.8,
@@ -111,10 +120,10 @@ def plan_tasks(
         >>> judgecal.plan.tasks(rate="60%", gap="10%").design.tasks
         377
     """
+    options = stated_options(locals())
     level, target_power, true_gap = parse_confidence(confidence), parse_power(power), parse_gap(gap)
     s, f = parse_judge_rates(s, f)
     if pilot is not None and rate is None:
-        options: ValueOptions = {**AS_WRITTEN, "rollup": rollup, "parts_of": parts_of}
         given = TaskDifficulty.from_pilot(pilot, baseline, candidate, judge, options)
         if given.score_variance is not None and (labels or s - f < 1):
             raise InputError(
@@ -219,6 +228,7 @@ class TaskDifficulty:
 
         def estimate(table: TableSource) -> tuple[Dataset, TaskDifficulty]:
             data = read_dataset(table, None, options, judge)
+            require_direction(data, options)
             return data, cls._from_verdicts(data, baseline, candidate, judge)
 
         data, difficulty = estimate(pilot)
@@ -230,7 +240,7 @@ class TaskDifficulty:
         cls, data: Dataset, baseline: str | None, candidate: str | None, judge: str | None
     ) -> "TaskDifficulty":
         if not data.verdicts.outcome.binary:
-            raise InputError("A pilot must hold pass/fail verdicts. Otherwise state `rate`.")
+            raise InputError("A pilot must hold pass/fail verdicts. Give `pass_at` or `rate`.")
         if not candidate and len(data.agents) > 2:
             candidate = baseline  # The baseline alone is the pilot.
         pair = select_pair(data.agents, baseline, candidate)

@@ -22,6 +22,7 @@ from judgecal.ingest.project import ProjectSource
 from judgecal.ingest.tables import TableSource
 from judgecal.io.attachment_files import save_attachments
 from judgecal.io.in_memory import as_list
+from judgecal.io.input_index import NOT_ALIGNED
 from judgecal.messages import InputError
 from judgecal.results.base import ResultFrame
 from judgecal.results.provenance import recorded
@@ -157,6 +158,7 @@ def sample(
     )
     if file:
         file.write(sheet)
+    sheet.attrs[NOT_ALIGNED] = True  # The input's index would show a row's agent to its annotator.
     return ResultFrame.of(sheet, _summary(draw, existing, file))
 
 

@@ -162,7 +162,7 @@ def people_part(audit: Audit) -> AnswerPart | None:
     judge = recommended_first(audit)[0]
     if judge.against_people is not None:
         text = _describe_test(audit, judge, judge.against_people)
-    elif judge.beside_people:
+    elif judge.beside_people is not None:
         text = _describe_baseline(audit, judge, judge.beside_people)
     else:
         return None

@@ -46,15 +46,15 @@ def calibration_report(result: Calibration, *, page: bool) -> Report:
     """Lay out a calibrated judge."""
     promise = result.promise
     answer = [
-        _describe_promise(result, promise) if promise else None,
-        _describe_agents(result, promise) if promise else None,
+        _describe_promise(result, promise) if promise is not None else None,
+        _describe_agents(result, promise) if promise is not None else None,
         _describe_setup(result),
         _describe_gain(result),
     ]
     tables, sections = [_judges_table(result)], []
     if promise and result.threshold is not None:
         tables.insert(0, _decided_table(result, promise))
-    if promise:
+    if promise is not None:
         sections.append(ReportSection("Deciding alone", [_share_chart(promise), *tables[:-1]]))
     if result.frontier:
         tables.append(_frontier_table(result))
@@ -166,13 +166,15 @@ def _describe_gain(result: Calibration) -> AnswerPart:
     else:
         finding = f"Calibration gains nothing in agreement: {POINTS.phrase(gain)}."
     return AnswerPart(
-        "Verdicts" if result.promise or result.frontier else "Answer", f"{figures} {finding}"
+        "Answer" if result.promise is None and not result.frontier else "Verdicts",
+        f"{figures} {finding}",
     )
 
 
 def _after_calibration(result: Calibration) -> NextStep:
-    if result.promise and (result.promise.labels_needed or result.labels_drawn == "unclear"):
-        budget = result.promise.labels_needed or result.n_labelled
+    promise = result.promise
+    if promise is not None and (promise.labels_needed or result.labels_drawn == "unclear"):
+        budget = promise.labels_needed or result.n_labelled
         return NextStep(
             "Draw a random sample, label it, and calibrate again:",
             [SAMPLE.with_options({"--budget": str(budget)})],

@@ -76,7 +76,7 @@ class FunctionJudge(Judge):
         finally:
             is_late = answer.cancel()
         if is_late:
-            self._warn_if_loop_is_blocked()
+            self._warn_of_timeout()
             raise TimedOutError(f"the function timed out after {self._timeout:g} s")
         if answer.cancelled():
             raise CallError("the function was cancelled")
@@ -115,7 +115,7 @@ class FunctionJudge(Judge):
                 name=self.name,
             ) from None
 
-    def _warn_if_loop_is_blocked(self) -> None:
+    def _warn_of_timeout(self) -> None:
         if self._blocks_callers_loop:
             message = Message(
                 "{name} timed out while this call blocked your event loop. If it waits for "
@@ -123,6 +123,13 @@ class FunctionJudge(Judge):
                 name=self.name,
             )
             self.notices = (Notice("blocked_loop", message),)
+        else:
+            message = Message(
+                "{name} timed out. Any wait for a semaphore or rate limit of its own counts "
+                "towards the time, so lower `concurrency` or raise `timeout`.",
+                name=self.name,
+            )
+            self.notices = (Notice("timed_out", message),)
 
 
 @contextmanager
