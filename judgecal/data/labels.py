@@ -32,7 +32,7 @@ UNUSED_WARNINGS: dict[UnusedReason, tuple[str, str]] = {
     "criterion": ("unmatched_labels", "no verdict has their criterion"),
     "elsewhere": (
         "labels_in_two_places",
-        "not in the file of labels, or different there, so no part of the sample",
+        "only the file of labels counts, and it has no label or another one for the same output",
     ),
 }
 """For each reason, the code of its warning and its explanation."""

@@ -10,6 +10,8 @@ equal, or the product's own `prediction` with its `gold` answer.
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from judgecal.ingest.column_questions import ambiguous_columns
 from judgecal.ingest.columns import ColumnProfile, Columns, column_listing, profiles
 from judgecal.ingest.roles import RoleColumns, unassigned_columns
@@ -91,7 +93,7 @@ def _holding_grades(columns: Columns) -> Columns:
 
 def _holds_grader_names(column: ColumnProfile, columns: Columns) -> bool:
     """Whether a column such as `judge` or `rater` says who graded, and not what they gave."""
-    if column.key not in GRADER_NAMES:
+    if column.key not in GRADER_NAMES or column.holds_only_grade_words:
         return False
     others = [other for other in columns if other is not column]
     grades_are_elsewhere = any(
@@ -124,6 +126,22 @@ def consensus_columns(annotators: Columns, graded: Columns) -> Columns:
     ]
 
 
+def _free_columns(table: Table, roles: RoleColumns) -> Columns:
+    """The unassigned columns, other than ids, outputs and those that judgecal writes."""
+
+    def is_output(column: ColumnProfile) -> bool:
+        name = "_".join(word for word in column.words if len(word) > 1)  # `output_2` is one too.
+        return bool(vocabulary.columns_for_role("output", [name]))
+
+    keys = [key for key in unassigned_columns(table, roles) if key not in NEVER_GRADES]
+    return [c for c in profiles(table, keys) if not (vocabulary.is_id_name(c.name) or is_output(c))]
+
+
+def few_valued_columns(table: Table, roles: RoleColumns) -> Columns:
+    """The unassigned columns whose cells could be grades, whatever their names and words."""
+    return [column for column in _free_columns(table, roles) if column.has_few_values]
+
+
 def other_grade_columns(table: Table, roles: RoleColumns, grades: Columns) -> Columns:
     """The unassigned columns that may hold grades too, by their names or by their values.
 
@@ -139,22 +157,31 @@ def other_grade_columns(table: Table, roles: RoleColumns, grades: Columns) -> Co
             and column.kind not in ("empty", "prose")
         )
 
-    def is_output(column: ColumnProfile) -> bool:
-        name = "_".join(word for word in column.words if len(word) > 1)  # `output_2` is one too.
-        return bool(vocabulary.columns_for_role("output", [name]))
-
-    keys = [key for key in unassigned_columns(table, roles) if key not in NEVER_GRADES]
     return [
         column
-        for column in profiles(table, keys)
-        if not (vocabulary.is_id_name(column.name) or is_output(column))
-        and (is_named_so(column) or column.may_hold_scores or column.may_hold_grades_like(grades))
+        for column in _free_columns(table, roles)
+        if is_named_so(column)
+        or column.may_hold_scores
+        or column.may_hold_grades_like(grades)
+        or column.is_partly_graded
+        or column.says_good_or_bad
     ]
 
 
-def unused_grade_columns(table: Table, roles: RoleColumns, grades: Columns) -> Columns:
-    """The columns to report as left out: `other_grade_columns`, and those that both sides have."""
+def unused_grade_columns(
+    table: Table, roles: RoleColumns, grades: Columns, *, lacks_labels: bool
+) -> Columns:
+    """The columns to report as left out: `other_grade_columns`, and those that both sides have.
+
+    A full column of other words, such as a topic, is reported only if the table `lacks_labels`.
+    """
     found = other_grade_columns(table, roles, grades) + _graded_on_both_sides(table, roles, grades)
+    found += [
+        column
+        for column in few_valued_columns(table, roles)
+        if not column.is_constant
+        and (lacks_labels or (column.names_a_side and column.is_graded_like(grades)))
+    ]
     return list({column.key: column for column in found}.values())
 
 
@@ -209,8 +236,25 @@ def candidates_in_shared_file(
     rest = [c for c in graded if c not in labels and not c.named_for_people and c.kind != "empty"]
     if judge:
         return judge, people
+    rest = _without_labellers_notes(rest, people.named)
     named = [column for column in rest if column.named_for_judge]
     return ColumnCandidates(named, [column for column in rest if column not in named]), people
+
+
+def _without_labellers_notes(verdicts: Columns, labels: Columns) -> Columns:
+    """Beside verdicts on further rows, a column filled only on the labelled rows is people's."""
+    if not labels or len(verdicts) < 2:
+        return verdicts
+    unlabelled = ~np.any([column.filled for column in labels], axis=0)
+    wider = [column for column in verdicts if column.filled[unlabelled].any()]
+    if not any(c.named_for_judge or c.has_same_values_as_any(labels) for c in wider):
+        return verdicts
+
+    def is_a_judges(column: ColumnProfile) -> bool:
+        fits = column.kind != "words" or column.has_same_values_as_any(labels)
+        return column.named_for_judge and fits
+
+    return [column for column in verdicts if column in wider or is_a_judges(column)]
 
 
 def _verdict_column_is_the_judges(columns: Columns) -> bool:

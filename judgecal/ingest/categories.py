@@ -219,9 +219,9 @@ def _check_vocabularies_match(
     doubt = Message(
         "Only the verdicts in {verdicts} say {only_judged}, and only the labels in {labels} say "
         "{only_voted}.",
-        verdicts=verdicts.table.name,
+        verdicts=_place_of(verdicts),
         only_judged=listing(map(quoted, only_judged)),
-        labels=labels.table.name,
+        labels=_place_of(labels),
         only_voted=listing(map(quoted, only_voted)),
     )
     unmatched = sorted({*only_judged, *only_voted} - PASS_FAIL)
@@ -243,6 +243,15 @@ def _check_vocabularies_match(
     if choices:
         raise AmbiguousError(doubt + " " + HOW_TO_STATE, choices)
     raise InputError("{doubt} {advice}", doubt=doubt, advice=HOW_TO_STATE)
+
+
+def _place_of(cells: GradeCells) -> Message:
+    """A side's file, and its columns if they have names of their own."""
+    names = grade_names(cells.table, cells.role, None)
+    if names == [cells.role]:
+        return cells.table.name
+    columns = listing(map(quoted, names))
+    return Message("{table} ({columns})", table=cells.table.name, columns=columns)
 
 
 def _respellings(words: list[str], targets: list[str]) -> dict[str, str]:

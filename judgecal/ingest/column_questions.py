@@ -1,7 +1,7 @@
 """The question for a table whose columns of grades can be read in several ways.
 
 Each reading is offered as the options that select it. None is offered that takes a constant, such
-as `max_score`, for the judge, swaps the sides, or sets numbers against categories.
+as `max_score`, for the judge, swaps the sides, or sets numbers against a full column of words.
 """
 
 from collections.abc import Sequence
@@ -33,7 +33,8 @@ def ambiguous_columns(doubt: str, choices: Sequence[RoleChoice]) -> InputError:
     tables = dict.fromkeys(column.table.name for column in columns)
     message = Message("{tables}: {doubt}.", tables=listing(tables), doubt=doubt)
     plausible = [choice for choice in choices if not _swaps_sides(choice)]
-    plausible = list(filter(_has_comparable_sides, plausible)) or plausible
+    fitting = [c for c in plausible if _has_comparable_sides(c) or _has_partial_labels(c)]
+    plausible = fitting or plausible
     if plausible and all(map(_sets_numbers_against_categories, plausible)):
         return InputError(
             "{doubt} One side has numbers and the other words. Name the columns with "
@@ -72,7 +73,12 @@ def _sets_numbers_against_categories(choice: RoleChoice) -> bool:
     """Whether its sides cannot be compared, even if two words are taken for pass and fail."""
     graded = choice.get("verdict", []) + choice.get("label", [])
     has_categories = any(column.kind == "words" and len(column.counts) > 2 for column in graded)
-    return has_categories and not _has_comparable_sides(choice)
+    return has_categories and not (_has_comparable_sides(choice) or _has_partial_labels(choice))
+
+
+def _has_partial_labels(choice: RoleChoice) -> bool:
+    """Whether its labels are on only some rows. They are then offered whatever their words."""
+    return any(column.is_partly_graded for column in choice.get("label", []))
 
 
 def _swaps_sides(choice: RoleChoice) -> bool:
@@ -100,17 +106,20 @@ def _sets_against_copy(choice: RoleChoice) -> bool:
 
 
 def _options_for(choice: RoleChoice) -> dict[str, object]:
-    """The options that select a reading.
-
-    If it sets words such as `good` against pass and fail, their meanings are included, which
-    saves the user a second question.
-    """
+    """The options that select a reading."""
     names = {role: [column.name for column in columns] for role, columns in choice.items()}
-    graded = choice.get("verdict", []) + choice.get("label", [])
+    return {"columns": names} | likely_meanings(choice.get("verdict", []) + choice.get("label", []))
+
+
+def likely_meanings(graded: Columns) -> dict[str, object]:
+    """The `value` option, if words such as `good` stand against numbers or pass and fail.
+
+    As a part of a choice, it saves the user a second question.
+    """
     worded = [column for column in graded if column.kind != "number"]
     other_words = {grade for column in worded for grade in column.counts} - {"0", "1"}
     has_numbers = any(column.kind in ("binary", "number") for column in graded)
     if has_numbers and other_words and other_words <= words.LIKELY_PASS_FAIL.keys():
         meanings = {word: words.LIKELY_PASS_FAIL[word] for word in sorted(other_words)}
-        return {"columns": names, "value": meanings}
-    return {"columns": names}
+        return {"value": meanings}
+    return {}

@@ -23,7 +23,7 @@ from judgecal.io import words
 from judgecal.io.families import family_of
 from judgecal.io.table import Table
 from judgecal.messages import Message, listing, quoted
-from judgecal.stats.arrays import evenly_spaced
+from judgecal.stats.arrays import Bools, evenly_spaced
 
 ColumnKind = Literal["binary", "number", "words", "empty", "prose"]
 
@@ -260,6 +260,38 @@ class ColumnProfile:
     def holds_pass_fail(self) -> bool:
         """Whether its cells are the very words pass and fail."""
         return self.has_grade_words and self.kind in ("binary", "number")
+
+    @property
+    def holds_only_grade_words(self) -> bool:
+        """Whether its cells are words such as correct or good. A single letter may be a name."""
+        if not self.has_few_values:
+            return False
+        is_spelled_out = any(len(c) > 1 and not _is_number(c) for c in self.spellings - words.EMPTY)
+        return is_spelled_out and self.counts.keys() <= {"0", "1", *words.LIKELY_PASS_FAIL}
+
+    @property
+    def says_good_or_bad(self) -> bool:
+        """Whether its cells are words that are likely, but not known, to mean pass and fail."""
+        return self.holds_only_grade_words and self.kind == "words"
+
+    @cached_property
+    def has_few_values(self) -> bool:
+        """Whether a few short values recur in it, as grades do in any language."""
+        if len(self._sampled_grades) > MAX_SCORE_STEPS or self.kind in ("empty", "prose"):
+            return False
+        return len(self.counts) <= min(MAX_SCORE_STEPS, self.counts.total() // 2)
+
+    @cached_property
+    def filled(self) -> Bools:
+        """Which rows have anything in this column."""
+        cells = self.table.coded(self.key)
+        is_filled: Bools = np.array([name.lower() not in words.EMPTY for name in cells.names], bool)
+        return is_filled[cells.codes]
+
+    @property
+    def is_partly_graded(self) -> bool:
+        """Whether it has a few values on only some of the rows, as people's labels usually do."""
+        return self.has_few_values and not self.filled.all()
 
     @property
     def _is_flag(self) -> bool:

@@ -294,7 +294,10 @@ def _inverted_sides_error(
     first, second = sorted(GRADE_ROLES, key=lambda role: directions[role].is_known)
     readings = [as_read | {role: OPPOSITE[as_read[role]]} for role in (first, second)]
     choices = [_side_choice(options, data.criterion, each) for each in (*readings, as_read)]
-    order = f" In order, the choices turn the {first}s round, the {second}s, and neither."
+    order = (
+        f" The first choice reverses the {first}s, the second reverses the {second}s, and the "
+        "third keeps both as they are."
+    )
     return AmbiguousError(_describe_inversion(data, inverted) + order, choices)
 
 

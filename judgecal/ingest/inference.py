@@ -29,7 +29,7 @@ from judgecal.ingest.roles import (
     unassigned_columns,
     without_absent_roles,
 )
-from judgecal.ingest.unpaired import unpaired_columns, verdicts_alone
+from judgecal.ingest.unpaired import check_no_partial_labels, unpaired_columns, verdicts_alone
 from judgecal.io import column_names as vocabulary
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source
@@ -119,6 +119,7 @@ def _infer_verdicts(table: Table, source: Source, *, labels_elsewhere: bool) -> 
     table, source = _prepared(table, source, "verdict")
     if not labels_elsewhere:
         wide_tables.check_levels_are_clear(table, table, source)
+    wide_tables.check_no_side_by_side_agents(table, source)
     if not source.columns:
         table = layouts.split_grades_by_grader(table)
     table = layouts.select_labels_by_criterion(table, source)
@@ -127,12 +128,12 @@ def _infer_verdicts(table: Table, source: Source, *, labels_elsewhere: bool) -> 
 
     judge, people = candidates.candidates_in_shared_file(table, stated)
     roles = stated
+    seeks_labels = not (labels_elsewhere or judge.stated or people.stated)
     if "agrees" in stated or "overrides" in stated:
         criteria = verdicts_alone(table, stated, judge)
     else:
         criteria = pairing.pair_columns(judge, people, has_agents=keys.has_agents(table, stated))
         if not criteria:
-            seeks_labels = not (labels_elsewhere or judge.stated or people.stated)
             criteria, roles = unpaired_columns(
                 table, stated, judge, people, seeks_labels=seeks_labels
             )
@@ -142,11 +143,19 @@ def _infer_verdicts(table: Table, source: Source, *, labels_elsewhere: bool) -> 
         criteria = [each for each in criteria if each.labels] + alone
 
     roles = _non_key_roles(table, roles, criteria, "verdicts")
+    lacks_labels = not (labels_elsewhere or _has_labels(roles, criteria))
+    if seeks_labels and lacks_labels:
+        check_no_partial_labels(table, roles, [each.verdicts for each in criteria])
     roles = setups.with_setup_columns(table, roles, criteria, source)
     roles = keys.with_task_key(table, roles)
     if criteria and criteria[0].labels and "agent" not in source.columns:
         keys.check_graders_are_named(table, roles, criteria[0].verdicts[:1], criteria[0].labels[:1])
-    return _mapping(table, roles, stated, criteria, GRADE_ROLES)
+    return _mapping(table, roles, stated, criteria, GRADE_ROLES, lacks_labels=lacks_labels)
+
+
+def _has_labels(roles: RoleColumns, criteria: list[CriterionColumns]) -> bool:
+    is_filled = any(column.kind != "empty" for each in criteria for column in each.labels)
+    return is_filled or "agrees" in roles or "overrides" in roles
 
 
 def _infer_labels(table: Table, source: Source) -> ColumnMapping:
@@ -184,6 +193,7 @@ def _infer_pair(
     verdicts = layouts.unnest_arms(verdicts, labels)
     labels = layouts.melt_labels_by_criterion(labels, verdicts, label_source)
     wide_tables.check_levels_are_clear(verdicts, labels, verdict_source)
+    wide_tables.check_no_side_by_side_agents(verdicts, verdict_source)
     verdict_roles = stated_roles(verdicts, verdict_source.without("label"), "verdicts")
     label_roles = stated_roles(labels, label_source.without("verdict"), "labels")
     stated = [verdict_roles, label_roles]
@@ -262,11 +272,14 @@ def _mapping(
     stated: RoleColumns,
     criteria: list[CriterionColumns],
     grade_roles: tuple[str, ...],
+    *,
+    lacks_labels: bool = False,
 ) -> ColumnMapping:
     check_unique_names(table, assigned_columns(roles) - set(roles.get("explanation", [])))
     # Where each side has a file, `inputs` and `labels` check a copy of the other side's column.
     checked_later = set(GRADE_ROLES) - set(grade_roles)
-    others = candidates.unused_grade_columns(table, roles, all_columns(criteria))
+    grades = all_columns(criteria)
+    others = candidates.unused_grade_columns(table, roles, grades, lacks_labels=lacks_labels)
     unused = tuple(column for column in others if column.key not in checked_later)
     roles = {role: columns for role, columns in roles.items() if columns and role != GRADES}
     return ColumnMapping(table, roles, criteria, grade_roles, unused, stated)

@@ -133,7 +133,14 @@ def with_within_task_roles(table: Table, roles: RoleColumns, what: str) -> RoleC
     wanted.append("annotator")
     if "criterion" in table:
         wanted.append("criterion")
-    roles = with_aliased_roles(table, roles, [*wanted, "order", "repeat"])
+    aliased = with_aliased_roles(table, roles, [*wanted, "order", "repeat"])
+    roles = {
+        role: columns
+        for role, columns in aliased.items()
+        if role in roles
+        or role not in ("judge", "annotator")
+        or not ColumnProfile(table, columns[0]).holds_only_grade_words
+    }
     # In a file of labels that `run` did not write, `judge` names the person.
     may_name_people = what == "labels" and "fingerprint" not in table
     if may_name_people and "annotator" not in roles and "judge" in unassigned_columns(table, roles):

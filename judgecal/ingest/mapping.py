@@ -131,6 +131,9 @@ class ColumnMapping:
         may_be_length = self.grade_roles and "length" in self.table and "length" not in names
         if may_be_length and ColumnProfile(self.table, "length").kind == "words":
             names["length"] = set_aside_name("length")  # It holds grades, such as "too long".
+        for column in self.unused:
+            if column.key in GRADER_ROLES.values() and column.holds_only_grade_words:
+                names[column.key] = set_aside_name(column.key)  # It names no grader.
         return names
 
     def _stacked_frames(self, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:

@@ -2,7 +2,8 @@
 
 An audit without labels that the file does have would mislead. So before going on without them, the
 user is asked about any column that has the verdicts' values or says pass and fail, about `grader_1`
-beside `gpt_4o`, and about `human_verified` or `override`. Naming the verdicts says there are none.
+beside `gpt_4o`, about `human_verified` or `override`, and about any partly filled column of a few
+values, whatever its name and words. Naming the verdicts says there are none.
 """
 
 from collections.abc import Iterable
@@ -75,6 +76,9 @@ def unpaired_columns(
         _check_no_unread_labels(without_reviews(candidates.eligible_columns(table, stated)))
         if not (rest.named or any(c.has_generic_name or c.holds_pass_fail for c in rest.unnamed)):
             _check_no_alike_columns(rest.unnamed)
+            full = [c for c in rest.unnamed if c.has_few_values and not c.is_partly_graded]
+            roles = keys.with_within_task_roles(table, stated, "verdicts")
+            check_no_partial_labels(table, roles, [[column] for column in full])
     criteria = verdicts_alone(table, stated, rest if rest.named else judge)
     if criteria and not (judge.stated or rest.named):
         verdicts = criteria[0].verdicts
@@ -88,6 +92,25 @@ def verdicts_alone(
     """The judges' columns as one criterion without labels, if there are any."""
     verdicts = choose_judges(judge.all, [], judge, has_agents=keys.has_agents(table, stated))
     return [CriterionColumns(verdicts, [])] if verdicts else []
+
+
+def check_no_partial_labels(table: Table, roles: RoleColumns, verdict_sets: list[Columns]) -> None:
+    """Before going on without labels, ask about every partly filled column of a few values."""
+    verdicts = [column for each in verdict_sets for column in each]
+    if not verdicts:
+        return
+    taken = roles | {"verdict": [column.key for column in verdicts]}
+    partial = [c for c in candidates.few_valued_columns(table, taken) if c.is_partly_graded]
+    possible = _possible_labels(partial, verdicts)
+    if possible:
+        choices = [role_choice(each, [label]) for label in possible for each in verdict_sets]
+        choices += [role_choice(each, []) for each in verdict_sets]
+        raise _labels_question(possible, choices)
+
+
+def _labels_question(possible: Columns, choices: list[RoleChoice]) -> InputError:
+    doubt = f"{column_listing(_in_file_order(possible))} may hold the people's labels. If not, "
+    return ambiguous_columns(doubt + NAME_ONLY_VERDICTS, choices)
 
 
 def _check_no_possible_labels(verdicts: Columns, others: Columns, reviews: Columns) -> None:
@@ -114,16 +137,18 @@ def _check_no_possible_labels(verdicts: Columns, others: Columns, reviews: Colum
         choices.append({"verdict": verdicts})
     else:
         choices += choice_for_each(judges, [])
-    listed = column_listing(_in_file_order(possible + reviews))
-    doubt = f"{listed} may hold the people's labels. If not, "
-    raise ambiguous_columns(doubt + NAME_ONLY_VERDICTS, choices)
+    raise _labels_question(possible + reviews, choices)
 
 
 def _possible_labels(columns: Columns, verdicts: Columns) -> Columns:
-    """The columns that vary and have the verdicts' values, the likeliest to be labels first."""
+    """Those that have the verdicts' values or are partly graded, the likeliest labels first."""
 
-    def likelihood(column: ColumnProfile) -> tuple[bool, float]:
-        return _looks_graded(column), max(map(column.agreement_with, verdicts))
+    def has_grades(column: ColumnProfile) -> bool:
+        return column.says_good_or_bad or column.may_hold_grades_like(verdicts)
+
+    def likelihood(column: ColumnProfile) -> tuple[bool, bool, bool, float]:
+        agreement = max(map(column.agreement_with, verdicts))
+        return has_grades(column), not column.is_metadata, _looks_graded(column), agreement
 
     def is_surely_a_judge(column: ColumnProfile) -> bool:
         strength = verdicts[0].judge_name_strength
@@ -133,8 +158,8 @@ def _possible_labels(columns: Columns, verdicts: Columns) -> Columns:
         column
         for column in columns
         if not is_surely_a_judge(column)
-        and column.may_hold_grades_like(verdicts)
-        and not column.is_constant
+        and (has_grades(column) or column.is_partly_graded)
+        and not (column.is_constant or (column.is_metadata and len(column.counts) == 1))
     ]
     return sorted(fitting, key=likelihood, reverse=True)
 

@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from judgecal.ingest.candidates import grade_columns, is_copy
+from judgecal.ingest.candidates import few_valued_columns, grade_columns, is_copy
+from judgecal.ingest.column_questions import likely_meanings
 from judgecal.ingest.columns import (
     ColumnProfile,
     Columns,
@@ -23,7 +24,7 @@ from judgecal.ingest.columns import (
     describe_unused,
     profiles,
 )
-from judgecal.ingest.keys import id_columns
+from judgecal.ingest.keys import has_agents, id_columns
 from judgecal.ingest.roles import RECORD_COLUMN, file_columns, has_columns, with_columns_notice
 from judgecal.io import column_names as vocabulary
 from judgecal.io.column_names import has_word
@@ -36,6 +37,7 @@ from judgecal.messages import AmbiguousError, Message, listing, quoted
 LEVEL_ROLES = ("agent", "criterion", "task")
 SEPARATORS = "._ :/|-"
 TOKEN = re.compile(rf"[^{SEPARATORS}]+")
+BRACKETED = re.compile(r"(?<=[(\[])[^()\[\]]+(?=[)\]])")
 MAX_TOKENS = 12
 PLAIN_WORDS = vocabulary.GRADES | vocabulary.FILLERS | vocabulary.AVERAGES | vocabulary.CONSENSUS
 GRADER_WORDS = vocabulary.ANNOTATORS | vocabulary.EITHER_SIDE | vocabulary.RUNS | {"human", "judge"}
@@ -52,23 +54,41 @@ class Stub(NamedTuple):
     @property
     def name(self) -> str:
         """The column's name without the level."""
-        return (self.before.rstrip(SEPARATORS) + self.after).strip(SEPARATORS)
+        before, after = self
+        if before[-1:] + after[:1] in ("()", "[]"):
+            before, after = before[:-1], after[1:]
+        return (before.rstrip(SEPARATORS) + after).strip(SEPARATORS)
+
+    def level_of(self, column: ColumnProfile) -> str:
+        """The level in this column's name, as the file spells it."""
+        return column.name.removeprefix(self.before).removesuffix(self.after)
 
 
 def _splits(name: str) -> Iterator[tuple[Stub, str]]:
-    """Each way to take a run of whole words out of a name."""
+    """Each way to take a run of whole words, or what is in brackets, out of a name."""
     tokens = list(TOKEN.finditer(name))[:MAX_TOKENS]
-    for first, last in combinations(range(len(tokens) + 1), 2):
-        start, end = tokens[first].start(), tokens[last - 1].end()
+    runs = combinations(range(len(tokens) + 1), 2)
+    spans = [(tokens[first].start(), tokens[last - 1].end()) for first, last in runs]
+    for start, end in spans + [match.span() for match in BRACKETED.finditer(name)]:
         yield Stub(name[:start], name[end:]), name[start:end]
 
 
-def _by_stub(columns: Columns) -> dict[Stub, ByLevel]:
-    """For each stub that several columns share, the column of each level, in lower case."""
+def _by_stub(table: Table) -> dict[Stub, ByLevel]:
+    """For each stub that several columns of grades share, the column of each level, in lower case.
+
+    `Judge - new prompt` is named like a fact, but counts if it has the values of `Judge - prod`.
+    """
+    facts = [column for column in few_valued_columns(table, {}) if column.is_metadata]
     stubs: dict[Stub, ByLevel] = defaultdict(dict)
-    for column in columns:
+    for column in sorted(grade_columns(table) + facts, key=lambda c: table.columns.index(c.key)):
         for stub, level in _splits(column.name):
-            stubs[stub][level.lower()] = column
+            if column not in facts or not has_word(stub.after, vocabulary.NON_GRADES):
+                stubs[stub][level.lower()] = column
+    for levels in stubs.values():
+        for level, column in list(levels.items()):
+            others = (other for other in levels.values() if other is not column)
+            if column in facts and not column.has_same_values_as_any(others):
+                del levels[level]
     return {stub: levels for stub, levels in stubs.items() if len(levels) > 1}
 
 
@@ -81,9 +101,9 @@ def check_levels_are_clear(verdicts: Table, labels: Table, source: Source) -> No
     if is_stated or "verdict" in verdicts or "label" in labels:
         return
     if labels is verdicts:
-        judged, labelled = _sides_in_one_file(grade_columns(verdicts))
+        judged, labelled = _sides_in_one_file(verdicts)
     else:
-        judged, labelled = _by_stub(grade_columns(verdicts)), _by_stub(grade_columns(labels))
+        judged, labelled = _by_stub(verdicts), _by_stub(labels)
     groups = [_level_columns(stub, judged[stub], labelled) for stub in judged]
     n_stubs = Counter(frozenset(group.pairs) for group in groups)
 
@@ -100,20 +120,47 @@ def check_levels_are_clear(verdicts: Table, labels: Table, source: Source) -> No
             continue
         is_graded = sum(v.key != h.key or not is_copy(v, h) for v, h in group.pairs.values()) > 1
         if is_graded and len(choices := _choices(group, source)) > 1:
-            choices += [{"verdict": [v.name], "label": [h.name]} for v, h in overall.values()]
-            example = {column.name: column for column in next(iter(group.pairs.values()))}
-            doubt = Message(
-                "{table}: in names such as {columns}, it is not clear what {levels} stand for.",
-                table=verdicts.name,
-                columns=column_listing(example.values()),
-                levels=listing(map(quoted, _specific(group.levels))),
-            )
-            raise AmbiguousError(doubt, [{"columns": choice} for choice in choices])
+            example = list(next(iter(group.pairs.values())))
+            sides = _unnamed_sides(group) if labels is verdicts else {}
+            meanings = likely_meanings([column for pair in group.pairs.values() for column in pair])
+            options = [
+                {"columns": choice if "verdict" in choice else choice | sides} | meanings
+                for choice in choices
+            ]
+            options += [
+                {"columns": {"verdict": [v.name], "label": [h.name]}} for v, h in overall.values()
+            ]
+            raise AmbiguousError(_levels_doubt(example, group.levels), options)
 
 
-def _sides_in_one_file(columns: Columns) -> tuple[dict[Stub, ByLevel], dict[Stub, ByLevel]]:
+def _levels_doubt(columns: Columns, levels: list[str]) -> Message:
+    return Message(
+        "{table}: in names such as {columns}, it is not clear what {levels} stand for.",
+        table=columns[0].table.name,
+        columns=column_listing({column.name: column for column in columns}.values()),
+        levels=listing(map(quoted, _specific(levels))),
+    )
+
+
+def check_no_side_by_side_agents(table: Table, source: Source) -> None:
+    """Ask if each of a judge's columns has an output of its own, even where none has labels."""
+    is_stated = source.columns.keys() & {"verdict", "agent", "criterion", "output"}
+    if is_stated or "verdict" in table or has_agents(table, {}):
+        return
+    for stub, by_level in sorted(_by_stub(table).items(), key=lambda each: -len(each[1])):
+        columns = list(by_level.values())
+        levels = [stub.level_of(column) for column in columns]
+        are_verdicts = all(c.name_suggests_grades and not c.named_for_people for c in columns)
+        # Outputs `a` and `b` are rather the two sides of a pair.
+        if are_verdicts and not _is_numbering(levels) and _has_outputs(table, levels):
+            choices = [{"agent": levels}, {"verdict": [column.name for column in columns]}]
+            raise AmbiguousError(_levels_doubt(columns, levels), [{"columns": c} for c in choices])
+
+
+def _sides_in_one_file(table: Table) -> tuple[dict[Stub, ByLevel], dict[Stub, ByLevel]]:
     """The stubs that could be the judge's, and the people's."""
-    stubs = _by_stub(columns)
+    stubs = _by_stub(table)
+    columns = grade_columns(table) + [c for levels in stubs.values() for c in levels.values()]
     if any(column.named_for_people for column in columns):
         judged = {s: p for s, p in stubs.items() if not all(c.named_for_people for c in p.values())}
         return judged, {s: p for s, p in stubs.items() if has_word(s.name, vocabulary.PEOPLE)}
@@ -122,7 +169,13 @@ def _sides_in_one_file(columns: Columns) -> tuple[dict[Stub, ByLevel], dict[Stub
     judged = {s: p for s, p in stubs.items() if has_word(s.name, judges) or family_of(s.name)}
     others = {s: p for s, p in stubs.items() if s not in judged}
     people = vocabulary.EITHER_SIDE | {"label"}
-    return judged, {s: p for s, p in others.items() if has_word(s.name, people)}
+    labelled = {s: p for s, p in others.items() if has_word(s.name, people)}
+    if judged and labelled:
+        return judged, labelled
+    # Whatever they are called, it is people who grade only some of the rows.
+    partial = {s: p for s, p in others.items() if all(c.is_partly_graded for c in p.values())}
+    full = {s: p for s, p in others.items() if not any(c.is_partly_graded for c in p.values())}
+    return judged or full, partial
 
 
 class LevelColumns(NamedTuple):
@@ -134,8 +187,7 @@ class LevelColumns(NamedTuple):
     @property
     def levels(self) -> list[str]:
         """The levels as the file spells them."""
-        before, after = self.stubs[0]
-        return [c.name.removeprefix(before).removesuffix(after) for c, _ in self.pairs.values()]
+        return [self.stubs[0].level_of(verdict) for verdict, _ in self.pairs.values()]
 
 
 def _level_columns(stub: Stub, own: ByLevel, labelled: dict[Stub, ByLevel]) -> LevelColumns:
@@ -153,12 +205,37 @@ def _is_numbering(levels: Sequence[str]) -> bool:
     return all(level.isdigit() or len(level) == 1 for level in levels)
 
 
+def _unnamed_sides(group: LevelColumns) -> dict[str, list[str]]:
+    """The stubs of the verdicts and the labels, if only the empty cells show which is which."""
+    judge, *people = (stub.name for stub in group.stubs)
+    if any(
+        has_word(name, vocabulary.PEOPLE | vocabulary.EITHER_SIDE | {"label"}) for name in people
+    ):
+        return {}
+    return {"verdict": [judge], "label": people} if judge and all(people) else {}
+
+
+def _has_outputs(table: Table, levels: list[str]) -> bool:
+    """Whether each level has a column of its own for the output."""
+    return len(_specific(levels)) == len(levels) and any(
+        len(keys) == len(levels)
+        and _names_an_output(name)
+        and all(column.kind == "prose" for column in profiles(table, keys.values()))
+        for name, keys in _columns_with_levels(table, levels, "verdict").items()
+    )
+
+
+def _names_an_output(stub: str) -> bool:
+    is_the_judges = has_word(stub, vocabulary.GRADES | vocabulary.EITHER_SIDE | {"judge"})
+    last = vocabulary.name_words(stub)[-1:]
+    return not (is_the_judges or (vocabulary.REPLIES | {"answer"}).isdisjoint(last))
+
+
 def _suggests_agents(group: LevelColumns) -> bool:
     """Whether the levels are named like models or versions, or each has an output of its own."""
     table = next(iter(group.pairs.values()))[0].table
     stubs = _columns_with_levels(table, _specific(group.levels), "verdict")
-    last_words = {word for name in stubs for word in vocabulary.name_words(name)[-1:]}
-    return not last_words.isdisjoint(vocabulary.REPLIES | {"answer"}) or any(
+    return any(map(_names_an_output, stubs)) or any(
         family_of(level + "1") or has_word(level, vocabulary.VERSIONS) for level in group.levels
     )
 

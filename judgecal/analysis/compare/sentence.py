@@ -19,9 +19,12 @@ def comparison_sentence(result: Comparison, paired: PairedGap) -> str:
     """The conclusion, the gap with its interval and test, the sample size and any caveats."""
     if result.baseline == result.candidate:
         sentences = [
-            f"{result.candidate} has {_own_figures(result)} over {_sample_size(result)}.",
-            "There is no other agent to compare.",
+            f"{result.candidate} has {_own_figures(result, paired)} over {_sample_size(result)}."
         ]
+        if result.corrected and not result.classes:
+            units = result.judge_outcome.style.mean_units
+            sentences.append(f"The judge alone gives {units.value(result.agents[0].measured)}.")
+        sentences.append("There is no other agent to compare.")
     elif not result.classes and result.gap.value is None:
         sentences = [f"{_conclusion(result)}: {result.gap.reason}."]
     else:
@@ -39,11 +42,17 @@ def comparison_sentence(result: Comparison, paired: PairedGap) -> str:
     return " ".join(sentences)
 
 
-def _own_figures(result: Comparison) -> str:
+def _own_figures(result: Comparison, paired: PairedGap) -> str:
     if result.classes:
         units = result.outcome.style.mean_units
         shares = (f"{each.class_} {units.cell(each.candidate)}" for each in result.classes)
         return f"the {_source(result)} shares {listing(shares)}"
+    if paired.corrected_view:
+        style = result.outcome.style
+        rate = paired.corrected_view.corrected_rate(paired.pair[0], result.confidence)
+        if rate.value is None:
+            return f"no label-corrected {style.mean_name} ({rate.reason})"
+        return f"a label-corrected {style.mean_name} of {style.mean_units.phrase(rate)}"
     style = result.judge_outcome.style
     return f"a {style.mean_name} of {style.mean_units.phrase(result.agents[0].measured)}"
 

@@ -18,6 +18,7 @@ from judgecal.report.document import (
 )
 from judgecal.report.looks import look_note, next_look_step, restore_rows_step
 from judgecal.report.next_steps import (
+    AUDIT,
     COMPARE,
     GATE,
     SAMPLE,
@@ -122,6 +123,12 @@ def _after_comparison(comparison: Comparison) -> NextStep:
     agents = comparison.baseline, comparison.candidate
     if step := restore_rows_step(comparison.warnings, COMPARE.between(*agents)):
         return step
+    if not _has_two_agents(comparison):
+        return NextStep(
+            "To compare two agents, give both in one table, with a column that names the agent. "
+            "To check the judge on this one:",
+            [AUDIT],
+        )
     if comparison.conclusion == "not_known_yet":
         if any(notice.code in UNCOVERED_WARNINGS for notice in comparison.warnings):
             sample = sample_command(
