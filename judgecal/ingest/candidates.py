@@ -129,12 +129,15 @@ def consensus_columns(annotators: Columns, graded: Columns) -> Columns:
 def _free_columns(table: Table, roles: RoleColumns) -> Columns:
     """The unassigned columns, other than ids, outputs and those that judgecal writes."""
 
+    def is_id(column: ColumnProfile) -> bool:  # `approved yes/no` only ends as an id does.
+        return vocabulary.is_id_name(column.name) and not column.is_partly_graded
+
     def is_output(column: ColumnProfile) -> bool:
         name = "_".join(word for word in column.words if len(word) > 1)  # `output_2` is one too.
         return bool(vocabulary.columns_for_role("output", [name]))
 
     keys = [key for key in unassigned_columns(table, roles) if key not in NEVER_GRADES]
-    return [c for c in profiles(table, keys) if not (vocabulary.is_id_name(c.name) or is_output(c))]
+    return [column for column in profiles(table, keys) if not (is_id(column) or is_output(column))]
 
 
 def few_valued_columns(table: Table, roles: RoleColumns) -> Columns:

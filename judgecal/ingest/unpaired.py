@@ -26,7 +26,7 @@ from judgecal.ingest.columns import (
     without_averages,
 )
 from judgecal.ingest.pairing import CriterionColumns, choose_judges
-from judgecal.ingest.roles import GRADES, RoleColumns
+from judgecal.ingest.roles import GRADES, RECORD_COLUMN, RoleColumns
 from judgecal.io import column_names as vocabulary
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Message, quoted
@@ -109,8 +109,24 @@ def check_no_partial_labels(table: Table, roles: RoleColumns, verdict_sets: list
 
 
 def _labels_question(possible: Columns, choices: list[RoleChoice]) -> InputError:
-    doubt = f"{column_listing(_in_file_order(possible))} may hold the people's labels. If not, "
-    return ambiguous_columns(doubt + NAME_ONLY_VERDICTS, choices)
+    doubt = f"{column_listing(_in_file_order(possible))} may hold the people's labels. "
+    if unsplit := list(filter(_is_copied_to_each_level, possible)):
+        doubt += (
+            f"To use {column_listing(unsplit)}, add the agent or criterion to the name, spelled "
+            "as in the judge's columns. "
+        )
+        choices = [each for each in choices if set(unsplit).isdisjoint(each.get("label", []))]
+    remedy = "If there are no labels, " if unsplit else "If not, "
+    return ambiguous_columns(doubt + remedy + NAME_ONLY_VERDICTS, choices)
+
+
+def _is_copied_to_each_level(column: ColumnProfile) -> bool:
+    """Whether it was a wide table's column for the whole row. As labels, it would count twice."""
+    table = column.table
+    if RECORD_COLUMN not in table:
+        return False
+    n_records = keys.n_distinct(table, [RECORD_COLUMN])
+    return keys.n_distinct(table, [RECORD_COLUMN, column.key]) == n_records
 
 
 def _check_no_possible_labels(verdicts: Columns, others: Columns, reviews: Columns) -> None:

@@ -8,8 +8,9 @@ agents, criteria or graders, so `check_levels_are_clear` asks, unless words such
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from judgecal.ingest.columns import (
     Columns,
     column_listing,
     describe_unused,
+    group_by_values,
     profiles,
 )
 from judgecal.ingest.keys import has_agents, id_columns
@@ -173,9 +175,18 @@ def _sides_in_one_file(table: Table) -> tuple[dict[Stub, ByLevel], dict[Stub, By
     if judged and labelled:
         return judged, labelled
     # Whatever they are called, it is people who grade only some of the rows.
-    partial = {s: p for s, p in others.items() if all(c.is_partly_graded for c in p.values())}
-    full = {s: p for s, p in others.items() if not any(c.is_partly_graded for c in p.values())}
-    return judged or full, partial
+    partial = _stubs_where(others, attrgetter("is_partly_graded"))
+    if not judged:
+        judged = _stubs_where(others, lambda column: not column.is_partly_graded)
+    elif not partial:
+        partial = _stubs_where(others, attrgetter("says_good_or_bad"))
+    return judged, _stubs_where(partial, attrgetter("holds_only_grade_words")) or partial
+
+
+def _stubs_where(
+    stubs: dict[Stub, ByLevel], holds: Callable[[ColumnProfile], bool]
+) -> dict[Stub, ByLevel]:
+    return {stub: levels for stub, levels in stubs.items() if all(map(holds, levels.values()))}
 
 
 class LevelColumns(NamedTuple):
@@ -212,7 +223,11 @@ def _unnamed_sides(group: LevelColumns) -> dict[str, list[str]]:
         has_word(name, vocabulary.PEOPLE | vocabulary.EITHER_SIDE | {"label"}) for name in people
     ):
         return {}
-    return {"verdict": [judge], "label": people} if judge and all(people) else {}
+    table = next(iter(group.pairs.values()))[0].table
+    columns = _columns_with_levels(table, group.levels, "verdict")
+    labels = profiles(table, (key for name in people for key in columns.get(name, {}).values()))
+    are_alike = len(group_by_values(labels)) == 1  # If not, a further question says which.
+    return {"verdict": [judge], "label": people} if judge and all(people) and are_alike else {}
 
 
 def _has_outputs(table: Table, levels: list[str]) -> bool:

@@ -68,6 +68,20 @@ def test_labels_are_asked_about_once_the_agents_are_named():
     assert first == {"columns": {"verdict": ["Judge"], "label": ["Noor"]}}
 
 
+def test_notes_on_each_agent_are_not_offered_with_the_labels():
+    table = sheet("{} - {}", ("Answer", "Judge", "Noor"), ("live", "next"))
+    table["Why - live"], table["Why - next"] = (labels(g, "tone", "ask Kim") for g in (OLD, NEW))
+    assert choices(table)[0]["columns"]["label"] == ["Noor"]
+
+
+def test_labels_that_name_no_agent_are_not_offered_for_both():
+    table = sheet("{} - {}", ("Answer", "Judge", ""), ("live", "next"))
+    table["Noor before"], table["Noor after"] = labels(OLD), labels(NEW)
+    with pytest.raises(AmbiguousError, match="To use 'Noor") as question:
+        read_inputs(judgecal.source(table, {"agent": ["live", "next"]}))
+    assert question.value.choices == [{"columns": {"verdict": ["Judge"]}}]
+
+
 @pytest.mark.parametrize("labels_elsewhere", [False, True])
 def test_an_output_for_each_column_of_verdicts_suggests_agents(labels_elsewhere):
     table = sheet("{} - {}", ("Answer", "Judge", ""), ("old", "new"))
@@ -81,6 +95,7 @@ def test_an_output_for_each_column_of_verdicts_suggests_agents(labels_elsewhere)
     [
         ("Noor", labels(NEW, "bien", "mal")),
         ("Noor's notes", labels(NEW, "可", "不可")),
+        ("Approved yes/no", labels(NEW, "oui", "non")),
         ("QA", (["top", "meh", "flop", ""] * N)[:N]),
         ("Noor", ([1, 3, 5, None] * N)[:N]),
     ],
