@@ -84,7 +84,7 @@ def powers(experiment, draws):
         table = next(simulated)
         sheet = labelled_sheet(table, design.labels, rng) if design.labels else None
         tables = table.drop(columns="truth"), sheet
-        better = judgecal.compare(*tables, k=1).conclusion == "better"
+        better = judgecal.compare(*tables, k=1, baseline="a").conclusion == "better"
         found.append((better, bool(judgecal.gate(policy, *tables))))
     return design.power, *np.mean(found, axis=0)
 

@@ -90,7 +90,7 @@ def long_texts(folder):
     (folder / "policy.yaml").write_text(json.dumps(policy | {"rules": {"gap": {"margin": "30%"}}}))
     commands = {
         "audit": paths,
-        "compare": paths,
+        "compare": (*paths, "--baseline", baseline),
         "sample": (paths[0], "--budget", 200, "-o", folder / "sheet.csv"),
         "gate": (folder / "policy.yaml", *paths),
     }
@@ -142,7 +142,7 @@ def thirty_agents(folder):
 def large_comparison(folder):
     verdicts, _ = Simulated(n_tasks=100_000, n_runs=5).draw(np.random.default_rng(0))
     time, memory, _ = measure(
-        "-m", "judgecal", "compare", write(verdicts, folder / "v.csv"), repeats=1
+        "-m", "judgecal", "compare", write(verdicts, folder / "v.csv"), "--baseline=a", repeats=1
     )
     print(f"compare on 100,000 tasks × 5 runs: {time:.1f} s and {memory:.0f} MB")
 

@@ -190,7 +190,7 @@ def _check_not_swapped(series: Mapping[str, "pd.Series[Any]"]) -> None:
         if name.startswith("verdicts") and names_look_swapped(str(verdicts.name), str(labels.name)):
             raise InputError(
                 "The Series {first} looks like the people's labels, and {second} like the judge's "
-                "verdicts. Give the judge's first, or rename them.",
+                "verdicts. Give the verdicts first, or rename them.",
                 first=quoted(verdicts.name),
                 second=quoted(labels.name),
             )

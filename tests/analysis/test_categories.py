@@ -169,10 +169,10 @@ def test_words_that_may_not_be_categories_are_asked_about(verdicts, labels, mess
 
 def test_compare_says_which_classes_differ():
     apart = {"a": (0.4, 0.2, 0.4), "b": (0.1, 0.2, 0.7)}
-    result = checked(judgecal.compare(*simulated(apart, n_labels=200)))
+    result = checked(judgecal.compare(*simulated(apart, n_labels=200), baseline="a"))
     assert result.conclusion == "different"
     assert by_class(result, "differs") == {"fail": True, "partial": False, "pass": True}
-    alike = judgecal.compare(*simulated(dict.fromkeys("ab", apart["a"])))
+    alike = judgecal.compare(*simulated(dict.fromkeys("ab", apart["a"])), baseline="a")
     assert alike.conclusion == "not_known_yet"
 
 

@@ -123,7 +123,7 @@ def test_unlabelled_rows_never_promote_a_judge(counts, passes, fails):
 
 def test_annotators_who_never_overlap_leave_the_gap_open_and_are_named():
     tables = worlds.own_annotators(np.random.default_rng(0), (0.7, 0.7))
-    audit, comparison = checked(judgecal.audit(*tables)), judgecal.compare(*tables)
+    audit, comparison = checked(judgecal.audit(*tables)), judgecal.compare(*tables, baseline="a")
     assert "annotators_differ" in codes(audit) and "annotators_differ" in codes(comparison)
     assert (comparison.conclusion, audit.judges[0].gaps[0].favours) == ("not_known_yet", None)
     unnamed = judgecal.audit(tables[0], tables[1].drop(columns="annotator"))

@@ -26,7 +26,7 @@ def runs(**agents):
 
 
 def compare(*tables, **options):
-    return checked(judgecal.compare(*tables, **options))
+    return checked(judgecal.compare(*tables, **{"baseline": "a"} | options))
 
 
 def test_thirty_against_thirty_four():
@@ -74,7 +74,7 @@ def test_four_of_five_runs():
 
 def test_tau_bench_published_figures(real):
     """Yao et al. (2024)."""
-    [agent] = compare(real("tau-bench-airline")[0]).agents
+    [agent] = compare(real("tau-bench-airline")[0], baseline=None).agents
     assert [round(e.value, 3) for e in agent.pass_hat_k.values()] == [0.420, 0.273, 0.220, 0.200]
 
 
@@ -157,7 +157,7 @@ def test_swapping_the_agents_mirrors_the_result(a, b):
 def test_intervals_cover_with_forty_tasks():
     def compared(rng, n_tasks):
         scenario = Simulated((0.6, 0.7), both((1, 0)), n_tasks=n_tasks, n_runs=3)
-        c = judgecal.compare(scenario.draw(rng)[0])
+        c = judgecal.compare(scenario.draw(rng)[0], baseline="a")
         return [c.gap, c.bootstrap, c.pass_hat_k_gap["2"], c.agents[0].pass_at_k["3"]]
 
     truth = [estimate.value for estimate in compared(np.random.default_rng(1), 40_000)]

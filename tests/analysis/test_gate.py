@@ -282,7 +282,10 @@ def test_labels_for_one_agent_can_disprove_an_exact_grader():
     table = graded(a={"p-": 400}, b={"pp": 50, "pf": 50, "p-": 300})
     record = gate(table, {"gap": {"margin": "2%"}}, **PAIR, exact_grader=True)
     assert (record.decision, "50 labels" in record.rules[0].detail) == ("undecided", True)
-    assert judgecal.compare(table, margin="2%", k=np.int64(1)).conclusion == "not_known_yet"
+    assert (
+        judgecal.compare(table, baseline="a", margin="2%", k=np.int64(1)).conclusion
+        == "not_known_yet"
+    )
 
 
 @pytest.mark.parametrize("rules", [{"gap": {"margin": 1}}, {"failure_bound": 1}])

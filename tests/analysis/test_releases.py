@@ -60,7 +60,10 @@ def test_changed_outputs_are_a_stratum_that_no_earlier_label_covers(world, first
 
 def test_a_sheet_of_the_last_release_given_as_the_labels_is_carried_too(world, first):
     verdicts = world.verdicts(0, 1)
-    direct, carried = judgecal.compare(verdicts, first), judgecal.compare(verdicts, earlier=first)
+    direct, carried = (
+        judgecal.compare(verdicts, first, baseline="v0"),
+        judgecal.compare(verdicts, earlier=first, baseline="v0"),
+    )
     assert direct.corrected
     assert direct.gap == carried.gap
 
@@ -169,8 +172,8 @@ def test_giving_the_earlier_sheets_again_changes_nothing(world, first):
     second, _ = world.filled(world.verdicts(0, 1), budget=40, earlier=first, baseline="v0")
     verdicts = world.verdicts(1, 2)
     third, _ = world.filled(verdicts, budget=40, earlier=[first, second], baseline="v1")
-    alone = judgecal.compare(verdicts, third)
-    again = judgecal.compare(verdicts, third, earlier=[first, second])
+    alone = judgecal.compare(verdicts, third, baseline="v1")
+    again = judgecal.compare(verdicts, third, earlier=[first, second], baseline="v1")
     assert again.gap == alone.gap
     assert width(alone.gap) < 0.12
 
@@ -297,9 +300,11 @@ def test_equal_texts_that_were_graded_unlike_do_not_cancel(n_runs):
         .drop(columns=["verdict", "output"])
         .assign(label="pass")
     )
-    assert judgecal.compare(table, labels, margin="2%").conclusion == "equivalent"
+    assert judgecal.compare(table, labels, margin="2%", baseline="old").conclusion == "equivalent"
     labels.loc[(labels["agent"] == "new") & (labels["task"] == 0), "label"] = "fail"
-    assert judgecal.compare(table, labels, margin="2%").conclusion == "not_known_yet"
+    assert (
+        judgecal.compare(table, labels, margin="2%", baseline="old").conclusion == "not_known_yet"
+    )
 
 
 def test_picked_labels_count_only_for_themselves():

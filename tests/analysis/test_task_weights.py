@@ -170,7 +170,7 @@ def test_weights_may_be_percentages_but_not_all_zero():
     "analyse",
     [
         judgecal.audit,
-        judgecal.compare,
+        lambda table: judgecal.compare(table, baseline="a"),
         lambda table: judgecal.gate(GAP_POLICY | {"rules": {"gap": {"margin": "5%"}}}, table),
         lambda table: judgecal.plan.tasks(table, gap="10%", baseline="a", tasks=50, runs=1),
     ],

@@ -72,7 +72,7 @@ def test_pass_and_fail_against_scores():
 
 
 def test_compare_gives_the_gap_on_the_peoples_scale():
-    result = checked(judgecal.compare(*stars(), margin=0.2))
+    result = checked(judgecal.compare(*stars(), margin=0.2, baseline="a"))
     assert result.gap == judgecal.audit(*stars()).gaps[0].corrected
     assert result.gap.low < 0.84 < result.gap.high
     assert result.measured.high < 0.25

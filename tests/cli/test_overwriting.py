@@ -229,7 +229,7 @@ WRITERS = [
     ["audit", "t.csv", "--json"],
     ["audit", "t.csv", "--html"],
     ["audit", "t.csv", "--disagreements"],
-    ["compare", "t.csv", "--tasks"],
+    ["compare", "t.csv", "--baseline=a", "--tasks"],
     ["plan", "bound", "--bound", "1%", "--json"],
     ["import", "t.csv", "-o"],
     ["import", "o.csv", "-o", os.devnull, "--outputs"],

@@ -63,8 +63,8 @@ def test_python_reads_a_project_only_if_told_to():
     Path("sub/p.yaml").write_text("tables:\n  '*.csv': {higher_is: worse}\nconfidence: 90%\n")
     PROJECT.write_text("tables:\n  sub/v.csv: {higher_is: worse}\n")
     with pytest.raises(judgecal.AmbiguousError):
-        judgecal.compare("sub/v.csv")
-    result = judgecal.compare("sub/v.csv", project="sub/p.yaml")
+        judgecal.compare("sub/v.csv", baseline="old")
+    result = judgecal.compare("sub/v.csv", project="sub/p.yaml", baseline="old")
     assert (result.confidence, result.provenance.settings["higher_is"]) == (0.9, "worse")
 
 

@@ -53,13 +53,15 @@ def test_audit_and_compare_give_the_judges_gap_one_interval(name):
 def test_audit_and_compare_agree_on_pairwise_verdicts():
     verdicts = np.random.default_rng(0).choice(["a", "b", "tie"], 40, p=[0.05, 0.15, 0.8])
     table = pd.DataFrame({"task": range(40), "agent_a": "x", "agent_b": "y", "verdict": verdicts})
-    assert same(audit_of(table).judges[0].gaps[0].measured, judgecal.compare(table).measured)
+    assert same(
+        audit_of(table).judges[0].gaps[0].measured, judgecal.compare(table, baseline="x").measured
+    )
 
 
 def test_a_batch_and_pass_at_one_have_that_interval_too():
     table = TABLES["rare wins"]
     calibration = judgecal.audit(graded(**dict.fromkeys("ab", {"pp": 50, "ff": 50})))
-    comparison = judgecal.compare(table)
+    comparison = judgecal.compare(table, baseline="a")
     assert same(judgecal.correct(table, calibration=calibration).gaps[0].measured, comparison.gap)
     assert same(comparison.pass_at_k_gap["1"], comparison.gap)
 
@@ -82,13 +84,14 @@ def test_normal_differences_get_the_paired_t_interval():
     rng = np.random.default_rng(0)
     baseline = rng.normal(50, 10, 30)
     candidate = baseline + rng.normal(1, 2, 30)
-    gap = judgecal.compare(table_of(np.array([baseline, candidate])[:, :, None]), scale="0-100").gap
+    table = table_of(np.array([baseline, candidate])[:, :, None])
+    gap = judgecal.compare(table, baseline="a", scale="0-100").gap
     assert gap.limits == approx(tuple(stats.ttest_rel(candidate, baseline).confidence_interval()))
 
 
 def test_rare_wins_reach_wilsons_upper_limit():
     wilson = stats.binomtest(2, 40).proportion_ci(method="wilson")
-    assert judgecal.compare(TABLES["rare wins"]).measured.high == approx(wilson.high)
+    assert judgecal.compare(TABLES["rare wins"], baseline="a").measured.high == approx(wilson.high)
 
 
 @pytest.mark.parametrize("n_tasks", range(2, 9))
@@ -109,6 +112,10 @@ def test_the_gap_covers_when_differences_are_rare(n_tasks, scale, step, max_widt
         baseline = rng.integers(0, 3, n_tasks) if scale else np.zeros(n_tasks, int)
         candidate = baseline + step * (rng.random(n_tasks) < 0.05)
         table = table_of(np.array([baseline, candidate])[:, :, np.newaxis])
-        return {"gap": check_interval(judgecal.compare(table, scale=scale).measured, 0.05 * step)}
+        return {
+            "gap": check_interval(
+                judgecal.compare(table, scale=scale, baseline="a").measured, 0.05 * step
+            )
+        }
 
     assert_covers(trial, max_width=max_width)

@@ -36,7 +36,7 @@ def test_a_task_weight_set_in_the_design_reaches_every_rate_and_gap(monkeypatch)
     """The first 20 of 60 tasks count four times as much, so they are 2/3 of every mean."""
     monkeypatch.setattr(SampleDesign, "task_weight", lambda _, task: np.where(task < 20, 4.0, 1.0))
     table = graded(a={"pf": 10, "ff": 10, "pp": 40}, b={"pp": 20, "ff": 40})
-    audit, comparison = judgecal.audit(table), judgecal.compare(table)
+    audit, comparison = judgecal.audit(table), judgecal.compare(table, baseline="a")
     [judge] = audit.judges
     assert [agent.measured.value for agent in judge.agents] == approx([2 / 3, 2 / 3])
     assert [agent.corrected.value for agent in audit.agents] == approx([1 / 3, 2 / 3])

@@ -114,7 +114,7 @@ def test_each_criterion_and_class_has_its_rows():
 
 @pytest.mark.parametrize("analysis", [judgecal.audit, judgecal.compare])
 def test_without_labels_nothing_is_called_corrected(analysis):
-    result = analysis(TABLE.drop(columns="label"))
+    result = analysis(TABLE.drop(columns="label"), baseline="a")
     frame = result.corrected_frame()
     assert frame[["corrected", "corrected_low", "corrected_high"]].isna().all(axis=None)
     assert frame[["measured_by_judge", "why_not_corrected"]].notna().all(axis=None)
@@ -124,7 +124,7 @@ def test_without_labels_nothing_is_called_corrected(analysis):
 
 
 def test_a_comparison_gives_its_gap():
-    [row] = judgecal.compare(TABLE).corrected_frame().itertuples()
+    [row] = judgecal.compare(TABLE, baseline="a").corrected_frame().itertuples()
     assert (row.baseline, row.candidate) == ("a", "b")
     assert (row.corrected, row.measured_by_judge) == pytest.approx((30 / 60, 20 / 60))
 
@@ -141,7 +141,7 @@ def test_a_monitor_gives_every_period_and_latex_cuts_a_long_table():
 
 
 def test_a_spreadsheet_runs_no_name_and_reads_a_negative_gap_as_a_number():
-    text = judgecal.compare(graded(**{"=1+1": BETTER, "@b": WORSE})).to_csv()
+    text = judgecal.compare(graded(**{"=1+1": BETTER, "@b": WORSE}), baseline="=1+1").to_csv()
     [row] = pd.read_csv(io.StringIO(text)).itertuples()
     assert (row.baseline, row.candidate, row.corrected) == ("'=1+1", "'@b", pytest.approx(-0.5))
 

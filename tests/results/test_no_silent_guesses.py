@@ -165,7 +165,7 @@ def test_the_data_may_state_the_baseline(table: pd.DataFrame) -> None:
 @pytest.mark.parametrize("names", [("human", "judge"), ("human_label", "judge_verdict")])
 def test_swapped_series_are_refused(names: tuple[str, str]) -> None:
     people, judge = (pd.Series(GOOD, name=name) for name in names)
-    with pytest.raises(InputError, match="Give the judge's first"):
+    with pytest.raises(InputError, match="Give the verdicts first"):
         judgecal.audit(people, judge)
     assert judgecal.audit(judge, people).judge.agreement.value == 1
 

@@ -48,7 +48,7 @@ def test_a_failed_gate_shows_its_figure_in_pytest():
     with pytest.raises(AssertionError, match=r"assert <Gate FAIL\. gap: The gap is −100\.0 points"):
         assert gate
     assert "SHA-256" in str(gate)
-    with pytest.raises(TypeError, match=r"ruling\.decision"):
+    with pytest.raises(TypeError, match=r"rule\.decision"):
         all(gate.rules)
     many = dataclasses.replace(gate, rules=gate.rules * 4)
     assert len(repr(many)) <= 240 and repr(many).count("is −100.0") == 4

@@ -72,7 +72,7 @@ def test_the_standard_error_of_a_plain_mean_is_the_textbooks():
 )
 def test_a_returned_table_is_a_plain_one_with_its_summary_beside_it(make):
     table = make()
-    assert table.attrs == {}
+    assert table.attrs.keys() <= {"judgecal_not_aligned"}
     table.to_parquet("t.parquet")
     assert pd.read_parquet("t.parquet").shape == table.shape
     assert pickle.loads(pickle.dumps(table)).summary == checked(table.summary)

@@ -89,8 +89,8 @@ def test_a_judge_of_one_agents_family_stops_the_run_unless_allowed(server):
     assert not server.requests
     verdicts = run(table, judge, allow_same_family=True)
     assert verdicts[["family", "judge_family"]].sum(axis=1).tolist() == [
-        "openaianthropic",
         "anthropicanthropic",
+        "openaianthropic",
     ]
     assert len(run(table, judge, family={"old": "in-house"})) == 2
     assert "claude-opus" not in str([request.body for request in server.requests])

@@ -59,7 +59,7 @@ def test_an_interrupted_run_resumes_and_shows_no_verdict_of_an_earlier_one():
     run_own(outputs(40), judge, concurrency=1)
     state |= {"says": "fail", "works for": 50}
     stopped = run_own(outputs(40), judge, concurrency=1)
-    assert stopped["verdict"].fillna("").tolist() == ["fail"] * 10 + [""] * 30
+    assert stopped.sort_values("task")["verdict"].fillna("").tolist() == ["fail"] * 10 + [""] * 30
     calls.clear()
     assert set(run_own(outputs(40), judge)["verdict"]) == {"fail"}
     assert len(calls) == 30
@@ -106,7 +106,7 @@ def test_what_it_may_return(answer, scale, verdict):
         .fillna({"verdict": ""})
         .to_dict("records")
     )
-    assert (row["verdict"], bool(row["unscored"])) == (verdict, not verdict)
+    assert (row["verdict"], pd.notna(row["unscored"])) == (verdict, not verdict)
 
 
 def test_a_probe_changes_the_row_too():

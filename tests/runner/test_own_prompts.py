@@ -91,7 +91,7 @@ def test_a_list_of_messages_with_the_files_own_names(server, protocol, file):
 )
 def test_readings(server, reply, options, verdict):
     row = graded(server, reply, **options)
-    assert (row["verdict"], bool(row["unscored"])) == (verdict, not verdict)
+    assert (row["verdict"], pd.notna(row["unscored"])) == (verdict, not verdict)
     assert row["raw_reply"] == ("" if verdict else reply)
 
 
@@ -211,7 +211,7 @@ def test_each_criterion_meets_its_own_column_of_labels(where):
 
 def test_outputs_with_no_task_column_go_by_an_id_or_by_their_prompts():
     table = pd.DataFrame({"user_input": ["Why?", "How?"], "response": "So.", "human": "pass"})
-    assert run_own(table, lambda _: True)["task"].tolist() == ["How?", "Why?"]
+    assert run_own(table, lambda _: True)["task"].tolist() == ["Why?", "How?"]
     assert run_own(table.assign(doc_id=[7, 8]), lambda _: True)["task"].tolist() == ["7", "8"]
 
 

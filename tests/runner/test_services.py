@@ -93,10 +93,13 @@ def test_a_prompt_that_the_server_cut_is_unscored(server, text, true_count, verd
     server.answer = like_ollama
     [row] = (
         run(outputs(1).assign(output=text), server.judge())
-        .fillna({"verdict": ""})
+        .fillna({"verdict": "", "unscored": ""})
         .to_dict("records")
     )
-    assert (row["verdict"], row["unscored"][:8]) == (verdict, "" if verdict else "too_long")
+    assert (row["verdict"], row["unscored"][:8]) == (
+        verdict,
+        "" if verdict else "too_long",
+    )
 
 
 def test_a_batch_over_the_queues_limit_is_split(server):
