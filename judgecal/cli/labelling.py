@@ -31,7 +31,10 @@ def _analysis_words(context: click.Context, option: click.Parameter, text: str |
 @click.command()
 @click.argument("verdicts", type=options.TABLE)
 @click.option(
-    "--budget", type=int, required=True, help="The most labels to ask for, over all agents."
+    "--budget",
+    type=int,
+    required=True,
+    help="The most rows to label, over all agents. Identical outputs share a row.",
 )
 @click.option(
     "-o",

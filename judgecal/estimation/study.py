@@ -15,7 +15,6 @@ from judgecal.data.dataset import Dataset
 from judgecal.data.labels import HOLDOUT, Labels
 from judgecal.data.options import LabelOptions
 from judgecal.data.outcomes.base import Outcome
-from judgecal.data.texts import item_hashes
 from judgecal.estimation.domain import Domain, Predictor
 from judgecal.estimation.estimator import Estimator, Pair
 from judgecal.estimation.text_changes import TextChanges, find_text_changes
@@ -106,12 +105,11 @@ class Study:
         return self.data.labels.outcome
 
     @property
-    def labels_reusable(self) -> bool:
-        """Whether the labels are one random sample that `sample` can match to these texts."""
+    def has_one_random_sample(self) -> bool:
+        """Whether the labels are people's, and come from a single random draw."""
         data = self.data
         is_random = self.sampling.method == "random" and data.labels.source != "model"
-        has_texts = "output" in data.labels.table and item_hashes(data.items) is not None
-        return is_random and has_texts and data.history is None and bool(data.labelled.any())
+        return is_random and data.history is None and bool(data.labelled.any())
 
     # Estimators
 

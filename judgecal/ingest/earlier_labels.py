@@ -195,7 +195,8 @@ class LabelFiles:
             is_new = ~np.isin(labels.item, np.append(merged.item, merged.skipped))
             merged = _concat_labels(merged, labels.select(is_new))
             notices += [notice for notice in labels.notices if notice.code == "model_labelled"]
-            notices.append(_match_notice(file, data.criterion, is_superseded=not is_new.any()))
+            is_superseded = not is_new.any() and file.table.name != self.current.name
+            notices.append(_match_notice(file, data.criterion, is_superseded=is_superseded))
         if history:
             data = replace(data, labels=merged, history=LabelHistory(data.labels, tuple(history)))
         return replace(data, notices=(*data.notices, *dict.fromkeys(notices)))

@@ -234,6 +234,27 @@ def require_texts(table: Table, needed: Sequence[str] = (), optional: Sequence[s
     table.require(*(role for role in missing if role in needed))
 
 
+def likeliest_columns(table: Table) -> dict[str, str]:
+    """The likeliest answer to what `sample` would ask of a table of verdicts, by role.
+
+    It is for a suggested command, in which the user sees it. No output is proposed that could be
+    the judge's reply or is the same for every agent, so `sample` still asks about those.
+    """
+    has_own_texts = "output" in table or "text_hash" not in table
+    roles = ("task", "output", "prompt") if has_own_texts and not is_pairwise(table) else ("task",)
+    found: dict[str, str] = {}
+    for role in roles:
+        if _has(table, role) or role in table.absent_roles:
+            continue
+        possible = [column for [column] in _possible_readings(table, role)]
+        unused = [c for c in possible if c.name not in found.values()]
+        if fitting := [column for column in unused if _fits_beside_grades(column, role)]:
+            found[role] = fitting[0].name
+        elif possible and role == "output":
+            break
+    return found
+
+
 def _has(table: Table, role: str) -> bool:
     if role == "output" and (is_pairwise(table) or role not in table):
         return all(name in table for name in PAIR_OUTPUTS)

@@ -66,6 +66,8 @@ SHOWN_OUTPUT = "Shown output"
 
 ANSWER_COLUMNS = ("label", "annotator", "note", "label_source")
 """The columns of a sheet that people fill in."""
+HINT_COLUMN = "label_with"
+"""The column of a sheet that says what each label means, where pass and fail would not."""
 SECOND_ANNOTATOR = "second"
 """What `sample` writes as the annotator of a row that is for a second person."""
 PLACEHOLDER_ANNOTATORS = ("", SECOND_ANNOTATOR)

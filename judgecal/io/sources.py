@@ -45,7 +45,7 @@ class Source:
 
 
 def source(
-    data: TableData,
+    data: TableData | Source,
     columns: Mapping[str, str | Sequence[str]] | None = None,
     *,
     sheet: str | None = None,
@@ -98,7 +98,15 @@ def source(
             "`source(agent_aliases)` has {name} on both sides. Give each alias its final name.",
             name=quoted(min(chained)),
         )
-    return Source(as_frame(data), roles, sheet, encoding, by_row, aliases)
+    given = as_source(data)  # If it is a source already, this adds to what it says.
+    return Source(
+        given.data,
+        {**given.columns, **roles},
+        given.sheet if sheet is None else sheet,
+        encoding or given.encoding,
+        by_row or given.by_row,
+        {**given.agent_aliases, **aliases},
+    )
 
 
 def as_source(table: TableData | Source) -> Source:

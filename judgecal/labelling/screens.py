@@ -17,10 +17,10 @@ import numpy as np
 from judgecal.data.outcomes import outcome_from_stated
 from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outcomes.cells import OutcomeSpec
-from judgecal.data.outcomes.kinds import MetOrNot
+from judgecal.data.outcomes.kinds import MetOrNot, YesOrNo
 from judgecal.data.outcomes.scale import Scale
 from judgecal.io.attachment_files import FOLDER_NAME, sheet_images
-from judgecal.io.sheet_labels import PAIR_SIDES, categories_by_criterion
+from judgecal.io.sheet_labels import HINT_COLUMN, PAIR_SIDES, categories_by_criterion
 from judgecal.io.sheets import SheetKey, decode_keys, is_sheet
 from judgecal.io.table import UNTRIMMED_COLUMNS, Table
 from judgecal.io.words import AMBIGUOUS_COMMA, SKIP, is_non_grade
@@ -40,6 +40,7 @@ class LabelFormat:
 
     criterion: str | None
     outcome: Outcome
+    meaning: str = ""
 
     @property
     def needs_enter(self) -> bool:
@@ -58,6 +59,7 @@ class LabelFormat:
         hotkeys = self.outcome.hotkeys.items()
         return {
             "criterion": self.criterion or "",
+            "meaning": self.meaning,
             "choices": [[label, "" if self.needs_enter else key] for label, key in hotkeys],
             "typed": self.needs_enter,
             "hint": str(self.outcome.scale or "A name, or its start"),
@@ -171,7 +173,7 @@ def build_screens(sheet: Table) -> list[Screen]:
     key_texts = [text.lower() for text in sheet.texts("key", all_rows)]
     columns = {name: sheet.texts(name, all_rows) for name in UNTRIMMED_COLUMNS if name in sheet}
     reused = sheet.texts("reused", all_rows)
-    formats = _formats_by_criterion(keys)
+    formats = _formats_by_criterion(keys, sheet.texts(HINT_COLUMN, all_rows))
 
     screens = []
     for rows in _rows_by_output(keys):
@@ -204,13 +206,19 @@ def _rows_by_output(keys: list[SheetKey]) -> list[list[int]]:
     return list(rows.values())
 
 
-def _formats_by_criterion(keys: list[SheetKey]) -> dict[str | None, LabelFormat]:
+def _formats_by_criterion(
+    keys: list[SheetKey], hints: Sequence[str]
+) -> dict[str | None, LabelFormat]:
     formats = {}
     for criterion, categories in categories_by_criterion(keys).items():
         key = next(key for key in keys if key.criterion == criterion)
         scale = Scale(key.scale[0], key.scale[1]) if key.scale else None
         _run, *agents = key.members[0]
         outcome = outcome_from_stated(OutcomeSpec(len(agents), scale, categories))
-        is_met_or_not = key.part and outcome.binary
-        formats[criterion] = LabelFormat(criterion, MetOrNot() if is_met_or_not else outcome)
+        hint = hints[keys.index(key)]
+        if outcome.binary and key.part:
+            outcome = MetOrNot()
+        elif outcome.binary and hint.startswith("yes"):
+            outcome = YesOrNo()
+        formats[criterion] = LabelFormat(criterion, outcome, hint)
     return formats

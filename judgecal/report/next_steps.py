@@ -93,6 +93,14 @@ class NextStep:
     message: str
     commands: Sequence[SuggestedCommand] = ()
 
+    def with_sheet_columns(self, columns: Mapping[str, str]) -> "NextStep":
+        """The same step, in which any `sample` names the columns that it would ask about."""
+        if not columns or [command.name for command in self.commands] != ["sample"]:
+            return self
+        named = {"--column": tuple(f"{role}={name}" for role, name in columns.items())}
+        message = self.message.removesuffix(":") + ". Check the columns that this names:"
+        return NextStep(message, [self.commands[0].with_options(named)])
+
 
 @dataclass(frozen=True)
 class Invocation:
@@ -152,6 +160,11 @@ class Invocation:
             typed = dict(self.options_for(command.name))
             if command.name == "sample":
                 typed = _with_pair_as_agents(typed, is_chosen="--baseline" in options)
+            stated, added = typed.get("--column"), options.get("--column")
+            if isinstance(stated, tuple) and isinstance(added, tuple):
+                options["--column"] = (*stated, *added)
+            if "--pass-at" in command.arguments:  # `then` has the analysis's own.
+                typed.pop("--pass-at", None)
             options |= {flag: value for flag, value in typed.items() if flag not in options}
             if command.name == "audit" and FileRole.OUTPUTS in files:  # For the texts of mistakes.
                 options.setdefault("--outputs", FileRole.OUTPUTS)
@@ -171,7 +184,9 @@ class Invocation:
         lost = {
             flag: value
             for flag, value in filled.options.items()
-            if flag not in (*given, *NOT_FOR_A_NEW_SHEET) or flag in PAIR_FLAGS
+            if flag not in (*given, *NOT_FOR_A_NEW_SHEET)
+            or flag in PAIR_FLAGS
+            or (flag, value) == ("--pass-at", ("auto",))  # `sample` has only the mark so far.
         }
         words = [filled.name, *map(str, filled.arguments[: analysis.name == "gate"])]
         words += option_words(lost)

@@ -27,7 +27,7 @@ UNWRITTEN_SHEET = "SHEET"
 VARIABLES = {FileRole.LABELS_SO_FAR: "labels", FileRole.SHEET: "labels"}
 """A role's variable, where that is not its own name."""
 NUMERIC_FLAGS = ("--budget", "--pass-at", "--label-pass-at", "--confidence")
-MAPPING_FLAGS = ("--value", "--higher-is")
+MAPPING_FLAGS = ("--value", "--higher-is", "--column")
 NEVER_REPEATED = ("output", "outputs", "rng", "add_to")
 ONLY_FOR_THE_SAME_FUNCTION = ("holdout", "min_agreement")
 """These mean something else to another function."""
@@ -42,8 +42,13 @@ class PythonCall(SuggestedCommand):
 
     def __str__(self) -> str:
         arguments = [_positional(word) for word in self.arguments]
-        method = ""
-        for flag, value in self.options.items():
+        options, method = dict(self.options), ""
+        if columns := options.pop("--column", None):
+            named = _keyword_value("--column", columns)
+            table, arguments[0] = arguments[0], f"judgecal.source({arguments[0]}, columns={named})"
+            if _keyword_value("--earlier", options.get("--earlier", "")) == table:
+                options["--earlier"] = Code(arguments[0])
+        for flag, value in options.items():
             if flag in METHOD_FLAGS:
                 method = "." + METHODS[METHOD_FLAGS[flag]]
             elif value != () and flag != "--then":

@@ -435,6 +435,8 @@ class Audit(GradedResult):
         finite_population: Whether intervals are for the outputs in the file, and not for the
             population of tasks.
         labels_reusable: Whether `sample` can carry the labels onto a sheet, with `earlier`.
+        sheet_columns: By role, the likeliest columns for a sheet's id and texts, where `sample`
+            would ask.
         second_look: Up to 200 of the `n_second_look` outputs whose label every judge contradicts.
         images: The images in the listed disagreements, as data URLs by their markers in the texts.
     """
@@ -459,6 +461,7 @@ class Audit(GradedResult):
     finite_population: bool = False
     look: Look | None = None
     labels_reusable: bool = False
+    sheet_columns: dict[str, str] = field(default_factory=dict)
     headline_judges: tuple[str, ...]
     opponent: str | None = None
     agents: tuple[AgentEstimate, ...]

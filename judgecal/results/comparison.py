@@ -98,6 +98,7 @@ class Comparison(GradedResult):
         reasons: For each p that is null, why.
         fingerprints: For each judge, the versions that gave its verdicts.
         finite_population: Whether the intervals are for these outputs, and not for other tasks.
+        n_labelled: As in `Audit`, like `labels_reusable` and `sheet_columns`.
     """
 
     _what_to_test = 'comparison.conclusion == "better"'
@@ -135,6 +136,9 @@ class Comparison(GradedResult):
     classes: tuple[ClassComparison, ...] = ()
     fingerprints: dict[str, tuple[str, ...]] = field(default_factory=dict)
     look: Look | None = None
+    n_labelled: int = 0
+    labels_reusable: bool = False
+    sheet_columns: dict[str, str] = field(default_factory=dict)
     _tasks: LazyFrame | None = field(default=None, compare=False)
 
     def tasks_frame(self) -> pd.DataFrame:

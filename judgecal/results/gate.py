@@ -1,7 +1,7 @@
 """The release record that a gate returns."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import pandas as pd
@@ -122,6 +122,7 @@ class Gate(Result):
         hashes: The SHA-256 of the policy and of each input.
         fingerprints: For each judge, the fingerprints of its model and rubric.
         labels_reusable: Whether `sample` can carry the labels onto a sheet, with `earlier`.
+        sheet_columns: As in `Audit`.
     """
 
     type: Literal["gate"] = "gate"
@@ -141,6 +142,7 @@ class Gate(Result):
     fingerprints: dict[str, tuple[str, ...]]
     look: Look | None = None
     labels_reusable: bool = False
+    sheet_columns: dict[str, str] = field(default_factory=dict)
 
     @property
     def exit_code(self) -> int:

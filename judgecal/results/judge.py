@@ -27,6 +27,7 @@ NextStepCode = Literal[
     "label_twice",
     "add_outputs",
     "remove_barrier",
+    "set_pass_mark",
 ]
 
 
@@ -349,6 +350,15 @@ class Outlook:
 
 
 @dataclass(frozen=True)
+class BestPassMark:
+    """The pass mark that the labels pick for a judge, and its cross-validated figures there."""
+
+    pass_at: float
+    status: Status
+    agreement: Estimate
+
+
+@dataclass(frozen=True)
 class UnseenClass:
     """A class, such as fail, that none of an agent's `n_labelled` labels holds.
 
@@ -399,6 +409,8 @@ class JudgeAudit(NoTruthValue):
         disagreements: Up to 200 of the `n_disagreements`, or with many agents 20 for each up to
             1,000. They are spread evenly over agents and directions, and none is held out.
         pass_at: The pass mark that the labels picked for it. Its figures are then cross-validated.
+        best_pass_mark: For scores against pass/fail labels, unless it is trusted as it is. It is
+            then `weak` or `doubtful` only if it fails at this mark too.
         against_people: With three or more annotators, whether it can replace one of them.
     """
 
@@ -436,6 +448,7 @@ class JudgeAudit(NoTruthValue):
     unseen_classes: tuple[UnseenClass, ...] = ()
     worst_segment: WorstSegment | None = None
     parts: PartsAudit | None = None
+    best_pass_mark: BestPassMark | None = None
 
     _peers: ClassVar[tuple["JudgeAudit", ...]] = ()
 

@@ -17,8 +17,9 @@ from judgecal.data.dataset import Dataset, stable_uniform
 from judgecal.data.items import PAIR_COLUMNS
 from judgecal.data.labels import Labels
 from judgecal.data.masking import Masker
+from judgecal.data.outcomes.base import Outcome
 from judgecal.data.outputs import Outputs
-from judgecal.io.sheet_labels import ANSWER_COLUMNS
+from judgecal.io.sheet_labels import ANSWER_COLUMNS, HINT_COLUMN
 from judgecal.io.sheets import CONFLICT_COLUMN, FrameRecord, PartDraw, SheetKey, final_label_mask
 from judgecal.io.texts import text_hash
 from judgecal.io.words import SKIP
@@ -52,6 +53,18 @@ class DrawnRow:
     def with_key(self, **changes: Any) -> "DrawnRow":
         """The row with these changes to its key."""
         return replace(self, key=replace(self.key, **changes))
+
+
+def explained_answers(outcome: Outcome) -> str:
+    """For a flag such as a leak, of which "pass" could mean either, the labels and their sense."""
+    direction = outcome.direction
+    if not (outcome.binary and direction.subject) or direction.reverses_words:
+        return ""
+    if not direction.is_known:
+        return f"yes ({direction.subject}) or no"
+    if direction.is_reversed:
+        return f"pass or fail ({direction.subject})"
+    return f"pass ({direction.subject}) or fail"
 
 
 class _Display(NamedTuple):
@@ -269,6 +282,8 @@ class RowBuilder:
         shown = first.display.cells
         if len(self.criteria) > 1:
             shown = shown | {"criterion": data.criterion or ""}
+        if not self.parts and (answers := explained_answers(data.labels.outcome)):
+            shown = shown | {HINT_COLUMN: answers}
         blank = DrawnRow(key, shown)
         earlier = _earlier_rows(blank, data.labels, first.item) if self._reuse_labels else ()
         return [row.with_key(copy=copy) for copy, row in enumerate(earlier, 1)] or [blank]

@@ -12,11 +12,12 @@ from typing import Any, Literal, cast, get_args
 from judgecal.analysis.audit import corrected, disagreements, pass_marks
 from judgecal.analysis.audit.annotators import AnnotatorPanel
 from judgecal.analysis.audit.disagreements import listed_images
-from judgecal.analysis.audit.judge import audit_judges
+from judgecal.analysis.audit.judge import allowing_for_pass_mark, audit_judges
 from judgecal.analysis.audit.judge_selection import compare_judges
 from judgecal.analysis.audit.notices import audit_notices, label_audit_notices
 from judgecal.analysis.audit.slices import slices
 from judgecal.analysis.looks import look_record
+from judgecal.analysis.next_sheet import next_sheet_fields
 from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.checks import check_choice, parse_confidence, parse_proportion
@@ -41,6 +42,7 @@ from judgecal.results.audit import (
 )
 from judgecal.results.base import LazyFrame, records_frame
 from judgecal.results.graded import outcome_fields
+from judgecal.results.judge import JudgeAudit
 from judgecal.results.provenance import recorded
 from judgecal.sampling.tasks import count_tasks
 from judgecal.stats.arrays import unique_inverse
@@ -227,14 +229,17 @@ def _audit_criterion(study: Study, settings: _AuditSettings) -> Audit:
 
     # 2. Choose the labels. `study` corrects the agents' figures, and `judging` assesses the judges.
     has_held_out, is_labelled = study.data.labels.held_out.any(), study.data.labelled
-    study = study.in_split(settings.split)
-    judging = study if settings.split else _without_held_out(study)
-    if marks and settings.split != "holdout":
-        judging = pass_marks.with_cv_inflation(judging)
+    all_splits, study = study, study.in_split(settings.split)
+    judging = _for_judging(study, settings.split, has_picked_marks=bool(marks))
     n_held_out = len(study.labelled_items) - len(judging.labelled_items)
 
     # 3. Audit each judge, and compare them.
     by_judge = audit_judges(judging, settings.thresholds, settings.epsilon, is_labelled)
+    if pass_marks.lacks_pass_mark(study):
+        by_judge = {
+            judge: _with_best_pass_mark(each, replace(all_splits, judges=[judge]), settings)
+            for judge, each in by_judge.items()
+        }
     judges = tuple(replace(each, pass_at=marks.get(judge)) for judge, each in by_judge.items())
     comparison = compare_judges(judging, by_judge)
 
@@ -272,7 +277,7 @@ def _audit_criterion(study: Study, settings: _AuditSettings) -> Audit:
         split=(settings.split or "tune") if has_held_out else None,
         n_held_out=n_held_out,
         look=look,
-        labels_reusable=study.labels_reusable,
+        **next_sheet_fields(study),
         headline_judges=combined.judges,
         opponent=data.items.common_opponent(),
         agents=agents,
@@ -290,6 +295,26 @@ def _audit_criterion(study: Study, settings: _AuditSettings) -> Audit:
         warnings=tuple(audit_notices(study, judges, n_held_out)),
         _disagreements=LazyFrame(partial(disagreements.all_disagreements, judging)),
     )
+
+
+def _for_judging(study: Study, split: Split | None, *, has_picked_marks: bool) -> Study:
+    """The study that assesses the judges, from the study of a split."""
+    judging = study if split else _without_held_out(study)
+    is_cross_validated = has_picked_marks and split != "holdout"
+    return pass_marks.with_cv_inflation(judging) if is_cross_validated else judging
+
+
+def _with_best_pass_mark(audit: JudgeAudit, study: Study, settings: _AuditSettings) -> JudgeAudit:
+    """The audit of a study's only judge, which gives scores, allowing for a pass mark on them."""
+    if audit.status == "trusted":
+        return audit
+    try:
+        cut, marks = pass_marks.with_best_pass_marks(study, settings.split)
+    except InputError:  # The labels are too few, or too alike, to pick one.
+        return audit
+    at_mark = _for_judging(cut.in_split(settings.split), settings.split, has_picked_marks=True)
+    [mark] = marks.values()
+    return allowing_for_pass_mark(audit, at_mark, mark, settings.thresholds, study.data.labelled)
 
 
 def _without_held_out(study: Study) -> Study:

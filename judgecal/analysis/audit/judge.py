@@ -16,7 +16,8 @@ from judgecal.analysis.audit.status import decide_status
 from judgecal.analysis.audit.worst_segment import SegmentSearch
 from judgecal.estimation.study import Study
 from judgecal.results.audit import Thresholds
-from judgecal.results.judge import JudgeAudit
+from judgecal.results.judge import BestPassMark, JudgeAudit
+from judgecal.results.status import StatusReason
 from judgecal.stats.arrays import Bools
 
 
@@ -56,6 +57,45 @@ def audit_judge(study: Study, judge: int, thresholds: Thresholds) -> JudgeAudit:
     """Audit one judge, without the annotators and the segments."""
     checks = BiasChecks(study.without_examples([judge]), thresholds.max_favour)
     return _audit(checks, judge, thresholds, study, study.data.labelled)
+
+
+def allowing_for_pass_mark(
+    audit: JudgeAudit, at_mark: Study, mark: float, thresholds: Thresholds, is_labelled: Bools
+) -> JudgeAudit:
+    """The audit of a judge's mean score, given the study of its scores cut at their best mark.
+
+    Nothing says which of the two the user relies on. So the judge is weak or doubtful only if it
+    is so both ways. It never becomes trusted: that takes an audit at the mark.
+    """
+    [judge] = at_mark.judges
+    study = at_mark.without_examples([judge])
+    estimates = JudgeEstimates(study, judge, thresholds)
+    n_unlabelled = _fewest_unlabelled(study, judge, is_labelled)
+    decision = decide_status(estimates, at_mark, n_unlabelled)
+    outlook, _, step = assess_outlook(estimates, decision, n_unlabelled)
+    agrees = agreement.overall_agreement(study, study.by_judge[judge], study.confidence)
+    audit = replace(audit, best_pass_mark=BestPassMark(mark, decision.status, agrees))
+    if decision.status in ("weak", "tilted"):
+        return audit
+    audit = replace(audit, next_step=step if step == "remove_barrier" else "set_pass_mark")
+    if audit.status == "tilted":
+        return audit
+    reasons = sorted(map(_as_unproven, audit.reasons), key=lambda each: not each.is_barrier)
+    outlooks = [audit.outlook, outlook] if outlook else []
+    return replace(
+        audit,
+        status="unproven",
+        reasons=tuple(reasons),
+        limits=tuple(map(_as_unproven, audit.limits)),
+        weak_on=(),
+        outlook=max(filter(None, outlooks), key=lambda each: each.chance, default=None),
+    )
+
+
+def _as_unproven(reason: StatusReason) -> StatusReason:
+    if reason.status != "weak":
+        return reason
+    return replace(reason, code="limit_unproven" if reason.limit else "s_minus_f_unproven")
 
 
 def _audit(

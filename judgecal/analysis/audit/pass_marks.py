@@ -34,6 +34,11 @@ CROSS_VALIDATED = Notice(
 )
 
 
+def lacks_pass_mark(study: Study) -> bool:
+    """Whether the judges give scores and the people pass or fail."""
+    return study.verdict_outcome.scale is not None and study.label_outcome.binary
+
+
 def with_best_pass_marks(study: Study, split: Split | None) -> tuple[Study, dict[int, float]]:
     """The study with its scores cut into pass and fail, and each judge's mark on its own scale."""
     if not study.label_outcome.binary:

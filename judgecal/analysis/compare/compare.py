@@ -18,6 +18,7 @@ from judgecal.analysis.compare.paired_gap import NO_SCORED_TASK, PairedGap, pair
 from judgecal.analysis.compare.repeated_runs import BASELINE, CANDIDATE, RepeatedRuns
 from judgecal.analysis.compare.sentence import comparison_sentence
 from judgecal.analysis.looks import look_record
+from judgecal.analysis.next_sheet import next_sheet_fields
 from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.checks import check_range, parse_amount, parse_confidence, select_pair
@@ -208,6 +209,8 @@ def _comparison(
         },
         confidence=study.confidence,
         look=look_record(study),
+        n_labelled=len(study.labelled_items),
+        **next_sheet_fields(study),
         corrected=paired.corrected_view is not None,
         finite_population=study.finite_population,
         conclusion=_conclusion(paired, gap, classes, margin),

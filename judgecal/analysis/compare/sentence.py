@@ -1,8 +1,10 @@
 """A comparison as a short passage that can be quoted: its `sentence` field."""
 
+from judgecal.analysis.audit.estimates import JudgeEstimates
 from judgecal.analysis.compare.paired_gap import WIDENED_FOR_MARGIN, PairedGap
 from judgecal.formatting import format_level, format_p_value
 from judgecal.messages import count, listing
+from judgecal.results.audit import Thresholds
 from judgecal.results.comparison import Comparison
 
 UNCHECKED = "The grader is unchecked against labels."
@@ -29,6 +31,8 @@ def comparison_sentence(result: Comparison, paired: PairedGap) -> str:
         sentences = [f"{_conclusion(result)}: {result.gap.reason}."]
     else:
         sentences = [_class_gaps(result)] if result.classes else [_gap(result), _tally(result)]
+        if conflict := _judge_against_labels(result, paired):
+            sentences.append(conflict)
         if result.margin is not None and not result.classes and paired.is_wider_for_margin:
             sentences.append(WIDENED_FOR_MARGIN)
         if not result.corrected:
@@ -80,6 +84,24 @@ def _gap(result: Comparison) -> str:
         f"{_conclusion(result)}: the {_source(result)} gap is {units.value(gap)}{units.unit_word} "
         f"({details}), over {_sample_size(result)}."
     )
+
+
+def _judge_against_labels(result: Comparison, paired: PairedGap) -> str:
+    """If the judge names a winner that the labels do not: which way they point, and its favour."""
+    side = result.measured.side
+    if not (result.corrected and side) or result.gap.side == side or result.classes:
+        return ""
+    ahead, behind = (result.candidate, result.baseline)[::side]
+    lead = result.judge_outcome.style.gap_units.magnitude(result.measured)
+    is_opposite = (result.gap.value or 0) * side < 0
+    labels = f"point the other way, to {behind}" if is_opposite else "do not confirm that"
+    text = f"The judge alone puts {ahead} {lead} ahead, but the labels {labels}"
+    study = paired.study
+    if len(study.judges) == 1:
+        [gap] = JudgeEstimates(study, study.judges[0], Thresholds()).gap_records
+        if gap.favours == ahead:
+            text += f", and show that the judge favours {ahead}"
+    return f"{text}."
 
 
 def _class_gaps(result: Comparison) -> str:

@@ -19,6 +19,7 @@ from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.analysis.gate.failure_bound import FAILURE_BOUND, FailureRate
 from judgecal.analysis.gate.policy import GatePolicy
 from judgecal.analysis.looks import look_record
+from judgecal.analysis.next_sheet import next_sheet_fields
 from judgecal.analysis.plausible_scales import require_same_answer
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.data.dataset import Dataset
@@ -165,7 +166,7 @@ def _apply(
         candidate=None if candidate is None else data.agents[candidate],
         confidence=study.confidence,
         look=look_record(study),
-        labels_reusable=study.labels_reusable,
+        **next_sheet_fields(study),
         finite_population=study.finite_population,
         rules=tuple(rulings),
         counts=counts,

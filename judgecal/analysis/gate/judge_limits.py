@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from judgecal.analysis.audit.judge import audit_judge
 from judgecal.analysis.audit.limits import Limit
+from judgecal.analysis.audit.pass_marks import lacks_pass_mark
 from judgecal.analysis.gate.engine import GateRule
 from judgecal.analysis.gate.evidence import GateEvidence
 from judgecal.checks import parse_proportion
@@ -26,7 +27,7 @@ def check_judge(evidence: GateEvidence, limits: str | Mapping[str, Any]) -> Iter
         limits = {"status": limits}
     for key, limit in limits.items():
         if key == "status":
-            yield _check_status(audit)
+            yield _check_status(audit, study)
         elif key == "min_labels":
             yield _check_label_count(study, judge, limit)
         else:
@@ -35,7 +36,7 @@ def check_judge(evidence: GateEvidence, limits: str | Mapping[str, Any]) -> Iter
             yield _check_limit(audit, Limit(unseen, judge, cast(LimitName, key), threshold))
 
 
-def _check_status(audit: JudgeAudit) -> RuleDecision:
+def _check_status(audit: JudgeAudit, study: Study) -> RuleDecision:
     decision = decide(passed=audit.status == "trusted", failed=audit.status in ("tilted", "weak"))
     name = "The judge" if audit.judge == "judge" else audit.judge
     sentences: list[str] = [Message("{name} is {status}.", name=name, status=audit.status)]
@@ -50,6 +51,8 @@ def _check_status(audit: JudgeAudit) -> RuleDecision:
         )
     elif audit.more_labels:
         sentences.append(f"About {audit.more_labels:,} more labels{each} would settle it.")
+    if audit.status != "trusted" and lacks_pass_mark(study):
+        sentences.append("That is for its mean score. If you use a pass mark, set pass_at.")
     return RuleDecision("judge", decision, join(" ", sentences))
 
 

@@ -52,7 +52,7 @@ from judgecal.sampling.earlier_draws import EarlierSamples, earlier_samples
 from judgecal.sampling.frames import task_checksums, text_checksum
 from judgecal.sampling.parts import PartSampler
 from judgecal.sampling.routed import RoutedSampler, is_routed
-from judgecal.sampling.rows import DrawnRow, RowBuilder
+from judgecal.sampling.rows import DrawnRow, RowBuilder, explained_answers
 from judgecal.sampling.sampler import TaskSampler
 from judgecal.stats.arrays import Bools, Ints
 
@@ -185,7 +185,8 @@ class SheetDraw:
         elif builder.parts and all(data.labels.outcome.binary for data in builder.criteria):
             self.allowed.add(MetOrNot().allowed_text)
         else:
-            self.allowed |= {data.labels.outcome.allowed_text for data in builder.criteria}
+            outcomes = [data.labels.outcome for data in builder.criteria]
+            self.allowed |= {explained_answers(each) or each.allowed_text for each in outcomes}
         self.notices += [
             replace(notice, message=UNWEIGHTED_DRAW) if notice.code == "weighted" else notice
             for data in builder.criteria

@@ -20,7 +20,7 @@ from judgecal.ingest.text_columns import require_texts, unused_texts
 from judgecal.io.atomic import same_file
 from judgecal.io.journal import default_journal_path, journal_paths, link_journals, read_bytes
 from judgecal.io.output_file import OutputFile
-from judgecal.io.sheet_labels import ANSWER_COLUMNS, SECOND_ANNOTATOR
+from judgecal.io.sheet_labels import ANSWER_COLUMNS, HINT_COLUMN, SECOND_ANNOTATOR
 from judgecal.io.sheets import SheetKey, decode_keys, encode_keys, is_sheet
 from judgecal.io.sources import unwrap_source
 from judgecal.io.table import Table
@@ -31,7 +31,7 @@ from judgecal.sampling.rows import DrawnRow
 
 DRAWN_COLUMNS = {
     *("row", "task", "agent", "agent_a", "agent_b", "run", "period", "criterion", "reused", "key"),
-    *("prompt", "context", "reference", "output", "first", "second", "look", "part"),
+    *("prompt", "context", "reference", "output", "first", "second", "look", "part", HINT_COLUMN),
 }
 """The columns that `sample` fills in. Anything in any other column is someone's work."""
 OPTIONAL_COLUMNS = ("prompt", "context", "reference", "run", "label_source", "reused")
@@ -165,6 +165,9 @@ def _lay_out(rows: list[DrawnRow], first_number: int, *, show_looks: bool) -> pd
     )
     if show_looks:
         sheet.insert(1, "look", [row.key.look for row in rows])
+    if HINT_COLUMN in sheet:  # Some criteria may have none.
+        hints = sheet.pop(HINT_COLUMN).fillna("")
+        sheet.insert(list(sheet).index("label"), HINT_COLUMN, hints)
     unused = [name for name in OPTIONAL_COLUMNS if name in sheet and not sheet[name].any()]
     return sheet.drop(columns=unused)
 

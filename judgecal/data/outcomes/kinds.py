@@ -100,6 +100,18 @@ class PassFail(Outcome):
         return "an output passes with a no or a low grade, and rates are pass rates"
 
 
+class YesOrNo(PassFail):
+    """What an annotator is asked of a flag, such as a leak, that is not known to be good or bad."""
+
+    @property
+    def hotkeys(self) -> Mapping[str, str]:
+        return {"yes": "y", "no": "n"}
+
+    @property
+    def allowed_text(self) -> str:
+        return "yes or no"
+
+
 class MetOrNot(PassFail):
     """What a judge or an annotator is asked of a part, such as an item of a checklist.
 

@@ -80,10 +80,11 @@ class Box {
   }
 }
 
-function title({ criterion, part, typed }) {
+function title({ criterion, meaning, part, typed }) {
   const question = part && !typed ? "Is this met?" : "Your label";
-  if (!isOn("review")) return criterion || question;
-  return criterion ? `${criterion}: final label` : "Final label";
+  const final = criterion ? `${criterion}: final label` : "Final label";
+  const name = isOn("review") ? final : criterion || question;
+  return meaning ? `${name}: ${meaning}` : name;
 }
 
 function origin({ state, settled }) {

@@ -43,7 +43,23 @@ REMEDIES = {
 
 
 def next_step(audit: Audit) -> NextStep:
-    """What to do after an audit of one criterion. Any fault in the labels comes first."""
+    """What to do after an audit of one criterion, with commands that run as they stand."""
+    step = _next_step(audit).with_sheet_columns(audit.sheet_columns)
+    judge = recommended_first(audit)[0]
+    if judge.pass_at is None:
+        return step
+    # Only an audit can pick a pass mark, and each judge has its own.
+    picked = {"--pass-at": f"{judge.pass_at:.15g}"}
+    if len(audit.judges) > 1:
+        picked["--judge"] = judge.judge
+    commands = [
+        each if each.name == "audit" else each.with_options(picked) for each in step.commands
+    ]
+    return NextStep(step.message, commands)
+
+
+def _next_step(audit: Audit) -> NextStep:
+    """Any fault in the labels comes first."""
     sample = sample_command({"--budget": str(min(FIRST_BUDGET, _n_outputs(audit)))})
     if not audit.n_labelled:
         return NextStep("Choose outputs for people to label:", [sample])
@@ -91,6 +107,9 @@ def _step_for_judge(audit: Audit, judge: JudgeAudit) -> NextStep:
             if not audit.gaps and audit.outcome.binary and not audit.judge_kind:
                 text += " To correct later batches, save this audit:"
                 return NextStep(text, [AUDIT.with_options({"--json": "audit.json"})])
+        case "set_pass_mark":
+            text = "Audit the pass mark that you use, or let the labels find one:"
+            return NextStep(text, [AUDIT.with_options({"--pass-at": "auto"})])
         case "fix_judge":
             return _fix_judge(audit, judge)
         case "fix_segment":
@@ -132,9 +151,6 @@ def _depends_on_unscored(judge: JudgeAudit) -> bool:
 
 
 def _fix_judge(audit: Audit, judge: JudgeAudit) -> NextStep:
-    if audit.judge_scale and audit.outcome.binary:
-        command = AUDIT.with_options({"--pass-at": "auto"})
-        return NextStep("Audit the pass mark that you use, or let the labels find one:", [command])
     fix = f"Fix {judge_name(judge)}"
     if audit.split == "holdout":
         return NextStep(f"{fix} on the tuning labels, and check it on fresh ones.")

@@ -29,7 +29,7 @@ from judgecal.report.direction import phrases_for
 from judgecal.report.document import AnswerPart, Tone
 from judgecal.report.phrases import sentences
 from judgecal.results.audit import Audit
-from judgecal.results.judge import AgentAudit, ClassAudit, JudgeAudit
+from judgecal.results.judge import AgentAudit, BestPassMark, ClassAudit, JudgeAudit
 from judgecal.results.status import METRIC_OF_LIMIT, ReasonCode, StatusReason
 from judgecal.stats.intervals import Estimate
 
@@ -108,6 +108,10 @@ def describe_status(audit: Audit, judge: JudgeAudit, *, brief: bool = False) -> 
     reasons = describe_reasons(audit, judge, brief=brief)
     if judge.status == "trusted" and (agrees := agreement.describe_agreement(audit, judge)):
         reasons = sentences(agrees, "" if brief else reasons)
+    if judge.best_pass_mark and judge.barrier is None:
+        at_mark = _describe_best_mark(audit, judge.best_pass_mark)
+        as_mean = f"With no pass mark, {reasons[:1].lower()}{reasons[1:]}"
+        return sentences(reliance_advice(audit, judge), at_mark, as_mean)
     if brief:
         return sentences(reliance_advice(audit, judge), reasons)
     chance = ""
@@ -119,6 +123,16 @@ def describe_status(audit: Audit, judge: JudgeAudit, *, brief: bool = False) -> 
     if _has_barrier(judge):  # The barrier puts the errors in doubt, so it comes first.
         return sentences(reliance_advice(audit, judge), reasons, errors)
     return sentences(reliance_advice(audit, judge), errors, reasons, chance)
+
+
+def _describe_best_mark(audit: Audit, best: BestPassMark) -> str:
+    side = "less" if audit.judge_outcome.direction.is_reversed else "more"
+    findings = {"trusted": "meets every requirement", "unproven": "is not proven yet"}
+    finding = findings.get(best.status, f"is {best.status}")
+    return (
+        f"At its best pass mark, {best.pass_at:g} or {side}, it agrees with "
+        f"{PERCENT.phrase(best.agreement)} of the labels, cross-validated, and {finding}."
+    )
 
 
 def _quotes_chance(audit: Audit, judge: JudgeAudit) -> bool:
@@ -155,6 +169,8 @@ def reliance_advice(audit: Audit, judge: JudgeAudit) -> str:
         return f"Don't rely on {name} where {segment}. Over all outputs, it {overall}."
     if judge.status == "trusted":
         return f"{subject} can be trusted {'on these agents' if judge.gaps else 'here'}."
+    if judge.next_step == "set_pass_mark" and judge.status == "unproven":
+        return f"Whether to rely on {name} depends on how you use its scores."
     if judge.only_rate_off:
         style = audit.judge_outcome.style
         figure = style.mean_plural if judge.gaps or audit.categories else style.mean_name

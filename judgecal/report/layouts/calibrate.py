@@ -140,12 +140,17 @@ def _describe_setup(result: Calibration) -> AnswerPart | None:
             "with the lowest confidence"
         )
     best = next(each for each in result.single_judges if each.judges == (result.best_judge,))
-    return AnswerPart(
-        "Set-up",
+    text = (
         f"Within {format_dollars(result.max_cost)} for 1,000 outputs, the best is {name}. It costs "
         f"{format_dollars(result.cost_per_1000)}, against {format_dollars(best.cost_per_1000)} for "
-        f"{result.best_judge}.",
+        f"{result.best_judge}."
     )
+    if later and result.gain.below(0) and (result.cost_per_1000 or 0) < result.max_cost / 2:
+        text += (
+            " Outputs with equal confidence go to the same judge, which can leave much of the "
+            "budget unspent. Repeated calls or token probabilities would tell them apart."
+        )
+    return AnswerPart("Set-up", text)
 
 
 def _describe_gain(result: Calibration) -> AnswerPart:

@@ -16,7 +16,7 @@ from judgecal.report.document import (
     applicable,
     user_column,
 )
-from judgecal.report.looks import look_note, next_look_step, restore_rows_step
+from judgecal.report.looks import look_note, more_labels_step, next_look_step, restore_rows_step
 from judgecal.report.next_steps import (
     AUDIT,
     COMPARE,
@@ -42,6 +42,7 @@ P_VALUE_TOLERANCE = 1e-12
 """An exact p-value that equals the significance level, but for rounding, is not significant."""
 UNCOVERED_WARNINGS = ("changed_outputs_unlabelled", "part_without_labels")
 """The warnings that the labels do not cover some of the outputs."""
+DO_NOT_SWITCH = "This is no ground to switch from one to the other."
 TONES: dict[str, Tone] = {
     "better": "good",
     "worse": "bad",
@@ -90,7 +91,7 @@ def comparison_report(comparison: Comparison, *, page: bool) -> Report:
             versions_note(judge_fingerprints(comparison)),
         ),
         answer=[answer],
-        next_step=_after_comparison(comparison),
+        next_step=_after_comparison(comparison).with_sheet_columns(comparison.sheet_columns),
         warnings=warnings,
         tables=tables,
         sections=[ReportSection("", [*charts, *tables])],
@@ -104,10 +105,13 @@ def _has_two_agents(comparison: Comparison) -> bool:
 
 def _tone(comparison: Comparison) -> Tone:
     """A conclusion is shown as good only if people's labels have checked it."""
-    doubts = (*UNCOVERED_WARNINGS, "model_labelled")
-    is_checked = comparison.corrected and all(n.code not in doubts for n in comparison.warnings)
     tone = TONES[comparison.conclusion]
-    return "warn" if tone == "good" and not is_checked else tone
+    return "warn" if tone == "good" and not _is_checked(comparison) else tone
+
+
+def _is_checked(comparison: Comparison) -> bool:
+    doubts = (*UNCOVERED_WARNINGS, "model_labelled")
+    return comparison.corrected and all(n.code not in doubts for n in comparison.warnings)
 
 
 def _two_scales(comparison: Comparison) -> str:
@@ -137,15 +141,52 @@ def _after_comparison(comparison: Comparison) -> NextStep:
             return NextStep("Label the outputs that have changed:", [sample.between(*agents)])
         if step := next_look_step(comparison.look, COMPARE.between(*agents)):
             return step
+        if step := _label_more(comparison):
+            return step
         if comparison.finite_population and comparison.corrected:
             return NextStep("Label more of these outputs: only the labels leave the gap uncertain.")
         if comparison.judge_outcome.binary and len(comparison.judges) == 1:
             plan = SuggestedCommand("plan tasks", (FileRole.VERDICTS,), {"--gap": "5%"})
-            return NextStep("See how many tasks and runs it would take:", [plan.between(*agents)])
+            text = sentences(
+                DO_NOT_SWITCH if comparison.corrected else "",
+                "See how many tasks and runs it would take:",
+            )
+            return NextStep(text, [plan.between(*agents)])
     if not comparison.corrected:
         text = "Check the grader before you quote this. Choose outputs to label with:"
         return NextStep(text, [replace(SAMPLE, then=COMPARE.between(*agents))])
-    return NextStep("Write a policy before the next release, and check it against that:", [GATE])
+    choices = {"better": agents[::-1], "worse": agents}
+    choice = ""
+    if comparison.conclusion in choices and _is_checked(comparison):
+        choice = "On this measure, choose {} over {}.".format(*choices[comparison.conclusion])
+    text = sentences(choice, "Write a policy before the next release, and check it against that:")
+    return NextStep(text, [GATE])
+
+
+def _label_more(comparison: Comparison) -> NextStep | None:
+    """As many labels again, if a label on every output would be likely to settle the gap.
+
+    The interval would then be about as wide as the judge's own, on a scale from 0 to 1.
+    """
+    if not comparison.n_labelled or not comparison.corrected or comparison.gap.value is None:
+        return None
+    narrowest = comparison.measured.width / comparison.judge_outcome.span
+    if abs(comparison.gap.value) / comparison.outcome.span <= narrowest / 2:
+        return None
+    agents = comparison.baseline, comparison.candidate
+    step = more_labels_step(
+        comparison.look,
+        COMPARE.between(*agents),
+        n_more=comparison.n_labelled,
+        n_labelled=comparison.n_labelled,
+        n_outputs=sum(agent.n_runs for agent in comparison.agents),
+        reusable=comparison.labels_reusable,
+        agents=agents,
+    )
+    if step is None:
+        return None
+    text = sentences(DO_NOT_SWITCH, "More labels can settle it.", step.message)
+    return NextStep(text, step.commands)
 
 
 def _gap_table(comparison: Comparison) -> ReportTable | None:

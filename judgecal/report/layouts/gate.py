@@ -35,7 +35,7 @@ def gate_report(gate: Gate, *, page: bool) -> Report:
             "About these outputs only, not other tasks." if gate.finite_population else "",
         ),
         answer=[_decision(gate)],
-        next_step=_next_step(gate),
+        next_step=_next_step(gate).with_sheet_columns(gate.sheet_columns),
         tables=[ReportTable("Rules", ["rule", "decision", "why"], rules, n_left=3), _record(gate)],
         terms=glossary.definitions("s − f", "kappa", "unscored"),
     )
