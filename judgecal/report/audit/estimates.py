@@ -146,7 +146,7 @@ def estimate_part(audit: Audit) -> AnswerPart | None:
         figure = f"{style.mean_name}{whose} is {about}{style.mean_units.phrase(rows[0].corrected)}"
     measured = (judge_units.value(row.by_judge[judge.judge].measured) for row in rows)
     how = "" if rows[0].corrected.value is None else ", as corrected by the labels"
-    own = listing(measured, MAX_BRIEF_ROWS)
+    own: str = listing(measured, MAX_BRIEF_ROWS)
     if audit.judge_kind:
         own = f"a {audit.judge_outcome.style.mean_name} of {own}"
         own += f" on its scale of {scale}" if (scale := audit.judge_outcome.scale) else ""
