@@ -52,7 +52,7 @@ def calibration_report(result: Calibration, *, page: bool) -> Report:
         _describe_gain(result),
     ]
     tables, sections = [_judges_table(result)], []
-    if promise and result.threshold is not None:
+    if promise is not None and result.threshold is not None:
         tables.insert(0, _decided_table(result, promise))
     if promise is not None:
         sections.append(ReportSection("Deciding alone", [_share_chart(promise), *tables[:-1]]))
