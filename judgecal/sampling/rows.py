@@ -62,9 +62,8 @@ def explained_answers(outcome: Outcome) -> str:
         return ""
     if not direction.is_known:
         return f"yes ({direction.subject}) or no"
-    if direction.is_reversed:
-        return f"pass or fail ({direction.subject})"
-    return f"pass ({direction.subject}) or fail"
+    yes, no = ("fail", "pass") if direction.is_reversed else ("pass", "fail")
+    return f"{yes} ({direction.subject}: yes) or {no} ({direction.subject}: no)"
 
 
 class _Display(NamedTuple):

@@ -99,7 +99,7 @@ def test_the_suggested_python_call_keeps_the_labels_too():
     ("direction", "hint", "words"),
     [
         ([], "yes (leak) or no", ("yes", "no")),
-        (["--higher-is", "worse"], "pass or fail (leak)", ("fail", "pass")),
+        (["--higher-is", "worse"], "fail (leak: yes) or pass (leak: no)", ("fail", "pass")),
     ],
 )
 def test_a_sheet_for_a_flag_says_which_label_means_what(cli, direction, hint, words):

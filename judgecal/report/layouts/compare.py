@@ -147,7 +147,7 @@ def _after_comparison(comparison: Comparison) -> NextStep:
             return NextStep("Label more of these outputs: only the labels leave the gap uncertain.")
         if comparison.judge_outcome.binary and len(comparison.judges) == 1:
             plan = SuggestedCommand("plan tasks", (FileRole.VERDICTS,), {"--gap": "5%"})
-            text = sentences(
+            text: str = sentences(
                 DO_NOT_SWITCH if comparison.corrected else "",
                 "See how many tasks and runs it would take:",
             )
