@@ -9,7 +9,7 @@ import pandas as pd
 
 from judgecal.ingest.mapping import WIDE_PREFIX
 from judgecal.ingest.project import ProjectSource
-from judgecal.ingest.tables import combine_files, read_parts
+from judgecal.ingest.tables import check_stated_columns, combine_files, read_parts
 from judgecal.io import logs
 from judgecal.io.formats import read_plain_table
 from judgecal.io.in_memory import TableData
@@ -70,6 +70,7 @@ def import_logs(
         log = logs.combine(name, [part for part in parts if isinstance(part, Log)], source)
         parts, source = [log], source.without(*log.used_roles)
     table = combine_files(name, parts, source, "verdicts")
+    check_stated_columns(source, table, {})
     table.require("task")
     frame = _to_frame(table, baseline)
 

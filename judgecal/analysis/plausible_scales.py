@@ -8,9 +8,14 @@ middle of their range, so reversed ones always need it.
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from judgecal.data.dataset import Dataset
 from judgecal.ingest.scales import plausible_scale_options, unknown_scale_error
-from judgecal.messages import InputError
+from judgecal.messages import AmbiguousError, InputError, Message, quoted
+
+MAX_PLAUSIBLE_S_MINUS_F = 1.5
+"""A perfect judge has 1. One far above that suggests that the labels' range was misread."""
 
 
 def require_same_answer(
@@ -38,3 +43,27 @@ def require_same_answer(
                 is_same = False
             if not is_same:
                 raise unknown_scale_error(data, criteria, [*others, inferred], what)
+
+
+def require_plausible_s_minus_f(data: Dataset, s_minus_f: float, n_criteria: int) -> None:
+    """Ask for the labels' scale, if it was guessed and a trusted judge's s − f is far over 1."""
+    people = data.labels.outcome
+    if s_minus_f <= MAX_PLAUSIBLE_S_MINUS_F or data.same_outcome:
+        return
+    if people.scale is None or not people.scale.inferred:
+        return
+    inferred, *others = plausible_scale_options(data)
+    choices = [*others, inferred]
+    votes = data.labels.all_votes.value
+    scores = {f"{people.result_value(vote):g}" for vote in np.unique(votes[~np.isnan(votes)])}
+    if len(codes := scores - {"0", "1"}) == 1:
+        choices.insert(0, {"value": {codes.pop(): "none"}})
+    doubt = Message(
+        "With the labels{on} read as scores from {scale}, the judge would detect {share:.0%} of a "
+        "real difference. Their range may be another, or a number may be a code for no label.",
+        on=f" on {quoted(data.criterion)}" if data.criterion else "",
+        scale=people.scale,
+        share=s_minus_f,
+    )
+    only_this = {"criterion": data.criterion} if n_criteria > 1 else {}
+    raise AmbiguousError(doubt, [only_this | choice for choice in choices])

@@ -32,6 +32,7 @@ from judgecal.ingest.subjects import (
 from judgecal.io import words
 from judgecal.io.column_names import normalise_name
 from judgecal.io.table import Table
+from judgecal.io.verdict_columns import HIGHER_IS
 from judgecal.messages import AmbiguousError, InputError, Message, Notice, listing, quoted
 from judgecal.stats.arrays import Floats
 
@@ -148,6 +149,8 @@ def with_directions(
     subjects = [" ".join(subject_words(name)) for name in names]
     shared = [name for name in judge.names if name in people.names and name not in GRADE_ROLES]
     for_both = _stated_for([*shared, *filter(None, subjects), EVERY_CRITERION], options)
+    if not for_both and "worse" in judge.cells.table.coded(HIGHER_IS).names:
+        for_both = "worse"
 
     stated = _stated_by_side(judge, people, options)
 

@@ -20,6 +20,7 @@ from judgecal.ingest.roles import list_columns, stated_roles, with_columns_notic
 from judgecal.ingest.tables import (
     OpenedTable,
     TableSource,
+    check_stated_columns,
     concat_rows,
     open_table,
     read_table,
@@ -87,6 +88,8 @@ def read_inputs(
     texts, output_notices = (None, []) if outputs is None else read_outputs(outputs)
     labels_elsewhere = labels_elsewhere or bool(as_list(earlier))
     judged, labelled = _read_tables(verdicts, labels, labels_elsewhere=labels_elsewhere)
+    for source in _named_sources(verdicts).values():
+        check_stated_columns(source, judged, {"labels": labels, "outputs": outputs})
     earlier_tables = _read_earlier_labels(earlier, judged, texts)
     if compare_texts or earlier_tables or "text_hash" in labelled:
         judged, labelled = with_text_hashes(judged, labelled, texts)

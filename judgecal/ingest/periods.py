@@ -47,7 +47,10 @@ from judgecal.stats.arrays import Bools
 
 Every = Literal["day", "week", "month"]
 
-PERIOD_ALIASES = ("period", "date", "day", "timestamp", "created_at", "week", "month", "release")
+PERIOD_ALIASES = (
+    *("period", "date", "day", "timestamp", "graded_at", "created_at"),
+    *("week", "month", "release"),
+)
 DATE_IN_NAME = re.compile(r"(?<!\d)20\d\d([-_.]?)\d\d\1\d\d(?!\d)|(?<!\d)20\d\d-\d\d(?![-\d])")
 DATE_IN_FOLDERS = re.compile(r"/(?:year=)?(20\d\d)/(?:month=)?(\d\d?)/(?:day=)?(\d\d?)(?=/|$)")
 VERSION_NUMBER = re.compile(r"\d+(\.\d+)*")
@@ -211,7 +214,7 @@ def read_dated_tables(
         [table] = read_parts(source, what)
         if not isinstance(table, Table):
             table = combine_files(table.name, [table], source, what)
-            source = Source(table.frame)
+            source = _source_of_log(table)
         yield _map_with_periods(table, source, what, columns)
         return
     files = list_files(Path(source.data))[0] or [Path(source.data)]
@@ -224,7 +227,7 @@ def read_dated_tables(
         [part] = read_parts(file_source, what)
         if not isinstance(part, Table):
             part = combine_files(file_name(path), [part], source, what)
-            file_source = Source(path)
+            file_source = _source_of_log(part)
         if is_folder and not len(part):
             return None  # A day with no traffic.
         table = _map_with_periods(part, file_source, what, columns)
@@ -243,6 +246,11 @@ def read_dated_tables(
         return table
 
     yield from (table for table in _read_ahead(read, files) if table is not None)
+
+
+def _source_of_log(table: Table) -> Source:
+    """A log's judge is named for its score, and so could pass for a grade."""
+    return Source(table.frame, {"judge": ("judge",)} if "judge" in table else {})
 
 
 def _read_ahead(read: Callable[[Path], Table | None], files: list[Path]) -> Iterator[Table | None]:

@@ -13,7 +13,7 @@ import scipy
 from judgecal.ingest import keys
 from judgecal.ingest.columns import DOMINANT_SHARE, ColumnProfile, profiles
 from judgecal.ingest.pairing import CriterionColumns, all_columns
-from judgecal.ingest.roles import RoleColumns, unassigned_columns
+from judgecal.ingest.roles import GRADE_ROLES, RoleColumns, unassigned_columns
 from judgecal.io.column_names import columns_for_role
 from judgecal.io.sheets import PERIOD_COLUMN
 from judgecal.io.sources import Source
@@ -52,14 +52,26 @@ def with_setup_columns(
     """
     roles = _with_regrading_columns(table, roles, criteria, labels)
     agent_is_stated = "agent" in source.columns and "agent" in roles
-    if agent_is_stated or "agent_a" in roles or PERIOD_COLUMN in table:
-        return roles
+    if not (agent_is_stated or "agent_a" in roles or PERIOD_COLUMN in table):
+        _check_versions(table, roles, criteria)
+    return roles
+
+
+def check_versions_in_log(table: Table, source: Source) -> None:
+    """Ask about a column of a log, such as a tag, that may name versions of the product."""
+    if "agent" in source.columns or "agent_a" in table:
+        return
+    roles = {"agent": ["agent"]} if len(table.coded("agent").names) > 1 else {}
+    verdicts, labels = (profiles(table, [role] if role in table else []) for role in GRADE_ROLES)
+    _check_versions(table, roles, [CriterionColumns(verdicts, labels)])
+
+
+def _check_versions(table: Table, roles: RoleColumns, criteria: list[CriterionColumns]) -> None:
     agents = roles.get("agent", [])
     for column in profiles(table, unassigned_columns(table, roles)):
         is_version = VERSION_NAME.fullmatch(" ".join(column.words))
         if is_version and _grades_differ(table, column.key, agents, criteria):
             raise _versions_question(table, column, agents)
-    return roles
 
 
 def _versions_question(table: Table, column: ColumnProfile, agents: list[str]) -> AmbiguousError:

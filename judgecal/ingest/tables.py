@@ -5,7 +5,7 @@ command reads through `open_table` and a `ColumnMapping`.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os.path import commonpath
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,19 +18,21 @@ from judgecal.ingest.inference import infer_mapping, infer_mapping_pair
 from judgecal.ingest.mapping import ColumnMapping
 from judgecal.ingest.parts import with_part_roles
 from judgecal.ingest.roles import (
+    GRADE_ROLES,
     combined_notices,
     without_absent_roles,
 )
+from judgecal.ingest.setups import check_versions_in_log
 from judgecal.ingest.text_columns import source_for_mapping, with_text_roles
 from judgecal.io import logs
-from judgecal.io.column_names import columns_for_role, normalise_header
+from judgecal.io.column_names import columns_for_role, normalise_header, normalise_name
 from judgecal.io.formats import read_files
 from judgecal.io.in_memory import TableData
 from judgecal.io.logs.log import Log
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import Source, as_source
 from judgecal.io.table import Table
-from judgecal.messages import Audience, InputError, Message, count, file_name
+from judgecal.messages import Audience, InputError, Message, count, file_name, quoted
 
 TableSource = TableData | Source | Table
 """Whatever can be given as a table. A `Table` has its columns named by role already."""
@@ -103,7 +105,41 @@ def open_table(given: TableSource, what: str, file_role: str = "agent") -> Opene
     parts = read_parts(source, what)
     if len(parts) == 1 and isinstance(parts[0], Table):
         return OpenedTable(_tidy(parts[0], what), source)
-    return OpenedTable(combine_files(_name_of(source, what), parts, source, what, file_role), None)
+    table = combine_files(_name_of(source, what), parts, source, what, file_role)
+    if what == "verdicts" and isinstance(parts[0], Log):
+        check_versions_in_log(table, source)
+    return OpenedTable(table, None)
+
+
+def check_stated_columns(
+    given: TableSource, table: Table, others: Mapping[str, TableSource | None]
+) -> None:
+    """Refuse a column that was named for a log, unless it or a table that goes with it has one.
+
+    Args:
+        table: The log, as it was read. Any other table has been checked by its mapping.
+        others: The command's other tables, by what they hold. It names columns for all at once.
+    """
+    if not isinstance(given, Source) or all(each.code != "imported" for each in table.notices):
+        return
+
+    def names_in(table: Table) -> set[str]:
+        names = map(normalise_name, [*table.columns, *table.original_names.values()])
+        return {spelling for name in names for spelling in (name, name.removeprefix("metadata."))}
+
+    stated = [n for role, names in given.columns.items() if role not in GRADE_ROLES for n in names]
+    missing = [name for name in stated if name and normalise_name(name) not in names_in(table)]
+    for what, other in others.items():
+        if missing and other is not None:
+            found = names_in(open_table(other, what).table)
+            missing = [name for name in missing if normalise_name(name) not in found]
+    if missing:
+        raise InputError(
+            "{table} has no column {name}, which `source(columns)` names. It has {columns}.",
+            table=table.name,
+            name=quoted(missing[0]),
+            columns=table.column_list,
+        )
 
 
 def map_table(table: Table, source: Source, what: str) -> Table:

@@ -47,7 +47,7 @@ from judgecal.ingest.periods import (
     with_periods,
 )
 from judgecal.ingest.roles import combined_notices, find_column, list_columns
-from judgecal.ingest.tables import TableSource, concat_files, concat_rows
+from judgecal.ingest.tables import TableSource, check_stated_columns, concat_files, concat_rows
 from judgecal.ingest.weights import NO_WEIGHTS, row_weights
 from judgecal.io.sheet_labels import as_label_table
 from judgecal.io.sheets import DRAW_COLUMN, PERIOD_COLUMN
@@ -184,6 +184,7 @@ def read_traffic(
     first = next(tables, None)
     if first is None:
         raise InputError("The files of verdicts have no rows. Check the folder.")
+    check_stated_columns(verdicts, first, {"labels": labels, "verdicts": anchors})
     tables = chain([first], tables)
     if label_table is not None:
         label_table = _without_weights(label_table, first)

@@ -146,7 +146,7 @@ def test_the_grades_times_give_periods(record):
         return record(10 * day + i, "judge", i % 2) | {"created_at": time, "create_time": time}
 
     records = [on(day, i) for day in (1, 2, 3) for i in range(10)]
-    result = judgecal.monitor(records, over="timestamp")
+    result = judgecal.monitor(records, over="graded_at")
     assert "2026-09-03" in str(result)
 
 
@@ -340,8 +340,8 @@ def test_a_failure_is_unscored(failure):
 @pytest.mark.parametrize(
     ("judged", "labelled", "expected"),
     [
-        (("factual", 1), ("factual", 1), ["1", "1"]),
-        (("factual", 1), (None, 0), ["1", "0"]),
+        (("factual", 1), ("factual", 1), ["factual", "factual"]),
+        (("factual", 1), (None, 0), ["factual", "0"]),
         (("factual", 0), ("factual", 1), ["factual", "factual"]),
         (("factual", 1), ("factual", None), ["factual", "factual"]),
         (("correct", 0.9), ("incorrect", 1), ["correct", "incorrect"]),

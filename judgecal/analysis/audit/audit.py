@@ -18,7 +18,7 @@ from judgecal.analysis.audit.notices import audit_notices, label_audit_notices
 from judgecal.analysis.audit.slices import slices
 from judgecal.analysis.looks import look_record
 from judgecal.analysis.next_sheet import next_sheet_fields
-from judgecal.analysis.plausible_scales import require_same_answer
+from judgecal.analysis.plausible_scales import require_plausible_s_minus_f, require_same_answer
 from judgecal.analysis.plausible_weights import Answer, require_known_weights
 from judgecal.checks import check_choice, parse_confidence, parse_proportion
 from judgecal.data.covariates import Covariates
@@ -195,6 +195,8 @@ def audit(
     audits = tuple(_audit_criterion(study, settings) for study in studies)
     if not settings.auto_pass_mark:
         criteria, statuses = [study.data for study in studies], list(map(_statuses, audits))
+        for data, each in zip(criteria, audits, strict=True):
+            require_plausible_s_minus_f(data, _highest_trusted_s_minus_f(each), len(criteria))
         require_same_answer(criteria, statuses, statuses_with, "judge's status")
     require_known_weights(verdicts, studies[0].data, _answer(audits), answer_with)
     if len(audits) == 1:
@@ -206,6 +208,11 @@ def audit(
 
 def _statuses(audit: Audit) -> list[str]:
     return [judge.status for judge in audit.judges]
+
+
+def _highest_trusted_s_minus_f(audit: Audit) -> float:
+    trusted = [judge for judge in audit.judges if judge.status == "trusted"]
+    return max((a.s_minus_f.value or 0 for judge in trusted for a in judge.agents), default=0)
 
 
 def _answer(audits: Sequence[Audit]) -> Answer:

@@ -297,7 +297,8 @@ def paired_gap(
     if not paired.agents.n_shared:
         raise InputError(
             "{baseline} and {candidate} have no task in common, so nothing can be paired. Check "
-            "the task ids; an audit gives an unpaired gap.",
+            "the task ids, or add a 'task' column that is the same for both on each input. An "
+            "audit gives an unpaired gap.",
             baseline=paired.agents.baseline,
             candidate=paired.agents.candidate,
         )

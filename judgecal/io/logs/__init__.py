@@ -5,6 +5,7 @@ Each tool has a module with `recognises(first_record)` and `read(name, records)`
 archives, and have their own entry points.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -32,6 +33,8 @@ from judgecal.messages import InputError, Message, listing
 IMPORTERS: list[Importer] = [promptfoo, alpaca_eval, fastchat, arena_hard, label_studio, *PLATFORMS]
 RECORD_PATHS = (("results", "results"), ("results",), ("trace", "scores"))
 """Where promptfoo and Langfuse keep their records within one JSON document."""
+PRINTED_SOURCE = re.compile(r"\('feedback_source', |type='\w+' metadata=|AssessmentSource\(")
+"""How a cell starts if a client's object for who graded was printed, and not converted."""
 
 
 def from_records(name: Message, first: Any, records: Records) -> Log | None:
@@ -54,6 +57,10 @@ def from_document(name: Message, document: Any) -> Log | None:
                 return platform.read_page(name, document)
     if _is_frame_by_columns(document):
         return from_frame(Table(name, pd.DataFrame(document, dtype=object), "index"))
+    if _is_split_frame_of_spans(document):
+        index = pd.Index(document["index"], name="span_id")
+        frame = pd.DataFrame(document["data"], index, document["columns"], dtype=object)
+        return from_frame(Table(name, frame, "index"))
     for path in RECORD_PATHS:
         records = dig(document, *path)
         if isinstance(records, list) and records:
@@ -68,6 +75,13 @@ def _is_frame_by_columns(document: Any) -> bool:
     return any(platform.recognises(dict.fromkeys(document)) for platform in PLATFORMS)
 
 
+def _is_split_frame_of_spans(document: Any) -> bool:
+    """Whether this is Phoenix's DataFrame, saved with `orient="split"` and its ids in the index."""
+    if not has_keys(document, "columns", "data") or not isinstance(dig(document, "index", 0), str):
+        return False
+    return "annotator_kind" in document["columns"] and "span_id" not in document["columns"]
+
+
 def from_archive(archive: Archive) -> Log | None:
     """The log in a zip file, if it is one."""
     with _reporting_malformed(archive.name):
@@ -76,6 +90,7 @@ def from_archive(archive: Archive) -> Log | None:
 
 def from_table(table: Table, layouts: list[LogLayout] = tabular.LAYOUTS) -> Log | None:
     """The log that was saved as this table, if it is one."""
+    _check_sources_are_readable(table)
     names = {column: str(column).strip().lower().replace(" ", "_") for column in table.columns}
     respelled = table.rename(names)
     # Read as an ordinary table, a platform's records would pool people with the judge.
@@ -87,6 +102,19 @@ def from_table(table: Table, layouts: list[LogLayout] = tabular.LAYOUTS) -> Log 
             first = dict.fromkeys(cells.columns) | next(layout.records(cells), (0, {}))[1]
             return from_records(table.name, first, layout.records(cells))
     return None
+
+
+def _check_sources_are_readable(table: Table) -> None:
+    """Refuse a client's records that lost who graded, since people would pass for the judge."""
+    for row in table.frame.head(1).itertuples(index=False, name=None):
+        if any(PRINTED_SOURCE.match(str(cell)) for cell in row if isinstance(cell, str | tuple)):
+            raise InputError(
+                "{name} holds a client's objects as Python prints them, so it does not show who "
+                "gave each grade. Convert each record first, as in "
+                "pd.DataFrame([each.model_dump() for each in feedback]), or with to_dictionary() "
+                "in MLflow.",
+                name=table.name,
+            )
 
 
 def from_frame(table: Table) -> Log | None:

@@ -8,7 +8,7 @@ graded, the user is asked.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 from operator import attrgetter
@@ -20,8 +20,8 @@ from judgecal.io.json_files import Record
 from judgecal.io.logs.log import MAX_LISTED_SCORES, Log, group_rows
 from judgecal.io.sources import Source
 from judgecal.io.table import GradeColumn
-from judgecal.io.verdict_columns import WAS_DISPUTED
-from judgecal.io.words import FAILS, PASSES
+from judgecal.io.verdict_columns import COMPUTED_COLUMNS, HIGHER_IS, WAS_DISPUTED
+from judgecal.io.words import EMPTY, MAX_CATEGORY_LENGTH, is_non_grade, parse_number
 from judgecal.messages import AmbiguousError, InputError, Message, Option, count, listing, quoted
 
 Grader = Literal["judge", "code", "person", "person by default", "expectation", "unknown"]
@@ -39,6 +39,22 @@ API_MARK, EXPECTATION_MARK = " (API)", " (expectation)"
 VERSION_DIGITS = 8
 FAILED_TRACE = "failed trace"
 """The `error` of the grade that stands for a trace which ended in an error."""
+MAX_CODED_WORDS = 10
+"""With more words than this beside the numbers, the words are comments."""
+FIELD_OF_ROLE = {
+    "task": "task",
+    "agent": "agent",
+    "cluster": "cluster",
+    "judge": "model",
+    "annotator": "author",
+}
+"""The roles for which a column that the user names replaces a field of each `GradeRecord`."""
+RESERVED_COLUMNS = {
+    *column_names.KNOWN_NAMES,
+    *COMPUTED_COLUMNS,
+    *("override", "label_scale", "timestamp", "graded_at", HIGHER_IS, WAS_DISPUTED),
+}
+"""These have a meaning in a table, which a tag or a key of the metadata need not have."""
 
 
 @dataclass(slots=True)
@@ -56,6 +72,9 @@ class GradeRecord:
         model: The judge's model, if it was one.
         version: The version of the judge's prompt or code.
         overrides: The id of the grade that this one replaces.
+        started: When the trace began. `created` and `updated` are the times of the grade.
+        direction: `minimize` if the platform says that a low number is good.
+        columns: The record's other fields, tags and metadata.
         role: `verdict` or `label`, once it is chosen. Its `criterion` is set with it.
     """
 
@@ -79,6 +98,9 @@ class GradeRecord:
     version: str = ""
     overrides: str = ""
     is_superseded: bool = False
+    direction: str = ""
+    columns: Record = field(default_factory=dict)
+    started: str = ""
     created: str = ""
     updated: str = ""
     skip_reason: str = ""
@@ -101,11 +123,13 @@ class GradeRecord:
 def finalise(log: Log, source: Source) -> None:
     """Turn a log whose rows each hold a `_grade` into rows of verdicts and labels."""
     every: list[GradeRecord] = [row["_grade"] for row in log.rows]
+    _apply_stated_columns(log, every, source)
     _skip_empty_and_repeated(every)
     grades = [grade for grade in every if grade.name and not grade.skip_reason]
     _resolve_graders(grades)
     _ScoreChoice(log, grades, source).apply()
     _skip_superseded(grades)
+    _skip_regraded(log, grades)
     if "label" not in source.columns:
         _skip_lone_overrides(log, grades)
 
@@ -115,14 +139,18 @@ def finalise(log: Log, source: Source) -> None:
     used = [row for row in log.rows if not row["_grade"].skip_reason]
     log.rows = sorted(used, key=lambda row: row["_grade"].role == "label")
 
-    for rows in group_rows(log.rows, lambda row: row["_grade"].criterion).values():
+    criteria = group_rows(log.rows, lambda row: row["_grade"].criterion)
+    judges_scores = {grade.name for grade in grades if grade.role == "verdict"}
+    is_one_judge = len(judges_scores) == len(criteria) > 1
+    for rows in criteria.values():
         _add_ids(rows)
         _add_values(rows)
-        _add_judges([row for row in rows if row["_grade"].role == "verdict"])
+        _add_judges([row for row in rows if row["_grade"].role == "verdict"], is_one_judge)
         _add_annotators([row for row in rows if row["_grade"].role == "label"])
     if all(row["cluster"] == row["task"] for row in log.rows):
         for row in log.rows:
             del row["cluster"]
+    _add_other_columns(log.rows, source)
     _add_criteria(log)
     _mark_overrides(log)
     judged, labelled = ({g.trace for g in grades if g.role == role} for role in ROLES)
@@ -131,6 +159,19 @@ def finalise(log: Log, source: Source) -> None:
             "No labelled output has a verdict. Check that people and the judge graded the same "
             "spans or runs."
         )
+
+
+def _apply_stated_columns(log: Log, grades: list[GradeRecord], source: Source) -> None:
+    """Take the task, the agent or the grader from the columns that the user named."""
+    keys = {column_names.normalise_name(key): key for grade in grades for key in grade.columns}
+    for role, attribute in FIELD_OF_ROLE.items():
+        names = [column_names.normalise_name(name) for name in source.columns.get(role, ())]
+        if not names or not keys.keys() >= set(names) - {""}:
+            continue
+        log.used_roles += (role,)
+        for grade in grades:
+            cells = (grade.columns.get(keys[name]) for name in names if name)
+            setattr(grade, attribute, " / ".join(filter(None, cells)))
 
 
 # Which grades count
@@ -174,6 +215,38 @@ def _skip_superseded(grades: list[GradeRecord]) -> None:
     for grade in votes:
         if latest[vote_of(grade)] is not grade:
             grade.skip_reason = "superseded"
+
+
+def _skip_regraded(log: Log, grades: list[GradeRecord]) -> None:
+    """Where a judge graded an output again, its latest verdict stands, as it may have changed.
+
+    Verdicts are repeats, and all count, if they are of one day and the judge's rounds overlap in
+    time: it had not finished the earlier ones when it began the last.
+    """
+
+    def time(grade: GradeRecord) -> str:
+        return grade.created or grade.updated
+
+    def day(time: str) -> str:
+        return time[: len("2000-01-01")]
+
+    scores = defaultdict(list)
+    for grade in sorted(grades, key=time):
+        if grade.role == "verdict" and not grade.skip_reason:
+            scores[grade.name].append(grade)
+    for verdicts in scores.values():
+        by_output = defaultdict(list)
+        for grade, setup in zip(verdicts, _setups(verdicts), strict=True):
+            by_output[grade.trace, grade.span, setup].append(grade)
+        earlier = [(grade, time(last)) for *others, last in by_output.values() for grade in others]
+        if not earlier:
+            continue
+        overlap = max(time(grade) for grade, _ in earlier) >= min(last for _, last in earlier)
+        for grade, last in earlier:
+            if not (overlap and day(time(grade)) == day(last)):
+                grade.skip_reason = "regraded"
+    if any(grade.skip_reason == "regraded" for grade in grades):
+        log.remarks.append("Where the judge graded an output again, its latest verdict stands.")
 
 
 def _skip_lone_overrides(log: Log, grades: list[GradeRecord]) -> None:
@@ -262,6 +335,13 @@ class _ScoreChoice:
             criterion = min(names, key=lambda name: (not _subject(name), name not in verdicts))
             chosen |= {("verdict", score): criterion for score in verdicts}
             chosen |= {("label", score): criterion for score in labels}
+            if verdicts and labels and verdicts != labels:
+                remark = Message(
+                    "The verdicts are from {verdicts}, and the labels from {labels}.",
+                    verdicts=listing(map(quoted, verdicts)),
+                    labels=listing(map(quoted, labels)),
+                )
+                self._log.remarks.append(remark)
         for grade in self._grades:
             roles = [ROLE_OF_GRADER[grade.grader]] if grade.grader in ROLE_OF_GRADER else ROLES
             grade.role = next((role for role in roles if (role, grade.score) in chosen), "")
@@ -375,9 +455,10 @@ def _add_ids(rows: list[Record]) -> None:
         grade = row["_grade"]
         if grade.span:
             spans[grade.trace].add(grade.span)
-        for field in ("task", "agent", "inputs", "cluster", "created"):
-            if value := getattr(grade, field):
-                known[grade.trace][field] = value
+        for name in ("task", "agent", "inputs", "cluster", "started", "created"):
+            if value := getattr(grade, name):
+                known[grade.trace][name] = value
+    has_trace_times = all("started" in fields for fields in known.values())
     has_several_agents = len({fields.get("agent") for fields in known.values()}) > 1
     for row in rows:
         grade = row["_grade"]
@@ -390,27 +471,53 @@ def _add_ids(rows: list[Record]) -> None:
             "cluster": task or fields.get("cluster", grade.trace),
             "run": grade.trace if task else 1,
         }
-        if "created" in fields:
-            row["timestamp"] = fields["created"]
+        if has_trace_times and "started" in fields:
+            row["timestamp"] = fields["started"]
+        elif "created" in fields:
+            row["graded_at"] = fields["created"]
 
 
 def _add_values(rows: list[Record]) -> None:
-    """Use the grades' words, or their numbers if those code the words the same way throughout."""
-    graded = [row["_grade"] for row in rows if row["_grade"].has_value]
-    codes = {(grade.word, grade.number) for grade in graded if grade.word}
-    words = {word for word, _ in codes}
-    are_pass_or_fail = {grade.word.lower() for grade in graded} <= PASSES | FAILS
-    use_numbers = all(grade.number for grade in graded) and len(codes) == len(words)
+    """Give each row its word or its number. `unsure` is no grade, whatever its code."""
+
+    def is_grade(grade: GradeRecord) -> bool:
+        word = grade.word.lower()
+        is_blank = word in EMPTY - {"", "none"}
+        return grade.has_value and not is_blank and not is_non_grade(word)
+
+    use_numbers = _numbers_are_scores([row["_grade"] for row in rows if is_grade(row["_grade"])])
     for row in rows:
         grade = row["_grade"]
-        value = grade.number if use_numbers and not are_pass_or_fail else grade.word or grade.number
+        value = grade.number if use_numbers and is_grade(grade) else grade.word or grade.number
         row[grade.role] = value if grade.has_value else ""
+        if grade.direction == "minimize" and value and value == grade.number:
+            row[HIGHER_IS] = "worse"
 
 
-def _add_judges(rows: list[Record]) -> None:
-    """Each model and version of a score is a judge. One that grades an output again is repeated."""
+def _numbers_are_scores(grades: list[GradeRecord]) -> bool:
+    """Whether the numbers are the grades, and not just codes that may be in any order.
+
+    They are if the words are comments, or name the points of a scale that others give as numbers.
+    """
+    codes = {(grade.word, grade.number) for grade in grades if grade.word}
+    words = {word for word, _ in codes}
+    if not all(grade.number for grade in grades):
+        return False
+    if len(words) > MAX_CODED_WORDS or any(len(word) > MAX_CATEGORY_LENGTH for word in words):
+        return True
+    bare_numbers = {parse_number(grade.number) for grade in grades if not grade.word}
+    return len(codes) == len(words) > 2 and any(n > 0 and n != 1 for n in bare_numbers)
+
+
+def _add_judges(rows: list[Record], is_one_judge: bool) -> None:
+    """Each model and version of a score is a judge. One that grades an output again is repeated.
+
+    Args:
+        is_one_judge: Whether the scores' names are those of the criteria, and not of judges.
+    """
     repeats: Counter[object] = Counter()
-    for name, score_rows in group_rows(rows, lambda row: row["_grade"].name).items():
+    for score, score_rows in group_rows(rows, lambda row: row["_grade"].name).items():
+        name = "judge" if is_one_judge else score
         setups = _setups([row["_grade"] for row in score_rows])
         models, versions = map(set, zip(*set(setups), strict=True))
         judges = {}
@@ -460,6 +567,27 @@ def _add_annotators(rows: list[Record]) -> None:
         vote = row["task"], row["agent"], row["run"], author
         votes[vote] += 1
         row["annotator"] = f"{author} #{votes[vote]}" if votes[vote] > 1 else author
+
+
+def _add_other_columns(rows: list[Record], source: Source) -> None:
+    """Give every row of a trace its other fields. A reserved name is prefixed, unless stated."""
+    stated = {
+        column_names.normalise_name(name)
+        for role, names in source.columns.items()
+        for name in names
+        if role not in FIELD_OF_ROLE
+    }
+    reserved = (RESERVED_COLUMNS - stated).union(*rows)
+
+    @cache
+    def column(key: str) -> str:
+        return f"metadata.{key}" if column_names.normalise_name(key) in reserved else key
+
+    known: dict[str, Record] = defaultdict(dict)
+    for row in reversed(rows):  # The verdicts come last, so that what they record stands.
+        known[row["_grade"].trace] |= row["_grade"].columns
+    for row in rows:
+        row |= {column(key): cell for key, cell in known[row["_grade"].trace].items()}
 
 
 def _add_criteria(log: Log) -> None:

@@ -13,6 +13,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 from judgecal.io.json_files import Record
@@ -34,6 +35,12 @@ TEXT_FIELDS = {
     "output": "output attributes.output.value",
 }
 """Where the texts are, if the user joined them on, as from Phoenix's spans."""
+TIME_FIELDS = ("started", "created")
+UNUSED_KEY = re.compile(
+    r"$|_|mlflow\.|Unnamed: |(index|prompt|output|agent|task|error|direction)$"
+    r"|attributes\.(input|output)\.value$"
+)
+"""Keys that are private to a tool, number a DataFrame's rows, or are read as fields."""
 
 
 class Platform:
@@ -45,6 +52,8 @@ class Platform:
         fields: The paths of each field of a `GradeRecord`.
         source: The paths of the field that says who graded.
         graders: What each source means. Any other is `unknown`.
+        metadata: The paths of the objects in which users keep tags of their own.
+        internal: Its other fields that say nothing of the output. The rest become columns.
         page_key: Where a page of its REST API has the records.
         default_limit: How many records or outputs its client returns unless asked for more.
     """
@@ -54,6 +63,8 @@ class Platform:
     fields: ClassVar[Mapping[str, str]]
     source: str
     graders: ClassVar[Mapping[str, Grader]]
+    metadata = "metadata"
+    internal = ""
     page_key = "data"
     default_limit: int | None = None
 
@@ -91,7 +102,35 @@ class Platform:
         values: Record = {field: _text(record, paths) for field, paths in fields.items()}
         values |= {field: _value(record, paths) for field, paths in TEXT_FIELDS.items()}
         values["name"] = unicodedata.normalize("NFC", values["name"])
-        return GradeRecord(grader=self.graders.get(_text(record, self.source), "unknown"), **values)
+        grader = self.graders.get(_text(record, self.source), "unknown")
+        return GradeRecord(grader=grader, columns=self._other_columns(record), **values)
+
+    @cached_property
+    def _own_fields(self) -> set[str]:
+        """The fields that are read otherwise, or not at all. Times keep their own columns too."""
+        paths = [paths for name, paths in self.fields.items() if name not in TIME_FIELDS]
+        paths += [*COMMON_FIELDS.values(), self.source, self.metadata, self.internal]
+        return {path.partition(".")[0] for path in " ".join(paths).split()}
+
+    def _other_columns(self, record: Record) -> Record:
+        """The plain values among a record's tags, its metadata and the fields that were added."""
+        cells: Record = {}
+        for path in self.metadata.split():
+            if isinstance(nested := _lookup(record, path), dict):
+                cells |= nested
+        for key, value in record.items():
+            head, _, rest = str(key).partition(".")
+            if head not in self._own_fields:
+                cells[str(key)] = value
+            elif head in self.metadata.split():  # It was flattened into columns.
+                cells[rest] = value
+        return {
+            key: text
+            for key, value in cells.items()
+            if not isinstance(value, dict | list)
+            and not UNUSED_KEY.match(key)
+            and (text := as_text(value))
+        }
 
     def _finalise(self, log: Log, source: Source) -> None:
         if missing := next(self.missing_pages(log.pages), None):
@@ -152,6 +191,11 @@ class MLflow(Platform):
         "HUMAN": "person",
         "CODE": "code",
     }
+    metadata = "metadata trace_metadata tags"
+    internal = (
+        "valid issue run_id trace state client_request_id request response request_preview "
+        "response_preview trace_location assessments spans info data"
+    )
     page_key = "traces"
     default_limit = 100
 
@@ -162,10 +206,14 @@ class MLflow(Platform):
             return
         info = record.get("info") or record
         shared = self._trace_fields(info) | self._texts(record)
+        columns = self._other_columns(info) | self._other_columns(record)
         assessments = info.get("assessments") or []
         for assessment in assessments:
             grade = self._assessment(assessment)
+            grade.columns.pop("create_time", None)  # The trace has the time that matters.
+            grade.columns |= columns
             yield replace(grade, **{key: value for key, value in shared.items() if value})
+        shared["columns"] = columns
         if _text(info, "state").endswith("ERROR"):
             yield GradeRecord(id=shared["trace"], grader="code", error=FAILED_TRACE, **shared)
         elif not assessments:
@@ -191,6 +239,7 @@ class MLflow(Platform):
         logged = "trace_metadata.mlflow.modelId trace_metadata.mlflow.sourceRun"
         return {
             "trace": info["trace_id"],
+            "started": _text(info, "request_time"),
             "task": _text(info, "task tags.task trace_metadata.task"),
             "agent": _text(info, f"{named} {logged}"),
         }
@@ -243,9 +292,12 @@ class LangSmith(Platform):
         "error": "extra.error",
         "comment": "comment",
         "author": "feedback_source.user_name feedback_source.user_id",
+        "started": "start_time",
         "created": "created_at",
         "updated": "modified_at",
     }
+    metadata = "extra extra.metadata"
+    internal = "correction comparative_experiment_id feedback_group_id"
     source = "feedback_source.type"
     graders: ClassVar = {
         "model": "judge",
@@ -276,7 +328,8 @@ class LangSmith(Platform):
 class Phoenix(Platform):
     """Annotations of spans, traces or sessions, from the client or the REST API.
 
-    The client's `annotator_kind` defaults to HUMAN, so only the app's HUMAN is surely a person.
+    The client's `annotator_kind` defaults to HUMAN, so only the app's HUMAN is surely a person. Its
+    evaluators' `direction` defaults to `maximize`, so only `minimize` says anything.
     Checked against the source of its client, 3.5.0, and of its server, 20.26.
     """
 
@@ -295,9 +348,12 @@ class Phoenix(Platform):
         "comment": "result.explanation explanation",
         "author": "identifier user_id",
         "model": "identifier",
+        "direction": "metadata.direction",
+        "started": "start_time",
         "created": "created_at",
         "updated": "updated_at",
     }
+    internal = "source"
     source = "annotator_kind"
     graders: ClassVar = {"LLM": "judge", "HUMAN": "person", "CODE": "code"}
     default_limit = 1000
@@ -346,6 +402,7 @@ class Langfuse(Platform):
         "author": "author_user_name author_user_id",
         "updated": "updated_at timestamp",
     }
+    internal = "data_type string_value long_string_value config_id queue_id execution_trace_id"
     source = "source"
     graders: ClassVar = {"EVAL": "judge", "ANNOTATION": "person"}
 

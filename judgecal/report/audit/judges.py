@@ -69,6 +69,8 @@ def _recommendation(audit: Audit, comparison: JudgeComparison) -> str:
         agreement = best.agreement if comparison.agreement is None else comparison.agreement
         share = PERCENT.phrase(agreement, "adjusted for selection")
         evidence = f"It agrees on {'a weighted ' if _shows_weighted(audit) else ''}{share}"
+        if agreement.value is None:
+            evidence = f"Its agreement on all outputs is {share}"
     choice, outlook = "is the best choice", audit.judge(best.judge).outlook
     if best.status in UNRELIABLE or (outlook and outlook.reading == "doubtful"):
         choice = f"is {best.status}, but comes nearest"
