@@ -43,6 +43,7 @@ BRACKETED = re.compile(r"(?<=[(\[])[^()\[\]]+(?=[)\]])")
 MAX_TOKENS = 12
 PLAIN_WORDS = vocabulary.GRADES | vocabulary.FILLERS | vocabulary.AVERAGES | vocabulary.CONSENSUS
 GRADER_WORDS = vocabulary.ANNOTATORS | vocabulary.EITHER_SIDE | vocabulary.RUNS | {"human", "judge"}
+OUTPUT_WORDS = vocabulary.REPLIES | {"answer"}
 
 ByLevel = dict[str, ColumnProfile]
 
@@ -75,14 +76,14 @@ def _splits(name: str) -> Iterator[tuple[Stub, str]]:
         yield Stub(name[:start], name[end:]), name[start:end]
 
 
-def _by_stub(table: Table) -> dict[Stub, ByLevel]:
+def _by_stub(table: Table, graded: Columns) -> dict[Stub, ByLevel]:
     """For each stub that several columns of grades share, the column of each level, in lower case.
 
     `Judge - new prompt` is named like a fact, but counts if it has the values of `Judge - prod`.
     """
     facts = [column for column in few_valued_columns(table, {}) if column.is_metadata]
     stubs: dict[Stub, ByLevel] = defaultdict(dict)
-    for column in sorted(grade_columns(table) + facts, key=lambda c: table.columns.index(c.key)):
+    for column in sorted(graded + facts, key=lambda c: table.columns.index(c.key)):
         for stub, level in _splits(column.name):
             if column not in facts or not has_word(stub.after, vocabulary.NON_GRADES):
                 stubs[stub][level.lower()] = column
@@ -105,7 +106,7 @@ def check_levels_are_clear(verdicts: Table, labels: Table, source: Source) -> No
     if labels is verdicts:
         judged, labelled = _sides_in_one_file(verdicts)
     else:
-        judged, labelled = _by_stub(verdicts), _by_stub(labels)
+        judged, labelled = (_by_stub(each, grade_columns(each)) for each in (verdicts, labels))
     groups = [_level_columns(stub, judged[stub], labelled) for stub in judged]
     n_stubs = Counter(frozenset(group.pairs) for group in groups)
 
@@ -149,7 +150,10 @@ def check_no_side_by_side_agents(table: Table, source: Source) -> None:
     is_stated = source.columns.keys() & {"verdict", "agent", "criterion", "output"}
     if is_stated or "verdict" in table or has_agents(table, {}):
         return
-    for stub, by_level in sorted(_by_stub(table).items(), key=lambda each: -len(each[1])):
+    if sum(c.has_word(OUTPUT_WORDS) for c in profiles(table, table.columns)) < 2:
+        return  # This spares the reading of any cells.
+    stubs = _by_stub(table, grade_columns(table))
+    for stub, by_level in sorted(stubs.items(), key=lambda each: -len(each[1])):
         columns = list(by_level.values())
         levels = [stub.level_of(column) for column in columns]
         are_verdicts = all(c.name_suggests_grades and not c.named_for_people for c in columns)
@@ -161,8 +165,9 @@ def check_no_side_by_side_agents(table: Table, source: Source) -> None:
 
 def _sides_in_one_file(table: Table) -> tuple[dict[Stub, ByLevel], dict[Stub, ByLevel]]:
     """The stubs that could be the judge's, and the people's."""
-    stubs = _by_stub(table)
-    columns = grade_columns(table) + [c for levels in stubs.values() for c in levels.values()]
+    graded = grade_columns(table)
+    stubs = _by_stub(table, graded)
+    columns = graded + [column for levels in stubs.values() for column in levels.values()]
     if any(column.named_for_people for column in columns):
         judged = {s: p for s, p in stubs.items() if not all(c.named_for_people for c in p.values())}
         return judged, {s: p for s, p in stubs.items() if has_word(s.name, vocabulary.PEOPLE)}
@@ -243,7 +248,7 @@ def _has_outputs(table: Table, levels: list[str]) -> bool:
 def _names_an_output(stub: str) -> bool:
     is_the_judges = has_word(stub, vocabulary.GRADES | vocabulary.EITHER_SIDE | {"judge"})
     last = vocabulary.name_words(stub)[-1:]
-    return not (is_the_judges or (vocabulary.REPLIES | {"answer"}).isdisjoint(last))
+    return not (is_the_judges or OUTPUT_WORDS.isdisjoint(last))
 
 
 def _suggests_agents(group: LevelColumns) -> bool:
