@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, Literal
 
 import pandas as pd
@@ -16,7 +17,8 @@ Unit = Literal["task", "cluster"]
 EXIT_CODES = {"pass": 0, "fail": 1, "undecided": 3}
 MAX_REPR_LENGTH = 240
 """pytest cuts the middle out of a longer `repr`."""
-SENTENCE_BREAK = re.compile(r"(?<=\.) (?=[A-Z])")
+REASON_ENDS = (r", and |\. (?=[A-Z])", r"\. (?=[A-Z])")
+"""The end of a reason's first clause, and of its first sentence."""
 
 
 def decide(*, passed: bool, failed: bool = False) -> Decision:
@@ -60,13 +62,6 @@ class RuleDecision(NoTruthValue):
     to_label: tuple[OutputId, ...] = ()
     too_few_tasks: bool = False
     lacks_evidence: bool = False
-
-
-def _name_and_figure(rule: RuleDecision) -> str:
-    estimate = rule.estimate
-    if estimate is None or None in (estimate.value, estimate.low, estimate.high):
-        return f"{rule.rule}."
-    return f"{rule.rule}: {estimate.value:.3g} ({estimate.low:.3g} to {estimate.high:.3g})."
 
 
 @dataclass(frozen=True)
@@ -160,12 +155,13 @@ class Gate(Result):
             more = [f"And {count(n_left_out, 'more rule')}."] if n_left_out else []
             return printable(f"<Gate {self.decision.upper()}. {' '.join([*reasons, *more])}>")
 
-        reasons = list(map(_name_and_figure, deciding))
+        reasons = [f"{rule.rule}." for rule in deciding]
         while len(line(reasons)) > MAX_REPR_LENGTH:
             reasons.pop()
-        for position, rule in enumerate(deciding[: len(reasons)]):
+        # As far as there is room: first each rule's figure, and then what it had to be.
+        for end, (position, rule) in product(REASON_ENDS, enumerate(deciding[: len(reasons)])):
             longer = reasons.copy()
-            longer[position] = f"{rule.rule}: {SENTENCE_BREAK.split(rule.detail)[0]}"
+            longer[position] = f"{rule.rule}: {re.split(end, rule.detail)[0].removesuffix('.')}."
             if len(line(longer)) <= MAX_REPR_LENGTH:
                 reasons = longer
         return line(reasons)
