@@ -203,9 +203,13 @@ def _is_same_for_agents(column: ColumnProfile) -> bool:
     table = column.table
     if "task" not in table or len(table.coded("agent").names) < 2:
         return False
+    return describes_task(_some_tasks(table), column.key)
+
+
+def _some_tasks(table: Table) -> Table:
+    """All the rows of some evenly spaced tasks."""
     tasks = table.coded("task")
-    some = evenly_spaced(len(tasks.names), SAMPLE_SIZE)
-    return describes_task(table.take(np.isin(tasks.codes, some)), column.key)
+    return table.take(np.isin(tasks.codes, evenly_spaced(len(tasks.names), SAMPLE_SIZE)))
 
 
 # Asking
@@ -246,7 +250,8 @@ def likeliest_columns(table: Table) -> dict[str, str]:
     for role in roles:
         if _has(table, role) or role in table.absent_roles:
             continue
-        possible = [column for [column] in _possible_readings(table, role)]
+        rows = table if role == "task" else _some_tasks(table)  # An id must be unique throughout.
+        possible = [column for [column] in _possible_readings(rows, role)]
         unused = [c for c in possible if c.name not in found.values()]
         if fitting := [column for column in unused if _fits_beside_grades(column, role)]:
             found[role] = fitting[0].name
