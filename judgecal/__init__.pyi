@@ -89,6 +89,7 @@ from .results.history import JudgeVersion as JudgeVersion
 from .results.judge import AgentAudit as AgentAudit
 from .results.judge import AgreementCounts as AgreementCounts
 from .results.judge import AltAnnotatorTest as AltAnnotatorTest
+from .results.judge import BestPassMark as BestPassMark
 from .results.judge import BinaryConfusion as BinaryConfusion
 from .results.judge import ClassAudit as ClassAudit
 from .results.judge import ClassGapAudit as ClassGapAudit

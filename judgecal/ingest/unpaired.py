@@ -28,6 +28,7 @@ from judgecal.ingest.columns import (
 from judgecal.ingest.pairing import CriterionColumns, choose_judges
 from judgecal.ingest.roles import GRADES, RECORD_COLUMN, RoleColumns
 from judgecal.io import column_names as vocabulary
+from judgecal.io.sources import ROLES
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Message, quoted
 
@@ -100,7 +101,11 @@ def check_no_partial_labels(table: Table, roles: RoleColumns, verdict_sets: list
     if not verdicts:
         return
     taken = roles | {"verdict": [column.key for column in verdicts]}
-    partial = [c for c in candidates.few_valued_columns(table, taken) if c.is_partly_graded]
+    partial = [
+        column
+        for column in candidates.few_valued_columns(table, taken)
+        if column.is_partly_graded and column.key not in ROLES
+    ]
     possible = _possible_labels(partial, verdicts)
     if possible:
         choices = [role_choice(each, [label]) for label in possible for each in verdict_sets]

@@ -74,7 +74,7 @@ def hanna(real):
 
 
 def test_hanna_means_and_off_scale_verdicts(hanna):
-    table = hanna.to_frame(judgecal.Audit.agreement_frame)
+    table = hanna.to_frame(lambda each: each.agreement_frame(all_columns=True))
     assert table.groupby("judge")["n_unscored"].sum().to_dict() == {"Beluga-13B": 0, "ChatGPT": 3}
     beluga = table.set_index(["criterion", "judge", "agent"]).loc["coherence"].loc["Beluga-13B"]
     figures = beluga.loc[["GPT-2", "HINT"], ["corrected", "measured"]].to_numpy().ravel()
