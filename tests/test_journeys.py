@@ -60,22 +60,22 @@ def run_command(line):
     if arguments[0] == "history":  # A listing has no next step.
         return output
     assert re.search(r"(?m)^Next ", output), output
-    assert "judgecal " in output.partition("\nNext ")[2], output
+    next_step = "without --dry-run" if "--dry-run" in arguments else "judgecal "
+    assert next_step in output.partition("\nNext ")[2], output
     return output
 
 
 def run_cells(cells):
-    """Run Python cells in one process. Between two cells, whatever is being served is labelled."""
+    """Run Python cells in one process. The first opens a page, which is then labelled."""
+    first, *others = cells
     with subprocess.Popen(
-        [BIN / "python", "-uc", "\nprint(page.url); input()\n".join(cells)],
+        [BIN / "python", "-uc", "\n".join([first, "print(page.url); input()", *others])],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
     ) as process:
-        for _ in cells[1:]:
-            label_everything(process.stdout.readline().strip())
-            print(file=process.stdin, flush=True)
-        process.communicate(timeout=120)
+        label_everything(process.stdout.readline().strip())
+        process.communicate("\n", timeout=120)
     assert process.returncode == 0
 
 
@@ -109,13 +109,14 @@ def test_validate_a_judge():
     assert "judgecal sample verdicts.csv --outputs judgecal-demo/outputs.csv" in printed[2]
     assert "current is better than challenger" in printed[5]
     assert "current is better than challenger" in printed[-1]
-    assert "position" in printed[-1]
+    assert "Position bias" in printed[-1]
 
 
 @pytest.mark.slow
 def test_get_labels():
     *_, audited, with_looks = follow("labelling.md")
-    assert "labels on 80 outputs" in audited
+    assert len(pd.read_csv("sheet.csv")) == 80
+    assert "Don't rely on flattered-judge" in audited
     assert set(pd.read_csv("looks.csv")["look"]) == {1, 2, 3, 4, 5, 6}
     assert "6 looks" in with_looks
 
