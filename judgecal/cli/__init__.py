@@ -19,7 +19,7 @@ from judgecal.cli.labelling import anchors, import_logs, label, sample
 from judgecal.cli.plan import plan
 from judgecal.cli.saved import history, show
 from judgecal.cli.state import CommandState, command_state, on_a_terminal
-from judgecal.messages import AmbiguousError, InputError, printable
+from judgecal.messages import SOURCE_OPTIONS, AmbiguousError, InputError, printable
 from judgecal.version import __version__
 
 GC_THRESHOLD = 10_000
@@ -91,7 +91,17 @@ def _error_lines(error: InputError, command: click.Command, typed: list[str]) ->
     if command is gate and (keys := choices_as_policy_keys(error.choices, command)):
         return [f"{text} Put {which} right in the policy:", *keys]
     commands = [["judgecal", *with_choice(typed, choice, command)] for choice in error.choices]
-    return [f"{text} Run {which} right:", *map(shlex.join, commands)]
+    hint = " (judgecal init FILE keeps such answers)" if _init_can_keep(error, command) else ""
+    return [f"{text} Run {which} right{hint}:", *map(shlex.join, commands)]
+
+
+def _init_can_keep(question: AmbiguousError, command: click.Command) -> bool:
+    """Whether a question is about a table, so that a project file could hold its answer."""
+    from judgecal.ingest.project_schema import VALUE_FACTS
+
+    asked = {name for choice in question.choices for name in choice}
+    facts = {*SOURCE_OPTIONS, *(() if command in (run, probe) else VALUE_FACTS)}
+    return command is not init and asked <= facts
 
 
 @click.group(

@@ -53,7 +53,8 @@ def with_follow_ups(
             continue
         offered.append(choice)
     offered += pending + cut_short
-    return AmbiguousError(join(" ", messages), offered) if offered else refusals[0]
+    distinct = [choice for i, choice in enumerate(offered) if choice not in offered[:i]]
+    return AmbiguousError(join(" ", messages), distinct) if offered else refusals[0]
 
 
 def _combined(first: Choice, second: Choice) -> Choice:

@@ -210,9 +210,10 @@ class UnusedLabels:
     def message(self) -> Message:
         """How many labels are not used, why, and where the first is."""
         row = int(self.rows[0])
+        n_labels = self.table.count_in_file(self.rows, "annotator", "criterion", "part")
         return Message(
             "{labels} not used: {reason} (first at {place}: {ids}).",
-            labels=count(len(self.rows), "label"),
+            labels=count(n_labels, "label"),
             reason=UNUSED_WARNINGS[self.reason][1],
             place=self.table.location(row),
             ids=describe_row(self.table, row),

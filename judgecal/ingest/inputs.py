@@ -34,7 +34,7 @@ from judgecal.io.column_names import columns_for_role, is_id_name
 from judgecal.io.in_memory import as_list
 from judgecal.io.sheet_labels import as_label_table
 from judgecal.io.sheets import is_sheet
-from judgecal.io.sources import unwrap_source
+from judgecal.io.sources import Source, unwrap_source
 from judgecal.io.table import Table
 from judgecal.io.texts import same_text, text_hash
 from judgecal.messages import AmbiguousError, InputError, Message, Notice, listing, quoted
@@ -113,6 +113,7 @@ def _read_tables(
         opened = {name: open_table(source, "verdicts") for name, source in sources.items()}
         if not labels_elsewhere:
             _check_stated_labels_exist(list(opened.values()))
+            _check_log_has_stated_labels(sources, opened)
         tables = {
             name: each.mapped("verdicts", labels_elsewhere=labels_elsewhere)
             for name, each in opened.items()
@@ -149,6 +150,22 @@ def _check_stated_labels_exist(opened: list[OpenedTable]) -> None:
             errors.append(error)
     if len(errors) == len(opened):
         raise errors[0]
+
+
+def _check_log_has_stated_labels(
+    sources: Mapping[str, TableSource], opened: Mapping[str, OpenedTable]
+) -> None:
+    """A log with no labels ignores a score named for them, which may be meant for another file."""
+    if any(source is not None or "label" in table for table, source in opened.values()):
+        return
+    for name, given in sources.items():
+        if isinstance(given, Source) and any(stated := given.columns.get("label", ())):
+            raise InputError(
+                "{log} has no score {score} that could hold the labels. Check the name, or give "
+                "the file of labels too.",
+                log=opened[name].table.name,
+                score=quoted(next(filter(None, stated))),
+            )
 
 
 def _labels_only_tables(given: VerdictSources, read_as_verdicts: Table) -> tuple[Table, Table]:

@@ -263,10 +263,11 @@ def _out_of_range_warnings(
             cell=cell,
             allowed=allowed,
         )
+    n_verdicts = cells.table.count_in_file(out_of_range[cells.codes], "judge", "repeat")
     message = Message(
         "Unscored, being off {allowed}: {verdicts} ({cell}).",
         allowed=allowed,
-        verdicts=count(n_rows, "verdict"),
+        verdicts=count(n_verdicts, "verdict"),
         cell=cell,
     )
     return [Notice("off_scale", message)]
@@ -283,7 +284,7 @@ def _abstention_warnings(cells: GradeCells, is_valid: Bools) -> list[Notice]:
         meaning="unscored" if cells.role == "verdict" else "no label",
         role=cells.role,
         words=listing(quoted(cells.texts[code]) for code in np.flatnonzero(abstains)),
-        rows=count(int(cells.counts[abstains].sum()), "row"),
+        rows=count(cells.table.count_in_file(abstains[cells.codes]), "row"),
     )
     return [Notice("no_grade", message)]
 

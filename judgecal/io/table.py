@@ -171,6 +171,15 @@ class Table:
         )
         return Message("{table}, {rows}", table=self.name, rows=listing(places))
 
+    def count_in_file(self, rows: Ints | Bools, *per: str) -> int:
+        """How many rows of the file these are. A row counts once for each value of `per`.
+
+        Stacking columns of grades copies each row. The ids tell apart a DataFrame's rows if its
+        index repeats.
+        """
+        ids = [self.coded(column).codes[rows] for column in ("task", "agent", "run", *per)]
+        return pd.MultiIndex.from_arrays([self.frame.index[rows].factorize()[0], *ids]).nunique()
+
     def require(self, *columns: str) -> None:
         """Raise `InputError` unless the table has these columns."""
         missing = [column for column in columns if column not in self]

@@ -150,7 +150,7 @@ class GradeCells:
             "`value={{'WORD': 'MEANING'}}`.",
             first=self.example(first),
             second=self.example(second),
-            rows=count(int(self.counts[second].sum()), "row"),
+            rows=count(self.table.count_in_file(second[self.codes]), "row"),
         )
 
 

@@ -7,6 +7,7 @@ from judgecal.report.audit.common import (
     has_warning,
     item_noun,
     judge_name,
+    pass_mark_clause,
     recommended_first,
 )
 from judgecal.report.audit.status import seems_missed, unreliable_segment
@@ -99,9 +100,12 @@ def _step_for_judge(audit: Audit, judge: JudgeAudit) -> NextStep:
         return NextStep(
             f"Have {name} grade the {count(n_unscored, item_noun(audit))} that it left unscored."
         )
+    if _waits_for_sheet(audit, judge) and (step := next_look_step(audit.look, AUDIT)):
+        return step
     match judge.next_step or STEP_OF_STATUS[judge.status]:
         case "rely":
-            text = f"Use {name}. Audit it again when it or the outputs change."
+            mark = pass_mark_clause(audit, judge)
+            text = f"Use {name}{mark}. Audit it again when it or the outputs change."
         case "correct_rate":
             text = "Quote the corrected figures only."
             if not audit.gaps and audit.outcome.binary and not audit.judge_kind:
@@ -148,6 +152,12 @@ def _depends_on_unscored(judge: JudgeAudit) -> bool:
         or (reason.code == "unscored_effect_unproven" and seems_missed(reason))
         for reason in judge.reasons
     )
+
+
+def _waits_for_sheet(audit: Audit, judge: JudgeAudit) -> bool:
+    """Whether a judge is unproven while no label covers some of the outputs."""
+    is_open = judge.status == "unproven" and judge.next_step != "remove_barrier"
+    return is_open and has_warning(audit, "part_without_labels")
 
 
 def _fix_judge(audit: Audit, judge: JudgeAudit) -> NextStep:

@@ -152,6 +152,15 @@ def judge_subject(judge: JudgeAudit) -> str:
     return "The judge" if judge.judge == DEFAULT_JUDGE else judge.judge
 
 
+def pass_mark_clause(audit: Audit, judge: JudgeAudit) -> str:
+    """The pass mark at which a judge's status holds, to end a sentence. Empty if it has none."""
+    mark = audit.pass_at if judge.pass_at is None else judge.pass_at
+    if mark is None:
+        return ""
+    side = "less" if audit.judge_direction.is_reversed else "more"
+    return f", with the pass mark at {mark:g} or {side}"
+
+
 def item_noun(audit: Audit | LabelAudit) -> str:
     """What one verdict or label is about: an output, a comparison or a part."""
     return "part" if audit.rollup == "share" else audit.outcome.style.item_noun

@@ -22,6 +22,7 @@ from judgecal.report.audit.common import (
     judge_name,
     judge_subject,
     n_gap_rows,
+    pass_mark_clause,
     recommended_first,
     within_scale,
 )
@@ -39,9 +40,9 @@ FAVOUR_CODES = ("favours_agent", "favour_or_label_noise")
 """The reasons whose intervals are simultaneous over all pairs and classes."""
 EXTREME_CHANCE = 0.1
 UNPROVEN_ADVICE = {
-    "promising": "{Judge} looks promising, but is not proven yet.",
-    "open": "It is too early to tell whether to rely on {judge}.",
-    "doubtful": "Don't rely on {judge} yet.",
+    "promising": "{Judge} looks promising, but is not proven yet{mark}.",
+    "open": "It is too early to tell whether to rely on {judge}{mark}.",
+    "doubtful": "Don't rely on {judge} yet{mark}.",
 }
 
 
@@ -163,26 +164,27 @@ def _describe_chance(chance: float) -> str:
 def reliance_advice(audit: Audit, judge: JudgeAudit) -> str:
     """One sentence on whether to rely on a judge."""
     name, subject = judge_name(judge), judge_subject(judge)
+    mark = pass_mark_clause(audit, judge)
     if judge.next_step == "fix_segment":
         overall = "meets every requirement" if judge.status == "trusted" else "is not proven yet"
         segment = unreliable_segment(judge)
-        return f"Don't rely on {name} where {segment}. Over all outputs, it {overall}."
+        return f"Don't rely on {name} where {segment}{mark}. Over all outputs, it {overall}."
     if judge.status == "trusted":
-        return f"{subject} can be trusted {'on these agents' if judge.gaps else 'here'}."
+        return f"{subject} can be trusted {'on these agents' if judge.gaps else 'here'}{mark}."
     if judge.next_step == "set_pass_mark" and judge.status == "unproven":
         return f"Whether to rely on {name} depends on how you use its scores."
     if judge.only_rate_off:
         style = audit.judge_outcome.style
         figure = style.mean_plural if judge.gaps or audit.categories else style.mean_name
         return (
-            f"Don't quote the {figure} that {name} gives. It probably agrees well enough, and "
-            "needs only a correction."
+            f"Don't quote the {figure} that {name} gives{mark}. It probably agrees well enough, "
+            "and needs only a correction."
         )
     if judge.status != "unproven":
-        return f"Don't rely on {name}."
+        return f"Don't rely on {name}{mark}."
     reading = "doubtful" if _has_barrier(judge) else "open"
     template = UNPROVEN_ADVICE[judge.outlook.reading if judge.outlook else reading]
-    return template.format(judge=name, Judge=subject)
+    return template.format(judge=name, Judge=subject, mark=mark)
 
 
 def _has_barrier(judge: JudgeAudit) -> bool:

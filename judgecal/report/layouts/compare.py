@@ -1,9 +1,11 @@
 """The reports of `compare` and `counts`."""
 
+import json
 from dataclasses import replace
 
 from judgecal.data.verdicts import DEFAULT_JUDGE
 from judgecal.formatting import PERCENT, POINTS, UNDEFINED, format_level, format_p_value
+from judgecal.io.words import parse_list
 from judgecal.messages import Message, count, listing
 from judgecal.report import glossary
 from judgecal.report.document import (
@@ -42,6 +44,11 @@ P_VALUE_TOLERANCE = 1e-12
 """An exact p-value that equals the significance level, but for rounding, is not significant."""
 UNCOVERED_WARNINGS = ("changed_outputs_unlabelled", "part_without_labels")
 """The warnings that the labels do not cover some of the outputs."""
+POLICY_ONLY_KEYS = (
+    *("criterion", "judge", "value", "categories", "pass_at", "label_pass_at"),
+    *("labels_drawn", "drawn_by"),
+)
+"""The options on how to read the grades for which `gate` has no flag."""
 DO_NOT_SWITCH = "This is no ground to switch from one to the other."
 TONES: dict[str, Tone] = {
     "better": "good",
@@ -159,8 +166,24 @@ def _after_comparison(comparison: Comparison) -> NextStep:
     choice = ""
     if comparison.conclusion in choices and _is_checked(comparison):
         choice = "On this measure, choose {} over {}.".format(*choices[comparison.conclusion])
-    text = sentences(choice, "Write a policy before the next release, and check it against that:")
+    keys = _policy_keys(comparison)
+    policy = f"a policy that includes {listing(keys, len(keys))}" if keys else "a policy"
+    text = sentences(choice, f"Write {policy} before the next release, and check it against that:")
     return NextStep(text, [GATE])
+
+
+def _policy_keys(comparison: Comparison) -> list[str]:
+    """The comparison's options that a gate takes only from its policy, each as YAML."""
+    settings = dict(comparison.provenance.settings) if comparison.provenance else {}
+    if "judge" in settings:  # A policy can name only one.
+        settings["judge"] = comparison.judges[0] if len(comparison.judges) == 1 else None
+    if isinstance(categories := settings.get("categories"), str):
+        settings["categories"] = parse_list(categories)
+    return [
+        f"{key}: {json.dumps(settings[key], ensure_ascii=False)}"
+        for key in POLICY_ONLY_KEYS
+        if settings.get(key) not in (None, {})
+    ]
 
 
 def _label_more(comparison: Comparison) -> NextStep | None:

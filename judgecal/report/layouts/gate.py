@@ -60,6 +60,8 @@ def _decision(gate: Gate) -> AnswerPart:
 def _record(gate: Gate) -> ReportTable:
     """What the decision rests on, so that it can be checked later."""
     n = gate.counts
+    columns = [notice.message for notice in gate.left_out if notice.code == "columns"]
+    left_out = [notice.message for notice in gate.left_out if notice.code != "columns"]
     record = {
         "event": gate.event,
         "unit": f"{gate.unit}, of which there are {n.units:,}",
@@ -67,8 +69,10 @@ def _record(gate: Gate) -> ReportTable:
         f"{count(n.outputs, 'part' if n.of_parts else 'output')}, {n.labels:,} labelled, "
         f"{n.unscored:,} unscored, {n.unresolved:,} unresolved",
         "assumptions": sentences(*gate.assumptions),
-        "left out": sentences(*(notice.message for notice in gate.left_out)) or "nothing",
     }
+    if columns:  # These name any that were not used.
+        record["columns"] = sentences(*columns)
+    record["left out"] = sentences(*left_out) or ("no rows" if columns else "nothing")
     for judge, fingerprints in gate.fingerprints.items():
         record[f"version of {judge}"] = ", ".join(fingerprints) or "no fingerprint recorded"
     record |= {f"{name} SHA-256": digest for name, digest in gate.hashes.items()}
