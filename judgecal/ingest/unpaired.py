@@ -19,6 +19,7 @@ from judgecal.ingest.column_questions import (
     role_choice,
 )
 from judgecal.ingest.columns import (
+    DOMINANT_SHARE,
     ColumnProfile,
     Columns,
     column_listing,
@@ -104,13 +105,18 @@ def check_no_partial_labels(table: Table, roles: RoleColumns, verdict_sets: list
     partial = [
         column
         for column in candidates.few_valued_columns(table, taken)
-        if column.is_partly_graded and column.key not in ROLES
+        if column.is_partly_graded and column.key not in ROLES and not _is_measurement(column)
     ]
     possible = _possible_labels(partial, verdicts)
     if possible:
         choices = [role_choice(each, [label]) for label in possible for each in verdict_sets]
         choices += [role_choice(each, []) for each in verdict_sets]
         raise _labels_question(possible, choices)
+
+
+def _is_measurement(column: ColumnProfile) -> bool:
+    """Whether it has a number on nearly every row, as a guardrail's column with a few gaps does."""
+    return column.kind == "number" and bool(column.filled.mean() >= DOMINANT_SHARE)
 
 
 def _labels_question(possible: Columns, choices: list[RoleChoice]) -> InputError:

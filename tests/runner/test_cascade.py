@@ -72,7 +72,8 @@ def test_a_cascade_makes_the_calls_that_route_counts(server, grade, pairwise, ba
     assert grade(dry_run=True).calls == 0
     assert grade(output="v.csv").equals(table) and not calls(server)
     in_full = judgecal.route("c.json", grade(calibration=None))
-    assert in_full[["verdict", "probability"]].equals(routed[["verdict", "probability"]])
+    by_task = [each.set_index("task").sort_index() for each in (in_full, routed)]
+    assert by_task[0][["verdict", "probability"]].equals(by_task[1][["verdict", "probability"]])
 
 
 @pytest.mark.slow
