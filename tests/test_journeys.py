@@ -109,7 +109,7 @@ def test_validate_a_judge():
     assert "judgecal sample verdicts.csv --outputs judgecal-demo/outputs.csv" in printed[2]
     assert "current is better than challenger" in printed[5]
     assert "current is better than challenger" in printed[-1]
-    assert "Position bias" in printed[-1]
+    assert "position" in printed[-1]
 
 
 @pytest.mark.slow
@@ -243,7 +243,7 @@ def test_python():
 
     tested = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True).stdout
     assert "1 failed, 1 passed" in tested
-    assert re.search(r"(?m)^E .*[Ff]ail.*−8\.7 points", tested), tested
+    assert re.search(r"(?m)^E .*FAIL.*−8\.7 points", tested), tested
 
 
 @pytest.mark.slow

@@ -115,7 +115,7 @@ def check_no_partial_labels(table: Table, roles: RoleColumns, verdict_sets: list
 
 
 def _is_measurement(column: ColumnProfile) -> bool:
-    """Whether it has a number on nearly every row, as a guardrail's column with a few gaps does."""
+    """Whether it has a number on most rows, as a guardrail's column with a few gaps does."""
     return column.kind == "number" and bool(column.filled.mean() >= DOMINANT_SHARE)
 
 

@@ -91,7 +91,8 @@ def test_labels_alone_from_a_sheet_and_on_several_criteria():
 
 
 def test_every_split_is_in_the_table_though_not_all_are_listed():
-    two = (outputs(250).assign(annotator=name, label=name) for name in ("pass", "fail"))
+    labels = {"lenient": "pass", "strict": "fail"}
+    two = (outputs(250).assign(annotator=name, label=label) for name, label in labels.items())
     audit = judgecal.audit(pd.concat(two))
     assert (len(audit.people.split_on), len(audit.disagreements_frame())) == (200, 250)
 

@@ -24,7 +24,7 @@ def table():
 
 
 def gap(verdicts, *labels, **options):
-    return judgecal.compare(verdicts, *labels, baseline="A", **options).gap.value
+    return judgecal.compare(verdicts, *labels, **options).gap.value
 
 
 def test_points_beside_the_labels_are_used_or_refused(table):
