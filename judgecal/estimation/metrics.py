@@ -408,7 +408,10 @@ def _second_votes_follow_the_judge(domain: Domain, several: Bools) -> bool:
 
 @on_scored_items(full_coverage=True)
 def true_variance(domain: Domain) -> Statistic:
-    """The variance of the labels without their noise: the covariance of two votes on one item."""
+    """The variance of the labels without their noise: the covariance of two votes on one item.
+
+    It assumes that two people err independently.
+    """
     noise = label_noise_variance(domain)
     return joint_distribution(domain).vote_variance - noise if noise.defined else noise
 

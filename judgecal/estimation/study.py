@@ -1,6 +1,10 @@
 """A study: a data set with everything that was chosen for its analysis.
 
 Every analysis of verdicts makes one, and gets its estimators from it.
+
+In a finite population, a judge's status is about these outputs too, so chance errors that fall on
+one agent count as favour. Agreement among people and the sign test between judges are still about
+the population of tasks.
 """
 
 from collections.abc import Sequence

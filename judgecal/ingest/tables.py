@@ -2,6 +2,9 @@
 
 A source is a file of any format, another tool's log, a folder of either, or a DataFrame. Every
 command reads through `open_table` and a `ColumnMapping`.
+
+In a folder, a file with no agent column is one agent. If the verdicts name no agent, each file of
+labels that names no annotator is one person's.
 """
 
 from collections import defaultdict
@@ -269,7 +272,7 @@ def concat_rows(tables: Sequence[Table], name: str = "the labels") -> Table:
 
 
 def concat_files(tables: Sequence[Table]) -> Table:
-    """The rows of several files of one layout., with their warnings."""
+    """The rows of several files of one layout, with their warnings."""
     if len(tables) == 1:
         return tables[0]
     return concat_rows(tables, tables[0].name).replace(

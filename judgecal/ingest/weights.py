@@ -1,4 +1,9 @@
-"""The `weight` column: how much each task counts in a mean, such as its share of real traffic."""
+"""The `weight` column: how much each task counts in a mean, such as its share of real traffic.
+
+The column may be in the outputs or the labels instead of the verdicts, if those have every task. It
+weights rates, gaps, ranks, a judge's metrics and status, bounds and alarms. Counts, costs,
+agreement among people, `critical_tasks` and the draw of a sample are unweighted.
+"""
 
 import math
 from dataclasses import dataclass, replace

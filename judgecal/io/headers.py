@@ -2,6 +2,8 @@
 
 People put titles and comments above their tables, so the header need not be the first row. Each
 candidate row is scored by how many of its cells are recognised column names.
+
+If the first row is data, the columns are called `col 1`, `col 2` and so on.
 """
 
 import csv

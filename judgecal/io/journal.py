@@ -9,6 +9,10 @@ A line has its `version`; the row's `key`, `task` and `text_hash`; the `annotato
 and `label_source`; and `kind`, `time` and `sheet`, which `JournalEntry` describes.
 
 This module reads and appends to journals, and links them with their sheets.
+
+A sheet's journal is `SHEET.labels.jsonl`. Any other is listed in `SHEET.journals.txt`, so these
+files must move together. A journal without its sheet still gives every label that the page has
+seen.
 """
 
 import json

@@ -2,6 +2,10 @@
 
 `LabelStore` holds a sheet's current labels and saves new ones to its journal. `LabellingSession`
 decides which screen each person gets, and what they may see of other people's labels.
+
+An annotator sees only their own labels, and is never asked about one output twice. A reviewer sees
+the outputs on which annotators disagree, and gives the final label. That is the output's label in
+every estimate, and only a review changes it. The reviewer is not counted among the annotators.
 """
 
 import threading

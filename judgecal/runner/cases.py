@@ -1,4 +1,11 @@
-"""The outputs or pairs that a run grades, and the verdict table's row for each reply."""
+"""The outputs or pairs that a run grades, and the verdict table's row for each reply.
+
+A row has the judge's `fingerprint` and the output's `text_hash`. `judge_cost` and `judge_latency`
+are its call's dollars and seconds, and rows that share a call each show all of it. An unscored row
+keeps the reply in `raw_reply`. A reply's other JSON fields become columns, up to
+`calls.MAX_FIELDS`. One whose name has another meaning in a table gets a prefix, as in
+`reply_label`.
+"""
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,9 @@
-"""Each output's own checklist, read from a column, so that a judge grades one item at a time."""
+"""Each output's own checklist, read from a column, so that a judge grades one item at a time.
+
+A cell has one item on each line, or is a list of texts or of objects. An object's text is under one
+of `TEXT_FIELDS`, as `criterion` is in HealthBench, and its points under one of `POINTS_FIELDS`. An
+item with no points is worth 1. The judge is not shown the points.
+"""
 
 import ast
 import json

@@ -1,4 +1,10 @@
-"""Choose labelled outputs as few-shot examples: mostly ones that the judge got wrong."""
+"""Choose labelled outputs as few-shot examples: mostly ones that the judge got wrong.
+
+They come from the outputs that are graded, with the annotators' notes. Past mistakes are known from
+an earlier run in the same store, or from verdicts beside the labels. No example is held out or
+disputed. Their rows are marked `used_as_example`, and their labels do not count for that judge. The
+labels that remain have fewer hard cases, so only held-out ones can make it trusted.
+"""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

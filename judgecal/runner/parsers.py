@@ -2,6 +2,11 @@
 
 A reply to a rubric must match the rubric's schema (`SchemaParser`). A reply to the user's own
 prompt, or from a function, is parsed as the user specifies (`CustomParser`).
+
+The first must be one object with only `explanation` and `verdict`, perhaps in a code fence. In the
+second, JSON may stand amid prose, and a pattern's `^` and `$` match at each line. Matches that
+differ, broken JSON and a score off the scale leave the row unscored. So does JSON that reports a
+failed call, such as `judge_error: 429`, unless a pattern reads it.
 """
 
 import json

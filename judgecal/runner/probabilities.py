@@ -5,6 +5,10 @@ verdict take their share, and those that begin none are left out (Liu et al., 20
 probability is the product of the chosen tokens' shares, plus the shares of other spellings of the
 same verdict. If no rival is listed, all the unlisted probability counts against it. The expected
 score weights each score by its share.
+
+These are the model's own figures, and are often near 1. `calibrate` turns them into chances of
+agreeing with people. Asking for them leaves the fingerprint as it is, but a reply that was stored
+without them is asked for again.
 """
 
 import re

@@ -1,6 +1,14 @@
 """The store: every reply, saved in SQLite as it arrives, and each version of a judge.
 
 Each entry of `MIGRATIONS` makes one version from the one before.
+
+After Ctrl-C, a kill or a full disk, a run repeats at most the calls that were in flight. Runs may
+share a store, though two that make the same live call at the same moment both pay for it.
+
+SQLite's `user_version` is the store's version, and a later one than this release knows is refused.
+`replies` holds each unparsed reply by its key (see `calls`), `batches` and `batched` the batches
+that are not collected yet, `unfinished` the interrupted runs, `written` the checksums of the
+verdict tables, and `judge_versions` what `history` lists.
 """
 
 import asyncio

@@ -1,4 +1,11 @@
-"""The user's own prompt: their messages, with each placeholder filled once from the row."""
+"""The user's own prompt: their messages, with each placeholder filled once from the row.
+
+A text file is sent as one user message, and a JSON or YAML file lists the messages. No schema is
+sent. `{name}` or `{{name}}` is a column, by its name in the file or by its role. A missing value is
+empty, and a list or an object is JSON. Other braces are text. A name that looks like a typo stops
+the run before any call. In a pair, `{name_a}` and `{name_b}` are those of the output shown first
+and second, so the verdict A or B names a slot and not an agent.
+"""
 
 import json
 import re

@@ -43,7 +43,8 @@ ROUNDING_DIGITS = 13
 FEW_EVENTS = 5
 """With fewer passes or fails than this, Jeffreys' limit replaces Wilson's on their side.
 
-From 5 events on, a 95% Wilson interval for a rare event covers at least 93% of the time.
+From 5 events on, a 95% Wilson interval for a rare event covers at least 93% of the time. Brown, Cai
+and DasGupta (2001) compare the two.
 """
 
 Bounds = tuple[float, float]

@@ -1,4 +1,10 @@
-"""`judgecal.route`: apply a calibration to new verdicts, and say which outputs need a person."""
+"""`judgecal.route`: apply a calibration to new verdicts, and say which outputs need a person.
+
+An output that needs a person keeps its likeliest verdict. Outputs that the calibration was fitted
+to are marked, and their labels do not count for the judge `calibrated`. For a last check on the
+same outputs, give `calibrate` a `holdout` and audit on that split. If ids repeat from day to day,
+route each day's file by itself.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

@@ -178,7 +178,10 @@ def _gap_assumptions(evidence: GateEvidence) -> Iterator[str]:
 
 
 def check_critical_tasks(evidence: GateEvidence, tasks: Sequence[str]) -> RuleDecision:
-    """Check that, in the runs at hand, the candidate does no worse on any of the named tasks."""
+    """Check that, in the runs at hand, the candidate does no worse on any of the named tasks.
+
+    It is no statistical test, so a flaky task can fail it by chance.
+    """
     at_best = _task_gaps(evidence, tasks, unknown_as=1)
     if regressed := [task for task in tasks if at_best[task] < -EQUALITY_TOLERANCE]:
         detail = Message(

@@ -1,4 +1,10 @@
-"""The `monitor` entry point: each subject's alarms, its figures by period, and its sensitivity."""
+"""The `monitor` entry point: each subject's alarms, its figures by period, and its sensitivity.
+
+A slow drift is a change too, though it is noticed later than a step. If the very first periods are
+unusual, nothing shows what the rate was before, so their end is a change: `since` starts after
+them. The same tasks in several releases are taken as new ones, which is cautious; `compare` pairs
+them.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence

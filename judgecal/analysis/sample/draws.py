@@ -3,6 +3,8 @@
 `draw_once` makes a plain random draw or, given earlier labels or two agents to compare, a draw by
 text. From a routed table it draws the least sure outputs. `draw_by_period` makes a plain draw for
 each day, week, month or release.
+
+A period is drawn once, so outputs that it gains afterwards have no chance of a label.
 """
 
 import zlib

@@ -1,4 +1,9 @@
-"""Judges. `judges_from` builds them from the user's specifications."""
+"""Judges. `judges_from` builds them from the user's specifications.
+
+With `@URL`, a judge calls a compatible server, which gets no key and no header from the environment
+unless `key_env` names a variable. Redirects are never followed. For llama.cpp, prefer `openai:`: it
+enforces the reply's schema there, and ignores it under `anthropic:`, whose URL has no `/v1`.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""OpenAI's models on Azure, and Claude on Amazon Bedrock and Google's Vertex AI."""
+"""OpenAI's models on Azure, and Claude on Amazon Bedrock and Google's Vertex AI.
+
+None takes batches. An Azure deployment's name may not tell its family or its price, which the user
+then gives with `family` and `price`.
+"""
 
 import os
 import re
