@@ -71,7 +71,7 @@ def policy_schema() -> dict[str, Any]:
     )
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "description": "A policy needs rules. docs/gate.md describes every key.",
+        "description": "A policy needs rules. docs/gate.md describes them.",
         **object_schema({**SETTINGS_SCHEMA, "rules": rules}, required=["rules"]),
         "$defs": DEFINITIONS,
     }
