@@ -19,7 +19,6 @@ from judgecal.ingest.column_questions import (
     role_choice,
 )
 from judgecal.ingest.columns import (
-    DOMINANT_SHARE,
     ColumnProfile,
     Columns,
     column_listing,
@@ -29,13 +28,15 @@ from judgecal.ingest.columns import (
 from judgecal.ingest.pairing import CriterionColumns, choose_judges
 from judgecal.ingest.roles import GRADES, RECORD_COLUMN, RoleColumns
 from judgecal.io import column_names as vocabulary
-from judgecal.io.sources import ROLES
 from judgecal.io.table import Table
 from judgecal.messages import InputError, Message, quoted
 
 MAX_COMPARED = 20
 MAX_OFFERED_PAIRS = 3
 NAME_ONLY_VERDICTS = Message("name just the verdicts with `source(columns={'verdict': 'NAME'})`")
+
+NEARLY_FULL = 0.9
+"""A column of numbers on this share of the rows is a measurement with gaps, such as a guardrail."""
 
 
 def unpaired_columns(
@@ -102,21 +103,12 @@ def check_no_partial_labels(table: Table, roles: RoleColumns, verdict_sets: list
     if not verdicts:
         return
     taken = roles | {"verdict": [column.key for column in verdicts]}
-    partial = [
-        column
-        for column in candidates.few_valued_columns(table, taken)
-        if column.is_partly_graded and column.key not in ROLES and not _is_measurement(column)
-    ]
+    partial = [c for c in candidates.few_valued_columns(table, taken) if c.is_partly_graded]
     possible = _possible_labels(partial, verdicts)
     if possible:
         choices = [role_choice(each, [label]) for label in possible for each in verdict_sets]
         choices += [role_choice(each, []) for each in verdict_sets]
         raise _labels_question(possible, choices)
-
-
-def _is_measurement(column: ColumnProfile) -> bool:
-    """Whether it has a number on most rows, as a guardrail's column with a few gaps does."""
-    return column.kind == "number" and bool(column.filled.mean() >= DOMINANT_SHARE)
 
 
 def _labels_question(possible: Columns, choices: list[RoleChoice]) -> InputError:
@@ -181,11 +173,14 @@ def _possible_labels(columns: Columns, verdicts: Columns) -> Columns:
         strength = verdicts[0].judge_name_strength
         return column.named_for_judge and column.judge_name_strength >= strength
 
+    def is_measurement(column: ColumnProfile) -> bool:
+        return column.kind == "number" and bool(column.filled.mean() >= NEARLY_FULL)
+
     fitting = [
         column
         for column in columns
-        if not is_surely_a_judge(column)
-        and (has_grades(column) or column.is_partly_graded)
+        if not (is_surely_a_judge(column) or column.key in ("weight", "points"))
+        and (has_grades(column) or (column.is_partly_graded and not is_measurement(column)))
         and not (column.is_constant or (column.is_metadata and len(column.counts) == 1))
     ]
     return sorted(fitting, key=likelihood, reverse=True)
