@@ -18,7 +18,7 @@ def next_sheet_fields(study: Study) -> NextSheetFields:
     """The columns that only a sheet needs, and whether the labels can be matched to their texts."""
     items, labels = study.data.items, study.data.labels.table
     can_label_more = len(study.labelled_items) < len(study.items)
-    columns = likeliest_columns(items.table) if can_label_more else {}
+    columns = likeliest_columns(items) if can_label_more else {}
     if "text_hash" in items.table or (study.covariates.outputs and "output" not in items.table):
         columns = {role: name for role, name in columns.items() if role == "task"}
     has_texts = "output" in labels and item_hashes(items) is not None

@@ -14,7 +14,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from judgecal.data.items import is_pairwise
+from judgecal.data.items import Items, is_pairwise
 from judgecal.data.outputs import PAIR_OUTPUTS, TEXT_COLUMNS
 from judgecal.ingest.columns import SAMPLE_SIZE, ColumnProfile, Columns, profiles
 from judgecal.ingest.keys import WITHIN_TASK_ROLES, describes_task, is_unique
@@ -31,7 +31,7 @@ from judgecal.ingest.roles import (
 from judgecal.io import column_names as vocabulary
 from judgecal.io.sheets import is_sheet
 from judgecal.io.sources import ROLES, Source
-from judgecal.io.table import Table
+from judgecal.io.table import CodedColumn, Table
 from judgecal.io.verdict_columns import COMPUTED_COLUMNS
 from judgecal.messages import MAX_CHOICES, AmbiguousError, Message, listing
 from judgecal.stats.arrays import evenly_spaced
@@ -203,12 +203,11 @@ def _is_same_for_agents(column: ColumnProfile) -> bool:
     table = column.table
     if "task" not in table or len(table.coded("agent").names) < 2:
         return False
-    return describes_task(_some_tasks(table), column.key)
+    return describes_task(_some_tasks(table, table.coded("task")), column.key)
 
 
-def _some_tasks(table: Table) -> Table:
-    """All the rows of some evenly spaced tasks."""
-    tasks = table.coded("task")
+def _some_tasks(table: Table, tasks: CodedColumn) -> Table:
+    """All the rows of some evenly spaced tasks. `tasks` has each row's task."""
     return table.take(np.isin(tasks.codes, evenly_spaced(len(tasks.names), SAMPLE_SIZE)))
 
 
@@ -238,19 +237,21 @@ def require_texts(table: Table, needed: Sequence[str] = (), optional: Sequence[s
     table.require(*(role for role in missing if role in needed))
 
 
-def likeliest_columns(table: Table) -> dict[str, str]:
+def likeliest_columns(items: Items) -> dict[str, str]:
     """The likeliest answer to what `sample` would ask of a table of verdicts, by role.
 
     It is for a suggested command, in which the user sees it. No output is proposed that could be
     the judge's reply or is the same for every agent, so `sample` still asks about those.
     """
+    table = items.table
     has_own_texts = "output" in table or "text_hash" not in table
     roles = ("task", "output", "prompt") if has_own_texts and not is_pairwise(table) else ("task",)
     found: dict[str, str] = {}
     for role in roles:
         if _has(table, role) or role in table.absent_roles:
             continue
-        rows = table if role == "task" else _some_tasks(table)  # An id must be unique throughout.
+        # An id must be unique throughout.
+        rows = table if role == "task" else _some_tasks(table, items.task.take(items.item_of_row))
         possible = [column for [column] in _possible_readings(rows, role)]
         unused = [c for c in possible if c.name not in found.values()]
         if fitting := [column for column in unused if _fits_beside_grades(column, role)]:
