@@ -31,7 +31,10 @@ def read_workbook(
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
+        sheets = {
+            title: book.get_sheet_by_name(title, load_merged_cells=False)
+            for title in book.sheet_names
+        }
         return {
             title: [[*row] for row in sheet.to_python(skip_empty_area=False)]
             for title, sheet in sheets.items()
