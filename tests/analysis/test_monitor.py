@@ -37,7 +37,11 @@ def steady(rates, n=200, start="2027-01-04"):
 
 
 SMALL_FALL = "The rate falls 5 points"
-KNOWN_MISS = pytest.mark.xfail(reason="About half are noticed in time: see docs/benchmarks.md.")
+KNOWN_MISS = pytest.mark.xfail(
+    reason="About half are noticed in time: see docs/benchmarks.md.",
+    raises=AssertionError,
+    strict=True,
+)
 
 
 @pytest.mark.simulation
@@ -49,12 +53,15 @@ def test_a_small_fall_is_detected_in_the_end():
 
 @pytest.mark.simulation
 @pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=KNOWN_MISS) if name == SMALL_FALL else name for name in CHANGES],
+    ("name", "runs"),
+    [
+        pytest.param(SMALL_FALL, 60, marks=KNOWN_MISS),  # Fifteen runs cannot show the miss.
+        *((name, 15) for name in CHANGES if name != SMALL_FALL),
+    ],
 )
-def test_each_change_is_detected_in_time_and_attributed_to_its_cause(name):
+def test_each_change_is_detected_in_time_and_attributed_to_its_cause(name, runs):
     world, wanted, within = CHANGES[name]
-    rng, runs = np.random.default_rng(0), 15
+    rng = np.random.default_rng(0)
     results = [monitored(*world._replace(days=30 + within).draw(rng)) for _ in range(runs)]
     assert_rate(np.mean([0 < days_to(each, *wanted) <= within for each in results]), runs, 0.85)
     if "agent" not in wanted and wanted:
