@@ -32,7 +32,7 @@ from judgecal.ingest.subjects import (
 from judgecal.io import words
 from judgecal.io.column_names import normalise_name
 from judgecal.io.table import Table
-from judgecal.io.verdict_columns import HIGHER_IS
+from judgecal.io.verdict_columns import HIGHER_IS, OVERRIDDEN, WAS_DISPUTED
 from judgecal.messages import AmbiguousError, InputError, Message, Notice, listing, quoted
 from judgecal.stats.arrays import Floats
 
@@ -237,7 +237,10 @@ def reconcile_sides(
         data.labels.outcome.direction,
     )
     stated = _stated_by_side(judge, people, options)
+    # An override disagrees with its verdict whatever the direction.
     items = np.flatnonzero(data.labelled)
+    disputes = data.items.table.coded(WAS_DISPUTED).take(data.items.row[items])
+    items = items[disputes.codes_in([OVERRIDDEN]) < 0]
     labels = data.labels.merged[items]
     scores = {index: data.verdicts.score[index, items] for index in judges}
     correlations = [Correlation.of(score, labels) for score in scores.values()]

@@ -136,14 +136,15 @@ def test_phoenixs_spans_bring_their_texts():
     table = judgecal.import_logs(
         spans.join(annotations.set_index("span_id")).rename_axis("span_id")
     )
-    assert (set(table["output"]), table.summary.skipped) == ({" Yes."}, {"with no grade": 1})
+    assert (set(table["output"]), table.summary.unscored) == ({" Yes."}, {"not graded": 1})
 
 
 @every_platform
 def test_the_grades_times_give_periods(record):
     def on(day, i):
         time = f"2026-09-0{day}T12:00:00Z"
-        return record(10 * day + i, "judge", i % 2) | {"created_at": time, "create_time": time}
+        times = {"created_at": time, "create_time": time}
+        return record(10 * day + i, "judge", i % 2, at=time) | times
 
     records = [on(day, i) for day in (1, 2, 3) for i in range(10)]
     result = judgecal.monitor(records, over="graded_at")
@@ -319,7 +320,78 @@ def test_mlflows_evaluations_are_agents_on_the_same_inputs():
     assert (audit.n_tasks, [agent.n_unscored for agent in audit.judges[0].agents]) == (5, [0, 1])
 
 
+def evaluated(run, n_passed, n=40, **metadata):
+    """One evaluation's traces, of which the first `n_passed` pass."""
+    return [
+        {
+            "trace_id": f"{run}{i}",
+            "request": {"n": i},
+            "trace_metadata": {"mlflow.sourceRun": run, **metadata},
+            "assessments": [assessment(f"{run}{i}", "judge", "pass" if i < n_passed else "fail")],
+        }
+        for i in range(n)
+    ]
+
+
+def test_two_evaluations_of_one_model_are_not_pooled_unasked():
+    model = {"mlflow.modelId": "m-1"}
+    traces = evaluated("old", 16, **model) + evaluated("new", 32, **model)
+    with pytest.raises(judgecal.AmbiguousError, match="several evaluations") as raised:
+        judgecal.compare(given(traces))
+    runs, pooled = (given(traces, **choice["columns"]) for choice in raised.value.choices)
+    assert judgecal.compare(runs, baseline="old").gap.value == pytest.approx(0.4)
+    assert judgecal.audit(pooled).n_tasks == 40
+    assert judgecal.audit(given(traces[:20] + traces[60:])).n_tasks == 40
+
+
+@pytest.mark.parametrize("others", [[], [assessment(0, "default", 1, "thumbs")]])
+def test_a_trace_with_no_verdict_never_counts_in_favour(others):
+    traces = evaluated("new", 40)
+    policy = {"exact_grader": True, "rules": {"pass_rate": "85%"}}
+    assert judgecal.gate(policy, given(traces))
+    for i, trace in enumerate(traces[32:]):
+        trace["assessments"] = [each | {"assessment_id": f"a{i}"} for each in others]
+    once, twice = (given(each, verdict="correctness") for each in (traces, traces + traces))
+    assert judgecal.gate(policy, once).decision == "undecided"
+    assert judgecal.import_logs(twice).summary.unscored == {"not graded": 8}
+
+
+def test_the_traces_of_an_agent_that_was_never_graded_are_left_out():
+    ungraded = [trace | {"assessments": []} for trace in evaluated("trial", 0, n=3)]
+    table = judgecal.import_logs(given(evaluated("new", 30) + ungraded))
+    assert (len(table), table.summary.skipped) == (40, {"with no grade": 3})
+
+
 # Values, failures and overrides
+
+
+def test_a_verdict_that_was_edited_in_place_is_not_the_judges():
+    def records(n_edited):
+        times = (EVENING if i < n_edited else NOON for i in range(9))
+        return [assessment(i, "judge", 1, at=at, create_time=NOON) for i, at in enumerate(times)]
+
+    assert judgecal.import_logs(given(records(2))).summary.unscored == {"edited after grading": 2}
+    assert not judgecal.import_logs(given(records(9))).summary.unscored
+
+
+@pytest.mark.parametrize("record", [feedback, assessment])
+def test_overrides_with_no_source_are_offered_with_peoples_labels(record):
+    """The judge is wrong on 5 of 40. People overrode those, and labelled the others."""
+    records = [record(i, "judge", i % 2) for i in range(40)]
+    for i in range(40):
+        if i % 9:
+            records += [record(i, "person", i % 2, user=1)]
+        elif record is feedback:
+            records[i]["correction"] = {"score": 1 - i % 2}
+        else:
+            records[i]["valid"] = False
+            records += [assessment(i, "default", 1 - i % 2, overrides=records[i]["assessment_id"])]
+    with pytest.raises(judgecal.AmbiguousError) as raised:
+        judgecal.audit(given(records))
+    both, people_only = (given(records, **each["columns"]) for each in raised.value.choices[:2])
+    assert counts(judgecal.audit(both)) == (40, 40, 35)
+    audit = judgecal.audit(people_only)
+    assert (audit.status, audit.labels_drawn) == ("unproven", "unclear")
 
 
 @pytest.mark.parametrize(
@@ -367,7 +439,7 @@ def test_overrides_are_no_random_sample(record):
             records += [assessment(i, "person", 1 - i % 2, overrides=records[i]["assessment_id"])]
     assert judgecal.audit(given(records)).n_labelled == 0
     assert judgecal.import_logs(given(records)).summary.skipped == {"overrides": 4}
-    assert judgecal.import_logs(given(records, label="correctness"))["label"].count() == 4
+    assert counts(judgecal.audit(given(records, label="correctness"))) == (60, 4, 0)
 
     records += [record(i, "person", i % 2) for i in range(0, 60, 9)]
     judgecal.import_logs(given(records), output="table.csv")

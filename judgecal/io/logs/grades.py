@@ -20,7 +20,7 @@ from judgecal.io.json_files import Record
 from judgecal.io.logs.log import MAX_LISTED_SCORES, Log, group_rows
 from judgecal.io.sources import Source
 from judgecal.io.table import GradeColumn
-from judgecal.io.verdict_columns import COMPUTED_COLUMNS, HIGHER_IS, WAS_DISPUTED
+from judgecal.io.verdict_columns import COMPUTED_COLUMNS, HIGHER_IS, OVERRIDDEN, WAS_DISPUTED
 from judgecal.io.words import EMPTY, MAX_CATEGORY_LENGTH, is_non_grade, parse_number
 from judgecal.messages import AmbiguousError, InputError, Message, Option, count, listing, quoted
 
@@ -37,8 +37,8 @@ GRADER_WORDS = (
 """In a score's name, these do not say what is graded."""
 API_MARK, EXPECTATION_MARK = " (API)", " (expectation)"
 VERSION_DIGITS = 8
-FAILED_TRACE = "failed trace"
-"""The `error` of the grade that stands for a trace which ended in an error."""
+FAILED_TRACE, NOT_GRADED, EDITED = "trace ended in an error", "not graded", "edited after grading"
+"""The errors that are not the grader's own. Each is also the reason why a row is unscored."""
 MAX_CODED_WORDS = 10
 """With more words than this beside the numbers, the words are comments."""
 FIELD_OF_ROLE = {
@@ -62,10 +62,11 @@ class GradeRecord:
     """One grade of one output, by a judge, a person or code.
 
     Attributes:
-        name: Its score's name. A trace that ended in an error has a grade with no name.
+        name: Its score's name. A record with none only says that its trace exists.
         trace: The id of what was graded.
         span: The step within it, if any.
-        inputs: A hash of the trace's inputs, which is the task if several agents share it.
+        evaluation: The id of the evaluation run that made the trace, if any.
+        inputs: A hash of the trace's inputs. With several agents or evaluations, it is the task.
         number: The grade as a number, where a platform keeps that beside its `word`.
         error: Anything that shows that the grader failed.
         author: The person, if it was one.
@@ -86,6 +87,7 @@ class GradeRecord:
     cluster: str = ""
     task: str = ""
     agent: str = ""
+    evaluation: str = ""
     inputs: str = ""
     prompt: Any = None
     output: Any = None
@@ -124,7 +126,7 @@ def finalise(log: Log, source: Source) -> None:
     """Turn a log whose rows each hold a `_grade` into rows of verdicts and labels."""
     every: list[GradeRecord] = [row["_grade"] for row in log.rows]
     _apply_stated_columns(log, every, source)
-    _skip_empty_and_repeated(every)
+    _skip_repeated(every)
     grades = [grade for grade in every if grade.name and not grade.skip_reason]
     _resolve_graders(grades)
     _ScoreChoice(log, grades, source).apply()
@@ -133,7 +135,11 @@ def finalise(log: Log, source: Source) -> None:
     if "label" not in source.columns:
         _skip_lone_overrides(log, grades)
 
-    log.rows = list(_with_failed_traces(log.rows))
+    log.rows = list(_with_ungraded_traces(log.rows))
+    if any(row["_grade"].error == NOT_GRADED for row in log.rows):
+        log.remarks.append(
+            "If the judge was meant to grade only a random sample of these, leave the others out."
+        )
     log.skipped += Counter(filter(None, (row["_grade"].skip_reason for row in log.rows)))
     # Labels are often the newest records, which says nothing of where their outputs lie.
     used = [row for row in log.rows if not row["_grade"].skip_reason]
@@ -152,7 +158,7 @@ def finalise(log: Log, source: Source) -> None:
             del row["cluster"]
     _add_other_columns(log.rows, source)
     _add_criteria(log)
-    _mark_overrides(log)
+    _mark_overrides(log, grades)
     judged, labelled = ({g.trace for g in grades if g.role == role} for role in ROLES)
     if judged and labelled and judged.isdisjoint(labelled):
         log.remarks.append(
@@ -177,14 +183,12 @@ def _apply_stated_columns(log: Log, grades: list[GradeRecord], source: Source) -
 # Which grades count
 
 
-def _skip_empty_and_repeated(grades: list[GradeRecord]) -> None:
+def _skip_repeated(grades: list[GradeRecord]) -> None:
     """Pages and exports can overlap. Of the copies of a record, the latest counts."""
     latest = {grade.id: grade for grade in sorted(grades, key=attrgetter("updated"))}
     for grade in grades:
         if grade.id and latest[grade.id] is not grade:
             grade.skip_reason = "repeated"
-        elif not grade.name and grade.error != FAILED_TRACE:
-            grade.skip_reason = "with no grade"
 
 
 def _resolve_graders(grades: list[GradeRecord]) -> None:
@@ -274,20 +278,34 @@ def _skip_lone_overrides(log: Log, grades: list[GradeRecord]) -> None:
             log.remarks.append(remark)
 
 
-def _with_failed_traces(rows: list[Record]) -> Iterator[Record]:
-    """The rows. A trace that ended in an error is unscored by each score that never reached it."""
-    verdicts = [row["_grade"] for row in rows if row["_grade"].role == "verdict"]
+def _with_ungraded_traces(rows: list[Record]) -> Iterator[Record]:
+    """The rows, with a record of a trace replaced by an unscored verdict for each missing score.
+
+    A score is missing if it graded the agent's other traces, or if the trace ended in an error.
+    """
+    grades: list[GradeRecord] = [row["_grade"] for row in rows]
+    verdicts = [grade for grade in grades if grade.role == "verdict"]
     criteria = {grade.name: grade.criterion for grade in verdicts}
-    reached = {(grade.trace, grade.name) for grade in verdicts}
-    for row in rows:
-        grade = row["_grade"]
-        if grade.name or grade.skip_reason:
+    graded_traces = {(grade.trace, grade.name) for grade in verdicts}
+    graded_agents = {(grade.agent, grade.name) for grade in verdicts}
+    with_any_grade = {grade.trace for grade in grades if grade.name}
+    for row, grade in zip(rows, grades, strict=True):
+        if grade.name:
             yield row
             continue
-        for name, criterion in criteria.items():
-            if (grade.trace, name) not in reached:
-                unscored = replace(grade, name=name, role="verdict", criterion=criterion)
+        missing = [
+            replace(grade, name=name, role="verdict", criterion=criterion)
+            for name, criterion in criteria.items()
+            if (grade.trace, name) not in graded_traces
+            and (grade.error == FAILED_TRACE or (grade.agent, name) in graded_agents)
+        ]
+        if grade.trace and missing and not grade.skip_reason:
+            for unscored in missing:
+                unscored.error = grade.error or NOT_GRADED
                 yield row | {"_grade": unscored}
+        elif grade.trace not in with_any_grade:
+            grade.skip_reason = grade.skip_reason or "with no grade"
+            yield row
 
 
 # Which scores hold the verdicts and the labels
@@ -428,7 +446,14 @@ class _ScoreChoice:
             if verdict != label or verdict not in self._doubtful["verdict"]
         ]
         pairs.sort(key=lambda pair: _subject(pair[0]) != _subject(pair[1]))
-        choices = [{"verdict": [verdict], "label": [label]} for verdict, label in pairs]
+        # People's labels leave out the judge's mistakes, if they overrode those with no source.
+        overriding = {grade.score for grade in self._grades if grade.overrides}
+        choices = [
+            {"verdict": [verdict], "label": [label, verdict + API_MARK]}
+            for verdict, label in pairs
+            if verdict + API_MARK in overriding and label in self._known["label"]
+        ]
+        choices += [{"verdict": [verdict], "label": [label]} for verdict, label in pairs]
         choices += [{"verdict": [verdict], "label": [""]} for verdict in verdicts]
         if not self._known["verdict"]:
             choices += [{"label": [label]} for label in labels]
@@ -455,15 +480,15 @@ def _add_ids(rows: list[Record]) -> None:
         grade = row["_grade"]
         if grade.span:
             spans[grade.trace].add(grade.span)
-        for name in ("task", "agent", "inputs", "cluster", "started", "created"):
+        for name in ("task", "agent", "evaluation", "inputs", "cluster", "started", "created"):
             if value := getattr(grade, name):
                 known[grade.trace][name] = value
     has_trace_times = all("started" in fields for fields in known.values())
-    has_several_agents = len({fields.get("agent") for fields in known.values()}) > 1
+    batches = {(fields.get("agent"), fields.get("evaluation")) for fields in known.values()}
     for row in rows:
         grade = row["_grade"]
         fields = known[grade.trace]
-        task = fields.get("task") or (fields.get("inputs") if has_several_agents else None)
+        task = fields.get("task") or (fields.get("inputs") if len(batches) > 1 else None)
         step = f"/{grade.span}" if grade.span and len(spans[grade.trace]) > 1 else ""
         row |= {
             "task": f"{task or grade.trace}{step}",
@@ -555,7 +580,8 @@ def _setups(grades: list[GradeRecord]) -> list[tuple[str, str]]:
 
 def _unscored_reason(grade: GradeRecord) -> str:
     if grade.error:
-        return "trace ended in an error" if grade.error == FAILED_TRACE else "grader failed"
+        is_graders_own = grade.error not in (FAILED_TRACE, NOT_GRADED, EDITED)
+        return "grader failed" if is_graders_own else grade.error
     return "" if grade.has_value else "with no value"
 
 
@@ -604,16 +630,24 @@ def _add_criteria(log: Log) -> None:
             row["criterion"] = row["_grade"].criterion
 
 
-def _mark_overrides(log: Log) -> None:
-    """An output whose verdict was overridden got its label for that reason, and not by chance."""
-    grades: list[GradeRecord] = [row["_grade"] for row in log.rows]
+def _mark_overrides(log: Log, every: list[GradeRecord]) -> None:
+    """Whether an output has a label is no matter of chance, if its verdict was overridden."""
+    used: list[GradeRecord] = [row["_grade"] for row in log.rows]
     output_of = attrgetter("trace", "criterion")
-    disputed = {output_of(g) for g in grades if g.role == "verdict" and g.is_superseded}
-    disputed &= {output_of(g) for g in grades if g.role == "label" and g.overrides}
+    overridden = {grade.overrides for grade in every if grade.role != "verdict"}
+    labelled = {grade.criterion for grade in used if grade.role == "label"}
+    disputed = {
+        output_of(grade)
+        for grade in used
+        if grade.role == "verdict"
+        and grade.is_superseded
+        and grade.id in overridden
+        and grade.criterion in labelled
+    }
     if not disputed:
         return
     for row in log.rows:
-        row[WAS_DISPUTED] = "overridden" if output_of(row["_grade"]) in disputed else "kept"
+        row[WAS_DISPUTED] = OVERRIDDEN if output_of(row["_grade"]) in disputed else "kept"
     log.remarks.append(
         f"People overrode {count(len(disputed), 'verdict')}, so the labels are not a random "
         "sample, unless the outputs to review were."

@@ -18,11 +18,11 @@ from typing import Any, ClassVar
 
 from judgecal.io.json_files import Record
 from judgecal.io.logs import grades
-from judgecal.io.logs.grades import FAILED_TRACE, Grader, GradeRecord
+from judgecal.io.logs.grades import EDITED, FAILED_TRACE, Grader, GradeRecord
 from judgecal.io.logs.log import Log, Records, dig, short_hash
 from judgecal.io.sources import Source
 from judgecal.io.table import as_text
-from judgecal.messages import InputError, Message
+from judgecal.messages import AmbiguousError, InputError, Message, quoted
 
 MISSING = object()
 COMMON_FIELDS = {
@@ -37,8 +37,8 @@ TEXT_FIELDS = {
 """Where the texts are, if the user joined them on, as from Phoenix's spans."""
 TIME_FIELDS = ("started", "created")
 UNUSED_KEY = re.compile(
-    r"$|_|mlflow\.|Unnamed: |(index|prompt|output|agent|task|error|direction)$"
-    r"|attributes\.(input|output)\.value$"
+    r"$|_|Unnamed: |(index|prompt|output|agent|task|error|direction)$"
+    r"|mlflow\.(?!(sourceRun|modelId)$)|attributes\.(input|output)\.value$"
 )
 """Keys that are private to a tool, number a DataFrame's rows, or are read as fields."""
 
@@ -143,8 +143,9 @@ class Platform:
                 missing=missing,
                 key=self.page_key,
             )
+        n_grades = sum(bool(row["_grade"].name) for row in log.rows)
         n_outputs = len({row["_grade"].trace for row in log.rows})
-        if not log.pages and self.default_limit in (len(log.rows), n_outputs):
+        if not log.pages and self.default_limit in (n_grades, n_outputs):
             log.remarks.append(
                 f"{self.tool} stops at {self.default_limit:,} by default, so check that this is "
                 "the whole export."
@@ -200,24 +201,20 @@ class MLflow(Platform):
     default_limit = 100
 
     def grades(self, record: Record) -> Iterator[GradeRecord]:
-        """The assessments of a trace. One that failed or has none is accounted for too."""
+        """The assessments of a trace, and a record of the trace itself, which may lack some."""
         if _text(record, self.source):
             yield self._assessment(record)
             return
         info = record.get("info") or record
         shared = self._trace_fields(info) | self._texts(record)
         columns = self._other_columns(info) | self._other_columns(record)
-        assessments = info.get("assessments") or []
-        for assessment in assessments:
+        for assessment in info.get("assessments") or []:
             grade = self._assessment(assessment)
             grade.columns.pop("create_time", None)  # The trace has the time that matters.
             grade.columns |= columns
             yield replace(grade, **{key: value for key, value in shared.items() if value})
-        shared["columns"] = columns
-        if _text(info, "state").endswith("ERROR"):
-            yield GradeRecord(id=shared["trace"], grader="code", error=FAILED_TRACE, **shared)
-        elif not assessments:
-            yield GradeRecord(id=shared["trace"], **shared)
+        error = FAILED_TRACE if _text(info, "state").endswith("ERROR") else ""
+        yield GradeRecord(id=shared["trace"], grader="code", error=error, columns=columns, **shared)
 
     def _assessment(self, record: Record) -> GradeRecord:
         grade = self._grade(record)
@@ -242,6 +239,7 @@ class MLflow(Platform):
             "started": _text(info, "request_time"),
             "task": _text(info, "task tags.task trace_metadata.task"),
             "agent": _text(info, f"{named} {logged}"),
+            "evaluation": _text(info, "trace_metadata.mlflow.sourceRun"),
         }
 
     @staticmethod
@@ -256,6 +254,47 @@ class MLflow(Platform):
                 )
         inputs = short_hash(str(prompt)) if prompt else ""
         return {"prompt": prompt, "output": output, "inputs": inputs}
+
+    def _finalise(self, log: Log, source: Source) -> None:
+        records: list[GradeRecord] = [row["_grade"] for row in log.rows]
+        if "agent" not in source.columns:
+            self._check_one_evaluation_of_each_model(log.name, records)
+        self._mark_edited_verdicts(records)
+        super()._finalise(log, source)
+
+    @staticmethod
+    def _check_one_evaluation_of_each_model(name: Message, records: list[GradeRecord]) -> None:
+        """A model stays active until it is cleared, so its product may have changed meanwhile."""
+        first: dict[tuple[str, str], str] = {}
+        for grade in records:
+            is_a_models = grade.agent == grade.columns.get("mlflow.modelId")
+            if not (is_a_models and grade.evaluation and grade.inputs):
+                continue
+            if first.setdefault((grade.agent, grade.inputs), grade.evaluation) != grade.evaluation:
+                doubt = Message(
+                    "There are several evaluations of {model} on the same inputs in {name}. The "
+                    "first choice makes each run an agent, and the second pools them as repeats.",
+                    name=name,
+                    model=quoted(grade.agent),
+                )
+                columns = ("mlflow.sourceRun", "mlflow.modelId")
+                raise AmbiguousError(doubt, [{"columns": {"agent": [each]}} for each in columns])
+
+    @staticmethod
+    def _mark_edited_verdicts(records: list[GradeRecord]) -> None:
+        """`update_assessment` keeps the source and loses the value, so who graded is unknown.
+
+        If no verdict has the same two times, they do not show which were edited.
+        """
+        verdicts = [
+            grade
+            for grade in records
+            if grade.grader in ("judge", "code") and grade.created and grade.updated
+        ]
+        if any(grade.updated == grade.created for grade in verdicts):
+            for grade in verdicts:
+                if grade.updated != grade.created and not grade.is_superseded:
+                    grade.error = EDITED
 
     def missing_pages(self, pages: list[Record]) -> Iterator[str]:
         """A page's token is the number of traces up to its end, except on Databricks."""
