@@ -8,7 +8,9 @@ import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import wraps
+from numbers import Real
 from typing import Any, ParamSpec, TypeVar
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,7 @@ from judgecal.io.column_names import is_id_name
 from judgecal.io.in_memory import aligned, as_frame, as_record, is_column
 from judgecal.io.input_index import NOT_ALIGNED
 from judgecal.io.sources import ROLES, Source
-from judgecal.io.table import Table
+from judgecal.io.table import Table, as_text
 from judgecal.messages import SOURCE_OPTIONS, InputError, quoted
 
 Arguments = ParamSpec("Arguments")
@@ -27,6 +29,7 @@ Returned = TypeVar("Returned")
 
 VECTOR_ROLES = {"verdicts": "verdict", "pilot": "verdict", "labels": "label", "outputs": "output"}
 """The arguments that may be a vector, and the role of its values."""
+AGENT_ARGUMENTS = {"agent", "baseline", "candidate"}
 MAY_BE_SEVERAL = ("verdicts", "earlier", "files")
 SOURCE_KEYWORDS = {name: name for name in (*SOURCE_OPTIONS, "encoding")}
 SOURCE_KEYWORDS |= {"column": "columns", "agent_alias": "agent_aliases"}
@@ -47,6 +50,8 @@ def takes_tables(
         except TypeError as error:
             raise TypeError(f"{function.__name__}() {error}{_source_hint(named)}") from None
         tables = _with_frames({name: bound.arguments.get(name) for name in names})
+        for name in AGENT_ARGUMENTS & named.keys():
+            named[name] = _as_names(named[name])
         by_position = signature.bind_partial(*positional)
         for name, table in tables.items():
             (named if name in named else by_position.arguments)[name] = table
@@ -68,6 +73,13 @@ def _source_hint(keywords: Collection[str]) -> str:
     for name in SOURCE_KEYWORDS.keys() & keywords:
         return f". Give it with the table: judgecal.source(table, {SOURCE_KEYWORDS[name]}=...)"
     return ""
+
+
+def _as_names(given: Any) -> Any:
+    """Ids that are numbers or UUIDs, spelled as they are when read from a table's cells."""
+    if isinstance(given, list | tuple):
+        return type(given)(map(_as_names, given))
+    return as_text(given) if isinstance(given, Real | UUID) else given
 
 
 def _with_frames(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,8 +106,8 @@ def _with_frames(given: Mapping[str, Any]) -> dict[str, Any]:
         if None in each.index.names and others:
             raise InputError(
                 "The {name} have no ids to match with the {other}. Add them to that table as a "
-                "column, or give a Series whose index is named for the ids, as in "
-                "values.rename_axis('task').",
+                "column, or give a Series with the ids for its index, as in "
+                "table.set_index('task')[column].",
                 name=name,
                 other=others[0],
             )

@@ -20,7 +20,7 @@ from judgecal.checks import select_name
 from judgecal.data.items import combined_key
 from judgecal.io import column_names as vocabulary
 from judgecal.io.input_index import with_input_index
-from judgecal.io.table import as_text
+from judgecal.io.table import as_text, is_arrow_text
 from judgecal.io.texts import as_json
 from judgecal.io.verdict_columns import (
     COMPUTED_COLUMNS,
@@ -237,8 +237,13 @@ class Cases:
         if outputs.in_pairs:  # A pair that is listed again may have its sides the other way round.
             matched = matched.drop_duplicates("verdict")
         frame = pd.DataFrame([row for _, row in rows]).take(matched["verdict"].to_numpy())
-        labels = items.table.frame.index.take(matched["input"].to_numpy())
-        return with_input_index(frame, items.table, labels)
+        table, input_rows = items.table, matched["input"].to_numpy()
+        if table.row_unit == "index":  # Ids and copied columns get the DataFrame's types back.
+            for name in frame.columns.intersection(["task", "agent", *self._copied.cells]):
+                is_copy = frame[name].tolist() == table.coded(name).take(input_rows).texts()
+                if name in table and is_copy and not is_arrow_text(table.frame[name].dtype):
+                    frame[name] = table.frame[name].array.take(input_rows)
+        return with_input_index(frame, table, table.frame.index.take(input_rows))
 
     def _call_cells(self, planned: PlannedCall) -> Row:
         """The cells that tell a case's calls apart."""

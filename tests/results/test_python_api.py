@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import pickle
 import typing
+import uuid
 
 import click
 import numpy as np
@@ -236,3 +237,24 @@ def test_a_suggestion_is_python_that_runs(call, verdicts, part):
     suggestion = printed.splitlines()[-1].strip()
     assert part in suggestion and " --" not in printed
     assert isinstance(eval(suggestion, names), judgecal.Result | pd.DataFrame)
+
+
+@pytest.mark.parametrize("old, new", [(0, 1), (uuid.UUID(int=9), uuid.UUID(int=2))])
+def test_an_agent_is_named_as_its_table_has_it(old, new):
+    table = {
+        "task": [*range(40)] * 2,
+        "agent": [old] * 40 + [new] * 40,
+        "verdict": [i < 16 for i in range(40)] + [i < 32 for i in range(40)],
+    }
+    assert judgecal.compare(table, baseline=old).gap.value == pytest.approx(0.4)
+    assert [each.agent for each in judgecal.audit(table, agent=old).agents] == [str(old)]
+
+
+def test_run_keeps_the_types_of_ids_and_copied_columns():
+    outputs = pd.DataFrame(
+        {"task": [3, 1, 2], "output": list("abc"), "is_new": [True, False, True]}
+    ).assign(price=[1.5, None, 2.0], prompt="Why?")
+    verdicts = judgecal.run(outputs, judge=lambda prompt: prompt.row["output"] == "b")
+    columns = ["task", "is_new", "price"]
+    pd.testing.assert_frame_equal(pd.DataFrame(verdicts[columns]), outputs[columns])
+    assert outputs.merge(verdicts, on="task")["verdict"].tolist() == ["fail", "pass", "fail"]

@@ -212,7 +212,7 @@ def test_each_criterion_meets_its_own_column_of_labels(where):
 def test_outputs_with_no_task_column_go_by_an_id_or_by_their_prompts():
     table = pd.DataFrame({"user_input": ["Why?", "How?"], "response": "So.", "human": "pass"})
     assert run_own(table, lambda _: True)["task"].tolist() == ["Why?", "How?"]
-    assert run_own(table.assign(doc_id=[7, 8]), lambda _: True)["task"].tolist() == ["7", "8"]
+    assert run_own(table.assign(doc_id=[7, 8]), lambda _: True)["task"].tolist() == [7, 8]
 
 
 def test_a_batch_and_a_probe_take_it_too(server):
