@@ -216,13 +216,22 @@ def estimates(audit, judge):
     return [((*what, *names), e) for what, each in found.items() for names, e in each]
 
 
+def audit_of_a_draw(scenario, rng):
+    """A useless judge can look inverted by chance. The simulated user answers that it is not."""
+    audit = partial(judgecal.audit, *scenario.draw(rng), **scenario.options)
+    try:
+        return audit()
+    except judgecal.AmbiguousError:
+        return audit(higher_is={"verdict": "better", "label": "better"})
+
+
 def trial(scenario, truth, rng):
     """One audit: for each estimate, whether its interval held the truth, and its width.
 
     An undefined rate or gap is a miss. An undefined s, f or tilt makes no claim, and is left out.
     What an unclear draw withholds is as wide as the whole scale.
     """
-    audit = judgecal.audit(*scenario.draw(rng), **scenario.options)
+    audit = audit_of_a_draw(scenario, rng)
     checks = {}
     for (section, quantity, *names), estimate in estimates(audit, scenario.audited):
         true_value, has_limits = truth.get((quantity, *names)), estimate.low is not None
@@ -247,8 +256,7 @@ def share_called(status, scenario, draws):
     """How often the audited judge gets this status."""
 
     def is_called(rng):
-        audit = judgecal.audit(*scenario.draw(rng), **scenario.options)
-        return audit.judge(scenario.audited).status == status
+        return audit_of_a_draw(scenario, rng).judge(scenario.audited).status == status
 
     return share(is_called, draws)
 
