@@ -217,12 +217,17 @@ def estimates(audit, judge):
 
 
 def audit_of_a_draw(scenario, rng):
-    """A useless judge can look inverted by chance. The simulated user answers that it is not."""
+    """An audit in which the simulated user answers the questions that a rare draw raises.
+
+    A useless judge can look inverted by chance, and is not: that is the last choice. A few scores
+    can miss an end of their scale, which is the first.
+    """
     audit = partial(judgecal.audit, *scenario.draw(rng), **scenario.options)
     try:
         return audit()
-    except judgecal.AmbiguousError:
-        return audit(higher_is={"verdict": "better", "label": "better"})
+    except judgecal.AmbiguousError as question:
+        first, *_, last = question.choices
+        return audit(**(last if "higher_is" in last else first))
 
 
 def trial(scenario, truth, rng):
