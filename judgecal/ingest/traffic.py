@@ -327,6 +327,9 @@ def _compress(
     row_of_kind, kind = unique_positions(key)
     if labelled_tasks is None:
         has_label = answered_rows(table)
+        if table.coded("verdict").blank[has_label].any() and not table.has_positional_ids:
+            task = table.ids("task").codes  # As in a log, a label may be on a row of its own.
+            has_label = np.isin(task, task[has_label])
     else:
         table = _with_clean_task_ids(table)
         has_label = _is_on_tasks(table, labelled_tasks)
