@@ -123,7 +123,10 @@ def outputs_in_pairs(table: Table) -> Outputs:
         row_ids(table)  # This checks that each row names two different agents.
     shared = table.frame.drop(columns=[*PAIR_COLUMNS, *PAIR_OUTPUTS], errors="ignore")
     sides = [
-        shared.assign(agent=table.coded(agent, name).texts(), output=table.frame[output].array)
+        shared.assign(
+            agent=table.frame[agent].array if agent in table else name,
+            output=table.frame[output].array,
+        )
         for agent, output, name in zip(PAIR_COLUMNS, PAIR_OUTPUTS, "AB", strict=True)
     ]
     names = {key: name for key, name in table.original_names.items() if key in shared}

@@ -77,8 +77,8 @@ def _source_hint(keywords: Collection[str]) -> str:
 
 def _as_names(given: Any) -> Any:
     """Ids that are numbers or UUIDs, spelled as they are when read from a table's cells."""
-    if isinstance(given, list | tuple):
-        return type(given)(map(_as_names, given))
+    if is_column(given):
+        return tuple(map(_as_names, given))
     return as_text(given) if isinstance(given, Real | UUID) else given
 
 

@@ -45,6 +45,12 @@ MODEL_NAME_STRENGTH = 3
 MAX_SCORE = 100
 LIST = re.compile(r"\[.*\]")
 PAIR_GRADES = {"a", "b", "tie"}
+WINNER_CODINGS = (
+    {"1": "a", "2": "b", "0": "tie"},
+    {"1": "a", "2": "b", "3": "tie"},
+    {"0": "a", "1": "b", "2": "tie"},
+)
+WINNER_CODES = set().union(*WINNER_CODINGS)
 CANONICAL_GRADES = (
     dict.fromkeys(words.PASSES, "1")
     | dict.fromkeys(words.FAILS, "0")
@@ -429,7 +435,7 @@ def _canonical_grade(cell: str) -> str:
 def is_grade_of_pair(cell: str) -> bool:
     """Whether a cell has a meaning of its own as a pair's grade: a slot, a tie, a code or none."""
     grade = _canonical_grade(cell)
-    return not grade or grade in PAIR_GRADES or _is_number(grade)
+    return not grade or grade in PAIR_GRADES or cell in WINNER_CODES
 
 
 def profiles(table: Table, keys: Iterable[str]) -> Columns:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from judgecal.checks import select_names
-from judgecal.data.items import is_pairwise
+from judgecal.data.items import PAIR_COLUMNS, is_pairwise
 from judgecal.data.options import ValueOptions
 from judgecal.data.outcomes import OUTCOMES
 from judgecal.data.outcomes.base import Outcome
@@ -21,6 +21,7 @@ from judgecal.data.outcomes.cells import GradeCells, OutcomeSpec, category_key, 
 from judgecal.data.outcomes.kinds import Category, Score
 from judgecal.data.outcomes.scale import Scale
 from judgecal.ingest.categories import check_not_class_codes, infer_categories
+from judgecal.ingest.columns import WINNER_CODINGS
 from judgecal.ingest.direction import stated_directions, with_directions
 from judgecal.ingest.scales import infer_scale, narrowest_likely_scale, scales_differ
 from judgecal.ingest.values import MAX_OFFERED_WORDS, NO_VALUE, pass_mark, read_cells
@@ -43,11 +44,6 @@ NOT_PAIR_WORDS = words.PASSES | words.FAILS | {"d"}
 """Beside a C or a D, the letters A and B are grades and not sides."""
 MAX_OTHER_WORDS_SHARE = 0.1
 SECOND_TEXT_COLUMN = re.compile(r"(response|answer|output|completion|summary|text)[ _.]?(2|b)")
-WINNER_CODINGS = (
-    {"1": "a", "2": "b", "0": "tie"},
-    {"1": "a", "2": "b", "3": "tie"},
-    {"0": "a", "1": "b", "2": "tie"},
-)
 
 
 def infer_outcomes(
@@ -276,6 +272,13 @@ def _check_not_winner_codes(cells: BothCells, other_words: list[str]) -> None:
     table = cells[0].table
     if not (is_pairwise(table) or not_ties):
         choices.append({"categories": ",".join(sorted(codes))})
+    if agents := codes & {name for side in PAIR_COLUMNS for name in table.coded(side).names}:
+        raise InputError(
+            "The winner {code} may be the agent of that name, or a position. If winners are given "
+            "by name, write a for agent_a and b for agent_b instead. Otherwise add {option}.",
+            code=quoted(min(agents)),
+            option=Option("value", choices[0]["value"]),
+        )
     doubt = Message(
         "{table} compares two outputs, coded {codes}.",
         table=table.name,

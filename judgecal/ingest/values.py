@@ -233,7 +233,7 @@ def _invalid_cell_error(
     )
     unknown = [w for w in cells.words if math.isnan(outcome.parse(w)) and not words.is_non_grade(w)]
     n_unknown = sum(cells.words[word] for word in unknown)
-    if len(unknown) > MAX_OFFERED_WORDS or n_unknown > cells.counts[is_valid].sum():
+    if not 0 < len(unknown) <= MAX_OFFERED_WORDS or n_unknown > cells.counts[is_valid].sum():
         return InputError(message)
     choice = {"value": dict.fromkeys(unknown, NO_VALUE)}
     return AmbiguousError(message + " It may mean no grade.", [choice])

@@ -17,10 +17,10 @@ import numpy as np
 import pandas as pd
 
 from judgecal.checks import select_name
-from judgecal.data.items import combined_key
+from judgecal.data.items import PAIR_COLUMNS, combined_key
 from judgecal.io import column_names as vocabulary
 from judgecal.io.input_index import with_input_index
-from judgecal.io.table import as_text, is_arrow_text
+from judgecal.io.table import Table, as_text, is_arrow_text
 from judgecal.io.texts import as_json
 from judgecal.io.verdict_columns import (
     COMPUTED_COLUMNS,
@@ -36,7 +36,7 @@ from judgecal.runner.calls import Call, StoredReplies, probability_of
 from judgecal.runner.copied_columns import CopiedColumns, choose_columns
 from judgecal.runner.event_loops import raise_if_cancelled
 from judgecal.runner.setup import RunSetup
-from judgecal.stats.arrays import Ints
+from judgecal.stats.arrays import Ints, unique_positions
 
 RESERVED_COLUMNS = {
     "split",
@@ -237,13 +237,14 @@ class Cases:
         if outputs.in_pairs:  # A pair that is listed again may have its sides the other way round.
             matched = matched.drop_duplicates("verdict")
         frame = pd.DataFrame([row for _, row in rows]).take(matched["verdict"].to_numpy())
-        table, input_rows = items.table, matched["input"].to_numpy()
-        if table.row_unit == "index":  # Ids and copied columns get the DataFrame's types back.
+        table = items.table
+        if table.row_unit == "index":
             for name in frame.columns.intersection(["task", "agent", *self._copied.cells]):
-                is_copy = frame[name].tolist() == table.coded(name).take(input_rows).texts()
-                if name in table and is_copy and not is_arrow_text(table.frame[name].dtype):
-                    frame[name] = table.frame[name].array.take(input_rows)
-        return with_input_index(frame, table, table.frame.index.take(input_rows))
+                frame[name] = _with_original_type(frame[name], table, name)
+            for name in frame.columns.intersection([*PAIR_COLUMNS]):
+                frame[name] = _with_original_type(frame[name], table, "agent")
+        labels = table.frame.index.take(matched["input"].to_numpy())
+        return with_input_index(frame, table, labels)
 
     def _call_cells(self, planned: PlannedCall) -> Row:
         """The cells that tell a case's calls apart."""
@@ -293,3 +294,13 @@ class Cases:
         if setup.of_parts:
             ids |= {name: details.pop(name) for name in ("part", "points")}
         return ids, details
+
+
+def _with_original_type(texts: "pd.Series[str]", table: Table, column: str) -> Any:
+    """The cells of a DataFrame's column that were read as these texts, if all of them were."""
+    if column not in table or is_arrow_text(table.frame[column].dtype):
+        return texts
+    coded = table.coded(column)
+    codes = pd.Index(coded.names).get_indexer(pd.Index(texts))
+    row, _ = unique_positions(coded.codes)
+    return texts if (codes < 0).any() else table.frame[column].array.take(row[codes])
