@@ -18,7 +18,7 @@ from string import Formatter
 from typing import Any
 
 MAX_CHOICES = 12
-SOURCE_OPTIONS = ("columns", "sheet", "by_row", "agent_aliases")
+SOURCE_OPTIONS = ("columns", "sheet", "by_row", "agent_aliases", "skip_ungraded")
 """The choices of an `AmbiguousError` that are arguments of `source`."""
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 OPTION_IN_TEMPLATE = re.compile(

@@ -196,8 +196,13 @@ source_flags = together(
         "--agent-alias",
         "agent_aliases",
     ),
+    click.option(
+        "--skip-ungraded",
+        is_flag=True,
+        help="Leave out ungraded traces, if the judge graded a random sample.",
+    ),
 )
-SOURCE_FLAGS = ("columns", "sheet", "encoding", "by_row", "agent_aliases")
+SOURCE_FLAGS = ("columns", "sheet", "encoding", "by_row", "agent_aliases", "skip_ungraded")
 
 
 def source_options(parameters: Mapping[str, Any]) -> dict[str, Any]:

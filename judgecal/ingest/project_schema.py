@@ -66,6 +66,7 @@ SOURCE_FACTS: Schema = {
     "encoding": TEXT,
     "by_row": SWITCH,
     "agent_aliases": TEXT_BY_NAME,
+    "skip_ungraded": SWITCH,
 }
 """The arguments of `source`."""
 TABLE_FACTS: Schema = {**SOURCE_FACTS, **VALUE_FACTS, "family": TEXT_BY_NAME}

@@ -31,6 +31,7 @@ class Source:
     encoding: str | None = None
     by_row: bool = False
     agent_aliases: Mapping[str, str] = field(default_factory=dict)
+    skip_ungraded: bool = False
 
     def with_choice(self, choice: Mapping[str, Any]) -> "Source":
         """The source with the `columns` and `by_row` of a choice from an `AmbiguousError` added."""
@@ -52,6 +53,7 @@ def source(
     encoding: str | None = None,
     by_row: bool = False,
     agent_aliases: Mapping[str, str] | None = None,
+    skip_ungraded: bool = False,
 ) -> Source:
     """Say how to read one table: its columns, its sheet or its encoding.
 
@@ -65,6 +67,8 @@ def source(
         by_row: Match verdicts and labels by their order, where the files share no id.
         agent_aliases: For an agent that this table calls otherwise, the name to read it as, as in
             `{"acme-large-2": "Acme"}`.
+        skip_ungraded: In a tracing platform's records, leave out the traces that the judge did
+            not grade, because it graded a random sample. A trace that ended in an error stays.
 
     Returns:
         Something that every function takes in place of a table.
@@ -106,6 +110,7 @@ def source(
         encoding or given.encoding,
         by_row or given.by_row,
         {**given.agent_aliases, **aliases},
+        skip_ungraded or given.skip_ungraded,
     )
 
 

@@ -160,6 +160,7 @@ def _source_options(name: str, table: object) -> dict[str, Any]:
         "encoding": source.encoding,
         "by_row": source.by_row,
         "agent_aliases": source.agent_aliases,
+        "skip_ungraded": source.skip_ungraded,
     }
     stated = {key: _as_json(value) for key, value in options.items() if value}
     return {name: stated} if stated else {}

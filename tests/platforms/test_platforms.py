@@ -4,6 +4,7 @@ import base64
 import datetime
 import json
 import uuid
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -151,6 +152,20 @@ def test_the_grades_times_give_periods(record):
     assert "2026-09-03" in str(result)
 
 
+@every_platform
+def test_the_monitor_uses_the_labels_among_the_records(record):
+    """The judge passes everything, and from the eleventh day people fail everything."""
+
+    def on(day, i, who):
+        time = f"2026-09-{day:02}T12:00:00Z"
+        times = {"created_at": time, "create_time": time}
+        return record(10 * day + i, who, int(who == "judge" or day < 11), at=time) | times
+
+    records = [on(*each) for each in product(range(1, 21), range(5), ("judge", "person"))]
+    [alarm] = judgecal.monitor(records, over="graded_at", higher_is="better").alarms
+    assert (alarm.since, alarm.cause) == ("2026-09-11", "fit")
+
+
 def test_the_shared_case(shared):
     assert counts(judgecal.audit(shared / "cases/open/langsmith-feedback.jsonl")) == (12, 8, 7)
 
@@ -272,6 +287,14 @@ def test_scores_on_different_subjects_are_not_paired_unasked(record):
 
 
 @every_platform
+def test_another_judges_labels_are_offered_last(record):
+    records = grades(record) + [record(i, "judge", 1, "polite") for i in range(12)]
+    with pytest.raises(judgecal.AmbiguousError) as raised:
+        judgecal.audit(given(records, verdict="polite"))
+    assert [each["columns"]["label"] for each in raised.value.choices] == [[""], ["correctness"]]
+
+
+@every_platform
 def test_a_scores_name_leaves_its_direction_unknown(record):
     records = [
         record(2 * i + new, "judge", int(new or i < 5), "hallucination", agent=f"v{new}", task=i)
@@ -354,6 +377,18 @@ def test_a_trace_with_no_verdict_never_counts_in_favour(others):
     once, twice = (given(each, verdict="correctness") for each in (traces, traces + traces))
     assert judgecal.gate(policy, once).decision == "undecided"
     assert judgecal.import_logs(twice).summary.unscored == {"not graded": 8}
+
+
+def test_a_judge_that_graded_a_sample_still_answers_for_crashes():
+    traces = evaluated("new", 30)
+    for trace in traces[:10]:
+        trace["assessments"] = []
+    traces[0]["state"] = "ERROR"
+    traces[1]["assessments"] = [assessment("new1", "person", "pass")]
+    assert "skip_ungraded=True" in str(judgecal.audit(traces))
+    summary = judgecal.import_logs(judgecal.source(traces, skip_ungraded=True)).summary
+    assert (summary.n_used, summary.unscored) == (31, {"trace ended in an error": 1})
+    assert summary.skipped == {"not graded": 10}
 
 
 def test_the_traces_of_an_agent_that_was_never_graded_are_left_out():

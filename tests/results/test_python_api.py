@@ -22,7 +22,7 @@ JUDGES = pd.concat([ONE.assign(judge="lenient", verdict="pass"), ONE.assign(judg
 GAP_POLICY = {"baseline": "old", "candidate": "new", "rules": {"gap": {"margin": "2%"}}}
 PRINTS_OR_WRITES = {"json", "html", "markdown", "csv", "latex", "svg", "details", "force", "then"}
 PRINTS_OR_WRITES |= {"disagreements", "tasks"}
-OF_ONE_TABLE = {"column", "sheet", "encoding", "by_row", "agent_alias"}
+OF_ONE_TABLE = {"column", "sheet", "encoding", "by_row", "agent_alias", "skip_ungraded"}
 
 
 @pytest.fixture(scope="module")
@@ -248,6 +248,7 @@ def test_an_agent_is_named_as_its_table_has_it(old, new):
     }
     assert judgecal.compare(table, baseline=old).gap.value == pytest.approx(0.4)
     assert [each.agent for each in judgecal.audit(table, agent=old).agents] == [str(old)]
+    assert len(judgecal.audit(table, agent=np.array([old, new])).agents) == 2
 
 
 def test_run_keeps_the_types_of_ids_and_copied_columns():
@@ -258,3 +259,31 @@ def test_run_keeps_the_types_of_ids_and_copied_columns():
     columns = ["task", "is_new", "price"]
     pd.testing.assert_frame_equal(pd.DataFrame(verdicts[columns]), outputs[columns])
     assert outputs.merge(verdicts, on="task")["verdict"].tolist() == ["fail", "pass", "fail"]
+
+
+def pairs_won_by(winner, loser):
+    """The winner is agent_a in every other row, and wins 24 of 30. A label names who won."""
+    is_first = np.arange(30) % 2 == 0
+    table = pd.DataFrame({"task": range(30), "agent_a": np.where(is_first, winner, loser)})
+    table["agent_b"] = np.where(is_first, loser, winner)
+    table["label"] = np.where(table["task"] < 24, winner, loser)
+    return table.assign(verdict=np.where(table["label"] == table["agent_a"], "a", "b"))
+
+
+@pytest.mark.parametrize("winner, loser", [(7, 9), ("x", "y")])
+def test_a_winner_may_have_a_name_like_a_grade(winner, loser):
+    table = pairs_won_by(winner, loser)
+    assert judgecal.audit(table).judge.agreement.value == 1
+    assert judgecal.compare(table, baseline=loser).gap.value == pytest.approx(0.6)
+
+
+def test_a_winner_that_may_be_a_name_or_a_position_is_refused():
+    with pytest.raises(judgecal.InputError, match="agent of that name, or a position"):
+        judgecal.audit(pairs_won_by(1, 2))
+
+
+def test_run_keeps_the_types_of_a_pairs_agents():
+    pairs = pairs_won_by(1, 2)[["task", "agent_a", "agent_b"]]
+    outputs = pairs.assign(prompt="Why?", output_a="So.", output_b="Because.")
+    verdicts = judgecal.run(outputs, judge=lambda prompt: "A")
+    assert len(pairs.merge(verdicts, on=["task", "agent_a", "agent_b"])) == 60

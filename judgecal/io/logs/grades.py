@@ -136,10 +136,7 @@ def finalise(log: Log, source: Source) -> None:
         _skip_lone_overrides(log, grades)
 
     log.rows = list(_with_ungraded_traces(log.rows))
-    if any(row["_grade"].error == NOT_GRADED for row in log.rows):
-        log.remarks.append(
-            "If the judge was meant to grade only a random sample of these, leave the others out."
-        )
+    _skip_ungraded_if_asked(log, source)
     log.skipped += Counter(filter(None, (row["_grade"].skip_reason for row in log.rows)))
     # Labels are often the newest records, which says nothing of where their outputs lie.
     used = [row for row in log.rows if not row["_grade"].skip_reason]
@@ -308,6 +305,23 @@ def _with_ungraded_traces(rows: list[Record]) -> Iterator[Record]:
             yield row
 
 
+def _skip_ungraded_if_asked(log: Log, source: Source) -> None:
+    """Only the user knows whether the judge skipped traces at random. Their labels go with them."""
+    output_of = attrgetter("trace", "criterion")
+    used: list[GradeRecord] = [row["_grade"] for row in log.rows if not row["_grade"].skip_reason]
+    ungraded = {output_of(grade) for grade in used if grade.error == NOT_GRADED}
+    if ungraded and not source.skip_ungraded:
+        remark = Message(
+            "If the judge graded a random sample of the traces, add `source(skip_ungraded=True)`."
+        )
+        log.remarks.append(remark)
+        return
+    ungraded -= {output_of(g) for g in used if g.role == "verdict" and g.error != NOT_GRADED}
+    for grade in used:
+        if grade.error == NOT_GRADED or output_of(grade) in ungraded:
+            grade.skip_reason = NOT_GRADED
+
+
 # Which scores hold the verdicts and the labels
 
 
@@ -453,8 +467,14 @@ class _ScoreChoice:
             for verdict, label in pairs
             if verdict + API_MARK in overriding and label in self._known["label"]
         ]
-        choices += [{"verdict": [verdict], "label": [label]} for verdict, label in pairs]
-        choices += [{"verdict": [verdict], "label": [""]} for verdict in verdicts]
+        # Labels that another judge's score is about are the least likely, after no labels at all.
+        judged = set(filter(None, map(_subject, self._known["verdict"])))
+        unlikely = [pair for pair in pairs if _subject(pair[1]) in judged - {_subject(pair[0])}]
+        likely = [pair for pair in pairs if pair not in unlikely]
+        alone = [(verdict, "") for verdict in verdicts]
+        choices += [
+            {"verdict": [verdict], "label": [label]} for verdict, label in likely + alone + unlikely
+        ]
         if not self._known["verdict"]:
             choices += [{"label": [label]} for label in labels]
         message = Message(
