@@ -55,7 +55,8 @@ def one_draw(name, seed):
         "people alone, our sample": people_alone(ours),
         "cje-eval, our sample": peers.cje_eval(peers.joined(verdicts, ours, judge)),
         "ppi-python, our sample": peers.ppi_paired(peers.joined(verdicts, ours, judge)),
-        "judgecal": peers.ours(verdicts, sheet),
+        # With no texts, the balance test would reject a rare sheet.
+        "judgecal": peers.ours(verdicts, sheet, labels_drawn="random"),
     }
     if (outputs := real.DATA / name / "outputs.jsonl").exists():
         sheet, _ = filled(

@@ -1,6 +1,7 @@
 """Parts drawn by their share of the score, against whole checklists, at equal labels.
 
 The checklists are simulated, except for devai's, whose requirements are the parts of projects.
+The draw is declared, since the balance test rejects a rare sheet that has no texts.
 """
 
 from collections.abc import Callable
@@ -65,7 +66,7 @@ def measure(
         table = heavy_items(np.random.default_rng(seed))
         verdicts = table.drop(columns="truth")
         sheet = draw(verdicts, table, seed)
-        audit = judgecal.audit(verdicts, sheet)
+        audit = judgecal.audit(verdicts, sheet, labels_drawn="random")
         score, estimate = audit.agents[1].corrected, audit.gaps[0].corrected
         found.append(
             {
@@ -105,7 +106,7 @@ def devai_row(judge, draws):
         [resampled] = real.resample(rng, table)
         judged = resampled.drop(columns="truth")
         sheet = labelled(judgecal.sample(judged, budget=240, rng=rng), resampled)
-        audit = judgecal.audit(judged, sheet)
+        audit = judgecal.audit(judged, sheet, labels_drawn="random")
         checks = {
             each.agent: check_interval(each.corrected, truth[each.agent]) for each in audit.agents
         }
