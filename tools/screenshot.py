@@ -15,6 +15,6 @@ if __name__ == "__main__":
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page = browser.new_page(viewport={"width": 1160, "height": 856})
+        page = browser.new_page(viewport={"width": 1160, "height": 876})
         page.set_content(report)
         page.screenshot(path=ROOT / "docs/demo.png")
