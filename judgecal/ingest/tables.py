@@ -131,7 +131,8 @@ def check_stated_columns(
         return {spelling for name in names for spelling in (name, name.removeprefix("metadata."))}
 
     stated = [n for role, names in given.columns.items() if role not in GRADE_ROLES for n in names]
-    missing = [name for name in stated if name and normalise_name(name) not in names_in(table)]
+    found = names_in(table)
+    missing = [name for name in stated if name and normalise_name(name) not in found]
     for what, other in others.items():
         if missing and other is not None:
             found = names_in(open_table(other, what).table)

@@ -291,26 +291,28 @@ def _with_ungraded_traces(rows: list[Record]) -> Iterator[Record]:
             yield row
             continue
         missing = [
-            replace(grade, name=name, role="verdict", criterion=criterion)
-            for name, criterion in criteria.items()
+            name
+            for name in criteria
             if (grade.trace, name) not in graded_traces
             and (grade.error == FAILED_TRACE or (grade.agent, name) in graded_agents)
         ]
         if grade.trace and missing and not grade.skip_reason:
-            for unscored in missing:
-                unscored.error = grade.error or NOT_GRADED
-                yield row | {"_grade": unscored}
+            unscored = replace(grade, role="verdict", error=grade.error or NOT_GRADED)
+            for name in missing:
+                yield row | {"_grade": replace(unscored, name=name, criterion=criteria[name])}
         elif grade.trace not in with_any_grade:
             grade.skip_reason = grade.skip_reason or "with no grade"
             yield row
 
 
 def _skip_ungraded_if_asked(log: Log, source: Source) -> None:
-    """Only the user knows whether the judge skipped traces at random. Their labels go with them."""
+    """With `skip_ungraded`, skip the ungraded traces and their labels. Otherwise suggest it."""
     output_of = attrgetter("trace", "criterion")
     used: list[GradeRecord] = [row["_grade"] for row in log.rows if not row["_grade"].skip_reason]
     ungraded = {output_of(grade) for grade in used if grade.error == NOT_GRADED}
-    if ungraded and not source.skip_ungraded:
+    if not ungraded:
+        return
+    if not source.skip_ungraded:
         remark = Message(
             "If the judge graded a random sample of the traces, add `source(skip_ungraded=True)`."
         )
@@ -504,11 +506,11 @@ def _add_ids(rows: list[Record]) -> None:
             if value := getattr(grade, name):
                 known[grade.trace][name] = value
     has_trace_times = all("started" in fields for fields in known.values())
-    batches = {(fields.get("agent"), fields.get("evaluation")) for fields in known.values()}
+    evaluations = {(fields.get("agent"), fields.get("evaluation")) for fields in known.values()}
     for row in rows:
         grade = row["_grade"]
         fields = known[grade.trace]
-        task = fields.get("task") or (fields.get("inputs") if len(batches) > 1 else None)
+        task = fields.get("task") or (fields.get("inputs") if len(evaluations) > 1 else None)
         step = f"/{grade.span}" if grade.span and len(spans[grade.trace]) > 1 else ""
         row |= {
             "task": f"{task or grade.trace}{step}",
@@ -650,11 +652,15 @@ def _add_criteria(log: Log) -> None:
             row["criterion"] = row["_grade"].criterion
 
 
-def _mark_overrides(log: Log, every: list[GradeRecord]) -> None:
-    """Whether an output has a label is no matter of chance, if its verdict was overridden."""
+def _mark_overrides(log: Log, grades: list[GradeRecord]) -> None:
+    """Mark the outputs whose verdict was overridden, since their labels are not a random sample.
+
+    Args:
+        grades: Every grade, including overrides that are not used as labels.
+    """
     used: list[GradeRecord] = [row["_grade"] for row in log.rows]
     output_of = attrgetter("trace", "criterion")
-    overridden = {grade.overrides for grade in every if grade.role != "verdict"}
+    overridden = {grade.overrides for grade in grades if grade.role != "verdict"}
     labelled = {grade.criterion for grade in used if grade.role == "label"}
     disputed = {
         output_of(grade)

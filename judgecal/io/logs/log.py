@@ -126,16 +126,12 @@ class Log:
         """The log's `verdicts`, `labels` or `outputs` as a table."""
         rows = self._rows_for(what)
         if not rows:
-            may_be_another_run = what == "labels" and any("verdict" in row for row in self.rows)
-            raise InputError(
-                "{name} holds no {what}. {summary}{advice}",
-                name=self.name,
-                what=what,
-                summary=self.summary,
-                advice=" To compare runs, put them in one table or folder."
-                if may_be_another_run
-                else "",
+            message = Message(
+                "{name} holds no {what}. {summary}", name=self.name, what=what, summary=self.summary
             )
+            if what == "labels" and any("verdict" in row for row in self.rows):
+                message += " To compare runs, put them in one table or folder."
+            raise InputError(message)
         places: list[str] = [str(row.get("_place", n)) for n, row in enumerate(rows, 1)]
         if len({row.get("_file") for row in rows}) > 1:
             places = [
